@@ -1,0 +1,37 @@
+//! Agents: the profiles that answer in a chat.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Usd;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Agent {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub route: String,
+    /// Instructions that follow Waypost's own at the start of every prompt.
+    #[serde(default)]
+    pub prompt_overlay: String,
+    pub simple_route: Option<String>,
+    #[serde(default)]
+    pub skills: Vec<String>,
+    #[serde(default)]
+    pub tools: Vec<String>,
+    #[serde(default = "crate::yes")]
+    pub use_tools: bool,
+    #[serde(default)]
+    pub memory: bool,
+    #[serde(default)]
+    pub examples: Vec<String>,
+    /// Making an agent the default takes that from the one that had it.
+    #[serde(default)]
+    pub is_default: bool,
+    #[serde(default = "crate::yes")]
+    pub enabled: bool,
+    pub review_route: Option<String>,
+    pub budget_usd: Option<Usd>,
+    #[serde(default)]
+    pub approval_allowlist: Vec<String>,
+}

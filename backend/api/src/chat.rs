@@ -1,0 +1,68 @@
+//! Chats and their turns.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Run;
+
+pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+/// What a person chooses about a chat.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct ChatSettings {
+    /// Null for the default agent.
+    pub agent: Option<String>,
+    /// A route to use in place of the agent's own.
+    pub route: Option<String>,
+    /// A given title is kept. Without one, the `summarize` route writes it.
+    pub title: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Chat {
+    pub id: Uuid,
+    /// Empty until the first message.
+    pub title: String,
+    pub agent: Option<String>,
+    pub route: Option<String>,
+    /// When the last message was sent.
+    pub updated_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Transcript {
+    #[serde(flatten)]
+    pub chat: Chat,
+    /// The chosen version of each turn, oldest first.
+    pub turns: Vec<Turn>,
+    /// The run that is writing the title now.
+    pub title_run_id: Option<Uuid>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Turn {
+    pub text: String,
+    pub run: Run,
+    /// The run ids of every version of this turn, its own included, oldest first.
+    pub versions: Vec<Uuid>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct NewMessage {
+    pub text: String,
+    /// The run id of a turn to make a new version of: with the same text to answer again, or with another to edit.
+    pub replaces: Option<Uuid>,
+}
+
+/// Names a turn by its run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct TurnId {
+    pub run_id: Uuid,
+}

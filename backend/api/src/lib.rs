@@ -1,0 +1,64 @@
+//! The types that the server and the frontend exchange, and the pure rules that both apply to them.
+//! No IO happens here, and the crate builds for wasm.
+
+mod agent;
+mod base_url;
+mod chat;
+mod key;
+mod money;
+mod part;
+mod provider;
+mod route;
+mod run;
+mod secret;
+mod spend;
+mod word;
+
+pub use agent::*;
+pub use base_url::*;
+pub use chat::*;
+pub use key::*;
+pub use money::*;
+pub use part::*;
+pub use provider::*;
+pub use route::*;
+pub use run::*;
+pub use secret::*;
+pub use spend::*;
+
+use serde::{Deserialize, Serialize};
+
+/// One page of a list. `next` is the `cursor` that gives the following page.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+impl<T> From<Vec<T>> for Page<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self { items, next: None }
+    }
+}
+
+/// The body of every error reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct ErrorReply {
+    pub error: Problem,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Problem {
+    pub code: String,
+    pub message: String,
+    /// The part of the request that is at fault, such as `models[0].id`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+}
+
+fn yes() -> bool {
+    true
+}

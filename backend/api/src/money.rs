@@ -1,0 +1,99 @@
+//! Decimal dollars, and how they read: small sums keep their digits, and unknown is never zero.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+/// US dollars.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type), schema(value_type = f64), sqlx(transparent))]
+pub struct Usd(pub Decimal);
+
+impl Usd {
+    pub const ZERO: Self = Self(Decimal::ZERO);
+
+    /// For charts and gauges. Sums are made in decimal first.
+    pub fn as_f64(self) -> f64 {
+        self.0.as_f64()
+    }
+}
+
+impl fmt::Display for Usd {
+    /// Cents from one dollar up, and three significant digits below.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rounded = if self.0 >= Decimal::ONE { self.0.round_dp(2) } else { self.0.round_sf(3).unwrap_or(self.0) };
+        let mut digits = rounded.normalize();
+        digits.rescale(digits.scale().max(2));
+        write!(f, "${digits}")
+    }
+}
+
+impl FromStr for Usd {
+    type Err = String;
+
+    /// Reads an amount as people type it: `2`, `$0.15`, `0,15` or `1e-2`.
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let text = typed.trim().trim_matches('$').trim();
+        if let Some((whole, fraction)) = text.split_once(',')
+            && fraction.len() == 3
+            && !matches!(whole, "" | "0")
+        {
+            return Err(format!("“{text}” can be read two ways. Write {whole}.{fraction} or {whole}{fraction}."));
+        }
+        let text = text.replacen(',', ".", 1);
+        Decimal::from_str(&text)
+            .or_else(|_| Decimal::from_scientific(&text))
+            .map(Self)
+            .map_err(|_| format!("“{}” is not an amount. Write one like 0.15.", typed.trim()))
+    }
+}
+
+/// A total as a person reads it, with the steps that it leaves out.
+pub fn total_text(cost: Option<Usd>, unpriced_steps: i64) -> String {
+    match (cost, unpriced_steps) {
+        (Some(cost), 0) => cost.to_string(),
+        (Some(cost), steps) if cost > Usd::ZERO => format!("{cost} + {steps} unpriced"),
+        _ => "unpriced".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn usd(text: &str) -> Usd {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn small_sums_keep_their_digits() {
+        let shown = ["0", "0.00002", "0.014249", "0.5", "0.9999", "12.3", "1234.567"].map(|sum| usd(sum).to_string());
+        assert_eq!(shown, ["$0.00", "$0.00002", "$0.0142", "$0.50", "$1.00", "$12.30", "$1234.57"]);
+    }
+
+    #[test]
+    fn amounts_are_read_as_people_type_them() {
+        for typed in ["0.15", " $0.15 ", "0,15", ".15", "0,150", "1.5e-1", "0.15$"] {
+            assert_eq!(usd(typed), Usd(Decimal::new(15, 2)), "{typed}");
+        }
+        assert!("1,250".parse::<Usd>().unwrap_err().contains("two ways"));
+        assert!("cheap".parse::<Usd>().unwrap_err().contains("not an amount"));
+    }
+
+    #[test]
+    fn json_numbers_carry_no_binary_noise() {
+        let parsed: Usd = serde_json::from_str("0.1").unwrap();
+        assert_eq!(parsed.0.to_string(), "0.1");
+        assert_eq!(serde_json::to_string(&usd("0.0027")).unwrap(), "0.0027");
+    }
+
+    #[test]
+    fn unknown_cost_never_reads_as_zero() {
+        assert_eq!(total_text(None, 1), "unpriced");
+        assert_eq!(total_text(Some(Usd::ZERO), 2), "unpriced");
+        assert_eq!(total_text(Some(usd("0.2")), 2), "$0.20 + 2 unpriced");
+        assert_eq!(total_text(Some(Usd::ZERO), 0), "$0.00");
+    }
+}

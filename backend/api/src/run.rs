@@ -1,0 +1,131 @@
+//! Runs and their steps: the record that a receipt is read from.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::word::words;
+use crate::{Parts, ToolCall, Usd};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Run {
+    pub id: Uuid,
+    pub kind: RunKind,
+    pub status: Status,
+    pub chat_id: Option<Uuid>,
+    pub agent: Option<String>,
+    pub route: Option<String>,
+    pub tier: Option<Tier>,
+    /// ISO 639-1.
+    pub language: Option<String>,
+    /// The text of `output`.
+    pub answer: String,
+    pub output: Parts,
+    pub error: Option<String>,
+    /// The sum of the priced steps. Null when that is nothing and some step is unpriced.
+    pub cost_usd: Option<Usd>,
+    pub unpriced_steps: i64,
+    pub steps: Vec<Step>,
+    pub tool_calls: Vec<ToolCall>,
+    pub started_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+}
+
+/// One request to one provider.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Step {
+    pub number: i32,
+    pub purpose: Purpose,
+    pub reason: Reason,
+    pub provider: String,
+    pub model: String,
+    pub status: Status,
+    pub error: Option<String>,
+    pub finish: Option<Finish>,
+    /// Without the cached ones. Token counts are null when the provider reported none.
+    pub input_tokens: Option<i64>,
+    pub output_tokens: Option<i64>,
+    pub cache_read_tokens: Option<i64>,
+    pub cache_write_tokens: Option<i64>,
+    pub cost_usd: Option<Usd>,
+    pub latency_ms: Option<i64>,
+    pub first_content_ms: Option<i64>,
+}
+
+words! {
+    RunKind {
+        Turn = "turn",
+        Title = "title",
+        Probe = "probe",
+    }
+}
+
+words! {
+    /// Of a run or a step.
+    Status {
+        Running = "running",
+        Done = "done",
+        Failed = "failed",
+        Stopped = "stopped",
+        Interrupted = "interrupted",
+    }
+}
+
+words! {
+    Tier {
+        Command = "command",
+        Simple = "simple",
+        Complex = "complex",
+    }
+}
+
+words! {
+    Purpose {
+        Answer = "answer",
+        Title = "title",
+        Probe = "probe",
+    }
+}
+
+words! {
+    /// Why a step went to its provider and model.
+    Reason {
+        WrittenOrder = "written_order",
+        Failover = "failover",
+        Named = "named",
+    }
+}
+
+words! {
+    /// Why the model ended its reply.
+    Finish {
+        Complete = "complete",
+        Length = "length",
+        ToolCalls = "tool_calls",
+        Filtered = "filtered",
+    }
+}
+
+/// Narrows the list of runs. Every condition that is given must hold.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct RunFilter {
+    pub status: Option<Status>,
+    pub kind: Option<RunKind>,
+    pub agent: Option<String>,
+    pub route: Option<String>,
+    pub provider: Option<String>,
+    pub chat_id: Option<Uuid>,
+}
+
+impl Run {
+    pub fn failed_over(&self) -> bool {
+        self.steps.iter().any(|step| step.reason == Reason::Failover)
+    }
+
+    pub fn duration_ms(&self) -> Option<i64> {
+        Some((self.finished_at? - self.started_at).num_milliseconds())
+    }
+}

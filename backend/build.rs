@@ -1,0 +1,113 @@
+//! Builds the frontend for wasm and leaves its files where the server embeds them,
+//! so that `cargo run` and `cargo install` need no other tool.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+const WASM: &str = "wasm32-unknown-unknown";
+
+/// Settings of the outer build that would break the nested one, or rebuild it under clippy.
+const NOT_INHERITED: [&str; 6] = [
+    "RUSTFLAGS",
+    "RUSTC_WORKSPACE_WRAPPER",
+    "CLIPPY_ARGS",
+    "CARGO_BUILD_TARGET",
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_RUSTFLAGS",
+];
+
+fn main() -> Result<()> {
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    for input in [
+        "Cargo.lock",
+        "Cargo.toml",
+        "backend/api",
+        "frontend/Cargo.toml",
+        "frontend/src",
+        "frontend/static",
+        "frontend/style",
+        "migrations",
+    ] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+
+    // Queries are checked against `.sqlx`, never against a user's own DATABASE_URL.
+    // `scripts/prepare-sql` sets SQLX_OFFLINE_DIR to write that folder anew.
+    println!("cargo::rerun-if-env-changed=SQLX_OFFLINE_DIR");
+    if env::var_os("SQLX_OFFLINE_DIR").is_none() {
+        println!("cargo::rustc-env=SQLX_OFFLINE=true");
+    }
+
+    add_wasm_target()?;
+    let assets = out.join("assets");
+    wasm_bindgen_cli_support::Bindgen::new()
+        .input_path(compile_frontend(&root, &out)?)
+        .out_name("app")
+        .web(true)?
+        .remove_name_section(is_release())
+        .generate(&assets)?;
+
+    let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?.iter().map(fs::read).collect();
+    fs::write(assets.join("app.css"), styles?.concat())?;
+    for file in files_in(&root.join("frontend/static"))? {
+        fs::copy(&file, assets.join(file.file_name().context("a file without a name")?))?;
+    }
+
+    let mut hasher = DefaultHasher::new();
+    for file in files_in(&assets)? {
+        hasher.write(&fs::read(file)?);
+    }
+    println!("cargo::rustc-env=WAYPOST_ASSETS_VERSION={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn add_wasm_target() -> Result<()> {
+    let libdir = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", WASM]).output()?;
+    if Path::new(String::from_utf8(libdir.stdout)?.trim()).is_dir() {
+        return Ok(());
+    }
+    let added = Command::new("rustup").args(["target", "add", WASM]).status();
+    ensure!(
+        added.is_ok_and(|status| status.success()),
+        "The frontend needs Rust's {WASM} target, and `rustup target add {WASM}` failed. \
+         Install the target the way you installed Rust, then build again."
+    );
+    println!("cargo::warning=Added Rust's {WASM} target, which the frontend needs.");
+    Ok(())
+}
+
+fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
+    let profile = if is_release() { "wasm-release" } else { "wasm-dev" };
+    // OUT_DIR is <target>/<profile>/build/<package>/out. A folder beside `build` is shared by
+    // cargo build, test and clippy, and is not covered by the outer build's lock.
+    let target = out.ancestors().nth(3).unwrap_or(out).join("frontend");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .current_dir(root)
+        .args(["build", "--locked", "--package", "waypost-frontend", "--target", WASM, "--profile", profile])
+        .arg("--target-dir")
+        .arg(&target)
+        .env("CARGO_BUILD_BUILD_DIR", &target)
+        .env("CARGO_ENCODED_RUSTFLAGS", "--cfg=erase_components");
+    for name in NOT_INHERITED {
+        cargo.env_remove(name);
+    }
+    ensure!(cargo.status()?.success(), "The frontend did not compile.");
+    Ok(target.join(WASM).join(profile).join("waypost_frontend.wasm"))
+}
+
+fn is_release() -> bool {
+    env::var("PROFILE").is_ok_and(|profile| profile == "release")
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|path| path.is_file());
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,88 @@
+//! Browser logins, and the limit on attempts to get one.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::num::NonZeroU32;
+
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use uuid::Uuid;
+use waypost_api::Scope;
+
+use super::token::{self, TokenHash};
+use super::{Auth, Caller, password};
+use crate::error::{Error, Kind, Result};
+use crate::field;
+
+pub const LOGIN_DAYS: i32 = 30;
+const ATTEMPTS_A_MINUTE: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
+impl Auth {
+    /// Gives the token for the login's cookie.
+    pub async fn log_in(&self, from: IpAddr, name: &str, password: &str) -> Result<String> {
+        self.throttle.admit(from)?;
+        let name = field::storable(name.trim());
+        let user = sqlx::query!("SELECT id, password_hash FROM users WHERE lower(name) = lower($1)", name)
+            .fetch_optional(&self.pool)
+            .await?;
+        let (id, hash) = user.map(|user| (user.id, user.password_hash)).unzip();
+        match (password::verify(password, hash.flatten()).await?, id) {
+            (true, Some(id)) => self.begin_login(id).await,
+            _ => Err(Error::new(Kind::Unauthorized, "That name and password do not match.")),
+        }
+    }
+
+    pub(super) async fn begin_login(&self, user: Uuid) -> Result<String> {
+        let (token, hash) = token::generate("")?;
+        sqlx::query!(
+            "WITH expired AS (DELETE FROM logins WHERE expires_at < now())
+             INSERT INTO logins (token_hash, user_id, expires_at) VALUES ($1, $2, now() + make_interval(days => $3))",
+            hash.bytes(),
+            user,
+            LOGIN_DAYS
+        )
+        .execute(&self.pool)
+        .await?;
+        Ok(token)
+    }
+
+    /// The caller behind a login's cookie.
+    pub async fn login(&self, token: &str) -> Result<Option<Caller>> {
+        let hash = TokenHash::of(token);
+        let user = sqlx::query!(
+            r#"SELECT id, name, role = 'admin' AS "is_admin!" FROM logins JOIN users ON id = user_id
+               WHERE token_hash = $1 AND expires_at > now()"#,
+            hash.bytes()
+        )
+        .fetch_optional(&self.pool)
+        .await?;
+        Ok(user.map(|user| {
+            let scope = if user.is_admin { Scope::Admin } else { Scope::Chat };
+            Caller { id: user.id, name: user.name, scopes: vec![scope] }
+        }))
+    }
+
+    pub async fn log_out(&self, token: &str) -> Result<()> {
+        let hash = TokenHash::of(token);
+        sqlx::query!("DELETE FROM logins WHERE token_hash = $1", hash.bytes()).execute(&self.pool).await?;
+        Ok(())
+    }
+}
+
+pub(super) struct Throttle(DefaultKeyedRateLimiter<IpAddr>);
+
+impl Default for Throttle {
+    fn default() -> Self {
+        Self(RateLimiter::keyed(Quota::per_minute(ATTEMPTS_A_MINUTE)))
+    }
+}
+
+impl Throttle {
+    fn admit(&self, from: IpAddr) -> Result<()> {
+        // One IPv6 host commonly has a whole /64 to choose from.
+        let host = match from.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        };
+        self.0.retain_recent();
+        self.0.check_key(&host).map_err(|_| Error::new(Kind::RateLimited, "Too many attempts. Wait a minute."))
+    }
+}

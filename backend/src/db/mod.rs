@@ -1,0 +1,130 @@
+//! The connection to Postgres, outside or private, and the few habits that every module's SQL shares.
+
+mod installation;
+mod private;
+mod snapshot;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use secrecy::ExposeSecret;
+use sqlx::migrate::MigrateError;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{Connection, PgConnection, PgPool, PgTransaction};
+
+pub use self::private::{DataFolder, PrivatePostgres};
+pub use self::snapshot::Snapshot;
+use crate::config::{self, Config};
+use crate::error::Error;
+
+const OLDEST_MAJOR: u32 = 15;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Where the data is, before anything has been started.
+pub enum Location {
+    Outside(Box<PgConnectOptions>),
+    /// A data folder that this process has locked.
+    Private(DataFolder),
+    /// A data folder whose Postgres another Waypost is running.
+    Busy(Box<PgConnectOptions>),
+}
+
+pub struct Database {
+    pub pool: PgPool,
+    private: Option<PrivatePostgres>,
+}
+
+impl Location {
+    pub fn find(config: &Config) -> Result<Self> {
+        if let Some(url) = config::secret_variable("DATABASE_URL") {
+            let url = url.expose_secret();
+            let options = url.parse().ok().filter(|_| url.starts_with("postgres"));
+            let options = options.context("DATABASE_URL must look like postgres://user:password@host/database.")?;
+            return Ok(Self::Outside(Box::new(options)));
+        }
+        let path = config.data_dir()?;
+        Ok(match DataFolder::lock(&path)? {
+            Some(folder) => Self::Private(folder),
+            None => Self::Busy(Box::new(private::connect_options(&path))),
+        })
+    }
+}
+
+impl Database {
+    /// Starts Postgres if it is private, connects and migrates.
+    pub async fn open(location: Location, config: &Config) -> Result<Self> {
+        let (options, private) = match location {
+            Location::Outside(options) | Location::Busy(options) => (*options, None),
+            Location::Private(folder) => {
+                let postgres = PrivatePostgres::start(folder, config.postgres_bin.as_deref()).await?;
+                (postgres.connect_options(), Some(postgres))
+            }
+        };
+        migrate(&options).await?;
+        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
+        Ok(Self { pool, private })
+    }
+
+    /// Resolves, with the reason, if the private Postgres ends by itself.
+    pub async fn lost(&self) -> anyhow::Error {
+        match &self.private {
+            Some(postgres) => postgres.lost().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub async fn close(self) {
+        self.pool.close().await;
+        if let Some(postgres) = self.private {
+            postgres.stop().await;
+        }
+    }
+}
+
+async fn migrate(options: &PgConnectOptions) -> Result<()> {
+    // One plain connection reports why it failed, where a pool would only time out.
+    let place = format!("{}:{}", options.get_host(), options.get_port());
+    let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(options))
+        .await
+        .map_err(|_| anyhow!("Postgres at {place} did not answer."))?
+        .map_err(|error| anyhow!("Waypost could not connect to Postgres at {place}: {error}."))?;
+    if let Some(major) = connection.server_version_num().map(|version| version / 10_000) {
+        ensure!(major >= OLDEST_MAJOR, "Waypost needs Postgres {OLDEST_MAJOR} or later, and this is {major}.");
+    }
+    match sqlx::migrate!("../migrations").run(&mut connection).await {
+        Ok(()) => Ok(connection.close().await?),
+        Err(MigrateError::VersionMissing(_)) => bail!("A newer Waypost has used this database. Upgrade this one."),
+        Err(error) => bail!("The database could not be migrated: {error}."),
+    }
+}
+
+pub async fn is_reachable(pool: &PgPool) -> bool {
+    let ping = async { pool.acquire().await?.ping().await };
+    matches!(tokio::time::timeout(Duration::from_secs(2), ping).await, Ok(Ok(())))
+}
+
+/// Begins a change of configuration. Such changes take turns, so a check made in one still holds at its commit.
+pub async fn configure(pool: &PgPool) -> sqlx::Result<PgTransaction<'static>> {
+    let mut tx = pool.begin().await?;
+    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtext('waypost configuration'))").execute(&mut *tx).await?;
+    Ok(tx)
+}
+
+/// Runs a commit and what must follow it to the end, even if the caller's connection closes in between.
+pub async fn uninterrupted<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::spawn(work).await.map_err(Error::internal)?
+}
+
+/// Cuts rows that were fetched with a limit of `limit + 1` into a page.
+pub fn page<T>(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> waypost_api::Page<T> {
+    let more = items.len() > limit;
+    items.truncate(limit);
+    let next = items.last().filter(|_| more).map(cursor);
+    waypost_api::Page { items, next }
+}
+
+pub fn bad_cursor() -> Error {
+    Error::invalid("cursor", "The cursor is not the `next` of an earlier page.")
+}

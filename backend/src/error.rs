@@ -1,0 +1,97 @@
+//! The one error that a request can end in. Its message is written for the person who sent the request.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub field: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Malformed,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    WrongMethod,
+    Conflict,
+    TooLarge,
+    Invalid,
+    RateLimited,
+    Internal,
+    Unavailable,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), field: None }
+    }
+
+    pub fn invalid(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Kind::Invalid, message).at(field)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(Kind::Conflict, message)
+    }
+
+    pub fn not_found(what: &str, name: impl Display) -> Self {
+        Self::new(Kind::NotFound, format!("There is no {what} “{name}”."))
+    }
+
+    pub fn name_taken(what: &str, name: &str) -> Self {
+        Self::conflict(format!("The name “{name}” is taken by another {what}.")).at("name")
+    }
+
+    /// Refuses to take away something that `users`, all of one kind, depend on.
+    pub fn in_use(what: &str, user_kind: &str, users: &[String]) -> Self {
+        let (plural, them) = if users.len() == 1 { ("", "it") } else { ("s", "them") };
+        let names = users.join("”, “");
+        Self::conflict(format!("{what} is used by the {user_kind}{plural} “{names}”. Change {them} first."))
+    }
+
+    /// Logs the cause, and tells the caller only that there is one.
+    pub fn internal(cause: impl Display) -> Self {
+        tracing::error!("{cause}");
+        Self::new(Kind::Internal, "Something went wrong in Waypost. The server's log has the cause.")
+    }
+
+    pub fn at(self, field: impl Into<String>) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        const NUL_IN_TEXT: [&str; 2] = ["22021", "22P05"];
+        match &error {
+            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
+                tracing::error!("the database is unreachable: {error}");
+                Self::new(Kind::Unavailable, "The database is unreachable. Try again in a moment.")
+            }
+            sqlx::Error::Database(cause) if cause.code().is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) => {
+                Self::new(Kind::Invalid, "A name in the request holds a NUL character.")
+            }
+            _ => Self::internal(error),
+        }
+    }
+}
+
+/// Turns the violation of a named constraint into the error that it means.
+pub trait OnConstraint<T> {
+    fn on_constraints(self, meaning: impl FnOnce(&str) -> Option<Error>) -> Result<T>;
+}
+
+impl<T> OnConstraint<T> for sqlx::Result<T> {
+    fn on_constraints(self, meaning: impl FnOnce(&str) -> Option<Error>) -> Result<T> {
+        self.map_err(|error| {
+            let constraint = error.as_database_error().and_then(|cause| cause.constraint());
+            constraint.and_then(meaning).unwrap_or_else(|| error.into())
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! The checks that fields of every kind of object share: names, lengths, and text that Postgres can hold.
+
+use crate::error::{Error, Result};
+
+const MAX_NAME_CHARS: usize = 64;
+
+/// A name that is safe as one segment of a URL and as a metric label, without the space around it.
+pub fn name(typed: &str, reserved: &[&str]) -> Result<String> {
+    let name = text("name", typed, MAX_NAME_CHARS)?;
+    let problem = if name.is_empty() {
+        "Enter a name.".to_owned()
+    } else if !name.starts_with(char::is_alphanumeric) {
+        "A name begins with a letter or a digit.".to_owned()
+    } else if let Some(odd) = name.chars().find(|&c| !c.is_alphanumeric() && !" -_.()".contains(c)) {
+        format!("A name cannot hold {odd:?}. Use letters, digits, spaces and - _ . ( )")
+    } else if reserved.iter().any(|word| word.eq_ignore_ascii_case(&name)) {
+        format!("The name “{name}” is reserved. Choose another.")
+    } else {
+        return Ok(name);
+    };
+    Err(Error::invalid("name", problem))
+}
+
+/// Free text, without the space around it.
+pub fn text(field: &str, typed: &str, max_chars: usize) -> Result<String> {
+    let text = typed.trim();
+    if text.chars().nth(max_chars).is_some() {
+        return Err(Error::invalid(field, format!("“{field}” is longer than {max_chars} characters.")));
+    }
+    Ok(storable(text))
+}
+
+/// Postgres holds no NUL, in `text` or in `jsonb`, so it becomes the replacement character.
+pub fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+/// One line of at most `max_chars`, with an ellipsis where it was cut.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    let mut chars = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+    let mut line: String = chars.by_ref().take(max_chars).collect();
+    if chars.next().is_some() {
+        line.push('…');
+    }
+    storable(&line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_trimmed_and_odd_ones_refused_with_the_cause() {
+        assert_eq!(name("  GLM (Z.ai) ", &[]).unwrap(), "GLM (Z.ai)");
+        assert_eq!(name("Küche", &[]).unwrap(), "Küche");
+        for (typed, cause) in
+            [(" ", "Enter"), ("..", "begins"), ("a/b", "'/'"), ("AUTO", "reserved"), (&"n".repeat(65), "64")]
+        {
+            assert!(name(typed, &["auto"]).unwrap_err().message.contains(cause), "{typed}");
+        }
+    }
+
+    #[test]
+    fn an_excerpt_is_one_line_cut_between_characters() {
+        assert_eq!(excerpt(" a\n\n b\0 ", 10), "a b\u{fffd}");
+        assert_eq!(excerpt("🦉🦉🦉", 2), "🦉🦉…");
+    }
+}

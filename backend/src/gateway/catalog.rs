@@ -1,0 +1,92 @@
+//! Every provider and route as one value, and the order in which a route's entries are tried.
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use waypost_api::{Driver, Entry, Model, ModelKind, Provider, Route, Strategy, system_route_kind};
+
+use crate::error::{Error, Result};
+
+#[derive(Default)]
+pub struct Catalog {
+    pub providers: Vec<Provider>,
+    pub routes: Vec<Route>,
+}
+
+impl Catalog {
+    pub async fn read(connection: &mut PgConnection) -> sqlx::Result<Self> {
+        let providers = sqlx::query!(
+            r#"SELECT name, driver AS "driver: Driver", base_url, credential_ref, preset, enabled,
+                      (SELECT coalesce(jsonb_agg(models ORDER BY position), '[]') FROM models WHERE provider = name)
+                          AS "models!: Json<Vec<Model>>",
+                      array(SELECT DISTINCT route FROM route_entries WHERE provider = name ORDER BY route) AS "used_by!"
+               FROM providers ORDER BY lower(name)"#
+        )
+        .map(|row| Provider {
+            name: row.name,
+            driver: row.driver,
+            base_url: row.base_url,
+            credential_ref: row.credential_ref,
+            credential: None,
+            preset: row.preset,
+            models: row.models.0,
+            enabled: row.enabled,
+            used_by: row.used_by,
+        });
+        let mut catalog = Self { providers: providers.fetch_all(&mut *connection).await?, routes: Vec::new() };
+
+        let routes = sqlx::query!(
+            r#"SELECT name, strategy AS "strategy: Strategy", enabled, retries,
+                      (SELECT coalesce(jsonb_agg(e ORDER BY position), '[]') FROM route_entries e WHERE route = r.name)
+                          AS "chain!: Json<Vec<Entry>>",
+                      array(SELECT a.name FROM agents a WHERE r.name IN (route, simple_route, review_route) ORDER BY 1)
+                          AS "used_by!"
+               FROM routes r ORDER BY name <> 'default', lower(name)"#
+        );
+        for row in routes.fetch_all(connection).await? {
+            let held = row.chain.first().and_then(|entry| catalog.entry(entry)).map(|(_, model)| model.kind);
+            let system = system_route_kind(&row.name);
+            catalog.routes.push(Route {
+                name: row.name,
+                strategy: row.strategy,
+                chain: row.chain.0,
+                enabled: row.enabled,
+                retries: row.retries,
+                system: system.is_some(),
+                kind: held.or(system).unwrap_or_default(),
+                used_by: row.used_by,
+            });
+        }
+        Ok(catalog)
+    }
+
+    pub fn provider(&self, name: &str) -> Result<&Provider> {
+        self.providers.iter().find(|provider| provider.name == name).ok_or_else(|| Error::not_found("provider", name))
+    }
+
+    pub fn route(&self, name: &str) -> Result<&Route> {
+        self.routes.iter().find(|route| route.name == name).ok_or_else(|| Error::not_found("route", name))
+    }
+
+    pub fn entry(&self, entry: &Entry) -> Option<(&Provider, &Model)> {
+        let provider = self.provider(&entry.provider).ok()?;
+        Some((provider, provider.model(&entry.model)?))
+    }
+
+    /// At least one entry, or a sentence that names the route and says why it has none to try.
+    pub fn try_order(&self, name: &str, kind: ModelKind) -> Result<Vec<(&Provider, &Model)>, String> {
+        let route = self.route(name).map_err(|error| error.message)?;
+        let entries = route.chain.iter().filter_map(|entry| self.entry(entry));
+        let order: Vec<_> = entries.filter(|(provider, _)| provider.enabled).collect();
+        if !route.enabled {
+            Err(format!("The route “{name}” is disabled."))
+        } else if route.chain.is_empty() {
+            Err(format!("The route “{name}” is empty. Add a model to it."))
+        } else if route.kind != kind {
+            Err(format!("The route “{name}” holds {} models, not {kind} models.", route.kind))
+        } else if order.is_empty() {
+            Err(format!("Every provider on the route “{name}” is disabled."))
+        } else {
+            Ok(order)
+        }
+    }
+}

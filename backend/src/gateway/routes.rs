@@ -1,0 +1,159 @@
+//! Adds, changes and deletes routes, and gives a new provider its place in the system routes.
+
+use sqlx::{PgConnection, PgTransaction};
+use waypost_api::{
+    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Provider, Route, SUMMARIZE_ROUTE, system_route_kind,
+};
+
+use super::{Catalog, Gateway};
+use crate::error::{Error, OnConstraint, Result};
+use crate::{db, field};
+
+const MAX_ENTRIES: usize = 100;
+const MAX_RETRIES: i32 = 10;
+
+impl Gateway {
+    pub async fn routes(&self) -> Result<Vec<Route>> {
+        Ok(self.stored().await?.routes)
+    }
+
+    pub async fn route(&self, name: &str) -> Result<Route> {
+        self.stored().await?.route(name).cloned()
+    }
+
+    /// Whether a request on the route would have a chat model to try.
+    pub fn can_answer(&self, route: &str) -> bool {
+        self.catalog.get().try_order(route, ModelKind::Chat).is_ok()
+    }
+
+    pub async fn add_route(&self, route: Route) -> Result<Route> {
+        let mut tx = db::configure(&self.pool).await?;
+        let catalog = Catalog::read(&mut tx).await?;
+        self.save_route(tx, &catalog, None, route).await
+    }
+
+    /// Adds the route, or replaces the one of that name.
+    pub async fn put_route(&self, route: Route) -> Result<Route> {
+        let mut tx = db::configure(&self.pool).await?;
+        let catalog = Catalog::read(&mut tx).await?;
+        self.save_route(tx, &catalog, catalog.route(route.name.trim()).ok(), route).await
+    }
+
+    pub async fn change_route(&self, name: &str, edit: impl FnOnce(&Route) -> Result<Route>) -> Result<Route> {
+        let mut tx = db::configure(&self.pool).await?;
+        let catalog = Catalog::read(&mut tx).await?;
+        let saved = catalog.route(name)?;
+        self.save_route(tx, &catalog, Some(saved), edit(saved)?).await
+    }
+
+    pub async fn delete_route(&self, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool).await?;
+        let catalog = Catalog::read(&mut tx).await?;
+        let route = catalog.route(name)?;
+        if !route.used_by.is_empty() {
+            return Err(Error::in_use(&format!("The route “{name}”"), "agent", &route.used_by));
+        }
+        if route.system {
+            return Err(Error::conflict(format!("Waypost itself uses the route “{name}”. Empty or disable it instead.")));
+        }
+        sqlx::query!("DELETE FROM routes WHERE name = $1", name).execute(&mut *tx).await?;
+        self.commit(tx).await
+    }
+
+    async fn save_route(
+        &self,
+        mut tx: PgTransaction<'static>,
+        catalog: &Catalog,
+        saved: Option<&Route>,
+        mut route: Route,
+    ) -> Result<Route> {
+        route.name = field::name(&route.name, &[])?;
+        check(catalog, saved, &route)?;
+        let Route { name, strategy, enabled, retries, chain, .. } = route;
+        sqlx::query!(
+            "WITH changed AS (UPDATE routes SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
+                              WHERE name = $1)
+             INSERT INTO routes (name, strategy, enabled, retries) SELECT $2, $3, $4, $5 WHERE $1 IS NULL",
+            saved.map(|saved| &saved.name),
+            name,
+            strategy as _,
+            enabled,
+            retries
+        )
+        .execute(&mut *tx)
+        .await
+        .on_constraints(|broken| {
+            matches!(broken, "routes_pkey" | "routes_name_unique").then(|| Error::name_taken("route", &name))
+        })?;
+        sqlx::query!("DELETE FROM route_entries WHERE route = $1", name).execute(&mut *tx).await?;
+        for entry in &chain {
+            append(&mut tx, &name, entry).await?;
+        }
+        self.commit(tx).await?;
+        self.route(&name).await
+    }
+}
+
+fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> {
+    if let Some(saved) = saved.filter(|saved| saved.system && saved.name != route.name) {
+        return Err(Error::invalid("name", format!("Waypost itself uses the route “{}” by that name.", saved.name)));
+    }
+    if !(0..=MAX_RETRIES).contains(&route.retries) {
+        return Err(Error::invalid("retries", format!("“retries” is 0 to {MAX_RETRIES}.")));
+    }
+    if route.chain.len() > MAX_ENTRIES {
+        return Err(Error::invalid("chain", format!("A route holds at most {MAX_ENTRIES} entries.")));
+    }
+    // A chat model can stand in for a decision model, but a decision never fails over.
+    if route.name == DECIDE_ROUTE && route.chain.len() > 1 {
+        return Err(Error::invalid("chain", "The route “decide” holds one entry, because a decision never fails over."));
+    }
+
+    let for_agents = saved.is_some_and(|saved| !saved.used_by.is_empty()).then_some(ModelKind::Chat);
+    let mut kind = system_route_kind(&route.name).filter(|kind| *kind != ModelKind::Decision).or(for_agents);
+    for (at, entry) in route.chain.iter().enumerate() {
+        let invalid = |part: &str, message: String| Error::invalid(format!("chain[{at}].{part}"), message);
+        let provider = catalog.provider(&entry.provider).map_err(|error| invalid("provider", error.message))?;
+        let Some(model) = provider.model(&entry.model) else {
+            return Err(invalid("model", format!("The provider “{}” has no model “{}”.", entry.provider, entry.model)));
+        };
+        if route.chain[..at].contains(entry) {
+            return Err(invalid("model", format!("“{}” of “{}” is on the route twice.", entry.model, entry.provider)));
+        }
+        let wanted = *kind.get_or_insert(model.kind);
+        if model.kind != wanted {
+            let message = format!("This route holds {wanted} models, and the kind of “{}” is {}.", model.id, model.kind);
+            return Err(invalid("model", message));
+        }
+    }
+    Ok(())
+}
+
+/// Only appends, so an order that someone chose stays. Vectors of different models do not mix, so `embedding` is only seeded.
+pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &Provider) -> sqlx::Result<()> {
+    let catalog = Catalog::read(tx).await?;
+    for (name, kind, most) in [
+        (DEFAULT_ROUTE, ModelKind::Chat, MAX_ENTRIES),
+        (SUMMARIZE_ROUTE, ModelKind::Chat, MAX_ENTRIES),
+        (EMBEDDING_ROUTE, ModelKind::Embedding, 1),
+    ] {
+        let has_room = catalog.route(name).is_ok_and(|route| route.chain.len() < most);
+        if let Some(model) = provider.cheapest(kind).filter(|_| has_room) {
+            append(tx, name, &Entry { provider: provider.name.clone(), model: model.id.clone() }).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO route_entries (route, position, provider, model)
+         SELECT $1, count(*), $2, $3 FROM route_entries WHERE route = $1",
+        route,
+        entry.provider,
+        entry.model
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,25 @@
+//! Waypost's server. A module imports only from the groups above its own; `docs/architecture.md` has the map.
+
+pub mod error;
+
+pub mod config;
+pub mod db;
+pub mod field;
+pub mod prompt;
+
+pub mod auth;
+pub mod ledger;
+pub mod secrets;
+
+pub mod runs;
+
+pub mod gateway;
+
+pub mod agents;
+
+pub mod chat;
+
+pub mod app;
+
+pub mod cli;
+pub mod http;

@@ -1,0 +1,108 @@
+//! What a model is asked, in a form that belongs to no protocol, and how past turns become that.
+
+use waypost_api::{Entry, Part, Parts, ToolCall};
+
+#[derive(Debug, Default)]
+pub struct Prompt {
+    pub system: String,
+    pub messages: Vec<Message>,
+    pub max_output_tokens: Option<u32>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Message {
+    User(Parts),
+    /// One reply of one model. Its reasoning and signatures may be replayed to `origin` only.
+    Assistant { origin: Entry, parts: Parts },
+    ToolResult { id: String, text: String },
+}
+
+impl Prompt {
+    /// Adds a person's message. It joins one that got no answer, since many models insist on alternating roles.
+    pub fn push_message(&mut self, message: Parts) {
+        match self.messages.last_mut() {
+            Some(Message::User(unanswered)) => {
+                unanswered.push(Part::text("\n\n"));
+                message.0.into_iter().for_each(|part| unanswered.push(part));
+            }
+            _ => self.messages.push(Message::User(message)),
+        }
+    }
+
+    /// Adds a run's output. However the run ended, every call in it gets a result.
+    pub fn push_output(&mut self, output: &Parts) {
+        for step in output.0.chunk_by(|_, next| !matches!(next, Part::Step { .. })) {
+            let [Part::Step { provider, model, .. }, produced @ ..] = step else { continue };
+            let mut parts = Parts::default();
+            let mut results = Vec::new();
+            for part in produced {
+                match part {
+                    Part::ToolCall(call) => {
+                        let (call, text) = settle(call, produced);
+                        results.push(Message::ToolResult { id: call.id.clone(), text });
+                        parts.push(Part::ToolCall(call));
+                    }
+                    Part::ToolResult { .. } => {}
+                    other => parts.push(other.clone()),
+                }
+            }
+            if !results.is_empty() || !parts.text().is_empty() {
+                let origin = Entry { provider: provider.clone(), model: model.clone() };
+                self.messages.push(Message::Assistant { origin, parts });
+                self.messages.extend(results);
+            }
+        }
+    }
+}
+
+/// A call in a form that every provider accepts back, with its result or an error that the model can read.
+fn settle(call: &ToolCall, produced: &[Part]) -> (ToolCall, String) {
+    if let Err(error) = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments) {
+        let result = format!("Error: the arguments were not a valid JSON object ({error}), so the tool did not run.");
+        return (ToolCall { arguments: "{}".to_owned(), ..call.clone() }, result);
+    }
+    let result = produced.iter().find_map(|part| match part {
+        Part::ToolResult { id, text } if *id == call.id => Some(text.as_str()),
+        _ => None,
+    });
+    (call.clone(), result.unwrap_or("Error: the turn ended before this tool ran.").to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step(provider: &str) -> Part {
+        Part::Step { number: 1, provider: provider.into(), model: "m".into() }
+    }
+
+    fn call(id: &str) -> Part {
+        Part::ToolCall(ToolCall { id: id.into(), name: "read".into(), arguments: "{}".into(), signature: None })
+    }
+
+    #[test]
+    fn each_step_that_said_something_is_one_message_from_its_origin() {
+        let found = Part::ToolResult { id: "1".into(), text: "found".into() };
+        let mut prompt = Prompt::default();
+        prompt.push_output(&Parts(vec![step("a"), step("b"), call("1"), call("2"), found, step("c"), Part::text("hi")]));
+        let outline: Vec<_> = prompt
+            .messages
+            .iter()
+            .map(|message| match message {
+                Message::User(_) => "user",
+                Message::Assistant { origin, .. } => &origin.provider,
+                Message::ToolResult { text, .. } => text,
+            })
+            .collect();
+        assert_eq!(outline, ["b", "found", "Error: the turn ended before this tool ran.", "c"]);
+    }
+
+    #[test]
+    fn an_unanswered_message_joins_the_next() {
+        let mut prompt = Prompt::default();
+        prompt.push_message(Parts(vec![Part::text("one")]));
+        prompt.push_output(&Parts(vec![step("a"), Part::Reasoning { text: "hm".into() }]));
+        prompt.push_message(Parts(vec![Part::text("two")]));
+        assert_eq!(prompt.messages, [Message::User(Parts(vec![Part::text("one\n\ntwo")]))]);
+    }
+}

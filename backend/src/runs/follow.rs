@@ -1,0 +1,60 @@
+//! Follows a run from any position to its end. A follower holds only that position, so a slow one costs no memory.
+
+use std::time::Duration;
+
+use futures_util::Stream;
+use uuid::Uuid;
+use waypost_api::{Part, Status};
+
+use super::Runs;
+use crate::error::Result;
+
+/// How often to look at a run that another process holds, or held.
+const POLL: Duration = Duration::from_millis(500);
+
+pub enum Event {
+    Part(Part),
+    End(Box<waypost_api::Run>),
+}
+
+impl Runs {
+    /// Each event comes with the position from which to resume after it.
+    pub async fn follow(
+        &self,
+        owner: Uuid,
+        id: Uuid,
+        mut position: usize,
+    ) -> Result<impl Stream<Item = Result<(usize, Event)>> + use<>> {
+        self.get(owner, id).await?;
+        let runs = self.clone();
+        Ok(async_stream::try_stream! {
+            if let Some(live) = runs.live(id) {
+                let mut output = live.output.subscribe();
+                loop {
+                    let pieces = output.borrow_and_update().after(position);
+                    for (end, part) in pieces {
+                        position = end;
+                        yield (end, Event::Part(part));
+                    }
+                    if live.ended.run_until_cancelled(output.changed()).await.is_none() {
+                        break;
+                    }
+                }
+            }
+            loop {
+                let run = runs.get(owner, id).await?;
+                for (end, part) in run.output.after(position) {
+                    position = end;
+                    yield (end, Event::Part(part));
+                }
+                if run.status != Status::Running {
+                    yield (run.output.size() + 1, Event::End(Box::new(run)));
+                    break;
+                }
+                if runs.closing.run_until_cancelled(tokio::time::sleep(POLL)).await.is_none() {
+                    break;
+                }
+            }
+        })
+    }
+}

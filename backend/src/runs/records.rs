@@ -1,0 +1,84 @@
+//! Reads runs back, with their steps and totals.
+
+use sqlx::types::Json;
+use uuid::Uuid;
+use waypost_api::{Page, Parts, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
+
+use super::Runs;
+use crate::db;
+use crate::error::{Error, Result};
+
+impl Runs {
+    pub async fn get(&self, owner: Uuid, id: Uuid) -> Result<Run> {
+        self.get_many(owner, &[id]).await?.pop().ok_or_else(|| Error::not_found("run", id))
+    }
+
+    /// Newest first.
+    pub async fn list(&self, owner: Uuid, filter: &RunFilter, cursor: Option<&str>, limit: usize) -> Result<Page<Run>> {
+        let before = cursor.map(Uuid::parse_str).transpose().map_err(|_| db::bad_cursor())?;
+        let ids = sqlx::query_scalar!(
+            "SELECT id FROM runs
+             WHERE owner_id = $1 AND id < $2
+               AND ($3::text IS NULL OR status = $3) AND ($4::text IS NULL OR kind = $4)
+               AND ($5::text IS NULL OR agent = $5) AND ($6::text IS NULL OR route = $6)
+               AND ($7::text IS NULL OR EXISTS (SELECT FROM steps WHERE run_id = runs.id AND provider = $7))
+               AND ($8::uuid IS NULL OR chat_id = $8)
+             ORDER BY id DESC LIMIT $9",
+            owner,
+            before.unwrap_or(Uuid::max()),
+            filter.status as _,
+            filter.kind as _,
+            filter.agent,
+            filter.route,
+            filter.provider,
+            filter.chat_id,
+            limit as i64 + 1,
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        Ok(db::page(self.get_many(owner, &ids).await?, limit, |run| run.id.to_string()))
+    }
+
+    /// In the order of `ids`. One statement reads runs and steps, so that they agree.
+    pub async fn get_many(&self, owner: Uuid, ids: &[Uuid]) -> Result<Vec<Run>> {
+        let rows = sqlx::query!(
+            r#"SELECT id, kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route, tier AS "tier: Tier",
+                      language, output AS "output: Json<Parts>", error, started_at, finished_at,
+                      coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>", coalesce(s.cost, 0) AS "priced!: Usd",
+                      s.unpriced AS "unpriced!"
+               FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) JOIN runs USING (id),
+               LATERAL (SELECT jsonb_agg(steps ORDER BY number) AS steps, sum(cost_usd) AS cost,
+                               count(*) FILTER (WHERE cost_usd IS NULL) AS unpriced
+                        FROM steps WHERE run_id = runs.id) s
+               WHERE owner_id = $1 ORDER BY place"#,
+            owner,
+            ids
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let runs = rows.into_iter().map(|row| {
+            let live = self.live(row.id).filter(|_| row.status == Status::Running);
+            let output = live.map_or(row.output.0, |live| live.output.borrow().clone());
+            Run {
+                id: row.id,
+                kind: row.kind,
+                status: row.status,
+                chat_id: row.chat_id,
+                agent: row.agent,
+                route: row.route,
+                tier: row.tier,
+                language: row.language,
+                answer: output.text(),
+                tool_calls: output.tool_calls().cloned().collect(),
+                output,
+                error: row.error,
+                cost_usd: (row.unpriced == 0 || row.priced > Usd::ZERO).then_some(row.priced),
+                unpriced_steps: row.unpriced,
+                steps: row.steps.0,
+                started_at: row.started_at,
+                finished_at: row.finished_at,
+            }
+        });
+        Ok(runs.collect())
+    }
+}

@@ -1,0 +1,94 @@
+//! The syntax of a ref, which keeps it from naming Waypost's own variables or leaving its folder.
+
+use std::fmt;
+
+use crate::config;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SecretRef {
+    Env(String),
+    File(String),
+    Store(String),
+}
+
+impl SecretRef {
+    /// An error never repeats text that is not a ref: it may be a key, pasted into the wrong field.
+    pub fn parse(typed: &str) -> Result<Self, String> {
+        let (backend, name) = typed.split_once(':').unwrap_or_default();
+        let name = name.trim();
+        let is_made_of = |extra: &str| {
+            (1..=128).contains(&name.len())
+                && name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
+        };
+        let problem = match backend.trim().to_ascii_lowercase().as_str() {
+            "env" if !is_made_of("_") => "An env: ref takes a variable's name, made of letters, digits and _.",
+            "env" if config::is_own_variable(name) => "A ref cannot name one of Waypost's own variables.",
+            "env" => return Ok(Self::Env(name.to_owned())),
+            "file" if !is_made_of("_-.") => "A file: ref takes the name of a file in the secrets folder, not a path.",
+            "file" => return Ok(Self::File(name.to_owned())),
+            "store" if !is_made_of("_-.") => "A stored secret's name is made of letters, digits and - _ .",
+            "store" => return Ok(Self::Store(name.to_owned())),
+            _ => "This takes a ref (env:NAME, file:NAME or store:NAME), not the key itself.",
+        };
+        Err(problem.to_owned())
+    }
+
+    /// Where a key that is pasted for the named provider goes, unless its ref says otherwise.
+    pub fn stored_for(provider: &str) -> Self {
+        let lower = provider.to_lowercase();
+        let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        Self::Store(if words.is_empty() { "key".to_owned() } else { words.join("-") })
+    }
+
+    pub fn name(&self) -> &str {
+        let (Self::Env(name) | Self::File(name) | Self::Store(name)) = self;
+        name
+    }
+}
+
+impl fmt::Display for SecretRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let backend = match self {
+            Self::Env(_) => "env",
+            Self::File(_) => "file",
+            Self::Store(_) => "store",
+        };
+        write!(f, "{backend}:{}", self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refs_are_read_as_people_type_them() {
+        assert_eq!(SecretRef::parse(" ENV: OPENAI_API_KEY\n").unwrap().to_string(), "env:OPENAI_API_KEY");
+        assert_eq!(SecretRef::stored_for("GLM (Z.ai)").to_string(), "store:glm-z-ai");
+    }
+
+    #[test]
+    fn a_ref_reaches_nothing_of_waypost_and_nothing_outside() {
+        for typed in [
+            "env:WAYPOST_SECRET_KEY",
+            "env:waypost_admin_token",
+            "env:DATABASE_URL",
+            "env:PGPASSWORD",
+            "file:../key",
+            "file:..",
+            "file:/key",
+            "file:a/b",
+            "file:",
+        ] {
+            assert!(SecretRef::parse(typed).is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn a_key_in_place_of_a_ref_is_not_repeated() {
+        for typed in ["sk-live-1234", "env:sk-live-1234", "sk-live:1234"] {
+            assert!(!SecretRef::parse(typed).unwrap_err().contains("1234"));
+        }
+    }
+}
