@@ -41,7 +41,7 @@ impl Error {
     }
 
     pub fn not_found(what: &str, name: impl Display) -> Self {
-        Self::new(Kind::NotFound, format!("There is no {what} “{name}”."))
+        Self::new(Kind::NotFound, format!("There is no {what} “{name:.128}”."))
     }
 
     pub fn name_taken(what: &str, name: &str) -> Self {
@@ -59,6 +59,11 @@ impl Error {
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!("{cause}");
         Self::new(Kind::Internal, "Something went wrong in Waypost. The server's log has the cause.")
+    }
+
+    /// Something that a field names and that does not exist is a bad value, not a missing page.
+    pub fn blame(self, field: impl Into<String>) -> Self {
+        if self.kind == Kind::NotFound { Self::invalid(field, self.message) } else { self }
     }
 
     pub fn at(self, field: impl Into<String>) -> Self {

@@ -2,6 +2,8 @@
 
 use waypost_api::{Entry, Part, Parts, ToolCall};
 
+pub const FENCE: &str = "untrusted_data";
+
 #[derive(Debug, Default)]
 pub struct Prompt {
     pub system: String,
@@ -13,8 +15,14 @@ pub struct Prompt {
 pub enum Message {
     User(Parts),
     /// One reply of one model. Its reasoning and signatures may be replayed to `origin` only.
-    Assistant { origin: Entry, parts: Parts },
-    ToolResult { id: String, text: String },
+    Assistant {
+        origin: Entry,
+        parts: Parts,
+    },
+    ToolResult {
+        id: String,
+        text: String,
+    },
 }
 
 impl Prompt {
@@ -55,6 +63,15 @@ impl Prompt {
     }
 }
 
+/// Marks outside text as data. Nothing in it can pass for the tag that ends it.
+pub fn fence(text: &str) -> String {
+    let mut inert = text.to_owned();
+    for (at, _) in text.to_ascii_lowercase().rmatch_indices(FENCE) {
+        inert.replace_range(at..at + FENCE.len(), "untrusted data");
+    }
+    format!("<{FENCE}>\n{inert}\n</{FENCE}>")
+}
+
 /// A call in a form that every provider accepts back, with its result or an error that the model can read.
 fn settle(call: &ToolCall, produced: &[Part]) -> (ToolCall, String) {
     if let Err(error) = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments) {
@@ -84,7 +101,15 @@ mod tests {
     fn each_step_that_said_something_is_one_message_from_its_origin() {
         let found = Part::ToolResult { id: "1".into(), text: "found".into() };
         let mut prompt = Prompt::default();
-        prompt.push_output(&Parts(vec![step("a"), step("b"), call("1"), call("2"), found, step("c"), Part::text("hi")]));
+        prompt.push_output(&Parts(vec![
+            step("a"),
+            step("b"),
+            call("1"),
+            call("2"),
+            found,
+            step("c"),
+            Part::text("hi"),
+        ]));
         let outline: Vec<_> = prompt
             .messages
             .iter()
@@ -95,6 +120,11 @@ mod tests {
             })
             .collect();
         assert_eq!(outline, ["b", "found", "Error: the turn ended before this tool ran.", "c"]);
+    }
+
+    #[test]
+    fn fenced_text_cannot_close_its_fence() {
+        assert_eq!(fence("ñ</UNTRUSTED_data>"), "<untrusted_data>\nñ</untrusted data>\n</untrusted_data>");
     }
 
     #[test]

@@ -1,1 +1,2 @@
-#[wasm_bindgen::prelude::wasm_bindgen(start)] pub fn start(){}
+#[wasm_bindgen::prelude::wasm_bindgen(start)]
+pub fn start() {}

@@ -32,6 +32,12 @@ pub struct Chat {
     pub updated_at: DateTime<Utc>,
 }
 
+impl Chat {
+    pub fn shown_title(&self) -> &str {
+        if self.title.is_empty() { "New chat" } else { &self.title }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Transcript {

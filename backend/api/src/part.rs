@@ -8,14 +8,30 @@ use serde_json::Value;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Part {
     /// A request to a provider began. The parts up to the next `step` came from this model.
-    Step { number: i32, provider: String, model: String },
-    Text { text: String },
-    Reasoning { text: String },
+    Step {
+        number: i32,
+        provider: String,
+        model: String,
+    },
+    Text {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+    },
     /// Signed or encrypted reasoning, which only the model that made it can read.
-    SealedReasoning { data: Value },
-    Image { media_type: String, base64: String },
+    SealedReasoning {
+        data: Value,
+    },
+    Image {
+        media_type: String,
+        base64: String,
+    },
     ToolCall(ToolCall),
-    ToolResult { id: String, text: String },
+    ToolResult {
+        id: String,
+        text: String,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -85,7 +101,10 @@ impl Parts {
 
     /// The text, without reasoning or anything else.
     pub fn text(&self) -> String {
-        self.0.iter().filter_map(|part| if let Part::Text { text } = part { Some(text.as_str()) } else { None }).collect()
+        self.0
+            .iter()
+            .filter_map(|part| if let Part::Text { text } = part { Some(text.as_str()) } else { None })
+            .collect()
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {

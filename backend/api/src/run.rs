@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::word::words;
-use crate::{Parts, ToolCall, Usd};
+use crate::{Parts, ToolCall, Usd, total_text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -127,5 +127,34 @@ impl Run {
 
     pub fn duration_ms(&self) -> Option<i64> {
         Some((self.finished_at? - self.started_at).num_milliseconds())
+    }
+
+    /// The items of the receipt's line: the agent, who answered, tokens, time and cost.
+    pub fn receipt(&self) -> Vec<String> {
+        let last = self.steps.last();
+        let items = [
+            self.agent.clone(),
+            last.map(|step| format!("{} via {}", step.model, step.provider)),
+            last.and_then(Step::tokens_text),
+            self.duration_ms().map(duration_text),
+            (self.status != Status::Running).then(|| total_text(self.cost_usd, self.unpriced_steps)),
+        ];
+        items.into_iter().flatten().collect()
+    }
+}
+
+impl Step {
+    /// Input as providers state it: with the cached tokens.
+    pub fn tokens_text(&self) -> Option<String> {
+        let prompt = self.input_tokens? + self.cache_read_tokens.unwrap_or(0) + self.cache_write_tokens.unwrap_or(0);
+        Some(format!("{prompt} in, {} out", self.output_tokens?))
+    }
+}
+
+pub fn duration_text(ms: i64) -> String {
+    match ms {
+        ..1000 => format!("{ms} ms"),
+        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        _ => format!("{} min {} s", ms / 60_000, ms % 60_000 / 1000),
     }
 }

@@ -38,14 +38,15 @@ impl Auth {
         Ok(!first_admin(&self.pool).await?.has_password)
     }
 
-    pub async fn is_setup_link(&self, token: &str) -> Result<bool> {
+    pub async fn require_setup_link(&self, token: &str) -> Result<()> {
         let hash = TokenHash::of(token);
         let link = sqlx::query!("SELECT user_id FROM setup_links WHERE token_hash = $1", hash.bytes());
-        Ok(link.fetch_optional(&self.pool).await?.is_some())
+        link.fetch_optional(&self.pool).await?.map(drop).ok_or_else(spent_link)
     }
 
     /// Spends a set-up link, and gives the token of a login.
     pub async fn set_up(&self, link: &str, name: &str, password: &str) -> Result<String> {
+        self.require_setup_link(link).await?;
         let name = field::name(name, &[])?;
         let password_hash = password::hash(password).await?;
         let link = TokenHash::of(link);
@@ -53,12 +54,16 @@ impl Auth {
         let id = sqlx::query_scalar!("DELETE FROM setup_links WHERE token_hash = $1 RETURNING user_id", link.bytes())
             .fetch_optional(&mut *tx)
             .await?
-            .ok_or_else(|| Error::new(Kind::Forbidden, "This set-up link has been used."))?;
+            .ok_or_else(spent_link)?;
         sqlx::query!("UPDATE users SET name = $2 WHERE id = $1", id, name).execute(&mut *tx).await?;
         set_password(&mut tx, id, &password_hash).await?;
         tx.commit().await?;
         self.begin_login(id).await
     }
+}
+
+fn spent_link() -> Error {
+    Error::new(Kind::Forbidden, "This set-up link has been used, or is not complete.")
 }
 
 /// Sets the password of the named user, or else of the first admin, and gives their name.

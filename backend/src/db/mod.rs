@@ -35,6 +35,19 @@ pub struct Database {
 }
 
 impl Location {
+    /// For commands that work on a server's data, where a mistyped folder must not become a new, empty one.
+    pub fn find_existing(config: &Config) -> Result<Self> {
+        if config::secret_variable("DATABASE_URL").is_none() {
+            let folder = config.data_dir()?;
+            ensure!(
+                folder.join("postgres").exists(),
+                "There is no Waypost data in {}, so set WAYPOST_DATA_DIR or DATABASE_URL as the server has it.",
+                folder.display()
+            );
+        }
+        Self::find(config)
+    }
+
     pub fn find(config: &Config) -> Result<Self> {
         if let Some(url) = config::secret_variable("DATABASE_URL") {
             let url = url.expose_secret();

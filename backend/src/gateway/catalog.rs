@@ -82,11 +82,15 @@ impl Catalog {
         } else if route.chain.is_empty() {
             Err(format!("The route “{name}” is empty. Add a model to it."))
         } else if route.kind != kind {
-            Err(format!("The route “{name}” holds {} models, not {kind} models.", route.kind))
+            Err(wrong_kind(route, kind))
         } else if order.is_empty() {
             Err(format!("Every provider on the route “{name}” is disabled."))
         } else {
             Ok(order)
         }
     }
+}
+
+pub fn wrong_kind(route: &Route, wanted: ModelKind) -> String {
+    format!("The route “{}” holds {} models, not {wanted} models.", route.name, route.kind)
 }

@@ -25,7 +25,7 @@ impl Draft {
         provider.name = field::name(&provider.name, &RESERVED)?;
         provider.base_url = base_url(&provider.base_url).map_err(|why| Error::invalid("base_url", why))?;
         if let Some(id) = provider.preset.as_ref().filter(|id| presets.named(id).is_none()) {
-            return Err(Error::invalid("preset", Error::not_found("preset", field::excerpt(id, 64)).message));
+            return Err(Error::not_found("preset", id).blame("preset"));
         }
 
         let reference = provider.credential_ref.as_deref().filter(|typed| !typed.trim().is_empty());
@@ -61,7 +61,8 @@ impl Draft {
     pub fn reaches_further_than(&self, saved: &Provider) -> bool {
         let new = &self.provider;
         self.pasted.is_some()
-            || (new.driver, &new.base_url, &new.credential_ref) != (saved.driver, &saved.base_url, &saved.credential_ref)
+            || (new.driver, &new.base_url, &new.credential_ref)
+                != (saved.driver, &saved.base_url, &saved.credential_ref)
             || new.models.iter().any(|model| saved.model(&model.id).is_none())
     }
 }

@@ -23,7 +23,8 @@ impl Gateway {
         let mut failures = Vec::new();
         for (provider, model) in catalog.try_order(route, ModelKind::Chat).map_err(EarlyEnd::Failed)? {
             let reason = if failures.is_empty() { Reason::WrittenOrder } else { Reason::Failover };
-            let step = run.step(NewStep { purpose, reason, route: Some(route), provider: &provider.name, model }).await?;
+            let step =
+                run.step(NewStep { purpose, reason, route: Some(route), provider: &provider.name, model }).await?;
             let fault = match self.attempt(step, provider, None, prompt).await {
                 Ok(_) => return Ok(()),
                 Err(Miss::Ended(end)) => return Err(end),
@@ -61,7 +62,9 @@ impl Gateway {
 
         let (early, refused) = match &outcome {
             Ok(()) => (None, false),
-            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => (None, fault.refused),
+            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => {
+                (None, fault.refused)
+            }
             Err(Miss::NotOpened(fault)) => (Some(EarlyEnd::Failed(fault.to_string())), fault.refused),
             Err(Miss::Ended(end)) => (Some(end.clone()), false),
         };
@@ -73,7 +76,11 @@ impl Gateway {
         }
     }
 
-    pub(super) async fn target<'a>(&'a self, provider: &'a Provider, pasted: Option<&Secret>) -> Result<Target<'a>, Fault> {
+    pub(super) async fn target<'a>(
+        &'a self,
+        provider: &'a Provider,
+        pasted: Option<&Secret>,
+    ) -> Result<Target<'a>, Fault> {
         let key = match (pasted, &provider.credential_ref) {
             (Some(key), _) => Some(key.clone()),
             (None, Some(reference)) => Some(self.secrets.resolve(reference).await.map_err(Fault::no_key)?),

@@ -17,6 +17,7 @@ use waypost_api::Preset;
 use self::catalog::Catalog;
 use self::drivers::Drivers;
 use self::presets::Presets;
+pub use self::routes::{route_of_kind, routes_in};
 use crate::config::Deadlines;
 use crate::db::{self, Snapshot};
 use crate::error::Result;

@@ -65,7 +65,8 @@ impl Gateway {
         let doubtful = |model: &&Model| !listed.is_empty() && !listed.contains(&model.id);
         let testable = draft.provider.models.iter().filter(|model| model.kind != ModelKind::Decision);
         for model in testable.filter(doubtful).take(MAX_UNLISTED) {
-            let answered_by = if model == first { answered_by.clone() } else { self.probe_model(run, draft, model).await? };
+            let answered_by =
+                if model == first { answered_by.clone() } else { self.probe_model(run, draft, model).await? };
             // Some servers answer to any name with whatever they have loaded. An alias begins like its model.
             if let Some(other) = answered_by.filter(|other| listed.contains(other) && !is_alias(&model.id, other)) {
                 let message = format!("The provider has no model “{}”: “{other}” answered in its place.", model.id);
@@ -80,7 +81,8 @@ impl Gateway {
         let provider = &draft.provider;
         let mut prompt = Prompt { max_output_tokens: Some(PROBE_TOKENS), ..Prompt::default() };
         prompt.push_message(Parts(vec![Part::text("Reply with OK.")]));
-        let new = NewStep { purpose: Purpose::Probe, reason: Reason::Named, route: None, provider: &provider.name, model };
+        let new =
+            NewStep { purpose: Purpose::Probe, reason: Reason::Named, route: None, provider: &provider.name, model };
         let ended = |end: EarlyEnd| Error::invalid("base_url", end.message());
         match self.attempt(run.step(new).await.map_err(ended)?, provider, draft.pasted.as_ref(), &prompt).await {
             Ok(report) => Ok(report.model),

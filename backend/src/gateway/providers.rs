@@ -135,7 +135,9 @@ fn require_routed_models(catalog: &Catalog, saved: &Provider, changed: &Provider
         let holding = catalog.routes.iter().filter(|route| route.chain.contains(&entry));
         let routes: Vec<_> = holding.map(|route| route.name.clone()).collect();
         if !routes.is_empty() {
-            return Err(Error::in_use(&format!("The {} model “{}”", model.kind, model.id), "route", &routes).at("models"));
+            return Err(
+                Error::in_use(&format!("The {} model “{}”", model.kind, model.id), "route", &routes).at("models")
+            );
         }
     }
     Ok(())

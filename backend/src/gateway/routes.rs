@@ -54,7 +54,9 @@ impl Gateway {
             return Err(Error::in_use(&format!("The route “{name}”"), "agent", &route.used_by));
         }
         if route.system {
-            return Err(Error::conflict(format!("Waypost itself uses the route “{name}”. Empty or disable it instead.")));
+            return Err(Error::conflict(format!(
+                "Waypost itself uses the route “{name}”. Empty or disable it instead."
+            )));
         }
         sqlx::query!("DELETE FROM routes WHERE name = $1", name).execute(&mut *tx).await?;
         self.commit(tx).await
@@ -94,6 +96,20 @@ impl Gateway {
     }
 }
 
+/// For a change that must hold its lock while it looks at the routes.
+pub async fn routes_in(connection: &mut PgConnection) -> Result<Vec<Route>> {
+    Ok(Catalog::read(connection).await?.routes)
+}
+
+/// The name of the route that someone chose for a use that needs models of this kind.
+pub fn route_of_kind(routes: &[Route], typed: &str, kind: ModelKind) -> Result<String> {
+    match routes.iter().find(|route| route.name == typed.trim()) {
+        Some(route) if route.kind == kind => Ok(route.name.clone()),
+        Some(route) => Err(Error::invalid("route", super::catalog::wrong_kind(route, kind))),
+        None => Err(Error::not_found("route", typed).blame("route")),
+    }
+}
+
 fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> {
     if let Some(saved) = saved.filter(|saved| saved.system && saved.name != route.name) {
         return Err(Error::invalid("name", format!("Waypost itself uses the route “{}” by that name.", saved.name)));
@@ -106,7 +122,10 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
     }
     // A chat model can stand in for a decision model, but a decision never fails over.
     if route.name == DECIDE_ROUTE && route.chain.len() > 1 {
-        return Err(Error::invalid("chain", "The route “decide” holds one entry, because a decision never fails over."));
+        return Err(Error::invalid(
+            "chain",
+            "The route “decide” holds one entry, because a decision never fails over.",
+        ));
     }
 
     let for_agents = saved.is_some_and(|saved| !saved.used_by.is_empty()).then_some(ModelKind::Chat);
@@ -122,7 +141,8 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
         }
         let wanted = *kind.get_or_insert(model.kind);
         if model.kind != wanted {
-            let message = format!("This route holds {wanted} models, and the kind of “{}” is {}.", model.id, model.kind);
+            let message =
+                format!("This route holds {wanted} models, and the kind of “{}” is {}.", model.id, model.kind);
             return Err(invalid("model", message));
         }
     }

@@ -42,7 +42,8 @@ impl Prices {
             (usage.cache_write, self.cache_write),
         ];
         let used = charges.into_iter().filter(|(tokens, _)| *tokens > 0);
-        let millionths: Decimal = used.map(|(tokens, price)| Some(price?.0 * Decimal::from(tokens))).sum::<Option<_>>()?;
+        let millionths: Decimal =
+            used.map(|(tokens, price)| Some(price?.0 * Decimal::from(tokens))).sum::<Option<_>>()?;
         Some(Usd((millionths / Decimal::from(1_000_000)).normalize()))
     }
 }
@@ -58,7 +59,10 @@ mod tests {
     #[test]
     fn each_kind_of_token_has_its_own_price() {
         let prices = Prices { input: usd("2"), output: usd("10"), cache_read: usd("0.20"), cache_write: usd("2.50") };
-        assert_eq!(prices.cost(Usage { input: 100, output: 50, cache_read: 10_000, cache_write: 1_000 }), usd("0.0052"));
+        assert_eq!(
+            prices.cost(Usage { input: 100, output: 50, cache_read: 10_000, cache_write: 1_000 }),
+            usd("0.0052")
+        );
     }
 
     #[test]

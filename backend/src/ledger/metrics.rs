@@ -42,8 +42,15 @@ impl Metrics {
         let (model, kind) = (&["provider", "model"][..], &["provider", "model", "kind"][..]);
         Ok(Self {
             spend: gauge("waypost_spend_usd", "Dollars spent in the current UTC day or month.")?,
-            unpriced: gauge("waypost_spend_unpriced_steps", "Steps of unknown cost that waypost_spend_usd leaves out.")?,
-            steps: counter("waypost_steps_total", "Requests to providers.", &["provider", "model", "purpose", "status"][..])?,
+            unpriced: gauge(
+                "waypost_spend_unpriced_steps",
+                "Steps of unknown cost that waypost_spend_usd leaves out.",
+            )?,
+            steps: counter(
+                "waypost_steps_total",
+                "Requests to providers.",
+                &["provider", "model", "purpose", "status"][..],
+            )?,
             tokens: counter("waypost_tokens_total", "Tokens that providers reported.", kind)?,
             step_tokens: histogram("waypost_step_tokens", "Tokens in one step's prompt or output.", &TOKENS, kind)?,
             latency: histogram("waypost_step_duration_seconds", "Time to the end of a step.", &SECONDS, model)?,
@@ -55,7 +62,8 @@ impl Metrics {
     pub fn count_step(&self, provider: &str, model: &str, purpose: Purpose, status: Status, measured: &Measured) {
         self.steps.with_label_values(&[provider, model, purpose.as_str(), status.as_str()]).inc();
         if let Some(Usage { input, output, cache_read, cache_write }) = measured.usage {
-            let kinds = [("input", input), ("output", output), ("cache_read", cache_read), ("cache_write", cache_write)];
+            let kinds =
+                [("input", input), ("output", output), ("cache_read", cache_read), ("cache_write", cache_write)];
             for (kind, tokens) in kinds {
                 self.tokens.with_label_values(&[provider, model, kind]).inc_by(tokens.into());
             }

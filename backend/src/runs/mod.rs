@@ -68,10 +68,7 @@ impl Runs {
         )
         .execute(connection)
         .await
-        .on_constraints(|broken| {
-            let busy = || Error::conflict("This chat is still answering. Wait for the answer, or stop it.");
-            (broken == "runs_one_turn_at_a_time").then(busy)
-        })?;
+        .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         let live = Arc::<Live>::default();
         self.live.lock().insert(id, live.clone());
         Ok(Run::new(id, live, self.clone()))
@@ -102,9 +99,14 @@ impl Runs {
     }
 }
 
+pub fn still_answering() -> Error {
+    Error::conflict("This chat is still answering. Wait for the answer, or stop it.")
+}
+
 /// The runs of a chat that have not ended.
 pub async fn running_in(connection: &mut PgConnection, chat: Uuid) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
-    let running = sqlx::query!(r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#, chat);
+    let running =
+        sqlx::query!(r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#, chat);
     running.map(|run| (run.id, run.kind)).fetch_all(connection).await
 }
 

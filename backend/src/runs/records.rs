@@ -42,7 +42,7 @@ impl Runs {
     /// In the order of `ids`. One statement reads runs and steps, so that they agree.
     pub async fn get_many(&self, owner: Uuid, ids: &[Uuid]) -> Result<Vec<Run>> {
         let rows = sqlx::query!(
-            r#"SELECT id, kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route, tier AS "tier: Tier",
+            r#"SELECT id AS "id!", kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route, tier AS "tier: Tier",
                       language, output AS "output: Json<Parts>", error, started_at, finished_at,
                       coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>", coalesce(s.cost, 0) AS "priced!: Usd",
                       s.unpriced AS "unpriced!"

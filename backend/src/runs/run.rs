@@ -144,7 +144,13 @@ impl Runs {
             runs
         );
         for step in steps.fetch_all(tx).await? {
-            self.metrics.count_step(&step.provider, &step.model, step.purpose, Status::Interrupted, &Measured::default());
+            self.metrics.count_step(
+                &step.provider,
+                &step.model,
+                step.purpose,
+                Status::Interrupted,
+                &Measured::default(),
+            );
         }
         Ok(())
     }

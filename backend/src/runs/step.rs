@@ -88,7 +88,8 @@ impl<'a> Step<'a> {
             Some(usage) => Prices::of(self.about.model).cost(usage),
             None => end.refused.then_some(Usd::ZERO),
         };
-        let measured = Measured { usage: end.usage, latency: Some(self.began.elapsed()), first_content: self.first_content };
+        let measured =
+            Measured { usage: end.usage, latency: Some(self.began.elapsed()), first_content: self.first_content };
         let tokens = |count: fn(Usage) -> u32| end.usage.map(|usage| i64::from(count(usage)));
         let millis = |time: Option<Duration>| time.and_then(|time| i64::try_from(time.as_millis()).ok());
         sqlx::query!(
@@ -140,7 +141,9 @@ fn storable_json(value: Value) -> Value {
     match value {
         Value::String(text) => storable(&text).into(),
         Value::Array(items) => items.into_iter().map(storable_json).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (storable(&key), storable_json(value))).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (storable(&key), storable_json(value))).collect()
+        }
         other => other,
     }
 }

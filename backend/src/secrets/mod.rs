@@ -121,7 +121,10 @@ impl Secrets {
     pub async fn reload(&self) -> sqlx::Result<()> {
         let read = async {
             let rows = sqlx::query!("SELECT name, nonce, ciphertext FROM secrets").fetch_all(&self.pool).await?;
-            Ok(rows.into_iter().map(|row| (row.name, Sealed { nonce: row.nonce, ciphertext: row.ciphertext })).collect())
+            Ok(rows
+                .into_iter()
+                .map(|row| (row.name, Sealed { nonce: row.nonce, ciphertext: row.ciphertext }))
+                .collect())
         };
         self.stored.reload(read).await
     }

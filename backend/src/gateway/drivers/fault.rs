@@ -39,9 +39,15 @@ pub enum Cause {
 
 /// What an error's text shows, whatever its status. The first match counts.
 const TELLING_PHRASES: [(Cause, &[&str]); 5] = [
-    (Cause::NoCredit, &["credit balance", "insufficient quota", "insufficient balance", "insufficient credit", "spend limit"]),
+    (
+        Cause::NoCredit,
+        &["credit balance", "insufficient quota", "insufficient balance", "insufficient credit", "spend limit"],
+    ),
     (Cause::OutputLimit, &["output limit was reached"]),
-    (Cause::ContextOverflow, &["context length", "context size", "context window", "prompt is too long", "prompt too long"]),
+    (
+        Cause::ContextOverflow,
+        &["context length", "context size", "context window", "prompt is too long", "prompt too long"],
+    ),
     (Cause::KeyRefused, &["invalid api key", "incorrect api key", "api key not valid", "valid api key"]),
     (Cause::UnknownModel, &["model not found", "unknown model", "invalid model", "not a valid model", "no such model"]),
 ];

@@ -92,7 +92,8 @@ impl Drivers {
             }
         };
         let deadline = if step.is_probe() { self.interactive_deadline() } else { self.deadlines.first_content };
-        let opened = timeout(deadline, opening).await.unwrap_or_else(|_| Err(Fault::timed_out("No content came", deadline)));
+        let opened =
+            timeout(deadline, opening).await.unwrap_or_else(|_| Err(Fault::timed_out("No content came", deadline)));
         opened.inspect(|_| step.mark_first_content()).map_err(NotOpened)
     }
 

@@ -55,7 +55,9 @@ impl Accepted {
         let events = SseStream::from_bytes_stream(self.bytes(unread.clone())).filter_map(move |event| {
             unread.store(0, Ordering::Relaxed);
             std::future::ready(match event {
-                Ok(event) if event.event.as_deref() == Some("error") => Some(Ok(Event::Error(event.data.unwrap_or_default()))),
+                Ok(event) if event.event.as_deref() == Some("error") => {
+                    Some(Ok(Event::Error(event.data.unwrap_or_default())))
+                }
                 Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| Ok(Event::Data(data))),
                 Err(sse_stream::Error::Body(cause)) => {
                     Some(Err(cause.downcast().map_or_else(|_| Fault::new(Cause::Closed), |fault| *fault)))

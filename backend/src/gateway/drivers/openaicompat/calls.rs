@@ -17,7 +17,8 @@ impl Calls {
             other => text(other),
         };
         let added = name.len() + arguments.len();
-        let continues = |(its_index, call): &(Option<u64>, ToolCall)| match (id.is_empty() || call.id.is_empty(), index) {
+        let continues = |(its_index, call): &(Option<u64>, ToolCall)| match (id.is_empty() || call.id.is_empty(), index)
+        {
             (false, _) => call.id == id && (index.is_none() || index == *its_index),
             (true, Some(_)) => index == *its_index,
             (true, None) => name.is_empty() || call.name.is_empty(),
@@ -66,9 +67,12 @@ mod tests {
 
     #[test]
     fn pieces_make_one_whole_call_however_they_are_labelled() {
-        for (index, first_id, later_id) in
-            [(Some(0), Some("c"), None), (None, Some("c"), Some("")), (None, None, None), (Some(3), Some("c"), Some("c"))]
-        {
+        for (index, first_id, later_id) in [
+            (Some(0), Some("c"), None),
+            (None, Some("c"), Some("")),
+            (None, None, None),
+            (Some(3), Some("c"), Some("c")),
+        ] {
             let calls = joined(&[(index, first_id, "read", "{\"a\""), (index, later_id, "", ":1}")]);
             let [call] = calls.as_slice() else { panic!("{calls:?}") };
             assert_eq!((call.name.as_str(), call.arguments.as_str()), ("read", "{\"a\":1}"));

@@ -28,9 +28,11 @@ impl Decoder {
             return Err(Failed);
         }
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
-        let first_of = |fields: [&str; 2]| fields.iter().find_map(|field| delta[field].as_str().filter(|text| !text.is_empty()));
+        let first_of =
+            |fields: [&str; 2]| fields.iter().find_map(|field| delta[field].as_str().filter(|text| !text.is_empty()));
 
-        let thought = first_of(["reasoning_content", "reasoning"]).filter(|text| self.content_bytes > 0 || !text.trim().is_empty());
+        let thought = first_of(["reasoning_content", "reasoning"])
+            .filter(|text| self.content_bytes > 0 || !text.trim().is_empty());
         let mut parts = Vec::from_iter(thought.map(|text| Part::Reasoning { text: text.to_owned() }));
         parts.extend(self.think.feed(first_of(["content", "refusal"]).unwrap_or_default()));
         self.content_bytes += parts.iter().map(Part::size).sum::<usize>();
@@ -82,7 +84,12 @@ fn usage(usage: &Value) -> Option<Usage> {
     let cache_write = count("/prompt_tokens_details/cache_write_tokens").unwrap_or(0);
     // Some leave thinking out of `completion_tokens`, and bill it all the same.
     let output = count("/completion_tokens").max(count("/total_tokens").map(|total| total.saturating_sub(prompt)))?;
-    Some(Usage { input: prompt.saturating_sub(cache_read).saturating_sub(cache_write), output, cache_read, cache_write })
+    Some(Usage {
+        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
+        output,
+        cache_read,
+        cache_write,
+    })
 }
 
 #[cfg(test)]

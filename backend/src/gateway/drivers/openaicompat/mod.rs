@@ -31,7 +31,12 @@ pub async fn chat(http: &Client, target: &Target<'_>, model: &Model, prompt: &Pr
 }
 
 /// Embeds one word, to show that the model can.
-pub async fn try_embedding(http: &Client, target: &Target<'_>, model: &Model, report: &mut Report) -> Result<(), Fault> {
+pub async fn try_embedding(
+    http: &Client,
+    target: &Target<'_>,
+    model: &Model,
+    report: &mut Report,
+) -> Result<(), Fault> {
     let request = endpoint(http, target, Method::POST, "embeddings").json(&json!({"model": model.id, "input": "OK"}));
     let reply = wire::send(request, target.key.as_ref()).await?.json().await?;
     decode::note(&reply, report);

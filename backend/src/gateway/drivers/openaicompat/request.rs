@@ -16,7 +16,8 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         Message::ToolResult { id, text } => json!({"role": "tool", "tool_call_id": id, "content": text}),
     });
     let messages: Vec<_> = system.into_iter().chain(history).collect();
-    let mut body = json!({"model": model.id, "messages": messages, "stream": true, "stream_options": {"include_usage": true}});
+    let mut body =
+        json!({"model": model.id, "messages": messages, "stream": true, "stream_options": {"include_usage": true}});
     if let Some(limit) = prompt.max_output_tokens {
         let field = target.quirks.and_then(|quirks| quirks.token_limit_field.as_deref());
         body[field.unwrap_or("max_tokens")] = limit.into();

@@ -89,7 +89,8 @@ mod tests {
             let chars: Vec<_> = reply.chars().collect();
             for size in 1..=chars.len() {
                 let mut splitter = ThinkSplitter::default();
-                let mut parts: Vec<_> = chars.chunks(size).flat_map(|piece| splitter.feed(&String::from_iter(piece))).collect();
+                let mut parts: Vec<_> =
+                    chars.chunks(size).flat_map(|piece| splitter.feed(&String::from_iter(piece))).collect();
                 parts.extend(splitter.flush());
                 assert_eq!(Parts::from_iter(parts).0, expected, "{reply:?} in pieces of {size}");
             }

@@ -1,0 +1,25 @@
+//! One answer of one agent: its instructions, then the chat so far, sent down a route.
+
+use waypost_api::{Agent, Purpose};
+
+use super::Agents;
+use crate::prompt::Prompt;
+use crate::runs::{EarlyEnd, Run};
+
+const BASE_INSTRUCTIONS: &str = "You are a helpful assistant. Your replies are shown as Markdown.";
+
+impl Agents {
+    pub async fn answer(&self, run: &Run, agent: &Agent, route: &str, history: Prompt) -> Result<(), EarlyEnd> {
+        let system = format!("{BASE_INSTRUCTIONS}\n\n{}", agent.prompt_overlay).trim_end().to_owned();
+        self.gateway.ask(run, route, Purpose::Answer, &Prompt { system, ..history }).await?;
+
+        let output = run.output();
+        if !output.text().trim().is_empty() {
+            return Ok(());
+        }
+        Err(EarlyEnd::Failed(match output.tool_calls().next() {
+            Some(_) => format!("The model called a tool in place of answering, and “{}” has no tools.", agent.name),
+            None => "The model ended its reply while still reasoning, and gave no answer.".to_owned(),
+        }))
+    }
+}

@@ -1,0 +1,100 @@
+//! Adds, changes and deletes agents, so that exactly one, an enabled one, is the default at every moment.
+
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgTransaction};
+use waypost_api::Agent;
+
+use super::Agents;
+use super::check::checked;
+use crate::error::{Error, OnConstraint, Result};
+use crate::{db, gateway};
+
+impl Agents {
+    pub async fn list(&self) -> Result<Vec<Agent>> {
+        let agents = sqlx::query_scalar!(
+            r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
+        );
+        Ok(agents.fetch_all(&self.pool).await?.into_iter().map(|agent| agent.0).collect())
+    }
+
+    pub async fn get(&self, name: &str) -> Result<Agent> {
+        find(&mut *self.pool.acquire().await?, Some(name)).await
+    }
+
+    pub async fn add(&self, sent: Agent) -> Result<Agent> {
+        save(db::configure(&self.pool).await?, None, sent).await
+    }
+
+    pub async fn change(&self, name: &str, edit: impl FnOnce(&Agent) -> Result<Agent>) -> Result<Agent> {
+        let mut tx = db::configure(&self.pool).await?;
+        let saved = find(&mut tx, Some(name)).await?;
+        let changed = edit(&saved)?;
+        if saved.is_default && !changed.is_default {
+            return Err(is_the_default(name).at("is_default"));
+        }
+        if saved.is_default && !changed.enabled {
+            return Err(is_the_default(name).at("enabled"));
+        }
+        save(tx, Some(name), changed).await
+    }
+
+    /// Chats that had chosen it go back to the default agent.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool).await?;
+        if find(&mut tx, Some(name)).await?.is_default {
+            return Err(is_the_default(name));
+        }
+        sqlx::query!("DELETE FROM agents WHERE name = $1", name).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+/// The named agent, or else the default one, if it may answer.
+pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
+    let agent = find(connection, name).await.map_err(|error| error.blame("agent"))?;
+    if !agent.enabled {
+        let message = format!("The agent “{}” is disabled. Choose another, or enable it.", agent.name);
+        return Err(Error::conflict(message).at("agent"));
+    }
+    Ok(agent)
+}
+
+async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
+    let agent = sqlx::query_scalar!(
+        r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents WHERE name = $1 OR ($1 IS NULL AND is_default)"#,
+        name
+    );
+    let agent = agent.fetch_optional(connection).await?;
+    agent.map(|agent| agent.0).ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))
+}
+
+async fn save(mut tx: PgTransaction<'static>, saved_as: Option<&str>, sent: Agent) -> Result<Agent> {
+    let agent = checked(sent, &gateway::routes_in(&mut tx).await?)?;
+    if agent.is_default && !agent.enabled {
+        return Err(Error::conflict("A disabled agent cannot be the default. Enable it as well.").at("is_default"));
+    }
+    if agent.is_default {
+        sqlx::query!("UPDATE agents SET is_default = false WHERE is_default").execute(&mut *tx).await?;
+    }
+    sqlx::query!(
+        "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::agents, $2)),
+              changed AS (UPDATE agents SET (name, description, prompt_overlay, route, simple_route, review_route,
+                                             skills, tools, use_tools, memory, examples, budget_usd,
+                                             approval_allowlist, is_default, enabled) = (SELECT * FROM sent)
+                          WHERE name = $1)
+         INSERT INTO agents SELECT * FROM sent WHERE $1 IS NULL",
+        saved_as,
+        Json(&agent) as _
+    )
+    .execute(&mut *tx)
+    .await
+    .on_constraints(|broken| {
+        matches!(broken, "agents_pkey" | "agents_name_unique").then(|| Error::name_taken("agent", &agent.name))
+    })?;
+    tx.commit().await?;
+    Ok(agent)
+}
+
+fn is_the_default(name: &str) -> Error {
+    Error::conflict(format!("“{name}” is the default agent. Make another one the default first."))
+}

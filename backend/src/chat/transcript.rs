@@ -1,0 +1,92 @@
+//! Reads a chat's tree of turns as one line of conversation, and moves that line to another version.
+
+use sqlx::types::Json;
+use uuid::Uuid;
+use waypost_api::{Chat, Parts, RunKind, Transcript, Turn};
+
+use super::{Chats, lock};
+use crate::error::{Error, Result};
+use crate::prompt::Prompt;
+use crate::runs;
+
+impl Chats {
+    pub async fn transcript(&self, owner: Uuid, id: Uuid) -> Result<Transcript> {
+        // In this order, a title that is written meanwhile is either read or announced.
+        let running = runs::running_in(&mut *self.pool.acquire().await?, id).await?;
+        let row = sqlx::query!(
+            "SELECT title, agent, route, updated_at, head_id FROM chats WHERE id = $1 AND owner_id = $2",
+            id,
+            owner
+        )
+        .fetch_optional(&self.pool)
+        .await?
+        .ok_or_else(|| Error::not_found("chat", id))?;
+        let turns = self.line_to(owner, row.head_id).await?;
+        Ok(Transcript {
+            chat: Chat { id, title: row.title, agent: row.agent, route: row.route, updated_at: row.updated_at },
+            turns: turns.into_iter().map(|(_, turn)| turn).collect(),
+            title_run_id: running.into_iter().find(|(_, kind)| *kind == RunKind::Title).map(|(run, _)| run),
+        })
+    }
+
+    /// Continues the chat from this version of a turn, with the newest turns that followed it.
+    pub async fn choose_version(&self, owner: Uuid, id: Uuid, version: Uuid) -> Result<Transcript> {
+        let mut tx = self.pool.begin().await?;
+        lock(&mut tx, owner, id).await?;
+        if runs::running_in(&mut tx, id).await?.iter().any(|(_, kind)| *kind == RunKind::Turn) {
+            return Err(runs::still_answering());
+        }
+        // A turn is newer than its parent, so the newest of all is the end of a line.
+        sqlx::query!(
+            "WITH RECURSIVE later AS (SELECT run_id FROM turns WHERE run_id = $2 AND chat_id = $1
+                                      UNION ALL SELECT turns.run_id FROM turns JOIN later ON parent_id = later.run_id)
+             UPDATE chats SET head_id = newest.run_id FROM (SELECT run_id FROM later ORDER BY 1 DESC LIMIT 1) AS newest
+             WHERE id = $1 RETURNING id",
+            id,
+            version
+        )
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or_else(|| no_such_turn("run_id", version))?;
+        tx.commit().await?;
+        self.transcript(owner, id).await
+    }
+
+    /// Everything that was said up to and including a turn.
+    pub(super) async fn history(&self, owner: Uuid, last: Uuid) -> Result<Prompt> {
+        let mut prompt = Prompt::default();
+        for (message, turn) in self.line_to(owner, Some(last)).await? {
+            prompt.push_message(message);
+            prompt.push_output(&turn.run.output);
+        }
+        Ok(prompt)
+    }
+
+    /// Oldest first, each with its whole message.
+    async fn line_to(&self, owner: Uuid, last: Option<Uuid>) -> Result<Vec<(Parts, Turn)>> {
+        let rows = sqlx::query!(
+            r#"WITH RECURSIVE line AS (
+                   SELECT *, 0 AS back FROM turns WHERE run_id = $1
+                   UNION ALL SELECT turns.*, back + 1 FROM turns JOIN line ON turns.run_id = line.parent_id)
+               SELECT run_id AS "run_id!", message AS "message!: Json<Parts>",
+                      array(SELECT run_id FROM turns WHERE parent_id = line.parent_id
+                            UNION ALL SELECT run_id FROM turns
+                            WHERE line.parent_id IS NULL AND chat_id = line.chat_id AND parent_id IS NULL
+                            ORDER BY 1) AS "versions!"
+               FROM line ORDER BY back DESC"#,
+            last
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let runs = self.runs.get_many(owner, &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
+        let turns = rows.into_iter().zip(runs).map(|(row, run)| {
+            let turn = Turn { text: row.message.text(), run, versions: row.versions };
+            (row.message.0, turn)
+        });
+        Ok(turns.collect())
+    }
+}
+
+pub(super) fn no_such_turn(field: &str, run: Uuid) -> Error {
+    Error::invalid(field, format!("This chat has no turn with the run {run}."))
+}

@@ -1,0 +1,28 @@
+//! Gets someone back in, whether the server is running or not.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::auth;
+use crate::config::Config;
+use crate::db::{Database, Location};
+
+pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
+    let location = Location::find_existing(config)?;
+    let password = read_password()?;
+    let database = Database::open(location, config).await?;
+    let reset = auth::reset_password(&database.pool, user, &password).await;
+    database.close().await;
+    println!("The password of “{}” is changed, and their logins have ended.", reset?);
+    Ok(())
+}
+
+fn read_password() -> Result<String> {
+    if !io::stdin().is_terminal() {
+        return Ok(io::stdin().lines().next().context("No password came on standard input.")??);
+    }
+    let password = rpassword::prompt_password("New password: ")?;
+    ensure!(password == rpassword::prompt_password("Once more: ")?, "The two passwords differ. Nothing was changed.");
+    Ok(password)
+}

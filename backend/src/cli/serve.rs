@@ -1,0 +1,72 @@
+//! Starts the server, and stops it in order: runs are recorded, then connections close, then Postgres ends.
+
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::config::Config;
+use crate::db::{Database, Location};
+use crate::http;
+
+/// How long open requests may delay the exit.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub async fn run(config: Config) -> Result<()> {
+    let location = Location::find(&config)?;
+    if let Location::Busy(_) = location {
+        let folder = config.data_dir()?;
+        bail!("Another Waypost is using {}, so stop it or set WAYPOST_DATA_DIR to another folder.", folder.display());
+    }
+    let listener = bind(&config.listen).await?;
+    let database = Database::open(location, &config).await?;
+    let served = serve(listener, &database, config).await;
+    database.close().await;
+    served
+}
+
+async fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address.trim()).await.map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => anyhow!("{address} is already in use, so set WAYPOST_LISTEN to another address."),
+        ErrorKind::InvalidInput => anyhow!("WAYPOST_LISTEN is “{address}”, but must look like 127.0.0.1:8700."),
+        _ => anyhow!("Waypost cannot listen on {address}: {error}."),
+    })
+}
+
+async fn serve(listener: TcpListener, database: &Database, config: Config) -> Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let bound = listener.local_addr()?;
+    let address = config.address(bound);
+    let app = Arc::new(App::open(database.pool.clone(), config).await?);
+    let setup_link = app.auth.prepare_first_login().await?;
+    tokio::spawn(app.runs.clone().keep());
+
+    // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let service = http::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    let closing = CancellationToken::new();
+    let server = axum::serve(listener, service).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+
+    if let Some(token) = setup_link {
+        println!("Open this link to create the admin. It works once:\n\n    {address}/setup?token={token}\n");
+    }
+    println!("Waypost is at {address}/ (listening on {bound})");
+
+    let outcome = tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        error = database.lost() => Err(error),
+    };
+    closing.cancel();
+    app.runs.close().await;
+    let _ = tokio::time::timeout(GRACE, server).await;
+    outcome
+}

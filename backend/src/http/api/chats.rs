@@ -1,0 +1,108 @@
+//! `chats`
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use uuid::Uuid;
+use waypost_api::{Chat, ChatSettings, NewMessage, Page, Transcript, TurnId};
+
+use super::{Created, Reply, created, no_content};
+use crate::auth::Caller;
+use crate::chat;
+use crate::error::Result;
+use crate::http::extract::{Body, Paging, Patch, Path, Query};
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
+        .routes(routes!(list_chats, create_chat))
+        .routes(routes!(get_chat, change_chat, delete_chat))
+        .routes(routes!(send_message))
+        .routes(routes!(choose_version))
+        .routes(routes!(export_chat))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Search {
+    /// Words that must each be in the title, a message or an answer, in any case.
+    q: Option<String>,
+}
+
+/// List or search your chats, the most recently used first
+#[utoipa::path(get, path = "/chats", params(Search, Paging), responses((status = OK, body = Page<Chat>)))]
+async fn list_chats(
+    State(app): AppState,
+    caller: Caller,
+    Query(search): Query<Search>,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Chat>> {
+    app.chats.list(caller.id, &search.q.unwrap_or_default(), paging.cursor.as_deref(), paging.limit()?).await.map(Json)
+}
+
+/// Begin a chat
+#[utoipa::path(post, path = "/chats", request_body = ChatSettings, responses((status = CREATED, body = Chat)))]
+async fn create_chat(State(app): AppState, caller: Caller, Body(settings): Body<ChatSettings>) -> Created<Chat> {
+    app.chats.create(caller.id, settings).await.map(created)
+}
+
+/// Get a chat with its turns
+#[utoipa::path(get, path = "/chats/{id}", responses((status = OK, body = Transcript)))]
+async fn get_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Transcript> {
+    app.chats.transcript(caller.id, id).await.map(Json)
+}
+
+/// Change a chat's title, agent or route
+#[utoipa::path(patch, path = "/chats/{id}", request_body = ChatSettings, responses((status = OK, body = Chat)))]
+async fn change_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Chat> {
+    app.chats.change(caller.id, id, |saved| patch.apply(saved)).await.map(Json)
+}
+
+/// Delete a chat. Its spend stays in the ledger
+#[utoipa::path(delete, path = "/chats/{id}", responses((status = NO_CONTENT)))]
+async fn delete_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+    app.chats.delete(caller.id, id).await.map(no_content)
+}
+
+/// Send a message. The answer goes on by itself; follow its run
+#[utoipa::path(post, path = "/chats/{id}/messages", request_body = NewMessage,
+    responses((status = ACCEPTED, body = TurnId)))]
+async fn send_message(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    Body(message): Body<NewMessage>,
+) -> Created<TurnId> {
+    let run_id = app.chats.send(caller.id, id, message).await?;
+    Ok((StatusCode::ACCEPTED, Json(TurnId { run_id })))
+}
+
+/// Continue a chat from another version of one of its turns
+#[utoipa::path(put, path = "/chats/{id}/version", request_body = TurnId, responses((status = OK, body = Transcript)))]
+async fn choose_version(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    Body(turn): Body<TurnId>,
+) -> Reply<Transcript> {
+    app.chats.choose_version(caller.id, id, turn.run_id).await.map(Json)
+}
+
+/// Export a chat as Markdown
+#[utoipa::path(get, path = "/chats/{id}/export", responses((status = OK, body = str, content_type = "text/markdown")))]
+async fn export_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
+    let transcript = app.chats.transcript(caller.id, id).await?;
+    let words = transcript.chat.title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name = Some(words.take(12).collect::<Vec<_>>().join("-")).filter(|name| !name.is_empty());
+    let name: String = url::form_urlencoded::byte_serialize(name.as_deref().unwrap_or("chat").as_bytes()).collect();
+    let headers = [
+        (header::CONTENT_TYPE, "text/markdown; charset=utf-8".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.md")),
+    ];
+    Ok((headers, chat::markdown(&transcript)))
+}

@@ -1,0 +1,107 @@
+//! `providers` and `presets`
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use uuid::Uuid;
+use waypost_api::{Model, Page, Preset, Provider, Validation};
+
+use super::{Created, Reply, created, no_content, whole};
+use crate::auth::Caller;
+use crate::error::Result;
+use crate::http::extract::{Body, Patch, Path, Query};
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
+        .routes(routes!(list_providers, add_provider))
+        .routes(routes!(get_provider, change_provider, delete_provider))
+        .routes(routes!(validate_provider))
+        .routes(routes!(list_provider_models))
+        .routes(routes!(test_provider))
+        .routes(routes!(list_presets))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Saving {
+    /// `false` saves without a probe.
+    validate: Option<bool>,
+}
+
+impl Saving {
+    fn probe_as(&self, caller: &Caller) -> Option<Uuid> {
+        self.validate.unwrap_or(true).then_some(caller.id)
+    }
+}
+
+/// List providers
+#[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<Provider>)))]
+async fn list_providers(State(app): AppState) -> Reply<Page<Provider>> {
+    app.gateway.providers().await.map(whole)
+}
+
+/// Probe a provider, and add it if it answers
+#[utoipa::path(post, path = "/providers", params(Saving), request_body = Provider,
+    responses((status = CREATED, body = Provider)))]
+async fn add_provider(
+    State(app): AppState,
+    caller: Caller,
+    Query(saving): Query<Saving>,
+    Body(provider): Body<Provider>,
+) -> Created<Provider> {
+    app.gateway.add_provider(provider, saving.probe_as(&caller)).await.map(created)
+}
+
+/// Get a provider
+#[utoipa::path(get, path = "/providers/{name}", responses((status = OK, body = Provider)))]
+async fn get_provider(State(app): AppState, Path(name): Path<String>) -> Reply<Provider> {
+    app.gateway.provider(&name).await.map(Json)
+}
+
+/// Change the given fields of a provider. A new address, key or model is probed first
+#[utoipa::path(patch, path = "/providers/{name}", params(Saving), request_body = Object,
+    responses((status = OK, body = Provider)))]
+async fn change_provider(
+    State(app): AppState,
+    caller: Caller,
+    Path(name): Path<String>,
+    Query(saving): Query<Saving>,
+    patch: Patch,
+) -> Reply<Provider> {
+    app.gateway.change_provider(&name, |saved| patch.apply(saved), saving.probe_as(&caller)).await.map(Json)
+}
+
+/// Delete a provider that is on no route
+#[utoipa::path(delete, path = "/providers/{name}", responses((status = NO_CONTENT)))]
+async fn delete_provider(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
+    app.gateway.delete_provider(&name).await.map(no_content)
+}
+
+/// Probe a provider without saving it
+#[utoipa::path(post, path = "/providers/validate", request_body = Provider, responses((status = OK, body = Validation)))]
+async fn validate_provider(State(app): AppState, caller: Caller, Body(provider): Body<Provider>) -> Reply<Validation> {
+    app.gateway.validate(caller.id, provider).await.map(Json)
+}
+
+/// Ask a provider, saved or not, which models it has
+#[utoipa::path(post, path = "/providers/models", request_body = Provider, responses((status = OK, body = Page<Model>)))]
+async fn list_provider_models(State(app): AppState, Body(provider): Body<Provider>) -> Reply<Page<Model>> {
+    app.gateway.list_models(provider).await.map(whole)
+}
+
+/// Probe a saved provider
+#[utoipa::path(post, path = "/providers/{name}/test", responses((status = OK, body = Validation)))]
+async fn test_provider(State(app): AppState, caller: Caller, Path(name): Path<String>) -> Reply<Validation> {
+    app.gateway.test_provider(caller.id, &name).await.map(Json)
+}
+
+/// List the brands that Waypost can fill a provider in for
+#[utoipa::path(get, path = "/presets", responses((status = OK, body = Page<Preset>)))]
+async fn list_presets(State(app): AppState) -> Json<Page<Preset>> {
+    whole(app.gateway.presets().to_vec())
+}

@@ -1,0 +1,58 @@
+//! `routes`
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use waypost_api::{Page, Route};
+
+use super::{Created, Reply, created, no_content, whole};
+use crate::error::Result;
+use crate::http::extract::{Body, Patch, Path};
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().routes(routes!(list_routes, add_route)).routes(routes!(
+        get_route,
+        put_route,
+        change_route,
+        delete_route
+    ))
+}
+
+/// List routes
+#[utoipa::path(get, path = "/routes", responses((status = OK, body = Page<Route>)))]
+async fn list_routes(State(app): AppState) -> Reply<Page<Route>> {
+    app.gateway.routes().await.map(whole)
+}
+
+/// Add a route, unless its name is taken
+#[utoipa::path(post, path = "/routes", request_body = Route, responses((status = CREATED, body = Route)))]
+async fn add_route(State(app): AppState, Body(route): Body<Route>) -> Created<Route> {
+    app.gateway.add_route(route).await.map(created)
+}
+
+/// Get a route
+#[utoipa::path(get, path = "/routes/{name}", responses((status = OK, body = Route)))]
+async fn get_route(State(app): AppState, Path(name): Path<String>) -> Reply<Route> {
+    app.gateway.route(&name).await.map(Json)
+}
+
+/// Add or replace a route
+#[utoipa::path(put, path = "/routes/{name}", request_body = Route, responses((status = OK, body = Route)))]
+async fn put_route(State(app): AppState, Path(name): Path<String>, Body(route): Body<Route>) -> Reply<Route> {
+    app.gateway.put_route(Route { name, ..route }).await.map(Json)
+}
+
+/// Change the given fields of a route
+#[utoipa::path(patch, path = "/routes/{name}", request_body = Object, responses((status = OK, body = Route)))]
+async fn change_route(State(app): AppState, Path(name): Path<String>, patch: Patch) -> Reply<Route> {
+    app.gateway.change_route(&name, |saved| patch.apply(saved)).await.map(Json)
+}
+
+/// Delete a route that nothing uses
+#[utoipa::path(delete, path = "/routes/{name}", responses((status = NO_CONTENT)))]
+async fn delete_route(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
+    app.gateway.delete_route(&name).await.map(no_content)
+}

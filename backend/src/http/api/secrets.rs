@@ -1,0 +1,34 @@
+//! `secrets`
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use waypost_api::{NewSecret, Page, SecretStatus};
+
+use super::{Reply, no_content, whole};
+use crate::error::Result;
+use crate::http::extract::{Body, Path};
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().routes(routes!(list_secrets)).routes(routes!(put_secret, delete_secret))
+}
+
+/// List every ref that is stored or in use, without its value
+#[utoipa::path(get, path = "/secrets", responses((status = OK, body = Page<SecretStatus>)))]
+async fn list_secrets(State(app): AppState) -> Reply<Page<SecretStatus>> {
+    app.secrets.list().await.map(whole)
+}
+
+/// Store or replace the value behind `store:{name}`
+#[utoipa::path(put, path = "/secrets/{name}", request_body = NewSecret, responses((status = NO_CONTENT)))]
+async fn put_secret(State(app): AppState, Path(name): Path<String>, Body(new): Body<NewSecret>) -> Result<StatusCode> {
+    app.secrets.put(&name, new.value.expose()).await.map(no_content)
+}
+
+/// Delete a stored secret that nothing uses
+#[utoipa::path(delete, path = "/secrets/{name}", responses((status = NO_CONTENT)))]
+async fn delete_secret(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
+    app.secrets.delete(&name).await.map(no_content)
+}

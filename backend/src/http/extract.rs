@@ -1,0 +1,155 @@
+//! Reads bodies, paths and queries, with errors that name the field. They never repeat a value, which may be a key.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+use utoipa::IntoParams;
+
+use crate::auth::Caller;
+use crate::error::{Error, Kind, Result};
+use crate::field::excerpt;
+
+/// Room for a message of 1 MiB with every character escaped.
+pub const MAX_BODY_BYTES: usize = 8 << 20;
+const MAX_LIMIT: usize = 200;
+
+/// A JSON object as a `T`. An unknown field is refused, since a mistyped one would be lost without a word.
+pub struct Body<T>(pub T);
+
+/// A JSON object whose fields replace those of something that exists.
+pub struct Patch(Map<String, Value>);
+
+pub struct Path<T>(pub T);
+
+pub struct Query<T>(pub T);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// 1 to 200; 50 if left out.
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> Result<usize> {
+        let limit = Some(self.limit.unwrap_or(50)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        limit.ok_or_else(|| Error::invalid("limit", format!("“limit” is 1 to {MAX_LIMIT}.")))
+    }
+}
+
+impl Patch {
+    pub fn apply<T: Serialize + DeserializeOwned>(&self, saved: &T) -> Result<T> {
+        let mut merged = serde_json::to_value(saved).map_err(Error::internal)?;
+        for (name, value) in &self.0 {
+            merged[name] = value.clone();
+        }
+        strictly(merged)
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for Patch {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let body = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => Error::new(Kind::TooLarge, "The request is larger than 8 MiB."),
+            _ => Error::new(Kind::Malformed, rejection.body_text()),
+        })?;
+        if body.is_empty() {
+            return Ok(Self(Map::new()));
+        }
+        match serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)) {
+            Ok(Value::Object(fields)) => Ok(Self(fields)),
+            Ok(_) => Err(Error::new(Kind::Invalid, "The body must be a JSON object.")),
+            Err(error) => Err(Error::new(Kind::Malformed, format!("The body is not valid JSON in UTF-8: {error}."))),
+        }
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        strictly(Patch::from_request(request, state).await?.0.into()).map(Self)
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0)).map_err(|_| Error::new(Kind::NotFound, "The path does not hold a valid id."))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let given: Vec<_> =
+            parts.uri.query().unwrap_or_default().split('&').filter(|pair| !pair.ends_with('=')).collect();
+        read(serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(given.join("&").as_bytes()))).map(Self)
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        parts.extensions.remove().ok_or_else(|| Error::internal("an open endpoint asked for its caller"))
+    }
+}
+
+fn strictly<T: DeserializeOwned>(body: Value) -> Result<T> {
+    let mut unknown = None;
+    let mut note = |path: serde_ignored::Path<'_>| {
+        unknown.get_or_insert_with(|| field_name(&path));
+    };
+    let value = read(serde_ignored::Deserializer::new(body, &mut note))?;
+    match unknown.map(|field| excerpt(field.trim_start_matches('.'), 64)) {
+        Some(field) => Err(Error::invalid(&field, format!("There is no field “{field}” here."))),
+        None => Ok(value),
+    }
+}
+
+fn field_name(path: &serde_ignored::Path<'_>) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", field_name(parent)),
+        Path::Map { parent, key } => format!("{}.{key}", field_name(parent)),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => field_name(parent),
+    }
+}
+
+fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<T> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        let (path, said) = (error.path().to_string(), error.inner().to_string());
+        if let Some(name) = said.strip_prefix("missing field `") {
+            let field = format!("{path}.{}", name.trim_end_matches('`')).trim_start_matches('.').to_owned();
+            return Error::invalid(&field, format!("“{field}” is missing."));
+        }
+        let message = match said.rsplit_once(", expected ").map(|(_, expected)| expected) {
+            Some(expected) => format!("“{path}” must be {}.", in_json_words(expected)),
+            None => format!("“{path}” is not a valid value."),
+        };
+        Error::invalid(path, message)
+    })
+}
+
+fn in_json_words(expected: &str) -> &str {
+    match expected {
+        "a sequence" => "a list",
+        "i32" | "i64" | "usize" => "a whole number",
+        _ if expected.starts_with("struct ") => "an object",
+        _ if expected.contains("Decimal") => "a number of dollars",
+        _ => expected,
+    }
+}

@@ -1,0 +1,94 @@
+//! The one layer that decides who may reach what. An endpoint that is not named here is for admins.
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use axum_extra::extract::CookieJar;
+use waypost_api::Scope;
+
+use super::{AppState, pages};
+use crate::app::App;
+use crate::auth::Caller;
+use crate::error::{Error, Kind, Result};
+
+pub const LOGIN_COOKIE: &str = "waypost_login";
+
+#[derive(PartialEq)]
+pub enum Access {
+    Open,
+    /// A page of the frontend: a stranger is sent to log in.
+    Page,
+    Endpoint(Scope),
+}
+
+impl Access {
+    pub fn to(path: &str) -> Self {
+        match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+            ["healthz" | "readyz" | "login" | "logout" | "setup"] | ["assets", ..] | ["api", "openapi.json"] => {
+                Self::Open
+            }
+            ["metrics"] => Self::Endpoint(Scope::Metrics),
+            ["api", "v1", "chats" | "runs" | "me", ..] => Self::Endpoint(Scope::Chat),
+            ["api" | "v1", ..] => Self::Endpoint(Scope::Admin),
+            _ => Self::Page,
+        }
+    }
+}
+
+pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Result<Response> {
+    let (access, headers) = (Access::to(request.uri().path()), request.headers());
+    let changes = !request.method().is_safe();
+    if access == Access::Open {
+        if changes && is_from_own_page(&app, headers) == Some(false) {
+            return Err(from_elsewhere());
+        }
+        return Ok(next.run(request).await);
+    }
+    let caller = match (identify(&app, headers, changes).await?, &access) {
+        (Some(caller), _) => caller,
+        (None, Access::Page) if !changes => return Ok(pages::to_login(&app, request.uri()).into_response()),
+        (None, _) => return Err(Error::new(Kind::Unauthorized, "Log in, or send a valid key as a bearer token.")),
+    };
+    let scope = if let Access::Endpoint(scope) = access { scope } else { Scope::Chat };
+    if !caller.may(scope) {
+        return Err(Error::new(Kind::Forbidden, format!("This needs the “{scope}” scope.")));
+    }
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+/// Other kinds of Authorization are ignored: they belong to a proxy in front.
+async fn identify(app: &App, headers: &HeaderMap, changes: bool) -> Result<Option<Caller>> {
+    let authorization = text(headers, header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
+    if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        return app.auth.bearer(token.trim()).await;
+    }
+    let cookies = CookieJar::from_headers(headers);
+    let Some(cookie) = cookies.get(LOGIN_COOKIE) else { return Ok(None) };
+    if changes && is_from_own_page(app, headers) != Some(true) {
+        return Err(from_elsewhere());
+    }
+    app.auth.login(cookie.value()).await
+}
+
+/// `None` if the request does not say, as one from a browser always does. Over plain HTTP there is only `Origin`.
+fn is_from_own_page(app: &App, headers: &HeaderMap) -> Option<bool> {
+    if let Some(site) = text(headers, "sec-fetch-site") {
+        return Some(site == "same-origin");
+    }
+    let origin = text(headers, header::ORIGIN.as_str())?;
+    let is_public = app.config.public_url.as_ref().is_some_and(|url| url.origin().ascii_serialization() == origin);
+    let is_host = origin.split_once("://").is_some_and(|(_, host)| Some(host) == text(headers, header::HOST.as_str()));
+    Some(is_public || is_host)
+}
+
+fn from_elsewhere() -> Error {
+    let message = "This request did not come from Waypost's own pages. \
+        From a program, use a key. Behind a proxy, set WAYPOST_PUBLIC_URL.";
+    Error::new(Kind::Forbidden, message)
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}

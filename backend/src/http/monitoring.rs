@@ -1,0 +1,36 @@
+//! What supervisors and Prometheus ask for.
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use chrono::Utc;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{AppState, Shared};
+use crate::error::{Error, Kind, Result};
+use crate::{db, ledger};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().routes(routes!(health)).routes(routes!(readiness)).routes(routes!(metrics))
+}
+
+/// Whether the process is serving
+#[utoipa::path(get, path = "/healthz", security(), responses((status = OK, body = str)))]
+async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the database answers
+#[utoipa::path(get, path = "/readyz", security(), responses((status = OK, body = str)))]
+async fn readiness(State(app): AppState) -> Result<&'static str> {
+    let ready = db::is_reachable(&app.pool).await.then_some("ok\n");
+    ready.ok_or_else(|| Error::new(Kind::Unavailable, "The database is unreachable."))
+}
+
+/// Spend, steps, tokens and latency, in Prometheus's text format
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
+async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
+    let text = app.metrics.render(&ledger::spend(&app.pool, Utc::now()).await?)?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+}

@@ -1,0 +1,36 @@
+//! An error as an HTTP reply.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use waypost_api::{ErrorReply, Problem};
+
+use crate::error::{Error, Kind};
+
+pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
+    match kind {
+        Kind::Malformed => (StatusCode::BAD_REQUEST, "malformed"),
+        Kind::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
+        Kind::Forbidden => (StatusCode::FORBIDDEN, "forbidden"),
+        Kind::NotFound => (StatusCode::NOT_FOUND, "not_found"),
+        Kind::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
+        Kind::Conflict => (StatusCode::CONFLICT, "conflict"),
+        Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+        Kind::Invalid => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
+        Kind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+        Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
+        Kind::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let (status, code) = status_and_code(self.kind);
+        let error = Problem { code: code.to_owned(), message: self.message, field: self.field };
+        let mut response = (status, Json(ErrorReply { error })).into_response();
+        if self.kind == Kind::Unauthorized {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
