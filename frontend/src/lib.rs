@@ -1,2 +1,40 @@
-#[wasm_bindgen::prelude::wasm_bindgen(start)]
-pub fn start() {}
+//! Waypost's browser interface: a frame, a file or folder for each page, and one client for the API.
+
+mod api;
+mod browser;
+mod components;
+mod frame;
+mod pages;
+
+use leptos::prelude::*;
+use leptos_router::components::{Route, Router, Routes};
+use leptos_router::path;
+use wasm_bindgen::prelude::wasm_bindgen;
+
+use crate::frame::Frame;
+
+#[wasm_bindgen(start)]
+pub fn start() {
+    console_error_panic_hook::set_once();
+    mount_to_body(App);
+}
+
+#[component]
+fn App() -> impl IntoView {
+    view! {
+        <Router base=browser::href("")>
+            <Frame>
+                <Routes fallback=pages::NotFound>
+                    <Route path=path!("/") view=pages::NewChatPage />
+                    <Route path=path!("/chats/:id") view=pages::ChatPage />
+                    <Route path=path!("/agents/:name?") view=pages::AgentsPage />
+                    <Route path=path!("/routes/:name?") view=pages::RoutesPage />
+                    <Route path=path!("/providers/:name?") view=pages::ProvidersPage />
+                    <Route path=path!("/secrets") view=pages::SecretsPage />
+                    <Route path=path!("/runs/:id?") view=pages::RunsPage />
+                    <Route path=path!("/settings") view=pages::SettingsPage />
+                </Routes>
+            </Frame>
+        </Router>
+    }
+}

@@ -1,0 +1,128 @@
+//! The client for `/api/v1`. Resources read; a write, or a healed connection, makes every open one read again.
+
+mod follow;
+mod work;
+
+use std::sync::LazyLock;
+
+use gloo_net::http::{Method, Request, RequestBuilder};
+use gloo_timers::future::TimeoutFuture;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use waypost_api::{ErrorReply, Page, Problem};
+
+pub use self::follow::follow;
+pub use self::work::Work;
+use crate::browser::{encode, href};
+
+pub type Result<T> = std::result::Result<T, Problem>;
+pub type Data<T> = LocalResource<Result<T>>;
+
+pub static OFFLINE: LazyLock<ArcRwSignal<bool>> = LazyLock::new(ArcRwSignal::default);
+static CHANGED: LazyLock<ArcTrigger> = LazyLock::new(ArcTrigger::new);
+const RETRY_MS: u32 = 1000;
+
+pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl Fn() -> F + 'static) -> Data<T> {
+    LocalResource::new(move || {
+        CHANGED.track();
+        read()
+    })
+}
+
+pub fn refresh() {
+    CHANGED.notify();
+}
+
+pub fn url(path: &str) -> String {
+    href(&format!("/api/v1{path}"))
+}
+
+pub async fn get<T: DeserializeOwned>(path: impl AsRef<str>) -> Result<T> {
+    parse(&exchange(Request::get(&url(path.as_ref())).build()).await?)
+}
+
+pub async fn list<T: DeserializeOwned>(path: &str) -> Result<Vec<T>> {
+    Ok(get::<Page<T>>(path).await?.items)
+}
+
+/// The first `count` pages as one. `path` has a query already.
+pub async fn pages<T: DeserializeOwned>(path: String, count: usize) -> Result<Page<T>> {
+    let mut all: Page<T> = get(&path).await?;
+    for _ in 1..count {
+        let Some(cursor) = all.next.take() else { break };
+        let page: Page<T> = get(format!("{path}&cursor={}", encode(&cursor))).await?;
+        all.items.extend(page.items);
+        all.next = page.next;
+    }
+    Ok(all)
+}
+
+pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
+    parse(&write(Method::POST, path, body).await?)
+}
+
+pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {
+    write(Method::PUT, path, body).await.map(drop)
+}
+
+pub async fn patch(path: &str, body: &impl Serialize) -> Result<()> {
+    write(Method::PATCH, path, body).await.map(drop)
+}
+
+pub async fn delete(path: &str) -> Result<()> {
+    write(Method::DELETE, path, &()).await.map(drop)
+}
+
+pub fn problem(field: Option<&str>, message: impl Into<String>) -> Problem {
+    Problem { code: "invalid".to_owned(), message: message.into(), field: field.map(str::to_owned) }
+}
+
+/// A refused write refreshes too: it often means that what is shown is out of date.
+async fn write(method: Method, path: &str, body: &impl Serialize) -> Result<String> {
+    let reply = exchange(RequestBuilder::new(&url(path)).method(method).json(body)).await;
+    refresh();
+    reply
+}
+
+async fn exchange(request: std::result::Result<Request, gloo_net::Error>) -> Result<String> {
+    let request = request.map_err(|error| problem(None, error.to_string()))?;
+    let response = request.send().await.map_err(|_| lose_connection())?;
+    let body = response.text().await.map_err(|_| lose_connection())?;
+    match response.status() {
+        200..300 => Ok(body),
+        502..=504 => Err(lose_connection()),
+        status => {
+            if status == 401 {
+                // The server sends a page without a login to the login form, and back afterwards.
+                let _ = location().reload();
+            }
+            let reply = serde_json::from_str::<ErrorReply>(&body).map(|reply| reply.error);
+            Err(reply
+                .unwrap_or_else(|_| problem(None, format!("The request failed: {status} {}.", response.status_text()))))
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &str) -> Result<T> {
+    serde_json::from_str(body)
+        .map_err(|error| problem(None, format!("The reply was not understood ({error}). Reload the page.")))
+}
+
+fn lose_connection() -> Problem {
+    if !OFFLINE.get_untracked() {
+        OFFLINE.set(true);
+        spawn_local(async {
+            loop {
+                TimeoutFuture::new(RETRY_MS).await;
+                if Request::get(&href("/readyz")).send().await.is_ok_and(|response| response.ok()) {
+                    break;
+                }
+            }
+            OFFLINE.set(false);
+            refresh();
+        });
+    }
+    problem(None, "Waypost cannot be reached.")
+}

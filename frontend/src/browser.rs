@@ -1,0 +1,97 @@
+//! What the browser provides: addresses, storage, the clipboard and local time. All of it works over plain HTTP.
+
+use std::sync::LazyLock;
+
+use chrono::{DateTime, Utc};
+use js_sys::{Date, JSON};
+use leptos::prelude::*;
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{HtmlDocument, HtmlElement, HtmlTextAreaElement};
+
+static PREFIX: LazyLock<String> = LazyLock::new(|| {
+    document().document_element().and_then(|html| html.get_attribute("data-prefix")).unwrap_or_default()
+});
+
+/// The page that code has asked for. The frame, which has the router, goes there.
+pub static DESTINATION: LazyLock<ArcRwSignal<Option<String>>> = LazyLock::new(ArcRwSignal::default);
+
+/// A path of Waypost's, under the prefix that it is served at.
+pub fn href(path: &str) -> String {
+    format!("{}{path}", *PREFIX)
+}
+
+pub fn go(path: &str) {
+    DESTINATION.set(Some(href(path)));
+}
+
+/// The path of a named object, such as `/agents/Deep%20research`. The API has it under the same one.
+pub fn path_of(collection: &str, name: &str) -> String {
+    format!("/{collection}/{}", encode(name))
+}
+
+pub fn encode(text: &str) -> String {
+    js_sys::encode_uri_component(text).into()
+}
+
+pub fn recall(key: &str) -> Option<String> {
+    window().local_storage().ok()??.get_item(&format!("waypost.{key}")).ok()?
+}
+
+/// An empty value is forgotten. A full or disabled storage only loses a convenience, so it is no error.
+pub fn remember(key: &str, value: &str) {
+    if let Ok(Some(storage)) = window().local_storage() {
+        let key = format!("waypost.{key}");
+        let _ = if value.is_empty() { storage.remove_item(&key) } else { storage.set_item(&key, value) };
+    }
+}
+
+pub fn focused() -> Option<HtmlElement> {
+    document().active_element()?.dyn_into().ok()
+}
+
+/// The clipboard API exists only in a secure context, so this copies a selection, which works everywhere.
+pub fn copy(text: &str) -> Result<bool, JsValue> {
+    let before = focused();
+    // While a dialog is open, nothing outside it can be selected.
+    let parent = document().query_selector("dialog[open]")?.or_else(|| document().body().map(Into::into));
+    let area: HtmlTextAreaElement = document().create_element("textarea")?.unchecked_into();
+    area.set_class_name("unseen");
+    area.set_read_only(true);
+    area.set_value(text);
+    parent.ok_or(JsValue::NULL)?.append_child(&area)?;
+    area.select();
+    let copied = document().unchecked_into::<HtmlDocument>().exec_command("copy");
+    area.remove();
+    before.map(|element| element.focus()).transpose()?;
+    copied
+}
+
+pub fn clock_time(time: DateTime<Utc>) -> String {
+    local(time, r#"{"hour": "numeric", "minute": "2-digit"}"#)
+}
+
+pub fn day_and_time(time: DateTime<Utc>) -> String {
+    local(time, r#"{"month": "short", "day": "numeric", "hour": "numeric", "minute": "2-digit"}"#)
+}
+
+/// “Today”, “Yesterday” or the date, in the browser's time zone.
+pub fn day(time: DateTime<Utc>) -> String {
+    let (then, today) = (date(time), Date::new_0());
+    let yesterday =
+        Date::new_with_year_month_day(today.get_full_year(), today.get_month() as i32, today.get_date() as i32 - 1);
+    match then.to_date_string() {
+        day if day == today.to_date_string() => "Today".to_owned(),
+        day if day == yesterday.to_date_string() => "Yesterday".to_owned(),
+        _ if then.get_full_year() == today.get_full_year() => local(time, r#"{"month": "long", "day": "numeric"}"#),
+        _ => local(time, r#"{"dateStyle": "long"}"#),
+    }
+}
+
+fn date(time: DateTime<Utc>) -> Date {
+    Date::new(&(time.timestamp_millis() as f64).into())
+}
+
+fn local(time: DateTime<Utc>, options: &str) -> String {
+    let language = window().navigator().language().unwrap_or_else(|| "en".to_owned());
+    date(time).to_locale_string(&language, &JSON::parse(options).unwrap_or_default()).into()
+}

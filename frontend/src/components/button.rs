@@ -1,0 +1,61 @@
+//! Icons, and the small controls that are made of one.
+
+use std::time::Duration;
+
+use icondata_lu::{LuCheck, LuCopy};
+use leptos::prelude::*;
+
+use crate::browser;
+
+#[component]
+pub fn Icon(icon: icondata_core::Icon) -> impl IntoView {
+    view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true" inner_html=icon.data></svg> }
+}
+
+#[component]
+pub fn IconButton(
+    icon: icondata_core::Icon,
+    #[prop(into)] label: String,
+    #[prop(optional, into)] disabled: Signal<bool>,
+) -> impl IntoView {
+    view! {
+        <button type="button" class="icon-button" aria-label=label.clone() title=label disabled=disabled>
+            <Icon icon />
+        </button>
+    }
+}
+
+#[component]
+pub fn CopyButton(label: &'static str, #[prop(into)] text: Signal<String>) -> impl IntoView {
+    let copied = RwSignal::new(false);
+    let copy = move |_| {
+        copied.set(browser::copy(&text.read_untracked()) == Ok(true));
+        set_timeout(move || _ = copied.try_set(false), Duration::from_millis(1500));
+    };
+    let name = move || if copied.get() { "Copied" } else { label };
+    view! {
+        <button type="button" class="icon-button" aria-label=name title=name on:click=copy>
+            {move || view! { <Icon icon=if copied.get() { LuCheck } else { LuCopy } /> }}
+        </button>
+    }
+}
+
+/// Shows `on`, and asks for the opposite when pressed.
+#[component]
+pub fn Switch(
+    #[prop(into)] label: String,
+    #[prop(into)] on: Signal<bool>,
+    set: impl Fn(bool) + 'static,
+) -> impl IntoView {
+    view! {
+        <button
+            type="button"
+            class="switch"
+            role="switch"
+            aria-label=label.clone()
+            title=label
+            aria-checked=move || on.get().to_string()
+            on:click=move |_| set(!on.get_untracked())
+        ></button>
+    }
+}

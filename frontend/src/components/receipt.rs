@@ -1,0 +1,81 @@
+//! A run as a person reads it: one line, which opens into its steps.
+
+use icondata_lu::{LuChevronRight, LuShuffle};
+use leptos::prelude::*;
+use waypost_api::{Finish, Reason, Run, Status, Step, duration_text, total_text};
+
+use super::Icon;
+use crate::browser::href;
+
+#[component]
+pub fn Receipt(run: Run) -> impl IntoView {
+    let mark =
+        run.failed_over().then(|| view! { <span class="badge warn"><Icon icon=LuShuffle />"failed over"</span> });
+    view! {
+        <details class="receipt">
+            <summary><span>{run.receipt().join(" · ")}</span>{mark}<Icon icon=LuChevronRight /></summary>
+            <div class="card">
+                <Timeline run=run.clone() />
+                <a href=href(&format!("/runs/{}", run.id))>"Open the run"</a>
+            </div>
+        </details>
+    }
+}
+
+#[component]
+pub fn Timeline(run: Run) -> impl IntoView {
+    if run.steps.is_empty() {
+        return view! { <p class="muted">"No provider was asked."</p> }.into_any();
+    }
+    let route = run.route.unwrap_or_default();
+    view! { <ol class="timeline">{run.steps.into_iter().map(|step| step_view(step, &route)).collect_view()}</ol> }
+        .into_any()
+}
+
+fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
+    let why = match step.reason {
+        Reason::WrittenOrder => format!("The first enabled entry of the route “{route}”."),
+        Reason::Failover => format!("Next on the route “{route}”, after step {} failed.", step.number - 1),
+        Reason::Named => "Asked by name, to test the provider.".to_owned(),
+    };
+    let tokens = |count: Option<i64>| count.map(|count| count.to_string());
+    let cached = |count: Option<i64>| tokens(count.filter(|count| *count > 0));
+    let facts = [
+        ("Input", tokens(step.input_tokens)),
+        ("Cache read", cached(step.cache_read_tokens)),
+        ("Cache write", cached(step.cache_write_tokens)),
+        ("Output", tokens(step.output_tokens)),
+        ("First content", step.first_content_ms.map(duration_text)),
+        ("Time", step.latency_ms.map(duration_text)),
+        ("Cost", (step.status != Status::Running).then(|| total_text(step.cost_usd, 0))),
+    ];
+    let fact =
+        |(name, value): (&'static str, Option<String>)| Some(view! { <div><dt>{name}</dt><dd>{value?}</dd></div> });
+    let cut = match step.finish {
+        Some(Finish::Length) => Some("The model reached its output limit."),
+        Some(Finish::Filtered) => Some("The provider's content filter ended the reply."),
+        _ => None,
+    };
+    view! {
+        <li>
+            <span class="number">{step.number}</span>
+            <div>
+                <p class="row"><span><strong>{step.model}</strong>" via "{step.provider}</span><StatusBadge status=step.status /></p>
+                <p class="muted">{why}" "{cut}</p>
+                {step.error.map(|error| view! { <p class="problem">{error}</p> })}
+                <dl class="facts">{facts.map(fact).into_iter().collect_view()}</dl>
+            </div>
+        </li>
+    }
+}
+
+#[component]
+pub fn StatusBadge(status: Status) -> impl IntoView {
+    let class = match status {
+        Status::Done => "badge good",
+        Status::Failed => "badge bad",
+        Status::Interrupted => "badge warn",
+        Status::Running | Status::Stopped => "badge",
+    };
+    view! { <span class=class>{status.as_str()}</span> }
+}

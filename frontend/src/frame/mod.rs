@@ -1,0 +1,93 @@
+//! What surrounds every page: the sidebar, which is a drawer on a phone, and the notice of a lost connection.
+
+mod chats;
+mod foot;
+
+use icondata_lu::{LuActivity, LuBot, LuKeyRound, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWifiOff};
+use leptos::ev;
+use leptos::prelude::*;
+use leptos_router::NavigateOptions;
+use leptos_router::hooks::{use_location, use_navigate};
+
+use self::chats::ChatList;
+use self::foot::Foot;
+use crate::api;
+use crate::browser::{self, href};
+use crate::components::{Icon, IconButton, Questions};
+
+#[component]
+pub fn Frame(children: Children) -> impl IntoView {
+    let navigate = use_navigate();
+    Effect::new(move || {
+        if let Some(path) = browser::DESTINATION.get() {
+            untrack(|| navigate(&path, NavigateOptions { resolve: false, ..NavigateOptions::default() }));
+        }
+    });
+    // Another tab, or another program, may have changed things meanwhile.
+    window_event_listener(ev::focus, |_| api::refresh());
+    window_event_listener(ev::offline, |_| api::refresh());
+
+    let drawer = RwSignal::new(false);
+    let close_on_link = move |event: ev::MouseEvent| {
+        if event_target::<web_sys::Element>(&event).closest("a").is_ok_and(|link| link.is_some()) {
+            drawer.set(false);
+        }
+    };
+    let close_on_escape = move |event: ev::KeyboardEvent| {
+        if event.key() == "Escape" && drawer.get_untracked() {
+            event.prevent_default();
+            drawer.set(false);
+        }
+    };
+    let logo = document().query_selector("link[rel=icon]").ok().flatten().and_then(|icon| icon.get_attribute("href"));
+    let pages = [
+        ("/agents", "Agents", LuBot),
+        ("/routes", "Routes", LuRoute),
+        ("/providers", "Providers", LuServer),
+        ("/secrets", "Secrets", LuKeyRound),
+        ("/runs", "Runs", LuActivity),
+        ("/settings", "Settings", LuSettings),
+    ];
+    let page = |(path, name, icon)| view! { <NavLink path=path><Icon icon />{name}</NavLink> };
+    view! {
+        <div class="frame" class:drawer-open=drawer on:keydown=close_on_escape>
+            <header class="topbar">
+                <IconButton
+                    icon=LuMenu
+                    label="Menu"
+                    attr:aria-expanded=move || drawer.get().to_string()
+                    on:click=move |_| drawer.update(|open| *open = !*open)
+                />
+                <span class="brand">"Waypost"</span>
+                <a class="icon-button" href=href("/") aria-label="New chat"><Icon icon=LuSquarePen /></a>
+            </header>
+            <div class="scrim" on:click=move |_| drawer.set(false)></div>
+            <aside class="sidebar" on:click=close_on_link>
+                <div class="brand"><img src=logo alt="" />"Waypost"</div>
+                <NavLink path="/"><Icon icon=LuSquarePen />"New chat"</NavLink>
+                <ChatList />
+                <nav class="pages" aria-label="Pages">{pages.map(page).into_iter().collect_view()}</nav>
+                <Foot />
+            </aside>
+            <main>
+                <Show when=|| api::OFFLINE.get()>
+                    <p class="offline" role="status"><Icon icon=LuWifiOff />"The connection is lost. Trying again…"</p>
+                </Show>
+                {children()}
+            </main>
+            <Questions />
+        </div>
+    }
+}
+
+/// Marked while its page, or one under it, is open.
+#[component]
+fn NavLink(#[prop(into)] path: String, children: Children) -> impl IntoView {
+    let (here, target) = (use_location().pathname, href(&path));
+    let current = move || {
+        let is_here =
+            here.read().strip_prefix(&href(&path)).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        is_here.then_some("page")
+    };
+    view! { <a class="nav-link" href=target aria-current=current>{children()}</a> }
+}

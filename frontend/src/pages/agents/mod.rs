@@ -1,0 +1,91 @@
+//! The Agents page: a card for each, and the dialog that adds or changes one.
+
+mod dialog;
+
+use icondata_lu::{LuPencil, LuTrash2};
+use leptos::prelude::*;
+use serde_json::{Value, json};
+use waypost_api::{Agent, Route};
+
+use self::dialog::AgentDialog;
+use super::{AddLink, addressed_dialog};
+use crate::api::{self, Work};
+use crate::browser::{href, path_of};
+use crate::components::{FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded};
+
+#[component]
+pub fn AgentsPage() -> impl IntoView {
+    let data = api::resource(|| async { Ok((api::list("/agents").await?, api::list("/routes").await?)) });
+    let content = move |data: Memo<(Vec<Agent>, Vec<Route>)>| {
+        let find = move |name: &str| data.read().0.iter().find(|agent| agent.name == name).cloned();
+        view! {
+            {addressed_dialog(find, move |saved| view! { <AgentDialog saved routes=data.get().1 /> })}
+            {each(move || data.get().0, |agent| agent.name.clone(), card)}
+        }
+    };
+    let add = || view! { <AddLink path="/agents?new">"Add an agent"</AddLink> };
+    view! {
+        <Page title="Agents" about="Who can answer in a chat: instructions, and the route to a model." action=add>
+            {loaded(data, content)}
+        </Page>
+    }
+}
+
+fn card(agent: Memo<Agent>) -> impl IntoView {
+    let name = agent.read().name.clone();
+    let (path, work) = (StoredValue::new(path_of("agents", &name)), Work::default());
+    let change = move |fields: Value| {
+        let path = path.get_value();
+        work.run(async move { api::patch(&path, &fields).await });
+    };
+    let edit = format!("Edit {name}");
+    let overlay = move || Some(agent.get().prompt_overlay).filter(|overlay| !overlay.is_empty());
+    view! {
+        <section class="card" class:off=move || !agent.read().enabled aria-label=name.clone()>
+            <header>
+                <div>
+                    <h2>
+                        {name.clone()}
+                        {move || agent.read().is_default.then(|| view! { <span class="badge accent">"default"</span> })}
+                        {move || (!agent.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}
+                    </h2>
+                    <p class="muted">{move || agent.get().description}</p>
+                </div>
+                <div class="actions">
+                    <Show when=move || agent.with(|agent| agent.enabled && !agent.is_default)>
+                        <button type="button" class="button" on:click=move |_| change(json!({ "is_default": true }))>"Make default"</button>
+                    </Show>
+                    <Switch
+                        label=format!("{name} is enabled")
+                        on=Signal::derive(move || agent.read().enabled)
+                        set=move |enabled| change(json!({ "enabled": enabled }))
+                    />
+                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit><Icon icon=LuPencil /></a>
+                    <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| ask_to_delete(agent.get_untracked()) />
+                </div>
+            </header>
+            <FormProblem work />
+            {move || overlay().map(|overlay| view! { <p class="overlay">{overlay}</p> })}
+            <span class="used-by">
+                "Route "<a class="tag" href=move || href(&path_of("routes", &agent.read().route))>{move || agent.get().route}</a>
+            </span>
+        </section>
+    }
+}
+
+fn ask_to_delete(Agent { name, is_default, .. }: Agent) {
+    if is_default {
+        return Question::new(
+            format!("{name} cannot be deleted"),
+            "It is the default agent. Make another one the default first.",
+        )
+        .tell();
+    }
+    Question::new(format!("Delete {name}?"), "Its chats are kept, and go on with the default agent.").ask(
+        "Delete",
+        move |_| {
+            let path = path_of("agents", &name);
+            async move { api::delete(&path).await }
+        },
+    );
+}

@@ -1,0 +1,39 @@
+//! A chat's title, and what can be done with the chat as a whole.
+
+use icondata_lu::{LuDownload, LuPencil, LuTrash2};
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::Chat;
+
+use crate::components::{Icon, IconButton, Question, set_title};
+use crate::{api, browser};
+
+#[component]
+pub fn Header(chat: Memo<Chat>) -> impl IntoView {
+    let id = chat.read_untracked().id;
+    let title = move || chat.read().shown_title().to_owned();
+    Effect::new(move || set_title(&title()));
+    let rename = move |_| {
+        let save = move |title| async move { api::patch(&format!("/chats/{id}"), &json!({ "title": title })).await };
+        Question::new("Rename the chat", "").with_field("Title", untrack(title)).ask("Rename", save);
+    };
+    let delete = move |_| {
+        let text =
+            format!("“{}” and all that was said in it will be erased. Its spend stays in the ledger.", untrack(title));
+        Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
+            api::delete(&format!("/chats/{id}")).await?;
+            browser::go("/");
+            browser::remember(&format!("draft.{id}"), "");
+            Ok(())
+        });
+    };
+    let (export, name) = (api::url(&format!("/chats/{id}/export")), "Export as Markdown");
+    view! {
+        <header>
+            <h1>{title}</h1>
+            <IconButton icon=LuPencil label="Rename the chat" on:click=rename />
+            <a class="icon-button" href=export download="" aria-label=name title=name><Icon icon=LuDownload /></a>
+            <IconButton icon=LuTrash2 label="Delete the chat" on:click=delete />
+        </header>
+    }
+}

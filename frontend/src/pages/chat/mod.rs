@@ -1,0 +1,192 @@
+//! The chat page: a new chat, or one with its turns.
+
+mod composer;
+mod header;
+mod output;
+mod scroll;
+mod turn;
+mod who;
+
+use icondata_lu::{LuRoute, LuServer};
+use leptos::ev;
+use leptos::prelude::*;
+use serde_json::json;
+use uuid::Uuid;
+use waypost_api::{Chat, ChatSettings, NewMessage, Provider, Route, Run, Status, Transcript, TurnId};
+
+use self::composer::Composer;
+use self::header::Header;
+pub use self::output::Output;
+use self::scroll::Scroller;
+use self::turn::TurnView;
+use super::{AddLink, NotFound, path_parameter};
+use crate::api::{self, Work};
+use crate::browser::{self, href};
+use crate::components::{Empty, loaded, set_title};
+
+/// Earlier turns are drawn on request, so that a long chat opens and streams as fast as a short one.
+const TURNS_AT_A_TIME: usize = 30;
+
+/// What the parts of an open chat share.
+#[derive(Clone, Copy)]
+struct OpenChat {
+    id: Uuid,
+    running: Memo<Option<Uuid>>,
+    /// The last run whose end was seen, which the transcript may not show yet.
+    ended: RwSignal<Option<Uuid>>,
+    following: RwSignal<bool>,
+    /// Its problem shows above the composer.
+    work: Work,
+}
+
+impl OpenChat {
+    async fn send(self, text: String, replaces: Option<Uuid>) -> api::Result<()> {
+        send(self.id, text, replaces).await?;
+        self.following.try_set(true);
+        Ok(())
+    }
+}
+
+async fn send(chat: Uuid, text: String, replaces: Option<Uuid>) -> api::Result<TurnId> {
+    api::post(&format!("/chats/{chat}/messages"), &NewMessage { text, replaces }).await
+}
+
+#[component]
+pub fn NewChatPage() -> impl IntoView {
+    set_title("New chat");
+    let (work, settings) = (Work::default(), RwSignal::new(ChatSettings::default()));
+    let begin = move |text: String| {
+        let settings = settings.get_untracked();
+        async move {
+            let chat: Chat = api::post("/chats", &settings).await?;
+            let path = format!("/chats/{}", chat.id);
+            if let Err(problem) = send(chat.id, text, None).await {
+                api::delete(&path).await?;
+                return Err(problem);
+            }
+            browser::go(&path);
+            Ok(())
+        }
+    };
+    let set_up = api::resource(|| async {
+        let (providers, routes) = (api::list::<Provider>("/providers").await?, api::list::<Route>("/routes").await?);
+        Ok((!providers.is_empty(), routes.iter().any(|route| !route.chain.is_empty())))
+    });
+    let greeting = |set_up: Memo<(bool, bool)>| {
+        move || {
+            match set_up.get() {
+            (false, _) => view! {
+                <Empty icon=LuServer title="Add a provider to begin" text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will answer here.">
+                    <AddLink path="/providers?new">"Add a provider"</AddLink>
+                </Empty>
+            }
+            .into_any(),
+            (true, false) => view! {
+                <Empty icon=LuRoute title="No route has a model" text="A message goes down a route to reach a model.">
+                    <a class="button primary" href=href("/routes")>"Open the routes"</a>
+                </Empty>
+            }
+            .into_any(),
+            (true, true) => view! {
+                <div class="greeting">
+                    <h2>"What do you want to ask?"</h2>
+                    <p class="muted">"Every answer comes with a receipt: who answered, why, and what it cost."</p>
+                </div>
+            }
+            .into_any(),
+        }
+        }
+    };
+    view! {
+        <div class="chat">
+            <h1 class="unseen">"New chat"</h1>
+            <div class="opening">{loaded(set_up, greeting)}</div>
+            <Composer draft_key="new".to_owned() settings choose=move |chosen| settings.set(chosen) send=begin work />
+        </div>
+    }
+}
+
+#[component]
+pub fn ChatPage() -> impl IntoView {
+    let id = path_parameter("id");
+    move || {
+        let Some(id) = id.get().and_then(|id| id.parse::<Uuid>().ok()) else { return NotFound().into_any() };
+        let transcript = api::resource(move || api::get::<Transcript>(format!("/chats/{id}")));
+        let is_gone =
+            Memo::new(move |_| matches!(&*transcript.read(), Some(Err(problem)) if problem.code == "not_found"));
+        // Keyed, so that another chat gets new elements, with their own scroll position and focus.
+        let chat = move |_| view! { <div class="chat">{loaded(transcript, |transcript| view! { <Conversation transcript /> })}</div> };
+        view! {
+            <Show when=move || !is_gone.get() fallback=NotFound>
+                <For each=move || [id] key=|id| *id children=chat />
+            </Show>
+        }
+        .into_any()
+    }
+}
+
+#[component]
+fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
+    let (id, ended) = (transcript.read_untracked().chat.id, RwSignal::new(None));
+    let running = Memo::new(move |_| {
+        let last = transcript.read().turns.last().map(|turn| (turn.run.id, turn.run.status))?;
+        (last.1 == Status::Running && ended.get() != Some(last.0)).then_some(last.0)
+    });
+    let work = Work::default();
+    let open = OpenChat { id, running, ended, following: RwSignal::new(true), work };
+    let chat = Memo::new(move |_| transcript.read().chat.clone());
+
+    let title_run = Memo::new(move |_| transcript.read().title_run_id);
+    Effect::new(move |_| title_run.get().map(|run| api::follow(run, RwSignal::default(), |_| api::refresh())));
+    // “Still answering” no longer holds.
+    Effect::watch(move || running.get(), move |_, _, _| work.problem.set(None), false);
+
+    let stop = move || {
+        if let Some(run) = running.get_untracked() {
+            work.run(async move { api::post::<Run>(&format!("/runs/{run}/stop"), &json!({})).await.map(drop) });
+        }
+    };
+    let escape = window_event_listener(ev::keydown, move |event| {
+        let in_dialog = document().query_selector("dialog[open]").is_ok_and(|dialog| dialog.is_some());
+        if event.key() == "Escape" && !event.is_composing() && !event.default_prevented() && !in_dialog {
+            stop();
+        }
+    });
+    on_cleanup(move || escape.remove());
+
+    let settings =
+        Signal::derive(move || ChatSettings { agent: chat.get().agent, route: chat.get().route, title: None });
+    let choose =
+        move |chosen: ChatSettings| work.run(async move { api::patch(&format!("/chats/{id}"), &chosen).await });
+
+    let asked_from = RwSignal::new(transcript.read_untracked().turns.len().saturating_sub(TURNS_AT_A_TIME));
+    let first_shown =
+        Memo::new(move |_| asked_from.get().min(transcript.read().turns.len().saturating_sub(TURNS_AT_A_TIME)));
+    let shown = move || transcript.read().turns.iter().skip(first_shown.get()).cloned().collect::<Vec<_>>();
+    let show_earlier = move |_| {
+        open.following.set(false);
+        asked_from.set(first_shown.get_untracked().saturating_sub(TURNS_AT_A_TIME));
+    };
+    view! {
+        <Header chat />
+        <Scroller following=open.following streaming=Signal::derive(move || running.get().is_some())>
+            <Show when=move || first_shown.get() != 0>
+                <button type="button" class="button earlier" on:click=show_earlier>"Show earlier messages"</button>
+            </Show>
+            <For
+                each=shown
+                key=|turn| (turn.run.id, turn.versions.len())
+                children=move |turn| view! { <TurnView turn chat=open /> }
+            />
+        </Scroller>
+        <Composer
+            draft_key=id.to_string()
+            settings
+            choose
+            send=move |text| open.send(text, None)
+            work
+            stop=Signal::derive(move || running.get().is_some())
+            on_stop=Callback::new(move |()| stop())
+        />
+    }
+}

@@ -1,0 +1,127 @@
+//! One turn: the message, which can be edited, and its answer, which streams in and ends with a receipt.
+
+use icondata_lu::{LuChevronLeft, LuChevronRight, LuCircleAlert, LuPencil, LuRefreshCw};
+use leptos::ev;
+use leptos::prelude::*;
+use uuid::Uuid;
+use waypost_api::{Finish, Part, Run, Status, Turn, TurnId};
+
+use super::composer::MessageBox;
+use super::{OpenChat, Output};
+use crate::api;
+use crate::components::{CopyButton, Icon, IconButton, Receipt};
+
+#[component]
+pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
+    let Turn { text, run, versions } = turn;
+    let (id, text) = (run.id, Signal::stored(text));
+    let (parts, run) = (RwSignal::new(run.output.clone()), RwSignal::new(run));
+    let running = Signal::derive(move || run.read().status == Status::Running);
+    if running.get_untracked() {
+        api::follow(id, parts, move |ended| {
+            run.set(ended);
+            chat.ended.set(Some(id));
+            api::refresh();
+        });
+    }
+    let busy = Signal::derive(move || chat.running.get().is_some());
+    let again = move |_| chat.work.run(chat.send(text.get_untracked(), Some(id)));
+    let waiting = Memo::new(move |_| match parts.read().0.last() {
+        _ if !running.get() => None,
+        None => Some("Starting…".to_owned()),
+        Some(Part::Step { provider, model, .. }) => Some(format!("Asking {model} via {provider}…")),
+        Some(_) => None,
+    });
+    let end = move || {
+        let run = Some(run.get()).filter(|run| run.status != Status::Running)?;
+        Some(view! {
+            {ending(&run)}
+            <div class="under">
+                <div class="actions">
+                    <Versions versions=versions.clone() shown=id chat busy />
+                    {(!run.answer.is_empty()).then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
+                    <IconButton icon=LuRefreshCw label="Answer again" disabled=busy on:click=again />
+                </div>
+                <Receipt run />
+            </div>
+        })
+    };
+    view! {
+        <article class="turn">
+            <Message text run=id chat busy />
+            <div class="answer" aria-live="polite" aria-busy=move || running.get().to_string()>
+                <Output parts running />
+                {move || waiting.get().map(|waiting| view! { <p class="muted working">{waiting}</p> })}
+                {end}
+            </div>
+        </article>
+    }
+}
+
+/// Why the answer is not whole, if it is not.
+fn ending(run: &Run) -> Option<impl IntoView + use<>> {
+    let error = run.error.clone().unwrap_or_default();
+    let (class, text) = match (run.status, run.steps.last().and_then(|step| step.finish)) {
+        (Status::Failed, _) => ("notice bad", error),
+        (Status::Interrupted, _) => ("notice warn", format!("Interrupted. {error}")),
+        (Status::Stopped, _) => ("notice", "Stopped.".to_owned()),
+        (_, Some(Finish::Length)) => ("notice warn", "The answer was cut off at the model's limit.".to_owned()),
+        (_, Some(Finish::Filtered)) => ("notice warn", "The provider's content filter ended the answer.".to_owned()),
+        _ => return None,
+    };
+    Some(view! { <div class=class><Icon icon=LuCircleAlert /><p>{text}</p></div> })
+}
+
+#[component]
+fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
+    let (editing, edited) = (RwSignal::new(false), RwSignal::new(text.get_untracked()));
+    let submit = move || chat.work.run(chat.send(edited.get_untracked(), Some(run)));
+    let leave = move |event: ev::KeyboardEvent| {
+        if event.key() == "Escape" && !event.is_composing() {
+            event.prevent_default();
+            editing.set(false);
+        }
+    };
+    let shown = move || {
+        view! {
+            <div class="message">
+                <div class="actions">
+                    <CopyButton label="Copy the message" text />
+                    <IconButton icon=LuPencil label="Edit the message" disabled=busy on:click=move |_| editing.set(true) />
+                </div>
+                <p tabindex="0">{text}</p>
+            </div>
+        }
+    };
+    view! {
+        <Show when=move || editing.get() fallback=shown>
+            <div class="composer" on:keydown=leave>
+                <MessageBox label="Edited message" text=edited submit />
+                <div class="row">
+                    <span class="hint">"The earlier version is kept."</span>
+                    <button type="button" class="button" on:click=move |_| editing.set(false)>"Cancel"</button>
+                    <button type="button" class="button primary" on:click=move |_| submit()>"Resend"</button>
+                </div>
+            </div>
+        </Show>
+    }
+}
+
+#[component]
+fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
+    let at = versions.iter().position(|version| *version == shown).filter(|_| versions.len() > 1)?;
+    let button = |icon, label: &'static str, to: Option<Uuid>| {
+        let choose = move |_| {
+            if let Some(run_id) = to {
+                chat.work
+                    .run(async move { api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await });
+            }
+        };
+        view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) on:click=choose /> }
+    };
+    Some(view! {
+        {button(LuChevronLeft, "Earlier version", at.checked_sub(1).map(|before| versions[before]))}
+        <span class="version">{format!("{}/{}", at + 1, versions.len())}</span>
+        {button(LuChevronRight, "Later version", versions.get(at + 1).copied())}
+    })
+}

@@ -1,0 +1,82 @@
+//! One file or folder for each page.
+
+mod agents;
+mod chat;
+mod providers;
+mod routes;
+mod runs;
+mod secrets;
+mod settings;
+
+use icondata_lu::{LuPlus, LuSignpost};
+use leptos::prelude::*;
+use leptos_router::hooks::{use_params_map, use_query_map};
+use waypost_api::{Model, ModelKind, Usd};
+
+pub use self::agents::AgentsPage;
+pub use self::chat::{ChatPage, NewChatPage};
+pub use self::providers::ProvidersPage;
+pub use self::routes::RoutesPage;
+pub use self::runs::RunsPage;
+pub use self::secrets::SecretsPage;
+pub use self::settings::SettingsPage;
+use crate::browser::href;
+use crate::components::{Empty, Icon, set_title};
+
+#[component]
+pub fn NotFound() -> impl IntoView {
+    set_title("Not found");
+    view! {
+        <div class="page">
+            <Empty icon=LuSignpost title="There is nothing here" text="The address may be mistyped, or what it named was deleted.">
+                <a class="button" href=href("/")>"Start a chat"</a>
+            </Empty>
+        </div>
+    }
+}
+
+#[component]
+fn AddLink(path: &'static str, children: Children) -> impl IntoView {
+    view! { <a class="button primary" href=href(path)><Icon icon=LuPlus />{children()}</a> }
+}
+
+fn path_parameter(name: &'static str) -> Memo<Option<String>> {
+    let parameters = use_params_map();
+    Memo::new(move |_| parameters.read().get(name).filter(|value| !value.is_empty()))
+}
+
+/// The dialog that the address asks for: `?new`, or the object that the path names. It opens with the object as it
+/// is then, so that a later read does not disturb what is being typed.
+fn addressed_dialog<T: Clone + Send + Sync + 'static, V: IntoView + 'static>(
+    find: impl Fn(&str) -> Option<T> + Send + 'static,
+    dialog: impl Fn(Option<T>) -> V + Send + 'static,
+) -> impl IntoView {
+    let (name, query) = (path_parameter("name"), use_query_map());
+    let is_new = Memo::new(move |_| query.read().get("new").is_some());
+    move || match (name.get(), is_new.get()) {
+        (None, false) => ().into_any(),
+        (None, true) => untrack(|| dialog(None)).into_any(),
+        (Some(name), _) => {
+            untrack(|| find(&name).map_or_else(|| missing(&name).into_any(), |found| dialog(Some(found)).into_any()))
+        }
+    }
+}
+
+fn missing(name: &str) -> impl IntoView + use<> {
+    view! { <p class="notice warn" role="alert">{format!("Nothing here is named “{name}”.")}</p> }
+}
+
+/// Names in a sentence.
+fn quoted(names: &[String]) -> String {
+    format!("“{}”", names.join("”, “"))
+}
+
+/// Per million tokens.
+fn price_text(model: &Model) -> String {
+    match (model.kind, model.input_usd_per_mtok, model.output_usd_per_mtok) {
+        (ModelKind::Chat, Some(input), Some(output)) if input.max(output) == Usd::ZERO => "free".to_owned(),
+        (ModelKind::Chat, Some(input), Some(output)) => format!("{input} in · {output} out"),
+        (ModelKind::Embedding | ModelKind::Decision, Some(input), _) => format!("{input} in"),
+        _ => "unpriced".to_owned(),
+    }
+}

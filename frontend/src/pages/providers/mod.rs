@@ -1,0 +1,122 @@
+//! The Providers page: a card for each, and the dialog that adds or changes one.
+
+mod dialog;
+mod key;
+mod models;
+
+use icondata_lu::{LuCircleCheck, LuPencil, LuServer, LuTrash2};
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{Model, ModelKind, Preset, Provider, Route, Validation};
+
+use self::dialog::ProviderDialog;
+use super::{AddLink, addressed_dialog, price_text, quoted};
+use crate::api::{self, Work};
+use crate::browser::{href, path_of};
+use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each, loaded};
+
+const MODELS_SHOWN: usize = 8;
+
+#[component]
+pub fn ProvidersPage() -> impl IntoView {
+    let data = api::resource(|| async { Ok((api::list("/providers").await?, api::list("/presets").await?)) });
+    let add = || view! { <AddLink path="/providers?new">"Add a provider"</AddLink> };
+    let content = move |data: Memo<(Vec<Provider>, Vec<Preset>)>| {
+        let find = move |name: &str| data.read().0.iter().find(|provider| provider.name == name).cloned();
+        view! {
+            {addressed_dialog(find, move |saved| view! { <ProviderDialog saved presets=data.get().1 /> })}
+            <Show when=move || data.read().0.is_empty()>
+                <Empty icon=LuServer title="No providers yet" text="A provider is your account at a model service, or a server of your own.">
+                    {add()}
+                </Empty>
+            </Show>
+            {each(move || data.get().0, |provider| provider.name.clone(), card)}
+        }
+    };
+    view! {
+        <Page title="Providers" about="Where models come from, and what they cost per million tokens." action=add>
+            {loaded(data, content)}
+        </Page>
+    }
+}
+
+fn card(provider: Memo<Provider>) -> impl IntoView {
+    let name = provider.read().name.clone();
+    let path = StoredValue::new(path_of("providers", &name));
+    let (work, answered) = (Work::default(), RwSignal::new(None));
+    let test = move |_| {
+        let path = format!("{}/test", path.get_value());
+        answered.set(None);
+        work.run(async move {
+            match api::post(&path, &json!({})).await? {
+                Validation { ok: true, message, .. } => _ = answered.try_set(Some(message)),
+                Validation { message, .. } => return Err(api::problem(None, message)),
+            }
+            Ok(())
+        });
+    };
+    // An outcome is about the provider as it was.
+    let forget = move |_: &_, _: Option<&_>, _| {
+        answered.set(None);
+        work.problem.set(None);
+    };
+    Effect::watch(move || provider.track(), forget, false);
+    let enable = move |enabled| {
+        let path = path.get_value();
+        work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+    };
+    let model = |model: &Model| {
+        let kind = (model.kind != ModelKind::Chat).then(|| view! { <span class="tag">{model.kind.as_str()}</span> });
+        view! { <li><span>{model.id.clone()}</span>{kind}<span class="muted">{price_text(model)}</span></li> }
+    };
+    let more = move || provider.read().models.len().checked_sub(MODELS_SHOWN).filter(|more| *more > 0);
+    let edit = format!("Edit {name}");
+    view! {
+        <section class="card" class:off=move || !provider.read().enabled aria-label=name.clone()>
+            <header>
+                <div>
+                    <h2>{name.clone()}{move || (!provider.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}</h2>
+                    <p class="muted mono">
+                        {move || provider.get().base_url}
+                        {move || provider.get().credential_ref.map(|reference| format!(" · {reference}"))}
+                    </p>
+                </div>
+                <div class="actions">
+                    <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=test>"Test"</button>
+                    <Switch label=format!("{name} is enabled") on=Signal::derive(move || provider.read().enabled) set=enable />
+                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit><Icon icon=LuPencil /></a>
+                    <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| ask_to_delete(provider.get_untracked()) />
+                </div>
+            </header>
+            <FormProblem work />
+            {move || answered.get().map(|message| view! { <p class="success" role="status"><Icon icon=LuCircleCheck />{message}</p> })}
+            <ul class="lines">
+                {move || provider.read().models.iter().take(MODELS_SHOWN).map(model).collect_view()}
+                {move || more().map(|more| view! { <li class="muted">{format!("and {more} more")}</li> })}
+            </ul>
+            <UsedBy collection="routes" names=Signal::derive(move || provider.get().used_by) />
+        </section>
+    }
+}
+
+/// The server refuses while a route holds the provider, so the question offers to take it off those first.
+fn ask_to_delete(Provider { name, used_by, .. }: Provider) {
+    let (text, button) = match used_by.as_slice() {
+        [] => ("No route uses it. Its spend stays in the ledger.".to_owned(), "Delete"),
+        routes => (
+            format!("It is used by {}. Its spend stays in the ledger.", quoted(routes)),
+            "Take it off these routes and delete",
+        ),
+    };
+    Question::new(format!("Delete {name}?"), text).ask(button, move |_| {
+        let (name, used_by) = (name.clone(), used_by.clone());
+        async move {
+            for path in used_by.iter().map(|route| path_of("routes", route)) {
+                let mut chain = api::get::<Route>(&path).await?.chain;
+                chain.retain(|entry| entry.provider != name);
+                api::patch(&path, &json!({ "chain": chain })).await?;
+            }
+            api::delete(&path_of("providers", &name)).await
+        }
+    });
+}

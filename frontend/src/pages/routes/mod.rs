@@ -1,0 +1,137 @@
+//! The Routes page: each route as a pipeline of cards. A change is saved as it is made.
+
+mod pipeline;
+
+use icondata_lu::{LuArrowLeft, LuPencil, LuPlus, LuRoute, LuTrash2};
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{
+    CLASSIFY_ROUTE, DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, ModelKind, Provider, Route, SUMMARIZE_ROUTE,
+};
+
+use self::pipeline::Pipeline;
+use super::{AddLink, missing, path_parameter, quoted};
+use crate::api::{self, Work};
+use crate::browser::{self, href, path_of};
+use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each, loaded};
+
+#[component]
+pub fn RoutesPage() -> impl IntoView {
+    let only = path_parameter("name");
+    let data = api::resource(|| async { Ok((api::list("/routes").await?, api::list("/providers").await?)) });
+    let add = || view! { <button type="button" class="button primary" on:click=|_| ask_to_add()><Icon icon=LuPlus />"Add a route"</button> };
+    let content = move |data: Memo<(Vec<Route>, Vec<Provider>)>| {
+        let providers = Memo::new(move |_| data.get().1);
+        let shown = Memo::new(move |_| {
+            let mut routes = data.get().0;
+            routes.retain(|route| {
+                only.get().map_or_else(|| is_of_use(route, &providers.read()), |name| name == route.name)
+            });
+            routes
+        });
+        view! {
+            <Show when=move || only.read().is_some()>
+                <a class="back" href=href("/routes")><Icon icon=LuArrowLeft />"All routes"</a>
+            </Show>
+            {move || only.get().filter(|_| shown.read().is_empty()).map(|name| missing(&name))}
+            <Show when=move || providers.read().is_empty()>
+                <Empty icon=LuRoute title="Routes need a provider" text="Your first provider's cheapest model fills the default route.">
+                    <AddLink path="/providers?new">"Add a provider"</AddLink>
+                </Empty>
+            </Show>
+            {each(move || shown.get(), |route| route.name.clone(), move |route| card(route, providers))}
+        }
+    };
+    view! {
+        <Page title="Routes" about="Models are tried from left to right, until one begins to answer." action=add>
+            {loaded(data, content)}
+        </Page>
+    }
+}
+
+/// Leaves out the empty system routes that could do nothing.
+fn is_of_use(route: &Route, providers: &[Provider]) -> bool {
+    let has_models = |kind: ModelKind| providers.iter().any(|provider| provider.cheapest(kind).is_some());
+    match route.name.as_str() {
+        _ if !route.system || !route.chain.is_empty() => true,
+        CLASSIFY_ROUTE | DECIDE_ROUTE => false,
+        _ => has_models(route.kind),
+    }
+}
+
+fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
+    let Route { name, system, .. } = route.get();
+    let path = StoredValue::new(path_of("routes", &name));
+    let work = Work::default();
+    let enable = move |enabled| {
+        let path = path.get_value();
+        work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+    };
+    let about = match name.as_str() {
+        DEFAULT_ROUTE => Some("Answers chats, unless an agent names another route."),
+        SUMMARIZE_ROUTE => Some("Writes the titles of chats."),
+        EMBEDDING_ROUTE => Some("Holds the embedding model."),
+        _ => None,
+    };
+    let own_actions = (!system).then(|| {
+        view! {
+            <IconButton icon=LuPencil label=format!("Rename {name}") on:click=move |_| ask_to_rename(route.get_untracked().name) />
+            <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| ask_to_delete(route.get_untracked()) />
+        }
+    });
+    view! {
+        <section class="card" class:off=move || !route.read().enabled aria-label=name.clone()>
+            <header>
+                <div>
+                    <h2>
+                        <a href=href(&path.get_value())>{name.clone()}</a>
+                        {system.then(|| view! { <span class="badge">"system"</span> })}
+                        {move || (!route.read().enabled).then(|| view! { <span class="badge warn">"disabled"</span> })}
+                    </h2>
+                    {about.map(|about| view! { <p class="muted">{about}</p> })}
+                </div>
+                <div class="actions">
+                    {own_actions}
+                    <Switch label=format!("{name} is enabled") on=Signal::derive(move || route.read().enabled) set=enable />
+                </div>
+            </header>
+            <FormProblem work />
+            <Pipeline route providers />
+            <UsedBy collection="agents" names=Signal::derive(move || route.get().used_by) />
+        </section>
+    }
+}
+
+fn ask_to_add() {
+    Question::new("Add a route", "Name it for its purpose, such as “cheap” or “coding”.").with_field("Name", "").ask(
+        "Add",
+        |name| async move {
+            let route: Route = api::post("/routes", &Route::empty(&name)).await?;
+            browser::go(&path_of("routes", &route.name));
+            Ok(())
+        },
+    );
+}
+
+fn ask_to_rename(old: String) {
+    let path = path_of("routes", &old);
+    Question::new("Rename the route", "Agents and chats that use it follow.").with_field("Name", old).ask(
+        "Rename",
+        move |name| {
+            let path = path.clone();
+            async move { api::patch(&path, &json!({ "name": name })).await.map(|()| browser::go("/routes")) }
+        },
+    );
+}
+
+fn ask_to_delete(Route { name, used_by, .. }: Route) {
+    if !used_by.is_empty() {
+        let text = format!("It is used by {}. Give each another route first.", quoted(&used_by));
+        return Question::new(format!("{name} cannot be deleted"), text).tell();
+    }
+    let text = "No agent uses it. Chats that chose it go back to their agent's route.";
+    Question::new(format!("Delete {name}?"), text).ask("Delete", move |_| {
+        let path = path_of("routes", &name);
+        async move { api::delete(&path).await.map(|()| browser::go("/routes")) }
+    });
+}

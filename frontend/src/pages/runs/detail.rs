@@ -1,0 +1,43 @@
+//! One run, with its steps and what it said.
+
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{Run, Status};
+
+use crate::api::{self, Work};
+use crate::browser::{self, href, path_of};
+use crate::components::{Dialog, FormProblem, StatusBadge, Timeline, loaded};
+use crate::pages::chat::Output;
+
+#[component]
+pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView {
+    let run = api::resource(move || api::get::<Run>(path_of("runs", &id)));
+    let content = |run: Memo<Run>| {
+        let (id, work) = (run.read().id, Work::default());
+        let running = Signal::derive(move || run.read().status == Status::Running);
+        let stop =
+            move |_| work.run(async move { api::post::<Run>(&format!("/runs/{id}/stop"), &json!({})).await.map(drop) });
+        let summary = move || {
+            let run = run.get();
+            view! {
+                <p class="row">
+                    <StatusBadge status=run.status />
+                    <span class="muted">{browser::day_and_time(run.started_at)}" · "{run.receipt().join(" · ")}</span>
+                </p>
+                {run.error.clone().map(|error| view! { <p class="problem">{error}</p> })}
+                <Timeline run />
+            }
+        };
+        view! {
+            {summary}
+            <div class="answer"><Output parts=Signal::derive(move || run.get().output) running /></div>
+            <FormProblem work />
+            <p class="row">
+                {move || run.read().chat_id.map(|chat| view! { <a class="button" href=href(&format!("/chats/{chat}"))>"Open the chat"</a> })}
+                <Show when=move || running.get()><button type="button" class="button" on:click=stop>"Stop"</button></Show>
+                <span class="hint mono">{id.to_string()}</span>
+            </p>
+        }
+    };
+    view! { <Dialog title="Run" close wide=true><div class="body" tabindex="0">{loaded(run, content)}</div></Dialog> }
+}

@@ -1,0 +1,128 @@
+//! The Secrets page: each ref, whether it resolves, and what uses it. Values go in, and never come out.
+
+use icondata_lu::{LuKeyRound, LuPlus, LuTrash2};
+use leptos::ev;
+use leptos::prelude::*;
+use waypost_api::{NewSecret, Pasted, SecretStatus};
+
+use super::quoted;
+use crate::api::{self, Work};
+use crate::browser::path_of;
+use crate::components::{
+    Dialog, Empty, FormProblem, Icon, IconButton, Page, Question, Submit, TextField, UsedBy, each, loaded,
+};
+
+/// The name of the secret in the dialog; empty for a new one.
+type Editing = RwSignal<Option<String>>;
+
+#[component]
+pub fn SecretsPage() -> impl IntoView {
+    let secrets = api::resource(|| api::list::<SecretStatus>("/secrets"));
+    let editing = Editing::default();
+    let add = move || {
+        let open = move |_| editing.set(Some(String::new()));
+        view! { <button type="button" class="button primary" on:click=open><Icon icon=LuPlus />"Store a secret"</button> }
+    };
+    let content = move |secrets: Memo<Vec<SecretStatus>>| {
+        let none = move || {
+            let text = "A provider's key is a ref: to a variable, a file, or a value stored here, encrypted.";
+            view! { <Empty icon=LuKeyRound title="No secrets yet" text>{add()}</Empty> }
+        };
+        view! {
+            <Show when=move || !secrets.read().is_empty() fallback=none>
+                <ul class="card rows">{each(move || secrets.get(), |secret| secret.reference.clone(), move |secret| row(secret, editing))}</ul>
+            </Show>
+            {move || editing.get().map(|name| view! { <SecretDialog name secrets close=move || editing.set(None) /> })}
+        }
+    };
+    view! {
+        <Page title="Secrets" about="Providers hold refs, not keys. No value can be read back." action=add>
+            {loaded(secrets, content)}
+        </Page>
+    }
+}
+
+fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
+    let reference = secret.get().reference;
+    let actions = reference.strip_prefix("store:").map(|name| {
+        let name = StoredValue::new(name.to_owned());
+        let delete = move |_| ask_to_delete(name.get_value(), &secret.read_untracked().used_by);
+        view! {
+            <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>"Replace"</button>
+            <IconButton icon=LuTrash2 label=format!("Delete {reference}") on:click=delete />
+        }
+    });
+    let state = move || match secret.read().resolves {
+        true => view! { <span class="badge good">"resolves"</span> },
+        false => view! { <span class="badge bad">"does not resolve"</span> },
+    };
+    view! {
+        <li>
+            <div>
+                <p class="row"><strong class="mono">{reference.clone()}</strong>{state}</p>
+                {move || secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })}
+                <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
+                <Show when=move || secret.read().used_by.is_empty()><span class="used-by">"Not in use"</span></Show>
+            </div>
+            <div class="actions">{actions}</div>
+        </li>
+    }
+}
+
+#[component]
+fn SecretDialog(
+    name: String,
+    secrets: Memo<Vec<SecretStatus>>,
+    close: impl Fn() + Copy + Send + 'static,
+) -> impl IntoView {
+    let is_new = name.is_empty();
+    let title = if is_new { "Store a secret".to_owned() } else { format!("Replace store:{name}") };
+    let (name, value, work) = (RwSignal::new(name), RwSignal::new(String::new()), Work::default());
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        let name = name.get_untracked().trim().trim_start_matches("store:").to_owned();
+        let is_taken = secrets.read_untracked().iter().any(|secret| secret.reference == format!("store:{name}"));
+        let new = NewSecret { value: Pasted::new(value.get_untracked()) };
+        work.run(async move {
+            if name.trim_matches('.').is_empty() {
+                return Err(api::problem(Some("name"), "Enter a name."));
+            }
+            if is_new && is_taken {
+                return Err(api::problem(
+                    Some("name"),
+                    format!("store:{name} exists. Use Replace to change its value."),
+                ));
+            }
+            api::put(&path_of("secrets", &name), &new).await.map(|()| close())
+        });
+    };
+    view! {
+        <Dialog title close>
+            <form on:submit=submit>
+                <div class="body">
+                    {is_new.then(|| view! { <TextField label="Name" name="name" value=name work>"Letters, digits and - _ ."</TextField> })}
+                    <TextField label="Value" name="value" value work secret=true>"It is stored encrypted, and never shown again."</TextField>
+                    <FormProblem work fields=&["name", "value"] />
+                </div>
+                <footer>
+                    <button type="button" class="button" on:click=move |_| close()>"Cancel"</button>
+                    <Submit work>"Store"</Submit>
+                </footer>
+            </form>
+        </Dialog>
+    }
+}
+
+fn ask_to_delete(name: String, used_by: &[String]) {
+    if !used_by.is_empty() {
+        let text = format!("It is used by {}. Give each another key first.", quoted(used_by));
+        return Question::new(format!("store:{name} cannot be deleted"), text).tell();
+    }
+    Question::new(format!("Delete store:{name}?"), "No provider uses it. Its value cannot be brought back.").ask(
+        "Delete",
+        move |_| {
+            let path = path_of("secrets", &name);
+            async move { api::delete(&path).await }
+        },
+    );
+}
