@@ -49,6 +49,7 @@ fn main() -> Result<()> {
         .input_path(compile_frontend(&root, &out)?)
         .out_name("app")
         .web(true)?
+        .omit_default_module_path(false)
         .remove_name_section(is_release())
         .generate(&assets)?;
 

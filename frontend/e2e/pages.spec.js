@@ -1,0 +1,139 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { button, expect, expectAccessible, test } from "./support/index.js";
+import { Provider } from "./support/provider.js";
+
+const ANSWER = `Use a **token bucket**: it allows short bursts, and holds the long-run rate.
+
+| Method | Bursts | State per client |
+|---|---|--:|
+| Fixed window | Up to twice the limit | 1 counter |
+| Sliding log | None | 1 entry per request |
+| Token bucket | Up to the bucket's size | 2 numbers |
+
+\`\`\`rust
+fn admit(&mut self, now: Instant) -> bool {
+    // Refill for the time that has passed.
+    let earned = (now - self.last).as_secs_f64() * self.rate;
+    (self.tokens, self.last) = (self.size.min(self.tokens + earned), now);
+    let admitted = self.tokens >= 1.0;
+    self.tokens -= f64::from(admitted);
+    admitted
+}
+\`\`\`
+
+Reply to a refused request with \`429\` and a \`Retry-After\` header.`;
+
+/** Gives the id of a chat whose answer failed over. */
+async function furnish(server, provider) {
+  const asleep = await new Provider().start();
+  asleep.down = true;
+  await server.addProvider("Workstation", asleep);
+  await server.addProvider("Cloud", provider);
+  await server.api("PUT", "secrets/spare-key", { value: "sk-spare" });
+  await server.api("POST", "keys", { name: "Prometheus", scopes: ["metrics"] });
+  await server.api("PUT", "routes/careful", { chain: [{ provider: "Cloud", model: "large" }] });
+  const reviewer = { name: "Reviewer", description: "Reads code for faults", route: "careful" };
+  await server.api("POST", "agents", { ...reviewer, prompt_overlay: "Name the worst fault first." });
+  for (const title of ["Sourdough schedule", "Lease renewal letter", "Postgres index choice"]) {
+    await server.turn((await server.api("POST", "chats", { title, agent: "Reviewer" })).id, title);
+  }
+  const { id } = await server.api("POST", "chats", { title: "Rate limiting an API" });
+  provider.next().then((reply) => reply.delta({ reasoning_content: "Compare three methods." }).say(ANSWER).end());
+  await server.turn(id, "How should I rate-limit a small API?");
+  asleep.stop();
+  return id;
+}
+
+for (const colorScheme of ["light", "dark"]) {
+  for (const [width, height] of [
+    [1440, 900],
+    [390, 844],
+  ]) {
+    test.describe(`${colorScheme} at ${width}`, () => {
+      test.use({ colorScheme, viewport: { width, height }, reducedMotion: "reduce" });
+
+      test("every page is accessible and fits", async ({ page, open, server, provider }, { project }) => {
+        test.slow();
+        const look = async (name, sign) => {
+          await expect(page.getByText(sign).filter({ visible: true }).first()).toBeVisible();
+          await expect(page.locator("main .skeleton")).toHaveCount(0);
+          await page.screenshot({ path: `${project.outputDir}/screenshots/${name}-${width}-${colorScheme}.png` });
+          await expectAccessible(page);
+        };
+        await open("/");
+        await look("first", "Add a provider to begin");
+        const chat = await furnish(server, provider);
+        await open(`/chats/${chat}`);
+        await look("chat", "failed over");
+        await page.getByText("failed over").click();
+        await look("receipt", "after step 1 failed");
+        await button(page, "General").click();
+        await look("picker", "Reads code for faults");
+
+        const [{ id: run }] = (await server.api("GET", "runs")).items;
+        for (const [name, path, sign] of [
+          ["new", "/", "What do you want to ask?"],
+          ["agents", "/agents", "Name the worst fault"],
+          ["agent", "/agents/Reviewer", "Prompt overlay"],
+          ["routes", "/routes", "careful"],
+          ["providers", "/providers", "Workstation"],
+          ["presets", "/providers?new", "Models on your own machine"],
+          ["provider", "/providers/Cloud", "Cache read"],
+          ["secrets", "/secrets", "store:spare-key"],
+          ["runs", "/runs", "$0.0014"],
+          ["run", `/runs/${run}`, "Open the chat"],
+          ["settings", "/settings", "scrape_configs"],
+        ]) {
+          await open(path);
+          await look(name, sign);
+        }
+        if (width < 768) {
+          await button(page, "Menu").click();
+          await look("drawer", "Sourdough schedule");
+        }
+      });
+    });
+  }
+}
+
+test("runs are filtered, and the filter survives a reload", async ({ page, open, server, provider }) => {
+  await furnish(server, provider);
+  await open("/runs");
+  const rows = page.locator("tbody tr");
+  await expect(rows).toHaveCount(4);
+  await page.getByLabel("Filter by provider").selectOption("Workstation");
+  await expect(rows).toHaveCount(1);
+  await page.reload();
+  await rows.getByRole("link").click();
+  await expect(page.locator(".timeline li")).toContainText(["The service is overloaded", "$0.0014"]);
+  await button(page, "Close").click();
+  await page.getByLabel("Filter by status").selectOption("failed");
+  await expect(page.getByRole("heading", { name: "No run matches" })).toBeVisible();
+});
+
+test("Settings gives a scrape configuration that Prometheus accepts", async ({ page, open, server }) => {
+  await open("/settings");
+  await button(page, "Create a metrics key").click();
+  await button(page, "Create").click();
+  const configuration = await page.getByRole("dialog").locator("pre").nth(1).innerText();
+  writeFileSync(`${server.folder}/prometheus.yml`, configuration);
+  execFileSync("promtool", ["check", "config", `${server.folder}/prometheus.yml`]);
+
+  const [, key, target] = configuration.match(/credentials: "(.+?)".*targets: \["(.+)"\]/s);
+  const scrape = () => fetch(`http://${target}/metrics`, { headers: { authorization: `Bearer ${key}` } });
+  expect(await (await scrape()).text()).toContain('waypost_spend_usd{window="day"} 0');
+  await button(page, "Done").click();
+  await button(page, "Revoke Prometheus").click();
+  await button(page, "Revoke").click();
+  await expect(page.getByText("No keys yet.")).toBeVisible();
+  expect((await scrape()).status).toBe(401);
+});
+
+test("the chosen theme outlasts a reload", async ({ page, open }) => {
+  await open("/");
+  await button(page, "Theme: system").click();
+  await button(page, "Theme: light").click();
+  await page.reload();
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(19, 19, 22)");
+});

@@ -1,0 +1,108 @@
+import { button, expect, test } from "./support/index.js";
+
+const KEY = "sk-live-7f3a9c1e5b2d8046";
+
+test("the dialog fails beside the field at fault, loses nothing, and saves only what works", async ({
+  page,
+  open,
+  server,
+  provider,
+}) => {
+  provider.key = KEY;
+  await open("/");
+  await page.getByRole("link", { name: "Add a provider" }).click();
+  await page.getByRole("button", { name: /^Custom/ }).click();
+  const dialog = page.getByRole("dialog");
+  const [key, models] = ["Key", "Models"].map((name) => dialog.getByRole("group", { name }));
+  const save = () => button(dialog, "Test and save").click();
+
+  await dialog.getByLabel("Model id").fill("nonesuch");
+  await dialog.getByLabel("Name").fill("Studio");
+  await dialog.getByLabel("Base URL").fill(`${provider.origin}/`);
+  await dialog.getByLabel("API key").fill("sk-dead-0123456789");
+  await dialog.getByLabel("API key").press("Enter");
+  await expect(dialog.getByLabel("Base URL")).toHaveAccessibleDescription(new RegExp(`Try ${provider.url}\\.`));
+
+  await dialog.getByLabel("Base URL").fill(`${provider.url}/chat/completions/`);
+  await expect(dialog.getByText(`Requests go to ${provider.url}/chat/completions`, { exact: true })).toBeVisible();
+  await dialog.getByLabel("Base URL").press("Enter");
+  await expect(key.getByRole("alert")).toContainText("refused the key");
+  await expect(dialog).not.toContainText("0123456789");
+
+  await dialog.getByLabel("API key").fill(` ${KEY} `);
+  await dialog.getByLabel("API key").blur();
+  await expect(models.getByRole("checkbox")).toHaveCount(4);
+  await save();
+  await expect(models.getByRole("alert")).toContainText("does not know the model");
+  expect((await server.api("GET", "providers")).items).toEqual([]);
+  expect((await server.api("GET", "secrets")).items).toEqual([]);
+
+  await models.getByRole("checkbox", { name: "nonesuch" }).uncheck();
+  await models.getByRole("checkbox", { name: "small" }).check();
+  await models.getByLabel("Input price of small").fill("$0,15");
+  await models.getByLabel("Output price of small").fill("1,250");
+  await save();
+  await expect(models.getByRole("alert")).toContainText("can be read two ways");
+  await models.getByLabel("Output price of small").fill("1.25");
+  await save();
+
+  const card = page.getByRole("region", { name: "Studio" });
+  await expect(card).toContainText("$0.15 in · $1.25 out");
+  await expect(card).toContainText("store:studio");
+  await expect(dialog).toBeHidden();
+  await button(card, "Test").click();
+  await expect(card.getByRole("status")).toHaveText("“small” answered.");
+
+  provider.key = "sk-rotated-9876543210";
+  await button(card, "Test").click();
+  await expect(card.getByRole("alert")).toContainText("refused the key");
+  await page.getByRole("link", { name: "Secrets" }).click();
+  await expect(page.getByRole("listitem")).toContainText(/store:studio\s*resolves\s*Used by Studio/);
+  await button(page, "Replace").click();
+  await page.getByLabel("Value").fill(provider.key);
+  await button(dialog, "Store").click();
+  await expect(dialog).toBeHidden();
+  expect((await server.api("POST", "providers/Studio/test")).ok).toBe(true);
+});
+
+test("a sleeping machine is saved untested, then edited and deleted", async ({ page, open, server, provider }) => {
+  provider.down = true;
+  await open("/providers?new");
+  await page.getByRole("button", { name: /^Custom/ }).click();
+  await page.getByLabel("Name").fill("Attic box");
+  await button(page, "Variable").click();
+  await page.getByLabel("Variable name").fill("ATTIC_KEY");
+  await page.getByLabel("Base URL").fill(provider.url);
+  await page.getByLabel("Model id").fill("small");
+  await expect(page.getByText("The models could not be listed")).toBeVisible();
+  await button(page, "Save without testing").click();
+
+  await page.getByRole("link", { name: "Edit Attic box" }).click();
+  await page.reload();
+  await expect(page.getByLabel("Variable name")).toHaveValue("ATTIC_KEY");
+  await page.getByLabel("Input price of small").fill("0");
+  await page.getByLabel("Output price of small").fill("0");
+  await button(page, "Test and save").click();
+  await expect(page.getByRole("region", { name: "Attic box" })).toContainText("free");
+
+  await page.getByRole("link", { name: "Secrets" }).click();
+  await expect(page.getByRole("listitem")).toContainText("env:ATTIC_KEY is not set");
+  await page.goBack();
+  await button(page, "Delete Attic box").click();
+  await expect(page.getByRole("dialog")).toContainText("It is used by “default”, “summarize”");
+  await button(page, "Take it off these routes and delete").click();
+  await expect(page.getByRole("heading", { name: "No providers yet" })).toBeVisible();
+  expect((await server.api("GET", "routes/default")).chain).toEqual([]);
+});
+
+test("a hosted preset asks only for a key, and knows its prices", async ({ page, open }) => {
+  await open("/providers?new");
+  await page.getByRole("button", { name: /^OpenAI/ }).click();
+  await expect(page.getByLabel("Name")).toHaveValue("OpenAI");
+  await expect(page.getByLabel("Base URL")).toBeHidden();
+  await expect(page.getByLabel("Input price of gpt-6-luna")).toHaveValue("0.1");
+  await button(page, "Variable").click();
+  await expect(page.getByLabel("Variable name")).toHaveValue("OPENAI_API_KEY");
+  await page.keyboard.press("Escape");
+  await expect(page).toHaveURL(/\/providers$/);
+});

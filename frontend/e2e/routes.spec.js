@@ -1,0 +1,100 @@
+import { button, expect, send, test } from "./support/index.js";
+
+const order = (server, route) => async () =>
+  (await server.api("GET", `routes/${route}`)).chain.map(({ provider, model }) => `${provider}/${model}`);
+const grip = (page, name) => page.getByRole("button", { name: `Move ${name}` });
+
+async function centre(locator) {
+  const { x, y, width, height } = await locator.boundingBox();
+  return { x: x + width / 2, y: y + height / 2 };
+}
+
+test.beforeEach(async ({ server, provider }) => {
+  await server.addProvider("A", provider);
+  await server.addProvider("B", provider);
+});
+
+test("cards are added, moved by keyboard and mouse, and removed", async ({ page, open, server }) => {
+  const stored = () => expect.poll(order(server, "default"));
+  await open("/routes/default");
+  await button(page, "Add a model").click();
+  await page.getByRole("combobox").fill("large");
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("Enter");
+  await stored().toEqual(["A/small", "B/small", "B/large"]);
+
+  await grip(page, "large via B").press("ArrowLeft");
+  await expect(grip(page, "large via B, now number 2")).toBeFocused();
+  await page.keyboard.press("ArrowLeft");
+  await stored().toEqual(["B/large", "A/small", "B/small"]);
+
+  const [from, to] = [await centre(grip(page, "large via B")), await centre(grip(page, "small via B"))];
+  await page.mouse.move(from.x, from.y);
+  await page.mouse.down();
+  await page.mouse.move(to.x, to.y, { steps: 8 });
+  await page.mouse.up();
+  await stored().toEqual(["A/small", "B/small", "B/large"]);
+
+  await button(page, "Remove small via A").click();
+  await stored().toEqual(["B/small", "B/large"]);
+  await page.reload();
+  await expect(page.locator(".entry")).toHaveText([/1 · B\s*small\s*\$1.00 in/, /2 · B\s*large\s*\$5.00 in/]);
+});
+
+test.describe("on a phone", () => {
+  test.use({ viewport: { width: 390, height: 844 }, hasTouch: true });
+
+  test("cards move by touch", async ({ page, open, server }) => {
+    await open("/routes/default");
+    const [from, to] = [await centre(grip(page, "small via B")), await centre(grip(page, "small via A"))];
+    const session = await page.context().newCDPSession(page);
+    const touch = (type, ...touchPoints) => session.send("Input.dispatchTouchEvent", { type, touchPoints });
+    await touch("touchStart", from);
+    await touch("touchMove", to);
+    await touch("touchEnd");
+    await expect.poll(order(server, "default")).toEqual(["B/small", "A/small"]);
+  });
+});
+
+test("an agent on a new route answers, and holds that route", async ({ page, open, provider }) => {
+  const dialog = page.getByRole("dialog");
+  await open("/routes");
+  await button(page, "Add a route").click();
+  await page.getByLabel("Name").fill("Default");
+  await page.keyboard.press("Enter");
+  await expect(dialog.getByRole("alert")).toContainText("is taken");
+  await page.getByLabel("Name").fill("deep thought");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("region")).toHaveCount(1);
+  await button(page, "Add a model").click();
+  await page.getByRole("option", { name: "large" }).first().click();
+  await expect(page.getByText("Saved")).toBeVisible();
+
+  await page.getByRole("link", { name: "Agents" }).click();
+  await page.getByRole("switch", { name: "General is enabled" }).click();
+  await expect(page.getByRole("alert")).toContainText("is the default agent");
+  await page.getByRole("link", { name: "Add an agent" }).click();
+  await page.getByLabel("Name").fill("Poet");
+  await page.getByLabel("Description").fill("Verse to order");
+  await page.getByLabel("Prompt overlay").fill("Answer in rhyme.");
+  await dialog.getByRole("combobox", { name: "Route" }).selectOption("deep thought");
+  await button(page, "Save").click();
+  await page.getByRole("link", { name: "deep thought" }).click();
+  await button(page, "Delete deep thought").click();
+  await expect(dialog).toContainText("It is used by “Poet”");
+  await button(page, "OK").click();
+
+  await page.getByRole("link", { name: "New chat" }).click();
+  await button(page, "General").click();
+  await page.getByRole("combobox").fill("verse");
+  await page.keyboard.press("Enter");
+  await send(page, "Hello");
+  await expect(page.locator(".receipt summary")).toContainText("Poet · large via A");
+  expect(provider.asked[0].messages[0].content).toMatch(/Answer in rhyme\.$/);
+
+  await button(page, "Poet").click();
+  await page.getByRole("option", { name: /^default/ }).click();
+  await expect(button(page, "Poet default")).toBeVisible();
+  await send(page, "Again");
+  await expect(page.locator(".receipt summary").nth(1)).toContainText("Poet · small via A");
+});

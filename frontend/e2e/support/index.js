@@ -1,0 +1,78 @@
+// The fixtures. Any test fails if its page crashes, breaks the security policy or asks another host for something.
+import AxeBuilder from "@axe-core/playwright";
+import { test as base, expect } from "@playwright/test";
+import { Provider } from "./provider.js";
+import { PASSWORD, Server } from "./server.js";
+
+export { expect, PASSWORD };
+
+export const test = base.extend({
+  settings: [{ WAYPOST_ADMIN_PASSWORD: PASSWORD }, { option: true }],
+
+  server: async ({ settings }, use) => {
+    const server = await new Server(settings).start();
+    await use(server);
+    await server.remove();
+  },
+
+  provider: async ({ server: _ }, use) => {
+    const provider = await new Provider().start();
+    await use(provider);
+    provider.stop();
+  },
+
+  page: async ({ page, server: _ }, use) => {
+    const faults = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("dialog", (dialog) => faults.push(`a script ran: ${dialog.message()}`) && dialog.dismiss());
+    page.on("console", (message) => /panicked|Security Policy/.test(message.text()) && faults.push(message.text()));
+    page.on("request", (request) => {
+      if (!["127.0.0.1", "lan.test"].includes(new URL(request.url()).hostname)) faults.push(request.url());
+    });
+    await use(page);
+    await page.close();
+    expect(faults).toEqual([]);
+  },
+
+  /** Logs in, and opens a page of Waypost. */
+  open: async ({ page, server }, use) => {
+    await use(async (path, origin = server.url) => {
+      await page.goto(origin + path);
+      if (new URL(page.url()).pathname.endsWith("/login")) await logIn(page);
+      await expect(page.locator(".frame")).toBeVisible();
+    });
+  },
+});
+
+export async function logIn(page, name = "admin", password = PASSWORD) {
+  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Password").fill(password);
+  await page.getByRole("button", { name: "Log in" }).click();
+}
+
+export const button = (within, name) => within.getByRole("button", { name, exact: true });
+export const composer = (page) => page.getByLabel("Message", { exact: true });
+
+export async function send(page, text) {
+  await composer(page).fill(text);
+  await composer(page).press("Enter");
+}
+
+/** Reads the clipboard by pasting, which needs no secure context. */
+export async function pasted(page) {
+  await composer(page).fill("");
+  await composer(page).press("ControlOrMeta+V");
+  return composer(page).inputValue();
+}
+
+export async function expectAccessible(page) {
+  const { violations } = await new AxeBuilder({ page }).analyze();
+  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  expect(serious.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html)}`)).toEqual([]);
+  const tooWide = await page.evaluate(() =>
+    [...document.querySelectorAll("html, main, dialog, .body, .scroller")]
+      .filter((element) => element.scrollWidth > element.clientWidth)
+      .map((element) => element.localName + element.className),
+  );
+  expect(tooWide).toEqual([]);
+}

@@ -1,0 +1,73 @@
+// A scripted provider that speaks OpenAI's protocol on loopback.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+
+export const MODELS = ["large", "small", "text-embedder"];
+
+class Reply {
+  constructor(response) {
+    this.response = response;
+    response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
+  }
+
+  delta(delta) {
+    this.response.write(`data: ${JSON.stringify({ choices: [{ delta }] })}\n\n`);
+    return this;
+  }
+
+  say(content) {
+    return this.delta({ content });
+  }
+
+  end(usage = { prompt_tokens: 1000, completion_tokens: 200 }) {
+    const last = { choices: [{ delta: {}, finish_reason: "stop" }], usage };
+    this.response.end(`data: ${JSON.stringify(last)}\n\ndata: [DONE]\n\n`);
+  }
+}
+
+export class Provider {
+  /** The bodies of the requests for answers, without probes and titles. */
+  asked = [];
+  key = null;
+  down = false;
+  title = "A scripted title";
+  #waiting = [];
+
+  async start() {
+    this.server = createServer((request, response) => this.#serve(request, response)).listen(0, "127.0.0.1");
+    await once(this.server, "listening");
+    this.origin = `http://127.0.0.1:${this.server.address().port}`;
+    this.url = `${this.origin}/v1`;
+    return this;
+  }
+
+  stop() {
+    this.server.closeAllConnections();
+    this.server.close();
+  }
+
+  /** Resolves to the reply to the next message, for the test to write. Other messages are echoed. */
+  next() {
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  async #serve(request, response) {
+    const send = (status, body) =>
+      response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+    const refuse = (status, message) => send(status, { error: { message } });
+    if (!request.url.startsWith("/v1/")) return refuse(404, "No such path");
+    if (this.down) return refuse(503, "The service is overloaded");
+    const { authorization } = request.headers;
+    if (this.key && authorization !== `Bearer ${this.key}`) return refuse(401, `Not known: ${authorization}`);
+    if (request.url === "/v1/models") return send(200, { data: MODELS.map((id) => ({ id })) });
+
+    const body = await json(request);
+    if (!MODELS.includes(body.model)) return refuse(404, `The model ${body.model} does not exist`);
+    const reply = new Reply(response);
+    if (body.max_tokens) return reply.say(this.title).end({ prompt_tokens: 50, completion_tokens: 5 });
+    this.asked.push(body);
+    const waiting = this.#waiting.shift();
+    return waiting ? waiting(reply) : reply.say(`Echo ${this.asked.length}: ${body.messages.at(-1).content}`).end();
+  }
+}

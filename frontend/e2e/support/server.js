@@ -1,0 +1,73 @@
+// The real binary, with a private Postgres in a folder of its own.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+const BINARY = process.env.WAYPOST_BINARY ?? fileURLToPath(new URL("../../../target/debug/waypost", import.meta.url));
+const TOKEN = "a-token-for-the-browser-tests-0123456789";
+export const PASSWORD = "correct horse";
+
+export class Server {
+  folder = mkdtempSync("/tmp/waypost-e2e-");
+  listen = "127.0.0.1:0";
+
+  constructor(settings) {
+    this.settings = settings;
+  }
+
+  /** A later start is on the same port. */
+  async start() {
+    const env = { PATH: process.env.PATH, WAYPOST_DATA_DIR: this.folder, WAYPOST_ADMIN_TOKEN: TOKEN, ...this.settings };
+    this.process = spawn(BINARY, ["--listen", this.listen], { env, stdio: ["ignore", "pipe", "ignore"] });
+    this.exited = once(this.process, "exit");
+    for await (const line of createInterface(this.process.stdout)) {
+      this.setupLink ??= line.match(/http\S+token=\S+/)?.[0];
+      const listening = line.match(/listening on (\S+)\)/);
+      if (listening) {
+        this.listen = listening[1];
+        this.url = `http://${this.listen}`;
+        return this;
+      }
+    }
+    throw new Error(`${BINARY} did not start`);
+  }
+
+  async stop(signal = "SIGTERM") {
+    this.process.kill(signal);
+    await this.exited;
+  }
+
+  async remove() {
+    await this.stop();
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 });
+  }
+
+  async api(method, path, body) {
+    const headers = { authorization: `Bearer ${TOKEN}` };
+    const response = await fetch(`${this.url}/api/v1/${path}`, { method, headers, body: JSON.stringify(body) });
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${method} ${path}: ${text}`);
+    return response.headers.get("content-type") === "application/json" ? JSON.parse(text) : text;
+  }
+
+  addProvider(name, provider) {
+    const models = [
+      { id: "small", input_usd_per_mtok: 1, output_usd_per_mtok: 2 },
+      { id: "large", input_usd_per_mtok: 5, output_usd_per_mtok: 20 },
+    ];
+    return this.api("POST", "providers?validate=false", {
+      name,
+      driver: "openaicompat",
+      base_url: provider.url,
+      models,
+    });
+  }
+
+  /** Sends a message, and waits for the end of its answer. */
+  async turn(chat, text) {
+    const { run_id } = await this.api("POST", `chats/${chat}/messages`, { text });
+    await this.api("GET", `runs/${run_id}/events`);
+  }
+}
