@@ -1,8 +1,8 @@
 //! Waypost's server. A module imports only from the groups above its own; `docs/architecture.md` has the map.
 
+pub mod config;
 pub mod error;
 
-pub mod config;
 pub mod db;
 pub mod field;
 pub mod prompt;
@@ -21,5 +21,6 @@ pub mod chat;
 
 pub mod app;
 
-pub mod cli;
 pub mod http;
+
+pub mod cli;

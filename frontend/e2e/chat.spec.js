@@ -125,7 +125,7 @@ test("a model's HTML, script links and images stay inert", async ({ page, provid
   reply.say("[own](/logout) ![chart](https://elsewhere.test/chart.png)\n\n");
   reply.say(`${"> ".repeat(5000)}deep\n\n\`\`\`"><img src=x>\n<b>code</b>\n\`\`\``);
   const expectInert = async () => {
-    await expect(answers(page)).toContainText(/<script>alert\(1\)<\/script>A <img src=x .*deep.*<b>code<\/b>/s);
+    await expect(answers(page)).toContainText(/<script>alert\(1\)<\/script>\s*A <img src=x .*deep.*<b>code<\/b>/s);
     await expect(page.locator("main :is(img, script, b), .chats img")).toHaveCount(0);
     await expect(answers(page).getByRole("link")).toHaveText(["chart"]);
   };

@@ -2,7 +2,7 @@ import { button, expect, send, test } from "./support/index.js";
 
 const order = (server, route) => async () =>
   (await server.api("GET", `routes/${route}`)).chain.map(({ provider, model }) => `${provider}/${model}`);
-const grip = (page, name) => page.getByRole("button", { name: `Move ${name}` });
+const grip = (page, name) => page.getByRole("button", { name: new RegExp(`^Move ${name}`) });
 
 async function centre(locator) {
   const { x, y, width, height } = await locator.boundingBox();

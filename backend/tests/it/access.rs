@@ -1,0 +1,163 @@
+//! Set-up, logins, keys, and the layer that guards every endpoint.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::support::*;
+
+async fn form(server: &Server, path: &str, fields: &[(&str, &str)]) -> Response {
+    let request = server.anonymous("POST", path).header("content-type", "application/x-www-form-urlencoded");
+    Response::to(request.body(serde_urlencoded::to_string(fields).unwrap())).await
+}
+
+async fn log_in(server: &Server, password: &str) -> Response {
+    form(server, "/login", &[("name", "admin"), ("password", password)]).await
+}
+
+fn cookie(response: &Response) -> &str {
+    assert_eq!(response.status, 303, "{}", response.text);
+    response.header("set-cookie").split(';').next().unwrap()
+}
+
+async fn is_logged_in(server: &Server, cookie: &str) -> bool {
+    Response::to(server.anonymous("GET", "/api/v1/me").header("cookie", cookie)).await.status == 200
+}
+
+#[tokio::test]
+async fn every_endpoint_refuses_strangers_and_keys_without_its_scope() {
+    let server = Launch::new().start().await;
+    let key = async |scope| server.post("keys", json!({"name": scope, "scopes": [scope]})).await.ok()["key"].clone();
+    let (chat_key, metrics_key) = (key("chat").await, key("metrics").await);
+    let description = Response::to(server.anonymous("GET", "/api/openapi.json")).await.ok();
+    let paths = description["paths"].as_object().unwrap();
+    assert!(paths.contains_key("/api/v1/runs/{id}/events") && paths.contains_key("/metrics"));
+    for (path, methods) in paths {
+        for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
+            let status = async |token: &str| {
+                let request = server.anonymous(&method, &path.replace(['{', '}'], ""));
+                Response::to(if token.is_empty() { request } else { request.bearer_auth(token) }).await.status
+            };
+            let statuses = [status("").await, status("wp_guessed").await];
+            if ["/healthz", "/readyz"].contains(&path.as_str()) {
+                assert_eq!(statuses, [200, 200]);
+                continue;
+            }
+            assert_eq!(statuses, [401, 401], "{method} {path}");
+            assert_eq!(
+                status(string(&metrics_key)).await,
+                if path == "/metrics" { 200 } else { 403 },
+                "{method} {path}"
+            );
+            let is_for_chat = ["/api/v1/chats", "/api/v1/runs", "/api/v1/me"].iter().any(|own| path.starts_with(own));
+            assert_eq!(status(string(&chat_key)).await != 403, is_for_chat, "{method} {path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_description_defines_every_schema_that_it_refers_to() {
+    let description = Response::to(Launch::new().start().await.anonymous("GET", "/api/openapi.json")).await;
+    let schemas = &description.ok()["components"]["schemas"];
+    let names: Vec<_> =
+        description.text.split("#/components/schemas/").skip(1).flat_map(|rest| rest.split('"').next()).collect();
+    assert!(names.contains(&"Run"));
+    assert_eq!(names.into_iter().find(|name| schemas.get(name).is_none()), None);
+}
+
+#[tokio::test]
+async fn the_set_up_link_works_once_even_when_raced() {
+    let server = Launch::new().with("WAYPOST_ADMIN_PASSWORD", "").start().await;
+    let log = server.log();
+    let token = log.split_once("/setup?token=").unwrap().1.lines().next().unwrap();
+    let set_up = async |token, password| {
+        form(&server, "/setup", &[("token", token), ("name", "admin"), ("password", password)]).await
+    };
+    assert_eq!(log_in(&server, "").await.status, 401);
+    assert_eq!(set_up("guessed", PASSWORD).await.status, 403);
+    assert_eq!(set_up(token, "short").await.status, 422);
+    let mut statuses: Vec<_> =
+        join_all([(); 3].map(|()| set_up(token, PASSWORD))).await.iter().map(|r| r.status).collect();
+    statuses.sort_unstable();
+    assert_eq!(statuses, [303, 403, 403]);
+
+    let hash: String =
+        sqlx::query_scalar("SELECT password_hash FROM users").fetch_one(&server.database().await).await.unwrap();
+    assert!(hash.starts_with("$argon2id$"));
+    assert!(!server.stop().start().await.log().contains("setup"));
+}
+
+#[tokio::test]
+async fn a_cookie_changes_things_only_from_waypost_s_own_pages() {
+    let server = Launch::new().start().await;
+    let login = log_in(&server, PASSWORD).await;
+    assert!(["HttpOnly", "SameSite=Lax"].iter().all(|flag| login.header("set-cookie").contains(flag)));
+    for (header, value, status) in [
+        ("origin", server.url.as_str(), 201),
+        ("sec-fetch-site", "same-origin", 201),
+        ("origin", "http://127.0.0.1:1", 403),
+        ("origin", "null", 403),
+        ("sec-fetch-site", "same-site", 403),
+        ("x-neither", "", 403),
+    ] {
+        let request = server.anonymous("POST", "/api/v1/chats").header("cookie", cookie(&login)).header(header, value);
+        assert_eq!(Response::to(request).await.status, status, "{header}: {value}");
+    }
+    let log_out = async |origin: &str| {
+        Response::to(server.anonymous("POST", "/logout").header("cookie", cookie(&login)).header("origin", origin))
+            .await;
+        is_logged_in(&server, cookie(&login)).await
+    };
+    assert!(log_out("http://127.0.0.1:1").await);
+    assert!(!log_out(&server.url).await);
+}
+
+#[tokio::test]
+async fn guessing_is_limited() {
+    let server = Launch::new().start().await;
+    let statuses: Vec<_> =
+        join_all((0..60).map(|_| log_in(&server, "a wrong guess"))).await.iter().map(|r| r.status).collect();
+    assert!(statuses.contains(&429) && statuses.iter().all(|status| [401, 429].contains(status)), "{statuses:?}");
+}
+
+#[tokio::test]
+async fn a_login_leads_on_only_within_waypost_and_pages_have_a_strict_policy() {
+    let server = Launch::new().with("WAYPOST_PUBLIC_URL", "https://home.test/ai/").start().await;
+    let page = Response::to(server.anonymous("GET", "/ai/runs?kind=turn")).await;
+    assert_eq!(page.header("location"), "/ai/login?next=%2Fruns%3Fkind%3Dturn");
+    assert!(
+        page.header("content-security-policy").starts_with("default-src 'none'; script-src 'self' 'wasm-unsafe-eval';")
+    );
+    for (next, location) in
+        [("/runs", "/ai/runs"), ("//other.test", "/ai/"), ("/\\other.test", "/ai/"), ("https://other.test", "/ai/")]
+    {
+        let login = form(&server, "/ai/login", &[("name", "admin"), ("password", PASSWORD), ("next", next)]).await;
+        assert_eq!(login.header("location"), location);
+        assert!(["Secure", "Path=/ai"].iter().all(|flag| login.header("set-cookie").contains(flag)));
+    }
+    let refused = form(&server, "/ai/login", &[("name", "\"><script>"), ("password", "x")]).await;
+    assert!(refused.status == 401 && !refused.text.contains("\"><script>"));
+}
+
+#[tokio::test]
+async fn reset_password_works_whether_the_server_runs_or_not_and_ends_logins() {
+    let reset = |launch: &Launch, typed: &str| {
+        let mut command =
+            launch.command().arg("reset-password").stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        command.stdin.take().unwrap().write_all(typed.as_bytes()).unwrap();
+        assert!(command.wait().unwrap().success());
+    };
+    let server = Launch::new().start().await;
+    let old = log_in(&server, PASSWORD).await;
+    assert!(is_logged_in(&server, cookie(&old)).await);
+    reset(&server.launch, "second password\r\n");
+    assert!(!is_logged_in(&server, cookie(&old)).await);
+    assert_eq!(log_in(&server, "second password").await.status, 303);
+
+    let launch = server.stop();
+    reset(&launch, "third password");
+    let server = launch.start().await;
+    assert_eq!([log_in(&server, PASSWORD).await.status, log_in(&server, "third password").await.status], [401, 303]);
+}

@@ -1,0 +1,17 @@
+//! The real binary, on a real Postgres, in front of scripted providers. Each test has its own of all three.
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod agents;
+mod chats;
+mod failover;
+mod input;
+mod layers;
+mod ledger;
+mod providers;
+mod routes;
+mod runs;
+mod secrets;
+mod start;
+mod streams;
+mod support;

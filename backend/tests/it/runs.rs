@@ -1,0 +1,107 @@
+//! A run outlives its request, its followers and its process.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn an_answer_goes_on_unwatched_and_resumes_from_any_event() {
+    let (server, a, _b) = pair().await;
+    let reply = a.then_live();
+    reply.send(text("oné "));
+    let run = server.send(&server.chat().await, "Count").await;
+    let seen = server.follow(&run, "").await.until("oné ").await;
+    reply.send(text("two "));
+    let mut resumed = server.follow(&run, &seen).await;
+    resumed.until("two ").await;
+    drop(resumed);
+
+    reply.send(text("three")).send(finish("stop"));
+    drop(reply);
+    eventually(async || (server.get(&format!("runs/{run}")).await["status"] == "done").then_some(())).await;
+    assert_eq!(server.follow(&run, &seen).await.rest().await.0, "two three");
+    assert_eq!(server.ended(&run).await["answer"], "oné two three");
+    assert_eq!(a.asked().len(), 1);
+}
+
+#[tokio::test]
+async fn events_are_not_compressed_or_buffered_and_have_a_heartbeat() {
+    let (server, a, _b) = pair().await;
+    let _reply = a.then_live();
+    let run = server.send(&server.chat().await, "Hello").await;
+    let request = server.request("GET", &format!("runs/{run}/events")).header("accept-encoding", "gzip, br");
+    let mut response = request.send().await.unwrap();
+    assert_eq!(response.headers()["x-accel-buffering"], "no");
+    assert_eq!(response.headers().get("content-encoding"), None);
+    while !response.chunk().await.unwrap().unwrap().starts_with(b":") {}
+}
+
+#[tokio::test]
+async fn a_stopped_run_keeps_its_text_and_is_unpriced_not_free() {
+    let (server, a, b) = pair().await;
+    let (chat, reply) = (server.chat().await, a.then_live());
+    reply.send(text("Half"));
+    let run = server.send(&chat, "Hello").await;
+    server.follow(&run, "").await.until("Half").await;
+    let stopped = server.post(&format!("runs/{run}/stop"), json!({})).await.ok();
+    let steps = json!([{"status": "stopped", "cost_usd": null}]);
+    assert_has(
+        &stopped,
+        json!({"status": "stopped", "answer": "Half", "cost_usd": null, "unpriced_steps": 1, "steps": steps}),
+    );
+    reply.abandoned().await;
+    assert!(b.asked().is_empty());
+
+    let next = server.turn(&chat, "Go on").await;
+    assert_eq!(server.post(&format!("runs/{}/stop", string(&next["id"])), json!({})).await.ok()["status"], "done");
+}
+
+#[tokio::test]
+async fn after_a_kill_the_message_and_the_text_so_far_are_there() {
+    let (server, a, _b) = pair().await;
+    let (chat, reply) = (server.chat().await, a.then_live());
+    reply.send(text("So far"));
+    let run = server.send(&chat, "Hello").await;
+    let database = server.database().await;
+    let saved = "SELECT 1 FROM runs WHERE output::text LIKE '%So far%'";
+    eventually(async || sqlx::query(saved).fetch_optional(&database).await.unwrap()).await;
+
+    let server = server.kill().start().await;
+    let end =
+        json!({"status": "interrupted", "answer": "So far", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
+    assert_has(&server.ended(&run).await, end);
+    server.turn(&chat, "Go on").await;
+    assert_eq!(each(&a.asked()[1]["messages"], "content").as_array().unwrap()[1..], ["Hello", "So far", "Go on"]);
+}
+
+#[tokio::test]
+async fn a_shutdown_records_its_runs_first() {
+    let (server, a, _b) = pair().await;
+    let reply = a.then_live();
+    reply.send(text("So far"));
+    let run = server.send(&server.chat().await, "Hello").await;
+    server.follow(&run, "").await.until("So far").await;
+    let server = server.stop().start().await;
+    let end = json!({"status": "interrupted", "answer": "So far", "error": "The server was shut down."});
+    assert_has(&server.get(&format!("runs/{run}")).await, end);
+}
+
+#[tokio::test]
+async fn runs_are_listed_newest_first_in_pages_and_filtered() {
+    let (server, a, b) = pair().await;
+    let first = server.ask().await;
+    a.then(Reply::error(500, "Down"));
+    b.then(Reply::error(500, "Down"));
+    let (failed, last) = (server.ask().await, server.ask().await);
+    let page = server.get("runs?limit=2").await;
+    assert_eq!(page["items"], json!([last, failed]));
+    for (query, runs) in [
+        (format!("cursor={}", string(&page["next"])), json!([first])),
+        ("status=failed&agent=".to_owned(), json!([failed])),
+        ("provider=B".to_owned(), json!([failed])),
+        (format!("chat_id={}", string(&last["chat_id"])), json!([last])),
+        ("agent=General&route=summarize".to_owned(), json!([])),
+    ] {
+        assert_eq!(server.get(&format!("runs?{query}")).await, json!({"items": runs, "next": null}), "{query}");
+    }
+}

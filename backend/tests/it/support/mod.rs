@@ -1,0 +1,71 @@
+//! What the tests share.
+
+mod client;
+mod provider;
+mod server;
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+pub use self::client::Response;
+pub use self::provider::{Provider, Reply, delta, finish, text, usage};
+pub use self::server::{Launch, PASSWORD, Server, TOKEN};
+
+/// Only ends a test that hangs. No test passes or fails by its speed.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    let waiting = async {
+        loop {
+            match look().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    };
+    tokio::time::timeout(PATIENCE, waiting).await.expect("it never happened")
+}
+
+/// A server whose default route tries the providers A and B, in that order.
+pub async fn pair() -> (Server, Provider, Provider) {
+    pair_with(Launch::new()).await
+}
+
+pub async fn pair_with(launch: Launch) -> (Server, Provider, Provider) {
+    let server = launch.start().await;
+    let (a, b) = (server.add_provider("A").await, server.add_provider("B").await);
+    (server, a, b)
+}
+
+/// One field of each item of a list.
+pub fn each(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no string"))
+}
+
+/// Holds if `actual` has everything in `expected`. Lists must be equally long.
+#[track_caller]
+pub fn assert_has(actual: &Value, expected: Value) {
+    fn has(actual: &Value, expected: &Value) -> bool {
+        match (actual, expected) {
+            (Value::Object(actual), Value::Object(expected)) => {
+                expected.iter().all(|(name, value)| actual.get(name).is_some_and(|found| has(found, value)))
+            }
+            (Value::Array(actual), Value::Array(expected)) => {
+                actual.len() == expected.len() && actual.iter().zip(expected).all(|(found, value)| has(found, value))
+            }
+            (Value::Number(actual), Value::Number(expected)) => actual.as_f64() == expected.as_f64(),
+            _ => actual == expected,
+        }
+    }
+    assert!(has(actual, &expected), "{actual:#}\nlacks some of\n{expected:#}");
+}
+
+#[track_caller]
+pub fn assert_says(value: &Value, words: &str) {
+    assert!(string(value).contains(words), "{value} does not say “{words}”");
+}

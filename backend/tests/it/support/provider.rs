@@ -1,0 +1,170 @@
+//! A scripted provider that speaks OpenAI's protocol on loopback.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+const MODELS: [&str; 3] = ["small", "large", "embedder"];
+
+pub struct Provider {
+    pub url: String,
+    script: Arc<Mutex<Script>>,
+    _serving: AbortOnDropHandle<io::Result<()>>,
+}
+
+#[derive(Default)]
+struct Script {
+    replies: VecDeque<Reply>,
+    key: Option<String>,
+    asked: Vec<Value>,
+}
+
+pub struct Reply(Response);
+
+/// A reply that the test writes as it goes. Dropping it closes the stream.
+pub struct Live(mpsc::UnboundedSender<io::Result<String>>);
+
+pub fn delta(delta: Value) -> Value {
+    json!({"choices": [{"delta": delta}]})
+}
+
+pub fn text(text: &str) -> Value {
+    delta(json!({"content": text}))
+}
+
+pub fn finish(reason: &str) -> Value {
+    json!({"choices": [{"delta": {}, "finish_reason": reason}]})
+}
+
+pub fn usage(input: u32, output: u32) -> Value {
+    json!({"choices": [], "usage": {"prompt_tokens": input, "completion_tokens": output}})
+}
+
+impl Reply {
+    pub fn says(answer: &str) -> Self {
+        Self::chunks([text(answer), finish("stop"), usage(1000, 200)])
+    }
+
+    /// Ends with `[DONE]`.
+    pub fn chunks(chunks: impl IntoIterator<Item = Value>) -> Self {
+        let events = chunks.into_iter().map(|chunk| format!("data: {chunk}\n\n"));
+        Self::pieces(events.chain(["data: [DONE]\n\n".to_owned()]).map(String::into_bytes))
+    }
+
+    /// Each piece is a chunk of its own on the wire.
+    pub fn pieces(pieces: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        let pieces: Vec<_> = pieces.into_iter().map(|piece| io::Result::Ok(Bytes::from(piece))).collect();
+        Self::whole(200, "text/event-stream", Body::from_stream(stream::iter(pieces)))
+    }
+
+    pub fn whole(status: u16, media_type: &'static str, body: impl Into<Body>) -> Self {
+        Self((StatusCode::from_u16(status).unwrap(), [("content-type", media_type)], body.into()).into_response())
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::whole(status, "application/json", json!({"error": {"message": message}}).to_string())
+    }
+
+    pub fn redirect(to: &str) -> Self {
+        Self(axum::response::Redirect::temporary(to).into_response())
+    }
+}
+
+impl Live {
+    pub fn send(&self, chunk: Value) -> &Self {
+        self.raw(&format!("data: {chunk}\n\n"))
+    }
+
+    pub fn raw(&self, bytes: &str) -> &Self {
+        let _ = self.0.send(Ok(bytes.to_owned()));
+        self
+    }
+
+    /// Ends the connection in the middle of the body.
+    pub fn cut(&self) {
+        let _ = self.0.send(Err(io::ErrorKind::ConnectionReset.into()));
+    }
+
+    /// Resolves when Waypost has hung up.
+    pub async fn abandoned(&self) {
+        super::eventually(async || self.raw(": ping\n\n").0.is_closed().then_some(())).await;
+    }
+}
+
+impl Provider {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (url, script) = (format!("http://{}/v1", listener.local_addr().unwrap()), Arc::default());
+        let router = Router::new()
+            .route("/v1/models", get(Json(json!({"data": MODELS.map(|id| json!({"id": id}))}))))
+            .route(
+                "/v1/embeddings",
+                post(Json(json!({"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 1, "total_tokens": 1}}))),
+            )
+            .route("/v1/chat/completions", post(answer))
+            .with_state(Arc::clone(&script));
+        Self {
+            url,
+            script,
+            _serving: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future())),
+        }
+    }
+
+    /// The body that adds it. An unscripted answer from `small` costs $0.0014.
+    pub fn named(&self, name: &str) -> Value {
+        let models = json!([
+            {"id": "large", "input_usd_per_mtok": 5, "output_usd_per_mtok": 20},
+            {"id": "small", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2},
+        ]);
+        json!({"name": name, "driver": "openaicompat", "base_url": self.url, "models": models})
+    }
+
+    /// Scripts the reply to one request. Without a script, it says “Hi”.
+    pub fn then(&self, reply: Reply) -> &Self {
+        self.script.lock().replies.push_back(reply);
+        self
+    }
+
+    pub fn then_live(&self) -> Live {
+        let (sender, mut receiver) = mpsc::unbounded_channel();
+        let body = stream::poll_fn(move |context| receiver.poll_recv(context)).boxed();
+        self.then(Reply::whole(200, "text/event-stream", Body::from_stream(body)));
+        Live(sender)
+    }
+
+    /// Any other key is refused, and echoed in the refusal.
+    pub fn require_key(&self, key: &str) {
+        self.script.lock().key = Some(format!("Bearer {key}"));
+    }
+
+    /// The bodies of the requests so far.
+    pub fn asked(&self) -> Vec<Value> {
+        self.script.lock().asked.clone()
+    }
+}
+
+async fn answer(State(script): State<Arc<Mutex<Script>>>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+    let mut script = script.lock();
+    let sent = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
+    let reply = match script.replies.pop_front() {
+        Some(reply) => reply,
+        None if script.key.as_ref().is_some_and(|key| key != sent) => Reply::error(401, &format!("Not known: {sent}")),
+        None if !MODELS.iter().any(|id| body["model"] == *id) => Reply::error(404, "The model does not exist"),
+        None => Reply::says("Hi"),
+    };
+    script.asked.push(body);
+    reply.0
+}
