@@ -27,7 +27,7 @@ test("an answer streams as Markdown, and ends with its receipt and a title", asy
   await expect(answers(page).getByRole("link")).toHaveAttribute("href", "https://example.com/a_b");
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("A scripted title");
   await expect(page.getByRole("navigation", { name: "Chats" })).toHaveText("TodayA scripted title");
-  await expect(page.locator(".spend")).toHaveText("$0.00146Today · resets 5:30");
+  await expect(page.locator(".spend")).toHaveText("$0.00146Today · resets at 5:30");
   await page.getByText("Reasoning").click();
   await expect(page.getByText("Let me see.")).toBeVisible();
   await button(page, "Copy code").click();

@@ -19,7 +19,7 @@ pub fn Foot() -> impl IntoView {
     set_interval(move || spend.refetch(), Duration::from_secs(10));
     let today = Memo::new(move |_| spend.get().and_then(Result::ok).map(|spend| spend.day));
     let total = move || today.get().map_or("…".to_owned(), |day| total_text(Some(day.spend_usd), day.unpriced_steps));
-    let reset = move || today.get().map(|day| format!(" · resets {}", browser::clock_time(day.resets_at)));
+    let reset = move || today.get().map(|day| format!(" · resets at {}", browser::clock_time(day.resets_at)));
     view! {
         <div class="foot">
             <a class="spend" href=href("/runs") title="A day begins at midnight UTC">

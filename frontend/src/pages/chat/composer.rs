@@ -84,7 +84,10 @@ pub fn MessageBox(
 ) -> impl IntoView {
     /// Safari ends the composition before it reports the key that ended it, and marks that key with this code.
     const INPUT_METHOD_KEY: u32 = 229;
-    area.on_load(|area| drop(area.focus()));
+    // On a touch screen the focus would raise a keyboard over what there is to read.
+    if window().match_media("(pointer: coarse)").is_ok_and(|touch| touch.is_none_or(|touch| !touch.matches())) {
+        area.on_load(|area| drop(area.focus()));
+    }
     let on_key = move |event: ev::KeyboardEvent| {
         if event.key() == "Enter" && !event.shift_key() && !event.is_composing() && event.key_code() != INPUT_METHOD_KEY
         {

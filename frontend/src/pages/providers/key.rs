@@ -90,7 +90,7 @@ pub fn KeyField(key: KeyForm, hint: String, work: Work) -> impl IntoView {
         }
     };
     let explanation = move || match key.source.get() {
-        Source::Paste => format!("{hint} It is stored encrypted, and never shown again."),
+        Source::Paste => format!("{hint} A pasted key is stored encrypted, and never shown again."),
         Source::Variable => "The name of a variable in the server's environment.".to_owned(),
         Source::File => "The name of a file in the server's secrets folder. It is read for each request.".to_owned(),
         Source::Stored => "A secret that was pasted before. Its value is replaced on the Secrets page.".to_owned(),

@@ -43,7 +43,7 @@ pub fn RoutesPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Routes" about="Models are tried from left to right, until one begins to answer." action=add>
+        <Page title="Routes" about="Models are tried in order, until one begins to answer." action=add>
             {loaded(data, content)}
         </Page>
     }

@@ -18,7 +18,7 @@ pub fn Charts() -> impl IntoView {
                 (hour.spend_usd.as_f64(), 0.0, total_text(Some(hour.spend_usd), hour.unpriced_steps))
             };
             let steps_text =
-                |steps, failed| if failed == 0 { format!("{steps}") } else { format!("{steps}, {failed} failed") };
+                |steps, failed| if failed == 0 { format!("{steps}") } else { format!("{steps} ({failed} failed)") };
             let steps_bar = |hour: &SpendHour| {
                 (hour.steps as f64, hour.failed_steps as f64, steps_text(hour.steps, hour.failed_steps))
             };

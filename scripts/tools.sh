@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Finds the programs that the scripts beside this one need, and installs those that are missing.
+
+# Sets POSTGRES_BIN to the folder of the newest installed Postgres, or fails if there is none.
+find_postgres() {
+    local initdb
+    initdb=$(command -v initdb ||
+        printf '%s\n' /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb |
+        grep -vF '*' | sort -V | tail -n 1) || return 1
+    POSTGRES_BIN=$(dirname "$(readlink -f "$initdb")")
+    export POSTGRES_BIN
+}
+
+has() { command -v "$1" >/dev/null; }
+
+as_root() {
+    if [[ $(id -u) == 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+install_tools() {
+    local installed=() unpacked=() folder=$PWD/target/tools package
+    export PATH=$PATH:/usr/sbin:$folder/usr/bin:$folder/usr/sbin
+    find_postgres || installed+=(postgresql)
+    has "${CHROMIUM:-chromium}" || installed+=(chromium)
+    has npm || installed+=(npm)
+    has shellcheck || installed+=(shellcheck)
+    # Installing these two would start a server on a public port, so they are only unpacked.
+    has nginx || unpacked+=(nginx)
+    has promtool || unpacked+=(prometheus)
+
+    if ((${#installed[@]} + ${#unpacked[@]})); then
+        has apt-get || { echo "Install these, then try again: ${installed[*]} ${unpacked[*]}" >&2 && return 1; }
+        as_root apt-get update --quiet
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "${installed[@]}"
+        mkdir -p "$folder"
+        for package in "${unpacked[@]}"; do
+            # Later releases of Debian have promtool in a package of its own.
+            if [[ $package == prometheus ]] && apt-cache show promtool &>/dev/null; then package=promtool; fi
+            (cd "$folder" && apt-get download --quiet "$package" && dpkg --extract "$package"_*.deb . && rm ./*.deb)
+        done
+    fi
+    CHROMIUM=$(command -v "${CHROMIUM:-chromium}")
+    export CHROMIUM
+
+    if has rustup; then
+        cargo fmt --version &>/dev/null || rustup component add rustfmt
+        cargo clippy --version &>/dev/null || rustup component add clippy
+    fi
+}
