@@ -61,7 +61,11 @@ pub fn Select(
     set: impl Fn(String) + 'static,
 ) -> impl IntoView {
     let option = move |(option, label): (String, String)| {
-        view! { <option value=option.clone() prop:selected=move || *value.read() == option>{label}</option> }
+        view! {
+            <option value=option.clone() prop:selected=move || *value.read() == option>
+                {label}
+            </option>
+        }
     };
     view! {
         <select aria-label=label on:change=move |event| set(event_target_value(&event))>
@@ -92,5 +96,9 @@ fn Alert(message: String) -> impl IntoView {
         options.set_block(ScrollLogicalPosition::Nearest);
         alert.scroll_into_view_with_scroll_into_view_options(&options);
     });
-    view! { <p node_ref=alert class="problem" role="alert">{message}</p> }
+    view! {
+        <p node_ref=alert class="problem" role="alert">
+            {message}
+        </p>
+    }
 }

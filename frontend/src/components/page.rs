@@ -56,7 +56,13 @@ pub fn Empty(
 /// Links to the objects of a collection that depend on something.
 #[component]
 pub fn UsedBy(collection: &'static str, #[prop(into)] names: Signal<Vec<String>>) -> impl IntoView {
-    let link = move |name: String| view! { <a class="tag" href=href(&path_of(collection, &name))>{name.clone()}</a> };
+    let link = move |name: String| {
+        view! {
+            <a class="tag" href=href(&path_of(collection, &name))>
+                {name.clone()}
+            </a>
+        }
+    };
     move || {
         let names = Some(names.get()).filter(|names| !names.is_empty())?;
         Some(view! { <span class="used-by">"Used by " {names.into_iter().map(link).collect_view()}</span> })
@@ -80,7 +86,9 @@ where
                 <div class="notice bad" role="alert">
                     <Icon icon=LuCircleAlert />
                     <p>{message}</p>
-                    <button type="button" class="button" on:click=move |_| data.refetch()>"Try again"</button>
+                    <button type="button" class="button" on:click=move |_| data.refetch()>
+                        "Try again"
+                    </button>
                 </div>
             }
         })

@@ -104,7 +104,14 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
         let option = |(at, choice): (usize, Choice<T>)| {
             let heading = (group.replace(choice.group.clone()).as_ref() != Some(&choice.group)).then_some(choice.group);
             view! {
-                {heading.map(|heading| view! { <div class="group" role="presentation">{heading}</div> })}
+                {heading
+                    .map(|heading| {
+                        view! {
+                            <div class="group" role="presentation">
+                                {heading}
+                            </div>
+                        }
+                    })}
                 <div
                     id=format!("choice-{at}")
                     role="option"
@@ -113,7 +120,10 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
                     on:mousemove=move |_| active.set(at)
                     on:click=move |_| close(Some(choice.value.clone()))
                 >
-                    <div><strong>{choice.label}</strong><span class="muted">{choice.detail}</span></div>
+                    <div>
+                        <strong>{choice.label}</strong>
+                        <span class="muted">{choice.detail}</span>
+                    </div>
                     {choice.chosen.then(|| view! { <Icon icon=LuCheck /> })}
                 </div>
             }
@@ -137,7 +147,9 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
                 }
                 on:keydown=on_key
             />
-            <div id="choices" role="listbox" aria-label=label aria-multiselectable="true">{options}</div>
+            <div id="choices" role="listbox" aria-label=label aria-multiselectable="true">
+                {options}
+            </div>
             <Show when=move || found.read().is_empty()>
                 <p class="hint">"Nothing to choose."</p>
             </Show>

@@ -75,7 +75,14 @@ fn Asked(question: Question) -> impl IntoView {
                     <button type="button" class="button" on:click=move |_| close()>
                         {if button.is_some() { "Cancel" } else { "OK" }}
                     </button>
-                    {button.map(|button| view! { <Submit work danger=label.is_none()>{button}</Submit> })}
+                    {button
+                        .map(|button| {
+                            view! {
+                                <Submit work danger=label.is_none()>
+                                    {button}
+                                </Submit>
+                            }
+                        })}
                 </footer>
             </form>
         </Dialog>

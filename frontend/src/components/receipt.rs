@@ -9,11 +9,21 @@ use crate::browser::href;
 
 #[component]
 pub fn Receipt(run: Run) -> impl IntoView {
-    let mark =
-        run.failed_over().then(|| view! { <span class="badge warn"><Icon icon=LuShuffle />"failed over"</span> });
+    let mark = run.failed_over().then(|| {
+        view! {
+            <span class="badge warn">
+                <Icon icon=LuShuffle />
+                "failed over"
+            </span>
+        }
+    });
     view! {
         <details class="receipt">
-            <summary><span>{run.receipt().join(" · ")}</span>{mark}<Icon icon=LuChevronRight /></summary>
+            <summary>
+                <span>{run.receipt().join(" · ")}</span>
+                {mark}
+                <Icon icon=LuChevronRight />
+            </summary>
             <div class="card">
                 <Timeline run=run.clone() />
                 <a href=href(&format!("/runs/{}", run.id))>"Open the run"</a>
@@ -49,8 +59,14 @@ fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
         ("Time", step.latency_ms.map(duration_text)),
         ("Cost", (step.status != Status::Running).then(|| total_text(step.cost_usd, 0))),
     ];
-    let fact =
-        |(name, value): (&'static str, Option<String>)| Some(view! { <div><dt>{name}</dt><dd>{value?}</dd></div> });
+    let fact = |(name, value): (&'static str, Option<String>)| {
+        Some(view! {
+            <div>
+                <dt>{name}</dt>
+                <dd>{value?}</dd>
+            </div>
+        })
+    };
     let cut = match step.finish {
         Some(Finish::Length) => Some("The model reached its output limit."),
         Some(Finish::Filtered) => Some("The provider's content filter ended the reply."),
@@ -60,7 +76,14 @@ fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
         <li>
             <span class="number">{step.number}</span>
             <div>
-                <p class="row"><span><strong>{step.model}</strong>" via "{step.provider}</span><StatusBadge status=step.status /></p>
+                <p class="row">
+                    <span>
+                        <strong>{step.model}</strong>
+                        " via "
+                        {step.provider}
+                    </span>
+                    <StatusBadge status=step.status />
+                </p>
                 <p class="muted">{why}" "{cut}</p>
                 {step.error.map(|error| view! { <p class="problem">{error}</p> })}
                 <dl class="facts">{facts.map(fact).into_iter().collect_view()}</dl>

@@ -33,10 +33,14 @@ pub fn ChatList() -> impl IntoView {
         view! {
             {each(days, |(day, _)| day.clone(), day_view)}
             <Show when=move || chats.read().items.is_empty()>
-                <p class="hint">{move || if query.read().is_empty() { "Your chats appear here." } else { "No chat matches." }}</p>
+                <p class="hint">
+                    {move || if query.read().is_empty() { "Your chats appear here." } else { "No chat matches." }}
+                </p>
             </Show>
             <Show when=move || chats.read().next.is_some()>
-                <button type="button" class="nav-link muted" on:click=move |_| *pages.write() += 1>"Show more"</button>
+                <button type="button" class="nav-link muted" on:click=move |_| *pages.write() += 1>
+                    "Show more"
+                </button>
             </Show>
         }
     };
@@ -45,14 +49,20 @@ pub fn ChatList() -> impl IntoView {
             <Icon icon=LuSearch />
             <input type="search" aria-label="Search chats" placeholder="Search" maxlength="200" bind:value=query />
         </label>
-        <nav class="chats" aria-label="Chats">{loaded(chats, list)}</nav>
+        <nav class="chats" aria-label="Chats">
+            {loaded(chats, list)}
+        </nav>
     }
 }
 
 fn day_view(day: Memo<(String, Vec<Chat>)>) -> impl IntoView {
     let link = |chat: Memo<Chat>| {
         let (path, title) = (format!("/chats/{}", chat.read().id), move || chat.read().shown_title().to_owned());
-        view! { <NavLink path><span title=title>{title}</span></NavLink> }
+        view! {
+            <NavLink path>
+                <span title=title>{title}</span>
+            </NavLink>
+        }
     };
     view! {
         <p class="group">{day.read().0.clone()}</p>

@@ -28,7 +28,9 @@ pub fn Foot() -> impl IntoView {
             </a>
             <ThemeSwitch />
             <form method="post" action=href("/logout")>
-                <button class="icon-button" aria-label="Log out" title="Log out"><Icon icon=LuLogOut /></button>
+                <button class="icon-button" aria-label="Log out" title="Log out">
+                    <Icon icon=LuLogOut />
+                </button>
             </form>
         </div>
     }

@@ -48,7 +48,14 @@ pub fn Frame(children: Children) -> impl IntoView {
         ("/runs", "Runs", LuActivity),
         ("/settings", "Settings", LuSettings),
     ];
-    let page = |(path, name, icon)| view! { <NavLink path=path><Icon icon />{name}</NavLink> };
+    let page = |(path, name, icon)| {
+        view! {
+            <NavLink path=path>
+                <Icon icon />
+                {name}
+            </NavLink>
+        }
+    };
     view! {
         <div class="frame" class:drawer-open=drawer on:keydown=close_on_escape>
             <header class="topbar">
@@ -59,19 +66,32 @@ pub fn Frame(children: Children) -> impl IntoView {
                     on:click=move |_| drawer.update(|open| *open = !*open)
                 />
                 <span class="brand">"Waypost"</span>
-                <a class="icon-button" href=href("/") aria-label="New chat"><Icon icon=LuSquarePen /></a>
+                <a class="icon-button" href=href("/") aria-label="New chat">
+                    <Icon icon=LuSquarePen />
+                </a>
             </header>
             <div class="scrim" on:click=move |_| drawer.set(false)></div>
             <aside class="sidebar" on:click=close_on_link>
-                <div class="brand"><img src=logo alt="" />"Waypost"</div>
-                <NavLink path="/"><Icon icon=LuSquarePen />"New chat"</NavLink>
+                <div class="brand">
+                    <img src=logo alt="" />
+                    "Waypost"
+                </div>
+                <NavLink path="/">
+                    <Icon icon=LuSquarePen />
+                    "New chat"
+                </NavLink>
                 <ChatList />
-                <nav class="pages" aria-label="Pages">{pages.map(page).into_iter().collect_view()}</nav>
+                <nav class="pages" aria-label="Pages">
+                    {pages.map(page).into_iter().collect_view()}
+                </nav>
                 <Foot />
             </aside>
             <main>
                 <Show when=|| api::OFFLINE.get()>
-                    <p class="offline" role="status"><Icon icon=LuWifiOff />"The connection is lost. Trying again…"</p>
+                    <p class="offline" role="status">
+                        <Icon icon=LuWifiOff />
+                        "The connection is lost. Trying again…"
+                    </p>
                 </Show>
                 {children()}
             </main>
@@ -89,5 +109,9 @@ fn NavLink(#[prop(into)] path: String, children: Children) -> impl IntoView {
             here.read().strip_prefix(&href(&path)).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         is_here.then_some("page")
     };
-    view! { <a class="nav-link" href=target aria-current=current>{children()}</a> }
+    view! {
+        <a class="nav-link" href=target aria-current=current>
+            {children()}
+        </a>
+    }
 }

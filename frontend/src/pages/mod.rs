@@ -28,8 +28,14 @@ pub fn NotFound() -> impl IntoView {
     set_title("Not found");
     view! {
         <div class="page">
-            <Empty icon=LuSignpost title="There is nothing here" text="The address may be mistyped, or what it named was deleted.">
-                <a class="button" href=href("/")>"Start a chat"</a>
+            <Empty
+                icon=LuSignpost
+                title="There is nothing here"
+                text="The address may be mistyped, or what it named was deleted."
+            >
+                <a class="button" href=href("/")>
+                    "Start a chat"
+                </a>
             </Empty>
         </div>
     }
@@ -37,7 +43,12 @@ pub fn NotFound() -> impl IntoView {
 
 #[component]
 fn AddLink(path: &'static str, children: Children) -> impl IntoView {
-    view! { <a class="button primary" href=href(path)><Icon icon=LuPlus />{children()}</a> }
+    view! {
+        <a class="button primary" href=href(path)>
+            <Icon icon=LuPlus />
+            {children()}
+        </a>
+    }
 }
 
 fn path_parameter(name: &'static str) -> Memo<Option<String>> {
@@ -63,7 +74,11 @@ fn addressed_dialog<T: Clone + Send + Sync + 'static, V: IntoView + 'static>(
 }
 
 fn missing(name: &str) -> impl IntoView + use<> {
-    view! { <p class="notice warn" role="alert">{format!("Nothing here is named “{name}”.")}</p> }
+    view! {
+        <p class="notice warn" role="alert">
+            {format!("Nothing here is named “{name}”.")}
+        </p>
+    }
 }
 
 /// Names in a sentence.

@@ -21,16 +21,27 @@ pub fn SecretsPage() -> impl IntoView {
     let editing = Editing::default();
     let add = move || {
         let open = move |_| editing.set(Some(String::new()));
-        view! { <button type="button" class="button primary" on:click=open><Icon icon=LuPlus />"Store a secret"</button> }
+        view! {
+            <button type="button" class="button primary" on:click=open>
+                <Icon icon=LuPlus />
+                "Store a secret"
+            </button>
+        }
     };
     let content = move |secrets: Memo<Vec<SecretStatus>>| {
         let none = move || {
             let text = "A provider's key is a ref: to a variable, a file, or a value stored here, encrypted.";
-            view! { <Empty icon=LuKeyRound title="No secrets yet" text>{add()}</Empty> }
+            view! {
+                <Empty icon=LuKeyRound title="No secrets yet" text>
+                    {add()}
+                </Empty>
+            }
         };
         view! {
             <Show when=move || !secrets.read().is_empty() fallback=none>
-                <ul class="card rows">{each(move || secrets.get(), |secret| secret.reference.clone(), move |secret| row(secret, editing))}</ul>
+                <ul class="card rows">
+                    {each(move || secrets.get(), |secret| secret.reference.clone(), move |secret| row(secret, editing))}
+                </ul>
             </Show>
             {move || editing.get().map(|name| view! { <SecretDialog name secrets close=move || editing.set(None) /> })}
         }
@@ -48,7 +59,9 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
         let name = StoredValue::new(name.to_owned());
         let delete = move |_| ask_to_delete(name.get_value(), &secret.read_untracked().used_by);
         view! {
-            <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>"Replace"</button>
+            <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>
+                "Replace"
+            </button>
             <IconButton icon=LuTrash2 label=format!("Delete {reference}") on:click=delete />
         }
     });
@@ -59,10 +72,15 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
     view! {
         <li>
             <div>
-                <p class="row"><strong class="mono">{reference.clone()}</strong>{state}</p>
+                <p class="row">
+                    <strong class="mono">{reference.clone()}</strong>
+                    {state}
+                </p>
                 {move || secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })}
                 <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
-                <Show when=move || secret.read().used_by.is_empty()><span class="used-by">"Not in use"</span></Show>
+                <Show when=move || secret.read().used_by.is_empty()>
+                    <span class="used-by">"Not in use"</span>
+                </Show>
             </div>
             <div class="actions">{actions}</div>
         </li>
@@ -100,12 +118,21 @@ fn SecretDialog(
         <Dialog title close>
             <form on:submit=submit>
                 <div class="body">
-                    {is_new.then(|| view! { <TextField label="Name" name="name" value=name work>"Letters, digits and - _ ."</TextField> })}
-                    <TextField label="Value" name="value" value work secret=true>"It is stored encrypted, and never shown again."</TextField>
-                    <FormProblem work fields=&["name", "value"] />
+                    {is_new
+                        .then(|| {
+                            view! {
+                                <TextField label="Name" name="name" value=name work>
+                                    "Letters, digits and - _ ."
+                                </TextField>
+                            }
+                        })} <TextField label="Value" name="value" value work secret=true>
+                        "It is stored encrypted, and never shown again."
+                    </TextField> <FormProblem work fields=&["name", "value"] />
                 </div>
                 <footer>
-                    <button type="button" class="button" on:click=move |_| close()>"Cancel"</button>
+                    <button type="button" class="button" on:click=move |_| close()>
+                        "Cancel"
+                    </button>
                     <Submit work>"Store"</Submit>
                 </footer>
             </form>

@@ -19,7 +19,12 @@ pub fn SettingsPage() -> impl IntoView {
     let keys = api::resource(|| api::list::<Key>("/keys"));
     let creating = RwSignal::new(None);
     let button = move |scope: Scope, class: &'static str, text: &'static str| {
-        view! { <button type="button" class=class on:click=move |_| creating.set(Some(scope))><Icon icon=LuPlus />{text}</button> }
+        view! {
+            <button type="button" class=class on:click=move |_| creating.set(Some(scope))>
+                <Icon icon=LuPlus />
+                {text}
+            </button>
+        }
     };
     let list = |keys: Memo<Vec<Key>>| {
         view! {
@@ -34,7 +39,9 @@ pub fn SettingsPage() -> impl IntoView {
                 <header>
                     <div>
                         <h2>"Prometheus"</h2>
-                        <p class="muted">"Scrape spend, steps, tokens and latency with a key that can do nothing else."</p>
+                        <p class="muted">
+                            "Scrape spend, steps, tokens and latency with a key that can do nothing else."
+                        </p>
                     </div>
                     {button(Scope::Metrics, "button primary", "Create a metrics key")}
                 </header>
@@ -46,7 +53,9 @@ pub fn SettingsPage() -> impl IntoView {
                         <h2>"Keys"</h2>
                         <p class="muted">
                             "A program sends its key as a bearer token. "
-                            <a href=href("/api/openapi.json") target="_blank" rel="external">"The API's description"</a>
+                            <a href=href("/api/openapi.json") target="_blank" rel="external">
+                                "The API's description"
+                            </a>
                         </p>
                     </div>
                     {button(Scope::Chat, "button", "Create a key")}
@@ -97,7 +106,8 @@ fn KeyDialog(scope: Scope, close: impl Fn() + Copy + Send + Sync + 'static) -> i
         view! {
             <label class="check">
                 <input type="checkbox" checked=offered == scope on:change=tick />
-                {offered.as_str()}<span class="muted">{meaning}</span>
+                {offered.as_str()}
+                <span class="muted">{meaning}</span>
             </label>
         }
     };
@@ -112,7 +122,9 @@ fn KeyDialog(scope: Scope, close: impl Fn() + Copy + Send + Sync + 'static) -> i
                 <FormProblem work fields=&["name"] />
             </div>
             <footer>
-                <button type="button" class="button" on:click=move |_| close()>"Cancel"</button>
+                <button type="button" class="button" on:click=move |_| close()>
+                    "Cancel"
+                </button>
                 <Submit work>"Create"</Submit>
             </footer>
         }
@@ -123,16 +135,28 @@ fn KeyDialog(scope: Scope, close: impl Fn() + Copy + Send + Sync + 'static) -> i
             <div class="body">
                 <p class="muted">"Copy it now. Waypost keeps only its hash, and cannot show it again."</p>
                 <CodeBlock language="text" code=key.clone() />
-                {scrapes.then(|| view! { <p class="muted">"For prometheus.yml:"</p><CodeBlock language="yaml" code=scrape_configuration(&key) /> })}
+                {scrapes
+                    .then(|| {
+                        view! {
+                            <p class="muted">"For prometheus.yml:"</p>
+                            <CodeBlock language="yaml" code=scrape_configuration(&key) />
+                        }
+                    })}
             </div>
-            <footer><button type="button" class="button primary" on:click=move |_| close()>"Done"</button></footer>
+            <footer>
+                <button type="button" class="button primary" on:click=move |_| close()>
+                    "Done"
+                </button>
+            </footer>
         }
     };
     let title =
         Signal::derive(move || if created.read().is_some() { "Your new key" } else { "Create a key" }.to_owned());
     view! {
         <Dialog title close wide=true>
-            <form on:submit=submit>{move || created.get().map_or_else(|| form().into_any(), |key| shown_once(key).into_any())}</form>
+            <form on:submit=submit>
+                {move || created.get().map_or_else(|| form().into_any(), |key| shown_once(key).into_any())}
+            </form>
         </Dialog>
     }
 }

@@ -19,7 +19,11 @@ pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
         let block = Memo::new(move |_| blocks.read().get(at).cloned());
         move || block.read().as_ref().map(node)
     };
-    view! { <div class="markdown"><For each=move || 0..count.get() key=|at| *at children=block /></div> }
+    view! {
+        <div class="markdown">
+            <For each=move || 0..count.get() key=|at| *at children=block />
+        </div>
+    }
 }
 
 #[component]
@@ -28,8 +32,13 @@ pub fn CodeBlock(#[prop(into)] language: String, code: String) -> impl IntoView 
     let tokens = tokens.into_iter().map(|(class, text)| view! { <span class=class>{text}</span> }).collect_view();
     view! {
         <div class="code">
-            <div class="bar"><span>{language}</span><CopyButton label="Copy code" text=code /></div>
-            <pre tabindex="0"><code>{tokens}</code></pre>
+            <div class="bar">
+                <span>{language}</span>
+                <CopyButton label="Copy code" text=code />
+            </div>
+            <pre tabindex="0">
+                <code>{tokens}</code>
+            </pre>
         </div>
     }
 }
@@ -91,8 +100,12 @@ fn link(url: &str, face: Vec<AnyView>) -> AnyView {
     if !["https://", "http://", "mailto:"].iter().any(|scheme| lower.starts_with(scheme)) {
         return face.into_any();
     }
-    view! { <a href=url.to_owned() title=url.to_owned() target="_blank" rel="noopener noreferrer">{face}</a> }
-        .into_any()
+    view! {
+        <a href=url.to_owned() title=url.to_owned() target="_blank" rel="noopener noreferrer">
+            {face}
+        </a>
+    }
+    .into_any()
 }
 
 fn table(alignments: &[Alignment], rows: &[Node]) -> AnyView {

@@ -62,7 +62,9 @@ pub fn AgentDialog(saved: Option<Agent>, routes: Vec<Route>) -> impl IntoView {
                     <FormProblem work fields=&["name", "description", "prompt_overlay", "route"] />
                 </div>
                 <footer>
-                    <button type="button" class="button" on:click=move |_| close()>"Cancel"</button>
+                    <button type="button" class="button" on:click=move |_| close()>
+                        "Cancel"
+                    </button>
                     <Submit work>"Save"</Submit>
                 </footer>
             </form>

@@ -53,21 +53,31 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
                 </div>
                 <div class="actions">
                     <Show when=move || agent.with(|agent| agent.enabled && !agent.is_default)>
-                        <button type="button" class="button" on:click=move |_| change(json!({ "is_default": true }))>"Make default"</button>
+                        <button type="button" class="button" on:click=move |_| change(json!({ "is_default": true }))>
+                            "Make default"
+                        </button>
                     </Show>
                     <Switch
                         label=format!("{name} is enabled")
                         on=Signal::derive(move || agent.read().enabled)
                         set=move |enabled| change(json!({ "enabled": enabled }))
                     />
-                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit><Icon icon=LuPencil /></a>
-                    <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| ask_to_delete(agent.get_untracked()) />
+                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit>
+                        <Icon icon=LuPencil />
+                    </a>
+                    <IconButton
+                        icon=LuTrash2
+                        label=format!("Delete {name}")
+                        on:click=move |_| ask_to_delete(agent.get_untracked())
+                    />
                 </div>
             </header>
             <FormProblem work />
             {move || overlay().map(|overlay| view! { <p class="overlay">{overlay}</p> })}
             <span class="used-by">
-                "Route "<a class="tag" href=move || href(&path_of("routes", &agent.read().route))>{move || agent.get().route}</a>
+                "Route "<a class="tag" href=move || href(&path_of("routes", &agent.read().route))>
+                    {move || agent.get().route}
+                </a>
             </span>
         </section>
     }

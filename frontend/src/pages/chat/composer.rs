@@ -99,7 +99,14 @@ pub fn MessageBox(
     let copy = move || text.read().chars().take(4000).collect::<String>();
     view! {
         <div class="growing" data-text=copy>
-            <textarea node_ref=area rows="1" aria-label=label placeholder=label bind:value=text on:keydown=on_key></textarea>
+            <textarea
+                node_ref=area
+                rows="1"
+                aria-label=label
+                placeholder=label
+                bind:value=text
+                on:keydown=on_key
+            ></textarea>
         </div>
     }
 }

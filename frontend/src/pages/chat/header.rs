@@ -32,7 +32,9 @@ pub fn Header(chat: Memo<Chat>) -> impl IntoView {
         <header>
             <h1>{title}</h1>
             <IconButton icon=LuPencil label="Rename the chat" on:click=rename />
-            <a class="icon-button" href=export download="" aria-label=name title=name><Icon icon=LuDownload /></a>
+            <a class="icon-button" href=export download="" aria-label=name title=name>
+                <Icon icon=LuDownload />
+            </a>
             <IconButton icon=LuTrash2 label="Delete the chat" on:click=delete />
         </header>
     }

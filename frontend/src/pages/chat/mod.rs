@@ -73,17 +73,22 @@ pub fn NewChatPage() -> impl IntoView {
         Ok((!providers.is_empty(), routes.iter().any(|route| !route.chain.is_empty())))
     });
     let greeting = |set_up: Memo<(bool, bool)>| {
-        move || {
-            match set_up.get() {
+        move || match set_up.get() {
             (false, _) => view! {
-                <Empty icon=LuServer title="Add a provider to begin" text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will answer here.">
+                <Empty
+                    icon=LuServer
+                    title="Add a provider to begin"
+                    text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will answer here."
+                >
                     <AddLink path="/providers?new">"Add a provider"</AddLink>
                 </Empty>
             }
             .into_any(),
             (true, false) => view! {
                 <Empty icon=LuRoute title="No route has a model" text="A message goes down a route to reach a model.">
-                    <a class="button primary" href=href("/routes")>"Open the routes"</a>
+                    <a class="button primary" href=href("/routes")>
+                        "Open the routes"
+                    </a>
                 </Empty>
             }
             .into_any(),
@@ -94,7 +99,6 @@ pub fn NewChatPage() -> impl IntoView {
                 </div>
             }
             .into_any(),
-        }
         }
     };
     view! {
@@ -171,7 +175,9 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
         <Header chat />
         <Scroller following=open.following streaming=Signal::derive(move || running.get().is_some())>
             <Show when=move || first_shown.get() != 0>
-                <button type="button" class="button earlier" on:click=show_earlier>"Show earlier messages"</button>
+                <button type="button" class="button earlier" on:click=show_earlier>
+                    "Show earlier messages"
+                </button>
             </Show>
             <For
                 each=shown

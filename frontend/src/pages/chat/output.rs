@@ -54,7 +54,11 @@ fn Call(call: ToolCall, parts: Signal<Parts>) -> impl IntoView {
     });
     view! {
         <details class="aside">
-            <summary><Icon icon=LuWrench />{name}<Icon icon=LuChevronRight /></summary>
+            <summary>
+                <Icon icon=LuWrench />
+                {name}
+                <Icon icon=LuChevronRight />
+            </summary>
             <pre>{arguments}</pre>
             {move || result.get().map(|result| view! { <pre>{result}</pre> })}
         </details>

@@ -63,10 +63,14 @@ pub fn Scroller(following: RwSignal<bool>, streaming: Signal<bool>, children: Ch
     };
     view! {
         <div class="scroller" node_ref=scroller on:scroll=move |_| measure(false) on:click=on_click>
-            <div class="column" node_ref=column>{children()}</div>
+            <div class="column" node_ref=column>
+                {children()}
+            </div>
         </div>
         <Show when=move || away.get()>
-            <div class="to-end"><IconButton icon=LuArrowDown label="Go to the end" on:click=move |_| following.set(true) /></div>
+            <div class="to-end">
+                <IconButton icon=LuArrowDown label="Go to the end" on:click=move |_| following.set(true) />
+            </div>
         </Show>
     }
 }

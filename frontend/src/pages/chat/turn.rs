@@ -39,7 +39,8 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
             <div class="under">
                 <div class="actions">
                     <Versions versions=versions.clone() shown=id chat busy />
-                    {(!run.answer.is_empty()).then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
+                    {(!run.answer.is_empty())
+                        .then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
                     <IconButton icon=LuRefreshCw label="Answer again" disabled=busy on:click=again />
                 </div>
                 <Receipt run />
@@ -69,7 +70,12 @@ fn ending(run: &Run) -> Option<impl IntoView + use<>> {
         (_, Some(Finish::Filtered)) => ("notice warn", "The provider's content filter ended the answer.".to_owned()),
         _ => return None,
     };
-    Some(view! { <div class=class><Icon icon=LuCircleAlert /><p>{text}</p></div> })
+    Some(view! {
+        <div class=class>
+            <Icon icon=LuCircleAlert />
+            <p>{text}</p>
+        </div>
+    })
 }
 
 #[component]
@@ -87,7 +93,12 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) 
             <div class="message">
                 <div class="actions">
                     <CopyButton label="Copy the message" text />
-                    <IconButton icon=LuPencil label="Edit the message" disabled=busy on:click=move |_| editing.set(true) />
+                    <IconButton
+                        icon=LuPencil
+                        label="Edit the message"
+                        disabled=busy
+                        on:click=move |_| editing.set(true)
+                    />
                 </div>
                 <p tabindex="0">{text}</p>
             </div>
@@ -99,8 +110,12 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) 
                 <MessageBox label="Edited message" text=edited submit />
                 <div class="row">
                     <span class="hint">"The earlier version is kept."</span>
-                    <button type="button" class="button" on:click=move |_| editing.set(false)>"Cancel"</button>
-                    <button type="button" class="button primary" on:click=move |_| submit()>"Resend"</button>
+                    <button type="button" class="button" on:click=move |_| editing.set(false)>
+                        "Cancel"
+                    </button>
+                    <button type="button" class="button primary" on:click=move |_| submit()>
+                        "Resend"
+                    </button>
                 </div>
             </div>
         </Show>

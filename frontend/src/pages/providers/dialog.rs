@@ -34,15 +34,21 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
         let Preset { name, summary, .. } = offered.clone();
         view! {
             <button type="button" on:click=move |_| preset.set(Some(offered.clone()))>
-                <strong>{name}</strong><span class="muted">{summary}</span>
+                <strong>{name}</strong>
+                <span class="muted">{summary}</span>
             </button>
         }
     };
     view! {
         <Dialog title close wide=true>
             {move || match preset.get() {
-                None => view! { <div class="body presets">{presets.iter().cloned().map(tile).collect_view()}</div> }.into_any(),
-                Some(chosen) => view! { <Fields preset=chosen saved=saved.clone() back=move || preset.set(None) /> }.into_any(),
+                None => {
+                    view! { <div class="body presets">{presets.iter().cloned().map(tile).collect_view()}</div> }
+                        .into_any()
+                }
+                Some(chosen) => {
+                    view! { <Fields preset=chosen saved=saved.clone() back=move || preset.set(None) /> }.into_any()
+                }
             }}
         </Dialog>
     }
@@ -110,7 +116,9 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
         url => format!("Requests go to {url}/chat/completions"),
     };
     let url_field = view! {
-        <TextField label="Base URL" name="base_url" value=base_url work placeholder="https://example.com/v1">{used_url}</TextField>
+        <TextField label="Base URL" name="base_url" value=base_url work placeholder="https://example.com/v1">
+            {used_url}
+        </TextField>
     };
     let with_problem_shown: &[&str] = match (preset.hosted, key.is_needed) {
         (true, _) => &["name", "credential", "credential_ref", "models"],
@@ -123,17 +131,28 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
                 <TextField label="Name" name="name" value=name work />
                 <div class="stack" on:change=move |_| list(false)>
                     {(!preset.hosted).then_some(url_field)}
-                    {key.is_needed.then(|| view! { <KeyField key hint=preset.key_hint.clone().unwrap_or_default() work /> })}
+                    {key
+                        .is_needed
+                        .then(|| view! { <KeyField key hint=preset.key_hint.clone().unwrap_or_default() work /> })}
                 </div>
                 <ModelList rows work listing list=move || list(true) />
                 <FormProblem work fields=with_problem_shown />
             </div>
             <footer>
-                {is_new.then(|| view! { <button type="button" class="button quiet first" on:click=move |_| back()>"Back"</button> })}
+                {is_new
+                    .then(|| {
+                        view! {
+                            <button type="button" class="button quiet first" on:click=move |_| back()>
+                                "Back"
+                            </button>
+                        }
+                    })}
                 <button type="button" class="button" title="For a machine that is asleep" on:click=move |_| save(false)>
                     "Save without testing"
                 </button>
-                <Submit work>{move || if work.busy.get() && probing.get() { "Asking the model…" } else { "Test and save" }}</Submit>
+                <Submit work>
+                    {move || if work.busy.get() && probing.get() { "Asking the model…" } else { "Test and save" }}
+                </Submit>
             </footer>
         </form>
     }

@@ -69,15 +69,28 @@ pub fn KeyField(key: KeyForm, hint: String, work: Work) -> impl IntoView {
     });
     let tab = move |(source, label, _): (Source, &'static str, _)| {
         let pressed = move || (key.source.get() == source).to_string();
-        view! { <button type="button" aria-pressed=pressed on:click=move |_| key.source.set(source)>{label}</button> }
+        view! {
+            <button type="button" aria-pressed=pressed on:click=move |_| key.source.set(source)>
+                {label}
+            </button>
+        }
     };
     let invalid = move || work.problem_in("credential").or(work.problem_in("credential_ref")).map(|_| "true");
     let field = move |source: Source| {
         let typed = key.typed[source as usize];
         let input = |label: &'static str, kind: &'static str| {
             let complete = if source == Source::Paste { "new-password" } else { "off" };
-            view! { <input type=kind aria-label=label aria-invalid=invalid autocomplete=complete spellcheck="false" bind:value=typed /> }
-                .into_any()
+            view! {
+                <input
+                    type=kind
+                    aria-label=label
+                    aria-invalid=invalid
+                    autocomplete=complete
+                    spellcheck="false"
+                    bind:value=typed
+                />
+            }
+            .into_any()
         };
         match source {
             Source::Paste => input("API key", "password"),

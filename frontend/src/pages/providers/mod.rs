@@ -26,7 +26,11 @@ pub fn ProvidersPage() -> impl IntoView {
         view! {
             {addressed_dialog(find, move |saved| view! { <ProviderDialog saved presets=data.get().1 /> })}
             <Show when=move || data.read().0.is_empty()>
-                <Empty icon=LuServer title="No providers yet" text="A provider is your account at a model service, or a server of your own.">
+                <Empty
+                    icon=LuServer
+                    title="No providers yet"
+                    text="A provider is your account at a model service, or a server of your own."
+                >
                     {add()}
                 </Empty>
             </Show>
@@ -67,7 +71,13 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
     };
     let model = |model: &Model| {
         let kind = (model.kind != ModelKind::Chat).then(|| view! { <span class="tag">{model.kind.as_str()}</span> });
-        view! { <li><span>{model.id.clone()}</span>{kind}<span class="muted">{price_text(model)}</span></li> }
+        view! {
+            <li>
+                <span>{model.id.clone()}</span>
+                {kind}
+                <span class="muted">{price_text(model)}</span>
+            </li>
+        }
     };
     let more = move || provider.read().models.len().checked_sub(MODELS_SHOWN).filter(|more| *more > 0);
     let edit = format!("Edit {name}");
@@ -75,21 +85,47 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
         <section class="card" class:off=move || !provider.read().enabled aria-label=name.clone()>
             <header>
                 <div>
-                    <h2>{name.clone()}{move || (!provider.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}</h2>
+                    <h2>
+                        {name.clone()}
+                        {move || (!provider.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}
+                    </h2>
                     <p class="muted mono">
                         {move || provider.get().base_url}
                         {move || provider.get().credential_ref.map(|reference| format!(" · {reference}"))}
                     </p>
                 </div>
                 <div class="actions">
-                    <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=test>"Test"</button>
-                    <Switch label=format!("{name} is enabled") on=Signal::derive(move || provider.read().enabled) set=enable />
-                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit><Icon icon=LuPencil /></a>
-                    <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| ask_to_delete(provider.get_untracked()) />
+                    <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=test>
+                        "Test"
+                    </button>
+                    <Switch
+                        label=format!("{name} is enabled")
+                        on=Signal::derive(move || provider.read().enabled)
+                        set=enable
+                    />
+                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit>
+                        <Icon icon=LuPencil />
+                    </a>
+                    <IconButton
+                        icon=LuTrash2
+                        label=format!("Delete {name}")
+                        on:click=move |_| ask_to_delete(provider.get_untracked())
+                    />
                 </div>
             </header>
             <FormProblem work />
-            {move || answered.get().map(|message| view! { <p class="success" role="status"><Icon icon=LuCircleCheck />{message}</p> })}
+            {move || {
+                answered
+                    .get()
+                    .map(|message| {
+                        view! {
+                            <p class="success" role="status">
+                                <Icon icon=LuCircleCheck />
+                                {message}
+                            </p>
+                        }
+                    })
+            }}
             <ul class="lines">
                 {move || provider.read().models.iter().take(MODELS_SHOWN).map(model).collect_view()}
                 {move || more().map(|more| view! { <li class="muted">{format!("and {more} more")}</li> })}

@@ -120,19 +120,44 @@ pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + '
         <div class="field" role="group" aria-label="Models">
             <div class="row">
                 <span class="label">"Models"</span>
-                <button type="button" class="button quiet" aria-busy=move || listing.busy.get().to_string() on:click=move |_| list()>
-                    <Icon icon=LuRefreshCw />"List models"
+                <button
+                    type="button"
+                    class="button quiet"
+                    aria-busy=move || listing.busy.get().to_string()
+                    on:click=move |_| list()
+                >
+                    <Icon icon=LuRefreshCw />
+                    "List models"
                 </button>
             </div>
             <Show when=move || { rows.rows.read().len() > SHORT_LIST || !filter.read().is_empty() }>
-                <input type="search" aria-label="Filter the models" placeholder="Filter" bind:value=filter on:keydown=on_enter />
+                <input
+                    type="search"
+                    aria-label="Filter the models"
+                    placeholder="Filter"
+                    bind:value=filter
+                    on:keydown=on_enter
+                />
             </Show>
             <ul class="models">
-                <For each=shown key=|(id, _)| id.clone() children=|(id, row)| view! { <ModelRow id row=row.into() /> } />
+                <For
+                    each=shown
+                    key=|(id, _)| id.clone()
+                    children=|(id, row)| view! { <ModelRow id row=row.into() /> }
+                />
             </ul>
             <div class="row">
-                <input aria-label="Model id" placeholder="Add a model by its id" spellcheck="false" autocapitalize="none" bind:value=rows.by_hand on:keydown=on_enter />
-                <button type="button" class="button" on:click=move |_| rows.add_by_hand()>"Add"</button>
+                <input
+                    aria-label="Model id"
+                    placeholder="Add a model by its id"
+                    spellcheck="false"
+                    autocapitalize="none"
+                    bind:value=rows.by_hand
+                    on:keydown=on_enter
+                />
+                <button type="button" class="button" on:click=move |_| rows.add_by_hand()>
+                    "Add"
+                </button>
             </div>
             <FieldProblem work name="models" />
             <p class="hint">{hint}</p>
@@ -162,7 +187,11 @@ fn ModelRow(id: String, row: RwSignal<Row>) -> impl IntoView {
     view! {
         <li>
             <label class="check">
-                <input type="checkbox" prop:checked=ticked on:change=move |event| row.write().ticked = event_target_checked(&event) />
+                <input
+                    type="checkbox"
+                    prop:checked=ticked
+                    on:change=move |event| row.write().ticked = event_target_checked(&event)
+                />
                 <span>{id.get_value()}</span>
             </label>
             <Show when=move || ticked.get()>
@@ -176,7 +205,9 @@ fn ModelRow(id: String, row: RwSignal<Row>) -> impl IntoView {
                             set=move |word| row.write().model.kind = ModelKind::from_word(&word).unwrap_or_default()
                         />
                     </label>
-                    {move || (0..if kind.get() == ModelKind::Chat { PRICES.len() } else { 1 }).map(price).collect_view()}
+                    {move || {
+                        (0..if kind.get() == ModelKind::Chat { PRICES.len() } else { 1 }).map(price).collect_view()
+                    }}
                 </div>
             </Show>
         </li>

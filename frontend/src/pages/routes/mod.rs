@@ -19,7 +19,14 @@ use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Sw
 pub fn RoutesPage() -> impl IntoView {
     let only = path_parameter("name");
     let data = api::resource(|| async { Ok((api::list("/routes").await?, api::list("/providers").await?)) });
-    let add = || view! { <button type="button" class="button primary" on:click=|_| ask_to_add()><Icon icon=LuPlus />"Add a route"</button> };
+    let add = || {
+        view! {
+            <button type="button" class="button primary" on:click=|_| ask_to_add()>
+                <Icon icon=LuPlus />
+                "Add a route"
+            </button>
+        }
+    };
     let content = move |data: Memo<(Vec<Route>, Vec<Provider>)>| {
         let providers = Memo::new(move |_| data.get().1);
         let shown = Memo::new(move |_| {
@@ -31,11 +38,18 @@ pub fn RoutesPage() -> impl IntoView {
         });
         view! {
             <Show when=move || only.read().is_some()>
-                <a class="back" href=href("/routes")><Icon icon=LuArrowLeft />"All routes"</a>
+                <a class="back" href=href("/routes")>
+                    <Icon icon=LuArrowLeft />
+                    "All routes"
+                </a>
             </Show>
             {move || only.get().filter(|_| shown.read().is_empty()).map(|name| missing(&name))}
             <Show when=move || providers.read().is_empty()>
-                <Empty icon=LuRoute title="Routes need a provider" text="Your first provider's cheapest model fills the default route.">
+                <Empty
+                    icon=LuRoute
+                    title="Routes need a provider"
+                    text="Your first provider's cheapest model fills the default route."
+                >
                     <AddLink path="/providers?new">"Add a provider"</AddLink>
                 </Empty>
             </Show>
@@ -75,8 +89,16 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
     };
     let own_actions = (!system).then(|| {
         view! {
-            <IconButton icon=LuPencil label=format!("Rename {name}") on:click=move |_| ask_to_rename(route.get_untracked().name) />
-            <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| ask_to_delete(route.get_untracked()) />
+            <IconButton
+                icon=LuPencil
+                label=format!("Rename {name}")
+                on:click=move |_| ask_to_rename(route.get_untracked().name)
+            />
+            <IconButton
+                icon=LuTrash2
+                label=format!("Delete {name}")
+                on:click=move |_| ask_to_delete(route.get_untracked())
+            />
         }
     });
     view! {
@@ -92,7 +114,11 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
                 </div>
                 <div class="actions">
                     {own_actions}
-                    <Switch label=format!("{name} is enabled") on=Signal::derive(move || route.read().enabled) set=enable />
+                    <Switch
+                        label=format!("{name} is enabled")
+                        on=Signal::derive(move || route.read().enabled)
+                        set=enable
+                    />
                 </div>
             </header>
             <FormProblem work />

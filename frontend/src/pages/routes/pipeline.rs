@@ -123,15 +123,22 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
     });
     view! {
         <ol class="pipeline" node_ref=editor.list>
-            <For each=move || chain.get() key=Entry::clone children=move |entry| view! { <Card entry editor providers /> } />
+            <For
+                each=move || chain.get()
+                key=Entry::clone
+                children=move |entry| view! { <Card entry editor providers /> }
+            />
             <li class="add">
                 <Picker label="Add a model" choices pick=move |entry| editor.change(|chain| chain.push(entry))>
-                    <Icon icon=LuPlus />"Add a model"
+                    <Icon icon=LuPlus />
+                    "Add a model"
                 </Picker>
             </li>
         </ol>
         <FormProblem work />
-        <p class="hint saving" role="status">{move || if work.busy.get() { "Saving…" } else if saved.get() { "Saved" } else { "" }}</p>
+        <p class="hint saving" role="status">
+            {move || if work.busy.get() { "Saving…" } else if saved.get() { "Saved" } else { "" }}
+        </p>
     }
 }
 
@@ -209,12 +216,20 @@ fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> impl In
             <div>
                 <span class="muted">{move || at.get() + 1}" · "{provider}</span>
                 <strong title=model.clone()>{model.clone()}</strong>
-                {move || known.get().map(|(enabled, price)| match enabled {
-                    true => view! { <span class="muted">{price}</span> },
-                    false => view! { <span class="warning">{"Skipped: provider disabled".to_owned()}</span> },
-                })}
+                {move || {
+                    known
+                        .get()
+                        .map(|(enabled, price)| match enabled {
+                            true => view! { <span class="muted">{price}</span> },
+                            false => view! { <span class="warning">{"Skipped: provider disabled".to_owned()}</span> },
+                        })
+                }}
             </div>
-            <IconButton icon=LuX label=remove on:click=move |_| editor.change(|chain| chain.retain(|other| *other != *entry.read_value())) />
+            <IconButton
+                icon=LuX
+                label=remove
+                on:click=move |_| editor.change(|chain| chain.retain(|other| *other != *entry.read_value()))
+            />
         </li>
     }
 }

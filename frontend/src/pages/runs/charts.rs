@@ -25,8 +25,18 @@ pub fn Charts() -> impl IntoView {
             view! {
                 <div class="charts">
                     <div class="card totals">{total("Today", spend.day)}{total("This month", spend.month)}</div>
-                    {chart("Spend, last 48 hours", total_text(Some(spent), sum(|hour| hour.unpriced_steps)), &hours, spend_bar)}
-                    {chart("Steps, last 48 hours", steps_text(sum(|hour| hour.steps), sum(|hour| hour.failed_steps)), &hours, steps_bar)}
+                    {chart(
+                        "Spend, last 48 hours",
+                        total_text(Some(spent), sum(|hour| hour.unpriced_steps)),
+                        &hours,
+                        spend_bar,
+                    )}
+                    {chart(
+                        "Steps, last 48 hours",
+                        steps_text(sum(|hour| hour.steps), sum(|hour| hour.failed_steps)),
+                        &hours,
+                        steps_bar,
+                    )}
                 </div>
             }
         }
@@ -36,7 +46,9 @@ pub fn Charts() -> impl IntoView {
 fn total(name: &'static str, window: SpendWindow) -> impl IntoView {
     view! {
         <div>
-            <p class="muted">{name}<span class="hint">{format!(" · resets {}", browser::day_and_time(window.resets_at))}</span></p>
+            <p class="muted">
+                {name}<span class="hint">{format!(" · resets {}", browser::day_and_time(window.resets_at))}</span>
+            </p>
             <p class="figure">{total_text(Some(window.spend_usd), window.unpriced_steps)}</p>
         </div>
     }
@@ -55,7 +67,7 @@ fn chart(
         let (height, failed, text) = bar(hour);
         view! {
             <div title=format!("{}: {text}", browser::day_and_time(hour.hour))>
-                <div class:some={height > 0.0} style:height=percent(height, tallest)>
+                <div class:some=height > 0.0 style:height=percent(height, tallest)>
                     <div class="failed" style:height=percent(failed, height)></div>
                 </div>
             </div>
@@ -65,8 +77,13 @@ fn chart(
         <div class="card chart">
             <p class="muted">{name}</p>
             <p class="figure">{sum}</p>
-            <div class="bars" role="img" aria-label=format!("{name}, by the hour")>{hours.iter().map(column).collect_view()}</div>
-            <p class="row hint"><span>{hours.first().map(|first| browser::day_and_time(first.hour))}</span><span>"now"</span></p>
+            <div class="bars" role="img" aria-label=format!("{name}, by the hour")>
+                {hours.iter().map(column).collect_view()}
+            </div>
+            <p class="row hint">
+                <span>{hours.first().map(|first| browser::day_and_time(first.hour))}</span>
+                <span>"now"</span>
+            </p>
         </div>
     }
     .into_any()

@@ -30,14 +30,35 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
         };
         view! {
             {summary}
-            <div class="answer"><Output parts=Signal::derive(move || run.get().output) running /></div>
+            <div class="answer">
+                <Output parts=Signal::derive(move || run.get().output) running />
+            </div>
             <FormProblem work />
             <p class="row">
-                {move || run.read().chat_id.map(|chat| view! { <a class="button" href=href(&format!("/chats/{chat}"))>"Open the chat"</a> })}
-                <Show when=move || running.get()><button type="button" class="button" on:click=stop>"Stop"</button></Show>
-                <span class="hint mono">{id.to_string()}</span>
+                {move || {
+                    run
+                        .read()
+                        .chat_id
+                        .map(|chat| {
+                            view! {
+                                <a class="button" href=href(&format!("/chats/{chat}"))>
+                                    "Open the chat"
+                                </a>
+                            }
+                        })
+                }} <Show when=move || running.get()>
+                    <button type="button" class="button" on:click=stop>
+                        "Stop"
+                    </button>
+                </Show> <span class="hint mono">{id.to_string()}</span>
             </p>
         }
     };
-    view! { <Dialog title="Run" close wide=true><div class="body" tabindex="0">{loaded(run, content)}</div></Dialog> }
+    view! {
+        <Dialog title="Run" close wide=true>
+            <div class="body" tabindex="0">
+                {loaded(run, content)}
+            </div>
+        </Dialog>
+    }
 }

@@ -28,21 +28,27 @@ pub fn RunsPage() -> impl IntoView {
     on_cleanup(move || timer.into_iter().for_each(|timer| timer.clear()));
 
     let table = move |runs: Memo<waypost_api::Page<Run>>| {
-        let none = move || {
-            match search.read().is_empty() {
+        let none = move || match search.read().is_empty() {
             true => view! {
-                <Empty icon=LuActivity title="No runs yet" text="Every answer, title and provider test is recorded here, with what it cost.">
-                    <a class="button primary" href=href("/")>"Start a chat"</a>
+                <Empty
+                    icon=LuActivity
+                    title="No runs yet"
+                    text="Every answer, title and provider test is recorded here, with what it cost."
+                >
+                    <a class="button primary" href=href("/")>
+                        "Start a chat"
+                    </a>
                 </Empty>
             }
             .into_any(),
             false => view! {
                 <Empty icon=LuActivity title="No run matches" text="No run meets all of these filters.">
-                    <a class="button" href=href("/runs")>"Clear the filters"</a>
+                    <a class="button" href=href("/runs")>
+                        "Clear the filters"
+                    </a>
                 </Empty>
             }
             .into_any(),
-        }
         };
         view! {
             <Show when=move || !runs.read().items.is_empty() fallback=move || none>
@@ -58,11 +64,19 @@ pub fn RunsPage() -> impl IntoView {
                             <th class="right">"Cost"</th>
                         </tr>
                     </thead>
-                    <tbody>{each(move || runs.get().items, |run| run.id, move |run| move || row(run.get(), &search.read()))}</tbody>
+                    <tbody>
+                        {each(
+                            move || runs.get().items,
+                            |run| run.id,
+                            move |run| move || row(run.get(), &search.read()),
+                        )}
+                    </tbody>
                 </table>
             </Show>
             <Show when=move || runs.read().next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>"Show more"</button>
+                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
+                    "Show more"
+                </button>
             </Show>
         }
     };
@@ -71,7 +85,15 @@ pub fn RunsPage() -> impl IntoView {
             <Charts />
             <Filters />
             {loaded(runs, table)}
-            {move || id.get().map(|id| view! { <RunDialog id close=move || browser::go(&with_query("/runs", &search.read_untracked())) /> })}
+            {move || {
+                id
+                    .get()
+                    .map(|id| {
+                        view! {
+                            <RunDialog id close=move || browser::go(&with_query("/runs", &search.read_untracked())) />
+                        }
+                    })
+            }}
         </Page>
     }
 }
@@ -89,16 +111,37 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
     };
     view! {
         <tr>
-            <td><a href=href(&with_query(&format!("/runs/{}", run.id), query))>{browser::day_and_time(run.started_at)}</a></td>
+            <td>
+                <a href=href(
+                    &with_query(&format!("/runs/{}", run.id), query),
+                )>{browser::day_and_time(run.started_at)}</a>
+            </td>
             <td class="roomy">{purpose}</td>
             <td class="model">
-                {last.map(|step| view! { {step.model.clone()}<span class="muted roomy">{format!(" via {}", step.provider)}</span> })}
-                {run.failed_over().then(|| view! { " "<span class="badge warn roomy">"failed over"</span> })}
+                {last
+                    .map(|step| {
+                        view! {
+                            {step.model.clone()}
+                            <span class="muted roomy">{format!(" via {}", step.provider)}</span>
+                        }
+                    })}
+                {run
+                    .failed_over()
+                    .then(|| {
+                        view! {
+                            " "
+                            <span class="badge warn roomy">"failed over"</span>
+                        }
+                    })}
             </td>
-            <td><StatusBadge status=run.status /></td>
+            <td>
+                <StatusBadge status=run.status />
+            </td>
             <td class="right roomy">{last.and_then(|step| step.tokens_text())}</td>
             <td class="right roomy">{run.duration_ms().map(duration_text)}</td>
-            <td class="right">{(run.status != Status::Running).then(|| total_text(run.cost_usd, run.unpriced_steps))}</td>
+            <td class="right">
+                {(run.status != Status::Running).then(|| total_text(run.cost_usd, run.unpriced_steps))}
+            </td>
         </tr>
     }
 }
