@@ -67,7 +67,7 @@ fn chart(
         let (height, failed, text) = bar(hour);
         view! {
             <div title=format!("{}: {text}", browser::day_and_time(hour.hour))>
-                <div class:some=height > 0.0 style:height=percent(height, tallest)>
+                <div class:some={height > 0.0} style:height=percent(height, tallest)>
                     <div class="failed" style:height=percent(failed, height)></div>
                 </div>
             </div>
