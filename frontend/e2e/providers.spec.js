@@ -82,7 +82,7 @@ test("a sleeping machine is saved untested, then edited and deleted", async ({ p
   await expect(page.getByLabel("Variable name")).toHaveValue("ATTIC_KEY");
   await page.getByLabel("Input price of small").fill("0");
   await page.getByLabel("Output price of small").fill("0");
-  await button(page, "Test and save").click();
+  await button(page, "Save without testing").click();
   await expect(page.getByRole("region", { name: "Attic box" })).toContainText("free");
 
   await page.getByRole("link", { name: "Secrets" }).click();

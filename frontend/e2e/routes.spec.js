@@ -35,7 +35,11 @@ test("cards are added, moved by keyboard and mouse, and removed", async ({ page,
   await page.mouse.up();
   await stored().toEqual(["A/small", "B/small", "B/large"]);
 
-  await button(page, "Remove small via A").click();
+  await button(page, "Remove small via B").click();
+  await stored().toEqual(["A/small", "B/large"]);
+  await button(page, "Undo").click();
+  await stored().toEqual(["A/small", "B/small", "B/large"]);
+  await button(page, "Remove small via A").dblclick();
   await stored().toEqual(["B/small", "B/large"]);
   await page.reload();
   await expect(page.locator(".entry")).toHaveText([/1 · B\s*small\s*\$1.00 in/, /2 · B\s*large\s*\$5.00 in/]);

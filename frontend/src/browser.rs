@@ -12,8 +12,9 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| {
     document().document_element().and_then(|html| html.get_attribute("data-prefix")).unwrap_or_default()
 });
 
-/// The page that code has asked for. The frame, which has the router, goes there.
-pub static DESTINATION: LazyLock<ArcRwSignal<Option<String>>> = LazyLock::new(ArcRwSignal::default);
+/// The page that code has asked for, and whether it replaces this one in the history. The frame, which has the
+/// router, goes there.
+pub static DESTINATION: LazyLock<ArcRwSignal<Option<(String, bool)>>> = LazyLock::new(ArcRwSignal::default);
 
 /// A path of Waypost's, under the prefix that it is served at.
 pub fn href(path: &str) -> String {
@@ -21,7 +22,23 @@ pub fn href(path: &str) -> String {
 }
 
 pub fn go(path: &str) {
-    DESTINATION.set(Some(href(path)));
+    DESTINATION.set(Some((href(path), false)));
+}
+
+/// For leaving a dialog or something deleted, which Back should not return to.
+pub fn leave_for(path: &str) {
+    DESTINATION.set(Some((href(path), true)));
+}
+
+/// Not on a touch screen, where the focus would raise a keyboard over what there is to read.
+pub fn focus_soon(selector: &'static str) {
+    if window().match_media("(pointer: coarse)").is_ok_and(|touch| touch.is_none_or(|touch| !touch.matches())) {
+        request_animation_frame(move || {
+            if let Ok(Some(element)) = document().query_selector(selector) {
+                let _ = element.unchecked_into::<HtmlElement>().focus();
+            }
+        });
+    }
 }
 
 /// The path of a named object, such as `/agents/Deep%20research`. The API has it under the same one.

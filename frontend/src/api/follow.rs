@@ -23,7 +23,7 @@ impl Drop for Connection {
 /// Appends to `output`, whose readers hear of it once a frame however fast the pieces come.
 pub fn follow(run: Uuid, output: RwSignal<Parts>, on_end: impl Fn(Run) + Copy + 'static) {
     let connection = StoredValue::new_local(None);
-    let frame_asked = StoredValue::new(false);
+    let (frame_asked, has_ended) = (StoredValue::new(false), StoredValue::new(false));
     let reconnect = Trigger::new();
 
     let on_event = move |source: &EventSource, event: MessageEvent| {
@@ -42,6 +42,7 @@ pub fn follow(run: Uuid, output: RwSignal<Parts>, on_end: impl Fn(Run) + Copy + 
         spawn_local(async move {
             match serde_json::from_str::<Run>(&data) {
                 Ok(ended) if !output.is_disposed() => {
+                    has_ended.set_value(true);
                     output.set(ended.output.clone());
                     on_end(ended);
                 }
@@ -55,8 +56,15 @@ pub fn follow(run: Uuid, output: RwSignal<Parts>, on_end: impl Fn(Run) + Copy + 
         });
     };
 
+    // A browser has six connections to a server, so a tab that is not seen gives its own up.
+    let seen = window_event_listener_untyped("visibilitychange", move |_| reconnect.notify());
+    on_cleanup(move || seen.remove());
     Effect::new(move || {
         reconnect.track();
+        connection.set_value(None);
+        if document().hidden() || has_ended.get_value() {
+            return;
+        }
         let url = super::url(&format!("/runs/{run}/events?after={}", output.read_untracked().size()));
         let Ok(source) = EventSource::new(&url) else { return };
         let heard = source.clone();

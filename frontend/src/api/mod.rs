@@ -11,6 +11,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use waypost_api::{ErrorReply, Page, Problem};
 
 pub use self::follow::follow;
@@ -73,6 +74,15 @@ pub async fn patch(path: &str, body: &impl Serialize) -> Result<()> {
 
 pub async fn delete(path: &str) -> Result<()> {
     write(Method::DELETE, path, &()).await.map(drop)
+}
+
+/// The fields that differ, so that a PATCH does not undo what was changed elsewhere meanwhile.
+pub fn changes(before: &impl Serialize, after: &impl Serialize) -> Value {
+    let (before, mut after) = (json!(before), json!(after));
+    if let Some(fields) = after.as_object_mut() {
+        fields.retain(|name, value| before[name] != *value);
+    }
+    after
 }
 
 pub fn problem(field: Option<&str>, message: impl Into<String>) -> Problem {

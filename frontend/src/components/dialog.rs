@@ -1,4 +1,5 @@
-//! A modal dialog, which the browser keeps the focus in. A click beside it does not close it, so typing is not lost.
+//! A modal dialog, which the browser keeps the focus in. So that typing is not lost, a click beside it does not
+//! close it, and a wide one that has been typed in takes Esc twice.
 
 use icondata_lu::LuX;
 use leptos::html;
@@ -26,12 +27,39 @@ pub fn Dialog(
         if let Ok(Some(first)) = dialog.query_selector("form :is(input, textarea, select, button), .presets button") {
             let _ = first.unchecked_into::<web_sys::HtmlElement>().focus();
         }
+        if let Ok(Some(only)) = dialog.query_selector("dialog:not(.wide) input") {
+            only.unchecked_into::<web_sys::HtmlInputElement>().select();
+        }
     });
     on_cleanup(move || request_animation_frame(move || _ = opener.take().map(|opener| opener.focus())));
+    let (has_typing, warned) = (RwSignal::new(false), RwSignal::new(false));
+    let on_input = move |event| {
+        has_typing.set(
+            has_typing.get_untracked()
+                || (wide && event_target::<web_sys::Element>(&event).matches("input, textarea") == Ok(true)),
+        );
+        warned.set(false);
+    };
+    let on_escape = move |event: leptos::ev::KeyboardEvent| {
+        if event.key() == "Escape" && has_typing.get_untracked() && !warned.get_untracked() {
+            event.prevent_default();
+            warned.set(true);
+        }
+    };
     view! {
-        <dialog node_ref=dialog class:wide=wide aria-label=title on:close=move |_: web_sys::Event| close()>
+        <dialog
+            node_ref=dialog
+            class:wide=wide
+            aria-label=title
+            on:input=on_input
+            on:keydown=on_escape
+            on:close=move |_: web_sys::Event| close()
+        >
             <header>
                 <h2>{title}</h2>
+                <span class="hint" role="status">
+                    {move || warned.get().then_some("Press Esc again to discard what you typed.")}
+                </span>
                 <IconButton icon=LuX label="Close" on:click=move |_| close() />
             </header>
             {children()}

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use leptos::prelude::*;
+use leptos_router::hooks::use_location;
 
 use super::{Dialog, FormProblem, Submit, TextField};
 use crate::api::{Result, Work};
@@ -47,6 +48,8 @@ impl Question {
 
 #[component]
 pub fn Questions() -> impl IntoView {
+    let page = use_location().pathname;
+    Effect::watch(move || page.get(), |_, _, _| ASKED.set(None), false);
     move || ASKED.get().map(|question| view! { <Asked question /> })
 }
 

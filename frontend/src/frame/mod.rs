@@ -14,13 +14,14 @@ use self::foot::Foot;
 use crate::api;
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Questions};
+use crate::pages::COMPOSER;
 
 #[component]
 pub fn Frame(children: Children) -> impl IntoView {
     let navigate = use_navigate();
     Effect::new(move || {
-        if let Some(path) = browser::DESTINATION.get() {
-            untrack(|| navigate(&path, NavigateOptions { resolve: false, ..NavigateOptions::default() }));
+        if let Some((path, replace)) = browser::DESTINATION.get() {
+            untrack(|| navigate(&path, NavigateOptions { resolve: false, replace, ..NavigateOptions::default() }));
         }
     });
     // Another tab, or another program, may have changed things meanwhile.
@@ -31,6 +32,7 @@ pub fn Frame(children: Children) -> impl IntoView {
     let close_on_link = move |event: ev::MouseEvent| {
         if event_target::<web_sys::Element>(&event).closest("a").is_ok_and(|link| link.is_some()) {
             drawer.set(false);
+            browser::focus_soon(COMPOSER);
         }
     };
     let close_on_escape = move |event: ev::KeyboardEvent| {

@@ -14,7 +14,7 @@ use leptos_router::hooks::{use_params_map, use_query_map};
 use waypost_api::{Model, ModelKind, Usd};
 
 pub use self::agents::AgentsPage;
-pub use self::chat::{ChatPage, NewChatPage};
+pub use self::chat::{COMPOSER, ChatPage, NewChatPage};
 pub use self::providers::ProvidersPage;
 pub use self::routes::RoutesPage;
 pub use self::runs::RunsPage;

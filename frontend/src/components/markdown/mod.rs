@@ -54,14 +54,28 @@ fn node(node: &Node) -> AnyView {
     };
     let inner = || nodes(children);
     match tag {
-        Tag::Paragraph => view! { <p>{inner()}</p> }.into_any(),
+        Tag::Paragraph => view! { <p dir="auto">{inner()}</p> }.into_any(),
         Tag::HtmlBlock => view! { <p class="literal">{node.text()}</p> }.into_any(),
         // The page has its own first heading.
-        Tag::Heading { level: HeadingLevel::H1 | HeadingLevel::H2, .. } => view! { <h2>{inner()}</h2> }.into_any(),
-        Tag::Heading { .. } => view! { <h3>{inner()}</h3> }.into_any(),
+        Tag::Heading { level: HeadingLevel::H1 | HeadingLevel::H2, .. } => {
+            view! { <h2 dir="auto">{inner()}</h2> }.into_any()
+        }
+        Tag::Heading { .. } => view! { <h3 dir="auto">{inner()}</h3> }.into_any(),
         Tag::BlockQuote(_) => view! { <blockquote>{inner()}</blockquote> }.into_any(),
-        Tag::List(None) => view! { <ul>{inner()}</ul> }.into_any(),
-        Tag::List(Some(start)) => view! { <ol start=*start>{inner()}</ol> }.into_any(),
+        Tag::List(None) => view! { <ul dir="auto">{inner()}</ul> }.into_any(),
+        Tag::List(Some(start)) => view! {
+            <ol dir="auto" start=*start>
+                {inner()}
+            </ol>
+        }
+        .into_any(),
+        Tag::FootnoteDefinition(name) => view! {
+            <div class="footnote">
+                <sup>{name.to_string()}</sup>
+                {inner()}
+            </div>
+        }
+        .into_any(),
         Tag::Item => view! { <li>{inner()}</li> }.into_any(),
         Tag::Emphasis => view! { <em>{inner()}</em> }.into_any(),
         Tag::Strong => view! { <strong>{inner()}</strong> }.into_any(),
@@ -88,6 +102,7 @@ fn leaf(event: &Event<'_>) -> AnyView {
         Event::SoftBreak | Event::HardBreak => view! { <br /> }.into_any(),
         // The only way to break a line in a table.
         Event::InlineHtml(html) if matches!(html.as_ref(), "<br>" | "<br/>" | "<br />") => view! { <br /> }.into_any(),
+        Event::FootnoteReference(name) => view! { <sup>{name.to_string()}</sup> }.into_any(),
         Event::Rule => view! { <hr /> }.into_any(),
         Event::TaskListMarker(done) => (if *done { "☑ " } else { "☐ " }).into_any(),
         other => tree::text_of(other).to_owned().into_any(),

@@ -35,7 +35,8 @@ pub fn text_of<'a>(event: &'a Event<'_>) -> &'a str {
 }
 
 pub fn parse(text: &str) -> Vec<Node> {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_FOOTNOTES;
     let mut nodes = Vec::new();
     // Each open tag, with the nodes that came before it.
     let mut open: Vec<(Tag<'static>, Vec<Node>)> = Vec::new();

@@ -1,4 +1,4 @@
-//! The agent dialog. It sends only the fields that it shows, so those set through the API stay as they are.
+//! The agent dialog. It sends only the fields that were changed in it.
 
 use leptos::ev;
 use leptos::prelude::*;
@@ -17,17 +17,24 @@ pub fn AgentDialog(saved: Option<Agent>, routes: Vec<Route>) -> impl IntoView {
     let (name, description) = (start(|agent| &agent.name, ""), start(|agent| &agent.description, ""));
     let (overlay, route) = (start(|agent| &agent.prompt_overlay, ""), start(|agent| &agent.route, DEFAULT_ROUTE));
     let title = saved.as_ref().map_or("Add an agent".to_owned(), |agent| format!("Edit {}", agent.name));
-    let (work, close) = (Work::default(), || browser::go("/agents"));
+    let (work, close) = (Work::default(), || browser::leave_for("/agents"));
 
+    let fields = move || {
+        untrack(|| {
+            json!({
+                "name": name.get(),
+                "description": description.get(),
+                "prompt_overlay": overlay.get(),
+                "route": route.get(),
+            })
+        })
+    };
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let path = saved.as_ref().map(|agent| path_of("agents", &agent.name));
-        let fields = untrack(
-            || json!({ "name": name.get(), "description": description.get(), "prompt_overlay": overlay.get(), "route": route.get() }),
-        );
+        let (saved, fields) = (saved.clone(), fields());
         work.run(async move {
-            match path {
-                Some(path) => api::patch(&path, &fields).await?,
+            match saved {
+                Some(saved) => api::patch(&path_of("agents", &saved.name), &api::changes(&saved, &fields)).await?,
                 None => drop(api::post::<Agent>("/agents", &fields).await?),
             }
             close();

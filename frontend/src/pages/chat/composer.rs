@@ -1,8 +1,9 @@
 //! Where a message is written. Its text is kept, across pages and reloads, until the server has taken it.
 
 use icondata_lu::{LuArrowUp, LuSquare};
+use leptos::ev;
 use leptos::prelude::*;
-use leptos::{ev, html};
+use uuid::Uuid;
 use waypost_api::{ChatSettings, MAX_MESSAGE_BYTES};
 
 use super::who::Who;
@@ -10,8 +11,11 @@ use crate::api::{self, Work};
 use crate::browser;
 use crate::components::{FormProblem, Icon};
 
+pub const COMPOSER: &str = ".dock textarea";
+
+/// `send` gives the chat that took the message. If that is not this page's, the page goes there.
 #[component]
-pub fn Composer<Sending: Future<Output = api::Result<()>> + 'static>(
+pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     draft_key: String,
     #[prop(into)] settings: Signal<ChatSettings>,
     choose: impl Fn(ChatSettings) + Copy + Send + Sync + 'static,
@@ -25,7 +29,7 @@ pub fn Composer<Sending: Future<Output = api::Result<()>> + 'static>(
     let key = StoredValue::new(format!("draft.{draft_key}"));
     let text = RwSignal::new(browser::recall(&key.read_value()).unwrap_or_default());
     Effect::new(move || browser::remember(&key.read_value(), &text.read()));
-    let area = NodeRef::<html::Textarea>::new();
+    browser::focus_soon(COMPOSER);
 
     let submit = move || {
         let (sent, key) = (text.get_untracked(), key.get_value());
@@ -34,28 +38,40 @@ pub fn Composer<Sending: Future<Output = api::Result<()>> + 'static>(
         } else if !sent.trim().is_empty() {
             let sending = send(sent.clone());
             work.run(async move {
-                sending.await?;
+                let chat = sending.await?;
+                // What was typed while the request was under way stays, with the chat.
+                let typed = text.try_get_untracked().or_else(|| browser::recall(&key)).unwrap_or_default();
+                let (rest, chats_key) = (typed.strip_prefix(&sent).unwrap_or(&typed), format!("draft.{chat}"));
                 browser::remember(&key, "");
-                // What was typed while the request was under way stays.
-                text.try_update(|text| *text = text.strip_prefix(&sent).unwrap_or(text).to_owned());
+                browser::remember(&chats_key, rest);
+                if chats_key == key {
+                    text.try_set(rest.to_owned());
+                } else if text.try_set(String::new()).is_none() {
+                    browser::go(&format!("/chats/{chat}"));
+                }
                 Ok(())
             });
         }
     };
-    let press = move |_| match on_stop.filter(|_| stop.get_untracked()) {
-        Some(on_stop) => on_stop.run(()),
-        None => submit(),
+    let press = move |event: ev::MouseEvent| {
+        match on_stop.filter(|_| stop.get_untracked()) {
+            // The second half of a double click on Send.
+            Some(_) if event.detail() > 1 => {}
+            Some(on_stop) => on_stop.run(()),
+            None => submit(),
+        }
+        browser::focus_soon(COMPOSER);
     };
     let choose = move |chosen| {
         choose(chosen);
-        let _ = area.get_untracked().map(|area| area.focus());
+        browser::focus_soon(COMPOSER);
     };
     let action = move || if stop.get() { "Stop" } else { "Send" };
     view! {
         <div class="dock">
             <FormProblem work />
             <div class="composer">
-                <MessageBox label="Message" text area submit />
+                <MessageBox label="Message" text submit />
                 <div class="row">
                     <Who settings choose />
                     <button
@@ -74,20 +90,11 @@ pub fn Composer<Sending: Future<Output = api::Result<()>> + 'static>(
     }
 }
 
-/// A text area that takes the focus, grows with its text, and submits on Enter.
+/// A text area that grows with its text, and submits on Enter.
 #[component]
-pub fn MessageBox(
-    label: &'static str,
-    text: RwSignal<String>,
-    #[prop(optional)] area: NodeRef<html::Textarea>,
-    submit: impl Fn() + 'static,
-) -> impl IntoView {
+pub fn MessageBox(label: &'static str, text: RwSignal<String>, submit: impl Fn() + 'static) -> impl IntoView {
     /// Safari ends the composition before it reports the key that ended it, and marks that key with this code.
     const INPUT_METHOD_KEY: u32 = 229;
-    // On a touch screen the focus would raise a keyboard over what there is to read.
-    if window().match_media("(pointer: coarse)").is_ok_and(|touch| touch.is_none_or(|touch| !touch.matches())) {
-        area.on_load(|area| drop(area.focus()));
-    }
     let on_key = move |event: ev::KeyboardEvent| {
         if event.key() == "Enter" && !event.shift_key() && !event.is_composing() && event.key_code() != INPUT_METHOD_KEY
         {
@@ -100,7 +107,7 @@ pub fn MessageBox(
     view! {
         <div class="growing" data-text=copy>
             <textarea
-                node_ref=area
+                dir="auto"
                 rows="1"
                 aria-label=label
                 placeholder=label

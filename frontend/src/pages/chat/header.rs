@@ -22,7 +22,7 @@ pub fn Header(chat: Memo<Chat>) -> impl IntoView {
             format!("“{}” and all that was said in it will be erased. Its spend stays in the ledger.", untrack(title));
         Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
             api::delete(&format!("/chats/{id}")).await?;
-            browser::go("/");
+            browser::leave_for("/");
             browser::remember(&format!("draft.{id}"), "");
             Ok(())
         });

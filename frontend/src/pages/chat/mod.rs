@@ -10,10 +10,12 @@ mod who;
 use icondata_lu::{LuRoute, LuServer};
 use leptos::ev;
 use leptos::prelude::*;
+use leptos::task::spawn_local;
 use serde_json::json;
 use uuid::Uuid;
 use waypost_api::{Chat, ChatSettings, NewMessage, Provider, Route, Run, Status, Transcript, TurnId};
 
+pub use self::composer::COMPOSER;
 use self::composer::Composer;
 use self::header::Header;
 pub use self::output::Output;
@@ -35,15 +37,34 @@ struct OpenChat {
     /// The last run whose end was seen, which the transcript may not show yet.
     ended: RwSignal<Option<Uuid>>,
     following: RwSignal<bool>,
+    /// A choice in the picker that the server may not have yet.
+    picked: RwSignal<Option<ChatSettings>>,
     /// Its problem shows above the composer.
     work: Work,
 }
 
 impl OpenChat {
-    async fn send(self, text: String, replaces: Option<Uuid>) -> api::Result<()> {
+    async fn send(self, text: String, replaces: Option<Uuid>) -> api::Result<Uuid> {
+        self.save_pick().await?;
         send(self.id, text, replaces).await?;
         self.following.try_set(true);
-        Ok(())
+        Ok(self.id)
+    }
+
+    fn send_version(self, text: String, replaces: Uuid) {
+        self.work.run(async move { self.send(text, Some(replaces)).await.map(|_| browser::focus_soon(COMPOSER)) });
+    }
+
+    async fn save_pick(self) -> api::Result<()> {
+        let Some(picked) = self.picked.try_get_untracked().flatten() else { return Ok(()) };
+        let saved = api::patch(&format!("/chats/{}", self.id), &picked).await;
+        self.picked.try_update(|now| now.take_if(|now| *now == picked));
+        saved
+    }
+
+    /// For what must neither wait for a send nor hold one up.
+    fn beside(self, work: impl Future<Output = api::Result<()>> + 'static) {
+        spawn_local(async move { _ = work.await.map_err(|problem| self.work.problem.try_set(Some(problem))) });
     }
 }
 
@@ -54,18 +75,22 @@ async fn send(chat: Uuid, text: String, replaces: Option<Uuid>) -> api::Result<T
 #[component]
 pub fn NewChatPage() -> impl IntoView {
     set_title("New chat");
-    let (work, settings) = (Work::default(), RwSignal::new(ChatSettings::default()));
+    let drafted = browser::recall("who").and_then(|who| serde_json::from_str(&who).ok());
+    let (work, settings) = (Work::default(), RwSignal::<ChatSettings>::new(drafted.unwrap_or_default()));
+    let choose = move |chosen| {
+        browser::remember("who", &json!(chosen).to_string());
+        settings.set(chosen);
+    };
     let begin = move |text: String| {
         let settings = settings.get_untracked();
         async move {
             let chat: Chat = api::post("/chats", &settings).await?;
-            let path = format!("/chats/{}", chat.id);
             if let Err(problem) = send(chat.id, text, None).await {
-                api::delete(&path).await?;
+                api::delete(&format!("/chats/{}", chat.id)).await?;
                 return Err(problem);
             }
-            browser::go(&path);
-            Ok(())
+            browser::remember("who", "");
+            Ok(chat.id)
         }
     };
     let set_up = api::resource(|| async {
@@ -105,7 +130,7 @@ pub fn NewChatPage() -> impl IntoView {
         <div class="chat">
             <h1 class="unseen">"New chat"</h1>
             <div class="opening">{loaded(set_up, greeting)}</div>
-            <Composer draft_key="new".to_owned() settings choose=move |chosen| settings.set(chosen) send=begin work />
+            <Composer draft_key="new".to_owned() settings choose send=begin work />
         </div>
     }
 }
@@ -137,22 +162,22 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
         (last.1 == Status::Running && ended.get() != Some(last.0)).then_some(last.0)
     });
     let work = Work::default();
-    let open = OpenChat { id, running, ended, following: RwSignal::new(true), work };
+    let open = OpenChat { id, running, ended, following: RwSignal::new(true), picked: RwSignal::new(None), work };
     let chat = Memo::new(move |_| transcript.read().chat.clone());
 
     let title_run = Memo::new(move |_| transcript.read().title_run_id);
     Effect::new(move |_| title_run.get().map(|run| api::follow(run, RwSignal::default(), |_| api::refresh())));
     // “Still answering” no longer holds.
-    Effect::watch(move || running.get(), move |_, _, _| work.problem.set(None), false);
+    Effect::watch(move || running.get(), move |run, _, _| _ = run.is_none().then(|| work.problem.set(None)), false);
 
     let stop = move || {
         if let Some(run) = running.get_untracked() {
-            work.run(async move { api::post::<Run>(&format!("/runs/{run}/stop"), &json!({})).await.map(drop) });
+            open.beside(async move { api::post::<Run>(&format!("/runs/{run}/stop"), &json!({})).await.map(drop) });
         }
     };
     let escape = window_event_listener(ev::keydown, move |event| {
-        let in_dialog = document().query_selector("dialog[open]").is_ok_and(|dialog| dialog.is_some());
-        if event.key() == "Escape" && !event.is_composing() && !event.default_prevented() && !in_dialog {
+        let has_own_meaning = document().query_selector("dialog[open], input:focus").is_ok_and(|found| found.is_some());
+        if event.key() == "Escape" && !event.is_composing() && !event.default_prevented() && !has_own_meaning {
             stop();
         }
     });
@@ -160,8 +185,10 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
 
     let settings =
         Signal::derive(move || ChatSettings { agent: chat.get().agent, route: chat.get().route, title: None });
-    let choose =
-        move |chosen: ChatSettings| work.run(async move { api::patch(&format!("/chats/{id}"), &chosen).await });
+    let choose = move |chosen| {
+        open.picked.set(Some(chosen));
+        open.beside(open.save_pick());
+    };
 
     let asked_from = RwSignal::new(transcript.read_untracked().turns.len().saturating_sub(TURNS_AT_A_TIME));
     let first_shown =

@@ -7,9 +7,9 @@ use uuid::Uuid;
 use waypost_api::{Finish, Part, Run, Status, Turn, TurnId};
 
 use super::composer::MessageBox;
-use super::{OpenChat, Output};
-use crate::api;
+use super::{COMPOSER, OpenChat, Output};
 use crate::components::{CopyButton, Icon, IconButton, Receipt};
+use crate::{api, browser};
 
 #[component]
 pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
@@ -25,7 +25,7 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         });
     }
     let busy = Signal::derive(move || chat.running.get().is_some());
-    let again = move |_| chat.work.run(chat.send(text.get_untracked(), Some(id)));
+    let again = move |_| chat.send_version(text.get_untracked(), id);
     let waiting = Memo::new(move |_| match parts.read().0.last() {
         _ if !running.get() => None,
         None => Some("Starting…".to_owned()),
@@ -81,11 +81,16 @@ fn ending(run: &Run) -> Option<impl IntoView + use<>> {
 #[component]
 fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
     let (editing, edited) = (RwSignal::new(false), RwSignal::new(text.get_untracked()));
-    let submit = move || chat.work.run(chat.send(edited.get_untracked(), Some(run)));
+    let submit = move || chat.send_version(edited.get_untracked(), run);
+    let edit = move |wanted: bool| {
+        edited.set(text.get_untracked());
+        editing.set(wanted);
+        browser::focus_soon(if wanted { ".turn textarea" } else { COMPOSER });
+    };
     let leave = move |event: ev::KeyboardEvent| {
         if event.key() == "Escape" && !event.is_composing() {
             event.prevent_default();
-            editing.set(false);
+            edit(false);
         }
     };
     let shown = move || {
@@ -93,14 +98,11 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) 
             <div class="message">
                 <div class="actions">
                     <CopyButton label="Copy the message" text />
-                    <IconButton
-                        icon=LuPencil
-                        label="Edit the message"
-                        disabled=busy
-                        on:click=move |_| editing.set(true)
-                    />
+                    <IconButton icon=LuPencil label="Edit the message" disabled=busy on:click=move |_| edit(true) />
                 </div>
-                <p tabindex="0">{text}</p>
+                <p tabindex="0" dir="auto">
+                    {text}
+                </p>
             </div>
         }
     };
@@ -110,7 +112,7 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) 
                 <MessageBox label="Edited message" text=edited submit />
                 <div class="row">
                     <span class="hint">"The earlier version is kept."</span>
-                    <button type="button" class="button" on:click=move |_| editing.set(false)>
+                    <button type="button" class="button" on:click=move |_| edit(false)>
                         "Cancel"
                     </button>
                     <button type="button" class="button primary" on:click=move |_| submit()>
@@ -128,6 +130,7 @@ fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>
     let button = |icon, label: &'static str, to: Option<Uuid>| {
         let choose = move |_| {
             if let Some(run_id) = to {
+                browser::focus_soon(COMPOSER);
                 chat.work
                     .run(async move { api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await });
             }

@@ -3,7 +3,7 @@
 use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use waypost_api::{Model, Page, Preset, Provider, trim_base_url};
+use waypost_api::{Model, Page, Preset, Provider, Validation, trim_base_url};
 
 use super::key::{KeyField, KeyForm};
 use super::models::{ModelList, ModelRows};
@@ -12,7 +12,7 @@ use crate::browser::{self, path_of};
 use crate::components::{Dialog, FormProblem, Submit, TextField};
 
 fn close() {
-    browser::go("/providers");
+    browser::leave_for("/providers");
 }
 
 #[component]
@@ -63,7 +63,7 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
     let key = KeyForm::new(&start, &preset, is_new);
     let rows = ModelRows::new(&start.models, &preset);
     let start = StoredValue::new(start);
-    let (work, listing, probing) = (Work::default(), Work::default(), RwSignal::new(false));
+    let (work, listing, probing) = (Work::default(), Work::default(), Work::default());
 
     let typed = move |models: Vec<Model>| {
         let (credential_ref, credential) = key.sent();
@@ -92,24 +92,39 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
             }
         });
     };
-    let save = move |probe: bool| {
-        let (provider, path) = (rows.ticked().map(typed), saved_path.get_value());
-        probing.set(probe);
-        listing.problem.set(None);
+    let save = move |provider: api::Result<Provider>| {
+        let (path, before) = (saved_path.get_value(), start.get_value());
         work.run(async move {
             match path {
-                Some(path) => api::patch(&format!("{path}?validate={probe}"), &provider?).await?,
-                None => drop(api::post::<Provider>(&format!("/providers?validate={probe}"), &provider?).await?),
+                Some(path) => api::patch(&format!("{path}?validate=false"), &api::changes(&before, &provider?)).await?,
+                None => drop(api::post::<Provider>("/providers?validate=false", &provider?).await?),
             }
-            if !probing.is_disposed() {
+            if !start.is_disposed() {
                 close();
             }
             Ok(())
         });
     };
+    // The probe is a request of its own, so that closing the dialog during it saves nothing.
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        save(true);
+        let provider = rows.ticked().map(typed);
+        listing.problem.set(None);
+        work.problem.set(None);
+        probing.run(async move {
+            let probed = async {
+                let provider = provider?;
+                match api::post("/providers/validate", &provider).await? {
+                    Validation { ok: true, .. } => Ok(provider),
+                    Validation { field, message, .. } => Err(api::problem(field.as_deref(), message)),
+                }
+            };
+            let probed = probed.await;
+            if !start.is_disposed() {
+                save(probed);
+            }
+            Ok(())
+        });
     };
     let used_url = move || match trim_base_url(&base_url.read()) {
         "" => "With its version, such as /v1.".to_owned(),
@@ -147,11 +162,16 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
                             </button>
                         }
                     })}
-                <button type="button" class="button" title="For a machine that is asleep" on:click=move |_| save(false)>
+                <button
+                    type="button"
+                    class="button"
+                    title="For a machine that is asleep"
+                    on:click=move |_| save(rows.ticked().map(typed))
+                >
                     "Save without testing"
                 </button>
-                <Submit work>
-                    {move || if work.busy.get() && probing.get() { "Asking the model…" } else { "Test and save" }}
+                <Submit work=probing>
+                    {move || if probing.busy.get() { "Asking the model…" } else { "Test and save" }}
                 </Submit>
             </footer>
         </form>

@@ -130,6 +130,7 @@ pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + '
                     "List models"
                 </button>
             </div>
+            <p class="hint">{hint}</p>
             <Show when=move || { rows.rows.read().len() > SHORT_LIST || !filter.read().is_empty() }>
                 <input
                     type="search"
@@ -160,7 +161,6 @@ pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + '
                 </button>
             </div>
             <FieldProblem work name="models" />
-            <p class="hint">{hint}</p>
         </div>
     }
 }

@@ -13,7 +13,7 @@ use self::pipeline::Pipeline;
 use super::{AddLink, missing, path_parameter, quoted};
 use crate::api::{self, Work};
 use crate::browser::{self, href, path_of};
-use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each, loaded};
+use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded};
 
 #[component]
 pub fn RoutesPage() -> impl IntoView {
@@ -123,7 +123,6 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
             </header>
             <FormProblem work />
             <Pipeline route providers />
-            <UsedBy collection="agents" names=Signal::derive(move || route.get().used_by) />
         </section>
     }
 }
@@ -145,7 +144,7 @@ fn ask_to_rename(old: String) {
         "Rename",
         move |name| {
             let path = path.clone();
-            async move { api::patch(&path, &json!({ "name": name })).await.map(|()| browser::go("/routes")) }
+            async move { api::patch(&path, &json!({ "name": name })).await.map(|()| browser::leave_for("/routes")) }
         },
     );
 }
@@ -158,6 +157,6 @@ fn ask_to_delete(Route { name, used_by, .. }: Route) {
     let text = "No agent uses it. Chats that chose it go back to their agent's route.";
     Question::new(format!("Delete {name}?"), text).ask("Delete", move |_| {
         let path = path_of("routes", &name);
-        async move { api::delete(&path).await.map(|()| browser::go("/routes")) }
+        async move { api::delete(&path).await.map(|()| browser::leave_for("/routes")) }
     });
 }

@@ -4,12 +4,13 @@ use icondata_lu::{LuGripVertical, LuPlus, LuX};
 use leptos::prelude::*;
 use leptos::{ev, html};
 use serde_json::json;
+use wasm_bindgen::JsCast;
 use waypost_api::{Entry, Provider, Route};
-use web_sys::Element;
+use web_sys::{Element, HtmlElement};
 
 use crate::api::{self, Work};
 use crate::browser::path_of;
-use crate::components::{Choice, FormProblem, Icon, IconButton, Picker};
+use crate::components::{Choice, FormProblem, Icon, IconButton, Picker, UsedBy};
 use crate::pages::price_text;
 
 type Point = (f64, f64);
@@ -53,7 +54,8 @@ struct Editor {
     /// Ahead of the route's own while a save is under way.
     chain: RwSignal<Vec<Entry>>,
     work: Work,
-    saved: RwSignal<bool>,
+    /// The chain before the last change.
+    before: RwSignal<Option<Vec<Entry>>>,
     drag: RwSignal<Option<Drag>>,
     list: NodeRef<html::Ol>,
 }
@@ -61,18 +63,18 @@ struct Editor {
 impl Editor {
     /// One request at a time, and another after it if the chain has changed meanwhile, so the last order stands.
     fn change(self, edit: impl FnOnce(&mut Vec<Entry>)) {
+        self.before.set(Some(self.chain.get_untracked()));
         self.chain.update(edit);
-        self.saved.set(false);
         let (path, chain) = (path_of("routes", &self.route.read_untracked().name), ArcRwSignal::from(self.chain));
         self.work.run(async move {
             loop {
                 let sent = chain.get_untracked();
                 if let Err(problem) = api::patch(&path, &json!({ "chain": sent })).await {
                     chain.set(self.route.try_get_untracked().map(|route| route.chain).unwrap_or_default());
+                    self.before.try_set(None);
                     return Err(problem);
                 }
                 if *chain.read_untracked() == sent {
-                    self.saved.try_set(true);
                     return Ok(());
                 }
             }
@@ -100,8 +102,8 @@ impl Editor {
 
 #[component]
 pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
-    let (chain, work, saved) = (RwSignal::new(route.get_untracked().chain), Work::default(), RwSignal::new(false));
-    let editor = Editor { route, chain, work, saved, drag: RwSignal::new(None), list: NodeRef::new() };
+    let (chain, work, before) = (RwSignal::new(route.get_untracked().chain), Work::default(), RwSignal::new(None));
+    let editor = Editor { route, chain, work, before, drag: RwSignal::new(None), list: NodeRef::new() };
     let take_stored = move |stored: &Vec<Entry>, _: Option<&_>, _| {
         if !work.busy.get_untracked() {
             chain.set(stored.clone());
@@ -109,6 +111,7 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
     };
     Effect::watch(move || route.get().chain, take_stored, false);
 
+    let undo = move |_| before.get_untracked().into_iter().for_each(|old| editor.change(|chain| *chain = old));
     let choices = Signal::derive(move || {
         let mut choices = Vec::new();
         for provider in providers.read().iter() {
@@ -136,9 +139,19 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
             </li>
         </ol>
         <FormProblem work />
-        <p class="hint saving" role="status">
-            {move || if work.busy.get() { "Saving…" } else if saved.get() { "Saved" } else { "" }}
-        </p>
+        <div class="card-foot">
+            <UsedBy collection="agents" names=Signal::derive(move || route.get().used_by) />
+            <p class="hint" role="status">
+                <Show when=move || {
+                    before.read().is_some()
+                }>
+                    {move || if work.busy.get() { "Saving… " } else { "Saved " }}
+                    <button type="button" class="link" on:click=undo>
+                        "Undo"
+                    </button>
+                </Show>
+            </p>
+        </div>
     }
 }
 
@@ -189,6 +202,14 @@ fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> impl In
         // An element loses the focus when it is moved.
         request_animation_frame(move || _ = grip.try_get_untracked().flatten().map(|grip| grip.focus()));
     };
+    // The next card slides under the pointer, and must not take the second half of a double click.
+    let on_remove = move |event: ev::MouseEvent| {
+        if event.detail() <= 1 {
+            let add = editor.list.get_untracked().and_then(|list| list.query_selector(".add button").ok()?);
+            let _ = add.map(|add| add.unchecked_into::<HtmlElement>().focus());
+            editor.change(|chain| chain.retain(|other| *other != *entry.read_value()));
+        }
+    };
     let shift =
         move || editor.drag.read().as_ref().and_then(|drag| drag.shift(at.get())).map(|(x, y)| format!("{x}px {y}px"));
     let name = format!("{model} via {provider}");
@@ -225,11 +246,7 @@ fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> impl In
                         })
                 }}
             </div>
-            <IconButton
-                icon=LuX
-                label=remove
-                on:click=move |_| editor.change(|chain| chain.retain(|other| *other != *entry.read_value()))
-            />
+            <IconButton icon=LuX label=remove on:click=on_remove />
         </li>
     }
 }

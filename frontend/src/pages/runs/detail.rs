@@ -36,8 +36,7 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
             <FormProblem work />
             <p class="row">
                 {move || {
-                    run
-                        .read()
+                    run.read()
                         .chat_id
                         .map(|chat| {
                             view! {

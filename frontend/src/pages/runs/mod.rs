@@ -86,11 +86,13 @@ pub fn RunsPage() -> impl IntoView {
             <Filters />
             {loaded(runs, table)}
             {move || {
-                id
-                    .get()
+                id.get()
                     .map(|id| {
                         view! {
-                            <RunDialog id close=move || browser::go(&with_query("/runs", &search.read_untracked())) />
+                            <RunDialog
+                                id
+                                close=move || browser::leave_for(&with_query("/runs", &search.read_untracked()))
+                            />
                         }
                     })
             }}
