@@ -24,6 +24,10 @@ install_tools() {
     has "${CHROMIUM:-chromium}" || installed+=(chromium)
     has npm || installed+=(npm)
     has shellcheck || installed+=(shellcheck)
+    # The tests compare SigV4 with botocore's. Debian's Python modules are for its own Python only.
+    export PYTHON=${PYTHON:-python3}
+    "$PYTHON" -c 'import botocore, flake8' 2>/dev/null || PYTHON=/usr/bin/python3
+    "$PYTHON" -c 'import botocore, flake8' 2>/dev/null || installed+=(python3-botocore python3-flake8)
     # Installing these two would start a server on a public port, so they are only unpacked.
     has nginx || unpacked+=(nginx)
     has promtool || unpacked+=(prometheus)

@@ -9,7 +9,7 @@ use crate::auth::Auth;
 use crate::chat::Chats;
 use crate::config::Config;
 use crate::gateway::Gateway;
-use crate::ledger::Metrics;
+use crate::ledger::{Metrics, Statistics};
 use crate::runs::Runs;
 use crate::secrets::Secrets;
 
@@ -30,8 +30,9 @@ impl App {
         let auth = Auth::new(pool.clone())?;
         let secrets = Secrets::open(pool.clone(), &config).await?;
         let metrics = Arc::new(Metrics::new()?);
-        let runs = Runs::new(pool.clone(), metrics.clone());
-        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), config.deadlines).await?;
+        let statistics = Statistics::from_ledger(&pool).await?;
+        let runs = Runs::new(pool.clone(), metrics.clone(), statistics.clone());
+        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config.deadlines).await?;
         let agents = Agents::new(pool.clone(), gateway.clone());
         let chats = Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone());
         Ok(Self { config, pool, auth, secrets, metrics, runs, gateway, agents, chats })

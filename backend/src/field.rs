@@ -1,6 +1,8 @@
 //! The checks that fields of every kind of object share: names, lengths, and text that Postgres can hold.
 
-use crate::error::{Error, Result};
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Kind, Result};
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -28,6 +30,15 @@ pub fn text(field: &str, typed: &str, max_chars: usize) -> Result<String> {
         return Err(Error::invalid(field, format!("“{field}” is longer than {max_chars} characters.")));
     }
     Ok(storable(text))
+}
+
+/// `what` begins the sentence of an error.
+pub fn json_object(what: &str, bytes: &[u8]) -> Result<Map<String, Value>> {
+    match serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)) {
+        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(_) => Err(Error::new(Kind::Invalid, format!("{what} must be a JSON object."))),
+        Err(error) => Err(Error::new(Kind::Malformed, format!("{what} is not valid JSON in UTF-8: {error}."))),
+    }
 }
 
 /// Postgres holds no NUL, in `text` or in `jsonb`, so it becomes the replacement character.

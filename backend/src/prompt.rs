@@ -8,7 +8,18 @@ pub const FENCE: &str = "untrusted_data";
 pub struct Prompt {
     pub system: String,
     pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
     pub max_output_tokens: Option<u32>,
+    /// Whether a later request is likely to begin with this one, so that caching it pays.
+    pub will_continue: bool,
+}
+
+#[derive(Debug)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: serde_json::Value,
 }
 
 #[derive(Debug, PartialEq)]
@@ -26,6 +37,11 @@ pub enum Message {
 }
 
 impl Prompt {
+    pub fn has_images(&self) -> bool {
+        let is_image = |part: &Part| matches!(part, Part::Image { .. });
+        self.messages.iter().any(|message| matches!(message, Message::User(parts) if parts.0.iter().any(is_image)))
+    }
+
     /// Adds a person's message. It joins one that got no answer, since many models insist on alternating roles.
     pub fn push_message(&mut self, message: Parts) {
         match self.messages.last_mut() {
@@ -46,7 +62,10 @@ impl Prompt {
             for part in produced {
                 match part {
                     Part::ToolCall(call) => {
-                        let (call, text) = settle(call, produced);
+                        let (mut call, text) = settle(call, produced);
+                        if !self.is_portable(&call.id) {
+                            call.id = format!("call_{}_{}", self.messages.len(), results.len());
+                        }
                         results.push(Message::ToolResult { id: call.id.clone(), text });
                         parts.push(Part::ToolCall(call));
                     }
@@ -60,6 +79,16 @@ impl Prompt {
                 self.messages.extend(results);
             }
         }
+    }
+
+    /// Whether every protocol would accept the id for the next call. Some servers give each call the same one.
+    fn is_portable(&self, id: &str) -> bool {
+        (1..=40).contains(&id.len())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            && !self
+                .messages
+                .iter()
+                .any(|message| matches!(message, Message::ToolResult { id: used, .. } if used == id))
     }
 }
 
@@ -120,6 +149,17 @@ mod tests {
             })
             .collect();
         assert_eq!(outline, ["b", "found", "Error: the turn ended before this tool ran.", "c"]);
+    }
+
+    #[test]
+    fn odd_and_repeated_ids_are_replaced() {
+        let mut prompt = Prompt::default();
+        prompt.push_output(&Parts(vec![step("a"), call("same"), call("functions.read:0"), step("a"), call("same")]));
+        let ids = prompt.messages.iter().filter_map(|message| match message {
+            Message::ToolResult { id, .. } => Some(id.as_str()),
+            _ => None,
+        });
+        assert_eq!(ids.collect::<Vec<_>>(), ["same", "call_0_1", "call_3_0"]);
     }
 
     #[test]

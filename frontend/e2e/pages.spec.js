@@ -45,6 +45,22 @@ async function furnish(server, provider) {
   return id;
 }
 
+/** Up to thirty days of use before today. */
+const HISTORY = `
+  WITH planted AS (
+    SELECT gen_random_uuid() AS id, n, now() - interval '1 day' * (1 + n % 30) AS at, abs(hashint4(n)) % 4 + 1 AS which
+    FROM generate_series(1, 900) AS n WHERE abs(hashint4(n % 30)) % 5 >= n % 7 - 2),
+  runs AS (INSERT INTO runs (id, owner_id, kind, agent, route, started_at, finished_at)
+           SELECT planted.id, users.id, 'turn', 'Reviewer', 'careful', at, at + interval '4 s' FROM planted, users)
+  INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, started_at, input_tokens, output_tokens,
+                     cache_read_tokens, cache_write_tokens, input_usd_per_mtok, cache_read_usd_per_mtok,
+                     cache_write_usd_per_mtok, cost_usd)
+  SELECT id, 1, 'answer', 'score', 'careful', (array['Anthropic', 'OpenAI', 'Gemini', 'Z.ai'])[which],
+         (array['claude-sonnet-5-5', 'gpt-6.2-sol', 'gemini-3.8-flash', 'glm-5.3'])[which], at, 900 + n, 400, 6000, 0,
+         2, 0.2, 2.5, round((20 + n % 97) / 1000.0 / which, 4) FROM planted;
+  UPDATE steps SET status = 'done' WHERE status = 'running';
+  UPDATE runs SET status = 'done' WHERE status = 'running'`;
+
 for (const colorScheme of ["light", "dark"]) {
   for (const [width, height] of [
     [1440, 900],
@@ -72,14 +88,17 @@ for (const colorScheme of ["light", "dark"]) {
         await look("picker", "Reads code for faults");
 
         const [{ id: run }] = (await server.api("GET", "runs")).items;
+        await server.api("PATCH", "routes/default", { strategy: "auto" });
+        await server.api("PUT", "budgets", { day_usd: 0.03, month_usd: 50 });
         for (const [name, path, sign] of [
           ["new", "/", "What do you want to ask?"],
           ["agents", "/agents", "Name the worst fault"],
           ["agent", "/agents/Reviewer", "Prompt overlay"],
-          ["routes", "/routes", "careful"],
+          ["routes", "/routes", "% up"],
           ["providers", "/providers", "Workstation"],
           ["presets", "/providers?new", "Models on your own machine"],
           ["provider", "/providers/Cloud", "Cache read"],
+          ["bedrock", "/providers?new=bedrock", "Sign in with"],
           ["secrets", "/secrets", "store:spare-key"],
           ["runs", "/runs", "$0.0014"],
           ["run", `/runs/${run}`, "Open the chat"],
@@ -88,6 +107,9 @@ for (const colorScheme of ["light", "dark"]) {
           await open(path);
           await look(name, sign);
         }
+        server.sql(HISTORY);
+        await open("/spend");
+        await look("spend", "The dearest runs");
         if (width < 768) {
           await button(page, "Menu").click();
           await look("drawer", "Sourdough schedule");

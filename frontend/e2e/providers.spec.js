@@ -1,4 +1,4 @@
-import { button, expect, test } from "./support/index.js";
+import { button, expect, expectAccessible, PASSWORD, test } from "./support/index.js";
 
 const KEY = "sk-live-7f3a9c1e5b2d8046";
 
@@ -13,14 +13,14 @@ test("the dialog fails beside the field at fault, loses nothing, and saves only 
   await page.getByRole("link", { name: "Add a provider" }).click();
   await page.getByRole("button", { name: /^Custom/ }).click();
   const dialog = page.getByRole("dialog");
-  const [key, models] = ["Key", "Models"].map((name) => dialog.getByRole("group", { name }));
+  const [key, models] = ["API key", "Models"].map((name) => dialog.getByRole("group", { name }));
   const save = () => button(dialog, "Test and save").click();
 
   await dialog.getByLabel("Model id").fill("nonesuch");
   await dialog.getByLabel("Name").fill("Studio");
   await dialog.getByLabel("Base URL").fill(`${provider.origin}/`);
-  await dialog.getByLabel("API key").fill("sk-dead-0123456789");
-  await dialog.getByLabel("API key").press("Enter");
+  await dialog.getByLabel("Pasted value").fill("sk-dead-0123456789");
+  await dialog.getByLabel("Pasted value").press("Enter");
   await expect(dialog.getByLabel("Base URL")).toHaveAccessibleDescription(new RegExp(`Try ${provider.url}\\.`));
 
   await dialog.getByLabel("Base URL").fill(`${provider.url}/chat/completions/`);
@@ -29,8 +29,8 @@ test("the dialog fails beside the field at fault, loses nothing, and saves only 
   await expect(key.getByRole("alert")).toContainText("refused the key");
   await expect(dialog).not.toContainText("0123456789");
 
-  await dialog.getByLabel("API key").fill(` ${KEY} `);
-  await dialog.getByLabel("API key").blur();
+  await dialog.getByLabel("Pasted value").fill(` ${KEY} `);
+  await dialog.getByLabel("Pasted value").blur();
   await expect(models.getByRole("checkbox")).toHaveCount(4);
   await save();
   await expect(models.getByRole("alert")).toContainText("does not know the model");
@@ -100,9 +100,57 @@ test("a hosted preset asks only for a key, and knows its prices", async ({ page,
   await page.getByRole("button", { name: /^OpenAI/ }).click();
   await expect(page.getByLabel("Name")).toHaveValue("OpenAI");
   await expect(page.getByLabel("Base URL")).toBeHidden();
-  await expect(page.getByLabel("Input price of gpt-6-luna")).toHaveValue("0.1");
+  await expect(page.getByLabel("Input price of gpt-6-luna")).toHaveAttribute("placeholder", "0.1");
   await button(page, "Variable").click();
   await expect(page.getByLabel("Variable name")).toHaveValue("OPENAI_API_KEY");
   await page.keyboard.press("Escape");
   await expect(page).toHaveURL(/\/providers$/);
+});
+
+test("the dialog reports on each model, and on its tool calls when asked", async ({ page, open, provider }) => {
+  provider.forbidden = "large";
+  await open("/providers?new=custom");
+  await page.getByLabel("Name").fill("Scoped");
+  await page.getByLabel("Base URL").fill(provider.url);
+  await page.getByLabel("Base URL").blur();
+  await page.getByRole("checkbox", { name: "small" }).check();
+  await page.getByRole("checkbox", { name: "large" }).check();
+  await button(page, "Test and save").click();
+  await expect(page.getByRole("alert")).toContainText("“large” failed");
+  await expect(page.locator(".models .badge")).toHaveText(["no answer", "answers"]);
+
+  provider.forbidden = null;
+  await button(page, "Test tool calls").click();
+  await expect(page.locator(".models .badge")).toHaveText(["answers, calls tools", "answers, calls no tools"]);
+});
+
+test.describe("with keys in the environment", () => {
+  const variables = { ANTHROPIC_API_KEY: "sk-ant-1", AWS_ACCESS_KEY_ID: "AKIA1", AWS_SECRET_ACCESS_KEY: "aws-1" };
+  test.use({ settings: { WAYPOST_ADMIN_PASSWORD: PASSWORD, ...variables } });
+
+  test("the empty page offers their presets, whose prices follow the catalogue", async ({ page, open, server }) => {
+    await open("/providers");
+    await expect(page.locator(".offer a")).toHaveText(["Add Anthropic", "Add AWS Bedrock"]);
+    await page.getByRole("link", { name: "Add AWS Bedrock" }).click();
+    await expect(button(page, "Access keys")).toHaveAttribute("aria-pressed", "true");
+    await expectAccessible(page);
+    await page.getByLabel("Output price of global.anthropic.claude-haiku-5-5").fill("0.4");
+    await button(page, "Save without testing").click();
+    const card = page.getByRole("region", { name: "AWS Bedrock" });
+    await expect(card).toContainText("$0.10 in · $0.40 out");
+    expect(await server.api("GET", "providers/AWS Bedrock")).toMatchObject({
+      driver: "bedrock",
+      credential_ref: "env:AWS_SECRET_ACCESS_KEY",
+      access_key_id_ref: "env:AWS_ACCESS_KEY_ID",
+      session_token_ref: null,
+    });
+
+    await page.getByRole("link", { name: "Settings" }).click();
+    const entry = { litellm_provider: "bedrock_converse", input_cost_per_token: 3e-7, output_cost_per_token: 9e-6 };
+    const buffer = Buffer.from(JSON.stringify({ "global.anthropic.claude-haiku-5-5": entry }));
+    await page.locator("[type=file]").setInputFiles({ name: "prices.json", mimeType: "application/json", buffer });
+    await expect(page.getByText("The file held 1.")).toBeVisible();
+    await page.goBack();
+    await expect(card).toContainText("$0.30 in · $0.40 out");
+  });
 });

@@ -45,6 +45,43 @@ test("cards are added, moved by keyboard and mouse, and removed", async ({ page,
   await expect(page.locator(".entry")).toHaveText([/1 · B\s*small\s*\$1.00 in/, /2 · B\s*large\s*\$5.00 in/]);
 });
 
+test("the next request is served by the card that is shown first", async ({ page, open, server }) => {
+  const chain = [
+    { provider: "A", model: "small" },
+    { provider: "B", model: "large" },
+  ];
+  await server.api("PUT", "routes/default", { chain });
+  await server.api("PATCH", "routes/summarize", { enabled: false });
+  const first = page.locator(".entry").first();
+  const expectServedBy = async (entry, why) => {
+    await page.getByRole("link", { name: "New chat" }).click();
+    await send(page, "Hello");
+    await page.locator(".receipt summary").filter({ hasText: entry }).click();
+    await expect(page.locator(".timeline")).toContainText(why);
+    await open("/routes/default");
+  };
+  await open("/routes/default");
+  await grip(page, "large via B").dragTo(grip(page, "small via A"));
+  await expect.poll(order(server, "default")).toEqual(["B/large", "A/small"]);
+  await expect(first).toContainText("large");
+  await expectServedBy("large via B", "written order");
+  await expect(first).toContainText("100% up");
+
+  await button(page, "Price").click();
+  await expect(first).toContainText("small");
+  await expect(first.getByRole("img")).toHaveAccessibleName(/^Score 0.98: price 1.00, latency 0.50, speed 0.50/);
+  await expect(grip(page, "small via A")).toBeHidden();
+  expect((await server.api("GET", "routes/default")).strategy).toBe("ordered");
+  await button(page, "Discard").click();
+  await expect(first).toContainText("large");
+
+  await button(page, "Price").click();
+  await button(page, "Save the strategy").click();
+  await expect(page.getByText("This is a preview")).toBeHidden();
+  await expect(first).toContainText("small");
+  await expectServedBy("small via A", "The best score");
+});
+
 test.describe("on a phone", () => {
   test.use({ viewport: { width: 390, height: 844 }, hasTouch: true });
 

@@ -8,7 +8,7 @@ async function hold(page, method, ending) {
     arrived = resolve;
   });
   let isFirst = true;
-  await page.route(new RegExp(`${ending}$`), (route) => {
+  await page.route(new RegExp(`${ending}(\\?.*)?$`), (route) => {
     if (route.request().method() !== method || !isFirst) return route.fallback();
     isFirst = false;
     arrived(() => route.continue());
@@ -39,7 +39,7 @@ test("closing the dialog during a probe saves nothing, and saving does not wait 
   await expect(page.getByText("Press Esc again")).toBeVisible();
   await page.keyboard.press("Escape");
   await expect(page.getByRole("dialog")).toBeHidden();
-  await Promise.all([page.waitForResponse(/validate$/), release()]);
+  await Promise.all([page.waitForResponse(/validate/), release()]);
 
   await page.getByRole("link", { name: "Add a provider" }).first().click();
   await describeProvider(page, provider);

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use js_sys::{Date, JSON};
 use leptos::prelude::*;
 use wasm_bindgen::{JsCast, JsValue};
@@ -104,11 +104,28 @@ pub fn day(time: DateTime<Utc>) -> String {
     }
 }
 
+/// Such as “December 2026”.
+pub fn month(day: NaiveDate) -> String {
+    local(day.and_time(NaiveTime::MIN).and_utc(), r#"{"month": "long", "year": "numeric", "timeZone": "UTC"}"#)
+}
+
+pub fn seconds_until(time: DateTime<Utc>) -> i64 {
+    ((time.timestamp_millis() - Date::now() as i64) / 1000).max(1)
+}
+
+/// With the reader's thousands separator.
+pub fn number(count: i64) -> String {
+    js_sys::Number::from(count as f64).to_locale_string(&language()).into()
+}
+
+fn language() -> String {
+    window().navigator().language().unwrap_or_else(|| "en".to_owned())
+}
+
 fn date(time: DateTime<Utc>) -> Date {
     Date::new(&(time.timestamp_millis() as f64).into())
 }
 
 fn local(time: DateTime<Utc>, options: &str) -> String {
-    let language = window().navigator().language().unwrap_or_else(|| "en".to_owned());
-    date(time).to_locale_string(&language, &JSON::parse(options).unwrap_or_default()).into()
+    date(time).to_locale_string(&language(), &JSON::parse(options).unwrap_or_default()).into()
 }

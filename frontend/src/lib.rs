@@ -32,6 +32,7 @@ fn App() -> impl IntoView {
                     <Route path=path!("/providers/:name?") view=pages::ProvidersPage />
                     <Route path=path!("/secrets") view=pages::SecretsPage />
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
+                    <Route path=path!("/spend") view=pages::SpendPage />
                     <Route path=path!("/settings") view=pages::SettingsPage />
                 </Routes>
             </Frame>

@@ -1,11 +1,19 @@
 //! Turns what people paste as a base URL into the one that is used. The dialog previews it; the server applies it.
 
-const ENDPOINTS: [&str; 4] = ["/chat/completions", "/completions", "/embeddings", "/models"];
+use crate::Driver;
 
-/// Drops surrounding space, trailing slashes and a pasted endpoint, and keeps the version as typed.
-pub fn trim_base_url(typed: &str) -> &str {
+/// Drops surrounding space, trailing slashes and a pasted endpoint. The version is kept as typed where the driver's
+/// base URL holds one, and dropped where the driver adds it.
+pub fn trim_base_url(driver: Driver, typed: &str) -> &str {
+    let endpoints: &[&str] = match driver {
+        Driver::OpenaiCompat | Driver::OpenaiResponses => {
+            &["/chat/completions", "/completions", "/responses", "/embeddings", "/models"]
+        }
+        Driver::Anthropic => &["/v1/messages", "/v1/models", "/v1"],
+        Driver::Bedrock => &[],
+    };
     let url = typed.trim().trim_end_matches('/');
-    let base = ENDPOINTS.iter().find_map(|endpoint| url.strip_suffix(endpoint));
+    let base = endpoints.iter().find_map(|endpoint| url.strip_suffix(endpoint));
     // In `http://models` the suffix is the host.
     base.filter(|base| !base.ends_with(":/")).unwrap_or(url).trim_end_matches('/')
 }
@@ -24,7 +32,10 @@ mod tests {
             ("https://a.test", "https://a.test"),
             ("http://models/", "http://models"),
         ] {
-            assert_eq!(trim_base_url(typed), used);
+            assert_eq!(trim_base_url(Driver::OpenaiCompat, typed), used);
+        }
+        for typed in ["https://a.test/x/v1/", "https://a.test/x/v1/messages", "https://a.test/x"] {
+            assert_eq!(trim_base_url(Driver::Anthropic, typed), "https://a.test/x");
         }
     }
 }

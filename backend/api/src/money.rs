@@ -14,6 +14,16 @@ pub struct Usd(pub Decimal);
 impl Usd {
     pub const ZERO: Self = Self(Decimal::ZERO);
 
+    /// From a form's field, where nothing is no amount.
+    pub fn from_typed(typed: &str) -> Result<Option<Self>, String> {
+        (!typed.trim().is_empty()).then(|| typed.parse()).transpose()
+    }
+
+    /// For a form's field.
+    pub fn as_typed(amount: Option<Self>) -> String {
+        amount.map(|amount| amount.0.normalize().to_string()).unwrap_or_default()
+    }
+
     /// For charts and gauges. Sums are made in decimal first.
     pub fn as_f64(self) -> f64 {
         self.0.as_f64()
@@ -23,10 +33,17 @@ impl Usd {
 impl fmt::Display for Usd {
     /// Cents from one dollar up, and three significant digits below.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rounded = if self.0 >= Decimal::ONE { self.0.round_dp(2) } else { self.0.round_sf(3).unwrap_or(self.0) };
+        let (sign, size) = (if self.0 < Decimal::ZERO { "−" } else { "" }, self.0.abs());
+        let rounded = if size >= Decimal::ONE { size.round_dp(2) } else { size.round_sf(3).unwrap_or(size) };
         let mut digits = rounded.normalize();
         digits.rescale(digits.scale().max(2));
-        write!(f, "${digits}")
+        write!(f, "{sign}${digits}")
+    }
+}
+
+impl std::iter::Sum for Usd {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        Self(amounts.map(|amount| amount.0).sum())
     }
 }
 

@@ -1,26 +1,34 @@
-//! Providers, their models and prices, and the presets that fill them in.
+//! Providers, and what a probe finds out about one.
 
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::word::words;
-use crate::{Pasted, Usd};
+use crate::{Model, ModelKind, Pasted};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Provider {
     pub name: String,
     pub driver: Driver,
     pub base_url: String,
-    /// `env:NAME`, `file:NAME` or `store:NAME`.
-    #[serde(default)]
+    /// `env:NAME`, `file:NAME` or `store:NAME`. Beside `access_key_id_ref`, it is the secret access key.
     pub credential_ref: Option<String>,
     /// Write-only: a key to keep under `credential_ref`, stored only if the provider is.
-    #[serde(default)]
     #[cfg_attr(not(feature = "client"), serde(skip_serializing))]
     pub credential: Option<Pasted>,
-    /// The id of the preset whose quirks apply.
-    #[serde(default)]
+    /// For `bedrock`: sign requests with SigV4, as this access key.
+    pub access_key_id_ref: Option<String>,
+    /// Write-only, like `credential`.
+    #[cfg_attr(not(feature = "client"), serde(skip_serializing))]
+    pub access_key_id: Option<Pasted>,
+    /// For SigV4 with temporary credentials.
+    pub session_token_ref: Option<String>,
+    /// Write-only, like `credential`.
+    #[cfg_attr(not(feature = "client"), serde(skip_serializing))]
+    pub session_token: Option<Pasted>,
+    /// For SigV4, where the base URL does not name it.
+    pub region: Option<String>,
+    /// The id of the preset whose quirks and listed prices apply.
     pub preset: Option<String>,
     pub models: Vec<Model>,
     #[serde(default = "crate::yes")]
@@ -32,35 +40,35 @@ pub struct Provider {
 
 words! {
     /// A wire protocol.
-    Driver {
-        OpenaiCompat = "openaicompat",
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Model {
-    pub id: String,
-    #[serde(default)]
-    pub kind: ModelKind,
-    pub input_usd_per_mtok: Option<Usd>,
-    pub output_usd_per_mtok: Option<Usd>,
-    /// Left out, cached tokens are charged as input.
-    pub cache_read_usd_per_mtok: Option<Usd>,
-    /// Left out, tokens written to the cache are charged as input.
-    pub cache_write_usd_per_mtok: Option<Usd>,
-    pub context_tokens: Option<i32>,
-}
-
-words! {
     #[derive(Default)]
-    ModelKind {
+    Driver {
         #[default]
-        Chat = "chat",
-        Embedding = "embedding",
-        Decision = "decision",
+        OpenaiCompat = "openaicompat",
+        OpenaiResponses = "openai-responses",
+        Anthropic = "anthropic",
+        Bedrock = "bedrock",
     }
 }
+
+impl Driver {
+    /// Whether it is one of OpenAI's two, whose base URL holds the version and also serves embeddings.
+    pub fn is_openai(self) -> bool {
+        matches!(self, Self::OpenaiCompat | Self::OpenaiResponses)
+    }
+
+    /// Under the base URL.
+    pub fn chat_path(self) -> &'static str {
+        match self {
+            Self::OpenaiCompat => "chat/completions",
+            Self::OpenaiResponses => "responses",
+            Self::Anthropic => "v1/messages",
+            Self::Bedrock => "model/{id}/converse-stream",
+        }
+    }
+}
+
+/// The write-only fields. Each has its ref in the field of that name with `_ref`.
+pub const SECRET_FIELDS: [&str; 3] = ["credential", "access_key_id", "session_token"];
 
 impl Provider {
     pub fn model(&self, id: &str) -> Option<&Model> {
@@ -70,29 +78,21 @@ impl Provider {
     /// Unpriced models come last, and a tie goes to the one written first.
     pub fn cheapest(&self, kind: ModelKind) -> Option<&Model> {
         let of_kind = self.models.iter().filter(|model| model.kind == kind);
-        of_kind.min_by_key(|model| model.blended_price().unwrap_or(Decimal::MAX))
-    }
-}
-
-impl Model {
-    /// A start for someone to correct: the preset's prices, or else a kind guessed from the id.
-    pub fn suggested(id: String, preset: Option<&Preset>) -> Self {
-        if let Some(known) = preset.and_then(|preset| preset.models.iter().find(|model| model.id == id)) {
-            return known.clone();
-        }
-        let embeds = ["embed", "minilm", "bge-"].iter().any(|sign| id.to_lowercase().contains(sign));
-        let kind = if embeds { ModelKind::Embedding } else { ModelKind::Chat };
-        let price = preset.is_some_and(|preset| preset.free).then_some(Usd::ZERO);
-        Self { id, kind, input_usd_per_mtok: price, output_usd_per_mtok: price, ..Self::default() }
+        of_kind.min_by_key(|model| (model.blended_price().is_none(), model.blended_price()))
     }
 
-    /// One figure to compare models by: input and output weighed 3 to 1.
-    fn blended_price(&self) -> Option<Decimal> {
-        let input = self.input_usd_per_mtok?.0;
-        match self.kind {
-            ModelKind::Chat => Some((input * Decimal::from(3) + self.output_usd_per_mtok?.0) / Decimal::from(4)),
-            ModelKind::Embedding | ModelKind::Decision => Some(input),
-        }
+    /// In the order of [`SECRET_FIELDS`].
+    pub fn refs(&self) -> [Option<&str>; 3] {
+        [&self.credential_ref, &self.access_key_id_ref, &self.session_token_ref].map(Option::as_deref)
+    }
+
+    /// In the order of [`SECRET_FIELDS`]: each ref with its pasted value.
+    pub fn secrets_mut(&mut self) -> [(&mut Option<String>, &mut Option<Pasted>); 3] {
+        [
+            (&mut self.credential_ref, &mut self.credential),
+            (&mut self.access_key_id_ref, &mut self.access_key_id),
+            (&mut self.session_token_ref, &mut self.session_token),
+        ]
     }
 }
 
@@ -104,41 +104,17 @@ pub struct Validation {
     pub message: String,
     /// The provider's field that most likely needs mending.
     pub field: Option<String>,
+    /// Each model that was asked.
+    pub models: Vec<ModelCheck>,
 }
 
-/// What Waypost knows about one brand of provider.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Preset {
+pub struct ModelCheck {
     pub id: String,
-    pub name: String,
-    pub summary: String,
-    pub driver: Driver,
-    #[serde(default)]
-    pub base_url: String,
-    /// Whether the address is the same for everyone.
-    #[serde(default)]
-    pub hosted: bool,
-    /// Where to get a key. A preset without one needs no key.
-    pub key_hint: Option<String>,
-    pub credential_ref: Option<String>,
-    /// The model to probe, when it is among the chosen ones.
-    pub validation_model: Option<String>,
-    /// Whether its models start out priced at zero.
-    #[serde(default)]
-    pub free: bool,
-    #[serde(default)]
-    pub quirks: Quirks,
-    /// Models whose prices are known.
-    #[serde(default)]
-    pub models: Vec<Model>,
-}
-
-/// The ways in which a brand departs from its driver's protocol.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-#[serde(default)]
-pub struct Quirks {
-    /// The name of the output limit, where it is not `max_tokens`.
-    pub token_limit_field: Option<String>,
+    pub answers: bool,
+    /// Null unless that was asked for, and could be found out.
+    pub calls_tools: Option<bool>,
+    /// Why it did not answer, or called no tool.
+    pub problem: Option<String>,
 }

@@ -22,6 +22,7 @@ pub struct Route {
     pub chain: Vec<Entry>,
     #[serde(default = "crate::yes")]
     pub enabled: bool,
+    /// How many more tries follow when the chain has run out on a passing fault.
     #[serde(default = "one")]
     pub retries: i32,
     /// Read-only: whether Waypost itself relies on the route, so that it cannot be deleted.

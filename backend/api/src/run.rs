@@ -39,6 +39,10 @@ pub struct Step {
     pub number: i32,
     pub purpose: Purpose,
     pub reason: Reason,
+    /// Its entry's score when the order was decided, on a scored route.
+    pub score: Option<f64>,
+    /// The entries that were passed over on the way to it, and why.
+    pub note: Option<String>,
     pub provider: String,
     pub model: String,
     pub status: Status,
@@ -50,6 +54,8 @@ pub struct Step {
     pub cache_read_tokens: Option<i64>,
     pub cache_write_tokens: Option<i64>,
     pub cost_usd: Option<Usd>,
+    /// Whether the cost is the provider's own figure.
+    pub cost_reported: bool,
     pub latency_ms: Option<i64>,
     pub first_content_ms: Option<i64>,
 }
@@ -93,7 +99,11 @@ words! {
     /// Why a step went to its provider and model.
     Reason {
         WrittenOrder = "written_order",
+        Score = "score",
+        Sticky = "sticky",
+        Trial = "trial",
         Failover = "failover",
+        Retry = "retry",
         Named = "named",
     }
 }

@@ -1,9 +1,11 @@
 //! Totals from the ledger.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::Usd;
+use crate::word::words;
 
 /// Spend in the current UTC day and month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,6 +22,64 @@ pub struct SpendWindow {
     /// Steps that `spend_usd` leaves out.
     pub unpriced_steps: i64,
     pub resets_at: DateTime<Utc>,
+    pub limit_usd: Option<Usd>,
+    /// Whether spend is above the limit. No request is refused for that.
+    pub over: bool,
+}
+
+impl SpendWindow {
+    /// Whether 80% of the limit, or more, is spent.
+    pub fn warns(&self) -> bool {
+        self.limit_usd
+            .is_some_and(|limit| self.spend_usd > Usd::ZERO && self.spend_usd.0 * Decimal::new(125, 2) >= limit.0)
+    }
+}
+
+/// Null is no limit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Budgets {
+    pub day_usd: Option<Usd>,
+    pub month_usd: Option<Usd>,
+}
+
+words! {
+    #[derive(Default)]
+    SpendBy {
+        #[default]
+        Model = "model",
+        Agent = "agent",
+        Route = "route",
+    }
+}
+
+/// One UTC month.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct SpendMonth {
+    pub first_day: NaiveDate,
+    pub spend_usd: Usd,
+    pub unpriced_steps: i64,
+    /// Spend by the month's end at the pace of the last seven days. Only for the current month.
+    pub projected_usd: Option<Usd>,
+    /// What cached tokens would have cost as plain input, less what reading and writing them did cost.
+    pub cache_saved_usd: Usd,
+    /// The dearest first.
+    pub groups: Vec<SpendGroup>,
+}
+
+/// One model, agent or route in one month.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct SpendGroup {
+    /// Null for the steps that have no agent, or no route.
+    pub name: Option<String>,
+    pub spend_usd: Usd,
+    pub steps: i64,
+    pub unpriced_steps: i64,
+    pub tokens: i64,
+    /// One for each day of the month.
+    pub days_usd: Vec<Usd>,
 }
 
 /// The steps that began in one hour.

@@ -11,7 +11,7 @@ const BASE_INSTRUCTIONS: &str = "You are a helpful assistant. Your replies are s
 impl Agents {
     pub async fn answer(&self, run: &Run, agent: &Agent, route: &str, history: Prompt) -> Result<(), EarlyEnd> {
         let system = format!("{BASE_INSTRUCTIONS}\n\n{}", agent.prompt_overlay).trim_end().to_owned();
-        self.gateway.ask(run, route, Purpose::Answer, &Prompt { system, ..history }).await?;
+        self.gateway.ask(run, route, Purpose::Answer, &Prompt { system, will_continue: true, ..history }).await?;
 
         let output = run.output();
         if !output.text().trim().is_empty() {

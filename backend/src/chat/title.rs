@@ -44,7 +44,7 @@ impl Chats {
     /// If no provider answers, the next turn tries again. A reply without a usable title is not paid for twice.
     pub(super) async fn write_title(&self, run: Run, chat: Uuid, message: &str) {
         let mut prompt =
-            Prompt { system: INSTRUCTIONS.into(), max_output_tokens: Some(OUTPUT_TOKENS), messages: vec![] };
+            Prompt { system: INSTRUCTIONS.into(), max_output_tokens: Some(OUTPUT_TOKENS), ..Prompt::default() };
         let request = format!("{}\n\nGive this message a short title.", prompt::fence(&excerpt(message, READ_CHARS)));
         prompt.push_message(Parts(vec![Part::text(request)]));
         let outcome = async {

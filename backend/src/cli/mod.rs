@@ -1,5 +1,6 @@
 //! The command line.
 
+mod prices;
 mod reset_password;
 mod serve;
 
@@ -37,6 +38,9 @@ enum Command {
         /// Whose password [default: the first admin's]
         user: Option<String>,
     },
+    /// Work with the price catalogue
+    #[command(subcommand)]
+    Prices(prices::Command),
 }
 
 pub async fn run() -> anyhow::Result<()> {
@@ -47,5 +51,6 @@ pub async fn run() -> anyhow::Result<()> {
     match command.unwrap_or(Command::Serve) {
         Command::Serve => serve::run(config).await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
+        Command::Prices(command) => prices::run(&config, command).await,
     }
 }

@@ -47,6 +47,7 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     let app = Arc::new(App::open(database.pool.clone(), config).await?);
     let setup_link = app.auth.prepare_first_login().await?;
     tokio::spawn(app.runs.clone().keep());
+    tokio::spawn(app.gateway.clone().follow_changes());
 
     // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));

@@ -30,7 +30,8 @@ pub fn find(cluster: &Path, only_in: Option<&Path>) -> Result<Installation> {
         let os_release = fs::read_to_string("/etc/os-release").unwrap_or_default();
         let place = only_in.map_or("installed".to_owned(), |folder| format!("in {}", folder.display()));
         bail!(
-            "Waypost needs Postgres {OLDEST_MAJOR} or later, and none is {place}. Install it, or set DATABASE_URL:\n\n    {}",
+            "Waypost needs Postgres {OLDEST_MAJOR} or later, and none is {place}. \
+             Install it, or set DATABASE_URL:\n\n    {}",
             install_command(env::consts::OS, &os_release)
         );
     };

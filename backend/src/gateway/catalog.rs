@@ -1,9 +1,11 @@
-//! Every provider and route as one value, and the order in which a route's entries are tried.
+//! Every provider and route as one value.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waypost_api::{Driver, Entry, Model, ModelKind, Provider, Route, Strategy, system_route_kind};
 
+use super::presets;
+use super::prices::Listing;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
@@ -15,7 +17,8 @@ pub struct Catalog {
 impl Catalog {
     pub async fn read(connection: &mut PgConnection) -> sqlx::Result<Self> {
         let providers = sqlx::query!(
-            r#"SELECT name, driver AS "driver: Driver", base_url, credential_ref, preset, enabled,
+            r#"SELECT name, driver AS "driver: Driver", base_url, credential_ref, access_key_id_ref, session_token_ref,
+                      region, preset, enabled,
                       (SELECT coalesce(jsonb_agg(models ORDER BY position), '[]') FROM models WHERE provider = name)
                           AS "models!: Json<Vec<Model>>",
                       array(SELECT DISTINCT route FROM route_entries WHERE provider = name ORDER BY route) AS "used_by!"
@@ -26,13 +29,22 @@ impl Catalog {
             driver: row.driver,
             base_url: row.base_url,
             credential_ref: row.credential_ref,
-            credential: None,
+            access_key_id_ref: row.access_key_id_ref,
+            session_token_ref: row.session_token_ref,
+            region: row.region,
             preset: row.preset,
             models: row.models.0,
             enabled: row.enabled,
             used_by: row.used_by,
+            ..Provider::default()
         });
         let mut catalog = Self { providers: providers.fetch_all(&mut *connection).await?, routes: Vec::new() };
+        let ids =
+            catalog.providers.iter().flat_map(|provider| &provider.models).map(|model| model.id.clone()).collect();
+        let listing = Listing::read(connection, ids).await?;
+        for provider in &mut catalog.providers {
+            listing.fill(presets::of(provider), &mut provider.models);
+        }
 
         let routes = sqlx::query!(
             r#"SELECT name, strategy AS "strategy: Strategy", enabled, retries,
@@ -73,7 +85,7 @@ impl Catalog {
     }
 
     /// At least one entry, or a sentence that names the route and says why it has none to try.
-    pub fn try_order(&self, name: &str, kind: ModelKind) -> Result<Vec<(&Provider, &Model)>, String> {
+    pub fn usable(&self, name: &str, kind: ModelKind) -> Result<Vec<(&Provider, &Model)>, String> {
         let route = self.route(name).map_err(|error| error.message)?;
         let entries = route.chain.iter().filter_map(|entry| self.entry(entry));
         let order: Vec<_> = entries.filter(|(provider, _)| provider.enabled).collect();

@@ -1,91 +1,138 @@
 //! Tries a route's entries in turn. This is the one layer that tries again, and only before any content.
 
-use waypost_api::{ModelKind, Provider, Purpose, Reason};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use waypost_api::{Model, ModelKind, Provider, Purpose, Reason, Strategy};
 
 use super::Gateway;
-use super::drivers::{Broken, Cause, Fault, NotOpened, Report, Target};
+use super::attempt::Miss;
+use super::drivers::{Cause, Fault};
+use super::plan::Planned;
 use crate::prompt::Prompt;
-use crate::runs::{EarlyEnd, NewStep, Run, Step, StepEnd};
-use crate::secrets::Secret;
+use crate::runs::{EarlyEnd, NewStep, Run};
 
-/// Why an attempt gave no whole answer.
-pub(super) enum Miss {
-    /// Nothing was said, so another entry may still answer.
-    NotOpened(Fault),
-    /// Something was said, or the run was halted. Nothing may follow.
-    Ended(EarlyEnd),
+/// The wait before a retry when the provider named none, and the longest that one can ask for.
+const RETRY_WAIT: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(5));
+
+/// One request on its way down a route.
+struct Asking<'a> {
+    gateway: &'a Gateway,
+    run: &'a Run,
+    route: &'a str,
+    purpose: Purpose,
+    prompt: &'a Prompt,
+    /// Sentences on the entries passed over since the last step.
+    passed_over: Vec<String>,
+    failures: Vec<String>,
 }
 
 impl Gateway {
     /// Streams one reply into the run's output.
     pub async fn ask(&self, run: &Run, route: &str, purpose: Purpose, prompt: &Prompt) -> Result<(), EarlyEnd> {
-        let catalog = self.catalog.get();
-        let mut failures = Vec::new();
-        for (provider, model) in catalog.try_order(route, ModelKind::Chat).map_err(EarlyEnd::Failed)? {
-            let reason = if failures.is_empty() { Reason::WrittenOrder } else { Reason::Failover };
-            let step =
-                run.step(NewStep { purpose, reason, route: Some(route), provider: &provider.name, model }).await?;
-            let fault = match self.attempt(step, provider, None, prompt).await {
-                Ok(_) => return Ok(()),
-                Err(Miss::Ended(end)) => return Err(end),
-                Err(Miss::NotOpened(fault)) => fault,
-            };
-            failures.push(format!("{} via {}: {fault}", model.id, provider.name));
-            if !fault.cause.is_providers_own() {
-                break;
+        let (catalog, now) = (self.catalog.get(), Utc::now());
+        let mut entries = catalog.usable(route, ModelKind::Chat).map_err(EarlyEnd::Failed)?;
+        let settings = catalog.route(route).map_err(|error| EarlyEnd::Failed(error.message))?;
+        let mut passed_over = Vec::new();
+        entries.retain(|(provider, model)| {
+            let lack = lack(model, prompt);
+            passed_over.extend(lack.map(|lack| format!("{} was skipped: it {lack}.", name(provider, model))));
+            lack.is_none()
+        });
+        let chat = run.chat.filter(|_| purpose == Purpose::Answer);
+        let plan = self.plan(route, settings.strategy, &entries, chat, now).await?;
+        passed_over.extend(plan.iter().skip(1).filter_map(|entry| held_back(entry, settings.strategy, now)));
+
+        let mut asking = Asking { gateway: self, run, route, purpose, prompt, passed_over, failures: Vec::new() };
+        if asking.down(&plan, settings.retries).await? {
+            return Ok(());
+        }
+        let causes = [asking.failures, asking.passed_over].concat().join(" ");
+        Err(EarlyEnd::Failed(format!("The route “{route}” gave no answer. {causes}")))
+    }
+}
+
+impl Asking<'_> {
+    /// Gives whether an entry answered.
+    async fn down(&mut self, plan: &[Planned<'_>], retries: i32) -> Result<bool, EarlyEnd> {
+        let mut overflowed = None;
+        // Of the entries with a passing fault, the one that can be asked again soonest.
+        let mut again: Option<(&Planned<'_>, Duration)> = None;
+        for entry in plan {
+            if entry.model.context_tokens.is_some_and(|window| Some(window) <= overflowed) {
+                self.passed_over
+                    .push(format!("{} was skipped: its context is no larger.", name(entry.provider, entry.model)));
+                continue;
+            }
+            let Some(fault) = self.attempt(entry, entry.place.reason).await? else { return Ok(true) };
+            match fault.cause {
+                Cause::RequestRefused => return Ok(false),
+                Cause::ContextOverflow => overflowed = overflowed.max(entry.model.context_tokens),
+                _ => {
+                    again = again
+                        .into_iter()
+                        .chain(wait_after(&fault).map(|wait| (entry, wait)))
+                        .min_by_key(|(_, wait)| *wait)
+                }
             }
         }
-        Err(EarlyEnd::Failed(format!("The route “{route}” gave no answer. {}", failures.join(" "))))
+        for _ in 0..retries {
+            let Some((entry, wait)) = again else { break };
+            tokio::select! {
+                () = tokio::time::sleep(wait.min(RETRY_WAIT.1)) => {}
+                end = self.run.halted() => return Err(end),
+            }
+            let Some(fault) = self.attempt(entry, Reason::Retry).await? else { return Ok(true) };
+            again = wait_after(&fault).map(|wait| (entry, wait));
+        }
+        Ok(false)
     }
 
-    /// Spends one step on one request, and records how it ended.
-    pub(super) async fn attempt(
-        &self,
-        mut step: Step<'_>,
-        provider: &Provider,
-        pasted: Option<&Secret>,
-        prompt: &Prompt,
-    ) -> Result<Report, Miss> {
-        let run = step.run();
-        let mut report = Report::default();
-        let exchange = async {
-            let target = self.target(provider, pasted).await.map_err(Miss::NotOpened)?;
-            let opened = self.drivers.open(&target, &mut step, prompt, &mut report).await;
-            let opened = opened.map_err(|NotOpened(fault)| Miss::NotOpened(fault))?;
-            let relayed = opened.relay(&step, &mut report).await;
-            relayed.map_err(|Broken(fault)| Miss::Ended(EarlyEnd::Interrupted(fault.to_string())))
-        };
-        let outcome = tokio::select! {
-            outcome = exchange => outcome,
-            end = run.halted() => Err(Miss::Ended(end)),
-        };
-
-        let (early, refused) = match &outcome {
-            Ok(()) => (None, false),
-            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => {
-                (None, fault.refused)
+    /// Gives the fault, or `None` if the entry answered.
+    async fn attempt(&mut self, entry: &Planned<'_>, reason: Reason) -> Result<Option<Fault>, EarlyEnd> {
+        let Planned { provider, model, place, .. } = *entry;
+        self.gateway.statistics.update(&provider.name, &model.id, |health| health.tried(Utc::now()));
+        let note = Some(std::mem::take(&mut self.passed_over).join(" ")).filter(|note| !note.is_empty());
+        let (purpose, route) = (self.purpose, Some(self.route));
+        let new = NewStep { purpose, reason, score: place.score, note, route, provider: &provider.name, model };
+        match self.gateway.attempt(self.run.step(new).await?, provider, &Default::default(), self.prompt).await {
+            Ok(_) => Ok(None),
+            Err(Miss::Ended(end)) => Err(end),
+            Err(Miss::NotOpened(fault)) => {
+                let failure = format!("{}: {fault}", name(provider, model));
+                if !self.failures.contains(&failure) {
+                    self.failures.push(failure);
+                }
+                Ok(Some(fault))
             }
-            Err(Miss::NotOpened(fault)) => (Some(EarlyEnd::Failed(fault.to_string())), fault.refused),
-            Err(Miss::Ended(end)) => (Some(end.clone()), false),
-        };
-        let end = StepEnd { early: early.as_ref(), finish: report.finish, usage: report.usage, refused };
-        step.finish(end).await.map_err(|error| Miss::Ended(error.into()))?;
-        match outcome {
-            Err(miss) if early.is_some() => Err(miss),
-            _ => Ok(report),
         }
     }
+}
 
-    pub(super) async fn target<'a>(
-        &'a self,
-        provider: &'a Provider,
-        pasted: Option<&Secret>,
-    ) -> Result<Target<'a>, Fault> {
-        let key = match (pasted, &provider.credential_ref) {
-            (Some(key), _) => Some(key.clone()),
-            (None, Some(reference)) => Some(self.secrets.resolve(reference).await.map_err(Fault::no_key)?),
-            (None, None) => None,
-        };
-        Ok(Target { provider, quirks: self.presets.of(provider).map(|preset| &preset.quirks), key })
+/// `None` if waiting would not help.
+fn wait_after(fault: &Fault) -> Option<Duration> {
+    fault.cause.may_pass().then(|| fault.retry_after.unwrap_or(RETRY_WAIT.0))
+}
+
+/// What the prompt needs and the model is known not to have.
+fn lack(model: &Model, prompt: &Prompt) -> Option<&'static str> {
+    if model.tools == Some(false) && !prompt.tools.is_empty() {
+        return Some("calls no tools");
     }
+    (model.images == Some(false) && prompt.has_images()).then_some("reads no images")
+}
+
+fn held_back(entry: &Planned<'_>, strategy: Strategy, now: DateTime<Utc>) -> Option<String> {
+    let why = match entry.health.cooling_until(now) {
+        Some(_) => "was cooling down",
+        None if strategy != Strategy::Ordered && entry.health.is_failing(now) => {
+            "had failed most of its recent requests"
+        }
+        None => return None,
+    };
+    Some(format!("{} {why}.", name(entry.provider, entry.model)))
+}
+
+fn name(provider: &Provider, model: &Model) -> String {
+    format!("{} via {}", model.id, provider.name)
 }

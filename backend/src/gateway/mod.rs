@@ -1,26 +1,30 @@
 //! Providers and routes, and the only way to a model: route, then try order, then driver.
 
+mod attempt;
 mod catalog;
 mod draft;
 mod drivers;
 mod failover;
+mod plan;
 mod presets;
+pub mod prices;
 mod probe;
 mod providers;
 mod routes;
+pub mod scoring;
 
 use std::sync::Arc;
 
 use sqlx::{PgPool, PgTransaction};
-use waypost_api::Preset;
+use waypost_api::{Model, Preset};
 
 use self::catalog::Catalog;
 use self::drivers::Drivers;
-use self::presets::Presets;
 pub use self::routes::{route_of_kind, routes_in};
 use crate::config::Deadlines;
 use crate::db::{self, Snapshot};
 use crate::error::Result;
+use crate::ledger::Statistics;
 use crate::runs::Runs;
 use crate::secrets::Secrets;
 
@@ -30,20 +34,43 @@ pub struct Gateway {
     secrets: Secrets,
     runs: Runs,
     drivers: Drivers,
-    presets: Arc<Presets>,
+    statistics: Statistics,
     catalog: Arc<Snapshot<Catalog>>,
 }
 
 impl Gateway {
-    pub async fn open(pool: PgPool, secrets: Secrets, runs: Runs, deadlines: Deadlines) -> anyhow::Result<Self> {
-        let (drivers, presets) = (Drivers::new(deadlines)?, Arc::new(Presets::built_in()?));
-        let gateway = Self { pool, secrets, runs, drivers, presets, catalog: Arc::default() };
+    pub async fn open(
+        pool: PgPool,
+        secrets: Secrets,
+        runs: Runs,
+        statistics: Statistics,
+        deadlines: Deadlines,
+    ) -> anyhow::Result<Self> {
+        prices::install_built_in(&pool).await?;
+        let gateway =
+            Self { pool, secrets, runs, drivers: Drivers::new(deadlines)?, statistics, catalog: Arc::default() };
         gateway.reload().await?;
         Ok(gateway)
     }
 
-    pub fn presets(&self) -> &[Preset] {
-        self.presets.all()
+    /// Takes up what another process changes, such as prices imported on the command line.
+    pub async fn follow_changes(self) {
+        db::on_configured(&self.pool, || self.reload()).await;
+    }
+
+    /// With their models' listed prices, and with the usual refs that resolve here.
+    pub async fn presets(&self) -> Result<Vec<Preset>> {
+        let mut offered = Vec::new();
+        for built_in in presets::all() {
+            let mut preset = built_in.clone();
+            preset.models = built_in.models.iter().map(|model| Model::named(model.id.clone())).collect();
+            self.fill_in(Some(built_in), &mut preset.models).await?;
+            for reference in built_in.credential_ref.iter().chain(&built_in.signing_refs) {
+                preset.found.extend(self.secrets.resolve(reference).await.ok().map(|_| reference.clone()));
+            }
+            offered.push(preset);
+        }
+        Ok(offered)
     }
 
     /// The configuration as it stands in Postgres, read between changes.

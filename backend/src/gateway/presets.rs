@@ -1,31 +1,31 @@
 //! The brands that Waypost knows, read from `config/presets.toml`.
 
+use std::sync::LazyLock;
+
 use serde::Deserialize;
-use waypost_api::{Preset, Provider};
+use waypost_api::{Driver, Preset, Provider};
 
 #[derive(Deserialize)]
-pub struct Presets {
+struct File {
     preset: Vec<Preset>,
 }
 
-impl Presets {
-    pub fn built_in() -> Result<Self, toml::de::Error> {
-        toml::from_str(include_str!("../../../config/presets.toml"))
-    }
+pub fn all() -> &'static [Preset] {
+    static FILE: LazyLock<File> = LazyLock::new(|| {
+        toml::from_str(include_str!("../../../config/presets.toml")).expect("every test reads the built-in presets")
+    });
+    &FILE.preset
+}
 
-    pub fn all(&self) -> &[Preset] {
-        &self.preset
-    }
+pub fn named(id: &str) -> Option<&'static Preset> {
+    all().iter().find(|preset| preset.id == id)
+}
 
-    pub fn named(&self, id: &str) -> Option<&Preset> {
-        self.preset.iter().find(|preset| preset.id == id)
-    }
-
-    /// The one that the provider names, or else the one with exactly its address.
-    pub fn of(&self, provider: &Provider) -> Option<&Preset> {
-        match &provider.preset {
-            Some(id) => self.named(id),
-            None => self.preset.iter().find(|preset| preset.base_url == provider.base_url),
-        }
-    }
+/// The brand that the provider names, or else the one with exactly its address, or else the one whose protocol it speaks.
+pub fn of(provider: &Provider) -> Option<&'static Preset> {
+    let brand = provider.preset.as_deref().and_then(named).filter(|preset| !preset.base_url.is_empty());
+    let by_address = || all().iter().find(|preset| preset.base_url == provider.base_url);
+    let by_driver =
+        || all().iter().find(|preset| preset.driver == provider.driver && preset.driver != Driver::OpenaiCompat);
+    brand.or_else(by_address).or_else(by_driver)
 }

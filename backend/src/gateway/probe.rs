@@ -1,99 +1,188 @@
-//! Finds out whether a provider works, saved or not, and which field to mend if it does not.
+//! Finds out whether each model of a provider works, saved or not, and which field to mend if one does not.
 
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::json;
 use uuid::Uuid;
-use waypost_api::{Model, ModelKind, Part, Parts, Provider, Purpose, Reason, RunKind, Validation};
+use waypost_api::{
+    Driver, Finish, Model, ModelCheck, ModelKind, Part, Parts, Provider, Purpose, Reason, RunKind, Validation,
+};
 
-use super::Gateway;
+use super::attempt::Miss;
 use super::draft::Draft;
-use super::drivers::{Cause, Fault};
-use super::failover::Miss;
+use super::drivers::{Cause, Fault, Report};
+use super::{Gateway, presets};
 use crate::error::{Error, Result};
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, Tool};
 use crate::runs::{EarlyEnd, NewRun, NewStep, Run};
 
 /// Reasoning models refuse a smaller limit.
 const PROBE_TOKENS: u32 = 16;
-/// Each is a paid request, so only this many models that the provider does not list are tried.
-const MAX_UNLISTED: usize = 5;
+/// Room to think before the call.
+const TOOL_PROBE_TOKENS: u32 = 512;
+const AT_ONCE: usize = 4;
+
+/// A check, with the error that makes it fail the whole probe.
+type Checked = (ModelCheck, Option<Error>);
+
+struct Probe<'a> {
+    gateway: &'a Gateway,
+    run: &'a Run,
+    draft: &'a Draft,
+    with_tools: bool,
+}
 
 impl Gateway {
     /// Probes a provider that has not been saved.
-    pub async fn validate(&self, owner: Uuid, sent: Provider) -> Result<Validation> {
-        self.probe(owner, &Draft::check(sent, &self.presets)?.with_models()?).await
+    pub async fn validate(&self, owner: Uuid, sent: Provider, with_tools: bool) -> Result<Validation> {
+        self.probe(owner, &Draft::check(sent)?.with_models()?, with_tools).await
     }
 
-    pub async fn test_provider(&self, owner: Uuid, name: &str) -> Result<Validation> {
-        self.validate(owner, self.provider(name).await?).await
+    pub async fn test_provider(&self, owner: Uuid, name: &str, with_tools: bool) -> Result<Validation> {
+        self.validate(owner, self.provider(name).await?, with_tools).await
     }
 
-    /// The provider's own list, with the prices that its preset knows.
+    /// The provider's own list, filled in from the catalogue. Bedrock keeps its list elsewhere, so it gets the catalogue's.
     pub async fn list_models(&self, sent: Provider) -> Result<Vec<Model>> {
-        let draft = Draft::check(sent, &self.presets)?;
-        let preset = self.presets.of(&draft.provider);
-        let ids = self.listed(&draft).await.map_err(|fault| blame(&draft.provider, None, &fault))?;
-        Ok(ids.into_iter().map(|id| Model::suggested(id, preset)).collect())
+        let draft = Draft::check(sent)?;
+        let mut models = match draft.provider.driver {
+            Driver::Bedrock => self.listed_chat_models("bedrock").await?,
+            _ => self.own_list(&draft).await.map_err(|fault| blame(&draft.provider, None, &fault))?,
+        };
+        self.fill_in(presets::of(&draft.provider), &mut models).await?;
+        Ok(models)
     }
 
     pub(super) async fn require_probe(&self, owner: Uuid, draft: &Draft) -> Result<()> {
-        match self.probe(owner, draft).await? {
+        match self.probe(owner, draft, false).await? {
             Validation { ok: true, .. } => Ok(()),
             Validation { message, field, .. } => Err(Error { field, ..Error::invalid("", message) }),
         }
     }
 
-    async fn probe(&self, owner: Uuid, draft: &Draft) -> Result<Validation> {
-        let provider = &draft.provider;
-        let named = self.presets.of(provider).and_then(|preset| provider.model(preset.validation_model.as_ref()?));
-        let model = named.or_else(|| provider.cheapest(ModelKind::Chat)).or(provider.cheapest(ModelKind::Embedding));
-        let model = model.ok_or_else(|| Error::invalid("models", "This driver has no decision models."))?;
+    async fn probe(&self, owner: Uuid, draft: &Draft, with_tools: bool) -> Result<Validation> {
+        let preset = presets::of(&draft.provider);
+        let mut models = draft.provider.models.clone();
+        self.fill_in(preset, &mut models).await?;
+        models.retain(|model| model.kind != ModelKind::Decision);
+        let named = preset.and_then(|preset| preset.validation_model.as_ref());
+        models.sort_by_key(|model| {
+            (
+                Some(&model.id) != named,
+                model.kind != ModelKind::Chat,
+                model.blended_price().is_none(),
+                model.blended_price(),
+            )
+        });
+        let (first, rest) =
+            models.split_first().ok_or_else(|| Error::invalid("models", "This driver has no decision models."))?;
 
         let new = NewRun { owner, kind: RunKind::Probe, chat: None, agent: None, route: None };
         let run = self.runs.start(&mut *self.pool.acquire().await?, new).await?;
-        let outcome = self.probe_models(&run, draft, model).await;
-        run.finish(outcome.clone().map_err(|error| EarlyEnd::Failed(error.message))).await;
-        Ok(match outcome {
-            Ok(()) => Validation { ok: true, message: format!("“{}” answered.", model.id), field: None },
-            Err(Error { message, field, .. }) => Validation { ok: false, message, field },
-        })
+        let validation = summary(Probe { gateway: self, run: &run, draft, with_tools }.all(first, rest).await);
+        run.finish(if validation.ok { Ok(()) } else { Err(EarlyEnd::Failed(validation.message.clone())) }).await;
+        Ok(validation)
     }
 
-    /// Asks `first`, then the models that the provider's own list leaves in doubt.
-    async fn probe_models(&self, run: &Run, draft: &Draft, first: &Model) -> Result<()> {
-        let answered_by = self.probe_model(run, draft, first).await?;
-        // Listing is optional in the protocol, and without a list nothing more can be learnt cheaply.
-        let listed = self.listed(draft).await.unwrap_or_default();
-        let doubtful = |model: &&Model| !listed.is_empty() && !listed.contains(&model.id);
-        let testable = draft.provider.models.iter().filter(|model| model.kind != ModelKind::Decision);
-        for model in testable.filter(doubtful).take(MAX_UNLISTED) {
-            let answered_by =
-                if model == first { answered_by.clone() } else { self.probe_model(run, draft, model).await? };
-            // Some servers answer to any name with whatever they have loaded. An alias begins like its model.
-            if let Some(other) = answered_by.filter(|other| listed.contains(other) && !is_alias(&model.id, other)) {
-                let message = format!("The provider has no model “{}”: “{other}” answered in its place.", model.id);
-                return Err(Error::invalid("models", message));
+    async fn own_list(&self, draft: &Draft) -> Result<Vec<Model>, Fault> {
+        self.drivers.list_models(&self.target(&draft.provider, &draft.pasted).await?).await
+    }
+}
+
+impl Probe<'_> {
+    /// If the first shows that the address is wrong, the others are not asked.
+    async fn all(&self, first: &Model, rest: &[Model]) -> Vec<Checked> {
+        let mut checks = vec![self.check(first).await];
+        if checks[0].1.as_ref().is_none_or(|error| error.field.as_deref() != Some("base_url")) {
+            let others: Vec<_> = rest.iter().map(|model| self.check(model).boxed()).collect();
+            checks.extend(stream::iter(others).buffered(AT_ONCE).collect::<Vec<_>>().await);
+        }
+        checks
+    }
+
+    async fn check(&self, model: &Model) -> Checked {
+        let mut check = ModelCheck { id: model.id.clone(), answers: false, calls_tools: None, problem: None };
+        let outcome = async {
+            self.require_answer(model).await?;
+            check.answers = true;
+            if self.with_tools && model.kind == ModelKind::Chat {
+                (check.calls_tools, check.problem) = self.try_tool(model).await?;
             }
+            Ok::<_, Error>(())
+        };
+        let error = outcome.await.err();
+        check.problem = error.as_ref().map(|error| error.message.clone()).or(check.problem);
+        (check, error)
+    }
+
+    async fn require_answer(&self, model: &Model) -> Result<()> {
+        let report = self.ask(model, "Reply with OK.", Vec::new()).await.map_err(|miss| self.blame(model, miss))?;
+        // Some servers answer to any name with whatever they have loaded. An alias begins like its model.
+        let Some(other) = report.model.filter(|other| !is_alias(&model.id, other)) else { return Ok(()) };
+        let listed = self.gateway.own_list(self.draft).await.unwrap_or_default();
+        let is_listed = |id: &str| listed.iter().any(|listed| listed.id == id);
+        if is_listed(&other) && !is_listed(&model.id) {
+            let message = format!("The provider has no model “{}”: “{other}” answered in its place.", model.id);
+            return Err(Error::invalid("models", message));
         }
         Ok(())
     }
 
-    /// Gives the name under which the provider answered.
-    async fn probe_model(&self, run: &Run, draft: &Draft, model: &Model) -> Result<Option<String>> {
-        let provider = &draft.provider;
-        let mut prompt = Prompt { max_output_tokens: Some(PROBE_TOKENS), ..Prompt::default() };
-        prompt.push_message(Parts(vec![Part::text("Reply with OK.")]));
-        let new =
-            NewStep { purpose: Purpose::Probe, reason: Reason::Named, route: None, provider: &provider.name, model };
-        let ended = |end: EarlyEnd| Error::invalid("base_url", end.message());
-        match self.attempt(run.step(new).await.map_err(ended)?, provider, draft.pasted.as_ref(), &prompt).await {
-            Ok(report) => Ok(report.model),
-            Err(Miss::NotOpened(fault)) => Err(blame(provider, Some(model), &fault)),
-            Err(Miss::Ended(end)) => Err(ended(end)),
+    /// A model without tools is still of use, so only a failure that is not about tools is an error.
+    async fn try_tool(&self, model: &Model) -> Result<(Option<bool>, Option<String>)> {
+        let parameters = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+        let tool = Tool { name: "get_weather".into(), description: "Gives the weather in a city.".into(), parameters };
+        match self.ask(model, "What is the weather in Paris? Use the tool.", vec![tool]).await {
+            Ok(Report { finish: Some(Finish::ToolCalls), .. }) => Ok((Some(true), None)),
+            Ok(Report { finish: Some(Finish::Length), .. }) => {
+                Ok((None, Some("It ran out of tokens before any call.".into())))
+            }
+            Ok(_) => Ok((Some(false), Some("It answered without calling the tool.".into()))),
+            Err(Miss::NotOpened(fault)) if matches!(fault.cause, Cause::Unsupported | Cause::RequestRefused) => {
+                Ok((Some(false), Some(fault.to_string())))
+            }
+            Err(miss) => Err(self.blame(model, miss)),
         }
     }
 
-    async fn listed(&self, draft: &Draft) -> Result<Vec<String>, Fault> {
-        self.drivers.list_models(&self.target(&draft.provider, draft.pasted.as_ref()).await?).await
+    async fn ask(&self, model: &Model, text: &str, tools: Vec<Tool>) -> Result<Report, Miss> {
+        let max_output_tokens = Some(if tools.is_empty() { PROBE_TOKENS } else { TOOL_PROBE_TOKENS });
+        let mut prompt = Prompt { max_output_tokens, tools, ..Prompt::default() };
+        prompt.push_message(Parts(vec![Part::text(text)]));
+        let (provider, purpose) = (&self.draft.provider, Purpose::Probe);
+        let new = NewStep {
+            purpose,
+            reason: Reason::Named,
+            score: None,
+            note: None,
+            route: None,
+            provider: &provider.name,
+            model,
+        };
+        self.gateway
+            .attempt(self.run.step(new).await.map_err(Miss::Ended)?, provider, &self.draft.pasted, &prompt)
+            .await
     }
+
+    fn blame(&self, model: &Model, miss: Miss) -> Error {
+        match miss {
+            Miss::NotOpened(fault) => blame(&self.draft.provider, Some(model), &fault),
+            Miss::Ended(end) => Error::invalid("base_url", end.message()),
+        }
+    }
+}
+
+fn summary(checks: Vec<Checked>) -> Validation {
+    let failed = checks.iter().find_map(|(check, error)| Some((&check.id, error.clone()?)));
+    let (message, field) = match (failed, checks.as_slice()) {
+        (None, [(only, _)]) => (format!("“{}” answered.", only.id), None),
+        (None, all) => (format!("All {} models answered.", all.len()), None),
+        // The address and the key work, so what is left to change is the choice of models.
+        (Some((id, error)), all) if all.iter().any(|(check, _)| check.answers) => {
+            (format!("“{id}” failed. {error}"), Some("models".to_owned()))
+        }
+        (Some((_, error)), _) => (error.message, error.field),
+    };
+    Validation { ok: field.is_none(), message, field, models: checks.into_iter().map(|(check, _)| check).collect() }
 }
 
 fn is_alias(asked: &str, answered: &str) -> bool {
@@ -107,12 +196,14 @@ fn blame(provider: &Provider, model: Option<&Model>, fault: &Fault) -> Error {
     let has_version = last_segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let (field, advice) = match (fault.cause, model) {
         (Cause::NoKey, _) => ("credential_ref", String::new()),
-        (Cause::KeyRefused, _) => ("credential_ref", "Check the key, and that it belongs to this provider.".to_owned()),
+        (Cause::KeyRefused, _) => ("credential_ref", "Check the key, and what it is allowed to use.".to_owned()),
         (Cause::NoCredit | Cause::RateLimited, _) => ("credential_ref", "Check the account behind the key.".to_owned()),
-        (Cause::UnknownModel | Cause::RequestRefused | Cause::ContextOverflow, Some(model)) => {
+        (Cause::UnknownModel | Cause::RequestRefused | Cause::Unsupported | Cause::ContextOverflow, Some(model)) => {
             ("models", format!("Check the id and the kind of “{}”.", model.id))
         }
-        (Cause::NoEndpoint | Cause::Garbled, _) if !has_version => ("base_url", format!("Try {url}/v1.")),
+        (Cause::NoEndpoint | Cause::Garbled, _) if provider.driver.is_openai() && !has_version => {
+            ("base_url", format!("Try {url}/v1."))
+        }
         (Cause::Unreachable | Cause::TimedOut, _) => ("base_url", format!("Check that a server is running at {url}.")),
         (Cause::Unavailable | Cause::Empty, _) => ("base_url", "Try again in a moment.".to_owned()),
         _ => ("base_url", format!("Check that {url} is the base URL of its API.")),

@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Entry, Provider};
+use waypost_api::{Entry, Provider, SECRET_FIELDS};
 
 use super::draft::Draft;
 use super::{Catalog, Gateway, routes};
@@ -22,7 +22,7 @@ impl Gateway {
 
     /// `probe_as` is the owner of the probe's run, or `None` to save without one.
     pub async fn add_provider(&self, sent: Provider, probe_as: Option<Uuid>) -> Result<Provider> {
-        let draft = Draft::check(sent, &self.presets)?.with_models()?;
+        let draft = Draft::check(sent)?.with_models()?;
         let name = draft.provider.name.clone();
         if self.providers().await?.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
             return Err(Error::name_taken("provider", &name));
@@ -32,22 +32,9 @@ impl Gateway {
         }
 
         let mut tx = db::configure(&self.pool).await?;
-        let provider = self.keep_key(&mut tx, draft).await?;
-        sqlx::query!(
-            "INSERT INTO providers (name, driver, base_url, credential_ref, preset, enabled)
-             VALUES ($1, $2, $3, $4, $5, $6)",
-            provider.name,
-            provider.driver as _,
-            provider.base_url,
-            provider.credential_ref,
-            provider.preset,
-            provider.enabled
-        )
-        .execute(&mut *tx)
-        .await
-        .on_constraints(|broken| taken(broken, &name))?;
-        write_models(&mut tx, &provider).await?;
-        routes::bootstrap(&mut tx, &provider).await?;
+        let provider = self.keep_keys(&mut tx, draft).await?;
+        write(&mut tx, None, &provider).await?;
+        routes::bootstrap(&mut tx, &name).await?;
         self.commit(tx).await?;
         self.provider(&name).await
     }
@@ -61,7 +48,7 @@ impl Gateway {
     ) -> Result<Provider> {
         let edited = |catalog: &Catalog| {
             let saved = catalog.provider(name)?;
-            let draft = Draft::check(edit(saved)?, &self.presets)?.with_models()?;
+            let draft = Draft::check(edit(saved)?)?.with_models()?;
             require_routed_models(catalog, saved, &draft.provider)?;
             Ok::<_, Error>((draft.reaches_further_than(saved), draft))
         };
@@ -70,24 +57,15 @@ impl Gateway {
         }
 
         let mut tx = db::configure(&self.pool).await?;
-        let (_, draft) = edited(&Catalog::read(&mut tx).await?)?;
-        let provider = self.keep_key(&mut tx, draft).await?;
-        sqlx::query!(
-            "UPDATE providers SET name = $2, driver = $3, base_url = $4, credential_ref = $5, preset = $6, enabled = $7
-             WHERE name = $1",
-            name,
-            provider.name,
-            provider.driver as _,
-            provider.base_url,
-            provider.credential_ref,
-            provider.preset,
-            provider.enabled
-        )
-        .execute(&mut *tx)
-        .await
-        .on_constraints(|broken| taken(broken, &provider.name))?;
-        write_models(&mut tx, &provider).await?;
+        let catalog = Catalog::read(&mut tx).await?;
+        let (_, draft) = edited(&catalog)?;
+        let is_mended = !draft.has_access_of(catalog.provider(name)?);
+        let provider = self.keep_keys(&mut tx, draft).await?;
+        write(&mut tx, Some(name), &provider).await?;
         self.commit(tx).await?;
+        if is_mended {
+            self.statistics.forget(name);
+        }
         self.provider(&provider.name).await
     }
 
@@ -102,30 +80,49 @@ impl Gateway {
         self.commit(tx).await
     }
 
-    /// Stores a pasted key under the draft's ref, or else under a new one that overwrites nothing.
-    async fn keep_key(&self, tx: &mut PgConnection, draft: Draft) -> Result<Provider> {
+    /// Stores each pasted key under the draft's ref, or else under a new one that overwrites nothing.
+    async fn keep_keys(&self, tx: &mut PgConnection, draft: Draft) -> Result<Provider> {
         let Draft { mut provider, pasted } = draft;
-        let Some(key) = pasted else { return Ok(provider) };
-        let reference = match &provider.credential_ref {
-            Some(reference) => SecretRef::parse(reference).map_err(Error::internal)?,
-            None => {
-                let known = secrets::users(tx).await?;
-                let (mut reference, mut copy) = (SecretRef::stored_for(&provider.name), 1);
-                while known.contains_key(&reference.to_string()) {
-                    copy += 1;
-                    reference = SecretRef::stored_for(&format!("{} {copy}", provider.name));
-                }
-                reference
-            }
-        };
-        self.secrets.write(tx, reference.name(), &key).await?;
-        provider.credential_ref = Some(reference.to_string());
+        let names = SECRET_FIELDS.map(|field| format!("{} {}", provider.name, field.trim_start_matches("credential")));
+        for (((given, _), key), name) in provider.secrets_mut().into_iter().zip(pasted).zip(names) {
+            let Some(key) = key else { continue };
+            let reference = match given {
+                Some(reference) => SecretRef::parse(reference).map_err(Error::internal)?,
+                None => unused_ref(tx, &name).await?,
+            };
+            self.secrets.write(tx, reference.name(), &key).await?;
+            *given = Some(reference.to_string());
+        }
         Ok(provider)
     }
 }
 
-fn taken(broken: &str, name: &str) -> Option<Error> {
-    matches!(broken, "providers_pkey" | "providers_name_unique").then(|| Error::name_taken("provider", name))
+async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<SecretRef> {
+    let known = secrets::users(tx).await?;
+    let (mut reference, mut copy) = (SecretRef::stored_for(name), 1);
+    while known.contains_key(&reference.to_string()) {
+        copy += 1;
+        reference = SecretRef::stored_for(&format!("{name} {copy}"));
+    }
+    Ok(reference)
+}
+
+async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provider) -> Result<()> {
+    sqlx::query!(
+        "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::providers, $2)),
+              changed AS (UPDATE providers SET (name, driver, base_url, credential_ref, preset, enabled, access_key_id_ref,
+                                                session_token_ref, region) = (SELECT * FROM sent)
+                          WHERE name = $1)
+         INSERT INTO providers SELECT * FROM sent WHERE $1 IS NULL",
+        saved_as,
+        Json(provider) as _
+    )
+    .execute(&mut *tx)
+    .await
+    .on_constraints(|broken| {
+        matches!(broken, "providers_pkey" | "providers_name_unique").then(|| Error::name_taken("provider", &provider.name))
+    })?;
+    Ok(write_models(tx, provider).await?)
 }
 
 /// A model that a route holds stays, and stays of its kind.
@@ -148,14 +145,17 @@ async fn write_models(tx: &mut PgConnection, provider: &Provider) -> sqlx::Resul
         "WITH sent AS (SELECT * FROM jsonb_populate_recordset(NULL::models, $2) WITH ORDINALITY),
               gone AS (DELETE FROM models WHERE provider = $1 AND id NOT IN (SELECT id FROM sent))
          INSERT INTO models (provider, id, position, kind, input_usd_per_mtok, output_usd_per_mtok,
-                             cache_read_usd_per_mtok, cache_write_usd_per_mtok, context_tokens)
+                             cache_read_usd_per_mtok, cache_write_usd_per_mtok, context_tokens, tiers,
+                             max_output_tokens, tools, images)
          SELECT $1, id, ordinality, kind, input_usd_per_mtok, output_usd_per_mtok,
-                cache_read_usd_per_mtok, cache_write_usd_per_mtok, context_tokens FROM sent
+                cache_read_usd_per_mtok, cache_write_usd_per_mtok, context_tokens, tiers, max_output_tokens, tools,
+                images FROM sent
          ON CONFLICT ON CONSTRAINT models_pkey DO UPDATE SET
              position = excluded.position, kind = excluded.kind, context_tokens = excluded.context_tokens,
              input_usd_per_mtok = excluded.input_usd_per_mtok, output_usd_per_mtok = excluded.output_usd_per_mtok,
              cache_read_usd_per_mtok = excluded.cache_read_usd_per_mtok,
-             cache_write_usd_per_mtok = excluded.cache_write_usd_per_mtok",
+             cache_write_usd_per_mtok = excluded.cache_write_usd_per_mtok, tiers = excluded.tiers,
+             max_output_tokens = excluded.max_output_tokens, tools = excluded.tools, images = excluded.images",
         provider.name,
         Json(&provider.models) as _
     )

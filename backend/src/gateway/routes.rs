@@ -2,7 +2,7 @@
 
 use sqlx::{PgConnection, PgTransaction};
 use waypost_api::{
-    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Provider, Route, SUMMARIZE_ROUTE, system_route_kind,
+    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, SUMMARIZE_ROUTE, system_route_kind,
 };
 
 use super::{Catalog, Gateway};
@@ -23,7 +23,7 @@ impl Gateway {
 
     /// Whether a request on the route would have a chat model to try.
     pub fn can_answer(&self, route: &str) -> bool {
-        self.catalog.get().try_order(route, ModelKind::Chat).is_ok()
+        self.catalog.get().usable(route, ModelKind::Chat).is_ok()
     }
 
     pub async fn add_route(&self, route: Route) -> Result<Route> {
@@ -72,6 +72,13 @@ impl Gateway {
         route.name = field::name(&route.name, &[])?;
         check(catalog, saved, &route)?;
         let Route { name, strategy, enabled, retries, chain, .. } = route;
+        // An edit ends every chat's stickiness, so saving a route as it is must not count as one.
+        if let Some(saved) = saved
+            && (&saved.name, &saved.chain) == (&name, &chain)
+            && (saved.strategy, saved.enabled, saved.retries) == (strategy, enabled, retries)
+        {
+            return Ok(saved.clone());
+        }
         sqlx::query!(
             "WITH changed AS (UPDATE routes SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
                               WHERE name = $1)
@@ -149,9 +156,11 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
     Ok(())
 }
 
-/// Only appends, so an order that someone chose stays. Vectors of different models do not mix, so `embedding` is only seeded.
-pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &Provider) -> sqlx::Result<()> {
+/// Only appends, so an order that someone chose stays. Vectors of different models do not mix,
+/// so `embedding` is only seeded.
+pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &str) -> Result<()> {
     let catalog = Catalog::read(tx).await?;
+    let provider = catalog.provider(provider)?;
     for (name, kind, most) in [
         (DEFAULT_ROUTE, ModelKind::Chat, MAX_ENTRIES),
         (SUMMARIZE_ROUTE, ModelKind::Chat, MAX_ENTRIES),
@@ -167,7 +176,8 @@ pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &Provider) -> sql
 
 async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) -> sqlx::Result<()> {
     sqlx::query!(
-        "INSERT INTO route_entries (route, position, provider, model)
+        "WITH edited AS (UPDATE routes SET updated_at = now() WHERE name = $1)
+         INSERT INTO route_entries (route, position, provider, model)
          SELECT $1, count(*), $2, $3 FROM route_entries WHERE route = $1",
         route,
         entry.provider,

@@ -1,7 +1,7 @@
 //! Reads bodies, paths and queries, with errors that name the field. They never repeat a value, which may be a key.
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -11,17 +11,20 @@ use utoipa::IntoParams;
 
 use crate::auth::Caller;
 use crate::error::{Error, Kind, Result};
-use crate::field::excerpt;
+use crate::field::{self, excerpt};
 
 /// Room for a message of 1 MiB with every character escaped.
-pub const MAX_BODY_BYTES: usize = 8 << 20;
+const MAX_BODY_BYTES: usize = 8 << 20;
 const MAX_LIMIT: usize = 200;
 
 /// A JSON object as a `T`. An unknown field is refused, since a mistyped one would be lost without a word.
 pub struct Body<T>(pub T);
 
-/// A JSON object whose fields replace those of something that exists.
-pub struct Patch(Map<String, Value>);
+/// A JSON object of at most `LIMIT` bytes.
+pub struct JsonObject<const LIMIT: usize>(pub Map<String, Value>);
+
+/// Its fields replace those of something that exists.
+pub type Patch = JsonObject<MAX_BODY_BYTES>;
 
 pub struct Path<T>(pub T);
 
@@ -53,22 +56,18 @@ impl Patch {
     }
 }
 
-impl<S: Send + Sync> FromRequest<S> for Patch {
+impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for JsonObject<LIMIT> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self> {
+    async fn from_request(mut request: Request, state: &S) -> Result<Self> {
+        DefaultBodyLimit::max(LIMIT).apply(&mut request);
         let body = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => Error::new(Kind::TooLarge, "The request is larger than 8 MiB."),
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Error::new(Kind::TooLarge, format!("The request is larger than {} MiB.", LIMIT >> 20))
+            }
             _ => Error::new(Kind::Malformed, rejection.body_text()),
         })?;
-        if body.is_empty() {
-            return Ok(Self(Map::new()));
-        }
-        match serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)) {
-            Ok(Value::Object(fields)) => Ok(Self(fields)),
-            Ok(_) => Err(Error::new(Kind::Invalid, "The body must be a JSON object.")),
-            Err(error) => Err(Error::new(Kind::Malformed, format!("The body is not valid JSON in UTF-8: {error}."))),
-        }
+        if body.is_empty() { Ok(Self(Map::new())) } else { field::json_object("The body", &body).map(Self) }
     }
 }
 
@@ -147,7 +146,7 @@ fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<T> 
 fn in_json_words(expected: &str) -> &str {
     match expected {
         "a sequence" => "a list",
-        "i32" | "i64" | "usize" => "a whole number",
+        "i32" | "u32" | "i64" | "usize" => "a whole number",
         _ if expected.starts_with("struct ") => "an object",
         _ if expected.contains("Decimal") => "a number of dollars",
         _ => expected,

@@ -11,7 +11,7 @@ mod reply;
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::IntoResponse;
 use axum::routing::get;
@@ -34,7 +34,6 @@ pub fn router(app: Shared) -> Router {
         .method_not_allowed_fallback(async || Error::new(Kind::WrongMethod, "This endpoint has no such method."))
         .fallback(pages::shell)
         .layer(from_fn_with_state(app.clone(), guard::guard))
-        .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
         .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
         .layer(map_response(headers::secure))
         .layer(CompressionLayer::new())

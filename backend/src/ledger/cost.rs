@@ -22,14 +22,18 @@ pub struct Prices {
 }
 
 impl Prices {
-    /// A model without cache prices has no cache discount: those tokens are input like any other.
-    pub fn of(model: &Model) -> Self {
-        let input = model.input_usd_per_mtok;
+    /// The prices of a request with this usage. A prompt that crosses a tier reprices all of it. A model without cache
+    /// prices has no cache discount: those tokens are input like any other.
+    pub fn of(model: &Model, usage: Usage) -> Self {
+        let prompt: u64 = [usage.input, usage.cache_read, usage.cache_write].map(u64::from).iter().sum();
+        let crossed = model.tiers.iter().filter(|tier| prompt > tier.above_tokens.into());
+        let tier = crossed.max_by_key(|tier| tier.above_tokens).cloned().unwrap_or_default();
+        let input = tier.input_usd_per_mtok.or(model.input_usd_per_mtok);
         Self {
             input,
-            output: model.output_usd_per_mtok,
-            cache_read: model.cache_read_usd_per_mtok.or(input),
-            cache_write: model.cache_write_usd_per_mtok.or(input),
+            output: tier.output_usd_per_mtok.or(model.output_usd_per_mtok),
+            cache_read: tier.cache_read_usd_per_mtok.or(model.cache_read_usd_per_mtok).or(input),
+            cache_write: tier.cache_write_usd_per_mtok.or(model.cache_write_usd_per_mtok).or(input),
         }
     }
 
@@ -67,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_missing_price_makes_the_cost_unknown_only_where_it_is_needed() {
-        let prices = Prices::of(&Model { input_usd_per_mtok: usd("0.042"), ..Model::default() });
+        let prices = Prices::of(&Model { input_usd_per_mtok: usd("0.042"), ..Model::default() }, Usage::default());
         assert_eq!(prices.cost(Usage { input: 400, cache_read: 80, ..Usage::default() }), usd("0.00002016"));
         assert_eq!(prices.cost(Usage { input: 400, output: 1, ..Usage::default() }), None);
     }

@@ -16,6 +16,7 @@ pub struct Metrics {
     registry: Registry,
     spend: GaugeVec,
     unpriced: GaugeVec,
+    budget: GaugeVec,
     steps: IntCounterVec,
     tokens: IntCounterVec,
     step_tokens: HistogramVec,
@@ -46,6 +47,7 @@ impl Metrics {
                 "waypost_spend_unpriced_steps",
                 "Steps of unknown cost that waypost_spend_usd leaves out.",
             )?,
+            budget: gauge("waypost_spend_budget_usd", "The limit for the UTC day or month, where one is set.")?,
             steps: counter(
                 "waypost_steps_total",
                 "Requests to providers.",
@@ -82,6 +84,10 @@ impl Metrics {
         for (label, window) in [("day", &spend.day), ("month", &spend.month)] {
             self.spend.with_label_values(&[label]).set(window.spend_usd.as_f64());
             self.unpriced.with_label_values(&[label]).set(window.unpriced_steps as f64);
+            match window.limit_usd {
+                Some(limit) => self.budget.with_label_values(&[label]).set(limit.as_f64()),
+                None => _ = self.budget.remove_label_values(&[label]),
+            }
         }
         TextEncoder::new().encode_to_string(&self.registry.gather()).map_err(Error::internal)
     }

@@ -1,7 +1,8 @@
 //! Calendar windows in UTC, whatever the zone of the server, the database or the browser.
 
-use chrono::{DateTime, Datelike, Days, Months, NaiveTime, Utc};
+use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, Utc};
 
+#[derive(Clone, Copy)]
 pub struct Window {
     pub start: DateTime<Utc>,
     /// The first instant that is no longer in it.
@@ -17,5 +18,11 @@ impl Window {
     pub fn month(now: DateTime<Utc>) -> Self {
         let start = Self::day(now).start - Days::new(now.day0().into());
         Self { start, end: start + Months::new(1) }
+    }
+
+    /// From text such as `2026-12`.
+    pub fn named_month(typed: &str) -> Option<Self> {
+        let first = NaiveDate::parse_from_str(&format!("{}-01", typed.trim()), "%Y-%m-%d").ok()?;
+        (1970..=9999).contains(&first.year()).then(|| Self::month(first.and_time(NaiveTime::MIN).and_utc()))
     }
 }

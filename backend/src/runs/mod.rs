@@ -21,12 +21,13 @@ pub use self::follow::Event;
 pub use self::run::{EarlyEnd, Run};
 pub use self::step::{NewStep, Step, StepEnd};
 use crate::error::{Error, OnConstraint, Result};
-use crate::ledger::Metrics;
+use crate::ledger::{Metrics, Statistics};
 
 #[derive(Clone)]
 pub struct Runs {
     pool: PgPool,
     metrics: Arc<Metrics>,
+    statistics: Statistics,
     live: Arc<Mutex<HashMap<Uuid, Arc<Live>>>>,
     unfinished: TaskTracker,
     closing: CancellationToken,
@@ -50,8 +51,15 @@ pub struct NewRun<'a> {
 }
 
 impl Runs {
-    pub fn new(pool: PgPool, metrics: Arc<Metrics>) -> Self {
-        Self { pool, metrics, live: Arc::default(), unfinished: TaskTracker::new(), closing: CancellationToken::new() }
+    pub fn new(pool: PgPool, metrics: Arc<Metrics>, statistics: Statistics) -> Self {
+        Self {
+            pool,
+            metrics,
+            statistics,
+            live: Arc::default(),
+            unfinished: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        }
     }
 
     /// Takes a connection, so that a turn and its run can be committed together.
@@ -71,7 +79,7 @@ impl Runs {
         .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         let live = Arc::<Live>::default();
         self.live.lock().insert(id, live.clone());
-        Ok(Run::new(id, live, self.clone()))
+        Ok(Run::new(id, new.chat, live, self.clone()))
     }
 
     /// Stops a run, and waits for its end if it is this process's. A run that has ended stays as it is.

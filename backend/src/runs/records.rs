@@ -2,11 +2,12 @@
 
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Page, Parts, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
+use waypost_api::{Entry, Page, Parts, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
 
 use super::Runs;
 use crate::db;
 use crate::error::{Error, Result};
+use crate::ledger::Window;
 
 impl Runs {
     pub async fn get(&self, owner: Uuid, id: Uuid) -> Result<Run> {
@@ -39,11 +40,38 @@ impl Runs {
         Ok(db::page(self.get_many(owner, &ids).await?, limit, |run| run.id.to_string()))
     }
 
+    /// The dearest first.
+    pub async fn dearest(&self, owner: Uuid, month: Window) -> Result<Vec<Run>> {
+        let ids = sqlx::query_scalar!(
+            "SELECT id FROM runs
+             WHERE owner_id = $1 AND date_trunc('month', started_at AT TIME ZONE 'UTC') = $2 AND priced_usd > 0
+             ORDER BY priced_usd DESC LIMIT 10",
+            owner,
+            month.start.naive_utc()
+        );
+        self.get_many(owner, &ids.fetch_all(&self.pool).await?).await
+    }
+
+    /// The entry that last answered the chat, if it did so on this route as it now is, and within the hour.
+    pub async fn last_answerer(&self, chat: Uuid, route: &str) -> sqlx::Result<Option<Entry>> {
+        let entry = sqlx::query_as!(
+            Entry,
+            "SELECT provider, model FROM (
+                 SELECT provider, model, steps.route, runs.started_at, finished_at FROM runs JOIN steps ON run_id = id
+                 WHERE chat_id = $1 AND purpose = 'answer' AND first_content_ms IS NOT NULL AND provider_ok IS NOT false
+                 ORDER BY id DESC, number DESC LIMIT 1) AS last JOIN routes ON name = route
+             WHERE name = $2 AND started_at > updated_at AND coalesce(finished_at, now()) > now() - interval '1 hour'",
+            chat,
+            route
+        );
+        entry.fetch_optional(&self.pool).await
+    }
+
     /// In the order of `ids`. One statement reads runs and steps, so that they agree.
     pub async fn get_many(&self, owner: Uuid, ids: &[Uuid]) -> Result<Vec<Run>> {
         let rows = sqlx::query!(
-            r#"SELECT id AS "id!", kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route, tier AS "tier: Tier",
-                      language, output AS "output: Json<Parts>", error, started_at, finished_at,
+            r#"SELECT id AS "id!", kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route,
+                      tier AS "tier: Tier", language, output AS "output: Json<Parts>", error, started_at, finished_at,
                       coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>", coalesce(s.cost, 0) AS "priced!: Usd",
                       s.unpriced AS "unpriced!"
                FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) JOIN runs USING (id),

@@ -15,6 +15,7 @@ use crate::ledger::Measured;
 
 pub struct Run {
     pub(super) id: Uuid,
+    pub chat: Option<Uuid>,
     pub(super) runs: Runs,
     live: Arc<Live>,
     steps: AtomicI32,
@@ -53,8 +54,8 @@ impl From<sqlx::Error> for EarlyEnd {
 }
 
 impl Run {
-    pub(super) fn new(id: Uuid, live: Arc<Live>, runs: Runs) -> Self {
-        Self { id, live, steps: AtomicI32::new(0), unfinished: Some(runs.unfinished.token()), runs }
+    pub(super) fn new(id: Uuid, chat: Option<Uuid>, live: Arc<Live>, runs: Runs) -> Self {
+        Self { id, chat, live, steps: AtomicI32::new(0), unfinished: Some(runs.unfinished.token()), runs }
     }
 
     pub fn id(&self) -> Uuid {
@@ -124,7 +125,8 @@ impl Runs {
         let (status, error) = EarlyEnd::columns(end);
         let mut tx = self.pool.begin().await?;
         sqlx::query!(
-            "UPDATE runs SET status = $2, error = $3, output = $4, finished_at = now() WHERE id = $1 AND status = 'running'",
+            "UPDATE runs SET status = $2, error = $3, output = $4, finished_at = now()
+             WHERE id = $1 AND status = 'running'",
             id,
             status as _,
             error,

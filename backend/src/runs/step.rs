@@ -2,16 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use chrono::Utc;
 use serde_json::Value;
 use waypost_api::{Finish, Model, Part, Purpose, Reason, ToolCall, Usd};
 
 use super::{EarlyEnd, Run};
 use crate::field::storable;
-use crate::ledger::{Measured, Prices, Usage};
+use crate::ledger::{Measured, Observation, Prices, Usage};
 
 pub struct NewStep<'a> {
     pub purpose: Purpose,
     pub reason: Reason,
+    pub score: Option<f64>,
+    pub note: Option<String>,
     pub route: Option<&'a str>,
     pub provider: &'a str,
     pub model: &'a Model,
@@ -32,26 +35,27 @@ pub struct StepEnd<'a> {
     pub usage: Option<Usage>,
     /// The provider never took the request on, so it is known to cost nothing.
     pub refused: bool,
+    /// The provider's own figure, which wins over arithmetic.
+    pub reported_cost: Option<Usd>,
+    /// Whether the provider did its part. `None` if the step says nothing about that.
+    pub provider_ok: Option<bool>,
+    pub retry_after: Option<Duration>,
 }
 
 impl<'a> Step<'a> {
     pub(super) async fn begin(run: &'a Run, number: i32, about: NewStep<'a>) -> sqlx::Result<Self> {
-        let prices = Prices::of(about.model);
         sqlx::query!(
-            "INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, input_usd_per_mtok,
-                                output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+            "INSERT INTO steps (run_id, number, purpose, reason, score, note, route, provider, model)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             run.id,
             number,
             about.purpose as _,
             about.reason as _,
+            about.score,
+            about.note,
             about.route,
             about.provider,
             about.model.id,
-            prices.input as _,
-            prices.output as _,
-            prices.cache_read as _,
-            prices.cache_write as _,
         )
         .execute(&run.runs.pool)
         .await?;
@@ -84,17 +88,32 @@ impl<'a> Step<'a> {
 
     pub async fn finish(self, end: StepEnd<'_>) -> sqlx::Result<()> {
         let (status, error) = EarlyEnd::columns(end.early);
-        let cost = match end.usage {
-            Some(usage) => Prices::of(self.about.model).cost(usage),
+        let prices = Prices::of(self.about.model, end.usage.unwrap_or_default());
+        let cost = end.reported_cost.or(match end.usage {
+            Some(usage) => prices.cost(usage),
             None => end.refused.then_some(Usd::ZERO),
-        };
-        let measured =
-            Measured { usage: end.usage, latency: Some(self.began.elapsed()), first_content: self.first_content };
+        });
+        let latency = self.began.elapsed();
         let tokens = |count: fn(Usage) -> u32| end.usage.map(|usage| i64::from(count(usage)));
-        let millis = |time: Option<Duration>| time.and_then(|time| i64::try_from(time.as_millis()).ok());
+        let millis = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
+        let seen = Observation {
+            at: Utc::now(),
+            ok: end.provider_ok == Some(true),
+            latency_ms: millis(latency),
+            first_content_ms: self.first_content.map(millis),
+            output_tokens: tokens(|usage| usage.output),
+            retry_after_ms: end.retry_after.map(millis),
+        };
+        let provider_ok = end.provider_ok.filter(|_| !self.is_probe());
+        if provider_ok.is_some() {
+            self.run.runs.statistics.update(self.about.provider, &self.about.model.id, |health| health.record(&seen));
+        }
         sqlx::query!(
             "UPDATE steps SET status = $3, error = $4, finish = $5, input_tokens = $6, output_tokens = $7,
-                 cache_read_tokens = $8, cache_write_tokens = $9, cost_usd = $10, latency_ms = $11, first_content_ms = $12
+                 cache_read_tokens = $8, cache_write_tokens = $9, cost_usd = $10, latency_ms = $11,
+                 first_content_ms = $12, cost_reported = $13, provider_ok = $14, retry_after_ms = $15,
+                 input_usd_per_mtok = $16, output_usd_per_mtok = $17, cache_read_usd_per_mtok = $18,
+                 cache_write_usd_per_mtok = $19
              WHERE run_id = $1 AND number = $2 AND status = 'running'",
             self.run.id,
             self.number,
@@ -102,16 +121,24 @@ impl<'a> Step<'a> {
             error,
             end.finish as _,
             tokens(|usage| usage.input),
-            tokens(|usage| usage.output),
+            seen.output_tokens,
             tokens(|usage| usage.cache_read),
             tokens(|usage| usage.cache_write),
             cost as _,
-            millis(measured.latency),
-            millis(measured.first_content),
+            seen.latency_ms,
+            seen.first_content_ms,
+            end.reported_cost.is_some(),
+            provider_ok,
+            seen.retry_after_ms,
+            prices.input as _,
+            prices.output as _,
+            prices.cache_read as _,
+            prices.cache_write as _,
         )
         .execute(&self.run.runs.pool)
         .await?;
 
+        let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
         let NewStep { provider, model, purpose, .. } = self.about;
         self.run.runs.metrics.count_step(provider, &model.id, purpose, status, &measured);
         if let Some(error) = error {

@@ -142,9 +142,11 @@ impl Secrets {
 /// The providers behind each ref that is stored or in use.
 pub async fn users(connection: &mut PgConnection) -> sqlx::Result<BTreeMap<String, Vec<String>>> {
     let rows = sqlx::query!(
-        r#"SELECT ref AS "reference!", array(SELECT name FROM providers WHERE credential_ref = ref ORDER BY name) AS "users!"
-           FROM (SELECT 'store:' || name AS ref FROM secrets UNION SELECT credential_ref FROM providers) refs
-           WHERE ref IS NOT NULL"#
+        r#"SELECT ref AS "reference!", array_remove(array_agg(DISTINCT provider), NULL) AS "users!"
+           FROM (SELECT 'store:' || name, NULL FROM secrets UNION ALL
+                 SELECT unnest(ARRAY[credential_ref, access_key_id_ref, session_token_ref]), name FROM providers)
+               AS refs (ref, provider)
+           WHERE ref IS NOT NULL GROUP BY ref"#
     )
     .fetch_all(connection)
     .await?;

@@ -51,7 +51,7 @@ async fn of_messages_sent_at_once_one_is_taken() {
 #[tokio::test]
 async fn the_summarize_route_writes_the_title_once() {
     let (server, _a, b) = pair().await;
-    server.put("routes/summarize", json!({"chain": [{"provider": "B", "model": "small"}]})).await.ok();
+    server.put("routes/summarize", json!({"chain": [{"provider": "B", "model": "small"}], "retries": 0})).await.ok();
     b.then(Reply::error(500, "Down")).then(Reply::says("\"Owl facts.\""));
     let chat = untitled(&server).await;
     assert_has(&server.turn(&chat, "Tell me\nabout owls").await["steps"], json!([{"purpose": "answer"}]));

@@ -12,6 +12,8 @@ async fn b_answers_whenever_a_fails_before_any_content() {
     for (reply, cause) in [
         (Reply::error(500, "Oops"), "Oops"),
         (Reply::error(429, "Slow down"), "limiting"),
+        (Reply::error(408, "Late"), "Late"),
+        (Reply::error(402, "Pay"), "out of credit"),
         (Reply::error(401, "Who?"), "refused the key"),
         (Reply::error(400, "Your credit balance is too low"), "out of credit"),
         (Reply::error(400, "This exceeds the context length"), "too long"),
@@ -33,6 +35,8 @@ async fn b_answers_whenever_a_fails_before_any_content() {
         assert_has(&run, json!({"status": "done", "answer": "Hi", "steps": steps}));
         assert_says(&run["steps"][0]["error"], cause);
         assert_eq!((a.asked().len(), b.asked().len()), (before.0 + 1, before.1 + 1));
+        // Three failures in a row would put A at the back.
+        assert_has(&server.ask().await["steps"], json!([{"provider": "A"}]));
     }
 }
 
@@ -70,6 +74,7 @@ async fn headers_and_keep_alives_do_not_put_off_the_first_content_deadline() {
     let server =
         Launch::new().with("WAYPOST_FIRST_CONTENT_TIMEOUT", "0.5").with("WAYPOST_IDLE_TIMEOUT", "9000").start().await;
     let a = server.add_provider("A").await;
+    server.patch("routes/default", json!({"retries": 0})).await.ok();
     let reply = a.then_live();
     let (run, ()) = tokio::join!(server.ask(), reply.abandoned());
     assert_has(&run, json!({"status": "failed", "steps": [{"status": "failed", "cost_usd": null}]}));
@@ -101,15 +106,17 @@ async fn a_handshake_that_never_ends_meets_the_connect_deadline() {
 #[tokio::test]
 async fn a_request_that_is_at_fault_itself_is_not_passed_on() {
     let (server, a, b) = pair().await;
-    a.then(Reply::error(400, "messages[1] is malformed"));
-    assert_says(&server.ask().await["error"], "messages[1] is malformed");
+    for status in [400, 413, 422] {
+        a.then(Reply::error(status, "messages[1] is malformed"));
+        assert_says(&server.ask().await["error"], "messages[1] is malformed");
+    }
     assert!(b.asked().is_empty());
 }
 
 #[tokio::test]
 async fn when_all_fail_the_error_names_the_route_and_each_cause() {
     let (server, a, b) = pair().await;
-    a.then(Reply::error(500, "First cause"));
+    a.then(Reply::error(500, "First cause")).then(Reply::error(500, "First cause"));
     b.then(Reply::error(503, "Second cause"));
     let run = server.ask().await;
     assert_has(&run, json!({"status": "failed", "cost_usd": 0}));

@@ -60,14 +60,6 @@ async fn the_gauge_is_the_sum_of_the_steps_and_promtool_accepts_the_scrape() {
     }
 }
 
-/// A day's total starts again at midnight UTC, so a test of it waits for one that is near to pass.
-async fn clear_of_midnight() {
-    let left = 86_400 - chrono::Utc::now().timestamp().unsigned_abs() % 86_400;
-    if left < 120 {
-        tokio::time::sleep(std::time::Duration::from_secs(left + 1)).await;
-    }
-}
-
 #[tokio::test]
 async fn windows_are_utc_whatever_the_zone_of_the_database() {
     let server = Launch::new().start().await;

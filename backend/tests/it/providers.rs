@@ -53,12 +53,12 @@ async fn a_probe_asks_for_16_tokens_and_running_out_of_them_is_reachable() {
     provider.then(Reply::chunks([finish("length"), usage(10, 16)]));
     server.post("providers", provider.named("A")).await.ok();
     assert_has(&provider.asked()[0], json!({"model": "small", "max_tokens": 16}));
-    let probe = json!({"kind": "probe", "status": "done", "cost_usd": 0.000042, "steps": [{"purpose": "probe"}]});
+    let probe = json!({"kind": "probe", "status": "done", "steps": [{"purpose": "probe", "cost_usd": 0.000042}, {"model": "large"}]});
     assert_has(&server.get("runs").await["items"], json!([probe]));
 
     server.post("providers", with(provider.named("B"), json!({"preset": "openai"}))).await.ok();
-    assert_eq!(provider.asked()[1]["max_completion_tokens"], 16);
-    assert_eq!(provider.asked()[1].get("max_tokens"), None);
+    assert_eq!(provider.asked()[2]["max_completion_tokens"], 16);
+    assert_eq!(provider.asked()[2].get("max_tokens"), None);
 }
 
 #[tokio::test]
@@ -106,11 +106,24 @@ async fn what_a_route_holds_cannot_be_taken_away() {
 }
 
 #[tokio::test]
-async fn the_presets_are_complete() {
-    let presets = Launch::new().start().await.get("presets").await;
-    assert_eq!(each(&presets["items"], "id"), json!(["openai", "glm", "ollama", "custom"]));
-    for preset in presets["items"].as_array().unwrap().iter().filter(|preset| preset["hosted"] == true) {
-        assert!(each(&preset["models"], "id").as_array().unwrap().contains(&preset["validation_model"]));
-        assert_says(&preset["credential_ref"], "env:");
-    }
+async fn each_model_is_checked_and_a_key_that_may_use_only_some_fails() {
+    let (server, provider) = (Launch::new().start().await, Provider::start().await);
+    provider.then(Reply::says("OK")).then(Reply::error(403, "This key lacks the scope"));
+    let validation = server.post("providers/validate", provider.named("A")).await.ok();
+    let models = json!([{"id": "small", "answers": true, "calls_tools": null}, {"id": "large", "answers": false}]);
+    assert_has(&validation, json!({"ok": false, "field": "models", "models": models}));
+    assert_says(
+        &validation["message"],
+        "“large” failed. The provider refused the key (403): This key lacks the scope.",
+    );
+
+    let call = delta(json!({"tool_calls": [{"id": "c", "function": {"name": "get_weather", "arguments": "{}"}}]}));
+    provider.then(Reply::says("OK")).then(Reply::chunks([call, finish("tool_calls")]));
+    provider.then(Reply::says("OK")).then(Reply::error(400, "large does not support tools"));
+    let models = json!([{"calls_tools": true}, {"answers": true, "calls_tools": false}]);
+    assert_has(
+        &server.post("providers/validate?tools=true", provider.named("A")).await.ok(),
+        json!({"ok": true, "models": models}),
+    );
+    assert_eq!(provider.asked()[3]["tools"][0]["function"]["name"], "get_weather");
 }

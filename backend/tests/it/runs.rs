@@ -90,8 +90,8 @@ async fn a_shutdown_records_its_runs_first() {
 async fn runs_are_listed_newest_first_in_pages_and_filtered() {
     let (server, a, b) = pair().await;
     let first = server.ask().await;
-    a.then(Reply::error(500, "Down"));
-    b.then(Reply::error(500, "Down"));
+    a.then(Reply::error(401, "Who?"));
+    b.then(Reply::error(401, "Who?"));
     let (failed, last) = (server.ask().await, server.ask().await);
     let page = server.get("runs?limit=2").await;
     assert_eq!(page["items"], json!([last, failed]));

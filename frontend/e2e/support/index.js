@@ -6,10 +6,21 @@ import { PASSWORD, Server } from "./server.js";
 
 export { expect, PASSWORD };
 
+/** “Today” begins anew at midnight, for spend in UTC and for chats in the browser's zone, so a near one is waited out. */
+async function clearOfMidnight(testInfo) {
+  const [minute, day] = [60_000, 86_400_000];
+  const left = Math.min(...[0, 330].map((offset) => day - ((Date.now() + offset * minute) % day)));
+  if (left < 2 * minute) {
+    testInfo.setTimeout(testInfo.timeout + left);
+    await new Promise((resolve) => setTimeout(resolve, left + 1000));
+  }
+}
+
 export const test = base.extend({
   settings: [{ WAYPOST_ADMIN_PASSWORD: PASSWORD }, { option: true }],
 
-  server: async ({ settings }, use) => {
+  server: async ({ settings }, use, testInfo) => {
+    await clearOfMidnight(testInfo);
     const server = await new Server(settings).start();
     await use(server);
     await server.remove();

@@ -31,6 +31,8 @@ export class Provider {
   asked = [];
   key = null;
   down = false;
+  /** A model that the key may not use. */
+  forbidden = null;
   title = "A scripted title";
   #waiting = [];
 
@@ -64,7 +66,10 @@ export class Provider {
 
     const body = await json(request);
     if (!MODELS.includes(body.model)) return refuse(404, `The model ${body.model} does not exist`);
+    if (body.model === this.forbidden) return refuse(403, "The key lacks the scope");
     const reply = new Reply(response);
+    if (body.tools && body.model === "large")
+      return reply.delta({ tool_calls: [{ function: body.tools[0].function }] }).end();
     if (body.max_tokens) return reply.say(this.title).end({ prompt_tokens: 50, completion_tokens: 5 });
     this.asked.push(body);
     const waiting = this.#waiting.shift();

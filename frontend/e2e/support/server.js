@@ -1,5 +1,5 @@
 // The real binary, with a private Postgres in a folder of its own.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createInterface } from "node:readline";
@@ -50,6 +50,11 @@ export class Server {
     const text = await response.text();
     if (!response.ok) throw new Error(`${method} ${path}: ${text}`);
     return response.headers.get("content-type") === "application/json" ? JSON.parse(text) : text;
+  }
+
+  sql(statements) {
+    const psql = process.env.POSTGRES_BIN ? `${process.env.POSTGRES_BIN}/psql` : "psql";
+    execFileSync(psql, ["-h", `${this.folder}/socket`, "-p", "5432", "-U", "waypost", "-c", statements, "postgres"]);
   }
 
   addProvider(name, provider) {

@@ -4,6 +4,7 @@ mod follow;
 mod work;
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use gloo_net::http::{Method, Request, RequestBuilder};
 use gloo_timers::future::TimeoutFuture;
@@ -30,6 +31,12 @@ pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl 
         CHANGED.track();
         read()
     })
+}
+
+/// For figures that change by themselves: reads again every few seconds, while the view is there and seen.
+pub fn keep_fresh(read: impl Fn() + 'static) {
+    let timer = set_interval_with_handle(move || _ = (!document().hidden()).then(&read), Duration::from_secs(5));
+    on_cleanup(move || timer.into_iter().for_each(|timer| timer.clear()));
 }
 
 pub fn refresh() {
@@ -62,6 +69,12 @@ pub async fn pages<T: DeserializeOwned>(path: String, count: usize) -> Result<Pa
 
 pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
     parse(&write(Method::POST, path, body).await?)
+}
+
+pub async fn upload<T: DeserializeOwned>(path: &str, file: web_sys::File) -> Result<T> {
+    let reply = exchange(Request::post(&url(path)).body(file)).await;
+    refresh();
+    parse(&reply?)
 }
 
 pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {

@@ -59,3 +59,26 @@ pub fn Switch(
         ></button>
     }
 }
+
+/// A few options side by side, of which one is chosen.
+#[component]
+pub fn Segments<T: Copy + PartialEq + Send + Sync + 'static>(
+    label: &'static str,
+    options: Vec<(T, &'static str)>,
+    #[prop(into)] value: Signal<T>,
+    set: impl Fn(T) + Copy + 'static,
+) -> impl IntoView {
+    let segment = move |(option, text): (T, &'static str)| {
+        let pressed = move || (value.get() == option).to_string();
+        view! {
+            <button type="button" aria-pressed=pressed on:click=move |_| set(option)>
+                {text}
+            </button>
+        }
+    };
+    view! {
+        <div class="segments" role="group" aria-label=label>
+            {options.into_iter().map(segment).collect_view()}
+        </div>
+    }
+}

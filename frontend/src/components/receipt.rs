@@ -44,7 +44,11 @@ pub fn Timeline(run: Run) -> impl IntoView {
 
 fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
     let why = match step.reason {
-        Reason::WrittenOrder => format!("The first enabled entry of the route “{route}”."),
+        Reason::WrittenOrder => format!("First in the written order of the route “{route}”."),
+        Reason::Score => format!("The best score on the route “{route}”."),
+        Reason::Sticky => "It gave this chat's last answer, so its prompt cache may still be warm.".to_owned(),
+        Reason::Trial => format!("Due a fresh measurement: if it does well, it leads the route “{route}”."),
+        Reason::Retry => "Every entry had failed, so this one was tried once more.".to_owned(),
         Reason::Failover => format!("Next on the route “{route}”, after step {} failed.", step.number - 1),
         Reason::Named => "Asked by name, to test the provider.".to_owned(),
     };
@@ -57,7 +61,11 @@ fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
         ("Output", tokens(step.output_tokens)),
         ("First content", step.first_content_ms.map(duration_text)),
         ("Time", step.latency_ms.map(duration_text)),
-        ("Cost", (step.status != Status::Running).then(|| total_text(step.cost_usd, 0))),
+        ("Score", step.score.map(|score| format!("{score:.2}"))),
+        (
+            if step.cost_reported { "Cost, as billed" } else { "Cost" },
+            (step.status != Status::Running).then(|| total_text(step.cost_usd, 0)),
+        ),
     ];
     let fact = |(name, value): (&'static str, Option<String>)| {
         Some(view! {
@@ -84,7 +92,7 @@ fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
                     </span>
                     <StatusBadge status=step.status />
                 </p>
-                <p class="muted">{why}" "{cut}</p>
+                <p class="muted">{why}" "{step.note}" "{cut}</p>
                 {step.error.map(|error| view! { <p class="problem">{error}</p> })}
                 <dl class="facts">{facts.map(fact).into_iter().collect_view()}</dl>
             </div>

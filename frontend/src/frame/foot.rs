@@ -1,29 +1,29 @@
 //! The sidebar's foot: today's spend, the theme, and the way out.
 
-use std::time::Duration;
-
 use icondata_lu::{LuLogOut, LuMonitor, LuMoon, LuSun};
 use leptos::prelude::*;
 use waypost_api::{Spend, total_text};
 
-use crate::api;
 use crate::browser::{self, href};
-use crate::components::{Icon, IconButton};
+use crate::components::{Icon, IconButton, Meter};
 
 const THEMES: [(&str, icondata_core::Icon); 3] = [("system", LuMonitor), ("light", LuSun), ("dark", LuMoon)];
 
 #[component]
-pub fn Foot() -> impl IntoView {
-    let spend = api::resource(|| api::get::<Spend>("/spend"));
-    // This is also what notices a lost connection on an idle page.
-    set_interval(move || spend.refetch(), Duration::from_secs(10));
-    let today = Memo::new(move |_| spend.get().and_then(Result::ok).map(|spend| spend.day));
+pub fn Foot(spend: Memo<Option<Spend>>) -> impl IntoView {
+    let today = Memo::new(move |_| spend.get().map(|spend| spend.day));
+    let limit =
+        move || today.get()?.limit_usd.map(|limit| view! { <span class="hint">" of "{limit.to_string()}</span> });
     let total = move || today.get().map_or("…".to_owned(), |day| total_text(Some(day.spend_usd), day.unpriced_steps));
     let reset = move || today.get().map(|day| format!(" · resets at {}", browser::clock_time(day.resets_at)));
     view! {
         <div class="foot">
-            <a class="spend" href=href("/runs") title="A day begins at midnight UTC">
-                <strong>{total}</strong>
+            <a class="spend" href=href("/spend") title="A day begins at midnight UTC">
+                <span>
+                    <strong>{total}</strong>
+                    {limit}
+                </span>
+                {move || today.get().map(|window| view! { <Meter window /> })}
                 <span class="hint">"Today"{reset}</span>
             </a>
             <ThemeSwitch />

@@ -1,14 +1,18 @@
-//! What surrounds every page: the sidebar, which is a drawer on a phone, and the notice of a lost connection.
+//! What surrounds every page: the sidebar, which is a drawer on a phone, and the banners.
 
+mod budget;
 mod chats;
 mod foot;
 
-use icondata_lu::{LuActivity, LuBot, LuKeyRound, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWifiOff};
+use icondata_lu::{
+    LuActivity, LuBot, LuKeyRound, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWallet, LuWifiOff,
+};
 use leptos::ev;
 use leptos::prelude::*;
 use leptos_router::NavigateOptions;
 use leptos_router::hooks::{use_location, use_navigate};
 
+use self::budget::BudgetBanner;
 use self::chats::ChatList;
 use self::foot::Foot;
 use crate::api;
@@ -27,6 +31,12 @@ pub fn Frame(children: Children) -> impl IntoView {
     // Another tab, or another program, may have changed things meanwhile.
     window_event_listener(ev::focus, |_| api::refresh());
     window_event_listener(ev::offline, |_| api::refresh());
+
+    let read = api::resource(|| api::get("/spend"));
+    // This is also what notices a lost connection on an idle page.
+    api::keep_fresh(move || read.refetch());
+    let spend =
+        Memo::new(move |before: Option<&Option<_>>| read.get().and_then(Result::ok).or_else(|| before?.clone()));
 
     let drawer = RwSignal::new(false);
     let close_on_link = move |event: ev::MouseEvent| {
@@ -48,6 +58,7 @@ pub fn Frame(children: Children) -> impl IntoView {
         ("/providers", "Providers", LuServer),
         ("/secrets", "Secrets", LuKeyRound),
         ("/runs", "Runs", LuActivity),
+        ("/spend", "Spend", LuWallet),
         ("/settings", "Settings", LuSettings),
     ];
     let page = |(path, name, icon)| {
@@ -86,15 +97,16 @@ pub fn Frame(children: Children) -> impl IntoView {
                 <nav class="pages" aria-label="Pages">
                     {pages.map(page).into_iter().collect_view()}
                 </nav>
-                <Foot />
+                <Foot spend />
             </aside>
             <main>
                 <Show when=|| api::OFFLINE.get()>
-                    <p class="offline" role="status">
+                    <p class="banner" role="status">
                         <Icon icon=LuWifiOff />
                         "The connection is lost. Trying again…"
                     </p>
                 </Show>
+                <BudgetBanner spend />
                 {children()}
             </main>
             <Questions />

@@ -7,6 +7,7 @@ mod routes;
 mod runs;
 mod secrets;
 mod settings;
+mod spend;
 
 use icondata_lu::{LuPlus, LuSignpost};
 use leptos::prelude::*;
@@ -20,6 +21,7 @@ pub use self::routes::RoutesPage;
 pub use self::runs::RunsPage;
 pub use self::secrets::SecretsPage;
 pub use self::settings::SettingsPage;
+pub use self::spend::SpendPage;
 use crate::browser::href;
 use crate::components::{Empty, Icon, set_title};
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::{Keys, Target};
 use crate::field::excerpt;
-use crate::secrets::Secret;
 
 const MAX_DETAIL_CHARS: usize = 400;
 
@@ -15,6 +15,7 @@ pub struct Fault {
     pub cause: Cause,
     /// The provider never took the request on, so it costs nothing.
     pub refused: bool,
+    pub retry_after: Option<Duration>,
     message: String,
 }
 
@@ -34,47 +35,84 @@ pub enum Cause {
     Unavailable,
     Garbled,
     Empty,
+    Filtered,
+    Unsupported,
     RequestRefused,
 }
 
-/// What an error's text shows, whatever its status. The first match counts.
-const TELLING_PHRASES: [(Cause, &[&str]); 5] = [
-    (
-        Cause::NoCredit,
-        &["credit balance", "insufficient quota", "insufficient balance", "insufficient credit", "spend limit"],
-    ),
+/// An empty balance hides under any status.
+const NO_CREDIT: &[&str] = &[
+    "credit balance",
+    "insufficient quota",
+    "insufficient balance",
+    "insufficient credit",
+    "out of credit",
+    "balance exhausted",
+    "spend limit",
+    "usage limit",
+    "budget exceeded",
+];
+
+/// What the text shows where the status says only that the request was refused. The first match counts.
+const REFUSALS: [(Cause, &[&str]); 6] = [
+    (Cause::NoCredit, &["current quota", "billing"]),
     (Cause::OutputLimit, &["output limit was reached"]),
+    (Cause::ContextOverflow, &["context length", "context size", "context window", "input token count"]),
     (
         Cause::ContextOverflow,
-        &["context length", "context size", "context window", "prompt is too long", "prompt too long"],
+        &["prompt is too long", "prompt too long", "prompt length", "input is too long", "tokens exceed"],
     ),
     (Cause::KeyRefused, &["invalid api key", "incorrect api key", "api key not valid", "valid api key"]),
-    (Cause::UnknownModel, &["model not found", "unknown model", "invalid model", "not a valid model", "no such model"]),
+    (
+        Cause::UnknownModel,
+        &["unknown model", "invalid model name", "not a valid model", "no such model", "model identifier"],
+    ),
 ];
 
 impl Cause {
-    /// Whether the trouble lies with this provider or model, so that another may do better.
-    pub fn is_providers_own(self) -> bool {
-        self != Self::RequestRefused
+    /// Whether it says that the provider is unwell, and not that it is the wrong one for this request.
+    pub fn counts_against_provider(self) -> bool {
+        !matches!(
+            self,
+            Self::RequestRefused | Self::ContextOverflow | Self::OutputLimit | Self::Filtered | Self::Unsupported
+        )
+    }
+
+    /// Whether the same request may succeed a moment later.
+    pub fn may_pass(self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable | Self::TimedOut | Self::Closed | Self::RateLimited | Self::Unavailable | Self::Empty
+        )
     }
 
     /// `status` is `None` for an error that came inside a 200.
     fn of(status: Option<u16>, body: &str) -> Self {
-        let text = body.to_lowercase().replace('_', " ");
+        let text = body.to_lowercase().replace('_', " ").replace('’', "'");
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-        if let Some((cause, _)) = TELLING_PHRASES.iter().find(|(_, phrases)| says(phrases)) {
-            return *cause;
-        }
+        let lacks_feature =
+            says(&["not support", "n't support", "unsupported", "no longer support", "that support", "requires --"])
+                && says(&["model", "tool", "function", "image", "vision"]);
         let lacks_model = says(&["model"]) && !says(&["/models"]) && says(&["not found", "not exist"]);
+        let told = match REFUSALS.iter().find(|(_, phrases)| says(phrases)) {
+            Some((cause, _)) => Some(*cause),
+            None if lacks_feature => Some(Self::Unsupported),
+            None => lacks_model.then_some(Self::UnknownModel),
+        };
         match status {
+            _ if says(NO_CREDIT) => Self::NoCredit,
             Some(401 | 403) => Self::KeyRefused,
             Some(402) => Self::NoCredit,
-            Some(400 | 404 | 422) if lacks_model => Self::UnknownModel,
-            Some(300..=399 | 404 | 405) => Self::NoEndpoint,
-            Some(413) => Self::ContextOverflow,
             Some(429) => Self::RateLimited,
-            Some(400 | 422) => Self::RequestRefused,
-            _ => Self::Unavailable,
+            Some(400 | 413 | 422) => told.unwrap_or(Self::RequestRefused),
+            Some(404) => told.unwrap_or(Self::NoEndpoint),
+            Some(300..=399 | 405) => Self::NoEndpoint,
+            // llama.cpp's answer to an image for a model without eyes.
+            Some(500) if lacks_feature => Self::Unsupported,
+            Some(_) => Self::Unavailable,
+            None if says(&["invalid request error", "validationexception"]) => told.unwrap_or(Self::RequestRefused),
+            None if says(&["rate limit", "throttling"]) => Self::RateLimited,
+            None => told.unwrap_or(Self::Unavailable),
         }
     }
 
@@ -94,6 +132,8 @@ impl Cause {
             Self::Unavailable => "The provider reported an error",
             Self::Garbled => "The reply was not in the provider's protocol",
             Self::Empty => "The reply was empty",
+            Self::Filtered => "The provider's content filter refused to answer",
+            Self::Unsupported => "The model cannot do what the request needs",
             Self::RequestRefused => "The provider refused the request",
         }
     }
@@ -106,7 +146,7 @@ impl Fault {
 
     /// With a sentence that holds no words of the provider's.
     pub(super) fn own(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, refused: false, message: message.into() }
+        Self { cause, refused: false, retry_after: None, message: message.into() }
     }
 
     pub fn no_key(why: String) -> Self {
@@ -117,30 +157,48 @@ impl Fault {
         Self::own(Cause::TimedOut, format!("{what} within {} s.", after.as_secs_f64()))
     }
 
-    pub(super) fn quoting(cause: Cause, status: Option<u16>, said: &str, key: Option<&Secret>) -> Self {
-        let said = excerpt(&key.map_or_else(|| said.to_owned(), |key| key.scrub(said)), MAX_DETAIL_CHARS);
+    pub(super) fn quoting(cause: Cause, status: Option<u16>, said: &str, keys: &Keys) -> Self {
+        let said = excerpt(&keys.scrub(said), MAX_DETAIL_CHARS);
         let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
         let said = said.trim_end_matches('.');
         Self::own(cause, format!("{}{status}{}{said}.", cause.summary(), if said.is_empty() { "" } else { ": " }))
     }
 
-    /// From the body of an error reply, or of an error event.
-    pub(super) fn reported(status: Option<u16>, body: &str, key: Option<&Secret>) -> Self {
+    /// From an error reply.
+    pub(super) fn refusal(status: u16, body: &str, retry_after: Option<Duration>, target: &Target<'_>) -> Self {
+        let code = serde_json::from_str::<Value>(body).unwrap_or_default()["error"]["code"].to_string();
+        let has_code = |codes: &[String]| codes.iter().any(|known| known == code.trim_matches('"'));
+        let known = match target.quirks {
+            Some(quirks) if has_code(&quirks.no_credit_codes) => Some(Cause::NoCredit),
+            Some(quirks) if has_code(&quirks.overflow_codes) => Some(Cause::ContextOverflow),
+            _ => None,
+        };
+        Self { refused: true, retry_after, ..Self::from_body(known, Some(status), body, &target.keys) }
+    }
+
+    /// From an error that came inside a 200.
+    pub(super) fn reported(body: &str, keys: &Keys) -> Self {
+        Self::from_body(None, None, body, keys)
+    }
+
+    fn from_body(known: Option<Cause>, status: Option<u16>, body: &str, keys: &Keys) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let places = ["/error/message", "/0/error/message", "/error", "/message", "/detail"];
+        // A failed response comes whole, with the request's own instructions in it.
+        let json = json.pointer("/response/error").unwrap_or(&json);
+        let places = ["/error/message", "/0/error/message", "/error", "/message", "/Message", "/detail"];
         let message = places.iter().find_map(|place| json.pointer(place)?.as_str());
         // A proxy's error page says nothing that its status does not.
         let plain = if body.trim_start().starts_with('<') { "" } else { body };
-        let cause = Cause::of(status, plain);
-        Self { refused: status.is_some(), ..Self::quoting(cause, status, message.unwrap_or(plain), key) }
+        let telling = if json.is_null() { plain.to_owned() } else { json.to_string() };
+        Self::quoting(known.unwrap_or_else(|| Cause::of(status, &telling)), status, message.unwrap_or(plain), keys)
     }
 
-    pub(super) fn transport(error: &reqwest::Error, key: Option<&Secret>) -> Self {
+    pub(super) fn transport(error: &reqwest::Error, keys: &Keys) -> Self {
         let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
         let said = root.map(ToString::to_string).unwrap_or_default();
         let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Closed };
         let said = if error.is_timeout() { "the connection timed out" } else { &said };
-        Self { refused: error.is_connect(), ..Self::quoting(cause, None, said, key) }
+        Self { refused: error.is_connect(), ..Self::quoting(cause, None, said, keys) }
     }
 }
 
@@ -149,10 +207,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_text_classifies_before_the_status_does() {
+    fn the_text_and_the_status_classify_together() {
         for (status, body, cause) in [
             (400, r#"{"error":{"message":"Your credit balance is too low"}}"#, Cause::NoCredit),
             (429, r#"{"error":{"message":"Pay up","type":"insufficient_quota"}}"#, Cause::NoCredit),
+            (400, r#"{"error":{"message":"You have reached your specified API usage limits."}}"#, Cause::NoCredit),
+            (400, r#"{"message":"This model doesn't support tool use."}"#, Cause::Unsupported),
+            (404, r#"{"error":{"type":"not_found_error","message":"model: x"}}"#, Cause::UnknownModel),
+            (429, "Rate limit reached: input token count per minute exceeded", Cause::RateLimited),
+            (500, "failed to allocate context size 8192", Cause::Unavailable),
+            (400, "Invalid model parameter: temperature must be <= 2", Cause::RequestRefused),
+            (400, "You exceeded your current quota", Cause::NoCredit),
+            (400, r#"{"error":{"message":"Over","type":"budget_exceeded"}}"#, Cause::NoCredit),
+            (400, "This model's maximum prompt length is 131072", Cause::ContextOverflow),
+            (400, "Input tokens exceed the configured limit of 272000", Cause::ContextOverflow),
+            (400, "Invocation of model ID x with on-demand throughput isn’t supported", Cause::Unsupported),
+            (400, "Image input is unsupported", Cause::Unsupported),
+            (400, "auto tool choice requires --enable-auto-tool-choice", Cause::Unsupported),
+            (413, "Request too large", Cause::RequestRefused),
+            (529, r#"{"error":{"type":"overloaded_error"}}"#, Cause::Unavailable),
             (429, "slow down", Cause::RateLimited),
             (400, r#"{"error":{"code":400,"type":"exceed_context_size_error"}}"#, Cause::ContextOverflow),
             (400, r#"[{"error":{"message":"API key not valid."}}]"#, Cause::KeyRefused),
@@ -161,14 +234,20 @@ mod tests {
             (404, "<html>The model page was not found</html>", Cause::NoEndpoint),
             (400, r#"{"error":{"message":"messages must not be empty"}}"#, Cause::RequestRefused),
         ] {
-            assert_eq!(Fault::reported(Some(status), body, None).cause, cause, "{body}");
+            assert_eq!(Fault::from_body(None, Some(status), body, &Keys::default()).cause, cause, "{body}");
         }
     }
 
     #[test]
+    fn a_bad_request_is_one_inside_a_stream_too() {
+        let event = r#"{"type":"error","error":{"type":"invalid_request_error","message":"messages: bad"}}"#;
+        assert_eq!(Fault::reported(event, &Keys::default()).cause, Cause::RequestRefused);
+    }
+
+    #[test]
     fn a_key_that_straddles_the_cut_is_scrubbed_first() {
-        let key = Secret::new("sk-0123456789abcdef").unwrap();
+        let keys = Keys { key: crate::secrets::Secret::new("sk-0123456789abcdef").ok(), ..Keys::default() };
         let body = format!("{} sk-0123456789abcdef", "x".repeat(MAX_DETAIL_CHARS - 6));
-        assert!(!Fault::reported(Some(401), &body, Some(&key)).to_string().contains("sk-0"));
+        assert!(!Fault::reported(&body, &keys).to_string().contains("sk-0"));
     }
 }

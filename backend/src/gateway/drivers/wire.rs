@@ -2,23 +2,27 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::{Cause, Fault};
-use crate::secrets::Secret;
+use super::{Cause, Fault, Keys, Target};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
+
+pub type Chunks = BoxStream<'static, Result<bytes::Bytes, Fault>>;
+pub type Events = BoxStream<'static, Result<Event, Fault>>;
 
 /// A reply with a successful status.
 pub struct Accepted {
     response: Response,
-    key: Option<Secret>,
+    keys: Keys,
 }
 
 pub enum Event {
@@ -28,15 +32,44 @@ pub enum Event {
     Whole(String),
 }
 
-/// `key` is what to scrub from any error.
-pub async fn send(request: RequestBuilder, key: Option<&Secret>) -> Result<Accepted, Fault> {
-    let response = request.send().await.map_err(|error| Fault::transport(&error, key))?;
-    let status = response.status();
-    let reply = Accepted { response, key: key.cloned() };
+pub async fn send(request: RequestBuilder, target: &Target<'_>) -> Result<Accepted, Fault> {
+    accept(request.send().await.map_err(|error| Fault::transport(&error, &target.keys))?, target).await
+}
+
+pub async fn accept(response: Response, target: &Target<'_>) -> Result<Accepted, Fault> {
+    let (status, wait) = (response.status(), retry_after(response.headers(), Utc::now()));
+    let reply = Accepted { response, keys: target.keys.clone() };
     if status.is_success() {
         return Ok(reply);
     }
-    Err(Fault::reported(Some(status.as_u16()), &reply.text().await.unwrap_or_default(), key))
+    Err(Fault::refusal(status.as_u16(), &reply.text().await.unwrap_or_default(), wait, target))
+}
+
+/// In milliseconds, in seconds, or as a date.
+fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let seconds = |text: &str| match DateTime::parse_from_rfc2822(text) {
+        Ok(date) => Some((date.to_utc() - now).as_seconds_f64().max(0.0)),
+        Err(_) => text.parse().ok(),
+    };
+    let exact = header("retry-after-ms").and_then(|ms| ms.parse::<f64>().ok()).map(|ms| ms / 1000.0);
+    Duration::try_from_secs_f64(exact.or_else(|| seconds(header("retry-after")?))?).ok()
+}
+
+pub fn sse(chunks: Chunks) -> Events {
+    let events = SseStream::from_bytes_stream(chunks).filter_map(|event| {
+        std::future::ready(match event {
+            Ok(event) if event.event.as_deref() == Some("error") => {
+                Some(Ok(Event::Error(event.data.unwrap_or_default())))
+            }
+            Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| Ok(Event::Data(data))),
+            Err(sse_stream::Error::Body(cause)) => {
+                Some(Err(cause.downcast().map_or_else(|_| Fault::new(Cause::Closed), |fault| *fault)))
+            }
+            Err(_) => Some(Err(Fault::new(Cause::Garbled))),
+        })
+    });
+    events.boxed()
 }
 
 impl Accepted {
@@ -44,7 +77,8 @@ impl Accepted {
         serde_json::from_str(&self.text().await?).map_err(|_| Fault::new(Cause::Garbled))
     }
 
-    pub async fn events(self) -> Result<BoxStream<'static, Result<Event, Fault>>, Fault> {
+    /// `framing` cuts the body into events.
+    pub async fn events(self, framing: fn(Chunks) -> Events) -> Result<Events, Fault> {
         let content_type = self.response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         match content_type.unwrap_or_default() {
             html if html.contains("html") => return Err(Fault::own(Cause::Garbled, "The reply was a web page.")),
@@ -52,36 +86,42 @@ impl Accepted {
             _ => {}
         }
         let unread = Arc::new(AtomicUsize::new(0));
-        let events = SseStream::from_bytes_stream(self.bytes(unread.clone())).filter_map(move |event| {
-            unread.store(0, Ordering::Relaxed);
-            std::future::ready(match event {
-                Ok(event) if event.event.as_deref() == Some("error") => {
-                    Some(Ok(Event::Error(event.data.unwrap_or_default())))
-                }
-                Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| Ok(Event::Data(data))),
-                Err(sse_stream::Error::Body(cause)) => {
-                    Some(Err(cause.downcast().map_or_else(|_| Fault::new(Cause::Closed), |fault| *fault)))
-                }
-                Err(_) => Some(Err(Fault::new(Cause::Garbled))),
-            })
-        });
-        Ok(events.boxed())
+        Ok(framing(self.chunks(unread.clone())).inspect(move |_| unread.store(0, Ordering::Relaxed)).boxed())
     }
 
     async fn text(self) -> Result<String, Fault> {
-        let body: Vec<u8> = self.bytes(Arc::default()).map_ok(Vec::from).try_concat().await?;
+        let body: Vec<u8> = self.chunks(Arc::default()).map_ok(Vec::from).try_concat().await?;
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 
     /// Fails once `unread`, which the reader may reset, passes the limit.
-    fn bytes(self, unread: Arc<AtomicUsize>) -> BoxStream<'static, Result<bytes::Bytes, Fault>> {
-        let bytes = self.response.bytes_stream().map(move |chunk| {
-            let chunk = chunk.map_err(|error| Fault::transport(&error, self.key.as_ref()))?;
+    fn chunks(self, unread: Arc<AtomicUsize>) -> Chunks {
+        let chunks = self.response.bytes_stream().map(move |chunk| {
+            let chunk = chunk.map_err(|error| Fault::transport(&error, &self.keys))?;
             match unread.fetch_add(chunk.len(), Ordering::Relaxed) {
                 0..=MAX_BODY_BYTES => Ok(chunk),
                 _ => Err(Fault::own(Cause::Garbled, "The provider sent more than 16 MiB in one piece.")),
             }
         });
-        bytes.boxed()
+        chunks.boxed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_read_in_each_of_its_forms() {
+        for (name, value, ms) in [
+            ("retry-after", "1.5", Some(1500)),
+            ("retry-after-ms", "250", Some(250)),
+            ("retry-after", "Thu, 01 Jan 1970 00:00:07 GMT", Some(7000)),
+            ("retry-after", "-1", None),
+            ("retry-after", "inf", None),
+        ] {
+            let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+            assert_eq!(retry_after(&headers, DateTime::UNIX_EPOCH).map(|wait| wait.as_millis()), ms, "{value}");
+        }
     }
 }

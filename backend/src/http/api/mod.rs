@@ -3,6 +3,7 @@
 mod agents;
 mod chats;
 mod keys;
+mod prices;
 mod providers;
 mod routes;
 mod runs;
@@ -15,7 +16,7 @@ use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
-use waypost_api::{ErrorReply, Page};
+use waypost_api::{ErrorReply, Page, SpendBy};
 
 use super::{Shared, monitoring};
 use crate::error::Result;
@@ -24,7 +25,7 @@ type Reply<T> = Result<Json<T>>;
 type Created<T> = Result<(StatusCode, Json<T>)>;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "Waypost"), components(schemas(ErrorReply)), security(("bearer" = [])))]
+#[openapi(info(title = "Waypost"), components(schemas(ErrorReply, SpendBy)), security(("bearer" = [])))]
 struct Description;
 
 pub fn endpoints() -> (Router<Shared>, utoipa::openapi::OpenApi) {
@@ -32,6 +33,7 @@ pub fn endpoints() -> (Router<Shared>, utoipa::openapi::OpenApi) {
         .merge(agents::routes())
         .merge(chats::routes())
         .merge(keys::routes())
+        .merge(prices::routes())
         .merge(providers::routes())
         .merge(routes::routes())
         .merge(runs::routes())

@@ -39,6 +39,14 @@ impl Saving {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Probing {
+    /// `true` also finds out whether each chat model calls tools.
+    #[serde(default)]
+    tools: bool,
+}
+
 /// List providers
 #[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<Provider>)))]
 async fn list_providers(State(app): AppState) -> Reply<Page<Provider>> {
@@ -83,9 +91,15 @@ async fn delete_provider(State(app): AppState, Path(name): Path<String>) -> Resu
 }
 
 /// Probe a provider without saving it
-#[utoipa::path(post, path = "/providers/validate", request_body = Provider, responses((status = OK, body = Validation)))]
-async fn validate_provider(State(app): AppState, caller: Caller, Body(provider): Body<Provider>) -> Reply<Validation> {
-    app.gateway.validate(caller.id, provider).await.map(Json)
+#[utoipa::path(post, path = "/providers/validate", params(Probing), request_body = Provider,
+    responses((status = OK, body = Validation)))]
+async fn validate_provider(
+    State(app): AppState,
+    caller: Caller,
+    Query(probing): Query<Probing>,
+    Body(provider): Body<Provider>,
+) -> Reply<Validation> {
+    app.gateway.validate(caller.id, provider, probing.tools).await.map(Json)
 }
 
 /// Ask a provider, saved or not, which models it has
@@ -95,13 +109,18 @@ async fn list_provider_models(State(app): AppState, Body(provider): Body<Provide
 }
 
 /// Probe a saved provider
-#[utoipa::path(post, path = "/providers/{name}/test", responses((status = OK, body = Validation)))]
-async fn test_provider(State(app): AppState, caller: Caller, Path(name): Path<String>) -> Reply<Validation> {
-    app.gateway.test_provider(caller.id, &name).await.map(Json)
+#[utoipa::path(post, path = "/providers/{name}/test", params(Probing), responses((status = OK, body = Validation)))]
+async fn test_provider(
+    State(app): AppState,
+    caller: Caller,
+    Query(probing): Query<Probing>,
+    Path(name): Path<String>,
+) -> Reply<Validation> {
+    app.gateway.test_provider(caller.id, &name, probing.tools).await.map(Json)
 }
 
 /// List the brands that Waypost can fill a provider in for
 #[utoipa::path(get, path = "/presets", responses((status = OK, body = Page<Preset>)))]
-async fn list_presets(State(app): AppState) -> Json<Page<Preset>> {
-    whole(app.gateway.presets().to_vec())
+async fn list_presets(State(app): AppState) -> Reply<Page<Preset>> {
+    app.gateway.presets().await.map(whole)
 }

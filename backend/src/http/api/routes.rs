@@ -3,22 +3,23 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Page, Route};
+use uuid::Uuid;
+use waypost_api::{Page, Resolved, Route, Strategy};
 
 use super::{Created, Reply, created, no_content, whole};
 use crate::error::Result;
-use crate::http::extract::{Body, Patch, Path};
+use crate::http::extract::{Body, Patch, Path, Query};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(list_routes, add_route)).routes(routes!(
-        get_route,
-        put_route,
-        change_route,
-        delete_route
-    ))
+    OpenApiRouter::new()
+        .routes(routes!(list_routes, add_route))
+        .routes(routes!(get_route, put_route, change_route, delete_route))
+        .routes(routes!(resolve_route))
 }
 
 /// List routes
@@ -55,4 +56,23 @@ async fn change_route(State(app): AppState, Path(name): Path<String>, patch: Pat
 #[utoipa::path(delete, path = "/routes/{name}", responses((status = NO_CONTENT)))]
 async fn delete_route(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
     app.gateway.delete_route(&name).await.map(no_content)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Preview {
+    /// In place of the route's own.
+    strategy: Option<Strategy>,
+    /// For the next message of this chat, which may stick to an entry.
+    chat_id: Option<Uuid>,
+}
+
+/// The route's entries in the order that the next request would try them
+#[utoipa::path(get, path = "/routes/{name}/resolve", params(Preview), responses((status = OK, body = Page<Resolved>)))]
+async fn resolve_route(
+    State(app): AppState,
+    Path(name): Path<String>,
+    Query(preview): Query<Preview>,
+) -> Reply<Page<Resolved>> {
+    app.gateway.resolve(&name, preview.strategy, preview.chat_id).await.map(whole)
 }

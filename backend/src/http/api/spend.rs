@@ -1,18 +1,51 @@
-//! `spend`
+//! `spend` and `budgets`
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
 use chrono::Utc;
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Page, Spend, SpendHour};
+use waypost_api::{Budgets, Page, Run, Spend, SpendBy, SpendHour, SpendMonth};
 
 use super::{Reply, whole};
+use crate::auth::Caller;
+use crate::error::{Error, Result};
+use crate::http::extract::{Body, Query};
 use crate::http::{AppState, Shared};
-use crate::ledger;
+use crate::ledger::{self, Window};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(get_spend)).routes(routes!(list_spend_hours))
+    OpenApiRouter::new()
+        .routes(routes!(get_spend))
+        .routes(routes!(list_spend_hours))
+        .routes(routes!(get_spend_month))
+        .routes(routes!(list_dearest_runs))
+        .routes(routes!(export_spend))
+        .routes(routes!(get_budgets, set_budgets))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Month {
+    /// Such as `2026-12`; the current UTC month if left out.
+    month: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Grouping {
+    by: Option<SpendBy>,
+}
+
+impl Month {
+    fn window(&self) -> Result<Window> {
+        let window = self.month.as_deref().map_or(Some(Window::month(Utc::now())), Window::named_month);
+        window.ok_or_else(|| Error::invalid("month", "Write the month like 2026-12."))
+    }
 }
 
 /// Spend in the current UTC day and month
@@ -25,4 +58,43 @@ async fn get_spend(State(app): AppState) -> Reply<Spend> {
 #[utoipa::path(get, path = "/spend/hours", responses((status = OK, body = Page<SpendHour>)))]
 async fn list_spend_hours(State(app): AppState) -> Reply<Page<SpendHour>> {
     ledger::recent_hours(&app.pool, Utc::now()).await.map(whole)
+}
+
+/// A month's spend, day by day, for each model, agent or route
+#[utoipa::path(get, path = "/spend/month", params(Month, Grouping), responses((status = OK, body = SpendMonth)))]
+async fn get_spend_month(
+    State(app): AppState,
+    Query(month): Query<Month>,
+    Query(grouping): Query<Grouping>,
+) -> Reply<SpendMonth> {
+    ledger::month(&app.pool, month.window()?, grouping.by.unwrap_or_default(), Utc::now()).await.map(Json)
+}
+
+/// Your ten dearest runs of a month
+#[utoipa::path(get, path = "/spend/runs", params(Month), responses((status = OK, body = Page<Run>)))]
+async fn list_dearest_runs(State(app): AppState, caller: Caller, Query(month): Query<Month>) -> Reply<Page<Run>> {
+    app.runs.dearest(caller.id, month.window()?).await.map(whole)
+}
+
+/// A month's spend as CSV: a row for each day, purpose, agent, route, provider and model
+#[utoipa::path(get, path = "/spend/export", params(Month), responses((status = OK, body = str, content_type = "text/csv")))]
+async fn export_spend(State(app): AppState, Query(month): Query<Month>) -> Result<impl IntoResponse> {
+    let month = month.window()?;
+    let disposition = format!("attachment; filename=waypost-spend-{}.csv", month.start.format("%Y-%m"));
+    let headers =
+        [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)];
+    Ok((headers, ledger::csv(&app.pool, month).await?))
+}
+
+/// The limits for the UTC day and month, with the spend in each
+#[utoipa::path(get, path = "/budgets", responses((status = OK, body = Spend)))]
+async fn get_budgets(state: AppState) -> Reply<Spend> {
+    get_spend(state).await
+}
+
+/// Set both limits. They warn, and never block a request
+#[utoipa::path(put, path = "/budgets", request_body = Budgets, responses((status = OK, body = Spend)))]
+async fn set_budgets(state: AppState, Body(budgets): Body<Budgets>) -> Reply<Spend> {
+    ledger::set_budgets(&state.pool, budgets).await?;
+    get_spend(state).await
 }

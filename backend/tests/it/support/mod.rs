@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod client;
+mod protocols;
 mod provider;
 mod server;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use self::client::Response;
+pub use self::protocols::{anthropic_says, bedrock_events, frames, says_at};
 pub use self::provider::{Provider, Reply, delta, finish, text, usage};
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 
@@ -25,6 +27,14 @@ pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
         }
     };
     tokio::time::timeout(PATIENCE, waiting).await.expect("it never happened")
+}
+
+/// A day's total starts again at midnight UTC, so a test of it waits for one that is near to pass.
+pub async fn clear_of_midnight() {
+    let left = 86_400 - chrono::Utc::now().timestamp().unsigned_abs() % 86_400;
+    if left < 120 {
+        tokio::time::sleep(Duration::from_secs(left + 1)).await;
+    }
 }
 
 /// A server whose default route tries the providers A and B, in that order.

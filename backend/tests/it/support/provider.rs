@@ -1,12 +1,12 @@
-//! A scripted provider that speaks OpenAI's protocol on loopback.
+//! A scripted provider that speaks each protocol on loopback.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -29,7 +29,14 @@ pub struct Provider {
 struct Script {
     replies: VecDeque<Reply>,
     key: Option<String>,
-    asked: Vec<Value>,
+    asked: Vec<Sent>,
+}
+
+#[derive(Clone)]
+pub struct Sent {
+    pub path: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
 }
 
 pub struct Reply(Response);
@@ -78,6 +85,11 @@ impl Reply {
         Self::whole(status, "application/json", json!({"error": {"message": message}}).to_string())
     }
 
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.0.headers_mut().insert(name, value.parse().unwrap());
+        self
+    }
+
     pub fn redirect(to: &str) -> Self {
         Self(axum::response::Redirect::temporary(to).into_response())
     }
@@ -115,6 +127,10 @@ impl Provider {
                 post(Json(json!({"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 1, "total_tokens": 1}}))),
             )
             .route("/v1/chat/completions", post(answer))
+            .route("/v1/responses", post(answer))
+            .route("/v1/messages", post(answer))
+            .route("/model/{id}/converse-stream", post(answer))
+            .route("/v1/prices.json", get(answer))
             .with_state(Arc::clone(&script));
         Self {
             url,
@@ -130,6 +146,16 @@ impl Provider {
             {"id": "small", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2},
         ]);
         json!({"name": name, "driver": "openaicompat", "base_url": self.url, "models": models})
+    }
+
+    /// The body that adds it with this driver, and under that name.
+    pub fn speaking(&self, driver: &str) -> Value {
+        let mut body = self.named(driver);
+        body["driver"] = json!(driver);
+        if !driver.starts_with("openai") {
+            body["base_url"] = json!(self.url.trim_end_matches("/v1"));
+        }
+        body
     }
 
     /// Scripts the reply to one request. Without a script, it says “Hi”.
@@ -152,19 +178,26 @@ impl Provider {
 
     /// The bodies of the requests so far.
     pub fn asked(&self) -> Vec<Value> {
-        self.script.lock().asked.clone()
+        self.script.lock().asked.iter().map(|sent| serde_json::from_str(&sent.body).unwrap()).collect()
+    }
+
+    pub fn last(&self) -> Sent {
+        self.script.lock().asked.last().unwrap().clone()
     }
 }
 
-async fn answer(State(script): State<Arc<Mutex<Script>>>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+async fn answer(State(script): State<Arc<Mutex<Script>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
     let mut script = script.lock();
-    let sent = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
+    let headers: BTreeMap<_, _> =
+        headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned())).collect();
+    let sent = headers.get("authorization").map_or("", String::as_str);
+    let model = serde_json::from_str::<Value>(&body).unwrap_or_default()["model"].clone();
     let reply = match script.replies.pop_front() {
         Some(reply) => reply,
         None if script.key.as_ref().is_some_and(|key| key != sent) => Reply::error(401, &format!("Not known: {sent}")),
-        None if !MODELS.iter().any(|id| body["model"] == *id) => Reply::error(404, "The model does not exist"),
-        None => Reply::says("Hi"),
+        None if model.as_str().is_some_and(|id| !MODELS.contains(&id)) => Reply::error(404, "The model does not exist"),
+        None => super::says_at(uri.path(), "Hi"),
     };
-    script.asked.push(body);
+    script.asked.push(Sent { path: uri.path().to_owned(), headers, body });
     reply.0
 }

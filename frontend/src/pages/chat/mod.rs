@@ -144,7 +144,8 @@ pub fn ChatPage() -> impl IntoView {
         let is_gone =
             Memo::new(move |_| matches!(&*transcript.read(), Some(Err(problem)) if problem.code == "not_found"));
         // Keyed, so that another chat gets new elements, with their own scroll position and focus.
-        let chat = move |_| view! { <div class="chat">{loaded(transcript, |transcript| view! { <Conversation transcript /> })}</div> };
+        let conversation = |transcript| view! { <Conversation transcript /> };
+        let chat = move |_| view! { <div class="chat">{loaded(transcript, conversation)}</div> };
         view! {
             <Show when=move || !is_gone.get() fallback=NotFound>
                 <For each=move || [id] key=|id| *id children=chat />

@@ -1,10 +1,10 @@
-//! Where a provider's key comes from: pasted now, or a ref to a variable, a file or a stored secret.
+//! Where one secret of a provider comes from: pasted now, or a ref to a variable, a file or a stored secret.
 
 use leptos::prelude::*;
-use waypost_api::{Pasted, Preset, Provider, SecretStatus};
+use waypost_api::{Pasted, SecretStatus};
 
 use crate::api::{self, Work};
-use crate::components::{FieldProblem, Select};
+use crate::components::{FieldProblem, Segments, Select};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
@@ -24,29 +24,29 @@ const SOURCES: [(Source, &str, &str); 4] = [
 
 #[derive(Clone, Copy)]
 pub struct KeyForm {
-    pub is_needed: bool,
     source: RwSignal<Source>,
     /// What was typed for each source, so that looking at another loses nothing.
     typed: [RwSignal<String>; 4],
 }
 
 impl KeyForm {
-    pub fn new(provider: &Provider, preset: &Preset, is_new: bool) -> Self {
-        let saved = provider.credential_ref.as_deref().unwrap_or_default();
-        let suggested = preset.credential_ref.as_deref().filter(|_| is_new).unwrap_or(saved);
-        let name_in = |reference: &str, prefix: &str| {
-            reference.strip_prefix(prefix).filter(|_| !prefix.is_empty()).map(str::to_owned)
+    /// Shows `chosen`. Without it, `usual` waits under its own source.
+    pub fn new(chosen: Option<&str>, usual: Option<&String>) -> Self {
+        let name_in = |reference: Option<&str>, prefix: &str| {
+            Some(reference?.strip_prefix(prefix).filter(|_| !prefix.is_empty())?.to_owned())
         };
-        let source =
-            SOURCES.iter().find(|(.., prefix)| name_in(saved, prefix).is_some()).map_or(Source::Paste, |found| found.0);
+        let source = SOURCES
+            .iter()
+            .find(|(.., prefix)| name_in(chosen, prefix).is_some())
+            .map_or(Source::Paste, |found| found.0);
+        let start = chosen.or(usual.map(String::as_str));
         Self {
-            is_needed: preset.key_hint.is_some() || !saved.is_empty(),
             source: RwSignal::new(source),
-            typed: SOURCES.map(|(.., prefix)| RwSignal::new(name_in(suggested, prefix).unwrap_or_default())),
+            typed: SOURCES.map(|(.., prefix)| RwSignal::new(name_in(start, prefix).unwrap_or_default())),
         }
     }
 
-    /// The provider's `credential_ref` and `credential`.
+    /// A ref, or a pasted value.
     pub fn sent(self) -> (Option<String>, Option<Pasted>) {
         let source = self.source.get_untracked();
         let (typed, (.., prefix)) = (self.typed[source as usize].get_untracked(), SOURCES[source as usize]);
@@ -58,24 +58,23 @@ impl KeyForm {
     }
 }
 
+/// `fields` are the API's names of the value and of its ref.
 #[component]
-pub fn KeyField(key: KeyForm, hint: String, work: Work) -> impl IntoView {
+pub fn KeyField(
+    key: KeyForm,
+    label: &'static str,
+    fields: [&'static str; 2],
+    #[prop(into)] hint: String,
+    work: Work,
+) -> impl IntoView {
     let secrets = api::resource(|| api::list::<SecretStatus>("/secrets"));
     let stored = Memo::new(move |_| {
         let secrets = secrets.get().and_then(Result::ok).unwrap_or_default();
         let names = secrets.iter().filter_map(|secret| secret.reference.strip_prefix("store:"));
-        let none = (String::new(), "No key".to_owned());
+        let none = (String::new(), "None".to_owned());
         [none].into_iter().chain(names.map(|name| (name.to_owned(), name.to_owned()))).collect::<Vec<_>>()
     });
-    let tab = move |(source, label, _): (Source, &'static str, _)| {
-        let pressed = move || (key.source.get() == source).to_string();
-        view! {
-            <button type="button" aria-pressed=pressed on:click=move |_| key.source.set(source)>
-                {label}
-            </button>
-        }
-    };
-    let invalid = move || work.problem_in("credential").or(work.problem_in("credential_ref")).map(|_| "true");
+    let invalid = move || fields.iter().find_map(|field| work.problem_in(field)).map(|_| "true");
     let field = move |source: Source| {
         let typed = key.typed[source as usize];
         let input = |label: &'static str, kind: &'static str| {
@@ -93,7 +92,7 @@ pub fn KeyField(key: KeyForm, hint: String, work: Work) -> impl IntoView {
             .into_any()
         };
         match source {
-            Source::Paste => input("API key", "password"),
+            Source::Paste => input("Pasted value", "password"),
             Source::Variable => input("Variable name", "text"),
             Source::File => input("File name", "text"),
             Source::Stored => {
@@ -103,20 +102,20 @@ pub fn KeyField(key: KeyForm, hint: String, work: Work) -> impl IntoView {
         }
     };
     let explanation = move || match key.source.get() {
-        Source::Paste => format!("{hint} A pasted key is stored encrypted, and never shown again."),
+        Source::Paste => format!("{hint} What you paste is stored encrypted, and never shown again."),
         Source::Variable => "The name of a variable in the server's environment.".to_owned(),
         Source::File => "The name of a file in the server's secrets folder. It is read for each request.".to_owned(),
         Source::Stored => "A secret that was pasted before. Its value is replaced on the Secrets page.".to_owned(),
     };
+    let options = SOURCES.map(|(source, label, _)| (source, label)).to_vec();
     view! {
-        <div class="field" role="group" aria-label="Key">
+        <div class="field" role="group" aria-label=label>
             <div class="row">
-                <span class="label">"Key"</span>
-                <div class="segments">{SOURCES.map(tab).into_iter().collect_view()}</div>
+                <span class="label">{label}</span>
+                <Segments label="Source" options value=key.source set=move |source| key.source.set(source) />
             </div>
             <For each=move || [key.source.get()] key=|source| *source as usize children=field />
-            <FieldProblem work name="credential" />
-            <FieldProblem work name="credential_ref" />
+            {fields.map(|name| view! { <FieldProblem work name /> }).into_iter().collect_view()}
             <p class="hint">{explanation}</p>
         </div>
     }

@@ -1,13 +1,15 @@
 //! The Providers page: a card for each, and the dialog that adds or changes one.
 
+mod access;
 mod dialog;
 mod key;
+mod model_row;
 mod models;
 
 use icondata_lu::{LuCircleCheck, LuPencil, LuServer, LuTrash2};
 use leptos::prelude::*;
 use serde_json::json;
-use waypost_api::{Model, ModelKind, Preset, Provider, Route, Validation};
+use waypost_api::{Model, ModelCheck, ModelKind, Preset, Provider, Route, Validation};
 
 use self::dialog::ProviderDialog;
 use super::{AddLink, addressed_dialog, price_text, quoted};
@@ -33,6 +35,7 @@ pub fn ProvidersPage() -> impl IntoView {
                 >
                     {add()}
                 </Empty>
+                {move || data.get().1.into_iter().filter_map(offer).collect_view()}
             </Show>
             {each(move || data.get().0, |provider| provider.name.clone(), card)}
         }
@@ -44,24 +47,55 @@ pub fn ProvidersPage() -> impl IntoView {
     }
 }
 
+/// For a preset whose usual variables are set on the server.
+fn offer(preset: Preset) -> Option<impl IntoView> {
+    let variable = preset.ready_refs()?.first()?.trim_start_matches("env:").to_owned();
+    Some(view! {
+        <div class="notice offer">
+            <p>
+                <code>{variable}</code>
+                " is set on the server."
+            </p>
+            <a class="button" href=href(&format!("/providers?new={}", preset.id))>
+                "Add "
+                {preset.name}
+            </a>
+        </div>
+    })
+}
+
+fn check_marks(check: ModelCheck) -> impl IntoView {
+    let (class, text) = match (check.answers, check.calls_tools) {
+        (false, _) => ("badge bad", "no answer"),
+        (true, None) => ("badge good", "answers"),
+        (true, Some(true)) => ("badge good", "answers, calls tools"),
+        (true, Some(false)) => ("badge warn", "answers, calls no tools"),
+    };
+    view! {
+        <span class=class title=check.problem>
+            {text}
+        </span>
+    }
+}
+
 fn card(provider: Memo<Provider>) -> impl IntoView {
     let name = provider.read().name.clone();
     let path = StoredValue::new(path_of("providers", &name));
-    let (work, answered) = (Work::default(), RwSignal::new(None));
+    let (work, answered, checks) = (Work::default(), RwSignal::new(None), RwSignal::<Vec<ModelCheck>>::default());
     let test = move |_| {
         let path = format!("{}/test", path.get_value());
         answered.set(None);
         work.run(async move {
-            match api::post(&path, &json!({})).await? {
-                Validation { ok: true, message, .. } => _ = answered.try_set(Some(message)),
-                Validation { message, .. } => return Err(api::problem(None, message)),
-            }
-            Ok(())
+            let Validation { ok, message, models, .. } = api::post(&path, &json!({})).await?;
+            checks.try_set(models);
+            answered.try_set(ok.then(|| message.clone()));
+            if ok { Ok(()) } else { Err(api::problem(None, message)) }
         });
     };
     // An outcome is about the provider as it was.
     let forget = move |_: &_, _: Option<&_>, _| {
         answered.set(None);
+        checks.set(Vec::new());
         work.problem.set(None);
     };
     Effect::watch(move || provider.track(), forget, false);
@@ -69,13 +103,20 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
         let path = path.get_value();
         work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
     };
-    let model = |model: &Model| {
+    let model = move |model: &Model| {
+        let check = checks.read().iter().find(|check| check.id == model.id).cloned().map(check_marks);
+        let is_listed = model.listed.as_ref().is_some_and(|listed| listed.input_usd_per_mtok.is_some());
+        let tier = model.tiers.first().map(|tier| format!(" · more above {}k tokens", tier.above_tokens / 1000));
         let kind = (model.kind != ModelKind::Chat).then(|| view! { <span class="tag">{model.kind.as_str()}</span> });
         view! {
             <li>
                 <span>{model.id.clone()}</span>
                 {kind}
-                <span class="muted">{price_text(model)}</span>
+                {check}
+                <span class="muted" title=if is_listed { "From the price catalogue" } else { "As typed" }>
+                    {price_text(model)}
+                    {tier}
+                </span>
             </li>
         }
     };

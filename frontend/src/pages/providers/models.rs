@@ -3,37 +3,29 @@
 use icondata_lu::LuRefreshCw;
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{Model, ModelKind, Preset, Usd};
+use waypost_api::{Model, ModelCheck};
 
+use super::model_row::{ModelRow, Row};
 use crate::api::{self, Work};
-use crate::components::{FieldProblem, Icon, Select};
+use crate::components::{FieldProblem, Icon};
 
-const PRICES: [&str; 4] = ["Input", "Output", "Cache read", "Cache write"];
 /// A list that is longer than this gets a filter.
 const SHORT_LIST: usize = 8;
 
-#[derive(Clone)]
-struct Row {
-    ticked: bool,
-    /// Its prices are those in `typed`.
-    model: Model,
-    typed: [String; 4],
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ModelRows {
     rows: RwSignal<Vec<(String, ArcRwSignal<Row>)>>,
     /// An id that is being typed. Saving counts it, whether or not Add was pressed.
     by_hand: RwSignal<String>,
-    preset: StoredValue<Preset>,
+    /// What the last probe found.
+    pub checks: RwSignal<Vec<ModelCheck>>,
 }
 
 impl ModelRows {
-    pub fn new(chosen: &[Model], preset: &Preset) -> Self {
-        let rows =
-            Self { rows: RwSignal::default(), by_hand: RwSignal::default(), preset: StoredValue::new(preset.clone()) };
+    pub fn new(chosen: &[Model], suggested: &[Model]) -> Self {
+        let rows = Self::default();
         chosen.iter().for_each(|model| rows.add(model.clone(), true));
-        preset.models.iter().for_each(|model| rows.add(model.clone(), false));
+        suggested.iter().for_each(|model| rows.add(model.clone(), false));
         rows
     }
 
@@ -54,49 +46,31 @@ impl ModelRows {
     fn add_by_hand(self) {
         let id = std::mem::take(&mut *self.by_hand.write()).trim().to_owned();
         if !id.is_empty() {
-            self.add(Model::suggested(id, Some(&self.preset.read_value())), true);
+            self.add(Model::named(id), true);
         }
     }
 
     fn add(self, model: Model, ticked: bool) {
         let known = self.rows.read_untracked().iter().find(|(id, _)| *id == model.id).map(|(_, row)| row.clone());
         match known {
-            Some(row) => row.update(|row| row.ticked |= ticked),
+            Some(row) => row.update(|row| {
+                row.ticked |= ticked;
+                row.listed = model.listed.map_or(row.listed.clone(), |listed| *listed);
+            }),
             None => self.rows.write().push((model.id.clone(), ArcRwSignal::new(Row::new(model, ticked)))),
         }
     }
 }
 
-impl Row {
-    fn new(mut model: Model, ticked: bool) -> Self {
-        let typed =
-            prices(&mut model).map(|price| price.map(|price| price.0.normalize().to_string()).unwrap_or_default());
-        Self { ticked, model, typed }
-    }
-
-    fn into_model(self) -> api::Result<Model> {
-        let Self { mut model, typed, .. } = self;
-        let id = model.id.clone();
-        for ((price, typed), name) in prices(&mut model).into_iter().zip(typed).zip(PRICES) {
-            let parsed = (!typed.trim().is_empty()).then(|| typed.parse()).transpose();
-            *price = parsed.map_err(|why| api::problem(Some("models"), format!("{name} price of “{id}”: {why}")))?;
-        }
-        Ok(model)
-    }
-}
-
-/// In the order of [`PRICES`].
-fn prices(model: &mut Model) -> [&mut Option<Usd>; 4] {
-    [
-        &mut model.input_usd_per_mtok,
-        &mut model.output_usd_per_mtok,
-        &mut model.cache_read_usd_per_mtok,
-        &mut model.cache_write_usd_per_mtok,
-    ]
-}
-
+/// Children are further actions on the list.
 #[component]
-pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + 'static) -> impl IntoView {
+pub fn ModelList(
+    rows: ModelRows,
+    work: Work,
+    listing: Work,
+    list: impl Fn() + 'static,
+    children: Children,
+) -> impl IntoView {
     let filter = RwSignal::new(String::new());
     let shown = move || {
         let wanted = filter.read().trim().to_lowercase();
@@ -113,13 +87,15 @@ pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + '
     let hint = move || match listing.problem.get() {
         Some(problem) => format!("The models could not be listed. {}", problem.message),
         None if rows.rows.read().is_empty() => "List the provider's models, or type the id of one.".to_owned(),
-        None => "Prices are dollars per million tokens. Without them answers are unpriced; write 0 for a free model."
-            .to_owned(),
+        None => {
+            "Dollars per million tokens. An empty price follows the catalogue; write 0 for a free model.".to_owned()
+        }
     };
     view! {
         <div class="field" role="group" aria-label="Models">
             <div class="row">
                 <span class="label">"Models"</span>
+                {children()}
                 <button
                     type="button"
                     class="button quiet"
@@ -144,7 +120,7 @@ pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + '
                 <For
                     each=shown
                     key=|(id, _)| id.clone()
-                    children=|(id, row)| view! { <ModelRow id row=row.into() /> }
+                    children=move |(id, row)| view! { <ModelRow id row=row.into() checks=rows.checks /> }
                 />
             </ul>
             <div class="row">
@@ -162,54 +138,5 @@ pub fn ModelList(rows: ModelRows, work: Work, listing: Work, list: impl Fn() + '
             </div>
             <FieldProblem work name="models" />
         </div>
-    }
-}
-
-#[component]
-fn ModelRow(id: String, row: RwSignal<Row>) -> impl IntoView {
-    let (ticked, kind) = (Memo::new(move |_| row.read().ticked), Memo::new(move |_| row.read().model.kind));
-    let id = StoredValue::new(id);
-    let price = move |at: usize| {
-        view! {
-            <label>
-                {PRICES[at]}
-                <input
-                    inputmode="decimal"
-                    aria-label=format!("{} price of {}", PRICES[at], id.get_value())
-                    placeholder=if at < 2 { "unknown" } else { "as input" }
-                    prop:value=move || row.read().typed[at].clone()
-                    on:input=move |event| row.write().typed[at] = event_target_value(&event)
-                />
-            </label>
-        }
-    };
-    let kinds = [ModelKind::Chat, ModelKind::Embedding].map(|kind| (kind.to_string(), kind.to_string())).to_vec();
-    view! {
-        <li>
-            <label class="check">
-                <input
-                    type="checkbox"
-                    prop:checked=ticked
-                    on:change=move |event| row.write().ticked = event_target_checked(&event)
-                />
-                <span>{id.get_value()}</span>
-            </label>
-            <Show when=move || ticked.get()>
-                <div class="prices">
-                    <label>
-                        "Kind"
-                        <Select
-                            label=format!("Kind of {}", id.get_value())
-                            options=kinds.clone()
-                            value=Signal::derive(move || kind.get().to_string())
-                            set=move |word| row.write().model.kind = ModelKind::from_word(&word).unwrap_or_default()
-                        />
-                    </label>
-                    {move || {
-                        (0..if kind.get() == ModelKind::Chat { PRICES.len() } else { 1 }).map(price).collect_view()
-                    }}
-                </div>
-            </Show>
-        </li>
     }
 }

@@ -1,6 +1,10 @@
 //! The Routes page: each route as a pipeline of cards. A change is saved as it is made.
 
+mod card;
+mod editor;
 mod pipeline;
+mod standing;
+mod strategy;
 
 use icondata_lu::{LuArrowLeft, LuPencil, LuPlus, LuRoute, LuTrash2};
 use leptos::prelude::*;
@@ -57,7 +61,7 @@ pub fn RoutesPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Routes" about="Models are tried in order, until one begins to answer." action=add>
+        <Page title="Routes" about="Models are tried as they are shown, until one begins to answer." action=add>
             {loaded(data, content)}
         </Page>
     }
@@ -107,6 +111,7 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
                 <div>
                     <h2>
                         <a href=href(&path.get_value())>{name.clone()}</a>
+                        <span class="badge accent">{move || route.read().strategy.as_str()}</span>
                         {system.then(|| view! { <span class="badge">"system"</span> })}
                         {move || (!route.read().enabled).then(|| view! { <span class="badge warn">"disabled"</span> })}
                     </h2>

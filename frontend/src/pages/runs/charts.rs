@@ -12,7 +12,7 @@ pub fn Charts() -> impl IntoView {
     loaded(data, |data: Memo<(Spend, Vec<SpendHour>)>| {
         move || {
             let (spend, hours) = data.get();
-            let spent = Usd(hours.iter().map(|hour| hour.spend_usd.0).sum());
+            let spent = hours.iter().map(|hour| hour.spend_usd).sum::<Usd>();
             let sum = |count: fn(&SpendHour) -> i64| hours.iter().map(count).sum::<i64>();
             let spend_bar = |hour: &SpendHour| {
                 (hour.spend_usd.as_f64(), 0.0, total_text(Some(hour.spend_usd), hour.unpriced_steps))

@@ -2,21 +2,21 @@
 
 mod charts;
 mod detail;
-
-use std::time::Duration;
+mod table;
 
 use icondata_lu::LuActivity;
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_query_map};
 use serde::Deserialize;
-use waypost_api::{Run, RunKind, Status, duration_text, total_text};
+use waypost_api::{Run, RunKind, Status};
 
 use self::charts::Charts;
 use self::detail::RunDialog;
+pub use self::table::RunTable;
 use super::path_parameter;
 use crate::api;
 use crate::browser::{self, encode, href};
-use crate::components::{Empty, Page, Select, StatusBadge, each, loaded};
+use crate::components::{Empty, Page, Select, loaded};
 
 const FILTERS: [&str; 5] = ["status", "kind", "agent", "route", "provider"];
 
@@ -24,8 +24,7 @@ const FILTERS: [&str; 5] = ["status", "kind", "agent", "route", "provider"];
 pub fn RunsPage() -> impl IntoView {
     let (id, search, pages) = (path_parameter("id"), use_location().search, RwSignal::new(1));
     let runs = api::resource(move || api::pages::<Run>(format!("/runs?{}", search.get()), pages.get()));
-    let timer = set_interval_with_handle(move || _ = (!document().hidden()).then(api::refresh), Duration::from_secs(5));
-    on_cleanup(move || timer.into_iter().for_each(|timer| timer.clear()));
+    api::keep_fresh(api::refresh);
 
     let table = move |runs: Memo<waypost_api::Page<Run>>| {
         let none = move || match search.read().is_empty() {
@@ -52,26 +51,7 @@ pub fn RunsPage() -> impl IntoView {
         };
         view! {
             <Show when=move || !runs.read().items.is_empty() fallback=move || none>
-                <table class="card runs">
-                    <thead>
-                        <tr>
-                            <th>"Started"</th>
-                            <th class="roomy">"For"</th>
-                            <th>"Model"</th>
-                            <th>"Status"</th>
-                            <th class="right roomy">"Tokens"</th>
-                            <th class="right roomy">"Time"</th>
-                            <th class="right">"Cost"</th>
-                        </tr>
-                    </thead>
-                    <tbody>
-                        {each(
-                            move || runs.get().items,
-                            |run| run.id,
-                            move |run| move || row(run.get(), &search.read()),
-                        )}
-                    </tbody>
-                </table>
+                <RunTable runs=Signal::derive(move || runs.get().items) query=search />
             </Show>
             <Show when=move || runs.read().next.is_some()>
                 <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
@@ -102,50 +82,6 @@ pub fn RunsPage() -> impl IntoView {
 
 fn with_query(path: &str, query: &str) -> String {
     if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
-}
-
-fn row(run: Run, query: &str) -> impl IntoView + use<> {
-    let last = run.steps.last();
-    let purpose = match run.kind {
-        RunKind::Turn => run.agent.clone().unwrap_or_default(),
-        RunKind::Title => "Chat title".to_owned(),
-        RunKind::Probe => "Provider test".to_owned(),
-    };
-    view! {
-        <tr>
-            <td>
-                <a href=href(
-                    &with_query(&format!("/runs/{}", run.id), query),
-                )>{browser::day_and_time(run.started_at)}</a>
-            </td>
-            <td class="roomy">{purpose}</td>
-            <td class="model">
-                {last
-                    .map(|step| {
-                        view! {
-                            {step.model.clone()}
-                            <span class="muted roomy">{format!(" via {}", step.provider)}</span>
-                        }
-                    })}
-                {run
-                    .failed_over()
-                    .then(|| {
-                        view! {
-                            " "
-                            <span class="badge warn roomy">"failed over"</span>
-                        }
-                    })}
-            </td>
-            <td>
-                <StatusBadge status=run.status />
-            </td>
-            <td class="right roomy">{last.and_then(|step| step.tokens_text())}</td>
-            <td class="right roomy">{run.duration_ms().map(duration_text)}</td>
-            <td class="right">
-                {(run.status != Status::Running).then(|| total_text(run.cost_usd, run.unpriced_steps))}
-            </td>
-        </tr>
-    }
 }
 
 #[component]

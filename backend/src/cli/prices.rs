@@ -1,0 +1,92 @@
+//! Refreshes the price catalogue, through a server's API or straight in its database.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::Utc;
+use reqwest::Client;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value, json};
+use waypost_api::{Catalogue, ErrorReply};
+
+use crate::config::{self, Config};
+use crate::db::{Database, Location};
+use crate::field;
+use crate::gateway::prices::{self, MAX_CATALOGUE_BYTES};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Take prices from a catalogue in LiteLLM's format. Prices that someone typed stay
+    ///
+    /// With WAYPOST_API_KEY set, this goes through the server at WAYPOST_URL. Without, it needs the server's
+    /// WAYPOST_DATA_DIR or DATABASE_URL.
+    Import {
+        #[arg(value_name = "FILE|URL")]
+        source: String,
+        /// The server to send it to
+        #[arg(long, env = "WAYPOST_URL", default_value = "http://127.0.0.1:8700")]
+        url: String,
+    },
+    /// Print the part of a catalogue that the presets use, with today's date
+    Extract {
+        #[arg(value_name = "FILE|URL")]
+        source: String,
+    },
+}
+
+pub async fn run(config: &Config, command: Command) -> Result<()> {
+    let http = Client::builder().timeout(Duration::from_secs(120)).build()?;
+    match command {
+        Command::Import { source, url } => {
+            let catalogue = load(&http, &source).await?;
+            let taken = match config::secret_variable("WAYPOST_API_KEY") {
+                Some(key) => send(&http, &url, &key, catalogue).await?,
+                None => {
+                    let database = Database::open(Location::find_existing(config)?, config).await?;
+                    let imported = prices::import(&database.pool, &catalogue).await;
+                    database.close().await;
+                    imported?
+                }
+            };
+            println!("Imported the prices of {} model{}.", taken.models, if taken.models == 1 { "" } else { "s" });
+        }
+        Command::Extract { source } => {
+            let dated = [("extract".to_owned(), json!({"date": Utc::now().date_naive()}))];
+            let entries = dated.into_iter().chain(prices::extract(load(&http, &source).await?));
+            // A line for each model, so that a refresh reads well as a diff.
+            let lines: Vec<_> = entries.map(|(key, entry)| format!("{}:{entry}", Value::from(key))).collect();
+            writeln!(io::stdout(), "{{\n{}\n}}", lines.join(",\n"))?;
+        }
+    }
+    Ok(())
+}
+
+async fn load(http: &Client, source: &str) -> Result<Map<String, Value>> {
+    let mut bytes = Vec::new();
+    let read = async {
+        if source.starts_with("http://") || source.starts_with("https://") {
+            let mut response = http.get(source).send().await?.error_for_status()?;
+            while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() <= MAX_CATALOGUE_BYTES) {
+                bytes.extend_from_slice(&chunk);
+            }
+        } else {
+            std::fs::File::open(source)?.take(MAX_CATALOGUE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        }
+        anyhow::Ok(())
+    };
+    read.await.with_context(|| format!("{source} could not be read"))?;
+    ensure!(bytes.len() <= MAX_CATALOGUE_BYTES, "{source} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20);
+    Ok(field::json_object(source, &bytes)?)
+}
+
+async fn send(http: &Client, url: &str, key: &SecretString, catalogue: Map<String, Value>) -> Result<Catalogue> {
+    let request = http.post(format!("{}/api/v1/prices", url.trim_end_matches('/'))).bearer_auth(key.expose_secret());
+    let response =
+        request.json(&catalogue).send().await.with_context(|| format!("Waypost at {url} could not be reached"))?;
+    let not_waypost = || format!("{url} did not answer as Waypost does");
+    if !response.status().is_success() {
+        bail!(response.json::<ErrorReply>().await.with_context(not_waypost)?.error.message);
+    }
+    response.json().await.with_context(not_waypost)
+}

@@ -1,0 +1,79 @@
+//! One step spent on one request, and what its end says about the cost and about the provider.
+
+use waypost_api::Provider;
+
+use super::draft::PastedKeys;
+use super::drivers::{Broken, Cause, Fault, Keys, NotOpened, Report, Target};
+use super::{Gateway, presets};
+use crate::prompt::Prompt;
+use crate::runs::{EarlyEnd, Step, StepEnd};
+
+/// Why an attempt gave no whole answer.
+pub(super) enum Miss {
+    /// Nothing was said, so another entry may still answer.
+    NotOpened(Fault),
+    /// Something was said, or the run was halted. Nothing may follow.
+    Ended(EarlyEnd),
+}
+
+impl Gateway {
+    pub(super) async fn attempt(
+        &self,
+        mut step: Step<'_>,
+        provider: &Provider,
+        pasted: &PastedKeys,
+        prompt: &Prompt,
+    ) -> Result<Report, Miss> {
+        let run = step.run();
+        let mut report = Report::default();
+        let mut broke_off = false;
+        let exchange = async {
+            let target = self.target(provider, pasted).await.map_err(Miss::NotOpened)?;
+            let opened = self.drivers.open(&target, &mut step, prompt, &mut report).await;
+            let opened = opened.map_err(|NotOpened(fault)| Miss::NotOpened(fault))?;
+            let relayed = opened.relay(&step, &mut report).await;
+            broke_off = relayed.is_err();
+            relayed.map_err(|Broken(fault)| Miss::Ended(EarlyEnd::Interrupted(fault.to_string())))
+        };
+        let outcome = tokio::select! {
+            outcome = exchange => outcome,
+            end = run.halted() => Err(Miss::Ended(end)),
+        };
+
+        let (early, provider_ok) = match &outcome {
+            Ok(()) => (None, Some(true)),
+            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => (None, None),
+            Err(Miss::NotOpened(fault)) => {
+                (Some(EarlyEnd::Failed(fault.to_string())), fault.cause.counts_against_provider().then_some(false))
+            }
+            Err(Miss::Ended(end)) => (Some(end.clone()), broke_off.then_some(false)),
+        };
+        let fault = if let Err(Miss::NotOpened(fault)) = &outcome { Some(fault) } else { None };
+        let end = StepEnd {
+            early: early.as_ref(),
+            finish: report.finish,
+            usage: report.usage,
+            refused: fault.is_some_and(|fault| fault.refused),
+            reported_cost: report.cost,
+            provider_ok,
+            retry_after: fault.and_then(|fault| fault.retry_after),
+        };
+        step.finish(end).await.map_err(|error| Miss::Ended(error.into()))?;
+        match outcome {
+            Err(miss) if early.is_some() => Err(miss),
+            _ => Ok(report),
+        }
+    }
+
+    pub(super) async fn target<'a>(&self, provider: &'a Provider, pasted: &PastedKeys) -> Result<Target<'a>, Fault> {
+        let mut keys = pasted.clone();
+        for (key, reference) in keys.iter_mut().zip(provider.refs()) {
+            if let (None, Some(reference)) = (&key, reference) {
+                *key = Some(self.secrets.resolve(reference).await.map_err(Fault::no_key)?);
+            }
+        }
+        let [key, access_key_id, session_token] = keys;
+        let quirks = presets::of(provider).map(|preset| &preset.quirks);
+        Ok(Target { provider, quirks, keys: Keys { key, access_key_id, session_token } })
+    }
+}

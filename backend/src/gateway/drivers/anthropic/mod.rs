@@ -1,0 +1,75 @@
+//! Anthropic's Messages protocol. Thinking is left to the model: the newer ones think by default, and refuse a budget.
+
+mod decode;
+
+use reqwest::header::HeaderValue;
+use reqwest::{Client, Method, RequestBuilder};
+use serde_json::{Value, json};
+use waypost_api::Model;
+
+pub use self::decode::Events;
+use super::blocks::{self, Block};
+use super::{Target, output_limit};
+use crate::prompt::Prompt;
+
+/// The older of the two versions, which compatible servers know too.
+const VERSION: &str = "2023-06-01";
+/// A limit is required. Every current model accepts this one.
+const UNKNOWN_MODEL_LIMIT: u32 = 8192;
+
+pub fn endpoint(http: &Client, target: &Target<'_>, method: Method, path: &str) -> RequestBuilder {
+    let request =
+        http.request(method, format!("{}/{path}", target.provider.base_url)).header("anthropic-version", VERSION);
+    match target.keys.key.as_ref().and_then(|key| HeaderValue::from_str(key.expose()).ok()) {
+        Some(mut key) => {
+            key.set_sensitive(true);
+            request.header("x-api-key", key)
+        }
+        None => request,
+    }
+}
+
+pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
+    let mut messages: Vec<_> = blocks::alternating(target, model, prompt)
+        .into_iter()
+        .map(
+            |(role, blocks)| json!({"role": role, "content": blocks.into_iter().filter_map(block).collect::<Vec<_>>()}),
+        )
+        .collect();
+    let mut system = Some(json!({"type": "text", "text": prompt.system})).filter(|_| !prompt.system.is_empty());
+    if prompt.will_continue {
+        // The first mark serves every chat with this agent, and the second the next request of this one.
+        let last = messages.last_mut().and_then(|message| message["content"].as_array_mut()?.last_mut());
+        for block in system.iter_mut().chain(last) {
+            block["cache_control"] = json!({"type": "ephemeral"});
+        }
+    }
+    let limit = output_limit(model, prompt).unwrap_or(UNKNOWN_MODEL_LIMIT);
+    let mut body = json!({"model": model.id, "max_tokens": limit, "messages": messages, "stream": true});
+    if let Some(system) = system {
+        body["system"] = json!([system]);
+    }
+    if !prompt.tools.is_empty() {
+        let tools = prompt.tools.iter();
+        body["tools"] = tools
+            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
+            .collect();
+    }
+    body
+}
+
+fn block(block: Block<'_>) -> Option<Value> {
+    Some(match block {
+        Block::Text(text) => json!({"type": "text", "text": text}),
+        Block::Image { media_type, base64 } => {
+            json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})
+        }
+        Block::Sealed(data) => {
+            Some(data).filter(|data| data["type"] == "thinking" || data["type"] == "redacted_thinking")?.clone()
+        }
+        Block::Call(call) => {
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": blocks::arguments(call)})
+        }
+        Block::Result { id, text } => json!({"type": "tool_result", "tool_use_id": id, "content": text}),
+    })
+}

@@ -1,0 +1,78 @@
+//! AWS Bedrock's Converse protocol, with an API key or SigV4.
+
+mod decode;
+mod frames;
+mod sign;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, Method, RequestBuilder};
+use serde_json::{Value, json};
+use waypost_api::Model;
+
+pub use self::decode::Events;
+pub use self::frames::events;
+pub use self::sign::region;
+use super::blocks::{self, Block};
+use super::{Fault, Target, openai, output_limit};
+use crate::prompt::Prompt;
+
+/// An id holds `:`, and an ARN `/` too.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn request(http: &Client, target: &Target<'_>, model: &Model, body: &Value) -> Result<RequestBuilder, Fault> {
+    let path = target.provider.driver.chat_path().replace("{id}", &utf8_percent_encode(&model.id, ENCODED).to_string());
+    let body = body.to_string();
+    let request = match target.keys.access_key_id {
+        None => openai::endpoint(http, target, Method::POST, &path),
+        Some(_) => {
+            let url = format!("{}/{path}", target.provider.base_url);
+            http.post(&url).headers(sign::headers(target, &url, &body)?)
+        }
+    };
+    Ok(request.header(CONTENT_TYPE, "application/json").body(body))
+}
+
+pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
+    let accepts_cache =
+        target.quirks.is_some_and(|quirks| quirks.cache_point_models.iter().any(|part| model.id.contains(part)));
+    let cache_point = (prompt.will_continue && accepts_cache).then(|| json!({"cachePoint": {"type": "default"}}));
+    let mut messages: Vec<_> = blocks::alternating(target, model, prompt)
+        .into_iter()
+        .map(
+            |(role, blocks)| json!({"role": role, "content": blocks.into_iter().filter_map(block).collect::<Vec<_>>()}),
+        )
+        .collect();
+    if let Some(last) = messages.last_mut().and_then(|message| message["content"].as_array_mut()) {
+        last.extend(cache_point.clone());
+    }
+    let mut body = json!({"messages": messages});
+    if !prompt.system.is_empty() {
+        body["system"] = [json!({"text": prompt.system})].into_iter().chain(cache_point).collect();
+    }
+    if let Some(limit) = output_limit(model, prompt) {
+        body["inferenceConfig"] = json!({"maxTokens": limit});
+    }
+    if !prompt.tools.is_empty() {
+        let tools = prompt.tools.iter().map(|tool| {
+            let schema = json!({"json": tool.parameters});
+            json!({"toolSpec": {"name": tool.name, "description": tool.description, "inputSchema": schema}})
+        });
+        body["toolConfig"] = json!({"tools": tools.collect::<Vec<_>>()});
+    }
+    body
+}
+
+fn block(block: Block<'_>) -> Option<Value> {
+    Some(match block {
+        Block::Text(text) => json!({"text": text}),
+        Block::Image { media_type, base64 } => {
+            json!({"image": {"format": media_type.trim_start_matches("image/"), "source": {"bytes": base64}}})
+        }
+        Block::Sealed(data) => Some(data).filter(|data| data.get("reasoningContent").is_some())?.clone(),
+        Block::Call(call) => {
+            json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": blocks::arguments(call)}})
+        }
+        Block::Result { id, text } => json!({"toolResult": {"toolUseId": id, "content": [{"text": text}]}}),
+    })
+}

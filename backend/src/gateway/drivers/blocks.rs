@@ -1,0 +1,63 @@
+//! A history as alternating messages of blocks, which is the shape that the stricter protocols take.
+
+use serde_json::Value;
+use waypost_api::{Model, Part, ToolCall};
+
+use super::Target;
+use crate::prompt::{self, Message, Prompt};
+
+pub const USER: &str = "user";
+pub const ASSISTANT: &str = "assistant";
+
+pub enum Block<'a> {
+    Text(String),
+    Image { media_type: &'a str, base64: &'a str },
+    Sealed(&'a Value),
+    Call(&'a ToolCall),
+    Result { id: &'a str, text: &'a str },
+}
+
+/// Each role with its blocks, none of them blank.
+///
+/// A signature is bound to all that came before it, which holds still only within a turn, so sealed reasoning goes
+/// back from the present turn alone, and to its origin. Tool blocks are refused in a request that offers no tools,
+/// so there they become text.
+pub fn alternating<'a>(target: &Target<'_>, model: &Model, prompt: &'a Prompt) -> Vec<(&'static str, Vec<Block<'a>>)> {
+    let turn_begins = prompt.messages.iter().rposition(|message| matches!(message, Message::User(_)));
+    let has_tools = !prompt.tools.is_empty();
+    let block = |part: &'a Part, replays: bool| match part {
+        Part::Text { text } if !text.trim().is_empty() => Some(Block::Text(text.clone())),
+        Part::Image { media_type, base64 } => Some(Block::Image { media_type, base64 }),
+        Part::SealedReasoning { data } if replays => Some(Block::Sealed(data)),
+        Part::ToolCall(call) if has_tools => Some(Block::Call(call)),
+        Part::ToolCall(call) => Some(Block::Text(format!("[Called the tool {} with {}]", call.name, call.arguments))),
+        _ => None,
+    };
+    let mut messages: Vec<(_, Vec<_>)> = Vec::new();
+    for (at, message) in prompt.messages.iter().enumerate() {
+        let (role, blocks) = match message {
+            Message::User(parts) => (USER, parts.0.iter().filter_map(|part| block(part, false)).collect()),
+            Message::Assistant { origin, parts } => {
+                let replays = has_tools && Some(at) > turn_begins && target.is(origin, model);
+                (ASSISTANT, parts.0.iter().filter_map(|part| block(part, replays)).collect())
+            }
+            Message::ToolResult { id, text } if has_tools => {
+                (USER, vec![Block::Result { id, text: if text.trim().is_empty() { "(empty)" } else { text } }])
+            }
+            Message::ToolResult { text, .. } => {
+                (USER, vec![Block::Text(format!("[The tool's result]\n{}", prompt::fence(text)))])
+            }
+        };
+        match messages.last_mut() {
+            Some((last, so_far)) if *last == role => so_far.extend(blocks),
+            _ if blocks.is_empty() => {}
+            _ => messages.push((role, blocks)),
+        }
+    }
+    messages
+}
+
+/// A prompt holds only calls whose arguments are a JSON object.
+pub fn arguments(call: &ToolCall) -> Value {
+    serde_json::from_str(&call.arguments).unwrap_or_default()
+}

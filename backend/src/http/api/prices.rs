@@ -1,0 +1,28 @@
+//! `prices`
+
+use axum::Json;
+use axum::extract::State;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use waypost_api::Catalogue;
+
+use super::Reply;
+use crate::gateway::prices::MAX_CATALOGUE_BYTES;
+use crate::http::extract::JsonObject;
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().routes(routes!(get_catalogue, import_prices))
+}
+
+/// The size and date of the price catalogue
+#[utoipa::path(get, path = "/prices", responses((status = OK, body = Catalogue)))]
+async fn get_catalogue(State(app): AppState) -> Reply<Catalogue> {
+    app.gateway.catalogue().await.map(Json)
+}
+
+/// Refresh the catalogue from a file in LiteLLM's format. The reply counts the models that were taken
+#[utoipa::path(post, path = "/prices", request_body = Object, responses((status = OK, body = Catalogue)))]
+async fn import_prices(State(app): AppState, catalogue: JsonObject<MAX_CATALOGUE_BYTES>) -> Reply<Catalogue> {
+    app.gateway.import_prices(&catalogue.0).await.map(Json)
+}

@@ -1,0 +1,68 @@
+//! Plain answers in each protocol.
+
+use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
+use serde_json::{Value, json};
+
+use super::Reply;
+
+pub fn anthropic_says(answer: &str, usage: Value) -> Reply {
+    Reply::chunks([
+        json!({"type": "message_start", "message": {"usage": usage}}),
+        json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": answer}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": usage["output_tokens"]}}),
+        json!({"type": "message_stop"}),
+    ])
+}
+
+pub fn bedrock_events(answer: &str) -> Value {
+    json!([
+        ["messageStart", {"role": "assistant"}],
+        ["contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": answer}}],
+        ["messageStop", {"stopReason": "end_turn"}],
+        ["metadata", {"usage": {"inputTokens": 1000, "outputTokens": 200}}],
+    ])
+}
+
+/// With a header of every type that the format has.
+pub fn frames(events: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for event in events.as_array().unwrap() {
+        let text = |text: &str| HeaderValue::String(text.to_owned().into());
+        let others = [
+            HeaderValue::Bool(true),
+            HeaderValue::Bool(false),
+            HeaderValue::Byte(-1),
+            HeaderValue::Int16(-2),
+            HeaderValue::Int32(3),
+            HeaderValue::Int64(4),
+            HeaderValue::ByteArray(vec![0, 255].into()),
+            HeaderValue::Timestamp(aws_smithy_types::DateTime::from_secs(5)),
+            HeaderValue::Uuid(6),
+        ];
+        let mut headers: Vec<_> =
+            others.into_iter().enumerate().map(|(at, value)| Header::new(format!("x{at}"), value)).collect();
+        headers.extend([
+            Header::new(":message-type", text("event")),
+            Header::new(":event-type", text(super::string(&event[0]))),
+        ]);
+        aws_smithy_eventstream::frame::write_message_to(
+            &Message::new_from_parts(headers, event[1].to_string()),
+            &mut bytes,
+        )
+        .unwrap();
+    }
+    bytes
+}
+
+pub fn says_at(path: &str, answer: &str) -> Reply {
+    let usage = json!({"input_tokens": 1000, "output_tokens": 200});
+    match path.rsplit('/').next().unwrap() {
+        "messages" => anthropic_says(answer, usage),
+        "responses" => Reply::chunks([
+            json!({"type": "response.output_text.delta", "delta": answer}),
+            json!({"type": "response.completed", "response": {"usage": usage}}),
+        ]),
+        "converse-stream" => Reply::whole(200, "application/vnd.amazon.eventstream", frames(&bedrock_events(answer))),
+        _ => Reply::says(answer),
+    }
+}

@@ -1,0 +1,29 @@
+//! Measurements that the docs quote. Each prints a Markdown table.
+
+mod routing;
+mod spend;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Eval {
+    /// Simulate scored routes against the written order and an oracle
+    Routing {
+        /// Requests a minute
+        #[arg(long, default_value_t = routing::RATE)]
+        rate: f64,
+        /// The first of the seeds
+        #[arg(long, default_value_t = routing::FIRST_SEED)]
+        seed: u64,
+    },
+    /// Time the Spend page's queries and the metrics on 100,000 steps and on 1,000,000
+    Spend,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Eval::parse() {
+        Eval::Routing { rate, seed } => routing::print(rate, seed),
+        Eval::Spend => spend::print()?,
+    }
+    Ok(())
+}

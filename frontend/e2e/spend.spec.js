@@ -1,0 +1,59 @@
+import { text as readText } from "node:stream/consumers";
+import { button, expect, send, test } from "./support/index.js";
+
+test.beforeEach(async ({ server, provider }) => {
+  await server.addProvider("A", provider);
+  await server.api("PATCH", "routes/summarize", { enabled: false });
+});
+
+test("a budget warns at 80% and when over, and blocks nothing", async ({ page, open }) => {
+  const banner = page.locator(".banner");
+  await open("/settings");
+  await page.getByLabel("Dollars a day").fill("a lot");
+  await button(page, "Save the budgets").click();
+  await expect(page.getByRole("alert")).toContainText("is not an amount");
+  await page.getByLabel("Dollars a day").fill("$0,0035");
+  await button(page, "Save the budgets").click();
+  await expect(page.locator(".spend")).toContainText("$0.00 of $0.0035");
+
+  await page.getByRole("link", { name: "New chat" }).click();
+  const spendTo = async (total) => {
+    await send(page, "More");
+    await expect(page.locator(".spend")).toContainText(`${total} of`);
+    await expect(button(page, "Send")).toBeVisible();
+  };
+  await spendTo("$0.0014");
+  await expect(page.locator(".receipt")).toHaveCount(1);
+  await expect(banner).toBeHidden();
+  await spendTo("$0.0028");
+  await expect(banner).toContainText("Today's spend of $0.0028 is near its budget of $0.0035");
+  await button(page, "Dismiss").click();
+  await expect(banner).toBeHidden();
+  await spendTo("$0.0042");
+  await expect(banner).toContainText("is over its budget");
+  await spendTo("$0.0056");
+});
+
+test("the Spend page groups a month, leads to its dearest run, and exports it", async ({ page, open, server }) => {
+  await server.api("PUT", "routes/deep", { chain: [{ provider: "A", model: "large" }] });
+  for (const route of ["default", "deep", "default"])
+    await server.turn((await server.api("POST", "chats", { route })).id, "Hi");
+  await open("/spend");
+  const legend = page.locator(".legend tbody tr");
+  await expect(legend).toHaveText([/large via A.*76%\$0.009$/, /small via A.*24%\$0.0028$/]);
+  await expect(page.locator(".day > [class^=series]")).toHaveCount(2);
+  await button(page, "By agent").click();
+  await page.reload();
+  await expect(legend).toHaveText([/General33,600100%\$0.0118$/]);
+
+  const downloading = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Export as CSV" }).click();
+  expect(await readText(await (await downloading).createReadStream())).toContain(
+    ",General,deep,A,large,1,0,1000,200,0,0,0.009,0\n",
+  );
+  await page.locator(".runs a").first().click();
+  await expect(page.getByRole("dialog")).toContainText("large via A");
+  await page.goBack();
+  await button(page, "Earlier month").click();
+  await expect(page.getByRole("heading", { name: "Nothing was spent" })).toBeVisible();
+});

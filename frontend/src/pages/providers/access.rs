@@ -1,0 +1,145 @@
+//! The dialog's fields for reaching a provider: protocol, address and keys. A preset hides those that it settles.
+
+use leptos::prelude::*;
+use waypost_api::{Driver, Preset, Provider, trim_base_url};
+
+use super::key::{KeyField, KeyForm};
+use crate::api::Work;
+use crate::components::{Segments, Select, TextField};
+
+const CREDENTIAL: [&str; 2] = ["credential", "credential_ref"];
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    driver: RwSignal<Driver>,
+    pub base_url: RwSignal<String>,
+    key: KeyForm,
+    wants_signing: RwSignal<bool>,
+    /// In the order of a provider's secrets.
+    signing: [KeyForm; 3],
+    region: RwSignal<String>,
+}
+
+impl Access {
+    pub fn new(provider: &Provider, preset: &Preset) -> Self {
+        let (refs, signs) = (provider.refs(), provider.access_key_id_ref.is_some());
+        Self {
+            driver: RwSignal::new(provider.driver),
+            base_url: RwSignal::new(provider.base_url.clone()),
+            key: KeyForm::new(refs[0].filter(|_| !signs), preset.credential_ref.as_ref()),
+            wants_signing: RwSignal::new(signs),
+            signing: [0, 1, 2].map(|at| KeyForm::new(refs[at].filter(|_| signs), preset.signing_refs.get(at))),
+            region: RwSignal::new(provider.region.clone().unwrap_or_default()),
+        }
+    }
+
+    pub fn apply_to(self, mut provider: Provider) -> Provider {
+        let signs = untrack(|| self.signs());
+        let sent = if signs { self.signing.map(KeyForm::sent) } else { [self.key.sent(), (None, None), (None, None)] };
+        for ((reference, pasted), sent) in provider.secrets_mut().into_iter().zip(sent) {
+            (*reference, *pasted) = sent;
+        }
+        let region = Some(self.region.get_untracked()).filter(|region| signs && !region.is_empty());
+        Provider { driver: self.driver.get_untracked(), base_url: self.base_url.get_untracked(), region, ..provider }
+    }
+
+    fn signs(self) -> bool {
+        self.driver.get() == Driver::Bedrock && self.wants_signing.get()
+    }
+}
+
+#[component]
+pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView {
+    let Access { driver, base_url, key, wants_signing, signing, region } = access;
+    let protocol = |driver: &Driver| {
+        let name = match driver {
+            Driver::OpenaiCompat => "OpenAI chat completions",
+            Driver::OpenaiResponses => "OpenAI Responses",
+            Driver::Anthropic => "Anthropic Messages",
+            Driver::Bedrock => "Bedrock Converse",
+        };
+        (driver.to_string(), name.to_owned())
+    };
+    let protocol_field = (preset.base_url.is_empty() || preset.driver != driver.get_untracked()).then(|| {
+        let (options, value) =
+            (Driver::ALL.iter().map(protocol).collect::<Vec<_>>(), Signal::derive(move || driver.get().to_string()));
+        view! {
+            <label class="field">
+                <span class="label">"Protocol"</span>
+                <Select
+                    label="Protocol"
+                    options
+                    value
+                    set=move |word| driver.set(Driver::from_word(&word).unwrap_or_default())
+                />
+            </label>
+        }
+    });
+    let used_url = move || match (driver.get(), trim_base_url(driver.get(), &base_url.read())) {
+        (driver, "") => {
+            if driver.is_openai() { "With its version, such as /v1." } else { "Without a version." }.to_owned()
+        }
+        (Driver::Bedrock, url) if url.contains("amazonaws") => "Put your own region in it.".to_owned(),
+        (driver, url) => format!("Requests go to {url}/{}", driver.chat_path()),
+    };
+    let hint = StoredValue::new(preset.key_hint.clone());
+    let one_key =
+        move || hint.get_value().map(|hint| view! { <KeyField key label="API key" fields=CREDENTIAL hint work /> });
+    view! {
+        {protocol_field}
+        {(!preset.hosted)
+            .then(|| {
+                view! {
+                    <TextField
+                        label="Base URL"
+                        name="base_url"
+                        value=base_url
+                        work
+                        placeholder="https://example.com/v1"
+                    >
+                        {used_url}
+                    </TextField>
+                }
+            })}
+        <Show when=move || driver.get() == Driver::Bedrock>
+            <div class="row">
+                <span class="label">"Sign in with"</span>
+                <Segments
+                    label="Sign in with"
+                    options=vec![(false, "An API key"), (true, "Access keys")]
+                    value=wants_signing
+                    set=move |signs| wants_signing.set(signs)
+                />
+            </div>
+        </Show>
+        <Show when=move || access.signs() fallback=one_key>
+            <KeyField key=signing[1] label="Access key id" fields=["access_key_id", "access_key_id_ref"] hint="" work />
+            <KeyField key=signing[0] label="Secret access key" fields=CREDENTIAL hint="" work />
+            <KeyField
+                key=signing[2]
+                label="Session token"
+                fields=["session_token", "session_token_ref"]
+                hint="Only for temporary credentials."
+                work
+            />
+            <TextField label="Region" name="region" value=region work placeholder="As in the base URL" />
+        </Show>
+    }
+}
+
+/// The fields that show their own problems.
+pub fn fields_shown(preset: &Preset) -> &'static [&'static str] {
+    const ALL: [&str; 10] = [
+        "base_url",
+        "name",
+        "models",
+        "credential",
+        "credential_ref",
+        "access_key_id",
+        "access_key_id_ref",
+        "session_token",
+        "session_token_ref",
+        "region",
+    ];
+    &ALL[usize::from(preset.hosted)..if preset.key_hint.is_some() { ALL.len() } else { 3 }]
+}

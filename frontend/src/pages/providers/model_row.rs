@@ -1,0 +1,142 @@
+//! One model in the dialog. Its fields hold what is typed, and show what the catalogue lists as their placeholders.
+
+use leptos::prelude::*;
+use waypost_api::{Model, ModelCheck, ModelKind, Usd};
+
+use super::check_marks;
+use crate::api;
+use crate::components::Select;
+
+const PRICES: [&str; 4] = ["Input", "Output", "Cache read", "Cache write"];
+
+#[derive(Clone)]
+pub struct Row {
+    pub ticked: bool,
+    /// Its prices and its context are those in `prices` and `context`.
+    model: Model,
+    prices: [String; 4],
+    context: String,
+    /// Lacks what was typed over it when it was read.
+    pub listed: Model,
+}
+
+impl Row {
+    pub fn new(model: Model, ticked: bool) -> Self {
+        let listed = model.listed.as_deref().cloned().unwrap_or_default();
+        let mut model = model.typed();
+        let context = model.context_tokens.map(|tokens| tokens.to_string()).unwrap_or_default();
+        Self { ticked, prices: model.prices_mut().map(|price| Usd::as_typed(*price)), context, model, listed }
+    }
+
+    pub fn into_model(self) -> api::Result<Model> {
+        let Self { mut model, prices, context, .. } = self;
+        let id = model.id.clone();
+        let wrong = |what: &str, why: &str| api::problem(Some("models"), format!("{what} of “{id}”: {why}"));
+        for ((price, typed), name) in model.prices_mut().into_iter().zip(prices).zip(PRICES) {
+            *price = Usd::from_typed(&typed).map_err(|why| wrong(&format!("{name} price"), &why))?;
+        }
+        let digits = context.replace([',', ' ', '_'], "");
+        let tokens = (!digits.is_empty()).then(|| digits.parse()).transpose();
+        model.context_tokens =
+            tokens.map_err(|_| wrong("Context", "write a whole number of tokens, such as 128000."))?;
+        Ok(model)
+    }
+
+    /// What would apply where nothing is typed.
+    fn placeholder(&self, at: usize) -> String {
+        let mut filled = self.clone().into_model().unwrap_or_default().filled_from(self.listed.clone());
+        match *filled.prices_mut()[at] {
+            None if !self.listed.id.is_empty() && self.listed.input_usd_per_mtok.is_none() => "as listed".to_owned(),
+            None => if at < 2 { "unknown" } else { "as input" }.to_owned(),
+            price => Usd::as_typed(price),
+        }
+    }
+}
+
+#[component]
+pub fn ModelRow(id: String, row: RwSignal<Row>, checks: RwSignal<Vec<ModelCheck>>) -> impl IntoView {
+    let (ticked, kind) = (Memo::new(move |_| row.read().ticked), Memo::new(move |_| row.read().model.kind));
+    let id = StoredValue::new(id);
+    let of = move |what: &str| format!("{what} of {}", id.get_value());
+    let price = move |at: usize| {
+        view! {
+            <label>
+                {PRICES[at]}
+                <input
+                    inputmode="decimal"
+                    aria-label=of(&format!("{} price", PRICES[at]))
+                    placeholder=move || row.read().placeholder(at)
+                    prop:value=move || row.read().prices[at].clone()
+                    on:input=move |event| row.write().prices[at] = event_target_value(&event)
+                />
+            </label>
+        }
+    };
+    let ability = move |name: &'static str, field: fn(&mut Model) -> &mut Option<bool>| {
+        let options = Memo::new(move |_| {
+            let listed =
+                field(&mut row.get().listed).map_or("unknown", |can| if can { "listed: yes" } else { "listed: no" });
+            [("", listed), ("true", "yes"), ("false", "no")]
+                .map(|(value, label)| (value.to_owned(), label.to_owned()))
+                .to_vec()
+        });
+        let value = Memo::new(move |_| field(&mut row.get().model).map(|can| can.to_string()).unwrap_or_default());
+        let set = move |chosen: String| *field(&mut row.write().model) = chosen.parse().ok();
+        view! { <label>{name}<Select label=of(name) options value set /></label> }
+    };
+    let kinds = [ModelKind::Chat, ModelKind::Embedding].map(|kind| (kind.to_string(), kind.to_string())).to_vec();
+    let check = move || {
+        checks.read().iter().find(|check| ticked.get() && check.id == *id.read_value()).cloned().map(check_marks)
+    };
+    view! {
+        <li>
+            <label class="check">
+                <input
+                    type="checkbox"
+                    prop:checked=ticked
+                    on:change=move |event| row.write().ticked = event_target_checked(&event)
+                />
+                <span>{id.get_value()}</span>
+                {check}
+            </label>
+            <Show when=move || ticked.get()>
+                <div class="prices">
+                    {move || {
+                        (0..if kind.get() == ModelKind::Chat { PRICES.len() } else { 1 }).map(price).collect_view()
+                    }}
+                </div>
+                <details>
+                    <summary class="hint">"Kind ("{move || kind.get().as_str()}"), context and abilities"</summary>
+                    <div class="prices">
+                        <label>
+                            "Kind"
+                            <Select
+                                label=of("Kind")
+                                options=kinds.clone()
+                                value=Signal::derive(move || kind.get().to_string())
+                                set=move |word| row.write().model.kind = ModelKind::from_word(&word).unwrap_or_default()
+                            />
+                        </label>
+                        <label>
+                            "Context"
+                            <input
+                                inputmode="numeric"
+                                aria-label=of("Context")
+                                placeholder=move || {
+                                    row.read()
+                                        .listed
+                                        .context_tokens
+                                        .map_or("unknown".to_owned(), |tokens| tokens.to_string())
+                                }
+                                prop:value=move || row.read().context.clone()
+                                on:input=move |event| row.write().context = event_target_value(&event)
+                            />
+                        </label>
+                        {ability("Tools", |model| &mut model.tools)}
+                        {ability("Images", |model| &mut model.images)}
+                    </div>
+                </details>
+            </Show>
+        </li>
+    }
+}

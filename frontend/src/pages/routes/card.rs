@@ -1,0 +1,116 @@
+//! One entry of a pipeline. On an ordered route it moves by mouse, touch or keyboard.
+
+use icondata_lu::{LuGripVertical, LuX};
+use leptos::prelude::*;
+use leptos::{ev, html};
+use wasm_bindgen::JsCast;
+use waypost_api::{Entry, Provider};
+use web_sys::{Element, HtmlElement};
+
+use super::editor::{Drag, Editor};
+use super::standing::standing;
+use crate::components::{Icon, IconButton};
+use crate::pages::price_text;
+
+#[component]
+pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> impl IntoView {
+    let Entry { provider, model } = entry.clone();
+    let entry = StoredValue::new(entry);
+    let at =
+        Memo::new(move |_| editor.shown.read().iter().position(|other| *other == *entry.read_value()).unwrap_or(0));
+    let known = Memo::new(move |_| {
+        let (providers, entry) = (providers.read(), entry.read_value());
+        let provider = providers.iter().find(|provider| provider.name == entry.provider)?;
+        Some((provider.enabled, price_text(provider.model(&entry.model)?)))
+    });
+    let point = |event: &ev::PointerEvent| (f64::from(event.client_x()), f64::from(event.client_y()));
+    let grab = move |event: ev::PointerEvent| {
+        let target = event_target::<Element>(&event);
+        let is_in = |selector| target.closest(selector).is_ok_and(|found| found.is_some());
+        // A finger drags by the grip only, so that the page can still be scrolled.
+        let drags = untrack(|| editor.is_ordered())
+            && (is_in(".grip") || (event.pointer_type() == "mouse" && !is_in("button")));
+        if let Some(places) = editor.places().filter(|_| drags && event.button() == 0) {
+            let _ = target.set_pointer_capture(event.pointer_id());
+            editor.drag.set(Some(Drag {
+                from: at.get_untracked(),
+                grabbed_at: point(&event),
+                pointer: point(&event),
+                places,
+            }));
+        }
+    };
+    let follow = move |event: ev::PointerEvent| {
+        editor.drag.maybe_update(|drag| drag.as_mut().map(|drag| drag.pointer = point(&event)).is_some());
+    };
+    let release = move |_| {
+        if let Some(drag) = editor.drag.try_update(Option::take).flatten() {
+            editor.reorder(drag.from, drag.to());
+        }
+    };
+    let grip = NodeRef::<html::Button>::new();
+    let on_key = move |event: ev::KeyboardEvent| {
+        let from = at.get_untracked();
+        match event.key().as_str() {
+            "ArrowLeft" | "ArrowUp" => editor.reorder(from, from.saturating_sub(1)),
+            "ArrowRight" | "ArrowDown" => editor.reorder(from, from + 1),
+            _ => return,
+        }
+        event.prevent_default();
+        // An element loses the focus when it is moved.
+        request_animation_frame(move || _ = grip.try_get_untracked().flatten().map(|grip| grip.focus()));
+    };
+    // The next card slides under the pointer, and must not take the second half of a double click.
+    let on_remove = move |event: ev::MouseEvent| {
+        if event.detail() <= 1 {
+            let add = editor.list.get_untracked().and_then(|list| list.query_selector(".add button").ok()?);
+            let _ = add.map(|add| add.unchecked_into::<HtmlElement>().focus());
+            editor.change(|chain| chain.retain(|other| *other != *entry.read_value()));
+        }
+    };
+    let shift =
+        move || editor.drag.read().as_ref().and_then(|drag| drag.shift(at.get())).map(|(x, y)| format!("{x}px {y}px"));
+    let standing = move || {
+        let (strategy, order) = editor.resolved.get();
+        order.into_iter().find(|resolved| resolved.is(&entry.read_value())).map(|resolved| standing(resolved, strategy))
+    };
+    let name = format!("{model} via {provider}");
+    let remove = format!("Remove {name}");
+    view! {
+        <li
+            class="entry"
+            class:scored=move || !editor.is_ordered()
+            class:dragged=move || editor.drag.read().as_ref().is_some_and(|drag| drag.from == at.get())
+            style:translate=shift
+            on:pointerdown=grab
+            on:pointermove=follow
+            on:pointerup=release
+            on:pointercancel=move |_| editor.drag.set(None)
+        >
+            <button
+                type="button"
+                class="icon-button grip"
+                node_ref=grip
+                aria-label=move || format!("Move {name}, now number {}", at.get() + 1)
+                title="Drag, or use the arrow keys"
+                on:keydown=on_key
+            >
+                <Icon icon=LuGripVertical />
+            </button>
+            <div>
+                <span class="muted">{move || at.get() + 1}" · "{provider}</span>
+                <strong title=model.clone()>{model.clone()}</strong>
+                {move || {
+                    known
+                        .get()
+                        .map(|(enabled, price)| match enabled {
+                            true => view! { <span class="muted">{price}</span> },
+                            false => view! { <span class="warning">{"Skipped: provider disabled".to_owned()}</span> },
+                        })
+                }}
+                {standing}
+            </div>
+            <IconButton icon=LuX label=remove on:click=on_remove />
+        </li>
+    }
+}

@@ -1,0 +1,69 @@
+//! How a route chooses among its entries. Another strategy is previewed on the cards before it is saved.
+
+use leptos::prelude::*;
+use serde_json::{Value, json};
+use waypost_api::Strategy;
+
+use super::editor::Editor;
+use crate::api::{self, Work};
+use crate::components::{FormProblem, Segments};
+
+#[component]
+pub fn StrategyBar(editor: Editor) -> impl IntoView {
+    let (route, work) = (editor.route, Work::default());
+    let change = move |fields: Value| {
+        let path = editor.path();
+        work.run(async move { api::patch(&path, &fields).await });
+    };
+    let options = vec![
+        (Strategy::Ordered, "Ordered"),
+        (Strategy::Auto, "Auto"),
+        (Strategy::Price, "Price"),
+        (Strategy::Latency, "Latency"),
+    ];
+    let meaning = move || match editor.strategy.get() {
+        Strategy::Ordered => "In the order that you give.",
+        Strategy::Auto => "Mostly by price, then by latency and speed.",
+        Strategy::Price => "The cheapest that is up.",
+        Strategy::Latency => "The quickest to begin its answer.",
+    };
+    view! {
+        <div class="toolbar">
+            <Segments
+                label="Strategy"
+                options
+                value=editor.strategy
+                set=move |strategy| editor.strategy.set(strategy)
+            />
+            <span class="hint first">{meaning}</span>
+            <label class="check hint" title="When every entry has failed, and one of them only for the moment">
+                <input
+                    type="checkbox"
+                    prop:checked=move || route.read().retries != 0
+                    on:change=move |event| change(json!({ "retries": u8::from(event_target_checked(&event)) }))
+                />
+                "Try once more"
+            </label>
+        </div>
+        <Show when=move || editor.strategy.get() != route.read().strategy>
+            <div class="notice accent">
+                <p>"This is a preview. Requests still follow “"{move || route.read().strategy.as_str()}"”."</p>
+                <button
+                    type="button"
+                    class="button"
+                    on:click=move |_| editor.strategy.set(route.read_untracked().strategy)
+                >
+                    "Discard"
+                </button>
+                <button
+                    type="button"
+                    class="button primary"
+                    on:click=move |_| change(json!({ "strategy": editor.strategy.get_untracked() }))
+                >
+                    "Save the strategy"
+                </button>
+            </div>
+        </Show>
+        <FormProblem work />
+    }
+}

@@ -1,0 +1,73 @@
+//! Runs as rows, each of which leads to its run.
+
+use leptos::prelude::*;
+use waypost_api::{Run, RunKind, Status, duration_text, total_text};
+
+use super::with_query;
+use crate::browser::{self, href};
+use crate::components::{StatusBadge, each};
+
+/// `query` is the filter to come back to.
+#[component]
+pub fn RunTable(runs: Signal<Vec<Run>>, #[prop(into)] query: Signal<String>) -> impl IntoView {
+    view! {
+        <table class="card figures runs">
+            <thead>
+                <tr>
+                    <th>"Started"</th>
+                    <th class="roomy">"For"</th>
+                    <th>"Model"</th>
+                    <th>"Status"</th>
+                    <th class="right roomy">"Tokens"</th>
+                    <th class="right roomy">"Time"</th>
+                    <th class="right">"Cost"</th>
+                </tr>
+            </thead>
+            <tbody>{each(move || runs.get(), |run| run.id, move |run| move || row(run.get(), &query.read()))}</tbody>
+        </table>
+    }
+}
+
+fn row(run: Run, query: &str) -> impl IntoView + use<> {
+    let last = run.steps.last();
+    let purpose = match run.kind {
+        RunKind::Turn => run.agent.clone().unwrap_or_default(),
+        RunKind::Title => "Chat title".to_owned(),
+        RunKind::Probe => "Provider test".to_owned(),
+    };
+    view! {
+        <tr>
+            <td>
+                <a href=href(
+                    &with_query(&format!("/runs/{}", run.id), query),
+                )>{browser::day_and_time(run.started_at)}</a>
+            </td>
+            <td class="roomy">{purpose}</td>
+            <td class="model">
+                {last
+                    .map(|step| {
+                        view! {
+                            {step.model.clone()}
+                            <span class="muted roomy">{format!(" via {}", step.provider)}</span>
+                        }
+                    })}
+                {run
+                    .failed_over()
+                    .then(|| {
+                        view! {
+                            " "
+                            <span class="badge warn roomy">"failed over"</span>
+                        }
+                    })}
+            </td>
+            <td>
+                <StatusBadge status=run.status />
+            </td>
+            <td class="right roomy">{last.and_then(|step| step.tokens_text())}</td>
+            <td class="right roomy">{run.duration_ms().map(duration_text)}</td>
+            <td class="right">
+                {(run.status != Status::Running).then(|| total_text(run.cost_usd, run.unpriced_steps))}
+            </td>
+        </tr>
+    }
+}

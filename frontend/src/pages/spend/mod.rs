@@ -1,0 +1,149 @@
+//! The Spend page: one month, day by day. The month and the grouping are part of the address.
+
+mod chart;
+
+use chrono::{Months, NaiveDate};
+use icondata_lu::{LuChevronLeft, LuChevronRight, LuDownload, LuWallet};
+use leptos::prelude::*;
+use leptos_router::hooks::{use_location, use_query_map};
+use waypost_api::{Run, Spend, SpendBy, SpendMonth, total_text};
+
+use self::chart::{Bars, Legend};
+use super::runs::RunTable;
+use crate::api;
+use crate::browser::{self, href};
+use crate::components::{Empty, Icon, IconButton, Meter, Page, Segments, loaded};
+
+#[derive(Clone, PartialEq)]
+struct Report {
+    month: SpendMonth,
+    by: SpendBy,
+    dearest: Vec<Run>,
+    now: Spend,
+}
+
+#[component]
+pub fn SpendPage() -> impl IntoView {
+    let (search, query) = (use_location().search, use_query_map());
+    let report = api::resource(move || {
+        let (search, by) =
+            (search.get(), query.read().get("by").and_then(|by| SpendBy::from_word(&by)).unwrap_or_default());
+        async move {
+            let (month, dearest) =
+                (api::get(format!("/spend/month?{search}")).await?, api::list(&format!("/spend/runs?{search}")).await?);
+            Ok(Report { month, by, dearest, now: api::get("/spend").await? })
+        }
+    });
+    let export = move || {
+        view! {
+            <a class="button" href=move || api::url(&format!("/spend/export?{}", search.get())) download="">
+                <Icon icon=LuDownload />
+                "Export as CSV"
+            </a>
+        }
+    };
+    view! {
+        <Page title="Spend" about="What the models cost, by the UTC day." action=export>
+            {loaded(report, content)}
+        </Page>
+    }
+}
+
+fn content(report: Memo<Report>) -> impl IntoView {
+    let (month, by) = (Memo::new(move |_| report.get().month), Memo::new(move |_| report.read().by));
+    let show = |first_day: NaiveDate, by: SpendBy| {
+        browser::go(&format!("/spend?month={}&by={by}", &first_day.to_string()[..7]))
+    };
+    let first_day = move || month.read_untracked().first_day;
+    let is_current = Signal::derive(move || month.read().projected_usd.is_some());
+    let groupings = vec![(SpendBy::Model, "By model"), (SpendBy::Agent, "By agent"), (SpendBy::Route, "By route")];
+    let none = || {
+        view! {
+            <Empty
+                icon=LuWallet
+                title="Nothing was spent"
+                text="Each request to a model is counted here, with what it cost."
+            >
+                <a class="button" href=href("/")>
+                    "Start a chat"
+                </a>
+            </Empty>
+        }
+    };
+    view! {
+        <div class="toolbar">
+            <div class="row">
+                <IconButton
+                    icon=LuChevronLeft
+                    label="Earlier month"
+                    on:click=move |_| show(first_day() - Months::new(1), by.get_untracked())
+                />
+                <h2>{move || browser::month(month.read().first_day)}</h2>
+                <IconButton
+                    icon=LuChevronRight
+                    label="Later month"
+                    disabled=is_current
+                    on:click=move |_| show(first_day() + Months::new(1), by.get_untracked())
+                />
+            </div>
+            <Segments label="Grouping" options=groupings value=by set=move |by| show(first_day(), by) />
+        </div>
+        {move || report.with(tiles)}
+        <Show when=move || !month.read().groups.is_empty() fallback=none>
+            <section class="card" aria-label="By the day">
+                {move || {
+                    view! {
+                        <Bars month=month.get() by=by.get() />
+                        <Legend month=month.get() by=by.get() />
+                    }
+                }}
+            </section>
+        </Show>
+        <Show when=move || !report.read().dearest.is_empty()>
+            <h2>"The dearest runs"</h2>
+            <RunTable runs=Signal::derive(move || report.get().dearest) query=String::new() />
+        </Show>
+    }
+}
+
+fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
+    let tile = |name: &'static str, figure: String, under: AnyView| {
+        view! {
+            <div class="card">
+                <p class="muted">{name}</p>
+                <p class="figure">{figure}</p>
+                {under}
+            </div>
+        }
+    };
+    let hint = |text: String| view! { <p class="hint">{text}</p> }.into_any();
+    let limit = now.month.limit_usd.filter(|_| month.projected_usd.is_some());
+    let against = match limit {
+        Some(limit) => view! {
+            <Meter window=now.month.clone() />
+            {hint(format!("of a budget of {limit}"))}
+        }
+        .into_any(),
+        None => view! {
+            <p class="hint">
+                <a href=href("/settings")>"Set a budget"</a>
+            </p>
+        }
+        .into_any(),
+    };
+    let projection = month.projected_usd.map(|projected| {
+        let over = if limit.is_some_and(|limit| projected > limit) { ", which is over the budget" } else { "" };
+        let figure = total_text(Some(projected), month.unpriced_steps);
+        tile("Projected for the month", figure, hint(format!("at the recent pace{over}")))
+    });
+    view! {
+        <div class="charts">
+            {tile("Spent", total_text(Some(month.spend_usd), month.unpriced_steps), against)} {projection}
+            {tile(
+                "Saved by caching",
+                month.cache_saved_usd.to_string(),
+                hint("after the cost of writing to the cache".into()),
+            )}
+        </div>
+    }
+}
