@@ -17,17 +17,16 @@ as_root() {
     if [[ $(id -u) == 0 ]]; then "$@"; else sudo "$@"; fi
 }
 
+# Its arguments are further Debian packages.
 install_tools() {
     local installed=() unpacked=() folder=$PWD/target/tools package
     export PATH=$PATH:/usr/sbin:$folder/usr/bin:$folder/usr/sbin
+    for package; do dpkg --status "$package" &>/dev/null || installed+=("$package"); done
     find_postgres || installed+=(postgresql)
     has "${CHROMIUM:-chromium}" || installed+=(chromium)
     has npm || installed+=(npm)
     has shellcheck || installed+=(shellcheck)
-    # The tests compare SigV4 with botocore's. Debian's Python modules are for its own Python only.
-    export PYTHON=${PYTHON:-python3}
-    "$PYTHON" -c 'import botocore, flake8' 2>/dev/null || PYTHON=/usr/bin/python3
-    "$PYTHON" -c 'import botocore, flake8' 2>/dev/null || installed+=(python3-botocore python3-flake8)
+    python3 -c 'import ensurepip' 2>/dev/null || installed+=(python3-venv)
     # Installing these two would start a server on a public port, so they are only unpacked.
     has nginx || unpacked+=(nginx)
     has promtool || unpacked+=(prometheus)
@@ -43,6 +42,8 @@ install_tools() {
             (cd "$folder" && apt-get download --quiet "$package" && dpkg --extract "$package"_*.deb . && rm ./*.deb)
         done
     fi
+    [[ -x $folder/python/bin/pip ]] || python3 -m venv "$folder/python"
+    "$folder/python/bin/pip" install --quiet --disable-pip-version-check --requirement backend/tests/requirements.txt
     CHROMIUM=$(command -v "${CHROMIUM:-chromium}")
     export CHROMIUM
 

@@ -10,6 +10,7 @@ use secrecy::SecretString;
 use url::Url;
 
 #[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "For the server")]
 pub struct Config {
     /// The address to listen on
     #[arg(long, global = true, env = "WAYPOST_LISTEN", default_value = "127.0.0.1:8700", value_name = "ADDRESS")]
@@ -47,6 +48,11 @@ pub struct Deadlines {
     #[arg(long = "first-content-timeout", global = true, env = "WAYPOST_FIRST_CONTENT_TIMEOUT", default_value = "180")]
     #[arg(value_name = "SECONDS", value_parser = seconds)]
     pub first_content: Duration,
+
+    /// How long a provider may take over a reply that a program asked for whole
+    #[arg(long = "whole-reply-timeout", global = true, env = "WAYPOST_WHOLE_REPLY_TIMEOUT", default_value = "600")]
+    #[arg(value_name = "SECONDS", value_parser = seconds)]
+    pub whole_reply: Duration,
 
     /// How long a provider may fall silent within an answer
     #[arg(long = "idle-timeout", global = true, env = "WAYPOST_IDLE_TIMEOUT", default_value = "60")]

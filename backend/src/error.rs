@@ -1,15 +1,17 @@
 //! The one error that a request can end in. Its message is written for the person who sent the request.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: Kind,
     pub message: String,
     pub field: Option<String>,
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,14 +24,19 @@ pub enum Kind {
     Conflict,
     TooLarge,
     Invalid,
+    /// For the context of every model that was asked.
+    TooLong,
     RateLimited,
+    OverCap,
     Internal,
+    /// A fault of the providers, not of the request.
+    NoAnswer,
     Unavailable,
 }
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), field: None }
+        Self { kind, message: message.into(), field: None, retry_after: None }
     }
 
     pub fn invalid(field: impl Into<String>, message: impl Into<String>) -> Self {

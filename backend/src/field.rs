@@ -1,10 +1,13 @@
 //! The checks that fields of every kind of object share: names, lengths, and text that Postgres can hold.
 
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
+use waypost_api::Usd;
 
 use crate::error::{Error, Kind, Result};
 
 const MAX_NAME_CHARS: usize = 64;
+const MAX_SPEND_LIMIT: u32 = 1_000_000_000;
 
 /// A name that is safe as one segment of a URL and as a metric label, without the space around it.
 pub fn name(typed: &str, reserved: &[&str]) -> Result<String> {
@@ -34,11 +37,62 @@ pub fn text(field: &str, typed: &str, max_chars: usize) -> Result<String> {
 
 /// `what` begins the sentence of an error.
 pub fn json_object(what: &str, bytes: &[u8]) -> Result<Map<String, Value>> {
-    match serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)) {
+    match serde_json::from_slice(without_bom(bytes)) {
         Ok(Value::Object(fields)) => Ok(fields),
         Ok(_) => Err(Error::new(Kind::Invalid, format!("{what} must be a JSON object."))),
-        Err(error) => Err(Error::new(Kind::Malformed, format!("{what} is not valid JSON in UTF-8: {error}."))),
+        Err(error) => Err(not_json(what, &error)),
     }
+}
+
+pub fn not_json(what: &str, error: &serde_json::Error) -> Error {
+    let message = match error.to_string() {
+        deep if deep.starts_with("recursion limit") => format!("{what} is nested too deeply: the limit is 127 levels."),
+        other => format!("{what} is not valid JSON in UTF-8: {other}."),
+    };
+    Error::new(Kind::Malformed, message)
+}
+
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+/// Reads the value at the path `under`. An error names the field, and never repeats a value, which may be a key.
+pub fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(under: &str, source: D) -> Result<T> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        let path = format!("{under}.{}", error.path()).replace(".[", "[");
+        let (path, said) = (path.trim_matches('.'), error.inner().to_string());
+        let said = said.rsplit_once(" at line ").map_or(said.as_str(), |(said, _)| said);
+        if let Some(name) = said.strip_prefix("missing field `") {
+            return missing(format!("{path}.{}", name.trim_end_matches('`')).trim_start_matches('.'));
+        }
+        let message = match said.rsplit_once(", expected ").map(|(_, expected)| expected) {
+            Some(expected) => format!("“{path}” must be {}.", in_json_words(expected)),
+            None => format!("“{path}” is not a valid value."),
+        };
+        Error::invalid(path, message)
+    })
+}
+
+pub fn missing(field: &str) -> Error {
+    Error::invalid(field, format!("“{field}” is missing."))
+}
+
+fn in_json_words(expected: &str) -> &str {
+    match expected {
+        "a sequence" => "a list",
+        "i32" | "u32" | "i64" | "usize" => "a whole number",
+        _ if expected == "a map" || expected.starts_with("struct ") => "an object",
+        _ if expected.contains("Decimal") => "a number of dollars",
+        _ => expected,
+    }
+}
+
+/// A budget or a cap.
+pub fn spend_limit(field: &str, limit: Option<Usd>) -> Result<()> {
+    if limit.is_some_and(|limit| limit < Usd::ZERO || limit.0 > MAX_SPEND_LIMIT.into()) {
+        return Err(Error::invalid(field, format!("A limit on spend is 0 to {MAX_SPEND_LIMIT} dollars.")));
+    }
+    Ok(())
 }
 
 /// Postgres holds no NUL, in `text` or in `jsonb`, so it becomes the replacement character.

@@ -11,12 +11,14 @@ pub mod auth;
 pub mod ledger;
 pub mod secrets;
 
+pub mod protocol;
 pub mod runs;
 
 pub mod gateway;
 
 pub mod agents;
 
+pub mod calls;
 pub mod chat;
 
 pub mod app;

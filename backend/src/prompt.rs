@@ -1,5 +1,6 @@
 //! What a model is asked, in a form that belongs to no protocol, and how past turns become that.
 
+use serde_json::{Map, Value};
 use waypost_api::{Entry, Part, Parts, ToolCall};
 
 pub const FENCE: &str = "untrusted_data";
@@ -12,6 +13,39 @@ pub struct Prompt {
     pub max_output_tokens: Option<u32>,
     /// Whether a later request is likely to begin with this one, so that caching it pays.
     pub will_continue: bool,
+    pub options: Options,
+}
+
+/// What a program may ask for beside the messages. Each default leaves the choice to the model.
+#[derive(Debug, Default)]
+pub struct Options {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub stop: Vec<String>,
+    pub tool_choice: ToolChoice,
+    pub one_call_at_a_time: bool,
+    pub format: Format,
+    pub effort: Option<String>,
+    /// Fields of a chat completion that no other protocol has.
+    pub others: Map<String, Value>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    Required,
+    Named(String),
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    /// With `name`, `schema`, and perhaps `description` and `strict`.
+    Schema(Map<String, Value>),
 }
 
 #[derive(Debug)]
@@ -19,7 +53,9 @@ pub struct Tool {
     pub name: String,
     pub description: String,
     /// A JSON Schema.
-    pub parameters: serde_json::Value,
+    pub parameters: Value,
+    /// Whether the provider must hold the arguments to the schema.
+    pub strict: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,9 +73,21 @@ pub enum Message {
 }
 
 impl Prompt {
-    pub fn has_images(&self) -> bool {
-        let is_image = |part: &Part| matches!(part, Part::Image { .. });
-        self.messages.iter().any(|message| matches!(message, Message::User(parts) if parts.0.iter().any(is_image)))
+    /// Of people's messages.
+    pub fn has_part(&self, wanted: impl Fn(&Part) -> bool) -> bool {
+        self.messages.iter().any(|message| matches!(message, Message::User(parts) if parts.0.iter().any(&wanted)))
+    }
+
+    /// Roughly, and without images.
+    pub fn text_bytes(&self) -> usize {
+        let message = |message: &Message| match message {
+            Message::User(parts) | Message::Assistant { parts, .. } => {
+                parts.size() + parts.tool_calls().map(|call| call.arguments.len()).sum::<usize>()
+            }
+            Message::ToolResult { text, .. } => text.len(),
+        };
+        let tool = |tool: &Tool| tool.description.len() + tool.parameters.to_string().len();
+        self.system.len() + self.messages.iter().map(message).chain(self.tools.iter().map(tool)).sum::<usize>()
     }
 
     /// Adds a person's message. It joins one that got no answer, since many models insist on alternating roles.
@@ -103,7 +151,7 @@ pub fn fence(text: &str) -> String {
 
 /// A call in a form that every provider accepts back, with its result or an error that the model can read.
 fn settle(call: &ToolCall, produced: &[Part]) -> (ToolCall, String) {
-    if let Err(error) = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments) {
+    if let Err(error) = serde_json::from_str::<Map<_, _>>(&call.arguments) {
         let result = format!("Error: the arguments were not a valid JSON object ({error}), so the tool did not run.");
         return (ToolCall { arguments: "{}".to_owned(), ..call.clone() }, result);
     }

@@ -1,5 +1,6 @@
 //! Measurements that the docs quote. Each prints a Markdown table.
 
+mod gateways;
 mod routing;
 mod spend;
 
@@ -7,6 +8,8 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Eval {
+    /// Put Waypost and other gateways under the same load. `scripts/benchmark` installs what this needs
+    Gateways(gateways::Options),
     /// Simulate scored routes against the written order and an oracle
     Routing {
         /// Requests a minute
@@ -22,6 +25,7 @@ enum Eval {
 
 fn main() -> anyhow::Result<()> {
     match Eval::parse() {
+        Eval::Gateways(options) => gateways::print(options)?,
         Eval::Routing { rate, seed } => routing::print(rate, seed),
         Eval::Spend => spend::print()?,
     }

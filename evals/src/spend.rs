@@ -56,9 +56,9 @@ async fn time(app: &App, which: usize, now: DateTime<Utc>) -> Result<f64> {
     let owner = sqlx::query_scalar("SELECT id FROM users").fetch_one(&app.pool).await?;
     let (month, began) = (Window::month(now), Instant::now());
     let found = match which {
-        0..3 => ledger::month(&app.pool, month, SpendBy::ALL[which], now).await?.groups.len(),
+        0..3 => ledger::month(&app.pool, None, month, SpendBy::ALL[which], now).await?.groups.len(),
         3 => app.runs.dearest(owner, month).await?.len(),
-        4 => ledger::csv(&app.pool, month).await?.len(),
+        4 => ledger::csv(&app.pool, None, month).await?.len(),
         _ => app.metrics.render(&ledger::spend(&app.pool, now).await?)?.len(),
     };
     anyhow::ensure!(found > 0, "{} read nothing", READS[which]);

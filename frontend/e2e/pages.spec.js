@@ -51,7 +51,8 @@ const HISTORY = `
     SELECT gen_random_uuid() AS id, n, now() - interval '1 day' * (1 + n % 30) AS at, abs(hashint4(n)) % 4 + 1 AS which
     FROM generate_series(1, 900) AS n WHERE abs(hashint4(n % 30)) % 5 >= n % 7 - 2),
   runs AS (INSERT INTO runs (id, owner_id, kind, agent, route, started_at, finished_at)
-           SELECT planted.id, users.id, 'turn', 'Reviewer', 'careful', at, at + interval '4 s' FROM planted, users)
+           SELECT planted.id, users.id, 'turn', 'Reviewer', 'careful', at, at + interval '4 s' FROM planted, users
+           WHERE role = 'admin')
   INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, started_at, input_tokens, output_tokens,
                      cache_read_tokens, cache_write_tokens, input_usd_per_mtok, cache_read_usd_per_mtok,
                      cache_write_usd_per_mtok, cost_usd)
@@ -90,6 +91,9 @@ for (const colorScheme of ["light", "dark"]) {
         const [{ id: run }] = (await server.api("GET", "runs")).items;
         await server.api("PATCH", "routes/default", { strategy: "auto" });
         await server.api("PUT", "budgets", { day_usd: 0.03, month_usd: 50 });
+        const editor = { name: "Editor", scopes: ["chat"], cap_usd: 20, requests_per_minute: 120, store_content: true };
+        const call = (await server.call((await server.api("POST", "keys", editor)).key)).headers.get("x-waypost-run");
+        const { link } = await server.api("POST", "members", { name: "guest", cap_usd: 5 });
         for (const [name, path, sign] of [
           ["new", "/", "What do you want to ask?"],
           ["agents", "/agents", "Name the worst fault"],
@@ -102,14 +106,26 @@ for (const colorScheme of ["light", "dark"]) {
           ["secrets", "/secrets", "store:spare-key"],
           ["runs", "/runs", "$0.0014"],
           ["run", `/runs/${run}`, "Open the chat"],
-          ["settings", "/settings", "scrape_configs"],
+          ["settings", "/settings", "Dollars a day"],
+          ["keys", "/settings/keys", "Last used"],
+          ["members", "/settings/members", "invited"],
+          ["audit", "/settings/audit", "changed the route"],
+          ["account", "/settings/account", "no other browser"],
+          ["call", `/runs/${call}`, "See the request"],
         ]) {
           await open(path);
           await look(name, sign);
         }
+        await open("/settings/keys");
+        await button(page, "Edit Editor").click();
+        await look("key", "Requests a minute");
+        await page.goto(`${server.url}/api/docs`);
+        await look("reference", "/v1/chat/completions");
+        await page.goto(link);
+        await look("invitation", "Choose a password");
         server.sql(HISTORY);
         await open("/spend");
-        await look("spend", "The dearest runs");
+        await look("spend", "Your dearest runs");
         if (width < 768) {
           await button(page, "Menu").click();
           await look("drawer", "Sourdough schedule");
@@ -135,7 +151,7 @@ test("runs are filtered, and the filter survives a reload", async ({ page, open,
 });
 
 test("Settings gives a scrape configuration that Prometheus accepts", async ({ page, open, server }) => {
-  await open("/settings");
+  await open("/settings/keys");
   await button(page, "Create a metrics key").click();
   await button(page, "Create").click();
   const configuration = await page.getByRole("dialog").locator("pre").nth(1).innerText();

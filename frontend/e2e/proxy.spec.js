@@ -60,8 +60,10 @@ proxied("login, streaming, copying and links work behind a proxy", async ({ page
   expect(await pasted(page)).toBe("Before and after");
 
   await page.getByRole("link", { name: "Settings" }).click();
+  await page.getByRole("link", { name: "Keys" }).click();
   await page.reload();
-  await expect(page.locator("pre")).toContainText("metrics_path: /ai/metrics");
+  await expect(page.locator("pre")).toContainText([`base_url="${origin}/ai/v1"`, "metrics_path: /ai/metrics"]);
+  expect((await server.api("POST", "members", { name: "guest" })).link).toContain(`${origin}/ai/setup?token=`);
   await button(page, "Log out").click();
   await expect(page).toHaveURL(`${origin}/ai/login`);
   expect(outside).toEqual([]);

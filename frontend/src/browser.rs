@@ -12,6 +12,11 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| {
     document().document_element().and_then(|html| html.get_attribute("data-prefix")).unwrap_or_default()
 });
 
+/// It decides only what is shown. The server checks each request.
+pub fn is_admin() -> bool {
+    document().query_selector("meta[name=role][content=admin]").is_ok_and(|role| role.is_some())
+}
+
 /// The page that code has asked for, and whether it replaces this one in the history. The frame, which has the
 /// router, goes there.
 pub static DESTINATION: LazyLock<ArcRwSignal<Option<(String, bool)>>> = LazyLock::new(ArcRwSignal::default);
@@ -19,6 +24,11 @@ pub static DESTINATION: LazyLock<ArcRwSignal<Option<(String, bool)>>> = LazyLock
 /// A path of Waypost's, under the prefix that it is served at.
 pub fn href(path: &str) -> String {
     format!("{}{path}", *PREFIX)
+}
+
+/// The whole address of a path, as this page was reached.
+pub fn address(path: &str) -> String {
+    format!("{}{}", location().origin().unwrap_or_default(), href(path))
 }
 
 pub fn go(path: &str) {

@@ -12,6 +12,7 @@ use leptos_router::path;
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::frame::Frame;
+use crate::pages::for_admins;
 
 #[wasm_bindgen(start)]
 pub fn start() {
@@ -27,13 +28,13 @@ fn App() -> impl IntoView {
                 <Routes fallback=pages::NotFound>
                     <Route path=path!("/") view=pages::NewChatPage />
                     <Route path=path!("/chats/:id") view=pages::ChatPage />
-                    <Route path=path!("/agents/:name?") view=pages::AgentsPage />
-                    <Route path=path!("/routes/:name?") view=pages::RoutesPage />
-                    <Route path=path!("/providers/:name?") view=pages::ProvidersPage />
-                    <Route path=path!("/secrets") view=pages::SecretsPage />
+                    <Route path=path!("/agents/:name?") view=for_admins(pages::AgentsPage) />
+                    <Route path=path!("/routes/:name?") view=for_admins(pages::RoutesPage) />
+                    <Route path=path!("/providers/:name?") view=for_admins(pages::ProvidersPage) />
+                    <Route path=path!("/secrets") view=for_admins(pages::SecretsPage) />
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
                     <Route path=path!("/spend") view=pages::SpendPage />
-                    <Route path=path!("/settings") view=pages::SettingsPage />
+                    <Route path=path!("/settings/:tab?") view=pages::SettingsPage />
                 </Routes>
             </Frame>
         </Router>

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::Run;
+use crate::{ModelKind, Run};
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
@@ -71,4 +71,30 @@ pub struct NewMessage {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct TurnId {
     pub run_id: Uuid,
+}
+
+/// Who can answer, with no more of the configuration than choosing takes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Choices {
+    /// The enabled ones, the default first.
+    pub agents: Vec<AgentChoice>,
+    /// Those that have a model to try.
+    pub routes: Vec<RouteChoice>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct AgentChoice {
+    pub name: String,
+    pub description: String,
+    pub route: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct RouteChoice {
+    pub name: String,
+    pub kind: ModelKind,
+    pub models: Vec<String>,
 }

@@ -1,10 +1,11 @@
-//! API keys, and who a request comes from.
+//! API keys.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::word::words;
+use crate::{MonthlySpend, Usd};
 
 words! {
     /// What a key may do. `admin` includes the others.
@@ -17,11 +18,19 @@ words! {
     }
 }
 
+/// What its owner chooses about a key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct NewKey {
+pub struct KeySettings {
     pub name: String,
     pub scopes: Vec<Scope>,
+    /// Once the key has spent this much in a UTC month, it reaches no provider.
+    pub cap_usd: Option<Usd>,
+    /// Null is no limit.
+    pub requests_per_minute: Option<i32>,
+    /// Whether the prompts and answers of its calls under `/v1` are kept with their runs.
+    #[serde(default)]
+    pub store_content: bool,
 }
 
 /// The one reply that holds the key itself.
@@ -36,14 +45,13 @@ pub struct CreatedKey {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Key {
     pub id: Uuid,
-    pub name: String,
-    pub scopes: Vec<Scope>,
+    #[serde(flatten)]
+    pub settings: KeySettings,
+    pub owner_id: Uuid,
+    pub owner: String,
     pub created_at: DateTime<Utc>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Me {
-    pub name: String,
-    pub scopes: Vec<Scope>,
+    /// To the minute.
+    pub last_used_at: Option<DateTime<Utc>>,
+    #[serde(flatten)]
+    pub month: MonthlySpend,
 }

@@ -2,9 +2,11 @@
 //! No IO happens here, and the crate builds for wasm.
 
 mod agent;
+mod audit;
 mod base_url;
 mod chat;
 mod key;
+mod member;
 mod model;
 mod money;
 mod part;
@@ -18,9 +20,11 @@ mod spend;
 mod word;
 
 pub use agent::*;
+pub use audit::*;
 pub use base_url::*;
 pub use chat::*;
 pub use key::*;
+pub use member::*;
 pub use model::*;
 pub use money::*;
 pub use part::*;

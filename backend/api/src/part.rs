@@ -27,6 +27,10 @@ pub enum Part {
         media_type: String,
         base64: String,
     },
+    /// An image that the provider fetches. Waypost never does.
+    LinkedImage {
+        url: String,
+    },
     ToolCall(ToolCall),
     ToolResult {
         id: String,

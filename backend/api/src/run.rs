@@ -16,6 +16,10 @@ pub struct Run {
     pub chat_id: Option<Uuid>,
     pub agent: Option<String>,
     pub route: Option<String>,
+    /// The name of the key that began it.
+    pub key: Option<String>,
+    /// Whether `runs/{id}/request` has the body of the call.
+    pub has_request: bool,
     pub tier: Option<Tier>,
     /// ISO 639-1.
     pub language: Option<String>,
@@ -65,6 +69,7 @@ words! {
         Turn = "turn",
         Title = "title",
         Probe = "probe",
+        Call = "call",
     }
 }
 
@@ -90,6 +95,7 @@ words! {
 words! {
     Purpose {
         Answer = "answer",
+        Embedding = "embedding",
         Title = "title",
         Probe = "probe",
     }
@@ -128,6 +134,7 @@ pub struct RunFilter {
     pub route: Option<String>,
     pub provider: Option<String>,
     pub chat_id: Option<Uuid>,
+    pub key_id: Option<Uuid>,
 }
 
 impl Run {

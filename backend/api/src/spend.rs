@@ -22,17 +22,31 @@ pub struct SpendWindow {
     /// Steps that `spend_usd` leaves out.
     pub unpriced_steps: i64,
     pub resets_at: DateTime<Utc>,
+    /// The budget. For a caller who sees only their own spend, their cap.
     pub limit_usd: Option<Usd>,
-    /// Whether spend is above the limit. No request is refused for that.
+    /// Whether spend is above the limit. A budget refuses no request for that.
     pub over: bool,
 }
 
 impl SpendWindow {
     /// Whether 80% of the limit, or more, is spent.
     pub fn warns(&self) -> bool {
-        self.limit_usd
-            .is_some_and(|limit| self.spend_usd > Usd::ZERO && self.spend_usd.0 * Decimal::new(125, 2) >= limit.0)
+        self.over
+            || self
+                .limit_usd
+                .is_some_and(|limit| self.spend_usd > Usd::ZERO && self.spend_usd.0 * Decimal::new(125, 2) >= limit.0)
     }
+}
+
+/// What one member or one key has spent in the current UTC month.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct MonthlySpend {
+    pub spend_usd: Usd,
+    /// Steps that `spend_usd` leaves out.
+    pub unpriced_steps: i64,
+    /// What a cap counts: the spend, and an estimate for each step that ended before its usage came.
+    pub counted_usd: Usd,
 }
 
 /// Null is no limit.
@@ -50,6 +64,8 @@ words! {
         Model = "model",
         Agent = "agent",
         Route = "route",
+        Member = "member",
+        Key = "key",
     }
 }
 
@@ -68,11 +84,11 @@ pub struct SpendMonth {
     pub groups: Vec<SpendGroup>,
 }
 
-/// One model, agent or route in one month.
+/// One model, agent, route, member or key in one month.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SpendGroup {
-    /// Null for the steps that have no agent, or no route.
+    /// Null for the steps that have no agent, no route or no key.
     pub name: Option<String>,
     pub spend_usd: Usd,
     pub steps: i64,

@@ -1,13 +1,14 @@
 //! Adds, changes and deletes agents, so that exactly one, an enabled one, is the default at every moment.
 
+use sqlx::PgConnection;
 use sqlx::types::Json;
-use sqlx::{PgConnection, PgTransaction};
-use waypost_api::Agent;
+use waypost_api::{Agent, AgentChoice, Choices};
 
 use super::Agents;
 use super::check::checked;
+use crate::db::{self, Actor, Change};
 use crate::error::{Error, OnConstraint, Result};
-use crate::{db, gateway};
+use crate::gateway;
 
 impl Agents {
     pub async fn list(&self) -> Result<Vec<Agent>> {
@@ -17,16 +18,22 @@ impl Agents {
         Ok(agents.fetch_all(&self.pool).await?.into_iter().map(|agent| agent.0).collect())
     }
 
+    pub async fn choices(&self) -> Result<Choices> {
+        let enabled = self.list().await?.into_iter().filter(|agent| agent.enabled);
+        let agents = enabled.map(|Agent { name, description, route, .. }| AgentChoice { name, description, route });
+        Ok(Choices { agents: agents.collect(), routes: self.gateway.choices() })
+    }
+
     pub async fn get(&self, name: &str) -> Result<Agent> {
         find(&mut *self.pool.acquire().await?, Some(name)).await
     }
 
-    pub async fn add(&self, sent: Agent) -> Result<Agent> {
-        save(db::configure(&self.pool).await?, None, sent).await
+    pub async fn add(&self, by: &Actor, sent: Agent) -> Result<Agent> {
+        save(db::configure(&self.pool, by).await?, None, sent).await
     }
 
-    pub async fn change(&self, name: &str, edit: impl FnOnce(&Agent) -> Result<Agent>) -> Result<Agent> {
-        let mut tx = db::configure(&self.pool).await?;
+    pub async fn change(&self, by: &Actor, name: &str, edit: impl FnOnce(&Agent) -> Result<Agent>) -> Result<Agent> {
+        let mut tx = db::configure(&self.pool, by).await?;
         let saved = find(&mut tx, Some(name)).await?;
         let changed = edit(&saved)?;
         if saved.is_default && !changed.is_default {
@@ -39,8 +46,8 @@ impl Agents {
     }
 
     /// Chats that had chosen it go back to the default agent.
-    pub async fn delete(&self, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool).await?;
+    pub async fn delete(&self, by: &Actor, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool, by).await?;
         if find(&mut tx, Some(name)).await?.is_default {
             return Err(is_the_default(name));
         }
@@ -68,7 +75,7 @@ async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent
     agent.map(|agent| agent.0).ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))
 }
 
-async fn save(mut tx: PgTransaction<'static>, saved_as: Option<&str>, sent: Agent) -> Result<Agent> {
+async fn save(mut tx: Change, saved_as: Option<&str>, sent: Agent) -> Result<Agent> {
     let agent = checked(sent, &gateway::routes_in(&mut tx).await?)?;
     if agent.is_default && !agent.enabled {
         return Err(Error::conflict("A disabled agent cannot be the default. Enable it as well.").at("is_default"));

@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use uuid::Uuid;
-use waypost_api::Scope;
+use waypost_api::{Me, Role, Usd};
 
 use super::token::{self, TokenHash};
-use super::{Auth, Caller, password};
+use super::{Auth, Caller, Proof, password};
 use crate::error::{Error, Kind, Result};
 use crate::field;
 
@@ -20,7 +20,7 @@ impl Auth {
     pub async fn log_in(&self, from: IpAddr, name: &str, password: &str) -> Result<String> {
         self.throttle.admit(from)?;
         let name = field::storable(name.trim());
-        let user = sqlx::query!("SELECT id, password_hash FROM users WHERE lower(name) = lower($1)", name)
+        let user = sqlx::query!("SELECT id, password_hash FROM users WHERE lower(name) = lower($1) AND enabled", name)
             .fetch_optional(&self.pool)
             .await?;
         let (id, hash) = user.map(|user| (user.id, user.password_hash)).unzip();
@@ -48,16 +48,42 @@ impl Auth {
     pub async fn login(&self, token: &str) -> Result<Option<Caller>> {
         let hash = TokenHash::of(token);
         let user = sqlx::query!(
-            r#"SELECT id, name, role = 'admin' AS "is_admin!" FROM logins JOIN users ON id = user_id
-               WHERE token_hash = $1 AND expires_at > now()"#,
+            r#"SELECT id, name, role AS "role: Role", cap_usd AS "cap_usd: Usd" FROM logins JOIN users ON id = user_id
+               WHERE token_hash = $1 AND expires_at > now() AND enabled"#,
             hash.bytes()
         )
         .fetch_optional(&self.pool)
         .await?;
-        Ok(user.map(|user| {
-            let scope = if user.is_admin { Scope::Admin } else { Scope::Chat };
-            Caller { id: user.id, name: user.name, scopes: vec![scope] }
+        Ok(user.map(|user| Caller {
+            id: user.id,
+            name: user.name,
+            role: user.role,
+            cap_usd: user.cap_usd,
+            scopes: user.role.scopes().to_vec(),
+            proof: Proof::Login(hash),
         }))
+    }
+
+    pub async fn me(&self, caller: Caller) -> Result<Me> {
+        let others = sqlx::query_scalar!(
+            r#"SELECT count(*) AS "others!" FROM logins
+               WHERE user_id = $1 AND token_hash IS DISTINCT FROM $2 AND expires_at > now()"#,
+            caller.id,
+            caller.login()
+        );
+        let other_logins = others.fetch_one(&self.pool).await?;
+        Ok(Me { id: caller.id, name: caller.name, role: caller.role, scopes: caller.scopes, other_logins })
+    }
+
+    pub async fn end_other_logins(&self, caller: &Caller) -> Result<()> {
+        sqlx::query!(
+            "DELETE FROM logins WHERE user_id = $1 AND token_hash IS DISTINCT FROM $2",
+            caller.id,
+            caller.login()
+        )
+        .execute(&self.pool)
+        .await?;
+        Ok(())
     }
 
     pub async fn log_out(&self, token: &str) -> Result<()> {
@@ -76,7 +102,7 @@ impl Default for Throttle {
 }
 
 impl Throttle {
-    fn admit(&self, from: IpAddr) -> Result<()> {
+    pub fn admit(&self, from: IpAddr) -> Result<()> {
         // One IPv6 host commonly has a whole /64 to choose from.
         let host = match from.to_canonical() {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),

@@ -1,7 +1,9 @@
-//! Who is calling: users and their passwords, browser logins, and API keys.
+//! Who is calling: members and their passwords, browser logins, and API keys.
 
+mod bearers;
 mod keys;
 mod logins;
+mod members;
 mod password;
 mod token;
 mod users;
@@ -12,52 +14,91 @@ use anyhow::ensure;
 use secrecy::ExposeSecret;
 use sqlx::PgPool;
 use uuid::Uuid;
-use waypost_api::Scope;
+use waypost_api::{Role, Scope, Usd};
 
+use self::bearers::Bearers;
+pub use self::bearers::KeyInUse;
 pub use self::logins::LOGIN_DAYS;
 use self::logins::Throttle;
 pub use self::password::MIN_PASSWORD_CHARS;
 use self::token::TokenHash;
-pub use self::users::reset_password;
+pub use self::users::{SetupLink, reset_password};
 use crate::config;
+use crate::db::{Actor, Change, Snapshot};
 use crate::error::Result;
 
 #[derive(Clone)]
 pub struct Auth {
     pool: PgPool,
     admin_token: Option<TokenHash>,
+    bearers: Arc<Snapshot<Bearers>>,
     throttle: Arc<Throttle>,
 }
 
 /// A person, with what this request of theirs may do.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Caller {
     pub id: Uuid,
     pub name: String,
+    pub role: Role,
+    pub cap_usd: Option<Usd>,
     pub scopes: Vec<Scope>,
+    proof: Proof,
+}
+
+#[derive(Clone)]
+enum Proof {
+    Login(TokenHash),
+    AdminToken,
+    Key(Arc<KeyInUse>),
 }
 
 impl Caller {
     pub fn may(&self, scope: Scope) -> bool {
         self.scopes.contains(&scope) || self.scopes.contains(&Scope::Admin)
     }
+
+    /// A narrow key must not be able to make a wider one, or to take over its owner's account.
+    pub fn may_manage_account(&self) -> bool {
+        self.login().is_some() || self.may(Scope::Admin)
+    }
+
+    /// Whose keys and spend it may see: `None` for everyone's.
+    pub fn sees_only(&self) -> Option<Uuid> {
+        (!self.may(Scope::Admin)).then_some(self.id)
+    }
+
+    pub fn key(&self) -> Option<&KeyInUse> {
+        if let Proof::Key(key) = &self.proof { Some(key) } else { None }
+    }
+
+    pub fn actor(&self) -> Actor {
+        let via = match &self.proof {
+            Proof::Login(_) => None,
+            Proof::AdminToken => Some("the admin token".to_owned()),
+            Proof::Key(key) => Some(format!("the key “{}”", key.settings.name)),
+        };
+        Actor { who: self.name.clone(), via }
+    }
+
+    fn login(&self) -> Option<&[u8]> {
+        if let Proof::Login(hash) = &self.proof { Some(hash.bytes()) } else { None }
+    }
 }
 
 impl Auth {
-    pub fn new(pool: PgPool) -> anyhow::Result<Self> {
+    pub async fn open(pool: PgPool) -> anyhow::Result<Self> {
         let admin_token = config::secret_variable("WAYPOST_ADMIN_TOKEN");
         let admin_token = admin_token.as_ref().map(ExposeSecret::expose_secret);
         ensure!(admin_token.is_none_or(|token| token.len() >= 32), "WAYPOST_ADMIN_TOKEN needs 32 characters or more.");
-        Ok(Self { pool, admin_token: admin_token.map(TokenHash::of), throttle: Arc::default() })
+        let admin_token = admin_token.map(TokenHash::of);
+        let auth = Self { pool, admin_token, bearers: Arc::default(), throttle: Arc::default() };
+        auth.reload().await?;
+        Ok(auth)
     }
 
-    /// The caller behind a bearer token: the admin token or a key.
-    pub async fn bearer(&self, token: &str) -> Result<Option<Caller>> {
-        let hash = TokenHash::of(token);
-        if self.admin_token.as_ref() == Some(&hash) {
-            let admin = users::first_admin(&self.pool).await?;
-            return Ok(Some(Caller { id: admin.id, name: admin.name, scopes: vec![Scope::Admin] }));
-        }
-        self.key_holder(&hash).await
+    async fn commit(&self, change: Change) -> Result<()> {
+        let auth = self.clone();
+        change.commit_and(async move { auth.reload().await }).await
     }
 }

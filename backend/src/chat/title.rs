@@ -5,8 +5,10 @@ use uuid::Uuid;
 use waypost_api::{Part, Parts, Purpose, RunKind, SUMMARIZE_ROUTE};
 
 use super::{Chats, lock};
+use crate::auth::Caller;
 use crate::error::Result;
 use crate::field::excerpt;
+use crate::gateway::Request;
 use crate::prompt::{self, Prompt};
 use crate::runs::{self, NewRun, Run};
 
@@ -23,19 +25,19 @@ pub fn provisional(message: &str) -> String {
 
 impl Chats {
     /// `None` if the chat has its title, is getting one, or has no model to write one.
-    pub(super) async fn begin_title(&self, owner: Uuid, chat: Uuid) -> Result<Option<Run>> {
+    pub(super) async fn begin_title(&self, by: &Caller, chat: Uuid) -> Result<Option<Run>> {
         if !self.gateway.can_answer(SUMMARIZE_ROUTE) {
             return Ok(None);
         }
         let mut tx = self.pool.begin().await?;
-        lock(&mut tx, owner, chat).await?;
+        lock(&mut tx, by.id, chat).await?;
         let settled = sqlx::query_scalar!("SELECT title_settled FROM chats WHERE id = $1", chat);
         if settled.fetch_one(&mut *tx).await?
             || runs::running_in(&mut tx, chat).await?.iter().any(|(_, kind)| *kind == RunKind::Title)
         {
             return Ok(None);
         }
-        let new = NewRun { owner, kind: RunKind::Title, chat: Some(chat), agent: None, route: Some(SUMMARIZE_ROUTE) };
+        let new = NewRun { by, kind: RunKind::Title, chat: Some(chat), agent: None, route: Some(SUMMARIZE_ROUTE) };
         let run = self.runs.start(&mut tx, new).await?;
         tx.commit().await?;
         Ok(Some(run))
@@ -48,7 +50,7 @@ impl Chats {
         let request = format!("{}\n\nGive this message a short title.", prompt::fence(&excerpt(message, READ_CHARS)));
         prompt.push_message(Parts(vec![Part::text(request)]));
         let outcome = async {
-            self.gateway.ask(&run, SUMMARIZE_ROUTE, Purpose::Title, &prompt).await?;
+            self.gateway.ask(&run, SUMMARIZE_ROUTE, Purpose::Title, Request::Prompt(&prompt)).await?;
             sqlx::query!(
                 "UPDATE chats SET title = coalesce($2, title), title_settled = true WHERE id = $1 AND NOT title_settled",
                 chat,
@@ -59,7 +61,7 @@ impl Chats {
             Ok(())
         }
         .await;
-        run.finish(outcome).await;
+        let _ = run.finish(outcome).await;
     }
 }
 

@@ -6,13 +6,14 @@ use waypost_api::{Agent, MAX_MESSAGE_BYTES, NewMessage, Part, RunKind};
 
 use super::transcript::no_such_turn;
 use super::{Chats, lock, title};
+use crate::auth::Caller;
 use crate::error::{Error, Kind, Result};
-use crate::runs::{EarlyEnd, NewRun, Run};
+use crate::runs::{NewRun, Run};
 use crate::{agents, db, field};
 
 /// A turn whose message is stored.
 struct Begun {
-    owner: Uuid,
+    by: Caller,
     chat: Uuid,
     run: Run,
     agent: Agent,
@@ -22,7 +23,7 @@ struct Begun {
 
 impl Chats {
     /// Gives the id of the turn's run.
-    pub async fn send(&self, owner: Uuid, chat: Uuid, message: NewMessage) -> Result<Uuid> {
+    pub async fn send(&self, by: Caller, chat: Uuid, message: NewMessage) -> Result<Uuid> {
         if message.text.len() > MAX_MESSAGE_BYTES {
             return Err(Error::new(Kind::TooLarge, "The message is larger than 1 MiB.").at("text"));
         }
@@ -31,7 +32,7 @@ impl Chats {
         }
         let chats = self.clone();
         db::uninterrupted(async move {
-            let turn = chats.begin(owner, chat, message).await?;
+            let turn = chats.begin(by, chat, message).await?;
             let id = turn.run.id();
             tokio::spawn(chats.answer(turn));
             Ok(id)
@@ -39,9 +40,9 @@ impl Chats {
         .await
     }
 
-    async fn begin(&self, owner: Uuid, chat: Uuid, message: NewMessage) -> Result<Begun> {
+    async fn begin(&self, by: Caller, chat: Uuid, message: NewMessage) -> Result<Begun> {
         let mut tx = self.pool.begin().await?;
-        let settings = lock(&mut tx, owner, chat).await?;
+        let settings = lock(&mut tx, by.id, chat).await?;
         let parent = match message.replaces {
             None => sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1", chat).fetch_one(&mut *tx).await?,
             Some(old) => {
@@ -54,7 +55,7 @@ impl Chats {
         let agent = agents::answering(&mut tx, settings.agent.as_deref()).await?;
         let route = settings.route.unwrap_or_else(|| agent.route.clone());
         let new =
-            NewRun { owner, kind: RunKind::Turn, chat: Some(chat), agent: Some(&agent.name), route: Some(&route) };
+            NewRun { by: &by, kind: RunKind::Turn, chat: Some(chat), agent: Some(&agent.name), route: Some(&route) };
         let run = self.runs.start(&mut tx, new).await?;
         let text = field::storable(&message.text);
         sqlx::query!(
@@ -71,18 +72,18 @@ impl Chats {
         .execute(&mut *tx)
         .await?;
         tx.commit().await?;
-        Ok(Begun { owner, chat, run, agent, route, text })
+        Ok(Begun { by, chat, run, agent, route, text })
     }
 
     async fn answer(self, turn: Begun) {
-        let Begun { owner, chat, run, agent, route, text } = turn;
-        let outcome = match self.history(owner, run.id()).await {
+        let Begun { by, chat, run, agent, route, text } = turn;
+        let outcome = match self.history(by.id, run.id()).await {
             Ok(history) => self.agents.answer(&run, &agent, &route, history).await,
-            Err(error) => Err(EarlyEnd::Failed(error.message)),
+            Err(error) => Err(error.into()),
         };
         // Begun before the turn ends, so that whoever sees that end can also see that a title is coming.
-        let title_run = if outcome.is_ok() { self.begin_title(owner, chat).await.ok().flatten() } else { None };
-        run.finish(outcome).await;
+        let title_run = if outcome.is_ok() { self.begin_title(&by, chat).await.ok().flatten() } else { None };
+        let _ = run.finish(outcome).await;
         if let Some(run) = title_run {
             self.write_title(run, chat, &text).await;
         }

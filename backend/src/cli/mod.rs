@@ -1,18 +1,26 @@
 //! The command line.
 
+mod ask;
+mod client;
+mod exit;
 mod prices;
+mod reports;
 mod reset_password;
 mod serve;
+mod terminal;
 
 use std::io::IsTerminal;
+use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
 
 const SECRET_VARIABLES: &str = "\
 Secret settings are variables only:
+  WAYPOST_API_KEY         The key that ask, status, cost and runs send to the server
   DATABASE_URL            An outside Postgres. Unset: a private one in the data folder
   WAYPOST_ADMIN_PASSWORD  Gives the user `admin` a password on first start, in place of the set-up link
   WAYPOST_ADMIN_TOKEN     A bearer token, 32 characters or more, that acts as the admin
@@ -33,6 +41,18 @@ struct Cli {
 enum Command {
     /// Run the server (the default)
     Serve,
+    /// Ask a question. The answer streams to standard output, and its receipt goes to standard error
+    #[command(after_help = exit::CODES)]
+    Ask(ask::Ask),
+    /// Show who can answer, and the spend so far
+    #[command(after_help = exit::CODES)]
+    Status(reports::Status),
+    /// Show a month's spend
+    #[command(after_help = exit::CODES)]
+    Cost(reports::Cost),
+    /// List your runs, or show one with its steps
+    #[command(after_help = exit::CODES)]
+    Runs(reports::Runs),
     /// Set a password, asked for on the terminal or read from standard input
     ResetPassword {
         /// Whose password [default: the first admin's]
@@ -41,16 +61,27 @@ enum Command {
     /// Work with the price catalogue
     #[command(subcommand)]
     Prices(prices::Command),
+    /// Print the completions for a shell
+    Completions { shell: Shell },
 }
 
-pub async fn run() -> anyhow::Result<()> {
+pub async fn run() -> ExitCode {
     let Cli { command, config } = Cli::parse();
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,waypost=info"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     log.with_ansi(std::io::stderr().is_terminal()).init();
-    match command.unwrap_or(Command::Serve) {
+    exit::report(match command.unwrap_or(Command::Serve) {
         Command::Serve => serve::run(config).await,
+        Command::Ask(ask) => ask.run().await,
+        Command::Status(status) => status.run().await,
+        Command::Cost(cost) => cost.run().await,
+        Command::Runs(runs) => runs.run().await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
         Command::Prices(command) => prices::run(&config, command).await,
-    }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "waypost", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))
+        }
+    })
 }

@@ -3,15 +3,15 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
 use reqwest::Client;
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value, json};
-use waypost_api::{Catalogue, ErrorReply};
+use waypost_api::Catalogue;
 
+use super::client::{KEY_VARIABLE, Server};
 use crate::config::{self, Config};
-use crate::db::{Database, Location};
+use crate::db::{Actor, Database, Location};
 use crate::field;
 use crate::gateway::prices::{self, MAX_CATALOGUE_BYTES};
 
@@ -24,9 +24,8 @@ pub enum Command {
     Import {
         #[arg(value_name = "FILE|URL")]
         source: String,
-        /// The server to send it to
-        #[arg(long, env = "WAYPOST_URL", default_value = "http://127.0.0.1:8700")]
-        url: String,
+        #[command(flatten)]
+        server: Server,
     },
     /// Print the part of a catalogue that the presets use, with today's date
     Extract {
@@ -38,13 +37,15 @@ pub enum Command {
 pub async fn run(config: &Config, command: Command) -> Result<()> {
     let http = Client::builder().timeout(Duration::from_secs(120)).build()?;
     match command {
-        Command::Import { source, url } => {
+        Command::Import { source, server } => {
             let catalogue = load(&http, &source).await?;
-            let taken = match config::secret_variable("WAYPOST_API_KEY") {
-                Some(key) => send(&http, &url, &key, catalogue).await?,
+            let taken: Catalogue = match config::secret_variable(KEY_VARIABLE) {
+                // Every failure of this command exits with 1.
+                Some(_) => server.connect()?.post("prices", &catalogue).await.map_err(|error| anyhow!("{error:#}"))?,
                 None => {
                     let database = Database::open(Location::find_existing(config)?, config).await?;
-                    let imported = prices::import(&database.pool, &catalogue).await;
+                    let imported =
+                        prices::import(&database.pool, &Actor::operator("the command line"), &catalogue).await;
                     database.close().await;
                     imported?
                 }
@@ -78,15 +79,4 @@ async fn load(http: &Client, source: &str) -> Result<Map<String, Value>> {
     read.await.with_context(|| format!("{source} could not be read"))?;
     ensure!(bytes.len() <= MAX_CATALOGUE_BYTES, "{source} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20);
     Ok(field::json_object(source, &bytes)?)
-}
-
-async fn send(http: &Client, url: &str, key: &SecretString, catalogue: Map<String, Value>) -> Result<Catalogue> {
-    let request = http.post(format!("{}/api/v1/prices", url.trim_end_matches('/'))).bearer_auth(key.expose_secret());
-    let response =
-        request.json(&catalogue).send().await.with_context(|| format!("Waypost at {url} could not be reached"))?;
-    let not_waypost = || format!("{url} did not answer as Waypost does");
-    if !response.status().is_success() {
-        bail!(response.json::<ErrorReply>().await.with_context(not_waypost)?.error.message);
-    }
-    response.json().await.with_context(not_waypost)
 }

@@ -6,13 +6,13 @@ use anyhow::{Context, Result, ensure};
 
 use crate::auth;
 use crate::config::Config;
-use crate::db::{Database, Location};
+use crate::db::{Actor, Database, Location};
 
 pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
     let location = Location::find_existing(config)?;
     let password = read_password()?;
     let database = Database::open(location, config).await?;
-    let reset = auth::reset_password(&database.pool, user, &password).await;
+    let reset = auth::reset_password(&database.pool, &Actor::operator("the command line"), user, &password).await;
     database.close().await;
     println!("The password of “{}” is changed, and their logins have ended.", reset?);
     Ok(())

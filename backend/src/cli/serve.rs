@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use axum::serve::ListenerExt;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::socket::{Backlog, listen};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +29,8 @@ pub async fn run(config: Config) -> Result<()> {
     }
     let listener = bind(&config.listen).await?;
     let database = Database::open(location, &config).await?;
+    // Each stream takes two sockets, and the usual soft limit is 1024. Postgres has started, and keeps its own.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let served = serve(listener, &database, config).await;
     database.close().await;
     served
@@ -42,12 +46,12 @@ async fn bind(address: &str) -> Result<TcpListener> {
 
 async fn serve(listener: TcpListener, database: &Database, config: Config) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    listen(&listener, Backlog::MAXCONN)?;
     let bound = listener.local_addr()?;
     let address = config.address(bound);
     let app = Arc::new(App::open(database.pool.clone(), config).await?);
     let setup_link = app.auth.prepare_first_login().await?;
-    tokio::spawn(app.runs.clone().keep());
-    tokio::spawn(app.gateway.clone().follow_changes());
+    tokio::spawn(app.clone().follow_changes());
 
     // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));

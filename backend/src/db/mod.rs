@@ -1,5 +1,7 @@
 //! The connection to Postgres, outside or private, and the few habits that every module's SQL shares.
 
+pub mod audit;
+mod change;
 mod installation;
 mod private;
 mod snapshot;
@@ -9,16 +11,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::ExposeSecret;
 use sqlx::migrate::MigrateError;
-use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{Connection, PgConnection, PgPool, PgTransaction};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{Connection, PgConnection, PgPool};
 
+pub use self::audit::Actor;
+pub use self::change::{Change, configure, on_configured};
 pub use self::private::{DataFolder, PrivatePostgres};
 pub use self::snapshot::Snapshot;
 use crate::config::{self, Config};
 use crate::error::Error;
 
-/// The name of the lock that changes of configuration take, and of the channel that announces them.
-const CONFIGURED: &str = "waypost configuration";
 const OLDEST_MAJOR: u32 = 15;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -116,32 +118,6 @@ async fn migrate(options: &PgConnectOptions) -> Result<()> {
 pub async fn is_reachable(pool: &PgPool) -> bool {
     let ping = async { pool.acquire().await?.ping().await };
     matches!(tokio::time::timeout(Duration::from_secs(2), ping).await, Ok(Ok(())))
-}
-
-/// Begins a change of configuration. Such changes take turns, so a check made in one still holds at its commit.
-pub async fn configure(pool: &PgPool) -> sqlx::Result<PgTransaction<'static>> {
-    let mut tx = pool.begin().await?;
-    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtext($1)), pg_notify($1, '')", CONFIGURED)
-        .execute(&mut *tx)
-        .await?;
-    Ok(tx)
-}
-
-/// Calls `reload` after each change of configuration by any process, and whenever one may have been missed.
-/// Ends when the pool closes.
-pub async fn on_configured<F: Future<Output = sqlx::Result<()>>>(pool: &PgPool, reload: impl Fn() -> F) {
-    let listen = || async {
-        let mut listener = PgListener::connect_with(pool).await?;
-        listener.listen(CONFIGURED).await?;
-        reload().await?;
-        while listener.try_recv().await?.is_some() {
-            reload().await?;
-        }
-        sqlx::Result::Ok(())
-    };
-    while !matches!(listen().await, Err(sqlx::Error::PoolClosed)) {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
 }
 
 /// Runs a commit and what must follow it to the end, even if the caller's connection closes in between.

@@ -4,8 +4,7 @@ use waypost_api::Provider;
 
 use super::draft::PastedKeys;
 use super::drivers::{Broken, Cause, Fault, Keys, NotOpened, Report, Target};
-use super::{Gateway, presets};
-use crate::prompt::Prompt;
+use super::{Gateway, Request, presets};
 use crate::runs::{EarlyEnd, Step, StepEnd};
 
 /// Why an attempt gave no whole answer.
@@ -22,14 +21,14 @@ impl Gateway {
         mut step: Step<'_>,
         provider: &Provider,
         pasted: &PastedKeys,
-        prompt: &Prompt,
+        request: Request<'_>,
     ) -> Result<Report, Miss> {
         let run = step.run();
         let mut report = Report::default();
         let mut broke_off = false;
         let exchange = async {
             let target = self.target(provider, pasted).await.map_err(Miss::NotOpened)?;
-            let opened = self.drivers.open(&target, &mut step, prompt, &mut report).await;
+            let opened = self.drivers.open(&target, &mut step, request, &mut report).await;
             let opened = opened.map_err(|NotOpened(fault)| Miss::NotOpened(fault))?;
             let relayed = opened.relay(&step, &mut report).await;
             broke_off = relayed.is_err();
@@ -44,16 +43,18 @@ impl Gateway {
             Ok(()) => (None, Some(true)),
             Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => (None, None),
             Err(Miss::NotOpened(fault)) => {
-                (Some(EarlyEnd::Failed(fault.to_string())), fault.cause.counts_against_provider().then_some(false))
+                (Some(EarlyEnd::failed(fault.to_string())), fault.cause.counts_against_provider().then_some(false))
             }
             Err(Miss::Ended(end)) => (Some(end.clone()), broke_off.then_some(false)),
         };
         let fault = if let Err(Miss::NotOpened(fault)) = &outcome { Some(fault) } else { None };
+        let refused = fault.is_some_and(|fault| fault.refused);
         let end = StepEnd {
             early: early.as_ref(),
             finish: report.finish,
             usage: report.usage,
-            refused: fault.is_some_and(|fault| fault.refused),
+            refused,
+            estimate: (report.usage.is_none() && !refused).then(|| request.estimate(report.output_bytes)),
             reported_cost: report.cost,
             provider_ok,
             retry_after: fault.and_then(|fault| fault.retry_after),

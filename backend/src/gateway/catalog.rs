@@ -88,13 +88,17 @@ impl Catalog {
     pub fn usable(&self, name: &str, kind: ModelKind) -> Result<Vec<(&Provider, &Model)>, String> {
         let route = self.route(name).map_err(|error| error.message)?;
         let entries = route.chain.iter().filter_map(|entry| self.entry(entry));
-        let order: Vec<_> = entries.filter(|(provider, _)| provider.enabled).collect();
+        // The vectors of two models do not compare, so only the first entry's model may embed.
+        let is_alike = |model: &Model| route.kind != ModelKind::Embedding || model.id == route.chain[0].model;
+        let order: Vec<_> = entries.filter(|(provider, model)| provider.enabled && is_alike(model)).collect();
         if !route.enabled {
             Err(format!("The route “{name}” is disabled."))
         } else if route.chain.is_empty() {
             Err(format!("The route “{name}” is empty. Add a model to it."))
         } else if route.kind != kind {
             Err(wrong_kind(route, kind))
+        } else if order.is_empty() && kind == ModelKind::Embedding {
+            Err(format!("Every provider of “{}” on the route “{name}” is disabled.", route.chain[0].model))
         } else if order.is_empty() {
             Err(format!("Every provider on the route “{name}” is disabled."))
         } else {

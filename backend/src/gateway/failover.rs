@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use waypost_api::{Model, ModelKind, Provider, Purpose, Reason, Strategy};
+use waypost_api::{Model, Provider, Purpose, Reason, Route, Strategy};
 
-use super::Gateway;
 use super::attempt::Miss;
 use super::drivers::{Cause, Fault};
 use super::plan::Planned;
-use crate::prompt::Prompt;
+use super::{Gateway, Request};
+use crate::error::{Error, Kind, Result};
 use crate::runs::{EarlyEnd, NewStep, Run};
 
 /// The wait before a retry when the provider named none, and the longest that one can ask for.
@@ -19,42 +19,46 @@ const RETRY_WAIT: (Duration, Duration) = (Duration::from_millis(500), Duration::
 struct Asking<'a> {
     gateway: &'a Gateway,
     run: &'a Run,
-    route: &'a str,
+    route: &'a Route,
     purpose: Purpose,
-    prompt: &'a Prompt,
+    request: Request<'a>,
     /// Sentences on the entries passed over since the last step.
     passed_over: Vec<String>,
-    failures: Vec<String>,
+    /// Why each entry that could not take the request could not.
+    unfit: Vec<Error>,
+    failures: Vec<(String, Fault)>,
 }
 
 impl Gateway {
-    /// Streams one reply into the run's output.
-    pub async fn ask(&self, run: &Run, route: &str, purpose: Purpose, prompt: &Prompt) -> Result<(), EarlyEnd> {
+    /// Streams one reply into the run's output, and to its caller.
+    pub async fn ask(&self, run: &Run, route: &str, purpose: Purpose, request: Request<'_>) -> Result<(), EarlyEnd> {
         let (catalog, now) = (self.catalog.get(), Utc::now());
-        let mut entries = catalog.usable(route, ModelKind::Chat).map_err(EarlyEnd::Failed)?;
-        let settings = catalog.route(route).map_err(|error| EarlyEnd::Failed(error.message))?;
-        let mut passed_over = Vec::new();
-        entries.retain(|(provider, model)| {
-            let lack = lack(model, prompt);
-            passed_over.extend(lack.map(|lack| format!("{} was skipped: it {lack}.", name(provider, model))));
-            lack.is_none()
-        });
+        let mut entries = catalog.usable(route, request.kind()).map_err(|why| Error::new(Kind::Unavailable, why))?;
+        let route = catalog.route(route)?;
+        let (passed_over, unfit, failures) = Default::default();
+        let mut asking = Asking { gateway: self, run, route, purpose, request, passed_over, unfit, failures };
+        entries.retain(|(provider, model)| asking.admits(provider, model));
         let chat = run.chat.filter(|_| purpose == Purpose::Answer);
-        let plan = self.plan(route, settings.strategy, &entries, chat, now).await?;
-        passed_over.extend(plan.iter().skip(1).filter_map(|entry| held_back(entry, settings.strategy, now)));
-
-        let mut asking = Asking { gateway: self, run, route, purpose, prompt, passed_over, failures: Vec::new() };
-        if asking.down(&plan, settings.retries).await? {
-            return Ok(());
-        }
-        let causes = [asking.failures, asking.passed_over].concat().join(" ");
-        Err(EarlyEnd::Failed(format!("The route “{route}” gave no answer. {causes}")))
+        let plan = self.plan(&route.name, route.strategy, &entries, chat, now).await?;
+        asking.passed_over.extend(plan.iter().skip(1).filter_map(|entry| held_back(entry, route.strategy, now)));
+        if asking.down(&plan).await? { Ok(()) } else { Err(asking.verdict().into()) }
     }
 }
 
 impl Asking<'_> {
+    fn admits(&mut self, provider: &Provider, model: &Model) -> bool {
+        let checked = match self.run.is_capped && model.blended_price().is_none() {
+            true => Err(Error::new(Kind::Forbidden, "it has no price, so a cap could not count it.")),
+            false => self.request.check(provider, model),
+        };
+        let Err(why) = checked else { return true };
+        self.passed_over.push(format!("{} was skipped: {why}", name(provider, model)));
+        self.unfit.push(why);
+        false
+    }
+
     /// Gives whether an entry answered.
-    async fn down(&mut self, plan: &[Planned<'_>], retries: i32) -> Result<bool, EarlyEnd> {
+    async fn down(&mut self, plan: &[Planned<'_>]) -> Result<bool, EarlyEnd> {
         let mut overflowed = None;
         // Of the entries with a passing fault, the one that can be asked again soonest.
         let mut again: Option<(&Planned<'_>, Duration)> = None;
@@ -71,55 +75,63 @@ impl Asking<'_> {
                 _ => {
                     again = again
                         .into_iter()
-                        .chain(wait_after(&fault).map(|wait| (entry, wait)))
+                        .chain(wait_after(fault).map(|wait| (entry, wait)))
                         .min_by_key(|(_, wait)| *wait)
                 }
             }
         }
-        for _ in 0..retries {
+        for _ in 0..self.route.retries {
             let Some((entry, wait)) = again else { break };
             tokio::select! {
                 () = tokio::time::sleep(wait.min(RETRY_WAIT.1)) => {}
                 end = self.run.halted() => return Err(end),
             }
             let Some(fault) = self.attempt(entry, Reason::Retry).await? else { return Ok(true) };
-            again = wait_after(&fault).map(|wait| (entry, wait));
+            again = wait_after(fault).map(|wait| (entry, wait));
         }
         Ok(false)
     }
 
     /// Gives the fault, or `None` if the entry answered.
-    async fn attempt(&mut self, entry: &Planned<'_>, reason: Reason) -> Result<Option<Fault>, EarlyEnd> {
+    async fn attempt(&mut self, entry: &Planned<'_>, reason: Reason) -> Result<Option<&Fault>, EarlyEnd> {
         let Planned { provider, model, place, .. } = *entry;
         self.gateway.statistics.update(&provider.name, &model.id, |health| health.tried(Utc::now()));
         let note = Some(std::mem::take(&mut self.passed_over).join(" ")).filter(|note| !note.is_empty());
-        let (purpose, route) = (self.purpose, Some(self.route));
+        let (purpose, route) = (self.purpose, Some(self.route.name.as_str()));
         let new = NewStep { purpose, reason, score: place.score, note, route, provider: &provider.name, model };
-        match self.gateway.attempt(self.run.step(new).await?, provider, &Default::default(), self.prompt).await {
+        match self.gateway.attempt(self.run.step(new).await?, provider, &Default::default(), self.request).await {
             Ok(_) => Ok(None),
             Err(Miss::Ended(end)) => Err(end),
             Err(Miss::NotOpened(fault)) => {
-                let failure = format!("{}: {fault}", name(provider, model));
-                if !self.failures.contains(&failure) {
-                    self.failures.push(failure);
-                }
-                Ok(Some(fault))
+                self.failures.push((format!("{}: {fault}", name(provider, model)), fault));
+                Ok(self.failures.last().map(|(_, fault)| fault))
             }
         }
+    }
+
+    /// Every cause, under the kind that tells a program what it can do about them.
+    fn verdict(self) -> Error {
+        let mut sentences: Vec<&str> = Vec::new();
+        for sentence in self.failures.iter().map(|(sentence, _)| sentence).chain(&self.passed_over) {
+            sentences.extend(Some(sentence.as_str()).filter(|sentence| !sentences.contains(sentence)));
+        }
+        let message = format!("The route “{}” gave no answer. {}", self.route.name, sentences.join(" "));
+        let faults = || self.failures.iter().map(|(_, fault)| fault);
+        let Some(last) = faults().next_back() else {
+            let first = self.unfit.into_iter().next().unwrap_or_else(|| Error::new(Kind::NoAnswer, ""));
+            return Error { message, ..first };
+        };
+        let is_shared =
+            last.cause == Cause::RequestRefused || faults().all(|fault| fault.cause.kind() == last.cause.kind());
+        let kind = if is_shared { last.cause.kind() } else { Kind::NoAnswer };
+        let retry_after = faults().filter_map(|fault| fault.retry_after).min().filter(|_| kind == Kind::RateLimited);
+        Error { retry_after, ..Error::new(kind, message) }
     }
 }
 
 /// `None` if waiting would not help.
 fn wait_after(fault: &Fault) -> Option<Duration> {
     fault.cause.may_pass().then(|| fault.retry_after.unwrap_or(RETRY_WAIT.0))
-}
-
-/// What the prompt needs and the model is known not to have.
-fn lack(model: &Model, prompt: &Prompt) -> Option<&'static str> {
-    if model.tools == Some(false) && !prompt.tools.is_empty() {
-        return Some("calls no tools");
-    }
-    (model.images == Some(false) && prompt.has_images()).then_some("reads no images")
 }
 
 fn held_back(entry: &Planned<'_>, strategy: Strategy, now: DateTime<Utc>) -> Option<String> {

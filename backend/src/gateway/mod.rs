@@ -10,19 +10,21 @@ mod presets;
 pub mod prices;
 mod probe;
 mod providers;
+mod request;
 mod routes;
 pub mod scoring;
 
 use std::sync::Arc;
 
-use sqlx::{PgPool, PgTransaction};
+use sqlx::PgPool;
 use waypost_api::{Model, Preset};
 
 use self::catalog::Catalog;
 use self::drivers::Drivers;
+pub use self::request::Request;
 pub use self::routes::{route_of_kind, routes_in};
 use crate::config::Deadlines;
-use crate::db::{self, Snapshot};
+use crate::db::{Change, Snapshot};
 use crate::error::Result;
 use crate::ledger::Statistics;
 use crate::runs::Runs;
@@ -53,11 +55,6 @@ impl Gateway {
         Ok(gateway)
     }
 
-    /// Takes up what another process changes, such as prices imported on the command line.
-    pub async fn follow_changes(self) {
-        db::on_configured(&self.pool, || self.reload()).await;
-    }
-
     /// With their models' listed prices, and with the usual refs that resolve here.
     pub async fn presets(&self) -> Result<Vec<Preset>> {
         let mut offered = Vec::new();
@@ -79,18 +76,13 @@ impl Gateway {
         Catalog::read(&mut tx).await
     }
 
-    async fn reload(&self) -> sqlx::Result<()> {
+    pub async fn reload(&self) -> sqlx::Result<()> {
         self.secrets.reload().await?;
         self.catalog.reload(self.stored()).await
     }
 
-    /// The next request sees the change.
-    async fn commit(&self, tx: PgTransaction<'static>) -> Result<()> {
+    async fn commit(&self, change: Change) -> Result<()> {
         let gateway = self.clone();
-        db::uninterrupted(async move {
-            tx.commit().await?;
-            Ok(gateway.reload().await?)
-        })
-        .await
+        change.commit_and(async move { gateway.reload().await }).await
     }
 }

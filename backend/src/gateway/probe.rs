@@ -2,7 +2,6 @@
 
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::json;
-use uuid::Uuid;
 use waypost_api::{
     Driver, Finish, Model, ModelCheck, ModelKind, Part, Parts, Provider, Purpose, Reason, RunKind, Validation,
 };
@@ -10,9 +9,11 @@ use waypost_api::{
 use super::attempt::Miss;
 use super::draft::Draft;
 use super::drivers::{Cause, Fault, Report};
-use super::{Gateway, presets};
+use super::{Gateway, Request, presets};
+use crate::auth::Caller;
 use crate::error::{Error, Result};
 use crate::prompt::{Prompt, Tool};
+use crate::protocol::EmbeddingRequest;
 use crate::runs::{EarlyEnd, NewRun, NewStep, Run};
 
 /// Reasoning models refuse a smaller limit.
@@ -33,12 +34,12 @@ struct Probe<'a> {
 
 impl Gateway {
     /// Probes a provider that has not been saved.
-    pub async fn validate(&self, owner: Uuid, sent: Provider, with_tools: bool) -> Result<Validation> {
-        self.probe(owner, &Draft::check(sent)?.with_models()?, with_tools).await
+    pub async fn validate(&self, by: &Caller, sent: Provider, with_tools: bool) -> Result<Validation> {
+        self.probe(by, &Draft::check(sent)?.with_models()?, with_tools).await
     }
 
-    pub async fn test_provider(&self, owner: Uuid, name: &str, with_tools: bool) -> Result<Validation> {
-        self.validate(owner, self.provider(name).await?, with_tools).await
+    pub async fn test_provider(&self, by: &Caller, name: &str, with_tools: bool) -> Result<Validation> {
+        self.validate(by, self.provider(name).await?, with_tools).await
     }
 
     /// The provider's own list, filled in from the catalogue. Bedrock keeps its list elsewhere, so it gets the catalogue's.
@@ -52,14 +53,14 @@ impl Gateway {
         Ok(models)
     }
 
-    pub(super) async fn require_probe(&self, owner: Uuid, draft: &Draft) -> Result<()> {
-        match self.probe(owner, draft, false).await? {
+    pub(super) async fn require_probe(&self, by: &Caller, draft: &Draft) -> Result<()> {
+        match self.probe(by, draft, false).await? {
             Validation { ok: true, .. } => Ok(()),
             Validation { message, field, .. } => Err(Error { field, ..Error::invalid("", message) }),
         }
     }
 
-    async fn probe(&self, owner: Uuid, draft: &Draft, with_tools: bool) -> Result<Validation> {
+    async fn probe(&self, by: &Caller, draft: &Draft, with_tools: bool) -> Result<Validation> {
         let preset = presets::of(&draft.provider);
         let mut models = draft.provider.models.clone();
         self.fill_in(preset, &mut models).await?;
@@ -76,10 +77,10 @@ impl Gateway {
         let (first, rest) =
             models.split_first().ok_or_else(|| Error::invalid("models", "This driver has no decision models."))?;
 
-        let new = NewRun { owner, kind: RunKind::Probe, chat: None, agent: None, route: None };
+        let new = NewRun { by, kind: RunKind::Probe, chat: None, agent: None, route: None };
         let run = self.runs.start(&mut *self.pool.acquire().await?, new).await?;
         let validation = summary(Probe { gateway: self, run: &run, draft, with_tools }.all(first, rest).await);
-        run.finish(if validation.ok { Ok(()) } else { Err(EarlyEnd::Failed(validation.message.clone())) }).await;
+        let _ = run.finish(if validation.ok { Ok(()) } else { Err(EarlyEnd::failed(&validation.message)) }).await;
         Ok(validation)
     }
 
@@ -130,7 +131,12 @@ impl Probe<'_> {
     /// A model without tools is still of use, so only a failure that is not about tools is an error.
     async fn try_tool(&self, model: &Model) -> Result<(Option<bool>, Option<String>)> {
         let parameters = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
-        let tool = Tool { name: "get_weather".into(), description: "Gives the weather in a city.".into(), parameters };
+        let tool = Tool {
+            name: "get_weather".into(),
+            description: "Gives the weather in a city.".into(),
+            parameters,
+            strict: false,
+        };
         match self.ask(model, "What is the weather in Paris? Use the tool.", vec![tool]).await {
             Ok(Report { finish: Some(Finish::ToolCalls), .. }) => Ok((Some(true), None)),
             Ok(Report { finish: Some(Finish::Length), .. }) => {
@@ -158,15 +164,23 @@ impl Probe<'_> {
             provider: &provider.name,
             model,
         };
+        let word;
+        let request = if model.kind == ModelKind::Embedding {
+            let body = json!({"model": model.id, "input": text}).to_string().into();
+            word = EmbeddingRequest::parse(&body).map_err(|error| Miss::Ended(error.into()))?;
+            Request::Embedding(&word)
+        } else {
+            Request::Prompt(&prompt)
+        };
         self.gateway
-            .attempt(self.run.step(new).await.map_err(Miss::Ended)?, provider, &self.draft.pasted, &prompt)
+            .attempt(self.run.step(new).await.map_err(Miss::Ended)?, provider, &self.draft.pasted, request)
             .await
     }
 
     fn blame(&self, model: &Model, miss: Miss) -> Error {
         match miss {
             Miss::NotOpened(fault) => blame(&self.draft.provider, Some(model), &fault),
-            Miss::Ended(end) => Error::invalid("base_url", end.message()),
+            Miss::Ended(end) => Error::invalid("base_url", Error::from(end).message),
         }
     }
 }

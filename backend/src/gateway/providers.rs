@@ -2,11 +2,11 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use uuid::Uuid;
 use waypost_api::{Entry, Provider, SECRET_FIELDS};
 
 use super::draft::Draft;
 use super::{Catalog, Gateway, routes};
+use crate::auth::Caller;
 use crate::db;
 use crate::error::{Error, OnConstraint, Result};
 use crate::secrets::{self, SecretRef};
@@ -20,18 +20,17 @@ impl Gateway {
         self.stored().await?.provider(name).cloned()
     }
 
-    /// `probe_as` is the owner of the probe's run, or `None` to save without one.
-    pub async fn add_provider(&self, sent: Provider, probe_as: Option<Uuid>) -> Result<Provider> {
+    pub async fn add_provider(&self, by: &Caller, sent: Provider, probe: bool) -> Result<Provider> {
         let draft = Draft::check(sent)?.with_models()?;
         let name = draft.provider.name.clone();
         if self.providers().await?.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
             return Err(Error::name_taken("provider", &name));
         }
-        if let Some(owner) = probe_as {
-            self.require_probe(owner, &draft).await?;
+        if probe {
+            self.require_probe(by, &draft).await?;
         }
 
-        let mut tx = db::configure(&self.pool).await?;
+        let mut tx = db::configure(&self.pool, &by.actor()).await?;
         let provider = self.keep_keys(&mut tx, draft).await?;
         write(&mut tx, None, &provider).await?;
         routes::bootstrap(&mut tx, &name).await?;
@@ -42,9 +41,10 @@ impl Gateway {
     /// A probe is too slow to hold the lock for, so `edit` is applied once for it and again for the save.
     pub async fn change_provider(
         &self,
+        by: &Caller,
         name: &str,
         edit: impl Fn(&Provider) -> Result<Provider>,
-        probe_as: Option<Uuid>,
+        probe: bool,
     ) -> Result<Provider> {
         let edited = |catalog: &Catalog| {
             let saved = catalog.provider(name)?;
@@ -52,11 +52,11 @@ impl Gateway {
             require_routed_models(catalog, saved, &draft.provider)?;
             Ok::<_, Error>((draft.reaches_further_than(saved), draft))
         };
-        if let (Some(owner), (true, draft)) = (probe_as, edited(&self.stored().await?)?) {
-            self.require_probe(owner, &draft).await?;
+        if let (true, (true, draft)) = (probe, edited(&self.stored().await?)?) {
+            self.require_probe(by, &draft).await?;
         }
 
-        let mut tx = db::configure(&self.pool).await?;
+        let mut tx = db::configure(&self.pool, &by.actor()).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let (_, draft) = edited(&catalog)?;
         let is_mended = !draft.has_access_of(catalog.provider(name)?);
@@ -69,8 +69,8 @@ impl Gateway {
         self.provider(&provider.name).await
     }
 
-    pub async fn delete_provider(&self, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool).await?;
+    pub async fn delete_provider(&self, by: &Caller, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool, &by.actor()).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let routes = &catalog.provider(name)?.used_by;
         if !routes.is_empty() {

@@ -1,13 +1,15 @@
 //! Adds, changes and deletes routes, and gives a new provider its place in the system routes.
 
-use sqlx::{PgConnection, PgTransaction};
+use sqlx::PgConnection;
 use waypost_api::{
-    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, SUMMARIZE_ROUTE, system_route_kind,
+    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, SUMMARIZE_ROUTE,
+    system_route_kind,
 };
 
 use super::{Catalog, Gateway};
+use crate::db::{self, Actor, Change};
 use crate::error::{Error, OnConstraint, Result};
-use crate::{db, field};
+use crate::field;
 
 const MAX_ENTRIES: usize = 100;
 const MAX_RETRIES: i32 = 10;
@@ -26,28 +28,56 @@ impl Gateway {
         self.catalog.get().usable(route, ModelKind::Chat).is_ok()
     }
 
-    pub async fn add_route(&self, route: Route) -> Result<Route> {
-        let mut tx = db::configure(&self.pool).await?;
+    /// The routes that have a model to try.
+    pub fn choices(&self) -> Vec<RouteChoice> {
+        let catalog = self.catalog.get();
+        let choice = |route: &Route| {
+            let entries = catalog.usable(&route.name, route.kind).ok()?;
+            let models = entries.into_iter().map(|(_, model)| model.id.clone()).collect();
+            Some(RouteChoice { name: route.name.clone(), kind: route.kind, models })
+        };
+        catalog.routes.iter().filter_map(choice).collect()
+    }
+
+    /// For a route that a program named as its `model`.
+    pub fn require_route(&self, name: &str, kind: ModelKind) -> Result<()> {
+        match self.catalog.get().route(name) {
+            Ok(route) if route.kind == kind => Ok(()),
+            Ok(route) => Err(Error::invalid("model", super::catalog::wrong_kind(route, kind))),
+            Err(error) => {
+                let message = format!("{error} “model” is a route, or agent/NAME. GET /v1/models lists them.");
+                Err(Error { message, ..error }.at("model"))
+            }
+        }
+    }
+
+    pub async fn add_route(&self, by: &Actor, route: Route) -> Result<Route> {
+        let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         self.save_route(tx, &catalog, None, route).await
     }
 
     /// Adds the route, or replaces the one of that name.
-    pub async fn put_route(&self, route: Route) -> Result<Route> {
-        let mut tx = db::configure(&self.pool).await?;
+    pub async fn put_route(&self, by: &Actor, route: Route) -> Result<Route> {
+        let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         self.save_route(tx, &catalog, catalog.route(route.name.trim()).ok(), route).await
     }
 
-    pub async fn change_route(&self, name: &str, edit: impl FnOnce(&Route) -> Result<Route>) -> Result<Route> {
-        let mut tx = db::configure(&self.pool).await?;
+    pub async fn change_route(
+        &self,
+        by: &Actor,
+        name: &str,
+        edit: impl FnOnce(&Route) -> Result<Route>,
+    ) -> Result<Route> {
+        let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let saved = catalog.route(name)?;
         self.save_route(tx, &catalog, Some(saved), edit(saved)?).await
     }
 
-    pub async fn delete_route(&self, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool).await?;
+    pub async fn delete_route(&self, by: &Actor, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let route = catalog.route(name)?;
         if !route.used_by.is_empty() {
@@ -64,7 +94,7 @@ impl Gateway {
 
     async fn save_route(
         &self,
-        mut tx: PgTransaction<'static>,
+        mut tx: Change,
         catalog: &Catalog,
         saved: Option<&Route>,
         mut route: Route,

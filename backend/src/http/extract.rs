@@ -2,14 +2,15 @@
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::IntoParams;
 
 use crate::auth::Caller;
+use crate::db::Actor;
 use crate::error::{Error, Kind, Result};
 use crate::field::{self, excerpt};
 
@@ -25,6 +26,9 @@ pub struct JsonObject<const LIMIT: usize>(pub Map<String, Value>);
 
 /// Its fields replace those of something that exists.
 pub type Patch = JsonObject<MAX_BODY_BYTES>;
+
+/// A body of at most `LIMIT` bytes, after any decompression.
+pub struct Raw<const LIMIT: usize>(pub Bytes);
 
 pub struct Path<T>(pub T);
 
@@ -56,17 +60,35 @@ impl Patch {
     }
 }
 
-impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for JsonObject<LIMIT> {
+impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
     type Rejection = Error;
 
     async fn from_request(mut request: Request, state: &S) -> Result<Self> {
+        let too_large = || Error::new(Kind::TooLarge, format!("The request is larger than {} MiB.", LIMIT >> 20));
+        // Decompression takes away the header of an encoding that it knows.
+        if request.headers().get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+            let message = "The body's Content-Encoding is not taken here. Under /v1, gzip, deflate, br and zstd are.";
+            return Err(Error::new(Kind::Malformed, message));
+        }
+        // Any other caller is read up to the limit first, since many miss a reply that comes while they write.
+        let length =
+            request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        if length > Some(LIMIT) && request.headers().contains_key(header::EXPECT) {
+            return Err(too_large());
+        }
         DefaultBodyLimit::max(LIMIT).apply(&mut request);
-        let body = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                Error::new(Kind::TooLarge, format!("The request is larger than {} MiB.", LIMIT >> 20))
-            }
+        Bytes::from_request(request, state).await.map(Self).map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(),
             _ => Error::new(Kind::Malformed, rejection.body_text()),
-        })?;
+        })
+    }
+}
+
+impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for JsonObject<LIMIT> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let Raw(body) = Raw::<LIMIT>::from_request(request, state).await?;
         if body.is_empty() { Ok(Self(Map::new())) } else { field::json_object("The body", &body).map(Self) }
     }
 }
@@ -94,7 +116,8 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let given: Vec<_> =
             parts.uri.query().unwrap_or_default().split('&').filter(|pair| !pair.ends_with('=')).collect();
-        read(serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(given.join("&").as_bytes()))).map(Self)
+        field::read("", serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(given.join("&").as_bytes())))
+            .map(Self)
     }
 }
 
@@ -106,12 +129,20 @@ impl<S: Send + Sync> FromRequestParts<S> for Caller {
     }
 }
 
+impl<S: Send + Sync> FromRequestParts<S> for Actor {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        Ok(Caller::from_request_parts(parts, state).await?.actor())
+    }
+}
+
 fn strictly<T: DeserializeOwned>(body: Value) -> Result<T> {
     let mut unknown = None;
     let mut note = |path: serde_ignored::Path<'_>| {
         unknown.get_or_insert_with(|| field_name(&path));
     };
-    let value = read(serde_ignored::Deserializer::new(body, &mut note))?;
+    let value = field::read("", serde_ignored::Deserializer::new(body, &mut note))?;
     match unknown.map(|field| excerpt(field.trim_start_matches('.'), 64)) {
         Some(field) => Err(Error::invalid(&field, format!("There is no field “{field}” here."))),
         None => Ok(value),
@@ -125,30 +156,5 @@ fn field_name(path: &serde_ignored::Path<'_>) -> String {
         Path::Seq { parent, index } => format!("{}[{index}]", field_name(parent)),
         Path::Map { parent, key } => format!("{}.{key}", field_name(parent)),
         Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => field_name(parent),
-    }
-}
-
-fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<T> {
-    serde_path_to_error::deserialize(source).map_err(|error| {
-        let (path, said) = (error.path().to_string(), error.inner().to_string());
-        if let Some(name) = said.strip_prefix("missing field `") {
-            let field = format!("{path}.{}", name.trim_end_matches('`')).trim_start_matches('.').to_owned();
-            return Error::invalid(&field, format!("“{field}” is missing."));
-        }
-        let message = match said.rsplit_once(", expected ").map(|(_, expected)| expected) {
-            Some(expected) => format!("“{path}” must be {}.", in_json_words(expected)),
-            None => format!("“{path}” is not a valid value."),
-        };
-        Error::invalid(path, message)
-    })
-}
-
-fn in_json_words(expected: &str) -> &str {
-    match expected {
-        "a sequence" => "a list",
-        "i32" | "u32" | "i64" | "usize" => "a whole number",
-        _ if expected.starts_with("struct ") => "an object",
-        _ if expected.contains("Decimal") => "a number of dollars",
-        _ => expected,
     }
 }

@@ -20,18 +20,42 @@ pub enum Access {
     /// A page of the frontend: a stranger is sent to log in.
     Page,
     Endpoint(Scope),
+    /// One's own keys and password: any login, and no key but an admin's.
+    Account,
 }
 
 impl Access {
     pub fn to(path: &str) -> Self {
         match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-            ["healthz" | "readyz" | "login" | "logout" | "setup"] | ["assets", ..] | ["api", "openapi.json"] => {
-                Self::Open
-            }
+            ["healthz" | "readyz" | "login" | "logout" | "setup"]
+            | ["assets", ..]
+            | ["api", "openapi.json" | "docs"] => Self::Open,
             ["metrics"] => Self::Endpoint(Scope::Metrics),
-            ["api", "v1", "chats" | "runs" | "me", ..] => Self::Endpoint(Scope::Chat),
-            ["api" | "v1", ..] => Self::Endpoint(Scope::Admin),
+            ["api", "v1", "keys", ..] | ["api", "v1", "me", _, ..] => Self::Account,
+            ["api", "v1", "chats" | "choices" | "me" | "runs" | "spend", ..] | ["v1", ..] => {
+                Self::Endpoint(Scope::Chat)
+            }
+            ["api", ..] => Self::Endpoint(Scope::Admin),
             _ => Self::Page,
+        }
+    }
+
+    /// Ends the sentence “This needs…”.
+    pub fn needs(&self) -> String {
+        match self {
+            Self::Open => "no key".to_owned(),
+            Self::Page => Self::Endpoint(Scope::Chat).needs(),
+            Self::Endpoint(scope) => format!("the “{scope}” scope"),
+            Self::Account => "a login, or the “admin” scope".to_owned(),
+        }
+    }
+
+    fn admits(&self, caller: &Caller) -> bool {
+        match self {
+            Self::Open => true,
+            Self::Page => caller.may(Scope::Chat),
+            Self::Endpoint(scope) => caller.may(*scope),
+            Self::Account => caller.may_manage_account(),
         }
     }
 }
@@ -50,9 +74,8 @@ pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Re
         (None, Access::Page) if !changes => return Ok(pages::to_login(&app, request.uri()).into_response()),
         (None, _) => return Err(Error::new(Kind::Unauthorized, "Log in, or send a valid key as a bearer token.")),
     };
-    let scope = if let Access::Endpoint(scope) = access { scope } else { Scope::Chat };
-    if !caller.may(scope) {
-        return Err(Error::new(Kind::Forbidden, format!("This needs the “{scope}” scope.")));
+    if !access.admits(&caller) {
+        return Err(Error::new(Kind::Forbidden, format!("This needs {}.", access.needs())));
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)

@@ -2,22 +2,25 @@
 
 mod api;
 mod assets;
+mod description;
 mod extract;
 mod guard;
 mod headers;
 mod monitoring;
+mod openai;
 mod pages;
+mod reference;
 mod reply;
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::State;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::IntoResponse;
-use axum::routing::get;
-use axum::{Json, Router};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
+use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::app::App;
 use crate::error::{Error, Kind};
@@ -26,17 +29,23 @@ type Shared = Arc<App>;
 type AppState = State<Shared>;
 
 pub fn router(app: Shared) -> Router {
-    let (endpoints, description) = api::endpoints();
-    let site = endpoints
-        .route("/api/openapi.json", get(Json(description)))
+    let (own, described) = api::endpoints().merge(monitoring::routes()).split_for_parts();
+    let (calls, calls_described) = openai::endpoints().split_for_parts();
+    let guarded = |router: Router<Shared>| {
+        router
+            .method_not_allowed_fallback(async || Error::new(Kind::WrongMethod, "This endpoint has no such method."))
+            .layer(from_fn_with_state(app.clone(), guard::guard))
+            .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
+    };
+    let own = own
+        .merge(description::routes([described, calls_described]))
         .merge(pages::routes())
         .merge(assets::routes())
-        .method_not_allowed_fallback(async || Error::new(Kind::WrongMethod, "This endpoint has no such method."))
-        .fallback(pages::shell)
-        .layer(from_fn_with_state(app.clone(), guard::guard))
-        .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
+        .fallback(pages::shell);
+    let calls = guarded(calls.layer(RequestDecompressionLayer::new().pass_through_unaccepted(true)));
+    let site = (calls.layer(map_response(openai::reword_error)))
+        .merge(guarded(own).layer(CompressionLayer::new()))
         .layer(map_response(headers::secure))
-        .layer(CompressionLayer::new())
         .with_state(app.clone());
     match app.config.prefix() {
         "" => site,

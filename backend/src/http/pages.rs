@@ -7,16 +7,17 @@ use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Form, Router};
+use axum::{Extension, Form, Router};
 use axum_extra::extract::CookieJar;
 use axum_extra::extract::cookie::{Cookie, SameSite};
 use serde::Deserialize;
+use waypost_api::Role;
 
 use super::extract::Query;
 use super::guard::{Access, LOGIN_COOKIE};
 use super::{AppState, Shared, assets, reply};
 use crate::app::App;
-use crate::auth::{LOGIN_DAYS, MIN_PASSWORD_CHARS};
+use crate::auth::{Caller, LOGIN_DAYS, MIN_PASSWORD_CHARS, SetupLink};
 use crate::error::{Error, Kind, Result};
 
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -33,6 +34,7 @@ pub fn routes() -> Router<Shared> {
 #[template(path = "shell.html")]
 struct ShellPage<'a> {
     prefix: &'a str,
+    role: Role,
 }
 
 #[derive(Template)]
@@ -50,7 +52,7 @@ struct SetupPage<'a> {
     prefix: &'a str,
     form: &'a Fields,
     error: Option<&'a Error>,
-    link_works: bool,
+    link: Option<&'a SetupLink>,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,11 +67,16 @@ struct Fields {
 }
 
 /// Every path that is not the server's own is a page of the frontend.
-pub async fn shell(State(app): AppState, method: Method, uri: Uri) -> Result<Response> {
-    if !method.is_safe() || Access::to(uri.path()) != Access::Page {
-        return Err(Error::new(Kind::NotFound, "There is no such endpoint. /api/openapi.json lists them."));
+pub async fn shell(
+    State(app): AppState,
+    method: Method,
+    uri: Uri,
+    caller: Option<Extension<Caller>>,
+) -> Result<Response> {
+    match caller.filter(|_| method.is_safe() && Access::to(uri.path()) == Access::Page) {
+        Some(caller) => render(&ShellPage { prefix: app.config.prefix(), role: caller.role }, None),
+        None => Err(Error::new(Kind::NotFound, "There is no such endpoint. /api/openapi.json lists them.")),
     }
-    render(&ShellPage { prefix: app.config.prefix() }, None)
 }
 
 pub fn to_login(app: &App, from: &Uri) -> Redirect {
@@ -126,8 +133,8 @@ async fn set_up(State(app): AppState, cookies: CookieJar, Form(form): Form<Field
 }
 
 async fn setup_form(app: &App, form: &Fields, error: Option<&Error>) -> Result<Response> {
-    let link = app.auth.require_setup_link(&form.token).await;
-    let page = SetupPage { prefix: app.config.prefix(), form, error, link_works: link.is_ok() };
+    let link = app.auth.setup_link(&form.token).await;
+    let page = SetupPage { prefix: app.config.prefix(), form, error, link: link.as_ref().ok() };
     render(&page, link.as_ref().err().or(error))
 }
 

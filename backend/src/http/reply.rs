@@ -17,6 +17,9 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::Conflict => (StatusCode::CONFLICT, "conflict"),
         Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Kind::Invalid => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
+        Kind::TooLong => (StatusCode::BAD_REQUEST, "too_long"),
+        Kind::OverCap => (StatusCode::TOO_MANY_REQUESTS, "insufficient_quota"),
+        Kind::NoAnswer => (StatusCode::BAD_GATEWAY, "no_answer"),
         Kind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
         Kind::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
@@ -26,11 +29,16 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let (status, code) = status_and_code(self.kind);
-        let error = Problem { code: code.to_owned(), message: self.message, field: self.field };
+        let error = Problem { code: code.to_owned(), message: self.message.clone(), field: self.field.clone() };
         let mut response = (status, Json(ErrorReply { error })).into_response();
         if self.kind == Kind::Unauthorized {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+        if let Some(wait) = self.retry_after {
+            response.headers_mut().insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into());
+        }
+        // Endpoints that speak another protocol word it anew.
+        response.extensions_mut().insert(self);
         response
     }
 }

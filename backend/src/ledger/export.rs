@@ -1,6 +1,7 @@
 //! A month's spend as CSV.
 
 use sqlx::PgPool;
+use uuid::Uuid;
 
 use super::Window;
 use crate::error::{Error, Result};
@@ -23,17 +24,18 @@ const HEADER: [&str; 14] = [
 ];
 
 /// The cost is empty, not 0, where all that is known is that some steps are unpriced.
-pub async fn csv(pool: &PgPool, month: Window) -> Result<Vec<u8>> {
+pub async fn csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Vec<u8>> {
     let rows = sqlx::query!(
         r#"SELECT array[day::text, purpose, coalesce(agent, ''), coalesce(route, ''), provider, model] AS "texts!",
                   array[sum(steps), sum(unpriced_steps), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
                         sum(cache_write_tokens),
                         CASE WHEN sum(cost_usd) > 0 OR sum(unpriced_steps) = 0 THEN trim_scale(sum(cost_usd)) END,
                         trim_scale(sum(cache_saved_usd))]::text[] AS "numbers!: Vec<Option<String>>"
-           FROM spend_days WHERE day >= $1 AND day < $2
+           FROM spend_days WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3)
            GROUP BY day, purpose, agent, route, provider, model ORDER BY day, purpose, agent, route, provider, model"#,
         month.start.date_naive(),
-        month.end.date_naive()
+        month.end.date_naive(),
+        owner
     );
     let mut file = ::csv::Writer::from_writer(Vec::new());
     file.write_record(HEADER).map_err(Error::internal)?;

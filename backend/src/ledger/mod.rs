@@ -6,11 +6,12 @@ mod health;
 mod metrics;
 mod month;
 mod statistics;
+mod tally;
 mod window;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use rust_decimal::Decimal;
 use sqlx::PgPool;
+use uuid::Uuid;
 use waypost_api::{Budgets, Spend, SpendHour, SpendWindow, Usd};
 
 pub use self::cost::{Prices, Usage};
@@ -19,38 +20,59 @@ pub use self::health::{Health, Observation};
 pub use self::metrics::{Measured, Metrics};
 pub use self::month::month;
 pub use self::statistics::Statistics;
+pub use self::tally::{Tally, by_payer};
 pub use self::window::Window;
-use crate::error::{Error, Result};
+use crate::db::{self, Actor};
+use crate::error::Result;
+use crate::field;
 
 const RECENT_HOURS: i64 = 48;
-const MAX_BUDGET: u32 = 1_000_000_000;
 
+/// Everyone's, against the budgets.
 pub async fn spend(pool: &PgPool, now: DateTime<Utc>) -> Result<Spend> {
     let limits =
         sqlx::query_as!(Budgets, r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#);
-    let limits = limits.fetch_one(pool).await?;
+    spend_against(pool, None, limits.fetch_one(pool).await?, now).await
+}
+
+/// One person's, against their cap. That is over as soon as it refuses them.
+pub async fn own_spend(pool: &PgPool, owner: Uuid, cap: Option<Usd>, now: DateTime<Utc>) -> Result<Spend> {
+    let mut spend = spend_against(pool, Some(owner), Budgets { day_usd: None, month_usd: cap }, now).await?;
+    if let Some(cap) = cap {
+        spend.month.over = by_payer(pool, now).await?.remove(&owner).unwrap_or_default().counted_usd >= cap;
+    }
+    Ok(spend)
+}
+
+/// Here and below, `owner` narrows a total to one person's.
+async fn spend_against(pool: &PgPool, owner: Option<Uuid>, limits: Budgets, now: DateTime<Utc>) -> Result<Spend> {
     Ok(Spend {
-        day: total(pool, Window::day(now), limits.day_usd).await?,
-        month: total(pool, Window::month(now), limits.month_usd).await?,
+        day: total(pool, owner, Window::day(now), limits.day_usd).await?,
+        month: total(pool, owner, Window::month(now), limits.month_usd).await?,
     })
 }
 
-pub async fn set_budgets(pool: &PgPool, Budgets { day_usd, month_usd }: Budgets) -> Result<()> {
-    for (field, limit) in [("day_usd", day_usd), ("month_usd", month_usd)] {
-        if limit.is_some_and(|limit| limit < Usd::ZERO || limit.0 > Decimal::from(MAX_BUDGET)) {
-            return Err(Error::invalid(field, format!("A budget is 0 to {MAX_BUDGET} dollars.")));
-        }
-    }
-    sqlx::query!("UPDATE budgets SET day_usd = $1, month_usd = $2", day_usd as _, month_usd as _).execute(pool).await?;
-    Ok(())
+pub async fn set_budgets(pool: &PgPool, by: &Actor, Budgets { day_usd, month_usd }: Budgets) -> Result<()> {
+    field::spend_limit("day_usd", day_usd)?;
+    field::spend_limit("month_usd", month_usd)?;
+    let mut change = db::configure(pool, by).await?;
+    let update = sqlx::query!("UPDATE budgets SET day_usd = $1, month_usd = $2", day_usd as _, month_usd as _);
+    update.execute(&mut *change).await?;
+    Ok(change.commit().await?)
 }
 
-async fn total(pool: &PgPool, window: Window, limit_usd: Option<Usd>) -> sqlx::Result<SpendWindow> {
+async fn total(
+    pool: &PgPool,
+    owner: Option<Uuid>,
+    window: Window,
+    limit_usd: Option<Usd>,
+) -> sqlx::Result<SpendWindow> {
     let total = sqlx::query!(
         r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd", coalesce(sum(unpriced_steps), 0)::bigint AS "unpriced!"
-           FROM spend_days WHERE day >= $1 AND day < $2"#,
+           FROM spend_days WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3)"#,
         window.start.date_naive(),
-        window.end.date_naive()
+        window.end.date_naive(),
+        owner
     )
     .fetch_one(pool)
     .await?;
@@ -59,7 +81,7 @@ async fn total(pool: &PgPool, window: Window, limit_usd: Option<Usd>) -> sqlx::R
 }
 
 /// The last two days, oldest hour first, with the quiet hours included.
-pub async fn recent_hours(pool: &PgPool, now: DateTime<Utc>) -> Result<Vec<SpendHour>> {
+pub async fn recent_hours(pool: &PgPool, owner: Option<Uuid>, now: DateTime<Utc>) -> Result<Vec<SpendHour>> {
     let hours = sqlx::query_as!(
         SpendHour,
         r#"SELECT hour AS "hour!", coalesce(sum(steps), 0)::bigint AS "steps!",
@@ -67,9 +89,11 @@ pub async fn recent_hours(pool: &PgPool, now: DateTime<Utc>) -> Result<Vec<Spend
                   coalesce(sum(unpriced_steps), 0)::bigint AS "unpriced_steps!",
                   coalesce(sum(cost_usd), 0) AS "spend_usd!: _"
            FROM generate_series(date_trunc('hour', $1::timestamptz, 'UTC'), $2::timestamptz, '1 hour') AS hours (hour)
-           LEFT JOIN spend_hours USING (hour) GROUP BY hour ORDER BY hour"#,
+           LEFT JOIN (SELECT * FROM spend_hours WHERE $3::uuid IS NULL OR owner_id = $3) AS spent USING (hour)
+           GROUP BY hour ORDER BY hour"#,
         now - TimeDelta::hours(RECENT_HOURS - 1),
-        now
+        now,
+        owner
     );
     Ok(hours.fetch_all(pool).await?)
 }

@@ -1,4 +1,4 @@
-//! One month's spend, day by day, for each model, agent or route, and where it is heading.
+//! One month's spend, day by day, for each model, agent, route, member or key, and where it is heading.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Datelike, Days, NaiveTime, TimeDelta, Utc};
 use rust_decimal::Decimal;
 use sqlx::PgPool;
+use uuid::Uuid;
 use waypost_api::{SpendBy, SpendGroup, SpendMonth, Usd};
 
 use super::Window;
@@ -14,17 +15,28 @@ use crate::error::Result;
 /// Whole days before today that set the pace. A week holds its weekend.
 const PACE_DAYS: u64 = 7;
 
-pub async fn month(pool: &PgPool, month: Window, by: SpendBy, now: DateTime<Utc>) -> Result<SpendMonth> {
+pub async fn month(
+    pool: &PgPool,
+    owner: Option<Uuid>,
+    month: Window,
+    by: SpendBy,
+    now: DateTime<Utc>,
+) -> Result<SpendMonth> {
     let rows = sqlx::query!(
         r#"SELECT day,
-                  CASE $3 WHEN 'agent' THEN agent WHEN 'route' THEN route ELSE model || ' via ' || provider END AS name,
+                  CASE $3 WHEN 'agent' THEN agent WHEN 'route' THEN route
+                          WHEN 'member' THEN (SELECT name FROM users WHERE id = owner_id)
+                          WHEN 'key' THEN (SELECT keys.name || ' (' || users.name || ')'
+                                           FROM keys JOIN users ON users.id = keys.owner_id WHERE keys.id = key_id)
+                          ELSE model || ' via ' || provider END AS name,
                   sum(cost_usd) AS "cost!: Usd", sum(cache_saved_usd) AS "saved!: Usd", sum(steps)::bigint AS "steps!",
                   sum(unpriced_steps)::bigint AS "unpriced!",
                   sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens)::bigint AS "tokens!"
-           FROM spend_days WHERE day >= $1 AND day < $2 GROUP BY 1, 2"#,
+           FROM spend_days WHERE day >= $1 AND day < $2 AND ($4::uuid IS NULL OR owner_id = $4) GROUP BY 1, 2"#,
         month.start.date_naive(),
         month.end.date_naive(),
-        by.as_str()
+        by.as_str(),
+        owner
     )
     .fetch_all(pool)
     .await?;
@@ -49,18 +61,26 @@ pub async fn month(pool: &PgPool, month: Window, by: SpendBy, now: DateTime<Utc>
         first_day: month.start.date_naive(),
         spend_usd,
         unpriced_steps: groups.iter().map(|group| group.unpriced_steps).sum(),
-        projected_usd: if is_current { Some(project(pool, spend_usd, month, now).await?) } else { None },
+        projected_usd: if is_current { Some(project(pool, owner, spend_usd, month, now).await?) } else { None },
         cache_saved_usd: rows.iter().map(|row| row.saved).sum(),
         groups,
     })
 }
 
-async fn project(pool: &PgPool, spent: Usd, month: Window, now: DateTime<Utc>) -> sqlx::Result<Usd> {
+async fn project(
+    pool: &PgPool,
+    owner: Option<Uuid>,
+    spent: Usd,
+    month: Window,
+    now: DateTime<Utc>,
+) -> sqlx::Result<Usd> {
     let recent = sqlx::query!(
-        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd", greatest($1, (SELECT min(day) FROM spend_days)) AS "since!"
-           FROM spend_days WHERE day >= $1 AND day <= $2"#,
+        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd",
+                  greatest($1, (SELECT min(day) FROM spend_days WHERE $3::uuid IS NULL OR owner_id = $3)) AS "since!"
+           FROM spend_days WHERE day >= $1 AND day <= $2 AND ($3::uuid IS NULL OR owner_id = $3)"#,
         now.date_naive() - Days::new(PACE_DAYS),
-        now.date_naive()
+        now.date_naive(),
+        owner
     )
     .fetch_one(pool)
     .await?;

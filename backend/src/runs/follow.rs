@@ -28,7 +28,7 @@ impl Runs {
         self.get(owner, id).await?;
         let runs = self.clone();
         Ok(async_stream::try_stream! {
-            if let Some(live) = runs.live(id) {
+            if let Some(live) = runs.live(id).filter(|live| live.keeps_output) {
                 let mut output = live.output.subscribe();
                 loop {
                     let pieces = output.borrow_and_update().after(position);
@@ -51,7 +51,7 @@ impl Runs {
                     yield (run.output.size() + 1, Event::End(Box::new(run)));
                     break;
                 }
-                if runs.closing.run_until_cancelled(tokio::time::sleep(POLL)).await.is_none() {
+                if runs.0.closing.run_until_cancelled(tokio::time::sleep(POLL)).await.is_none() {
                     break;
                 }
             }

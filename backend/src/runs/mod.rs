@@ -1,10 +1,14 @@
 //! Runs and their steps. A [`Run`] is the only source of a [`Step`], and the gateway sends nothing without one.
 
+mod call;
+mod cap;
 mod follow;
-mod keeper;
 mod records;
+mod rows;
 mod run;
 mod step;
+mod store;
+mod writer;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,33 +21,49 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 use waypost_api::{Parts, RunKind};
 
+pub use self::call::{Delivery, Listener, Summary};
 pub use self::follow::Event;
+use self::rows::Record;
 pub use self::run::{EarlyEnd, Run};
 pub use self::step::{NewStep, Step, StepEnd};
+use self::writer::Writer;
+use crate::auth::Caller;
 use crate::error::{Error, OnConstraint, Result};
-use crate::ledger::{Metrics, Statistics};
+use crate::ledger::{Metrics, Statistics, Tally};
 
 #[derive(Clone)]
-pub struct Runs {
+pub struct Runs(Arc<Shared>);
+
+struct Shared {
     pool: PgPool,
     metrics: Arc<Metrics>,
     statistics: Statistics,
-    live: Arc<Mutex<HashMap<Uuid, Arc<Live>>>>,
+    tally: Tally,
+    live: LiveRuns,
+    writer: Writer,
+    /// Holds up a shutdown until every end is recorded.
     unfinished: TaskTracker,
     closing: CancellationToken,
 }
 
-/// A run of this process, as its followers see it.
-#[derive(Default)]
+/// The runs of this process whose end is not in Postgres yet.
+type LiveRuns = Arc<Mutex<HashMap<Uuid, Arc<Live>>>>;
+
+/// A run of this process, as the writer and its followers see it.
 struct Live {
+    id: Uuid,
+    owner: Uuid,
+    /// Whether its output is stored and shown. If not, it exists only while the run does.
+    keeps_output: bool,
+    record: Mutex<Record>,
     output: watch::Sender<Parts>,
     stop: CancellationToken,
-    /// Fires once the run's end is in Postgres.
+    /// Fires once the run's end has been written, or could not be.
     ended: CancellationToken,
 }
 
 pub struct NewRun<'a> {
-    pub owner: Uuid,
+    pub by: &'a Caller,
     pub kind: RunKind,
     pub chat: Option<Uuid>,
     pub agent: Option<&'a str>,
@@ -51,59 +71,48 @@ pub struct NewRun<'a> {
 }
 
 impl Runs {
-    pub fn new(pool: PgPool, metrics: Arc<Metrics>, statistics: Statistics) -> Self {
-        Self {
-            pool,
-            metrics,
-            statistics,
-            live: Arc::default(),
-            unfinished: TaskTracker::new(),
-            closing: CancellationToken::new(),
-        }
+    pub fn new(pool: PgPool, metrics: Arc<Metrics>, statistics: Statistics, tally: Tally) -> Self {
+        let live = LiveRuns::default();
+        let writer = Writer::start(pool.clone(), live.clone(), metrics.clone());
+        let (unfinished, closing) = (TaskTracker::new(), CancellationToken::new());
+        Self(Arc::new(Shared { pool, metrics, statistics, tally, live, writer, unfinished, closing }))
     }
 
     /// Takes a connection, so that a turn and its run can be committed together.
     pub async fn start(&self, connection: &mut PgConnection, new: NewRun<'_>) -> Result<Run> {
-        let id = Uuid::now_v7();
-        sqlx::query!(
-            "INSERT INTO runs (id, owner_id, kind, chat_id, agent, route) VALUES ($1, $2, $3, $4, $5, $6)",
-            id,
-            new.owner,
-            new.kind as _,
-            new.chat,
-            new.agent,
-            new.route
-        )
-        .execute(connection)
-        .await
-        .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
-        let live = Arc::<Live>::default();
-        self.live.lock().insert(id, live.clone());
-        Ok(Run::new(id, new.chat, live, self.clone()))
+        self.require_room(new.by)?;
+        let mut record = Record::new(&new);
+        sqlx::query!("INSERT INTO runs SELECT ($1::runs).*", &record.run as _)
+            .execute(connection)
+            .await
+            .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
+        record.is_stored = true;
+        Ok(Run::new(self.clone(), &new, record, true, None))
     }
 
     /// Stops a run, and waits for its end if it is this process's. A run that has ended stays as it is.
     pub async fn stop(&self, owner: Uuid, id: Uuid) -> Result<()> {
-        sqlx::query!("UPDATE runs SET stop_requested = true WHERE id = $1 AND owner_id = $2 RETURNING id", id, owner)
-            .fetch_optional(&self.pool)
-            .await?
-            .ok_or_else(|| Error::not_found("run", id))?;
-        if let Some(live) = self.live(id) {
+        if let Some(live) = self.live(id).filter(|live| live.owner == owner) {
             live.stop.cancel();
             live.ended.cancelled().await;
+            return Ok(());
         }
-        Ok(())
+        sqlx::query!("UPDATE runs SET stop_requested = true WHERE id = $1 AND owner_id = $2 RETURNING id", id, owner)
+            .fetch_optional(&self.0.pool)
+            .await?
+            .map(drop)
+            .ok_or_else(|| Error::not_found("run", id))
     }
 
     /// Interrupts every run of this process, and waits until each is recorded.
     pub async fn close(&self) {
-        self.closing.cancel();
-        self.unfinished.close();
-        self.unfinished.wait().await;
+        self.0.closing.cancel();
+        self.0.unfinished.close();
+        self.0.unfinished.wait().await;
     }
 
     fn live(&self, id: Uuid) -> Option<Arc<Live>> {
-        self.live.lock().get(&id).cloned()
+        self.0.live.lock().get(&id).cloned()
     }
 }
 

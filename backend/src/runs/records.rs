@@ -11,7 +11,17 @@ use crate::ledger::Window;
 
 impl Runs {
     pub async fn get(&self, owner: Uuid, id: Uuid) -> Result<Run> {
+        // A caller has the id of a call before that is written.
+        if let Some(live) = self.live(id).filter(|live| live.owner == owner) {
+            self.0.writer.save(&live, None).await?;
+        }
         self.get_many(owner, &[id]).await?.pop().ok_or_else(|| Error::not_found("run", id))
+    }
+
+    /// The body of a call, as it was sent.
+    pub async fn request(&self, owner: Uuid, id: Uuid) -> Result<String> {
+        let request = sqlx::query_scalar!("SELECT request FROM runs WHERE id = $1 AND owner_id = $2", id, owner);
+        request.fetch_optional(&self.0.pool).await?.flatten().ok_or_else(|| Error::not_found("stored request", id))
     }
 
     /// Newest first.
@@ -23,7 +33,7 @@ impl Runs {
                AND ($3::text IS NULL OR status = $3) AND ($4::text IS NULL OR kind = $4)
                AND ($5::text IS NULL OR agent = $5) AND ($6::text IS NULL OR route = $6)
                AND ($7::text IS NULL OR EXISTS (SELECT FROM steps WHERE run_id = runs.id AND provider = $7))
-               AND ($8::uuid IS NULL OR chat_id = $8)
+               AND ($8::uuid IS NULL OR chat_id = $8) AND ($10::uuid IS NULL OR key_id = $10)
              ORDER BY id DESC LIMIT $9",
             owner,
             before.unwrap_or(Uuid::max()),
@@ -34,8 +44,9 @@ impl Runs {
             filter.provider,
             filter.chat_id,
             limit as i64 + 1,
+            filter.key_id,
         )
-        .fetch_all(&self.pool)
+        .fetch_all(&self.0.pool)
         .await?;
         Ok(db::page(self.get_many(owner, &ids).await?, limit, |run| run.id.to_string()))
     }
@@ -49,7 +60,7 @@ impl Runs {
             owner,
             month.start.naive_utc()
         );
-        self.get_many(owner, &ids.fetch_all(&self.pool).await?).await
+        self.get_many(owner, &ids.fetch_all(&self.0.pool).await?).await
     }
 
     /// The entry that last answered the chat, if it did so on this route as it now is, and within the hour.
@@ -64,7 +75,7 @@ impl Runs {
             chat,
             route
         );
-        entry.fetch_optional(&self.pool).await
+        entry.fetch_optional(&self.0.pool).await
     }
 
     /// In the order of `ids`. One statement reads runs and steps, so that they agree.
@@ -73,7 +84,8 @@ impl Runs {
             r#"SELECT id AS "id!", kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route,
                       tier AS "tier: Tier", language, output AS "output: Json<Parts>", error, started_at, finished_at,
                       coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>", coalesce(s.cost, 0) AS "priced!: Usd",
-                      s.unpriced AS "unpriced!"
+                      s.unpriced AS "unpriced!", (SELECT name FROM keys WHERE id = key_id) AS key,
+                      request IS NOT NULL AS "has_request!"
                FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) JOIN runs USING (id),
                LATERAL (SELECT jsonb_agg(steps ORDER BY number) AS steps, sum(cost_usd) AS cost,
                                count(*) FILTER (WHERE cost_usd IS NULL) AS unpriced
@@ -82,10 +94,10 @@ impl Runs {
             owner,
             ids
         )
-        .fetch_all(&self.pool)
+        .fetch_all(&self.0.pool)
         .await?;
         let runs = rows.into_iter().map(|row| {
-            let live = self.live(row.id).filter(|_| row.status == Status::Running);
+            let live = self.live(row.id).filter(|live| live.keeps_output && row.status == Status::Running);
             let output = live.map_or(row.output.0, |live| live.output.borrow().clone());
             Run {
                 id: row.id,
@@ -94,6 +106,8 @@ impl Runs {
                 chat_id: row.chat_id,
                 agent: row.agent,
                 route: row.route,
+                key: row.key,
+                has_request: row.has_request,
                 tier: row.tier,
                 language: row.language,
                 answer: output.text(),

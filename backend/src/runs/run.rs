@@ -1,72 +1,112 @@
 //! One run in progress. Its end is recorded however it comes, even as a dropped future.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
 
-use sqlx::PgConnection;
-use sqlx::types::Json;
+use chrono::Utc;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use uuid::Uuid;
-use waypost_api::{Part, Parts, Purpose, Status};
+use waypost_api::{Part, Parts, Status};
 
-use super::{Live, NewStep, Runs, Step};
-use crate::error::Error;
+use super::rows::Record;
+use super::{Delivery, Live, NewRun, NewStep, Runs, Step, cap};
+use crate::error::{Error, Kind, Result};
 use crate::ledger::Measured;
 
+/// A program that takes nothing for this long has left.
+const READER_PATIENCE: Duration = Duration::from_secs(300);
+
 pub struct Run {
-    pub(super) id: Uuid,
     pub chat: Option<Uuid>,
+    /// Whether its owner or its key has a cap.
+    pub is_capped: bool,
     pub(super) runs: Runs,
-    live: Arc<Live>,
-    steps: AtomicI32,
-    /// Holds up a shutdown until the end is recorded.
+    pub(super) live: Arc<Live>,
+    /// To the program that waits for a call.
+    outlet: Option<mpsc::Sender<Delivery>>,
     unfinished: Option<TaskTrackerToken>,
 }
 
 /// Any end of a run or a step other than `done`.
 #[derive(Debug, Clone, PartialEq)]
 pub enum EarlyEnd {
-    Failed(String),
+    Failed(Error),
     Stopped,
     Interrupted(String),
 }
 
 impl EarlyEnd {
+    /// Through no fault of the request.
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::Failed(Error::new(Kind::NoAnswer, message))
+    }
+
     /// The status and error that an outcome is stored as.
     pub(super) fn columns(end: Option<&Self>) -> (Status, Option<&str>) {
         match end {
             None => (Status::Done, None),
-            Some(Self::Failed(error)) => (Status::Failed, Some(error)),
+            Some(Self::Failed(error)) => (Status::Failed, Some(&error.message)),
             Some(Self::Stopped) => (Status::Stopped, None),
             Some(Self::Interrupted(error)) => (Status::Interrupted, Some(error)),
         }
     }
+}
 
-    pub fn message(&self) -> &str {
-        Self::columns(Some(self)).1.unwrap_or("It was stopped.")
+impl From<Error> for EarlyEnd {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
     }
 }
 
 impl From<sqlx::Error> for EarlyEnd {
     fn from(error: sqlx::Error) -> Self {
-        Self::Failed(Error::from(error).message)
+        Self::Failed(error.into())
+    }
+}
+
+impl From<EarlyEnd> for Error {
+    fn from(end: EarlyEnd) -> Self {
+        match end {
+            EarlyEnd::Failed(error) => error,
+            EarlyEnd::Stopped => Self::new(Kind::Unavailable, "The run was stopped."),
+            EarlyEnd::Interrupted(message) => Self::new(Kind::NoAnswer, message),
+        }
     }
 }
 
 impl Run {
-    pub(super) fn new(id: Uuid, chat: Option<Uuid>, live: Arc<Live>, runs: Runs) -> Self {
-        Self { id, chat, live, steps: AtomicI32::new(0), unfinished: Some(runs.unfinished.token()), runs }
+    pub(super) fn new(
+        runs: Runs,
+        new: &NewRun<'_>,
+        record: Record,
+        keeps_output: bool,
+        outlet: Option<mpsc::Sender<Delivery>>,
+    ) -> Self {
+        let live = Arc::new(Live {
+            id: record.run.id,
+            owner: new.by.id,
+            keeps_output,
+            record: Mutex::new(record),
+            output: Default::default(),
+            stop: Default::default(),
+            ended: Default::default(),
+        });
+        runs.0.live.lock().insert(live.id, live.clone());
+        let unfinished = Some(runs.0.unfinished.token());
+        Self { chat: new.chat, is_capped: cap::has_cap(new.by), runs, live, outlet, unfinished }
     }
 
     pub fn id(&self) -> Uuid {
-        self.id
+        self.live.id
     }
 
     /// Records the next step before its request is sent, unless the run has been halted.
     pub async fn step<'a>(&'a self, new: NewStep<'a>) -> Result<Step<'a>, EarlyEnd> {
         match self.halt() {
             Some(end) => Err(end),
-            None => Ok(Step::begin(self, self.steps.fetch_add(1, Ordering::Relaxed) + 1, new).await?),
+            None => Ok(Step::begin(self, new).await?),
         }
     }
 
@@ -74,15 +114,38 @@ impl Run {
         self.live.output.borrow().clone()
     }
 
-    pub(super) fn emit(&self, part: Part) {
-        self.live.output.send_modify(|output| output.push(part));
+    pub fn keeps_output(&self) -> bool {
+        self.live.keeps_output
+    }
+
+    pub(super) fn add_output(&self, parts: impl IntoIterator<Item = Part>) {
+        self.live.output.send_modify(|output| parts.into_iter().for_each(|part| output.push(part)));
+    }
+
+    pub(super) fn is_call(&self) -> bool {
+        self.outlet.is_some()
+    }
+
+    pub(super) async fn deliver(&self, delivery: Delivery) {
+        if let Some(outlet) = &self.outlet
+            && outlet.send_timeout(delivery, READER_PATIENCE).await.is_err()
+        {
+            self.live.stop.cancel();
+            // What was not delivered must not pass for the reply. The halt ends this wait.
+            std::future::pending().await
+        }
+    }
+
+    /// A call pays for one commit, at its end. Any other run is committed at each step.
+    pub(super) async fn save_progress(&self) -> Result<()> {
+        if self.is_call() { Ok(()) } else { self.runs.0.writer.save(&self.live, None).await }
     }
 
     /// Resolves when someone stops the run, or the server shuts down.
     pub async fn halted(&self) -> EarlyEnd {
         tokio::select! {
             () = self.live.stop.cancelled() => {}
-            () = self.runs.closing.cancelled() => {}
+            () = self.runs.0.closing.cancelled() => {}
         }
         self.halt().unwrap_or(EarlyEnd::Stopped)
     }
@@ -91,69 +154,41 @@ impl Run {
         if self.live.stop.is_cancelled() {
             return Some(EarlyEnd::Stopped);
         }
-        self.runs.closing.is_cancelled().then(|| EarlyEnd::Interrupted("The server was shut down.".to_owned()))
+        self.runs.0.closing.is_cancelled().then(|| EarlyEnd::Interrupted("The server was shut down.".to_owned()))
     }
 
-    pub async fn finish(mut self, outcome: Result<(), EarlyEnd>) {
-        self.end(outcome.err());
-        self.live.ended.cancelled().await;
+    /// Gives the outcome back once it is committed.
+    pub async fn finish(mut self, outcome: Result<(), EarlyEnd>) -> Result<()> {
+        self.end(outcome.as_ref().err()).await?;
+        Ok(outcome?)
     }
 
-    fn end(&mut self, end: Option<EarlyEnd>) {
-        let Some(unfinished) = self.unfinished.take() else { return };
-        let (id, runs, live, output) = (self.id, self.runs.clone(), self.live.clone(), self.output());
-        tokio::spawn(async move {
-            if let Err(error) = runs.record_end(id, end.as_ref(), &output).await {
-                // Its heartbeat stops now, so the keeper marks it interrupted once Postgres is back.
-                tracing::error!(run = %id, "the end of a run could not be recorded: {error}");
-            }
-            runs.live.lock().remove(&id);
-            live.ended.cancel();
-            drop(unfinished);
-        });
+    /// A step that is still open stays unpriced: the provider may well have charged for it.
+    fn end(&mut self, end: Option<&EarlyEnd>) -> impl Future<Output = Result<()>> + use<> {
+        let mut record = self.live.record.lock();
+        for step in record.steps.iter_mut().filter(|step| step.status == Status::Running) {
+            step.status = Status::Interrupted;
+            self.runs.0.metrics.count_step(
+                &step.provider,
+                &step.model,
+                step.purpose,
+                step.status,
+                &Measured::default(),
+            );
+        }
+        let (status, error) = EarlyEnd::columns(end);
+        (record.run.status, record.run.error) = (status, error.map(crate::field::storable));
+        record.run.finished_at = Some(Utc::now());
+        record.run.priced_usd = Some(record.steps.iter().filter_map(|step| step.cost_usd).sum());
+        drop(record);
+        self.runs.0.writer.save(&self.live, self.unfinished.take())
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.end(Some(EarlyEnd::Interrupted("The work was abandoned before it ended.".to_owned())));
-    }
-}
-
-impl Runs {
-    async fn record_end(&self, id: Uuid, end: Option<&EarlyEnd>, output: &Parts) -> sqlx::Result<()> {
-        let (status, error) = EarlyEnd::columns(end);
-        let mut tx = self.pool.begin().await?;
-        sqlx::query!(
-            "UPDATE runs SET status = $2, error = $3, output = $4, finished_at = now()
-             WHERE id = $1 AND status = 'running'",
-            id,
-            status as _,
-            error,
-            Json(output) as _
-        )
-        .execute(&mut *tx)
-        .await?;
-        self.interrupt_open_steps(&mut tx, &[id]).await?;
-        tx.commit().await
-    }
-
-    /// Their cost stays unknown: the provider may well have charged for them.
-    pub(super) async fn interrupt_open_steps(&self, tx: &mut PgConnection, runs: &[Uuid]) -> sqlx::Result<()> {
-        let steps = sqlx::query!(
-            r#"UPDATE steps SET status = 'interrupted' WHERE run_id = ANY($1) AND status = 'running'
-               RETURNING provider, model, purpose AS "purpose: Purpose""#,
-            runs
-        );
-        for step in steps.fetch_all(tx).await? {
-            self.metrics.count_step(
-                &step.provider,
-                &step.model,
-                step.purpose,
-                Status::Interrupted,
-                &Measured::default(),
-            );
+        if self.unfinished.is_some() {
+            drop(self.end(Some(&EarlyEnd::Interrupted("The work was abandoned before it ended.".to_owned()))));
         }
-        Ok(())
     }
 }

@@ -6,7 +6,8 @@ use chrono::Utc;
 use serde_json::Value;
 use waypost_api::{Finish, Model, Part, Purpose, Reason, ToolCall, Usd};
 
-use super::{EarlyEnd, Run};
+use super::{Delivery, EarlyEnd, Run};
+use crate::error::Result;
 use crate::field::storable;
 use crate::ledger::{Measured, Observation, Prices, Usage};
 
@@ -35,6 +36,8 @@ pub struct StepEnd<'a> {
     pub usage: Option<Usage>,
     /// The provider never took the request on, so it is known to cost nothing.
     pub refused: bool,
+    /// A guess at the usage, for a step that has none and was not refused. Only caps count it.
+    pub estimate: Option<Usage>,
     /// The provider's own figure, which wins over arithmetic.
     pub reported_cost: Option<Usd>,
     /// Whether the provider did its part. `None` if the step says nothing about that.
@@ -43,23 +46,10 @@ pub struct StepEnd<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub(super) async fn begin(run: &'a Run, number: i32, about: NewStep<'a>) -> sqlx::Result<Self> {
-        sqlx::query!(
-            "INSERT INTO steps (run_id, number, purpose, reason, score, note, route, provider, model)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-            run.id,
-            number,
-            about.purpose as _,
-            about.reason as _,
-            about.score,
-            about.note,
-            about.route,
-            about.provider,
-            about.model.id,
-        )
-        .execute(&run.runs.pool)
-        .await?;
-        run.emit(Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() });
+    pub(super) async fn begin(run: &'a Run, about: NewStep<'a>) -> Result<Self> {
+        let number = run.live.record.lock().add_step(&about);
+        run.save_progress().await?;
+        run.add_output([Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() }]);
         Ok(Self { run, number, about, began: Instant::now(), first_content: None })
     }
 
@@ -79,72 +69,77 @@ impl<'a> Step<'a> {
         self.first_content.get_or_insert_with(|| self.began.elapsed());
     }
 
-    /// Adds to the run's output, which its followers see at once. A probe's reply is of no interest, and is not kept.
-    pub fn emit(&self, part: Part) {
-        if !self.is_probe() {
-            self.run.emit(storable_part(part));
+    /// Adds to the run's output, which its followers see at once, and hands it to a caller who waits.
+    pub async fn emit(&self, parts: Vec<Part>) {
+        let for_caller = self.run.is_call().then(|| parts.clone());
+        self.keep(parts);
+        if let Some(parts) = for_caller {
+            self.run.deliver(Delivery::Parts(parts)).await;
         }
     }
 
-    pub async fn finish(self, end: StepEnd<'_>) -> sqlx::Result<()> {
+    /// A probe's reply is of no interest, and is not kept.
+    pub fn keep(&self, parts: Vec<Part>) {
+        if !self.is_probe() && !parts.is_empty() {
+            self.run.add_output(parts.into_iter().map(storable_part));
+        }
+    }
+
+    /// Hands a provider's own bytes to the caller.
+    pub async fn pass_on(&self, delivery: Delivery) {
+        self.run.deliver(delivery).await;
+    }
+
+    pub async fn finish(self, end: StepEnd<'_>) -> Result<()> {
+        let (runs, NewStep { provider, model, purpose, .. }) = (&self.run.runs.0, &self.about);
         let (status, error) = EarlyEnd::columns(end.early);
-        let prices = Prices::of(self.about.model, end.usage.unwrap_or_default());
-        let cost = end.reported_cost.or(match end.usage {
-            Some(usage) => prices.cost(usage),
-            None => end.refused.then_some(Usd::ZERO),
-        });
         let latency = self.began.elapsed();
-        let tokens = |count: fn(Usage) -> u32| end.usage.map(|usage| i64::from(count(usage)));
         let millis = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
         let seen = Observation {
             at: Utc::now(),
             ok: end.provider_ok == Some(true),
             latency_ms: millis(latency),
             first_content_ms: self.first_content.map(millis),
-            output_tokens: tokens(|usage| usage.output),
+            output_tokens: end.usage.map(|usage| usage.output.into()),
             retry_after_ms: end.retry_after.map(millis),
         };
-        let provider_ok = end.provider_ok.filter(|_| !self.is_probe());
-        if provider_ok.is_some() {
-            self.run.runs.statistics.update(self.about.provider, &self.about.model.id, |health| health.record(&seen));
+        if end.provider_ok.is_some() && !self.is_probe() {
+            runs.statistics.update(provider, &model.id, |health| health.record(&seen));
         }
-        sqlx::query!(
-            "UPDATE steps SET status = $3, error = $4, finish = $5, input_tokens = $6, output_tokens = $7,
-                 cache_read_tokens = $8, cache_write_tokens = $9, cost_usd = $10, latency_ms = $11,
-                 first_content_ms = $12, cost_reported = $13, provider_ok = $14, retry_after_ms = $15,
-                 input_usd_per_mtok = $16, output_usd_per_mtok = $17, cache_read_usd_per_mtok = $18,
-                 cache_write_usd_per_mtok = $19
-             WHERE run_id = $1 AND number = $2 AND status = 'running'",
-            self.run.id,
-            self.number,
-            status as _,
-            error,
-            end.finish as _,
-            tokens(|usage| usage.input),
-            seen.output_tokens,
-            tokens(|usage| usage.cache_read),
-            tokens(|usage| usage.cache_write),
-            cost as _,
-            seen.latency_ms,
-            seen.first_content_ms,
-            end.reported_cost.is_some(),
-            provider_ok,
-            seen.retry_after_ms,
-            prices.input as _,
-            prices.output as _,
-            prices.cache_read as _,
-            prices.cache_write as _,
-        )
-        .execute(&self.run.runs.pool)
-        .await?;
+        self.record_end(&end, &seen);
 
         let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
-        let NewStep { provider, model, purpose, .. } = self.about;
-        self.run.runs.metrics.count_step(provider, &model.id, purpose, status, &measured);
+        runs.metrics.count_step(provider, &model.id, *purpose, status, &measured);
         if let Some(error) = error {
-            tracing::warn!(run = %self.run.id, step = self.number, provider, model = model.id, error, "step {status}");
+            tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, error, "step {status}");
         }
-        Ok(())
+        self.run.save_progress().await
+    }
+
+    fn record_end(&self, end: &StepEnd<'_>, seen: &Observation) {
+        let model = self.about.model;
+        let prices = Prices::of(model, end.usage.unwrap_or_default());
+        let cost = end.reported_cost.or(match end.usage {
+            Some(usage) => prices.cost(usage),
+            None => end.refused.then_some(Usd::ZERO),
+        });
+        let estimate = end.estimate.filter(|_| cost.is_none()).and_then(|usage| Prices::of(model, usage).cost(usage));
+        let tokens = |count: fn(Usage) -> u32| end.usage.map(|usage| i64::from(count(usage)));
+        let (status, error) = EarlyEnd::columns(end.early);
+
+        let mut record = self.run.live.record.lock();
+        let payers = [Some(record.run.owner_id), record.run.key_id].into_iter().flatten();
+        let row = record.step(self.number);
+        (row.status, row.error, row.finish) = (status, error.map(storable), end.finish);
+        (row.input_tokens, row.output_tokens) = (tokens(|usage| usage.input), seen.output_tokens);
+        (row.cache_read_tokens, row.cache_write_tokens) =
+            (tokens(|usage| usage.cache_read), tokens(|usage| usage.cache_write));
+        (row.input_usd_per_mtok, row.output_usd_per_mtok) = (prices.input, prices.output);
+        (row.cache_read_usd_per_mtok, row.cache_write_usd_per_mtok) = (prices.cache_read, prices.cache_write);
+        (row.cost_usd, row.cost_reported, row.estimate_usd) = (cost, end.reported_cost.is_some(), estimate);
+        (row.latency_ms, row.first_content_ms) = (Some(seen.latency_ms), seen.first_content_ms);
+        (row.provider_ok, row.retry_after_ms) = (end.provider_ok.filter(|_| !self.is_probe()), seen.retry_after_ms);
+        self.run.runs.0.tally.add(payers, row.started_at, cost.or(estimate).unwrap_or_default());
     }
 }
 
@@ -160,7 +155,7 @@ fn storable_part(part: Part) -> Part {
             arguments: storable(&call.arguments),
             signature: call.signature.map(storable_json),
         }),
-        Part::Step { .. } | Part::Image { .. } => part,
+        Part::Step { .. } | Part::Image { .. } | Part::LinkedImage { .. } => part,
     }
 }
 

@@ -9,14 +9,14 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sqlx::{PgConnection, PgPool, PgTransaction};
+use sqlx::{PgConnection, PgPool};
 use waypost_api::SecretStatus;
 
 pub use self::reference::SecretRef;
 use self::seal::{Sealed, SealingKey};
 pub use self::value::Secret;
 use crate::config::Config;
-use crate::db::{self, Snapshot};
+use crate::db::{self, Actor, Change, Snapshot};
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -72,10 +72,10 @@ impl Secrets {
         tokio::fs::read_to_string(path).await.map_err(unreadable)
     }
 
-    pub async fn put(&self, name: &str, value: &str) -> Result<()> {
+    pub async fn put(&self, by: &Actor, name: &str, value: &str) -> Result<()> {
         let reference = SecretRef::parse(&format!("store:{name}")).map_err(|why| Error::invalid("name", why))?;
         let secret = Secret::new(value).map_err(|why| Error::invalid("value", format!("{reference} {why}.")))?;
-        let mut tx = db::configure(&self.pool).await?;
+        let mut tx = db::configure(&self.pool, by).await?;
         self.write(&mut tx, reference.name(), &secret).await?;
         self.commit(tx).await
     }
@@ -95,9 +95,9 @@ impl Secrets {
         Ok(())
     }
 
-    pub async fn delete(&self, name: &str) -> Result<()> {
+    pub async fn delete(&self, by: &Actor, name: &str) -> Result<()> {
         let reference = format!("store:{name}");
-        let mut tx = db::configure(&self.pool).await?;
+        let mut tx = db::configure(&self.pool, by).await?;
         if let Some(providers) = users(&mut tx).await?.get(&reference).filter(|users| !users.is_empty()) {
             return Err(Error::in_use(&reference, "provider", providers));
         }
@@ -129,13 +129,9 @@ impl Secrets {
         self.stored.reload(read).await
     }
 
-    async fn commit(&self, tx: PgTransaction<'static>) -> Result<()> {
+    async fn commit(&self, change: Change) -> Result<()> {
         let secrets = self.clone();
-        db::uninterrupted(async move {
-            tx.commit().await?;
-            Ok(secrets.reload().await?)
-        })
-        .await
+        change.commit_and(async move { secrets.reload().await }).await
     }
 }
 

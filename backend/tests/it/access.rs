@@ -1,20 +1,14 @@
-//! Set-up, logins, keys, and the layer that guards every endpoint.
+//! Set-up and logins.
 
 use std::io::Write;
 use std::process::Stdio;
 
 use futures_util::future::join_all;
-use serde_json::json;
 
 use crate::support::*;
 
-async fn form(server: &Server, path: &str, fields: &[(&str, &str)]) -> Response {
-    let request = server.anonymous("POST", path).header("content-type", "application/x-www-form-urlencoded");
-    Response::to(request.body(serde_urlencoded::to_string(fields).unwrap())).await
-}
-
 async fn log_in(server: &Server, password: &str) -> Response {
-    form(server, "/login", &[("name", "admin"), ("password", password)]).await
+    server.form("/login", &[("name", "admin"), ("password", password)]).await
 }
 
 fn cookie(response: &Response) -> &str {
@@ -27,53 +21,12 @@ async fn is_logged_in(server: &Server, cookie: &str) -> bool {
 }
 
 #[tokio::test]
-async fn every_endpoint_refuses_strangers_and_keys_without_its_scope() {
-    let server = Launch::new().start().await;
-    let key = async |scope| server.post("keys", json!({"name": scope, "scopes": [scope]})).await.ok()["key"].clone();
-    let (chat_key, metrics_key) = (key("chat").await, key("metrics").await);
-    let description = Response::to(server.anonymous("GET", "/api/openapi.json")).await.ok();
-    let paths = description["paths"].as_object().unwrap();
-    assert!(paths.contains_key("/api/v1/runs/{id}/events") && paths.contains_key("/metrics"));
-    for (path, methods) in paths {
-        for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-            let status = async |token: &str| {
-                let request = server.anonymous(&method, &path.replace(['{', '}'], ""));
-                Response::to(if token.is_empty() { request } else { request.bearer_auth(token) }).await.status
-            };
-            let statuses = [status("").await, status("wp_guessed").await];
-            if ["/healthz", "/readyz"].contains(&path.as_str()) {
-                assert_eq!(statuses, [200, 200]);
-                continue;
-            }
-            assert_eq!(statuses, [401, 401], "{method} {path}");
-            assert_eq!(
-                status(string(&metrics_key)).await,
-                if path == "/metrics" { 200 } else { 403 },
-                "{method} {path}"
-            );
-            let is_for_chat = ["/api/v1/chats", "/api/v1/runs", "/api/v1/me"].iter().any(|own| path.starts_with(own));
-            assert_eq!(status(string(&chat_key)).await != 403, is_for_chat, "{method} {path}");
-        }
-    }
-}
-
-#[tokio::test]
-async fn the_description_defines_every_schema_that_it_refers_to() {
-    let description = Response::to(Launch::new().start().await.anonymous("GET", "/api/openapi.json")).await;
-    let schemas = &description.ok()["components"]["schemas"];
-    let names: Vec<_> =
-        description.text.split("#/components/schemas/").skip(1).flat_map(|rest| rest.split('"').next()).collect();
-    assert!(names.contains(&"Run"));
-    assert_eq!(names.into_iter().find(|name| schemas.get(name).is_none()), None);
-}
-
-#[tokio::test]
 async fn the_set_up_link_works_once_even_when_raced() {
     let server = Launch::new().with("WAYPOST_ADMIN_PASSWORD", "").start().await;
     let log = server.log();
     let token = log.split_once("/setup?token=").unwrap().1.lines().next().unwrap();
     let set_up = async |token, password| {
-        form(&server, "/setup", &[("token", token), ("name", "admin"), ("password", password)]).await
+        server.form("/setup", &[("token", token), ("name", "admin"), ("password", password)]).await
     };
     assert_eq!(log_in(&server, "").await.status, 401);
     assert_eq!(set_up("guessed", PASSWORD).await.status, 403);
@@ -133,11 +86,11 @@ async fn a_login_leads_on_only_within_waypost_and_pages_have_a_strict_policy() {
     for (next, location) in
         [("/runs", "/ai/runs"), ("//other.test", "/ai/"), ("/\\other.test", "/ai/"), ("https://other.test", "/ai/")]
     {
-        let login = form(&server, "/ai/login", &[("name", "admin"), ("password", PASSWORD), ("next", next)]).await;
+        let login = server.form("/ai/login", &[("name", "admin"), ("password", PASSWORD), ("next", next)]).await;
         assert_eq!(login.header("location"), location);
         assert!(["Secure", "Path=/ai"].iter().all(|flag| login.header("set-cookie").contains(flag)));
     }
-    let refused = form(&server, "/ai/login", &[("name", "\"><script>"), ("password", "x")]).await;
+    let refused = server.form("/ai/login", &[("name", "\"><script>"), ("password", "x")]).await;
     assert!(refused.status == 401 && !refused.text.contains("\"><script>"));
 }
 

@@ -1,14 +1,11 @@
 //! Each driver through the whole server. Their decoders and request bodies have unit tests of their own.
 
 use std::fs;
-use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-const DRIVERS: [&str; 4] = ["openaicompat", "anthropic", "bedrock", "openai-responses"];
 
 async fn with_image(server: &Server, chat: &str) {
     server.turn(chat, "Look").await;
@@ -108,9 +105,7 @@ async fn sigv4_and_the_frames_agree_with_botocore_and_the_keys_go_nowhere_else()
     });
     let input = server.launch.path("seen.json");
     fs::write(&input, seen.to_string()).unwrap();
-    let python = std::env::var("PYTHON").unwrap_or("python3".to_owned());
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/botocore_check.py");
-    let output = Command::new(python).arg(script).stdin(fs::File::open(input).unwrap()).output().unwrap();
+    let output = python("botocore_check.py").stdin(fs::File::open(input).unwrap()).output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let expected = json!({"authorization": sent.headers["authorization"], "events": events});
     assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), expected);

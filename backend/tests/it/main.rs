@@ -3,12 +3,20 @@
 
 mod access;
 mod agents;
+mod audit;
+mod call_limits;
+mod calls;
 mod chats;
+mod cli;
 mod drivers;
+mod durability;
+mod endpoints;
 mod failover;
 mod input;
+mod keys;
 mod layers;
 mod ledger;
+mod members;
 mod prices;
 mod providers;
 mod routes;
@@ -19,3 +27,4 @@ mod spend;
 mod start;
 mod streams;
 mod support;
+mod translation;

@@ -52,6 +52,15 @@ export class Server {
     return response.headers.get("content-type") === "application/json" ? JSON.parse(text) : text;
   }
 
+  /** A chat completion, read to its end. */
+  async call(key) {
+    const body = JSON.stringify({ model: "default", messages: [{ role: "user", content: "Hello" }] });
+    const headers = { authorization: `Bearer ${key}` };
+    const response = await fetch(`${this.url}/v1/chat/completions`, { method: "POST", headers, body });
+    await response.text();
+    return response;
+  }
+
   sql(statements) {
     const psql = process.env.POSTGRES_BIN ? `${process.env.POSTGRES_BIN}/psql` : "psql";
     execFileSync(psql, ["-h", `${this.folder}/socket`, "-p", "5432", "-U", "waypost", "-c", statements, "postgres"]);

@@ -15,6 +15,9 @@ pub fn TextField(
     work: Work,
     #[prop(optional)] placeholder: &'static str,
     #[prop(optional)] secret: bool,
+    /// For a password manager, in place of what `secret` implies.
+    #[prop(optional)]
+    autocomplete: Option<&'static str>,
     #[prop(optional)] rows: Option<u8>,
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
@@ -24,7 +27,7 @@ pub fn TextField(
         None => view! {
             <input
                 type=if secret { "password" } else { "text" }
-                autocomplete=if secret { "new-password" } else { "off" }
+                autocomplete=autocomplete.unwrap_or(if secret { "new-password" } else { "off" })
                 autocapitalize="none"
                 spellcheck="false"
                 bind:value=value
@@ -49,6 +52,17 @@ pub fn TextField(
                 {children.map(|hint| view! { <p class="hint">{hint()}</p> })}
             </div>
         </div>
+    }
+}
+
+/// Children say what it means.
+#[component]
+pub fn Check(#[prop(into)] on: Signal<bool>, set: impl Fn(bool) + 'static, children: Children) -> impl IntoView {
+    view! {
+        <label class="check">
+            <input type="checkbox" prop:checked=on on:change=move |event| set(event_target_checked(&event)) />
+            {children()}
+        </label>
     }
 }
 

@@ -12,7 +12,7 @@ mod receipt;
 
 pub use self::button::{CopyButton, Icon, IconButton, Segments, Switch};
 pub use self::dialog::{Dialog, Submit};
-pub use self::field::{FieldProblem, FormProblem, Select, TextField};
+pub use self::field::{Check, FieldProblem, FormProblem, Select, TextField};
 pub use self::markdown::{CodeBlock, Markdown};
 pub use self::meter::Meter;
 pub use self::page::{Empty, Page, UsedBy, each, loaded, set_title};

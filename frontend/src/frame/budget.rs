@@ -1,4 +1,4 @@
-//! The banner that warns of a budget that is nearly or wholly spent.
+//! The banner that warns of a budget, or a member's cap, that is nearly or wholly spent.
 
 use icondata_lu::{LuTriangleAlert, LuX};
 use leptos::prelude::*;
@@ -22,10 +22,12 @@ pub fn BudgetBanner(spend: Memo<Option<Spend>>) -> impl IntoView {
             browser::remember("dismissed", &occasion);
             dismissed.set(occasion.clone());
         };
-        let text = format!(
-            "{whose} spend of {spent} is {} its budget of {limit}. ",
-            if window.over { "over" } else { "near" }
-        );
+        let text = match (browser::is_admin(), window.over) {
+            (true, true) => format!("{whose} spend of {spent} is over its budget of {limit}. "),
+            (true, false) => format!("{whose} spend of {spent} is near its budget of {limit}. "),
+            (false, true) => format!("You have reached your cap of {limit} for this month. An admin can raise it. "),
+            (false, false) => format!("You have spent {spent} of your cap of {limit} for this month. "),
+        };
         Some(view! {
             <div class="banner" class:bad=window.over role="status">
                 <Icon icon=LuTriangleAlert />

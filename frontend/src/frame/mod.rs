@@ -52,15 +52,14 @@ pub fn Frame(children: Children) -> impl IntoView {
         }
     };
     let logo = document().query_selector("link[rel=icon]").ok().flatten().and_then(|icon| icon.get_attribute("href"));
-    let pages = [
+    let for_admins = [
         ("/agents", "Agents", LuBot),
         ("/routes", "Routes", LuRoute),
         ("/providers", "Providers", LuServer),
         ("/secrets", "Secrets", LuKeyRound),
-        ("/runs", "Runs", LuActivity),
-        ("/spend", "Spend", LuWallet),
-        ("/settings", "Settings", LuSettings),
     ];
+    let for_all = [("/runs", "Runs", LuActivity), ("/spend", "Spend", LuWallet), ("/settings", "Settings", LuSettings)];
+    let pages = for_admins.into_iter().filter(|_| browser::is_admin()).chain(for_all);
     let page = |(path, name, icon)| {
         view! {
             <NavLink path=path>
@@ -95,7 +94,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                 </NavLink>
                 <ChatList />
                 <nav class="pages" aria-label="Pages">
-                    {pages.map(page).into_iter().collect_view()}
+                    {pages.map(page).collect_view()}
                 </nav>
                 <Foot spend />
             </aside>

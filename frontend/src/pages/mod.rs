@@ -9,7 +9,7 @@ mod secrets;
 mod settings;
 mod spend;
 
-use icondata_lu::{LuPlus, LuSignpost};
+use icondata_lu::{LuLock, LuPlus, LuSignpost};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
 use waypost_api::{Model, ModelKind, Usd};
@@ -22,7 +22,7 @@ pub use self::runs::RunsPage;
 pub use self::secrets::SecretsPage;
 pub use self::settings::SettingsPage;
 pub use self::spend::SpendPage;
-use crate::browser::href;
+use crate::browser::{href, is_admin};
 use crate::components::{Empty, Icon, set_title};
 
 #[component]
@@ -40,6 +40,25 @@ pub fn NotFound() -> impl IntoView {
                 </a>
             </Empty>
         </div>
+    }
+}
+
+pub fn for_admins<V: IntoView + 'static>(page: fn() -> V) -> impl Fn() -> AnyView + Copy {
+    move || {
+        if is_admin() {
+            return page().into_any();
+        }
+        set_title("For admins");
+        view! {
+            <div class="page">
+                <Empty icon=LuLock title="This page is for admins" text="Ask an admin to change how Waypost is set up.">
+                    <a class="button" href=href("/")>
+                        "Start a chat"
+                    </a>
+                </Empty>
+            </div>
+        }
+        .into_any()
     }
 }
 

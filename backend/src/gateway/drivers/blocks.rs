@@ -1,10 +1,10 @@
 //! A history as alternating messages of blocks, which is the shape that the stricter protocols take.
 
-use serde_json::Value;
-use waypost_api::{Model, Part, ToolCall};
+use serde_json::{Value, json};
+use waypost_api::{Driver, Model, Part, ToolCall};
 
-use super::Target;
-use crate::prompt::{self, Message, Prompt};
+use super::{Target, given};
+use crate::prompt::{self, Message, Prompt, Tool, ToolChoice};
 
 pub const USER: &str = "user";
 pub const ASSISTANT: &str = "assistant";
@@ -12,6 +12,7 @@ pub const ASSISTANT: &str = "assistant";
 pub enum Block<'a> {
     Text(String),
     Image { media_type: &'a str, base64: &'a str },
+    LinkedImage(&'a str),
     Sealed(&'a Value),
     Call(&'a ToolCall),
     Result { id: &'a str, text: &'a str },
@@ -24,10 +25,11 @@ pub enum Block<'a> {
 /// so there they become text.
 pub fn alternating<'a>(target: &Target<'_>, model: &Model, prompt: &'a Prompt) -> Vec<(&'static str, Vec<Block<'a>>)> {
     let turn_begins = prompt.messages.iter().rposition(|message| matches!(message, Message::User(_)));
-    let has_tools = !prompt.tools.is_empty();
+    let has_tools = offers_tools(target, prompt);
     let block = |part: &'a Part, replays: bool| match part {
         Part::Text { text } if !text.trim().is_empty() => Some(Block::Text(text.clone())),
         Part::Image { media_type, base64 } => Some(Block::Image { media_type, base64 }),
+        Part::LinkedImage { url } => Some(Block::LinkedImage(url)),
         Part::SealedReasoning { data } if replays => Some(Block::Sealed(data)),
         Part::ToolCall(call) if has_tools => Some(Block::Call(call)),
         Part::ToolCall(call) => Some(Block::Text(format!("[Called the tool {} with {}]", call.name, call.arguments))),
@@ -57,7 +59,24 @@ pub fn alternating<'a>(target: &Target<'_>, model: &Model, prompt: &'a Prompt) -
     messages
 }
 
+/// Bedrock cannot be told to call none, so there none is offered.
+pub fn offers_tools(target: &Target<'_>, prompt: &Prompt) -> bool {
+    let withheld = prompt.options.tool_choice == ToolChoice::None && target.provider.driver == Driver::Bedrock;
+    !prompt.tools.is_empty() && !withheld
+}
+
 /// A prompt holds only calls whose arguments are a JSON object.
 pub fn arguments(call: &ToolCall) -> Value {
     serde_json::from_str(&call.arguments).unwrap_or_default()
+}
+
+/// A tool's name and whatever else it has, with its schema in the field that the protocol takes that in.
+pub fn tool(tool: &Tool, schema: (&'static str, Value)) -> Value {
+    let description = Some(&tool.description).filter(|description| !description.is_empty());
+    given([
+        ("name", json!(tool.name)),
+        ("description", json!(description)),
+        ("strict", json!(tool.strict.then_some(true))),
+        schema,
+    ])
 }

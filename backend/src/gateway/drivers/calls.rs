@@ -35,6 +35,15 @@ impl<'a> Piece<'a> {
 impl Calls {
     /// Gives the number of bytes that the piece added.
     pub fn feed(&mut self, piece: Piece<'_>) -> usize {
+        self.place(piece).1
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Gives which call the piece belongs to, and the number of bytes that it added.
+    pub fn place(&mut self, piece: Piece<'_>) -> (usize, usize) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (index, id, name) = (piece.index, text(piece.id), text(piece.name));
         let arguments = if piece.arguments.is_object() { piece.arguments.to_string() } else { text(piece.arguments) };
@@ -57,13 +66,13 @@ impl Calls {
         }
         call.arguments.push_str(&arguments);
         call.signature = Some(piece.signature).filter(|extra| !extra.is_null()).cloned().or(call.signature.take());
-        added
+        (at, added)
     }
 
     pub fn finish(&mut self) -> impl Iterator<Item = ToolCall> {
         self.0.drain(..).filter(|(_, call)| !call.name.is_empty()).map(|(_, mut call)| {
             if call.id.is_empty() {
-                call.id = format!("call_{}", Uuid::now_v7().simple());
+                call.id = new_id();
             }
             if call.arguments.trim().is_empty() {
                 call.arguments = "{}".to_owned();
@@ -71,6 +80,10 @@ impl Calls {
             call
         })
     }
+}
+
+pub fn new_id() -> String {
+    format!("call_{}", Uuid::now_v7().simple())
 }
 
 #[cfg(test)]

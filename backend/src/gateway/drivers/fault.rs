@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Keys, Target};
+use crate::error::Kind;
 use crate::field::excerpt;
 
 const MAX_DETAIL_CHARS: usize = 400;
@@ -78,6 +79,16 @@ impl Cause {
         )
     }
 
+    /// A provider that refuses its key has not refused the caller's.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::ContextOverflow => Kind::TooLong,
+            Self::RateLimited => Kind::RateLimited,
+            _ if self.counts_against_provider() => Kind::NoAnswer,
+            _ => Kind::Invalid,
+        }
+    }
+
     /// Whether the same request may succeed a moment later.
     pub fn may_pass(self) -> bool {
         matches!(
@@ -109,6 +120,8 @@ impl Cause {
             Some(300..=399 | 405) => Self::NoEndpoint,
             // llama.cpp's answer to an image for a model without eyes.
             Some(500) if lacks_feature => Self::Unsupported,
+            // And to too long a text to embed.
+            Some(500) if says(&["too large to process"]) => Self::ContextOverflow,
             Some(_) => Self::Unavailable,
             None if says(&["invalid request error", "validationexception"]) => told.unwrap_or(Self::RequestRefused),
             None if says(&["rate limit", "throttling"]) => Self::RateLimited,
@@ -127,7 +140,7 @@ impl Cause {
             Self::RateLimited => "The provider is limiting requests",
             Self::NoEndpoint => "There is no such API at this address",
             Self::UnknownModel => "The provider does not know the model",
-            Self::ContextOverflow => "The chat is too long for the model",
+            Self::ContextOverflow => "The prompt is too long for the model",
             Self::OutputLimit => "The model ran out of tokens before it said anything",
             Self::Unavailable => "The provider reported an error",
             Self::Garbled => "The reply was not in the provider's protocol",

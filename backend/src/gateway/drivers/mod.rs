@@ -6,6 +6,7 @@ mod bedrock;
 mod blocks;
 mod calls;
 mod content;
+mod embeddings;
 mod fault;
 mod list;
 mod openai;
@@ -19,7 +20,7 @@ mod wire;
 
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder};
+use reqwest::Method;
 use serde_json::Value;
 use tokio::time::timeout;
 use waypost_api::{Driver, Entry, Finish, Model, ModelKind, Part, Provider, Quirks, Usd};
@@ -27,12 +28,15 @@ use waypost_api::{Driver, Entry, Finish, Model, ModelKind, Part, Provider, Quirk
 pub use self::bedrock::region;
 use self::content::Decoder;
 pub use self::fault::{Cause, Fault};
+use self::openaicompat::Passage;
 use self::reply::Reply;
 use self::wire::Accepted;
+use super::Request;
 use crate::config::Deadlines;
 use crate::ledger::Usage;
 use crate::prompt::Prompt;
-use crate::runs::Step;
+use crate::protocol::ChatRequest;
+use crate::runs::{Delivery, Step};
 use crate::secrets::Secret;
 
 /// Someone is watching a dialog during a probe or a listing.
@@ -71,6 +75,8 @@ pub struct Report {
     pub finish: Option<Finish>,
     /// The name under which the model answered.
     pub model: Option<String>,
+    /// Of content, roughly.
+    pub output_bytes: usize,
 }
 
 /// No content came, so another provider may be tried.
@@ -81,9 +87,17 @@ pub struct Broken(pub Fault);
 
 /// A reply that has shown its first content.
 pub struct Opened {
-    first: Vec<Part>,
-    rest: Option<Reply>,
+    form: Form,
     idle: Duration,
+}
+
+enum Form {
+    /// Its first parts, and the rest.
+    Decoded(Vec<Part>, Box<Reply>),
+    /// A stream in the caller's own protocol.
+    Passing(Box<Passage>),
+    /// A whole reply in the caller's own protocol, with what it says.
+    Whole(Vec<u8>, Vec<Part>),
 }
 
 impl Drivers {
@@ -101,28 +115,63 @@ impl Drivers {
         &self,
         target: &Target<'_>,
         step: &mut Step<'_>,
-        prompt: &Prompt,
+        request: Request<'_>,
         report: &mut Report,
     ) -> Result<Opened, NotOpened> {
-        let (model, idle) = (step.model(), self.deadlines.idle);
+        let (model, Deadlines { first_content, whole_reply, idle, .. }) = (step.model(), self.deadlines);
+        let passes = target.provider.driver == Driver::OpenaiCompat;
+        let deadline = match request {
+            _ if step.is_probe() => self.interactive_deadline(),
+            Request::Chat(chat) if passes && !chat.stream => whole_reply,
+            _ => first_content,
+        };
         let opening = async {
-            if model.kind == ModelKind::Embedding {
-                openai::try_embedding(&self.http, target, model, report).await?;
-                return Ok(Opened { first: Vec::new(), rest: None, idle });
-            }
-            let accepted = wire::send(self.request(target, model, prompt)?, target).await?;
-            let mut reply = read(accepted, target).await?;
-            match reply.next(report).await? {
-                Some(first) => Ok(Opened { first, rest: Some(reply), idle }),
-                None if report.finish == Some(Finish::Length) => Err(Fault::new(Cause::OutputLimit)),
-                None if report.finish == Some(Finish::Filtered) => Err(Fault::new(Cause::Filtered)),
-                None => Err(Fault::new(Cause::Empty)),
+            let form = match request {
+                Request::Embedding(embedding) => {
+                    Form::Whole(embeddings::embed(&self.http, target, model, embedding, report).await?, Vec::new())
+                }
+                Request::Chat(chat) if passes => self.pass_on(target, step, chat, report).await?,
+                Request::Chat(chat) => {
+                    let prompt = chat.prompt().map_err(|error| Fault::own(Cause::Unsupported, error.message))?;
+                    decode(self.send(target, model, prompt).await?, target, report).await?
+                }
+                Request::Prompt(prompt) => decode(self.send(target, model, prompt).await?, target, report).await?,
+            };
+            match report.finish {
+                _ if report.output_bytes > 0 || request.kind() != ModelKind::Chat => Ok(form),
+                finish if request.accepts_nothing(finish) => Ok(form),
+                Some(Finish::Length) => Err(Fault::new(Cause::OutputLimit)),
+                Some(Finish::Filtered) => Err(Fault::new(Cause::Filtered)),
+                _ => Err(Fault::new(Cause::Empty)),
             }
         };
-        let deadline = if step.is_probe() { self.interactive_deadline() } else { self.deadlines.first_content };
-        let opened =
+        let form =
             timeout(deadline, opening).await.unwrap_or_else(|_| Err(Fault::timed_out("No content came", deadline)));
-        opened.inspect(|_| step.mark_first_content()).map_err(NotOpened)
+        form.inspect(|_| step.mark_first_content()).map(|form| Opened { form, idle }).map_err(NotOpened)
+    }
+
+    /// A server that streams when asked not to, or the reverse, is decoded like one of another protocol.
+    async fn pass_on(
+        &self,
+        target: &Target<'_>,
+        step: &Step<'_>,
+        chat: &ChatRequest,
+        report: &mut Report,
+    ) -> Result<Form, Fault> {
+        let body = openaicompat::passed_body(target, step.model(), chat);
+        let accepted =
+            wire::send(openai::post(&self.http, target, Driver::OpenaiCompat.chat_path(), body), target).await?;
+        let mut passage = Passage::new(chat.wants_usage, step.run().keeps_output(), target.keys.clone());
+        if chat.stream && !accepted.says_it_is("json") {
+            passage.open(accepted.events(wire::sse).await?, report).await?;
+            Ok(Form::Passing(Box::new(passage)))
+        } else if !chat.stream && !accepted.says_it_is("event-stream") {
+            let body = accepted.bytes(wire::MAX_PIECE_BYTES).await?;
+            let parts = passage.whole(&body, report)?;
+            Ok(Form::Whole(body, parts))
+        } else {
+            decode(accepted, target, report).await
+        }
     }
 
     pub async fn list_models(&self, target: &Target<'_>) -> Result<Vec<Model>, Fault> {
@@ -138,14 +187,17 @@ impl Drivers {
         list::models(&reply.unwrap_or_else(|_| Err(Fault::timed_out("No list of models came", deadline)))?, target)
     }
 
-    fn request(&self, target: &Target<'_>, model: &Model, prompt: &Prompt) -> Result<RequestBuilder, Fault> {
+    async fn send(&self, target: &Target<'_>, model: &Model, prompt: &Prompt) -> Result<Accepted, Fault> {
         let (driver, body) = (target.provider.driver, body(target, model, prompt));
-        let endpoint = match driver {
-            Driver::OpenaiCompat | Driver::OpenaiResponses => openai::endpoint,
-            Driver::Anthropic => anthropic::endpoint,
-            Driver::Bedrock => return bedrock::request(&self.http, target, model, &body),
+        let request = match driver {
+            Driver::OpenaiCompat | Driver::OpenaiResponses => {
+                openai::endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body)
+            }
+            Driver::Anthropic => anthropic::endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body),
+            Driver::Bedrock => bedrock::request(&self.http, target, model, &body)?,
         };
-        Ok(endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body))
+        drop(body);
+        wire::send(request, target).await
     }
 
     fn interactive_deadline(&self) -> Duration {
@@ -160,6 +212,23 @@ fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         Driver::Anthropic => anthropic::body(target, model, prompt),
         Driver::Bedrock => bedrock::body(target, model, prompt),
     }
+}
+
+/// The field of a chat completion that the driver has no way to say, if the prompt needs one.
+pub fn untranslatable(driver: Driver, prompt: &Prompt) -> Option<&str> {
+    let own = match driver {
+        Driver::OpenaiCompat => return None,
+        Driver::OpenaiResponses => responses::untranslatable(prompt),
+        Driver::Anthropic => anthropic::untranslatable(prompt),
+        Driver::Bedrock => bedrock::untranslatable(prompt),
+    };
+    own.or(prompt.options.others.keys().next().map(String::as_str))
+}
+
+/// Reads up to the first content, or to the end if there is none.
+async fn decode(accepted: Accepted, target: &Target<'_>, report: &mut Report) -> Result<Form, Fault> {
+    let mut reply = Box::new(read(accepted, target).await?);
+    Ok(Form::Decoded(reply.next(report).await?.unwrap_or_default(), reply))
 }
 
 async fn read(accepted: Accepted, target: &Target<'_>) -> Result<Reply, Fault> {
@@ -177,6 +246,19 @@ fn output_limit(model: &Model, prompt: &Prompt) -> Option<u32> {
     prompt.max_output_tokens.or(model.max_output_tokens.map(|own| own.unsigned_abs().min(MAX_OUTPUT_TOKENS)))
 }
 
+/// Sets each field that has a value.
+fn set(object: &mut Value, fields: impl IntoIterator<Item = (&'static str, Value)>) {
+    let is_given = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
+    fields.into_iter().filter(|(_, value)| is_given(value)).for_each(|(name, value)| object[name] = value);
+}
+
+/// An object of the fields that have a value; null if none has.
+fn given(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let mut object = Value::Null;
+    set(&mut object, fields);
+    object
+}
+
 impl Target<'_> {
     fn is(&self, origin: &Entry, model: &Model) -> bool {
         origin.provider == self.provider.name && origin.model == model.id
@@ -190,7 +272,31 @@ impl Keys {
     }
 }
 
+impl Opened {
+    /// Emits the reply until it ends. Once a finish reason has come, the answer is whole whatever happens next.
+    pub async fn relay(self, step: &Step<'_>, report: &mut Report) -> Result<(), Broken> {
+        let relayed = match self.form {
+            Form::Decoded(first, reply) => reply.relay(first, step, report, self.idle).await,
+            Form::Passing(passage) => passage.relay(step, report, self.idle).await,
+            Form::Whole(body, parts) => {
+                step.keep(parts);
+                step.pass_on(Delivery::Last(body)).await;
+                Ok(())
+            }
+        };
+        if report.finish.is_some() { Ok(()) } else { relayed.map_err(Broken) }
+    }
+}
+
 impl Report {
+    /// How long the next piece of the reply may take, unless the reply has grown too large for one.
+    fn patience(&self, idle: Duration) -> Result<Duration, Fault> {
+        if self.output_bytes > MAX_OUTPUT_BYTES {
+            return Err(Fault::own(Cause::Garbled, "The answer grew past 4 MiB."));
+        }
+        Ok(if self.finish.is_some() { USAGE_GRACE.min(idle) } else { idle })
+    }
+
     fn note_model(&mut self, name: &Value) {
         if self.model.is_none() {
             self.model = name.as_str().filter(|name| !name.is_empty()).map(str::to_owned);
@@ -198,25 +304,6 @@ impl Report {
     }
 }
 
-impl Opened {
-    /// Emits the reply until it ends. Once a finish reason has come, the answer is whole whatever happens next.
-    pub async fn relay(self, step: &Step<'_>, report: &mut Report) -> Result<(), Broken> {
-        let Self { first: mut parts, rest: Some(mut reply), idle } = self else { return Ok(()) };
-        loop {
-            parts.into_iter().for_each(|part| step.emit(part));
-            let patience = if report.finish.is_some() { USAGE_GRACE.min(idle) } else { idle };
-            let next = match reply.content_bytes() {
-                0..=MAX_OUTPUT_BYTES => timeout(patience, reply.next(report)).await,
-                _ => Ok(Err(Fault::own(Cause::Garbled, "The answer grew past 4 MiB."))),
-            };
-            parts = match next.unwrap_or_else(|_| Err(Fault::timed_out("No more content came", idle))) {
-                Ok(Some(parts)) => parts,
-                Ok(None) => return Ok(()),
-                Err(fault) => {
-                    reply.flush().into_iter().for_each(|part| step.emit(part));
-                    return if report.finish.is_some() { Ok(()) } else { Err(Broken(fault)) };
-                }
-            };
-        }
-    }
+async fn within<T>(patience: Duration, next: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    timeout(patience, next).await.unwrap_or_else(|_| Err(Fault::timed_out("No more content came", patience)))
 }

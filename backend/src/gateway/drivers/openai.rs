@@ -1,12 +1,13 @@
-//! What OpenAI's two chat protocols share: the bearer key, usage, embeddings, and the list of models.
+//! What OpenAI's protocols share: the bearer key, and usage.
 
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder};
 use serde::Deserialize;
-use serde_json::{Value, json};
-use waypost_api::{Model, Usd};
+use serde_json::Value;
+use waypost_api::Usd;
 
 use super::content::count;
-use super::{Cause, Fault, Report, Target, wire};
+use super::{Report, Target};
 use crate::ledger::Usage;
 
 /// Dollars. A larger figure for one request is in some other unit.
@@ -20,17 +21,10 @@ pub fn endpoint(http: &Client, target: &Target<'_>, method: Method, path: &str) 
     }
 }
 
-/// Embeds one word, to show that the model can.
-pub async fn try_embedding(
-    http: &Client,
-    target: &Target<'_>,
-    model: &Model,
-    report: &mut Report,
-) -> Result<(), Fault> {
-    let request = endpoint(http, target, Method::POST, "embeddings").json(&json!({"model": model.id, "input": "OK"}));
-    let reply = wire::send(request, target).await?.json().await?;
-    note(&reply, report);
-    reply.pointer("/data/0/embedding").map(drop).ok_or_else(|| Fault::new(Cause::Garbled))
+pub fn post(http: &Client, target: &Target<'_>, path: &str, json: Vec<u8>) -> RequestBuilder {
+    endpoint(http, target, Method::POST, path)
+        .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
+        .body(json)
 }
 
 /// Usage is a running total wherever it comes, so the last one stands.
@@ -69,6 +63,8 @@ fn cost(usage: &Value) -> Option<Usd> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

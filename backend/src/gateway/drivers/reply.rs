@@ -1,12 +1,15 @@
 //! The pump that feeds a reply's events to its protocol's decoder.
 
+use std::time::Duration;
+
 use futures_util::StreamExt;
 use serde_json::Value;
 use waypost_api::Part;
 
 use super::content::{Content, Decoder, Failed};
 use super::wire::{Event, Events};
-use super::{Cause, Fault, Keys, Report};
+use super::{Cause, Fault, Keys, Report, within};
+use crate::runs::Step;
 
 pub struct Reply {
     events: Events,
@@ -39,6 +42,7 @@ impl Reply {
             if self.content.ended {
                 self.content.close();
             }
+            report.output_bytes = self.content.bytes;
             if self.content.bytes > 0 {
                 let parts = self.content.take();
                 if !parts.is_empty() || before != (self.content.bytes, report.finish) {
@@ -55,8 +59,26 @@ impl Reply {
         self.content.take()
     }
 
-    pub fn content_bytes(&self) -> usize {
-        self.content.bytes
+    pub async fn relay(
+        mut self,
+        first: Vec<Part>,
+        step: &Step<'_>,
+        report: &mut Report,
+        idle: Duration,
+    ) -> Result<(), Fault> {
+        let mut next = Some(first);
+        let relayed = async {
+            while let Some(parts) = next {
+                step.emit(parts).await;
+                next = within(report.patience(idle)?, self.next(report)).await?;
+            }
+            Ok(())
+        };
+        let relayed = relayed.await;
+        if relayed.is_err() {
+            step.emit(self.flush()).await;
+        }
+        relayed
     }
 
     fn feed(&mut self, data: &str, report: &mut Report) -> Result<(), Fault> {

@@ -180,7 +180,8 @@ async fn an_error_within_a_stream_and_a_damaged_frame_are_faults() {
 
 /// A message with an image, `from`'s decoded reply, and the result of its call.
 async fn tool_loop(from: Driver) -> Prompt {
-    let tool = Tool { name: "read".into(), description: "Reads".into(), parameters: json!({"type": "object"}) };
+    let tool =
+        Tool { name: "read".into(), description: "Reads".into(), parameters: json!({"type": "object"}), strict: false };
     let mut prompt = Prompt { system: "Be brief".into(), tools: vec![tool], will_continue: true, ..Prompt::default() };
     prompt.push_message(Parts(vec![
         Part::text("Look"),

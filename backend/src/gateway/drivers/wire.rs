@@ -14,7 +14,8 @@ use sse_stream::SseStream;
 
 use super::{Cause, Fault, Keys, Target};
 
-const MAX_BODY_BYTES: usize = 16 << 20;
+/// Of one event, or of a reply that is not streamed.
+pub const MAX_PIECE_BYTES: usize = 16 << 20;
 
 pub type Chunks = BoxStream<'static, Result<bytes::Bytes, Fault>>;
 pub type Events = BoxStream<'static, Result<Event, Fault>>;
@@ -77,31 +78,49 @@ impl Accepted {
         serde_json::from_str(&self.text().await?).map_err(|_| Fault::new(Cause::Garbled))
     }
 
+    /// Whether its media type holds this word.
+    pub fn says_it_is(&self, word: &str) -> bool {
+        self.response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .is_some_and(|said| said.contains(word))
+    }
+
     /// `framing` cuts the body into events.
     pub async fn events(self, framing: fn(Chunks) -> Events) -> Result<Events, Fault> {
-        let content_type = self.response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        match content_type.unwrap_or_default() {
-            html if html.contains("html") => return Err(Fault::own(Cause::Garbled, "The reply was a web page.")),
-            json if json.contains("json") => return Ok(stream::iter([Ok(Event::Whole(self.text().await?))]).boxed()),
-            _ => {}
+        if self.says_it_is("html") {
+            return Err(Fault::own(Cause::Garbled, "The reply was a web page."));
+        }
+        if self.says_it_is("json") {
+            return Ok(stream::iter([Ok(Event::Whole(self.text().await?))]).boxed());
         }
         let unread = Arc::new(AtomicUsize::new(0));
-        Ok(framing(self.chunks(unread.clone())).inspect(move |_| unread.store(0, Ordering::Relaxed)).boxed())
+        let events = framing(self.chunks(unread.clone(), MAX_PIECE_BYTES));
+        Ok(events.inspect(move |_| unread.store(0, Ordering::Relaxed)).boxed())
+    }
+
+    pub async fn bytes(self, limit: usize) -> Result<Vec<u8>, Fault> {
+        let (mut chunks, mut body) = (self.chunks(Arc::default(), limit), Vec::new());
+        while let Some(chunk) = chunks.try_next().await? {
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
     }
 
     async fn text(self) -> Result<String, Fault> {
-        let body: Vec<u8> = self.chunks(Arc::default()).map_ok(Vec::from).try_concat().await?;
-        Ok(String::from_utf8_lossy(&body).into_owned())
+        Ok(String::from_utf8_lossy(&self.bytes(MAX_PIECE_BYTES).await?).into_owned())
     }
 
     /// Fails once `unread`, which the reader may reset, passes the limit.
-    fn chunks(self, unread: Arc<AtomicUsize>) -> Chunks {
+    fn chunks(self, unread: Arc<AtomicUsize>, limit: usize) -> Chunks {
         let chunks = self.response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| Fault::transport(&error, &self.keys))?;
-            match unread.fetch_add(chunk.len(), Ordering::Relaxed) {
-                0..=MAX_BODY_BYTES => Ok(chunk),
-                _ => Err(Fault::own(Cause::Garbled, "The provider sent more than 16 MiB in one piece.")),
+            if unread.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len() > limit {
+                let message = format!("The provider sent more than {} MiB in one piece.", limit >> 20);
+                return Err(Fault::own(Cause::Garbled, message));
             }
+            Ok(chunk)
         });
         chunks.boxed()
     }

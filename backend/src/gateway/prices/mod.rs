@@ -11,7 +11,7 @@ use waypost_api::{Catalogue, Model, Preset, Usd};
 use self::litellm::Listed;
 pub use self::litellm::{extract, per_million};
 use super::{Gateway, presets};
-use crate::db;
+use crate::db::{self, Actor};
 use crate::error::Result;
 
 pub const MAX_CATALOGUE_BYTES: usize = 32 << 20;
@@ -55,8 +55,8 @@ impl Listing {
 }
 
 impl Gateway {
-    pub async fn import_prices(&self, catalogue: &Map<String, Value>) -> Result<Catalogue> {
-        let imported = import(&self.pool, catalogue).await?;
+    pub async fn import_prices(&self, by: &Actor, catalogue: &Map<String, Value>) -> Result<Catalogue> {
+        let imported = import(&self.pool, by, catalogue).await?;
         self.reload().await?;
         Ok(imported)
     }
@@ -83,9 +83,9 @@ impl Gateway {
 }
 
 /// Replaces the entries that `catalogue` has, and keeps the others. Gives what it had.
-pub async fn import(pool: &PgPool, catalogue: &Map<String, Value>) -> Result<Catalogue> {
+pub async fn import(pool: &PgPool, by: &Actor, catalogue: &Map<String, Value>) -> Result<Catalogue> {
     let (listed, date) = (litellm::read(catalogue)?, Utc::now().date_naive());
-    write(pool, &listed, date, true).await?;
+    write(pool, &listed, date, Some(by)).await?;
     Ok(Catalogue { models: listed.len() as i64, date })
 }
 
@@ -100,13 +100,13 @@ pub(super) async fn install_built_in(pool: &PgPool) -> anyhow::Result<()> {
         }
     }
     let date = serde_json::from_value(catalogue["extract"]["date"].clone())?;
-    Ok(write(pool, &listed, date, false).await?)
+    Ok(write(pool, &listed, date, None).await?)
 }
 
 /// An entry that names no vendor stands for every one with its id. Prices are replaced as a set, and other facts are
-/// kept where the new entry is silent.
-async fn write(pool: &PgPool, listed: &[Listed], date: NaiveDate, over_newer: bool) -> sqlx::Result<()> {
-    let mut tx = db::configure(pool).await?;
+/// kept where the new entry is silent. Only a person's import replaces a newer entry.
+async fn write(pool: &PgPool, listed: &[Listed], date: NaiveDate, by: Option<&Actor>) -> sqlx::Result<()> {
+    let mut tx = db::configure(pool, by).await?;
     sqlx::query!(
         "INSERT INTO listed_models AS old (id, vendor, listed_on, model)
          SELECT DISTINCT ON (1, 2) sent.model->>'id', coalesce(known.vendor, sent.vendor), $2::date, sent.model
@@ -119,7 +119,7 @@ async fn write(pool: &PgPool, listed: &[Listed], date: NaiveDate, over_newer: bo
          WHERE $3 OR old.listed_on < $2",
         Json(listed) as _,
         date,
-        over_newer
+        by.is_some()
     )
     .execute(&mut *tx)
     .await?;

@@ -1,19 +1,24 @@
-//! `agents`
+//! `agents` and `choices`
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Agent, Page};
+use waypost_api::{Agent, Choices, Page};
 
 use super::{Created, Reply, created, no_content, whole};
+use crate::db::Actor;
 use crate::error::Result;
 use crate::http::extract::{Body, Patch, Path};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(list_agents, add_agent)).routes(routes!(get_agent, change_agent, delete_agent))
+    OpenApiRouter::new().routes(routes!(list_choices)).routes(routes!(list_agents, add_agent)).routes(routes!(
+        get_agent,
+        change_agent,
+        delete_agent
+    ))
 }
 
 /// List agents, the default first
@@ -24,8 +29,8 @@ async fn list_agents(State(app): AppState) -> Reply<Page<Agent>> {
 
 /// Add an agent
 #[utoipa::path(post, path = "/agents", request_body = Agent, responses((status = CREATED, body = Agent)))]
-async fn add_agent(State(app): AppState, Body(agent): Body<Agent>) -> Created<Agent> {
-    app.agents.add(agent).await.map(created)
+async fn add_agent(State(app): AppState, by: Actor, Body(agent): Body<Agent>) -> Created<Agent> {
+    app.agents.add(&by, agent).await.map(created)
 }
 
 /// Get an agent
@@ -36,12 +41,18 @@ async fn get_agent(State(app): AppState, Path(name): Path<String>) -> Reply<Agen
 
 /// Change the given fields of an agent
 #[utoipa::path(patch, path = "/agents/{name}", request_body = Object, responses((status = OK, body = Agent)))]
-async fn change_agent(State(app): AppState, Path(name): Path<String>, patch: Patch) -> Reply<Agent> {
-    app.agents.change(&name, |saved| patch.apply(saved)).await.map(Json)
+async fn change_agent(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Agent> {
+    app.agents.change(&by, &name, |saved| patch.apply(saved)).await.map(Json)
 }
 
 /// Delete an agent that is not the default
 #[utoipa::path(delete, path = "/agents/{name}", responses((status = NO_CONTENT)))]
-async fn delete_agent(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
-    app.agents.delete(&name).await.map(no_content)
+async fn delete_agent(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+    app.agents.delete(&by, &name).await.map(no_content)
+}
+
+/// The agents and routes that can be asked
+#[utoipa::path(get, path = "/choices", responses((status = OK, body = Choices)))]
+async fn list_choices(State(app): AppState) -> Reply<Choices> {
+    app.agents.choices().await.map(Json)
 }

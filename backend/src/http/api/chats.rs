@@ -78,7 +78,7 @@ async fn send_message(
     Path(id): Path<Uuid>,
     Body(message): Body<NewMessage>,
 ) -> Created<TurnId> {
-    let run_id = app.chats.send(caller.id, id, message).await?;
+    let run_id = app.chats.send(caller, id, message).await?;
     Ok((StatusCode::ACCEPTED, Json(TurnId { run_id })))
 }
 

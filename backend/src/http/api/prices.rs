@@ -7,6 +7,7 @@ use utoipa_axum::routes;
 use waypost_api::Catalogue;
 
 use super::Reply;
+use crate::db::Actor;
 use crate::gateway::prices::MAX_CATALOGUE_BYTES;
 use crate::http::extract::JsonObject;
 use crate::http::{AppState, Shared};
@@ -23,6 +24,10 @@ async fn get_catalogue(State(app): AppState) -> Reply<Catalogue> {
 
 /// Refresh the catalogue from a file in LiteLLM's format. The reply counts the models that were taken
 #[utoipa::path(post, path = "/prices", request_body = Object, responses((status = OK, body = Catalogue)))]
-async fn import_prices(State(app): AppState, catalogue: JsonObject<MAX_CATALOGUE_BYTES>) -> Reply<Catalogue> {
-    app.gateway.import_prices(&catalogue.0).await.map(Json)
+async fn import_prices(
+    State(app): AppState,
+    by: Actor,
+    catalogue: JsonObject<MAX_CATALOGUE_BYTES>,
+) -> Reply<Catalogue> {
+    app.gateway.import_prices(&by, &catalogue.0).await.map(Json)
 }

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use uuid::Uuid;
 use waypost_api::{Model, Page, Preset, Provider, Validation};
 
 use super::{Created, Reply, created, no_content, whole};
@@ -33,12 +32,6 @@ struct Saving {
     validate: Option<bool>,
 }
 
-impl Saving {
-    fn probe_as(&self, caller: &Caller) -> Option<Uuid> {
-        self.validate.unwrap_or(true).then_some(caller.id)
-    }
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Probing {
@@ -62,7 +55,7 @@ async fn add_provider(
     Query(saving): Query<Saving>,
     Body(provider): Body<Provider>,
 ) -> Created<Provider> {
-    app.gateway.add_provider(provider, saving.probe_as(&caller)).await.map(created)
+    app.gateway.add_provider(&caller, provider, saving.validate != Some(false)).await.map(created)
 }
 
 /// Get a provider
@@ -81,13 +74,16 @@ async fn change_provider(
     Query(saving): Query<Saving>,
     patch: Patch,
 ) -> Reply<Provider> {
-    app.gateway.change_provider(&name, |saved| patch.apply(saved), saving.probe_as(&caller)).await.map(Json)
+    app.gateway
+        .change_provider(&caller, &name, |saved| patch.apply(saved), saving.validate != Some(false))
+        .await
+        .map(Json)
 }
 
 /// Delete a provider that is on no route
 #[utoipa::path(delete, path = "/providers/{name}", responses((status = NO_CONTENT)))]
-async fn delete_provider(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
-    app.gateway.delete_provider(&name).await.map(no_content)
+async fn delete_provider(State(app): AppState, caller: Caller, Path(name): Path<String>) -> Result<StatusCode> {
+    app.gateway.delete_provider(&caller, &name).await.map(no_content)
 }
 
 /// Probe a provider without saving it
@@ -99,7 +95,7 @@ async fn validate_provider(
     Query(probing): Query<Probing>,
     Body(provider): Body<Provider>,
 ) -> Reply<Validation> {
-    app.gateway.validate(caller.id, provider, probing.tools).await.map(Json)
+    app.gateway.validate(&caller, provider, probing.tools).await.map(Json)
 }
 
 /// Ask a provider, saved or not, which models it has
@@ -116,7 +112,7 @@ async fn test_provider(
     Query(probing): Query<Probing>,
     Path(name): Path<String>,
 ) -> Reply<Validation> {
-    app.gateway.test_provider(caller.id, &name, probing.tools).await.map(Json)
+    app.gateway.test_provider(&caller, &name, probing.tools).await.map(Json)
 }
 
 /// List the brands that Waypost can fill a provider in for

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use waypost_api::{Page, Resolved, Route, Strategy};
 
 use super::{Created, Reply, created, no_content, whole};
+use crate::db::Actor;
 use crate::error::Result;
 use crate::http::extract::{Body, Patch, Path, Query};
 use crate::http::{AppState, Shared};
@@ -30,8 +31,8 @@ async fn list_routes(State(app): AppState) -> Reply<Page<Route>> {
 
 /// Add a route, unless its name is taken
 #[utoipa::path(post, path = "/routes", request_body = Route, responses((status = CREATED, body = Route)))]
-async fn add_route(State(app): AppState, Body(route): Body<Route>) -> Created<Route> {
-    app.gateway.add_route(route).await.map(created)
+async fn add_route(State(app): AppState, by: Actor, Body(route): Body<Route>) -> Created<Route> {
+    app.gateway.add_route(&by, route).await.map(created)
 }
 
 /// Get a route
@@ -42,20 +43,25 @@ async fn get_route(State(app): AppState, Path(name): Path<String>) -> Reply<Rout
 
 /// Add or replace a route
 #[utoipa::path(put, path = "/routes/{name}", request_body = Route, responses((status = OK, body = Route)))]
-async fn put_route(State(app): AppState, Path(name): Path<String>, Body(route): Body<Route>) -> Reply<Route> {
-    app.gateway.put_route(Route { name, ..route }).await.map(Json)
+async fn put_route(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    Body(route): Body<Route>,
+) -> Reply<Route> {
+    app.gateway.put_route(&by, Route { name, ..route }).await.map(Json)
 }
 
 /// Change the given fields of a route
 #[utoipa::path(patch, path = "/routes/{name}", request_body = Object, responses((status = OK, body = Route)))]
-async fn change_route(State(app): AppState, Path(name): Path<String>, patch: Patch) -> Reply<Route> {
-    app.gateway.change_route(&name, |saved| patch.apply(saved)).await.map(Json)
+async fn change_route(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Route> {
+    app.gateway.change_route(&by, &name, |saved| patch.apply(saved)).await.map(Json)
 }
 
 /// Delete a route that nothing uses
 #[utoipa::path(delete, path = "/routes/{name}", responses((status = NO_CONTENT)))]
-async fn delete_route(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
-    app.gateway.delete_route(&name).await.map(no_content)
+async fn delete_route(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+    app.gateway.delete_route(&by, &name).await.map(no_content)
 }
 
 #[derive(Deserialize, IntoParams)]

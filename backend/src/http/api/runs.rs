@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
 use futures_util::StreamExt;
@@ -29,6 +29,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
         .routes(routes!(list_runs))
         .routes(routes!(get_run))
+        .routes(routes!(get_request))
         .routes(routes!(follow_run))
         .routes(routes!(stop_run))
 }
@@ -55,6 +56,12 @@ async fn list_runs(
 #[utoipa::path(get, path = "/runs/{id}", responses((status = OK, body = Run)))]
 async fn get_run(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Run> {
     app.runs.get(caller.id, id).await.map(Json)
+}
+
+/// The body of a call, if its key stores content
+#[utoipa::path(get, path = "/runs/{id}/request", responses((status = OK, body = Object)))]
+async fn get_request(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
+    Ok(([(header::CONTENT_TYPE, "application/json")], app.runs.request(caller.id, id).await?))
 }
 
 /// Follow a run: a `part` event for each piece of its output, then an `end` event with the whole run

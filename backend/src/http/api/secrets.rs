@@ -7,6 +7,7 @@ use utoipa_axum::routes;
 use waypost_api::{NewSecret, Page, SecretStatus};
 
 use super::{Reply, no_content, whole};
+use crate::db::Actor;
 use crate::error::Result;
 use crate::http::extract::{Body, Path};
 use crate::http::{AppState, Shared};
@@ -23,12 +24,17 @@ async fn list_secrets(State(app): AppState) -> Reply<Page<SecretStatus>> {
 
 /// Store or replace the value behind `store:{name}`
 #[utoipa::path(put, path = "/secrets/{name}", request_body = NewSecret, responses((status = NO_CONTENT)))]
-async fn put_secret(State(app): AppState, Path(name): Path<String>, Body(new): Body<NewSecret>) -> Result<StatusCode> {
-    app.secrets.put(&name, new.value.expose()).await.map(no_content)
+async fn put_secret(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    Body(new): Body<NewSecret>,
+) -> Result<StatusCode> {
+    app.secrets.put(&by, &name, new.value.expose()).await.map(no_content)
 }
 
 /// Delete a stored secret that nothing uses
 #[utoipa::path(delete, path = "/secrets/{name}", responses((status = NO_CONTENT)))]
-async fn delete_secret(State(app): AppState, Path(name): Path<String>) -> Result<StatusCode> {
-    app.secrets.delete(&name).await.map(no_content)
+async fn delete_secret(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+    app.secrets.delete(&by, &name).await.map(no_content)
 }

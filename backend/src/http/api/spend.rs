@@ -13,6 +13,7 @@ use waypost_api::{Budgets, Page, Run, Spend, SpendBy, SpendHour, SpendMonth};
 
 use super::{Reply, whole};
 use crate::auth::Caller;
+use crate::db::Actor;
 use crate::error::{Error, Result};
 use crate::http::extract::{Body, Query};
 use crate::http::{AppState, Shared};
@@ -49,25 +50,33 @@ impl Month {
 }
 
 /// Spend in the current UTC day and month
+///
+/// Under `spend`, an admin sees everyone's and anyone else their own, with their cap as the month's limit.
 #[utoipa::path(get, path = "/spend", responses((status = OK, body = Spend)))]
-async fn get_spend(State(app): AppState) -> Reply<Spend> {
-    ledger::spend(&app.pool, Utc::now()).await.map(Json)
+async fn get_spend(State(app): AppState, caller: Caller) -> Reply<Spend> {
+    match caller.sees_only() {
+        Some(own) => ledger::own_spend(&app.pool, own, caller.cap_usd, Utc::now()).await.map(Json),
+        None => ledger::spend(&app.pool, Utc::now()).await.map(Json),
+    }
 }
 
 /// Steps and spend in each of the last 48 hours, oldest first
 #[utoipa::path(get, path = "/spend/hours", responses((status = OK, body = Page<SpendHour>)))]
-async fn list_spend_hours(State(app): AppState) -> Reply<Page<SpendHour>> {
-    ledger::recent_hours(&app.pool, Utc::now()).await.map(whole)
+async fn list_spend_hours(State(app): AppState, caller: Caller) -> Reply<Page<SpendHour>> {
+    ledger::recent_hours(&app.pool, caller.sees_only(), Utc::now()).await.map(whole)
 }
 
-/// A month's spend, day by day, for each model, agent or route
+/// A month's spend, day by day, for each model, agent, route, member or key
 #[utoipa::path(get, path = "/spend/month", params(Month, Grouping), responses((status = OK, body = SpendMonth)))]
 async fn get_spend_month(
     State(app): AppState,
+    caller: Caller,
     Query(month): Query<Month>,
     Query(grouping): Query<Grouping>,
 ) -> Reply<SpendMonth> {
-    ledger::month(&app.pool, month.window()?, grouping.by.unwrap_or_default(), Utc::now()).await.map(Json)
+    ledger::month(&app.pool, caller.sees_only(), month.window()?, grouping.by.unwrap_or_default(), Utc::now())
+        .await
+        .map(Json)
 }
 
 /// Your ten dearest runs of a month
@@ -78,23 +87,23 @@ async fn list_dearest_runs(State(app): AppState, caller: Caller, Query(month): Q
 
 /// A month's spend as CSV: a row for each day, purpose, agent, route, provider and model
 #[utoipa::path(get, path = "/spend/export", params(Month), responses((status = OK, body = str, content_type = "text/csv")))]
-async fn export_spend(State(app): AppState, Query(month): Query<Month>) -> Result<impl IntoResponse> {
+async fn export_spend(State(app): AppState, caller: Caller, Query(month): Query<Month>) -> Result<impl IntoResponse> {
     let month = month.window()?;
     let disposition = format!("attachment; filename=waypost-spend-{}.csv", month.start.format("%Y-%m"));
     let headers =
         [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)];
-    Ok((headers, ledger::csv(&app.pool, month).await?))
+    Ok((headers, ledger::csv(&app.pool, caller.sees_only(), month).await?))
 }
 
 /// The limits for the UTC day and month, with the spend in each
 #[utoipa::path(get, path = "/budgets", responses((status = OK, body = Spend)))]
-async fn get_budgets(state: AppState) -> Reply<Spend> {
-    get_spend(state).await
+async fn get_budgets(State(app): AppState) -> Reply<Spend> {
+    ledger::spend(&app.pool, Utc::now()).await.map(Json)
 }
 
 /// Set both limits. They warn, and never block a request
 #[utoipa::path(put, path = "/budgets", request_body = Budgets, responses((status = OK, body = Spend)))]
-async fn set_budgets(state: AppState, Body(budgets): Body<Budgets>) -> Reply<Spend> {
-    ledger::set_budgets(&state.pool, budgets).await?;
-    get_spend(state).await
+async fn set_budgets(state: AppState, by: Actor, Body(budgets): Body<Budgets>) -> Reply<Spend> {
+    ledger::set_budgets(&state.pool, &by, budgets).await?;
+    get_budgets(state).await
 }

@@ -34,7 +34,7 @@ impl Response {
     pub fn refused(&self, status: u16, field: Option<&str>, words: &str) {
         assert_eq!(self.status, status, "{}", self.text);
         let error = &serde_json::from_str::<Value>(&self.text).unwrap()["error"];
-        assert_eq!(error["field"].as_str(), field, "{error}");
+        assert_eq!(error.get("param").unwrap_or(&error["field"]).as_str(), field, "{error}");
         assert_says(&error["message"], words);
     }
 

@@ -1,6 +1,8 @@
 //! What the tests share.
 
+mod calls;
 mod client;
+mod people;
 mod protocols;
 mod provider;
 mod server;
@@ -9,8 +11,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+pub use self::calls::{hello, with};
 pub use self::client::Response;
-pub use self::protocols::{anthropic_says, bedrock_events, frames, says_at};
+pub use self::protocols::{DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at};
 pub use self::provider::{Provider, Reply, delta, finish, text, usage};
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 
@@ -46,6 +49,14 @@ pub async fn pair_with(launch: Launch) -> (Server, Provider, Provider) {
     let server = launch.start().await;
     let (a, b) = (server.add_provider("A").await, server.add_provider("B").await);
     (server, a, b)
+}
+
+/// A script beside the tests, with the packages that `scripts/test` installs.
+pub fn python(script: &str) -> tokio::process::Command {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut command = tokio::process::Command::new(root.join("../target/tools/python/bin/python"));
+    command.arg(root.join("tests/it").join(script)).kill_on_drop(true);
+    command
 }
 
 /// One field of each item of a list.

@@ -3,7 +3,9 @@
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use serde_json::{Value, json};
 
-use super::Reply;
+use super::{Reply, delta, finish};
+
+pub const DRIVERS: [&str; 4] = ["openaicompat", "anthropic", "bedrock", "openai-responses"];
 
 pub fn anthropic_says(answer: &str, usage: Value) -> Reply {
     Reply::chunks([
@@ -12,6 +14,46 @@ pub fn anthropic_says(answer: &str, usage: Value) -> Reply {
         json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": usage["output_tokens"]}}),
         json!({"type": "message_stop"}),
     ])
+}
+
+/// A call of the tool `weather`, for Oslo, in the driver's protocol.
+pub fn calls_weather(driver: &str) -> Reply {
+    let (arguments, usage) = (r#"{"city":"Oslo"}"#, json!({"input_tokens": 1000, "output_tokens": 200}));
+    match driver {
+        "anthropic" => Reply::chunks([
+            json!({"type": "message_start", "message": {"usage": usage}}),
+            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "call_1", "name": "weather"}}),
+            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments}}),
+            json!({"type": "content_block_stop", "index": 0}),
+            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+            json!({"type": "message_stop"}),
+        ]),
+        "bedrock" => Reply::whole(
+            200,
+            "application/vnd.amazon.eventstream",
+            frames(&json!([
+                ["contentBlockStart", {"contentBlockIndex": 0, "start": {"toolUse": {"toolUseId": "call_1", "name": "weather"}}}],
+                ["contentBlockDelta", {"contentBlockIndex": 0, "delta": {"toolUse": {"input": arguments}}}],
+                ["contentBlockStop", {"contentBlockIndex": 0}],
+                ["messageStop", {"stopReason": "tool_use"}],
+                ["metadata", {"usage": {"inputTokens": 1000, "outputTokens": 200}}],
+            ])),
+        ),
+        "openai-responses" => Reply::chunks([
+            json!({"type": "response.output_item.done",
+                   "item": {"type": "function_call", "call_id": "call_1", "name": "weather", "arguments": arguments}}),
+            json!({"type": "response.completed", "response": {"usage": usage}}),
+        ]),
+        // Without an index or a type, as some servers send it.
+        _ => Reply::chunks([
+            delta(
+                json!({"role": "assistant", "tool_calls": [{"id": "call_1", "function": {"name": "weather", "arguments": &arguments[..4]}}]}),
+            ),
+            delta(json!({"tool_calls": [{"id": "call_1", "function": {"arguments": &arguments[4..]}}]})),
+            finish("tool_calls"),
+            super::usage(1000, 200),
+        ]),
+    }
 }
 
 pub fn bedrock_events(answer: &str) -> Value {
@@ -63,6 +105,9 @@ pub fn says_at(path: &str, answer: &str) -> Reply {
             json!({"type": "response.completed", "response": {"usage": usage}}),
         ]),
         "converse-stream" => Reply::whole(200, "application/vnd.amazon.eventstream", frames(&bedrock_events(answer))),
+        "embeddings" => Reply::json(json!({
+            "object": "list", "data": [{"index": 0, "embedding": [0.5, -2.0]}], "usage": {"prompt_tokens": 1, "total_tokens": 1},
+        })),
         _ => Reply::says(answer),
     }
 }

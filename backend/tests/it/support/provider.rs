@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -45,7 +45,7 @@ pub struct Reply(Response);
 pub struct Live(mpsc::UnboundedSender<io::Result<String>>);
 
 pub fn delta(delta: Value) -> Value {
-    json!({"choices": [{"delta": delta}]})
+    json!({"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta}]})
 }
 
 pub fn text(text: &str) -> Value {
@@ -53,16 +53,27 @@ pub fn text(text: &str) -> Value {
 }
 
 pub fn finish(reason: &str) -> Value {
-    json!({"choices": [{"delta": {}, "finish_reason": reason}]})
+    json!({"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
 }
 
 pub fn usage(input: u32, output: u32) -> Value {
-    json!({"choices": [], "usage": {"prompt_tokens": input, "completion_tokens": output}})
+    json!({"object": "chat.completion.chunk", "choices": [], "usage": {"prompt_tokens": input, "completion_tokens": output}})
 }
 
 impl Reply {
     pub fn says(answer: &str) -> Self {
         Self::chunks([text(answer), finish("stop"), usage(1000, 200)])
+    }
+
+    /// Not streamed.
+    pub fn completion(mut message: Value, finish: &str) -> Self {
+        message["role"] = json!("assistant");
+        let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
+        Self::json(json!({"object": "chat.completion", "choices": choices, "usage": usage(1000, 200)["usage"]}))
+    }
+
+    pub fn json(body: Value) -> Self {
+        Self::whole(200, "application/json", body.to_string())
     }
 
     /// Ends with `[DONE]`.
@@ -122,15 +133,13 @@ impl Provider {
         let (url, script) = (format!("http://{}/v1", listener.local_addr().unwrap()), Arc::default());
         let router = Router::new()
             .route("/v1/models", get(Json(json!({"data": MODELS.map(|id| json!({"id": id}))}))))
-            .route(
-                "/v1/embeddings",
-                post(Json(json!({"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 1, "total_tokens": 1}}))),
-            )
+            .route("/v1/embeddings", post(answer))
             .route("/v1/chat/completions", post(answer))
             .route("/v1/responses", post(answer))
             .route("/v1/messages", post(answer))
             .route("/model/{id}/converse-stream", post(answer))
             .route("/v1/prices.json", get(answer))
+            .layer(DefaultBodyLimit::disable())
             .with_state(Arc::clone(&script));
         Self {
             url,
@@ -191,11 +200,15 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, uri: Uri, headers: Hea
     let headers: BTreeMap<_, _> =
         headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned())).collect();
     let sent = headers.get("authorization").map_or("", String::as_str);
-    let model = serde_json::from_str::<Value>(&body).unwrap_or_default()["model"].clone();
+    let request = serde_json::from_str::<Value>(&body).unwrap_or_default();
+    let model = &request["model"];
     let reply = match script.replies.pop_front() {
         Some(reply) => reply,
         None if script.key.as_ref().is_some_and(|key| key != sent) => Reply::error(401, &format!("Not known: {sent}")),
         None if model.as_str().is_some_and(|id| !MODELS.contains(&id)) => Reply::error(404, "The model does not exist"),
+        None if uri.path().ends_with("completions") && request["stream"] != true => {
+            Reply::completion(json!({"content": "Hi"}), "stop")
+        }
         None => super::says_at(uri.path(), "Hi"),
     };
     script.asked.push(Sent { path: uri.path().to_owned(), headers, body });

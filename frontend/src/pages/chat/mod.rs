@@ -13,7 +13,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde_json::json;
 use uuid::Uuid;
-use waypost_api::{Chat, ChatSettings, NewMessage, Provider, Route, Run, Status, Transcript, TurnId};
+use waypost_api::{Chat, ChatSettings, Choices, NewMessage, Provider, Run, Status, Transcript, TurnId};
 
 pub use self::composer::COMPOSER;
 use self::composer::Composer;
@@ -94,8 +94,8 @@ pub fn NewChatPage() -> impl IntoView {
         }
     };
     let set_up = api::resource(|| async {
-        let (providers, routes) = (api::list::<Provider>("/providers").await?, api::list::<Route>("/routes").await?);
-        Ok((!providers.is_empty(), routes.iter().any(|route| !route.chain.is_empty())))
+        let can_answer = !api::get::<Choices>("/choices").await?.routes.is_empty();
+        Ok((can_answer || !browser::is_admin() || !api::list::<Provider>("/providers").await?.is_empty(), can_answer))
     });
     let greeting = |set_up: Memo<(bool, bool)>| {
         move || match set_up.get() {
@@ -106,6 +106,12 @@ pub fn NewChatPage() -> impl IntoView {
                     text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will answer here."
                 >
                     <AddLink path="/providers?new">"Add a provider"</AddLink>
+                </Empty>
+            }
+            .into_any(),
+            (true, false) if !browser::is_admin() => view! {
+                <Empty icon=LuRoute title="No model can answer yet" text="An admin has to add a provider first.">
+                    {()}
                 </Empty>
             }
             .into_any(),

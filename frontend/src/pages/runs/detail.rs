@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use serde_json::json;
-use waypost_api::{Run, Status};
+use waypost_api::{Run, RunKind, Status};
 
 use crate::api::{self, Work};
 use crate::browser::{self, href, path_of};
@@ -25,6 +25,7 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
                     <span class="muted">{browser::day_and_time(run.started_at)}" · "{run.receipt().join(" · ")}</span>
                 </p>
                 {run.error.clone().map(|error| view! { <p class="problem">{error}</p> })}
+                {(run.kind == RunKind::Call).then(|| call(&run))}
                 <Timeline run />
             }
         };
@@ -60,4 +61,18 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
             </div>
         </Dialog>
     }
+}
+
+fn call(run: &Run) -> impl IntoView + use<> {
+    let with = run.key.as_ref().map(|key| format!(" with the key “{key}”")).unwrap_or_default();
+    let request = match run.has_request {
+        true => view! {
+            <a href=api::url(&format!("/runs/{}/request", run.id)) target="_blank" rel="external">
+                "See the request"
+            </a>
+        }
+        .into_any(),
+        false => "Its prompt and answer were not stored.".into_any(),
+    };
+    view! { <p class="muted">{format!("A call to the route “{}”{with}. ", run.route.clone().unwrap_or_default())} {request}</p> }
 }

@@ -7,8 +7,7 @@ mod table;
 use icondata_lu::LuActivity;
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_query_map};
-use serde::Deserialize;
-use waypost_api::{Run, RunKind, Status};
+use waypost_api::{Choices, Key, Me, Provider, Run, RunKind, Status};
 
 use self::charts::Charts;
 use self::detail::RunDialog;
@@ -18,7 +17,7 @@ use crate::api;
 use crate::browser::{self, encode, href};
 use crate::components::{Empty, Page, Select, loaded};
 
-const FILTERS: [&str; 5] = ["status", "kind", "agent", "route", "provider"];
+const FILTERS: [&str; 6] = ["status", "kind", "agent", "route", "provider", "key_id"];
 
 #[component]
 pub fn RunsPage() -> impl IntoView {
@@ -32,7 +31,7 @@ pub fn RunsPage() -> impl IntoView {
                 <Empty
                     icon=LuActivity
                     title="No runs yet"
-                    text="Every answer, title and provider test is recorded here, with what it cost."
+                    text="Every answer, call, title and provider test is recorded here, with what it cost."
                 >
                     <a class="button primary" href=href("/")>
                         "Start a chat"
@@ -61,7 +60,7 @@ pub fn RunsPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Runs" about="Everything that was asked of a model, and what it cost.">
+        <Page title="Runs" about="Everything that you and your keys asked of a model, and what it cost.">
             <Charts />
             <Filters />
             {loaded(runs, table)}
@@ -86,26 +85,18 @@ fn with_query(path: &str, query: &str) -> String {
 
 #[component]
 fn Filters() -> impl IntoView {
-    #[derive(Clone, Deserialize)]
-    struct Named {
-        name: String,
-    }
     let query = use_query_map();
     let select = move |filter: &'static str| {
-        let names = api::resource(move || async move {
-            Ok(match filter {
-                "status" => Status::ALL.iter().map(Status::to_string).collect(),
-                "kind" => RunKind::ALL.iter().map(RunKind::to_string).collect(),
-                _ => api::list::<Named>(&format!("/{filter}s")).await?.into_iter().map(|named| named.name).collect(),
-            })
-        });
+        let (known, what) = (api::resource(move || options(filter)), filter.trim_end_matches("_id"));
         let value = Memo::new(move |_| query.read().get(filter).unwrap_or_default());
         let options = Memo::new(move |_| {
-            let mut names: Vec<String> = names.get().and_then(Result::ok).unwrap_or_default();
+            let mut options = vec![(String::new(), format!("Any {what}"))];
+            options.extend(known.get().and_then(Result::ok).unwrap_or_default());
             // Runs outlive what they name.
-            names.extend(Some(value.get()).filter(|value| !value.is_empty() && !names.contains(value)));
-            let any = (String::new(), format!("Any {filter}"));
-            [any].into_iter().chain(names.into_iter().map(|name| (name.clone(), name))).collect::<Vec<_>>()
+            if options.iter().all(|(known, _)| *known != *value.read()) {
+                options.push((value.get(), value.get()));
+            }
+            options
         });
         let set = move |chosen: String| {
             let pair = |name: &&str| {
@@ -114,7 +105,25 @@ fn Filters() -> impl IntoView {
             };
             browser::go(&with_query("/runs", &FILTERS.iter().filter_map(pair).collect::<Vec<_>>().join("&")));
         };
-        view! { <Select label=format!("Filter by {filter}") options value set /> }
+        view! { <Select label=format!("Filter by {what}") options value set /> }
     };
-    view! { <div class="filters">{FILTERS.map(select).into_iter().collect_view()}</div> }
+    let shown = FILTERS.into_iter().filter(|filter| *filter != "provider" || browser::is_admin());
+    view! { <div class="filters">{shown.map(select).collect_view()}</div> }
+}
+
+/// Values with their labels.
+async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
+    let names: Vec<String> = match filter {
+        "status" => Status::ALL.iter().map(Status::to_string).collect(),
+        "kind" => RunKind::ALL.iter().map(RunKind::to_string).collect(),
+        "agent" => api::get::<Choices>("/choices").await?.agents.into_iter().map(|agent| agent.name).collect(),
+        "route" => api::get::<Choices>("/choices").await?.routes.into_iter().map(|route| route.name).collect(),
+        "provider" => api::list::<Provider>("/providers").await?.into_iter().map(|provider| provider.name).collect(),
+        _ => {
+            let (me, keys) = (api::get::<Me>("/me").await?, api::list::<Key>("/keys").await?);
+            let own = keys.into_iter().filter(|key| key.owner_id == me.id);
+            return Ok(own.map(|key| (key.id.to_string(), key.settings.name)).collect());
+        }
+    };
+    Ok(names.into_iter().map(|name| (name.clone(), name)).collect())
 }

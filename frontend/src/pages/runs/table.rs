@@ -32,6 +32,7 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
     let last = run.steps.last();
     let purpose = match run.kind {
         RunKind::Turn => run.agent.clone().unwrap_or_default(),
+        RunKind::Call => run.key.as_ref().map_or("API call".to_owned(), |key| format!("Key: {key}")),
         RunKind::Title => "Chat title".to_owned(),
         RunKind::Probe => "Provider test".to_owned(),
     };

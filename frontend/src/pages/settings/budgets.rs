@@ -4,6 +4,7 @@ use leptos::ev;
 use leptos::prelude::*;
 use waypost_api::{Budgets, Spend, Usd};
 
+use super::typed_usd;
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Submit, TextField, loaded};
 
@@ -28,10 +29,7 @@ fn form(spend: Memo<Spend>) -> impl IntoView {
     let (work, saved) = (Work::default(), RwSignal::new(false));
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let read = |field, typed: RwSignal<String>| {
-            Usd::from_typed(&typed.read_untracked()).map_err(|why| api::problem(Some(field), why))
-        };
-        let (day_usd, month_usd) = (read("day_usd", day), read("month_usd", month));
+        let (day_usd, month_usd) = (typed_usd("day_usd", day), typed_usd("month_usd", month));
         work.run(async move {
             api::put("/budgets", &Budgets { day_usd: day_usd?, month_usd: month_usd? }).await?;
             saved.try_set(true);

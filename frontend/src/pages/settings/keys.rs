@@ -1,33 +1,39 @@
-//! Keys for other programs, and how Prometheus scrapes the spend.
+//! Keys for other programs, and how those reach Waypost.
 
-use icondata_lu::{LuPlus, LuTrash2};
-use leptos::ev;
+use icondata_lu::{LuPencil, LuPlus, LuTrash2};
 use leptos::prelude::*;
-use waypost_api::{CreatedKey, Key, NewKey, Scope};
+use waypost_api::{Key, KeySettings, Me, Scope};
 
-use crate::api::{self, Work};
+use super::key_dialog::{KeyDialog, client_example, scrape_configuration};
+use super::{cap_badge, month_text};
+use crate::api;
 use crate::browser::{self, href};
-use crate::components::{CodeBlock, Dialog, FormProblem, Icon, IconButton, Question, Submit, TextField, each, loaded};
-
-const OFFERED: [(Scope, &str); 3] =
-    [(Scope::Metrics, "Scrape /metrics"), (Scope::Chat, "Use your chats and runs"), (Scope::Admin, "Do everything")];
+use crate::components::{CodeBlock, Icon, IconButton, Question, each, loaded};
 
 #[component]
 pub fn KeyCards() -> impl IntoView {
-    let keys = api::resource(|| api::list::<Key>("/keys"));
-    let creating = RwSignal::new(None);
-    let button = move |scope: Scope, class: &'static str, text: &'static str| {
+    let data = api::resource(|| async { Ok((api::get::<Me>("/me").await?, api::list::<Key>("/keys").await?)) });
+    api::keep_fresh(move || data.refetch());
+    let editing = RwSignal::new(None);
+    let button = move |name: &'static str, scope: Scope, class: &'static str, text: &'static str| {
+        let (cap_usd, requests_per_minute) = (None, None);
+        let new =
+            KeySettings { name: name.into(), scopes: vec![scope], cap_usd, requests_per_minute, store_content: false };
         view! {
-            <button type="button" class=class on:click=move |_| creating.set(Some(scope))>
+            <button type="button" class=class on:click=move |_| editing.set(Some((None, new.clone())))>
                 <Icon icon=LuPlus />
                 {text}
             </button>
         }
     };
-    let list = |keys: Memo<Vec<Key>>| {
+    let list = move |data: Memo<(Me, Vec<Key>)>| {
+        let row = move |key: Memo<Key>| {
+            let edit = move || editing.set(key.with_untracked(|key| Some((Some(key.id), key.settings.clone()))));
+            row(key, data.read().0.id == key.read().owner_id, edit)
+        };
         view! {
-            <Show when=move || !keys.read().is_empty() fallback=|| view! { <p class="hint">"No keys yet."</p> }>
-                <ul class="rows">{each(move || keys.get(), |key| key.id, |key| row(key.get()))}</ul>
+            <Show when=move || !data.read().1.is_empty() fallback=|| view! { <p class="hint">"No keys yet."</p> }>
+                <ul class="rows">{each(move || data.get().1, |key| key.id, row)}</ul>
             </Show>
         }
     };
@@ -35,139 +41,85 @@ pub fn KeyCards() -> impl IntoView {
         <section class="card">
             <header>
                 <div>
-                    <h2>"Prometheus"</h2>
-                    <p class="muted">"Scrape spend, steps, tokens and latency with a key that can do nothing else."</p>
+                    <h2>"Keys"</h2>
+                    <p class="muted">"With a key, a program uses the same routes and the same ledger as the chat."</p>
                 </div>
-                {button(Scope::Metrics, "button primary", "Create a metrics key")}
+                {button("", Scope::Chat, "button primary", "Create a key")}
             </header>
-            <CodeBlock language="yaml" code=scrape_configuration("<your metrics key>") />
+            {loaded(data, list)}
         </section>
         <section class="card">
             <header>
                 <div>
-                    <h2>"Keys"</h2>
+                    <h2>"OpenAI's clients"</h2>
                     <p class="muted">
-                        "A program sends its key as a bearer token. "
-                        <a href=href("/api/openapi.json") target="_blank" rel="external">
-                            "The API's description"
-                        </a>
+                        "Give one this address and a key. Its model is a route, or " <code>"agent/NAME"</code> "."
                     </p>
                 </div>
-                {button(Scope::Chat, "button", "Create a key")}
+                <a class="button" href=href("/api/docs") target="_blank" rel="external">
+                    "API reference"
+                </a>
             </header>
-            {loaded(keys, list)}
+            <CodeBlock language="python" code=client_example("<your key>") />
         </section>
-        {move || creating.get().map(|scope| view! { <KeyDialog scope close=move || creating.set(None) /> })}
+        <Show when=browser::is_admin>
+            <section class="card">
+                <header>
+                    <div>
+                        <h2>"Prometheus"</h2>
+                        <p class="muted">"Scrape spend, steps, tokens and latency with a key that can do nothing else."</p>
+                    </div>
+                    {button("Prometheus", Scope::Metrics, "button", "Create a metrics key")}
+                </header>
+                <CodeBlock language="yaml" code=scrape_configuration("<your metrics key>") />
+            </section>
+        </Show>
+        {move || editing.get().map(|(id, before)| view! { <KeyDialog id before close=move || editing.set(None) /> })}
     }
 }
 
-fn row(Key { id, name, scopes, created_at }: Key) -> impl IntoView {
-    let (label, title) = (format!("Revoke {name}"), format!("Revoke {name}?"));
+fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) -> impl IntoView {
+    let (id, name) = (key.read().id, Memo::new(move |_| key.get().settings.name));
     let revoke = move |_| {
-        let question = Question::new(&title, "Programs that use this key are refused from now on.");
+        let title = format!("Revoke {}?", name.read_untracked());
+        let question = Question::new(title, "Programs that use this key are refused from now on.");
         question.ask("Revoke", move |_| async move { api::delete(&format!("/keys/{id}")).await });
+    };
+    let about = move || {
+        let Key { settings, owner, last_used_at, month, .. } = key.get();
+        let facts = [
+            (!is_own).then_some(owner),
+            Some(last_used_at.map_or("Never used".to_owned(), |at| format!("Last used {}", browser::day_and_time(at)))),
+            Some(month_text(&month, settings.cap_usd)),
+            settings.requests_per_minute.map(|limit| format!("{} a minute", browser::number(limit.into()))),
+        ];
+        view! {
+            <p class="row wrap">
+                <strong>{settings.name}</strong>
+                {settings.scopes.iter().map(|scope| view! { <span class="tag">{scope.as_str()}</span> }).collect_view()}
+                {settings.store_content.then(|| view! { <span class="badge accent">"stores content"</span> })}
+                {cap_badge(&month, settings.cap_usd)}
+            </p>
+            <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>
+        }
     };
     view! {
         <li>
-            <p class="row">
-                <strong>{name}</strong>
-                {scopes.into_iter().map(|scope| view! { <span class="tag">{scope.as_str()}</span> }).collect_view()}
-            </p>
+            <div>{about}</div>
             <div class="actions">
-                <span class="muted">{browser::day_and_time(created_at)}</span>
-                <IconButton icon=LuTrash2 label on:click=revoke />
+                {move || {
+                    is_own
+                        .then(|| {
+                            view! {
+                                <a class="button quiet" href=href(&format!("/runs?key_id={id}"))>
+                                    "Runs"
+                                </a>
+                                <IconButton icon=LuPencil label=format!("Edit {}", name.read()) on:click=move |_| edit() />
+                            }
+                        })
+                }}
+                {move || view! { <IconButton icon=LuTrash2 label=format!("Revoke {}", name.read()) on:click=revoke /> }}
             </div>
         </li>
     }
-}
-
-#[component]
-fn KeyDialog(scope: Scope, close: impl Fn() + Copy + Send + Sync + 'static) -> impl IntoView {
-    let name = RwSignal::new(if scope == Scope::Metrics { "Prometheus" } else { "" }.to_owned());
-    let (scopes, created, work) = (RwSignal::new(vec![scope]), RwSignal::new(None), Work::default());
-    let submit = move |event: ev::SubmitEvent| {
-        event.prevent_default();
-        let new = NewKey { name: name.get_untracked(), scopes: scopes.get_untracked() };
-        work.run(
-            async move { api::post("/keys", &new).await.map(|CreatedKey { key, .. }| _ = created.try_set(Some(key))) },
-        );
-    };
-    let check = move |(offered, meaning): (Scope, &'static str)| {
-        let tick = move |event| {
-            scopes.write().retain(|scope| *scope != offered);
-            scopes.write().extend(event_target_checked(&event).then_some(offered));
-        };
-        view! {
-            <label class="check">
-                <input type="checkbox" checked=offered == scope on:change=tick />
-                {offered.as_str()}
-                <span class="muted">{meaning}</span>
-            </label>
-        }
-    };
-    let form = move || {
-        view! {
-            <div class="body">
-                <TextField label="Name" name="name" value=name work />
-                <div class="field" role="group" aria-label="Scopes">
-                    <span class="label">"Scopes"</span>
-                    {OFFERED.map(check).into_iter().collect_view()}
-                </div>
-                <FormProblem work fields=&["name"] />
-            </div>
-            <footer>
-                <button type="button" class="button" on:click=move |_| close()>
-                    "Cancel"
-                </button>
-                <Submit work>"Create"</Submit>
-            </footer>
-        }
-    };
-    let shown_once = move |key: String| {
-        let scrapes = scopes.read_untracked().contains(&Scope::Metrics);
-        view! {
-            <div class="body">
-                <p class="muted">"Copy it now. Waypost keeps only its hash, and cannot show it again."</p>
-                <CodeBlock language="text" code=key.clone() />
-                {scrapes
-                    .then(|| {
-                        view! {
-                            <p class="muted">"For prometheus.yml:"</p>
-                            <CodeBlock language="yaml" code=scrape_configuration(&key) />
-                        }
-                    })}
-            </div>
-            <footer>
-                <button type="button" class="button primary" on:click=move |_| close()>
-                    "Done"
-                </button>
-            </footer>
-        }
-    };
-    let title =
-        Signal::derive(move || if created.read().is_some() { "Your new key" } else { "Create a key" }.to_owned());
-    view! {
-        <Dialog title close wide=true>
-            <form on:submit=submit>
-                {move || created.get().map_or_else(|| form().into_any(), |key| shown_once(key).into_any())}
-            </form>
-        </Dialog>
-    }
-}
-
-/// For the address at which this page was opened.
-fn scrape_configuration(key: &str) -> String {
-    let (scheme, host) = (location().protocol().unwrap_or_default(), location().host().unwrap_or_default());
-    let (scheme, path) = (scheme.trim_end_matches(':'), href("/metrics"));
-    format!(
-        "scrape_configs:
-  - job_name: waypost
-    scheme: {scheme}
-    metrics_path: {path}
-    authorization:
-      credentials: \"{key}\"
-    static_configs:
-      - targets: [\"{host}\"]
-"
-    )
 }

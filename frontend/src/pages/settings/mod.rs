@@ -1,20 +1,79 @@
-//! The Settings page.
+//! The Settings page, whose tabs are part of the address.
 
+mod account;
+mod audit;
 mod budgets;
 mod catalogue;
+mod key_dialog;
 mod keys;
+mod member_dialog;
+mod members;
 
 use leptos::prelude::*;
+use waypost_api::{MonthlySpend, Usd, total_text};
 
+use super::path_parameter;
+use crate::api;
+use crate::browser::{self, href};
 use crate::components::Page;
+
+type Tab = (&'static str, &'static str, fn() -> AnyView);
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
+    let all: [(bool, Tab); 5] = [
+        (true, ("budgets", "Budgets and prices", || (budgets::BudgetCard(), catalogue::CatalogueCard()).into_any())),
+        (false, ("keys", "Keys", || keys::KeyCards().into_any())),
+        (true, ("members", "Members", || members::MemberCard().into_any())),
+        (true, ("audit", "Audit trail", || audit::AuditCard().into_any())),
+        (false, ("account", "Account", || account::AccountCards().into_any())),
+    ];
+    let tabs = all.into_iter().filter(|(for_admins, _)| !for_admins || browser::is_admin()).map(|(_, tab)| tab);
+    let (tabs, named) = (StoredValue::new(tabs.collect::<Vec<_>>()), path_parameter("tab"));
+    let open = Memo::new(move |_| {
+        tabs.read_value().iter().position(|(name, ..)| Some(*name) == named.read().as_deref()).unwrap_or(0)
+    });
+    let link = move |(at, (name, label, _)): (usize, Tab)| {
+        view! {
+            <a href=href(&format!("/settings/{name}")) aria-current=move || (open.get() == at).then_some("page")>
+                {label}
+            </a>
+        }
+    };
+    let about = if browser::is_admin() {
+        "Limits, access for people and programs, and who changed what."
+    } else {
+        "Your keys and your password."
+    };
     view! {
-        <Page title="Settings" about="Budgets, prices, and access for other programs.">
-            <budgets::BudgetCard />
-            <catalogue::CatalogueCard />
-            <keys::KeyCards />
+        <Page title="Settings" about>
+            <nav class="tabs" aria-label="Settings">
+                {tabs.get_value().into_iter().enumerate().map(link).collect_view()}
+            </nav>
+            {move || {
+                let (_, _, content) = tabs.read_value()[open.get()];
+                untrack(content)
+            }}
         </Page>
     }
+}
+
+/// From a form's field, which `name` is in the API.
+fn typed_usd(name: &str, typed: RwSignal<String>) -> api::Result<Option<Usd>> {
+    Usd::from_typed(&typed.read_untracked()).map_err(|why| api::problem(Some(name), why))
+}
+
+fn month_text(month: &MonthlySpend, cap: Option<Usd>) -> String {
+    let cap = cap.map(|cap| format!(" of {cap}")).unwrap_or_default();
+    let estimated = Usd(month.counted_usd.0 - month.spend_usd.0);
+    let estimated = (!cap.is_empty() && estimated > Usd::ZERO).then(|| format!(", counted as {}", month.counted_usd));
+    format!(
+        "{}{}{cap} this month",
+        total_text(Some(month.spend_usd), month.unpriced_steps),
+        estimated.unwrap_or_default()
+    )
+}
+
+fn cap_badge(month: &MonthlySpend, cap: Option<Usd>) -> impl IntoView + use<> {
+    cap.filter(|cap| month.counted_usd >= *cap).map(|_| view! { <span class="badge bad">"cap reached"</span> })
 }

@@ -13,10 +13,12 @@ fn series(rank: usize) -> String {
 }
 
 fn name(group: &SpendGroup, by: SpendBy) -> String {
-    group
-        .name
-        .clone()
-        .unwrap_or_else(|| if by == SpendBy::Agent { "Titles and tests" } else { "Provider tests" }.to_owned())
+    let unnamed = match by {
+        SpendBy::Agent => "No agent",
+        SpendBy::Key => "No key",
+        SpendBy::Model | SpendBy::Route | SpendBy::Member => "Provider tests",
+    };
+    group.name.clone().unwrap_or_else(|| unnamed.to_owned())
 }
 
 /// The smallest round amount of which [`LINES`] reach `tallest`.

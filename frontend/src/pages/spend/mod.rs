@@ -56,7 +56,9 @@ fn content(report: Memo<Report>) -> impl IntoView {
     };
     let first_day = move || month.read_untracked().first_day;
     let is_current = Signal::derive(move || month.read().projected_usd.is_some());
-    let groupings = vec![(SpendBy::Model, "By model"), (SpendBy::Agent, "By agent"), (SpendBy::Route, "By route")];
+    let mut groupings = vec![(SpendBy::Model, "By model"), (SpendBy::Agent, "By agent"), (SpendBy::Route, "By route")];
+    groupings.extend(browser::is_admin().then_some((SpendBy::Member, "By member")));
+    groupings.push((SpendBy::Key, "By key"));
     let none = || {
         view! {
             <Empty
@@ -100,7 +102,7 @@ fn content(report: Memo<Report>) -> impl IntoView {
             </section>
         </Show>
         <Show when=move || !report.read().dearest.is_empty()>
-            <h2>"The dearest runs"</h2>
+            <h2>"Your dearest runs"</h2>
             <RunTable runs=Signal::derive(move || report.get().dearest) query=String::new() />
         </Show>
     }
@@ -118,12 +120,14 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
     };
     let hint = |text: String| view! { <p class="hint">{text}</p> }.into_any();
     let limit = now.month.limit_usd.filter(|_| month.projected_usd.is_some());
+    let limit_name = if browser::is_admin() { "budget" } else { "cap" };
     let against = match limit {
         Some(limit) => view! {
             <Meter window=now.month.clone() />
-            {hint(format!("of a budget of {limit}"))}
+            {hint(format!("of a {limit_name} of {limit}"))}
         }
         .into_any(),
+        None if !browser::is_admin() => hint("by you and your keys".to_owned()),
         None => view! {
             <p class="hint">
                 <a href=href("/settings")>"Set a budget"</a>
@@ -132,9 +136,9 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
         .into_any(),
     };
     let projection = month.projected_usd.map(|projected| {
-        let over = if limit.is_some_and(|limit| projected > limit) { ", which is over the budget" } else { "" };
+        let over = limit.filter(|limit| projected > *limit).map(|_| format!(", which is over the {limit_name}"));
         let figure = total_text(Some(projected), month.unpriced_steps);
-        tile("Projected for the month", figure, hint(format!("at the recent pace{over}")))
+        tile("Projected for the month", figure, hint(format!("at the recent pace{}", over.unwrap_or_default())))
     });
     view! {
         <div class="charts">

@@ -9,8 +9,8 @@ use waypost_api::Model;
 
 pub use self::decode::Events;
 use super::blocks::{self, Block};
-use super::{Target, output_limit};
-use crate::prompt::Prompt;
+use super::{Target, given, output_limit, set};
+use crate::prompt::{Format, Options, Prompt, ToolChoice};
 
 /// The older of the two versions, which compatible servers know too.
 const VERSION: &str = "2023-06-01";
@@ -49,13 +49,40 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     if let Some(system) = system {
         body["system"] = json!([system]);
     }
-    if !prompt.tools.is_empty() {
-        let tools = prompt.tools.iter();
-        body["tools"] = tools
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
-            .collect();
+    let Options { temperature, top_p, stop, tool_choice, one_call_at_a_time, format, effort, .. } = &prompt.options;
+    let tools = prompt.tools.iter().map(|tool| blocks::tool(tool, ("input_schema", tool.parameters.clone())));
+    let mut choice = match tool_choice {
+        ToolChoice::Auto if !one_call_at_a_time => Value::Null,
+        ToolChoice::Auto => json!({"type": "auto"}),
+        ToolChoice::None => json!({"type": "none"}),
+        ToolChoice::Required => json!({"type": "any"}),
+        ToolChoice::Named(name) => json!({"type": "tool", "name": name}),
+    };
+    if *one_call_at_a_time && *tool_choice != ToolChoice::None {
+        choice["disable_parallel_tool_use"] = true.into();
     }
+    let format = match format {
+        Format::Schema(described) => json!({"type": "json_schema", "schema": described["schema"]}),
+        Format::Text | Format::Json => Value::Null,
+    };
+    let options = [
+        ("tools", tools.collect()),
+        ("tool_choice", choice),
+        ("temperature", json!(temperature)),
+        ("top_p", json!(top_p)),
+        ("stop_sequences", json!(stop)),
+        ("output_config", given([("format", format), ("effort", json!(effort))])),
+    ];
+    set(&mut body, options);
     body
+}
+
+/// JSON can be asked for only with a schema, and thinking cannot be switched off.
+pub fn untranslatable(Prompt { options, .. }: &Prompt) -> Option<&'static str> {
+    if options.format == Format::Json {
+        return Some("response_format");
+    }
+    matches!(options.effort.as_deref(), Some("none" | "minimal")).then_some("reasoning_effort")
 }
 
 fn block(block: Block<'_>) -> Option<Value> {
@@ -64,6 +91,7 @@ fn block(block: Block<'_>) -> Option<Value> {
         Block::Image { media_type, base64 } => {
             json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})
         }
+        Block::LinkedImage(url) => json!({"type": "image", "source": {"type": "url", "url": url}}),
         Block::Sealed(data) => {
             Some(data).filter(|data| data["type"] == "thinking" || data["type"] == "redacted_thinking")?.clone()
         }

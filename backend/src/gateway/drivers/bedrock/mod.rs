@@ -8,14 +8,14 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
-use waypost_api::Model;
+use waypost_api::{Model, Part};
 
 pub use self::decode::Events;
 pub use self::frames::events;
 pub use self::sign::region;
 use super::blocks::{self, Block};
-use super::{Fault, Target, openai, output_limit};
-use crate::prompt::Prompt;
+use super::{Fault, Target, anthropic, given, openai, output_limit, set};
+use crate::prompt::{Format, Options, Prompt, Tool, ToolChoice};
 
 /// An id holds `:`, and an ARN `/` too.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -50,17 +50,42 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     if !prompt.system.is_empty() {
         body["system"] = [json!({"text": prompt.system})].into_iter().chain(cache_point).collect();
     }
-    if let Some(limit) = output_limit(model, prompt) {
-        body["inferenceConfig"] = json!({"maxTokens": limit});
+    let Options { temperature, top_p, stop, tool_choice, format, effort, .. } = &prompt.options;
+    if blocks::offers_tools(target, prompt) {
+        let spec =
+            |tool: &Tool| json!({"toolSpec": blocks::tool(tool, ("inputSchema", json!({"json": tool.parameters})))});
+        let choice = match tool_choice {
+            ToolChoice::Auto | ToolChoice::None => Value::Null,
+            ToolChoice::Required => json!({"any": {}}),
+            ToolChoice::Named(name) => json!({"tool": {"name": name}}),
+        };
+        body["toolConfig"] = given([("tools", prompt.tools.iter().map(spec).collect()), ("toolChoice", choice)]);
     }
-    if !prompt.tools.is_empty() {
-        let tools = prompt.tools.iter().map(|tool| {
-            let schema = json!({"json": tool.parameters});
-            json!({"toolSpec": {"name": tool.name, "description": tool.description, "inputSchema": schema}})
-        });
-        body["toolConfig"] = json!({"tools": tools.collect::<Vec<_>>()});
-    }
+    let inference = [
+        ("maxTokens", json!(output_limit(model, prompt))),
+        ("temperature", json!(temperature)),
+        ("topP", json!(top_p)),
+        ("stopSequences", json!(stop)),
+    ];
+    let format = match format {
+        Format::Schema(described) => {
+            let schema =
+                given([("schema", described["schema"].to_string().into()), ("name", json!(described.get("name")))]);
+            json!({"type": "json_schema", "structure": {"jsonSchema": schema}})
+        }
+        Format::Text | Format::Json => Value::Null,
+    };
+    let output = given([("textFormat", format), ("effort", json!(effort))]);
+    set(&mut body, [("inferenceConfig", given(inference)), ("outputConfig", output)]);
     body
+}
+
+/// It lacks what Anthropic's protocol lacks, and fetches no image.
+pub fn untranslatable(prompt: &Prompt) -> Option<&'static str> {
+    if prompt.has_part(|part| matches!(part, Part::LinkedImage { .. })) {
+        return Some("image_url");
+    }
+    anthropic::untranslatable(prompt).or(prompt.options.one_call_at_a_time.then_some("parallel_tool_calls"))
 }
 
 fn block(block: Block<'_>) -> Option<Value> {
@@ -69,6 +94,7 @@ fn block(block: Block<'_>) -> Option<Value> {
         Block::Image { media_type, base64 } => {
             json!({"image": {"format": media_type.trim_start_matches("image/"), "source": {"bytes": base64}}})
         }
+        Block::LinkedImage(_) => return None,
         Block::Sealed(data) => Some(data).filter(|data| data.get("reasoningContent").is_some())?.clone(),
         Block::Call(call) => {
             json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": blocks::arguments(call)}})

@@ -1,10 +1,13 @@
-//! Turns a prompt into the body of a request.
+//! The body of a request: made from a prompt, or a caller's own with the fewest changes.
 
 use serde_json::{Value, json};
 use waypost_api::{Model, Part, Parts};
 
-use crate::gateway::drivers::Target;
-use crate::prompt::{Message, Prompt};
+use crate::gateway::drivers::{Target, set};
+use crate::prompt::{Format, Message, Options, Prompt};
+use crate::protocol::ChatRequest;
+
+const TOKEN_LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
 pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     let system = (!prompt.system.is_empty()).then(|| json!({"role": "system", "content": prompt.system}));
@@ -27,17 +30,64 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
             json!({"type": "function", "function": function})
         });
         body["tools"] = tools.collect();
-        let extras = target.quirks.iter().flat_map(|quirks| &quirks.with_tools);
-        for extra in extras.filter(|extra| extra.models.iter().any(|start| model.id.starts_with(start))) {
-            extra.fields.iter().for_each(|(name, value)| body[name] = value.clone());
+        with_tools(target, model).for_each(|(name, value)| body[name] = value.clone());
+    }
+    let Options { temperature, top_p, stop, format, effort, others, .. } = &prompt.options;
+    let format = match format {
+        Format::Text => Value::Null,
+        Format::Json => json!({"type": "json_object"}),
+        Format::Schema(described) => json!({"type": "json_schema", "json_schema": described}),
+    };
+    let options = [("temperature", json!(temperature)), ("top_p", json!(top_p)), ("stop", json!(stop))];
+    set(&mut body, options.into_iter().chain([("response_format", format), ("reasoning_effort", json!(effort))]));
+    others.iter().for_each(|(name, value)| body[name] = value.clone());
+    body
+}
+
+/// Names the model, asks for usage, and applies the brand's quirks where the caller has not chosen otherwise.
+pub fn passed_body(target: &Target<'_>, model: &Model, chat: &ChatRequest) -> Vec<u8> {
+    let sent = |name: &str| chat.fields.get::<Value>(name).ok().flatten();
+    let mut changes = vec![("model", Value::from(model.id.as_str()))];
+    if chat.stream && !chat.wants_usage {
+        let mut options = sent("stream_options").filter(Value::is_object).unwrap_or_default();
+        options["include_usage"] = true.into();
+        changes.push(("stream_options", options));
+    }
+    if let Some(quirks) = target.quirks {
+        let own = quirks.token_limit_field.as_deref().unwrap_or(TOKEN_LIMITS[0]);
+        for (other, limit) in
+            TOKEN_LIMITS.into_iter().filter(|name| *name != own).filter_map(|name| Some((name, sent(name)?)))
+        {
+            changes.extend([(other, Value::Null), (own, sent(own).unwrap_or(limit))]);
         }
     }
-    body
+    if chat.has_tools() {
+        let extras = with_tools(target, model).filter(|(name, _)| chat.fields.raw(name).is_none());
+        changes.extend(extras.map(|(name, value)| (name.as_str(), value.clone())));
+        if let Some(signature) = target.quirks.and_then(|quirks| quirks.foreign_call_signature.as_ref()) {
+            changes.extend(sent("messages").map(|messages| ("messages", signed(messages, signature))));
+        }
+    }
+    chat.fields.to_json(&changes)
+}
+
+fn with_tools<'a>(target: &Target<'a>, model: &'a Model) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    let extras = target.quirks.into_iter().flat_map(|quirks| &quirks.with_tools);
+    extras.filter(|extra| extra.models.iter().any(|start| model.id.starts_with(start))).flat_map(|extra| &extra.fields)
+}
+
+/// Most clients drop a call's signature, and a call that another model made has none.
+fn signed(mut messages: Value, signature: &Value) -> Value {
+    let lists = messages.as_array_mut().into_iter().flatten().filter_map(|message| message.get_mut("tool_calls"));
+    for call in lists.filter_map(Value::as_array_mut).flatten().filter_map(Value::as_object_mut) {
+        call.entry("extra_content").or_insert_with(|| signature.clone());
+    }
+    messages
 }
 
 /// A plain string where that will do, since some servers take nothing else.
 fn content(parts: &Parts) -> Value {
-    if !parts.0.iter().any(|part| matches!(part, Part::Image { .. })) {
+    if !parts.0.iter().any(|part| matches!(part, Part::Image { .. } | Part::LinkedImage { .. })) {
         return parts.text().into();
     }
     let blocks = parts.0.iter().filter_map(|part| match part {
@@ -45,6 +95,7 @@ fn content(parts: &Parts) -> Value {
         Part::Image { media_type, base64 } => {
             Some(json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}}))
         }
+        Part::LinkedImage { url } => Some(json!({"type": "image_url", "image_url": {"url": url}})),
         _ => None,
     });
     blocks.collect()

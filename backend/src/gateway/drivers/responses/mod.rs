@@ -6,9 +6,12 @@ use serde_json::{Value, json};
 use waypost_api::Model;
 
 pub use self::decode::Events;
-use super::Target;
 use super::blocks::{self, Block};
-use crate::prompt::Prompt;
+use super::{Target, given, set};
+use crate::prompt::{Format, Options, Prompt, ToolChoice};
+
+/// A lower limit on output is refused, and clients test a connection with a limit of 1.
+const LOWEST_LIMIT: u32 = 16;
 
 pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     let mut input: Vec<Value> = Vec::new();
@@ -26,23 +29,42 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     if !prompt.system.is_empty() {
         body["instructions"] = prompt.system.as_str().into();
     }
-    if let Some(limit) = prompt.max_output_tokens {
-        body["max_output_tokens"] = limit.into();
-    }
-    if !prompt.tools.is_empty() {
-        // Strict is the default here, and refuses a schema that has an optional property.
-        let tools = prompt.tools.iter().map(|tool| {
-            json!({
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": tool.parameters,
-                "strict": false,
-            })
-        });
-        body["tools"] = tools.collect();
-    }
+    // Strict is the default here, and refuses a schema that has an optional property.
+    let tools = prompt.tools.iter().map(|tool| {
+        let mut sent = blocks::tool(tool, ("parameters", tool.parameters.clone()));
+        set(&mut sent, [("type", "function".into()), ("strict", tool.strict.into())]);
+        sent
+    });
+    let Options { temperature, top_p, tool_choice, one_call_at_a_time, format, effort, .. } = &prompt.options;
+    let choice = match tool_choice {
+        ToolChoice::Auto => Value::Null,
+        ToolChoice::None => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Named(name) => json!({"type": "function", "name": name}),
+    };
+    let format = match format {
+        Format::Text => Value::Null,
+        Format::Json => json!({"type": "json_object"}),
+        Format::Schema(described) => {
+            described.clone().into_iter().chain([("type".into(), "json_schema".into())]).collect()
+        }
+    };
+    let options = [
+        ("max_output_tokens", json!(prompt.max_output_tokens.map(|limit| limit.max(LOWEST_LIMIT)))),
+        ("tools", tools.collect()),
+        ("tool_choice", choice),
+        ("parallel_tool_calls", json!(one_call_at_a_time.then_some(false))),
+        ("temperature", json!(temperature)),
+        ("top_p", json!(top_p)),
+        ("text", given([("format", format)])),
+        ("reasoning", given([("effort", json!(effort))])),
+    ];
+    set(&mut body, options);
     body
+}
+
+pub fn untranslatable(prompt: &Prompt) -> Option<&'static str> {
+    (!prompt.options.stop.is_empty()).then_some("stop")
 }
 
 fn item(role: &str, block: Block<'_>) -> Option<Value> {
@@ -53,6 +75,7 @@ fn item(role: &str, block: Block<'_>) -> Option<Value> {
         Block::Image { media_type, base64 } => message(
             json!({"type": "input_image", "image_url": format!("data:{media_type};base64,{base64}"), "detail": "auto"}),
         ),
+        Block::LinkedImage(url) => message(json!({"type": "input_image", "image_url": url, "detail": "auto"})),
         Block::Sealed(data) => Some(data).filter(|data| data["type"] == "reasoning")?.clone(),
         Block::Call(call) => {
             json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})

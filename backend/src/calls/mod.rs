@@ -1,0 +1,83 @@
+//! Calls from other programs, in OpenAI's protocol. Each is a run, whose reply ends only after its commit.
+
+mod answer;
+
+use bytes::Bytes;
+use waypost_api::{ModelKind, Purpose, RunKind};
+
+pub use self::answer::{Answer, Body};
+use self::answer::{Form, Underway};
+use crate::agents::Agents;
+use crate::auth::Caller;
+use crate::error::{Error, Kind, Result};
+use crate::gateway::{Gateway, Request};
+use crate::protocol::{ChatRequest, EmbeddingRequest};
+use crate::runs::{NewRun, Runs};
+
+/// Before an agent's name, in place of a route's.
+pub const AGENT_PREFIX: &str = "agent/";
+
+pub struct Calls {
+    runs: Runs,
+    gateway: Gateway,
+    agents: Agents,
+}
+
+impl Calls {
+    pub fn new(runs: Runs, gateway: Gateway, agents: Agents) -> Self {
+        Self { runs, gateway, agents }
+    }
+
+    /// An error means that the call was refused before it became a run.
+    pub async fn chat(&self, by: &Caller, body: Bytes) -> Result<Answer> {
+        let chat = ChatRequest::parse(&body)?;
+        let form = Form { stream: chat.stream, wants_usage: chat.wants_usage, has_tools: chat.has_tools() };
+        if let Some(agent) = chat.model.strip_prefix(AGENT_PREFIX) {
+            return Ok(Box::pin(self.agent_turn(by, agent, &chat, &body)).await?.answer(form).await);
+        }
+        self.gateway.require_route(&chat.model, ModelKind::Chat)?;
+        let (run, listener) = self.runs.start_call(new_run(by, None, &chat.model), &body)?;
+        let gateway = self.gateway.clone();
+        let task = tokio::spawn(async move {
+            let outcome = gateway.ask(&run, &chat.model, Purpose::Answer, Request::Chat(&chat)).await;
+            run.finish(outcome).await
+        });
+        Ok(Underway { listener, task }.answer(form).await)
+    }
+
+    pub async fn embed(&self, by: &Caller, body: Bytes) -> Result<Answer> {
+        let embedding = EmbeddingRequest::parse(&body)?;
+        self.gateway.require_route(&embedding.model, ModelKind::Embedding)?;
+        let (run, listener) = self.runs.start_call(new_run(by, None, &embedding.model), &body)?;
+        let gateway = self.gateway.clone();
+        let task = tokio::spawn(async move {
+            let outcome = gateway.ask(&run, &embedding.model, Purpose::Embedding, Request::Embedding(&embedding)).await;
+            run.finish(outcome).await
+        });
+        Ok(Underway { listener, task }.answer(Form::default()).await)
+    }
+
+    /// The caller holds the history, so the turn belongs to no chat.
+    async fn agent_turn(&self, by: &Caller, name: &str, chat: &ChatRequest, body: &[u8]) -> Result<Underway> {
+        let agent = self.agents.get(name).await.map_err(|error| error.at("model"))?;
+        if !agent.enabled {
+            return Err(Error::new(Kind::NotFound, format!("The agent “{name}” is disabled.")).at("model"));
+        }
+        if chat.has_tools() {
+            let message = format!("An agent takes no “tools”. To run your own, ask its route, “{}”.", agent.route);
+            return Err(Error::invalid("tools", message));
+        }
+        let history = chat.translate()?;
+        let (run, listener) = self.runs.start_call(new_run(by, Some(&agent.name), &agent.route), body)?;
+        let agents = self.agents.clone();
+        let task = tokio::spawn(async move {
+            let outcome = agents.answer(&run, &agent, &agent.route, history).await;
+            run.finish(outcome).await
+        });
+        Ok(Underway { listener, task })
+    }
+}
+
+fn new_run<'a>(by: &'a Caller, agent: Option<&'a str>, route: &'a str) -> NewRun<'a> {
+    NewRun { by, kind: RunKind::Call, chat: None, agent, route: Some(route) }
+}

@@ -1,0 +1,61 @@
+//! Embeddings, which both of OpenAI's drivers serve alike. The reply passes through.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::Client;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use waypost_api::Model;
+
+use super::{Cause, Fault, Report, Target, openai, wire};
+use crate::protocol::EmbeddingRequest;
+
+/// Room for OpenAI's largest batch of its longest vectors, written as numbers.
+const MAX_REPLY_BYTES: usize = 160 << 20;
+
+#[derive(Deserialize)]
+struct Reply<'a> {
+    #[serde(borrow)]
+    data: Vec<Item<'a>>,
+    #[serde(default)]
+    model: Value,
+    usage: Option<serde_json::Map<String, Value>>,
+}
+
+#[derive(Deserialize)]
+struct Item<'a> {
+    index: Option<usize>,
+    #[serde(borrow)]
+    embedding: &'a RawValue,
+}
+
+pub async fn embed(
+    http: &Client,
+    target: &Target<'_>,
+    model: &Model,
+    request: &EmbeddingRequest,
+    report: &mut Report,
+) -> Result<Vec<u8>, Fault> {
+    let sent = openai::post(http, target, "embeddings", request.fields.to_json(&[("model", model.id.as_str().into())]));
+    let body = wire::send(sent, target).await?.bytes(MAX_REPLY_BYTES).await?;
+    let reply: Reply<'_> = serde_json::from_slice(&body).map_err(|_| Fault::new(Cause::Garbled))?;
+    let mut usage = reply.usage.clone().unwrap_or_default();
+    usage.insert("completion_tokens".to_owned(), 0.into());
+    openai::note(&json!({"model": reply.model, "usage": usage}), report);
+    match reply.data.first() {
+        None => Err(Fault::new(Cause::Empty)),
+        Some(first) if request.wants_base64 && first.embedding.get().starts_with('[') => packed(&reply),
+        Some(_) => Ok(body),
+    }
+}
+
+/// Some servers send numbers whatever was asked for, and some clients decode whatever comes.
+fn packed(reply: &Reply<'_>) -> Result<Vec<u8>, Fault> {
+    let items = reply.data.iter().enumerate().map(|(at, item)| {
+        let numbers: Vec<f32> = serde_json::from_str(item.embedding.get()).map_err(|_| Fault::new(Cause::Garbled))?;
+        let bytes: Vec<_> = numbers.into_iter().flat_map(f32::to_le_bytes).collect();
+        Ok(json!({"object": "embedding", "index": item.index.unwrap_or(at), "embedding": BASE64_STANDARD.encode(bytes)}))
+    });
+    let data = items.collect::<Result<Vec<_>, Fault>>()?;
+    Ok(json!({"object": "list", "data": data, "model": reply.model, "usage": reply.usage}).to_string().into_bytes())
+}

@@ -1,0 +1,61 @@
+//! What goes down a route, and which entries cannot take it.
+
+use waypost_api::{Driver, Finish, Model, ModelKind, Part, Provider};
+
+use super::drivers;
+use crate::error::{Error, Kind, Result};
+use crate::ledger::Usage;
+use crate::prompt::Prompt;
+use crate::protocol::{self, ChatRequest, EmbeddingRequest};
+
+/// About right for English and code.
+const BYTES_A_TOKEN: usize = 4;
+
+#[derive(Clone, Copy)]
+pub enum Request<'a> {
+    Prompt(&'a Prompt),
+    /// Passed on as it is to an `openaicompat` provider, and translated for any other.
+    Chat(&'a ChatRequest),
+    Embedding(&'a EmbeddingRequest),
+}
+
+impl Request<'_> {
+    pub(super) fn kind(self) -> ModelKind {
+        if let Self::Embedding(_) = self { ModelKind::Embedding } else { ModelKind::Chat }
+    }
+
+    /// An error says why the entry is known not to be able to serve it.
+    pub(super) fn check(self, provider: &Provider, model: &Model) -> Result<()> {
+        let lacks = |what| Err(Error::new(Kind::Invalid, format!("it {what}.")));
+        let is_image = |part: &Part| matches!(part, Part::Image { .. } | Part::LinkedImage { .. });
+        let (blind, toolless) = (model.images == Some(false), model.tools == Some(false));
+        match self {
+            Self::Chat(chat) if provider.driver != Driver::OpenaiCompat => {
+                Request::Prompt(chat.prompt()?).check(provider, model)
+            }
+            Self::Chat(chat) if toolless && chat.has_tools() => lacks("calls no tools"),
+            Self::Chat(chat) if blind && chat.has_images() => lacks("reads no images"),
+            Self::Prompt(prompt) if toolless && !prompt.tools.is_empty() => lacks("calls no tools"),
+            Self::Prompt(prompt) if blind && prompt.has_part(is_image) => lacks("reads no images"),
+            Self::Prompt(prompt) => drivers::untranslatable(provider.driver, prompt)
+                .map_or(Ok(()), |field| Err(protocol::untranslatable(field))),
+            Self::Chat(_) | Self::Embedding(_) => Ok(()),
+        }
+    }
+
+    /// A program's own limit or stop sequence can leave nothing of a reply, which is then no fault of the provider's.
+    pub(super) fn accepts_nothing(self, finish: Option<Finish>) -> bool {
+        let Self::Chat(chat) = self else { return false };
+        finish == Some(Finish::Length) || (finish == Some(Finish::Complete) && chat.fields.raw("stop").is_some())
+    }
+
+    pub(super) fn estimate(self, output_bytes: usize) -> Usage {
+        let input_bytes = match self {
+            Self::Prompt(prompt) => prompt.text_bytes(),
+            Self::Chat(chat) => chat.prompt().map_or(chat.fields.size(), Prompt::text_bytes),
+            Self::Embedding(embedding) => embedding.fields.size(),
+        };
+        let tokens = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_A_TOKEN)).unwrap_or(u32::MAX);
+        Usage { input: tokens(input_bytes), output: tokens(output_bytes), ..Usage::default() }
+    }
+}

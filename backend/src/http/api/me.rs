@@ -1,0 +1,43 @@
+//! `me`
+
+use std::net::SocketAddr;
+
+use axum::Json;
+use axum::extract::{ConnectInfo, State};
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use waypost_api::{Me, NewPassword};
+
+use super::{Reply, no_content};
+use crate::auth::Caller;
+use crate::error::Result;
+use crate::http::extract::Body;
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().routes(routes!(get_me)).routes(routes!(change_password)).routes(routes!(end_other_logins))
+}
+
+/// Who the request comes from
+#[utoipa::path(get, path = "/me", responses((status = OK, body = Me)))]
+async fn get_me(State(app): AppState, caller: Caller) -> Reply<Me> {
+    app.auth.me(caller).await.map(Json)
+}
+
+/// Change your password, which ends your other logins
+#[utoipa::path(put, path = "/me/password", request_body = NewPassword, responses((status = NO_CONTENT)))]
+async fn change_password(
+    State(app): AppState,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    caller: Caller,
+    Body(new): Body<NewPassword>,
+) -> Result<StatusCode> {
+    app.auth.change_password(&caller, from.ip(), new).await.map(no_content)
+}
+
+/// End every login of yours but the one that asks
+#[utoipa::path(delete, path = "/me/logins", responses((status = NO_CONTENT)))]
+async fn end_other_logins(State(app): AppState, caller: Caller) -> Result<StatusCode> {
+    app.auth.end_other_logins(&caller).await.map(no_content)
+}

@@ -1,0 +1,58 @@
+//! Completes the OpenAPI description that the handlers generate, and serves it, also as a page.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder, Server};
+use waypost_api::{ErrorReply, SpendBy};
+
+use super::guard::Access;
+use super::openai::OpenAiError;
+use super::{AppState, Shared, reference};
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Waypost"), components(schemas(ErrorReply, OpenAiError, SpendBy)), security(("bearer" = [])))]
+struct Description;
+
+pub fn routes(parts: impl IntoIterator<Item = utoipa::openapi::OpenApi>) -> Router<Shared> {
+    let description =
+        Arc::new(complete(parts.into_iter().fold(Description::openapi(), |all, part| all.merge_from(part))));
+    let shared = description.clone();
+    let page = async move |State(app): AppState| reference::page(app.config.prefix(), &shared);
+    let document = async move |State(app): AppState| {
+        let mut description = (*description).clone();
+        description.servers =
+            Some(app.config.prefix()).filter(|prefix| !prefix.is_empty()).map(|prefix| vec![Server::new(prefix)]);
+        Json(description)
+    };
+    Router::new().route("/api/openapi.json", get(document)).route("/api/docs", get(page))
+}
+
+/// Adds what every endpoint has: a group, who may call it, and its errors.
+fn complete(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    for (path, item) in &mut description.paths.paths {
+        let (group, error) = match path.split('/').collect::<Vec<_>>()[1..] {
+            ["v1", ..] => ("OpenAI's protocol", "OpenAiError"),
+            ["api", "v1", collection, ..] => (collection, "ErrorReply"),
+            _ => ("monitoring", "ErrorReply"),
+        };
+        let error = Content::new(Some(Ref::from_schema_name(error)));
+        let error = ResponseBuilder::new().description("An error").content("application/json", error).build();
+        let needs = format!("Needs {}.", Access::to(path).needs());
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
+        {
+            operation.tags = Some(vec![group.to_owned()]);
+            operation.description =
+                Some(operation.description.iter().chain([&needs]).cloned().collect::<Vec<_>>().join(" "));
+            operation.responses.responses.insert("default".to_owned(), error.clone().into());
+        }
+    }
+    description
+}

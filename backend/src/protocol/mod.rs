@@ -1,0 +1,87 @@
+//! OpenAI's protocol as Waypost serves it: requests as programs send them, and replies as they expect them. No IO.
+
+mod fields;
+mod messages;
+pub mod reply;
+mod translate;
+
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::fields::Fields;
+use crate::error::{Error, Result};
+use crate::field;
+use crate::prompt::Prompt;
+
+/// A chat completion. Only what routing needs is read at first, since most go to their provider as they are.
+pub struct ChatRequest {
+    pub fields: Fields,
+    pub model: String,
+    pub stream: bool,
+    pub wants_usage: bool,
+    prompt: OnceLock<Result<Prompt>>,
+}
+
+pub struct EmbeddingRequest {
+    pub fields: Fields,
+    pub model: String,
+    pub wants_base64: bool,
+}
+
+impl ChatRequest {
+    pub fn parse(body: &Bytes) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct StreamOptions {
+            include_usage: Option<bool>,
+        }
+        let fields = Fields::parse(body)?;
+        let model = fields.require("model")?;
+        if fields.require::<Vec<serde::de::IgnoredAny>>("messages")?.is_empty() {
+            return Err(Error::invalid("messages", "“messages” is empty."));
+        }
+        let stream = fields.get("stream")?.unwrap_or(false);
+        let options: Option<StreamOptions> = fields.get("stream_options")?;
+        let wants_usage = options.and_then(|options| options.include_usage).unwrap_or(false);
+        Ok(Self { fields, model, stream, wants_usage, prompt: OnceLock::new() })
+    }
+
+    /// For a provider of another protocol.
+    pub fn prompt(&self) -> Result<&Prompt> {
+        self.prompt.get_or_init(|| self.translate()).as_ref().map_err(Error::clone)
+    }
+
+    pub fn translate(&self) -> Result<Prompt> {
+        translate::prompt(&self.fields)
+    }
+
+    pub fn has_tools(&self) -> bool {
+        self.fields.raw("tools").is_some_and(|tools| tools.contains(&b'{'))
+    }
+
+    pub fn has_images(&self) -> bool {
+        let messages: Vec<Value> = self.fields.require("messages").unwrap_or_default();
+        messages
+            .iter()
+            .flat_map(|message| message["content"].as_array())
+            .flatten()
+            .any(|part| part["type"] == "image_url")
+    }
+}
+
+impl EmbeddingRequest {
+    pub fn parse(body: &Bytes) -> Result<Self> {
+        let fields = Fields::parse(body)?;
+        let model = fields.require("model")?;
+        fields.raw("input").ok_or_else(|| field::missing("input"))?;
+        let wants_base64 = fields.get::<String>("encoding_format")?.is_some_and(|format| format == "base64");
+        Ok(Self { fields, model, wants_base64 })
+    }
+}
+
+pub fn untranslatable(field: &str) -> Error {
+    let field = field::excerpt(field, 64);
+    Error::invalid(&field, format!("“{field}” cannot be translated, and leaving it out would change the answer."))
+}

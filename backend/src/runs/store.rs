@@ -1,0 +1,105 @@
+//! The writer's statements, on a connection of its own. Each takes a whole batch.
+
+use std::time::Duration;
+
+use sqlx::{Connection, PgConnection, PgPool};
+use uuid::Uuid;
+use waypost_api::{Purpose, Status};
+
+use super::rows::Unwritten;
+use crate::ledger::{Measured, Metrics};
+
+/// Long enough that a busy process is not taken for a dead one.
+const DEAD_AFTER: Duration = Duration::from_secs(8);
+
+/// Every row is found by its key. A plan that was made while the tables were small would go on scanning them.
+const SETTINGS: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+                        SET plan_cache_mode = force_generic_plan; SET jit = off";
+
+pub struct Store(PgConnection);
+
+impl Store {
+    pub async fn connect(pool: &PgPool) -> sqlx::Result<Self> {
+        let mut connection = pool.acquire().await?.detach();
+        sqlx::raw_sql(SETTINGS).execute(&mut connection).await?;
+        Ok(Self(connection))
+    }
+
+    /// One statement, and so one round trip and one flush, for runs that Postgres has not seen.
+    pub async fn insert(&mut self, batch: &[&Unwritten]) -> sqlx::Result<()> {
+        let runs: Vec<_> = batch.iter().map(|one| &one.run).collect();
+        let steps: Vec<_> = batch.iter().flat_map(|one| &one.steps).collect();
+        sqlx::query!(
+            "WITH new AS (INSERT INTO runs SELECT * FROM unnest($1::runs[]))
+             INSERT INTO steps SELECT * FROM unnest($2::steps[])",
+            runs as _,
+            steps as _
+        )
+        .execute(&mut self.0)
+        .await?;
+        Ok(())
+    }
+
+    /// What has ended stays as it is. A run whose beginning was rolled back stays away.
+    pub async fn update(&mut self, batch: &[&Unwritten]) -> sqlx::Result<()> {
+        let runs: Vec<_> = batch.iter().map(|one| &one.run).collect();
+        let steps: Vec<_> = batch.iter().flat_map(|one| &one.steps).collect();
+        let mut tx = self.0.begin().await?;
+        sqlx::query!(
+            "INSERT INTO steps SELECT s.* FROM unnest($1::steps[]) s JOIN runs ON id = run_id
+             ON CONFLICT ON CONSTRAINT steps_pkey DO UPDATE SET
+                 (status, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+                  input_usd_per_mtok, output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok, cost_usd,
+                  latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd) =
+                 (SELECT status, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+                         input_usd_per_mtok, output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok,
+                         cost_usd, latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd
+                  FROM (SELECT excluded.*) AS ended)
+             WHERE steps.status = 'running' AND excluded.status <> 'running'",
+            steps as _
+        )
+        .execute(&mut *tx)
+        .await?;
+        sqlx::query!(
+            "UPDATE runs SET status = new.status, error = new.error, output = new.output, finished_at = new.finished_at
+             FROM unnest($1::runs[]) new WHERE runs.id = new.id AND runs.finished_at IS NULL",
+            runs as _
+        )
+        .execute(&mut *tx)
+        .await?;
+        tx.commit().await
+    }
+
+    pub async fn has(&mut self, run: Uuid) -> sqlx::Result<bool> {
+        Ok(sqlx::query!("SELECT id FROM runs WHERE id = $1", run).fetch_optional(&mut self.0).await?.is_some())
+    }
+
+    /// Shows that these runs are alive, and gives those that someone has asked to stop.
+    pub async fn heartbeat(&mut self, ours: &[Uuid]) -> sqlx::Result<Vec<Uuid>> {
+        let stopped = sqlx::query_scalar!(
+            "WITH alive AS (UPDATE runs SET heartbeat_at = now() WHERE id = ANY($1) AND finished_at IS NULL
+                            RETURNING id, stop_requested)
+             SELECT id FROM alive WHERE stop_requested",
+            ours
+        );
+        stopped.fetch_all(&mut self.0).await
+    }
+
+    /// Ends the runs of a process that has died. Their open steps stay unpriced: the provider may well have charged.
+    pub async fn interrupt_dead(&mut self, ours: &[Uuid], metrics: &Metrics) -> sqlx::Result<()> {
+        let steps = sqlx::query!(
+            r#"WITH dead AS (UPDATE runs SET status = 'interrupted', finished_at = heartbeat_at,
+                                 error = 'The server stopped before this was finished.'
+                             WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)
+                               AND id <> ALL($2) RETURNING id)
+               UPDATE steps SET status = 'interrupted' FROM dead WHERE run_id = id AND status = 'running'
+               RETURNING provider, model, purpose AS "purpose: Purpose""#,
+            DEAD_AFTER.as_secs_f64(),
+            ours
+        );
+        for step in steps.fetch_all(&mut self.0).await? {
+            metrics.count_step(&step.provider, &step.model, step.purpose, Status::Interrupted, &Measured::default());
+        }
+        Ok(())
+    }
+}

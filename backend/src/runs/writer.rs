@@ -1,0 +1,213 @@
+//! The one task that writes runs and steps. Whatever is asked of it during one commit shares the next, and twice a
+//! second it also saves the runs that nobody is waiting for.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+use sqlx::PgPool;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::MissedTickBehavior;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::rows::Unwritten;
+use super::store::Store;
+use super::{Live, LiveRuns};
+use crate::error::{Error, Kind, Result};
+use crate::ledger::Metrics;
+
+const BEAT: Duration = Duration::from_millis(500);
+/// A call that ends sooner is written once. With [`BEAT`], this puts any other in Postgres within a second.
+const BRIEF: TimeDelta = TimeDelta::milliseconds(200);
+const MAX_BATCH: usize = 500;
+
+pub struct Writer {
+    queue: mpsc::UnboundedSender<Order>,
+    is_failing: Arc<AtomicBool>,
+}
+
+struct Order {
+    run: Arc<Live>,
+    done: oneshot::Sender<bool>,
+    _unfinished: Option<TaskTrackerToken>,
+}
+
+struct Task {
+    pool: PgPool,
+    store: Option<Store>,
+    live: LiveRuns,
+    metrics: Arc<Metrics>,
+    is_failing: Arc<AtomicBool>,
+}
+
+impl Writer {
+    pub fn start(pool: PgPool, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
+        let ((queue, orders), is_failing) = (mpsc::unbounded_channel(), Arc::<AtomicBool>::default());
+        tokio::spawn(Task { pool, store: None, live, metrics, is_failing: is_failing.clone() }.run(orders));
+        Self { queue, is_failing }
+    }
+
+    /// Resolves when the run, as it is now, is committed. That happens whether or not anyone waits.
+    pub fn save(
+        &self,
+        run: &Arc<Live>,
+        unfinished: Option<TaskTrackerToken>,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let (done, saved) = oneshot::channel();
+        let _ = self.queue.send(Order { run: run.clone(), done, _unfinished: unfinished });
+        async { if saved.await == Ok(true) { Ok(()) } else { Err(unwritable()) } }
+    }
+
+    /// So that no money is spent while it cannot be recorded.
+    pub fn require_working(&self) -> Result<()> {
+        if self.is_failing.load(Ordering::Relaxed) { Err(unwritable()) } else { Ok(()) }
+    }
+}
+
+fn unwritable() -> Error {
+    Error::new(Kind::Unavailable, "The ledger cannot be written. Try again in a moment.")
+}
+
+impl Task {
+    async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Order>) {
+        let mut beats = tokio::time::interval(BEAT);
+        beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut orders = Vec::new();
+        while !self.pool.is_closed() {
+            tokio::select! {
+                count = queue.recv_many(&mut orders, MAX_BATCH) => match count {
+                    0 => break,
+                    _ => self.fulfil(&mut orders).await,
+                },
+                _ = beats.tick() => self.beat().await,
+            }
+        }
+    }
+
+    async fn fulfil(&mut self, orders: &mut Vec<Order>) {
+        let mut runs: Vec<_> = orders.iter().map(|order| &order.run).collect();
+        runs.sort_unstable_by_key(|run| run.id);
+        runs.dedup_by_key(|run| run.id);
+        let failed = self.write(&runs).await;
+        for order in orders.drain(..) {
+            let _ = order.done.send(!failed.contains(&order.run.id));
+        }
+    }
+
+    /// This is also what tries again after a failure, so an outage loses no step.
+    async fn beat(&mut self) {
+        let (live, young) = (self.live.lock().values().cloned().collect::<Vec<_>>(), Utc::now() - BRIEF);
+        let due: Vec<_> = live.iter().filter(|run| run.record.lock().run.started_at < young).collect();
+        for batch in due.chunks(MAX_BATCH) {
+            if !self.write(batch).await.is_empty() {
+                return;
+            }
+        }
+        let (ours, metrics) = (live.iter().map(|run| run.id).collect::<Vec<_>>(), self.metrics.clone());
+        let stopped = async {
+            let store = self.store().await?;
+            store.interrupt_dead(&ours, &metrics).await?;
+            store.heartbeat(&ours).await
+        };
+        match stopped.await {
+            Ok(stopped) => {
+                self.is_failing.store(false, Ordering::Relaxed);
+                live.iter().filter(|run| stopped.contains(&run.id)).for_each(|run| run.stop.cancel());
+            }
+            Err(error) => self.fail(&error),
+        }
+    }
+
+    /// Gives the runs that could not be written.
+    async fn write(&mut self, runs: &[&Arc<Live>]) -> Vec<uuid::Uuid> {
+        let changed: Vec<_> = runs.iter().filter_map(|run| Some((*run, run.unwritten()?))).collect();
+        let (mut failed, mut is_down) = (Vec::new(), false);
+        for is_stored in [false, true] {
+            let group = || changed.iter().filter(move |(_, rows)| rows.is_stored == is_stored);
+            let batch: Vec<_> = group().map(|(_, rows)| rows).collect();
+            let together = batch.is_empty() || (!is_down && self.together(&batch, is_stored).await);
+            for (run, rows) in group() {
+                let outcome = match (together, is_down) {
+                    (true, _) => Outcome::Written,
+                    (false, true) => Outcome::Postponed,
+                    (false, false) => self.alone(rows).await,
+                };
+                is_down |= outcome == Outcome::Postponed;
+                failed.extend((outcome != Outcome::Written).then_some(run.id));
+                self.settle(run, rows, outcome);
+            }
+        }
+        failed
+    }
+
+    async fn together(&mut self, batch: &[&Unwritten], is_stored: bool) -> bool {
+        let Ok(store) = self.store().await else { return false };
+        let written = if is_stored { store.update(batch).await } else { store.insert(batch).await };
+        written.inspect_err(|_| self.store = None).is_ok()
+    }
+
+    /// On a new connection, so that one bad row fails no other. A commit whose reply was lost may have gone through.
+    async fn alone(&mut self, rows: &Unwritten) -> Outcome {
+        let written = async {
+            let store = self.store().await?;
+            match rows.is_stored || store.has(rows.run.id).await? {
+                true => store.update(&[rows]).await,
+                false => store.insert(&[rows]).await,
+            }
+        };
+        match written.await {
+            Ok(()) => Outcome::Written,
+            Err(error) if is_about_the_row(&error) => {
+                tracing::error!(run = %rows.run.id, "a run cannot be recorded: {error}");
+                Outcome::Refused
+            }
+            Err(error) => {
+                self.fail(&error);
+                Outcome::Postponed
+            }
+        }
+    }
+
+    fn settle(&self, run: &Live, rows: &Unwritten, outcome: Outcome) {
+        if outcome == Outcome::Written {
+            run.mark_written(rows);
+        }
+        if rows.run.finished_at.is_some() {
+            if outcome != Outcome::Postponed {
+                self.live.lock().remove(&run.id);
+            }
+            run.ended.cancel();
+        }
+    }
+
+    async fn store(&mut self) -> sqlx::Result<&mut Store> {
+        let store = match self.store.take() {
+            Some(store) => store,
+            None => Store::connect(&self.pool).await?,
+        };
+        Ok(self.store.insert(store))
+    }
+
+    fn fail(&mut self, error: &sqlx::Error) {
+        self.store = None;
+        if !self.is_failing.swap(true, Ordering::Relaxed) && !self.pool.is_closed() {
+            tracing::warn!("the ledger cannot be written, so calls are refused until it can: {error}");
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Written,
+    /// Postgres is unwell.
+    Postponed,
+    /// It would be refused again.
+    Refused,
+}
+
+/// Postgres's classes for bad data, broken constraints and exceeded limits.
+fn is_about_the_row(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|cause| cause.code());
+    code.is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
+}

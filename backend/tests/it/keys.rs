@@ -1,0 +1,133 @@
+//! Keys: their record, their caps and rate limits, and what they store.
+
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_key_shows_its_last_use_and_spend_and_is_revoked_at_once() {
+    clear_of_midnight().await;
+    let (server, _a, _b) = pair().await;
+    let (key, endpoint) = server.key(json!({})).await;
+    let unused = json!({"last_used_at": null, "spend_usd": 0, "cap_usd": null, "requests_per_minute": null, "store_content": false});
+    assert_has(&server.get("keys").await["items"], json!([unused]));
+    let response = server.call_with(&key, json!({})).await;
+    server.call(json!({})).await.ok();
+    let listed = server.get("keys").await["items"][0].clone();
+    assert!(listed["last_used_at"].is_string() && listed["spend_usd"] == 0.0014, "{listed}");
+    assert_has(
+        &server.get(&format!("runs?key_id={}", string(&listed["id"]))).await["items"],
+        json!([{"key": "Script"}]),
+    );
+
+    server.delete(&endpoint).await.ok();
+    server.call_with(&key, json!({})).await.refused(401, None, "valid key");
+    assert_eq!(server.run_of(&response).await["key"], "Script");
+    assert_eq!(each(&server.get("spend/month?by=key").await["groups"], "name"), json!([null, "Script (admin)"]));
+    server.key(json!({})).await;
+}
+
+#[tokio::test]
+async fn content_is_stored_only_for_a_key_that_asks() {
+    let (server, a, _b) = pair().await;
+    let (key, endpoint) = server.key(json!({})).await;
+    let (database, said) = (server.database().await, "a private answer");
+    for stores in [false, true] {
+        server.patch(&endpoint, json!({"store_content": stores})).await.ok();
+        for (model, stream) in [("default", false), ("default", true), ("agent/General", true)] {
+            a.then(if stream { Reply::says(said) } else { Reply::completion(json!({"content": said}), "stop") });
+            let messages = json!([{"role": "user", "content": "a private question"}]);
+            let response =
+                server.call_with(&key, json!({"model": model, "stream": stream, "messages": messages})).await;
+            assert!(response.text.contains(said));
+            assert_has(
+                &server.run_of(&response).await,
+                json!({"has_request": stores, "answer": if stores { said } else { "" }}),
+            );
+        }
+        let rows = "SELECT count(*) FROM runs JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%private%'";
+        assert_eq!(sqlx::query_scalar::<_, i64>(rows).fetch_one(&database).await.unwrap(), if stores { 3 } else { 0 });
+    }
+    assert!(!server.log().contains("private"));
+}
+
+#[tokio::test]
+async fn a_cap_refuses_before_any_provider_and_holds_over_a_restart() {
+    clear_of_midnight().await;
+    let (server, a, b) = pair().await;
+    server.put("budgets", json!({"day_usd": 0, "month_usd": 0})).await.ok();
+    let (key, endpoint) = server.key(json!({"cap_usd": 0.0028})).await;
+    for _ in 0..2 {
+        server.call_with(&key, json!({})).await.ok();
+    }
+    let mut server = server;
+    for _ in 0..2 {
+        let refused = server.call_with(&key, json!({"stream": true})).await;
+        refused.refused(429, None, "monthly cap of $0.0028");
+        assert_eq!((refused.error_code(), refused.header("x-should-retry")), (json!("insufficient_quota"), "false"));
+        let message = server.anonymous("POST", &format!("/api/v1/chats/{}/messages", server.chat().await));
+        Response::to(message.bearer_auth(&key).json(&json!({"text": "Hello"}))).await.refused(429, None, "monthly cap");
+        server = server.stop().start().await;
+    }
+    assert_eq!((a.asked().len(), b.asked().len()), (2, 0));
+    server.patch(&endpoint, json!({"cap_usd": null})).await.ok();
+    server.call_with(&key, json!({})).await.ok();
+}
+
+#[tokio::test]
+async fn a_cap_is_overshot_by_the_calls_under_way_and_no_more() {
+    clear_of_midnight().await;
+    let (server, a, _b) = pair().await;
+    let (key, _) = server.key(json!({"cap_usd": 0.001})).await;
+    let replies = [(); 3].map(|()| a.then_live());
+    let answer = async {
+        eventually(async || (a.asked().len() == 3).then_some(())).await;
+        replies.into_iter().for_each(|reply| _ = reply.send(text("Hi")).send(finish("stop")).send(usage(1000, 200)));
+    };
+    let (responses, ()) =
+        tokio::join!(join_all([(); 3].map(|()| server.call_with(&key, json!({"stream": true})))), answer);
+    assert!(responses.iter().all(|response| response.streamed_text() == "Hi"));
+    assert_eq!(server.call_with(&key, json!({})).await.status, 429);
+    assert_eq!(server.get("keys").await["items"][0]["spend_usd"], 0.0042);
+}
+
+#[tokio::test]
+async fn no_spend_gets_past_a_cap_by_being_unpriced() {
+    clear_of_midnight().await;
+    let (server, a, b) = pair().await;
+    let (key, _) = server.key(json!({"cap_usd": 0.001})).await;
+    server.patch("providers/A?validate=false", json!({"models": [{"id": "small"}]})).await.ok();
+    b.then(Reply::chunks([text(&"four".repeat(1000)), finish("stop")]));
+    let run = server.run_of(&server.call_with(&key, json!({"stream": true})).await).await;
+    assert_has(&run, json!({"cost_usd": null, "steps": [{"provider": "B"}]}));
+    assert_says(&run["steps"][0]["note"], "no price");
+    assert_has(
+        &server.get("keys").await["items"][0],
+        json!({"spend_usd": 0, "unpriced_steps": 1, "counted_usd": 0.002002}),
+    );
+    assert_eq!(server.call_with(&key, json!({})).await.status, 429);
+
+    let (key, _) = server.key(json!({"name": "Another", "cap_usd": 1})).await;
+    server.patch("providers/B", json!({"enabled": false})).await.ok();
+    server.call_with(&key, json!({})).await.refused(403, None, "no price");
+    assert!(a.asked().is_empty());
+}
+
+#[tokio::test]
+async fn a_rate_limit_says_when_to_come_back() {
+    let (server, a, _b) = pair().await;
+    server.post("keys", json!({"name": "K", "scopes": ["chat"], "requests_per_minute": 0})).await.refused(
+        422,
+        Some("requests_per_minute"),
+        "1 to",
+    );
+    let (key, _) = server.key(json!({"requests_per_minute": 1})).await;
+    let mut responses = join_all([(); 5].map(|()| server.call_with(&key, json!({})))).await;
+    responses.retain(|response| response.status != 200);
+    assert!(!responses.is_empty() && a.asked().len() + responses.len() == 5);
+    for response in responses {
+        assert_eq!((response.status, response.error_code()), (429, json!("rate_limit_exceeded")));
+        assert!((1..=60).contains(&response.header("retry-after").parse::<u8>().unwrap()));
+    }
+}

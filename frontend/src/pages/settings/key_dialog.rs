@@ -1,0 +1,156 @@
+//! Creates or changes a key, and shows a new one once, with the settings that a program needs.
+
+use leptos::ev;
+use leptos::prelude::*;
+use uuid::Uuid;
+use waypost_api::{CreatedKey, KeySettings, Role, Scope, Usd};
+
+use super::typed_usd;
+use crate::api::{self, Work};
+use crate::browser::{self, href};
+use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
+
+const OFFERED: [(Scope, &str); 3] = [
+    (Scope::Chat, "Call /v1, and use your chats and runs"),
+    (Scope::Metrics, "Scrape /metrics"),
+    (Scope::Admin, "Do everything"),
+];
+
+/// Without an `id`, `before` is what a new key starts from.
+#[component]
+pub fn KeyDialog(
+    id: Option<Uuid>,
+    before: KeySettings,
+    close: impl Fn() + Copy + Send + Sync + 'static,
+) -> impl IntoView {
+    let rate = before.requests_per_minute.map(|limit| limit.to_string()).unwrap_or_default();
+    let [name, cap, rate] = [before.name.clone(), Usd::as_typed(before.cap_usd), rate].map(RwSignal::new);
+    let (scopes, stores) = (RwSignal::new(before.scopes.clone()), RwSignal::new(before.store_content));
+    let (created, work) = (RwSignal::new(None), Work::default());
+    let typed = move || {
+        let rate = Some(rate.read_untracked().trim().to_owned()).filter(|rate| !rate.is_empty());
+        let not_whole = |_| api::problem(Some("requests_per_minute"), "Write a whole number in digits alone, like 60.");
+        Ok(KeySettings {
+            name: name.get_untracked(),
+            scopes: scopes.get_untracked(),
+            cap_usd: typed_usd("cap_usd", cap)?,
+            requests_per_minute: rate.map(|rate| rate.parse()).transpose().map_err(not_whole)?,
+            store_content: stores.get_untracked(),
+        })
+    };
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        let (before, after) = (before.clone(), typed());
+        work.run(async move {
+            match id {
+                Some(id) => api::patch(&format!("/keys/{id}"), &api::changes(&before, &after?)).await.map(|()| close()),
+                None => api::post("/keys", &after?).await.map(|CreatedKey { key, .. }| _ = created.try_set(Some(key))),
+            }
+        });
+    };
+    let check = move |(offered, meaning): (Scope, &'static str)| {
+        let set = move |on: bool| {
+            scopes.write().retain(|scope| *scope != offered);
+            scopes.write().extend(on.then_some(offered));
+        };
+        view! {
+            <Check on=Signal::derive(move || scopes.read().contains(&offered)) set>
+                {offered.as_str()}
+                <span class="muted">{meaning}</span>
+            </Check>
+        }
+    };
+    let form = move || {
+        let offered =
+            OFFERED.into_iter().filter(|(scope, _)| browser::is_admin() || Role::Member.scopes().contains(scope));
+        view! {
+            <div class="body">
+                <TextField label="Name" name="name" value=name work />
+                <div class="field" role="group" aria-label="Scopes">
+                    <span class="label">"Scopes"</span>
+                    {offered.map(check).collect_view()}
+                </div>
+                <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
+                    "Past it, calls are refused until the next UTC month. A key with a cap uses only models with a price."
+                </TextField>
+                <TextField label="Requests a minute" name="requests_per_minute" value=rate work placeholder="No limit" />
+                <Check on=stores set=move |on| stores.set(on)>
+                    "Store the prompts and answers of its calls"
+                </Check>
+                <FormProblem work fields=&["name", "cap_usd", "requests_per_minute"] />
+            </div>
+            <footer>
+                <button type="button" class="button" on:click=move |_| close()>
+                    "Cancel"
+                </button>
+                <Submit work>{if id.is_some() { "Save" } else { "Create" }}</Submit>
+            </footer>
+        }
+    };
+    let shown_once = move |key: String| {
+        let (place, language, code) = match scopes.read_untracked().contains(&Scope::Metrics) {
+            true => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
+            false => ("With OpenAI's Python package:", "python", client_example(&key)),
+        };
+        view! {
+            <div class="body">
+                <p class="muted">"Copy it now. Waypost keeps only its hash, and cannot show it again."</p>
+                <CodeBlock language="text" code=key />
+                <p class="muted">{place}</p>
+                <CodeBlock language code />
+            </div>
+            <footer>
+                <button type="button" class="button primary" on:click=move |_| close()>
+                    "Done"
+                </button>
+            </footer>
+        }
+    };
+    let title = Signal::derive(move || match (id, created.read().is_some()) {
+        (Some(_), _) => "Edit the key".to_owned(),
+        (None, true) => "Your new key".to_owned(),
+        (None, false) => "Create a key".to_owned(),
+    });
+    view! {
+        <Dialog title close wide=true>
+            <form on:submit=submit>
+                {move || created.get().map_or_else(|| form().into_any(), |key| shown_once(key).into_any())}
+            </form>
+        </Dialog>
+    }
+}
+
+pub fn client_example(key: &str) -> String {
+    let address = browser::address("/v1");
+    format!(
+        r#"from openai import OpenAI
+
+client = OpenAI(
+    base_url="{address}",
+    api_key="{key}",
+)
+reply = client.chat.completions.create(
+    model="default",
+    messages=[{{"role": "user", "content": "Hello"}}],
+)
+print(reply.choices[0].message.content)
+"#
+    )
+}
+
+/// For the address at which this page was opened.
+pub fn scrape_configuration(key: &str) -> String {
+    let (scheme, host) = (location().protocol().unwrap_or_default(), location().host().unwrap_or_default());
+    let (scheme, path) = (scheme.trim_end_matches(':'), href("/metrics"));
+    format!(
+        "scrape_configs:
+  - job_name: waypost
+    scheme: {scheme}
+    metrics_path: {path}
+    authorization:
+      credentials: \"{key}\"
+    static_configs:
+      - targets: [\"{host}\"]
+"
+    )
+}

@@ -1,0 +1,82 @@
+//! Invites or changes a member, and shows their link once.
+
+use leptos::ev;
+use leptos::prelude::*;
+use waypost_api::{Invitation, Member, MemberSettings, Role, Usd};
+
+use super::typed_usd;
+use crate::api::{self, Work};
+use crate::browser;
+use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
+
+/// `close` gets the name and the link of someone who was invited.
+#[component]
+pub fn MemberDialog(
+    saved: Option<Member>,
+    close: impl Fn(Option<(String, Invitation)>) + Copy + Send + 'static,
+) -> impl IntoView {
+    let (id, before) = saved.map(|member| (member.id, member.settings)).unzip();
+    let before =
+        before.unwrap_or(MemberSettings { name: String::new(), role: Role::Member, cap_usd: None, enabled: true });
+    let [name, cap] = [before.name.clone(), Usd::as_typed(before.cap_usd)].map(RwSignal::new);
+    let (is_admin, work) = (RwSignal::new(before.role == Role::Admin), Work::default());
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        let (before, name, cap_usd) = (before.clone(), name.get_untracked(), typed_usd("cap_usd", cap));
+        let role = if is_admin.get_untracked() { Role::Admin } else { Role::Member };
+        work.run(async move {
+            let after = MemberSettings { name, role, cap_usd: cap_usd?, enabled: before.enabled };
+            match id {
+                Some(id) => {
+                    api::patch(&format!("/members/{id}"), &api::changes(&before, &after)).await.map(|()| close(None))
+                }
+                None => api::post("/members", &after).await.map(|invitation| close(Some((after.name, invitation)))),
+            }
+        });
+    };
+    view! {
+        <Dialog title=if id.is_some() { "Edit the member" } else { "Invite someone" } close=move || close(None)>
+            <form on:submit=submit>
+                <div class="body">
+                    <TextField label="Name" name="name" value=name work>
+                        "What they log in with."
+                    </TextField>
+                    <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
+                        "For their chats and keys together. With a cap, they use only models with a price."
+                    </TextField>
+                    <Check on=is_admin set=move |on| is_admin.set(on)>
+                        "Admin"
+                        <span class="muted">"Can change everything"</span>
+                    </Check>
+                    <FormProblem work fields=&["name", "cap_usd"] />
+                </div>
+                <footer>
+                    <button type="button" class="button" on:click=move |_| close(None)>
+                        "Cancel"
+                    </button>
+                    <Submit work>{if id.is_some() { "Save" } else { "Make the link" }}</Submit>
+                </footer>
+            </form>
+        </Dialog>
+    }
+}
+
+#[component]
+pub fn LinkDialog(name: String, invitation: Invitation, close: impl Fn() + Copy + Send + 'static) -> impl IntoView {
+    let until = browser::day_and_time(invitation.expires_at);
+    view! {
+        <Dialog title=format!("The link for {name}") close wide=true>
+            <div class="body">
+                <p class="muted">
+                    {format!("Send it to them, so that they can choose a password. It works once, until {until}, and is not shown again.")}
+                </p>
+                <CodeBlock language="text" code=invitation.link />
+            </div>
+            <footer>
+                <button type="button" class="button primary" on:click=move |_| close()>
+                    "Done"
+                </button>
+            </footer>
+        </Dialog>
+    }
+}

@@ -1,0 +1,92 @@
+//! The people who use this Waypost, with what each has spent.
+
+use icondata_lu::{LuLink, LuPencil, LuPlus, LuTrash2};
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{Member, Role};
+
+use super::member_dialog::{LinkDialog, MemberDialog};
+use super::{cap_badge, month_text};
+use crate::api::{self, Work};
+use crate::components::{FormProblem, Icon, IconButton, Question, Switch, each, loaded};
+
+#[component]
+pub fn MemberCard() -> impl IntoView {
+    let members = api::resource(|| api::list::<Member>("/members"));
+    let (editing, link, work) = (RwSignal::new(None), RwSignal::new(None), Work::default());
+    let row = move |member: Memo<Member>| {
+        let (id, name) = (member.read().id, Memo::new(move |_| member.get().settings.name));
+        let enable = move |enabled| {
+            work.run(async move { api::patch(&format!("/members/{id}"), &json!({ "enabled": enabled })).await });
+        };
+        let new_link = move |_| {
+            let name = name.get_untracked();
+            work.run(async move {
+                let invitation = api::post(&format!("/members/{id}/link"), &json!({})).await?;
+                link.try_set(Some((name, invitation)));
+                Ok(())
+            });
+        };
+        let withdraw = move |_| {
+            let question = Question::new(
+                format!("Withdraw the invitation of {}?", name.get_untracked()),
+                "Their link stops working.",
+            );
+            question.ask("Withdraw", move |_| async move { api::delete(&format!("/members/{id}")).await });
+        };
+        let is_invited = Memo::new(move |_| !member.read().joined);
+        let actions = move || {
+            let name = name.get();
+            view! {
+                <Switch label=format!("{name} is enabled") on=Signal::derive(move || member.read().settings.enabled) set=enable />
+                <IconButton icon=LuLink label=format!("New link for {name}") on:click=new_link />
+                <IconButton icon=LuPencil label=format!("Edit {name}") on:click=move |_| editing.set(Some(Some(member.get_untracked()))) />
+                {is_invited.get().then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") on:click=withdraw /> })}
+            }
+        };
+        view! {
+            <li>
+                <div>{move || about(member.get())}</div>
+                <div class="actions">{actions}</div>
+            </li>
+        }
+    };
+    let list = move |members: Memo<Vec<Member>>| {
+        view! { <ul class="rows">{each(move || members.get(), |member| member.id, row)}</ul> }
+    };
+    let close = move |invited| {
+        editing.set(None);
+        link.set(invited);
+    };
+    view! {
+        <section class="card">
+            <header>
+                <div>
+                    <h2>"Members"</h2>
+                    <p class="muted">"A member sees only their own chats, runs and spend, and changes no configuration."</p>
+                </div>
+                <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
+                    <Icon icon=LuPlus />
+                    "Invite someone"
+                </button>
+            </header>
+            <FormProblem work />
+            {loaded(members, list)}
+        </section>
+        {move || editing.get().map(|saved| view! { <MemberDialog saved close /> })}
+        {move || link.get().map(|(name, invitation)| view! { <LinkDialog name invitation close=move || link.set(None) /> })}
+    }
+}
+
+fn about(Member { settings, joined, month, .. }: Member) -> impl IntoView {
+    view! {
+        <p class="row wrap">
+            <strong>{settings.name}</strong>
+            {(settings.role == Role::Admin).then(|| view! { <span class="badge accent">"admin"</span> })}
+            {(!joined).then(|| view! { <span class="badge">"invited"</span> })}
+            {(!settings.enabled).then(|| view! { <span class="badge">"disabled"</span> })}
+            {cap_badge(&month, settings.cap_usd)}
+        </p>
+        <p class="hint">{month_text(&month, settings.cap_usd)}</p>
+    }
+}
