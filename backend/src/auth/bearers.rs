@@ -31,7 +31,6 @@ impl Auth {
     pub async fn bearer(&self, token: &str) -> Result<Option<Caller>> {
         let Some(caller) = self.bearers.get().get(TokenHash::of(token).bytes()).cloned() else { return Ok(None) };
         if let Some(key) = caller.key() {
-            key.admit()?;
             let minute = Utc::now().timestamp() / 60;
             if key.used_in.swap(minute, Ordering::Relaxed) != minute {
                 sqlx::query!("UPDATE keys SET last_used_at = now() WHERE id = $1", key.id).execute(&self.pool).await?;
@@ -87,7 +86,8 @@ impl KeyInUse {
         Self { id, settings, rate, used_in: AtomicI64::new(0) }
     }
 
-    fn admit(&self) -> Result<()> {
+    /// Counts one request against its rate limit.
+    pub fn admit(&self) -> Result<()> {
         let (Some(rate), Some(limit)) = (&self.rate, self.settings.requests_per_minute) else { return Ok(()) };
         rate.check().map_err(|until| {
             let message = format!("The key “{}” is over its limit of {limit} a minute.", self.settings.name);

@@ -16,6 +16,8 @@ use crate::runs::{NewRun, Runs};
 
 /// Before an agent's name, in place of a route's.
 pub const AGENT_PREFIX: &str = "agent/";
+/// These ask for a reply of another shape than an agent's.
+const SHAPING_FIELDS: [&str; 6] = ["n", "logprobs", "top_logprobs", "modalities", "audio", "functions"];
 
 pub struct Calls {
     runs: Runs,
@@ -68,6 +70,11 @@ impl Calls {
             return Err(Error::invalid("tools", message));
         }
         let history = chat.translate()?;
+        if let Some(field) = SHAPING_FIELDS.into_iter().find(|field| history.options.others.contains_key(*field)) {
+            let message =
+                format!("An agent gives one answer in text, so it takes no “{field}”. Ask its route instead.");
+            return Err(Error::invalid(field, message));
+        }
         let (run, listener) = self.runs.start_call(new_run(by, Some(&agent.name), &agent.route), body)?;
         let agents = self.agents.clone();
         let task = tokio::spawn(async move {

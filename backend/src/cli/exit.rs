@@ -14,7 +14,7 @@ Exit codes:
   2    A wrong argument or input
   3    The server could not be reached
   4    The key is missing, unknown or lacks the scope
-  5    A cap or a rate limit was reached
+  5    Your cap or your key's rate limit was reached
   130  Stopped with Ctrl-C";
 
 #[derive(Debug, Clone, Copy)]

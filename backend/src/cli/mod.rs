@@ -62,7 +62,10 @@ enum Command {
     #[command(subcommand)]
     Prices(prices::Command),
     /// Print the completions for a shell
-    Completions { shell: Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
 }
 
 pub async fn run() -> ExitCode {

@@ -79,7 +79,10 @@ impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
         DefaultBodyLimit::max(LIMIT).apply(&mut request);
         Bytes::from_request(request, state).await.map(Self).map_err(|rejection| match rejection.status() {
             StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-            _ => Error::new(Kind::Malformed, rejection.body_text()),
+            _ => {
+                let cause = anyhow::Error::from(rejection).root_cause().to_string();
+                Error::new(Kind::Malformed, format!("The body cannot be read: {cause}."))
+            }
         })
     }
 }

@@ -77,8 +77,20 @@ pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Re
     if !access.admits(&caller) {
         return Err(Error::new(Kind::Forbidden, format!("This needs {}.", access.needs())));
     }
+    if let Some(key) = caller.key().filter(|_| asks_a_model(request.uri().path())) {
+        key.admit()?;
+    }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
+}
+
+/// Only these count against a rate limit, so that an answer that is paid for can always be read or stopped.
+fn asks_a_model(path: &str) -> bool {
+    match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+        ["v1", "models", ..] => false,
+        ["v1", ..] | ["api", "v1", "chats", _, "messages"] | ["api", "v1", "search"] => true,
+        _ => false,
+    }
 }
 
 /// Other kinds of Authorization are ignored: they belong to a proxy in front.

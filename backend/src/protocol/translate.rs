@@ -42,7 +42,9 @@ pub fn prompt(fields: &Fields) -> Result<Prompt> {
     let mut prompt = messages::prompt(fields.require("messages")?)?;
     let tools = fields.get::<Vec<OfferedTool>>("tools")?.unwrap_or_default();
     prompt.tools = tools.into_iter().enumerate().map(|(at, tool)| tool.function(at)).collect::<Result<_>>()?;
-    prompt.will_continue = !prompt.tools.is_empty() || prompt.messages.len() > 1;
+    let asks_for_caching =
+        fields.raw("messages").is_some_and(|sent| String::from_utf8_lossy(sent).contains(r#""cache_control""#));
+    prompt.will_continue = asks_for_caching || !prompt.tools.is_empty() || prompt.messages.len() > 1;
     prompt.max_output_tokens = fields.get("max_completion_tokens")?.or(fields.get("max_tokens")?);
 
     // Some models refuse a sampling setting even at its default, which many clients always send.

@@ -127,7 +127,8 @@ async fn a_database_from_before_calls_and_members_opens_whole() {
     sqlx::migrate!("../migrations").run_to(4, &database).await.unwrap();
     let rows = "
         INSERT INTO keys (id, owner_id, token_hash, name, scopes) SELECT id, id, sha256('wp_earlier'), 'Old', '{chat}' FROM users;
-        INSERT INTO runs (id, owner_id, kind, agent, route) SELECT id, id, 'turn', 'General', 'default' FROM users;
+        INSERT INTO runs (id, owner_id, kind, agent, route)
+        SELECT '01900000-0000-7000-8000-000000000000', id, 'turn', 'General', 'default' FROM users;
         INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, output_tokens, cost_usd)
         SELECT id, 1, 'answer', 'written_order', 'default', 'A', 'small', 5, 0.25 FROM runs;
         UPDATE steps SET status = 'done'; UPDATE runs SET status = 'done', finished_at = now()";

@@ -122,6 +122,7 @@ async fn the_description_defines_every_schema_and_its_page_shows_every_endpoint(
     let text = description.to_string();
     let names: Vec<_> = text.split("#/components/schemas/").skip(1).flat_map(|rest| rest.split('"').next()).collect();
     assert!(names.contains(&"Run"));
+    assert_eq!(description["components"]["schemas"]["Driver"]["enum"][0], "openaicompat");
     assert_eq!(names.into_iter().find(|name| description["components"]["schemas"].get(name).is_none()), None);
 
     for (method, path) in endpoints(&server).await {

@@ -12,7 +12,7 @@ async fn bad_messages_are_refused_and_the_largest_good_one_is_taken() {
     let mebibyte = "é".repeat(1 << 19);
     for (body, status, field, words) in [
         (r#"{"text": "a""#.to_owned(), 400, None, "line 1 column 12"),
-        ("[".repeat(100_000), 400, None, "recursion limit"),
+        ("[".repeat(100_000), 400, None, "nested too deeply"),
         ("[]".to_owned(), 422, None, "JSON object"),
         (String::new(), 422, Some("text"), "is missing"),
         (r#"{"text": 7}"#.to_owned(), 422, Some("text"), "must be a string"),

@@ -131,3 +131,16 @@ async fn a_rate_limit_says_when_to_come_back() {
         assert!((1..=60).contains(&response.header("retry-after").parse::<u8>().unwrap()));
     }
 }
+
+#[tokio::test]
+async fn a_rate_limit_counts_a_message_once_and_lets_its_answer_be_read() {
+    let (server, _a, _b) = pair().await;
+    let (key, _) = server.key(json!({"requests_per_minute": 1})).await;
+    let send = async |method, endpoint: &str, body| {
+        Response::to(server.anonymous(method, &format!("/api/v1/{endpoint}")).bearer_auth(&key).json(&body)).await.ok()
+    };
+    let chat = send("POST", "chats", json!({"title": "Test"})).await;
+    let sent = send("POST", &format!("chats/{}/messages", string(&chat["id"])), json!({"text": "Hello"})).await;
+    send("GET", &format!("runs/{}/events", string(&sent["run_id"])), json!({})).await;
+    assert_eq!(send("GET", &format!("runs/{}", string(&sent["run_id"])), json!({})).await["answer"], "Hi");
+}

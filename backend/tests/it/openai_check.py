@@ -48,7 +48,7 @@ stream = client.chat.completions.create(
 *chunks, last = stream
 assert last.usage.completion_tokens > 0 and chunks[-1].choices[0].finish_reason in ("stop", "length")
 
-asked = [{"role": "user", "content": "What is the weather in Oslo?"}]
+asked = [{"role": "user", "content": "Call the weather tool for Oslo. Reply with <tool_call>."}]
 with client.chat.completions.stream(model=ROUTE, messages=asked, tools=TOOLS, temperature=0) as calling:
     choice = calling.get_final_completion().choices[0]
 assert choice.finish_reason == "tool_calls", choice

@@ -49,7 +49,10 @@ impl Process {
 
     /// Proportional set sizes in MB: its own, and that of everything that it started.
     pub fn memory(&self) -> (f64, f64) {
-        (megabytes(self.child.id()), descendants(self.child.id()).into_iter().map(megabytes).sum())
+        (
+            megabytes(self.child.id()),
+            descendants(self.child.id()).into_iter().fold(0.0, |sum, pid| sum + megabytes(pid)),
+        )
     }
 }
 
