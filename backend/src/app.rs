@@ -5,16 +5,19 @@ use std::sync::Arc;
 use chrono::Utc;
 use sqlx::PgPool;
 
-use crate::agents::Agents;
+use crate::agents::{self, Agents};
 use crate::auth::Auth;
 use crate::calls::Calls;
 use crate::chat::Chats;
 use crate::config::Config;
 use crate::db;
 use crate::gateway::Gateway;
+use crate::knowledge::Knowledge;
 use crate::ledger::{Metrics, Statistics, Tally};
+use crate::memory::Memories;
 use crate::runs::Runs;
 use crate::secrets::Secrets;
+use crate::tools::Tools;
 
 pub struct App {
     pub config: Config,
@@ -24,6 +27,9 @@ pub struct App {
     pub metrics: Arc<Metrics>,
     pub runs: Runs,
     pub gateway: Gateway,
+    pub knowledge: Knowledge,
+    pub memories: Memories,
+    pub tools: Tools,
     pub agents: Agents,
     pub chats: Chats,
     pub calls: Calls,
@@ -38,15 +44,45 @@ impl App {
         let tally = Tally::from_ledger(&pool, Utc::now()).await?;
         let runs = Runs::new(pool.clone(), metrics.clone(), statistics.clone(), tally);
         let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config.deadlines).await?;
-        let agents = Agents::new(pool.clone(), gateway.clone());
-        let chats = Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone());
+        let knowledge = Knowledge::open(pool.clone(), runs.clone(), gateway.clone(), &config).await?;
+        let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
+        let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone()).await?;
+        agents::install_starters(&pool).await?;
+        let agents = Agents::new(pool.clone(), gateway.clone(), tools.clone(), memories.clone());
+        let chats = Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone());
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
-        Ok(Self { config, pool, auth, secrets, metrics, runs, gateway, agents, chats, calls })
+        Ok(Self {
+            config,
+            pool,
+            auth,
+            secrets,
+            metrics,
+            runs,
+            gateway,
+            knowledge,
+            memories,
+            tools,
+            agents,
+            chats,
+            calls,
+        })
     }
 
     /// Takes up what another process changes, such as prices imported on the command line.
     pub async fn follow_changes(self: Arc<Self>) {
-        let reload = || async { self.gateway.reload().await.and(self.auth.reload().await) };
+        let reload = || async {
+            self.gateway.reload().await?;
+            self.auth.reload().await?;
+            self.knowledge.reload().await?;
+            self.tools.reload().await
+        };
         db::on_configured(&self.pool, reload).await;
+    }
+
+    /// Ends the background work, and waits until every run is recorded.
+    pub async fn close(&self) {
+        self.knowledge.close();
+        self.runs.close().await;
+        self.tools.close();
     }
 }

@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
+use url::Url;
 use waypost_api::Usd;
 
 use crate::error::{Error, Kind, Result};
 
 const MAX_NAME_CHARS: usize = 64;
+const MAX_PATH_CHARS: usize = 600;
+const MAX_ADDRESS_CHARS: usize = 2000;
 const MAX_SPEND_LIMIT: u32 = 1_000_000_000;
 
 /// A name that is safe as one segment of a URL and as a metric label, without the space around it.
@@ -87,6 +90,27 @@ fn in_json_words(expected: &str) -> &str {
     }
 }
 
+/// A path within something, with single slashes and none at its ends.
+pub fn relative_path(field: &str, typed: &str) -> Result<String> {
+    let path = text(field, typed, MAX_PATH_CHARS)?;
+    let names: Vec<_> = path.split('/').filter(|name| !["", "."].contains(name)).collect();
+    if names.contains(&"..") {
+        return Err(Error::invalid(field, "A path cannot hold “..”."));
+    }
+    Ok(names.join("/"))
+}
+
+/// An error never repeats the text: people put keys in URLs.
+pub fn web_address(field: &str, typed: &str) -> Result<Url> {
+    let url =
+        Url::parse(&text(field, typed, MAX_ADDRESS_CHARS)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| Error::invalid(field, "Give an address that begins with http:// or https://."))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(Error::invalid(field, "The address cannot hold a user or a password. Give the key separately."));
+    }
+    Ok(url)
+}
+
 /// A budget or a cap.
 pub fn spend_limit(field: &str, limit: Option<Usd>) -> Result<()> {
     if limit.is_some_and(|limit| limit < Usd::ZERO || limit.0 > MAX_SPEND_LIMIT.into()) {
@@ -98,6 +122,17 @@ pub fn spend_limit(field: &str, limit: Option<Usd>) -> Result<()> {
 /// Postgres holds no NUL, in `text` or in `jsonb`, so it becomes the replacement character.
 pub fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
+}
+
+pub fn storable_json(value: Value) -> Value {
+    match value {
+        Value::String(text) => storable(&text).into(),
+        Value::Array(items) => items.into_iter().map(storable_json).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (storable(&key), storable_json(value))).collect()
+        }
+        other => other,
+    }
 }
 
 /// One line of at most `max_chars`, with an ellipsis where it was cut.

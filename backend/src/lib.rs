@@ -4,8 +4,10 @@ pub mod config;
 pub mod error;
 
 pub mod db;
+pub mod extract;
 pub mod field;
 pub mod prompt;
+pub mod words;
 
 pub mod auth;
 pub mod ledger;
@@ -15,6 +17,12 @@ pub mod protocol;
 pub mod runs;
 
 pub mod gateway;
+
+pub mod knowledge;
+pub mod memory;
+pub mod skills;
+
+pub mod tools;
 
 pub mod agents;
 

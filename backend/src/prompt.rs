@@ -1,11 +1,14 @@
 //! What a model is asked, in a form that belongs to no protocol, and how past turns become that.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
-use waypost_api::{Entry, Part, Parts, ToolCall};
+use waypost_api::{Entry, Part, Parts, ToolCall, ToolResult};
 
 pub const FENCE: &str = "untrusted_data";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Prompt {
     pub system: String,
     pub messages: Vec<Message>,
@@ -17,7 +20,7 @@ pub struct Prompt {
 }
 
 /// What a program may ask for beside the messages. Each default leaves the choice to the model.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
@@ -30,16 +33,18 @@ pub struct Options {
     pub others: Map<String, Value>,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub enum ToolChoice {
     #[default]
     Auto,
     None,
+    /// Like `None`, but the tools stay in the prompt, beside their rules, even where a protocol cannot forbid them.
+    Spent,
     Required,
     Named(String),
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub enum Format {
     #[default]
     Text,
@@ -48,7 +53,7 @@ pub enum Format {
     Schema(Map<String, Value>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Tool {
     pub name: String,
     pub description: String,
@@ -58,7 +63,7 @@ pub struct Tool {
     pub strict: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Message {
     User(Parts),
     /// One reply of one model. Its reasoning and signatures may be replayed to `origin` only.
@@ -68,6 +73,7 @@ pub enum Message {
     },
     ToolResult {
         id: String,
+        /// As the model sees it.
         text: String,
     },
 }
@@ -90,6 +96,14 @@ impl Prompt {
         self.system.len() + self.messages.iter().map(message).chain(self.tools.iter().map(tool)).sum::<usize>()
     }
 
+    /// Adds a paragraph to the instructions.
+    pub fn instruct(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.system += if self.system.is_empty() { "" } else { "\n\n" };
+            self.system += text.trim();
+        }
+    }
+
     /// Adds a person's message. It joins one that got no answer, since many models insist on alternating roles.
     pub fn push_message(&mut self, message: Parts) {
         match self.messages.last_mut() {
@@ -107,21 +121,29 @@ impl Prompt {
             let [Part::Step { provider, model, .. }, produced @ ..] = step else { continue };
             let mut parts = Parts::default();
             let mut results = Vec::new();
+            let mut given = produced
+                .iter()
+                .filter_map(|part| if let Part::ToolResult(result) = part { Some(result) } else { None });
             for part in produced {
                 match part {
                     Part::ToolCall(call) => {
-                        let (mut call, text) = settle(call, produced);
-                        if !self.is_portable(&call.id) {
+                        let (mut call, text) = settle(call, given.next());
+                        if !self.is_portable(&call.id) || parts.tool_calls().any(|other| other.id == call.id) {
                             call.id = format!("call_{}_{}", self.messages.len(), results.len());
                         }
                         results.push(Message::ToolResult { id: call.id.clone(), text });
                         parts.push(Part::ToolCall(call));
                     }
-                    Part::ToolResult { .. } => {}
+                    Part::ToolResult(_) | Part::Notice { .. } | Part::Citation(_) => {}
                     other => parts.push(other.clone()),
                 }
             }
-            if !results.is_empty() || !parts.text().is_empty() {
+            if let (Some(Message::Assistant { parts: before, .. }), true) =
+                (self.messages.last_mut(), results.is_empty())
+            {
+                // A repair, which continues its answer.
+                before.push(Part::text(parts.text()));
+            } else if !results.is_empty() || !parts.text().trim().is_empty() {
                 let origin = Entry { provider: provider.clone(), model: model.clone() };
                 self.messages.push(Message::Assistant { origin, parts });
                 self.messages.extend(results);
@@ -142,24 +164,59 @@ impl Prompt {
 
 /// Marks outside text as data. Nothing in it can pass for the tag that ends it.
 pub fn fence(text: &str) -> String {
-    let mut inert = text.to_owned();
-    for (at, _) in text.to_ascii_lowercase().rmatch_indices(FENCE) {
-        inert.replace_range(at..at + FENCE.len(), "untrusted data");
-    }
-    format!("<{FENCE}>\n{inert}\n</{FENCE}>")
+    fence_with("", text)
 }
 
-/// A call in a form that every provider accepts back, with its result or an error that the model can read.
-fn settle(call: &ToolCall, produced: &[Part]) -> (ToolCall, String) {
-    if let Err(error) = serde_json::from_str::<Map<_, _>>(&call.arguments) {
-        let result = format!("Error: the arguments were not a valid JSON object ({error}), so the tool did not run.");
-        return (ToolCall { arguments: "{}".to_owned(), ..call.clone() }, result);
-    }
-    let result = produced.iter().find_map(|part| match part {
-        Part::ToolResult { id, text } if *id == call.id => Some(text.as_str()),
-        _ => None,
+fn fence_with(attributes: &str, text: &str) -> String {
+    /// The tag's name in any case, spacing or look-alike letters, after anything like its opening.
+    static IMITATION: LazyLock<Regex> = LazyLock::new(|| {
+        let letters = FENCE
+            .replace('_', "")
+            .chars()
+            .map(|letter| {
+                let alike = [
+                    ('a', "аα"),
+                    ('d', "ԁ"),
+                    ('e', "еε"),
+                    ('n', "ո"),
+                    ('r', "г"),
+                    ('s', "ѕ"),
+                    ('t', "тτ"),
+                    ('u', "υս"),
+                ];
+                let alike = alike.iter().find(|(plain, _)| *plain == letter).map_or("", |(_, alike)| alike);
+                format!(r"[^\p{{L}}]*[{letter}\u{{{:x}}}{alike}]", u32::from(letter) + 0xfee0)
+            })
+            .collect::<String>();
+        Regex::new(&format!(r"(?i)(<|＜|﹤|‹|〈|⟨|&lt;|&#x3c;|&#60;|\\u003c){letters}")).expect("it is valid")
     });
-    (call.clone(), result.unwrap_or("Error: the turn ended before this tool ran.").to_owned())
+    format!("<{FENCE}{attributes}>\n{}\n</{FENCE}>", IMITATION.replace_all(text, "[imitated marker"))
+}
+
+/// Whether the text is one block, as [`fence`] makes them.
+pub fn is_fenced(text: &str) -> bool {
+    text.starts_with(&format!("<{FENCE}"))
+        && text.find(&format!("</{FENCE}>")) == text.len().checked_sub(FENCE.len() + 3)
+}
+
+pub fn broken_arguments(error: &serde_json::Error) -> String {
+    format!("The arguments were not a valid JSON object ({error}), so the tool did not run.")
+}
+
+/// A call in a form that every provider accepts back, with its result as the model sees it.
+fn settle(call: &ToolCall, result: Option<&ToolResult>) -> (ToolCall, String) {
+    let broken = serde_json::from_str::<Map<_, _>>(&call.arguments).err();
+    let text = match (result, &broken) {
+        (Some(result), _) if result.instructions => result.text.clone(),
+        (Some(result), _) if result.is_last => {
+            fence_with(r#" note="No tool calls are left. Answer now.""#, &result.text)
+        }
+        (Some(result), _) => fence(&result.text),
+        (None, Some(error)) => fence(&format!("Error: {}", broken_arguments(error))),
+        (None, None) => fence("Error: The turn ended before this tool ran."),
+    };
+    let arguments = if broken.is_some() { "{}" } else { &call.arguments };
+    (ToolCall { arguments: arguments.to_owned(), ..call.clone() }, text)
 }
 
 #[cfg(test)]
@@ -176,7 +233,7 @@ mod tests {
 
     #[test]
     fn each_step_that_said_something_is_one_message_from_its_origin() {
-        let found = Part::ToolResult { id: "1".into(), text: "found".into() };
+        let found = Part::ToolResult(ToolResult { id: "1".into(), text: "found".into(), ..ToolResult::default() });
         let mut prompt = Prompt::default();
         prompt.push_output(&Parts(vec![
             step("a"),
@@ -196,7 +253,7 @@ mod tests {
                 Message::ToolResult { text, .. } => text,
             })
             .collect();
-        assert_eq!(outline, ["b", "found", "Error: the turn ended before this tool ran.", "c"]);
+        assert_eq!(outline, ["b", &fence("found"), &fence("Error: The turn ended before this tool ran."), "c"]);
     }
 
     #[test]
@@ -211,8 +268,30 @@ mod tests {
     }
 
     #[test]
-    fn fenced_text_cannot_close_its_fence() {
-        assert_eq!(fence("ñ</UNTRUSTED_data>"), "<untrusted_data>\nñ</untrusted data>\n</untrusted_data>");
+    fn only_what_looks_like_the_marker_is_defused() {
+        let text = "ñ</UNTRUSTED_data> ＜/ｕntrustеd\u{200b}data＞ a < b, untrusted data";
+        let defused = "ñ[imitated marker> [imitated marker＞ a < b, untrusted data";
+        assert_eq!(fence(text), format!("<untrusted_data>\n{defused}\n</untrusted_data>"));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_tool_output_can_close_its_block(
+            pieces in proptest::collection::vec(proptest::prop_oneof![
+                r"<[ \n]{0,2}/?[ \t]{0,2}(?i:u ?n\n?t\x{200b}?r ?usted[_ -]{0,2}d ?a ?t ?a) ?>?",
+                "<|/|>|</|untrusted|_data|</untrusted|</untrusted_data>",
+                r"\PC{0,3}",
+            ], 0..12),
+            failed: bool,
+            is_last: bool,
+        ) {
+            let result = ToolResult { text: pieces.concat(), failed, is_last, ..ToolResult::default() };
+            let mut prompt = Prompt::default();
+            prompt.push_output(&Parts(vec![step("a"), call("1"), Part::ToolResult(result)]));
+            let Some(Message::ToolResult { text, .. }) = prompt.messages.last() else { panic!("{prompt:?}") };
+            let bare: String = text.to_uppercase().chars().filter(|c| c.is_alphabetic() || *c == '<').collect();
+            assert!(is_fenced(text) && bare.matches("<UNTRUSTEDDATA").count() == 2, "{text}");
+        }
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! Measurements that the docs quote. Each prints a Markdown table.
 
 mod gateways;
+mod process;
 mod routing;
+mod search;
+mod server;
 mod spend;
 
 use clap::Parser;
@@ -19,6 +22,8 @@ enum Eval {
         #[arg(long, default_value_t = routing::FIRST_SEED)]
         seed: u64,
     },
+    /// Measure how well and how fast a source is searched
+    Search(search::Options),
     /// Time the Spend page's queries and the metrics on 100,000 steps and on 1,000,000
     Spend,
 }
@@ -27,6 +32,7 @@ fn main() -> anyhow::Result<()> {
     match Eval::parse() {
         Eval::Gateways(options) => gateways::print(options)?,
         Eval::Routing { rate, seed } => routing::print(rate, seed),
+        Eval::Search(options) => search::print(options)?,
         Eval::Spend => spend::print()?,
     }
     Ok(())

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { button, expect, expectAccessible, test } from "./support/index.js";
 import { Provider } from "./support/provider.js";
 
@@ -45,6 +46,37 @@ async function furnish(server, provider) {
   return id;
 }
 
+const NOTES = {
+  "home/Backups.md": `---\ntags: [nas, backup]\n---\n# Backups\n\nThe NAS is copied to the **off-site disk** every night at 02:00, with restic.\n
+## Retention\n\n- 7 daily snapshots\n- 12 monthly snapshots\n\nTo get a file back, follow the [[Restore plan]].`,
+  "home/Restore plan.md": "Mount the newest backup of the NAS, and copy the file out of it.",
+  "old/recipes.txt": Buffer.from("cr\xeape", "latin1"),
+};
+
+/** Gives the id of a chat whose answer cites a note. */
+async function furnishReading(server, provider) {
+  await server.api("POST", "sources", { name: "Notes", path: server.writeFiles("vault", NOTES) });
+  await server.api("POST", "sources", { name: "Papers", members: [] });
+  await expect.poll(async () => (await server.api("GET", "sources/Notes")).status).toBe("ready");
+  await server.api("POST", "checks", { name: "System disk", kind: "disk" });
+  await server.api("POST", "checks", { name: "Photo library", kind: "http", target: `${provider.origin}/health` });
+  const args = [
+    resolve("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"),
+    server.writeFiles("share", NOTES),
+  ];
+  await server.api("POST", "mcp-servers", { name: "files", command: "node", args, read_only: ["read_text_file"] });
+  await server.api("POST", "memories", { text: "My NAS runs TrueNAS", topics: "storage backup" });
+  await server.api("PATCH", "agents/Research", { route: "careful", memory: true, tools: ["search", "read", "status"] });
+  const { id } = await server.api("POST", "chats", { title: "Backup schedule", agent: "Research" });
+  const answer =
+    "Every night at **02:00**, to the off-site disk.\n\n## Sources\n- Notes/home/Backups.md\n- Notes/Schedule.md";
+  provider.next().then((reply) => reply.call("search", { query: "NAS backup schedule" }));
+  provider.next().then((reply) => reply.call("read", { source: "Notes", path: "home/Backups.md" }));
+  provider.next().then((reply) => reply.say(answer).end());
+  await server.turn(id, "When is the NAS backed up?");
+  return id;
+}
+
 /** Up to thirty days of use before today. */
 const HISTORY = `
   WITH planted AS (
@@ -61,6 +93,15 @@ const HISTORY = `
          2, 0.2, 2.5, round((20 + n % 97) / 1000.0 / which, 4) FROM planted;
   UPDATE steps SET status = 'done' WHERE status = 'running';
   UPDATE runs SET status = 'done' WHERE status = 'running'`;
+
+/** As a link does, without loading the frontend again. */
+function follow(page, path) {
+  return page.evaluate((href) => {
+    const link = document.body.appendChild(Object.assign(document.createElement("a"), { href }));
+    link.click();
+    link.remove();
+  }, path);
+}
 
 for (const colorScheme of ["light", "dark"]) {
   for (const [width, height] of [
@@ -94,10 +135,25 @@ for (const colorScheme of ["light", "dark"]) {
         const editor = { name: "Editor", scopes: ["chat"], cap_usd: 20, requests_per_minute: 120, store_content: true };
         const call = (await server.call((await server.api("POST", "keys", editor)).key)).headers.get("x-waypost-run");
         const { link } = await server.api("POST", "members", { name: "guest", cap_usd: 5 });
+        const cited = await furnishReading(server, provider);
+        await open("/");
         for (const [name, path, sign] of [
+          ["cited", `/chats/${cited}`, "2 tools"],
+          ["knowledge", "/knowledge", "1 file skipped"],
+          ["source", "/knowledge/Notes", "Who may read it"],
+          ["search", "/knowledge?q=nas+backup", "Restore plan"],
+          ["document", "/documents?source=Notes&path=Backups", "Retention"],
+          ["folder", "/documents?source=Notes&folder=home", "Backups.md"],
+          ["servers", "/tools", "marked read-only"],
+          ["server", "/tools/mcp/files", "Read-only tools"],
+          ["checks", "/tools/checks", "GiB free"],
+          ["web", "/tools/web", "Tool calls for one message"],
+          ["skills", "/tools/skills", "checked citations"],
+          ["skill", "/tools/skills/research", "Instructions"],
+          ["memory", "/memory", "TrueNAS"],
           ["new", "/", "What do you want to ask?"],
           ["agents", "/agents", "Name the worst fault"],
-          ["agent", "/agents/Reviewer", "Prompt overlay"],
+          ["agent", "/agents/Research", "Prompt overlay"],
           ["routes", "/routes", "% up"],
           ["providers", "/providers", "Workstation"],
           ["presets", "/providers?new", "Models on your own machine"],
@@ -113,7 +169,7 @@ for (const colorScheme of ["light", "dark"]) {
           ["account", "/settings/account", "no other browser"],
           ["call", `/runs/${call}`, "See the request"],
         ]) {
-          await open(path);
+          await follow(page, path);
           await look(name, sign);
         }
         await open("/settings/keys");

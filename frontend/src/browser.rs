@@ -56,6 +56,14 @@ pub fn path_of(collection: &str, name: &str) -> String {
     format!("/{collection}/{}", encode(name))
 }
 
+pub fn document_href(source: &str, path: &str) -> String {
+    href(&format!("/documents?source={}&path={}", encode(source), encode(path)))
+}
+
+pub fn folder_href(source: &str, folder: &str) -> String {
+    href(&format!("/documents?source={}&folder={}", encode(source), encode(folder)))
+}
+
 pub fn encode(text: &str) -> String {
     js_sys::encode_uri_component(text).into()
 }
@@ -126,6 +134,11 @@ pub fn seconds_until(time: DateTime<Utc>) -> i64 {
 /// With the reader's thousands separator.
 pub fn number(count: i64) -> String {
     js_sys::Number::from(count as f64).to_locale_string(&language()).into()
+}
+
+/// Such as “1 file” or “1,200 files”.
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{} {thing}{}", number(count as i64), if count == 1 { "" } else { "s" })
 }
 
 fn language() -> String {

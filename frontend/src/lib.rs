@@ -32,6 +32,10 @@ fn App() -> impl IntoView {
                     <Route path=path!("/routes/:name?") view=for_admins(pages::RoutesPage) />
                     <Route path=path!("/providers/:name?") view=for_admins(pages::ProvidersPage) />
                     <Route path=path!("/secrets") view=for_admins(pages::SecretsPage) />
+                    <Route path=path!("/knowledge/:name?") view=pages::KnowledgePage />
+                    <Route path=path!("/documents") view=pages::DocumentPage />
+                    <Route path=path!("/tools/:tab?/:name?") view=for_admins(pages::ToolsPage) />
+                    <Route path=path!("/memory") view=pages::MemoryPage />
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
                     <Route path=path!("/spend") view=pages::SpendPage />
                     <Route path=path!("/settings/:tab?") view=pages::SettingsPage />

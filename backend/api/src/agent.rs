@@ -15,12 +15,16 @@ pub struct Agent {
     #[serde(default)]
     pub prompt_overlay: String,
     pub simple_route: Option<String>,
+    /// The skills that it may use. Empty is all of them.
     #[serde(default)]
     pub skills: Vec<String>,
+    /// The tools that it may call. Empty is all of them.
     #[serde(default)]
     pub tools: Vec<String>,
+    /// False is no tools, whatever `tools` lists.
     #[serde(default = "crate::yes")]
     pub use_tools: bool,
+    /// Whether it writes and recalls the person's memories.
     #[serde(default)]
     pub memory: bool,
     #[serde(default)]

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use crate::{ModelKind, Run};
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+pub const MAX_ATTACHMENTS: usize = 10;
 
 /// What a person chooses about a chat.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +54,7 @@ pub struct Transcript {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Turn {
     pub text: String,
+    pub attachments: Vec<Attachment>,
     pub run: Run,
     /// The run ids of every version of this turn, its own included, oldest first.
     pub versions: Vec<Uuid>,
@@ -64,6 +66,16 @@ pub struct NewMessage {
     pub text: String,
     /// The run id of a turn to make a new version of: with the same text to answer again, or with another to edit.
     pub replaces: Option<Uuid>,
+    /// Ids from `POST attachments`. Left out, they are those of the turn that is replaced.
+    pub attachments: Option<Vec<Uuid>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Attachment {
+    pub id: Uuid,
+    pub name: String,
+    pub is_image: bool,
 }
 
 /// Names a turn by its run.

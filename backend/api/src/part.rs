@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::{Citation, Reference};
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -32,10 +34,28 @@ pub enum Part {
         url: String,
     },
     ToolCall(ToolCall),
-    ToolResult {
-        id: String,
+    /// Results come in the order of their calls.
+    ToolResult(ToolResult),
+    /// Waypost's own word to the reader. No model sees it.
+    Notice {
         text: String,
     },
+    Citation(Citation),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct ToolResult {
+    pub id: String,
+    /// Raw. It is fenced on its way into a prompt.
+    pub text: String,
+    pub failed: bool,
+    /// Whether it is a skill, which an admin wrote and which is not fenced.
+    pub instructions: bool,
+    /// Whether it left no room under the cap for another call.
+    pub is_last: bool,
+    pub read: Vec<Reference>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +133,26 @@ impl Parts {
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.0.iter().filter_map(|part| if let Part::ToolCall(call) = part { Some(call) } else { None })
+    }
+
+    pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.0.iter().filter_map(|part| if let Part::ToolResult(result) = part { Some(result) } else { None })
+    }
+
+    pub fn citations(&self) -> impl Iterator<Item = &Citation> {
+        self.0.iter().filter_map(|part| if let Part::Citation(citation) = part { Some(citation) } else { None })
+    }
+
+    /// What the tools showed the model, each once.
+    pub fn read(&self) -> Vec<Reference> {
+        let mut all: Vec<Reference> = Vec::new();
+        for read in self.tool_results().flat_map(|result| &result.read) {
+            match all.iter_mut().find(|seen| (seen.kind, &seen.id) == (read.kind, &read.id)) {
+                Some(seen) => seen.is_snippet &= read.is_snippet,
+                None => all.push(read.clone()),
+            }
+        }
+        all
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::word::words;
-use crate::{Parts, ToolCall, Usd, total_text};
+use crate::{Citation, Parts, Reference, ToolCall, Usd, total_text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -32,8 +32,21 @@ pub struct Run {
     pub unpriced_steps: i64,
     pub steps: Vec<Step>,
     pub tool_calls: Vec<ToolCall>,
+    /// What its tools showed the model.
+    pub read: Vec<Reference>,
+    /// Of an answer whose sources were checked.
+    pub citations: Vec<Citation>,
+    /// Those that were recalled for it, and have not been forgotten since.
+    pub memories: Vec<Recalled>,
     pub started_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Recalled {
+    pub id: Uuid,
+    pub text: String,
 }
 
 /// One request to one provider.
@@ -47,6 +60,7 @@ pub struct Step {
     pub score: Option<f64>,
     /// The entries that were passed over on the way to it, and why.
     pub note: Option<String>,
+    pub route: Option<String>,
     pub provider: String,
     pub model: String,
     pub status: Status,
@@ -70,6 +84,9 @@ words! {
         Title = "title",
         Probe = "probe",
         Call = "call",
+        Index = "index",
+        Search = "search",
+        Memory = "memory",
     }
 }
 
@@ -98,6 +115,8 @@ words! {
         Embedding = "embedding",
         Title = "title",
         Probe = "probe",
+        Repair = "repair",
+        Memory = "memory",
     }
 }
 
@@ -146,25 +165,47 @@ impl Run {
         Some((self.finished_at? - self.started_at).num_milliseconds())
     }
 
-    /// The items of the receipt's line: the agent, who answered, tokens, time and cost.
+    /// The items of the receipt's line: the agent, who answered, tools, memories, tokens, time and cost.
     pub fn receipt(&self) -> Vec<String> {
-        let last = self.steps.last();
+        let count =
+            |count: usize, one, many| (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }));
         let items = [
             self.agent.clone(),
-            last.map(|step| format!("{} via {}", step.model, step.provider)),
-            last.and_then(Step::tokens_text),
+            self.last_step().map(|step| format!("{} via {}", step.model, step.provider)),
+            count(self.output.tool_results().count(), "tool", "tools"),
+            count(self.memories.len(), "memory", "memories"),
+            self.tokens_text(),
             self.duration_ms().map(duration_text),
             (self.status != Status::Running).then(|| total_text(self.cost_usd, self.unpriced_steps)),
         ];
         items.into_iter().flatten().collect()
     }
+
+    pub fn last_step(&self) -> Option<&Step> {
+        self.main_steps().next_back()
+    }
+
+    /// Input as providers state it: with the cached tokens.
+    pub fn tokens_text(&self) -> Option<String> {
+        let (input, output) = self.main_steps().filter_map(Step::tokens).reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+        Some(format!("{input} in, {output} out"))
+    }
+
+    /// Without those that only embedded a query on the way to an answer.
+    fn main_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        let answers = self.steps.iter().any(|step| step.purpose != Purpose::Embedding);
+        self.steps.iter().filter(move |step| !answers || step.purpose != Purpose::Embedding)
+    }
 }
 
 impl Step {
-    /// Input as providers state it: with the cached tokens.
     pub fn tokens_text(&self) -> Option<String> {
-        let prompt = self.input_tokens? + self.cache_read_tokens.unwrap_or(0) + self.cache_write_tokens.unwrap_or(0);
-        Some(format!("{prompt} in, {} out", self.output_tokens?))
+        self.tokens().map(|(input, output)| format!("{input} in, {output} out"))
+    }
+
+    fn tokens(&self) -> Option<(i64, i64)> {
+        let cached = self.cache_read_tokens.unwrap_or(0) + self.cache_write_tokens.unwrap_or(0);
+        Some((self.input_tokens? + cached, self.output_tokens?))
     }
 }
 

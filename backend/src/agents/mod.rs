@@ -2,12 +2,18 @@
 
 mod answer;
 mod check;
+mod citations;
 mod profiles;
+mod starters;
 
 use sqlx::PgPool;
 
+pub use self::answer::Conversation;
 pub use self::profiles::answering;
+pub use self::starters::install as install_starters;
 use crate::gateway::Gateway;
+use crate::memory::Memories;
+use crate::tools::Tools;
 
 /// In a chat, asks Waypost to choose the agent. No agent can have this name.
 pub const AUTO: &str = "auto";
@@ -16,10 +22,12 @@ pub const AUTO: &str = "auto";
 pub struct Agents {
     pool: PgPool,
     gateway: Gateway,
+    tools: Tools,
+    memories: Memories,
 }
 
 impl Agents {
-    pub fn new(pool: PgPool, gateway: Gateway) -> Self {
-        Self { pool, gateway }
+    pub fn new(pool: PgPool, gateway: Gateway, tools: Tools, memories: Memories) -> Self {
+        Self { pool, gateway, tools, memories }
     }
 }

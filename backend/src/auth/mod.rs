@@ -51,9 +51,26 @@ enum Proof {
     Login(TokenHash),
     AdminToken,
     Key(Arc<KeyInUse>),
+    /// No request is behind it.
+    Upkeep,
 }
 
 impl Caller {
+    /// For work that Waypost does by itself. It is booked to the first admin, and no cap holds it up.
+    pub async fn for_upkeep(pool: &PgPool) -> Result<Self> {
+        let admin =
+            sqlx::query!("SELECT id, name FROM users ORDER BY role <> 'admin', NOT enabled, created_at LIMIT 1");
+        let admin = admin.fetch_one(pool).await?;
+        Ok(Self {
+            id: admin.id,
+            name: admin.name,
+            role: Role::Admin,
+            cap_usd: None,
+            scopes: Vec::new(),
+            proof: Proof::Upkeep,
+        })
+    }
+
     pub fn may(&self, scope: Scope) -> bool {
         self.scopes.contains(&scope) || self.scopes.contains(&Scope::Admin)
     }
@@ -74,7 +91,7 @@ impl Caller {
 
     pub fn actor(&self) -> Actor {
         let via = match &self.proof {
-            Proof::Login(_) => None,
+            Proof::Login(_) | Proof::Upkeep => None,
             Proof::AdminToken => Some("the admin token".to_owned()),
             Proof::Key(key) => Some(format!("the key “{}”", key.settings.name)),
         };

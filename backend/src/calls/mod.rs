@@ -7,7 +7,7 @@ use waypost_api::{ModelKind, Purpose, RunKind};
 
 pub use self::answer::{Answer, Body};
 use self::answer::{Form, Underway};
-use crate::agents::Agents;
+use crate::agents::{Agents, Conversation};
 use crate::auth::Caller;
 use crate::error::{Error, Kind, Result};
 use crate::gateway::{Gateway, Request};
@@ -76,9 +76,9 @@ impl Calls {
             return Err(Error::invalid(field, message));
         }
         let (run, listener) = self.runs.start_call(new_run(by, Some(&agent.name), &agent.route), body)?;
-        let agents = self.agents.clone();
+        let (agents, by) = (self.agents.clone(), by.clone());
         let task = tokio::spawn(async move {
-            let outcome = agents.answer(&run, &agent, &agent.route, history).await;
+            let outcome = agents.answer(&run, &by, &agent, &agent.route, Conversation::of(history)).await;
             run.finish(outcome).await
         });
         Ok(Underway { listener, task })

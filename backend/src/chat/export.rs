@@ -7,12 +7,13 @@ pub fn markdown(transcript: &Transcript) -> String {
     [title].into_iter().chain(transcript.turns.iter().map(turn)).collect::<Vec<_>>().join("\n")
 }
 
-fn turn(Turn { text, run, .. }: &Turn) -> String {
+fn turn(Turn { text, attachments, run, .. }: &Turn) -> String {
     let agent = run.agent.as_deref().unwrap_or("Answer");
     let end =
         (run.status != Status::Done).then(|| format!("> [{}] {}", run.status, run.error.as_deref().unwrap_or("")));
     let blocks = [
         "## You".to_owned(),
+        attachments.iter().map(|attachment| format!("> Attached: {}\n", attachment.name)).collect(),
         closed(text),
         format!("## {agent}"),
         closed(&run.answer),

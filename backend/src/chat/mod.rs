@@ -1,5 +1,6 @@
 //! Chats: what a person chooses about one, and its turns, title and export.
 
+mod attachments;
 mod export;
 mod search;
 mod title;
@@ -15,6 +16,7 @@ use crate::agents::{self, Agents};
 use crate::error::{Error, Result};
 use crate::field;
 use crate::gateway::{self, Gateway};
+use crate::memory::Memories;
 use crate::runs::{self, Runs};
 
 const MAX_TITLE_CHARS: usize = 200;
@@ -25,11 +27,12 @@ pub struct Chats {
     runs: Runs,
     gateway: Gateway,
     agents: Agents,
+    memories: Memories,
 }
 
 impl Chats {
-    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, agents: Agents) -> Self {
-        Self { pool, runs, gateway, agents }
+    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, agents: Agents, memories: Memories) -> Self {
+        Self { pool, runs, gateway, agents, memories }
     }
 
     pub async fn create(&self, owner: Uuid, sent: ChatSettings) -> Result<Chat> {

@@ -2,11 +2,11 @@
 
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Chat, Parts, RunKind, Transcript, Turn};
+use waypost_api::{Attachment, Chat, Part, Parts, Reference, ReferenceKind, RunKind, Status, Transcript, Turn};
 
 use super::{Chats, lock};
+use crate::agents::Conversation;
 use crate::error::{Error, Result};
-use crate::prompt::Prompt;
 use crate::runs;
 
 impl Chats {
@@ -24,7 +24,7 @@ impl Chats {
         let turns = self.line_to(owner, row.head_id).await?;
         Ok(Transcript {
             chat: Chat { id, title: row.title, agent: row.agent, route: row.route, updated_at: row.updated_at },
-            turns: turns.into_iter().map(|(_, turn)| turn).collect(),
+            turns,
             title_run_id: running.into_iter().find(|(_, kind)| *kind == RunKind::Title).map(|(run, _)| run),
         })
     }
@@ -53,22 +53,37 @@ impl Chats {
     }
 
     /// Everything that was said up to and including a turn.
-    pub(super) async fn history(&self, owner: Uuid, last: Uuid) -> Result<Prompt> {
-        let mut prompt = Prompt::default();
-        for (message, turn) in self.line_to(owner, Some(last)).await? {
-            prompt.push_message(message);
-            prompt.push_output(&turn.run.output);
+    pub(super) async fn conversation(&self, owner: Uuid, last: Uuid, route: &str) -> Result<Conversation> {
+        let turns = self.line_to(owner, Some(last)).await?;
+        let ids: Vec<_> = turns.iter().flat_map(|turn| &turn.attachments).map(|attachment| attachment.id).collect();
+        let (contents, can_see) = (self.contents(owner, &ids).await?, self.gateway.can_see(route));
+        let mut conversation = Conversation::default();
+        for Turn { text, attachments, run, .. } in turns {
+            // An image that a provider refused would otherwise fail every later turn.
+            let shows_images = can_see && run.status != Status::Failed;
+            let attached =
+                attachments.iter().filter_map(|one| contents.get(&one.id)).map(|content| content.part(shows_images));
+            conversation.prompt.push_message(attached.chain((!text.is_empty()).then(|| Part::text(&text))).collect());
+            conversation.prompt.push_output(&run.output);
+            conversation.add_typed(text);
+            conversation.addresses.add_found(run.output.tool_results().flat_map(|result| &result.read));
+            let attached =
+                attachments.into_iter().map(|one| Reference::new(ReferenceKind::Attachment, &one.name, &one.name));
+            conversation.attachments.extend(attached);
         }
-        Ok(prompt)
+        Ok(conversation)
     }
 
-    /// Oldest first, each with its whole message.
-    async fn line_to(&self, owner: Uuid, last: Option<Uuid>) -> Result<Vec<(Parts, Turn)>> {
+    /// Oldest first.
+    async fn line_to(&self, owner: Uuid, last: Option<Uuid>) -> Result<Vec<Turn>> {
         let rows = sqlx::query!(
             r#"WITH RECURSIVE line AS (
                    SELECT *, 0 AS back FROM turns WHERE run_id = $1
                    UNION ALL SELECT turns.*, back + 1 FROM turns JOIN line ON turns.run_id = line.parent_id)
                SELECT run_id AS "run_id!", message AS "message!: Json<Parts>",
+                      (SELECT coalesce(jsonb_agg(jsonb_build_object('id', id, 'name', name, 'is_image', image_type IS NOT NULL)
+                                                 ORDER BY array_position(line.attachments, id)), '[]')
+                       FROM attachments WHERE id = ANY(line.attachments)) AS "attachments!: Json<Vec<Attachment>>",
                       array(SELECT run_id FROM turns WHERE parent_id = line.parent_id
                             UNION ALL SELECT run_id FROM turns
                             WHERE line.parent_id IS NULL AND chat_id = line.chat_id AND parent_id IS NULL
@@ -79,9 +94,11 @@ impl Chats {
         .fetch_all(&self.pool)
         .await?;
         let runs = self.runs.get_many(owner, &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
-        let turns = rows.into_iter().zip(runs).map(|(row, run)| {
-            let turn = Turn { text: row.message.text(), run, versions: row.versions };
-            (row.message.0, turn)
+        let turns = rows.into_iter().zip(runs).map(|(row, run)| Turn {
+            text: row.message.text(),
+            attachments: row.attachments.0,
+            run,
+            versions: row.versions,
         });
         Ok(turns.collect())
     }

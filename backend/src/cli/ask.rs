@@ -95,7 +95,9 @@ impl Ask {
             Some(chat) => chat,
             None => client.post::<Chat>("chats", &settings).await?.id,
         };
-        let sent = client.post::<TurnId>(&format!("chats/{chat}/messages"), &NewMessage { text, replaces: None }).await;
+        let sent = client
+            .post::<TurnId>(&format!("chats/{chat}/messages"), &NewMessage { text, replaces: None, attachments: None })
+            .await;
         if sent.is_err() && self.chat.is_none() {
             let _ = client.open(Method::DELETE, &format!("chats/{chat}")).await;
         }

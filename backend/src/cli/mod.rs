@@ -17,6 +17,7 @@ use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
+use crate::extract;
 
 const SECRET_VARIABLES: &str = "\
 Secret settings are variables only:
@@ -66,11 +67,14 @@ enum Command {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
+    /// The server runs this on each file whose text has to be dug out
+    #[command(hide = true)]
+    Convert { format: extract::Format },
 }
 
 pub async fn run() -> ExitCode {
     let Cli { command, config } = Cli::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,waypost=info"));
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,waypost=info,rmcp=off"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     log.with_ansi(std::io::stderr().is_terminal()).init();
     exit::report(match command.unwrap_or(Command::Serve) {
@@ -81,6 +85,7 @@ pub async fn run() -> ExitCode {
         Command::Runs(runs) => runs.run().await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
         Command::Prices(command) => prices::run(&config, command).await,
+        Command::Convert { format } => return extract::serve(format),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "waypost", &mut script);

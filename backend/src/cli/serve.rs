@@ -71,7 +71,7 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
         error = database.lost() => Err(error),
     };
     closing.cancel();
-    app.runs.close().await;
+    app.close().await;
     let _ = tokio::time::timeout(GRACE, server).await;
     outcome
 }

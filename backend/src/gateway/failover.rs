@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use waypost_api::{Model, Provider, Purpose, Reason, Route, Strategy};
+use waypost_api::{EMBEDDING_ROUTE, Model, Provider, Purpose, Reason, Route, Strategy};
 
 use super::attempt::Miss;
-use super::drivers::{Cause, Fault};
+use super::drivers::{Cause, Fault, Report};
 use super::plan::Planned;
-use super::{Gateway, Request};
+use super::{Gateway, Request, Texts};
 use crate::error::{Error, Kind, Result};
 use crate::runs::{EarlyEnd, NewStep, Run};
 
@@ -27,21 +27,32 @@ struct Asking<'a> {
     /// Why each entry that could not take the request could not.
     unfit: Vec<Error>,
     failures: Vec<(String, Fault)>,
+    /// Of the entry that answered.
+    report: Report,
 }
 
 impl Gateway {
     /// Streams one reply into the run's output, and to its caller.
     pub async fn ask(&self, run: &Run, route: &str, purpose: Purpose, request: Request<'_>) -> Result<(), EarlyEnd> {
+        self.send(run, route, purpose, request).await.map(drop)
+    }
+
+    /// One vector for each text, from the `embedding` route.
+    pub async fn embed(&self, run: &Run, texts: Texts<'_>) -> Result<Vec<Vec<f32>>, EarlyEnd> {
+        Ok(self.send(run, EMBEDDING_ROUTE, Purpose::Embedding, Request::Texts(texts)).await?.vectors)
+    }
+
+    async fn send(&self, run: &Run, route: &str, purpose: Purpose, request: Request<'_>) -> Result<Report, EarlyEnd> {
         let (catalog, now) = (self.catalog.get(), Utc::now());
         let mut entries = catalog.usable(route, request.kind()).map_err(|why| Error::new(Kind::Unavailable, why))?;
         let route = catalog.route(route)?;
-        let (passed_over, unfit, failures) = Default::default();
-        let mut asking = Asking { gateway: self, run, route, purpose, request, passed_over, unfit, failures };
+        let (passed_over, unfit, failures, report) = Default::default();
+        let mut asking = Asking { gateway: self, run, route, purpose, request, passed_over, unfit, failures, report };
         entries.retain(|(provider, model)| asking.admits(provider, model));
-        let chat = run.chat.filter(|_| purpose == Purpose::Answer);
+        let chat = run.chat.filter(|_| matches!(purpose, Purpose::Answer | Purpose::Repair));
         let plan = self.plan(&route.name, route.strategy, &entries, chat, now).await?;
         asking.passed_over.extend(plan.iter().skip(1).filter_map(|entry| held_back(entry, route.strategy, now)));
-        if asking.down(&plan).await? { Ok(()) } else { Err(asking.verdict().into()) }
+        if asking.down(&plan).await? { Ok(asking.report) } else { Err(asking.verdict().into()) }
     }
 }
 
@@ -81,11 +92,8 @@ impl Asking<'_> {
             }
         }
         for _ in 0..self.route.retries {
-            let Some((entry, wait)) = again else { break };
-            tokio::select! {
-                () = tokio::time::sleep(wait.min(RETRY_WAIT.1)) => {}
-                end = self.run.halted() => return Err(end),
-            }
+            let Some((entry, wait)) = again.filter(|_| !self.request.is_awaited()) else { break };
+            self.run.unless_halted(tokio::time::sleep(wait.min(RETRY_WAIT.1))).await?;
             let Some(fault) = self.attempt(entry, Reason::Retry).await? else { return Ok(true) };
             again = wait_after(fault).map(|wait| (entry, wait));
         }
@@ -100,7 +108,10 @@ impl Asking<'_> {
         let (purpose, route) = (self.purpose, Some(self.route.name.as_str()));
         let new = NewStep { purpose, reason, score: place.score, note, route, provider: &provider.name, model };
         match self.gateway.attempt(self.run.step(new).await?, provider, &Default::default(), self.request).await {
-            Ok(_) => Ok(None),
+            Ok(report) => {
+                self.report = report;
+                Ok(None)
+            }
             Err(Miss::Ended(end)) => Err(end),
             Err(Miss::NotOpened(fault)) => {
                 self.failures.push((format!("{}: {fault}", name(provider, model)), fault));
@@ -125,7 +136,8 @@ impl Asking<'_> {
             last.cause == Cause::RequestRefused || faults().all(|fault| fault.cause.kind() == last.cause.kind());
         let kind = if is_shared { last.cause.kind() } else { Kind::NoAnswer };
         let retry_after = faults().filter_map(|fault| fault.retry_after).min().filter(|_| kind == Kind::RateLimited);
-        Error { retry_after, ..Error::new(kind, message) }
+        let field = faults().all(Fault::is_about_tools).then(|| "tools".to_owned());
+        Error { retry_after, field, ..Error::new(kind, message) }
     }
 }
 

@@ -21,7 +21,7 @@ use waypost_api::{Model, Preset};
 
 use self::catalog::Catalog;
 use self::drivers::Drivers;
-pub use self::request::Request;
+pub use self::request::{Request, Texts};
 pub use self::routes::{route_of_kind, routes_in};
 use crate::config::Deadlines;
 use crate::db::{Change, Snapshot};

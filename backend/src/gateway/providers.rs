@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{Entry, Provider, SECRET_FIELDS};
+use waypost_api::{Entry, Provider, SECRET_FIELDS, stored_ref};
 
 use super::draft::Draft;
 use super::{Catalog, Gateway, routes};
@@ -87,9 +87,10 @@ impl Gateway {
         for (((given, _), key), name) in provider.secrets_mut().into_iter().zip(pasted).zip(names) {
             let Some(key) = key else { continue };
             let reference = match given {
-                Some(reference) => SecretRef::parse(reference).map_err(Error::internal)?,
+                Some(reference) => reference.clone(),
                 None => unused_ref(tx, &name).await?,
             };
+            let reference = SecretRef::parse(&reference).map_err(Error::internal)?;
             self.secrets.write(tx, reference.name(), &key).await?;
             *given = Some(reference.to_string());
         }
@@ -97,14 +98,9 @@ impl Gateway {
     }
 }
 
-async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<SecretRef> {
+async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<String> {
     let known = secrets::users(tx).await?;
-    let (mut reference, mut copy) = (SecretRef::stored_for(name), 1);
-    while known.contains_key(&reference.to_string()) {
-        copy += 1;
-        reference = SecretRef::stored_for(&format!("{name} {copy}"));
-    }
-    Ok(reference)
+    Ok((1..).map(|copy| stored_ref(name, copy)).find(|reference| !known.contains_key(reference)).unwrap_or_default())
 }
 
 async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provider) -> Result<()> {

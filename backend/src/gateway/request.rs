@@ -17,11 +17,22 @@ pub enum Request<'a> {
     /// Passed on as it is to an `openaicompat` provider, and translated for any other.
     Chat(&'a ChatRequest),
     Embedding(&'a EmbeddingRequest),
+    Texts(Texts<'a>),
+}
+
+/// What Waypost itself wants vectors for.
+#[derive(Clone, Copy)]
+pub struct Texts<'a> {
+    /// The one whose vectors they will be compared with.
+    pub model: &'a str,
+    pub texts: &'a [&'a str],
+    /// Whether someone waits who can also do without. There is then little patience, and no retry.
+    pub is_awaited: bool,
 }
 
 impl Request<'_> {
     pub(super) fn kind(self) -> ModelKind {
-        if let Self::Embedding(_) = self { ModelKind::Embedding } else { ModelKind::Chat }
+        if let Self::Embedding(_) | Self::Texts(_) = self { ModelKind::Embedding } else { ModelKind::Chat }
     }
 
     /// An error says why the entry is known not to be able to serve it.
@@ -33,14 +44,23 @@ impl Request<'_> {
             Self::Chat(chat) if provider.driver != Driver::OpenaiCompat => {
                 Request::Prompt(chat.prompt()?).check(provider, model)
             }
-            Self::Chat(chat) if toolless && chat.has_tools() => lacks("calls no tools"),
+            Self::Chat(chat) if toolless && chat.has_tools() => {
+                lacks("calls no tools").map_err(|error| error.at("tools"))
+            }
             Self::Chat(chat) if blind && chat.has_images() => lacks("reads no images"),
-            Self::Prompt(prompt) if toolless && !prompt.tools.is_empty() => lacks("calls no tools"),
+            Self::Prompt(prompt) if toolless && !prompt.tools.is_empty() => {
+                lacks("calls no tools").map_err(|error| error.at("tools"))
+            }
             Self::Prompt(prompt) if blind && prompt.has_part(is_image) => lacks("reads no images"),
             Self::Prompt(prompt) => drivers::untranslatable(provider.driver, prompt)
                 .map_or(Ok(()), |field| Err(protocol::untranslatable(field))),
-            Self::Chat(_) | Self::Embedding(_) => Ok(()),
+            Self::Texts(texts) if texts.model != model.id => lacks("is not the model that made the other vectors"),
+            Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) => Ok(()),
         }
+    }
+
+    pub(super) fn is_awaited(self) -> bool {
+        matches!(self, Self::Texts(Texts { is_awaited: true, .. }))
     }
 
     /// A program's own limit or stop sequence can leave nothing of a reply, which is then no fault of the provider's.
@@ -54,6 +74,7 @@ impl Request<'_> {
             Self::Prompt(prompt) => prompt.text_bytes(),
             Self::Chat(chat) => chat.prompt().map_or(chat.fields.size(), Prompt::text_bytes),
             Self::Embedding(embedding) => embedding.fields.size(),
+            Self::Texts(Texts { texts, .. }) => texts.iter().map(|text| text.len()).sum(),
         };
         let tokens = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_A_TOKEN)).unwrap_or(u32::MAX);
         Usage { input: tokens(input_bytes), output: tokens(output_bytes), ..Usage::default() }

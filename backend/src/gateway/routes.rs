@@ -28,6 +28,26 @@ impl Gateway {
         self.catalog.get().usable(route, ModelKind::Chat).is_ok()
     }
 
+    /// Whether some model of the route may take images.
+    pub fn can_see(&self, route: &str) -> bool {
+        let catalog = self.catalog.get();
+        // A route that has no model fails with a better reason of its own.
+        catalog
+            .usable(route, ModelKind::Chat)
+            .map_or(true, |all| all.iter().any(|(_, model)| model.images != Some(false)))
+    }
+
+    pub fn embedding_model(&self) -> Option<String> {
+        Some(self.catalog.get().usable(EMBEDDING_ROUTE, ModelKind::Embedding).ok()?.first()?.1.id.clone())
+    }
+
+    /// Whether every entry of the route has just failed.
+    pub fn is_cooling_down(&self, route: &str) -> bool {
+        let (catalog, now) = (self.catalog.get(), chrono::Utc::now());
+        let is_cooling = |entry: &Entry| self.statistics.of(&entry.provider, &entry.model).cooling_until(now).is_some();
+        catalog.route(route).is_ok_and(|route| route.chain.iter().all(is_cooling))
+    }
+
     /// The routes that have a model to try.
     pub fn choices(&self) -> Vec<RouteChoice> {
         let catalog = self.catalog.get();

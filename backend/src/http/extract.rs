@@ -45,7 +45,11 @@ pub struct Paging {
 
 impl Paging {
     pub fn limit(&self) -> Result<usize> {
-        let limit = Some(self.limit.unwrap_or(50)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        Self::checked(self.limit.unwrap_or(50))
+    }
+
+    pub fn checked(limit: usize) -> Result<usize> {
+        let limit = Some(limit).filter(|limit| (1..=MAX_LIMIT).contains(limit));
         limit.ok_or_else(|| Error::invalid("limit", format!("“limit” is 1 to {MAX_LIMIT}.")))
     }
 }

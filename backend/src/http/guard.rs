@@ -32,9 +32,9 @@ impl Access {
             | ["api", "openapi.json" | "docs"] => Self::Open,
             ["metrics"] => Self::Endpoint(Scope::Metrics),
             ["api", "v1", "keys", ..] | ["api", "v1", "me", _, ..] => Self::Account,
-            ["api", "v1", "chats" | "choices" | "me" | "runs" | "spend", ..] | ["v1", ..] => {
-                Self::Endpoint(Scope::Chat)
-            }
+            ["api", "v1", "search" | "documents", ..] => Self::Endpoint(Scope::Search),
+            ["api", "v1", "attachments" | "chats" | "choices" | "me" | "memories" | "runs" | "spend", ..]
+            | ["v1", ..] => Self::Endpoint(Scope::Chat),
             ["api", ..] => Self::Endpoint(Scope::Admin),
             _ => Self::Page,
         }

@@ -87,7 +87,12 @@ impl Runs {
             .await
             .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         record.is_stored = true;
-        Ok(Run::new(self.clone(), &new, record, true, None))
+        // What a memory run says is a second copy of facts that must be forgettable.
+        Ok(Run::new(self.clone(), &new, record, new.kind != RunKind::Memory, None))
+    }
+
+    pub async fn start_alone(&self, new: NewRun<'_>) -> Result<Run> {
+        self.start(&mut *self.0.pool.acquire().await?, new).await
     }
 
     /// Stops a run, and waits for its end if it is this process's. A run that has ended stays as it is.

@@ -2,7 +2,7 @@
 
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Entry, Page, Parts, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
+use waypost_api::{Entry, Page, Parts, Recalled, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
 
 use super::Runs;
 use crate::db;
@@ -85,7 +85,9 @@ impl Runs {
                       tier AS "tier: Tier", language, output AS "output: Json<Parts>", error, started_at, finished_at,
                       coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>", coalesce(s.cost, 0) AS "priced!: Usd",
                       s.unpriced AS "unpriced!", (SELECT name FROM keys WHERE id = key_id) AS key,
-                      request IS NOT NULL AS "has_request!"
+                      request IS NOT NULL AS "has_request!",
+                      (SELECT coalesce(jsonb_agg(m ORDER BY array_position(recalled, m.id)), '[]') FROM memories m
+                       WHERE m.id = ANY(recalled)) AS "memories!: Json<Vec<Recalled>>"
                FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) JOIN runs USING (id),
                LATERAL (SELECT jsonb_agg(steps ORDER BY number) AS steps, sum(cost_usd) AS cost,
                                count(*) FILTER (WHERE cost_usd IS NULL) AS unpriced
@@ -112,6 +114,9 @@ impl Runs {
                 language: row.language,
                 answer: output.text(),
                 tool_calls: output.tool_calls().cloned().collect(),
+                read: output.read(),
+                citations: output.citations().cloned().collect(),
+                memories: row.memories.0,
                 output,
                 error: row.error,
                 cost_usd: (row.unpriced == 0 || row.priced > Usd::ZERO).then_some(row.priced),

@@ -29,6 +29,7 @@ pub struct RunRow {
     pub priced_usd: Option<Usd>,
     pub key_id: Option<Uuid>,
     pub request: Option<String>,
+    pub recalled: Option<Vec<Uuid>>,
 }
 
 #[derive(Clone, sqlx::Type)]
@@ -112,6 +113,7 @@ impl Record {
             priced_usd: None,
             key_id: new.by.key().map(|key| key.id),
             request: None,
+            recalled: None,
         };
         Self { run, steps: Vec::with_capacity(1), is_stored: false, written: Progress::default() }
     }

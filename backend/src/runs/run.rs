@@ -11,6 +11,7 @@ use uuid::Uuid;
 use waypost_api::{Part, Parts, Status};
 
 use super::rows::Record;
+use super::step::storable_part;
 use super::{Delivery, Live, NewRun, NewStep, Runs, Step, cap};
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Measured;
@@ -112,6 +113,24 @@ impl Run {
 
     pub fn output(&self) -> Parts {
         self.live.output.borrow().clone()
+    }
+
+    /// Adds what no model said: results, notices and citations.
+    pub async fn emit(&self, parts: Vec<Part>) -> Result<(), EarlyEnd> {
+        self.add_output(parts.iter().cloned().map(storable_part));
+        self.unless_halted(self.deliver(Delivery::Parts(parts))).await
+    }
+
+    pub fn note_recalled(&self, memories: Vec<Uuid>) {
+        self.live.record.lock().run.recalled = Some(memories);
+    }
+
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T, EarlyEnd> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            end = self.halted() => Err(end),
+        }
     }
 
     pub fn keeps_output(&self) -> bool {

@@ -3,12 +3,11 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use serde_json::Value;
-use waypost_api::{Finish, Model, Part, Purpose, Reason, ToolCall, Usd};
+use waypost_api::{Finish, Model, Part, Purpose, Reason, ToolCall, ToolResult, Usd};
 
 use super::{Delivery, EarlyEnd, Run};
 use crate::error::Result;
-use crate::field::storable;
+use crate::field::{storable, storable_json};
 use crate::ledger::{Measured, Observation, Prices, Usage};
 
 pub struct NewStep<'a> {
@@ -49,7 +48,9 @@ impl<'a> Step<'a> {
     pub(super) async fn begin(run: &'a Run, about: NewStep<'a>) -> Result<Self> {
         let number = run.live.record.lock().add_step(&about);
         run.save_progress().await?;
-        run.add_output([Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() }]);
+        if about.purpose != Purpose::Embedding {
+            run.add_output([Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() }]);
+        }
         Ok(Self { run, number, about, began: Instant::now(), first_content: None })
     }
 
@@ -143,11 +144,11 @@ impl<'a> Step<'a> {
     }
 }
 
-fn storable_part(part: Part) -> Part {
+pub(super) fn storable_part(part: Part) -> Part {
     match part {
         Part::Text { text } => Part::Text { text: storable(&text) },
         Part::Reasoning { text } => Part::Reasoning { text: storable(&text) },
-        Part::ToolResult { id, text } => Part::ToolResult { id: storable(&id), text: storable(&text) },
+        Part::ToolResult(result) => Part::ToolResult(ToolResult { text: storable(&result.text), ..result }),
         Part::SealedReasoning { data } => Part::SealedReasoning { data: storable_json(data) },
         Part::ToolCall(call) => Part::ToolCall(ToolCall {
             id: storable(&call.id),
@@ -155,17 +156,8 @@ fn storable_part(part: Part) -> Part {
             arguments: storable(&call.arguments),
             signature: call.signature.map(storable_json),
         }),
-        Part::Step { .. } | Part::Image { .. } | Part::LinkedImage { .. } => part,
-    }
-}
-
-fn storable_json(value: Value) -> Value {
-    match value {
-        Value::String(text) => storable(&text).into(),
-        Value::Array(items) => items.into_iter().map(storable_json).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (storable(&key), storable_json(value))).collect()
+        Part::Step { .. } | Part::Image { .. } | Part::LinkedImage { .. } | Part::Notice { .. } | Part::Citation(_) => {
+            part
         }
-        other => other,
     }
 }

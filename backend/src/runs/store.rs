@@ -61,7 +61,8 @@ impl Store {
         .execute(&mut *tx)
         .await?;
         sqlx::query!(
-            "UPDATE runs SET status = new.status, error = new.error, output = new.output, finished_at = new.finished_at
+            "UPDATE runs SET status = new.status, error = new.error, output = new.output, finished_at = new.finished_at,
+                 recalled = new.recalled
              FROM unnest($1::runs[]) new WHERE runs.id = new.id AND runs.finished_at IS NULL",
             runs as _
         )

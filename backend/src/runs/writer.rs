@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::MissedTickBehavior;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::rows::Unwritten;
+use super::rows::{RunRow, Unwritten};
 use super::store::Store;
 use super::{Live, LiveRuns};
 use crate::error::{Error, Kind, Result};
@@ -98,7 +98,8 @@ impl Task {
     /// This is also what tries again after a failure, so an outage loses no step.
     async fn beat(&mut self) {
         let (live, young) = (self.live.lock().values().cloned().collect::<Vec<_>>(), Utc::now() - BRIEF);
-        let due: Vec<_> = live.iter().filter(|run| run.record.lock().run.started_at < young).collect();
+        let is_due = |run: &RunRow| run.started_at < young || run.finished_at.is_some();
+        let due: Vec<_> = live.iter().filter(|run| is_due(&run.record.lock().run)).collect();
         for batch in due.chunks(MAX_BATCH) {
             if !self.write(batch).await.is_empty() {
                 return;

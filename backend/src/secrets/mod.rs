@@ -98,8 +98,17 @@ impl Secrets {
     pub async fn delete(&self, by: &Actor, name: &str) -> Result<()> {
         let reference = format!("store:{name}");
         let mut tx = db::configure(&self.pool, by).await?;
-        if let Some(providers) = users(&mut tx).await?.get(&reference).filter(|users| !users.is_empty()) {
-            return Err(Error::in_use(&reference, "provider", providers));
+        match users(&mut tx).await?.remove(&reference).unwrap_or_default() {
+            Users { providers, .. } if !providers.is_empty() => {
+                return Err(Error::in_use(&reference, "provider", &providers));
+            }
+            Users { others, .. } if !others.is_empty() => {
+                return Err(Error::conflict(format!(
+                    "{reference} is used by {}. Change that first.",
+                    others.join(", ")
+                )));
+            }
+            _ => {}
         }
         if sqlx::query!("DELETE FROM secrets WHERE name = $1", name).execute(&mut *tx).await?.rows_affected() == 0 {
             return Err(Error::not_found("stored secret", name));
@@ -111,9 +120,9 @@ impl Secrets {
     pub async fn list(&self) -> Result<Vec<SecretStatus>> {
         let refs = users(&mut *self.pool.acquire().await?).await?;
         let mut statuses = Vec::new();
-        for (reference, used_by) in refs {
+        for (reference, Users { providers: used_by, others: also_used_by }) in refs {
             let problem = self.resolve(&reference).await.err();
-            statuses.push(SecretStatus { reference, resolves: problem.is_none(), problem, used_by });
+            statuses.push(SecretStatus { reference, resolves: problem.is_none(), problem, used_by, also_used_by });
         }
         Ok(statuses)
     }
@@ -135,16 +144,24 @@ impl Secrets {
     }
 }
 
-/// The providers behind each ref that is stored or in use.
-pub async fn users(connection: &mut PgConnection) -> sqlx::Result<BTreeMap<String, Vec<String>>> {
+#[derive(Default)]
+pub struct Users {
+    providers: Vec<String>,
+    /// In words.
+    others: Vec<String>,
+}
+
+/// What is behind each ref that is stored or in use.
+pub async fn users(connection: &mut PgConnection) -> sqlx::Result<BTreeMap<String, Users>> {
     let rows = sqlx::query!(
-        r#"SELECT ref AS "reference!", array_remove(array_agg(DISTINCT provider), NULL) AS "users!"
-           FROM (SELECT 'store:' || name, NULL FROM secrets UNION ALL
-                 SELECT unnest(ARRAY[credential_ref, access_key_id_ref, session_token_ref]), name FROM providers)
-               AS refs (ref, provider)
+        r#"SELECT ref AS "reference!", array_remove(array_agg(DISTINCT provider), NULL) AS "providers!",
+                  array_remove(array_agg(DISTINCT other), NULL) AS "others!"
+           FROM (SELECT 'store:' || name, NULL::text, NULL::text FROM secrets UNION ALL
+                 SELECT unnest(ARRAY[credential_ref, access_key_id_ref, session_token_ref]), name, NULL FROM providers
+                 UNION ALL SELECT ref, NULL, used_by FROM tool_secrets) AS refs (ref, provider, other)
            WHERE ref IS NOT NULL GROUP BY ref"#
     )
     .fetch_all(connection)
     .await?;
-    Ok(rows.into_iter().map(|row| (row.reference, row.users)).collect())
+    Ok(rows.into_iter().map(|row| (row.reference, Users { providers: row.providers, others: row.others })).collect())
 }

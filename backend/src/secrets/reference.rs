@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::config;
+use crate::error::Error;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SecretRef {
@@ -34,11 +35,16 @@ impl SecretRef {
         Err(problem.to_owned())
     }
 
-    /// Where a key that is pasted for the named provider goes, unless its ref says otherwise.
-    pub fn stored_for(provider: &str) -> Self {
-        let lower = provider.to_lowercase();
-        let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        Self::Store(if words.is_empty() { "key".to_owned() } else { words.join("-") })
+    /// The ref in an optional field, as it is stored.
+    pub fn of_field(field: &str, typed: Option<&str>) -> Result<Option<String>, Error> {
+        let parsed = typed.filter(|typed| !typed.trim().is_empty()).map(Self::parse).transpose();
+        Ok(parsed.map_err(|why| Error::invalid(field, why))?.map(|reference| reference.to_string()))
+    }
+
+    /// For a value that may also be plain, as a `file://` address is.
+    pub fn is_meant_by(value: &str) -> bool {
+        let rest = ["env:", "file:", "store:"].iter().find_map(|prefix| value.trim().strip_prefix(prefix));
+        rest.is_some_and(|rest| !rest.starts_with('/'))
     }
 
     pub fn name(&self) -> &str {
@@ -65,7 +71,7 @@ mod tests {
     #[test]
     fn refs_are_read_as_people_type_them() {
         assert_eq!(SecretRef::parse(" ENV: OPENAI_API_KEY\n").unwrap().to_string(), "env:OPENAI_API_KEY");
-        assert_eq!(SecretRef::stored_for("GLM (Z.ai)").to_string(), "store:glm-z-ai");
+        assert_eq!(SecretRef::parse(&waypost_api::stored_ref("GLM (Z.ai)", 2)).unwrap().name(), "glm-z-ai-2");
     }
 
     #[test]

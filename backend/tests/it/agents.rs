@@ -9,16 +9,16 @@ use crate::support::*;
 async fn every_field_is_stored_and_a_patch_leaves_the_others() {
     let server = Launch::new().start().await;
     let mut agent = json!({
-        "name": "Research", "description": "Reads", "route": "default", "prompt_overlay": "Cite.",
+        "name": "Reader", "description": "Reads", "route": "default", "prompt_overlay": "Cite.",
         "simple_route": "summarize", "skills": ["s"], "tools": ["search"], "use_tools": false, "memory": true,
         "examples": ["Find it"], "is_default": false, "enabled": false, "review_route": "classify",
         "budget_usd": 1.25, "approval_allowlist": ["read"],
     });
     server.post("agents", agent.clone()).await.ok();
-    assert_eq!(server.get("agents/Research").await, agent);
-    server.patch("agents/Research", json!({"description": "Reads more"})).await.ok();
+    assert_eq!(server.get("agents/Reader").await, agent);
+    server.patch("agents/Reader", json!({"description": "Reads more"})).await.ok();
     agent["description"] = json!("Reads more");
-    assert_eq!(server.get("agents/Research").await, agent);
+    assert_eq!(server.get("agents/Reader").await, agent);
 }
 
 #[tokio::test]
@@ -33,7 +33,10 @@ async fn the_default_cannot_be_deleted_or_disabled_but_can_be_handed_over() {
 
     server.post("agents", json!({"name": "Next", "route": "default", "is_default": true})).await.ok();
     server.delete("agents/General").await.ok();
-    assert_has(&server.get("agents").await["items"], json!([{"name": "Next", "is_default": true}]));
+    assert_has(
+        &server.get("agents").await["items"],
+        json!([{"name": "Next", "is_default": true}, {"is_default": false}]),
+    );
 }
 
 #[tokio::test]

@@ -115,7 +115,7 @@ async fn an_agent_answers_with_its_instructions_and_takes_no_tools() {
     server.call(json!({"model": "agent/Sea dog", "tools": tools})).await.refused(400, Some("tools"), "its route");
     server.call(json!({"model": "agent/Sea dog", "n": 2})).await.refused(400, Some("n"), "one answer");
     let models = async |path| Response::to(server.anonymous("GET", path).bearer_auth(TOKEN)).await;
-    let ids = json!(["default", "summarize", "agent/General", "agent/Sea dog"]);
+    let ids = json!(["default", "summarize", "agent/General", "agent/Research", "agent/Sea dog"]);
     assert_eq!(each(&models("/v1/models").await.ok()["data"], "id"), ids);
     for path in ["/v1/models/agent/Sea%20dog", "/v1/models/agent%2FSea%20dog"] {
         assert_eq!(models(path).await.ok()["id"], "agent/Sea dog");

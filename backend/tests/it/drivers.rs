@@ -8,13 +8,10 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 async fn with_image(server: &Server, chat: &str) {
-    server.turn(chat, "Look").await;
-    let image = json!([{"type": "image", "media_type": "image/png", "base64": "iVBORw0K"}]);
-    sqlx::query("UPDATE turns SET message = message || $1")
-        .bind(image)
-        .execute(&server.database().await)
-        .await
-        .unwrap();
+    let image = server.upload("POST", "attachments?name=a.png", b"\x89PNG\r\n").await.ok();
+    let sent =
+        server.post(&format!("chats/{chat}/messages"), json!({"text": "Look", "attachments": [image["id"]]})).await;
+    server.ended(string(&sent.ok()["run_id"])).await;
 }
 
 #[tokio::test]
@@ -59,8 +56,8 @@ async fn an_entry_known_to_read_no_images_is_skipped_and_the_step_says_so() {
     let step = json!({"provider": "A", "note": "small via B was skipped: it reads no images."});
     assert_has(&server.turn(&chat, "And now?").await["steps"], json!([step]));
     server.patch("providers/A", blind).await.ok();
-    assert_says(&server.turn(&chat, "And now?").await["error"], "small via A was skipped: it reads no images.");
-    assert_eq!((b.asked().len(), &server.ask().await["status"]), (1, &json!("done")));
+    assert_eq!((&server.turn(&chat, "And now?").await["status"], b.asked().len()), (&json!("done"), 1));
+    assert_says(&a.last_body()["messages"][1]["content"], "It cannot be shown to you");
 }
 
 #[tokio::test]

@@ -24,7 +24,11 @@ fn admitted(path: &str) -> &'static [&'static str] {
         "/healthz" | "/readyz" => &["nobody", "guessed", "member", "chat", "decide", "search", "metrics", "admin"],
         "/metrics" => &["metrics", "admin"],
         _ if under(&["keys", "me/"]) => &["member", "admin"],
-        _ if under(&["chats", "choices", "runs", "spend"]) || path == "/api/v1/me" || path.starts_with("/v1/") => {
+        _ if under(&["search", "documents"]) => &["member", "search", "admin"],
+        _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend"])
+            || path == "/api/v1/me"
+            || path.starts_with("/v1/") =>
+        {
             &["member", "chat", "admin"]
         }
         _ => &["admin"],
@@ -72,6 +76,8 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
         .ok();
     let call = server.call_with(string(&key["key"]), json!({"user": "private call"})).await;
     let (call, key) = (call.header("x-waypost-run"), string(&key["id"]));
+    let memory = owner.send("POST", "memories", json!({"text": "private fact"})).await.ok();
+    let attachment = Response::to(owner.request("POST", "/api/v1/attachments?name=a").body("private file")).await.ok();
     let before = owner.get(&format!("chats/{chat}")).await.text;
 
     let mut refused = 0;
@@ -86,6 +92,8 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             Some("chats") => vec![chat.as_str()],
             Some("runs") => vec![turn.as_str(), call],
             Some("keys") => vec![key],
+            Some("memories") => vec![string(&memory["id"])],
+            Some("attachments") => vec![string(&attachment["id"])],
             _ => panic!("this test knows no id for {path}"),
         };
         for id in ids.into_iter().filter(|id| !id.is_empty() || method == "GET") {
@@ -106,6 +114,10 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     let (replace, choose) = (json!({"text": "Hello", "replaces": turn}), json!({"run_id": turn}));
     assert_eq!(other.send("POST", &format!("chats/{own_chat}/messages"), replace).await.status, 422);
     assert_eq!(other.send("PUT", &format!("chats/{own_chat}/version"), choose).await.status, 422);
+    let borrow = json!({"text": "Hello", "attachments": [attachment["id"]]});
+    assert_eq!(other.send("POST", &format!("chats/{own_chat}/messages"), borrow).await.status, 422);
+    other.send("DELETE", "memories", json!({})).await.ok();
+    assert_eq!(each(&owner.get("memories").await.ok()["items"], "text"), json!(["private fact"]));
     assert_eq!(other.get(&format!("runs?key_id={key}")).await.ok()["items"], json!([]));
     assert_eq!(Response::to(server.request("GET", &format!("runs/{turn}"))).await.status, 404);
 

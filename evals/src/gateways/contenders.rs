@@ -5,13 +5,13 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::PgPool;
 
-use super::process::Process;
 use super::upstream::{self, MODELS};
+use crate::process::Process;
+use crate::server::{ADMIN_TOKEN, Server};
 
-const ADMIN_TOKEN: &str = "the-admin-token-of-the-benchmark-0123";
 const LITELLM_PORT: &str = "18702";
 const TENSORZERO: &str = "
 import signal, sys, tensorzero
@@ -69,32 +69,22 @@ pub async fn litellm(peers: &Path, folder: &Path) -> Result<Gateway> {
     Ok(Gateway { name: "LiteLLM", process, base_url: format!("{url}/v1"), model: "MODEL", key })
 }
 
-/// As it is installed, on its private Postgres, which is given too.
+/// With its Postgres.
 pub async fn waypost(binary: &Path, folder: &Path) -> Result<(Gateway, PgPool)> {
-    let mut command = Command::new(binary);
-    command.env_remove("DATABASE_URL").env("WAYPOST_ADMIN_TOKEN", ADMIN_TOKEN);
-    command.args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(folder.join("waypost"));
-    let mut process = Process::start(&mut command, &folder.join("waypost.log"))?;
-    let address =
-        process.until(async |log| Some(log.split_once("(listening on ")?.1.split_once(')')?.0.to_owned())).await?;
-    let post = async |endpoint: &str, body: Value| {
-        let request =
-            reqwest::Client::new().post(format!("http://{address}/api/v1/{endpoint}")).bearer_auth(ADMIN_TOKEN);
-        request.json(&body).send().await?.error_for_status()?.json::<Value>().await
-    };
+    let server = Server::start(binary, folder).await?;
     for name in MODELS {
         let models = json!([{"id": "fixed", "input_usd_per_mtok": 0.15, "output_usd_per_mtok": 0.6}]);
         let provider =
             json!({"name": name, "driver": "openaicompat", "base_url": upstream::base_url(name), "models": models});
-        post("providers?validate=false", provider).await?;
-        post("routes", json!({"name": name, "chain": [{"provider": name, "model": "fixed"}]})).await?;
+        server.post("providers?validate=false", provider).await?;
+        server.post("routes", json!({"name": name, "chain": [{"provider": name, "model": "fixed"}]})).await?;
     }
-    let key = post("keys", json!({"name": "Benchmark", "scopes": ["chat"], "cap_usd": 1_000_000})).await?;
+    let key = server.post("keys", json!({"name": "Benchmark", "scopes": ["chat"], "cap_usd": 1_000_000})).await?;
 
     let socket = folder.join("waypost/socket");
     let ledger = PgPool::connect(&format!("postgres://waypost@localhost/postgres?host={}", socket.display())).await?;
     let durable = "SELECT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') = 'on'";
     ensure!(sqlx::query_scalar::<_, bool>(durable).fetch_one(&ledger).await?, "Postgres does not flush its commits.");
-    let (base_url, key) = (format!("http://{address}/v1"), key["key"].as_str().unwrap_or_default().to_owned());
-    Ok((Gateway { name: "Waypost", process, base_url, model: "MODEL", key }, ledger))
+    let (base_url, key) = (format!("{}/v1", server.url), key["key"].as_str().unwrap_or_default().to_owned());
+    Ok((Gateway { name: "Waypost", process: server.process, base_url, model: "MODEL", key }, ledger))
 }

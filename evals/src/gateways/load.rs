@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::contenders::Gateway;
-use super::process::Process;
 use super::upstream::WORDS;
+use crate::process::Process;
 
 /// Reading each body would make wrk the bottleneck, so it does that only for slow streams.
 const SCRIPT: &str = r#"

@@ -2,11 +2,10 @@
 
 mod contenders;
 mod load;
-mod process;
 mod upstream;
 
-use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -62,9 +61,7 @@ pub struct Options {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn print(options: Options) -> Result<()> {
-    // On a disk, as /tmp may not be, and open to the users that nginx and Postgres run as under root.
-    let folder = tempfile::Builder::new().prefix("waypost-eval-").tempdir_in("/var/tmp")?;
-    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755))?;
+    let folder = crate::server::scratch_folder()?;
     tokio::select! {
         measured = measure(&options, folder.path()) => measured,
         _ = tokio::signal::ctrl_c() => bail!("Stopped."),

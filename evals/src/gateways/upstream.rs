@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::process::Process;
+use crate::process::Process;
 
 pub const PORT: u16 = 18_700;
 /// Where the same nginx does nothing but pass requests on to itself.

@@ -20,6 +20,10 @@ class Reply {
     return this.delta({ content });
   }
 
+  call(name, given) {
+    this.delta({ tool_calls: [{ index: 0, id: "call", function: { name, arguments: JSON.stringify(given) } }] }).end();
+  }
+
   end(usage = { prompt_tokens: 1000, completion_tokens: 200 }) {
     const last = { choices: [{ delta: {}, finish_reason: "stop" }], usage };
     this.response.end(`data: ${JSON.stringify(last)}\n\ndata: [DONE]\n\n`);

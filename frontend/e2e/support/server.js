@@ -1,7 +1,8 @@
 // The real binary, with a private Postgres in a folder of its own.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
@@ -41,7 +42,8 @@ export class Server {
 
   async remove() {
     await this.stop();
-    rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 });
+    for (const folder of [this.folder, `${this.folder}-files`])
+      rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
   }
 
   async api(method, path, body) {
@@ -59,6 +61,16 @@ export class Server {
     const response = await fetch(`${this.url}/v1/chat/completions`, { method: "POST", headers, body });
     await response.text();
     return response;
+  }
+
+  /** Gives the folder, which is beside the data folder. */
+  writeFiles(name, files) {
+    const folder = `${this.folder}-files/${name}`;
+    for (const [path, content] of Object.entries(files)) {
+      mkdirSync(dirname(`${folder}/${path}`), { recursive: true });
+      writeFileSync(`${folder}/${path}`, content);
+    }
+    return folder;
   }
 
   sql(statements) {

@@ -13,7 +13,7 @@ use leptos::task::spawn_local;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use waypost_api::{ErrorReply, Page, Problem};
+use waypost_api::{ErrorReply, MAX_FILE_BYTES, Page, Problem};
 
 pub use self::follow::follow;
 pub use self::work::Work;
@@ -35,7 +35,11 @@ pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl 
 
 /// For figures that change by themselves: reads again every few seconds, while the view is there and seen.
 pub fn keep_fresh(read: impl Fn() + 'static) {
-    let timer = set_interval_with_handle(move || _ = (!document().hidden()).then(&read), Duration::from_secs(5));
+    every(5, read);
+}
+
+pub fn every(seconds: u64, read: impl Fn() + 'static) {
+    let timer = set_interval_with_handle(move || _ = (!document().hidden()).then(&read), Duration::from_secs(seconds));
     on_cleanup(move || timer.into_iter().for_each(|timer| timer.clear()));
 }
 
@@ -72,9 +76,15 @@ pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Res
 }
 
 pub async fn upload<T: DeserializeOwned>(path: &str, file: web_sys::File) -> Result<T> {
-    let reply = exchange(Request::post(&url(path)).body(file)).await;
-    refresh();
-    parse(&reply?)
+    parse(&send_file(Method::POST, path, file).await?)
+}
+
+pub async fn put_file(path: &str, file: web_sys::File) -> Result<()> {
+    send_file(Method::PUT, path, file).await.map(drop)
+}
+
+pub async fn post_form<T: DeserializeOwned>(path: &str, form: web_sys::FormData) -> Result<T> {
+    parse(&change(Request::post(&url(path)).body(form)).await?)
 }
 
 pub async fn put(path: &str, body: &impl Serialize) -> Result<()> {
@@ -102,9 +112,23 @@ pub fn problem(field: Option<&str>, message: impl Into<String>) -> Problem {
     Problem { code: "invalid".to_owned(), message: message.into(), field: field.map(str::to_owned) }
 }
 
-/// A refused write refreshes too: it often means that what is shown is out of date.
+/// A browser reports a file that is refused while it is being sent, or that it cannot read, as a lost connection.
+async fn send_file(method: Method, path: &str, file: web_sys::File) -> Result<String> {
+    if file.size() > MAX_FILE_BYTES as f64 {
+        return Err(problem(None, format!("“{}” is larger than {} MiB.", file.name(), MAX_FILE_BYTES >> 20)));
+    } else if file.array_buffer().await.is_err() {
+        return Err(problem(None, format!("“{}” is a folder, or cannot be read. Choose its files.", file.name())));
+    }
+    change(RequestBuilder::new(&url(path)).method(method).body(file)).await
+}
+
 async fn write(method: Method, path: &str, body: &impl Serialize) -> Result<String> {
-    let reply = exchange(RequestBuilder::new(&url(path)).method(method).json(body)).await;
+    change(RequestBuilder::new(&url(path)).method(method).json(body)).await
+}
+
+/// A refused write refreshes too: it often means that what is shown is out of date.
+async fn change(request: std::result::Result<Request, gloo_net::Error>) -> Result<String> {
+    let reply = exchange(request).await;
     refresh();
     reply
 }

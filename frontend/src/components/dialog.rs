@@ -7,8 +7,8 @@ use leptos::prelude::*;
 use send_wrapper::SendWrapper;
 use wasm_bindgen::JsCast;
 
-use super::IconButton;
-use crate::api::Work;
+use super::{FormProblem, IconButton};
+use crate::api::{self, Work};
 use crate::browser;
 
 #[component]
@@ -64,6 +64,37 @@ pub fn Dialog(
             </header>
             {children()}
         </dialog>
+    }
+}
+
+/// A wide dialog whose fields are saved together. It closes once `save` has gone well.
+#[component]
+pub fn FormDialog<Saving: Future<Output = api::Result<()>> + 'static>(
+    #[prop(into)] title: String,
+    close: impl Fn() + Copy + Send + Sync + 'static,
+    work: Work,
+    save: impl Fn() -> Saving + Send + 'static,
+    /// Those that show their own problem.
+    fields: &'static [&'static str],
+    children: Children,
+) -> impl IntoView {
+    let submit = move |event: leptos::ev::SubmitEvent| {
+        event.prevent_default();
+        let saving = untrack(&save);
+        work.run(async move { saving.await.map(|()| close()) });
+    };
+    view! {
+        <Dialog title close wide=true>
+            <form on:submit=submit>
+                <div class="body">{children()} <FormProblem work fields /></div>
+                <footer>
+                    <button type="button" class="button" on:click=move |_| close()>
+                        "Cancel"
+                    </button>
+                    <Submit work>"Save"</Submit>
+                </footer>
+            </form>
+        </Dialog>
     }
 }
 

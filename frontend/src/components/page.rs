@@ -41,14 +41,14 @@ pub fn Empty(
     icon: icondata_core::Icon,
     title: &'static str,
     #[prop(into)] text: String,
-    children: Children,
+    #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
     view! {
         <div class="empty">
             <Icon icon />
             <h2>{title}</h2>
             <p class="muted">{text}</p>
-            {children()}
+            {children.map(|action| action())}
         </div>
     }
 }

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
 use super::{Dialog, FormProblem, Submit, TextField};
-use crate::api::{Result, Work};
+use crate::api::{self, Result, Work};
 
 static ASKED: LazyLock<ArcRwSignal<Option<Question>>> = LazyLock::new(ArcRwSignal::default);
 
@@ -38,6 +38,15 @@ impl Question {
         F: Future<Output = Result<()>> + 'static,
     {
         Self { action: Some((button, Arc::new(move |text| action(text).boxed_local()))), ..self }.tell();
+    }
+
+    /// Deletes what is at `path` in the API.
+    pub fn ask_to(self, button: &'static str, path: &str) {
+        let path = path.to_owned();
+        self.ask(button, move |_| {
+            let path = path.clone();
+            async move { api::delete(&path).await }
+        });
     }
 
     /// Only explains, as when something cannot be deleted.

@@ -2,9 +2,9 @@
 
 use icondata_lu::{LuChevronRight, LuShuffle};
 use leptos::prelude::*;
-use waypost_api::{Finish, Reason, Run, Status, Step, duration_text, total_text};
+use waypost_api::{Finish, Purpose, Reason, Run, Status, Step, duration_text, total_text};
 
-use super::Icon;
+use super::{Icon, Readings};
 use crate::browser::href;
 
 #[component]
@@ -37,12 +37,14 @@ pub fn Timeline(run: Run) -> impl IntoView {
     if run.steps.is_empty() {
         return view! { <p class="muted">"No provider was asked."</p> }.into_any();
     }
-    let route = run.route.unwrap_or_default();
-    view! { <ol class="timeline">{run.steps.into_iter().map(|step| step_view(step, &route)).collect_view()}</ol> }
-        .into_any()
+    let steps = run.steps.iter().cloned().map(step_view).collect_view();
+    view! { <Readings run /><ol class="timeline">{steps}</ol> }.into_any()
 }
 
-fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
+fn step_view(step: Step) -> impl IntoView {
+    let route = step.route.unwrap_or_default();
+    let aside = matches!(step.purpose, Purpose::Embedding | Purpose::Repair)
+        .then(|| view! { <span class="badge">{step.purpose.as_str()}</span> });
     let why = match step.reason {
         Reason::WrittenOrder => format!("First in the written order of the route “{route}”."),
         Reason::Score => format!("The best score on the route “{route}”."),
@@ -90,6 +92,7 @@ fn step_view(step: Step, route: &str) -> impl IntoView + use<> {
                         " via "
                         {step.provider}
                     </span>
+                    {aside}
                     <StatusBadge status=step.status />
                 </p>
                 <p class="muted">{why}" "{step.note}" "{cut}</p>

@@ -5,7 +5,8 @@ mod chats;
 mod foot;
 
 use icondata_lu::{
-    LuActivity, LuBot, LuKeyRound, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWallet, LuWifiOff,
+    LuActivity, LuBot, LuBrain, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWallet,
+    LuWifiOff, LuWrench,
 };
 use leptos::ev;
 use leptos::prelude::*;
@@ -57,8 +58,15 @@ pub fn Frame(children: Children) -> impl IntoView {
         ("/routes", "Routes", LuRoute),
         ("/providers", "Providers", LuServer),
         ("/secrets", "Secrets", LuKeyRound),
+        ("/tools", "Tools", LuWrench),
     ];
-    let for_all = [("/runs", "Runs", LuActivity), ("/spend", "Spend", LuWallet), ("/settings", "Settings", LuSettings)];
+    let for_all = [
+        ("/knowledge", "Knowledge", LuLibrary),
+        ("/memory", "Memory", LuBrain),
+        ("/runs", "Runs", LuActivity),
+        ("/spend", "Spend", LuWallet),
+        ("/settings", "Settings", LuSettings),
+    ];
     let pages = for_admins.into_iter().filter(|_| browser::is_admin()).chain(for_all);
     let page = |(path, name, icon)| {
         view! {

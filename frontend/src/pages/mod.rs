@@ -2,12 +2,15 @@
 
 mod agents;
 mod chat;
+mod knowledge;
+mod memory;
 mod providers;
 mod routes;
 mod runs;
 mod secrets;
 mod settings;
 mod spend;
+mod tools;
 
 use icondata_lu::{LuLock, LuPlus, LuSignpost};
 use leptos::prelude::*;
@@ -16,12 +19,15 @@ use waypost_api::{Model, ModelKind, Usd};
 
 pub use self::agents::AgentsPage;
 pub use self::chat::{COMPOSER, ChatPage, NewChatPage};
+pub use self::knowledge::{DocumentPage, KnowledgePage};
+pub use self::memory::MemoryPage;
 pub use self::providers::ProvidersPage;
 pub use self::routes::RoutesPage;
 pub use self::runs::RunsPage;
 pub use self::secrets::SecretsPage;
 pub use self::settings::SettingsPage;
 pub use self::spend::SpendPage;
+pub use self::tools::ToolsPage;
 use crate::browser::{href, is_admin};
 use crate::components::{Empty, Icon, set_title};
 
@@ -75,6 +81,33 @@ fn AddLink(path: &'static str, children: Children) -> impl IntoView {
 fn path_parameter(name: &'static str) -> Memo<Option<String>> {
     let parameters = use_params_map();
     Memo::new(move |_| parameters.read().get(name).filter(|value| !value.is_empty()))
+}
+
+/// Its part of the address, its label and its content.
+type Tab = (&'static str, &'static str, fn() -> AnyView);
+
+/// The page's own address is its name in lower case.
+fn tabs(page: &'static str, tabs: Vec<Tab>) -> impl IntoView {
+    let (tabs, named) = (StoredValue::new(tabs), path_parameter("tab"));
+    let open = Memo::new(move |_| {
+        tabs.read_value().iter().position(|(name, ..)| Some(*name) == named.read().as_deref()).unwrap_or(0)
+    });
+    let link = move |(at, (name, label, _)): (usize, Tab)| {
+        view! {
+            <a href=href(&format!("/{}/{name}", page.to_lowercase())) aria-current=move || (open.get() == at).then_some("page")>
+                {label}
+            </a>
+        }
+    };
+    view! {
+        <nav class="tabs" aria-label=page>
+            {tabs.get_value().into_iter().enumerate().map(link).collect_view()}
+        </nav>
+        {move || {
+            let (_, _, content) = tabs.read_value()[open.get()];
+            untrack(content)
+        }}
+    }
 }
 
 /// The dialog that the address asks for: `?new`, or the object that the path names. It opens with the object as it

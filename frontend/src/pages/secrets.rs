@@ -57,7 +57,7 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
     let reference = secret.get().reference;
     let actions = reference.strip_prefix("store:").map(|name| {
         let name = StoredValue::new(name.to_owned());
-        let delete = move |_| ask_to_delete(name.get_value(), &secret.read_untracked().used_by);
+        let delete = move |_| ask_to_delete(name.get_value(), &secret.read_untracked());
         view! {
             <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>
                 "Replace"
@@ -78,9 +78,12 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
                 </p>
                 {move || secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })}
                 <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
-                <Show when=move || secret.read().used_by.is_empty()>
-                    <span class="used-by">"Not in use"</span>
-                </Show>
+                <span class="used-by">
+                    {move || match secret.get() {
+                        SecretStatus { also_used_by, .. } if !also_used_by.is_empty() => Some(format!("Used by {}", also_used_by.join(", "))),
+                        SecretStatus { used_by, .. } => used_by.is_empty().then(|| "Not in use".to_owned()),
+                    }}
+                </span>
             </div>
             <div class="actions">{actions}</div>
         </li>
@@ -140,16 +143,13 @@ fn SecretDialog(
     }
 }
 
-fn ask_to_delete(name: String, used_by: &[String]) {
-    if !used_by.is_empty() {
-        let text = format!("It is used by {}. Give each another key first.", quoted(used_by));
+fn ask_to_delete(name: String, secret: &SecretStatus) {
+    let providers = (!secret.used_by.is_empty()).then(|| quoted(&secret.used_by));
+    let users: Vec<_> = providers.into_iter().chain(secret.also_used_by.clone()).collect();
+    if !users.is_empty() {
+        let text = format!("It is used by {}. Give each another key first.", users.join(", "));
         return Question::new(format!("store:{name} cannot be deleted"), text).tell();
     }
-    Question::new(format!("Delete store:{name}?"), "No provider uses it. Its value cannot be brought back.").ask(
-        "Delete",
-        move |_| {
-            let path = path_of("secrets", &name);
-            async move { api::delete(&path).await }
-        },
-    );
+    Question::new(format!("Delete store:{name}?"), "Nothing uses it. Its value cannot be brought back.")
+        .ask_to("Delete", &path_of("secrets", &name));
 }

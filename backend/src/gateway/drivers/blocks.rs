@@ -47,7 +47,8 @@ pub fn alternating<'a>(target: &Target<'_>, model: &Model, prompt: &'a Prompt) -
                 (USER, vec![Block::Result { id, text: if text.trim().is_empty() { "(empty)" } else { text } }])
             }
             Message::ToolResult { text, .. } => {
-                (USER, vec![Block::Text(format!("[The tool's result]\n{}", prompt::fence(text)))])
+                let fenced = if prompt::is_fenced(text) { text.clone() } else { prompt::fence(text) };
+                (USER, vec![Block::Text(format!("[The tool's result]\n{fenced}"))])
             }
         };
         match messages.last_mut() {

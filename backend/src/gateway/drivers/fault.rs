@@ -162,6 +162,11 @@ impl Fault {
         Self { cause, refused: false, retry_after: None, message: message.into() }
     }
 
+    pub fn is_about_tools(&self) -> bool {
+        let said = self.message.to_lowercase();
+        self.cause == Cause::Unsupported && (said.contains("tool") || said.contains("function"))
+    }
+
     pub fn no_key(why: String) -> Self {
         Self { refused: true, ..Self::own(Cause::NoKey, why) }
     }

@@ -41,6 +41,8 @@ use crate::secrets::Secret;
 
 /// Someone is watching a dialog during a probe or a listing.
 const INTERACTIVE_DEADLINE: Duration = Duration::from_secs(60);
+/// A search goes on by words alone after this.
+const QUERY_DEADLINE: Duration = Duration::from_secs(4);
 /// How long usage may take to follow the finish reason.
 const USAGE_GRACE: Duration = Duration::from_secs(5);
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -77,6 +79,8 @@ pub struct Report {
     pub model: Option<String>,
     /// Of content, roughly.
     pub output_bytes: usize,
+    /// For [`Request::Texts`].
+    pub vectors: Vec<Vec<f32>>,
 }
 
 /// No content came, so another provider may be tried.
@@ -98,6 +102,8 @@ enum Form {
     Passing(Box<Passage>),
     /// A whole reply in the caller's own protocol, with what it says.
     Whole(Vec<u8>, Vec<Part>),
+    /// All of it is in the report.
+    Taken,
 }
 
 impl Drivers {
@@ -122,6 +128,7 @@ impl Drivers {
         let passes = target.provider.driver == Driver::OpenaiCompat;
         let deadline = match request {
             _ if step.is_probe() => self.interactive_deadline(),
+            _ if request.is_awaited() => first_content.min(QUERY_DEADLINE),
             Request::Chat(chat) if passes && !chat.stream => whole_reply,
             _ => first_content,
         };
@@ -129,6 +136,10 @@ impl Drivers {
             let form = match request {
                 Request::Embedding(embedding) => {
                     Form::Whole(embeddings::embed(&self.http, target, model, embedding, report).await?, Vec::new())
+                }
+                Request::Texts(texts) => {
+                    report.vectors = embeddings::vectors(&self.http, target, model, texts.texts, report).await?;
+                    Form::Taken
                 }
                 Request::Chat(chat) if passes => self.pass_on(target, step, chat, report).await?,
                 Request::Chat(chat) => {
@@ -278,6 +289,7 @@ impl Opened {
         let relayed = match self.form {
             Form::Decoded(first, reply) => reply.relay(first, step, report, self.idle).await,
             Form::Passing(passage) => passage.relay(step, report, self.idle).await,
+            Form::Taken => Ok(()),
             Form::Whole(body, parts) => {
                 step.keep(parts);
                 step.pass_on(Delivery::Last(body)).await;

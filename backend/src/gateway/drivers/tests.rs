@@ -188,7 +188,8 @@ async fn tool_loop(from: Driver) -> Prompt {
         Part::Image { media_type: "image/png".into(), base64: "AAAA".into() },
     ]));
     let step = Part::Step { number: 1, provider: from.to_string(), model: "anthropic.claude".into() };
-    let result = Part::ToolResult { id: "c1".into(), text: "found".into() };
+    let result =
+        Part::ToolResult(waypost_api::ToolResult { text: "found".into(), instructions: true, ..Default::default() });
     prompt
         .push_output(&[step].into_iter().chain(decode(from, vec![&stream(from)]).await.0.0).chain([result]).collect());
     prompt

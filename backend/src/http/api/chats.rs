@@ -1,4 +1,4 @@
-//! `chats`
+//! `chats` and `attachments`
 
 use axum::Json;
 use axum::extract::State;
@@ -9,13 +9,13 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
-use waypost_api::{Chat, ChatSettings, NewMessage, Page, Transcript, TurnId};
+use waypost_api::{Attachment, Chat, ChatSettings, MAX_FILE_BYTES, NewMessage, Page, Transcript, TurnId};
 
-use super::{Created, Reply, created, no_content};
+use super::{Created, Reply, created, download, no_content};
 use crate::auth::Caller;
 use crate::chat;
 use crate::error::Result;
-use crate::http::extract::{Body, Paging, Patch, Path, Query};
+use crate::http::extract::{Body, Paging, Patch, Path, Query, Raw};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -25,6 +25,8 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(send_message))
         .routes(routes!(choose_version))
         .routes(routes!(export_chat))
+        .routes(routes!(add_attachment))
+        .routes(routes!(get_attachment))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -32,6 +34,13 @@ pub fn routes() -> OpenApiRouter<Shared> {
 struct Search {
     /// Words that must each be in the title, a message or an answer, in any case.
     q: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct File {
+    /// Its extension says how it is read.
+    name: String,
 }
 
 /// List or search your chats, the most recently used first
@@ -99,10 +108,26 @@ async fn export_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>)
     let transcript = app.chats.transcript(caller.id, id).await?;
     let words = transcript.chat.title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name = Some(words.take(12).collect::<Vec<_>>().join("-")).filter(|name| !name.is_empty());
-    let name: String = url::form_urlencoded::byte_serialize(name.as_deref().unwrap_or("chat").as_bytes()).collect();
-    let headers = [
-        (header::CONTENT_TYPE, "text/markdown; charset=utf-8".to_owned()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.md")),
-    ];
-    Ok((headers, chat::markdown(&transcript)))
+    let name = format!("{}.md", name.as_deref().unwrap_or("chat"));
+    Ok(download("text/markdown; charset=utf-8", &name, chat::markdown(&transcript)))
+}
+
+/// Upload a document or an image for a message to take. The body is the file
+#[utoipa::path(post, path = "/attachments", params(File),
+    request_body(content = str, content_type = "application/octet-stream"), responses((status = CREATED, body = Attachment)))]
+async fn add_attachment(
+    State(app): AppState,
+    caller: Caller,
+    Query(file): Query<File>,
+    Raw(bytes): Raw<MAX_FILE_BYTES>,
+) -> Created<Attachment> {
+    app.chats.attach(caller.id, &file.name, &bytes).await.map(created)
+}
+
+/// Get an attachment as a model gets it: the image, or the document's text
+#[utoipa::path(get, path = "/attachments/{id}", responses((status = OK, body = str, content_type = "text/plain")))]
+async fn get_attachment(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
+    let content = app.chats.attachment(caller.id, id).await?;
+    let media_type = content.image_type.unwrap_or_else(|| "text/plain; charset=utf-8".to_owned());
+    Ok(([(header::CONTENT_TYPE, media_type)], content.bytes))
 }

@@ -27,9 +27,9 @@ pub fn routes() -> OpenApiRouter<Shared> {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Saving {
-    /// `false` saves without a probe.
-    validate: Option<bool>,
+pub struct Saving {
+    /// Whether it is tried before it is saved.
+    pub validate: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]

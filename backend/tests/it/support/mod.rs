@@ -5,6 +5,7 @@ mod client;
 mod people;
 mod protocols;
 mod provider;
+mod reading;
 mod server;
 
 use std::time::Duration;
@@ -15,6 +16,7 @@ pub use self::calls::{hello, with};
 pub use self::client::Response;
 pub use self::protocols::{DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at};
 pub use self::provider::{Provider, Reply, delta, finish, text, usage};
+pub use self::reading::{Site, assert_each_says, docx, pdf, zipped};
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 
 /// Only ends a test that hangs. No test passes or fails by its speed.

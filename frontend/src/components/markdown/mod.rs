@@ -9,11 +9,20 @@ use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Ta
 
 use self::tree::Node;
 use super::{CopyButton, Icon};
+use crate::browser::document_href;
+
+/// Where a note is. In its context, wiki links and relative links lead to other notes.
+#[derive(Clone)]
+pub struct NoteLinks {
+    pub source: String,
+    pub folder: String,
+}
 
 /// As the text grows, only the blocks that differ are drawn again.
 #[component]
 pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
-    let blocks = Memo::new(move |_| tree::parse(&text.read()));
+    let is_note = use_context::<NoteLinks>().is_some();
+    let blocks = Memo::new(move |_| tree::parse(&text.read(), is_note));
     let count = Memo::new(move |_| blocks.read().len());
     let block = move |at: usize| {
         let block = Memo::new(move |_| blocks.read().get(at).cloned());
@@ -87,6 +96,13 @@ fn node(node: &Node) -> AnyView {
         }
         Tag::Table(alignments) => table(alignments, children),
         Tag::Link { link_type: LinkType::Email, dest_url, .. } => link(&format!("mailto:{dest_url}"), inner()),
+        Tag::Link { link_type: LinkType::WikiLink { .. }, dest_url, .. }
+        | Tag::Image { link_type: LinkType::WikiLink { .. }, dest_url, .. } => note_link(dest_url, false, inner()),
+        Tag::Link { dest_url, .. } if !dest_url.contains(':') => note_link(
+            &js_sys::decode_uri_component(dest_url).map_or_else(|_| dest_url.to_string(), String::from),
+            true,
+            inner(),
+        ),
         Tag::Link { dest_url, .. } => link(dest_url, inner()),
         Tag::Image { dest_url, .. } => {
             let name = Some(node.text()).filter(|alt| !alt.is_empty()).unwrap_or_else(|| "Image".to_owned());
@@ -107,6 +123,19 @@ fn leaf(event: &Event<'_>) -> AnyView {
         Event::TaskListMarker(done) => (if *done { "☑ " } else { "☐ " }).into_any(),
         other => tree::text_of(other).to_owned().into_any(),
     }
+}
+
+fn note_link(target: &str, is_relative: bool, face: Vec<AnyView>) -> AnyView {
+    let target = target.split('#').next().unwrap_or_default();
+    let Some(NoteLinks { source, folder }) = use_context().filter(|_| !target.is_empty()) else {
+        return face.into_any();
+    };
+    let start = if (is_relative && !target.starts_with('/')) || target.starts_with('.') { folder.as_str() } else { "" };
+    let mut names = Vec::new();
+    for name in start.split('/').chain(target.split('/')).filter(|name| !["", "."].contains(name)) {
+        if name == ".." { _ = names.pop() } else { names.push(name) }
+    }
+    view! { <a href=document_href(&source, &names.join("/"))>{face}</a> }.into_any()
 }
 
 /// Any other kind of address could run a script or reach Waypost itself, and is left as its text.

@@ -34,9 +34,10 @@ pub fn text_of<'a>(event: &'a Event<'_>) -> &'a str {
     }
 }
 
-pub fn parse(text: &str) -> Vec<Node> {
-    let options =
+pub fn parse(text: &str, wiki_links: bool) -> Vec<Node> {
+    let mut options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_FOOTNOTES;
+    options.set(Options::ENABLE_WIKILINKS, wiki_links);
     let mut nodes = Vec::new();
     // Each open tag, with the nodes that came before it.
     let mut open: Vec<(Tag<'static>, Vec<Node>)> = Vec::new();

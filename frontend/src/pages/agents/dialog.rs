@@ -1,16 +1,47 @@
 //! The agent dialog. It sends only the fields that were changed in it.
 
-use leptos::ev;
 use leptos::prelude::*;
 use serde_json::json;
-use waypost_api::{Agent, DEFAULT_ROUTE, ModelKind, Route};
+use waypost_api::{Agent, DEFAULT_ROUTE, ModelKind, Route, Skill, ToolChoice};
 
+use super::allowlist::{Allowlist, AllowlistField, Offer, Reach};
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
-use crate::components::{Dialog, FieldProblem, FormProblem, Select, Submit, TextField};
+use crate::components::{Check, FieldProblem, FormDialog, Select, TextField};
+
+const TOOLS: &[(Reach, &str, &str)] = &[
+    (Reach::Everything, "Everything", "Every read-only tool, also those that are added later."),
+    (Reach::Chosen, "Chosen", "Only these. To choose among several skills, it needs load_skill."),
+    (Reach::Nothing, "None", "It answers from the chat alone."),
+];
+const SKILLS: &[(Reach, &str, &str)] = &[
+    (Reach::Everything, "Everything", "Every skill, also those that are added later."),
+    (Reach::Chosen, "Chosen", "Only these. A single one is part of every prompt."),
+];
+
+/// What an agent can be given.
+#[derive(Clone, PartialEq)]
+pub struct Offered {
+    routes: Vec<Route>,
+    tools: Vec<Offer>,
+    skills: Vec<Offer>,
+}
+
+impl Offered {
+    pub async fn read() -> api::Result<Self> {
+        let tool = |tool: ToolChoice| (tool.name, tool.description, tool.needs.map(|needs| format!("needs {needs}")));
+        let skill = |skill: Skill| (skill.name, skill.description, None);
+        Ok(Self {
+            routes: api::list("/routes").await?,
+            tools: api::list("/tools").await?.into_iter().map(tool).collect(),
+            skills: api::list("/skills").await?.into_iter().map(skill).collect(),
+        })
+    }
+}
 
 #[component]
-pub fn AgentDialog(saved: Option<Agent>, routes: Vec<Route>) -> impl IntoView {
+pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
+    let Offered { routes, tools: all_tools, skills: all_skills } = offered;
     let start = |field: fn(&Agent) -> &String, or: &str| {
         RwSignal::new(saved.as_ref().map_or(or, |agent| field(agent)).to_owned())
     };
@@ -19,27 +50,32 @@ pub fn AgentDialog(saved: Option<Agent>, routes: Vec<Route>) -> impl IntoView {
     let title = saved.as_ref().map_or("Add an agent".to_owned(), |agent| format!("Edit {}", agent.name));
     let (work, close) = (Work::default(), || browser::leave_for("/agents"));
 
+    let (tools, skills, use_tools, memory) = saved.clone().map_or((Vec::new(), Vec::new(), true, false), |agent| {
+        (agent.tools, agent.skills, agent.use_tools, agent.memory)
+    });
+    let (tools, skills) = (Allowlist::new("tools", tools, use_tools), Allowlist::new("skills", skills, true));
+    let memory = RwSignal::new(memory);
+
     let fields = move || {
-        untrack(|| {
-            json!({
-                "name": name.get(),
-                "description": description.get(),
-                "prompt_overlay": overlay.get(),
-                "route": route.get(),
-            })
-        })
+        api::Result::Ok(json!({
+            "name": name.get(),
+            "description": description.get(),
+            "prompt_overlay": overlay.get(),
+            "route": route.get(),
+            "tools": tools.sent()?,
+            "use_tools": tools.reach.get() != Reach::Nothing,
+            "skills": skills.sent()?,
+            "memory": memory.get(),
+        }))
     };
-    let submit = move |event: ev::SubmitEvent| {
-        event.prevent_default();
+    let save = move || {
         let (saved, fields) = (saved.clone(), fields());
-        work.run(async move {
+        async move {
             match saved {
-                Some(saved) => api::patch(&path_of("agents", &saved.name), &api::changes(&saved, &fields)).await?,
-                None => drop(api::post::<Agent>("/agents", &fields).await?),
+                Some(saved) => api::patch(&path_of("agents", &saved.name), &api::changes(&saved, &fields?)).await,
+                None => api::post::<Agent>("/agents", &fields?).await.map(drop),
             }
-            close();
-            Ok(())
-        });
+        }
     };
     let offered = routes.into_iter().filter(|offered| {
         let is_idle = offered.system && offered.chain.is_empty() && offered.name != route.get_untracked();
@@ -51,30 +87,24 @@ pub fn AgentDialog(saved: Option<Agent>, routes: Vec<Route>) -> impl IntoView {
     };
     let options: Vec<_> = offered.map(option).collect();
     view! {
-        <Dialog title close wide=true>
-            <form on:submit=submit>
-                <div class="body">
-                    <TextField label="Name" name="name" value=name work />
-                    <TextField label="Description" name="description" value=description work>
-                        "What it is good for. The picker in a chat shows this."
-                    </TextField>
-                    <TextField label="Prompt overlay" name="prompt_overlay" value=overlay work rows=7>
-                        "Instructions that the model reads before every chat with this agent."
-                    </TextField>
-                    <label class="field">
-                        <span class="label">"Route"</span>
-                        <Select label="Route" options value=route set=move |name| route.set(name) />
-                        <FieldProblem work name="route" />
-                    </label>
-                    <FormProblem work fields=&["name", "description", "prompt_overlay", "route"] />
-                </div>
-                <footer>
-                    <button type="button" class="button" on:click=move |_| close()>
-                        "Cancel"
-                    </button>
-                    <Submit work>"Save"</Submit>
-                </footer>
-            </form>
-        </Dialog>
+        <FormDialog title close work save fields=&["name", "description", "prompt_overlay", "route", "tools", "skills"]>
+            <TextField label="Name" name="name" value=name work />
+            <TextField label="Description" name="description" value=description work>
+                "What it is good for. The picker in a chat shows this."
+            </TextField>
+            <TextField label="Prompt overlay" name="prompt_overlay" value=overlay work rows=5>
+                "Instructions that the model reads before every chat with this agent."
+            </TextField>
+            <label class="field">
+                <span class="label">"Route"</span>
+                <Select label="Route" options value=route set=move |name| route.set(name) />
+                <FieldProblem work name="route" />
+            </label>
+            <AllowlistField list=tools label="Tools" offers=all_tools choices=TOOLS work />
+            <AllowlistField list=skills label="Skills" offers=all_skills choices=SKILLS work />
+            <Check on=memory set=move |on| memory.set(on)>
+                "Memory: note lasting facts that a person states, and recall them later"
+            </Check>
+        </FormDialog>
     }
 }

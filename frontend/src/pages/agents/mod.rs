@@ -1,13 +1,14 @@
 //! The Agents page: a card for each, and the dialog that adds or changes one.
 
+mod allowlist;
 mod dialog;
 
 use icondata_lu::{LuPencil, LuTrash2};
 use leptos::prelude::*;
 use serde_json::{Value, json};
-use waypost_api::{Agent, Route};
+use waypost_api::Agent;
 
-use self::dialog::AgentDialog;
+use self::dialog::{AgentDialog, Offered};
 use super::{AddLink, addressed_dialog};
 use crate::api::{self, Work};
 use crate::browser::{href, path_of};
@@ -15,17 +16,17 @@ use crate::components::{FormProblem, Icon, IconButton, Page, Question, Switch, e
 
 #[component]
 pub fn AgentsPage() -> impl IntoView {
-    let data = api::resource(|| async { Ok((api::list("/agents").await?, api::list("/routes").await?)) });
-    let content = move |data: Memo<(Vec<Agent>, Vec<Route>)>| {
+    let data = api::resource(|| async { Ok((api::list("/agents").await?, Offered::read().await?)) });
+    let content = move |data: Memo<(Vec<Agent>, Offered)>| {
         let find = move |name: &str| data.read().0.iter().find(|agent| agent.name == name).cloned();
         view! {
-            {addressed_dialog(find, move |saved| view! { <AgentDialog saved routes=data.get().1 /> })}
+            {addressed_dialog(find, move |saved| view! { <AgentDialog saved offered=data.get().1 /> })}
             {each(move || data.get().0, |agent| agent.name.clone(), card)}
         }
     };
     let add = || view! { <AddLink path="/agents?new">"Add an agent"</AddLink> };
     view! {
-        <Page title="Agents" about="Who can answer in a chat: instructions, and the route to a model." action=add>
+        <Page title="Agents" about="Who can answer in a chat: instructions, a route to a model, tools, skills and memory." action=add>
             {loaded(data, content)}
         </Page>
     }
@@ -78,9 +79,16 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
                 "Route "<a class="tag" href=move || href(&path_of("routes", &agent.read().route))>
                     {move || agent.get().route}
                 </a>
+                {move || agent.with(reach)}
             </span>
         </section>
     }
+}
+
+fn reach(agent: &Agent) -> String {
+    let list = |names: &[String]| if names.is_empty() { "all".to_owned() } else { names.join(", ") };
+    let tools = if agent.use_tools { list(&agent.tools) } else { "none".to_owned() };
+    format!("· Tools: {tools} · Skills: {} · Memory: {}", list(&agent.skills), if agent.memory { "on" } else { "off" })
 }
 
 fn ask_to_delete(Agent { name, is_default, .. }: Agent) {
@@ -91,11 +99,6 @@ fn ask_to_delete(Agent { name, is_default, .. }: Agent) {
         )
         .tell();
     }
-    Question::new(format!("Delete {name}?"), "Its chats are kept, and go on with the default agent.").ask(
-        "Delete",
-        move |_| {
-            let path = path_of("agents", &name);
-            async move { api::delete(&path).await }
-        },
-    );
+    Question::new(format!("Delete {name}?"), "Its chats are kept, and go on with the default agent.")
+        .ask_to("Delete", &path_of("agents", &name));
 }

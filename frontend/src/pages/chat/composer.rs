@@ -1,15 +1,16 @@
-//! Where a message is written. Its text is kept, across pages and reloads, until the server has taken it.
+//! Where a message is written. Its text and files are kept, across pages and reloads, until the server has taken them.
 
-use icondata_lu::{LuArrowUp, LuSquare};
+use icondata_lu::{LuArrowUp, LuPaperclip, LuSquare};
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{ChatSettings, MAX_MESSAGE_BYTES};
+use waypost_api::{ChatSettings, MAX_MESSAGE_BYTES, NewMessage};
 
+use super::attachments::Tray;
 use super::who::Who;
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{FormProblem, Icon};
+use crate::components::{FileButton, FormProblem, Icon, take_files, welcome_files};
 
 pub const COMPOSER: &str = ".dock textarea";
 
@@ -19,7 +20,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     draft_key: String,
     #[prop(into)] settings: Signal<ChatSettings>,
     choose: impl Fn(ChatSettings) + Copy + Send + Sync + 'static,
-    send: impl Fn(String) -> Sending + Copy + Send + Sync + 'static,
+    send: impl Fn(NewMessage) -> Sending + Copy + Send + Sync + 'static,
     work: Work,
     /// Whether the button stops an answer in place of sending.
     #[prop(optional)]
@@ -29,16 +30,33 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let key = StoredValue::new(format!("draft.{draft_key}"));
     let text = RwSignal::new(browser::recall(&key.read_value()).unwrap_or_default());
     Effect::new(move || browser::remember(&key.read_value(), &text.read()));
+    let tray = Tray::new(format!("files.{draft_key}"), work);
+    let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
+    let listeners = [
+        window_event_listener(ev::dragover, welcome_files),
+        window_event_listener(ev::drop, move |event| tray.add(take_files(&event, event.data_transfer()))),
+    ];
+    on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
+    let paste = move |event: ev::ClipboardEvent| {
+        // A word processor puts a picture of its text on the clipboard, beside the text.
+        let carried = event.clipboard_data().filter(|carried| !carried.types().includes(&"text/rtf".into(), 0));
+        tray.add(take_files(&event, carried));
+    };
     browser::focus_soon(COMPOSER);
 
     let submit = move || {
         let (sent, key) = (text.get_untracked(), key.get_value());
         if sent.len() > MAX_MESSAGE_BYTES {
             work.problem.set(Some(api::problem(None, "The message is larger than 1 MiB.")));
-        } else if !sent.trim().is_empty() {
-            let sending = send(sent.clone());
+        } else if !tray.arriving.read_untracked().is_empty() {
+            work.problem.set(Some(api::problem(None, "A file is still being read. Send again when it is attached.")));
+        } else if !untrack(is_empty) {
+            let ids: Vec<_> = tray.attached.read_untracked().iter().map(|attachment| attachment.id).collect();
+            let sending = send(NewMessage { text: sent.clone(), replaces: None, attachments: Some(ids.clone()) });
             work.run(async move {
                 let chat = sending.await?;
+                browser::remember(&key.replacen("draft", "files", 1), "");
+                tray.attached.try_update(|all| all.retain(|attachment| !ids.contains(&attachment.id)));
                 // What was typed while the request was under way stays, with the chat.
                 let typed = text.try_get_untracked().or_else(|| browser::recall(&key)).unwrap_or_default();
                 let (rest, chats_key) = (typed.strip_prefix(&sent).unwrap_or(&typed), format!("draft.{chat}"));
@@ -70,16 +88,20 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     view! {
         <div class="dock">
             <FormProblem work />
-            <div class="composer">
+            <div class="composer" on:paste=paste>
+                {tray.view()}
                 <MessageBox label="Message" text submit />
                 <div class="row">
                     <Who settings choose />
+                    <FileButton label="Attach files" class="icon-button" chosen=move |files| tray.add(files)>
+                        <Icon icon=LuPaperclip />
+                    </FileButton>
                     <button
                         type="button"
                         class="send"
                         aria-label=action
                         title=action
-                        disabled=move || !stop.get() && text.read().trim().is_empty()
+                        disabled=move || !stop.get() && is_empty()
                         on:click=press
                     >
                         {move || view! { <Icon icon=if stop.get() { LuSquare } else { LuArrowUp } /> }}

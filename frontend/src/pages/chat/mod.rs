@@ -1,5 +1,6 @@
 //! The chat page: a new chat, or one with its turns.
 
+mod attachments;
 mod composer;
 mod header;
 mod output;
@@ -44,15 +45,16 @@ struct OpenChat {
 }
 
 impl OpenChat {
-    async fn send(self, text: String, replaces: Option<Uuid>) -> api::Result<Uuid> {
+    async fn send(self, message: NewMessage) -> api::Result<Uuid> {
         self.save_pick().await?;
-        send(self.id, text, replaces).await?;
+        send(self.id, message).await?;
         self.following.try_set(true);
         Ok(self.id)
     }
 
     fn send_version(self, text: String, replaces: Uuid) {
-        self.work.run(async move { self.send(text, Some(replaces)).await.map(|_| browser::focus_soon(COMPOSER)) });
+        let message = NewMessage { text, replaces: Some(replaces), attachments: None };
+        self.work.run(async move { self.send(message).await.map(|_| browser::focus_soon(COMPOSER)) });
     }
 
     async fn save_pick(self) -> api::Result<()> {
@@ -68,8 +70,8 @@ impl OpenChat {
     }
 }
 
-async fn send(chat: Uuid, text: String, replaces: Option<Uuid>) -> api::Result<TurnId> {
-    api::post(&format!("/chats/{chat}/messages"), &NewMessage { text, replaces }).await
+async fn send(chat: Uuid, message: NewMessage) -> api::Result<TurnId> {
+    api::post(&format!("/chats/{chat}/messages"), &message).await
 }
 
 #[component]
@@ -81,11 +83,11 @@ pub fn NewChatPage() -> impl IntoView {
         browser::remember("who", &json!(chosen).to_string());
         settings.set(chosen);
     };
-    let begin = move |text: String| {
+    let begin = move |message: NewMessage| {
         let settings = settings.get_untracked();
         async move {
             let chat: Chat = api::post("/chats", &settings).await?;
-            if let Err(problem) = send(chat.id, text, None).await {
+            if let Err(problem) = send(chat.id, message).await {
                 api::delete(&format!("/chats/{}", chat.id)).await?;
                 return Err(problem);
             }
@@ -98,7 +100,8 @@ pub fn NewChatPage() -> impl IntoView {
         Ok((can_answer || !browser::is_admin() || !api::list::<Provider>("/providers").await?.is_empty(), can_answer))
     });
     let greeting = |set_up: Memo<(bool, bool)>| {
-        move || match set_up.get() {
+        move || {
+            match set_up.get() {
             (false, _) => view! {
                 <Empty
                     icon=LuServer
@@ -110,9 +113,7 @@ pub fn NewChatPage() -> impl IntoView {
             }
             .into_any(),
             (true, false) if !browser::is_admin() => view! {
-                <Empty icon=LuRoute title="No model can answer yet" text="An admin has to add a provider first.">
-                    {()}
-                </Empty>
+                <Empty icon=LuRoute title="No model can answer yet" text="An admin has to add a provider first." />
             }
             .into_any(),
             (true, false) => view! {
@@ -126,10 +127,11 @@ pub fn NewChatPage() -> impl IntoView {
             (true, true) => view! {
                 <div class="greeting">
                     <h2>"What do you want to ask?"</h2>
-                    <p class="muted">"Every answer comes with a receipt: who answered, why, and what it cost."</p>
+                    <p class="muted">"Every answer comes with a receipt: who answered, why, what it read and what it cost."</p>
                 </div>
             }
             .into_any(),
+        }
         }
     };
     view! {
@@ -223,7 +225,7 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
             draft_key=id.to_string()
             settings
             choose
-            send=move |text| open.send(text, None)
+            send=move |message| open.send(message)
             work
             stop=Signal::derive(move || running.get().is_some())
             on_stop=Callback::new(move |()| stop())

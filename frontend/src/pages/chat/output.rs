@@ -1,7 +1,8 @@
 //! A run's output: text as Markdown, with reasoning and tool calls folded away.
 
-use icondata_lu::{LuBrain, LuChevronRight, LuWrench};
+use icondata_lu::{LuBrain, LuChevronRight, LuInfo, LuWrench};
 use leptos::prelude::*;
+use serde_json::{Map, Value};
 use waypost_api::{Part, Parts, ToolCall};
 
 use crate::components::{Icon, Markdown};
@@ -18,11 +19,14 @@ pub fn Output(#[prop(into)] parts: Signal<Parts>, #[prop(into)] running: Signal<
         let first = parts.read_untracked().0.get(at).cloned();
         match first {
             Some(Part::Text { .. }) => view! { <Markdown text /> }.into_any(),
+            Some(Part::Notice { text }) => {
+                view! { <div class="notice"><Icon icon=LuInfo /><p>{text}</p></div> }.into_any()
+            }
             Some(Part::Reasoning { .. }) => {
                 let thinking = Signal::derive(move || running.get() && count.get() == at + 1);
                 view! { <Reasoning text thinking /> }.into_any()
             }
-            Some(Part::ToolCall(call)) => view! { <Call call parts /> }.into_any(),
+            Some(Part::ToolCall(call)) => view! { <Call call at parts running /> }.into_any(),
             _ => ().into_any(),
         }
     };
@@ -44,23 +48,28 @@ fn Reasoning(text: Memo<String>, thinking: Signal<bool>) -> impl IntoView {
 }
 
 #[component]
-fn Call(call: ToolCall, parts: Signal<Parts>) -> impl IntoView {
-    let ToolCall { id: called, name, arguments, .. } = call;
-    let result = Memo::new(move |_| {
-        parts.read().0.iter().find_map(|part| match part {
-            Part::ToolResult { id, text } if *id == called => Some(text.clone()),
-            _ => None,
-        })
-    });
+fn Call(call: ToolCall, at: usize, parts: Signal<Parts>, running: Signal<bool>) -> impl IntoView {
+    let ToolCall { name, arguments, .. } = call;
+    let earlier = parts.read_untracked().0[..at].iter().filter(|part| matches!(part, Part::ToolCall(_))).count();
+    let result = Memo::new(move |_| parts.read().tool_results().nth(earlier).cloned());
+    let given = serde_json::from_str::<Map<String, Value>>(&arguments).unwrap_or_default();
+    let about: String = given.values().find_map(Value::as_str).unwrap_or_default().chars().take(120).collect();
+    let mark = move || match result.read().as_ref().map(|result| result.failed) {
+        Some(true) => Some(view! { <span class="badge bad">"failed"</span> }),
+        None if !running.get() => Some(view! { <span class="badge">"not run"</span> }),
+        _ => None,
+    };
     view! {
-        <details class="aside">
-            <summary>
+        <details class="aside call">
+            <summary class:working=move || running.get() && result.read().is_none()>
                 <Icon icon=LuWrench />
-                {name}
+                <strong>{name}</strong>
+                <span>{about}</span>
+                {mark}
                 <Icon icon=LuChevronRight />
             </summary>
-            <pre>{arguments}</pre>
-            {move || result.get().map(|result| view! { <pre>{result}</pre> })}
+            <pre tabindex="0">{arguments}</pre>
+            {move || result.get().map(|result| view! { <pre tabindex="0">{result.text}</pre> })}
         </details>
     }
 }

@@ -6,14 +6,15 @@ use leptos::prelude::*;
 use uuid::Uuid;
 use waypost_api::{Finish, Part, Run, Status, Turn, TurnId};
 
+use super::attachments::Attached;
 use super::composer::MessageBox;
 use super::{COMPOSER, OpenChat, Output};
-use crate::components::{CopyButton, Icon, IconButton, Receipt};
+use crate::components::{Citations, CopyButton, Icon, IconButton, Receipt};
 use crate::{api, browser};
 
 #[component]
 pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
-    let Turn { text, run, versions } = turn;
+    let Turn { text, attachments, run, versions } = turn;
     let (id, text) = (run.id, Signal::stored(text));
     let (parts, run) = (RwSignal::new(run.output.clone()), RwSignal::new(run));
     let running = Signal::derive(move || run.read().status == Status::Running);
@@ -36,6 +37,7 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         let run = Some(run.get()).filter(|run| run.status != Status::Running)?;
         Some(view! {
             {ending(&run)}
+            <Citations run=run.clone() />
             <div class="under">
                 <div class="actions">
                     <Versions versions=versions.clone() shown=id chat busy />
@@ -49,6 +51,9 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
     };
     view! {
         <article class="turn">
+            <div class="chips sent">
+                {attachments.into_iter().map(|attachment| view! { <Attached attachment /> }).collect_view()}
+            </div>
             <Message text run=id chat busy />
             <div class="answer" aria-live="polite" aria-busy=move || running.get().to_string()>
                 <Output parts running />
@@ -100,7 +105,7 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) 
                     <CopyButton label="Copy the message" text />
                     <IconButton icon=LuPencil label="Edit the message" disabled=busy on:click=move |_| edit(true) />
                 </div>
-                <p tabindex="0" dir="auto">
+                <p tabindex="0" dir="auto" hidden=move || text.read().is_empty()>
                     {text}
                 </p>
             </div>

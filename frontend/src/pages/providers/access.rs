@@ -3,9 +3,8 @@
 use leptos::prelude::*;
 use waypost_api::{Driver, Preset, Provider, trim_base_url};
 
-use super::key::{KeyField, KeyForm};
 use crate::api::Work;
-use crate::components::{Segments, Select, TextField};
+use crate::components::{KeyField, KeyForm, Segments, Select, TextField};
 
 const CREDENTIAL: [&str; 2] = ["credential", "credential_ref"];
 

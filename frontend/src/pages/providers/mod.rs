@@ -2,7 +2,6 @@
 
 mod access;
 mod dialog;
-mod key;
 mod model_row;
 mod models;
 

@@ -29,12 +29,15 @@ pub fn RunTable(runs: Signal<Vec<Run>>, #[prop(into)] query: Signal<String>) -> 
 }
 
 fn row(run: Run, query: &str) -> impl IntoView + use<> {
-    let last = run.steps.last();
+    let last = run.last_step();
     let purpose = match run.kind {
         RunKind::Turn => run.agent.clone().unwrap_or_default(),
         RunKind::Call => run.key.as_ref().map_or("API call".to_owned(), |key| format!("Key: {key}")),
         RunKind::Title => "Chat title".to_owned(),
         RunKind::Probe => "Provider test".to_owned(),
+        RunKind::Index => "Indexing".to_owned(),
+        RunKind::Search => "Search".to_owned(),
+        RunKind::Memory => "Memory".to_owned(),
     };
     view! {
         <tr>
@@ -64,7 +67,7 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
             <td>
                 <StatusBadge status=run.status />
             </td>
-            <td class="right roomy">{last.and_then(|step| step.tokens_text())}</td>
+            <td class="right roomy">{run.tokens_text()}</td>
             <td class="right roomy">{run.duration_ms().map(duration_text)}</td>
             <td class="right">
                 {(run.status != Status::Running).then(|| total_text(run.cost_usd, run.unpriced_steps))}

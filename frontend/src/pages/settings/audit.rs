@@ -7,7 +7,21 @@ use waypost_api::{AuditAction, AuditEntry, FieldChange, Page};
 use crate::components::{Select, each, loaded};
 use crate::{api, browser};
 
-const KINDS: [&str; 8] = ["provider", "route", "agent", "secret", "budgets", "prices", "member", "key"];
+const KINDS: [&str; 13] = [
+    "provider",
+    "route",
+    "agent",
+    "secret",
+    "source",
+    "skill",
+    "check",
+    "MCP server",
+    "tool settings",
+    "budgets",
+    "prices",
+    "member",
+    "key",
+];
 
 #[component]
 pub fn AuditCard() -> impl IntoView {

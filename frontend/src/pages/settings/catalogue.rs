@@ -1,20 +1,16 @@
 //! How fresh the price catalogue is, and refreshing it from a file.
 
 use leptos::prelude::*;
-use leptos::{ev, html};
 use waypost_api::Catalogue;
 
 use crate::api::{self, Work};
-use crate::components::{FormProblem, loaded};
+use crate::components::{FileButton, FormProblem, Takes, loaded};
 
 #[component]
 pub fn CatalogueCard() -> impl IntoView {
-    let (work, imported, input) = (Work::default(), RwSignal::new(None), NodeRef::<html::Input>::new());
-    let import = move |event: ev::Event| {
-        let input = event_target::<web_sys::HtmlInputElement>(&event);
-        let Some(file) = input.files().and_then(|files| files.get(0)) else { return };
-        // Otherwise choosing the same file again would be no change.
-        input.set_value("");
+    let (work, imported) = (Work::default(), RwSignal::new(None));
+    let import = move |mut files: Vec<web_sys::File>| {
+        let Some(file) = files.pop() else { return };
         imported.set(None);
         work.run(async move {
             api::upload("/prices", file).await.map(|taken: Catalogue| _ = imported.try_set(Some(taken.models)))
@@ -25,7 +21,6 @@ pub fn CatalogueCard() -> impl IntoView {
         let size = move || catalogue.with(|Catalogue { models, date }| format!("{models} models, as of {date}."));
         view! { <p role="status">{size} {outcome}</p> }
     };
-    let choose = move |_| input.get_untracked().iter().for_each(|input| input.click());
     view! {
         <section class="card">
             <header>
@@ -36,10 +31,9 @@ pub fn CatalogueCard() -> impl IntoView {
                         <code>"model_prices_and_context_window.json"</code> "."
                     </p>
                 </div>
-                <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=choose>
+                <FileButton label="Import a file" chosen=import takes=Takes::One accept=".json" busy=work.busy>
                     "Import a file"
-                </button>
-                <input type="file" accept=".json" hidden node_ref=input on:change=import />
+                </FileButton>
             </header>
             {loaded(api::resource(|| api::get("/prices")), state)}
             <FormProblem work />

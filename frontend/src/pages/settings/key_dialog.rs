@@ -10,8 +10,9 @@ use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
 
-const OFFERED: [(Scope, &str); 3] = [
+const OFFERED: [(Scope, &str); 4] = [
     (Scope::Chat, "Call /v1, and use your chats and runs"),
+    (Scope::Search, "Search and read your sources"),
     (Scope::Metrics, "Scrape /metrics"),
     (Scope::Admin, "Do everything"),
 ];

@@ -12,12 +12,9 @@ mod members;
 use leptos::prelude::*;
 use waypost_api::{MonthlySpend, Usd, total_text};
 
-use super::path_parameter;
-use crate::api;
-use crate::browser::{self, href};
+use super::{Tab, tabs};
 use crate::components::Page;
-
-type Tab = (&'static str, &'static str, fn() -> AnyView);
+use crate::{api, browser};
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
@@ -28,18 +25,7 @@ pub fn SettingsPage() -> impl IntoView {
         (true, ("audit", "Audit trail", || audit::AuditCard().into_any())),
         (false, ("account", "Account", || account::AccountCards().into_any())),
     ];
-    let tabs = all.into_iter().filter(|(for_admins, _)| !for_admins || browser::is_admin()).map(|(_, tab)| tab);
-    let (tabs, named) = (StoredValue::new(tabs.collect::<Vec<_>>()), path_parameter("tab"));
-    let open = Memo::new(move |_| {
-        tabs.read_value().iter().position(|(name, ..)| Some(*name) == named.read().as_deref()).unwrap_or(0)
-    });
-    let link = move |(at, (name, label, _)): (usize, Tab)| {
-        view! {
-            <a href=href(&format!("/settings/{name}")) aria-current=move || (open.get() == at).then_some("page")>
-                {label}
-            </a>
-        }
-    };
+    let shown = all.into_iter().filter(|(for_admins, _)| !for_admins || browser::is_admin()).map(|(_, tab)| tab);
     let about = if browser::is_admin() {
         "Limits, access for people and programs, and who changed what."
     } else {
@@ -47,13 +33,7 @@ pub fn SettingsPage() -> impl IntoView {
     };
     view! {
         <Page title="Settings" about>
-            <nav class="tabs" aria-label="Settings">
-                {tabs.get_value().into_iter().enumerate().map(link).collect_view()}
-            </nav>
-            {move || {
-                let (_, _, content) = tabs.read_value()[open.get()];
-                untrack(content)
-            }}
+            {tabs("Settings", shown.collect())}
         </Page>
     }
 }

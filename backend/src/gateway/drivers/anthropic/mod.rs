@@ -54,11 +54,11 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     let mut choice = match tool_choice {
         ToolChoice::Auto if !one_call_at_a_time => Value::Null,
         ToolChoice::Auto => json!({"type": "auto"}),
-        ToolChoice::None => json!({"type": "none"}),
+        ToolChoice::None | ToolChoice::Spent => json!({"type": "none"}),
         ToolChoice::Required => json!({"type": "any"}),
         ToolChoice::Named(name) => json!({"type": "tool", "name": name}),
     };
-    if *one_call_at_a_time && *tool_choice != ToolChoice::None {
+    if *one_call_at_a_time && !matches!(tool_choice, ToolChoice::None | ToolChoice::Spent) {
         choice["disable_parallel_tool_use"] = true.into();
     }
     let format = match format {

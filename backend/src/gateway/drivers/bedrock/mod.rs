@@ -55,7 +55,7 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         let spec =
             |tool: &Tool| json!({"toolSpec": blocks::tool(tool, ("inputSchema", json!({"json": tool.parameters})))});
         let choice = match tool_choice {
-            ToolChoice::Auto | ToolChoice::None => Value::Null,
+            ToolChoice::Auto | ToolChoice::None | ToolChoice::Spent => Value::Null,
             ToolChoice::Required => json!({"any": {}}),
             ToolChoice::Named(name) => json!({"tool": {"name": name}}),
         };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use waypost_api::{Model, Part, Parts};
 
 use crate::gateway::drivers::{Target, set};
-use crate::prompt::{Format, Message, Options, Prompt};
+use crate::prompt::{Format, Message, Options, Prompt, ToolChoice};
 use crate::protocol::ChatRequest;
 
 const TOKEN_LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
@@ -30,6 +30,7 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
             json!({"type": "function", "function": function})
         });
         body["tools"] = tools.collect();
+        set(&mut body, [("tool_choice", json!((prompt.options.tool_choice == ToolChoice::Spent).then_some("none")))]);
         with_tools(target, model).for_each(|(name, value)| body[name] = value.clone());
     }
     let Options { temperature, top_p, stop, format, effort, others, .. } = &prompt.options;

@@ -38,7 +38,7 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     let Options { temperature, top_p, tool_choice, one_call_at_a_time, format, effort, .. } = &prompt.options;
     let choice = match tool_choice {
         ToolChoice::Auto => Value::Null,
-        ToolChoice::None => "none".into(),
+        ToolChoice::None | ToolChoice::Spent => "none".into(),
         ToolChoice::Required => "required".into(),
         ToolChoice::Named(name) => json!({"type": "function", "name": name}),
     };

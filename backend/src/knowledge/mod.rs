@@ -1,0 +1,114 @@
+//! Sources and search. Folders are copied into the `documents` table as text, and everything that reads goes there:
+//! no path that a person or a model gives ever reaches the file system.
+
+mod documents;
+mod embedder;
+mod folder;
+mod index;
+mod note;
+mod search;
+mod sources;
+mod sync;
+mod uploads;
+mod vectors;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sqlx::PgPool;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+use waypost_api::{Role, SourceSettings};
+
+pub use self::documents::MAX_LISTED;
+use self::embedder::Embedding;
+use self::index::Index;
+use self::sync::Follower;
+use crate::auth::Caller;
+use crate::config::Config;
+use crate::db::Snapshot;
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::runs::Runs;
+
+#[derive(Clone)]
+pub struct Knowledge(Arc<Shared>);
+
+struct Shared {
+    pool: PgPool,
+    runs: Runs,
+    gateway: Gateway,
+    /// Waypost's own, which no source may show.
+    own_folders: Vec<PathBuf>,
+    sources: Snapshot<Vec<Saved>>,
+    followers: Mutex<HashMap<Uuid, Arc<Follower>>>,
+    index: Index,
+    embedding: Embedding,
+    /// Wakes the task that makes vectors.
+    changed: Notify,
+    closing: CancellationToken,
+}
+
+#[derive(Clone)]
+struct Saved {
+    id: Uuid,
+    settings: SourceSettings,
+}
+
+impl Knowledge {
+    pub async fn open(pool: PgPool, runs: Runs, gateway: Gateway, config: &Config) -> anyhow::Result<Self> {
+        let own_folders = config.data_dir().into_iter().chain([config.secrets_dir.clone()]).collect();
+        let knowledge = Self(Arc::new(Shared {
+            pool,
+            runs,
+            gateway,
+            own_folders,
+            sources: Snapshot::default(),
+            followers: Mutex::default(),
+            index: Index::new()?,
+            embedding: Embedding::default(),
+            changed: Notify::new(),
+            closing: CancellationToken::new(),
+        }));
+        knowledge.reload().await?;
+        tokio::spawn(knowledge.0.closing.clone().run_until_cancelled_owned(knowledge.clone().keep_embedding()));
+        Ok(knowledge)
+    }
+
+    pub async fn reload(&self) -> sqlx::Result<()> {
+        self.0.sources.reload(async { sources::read(&mut *self.0.pool.acquire().await?).await }).await?;
+        self.follow_sources();
+        self.0.changed.notify_one();
+        Ok(())
+    }
+
+    pub fn close(&self) {
+        self.0.closing.cancel();
+    }
+
+    pub fn names_for(&self, reader: &Caller) -> Vec<String> {
+        self.readable(reader).into_iter().map(|source| source.settings.name).collect()
+    }
+
+    fn readable(&self, reader: &Caller) -> Vec<Saved> {
+        let admits = |source: &&Saved| {
+            reader.role == Role::Admin || source.settings.members.as_ref().is_none_or(|ids| ids.contains(&reader.id))
+        };
+        self.0.sources.get().iter().filter(admits).cloned().collect()
+    }
+
+    /// A source that the reader may not see does not exist for them.
+    fn readable_named(&self, reader: &Caller, name: &str) -> Result<Saved> {
+        sources::named(&self.readable(reader), name).cloned()
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| match error.is_panic() {
+        true => Error::internal(error),
+        false => Error::new(crate::error::Kind::Unavailable, "The server is shutting down."),
+    })
+}

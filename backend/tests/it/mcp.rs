@@ -1,0 +1,131 @@
+//! MCP servers: the official filesystem one, and scripted ones on both transports.
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn scripted(fields: Value) -> Value {
+    let (command, script) =
+        (format!("{ROOT}/../target/tools/python/bin/python"), format!("{ROOT}/tests/it/mcp_server.py"));
+    with(
+        json!({"name": "test", "command": command, "args": [script], "read_only": ["environment", "hang", "crash"]}),
+        fields,
+    )
+}
+
+async fn connected(server: &Server, name: &str) {
+    eventually(async || (server.get(&format!("mcp-servers/{name}")).await["connected"] == true).then_some(())).await;
+}
+
+#[tokio::test]
+async fn the_official_filesystem_server_reads_and_cannot_be_made_to_write() {
+    let (server, a, _b) = pair().await;
+    let file = server.write("shared/a.txt", "Forty-two");
+    let program = format!("{ROOT}/../frontend/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
+    let settings = json!({"name": "files", "command": "node", "args": [program, file.parent()]});
+    let added = server.post("mcp-servers", settings).await.ok();
+    let hint = |name: &str| {
+        added["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["read_only_hint"].clone()
+    };
+    assert_eq!([hint("read_text_file"), hint("write_file")], [true, false]);
+    server.ask().await;
+    assert!(a.offered().is_empty(), "a hint permits nothing");
+
+    server.patch("mcp-servers/files", json!({"read_only": ["typo"]})).await.refused(422, Some("read_only"), "typo");
+    server.patch("mcp-servers/files", json!({"read_only": ["read_text_file"]})).await.ok();
+    server.patch("agents/General", json!({"tools": ["files__read_text_file", "files__write_file"]})).await.ok();
+    let server = server.stop().start().await;
+    connected(&server, "files").await;
+    let write = json!({"path": file, "content": "Changed"});
+    let calls = [
+        ("files__read_text_file", json!({"path": file})),
+        ("files__read_text_file", json!({"path": server.launch.path("log")})),
+        ("files__write_file", write.clone()),
+        ("write_file", write),
+    ];
+    assert_each_says(&server.use_tools(&a, "Look", &calls).await, &["Forty-two", "Error: ", "no tool", "no tool"]);
+    assert_eq!(
+        (a.offered(), std::fs::read_to_string(&file).unwrap()),
+        (vec!["files__read_text_file".to_owned()], "Forty-two".to_owned())
+    );
+
+    server.post("checks", json!({"name": "Memory", "kind": "memory"})).await.ok();
+    server.delete("mcp-servers/files").await.ok();
+    server.ask().await;
+    assert!(a.offered().is_empty());
+}
+
+#[tokio::test]
+async fn a_program_gets_only_its_own_variables_and_their_secrets_come_back_scrubbed() {
+    let (server, a, _b) = pair().await;
+    server.put("secrets/token", json!({"value": "very-secret-token"})).await.ok();
+    let mut settings = scripted(json!({"env": {"MODE": "file:///plain", "TOKEN": "store:token"}}));
+    for (fields, field, cause) in [
+        (json!({"args": [settings["args"][0], "--fail"]}), "command", "It said: The token [secret] is wrong"),
+        (json!({"command": "no-such-program --flag"}), "command", "no program"),
+        (json!({"env": {"A": "env:WAYPOST_ADMIN_TOKEN"}}), "env", "own variables"),
+        (json!({"name": "my server"}), "name", "A to Z"),
+    ] {
+        server.post("mcp-servers", with(settings.clone(), fields)).await.refused(422, Some(field), cause);
+    }
+    assert_eq!(server.get("mcp-servers").await["items"], json!([]));
+    settings["read_only"] = json!(["environment"]);
+    server.post("mcp-servers", settings).await.ok();
+    let results = server.use_tools(&a, "Look", &[("test__environment", json!({}))]).await;
+    assert_each_says(&results, &["\n{\"MODE\": \"file:///plain\", \"TOKEN\": \"[secret]\"}\n"]);
+    server.delete("secrets/token").await.refused(409, None, "the MCP server “test”");
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_or_dies_fails_one_call_and_is_started_again() {
+    let (server, a, _b) = pair().await;
+    server.post("mcp-servers", scripted(json!({"timeout_seconds": 1}))).await.ok();
+    assert_each_says(&server.use_tools(&a, "Look", &[("test__hang", json!({}))]).await, &["did not answer within 1 s"]);
+    server.patch("mcp-servers/test", json!({"timeout_seconds": 600})).await.ok();
+    connected(&server, "test").await;
+    assert_each_says(&server.use_tools(&a, "Look", &[("test__crash", json!({}))]).await, &["did not answer"]);
+    connected(&server, "test").await;
+
+    a.then(Reply::calls(&[("test__hang", json!({}))]));
+    let run = server.send(&server.chat().await, "Look").await;
+    eventually(async || (server.get(&format!("runs/{run}")).await["steps"][0]["status"] == "done").then_some(())).await;
+    assert_eq!(server.post(&format!("runs/{run}/stop"), json!({})).await.ok()["status"], "stopped");
+}
+
+#[tokio::test]
+async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
+    let (server, a, _b) = pair().await;
+    let answer = async |headers: HeaderMap, Json(request): Json<Value>| {
+        let result = match request["method"].as_str().unwrap() {
+            _ if headers.get("authorization").is_none_or(|key| key != "Bearer the-key") => {
+                return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")]).into_response();
+            }
+            "initialize" => {
+                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "t", "version": "1"}})
+            }
+            "tools/list" => json!({"tools": [{"name": "wiki.find", "inputSchema": {"type": "object"}}]}),
+            "tools/call" => json!({"content": [{"type": "text", "text": request["params"].to_string()}]}),
+            _ => return StatusCode::ACCEPTED.into_response(),
+        };
+        let event = format!("data: {}\n\n", json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
+        ([("content-type", "text/event-stream"), ("connection", "close")], event).into_response()
+    };
+    let site = Site::start(Router::new().route("/mcp", post(answer))).await;
+    let settings = json!({"name": "wiki", "url": format!("{}/mcp", site.url), "read_only": ["wiki.find"]});
+    server.post("mcp-servers", settings.clone()).await.refused(422, Some("url"), "valid key");
+    server.put("secrets/wiki", json!({"value": "the-key"})).await.ok();
+    server.post("mcp-servers", with(settings, json!({"credential_ref": "store:wiki"}))).await.ok();
+    let call = [("wiki__wiki_find", json!({"for": "owls"}))];
+    assert_each_says(&server.use_tools(&a, "Look", &call).await, &[r#"{"for":"owls"}"#]);
+
+    server.put("secrets/wiki", json!({"value": "no-longer"})).await.ok();
+    drop(site);
+    eventually(async || server.use_tools(&a, "Look", &call).await[0].contains("did not answer").then_some(())).await;
+    assert_eq!((server.ask().await["answer"].clone(), a.offered()), (json!("Hi"), vec![]));
+}

@@ -1,0 +1,111 @@
+//! One source's card: how far it has come, what it skipped, and what an admin can do with it.
+
+use icondata_lu::{LuPencil, LuRefreshCw, LuTrash2};
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{Skipped, Source, SourceStatus};
+
+use super::uploads::Uploads;
+use crate::api::{self, Work};
+use crate::browser::{counted, folder_href, href, number, path_of};
+use crate::components::{FormProblem, Icon, IconButton, Question, take_files, welcome_files};
+
+pub fn card(source: Memo<Source>) -> impl IntoView {
+    let (name, is_folder) = source.with(|source| (source.settings.name.clone(), source.settings.path.is_some()));
+    let (path, work) = (StoredValue::new(path_of("sources", &name)), Work::default());
+    let uploads = (!is_folder).then(|| Uploads::new(&name, ""));
+    let refresh = move |_| {
+        let path = format!("{}/refresh", path.read_value());
+        work.run(async move { api::post::<Source>(&path, &json!({})).await.map(drop) });
+    };
+    let question = StoredValue::new(Question::new(
+        format!("Delete {name}?"),
+        if is_folder {
+            "Agents can no longer read it. The folder's files are left alone."
+        } else {
+            "Its uploaded files are deleted with it."
+        },
+    ));
+    let delete = move |_| question.get_value().ask_to("Delete", &path.read_value());
+    let badge = move || {
+        let status = source.read().status;
+        let class = match status {
+            SourceStatus::Indexing => "badge accent",
+            SourceStatus::Ready => "badge good",
+            SourceStatus::Failed => "badge bad",
+        };
+        view! { <span class=class>{status.as_str()}</span> }
+    };
+    let skipped = Memo::new(move |_| source.with(|source| (source.skipped.clone(), source.skipped_count)));
+    let edit = format!("Edit {name}");
+    view! {
+        <section
+            class="card"
+            aria-label=name.clone()
+            on:dragover=move |event| _ = uploads.map(|_| welcome_files(event))
+            on:drop=move |event| _ = uploads.map(|uploads| uploads.add(take_files(&event, event.data_transfer())))
+        >
+            <header>
+                <div>
+                    <h2>
+                        <a href=folder_href(&name, "")>{name.clone()}</a>
+                        {badge}
+                    </h2>
+                    <p class="muted" class:mono=is_folder>
+                        {move || source.get().settings.path.unwrap_or_else(|| "Uploaded files. Drop more here.".to_owned())}
+                    </p>
+                </div>
+                <div class="actions">
+                    {uploads.map(Uploads::button)}
+                    <a class="button" href=folder_href(&name, "")>"Browse"</a>
+                    <IconButton icon=LuRefreshCw label=format!("Refresh {name}") on:click=refresh />
+                    <a class="icon-button" href=href(&path_of("knowledge", &name)) aria-label=edit.clone() title=edit>
+                        <Icon icon=LuPencil />
+                    </a>
+                    <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
+                </div>
+            </header>
+            <FormProblem work />
+            {move || state(source.get())}
+            {uploads.map(Uploads::report)}
+            <Show when=move || skipped.read().1 != 0>
+                <details class="skipped">
+                    <summary class="hint">{move || format!("{} skipped", counted(skipped.read().1, "file"))}</summary>
+                    {move || skipped_files(skipped.get())}
+                </details>
+            </Show>
+        </section>
+    }
+}
+
+fn state(Source { settings, status, error, documents, waiting, vectors, .. }: Source) -> impl IntoView {
+    let embedded = vectors.as_ref().map(|vectors| vectors.documents);
+    let (done, total) = if waiting > 0 { (documents, documents + waiting) } else { (embedded.unwrap_or(0), documents) };
+    let facts = [
+        Some(counted(documents, "document")),
+        (waiting > 0).then(|| format!("{} to read", number(waiting as i64))),
+        Some(match &vectors {
+            Some(vectors) => format!("{} with vectors from {}", number(vectors.documents as i64), vectors.model),
+            None => "searched by words; give the route “embedding” a model to search by meaning too".to_owned(),
+        }),
+        settings.members.map(|ids| format!("for admins and {}", counted(ids.len(), "member"))),
+    ];
+    let stalled = vectors.and_then(|vectors| vectors.error).map(|why| format!("Searched by words for now. {why}"));
+    view! {
+        {(status == SourceStatus::Indexing).then(|| view! { <progress aria-label="Indexing" max=total.max(1) value=done></progress> })}
+        <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>
+        {error.map(|error| view! { <p class="notice bad">{error}</p> })}
+        {stalled.map(|why| view! { <p class="notice warn">{why}</p> })}
+    }
+}
+
+fn skipped_files((files, count): (Vec<Skipped>, usize)) -> impl IntoView {
+    let more = count.saturating_sub(files.len());
+    let file = |Skipped { path, reason }| view! { <li><span class="mono">{path}</span><span class="muted">{reason}</span></li> };
+    view! {
+        <ul class="lines" tabindex="0">
+            {files.into_iter().map(file).collect_view()}
+            {(more > 0).then(|| view! { <li class="muted">{format!("And {} more.", number(more as i64))}</li> })}
+        </ul>
+    }
+}

@@ -1,0 +1,113 @@
+//! The viewer that citations and search hits open. It shows the text that a model reads.
+
+use leptos::prelude::*;
+use leptos_router::hooks::use_query_map;
+use wasm_bindgen::JsCast;
+use waypost_api::{Document, extension, is_markdown, split_front_matter};
+use web_sys::{Element, ScrollIntoViewOptions, ScrollLogicalPosition};
+
+use super::folder::Folder;
+use crate::api;
+use crate::browser::{encode, folder_href, href};
+use crate::components::{Markdown, NoteLinks, loaded, set_title};
+
+/// Drawing megabytes at once would freeze the page.
+const BYTES_AT_A_TIME: usize = 200_000;
+
+#[component]
+pub fn DocumentPage() -> impl IntoView {
+    let query = use_query_map();
+    let page = move || {
+        let given = |name| query.read().get(name);
+        let (source, path) = (given("source").unwrap_or_default(), given("path"));
+        let (folder, at) =
+            (given("folder").unwrap_or_default(), given("at").and_then(|at| at.parse().ok()).unwrap_or(0));
+        untrack(|| match path {
+            Some(path) => {
+                let endpoint = format!("/documents/text?source={}&path={}", encode(&source), encode(&path));
+                loaded(api::resource(move || api::get(endpoint.clone())), move |note| move || document(note.get(), at))
+                    .into_any()
+            }
+            None => {
+                let name = folder.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(&source);
+                view! { {heading(&source, &folder, name)}<Folder source=source.clone() path=folder.clone() /> }
+                    .into_any()
+            }
+        })
+    };
+    view! { <div class="page">{page}</div> }
+}
+
+fn heading(source: &str, path: &str, title: &str) -> impl IntoView + use<> {
+    set_title(title);
+    let above = path.match_indices('/').map(|(at, _)| (path[..at].rsplit('/').next().unwrap_or_default(), &path[..at]));
+    let crumbs = [(source, "")].into_iter().filter(|_| !path.is_empty()).chain(above);
+    let crumbs = crumbs.map(|(name, folder)| view! { " / "<a href=folder_href(source, folder)>{name.to_owned()}</a> });
+    view! {
+        <header>
+            <div>
+                <nav class="crumbs hint" aria-label="Folders">
+                    <a href=href("/knowledge")>"Knowledge"</a>
+                    {crumbs.collect_view()}
+                    {path.rsplit('/').next().filter(|name| !name.is_empty()).map(|name| format!(" / {name}"))}
+                </nav>
+                <h1>{title.to_owned()}</h1>
+            </div>
+        </header>
+    }
+}
+
+/// `at` is where the passage that was found begins.
+fn document(Document { source, path, title, text }: Document, at: usize) -> impl IntoView {
+    let (head, at) = (heading(&source, &path, &title), text.floor_char_boundary(at));
+    let start = if at < BYTES_AT_A_TIME / 2 { 0 } else { at };
+    let (size, shown) = (text.len(), RwSignal::new(start..start + BYTES_AT_A_TIME));
+    let passage = letters(text[at..].lines().find(|line| letters(line).len() > 8).unwrap_or_default());
+    if at > 0 {
+        request_animation_frame(move || _ = point_at(&passage.chars().take(24).collect::<String>()));
+    }
+    let (is_markdown, is_prose) =
+        (is_markdown(&path), ["pdf", "docx", "html", "htm", "txt"].contains(&extension(&path).as_str()));
+    let folder = path.rsplit_once('/').map(|(folder, _)| folder.to_owned()).unwrap_or_default();
+    provide_context(NoteLinks { source, folder });
+    let body = move || {
+        let part = &text[text.floor_char_boundary(shown.read().start)..text.floor_char_boundary(shown.read().end)];
+        if !is_markdown {
+            let blocks = part.split_inclusive("\n\n").map(|block| view! { <p dir="auto">{block.to_owned()}</p> });
+            return view! { <div class="plain" class:mono=!is_prose>{blocks.collect_view()}</div> }.into_any();
+        }
+        let (front, rest) = split_front_matter(part);
+        let rest = rest.trim_start().strip_prefix(&format!("# {title}\n")).unwrap_or(rest);
+        view! {
+            {(!front.is_empty()).then(|| view! { <pre class="front-matter">{front.to_owned()}</pre> })}
+            <Markdown text=rest.to_owned() />
+        }
+        .into_any()
+    };
+    view! {
+        {head}
+        <Show when=move || shown.read().start != 0>
+            <button type="button" class="button earlier" on:click=move |_| shown.set(0..BYTES_AT_A_TIME)>"Show from the beginning"</button>
+        </Show>
+        <article class="document">{body}</article>
+        <Show when=move || { shown.read().end < size }>
+            <button type="button" class="button earlier" on:click=move |_| shown.write().end += BYTES_AT_A_TIME>"Show more"</button>
+        </Show>
+    }
+}
+
+/// Marks the first block that holds these letters.
+fn point_at(wanted: &str) -> Option<()> {
+    let blocks = leptos::prelude::document().query_selector_all(".document :is(p, li, h2, h3, tr, pre)").ok()?;
+    let mut blocks = (0..blocks.length()).filter_map(|at| blocks.get(at));
+    let found = blocks.find(|block| letters(&block.text_content().unwrap_or_default()).contains(wanted))?;
+    let (found, options) = (found.unchecked_into::<Element>(), ScrollIntoViewOptions::new());
+    options.set_block(ScrollLogicalPosition::Center);
+    found.scroll_into_view_with_scroll_into_view_options(&options);
+    found.set_attribute("data-found", "").ok()
+}
+
+/// The same before and after Markdown is drawn.
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphabetic()).collect()
+}

@@ -1,0 +1,87 @@
+//! The Memory page: what agents remember about the person who is logged in.
+
+use icondata_lu::{LuBrain, LuPencil, LuPlus, LuTrash2};
+use leptos::prelude::*;
+use waypost_api::{Fact, Memory};
+
+use crate::api::{self, Work};
+use crate::browser;
+use crate::components::{Check, Empty, FormDialog, Icon, IconButton, Page, Question, TextField, each, loaded};
+
+#[component]
+pub fn MemoryPage() -> impl IntoView {
+    let (memories, editing) = (api::resource(|| api::list::<Memory>("/memories")), RwSignal::new(None));
+    api::keep_fresh(move || memories.refetch());
+    let add = move || {
+        view! {
+            <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
+                <Icon icon=LuPlus />
+                "Add a memory"
+            </button>
+        }
+    };
+    let row = move |memory: Memo<Memory>| {
+        let (path, text) = (format!("/memories/{}", memory.read().id), move || memory.get().fact.text);
+        let forget = move |_| Question::new("Forget this?", text()).ask_to("Forget", &path);
+        view! {
+            <li>
+                <div>
+                    <p class="row wrap">
+                        <span dir="auto">{text}</span>
+                        {move || memory.read().fact.always.then(|| view! { <span class="badge accent">"always"</span> })}
+                    </p>
+                    <p class="hint">{move || browser::day_and_time(memory.read().updated_at)}</p>
+                </div>
+                <div class="actions">
+                    <IconButton icon=LuPencil label="Edit" on:click=move |_| editing.set(Some(Some(memory.get_untracked()))) />
+                    <IconButton icon=LuTrash2 label="Forget" on:click=forget />
+                </div>
+            </li>
+        }
+    };
+    let empty = move || {
+        let text =
+            "An agent whose memory is on notes the lasting facts that you tell it, and recalls them when they matter.";
+        view! { <Empty icon=LuBrain title="Nothing is remembered" text>{add()}</Empty> }
+    };
+    let forget_all = |_| Question::new("Forget everything?", "Your chats are kept.").ask_to("Forget", "/memories");
+    let list = move |memories: Memo<Vec<Memory>>| {
+        view! {
+            <Show when=move || !memories.read().is_empty() fallback=empty>
+                <ul class="rows card">{each(move || memories.get(), |memory| memory.id, row)}</ul>
+                <button type="button" class="button earlier" on:click=forget_all>"Forget everything"</button>
+            </Show>
+        }
+    };
+    view! {
+        <Page title="Memory" about="What agents remember about you. Nobody else sees it here, admins included." action=add>
+            {loaded(memories, list)}
+            {move || editing.get().map(|saved| view! { <MemoryDialog saved close=move || editing.set(None) /> })}
+        </Page>
+    }
+}
+
+#[component]
+fn MemoryDialog(saved: Option<Memory>, close: impl Fn() + Copy + Send + Sync + 'static) -> impl IntoView {
+    let (id, fact) = saved.map(|memory| (memory.id, memory.fact)).unzip();
+    let (Fact { text, topics, always }, work) = (fact.unwrap_or_default(), Work::default());
+    let (text, topics, always) = (RwSignal::new(text), RwSignal::new(topics), RwSignal::new(always));
+    let save = move || {
+        let fact = Fact { text: text.get(), topics: topics.get(), always: always.get() };
+        async move {
+            match id {
+                Some(id) => api::patch(&format!("/memories/{id}"), &fact).await,
+                None => api::post::<Memory>("/memories", &fact).await.map(drop),
+            }
+        }
+    };
+    view! {
+        <FormDialog title=if id.is_some() { "Edit a memory" } else { "Add a memory" } close work save fields=&["text", "topics"]>
+            <TextField label="Fact" name="text" value=text work rows=2 placeholder="I am allergic to peanuts" />
+            <TextField label="Topics" name="topics" value=topics work placeholder="food recipe restaurant">
+                "It is recalled when a message has one of these words, or one of its own."
+            </TextField>
+            <Check on=always set=move |on| always.set(on)>"Recall it for every message"</Check>
+        </FormDialog>
+    }
+}

@@ -1,0 +1,142 @@
+//! The checks behind the `status` tool, each with what it reads now.
+
+use icondata_lu::LuHeartPulse;
+use leptos::prelude::*;
+use waypost_api::{Check, CheckKind, Reading};
+
+use super::edit_and_delete;
+use crate::api::{self, Work};
+use crate::browser::{self, path_of};
+use crate::components::{Empty, FormDialog, KeyField, KeyForm, Segments, TextField, each, loaded};
+use crate::pages::{AddLink, addressed_dialog};
+
+const KINDS: [(CheckKind, &str); 5] = [
+    (CheckKind::Http, "HTTP"),
+    (CheckKind::Tcp, "TCP"),
+    (CheckKind::Prometheus, "Prometheus"),
+    (CheckKind::Disk, "Disk"),
+    (CheckKind::Memory, "Memory"),
+];
+
+#[component]
+pub fn CheckCard() -> impl IntoView {
+    let (checks, readings) =
+        (api::resource(|| api::list::<Check>("/checks")), api::resource(|| api::list::<Reading>("/status")));
+    let row = move |check: Memo<Check>| {
+        let name = check.get().name;
+        let reading = move || readings.get()?.ok()?.into_iter().find(|reading| reading.check == check.read().name);
+        let kind = move || KINDS.iter().find(|(kind, _)| *kind == check.read().kind).map(|(_, name)| *name);
+        view! {
+            <li>
+                <div>
+                    <p class="row wrap">
+                        <strong>{name.clone()}</strong>
+                        <span class="hint">{kind}" "{move || check.get().target}</span>
+                    </p>
+                    {move || reading().map_or_else(|| view! { <p class="hint working">"Measuring"</p> }.into_any(), shown)}
+                </div>
+                <div class="actions">{edit_and_delete("checks", "checks", &name, || "Agents will no longer see it.".to_owned())}</div>
+            </li>
+        }
+    };
+    let list = move |checks: Memo<Vec<Check>>| {
+        let text = "Add a service, a disk or a Prometheus query, and agents can say how it is doing.";
+        let empty = move || view! { <Empty icon=LuHeartPulse title="No checks yet" text /> };
+        let find = move |name: &str| checks.get().into_iter().find(|check| check.name == name);
+        view! {
+            {addressed_dialog(find, |saved| view! { <CheckDialog saved /> })}
+            <Show when=move || !checks.read().is_empty() fallback=empty>
+                <ul class="rows">{each(move || checks.get(), |check| check.name.clone(), row)}</ul>
+            </Show>
+        }
+    };
+    view! {
+        <section class="card">
+            <header>
+                <div>
+                    <h2>"Checks"</h2>
+                    <p class="muted">"The status tool takes all of these, each time that it is called."</p>
+                </div>
+                <button type="button" class="button" on:click=move |_| readings.refetch()>"Measure again"</button>
+                <AddLink path="/tools/checks?new">"Add a check"</AddLink>
+            </header>
+            {loaded(checks, list)}
+        </section>
+    }
+}
+
+fn shown(Reading { ok, text, taken_at, .. }: Reading) -> AnyView {
+    view! {
+        <p class="reading">
+            <span class=if ok { "badge good" } else { "badge bad" }>{if ok { "ok" } else { "failed" }}</span>
+            {format!(" {text} ")}
+            <span class="hint">{browser::clock_time(taken_at)}</span>
+        </p>
+    }
+    .into_any()
+}
+
+#[component]
+fn CheckDialog(saved: Option<Check>) -> impl IntoView {
+    let text = |field: fn(&Check) -> &String| RwSignal::new(saved.as_ref().map(field).cloned().unwrap_or_default());
+    let (name, target, query) = (text(|check| &check.name), text(|check| &check.target), text(|check| &check.query));
+    let kind = RwSignal::new(saved.as_ref().map_or(CheckKind::Http, |check| check.kind));
+    let key = KeyForm::new(saved.as_ref().and_then(|check| check.credential_ref.as_deref()), None);
+    let title = saved.as_ref().map_or("Add a check".to_owned(), |check| format!("Edit {}", check.name));
+    let (work, reading) = (Work::default(), RwSignal::new(None));
+    let typed = move || {
+        let (name, kind, target, query) = (name.get(), kind.get(), target.get(), query.get());
+        let key = key.stored(name.clone());
+        async move { Ok(Check { name, kind, target, query, credential_ref: key.await? }) }
+    };
+    let save = move || {
+        let (saved, typed) = (saved.clone(), typed());
+        async move {
+            match (saved, typed.await?) {
+                (Some(saved), check) => {
+                    api::patch(&path_of("checks", &saved.name), &api::changes(&saved, &check)).await
+                }
+                (None, check) => api::post::<Check>("/checks", &check).await.map(drop),
+            }
+        }
+    };
+    let try_it = move |_| {
+        let typed = untrack(typed);
+        reading.set(None);
+        work.run(async move {
+            api::post("/checks/validate", &typed.await?).await.map(|taken| _ = reading.try_set(Some(taken)))
+        });
+    };
+    let place = move || {
+        let (label, placeholder) = match kind.get() {
+            CheckKind::Http => ("Address", "https://photos.lan/health"),
+            CheckKind::Tcp => ("Host and port", "nas.lan:22"),
+            CheckKind::Prometheus => ("Prometheus's address", "http://localhost:9090"),
+            CheckKind::Disk => ("A folder on the disk", "/"),
+            CheckKind::Memory => return None,
+        };
+        Some(view! { <TextField label name="target" value=target work placeholder /> })
+    };
+    view! {
+        <FormDialog title close=|| browser::leave_for("/tools/checks") work save fields=&["name", "target", "query", "credential_ref"]>
+            <TextField label="Name" name="name" value=name work>
+                "The model reads it, so say what is measured, and in which unit."
+            </TextField>
+            <div class="row wrap">
+                <span class="label">"Kind"</span>
+                <Segments label="Kind" options=KINDS.to_vec() value=kind set=move |chosen| kind.set(chosen) />
+            </div>
+            {place}
+            <Show when=move || kind.get() == CheckKind::Prometheus>
+                <TextField label="Query" name="query" value=query work rows=2 placeholder="node_load1" />
+            </Show>
+            <Show when=move || matches!(kind.get(), CheckKind::Http | CheckKind::Prometheus)>
+                <KeyField key label="Bearer token" fields=["credential", "credential_ref"] hint="If it asks for one." work />
+            </Show>
+            <div class="row" role="status">
+                <button type="button" class="button" on:click=try_it>"Try it"</button>
+                {move || reading.get().map(shown)}
+            </div>
+        </FormDialog>
+    }
+}

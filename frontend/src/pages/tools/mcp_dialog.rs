@@ -1,0 +1,187 @@
+//! The MCP server dialog: connect, see the tools, mark those that only read, and save.
+
+use leptos::ev;
+use leptos::prelude::*;
+use waypost_api::{McpServer, McpSettings, McpTool, Page};
+
+use super::variables::{Variables, VariablesField};
+use crate::api::{self, Work};
+use crate::browser::{self, path_of};
+use crate::components::{Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField};
+
+#[derive(Clone, Copy)]
+struct Form {
+    name: RwSignal<String>,
+    is_command: RwSignal<bool>,
+    command: RwSignal<String>,
+    variables: Variables,
+    url: RwSignal<String>,
+    key: KeyForm,
+    seconds: RwSignal<String>,
+    marked: RwSignal<Vec<String>>,
+    enabled: bool,
+}
+
+pub fn command_line(settings: &McpSettings) -> String {
+    let is_plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c));
+    let quoted = |word: &String| {
+        if is_plain(word) { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    };
+    settings.command.iter().chain(&settings.args).map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+impl Form {
+    fn settings(self) -> impl Future<Output = api::Result<McpSettings>> {
+        let (name, is_command, line, url) =
+            (self.name.get(), self.is_command.get(), self.command.get(), self.url.get());
+        let (env, key) = (self.variables.stored(name.clone()), self.key.stored(name.clone()));
+        let (seconds, read_only) = (self.seconds.get(), self.marked.get());
+        async move {
+            let seconds = Some(seconds.trim()).filter(|typed| !typed.is_empty()).map(str::parse).transpose();
+            let timeout_seconds = seconds.map_err(|_| api::problem(Some("timeout_seconds"), "Give a whole number."))?;
+            let shared =
+                McpSettings { name, read_only, timeout_seconds, enabled: self.enabled, ..McpSettings::default() };
+            if !is_command {
+                return Ok(McpSettings { url: Some(url), credential_ref: key.await?, ..shared });
+            }
+            let mut words =
+                shlex::split(&line).ok_or_else(|| api::problem(Some("command"), "A quote is not closed."))?.into_iter();
+            Ok(McpSettings { command: words.next(), args: words.collect(), env: env.await?, ..shared })
+        }
+    }
+}
+
+#[component]
+pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
+    let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
+    let (is_new, work, close) = (saved.is_none(), Work::default(), || browser::leave_for("/tools/mcp"));
+    let usual = ["PATH", "HOME"].map(|name| (name.to_owned(), format!("env:{name}")));
+    let start = saved.clone().unwrap_or(McpSettings { env: usual.into(), enabled: true, ..McpSettings::default() });
+    let title = if is_new { "Add an MCP server".to_owned() } else { format!("Edit {}", start.name) };
+    let form = Form {
+        command: RwSignal::new(command_line(&start)),
+        name: RwSignal::new(start.name),
+        is_command: RwSignal::new(start.url.is_none()),
+        variables: Variables::new(start.env),
+        url: RwSignal::new(start.url.unwrap_or_default()),
+        key: KeyForm::new(start.credential_ref.as_deref(), None),
+        seconds: RwSignal::new(start.timeout_seconds.map(|seconds| seconds.to_string()).unwrap_or_default()),
+        marked: RwSignal::new(start.read_only),
+        enabled: start.enabled,
+    };
+    let (tools, is_fresh) = (RwSignal::new(known), RwSignal::new(false));
+    let connect = move || {
+        let settings = untrack(|| form.settings());
+        work.run(async move {
+            let found = api::post::<Page<McpTool>>("/mcp-servers/validate", &settings.await?).await?.items;
+            form.marked.try_update(|marked| marked.retain(|name| found.iter().any(|tool| tool.name == *name)));
+            tools.try_set(Some(found));
+            is_fresh.try_set(true);
+            Ok(())
+        });
+    };
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        if tools.read_untracked().is_none() {
+            return connect();
+        }
+        let (saved, settings, is_fresh) = (saved.clone(), untrack(|| form.settings()), is_fresh.get_untracked());
+        work.run(async move {
+            match (saved, settings.await?) {
+                (Some(saved), settings) => {
+                    let path = format!("{}?validate={is_fresh}", path_of("mcp-servers", &saved.name));
+                    api::patch(&path, &api::changes(&saved, &settings)).await?;
+                }
+                (None, settings) => drop(api::post::<McpServer>("/mcp-servers", &settings).await?),
+            }
+            close();
+            Ok(())
+        });
+    };
+    let by_url = move || {
+        view! {
+            <TextField label="URL" name="url" value=form.url work placeholder="http://localhost:3000/mcp" />
+            <KeyField key=form.key label="Bearer token" fields=["credential", "credential_ref"] hint="If the server asks for one." work />
+        }
+    };
+    view! {
+        <Dialog title close wide=true>
+            <form on:submit=submit>
+                <div class="body">
+                    <Show when=move || is_new>
+                        <TextField label="Name" name="name" value=form.name work placeholder="files">
+                            "It begins the name of each of its tools."
+                        </TextField>
+                    </Show>
+                    <div class="row">
+                        <span class="label">"Reached by"</span>
+                        <Segments
+                            label="Reached by"
+                            options=vec![(true, "Command"), (false, "URL")]
+                            value=form.is_command
+                            set=move |chosen| form.is_command.set(chosen)
+                        />
+                    </div>
+                    <Show when=move || form.is_command.get() fallback=by_url>
+                        <TextField
+                            label="Command"
+                            name="command"
+                            value=form.command
+                            work
+                            placeholder="npx -y @modelcontextprotocol/server-filesystem /srv/shared"
+                        >
+                            "It runs on the server, as Waypost's user. Put quotes around an argument with spaces."
+                        </TextField>
+                        <VariablesField variables=form.variables work />
+                    </Show>
+                    <TextField label="Seconds for a call" name="timeout_seconds" value=form.seconds work placeholder="20" />
+                    {move || tools.get().map(|tools| marks(tools, form.marked))}
+                    <FormProblem work fields=&["name", "command", "url", "env", "credential_ref", "timeout_seconds"] />
+                </div>
+                <footer>
+                    <Show when=move || tools.read().is_some()>
+                        <button type="button" class="button quiet first" on:click=move |_| connect()>"Read its tools again"</button>
+                    </Show>
+                    <button type="button" class="button" on:click=move |_| close()>"Cancel"</button>
+                    <Submit work>{move || if tools.read().is_some() { "Save" } else { "Connect" }}</Submit>
+                </footer>
+            </form>
+        </Dialog>
+    }
+}
+
+fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
+    let suggested: Vec<_> = tools.iter().filter(|tool| tool.read_only_hint).map(|tool| tool.name.clone()).collect();
+    let mark = move |name: &String, on: bool| {
+        marked.write().retain(|other| other != name);
+        marked.write().extend(on.then(|| name.clone()));
+    };
+    let row = move |McpTool { name, description, read_only_hint, .. }| {
+        let name = StoredValue::new(name);
+        view! {
+            <li>
+                <Check on=Signal::derive(move || marked.read().contains(&name.read_value())) set=move |on| mark(&name.read_value(), on)>
+                    <span class="mono">{name.get_value()}</span>
+                    {read_only_hint.then(|| view! { <span class="badge">"says it only reads"</span> })}
+                </Check>
+                <p class="hint" title=description.clone()>{description.clone()}</p>
+            </li>
+        }
+    };
+    let list = NodeRef::<leptos::html::Div>::new();
+    list.on_load(|list| list.scroll_into_view_with_bool(false));
+    view! {
+        <div class="field" role="group" aria-label="Read-only tools" node_ref=list>
+            <div class="row">
+                <span class="label">"Read-only tools"</span>
+                {(!suggested.is_empty()).then(|| view! {
+                    <button type="button" class="link hint" on:click=move |_| suggested.iter().for_each(|name| mark(name, true))>
+                        "Mark those that say so"
+                    </button>
+                })}
+            </div>
+            <p class="hint">"Mark a tool only if it changes nothing and sends nothing away. What the server says is only a claim."</p>
+            <ul class="models">{tools.into_iter().map(row).collect_view()}</ul>
+        </div>
+    }
+}
