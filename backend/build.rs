@@ -50,7 +50,7 @@ fn main() -> Result<()> {
         .out_name("app")
         .web(true)?
         .omit_default_module_path(false)
-        .remove_name_section(is_release())
+        .remove_name_section(true)
         .generate(&assets)?;
 
     let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?.iter().map(fs::read).collect();

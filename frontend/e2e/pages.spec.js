@@ -66,7 +66,13 @@ async function furnishReading(server, provider) {
   ];
   await server.api("POST", "mcp-servers", { name: "files", command: "node", args, read_only: ["read_text_file"] });
   await server.api("POST", "memories", { text: "My NAS runs TrueNAS", topics: "storage backup" });
-  await server.api("PATCH", "agents/Research", { route: "careful", memory: true, tools: ["search", "read", "status"] });
+  await server.api("PUT", "routes/summarize", { chain: [{ provider: "Cloud", model: "small" }] });
+  provider.title = "[]";
+  await server.api("PATCH", "agents/Research", {
+    route: "summarize",
+    memory: true,
+    tools: ["search", "read", "status"],
+  });
   const { id } = await server.api("POST", "chats", { title: "Backup schedule", agent: "Research" });
   const answer =
     "Every night at **02:00**, to the off-site disk.\n\n## Sources\n- Notes/home/Backups.md\n- Notes/Schedule.md";

@@ -47,10 +47,10 @@ test("a folder is added, searched, cited in an answer, and opened from the citat
     .then((reply) => reply.say("At two.\n\n## Sources\n- Notes/home/Backups.md\n- Notes/made-up.md").end());
   await send(page, "When is the NAS copied?");
   await expect(page.locator(".receipt summary")).toContainText("1 tool");
-  await page.locator(".call summary", { hasText: "NAS backup" }).click();
-  await expect(page.locator(".call")).toContainText("<script>alert(1)</script>");
+  await page.locator(".tool-call summary", { hasText: "NAS backup" }).click();
+  await expect(page.locator(".tool-call")).toContainText("<script>alert(1)</script>");
   const sources = page.getByRole("group", { name: "Sources" });
-  await expect(sources).toContainText("Unverified: Notes/made-up.md");
+  await expect(page.locator(".answer blockquote")).toHaveText(/Unverified.*Notes\/made-up.md/);
   await link(sources, "Backups").click();
   await link(page, "the plan").click();
   await expect(page.getByText("Boot from the stick.")).toBeVisible();
@@ -155,7 +155,7 @@ test("checks, limits and skills are set up in their tabs", async ({ page, open, 
   await link(page, "Web and limits").click();
   await page.getByLabel("Tool calls for one message").fill("3");
   await button(page, "Save").click();
-  await expect(page.getByText("Saved")).toBeVisible();
+  await expect(page.getByText("Saved", { exact: true })).toBeVisible();
   expect((await server.api("GET", "tools/settings")).max_calls).toBe(3);
 
   const skill = "---\nname: minutes\ndescription: Writes minutes\n---\nBe brief.";

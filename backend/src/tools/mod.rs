@@ -1,6 +1,7 @@
 //! The tools that a model may call. None of them changes anything, and each returns raw text: the prompt fences it.
 
 mod checks;
+mod definitions;
 mod mcp;
 mod notes;
 mod settings;

@@ -1,13 +1,13 @@
 //! What a run read and cited, as chips that open it.
 
-use icondata_lu::{LuFileText, LuGlobe, LuPaperclip, LuTriangleAlert, LuWrench};
+use icondata_lu::{LuFileText, LuGlobe, LuPaperclip, LuWrench};
 use leptos::prelude::*;
-use waypost_api::{Citation, Reference, ReferenceKind, Run};
+use waypost_api::{Reference, ReferenceKind, Run};
 
 use super::Icon;
 use crate::browser::document_href;
 
-/// Its checked citations; or else what it read whole, and the search hits that its answer names.
+/// Its verified citations; or else what it read whole, and the search hits that its answer names.
 #[component]
 pub fn Citations(run: Run) -> impl IntoView {
     let is_named = |read: &Reference| {
@@ -16,7 +16,7 @@ pub fn Citations(run: Run) -> impl IntoView {
     let used = run.read.iter().filter(|read| read.kind != ReferenceKind::Tool && (!read.is_snippet || is_named(read)));
     let chips: Vec<_> = match run.citations.is_empty() {
         true => used.cloned().map(chip).collect(),
-        false => run.citations.iter().cloned().map(citation).collect(),
+        false => run.citations.iter().filter_map(|citation| citation.read.clone()).map(chip).collect(),
     };
     (!chips.is_empty()).then(|| view! { <div class="chips" role="group" aria-label="Sources">{chips}</div> })
 }
@@ -35,18 +35,6 @@ pub fn Readings(run: Run) -> impl IntoView {
     shown
         .map(|(label, chips)| view! { <div class="chips"><span class="hint">{label}</span>{chips}</div> })
         .collect_view()
-}
-
-fn citation(Citation { text, read }: Citation) -> AnyView {
-    let unverified = || {
-        view! {
-            <span class="tag warn" title="Nothing that was read for this answer matches it">
-                <Icon icon=LuTriangleAlert />
-                <span>{format!("Unverified: {text}")}</span>
-            </span>
-        }
-    };
-    read.map_or_else(|| unverified().into_any(), chip)
 }
 
 fn chip(Reference { kind, id, title, .. }: Reference) -> AnyView {

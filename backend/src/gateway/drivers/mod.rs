@@ -11,6 +11,7 @@ mod fault;
 mod list;
 mod openai;
 mod openaicompat;
+mod opened;
 mod reply;
 mod responses;
 #[cfg(test)]
@@ -23,29 +24,27 @@ use std::time::Duration;
 use reqwest::Method;
 use serde_json::Value;
 use tokio::time::timeout;
-use waypost_api::{Driver, Entry, Finish, Model, ModelKind, Part, Provider, Quirks, Usd};
+use waypost_api::{Driver, Entry, Finish, Model, ModelKind, Provider, Quirks};
 
 pub use self::bedrock::region;
 use self::content::Decoder;
 pub use self::fault::{Cause, Fault};
 use self::openaicompat::Passage;
+pub use self::opened::{Broken, NotOpened, Opened, Report};
+use self::opened::{Form, within};
 use self::reply::Reply;
 use self::wire::Accepted;
 use super::Request;
 use crate::config::Deadlines;
-use crate::ledger::Usage;
 use crate::prompt::Prompt;
 use crate::protocol::ChatRequest;
-use crate::runs::{Delivery, Step};
+use crate::runs::Step;
 use crate::secrets::Secret;
 
 /// Someone is watching a dialog during a probe or a listing.
 const INTERACTIVE_DEADLINE: Duration = Duration::from_secs(60);
 /// A search goes on by words alone after this.
 const QUERY_DEADLINE: Duration = Duration::from_secs(4);
-/// How long usage may take to follow the finish reason.
-const USAGE_GRACE: Duration = Duration::from_secs(5);
-const MAX_OUTPUT_BYTES: usize = 4 << 20;
 /// Providers count the limit against the context and against rate limits, so a model's own is not asked for in full.
 const MAX_OUTPUT_TOKENS: u32 = 32_000;
 
@@ -67,43 +66,6 @@ pub struct Keys {
     pub key: Option<Secret>,
     pub access_key_id: Option<Secret>,
     pub session_token: Option<Secret>,
-}
-
-/// What the provider has said about its reply so far. The caller holds it, so that it outlives a cancelled request.
-#[derive(Debug, Default)]
-pub struct Report {
-    pub usage: Option<Usage>,
-    pub cost: Option<Usd>,
-    pub finish: Option<Finish>,
-    /// The name under which the model answered.
-    pub model: Option<String>,
-    /// Of content, roughly.
-    pub output_bytes: usize,
-    /// For [`Request::Texts`].
-    pub vectors: Vec<Vec<f32>>,
-}
-
-/// No content came, so another provider may be tried.
-pub struct NotOpened(pub Fault);
-
-/// Content came and then stopped, so no other provider may be tried.
-pub struct Broken(pub Fault);
-
-/// A reply that has shown its first content.
-pub struct Opened {
-    form: Form,
-    idle: Duration,
-}
-
-enum Form {
-    /// Its first parts, and the rest.
-    Decoded(Vec<Part>, Box<Reply>),
-    /// A stream in the caller's own protocol.
-    Passing(Box<Passage>),
-    /// A whole reply in the caller's own protocol, with what it says.
-    Whole(Vec<u8>, Vec<Part>),
-    /// All of it is in the report.
-    Taken,
 }
 
 impl Drivers {
@@ -281,41 +243,4 @@ impl Keys {
         let all = [&self.key, &self.access_key_id, &self.session_token];
         all.into_iter().flatten().fold(text.to_owned(), |text, key| key.scrub(&text))
     }
-}
-
-impl Opened {
-    /// Emits the reply until it ends. Once a finish reason has come, the answer is whole whatever happens next.
-    pub async fn relay(self, step: &Step<'_>, report: &mut Report) -> Result<(), Broken> {
-        let relayed = match self.form {
-            Form::Decoded(first, reply) => reply.relay(first, step, report, self.idle).await,
-            Form::Passing(passage) => passage.relay(step, report, self.idle).await,
-            Form::Taken => Ok(()),
-            Form::Whole(body, parts) => {
-                step.keep(parts);
-                step.pass_on(Delivery::Last(body)).await;
-                Ok(())
-            }
-        };
-        if report.finish.is_some() { Ok(()) } else { relayed.map_err(Broken) }
-    }
-}
-
-impl Report {
-    /// How long the next piece of the reply may take, unless the reply has grown too large for one.
-    fn patience(&self, idle: Duration) -> Result<Duration, Fault> {
-        if self.output_bytes > MAX_OUTPUT_BYTES {
-            return Err(Fault::own(Cause::Garbled, "The answer grew past 4 MiB."));
-        }
-        Ok(if self.finish.is_some() { USAGE_GRACE.min(idle) } else { idle })
-    }
-
-    fn note_model(&mut self, name: &Value) {
-        if self.model.is_none() {
-            self.model = name.as_str().filter(|name| !name.is_empty()).map(str::to_owned);
-        }
-    }
-}
-
-async fn within<T>(patience: Duration, next: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    timeout(patience, next).await.unwrap_or_else(|_| Err(Fault::timed_out("No more content came", patience)))
 }

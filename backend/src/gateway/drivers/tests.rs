@@ -2,10 +2,11 @@
 
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message as Frame};
 use serde_json::json;
-use waypost_api::{Parts, ToolCall};
+use waypost_api::{Part, Parts, ToolCall};
 
 use super::*;
 use crate::gateway::presets;
+use crate::ledger::Usage;
 use crate::prompt::Tool;
 
 const USAGE: Usage = Usage { input: 100, output: 50, cache_read: 10_000, cache_write: 1_000 };

@@ -60,7 +60,7 @@ fn Call(call: ToolCall, at: usize, parts: Signal<Parts>, running: Signal<bool>) 
         _ => None,
     };
     view! {
-        <details class="aside call">
+        <details class="aside tool-call">
             <summary class:working=move || running.get() && result.read().is_none()>
                 <Icon icon=LuWrench />
                 <strong>{name}</strong>

@@ -42,7 +42,7 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
         <FormDialog title close work save fields=&["name", "path"]>
             <TextField label="Name" name="name" value=name work placeholder="Notes" />
             <Show when=move || is_new>
-                <div class="row">
+                <div class="row wrap">
                     <span class="label">"Files"</span>
                     <Segments
                         label="Files"
@@ -59,7 +59,7 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
                 </TextField>
             </Show>
             <div class="field" role="group" aria-label="Who may read it">
-                <div class="row">
+                <div class="row wrap">
                     <span class="label">"Who may read it"</span>
                     <Segments
                         label="Readers"

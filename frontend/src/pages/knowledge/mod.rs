@@ -39,7 +39,7 @@ pub fn KnowledgePage() -> impl IntoView {
     let add = || is_admin().then(|| view! { <AddLink path="/knowledge?new">"Add a source"</AddLink> });
     view! {
         <Page title="Knowledge" about="The notes and files that agents can search, read and cite." action=add>
-            <form class="search" role="search" on:submit=submit on:input=clear>
+            <form class="finder" role="search" on:submit=submit on:input=clear>
                 <Icon icon=LuSearch />
                 <input type="search" aria-label="Search the sources" placeholder="Search the sources" bind:value=typed />
                 <button class="button">"Search"</button>
@@ -78,11 +78,10 @@ fn hit(Hit { source, path, title, snippet, offset, .. }: Hit, words: &str) -> im
         .map(|word| word.chars().take(5).collect())
         .collect();
     let is_wanted = |word: &str| starts.iter().any(|start| bare(word).starts_with(start));
-    let all: Vec<_> = split_front_matter(&snippet)
-        .1
-        .split_whitespace()
-        .filter(|word| !word.chars().all(|c| "#|-".contains(c)))
-        .collect();
+    let plain = ["**", "[[", "]]", "`"]
+        .iter()
+        .fold(split_front_matter(&snippet).1.to_owned(), |text, mark| text.replace(mark, ""));
+    let all: Vec<_> = plain.split_whitespace().filter(|word| !word.chars().all(|c| "#|-".contains(c))).collect();
     let first = all.iter().position(|word| is_wanted(word)).unwrap_or(0).saturating_sub(12);
     let (mut room, mut shown) = (SNIPPET_CHARS, Vec::new());
     for word in &all[first..] {

@@ -86,9 +86,15 @@ fn state(Source { settings, status, error, documents, waiting, vectors, .. }: So
         (waiting > 0).then(|| format!("{} to read", number(waiting as i64))),
         Some(match &vectors {
             Some(vectors) => format!("{} with vectors from {}", number(vectors.documents as i64), vectors.model),
-            None => "searched by words; give the route “embedding” a model to search by meaning too".to_owned(),
+            None => "searched by words, since the route “embedding” has no model".to_owned(),
         }),
-        settings.members.map(|ids| format!("for admins and {}", counted(ids.len(), "member"))),
+        settings.members.map(|ids| {
+            if ids.is_empty() {
+                "for admins only".to_owned()
+            } else {
+                format!("for admins and {}", counted(ids.len(), "member"))
+            }
+        }),
     ];
     let stalled = vectors.and_then(|vectors| vectors.error).map(|why| format!("Searched by words for now. {why}"));
     view! {

@@ -55,7 +55,7 @@ impl Form {
 pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
     let (is_new, work, close) = (saved.is_none(), Work::default(), || browser::leave_for("/tools/mcp"));
-    let usual = ["PATH", "HOME"].map(|name| (name.to_owned(), format!("env:{name}")));
+    let usual = [("PATH".to_owned(), "env:PATH".to_owned())];
     let start = saved.clone().unwrap_or(McpSettings { env: usual.into(), enabled: true, ..McpSettings::default() });
     let title = if is_new { "Add an MCP server".to_owned() } else { format!("Edit {}", start.name) };
     let form = Form {

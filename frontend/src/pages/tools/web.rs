@@ -48,7 +48,7 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
         is_saved.set(false);
     };
     view! {
-        <form class="stacked" on:submit=submit on:input=move |_| is_saved.set(false)>
+        <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>
             <div class="field">
                 <div class="row">
                     <span class="label">"Web search"</span>
