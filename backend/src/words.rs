@@ -8,6 +8,7 @@ use tantivy::tokenizer::{
     TextAnalyzer,
 };
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use whatlang::{Detector, Lang};
 
 const SAMPLE_BYTES: usize = 2000;
@@ -52,7 +53,7 @@ impl Language {
         LANGUAGES[self.0].0.code()
     }
 
-    /// One for each word, in order, without case or accents.
+    /// In order, without case or accents. Every language gives as many for the same text.
     pub fn stems(self, text: &str) -> Vec<String> {
         self.analyse(text, None)
     }
@@ -81,19 +82,25 @@ pub fn folded(name: &str) -> String {
     name.nfc().collect::<String>().to_lowercase()
 }
 
-/// Scripts that are written without spaces become overlapping pairs of characters.
+/// Scripts that are written without spaces become overlapping pairs of characters. A word with accents is followed by
+/// itself without them, since a stemmer does not give the two the same stem.
 fn spaced(text: &str) -> String {
     static UNSPACED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]+").expect("it is valid"));
+    static ACCENTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[a-zA-Z]*[\p{Latin}&&[^a-zA-Z]]\p{Latin}*").expect("it is valid"));
     if text.is_ascii() {
         return text.to_owned();
     }
+    let both = |word: &Captures<'_>| {
+        format!("{} {}", &word[0], word[0].nfd().filter(|c| !is_combining_mark(*c)).collect::<String>())
+    };
     let pairs = |run: &Captures<'_>| {
         let letters: Vec<_> = run[0].chars().collect();
         let pairs = letters.windows(letters.len().min(2)).flat_map(|pair| [' '].iter().chain(pair));
         pairs.chain(&[' ']).collect::<String>()
     };
-    UNSPACED.replace_all(&text.nfkc().collect::<String>(), pairs).into_owned()
+    UNSPACED.replace_all(&ACCENTED.replace_all(&text.nfkc().collect::<String>(), both), pairs).into_owned()
 }
 
 #[cfg(test)]
@@ -103,8 +110,11 @@ mod tests {
     #[test]
     fn words_are_stemmed_in_their_language_whatever_their_case_or_accents() {
         let german = Language::of("Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.");
-        assert_eq!((german.code(), german.stems("HÄUSER")), ("deu", german.stems("Haus")));
-        assert_eq!(Language::default().stems("Running cafe\u{301}s"), ["run", "cafe"]);
+        assert_eq!((german.code(), german.stems("HÄUSER")), ("deu", german.stems("Haus Haus")));
+        let french =
+            Language::of("Nous avons décidé de réserver la chambre, et la sécurité de la maison est vérifiée.");
+        assert!(french.stems("securite verifiee").iter().all(|stem| french.stems("sécurité vérifiée").contains(stem)));
+        assert_eq!(Language::default().stems("Running cafe\u{301}s"), ["run", "cafe", "cafe"]);
         assert_eq!(Language::default().stems("NAS備份計畫"), ["nas", "備份", "份計", "計畫"]);
     }
 }

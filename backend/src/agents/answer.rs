@@ -119,7 +119,9 @@ impl Answering<'_> {
                 ),
                 Some(toolbox) if !calls.is_empty() => {
                     let results = self.run.unless_halted(toolbox.call(self.run, &calls)).await?;
-                    self.run.emit(results.into_iter().map(Part::ToolResult).collect()).await?;
+                    let text = format!("The limit of {} tool calls for a message was reached.", toolbox.max_calls());
+                    let notice = toolbox.is_spent().then_some(Part::Notice { text });
+                    self.run.emit(results.into_iter().map(Part::ToolResult).chain(notice).collect()).await?;
                     self.end_paragraph().await?;
                     continue;
                 }
@@ -135,16 +137,19 @@ impl Answering<'_> {
 
     /// A repair that fails takes nothing from the answer.
     async fn check_citations(&self, attachments: Vec<Reference>) -> Result<(), EarlyEnd> {
+        let mut repair = String::new();
         if citations::section(&self.run.output().text()).is_none() {
             self.end_paragraph().await?;
             match self.ask(Purpose::Repair, Some(REPAIR_REQUEST)).await {
-                Ok(_) | Err(EarlyEnd::Failed(_)) => {}
+                Ok(said) => repair = said.text(),
+                Err(EarlyEnd::Failed(_)) => {}
                 Err(halt) => return Err(halt),
             }
         }
         let output = self.run.output();
-        let read: Vec<_> = output.read().into_iter().chain(attachments).collect();
-        let checked = citations::section(&output.text()).map(|section| citations::check(section, &read));
+        let (answer, read): (_, Vec<_>) = (output.text(), output.read().into_iter().chain(attachments).collect());
+        let section = citations::section(&answer).or(citations::is_bare_list(&repair).then_some(&repair));
+        let checked = section.map(|section| citations::check(section, &read));
         let warning = citations::warning(checked.as_deref());
         if warning.is_some() {
             self.end_paragraph().await?;
@@ -178,10 +183,13 @@ impl Answering<'_> {
     }
 }
 
-/// A server that is told to allow no call stops parsing them, and passes on what the model writes.
+/// A server that is told to allow no call stops parsing them, and passes on what the model writes: a call, or the
+/// result that it makes up for one.
 fn is_call_as_text(text: &str) -> bool {
     let text = text.trim_start();
-    ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function"].iter().any(|mark| text.starts_with(mark))
+    ["<tool_call>", "<tool_response>", "[TOOL_CALLS]", "<|python_tag|>", "<function"]
+        .iter()
+        .any(|mark| text.starts_with(mark))
         || serde_json::from_str::<serde_json::Value>(text)
             .is_ok_and(|json| json["name"].is_string() && !json["arguments"].is_null())
 }

@@ -15,18 +15,28 @@ pub const REPAIR_REQUEST: &str = "Your answer lacks its sources. Reply with only
 
 const MAX_CITATIONS: usize = 100;
 
-/// What follows the last such heading. Models also write it in bold, or at another level.
+static BULLET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^([-*+•]|\d+[.)]|\[\^?\d+\]:?)\s+").expect("it is valid"));
+
+/// What stands under the last such heading that is not in a code block. Models also write it in bold, or at another level.
 pub fn section(answer: &str) -> Option<&str> {
     static HEADING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?imR)^ {0,3}(#{1,6} *\**|\*\*) *sources *:?\** *:? *#* *$").expect("it is valid")
     });
-    Some(&answer[HEADING.find_iter(answer).last()?.end()..]).filter(|section| !section.trim().is_empty())
+    let is_in_code =
+        |at: usize| answer[..at].lines().filter(|line| line.trim_start().starts_with("```")).count() % 2 == 1;
+    let rest = &answer[HEADING.find_iter(answer).filter(|found| !is_in_code(found.start())).last()?.end()..];
+    let end = ["\n# ", "\n## "].iter().filter_map(|next| rest.find(next)).min().unwrap_or(rest.len());
+    Some(&rest[..end]).filter(|section| !section.trim().is_empty())
+}
+
+/// For a repair that left its heading out.
+pub fn is_bare_list(text: &str) -> bool {
+    BULLET.is_match(text.trim_start()) || is_none(text)
 }
 
 /// One citation for each item of the section's list, or for each line if it has no list.
 pub fn check(section: &str, read: &[Reference]) -> Vec<Citation> {
-    static BULLET: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^([-*+•]|\d+[.)]|\[\^?\d+\]:?)\s+").expect("it is valid"));
     let lines: Vec<_> = section.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).collect();
     let has_list = lines.iter().any(|line| BULLET.is_match(line));
     let items = lines.into_iter().filter(|line| !has_list || BULLET.is_match(line) || names_something(line));
@@ -49,19 +59,19 @@ fn is_none(item: &str) -> bool {
     item.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("none")
 }
 
-fn names_something(line: &str) -> bool {
-    line.contains("[[") || files(line).next().is_some() || Addresses::within(line).next().is_some()
+/// Whether it holds a wiki link, an address, or what ends like a file's name.
+fn names_something(text: &str) -> bool {
+    static FILE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\[\[|\w\.(md|markdown|txt|pdf|docx|html?|csv)\b|\w/\S*\w\.[a-z]\w{0,4}\b")
+            .expect("it is valid")
+    });
+    FILE.is_match(text) || Addresses::within(text).next().is_some()
 }
 
-/// The words that end like a document's name.
-fn files(item: &str) -> impl Iterator<Item = usize> {
-    static FILE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\w\.(md|markdown|txt|pdf|docx|html?|csv)\b").expect("it is valid"));
-    FILE.find_iter(item).map(|found| found.end())
-}
-
-/// Every address and every file that the item names must have been read: a true one cannot vouch for a false one.
+/// Strikes out each mention of something that was read. What is left must name nothing, so that a true citation cannot
+/// vouch for a false one on its line.
 fn cited<'a>(item: &str, read: &'a [Reference]) -> Option<&'a Reference> {
+    static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\[([^\]#|]*)[^\]]*\]\]").expect("it is valid"));
     let (mut rest, mut first) = (item.to_owned(), None);
     for address in Addresses::within(item) {
         let mut spellings = Addresses::default();
@@ -69,49 +79,59 @@ fn cited<'a>(item: &str, read: &'a [Reference]) -> Option<&'a Reference> {
         let is_it = |page: &str| {
             [page, page.trim_end_matches('/'), &format!("{page}/")].iter().any(|url| spellings.contains(url))
         };
-        match read.iter().find(|read| read.kind == ReferenceKind::Page && is_it(&read.id)) {
-            Some(page) => first = first.or(Some(page)),
-            None if address.contains("://") => return None,
-            None => continue,
+        if let Some(page) = read.iter().find(|read| read.kind == ReferenceKind::Page && is_it(&read.id)) {
+            (rest, first) = (rest.replacen(address, ";", 1), first.or(Some(page)));
         }
-        rest = rest.replace(address, " ");
     }
     let rest = folded(&percent_encoding::percent_decode_str(&rest).decode_utf8_lossy());
-    let mut named: Vec<_> =
-        read.iter().flat_map(|read| ends(&rest, read).into_iter().map(move |end| (end, read))).collect();
-    named.sort_by_key(|((length, _), _)| std::cmp::Reverse(*length));
-    let is_all_read = files(&rest).all(|end| named.iter().any(|((_, named), _)| *named == end));
-    first.or(named.first().map(|(_, read)| *read)).filter(|_| is_all_read)
+    let mut rest = LINK.replace_all(&rest, "[[$1]]").into_owned();
+    let mut names: Vec<_> =
+        read.iter().flat_map(|read| names(read).into_iter().map(move |name| (name, read))).collect();
+    names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+    for (name, read) in names.iter().filter(|(name, _)| name.contains(char::is_alphanumeric)) {
+        while let Some(at) = mention(&rest, name, read) {
+            rest.replace_range(at..at + name.len(), ";");
+            first = first.or(Some(*read));
+        }
+    }
+    first.filter(|_| !names_something(&rest))
 }
 
-/// The length and the end of each place where the item names it.
-fn ends(item: &str, read: &Reference) -> Vec<(usize, usize)> {
+fn names(read: &Reference) -> Vec<String> {
     let id = folded(&read.id);
-    let tails = [0].into_iter().chain(id.match_indices('/').map(|(at, _)| at + 1)).map(|at| &id[at..]);
-    let names: Vec<_> = match read.kind {
+    match read.kind {
         ReferenceKind::Page => Vec::new(),
-        ReferenceKind::Tool | ReferenceKind::Attachment => vec![id.clone()],
+        ReferenceKind::Tool | ReferenceKind::Attachment => vec![id],
         ReferenceKind::Document => {
-            let stem = |tail: &str| tail.rsplit_once('.').map(|(stem, _)| format!("[[{stem}]]"));
-            tails.flat_map(|tail| [Some(tail.to_owned()), stem(tail)]).flatten().collect()
+            let tails = [0].into_iter().chain(id.match_indices('/').map(|(at, _)| at + 1)).map(|at| &id[at..]);
+            let forms = tails.flat_map(|tail| {
+                let stem = tail.rsplit_once('.').map_or(tail, |(stem, _)| stem);
+                [
+                    tail.to_owned(),
+                    format!("[[{tail}]]"),
+                    format!("[[{stem}]]"),
+                    if stem.contains('/') { stem } else { tail }.to_owned(),
+                ]
+            });
+            forms.chain([format!("[[{}]]", folded(&read.title))]).collect()
         }
-    };
+    }
+}
+
+/// Where the name stands whole. Names hold spaces, so a word before it may be part of another name, as in “Old Plan.md”.
+fn mention(text: &str, name: &str, read: &Reference) -> Option<usize> {
     let continues = |c: char| c.is_alphanumeric() || "/_-".contains(c);
-    let is_whole = |(at, name): &(usize, &str)| {
-        let (before, after) = (&item[..*at], &item[at + name.len()..]);
-        let is_alone =
-            !before.contains(char::is_alphanumeric) && !after.trim_start().starts_with(char::is_alphanumeric);
-        // A tool's name can be an ordinary word, as in “Status report”.
+    let is_unmistakable =
+        name.starts_with("[[") || name.contains("__") || (name.contains('/') && name == folded(&read.id));
+    let is_whole = |at: &usize| {
+        let (before, after) = (&text[..*at], &text[at + name.len()..]);
+        let follows_word = before.trim_end().trim_end_matches(" and").trim_end().ends_with(char::is_alphanumeric);
+        let precedes_word = after.trim_start().starts_with(char::is_alphanumeric) && !name.contains('.');
         !before.ends_with(continues)
             && !after.trim_start_matches('.').starts_with(continues)
-            && (read.kind != ReferenceKind::Tool || is_alone || name.contains("__"))
+            && (is_unmistakable || !(follows_word || precedes_word))
     };
-    names
-        .iter()
-        .flat_map(|name| item.match_indices(name.as_str()))
-        .filter(is_whole)
-        .map(|(at, name)| (name.len(), at + name.len()))
-        .collect()
+    text.match_indices(name).map(|(at, _)| at).find(is_whole)
 }
 
 #[cfg(test)]
@@ -131,7 +151,15 @@ mod tests {
             ("[[Café plan]]", Some(0)),
             ("[Owls](https://example.org/owls), a page", Some(1)),
             ("status (taken at noon)", Some(2)),
+            ("[[Café plan#Beans|the plan]] and [[Plan]]", Some(0)),
+            ("Notes/home/Café plan, on beans", Some(0)),
+            ("See Notes/home/Café plan.md for more", Some(0)),
             ("Notes/work/Café plan.md", None),
+            ("Notes/Old Café plan.md", None),
+            ("Notes/home/Café plan two", None),
+            ("Café plan.md and [[Invented]]", None),
+            ("Café plan.md, Notes/code/fake.py", None),
+            ("Café plan.md, en.wikipedia.org/wiki/Owl", None),
             ("Café plan.md.bak", None),
             ("Café plan.md and budget.md", None),
             ("Café plan.md, https://example.org/other", None),
@@ -147,8 +175,14 @@ mod tests {
     #[test]
     fn the_section_is_found_under_its_usual_headings() {
         for heading in ["## Sources", "### sources:", "**Sources:**", "## **Sources**\r"] {
-            assert_eq!(section(&format!("Text\n{heading}\n- a")).map(str::trim), Some("- a"), "{heading}");
+            assert_eq!(
+                section(&format!("Text\n{heading}\n- a\n## Next\n- b")).map(str::trim),
+                Some("- a"),
+                "{heading}"
+            );
         }
-        assert_eq!([section("Sources say so.\n## Sources of noise\n- a"), section("## Sources\n")], [None, None]);
+        for answer in ["Sources say so.\n## Sources of noise\n- a", "## Sources\n", "```md\n## Sources\n- a\n```"] {
+            assert_eq!(section(answer), None, "{answer}");
+        }
     }
 }

@@ -35,7 +35,10 @@ pub async fn convert(format: Format, bytes: &[u8]) -> Result<String, String> {
         .map_err(|error| format!("Its converter did not run: {error}."))?;
     let said = String::from_utf8_lossy(&output.stderr).replace('\0', "");
     match output.status.code() {
-        Some(0) if said.trim().is_empty() => Err("It holds no text. A scan needs OCR first.".to_owned()),
+        Some(0) if said.is_empty() && format == Format::Pdf => {
+            Err("It holds no text. A scan needs OCR first.".to_owned())
+        }
+        Some(0) if said.is_empty() => Err("It holds no text.".to_owned()),
         Some(0) => Ok(said),
         Some(code) if code == i32::from(REFUSED) => Err(said),
         _ => Err(format!("It is damaged, or too intricate to be read as {}.", format.name().to_uppercase())),

@@ -35,7 +35,8 @@ pub fn require_size(name: &str, bytes: u64) -> Result<(), String> {
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
-        Err("It is not text, HTML, PDF or DOCX, or it is UTF-16 without a byte-order mark.".to_owned())
+        Err("It holds NUL bytes, so it is not text, HTML, PDF or DOCX, or it is UTF-16 without a byte-order mark."
+            .to_owned())
     } else if is_malformed {
         Err("It is neither UTF-8 nor UTF-16 with a byte-order mark. Save it as UTF-8.".to_owned())
     } else {

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 use waypost_api::{is_markdown, split_front_matter};
 
-use crate::{extract, field, words};
+use crate::extract::{self, Format};
+use crate::{field, words};
 
 /// What is ranked by its words. Most notes are one section.
 pub const SECTION_BYTES: usize = 8000;
@@ -40,7 +41,11 @@ impl Note {
     }
 
     fn new(path: String, stamp: String, text: String) -> Self {
-        let (front, body) = if is_markdown(&path) { split_front_matter(&text) } else { ("", "") };
+        let (front, body) = match Format::of(&path) {
+            Some(Format::Html) => ("", &text[..]),
+            _ if is_markdown(&path) => split_front_matter(&text),
+            _ => ("", ""),
+        };
         let front = Some(front).filter(|front| (1..MAX_FRONT_MATTER_BYTES).contains(&front.len()));
         let front: Value = front.and_then(|front| serde_saphyr::from_str(front).ok()).unwrap_or_default();
         let name = path.rsplit('/').next().unwrap_or_default();

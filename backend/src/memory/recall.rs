@@ -41,7 +41,7 @@ pub(super) fn relevant(all: Vec<Memory>, message: &str) -> Vec<Memory> {
 /// Without the words that any message or any fact may have.
 pub(super) fn stems(language: Language, text: &str) -> HashSet<String> {
     const COMMON: &str = "i me my mine we our you your he she his her user s t am do does did have has had can could \
-        should would what which who when where why how please tell about from";
+        should would what which who when where why how please tell about from to a an the is are of in for it and on with this that";
     let common = language.stems(COMMON);
     language.telling_stems(text).into_iter().filter(|stem| !common.contains(stem)).collect()
 }

@@ -68,7 +68,11 @@ pub fn parse(bytes: &[u8]) -> Result<Skill> {
             "The front matter of {SKILL_FILE} is not valid YAML ({why}). Quote a value that holds a colon."
         ))
     })?;
-    let text = |name: &str| front[name].as_str().map(str::to_owned).ok_or_else(|| field::missing(name));
+    let text = |name: &str| match &front[name] {
+        Value::Null => Err(field::missing(name)),
+        Value::Number(number) => Ok(number.to_string()),
+        other => field::read::<String, _>(name, other),
+    };
     let cites_sources = front["metadata"]["citations"] == "checked";
     Ok(Skill {
         name: text("name")?,

@@ -43,7 +43,8 @@ impl Tools {
     }
 
     pub(super) async fn read_note(&self, by: &Caller, Place { source, path, offset }: Place) -> Outcome {
-        let note = self.knowledge.read(by, &self.source(by, source)?, &path).await.map_err(sentence)?;
+        let note = self.knowledge.read(by, &self.source(by, source)?, &path).await;
+        let note = note.map_err(|error| format!("{error} “list” shows what a folder holds."))?;
         let text = format!("source: {}\npath: {}\n{}", note.source, note.path, window(&note.text, offset)?);
         Ok(Output { text, read: vec![Reference::document(&note.source, &note.path, &note.title)] })
     }

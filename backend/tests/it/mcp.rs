@@ -1,5 +1,7 @@
 //! MCP servers: the official filesystem one, and scripted ones on both transports.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::post;
@@ -101,8 +103,10 @@ async fn a_server_that_hangs_or_dies_fails_one_call_and_is_started_again() {
 #[tokio::test]
 async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
     let (server, a, _b) = pair().await;
+    static IS_GONE: AtomicBool = AtomicBool::new(false);
     let answer = async |headers: HeaderMap, Json(request): Json<Value>| {
         let result = match request["method"].as_str().unwrap() {
+            _ if IS_GONE.load(Ordering::Relaxed) => return StatusCode::BAD_GATEWAY.into_response(),
             _ if headers.get("authorization").is_none_or(|key| key != "Bearer the-key") => {
                 return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")]).into_response();
             }
@@ -114,7 +118,7 @@ async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
             _ => return StatusCode::ACCEPTED.into_response(),
         };
         let event = format!("data: {}\n\n", json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
-        ([("content-type", "text/event-stream"), ("connection", "close")], event).into_response()
+        ([("content-type", "text/event-stream")], event).into_response()
     };
     let site = Site::start(Router::new().route("/mcp", post(answer))).await;
     let settings = json!({"name": "wiki", "url": format!("{}/mcp", site.url), "read_only": ["wiki.find"]});
@@ -124,8 +128,7 @@ async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
     let call = [("wiki__wiki_find", json!({"for": "owls"}))];
     assert_each_says(&server.use_tools(&a, "Look", &call).await, &[r#"{"for":"owls"}"#]);
 
-    server.put("secrets/wiki", json!({"value": "no-longer"})).await.ok();
-    drop(site);
-    eventually(async || server.use_tools(&a, "Look", &call).await[0].contains("did not answer").then_some(())).await;
+    IS_GONE.store(true, Ordering::Relaxed);
+    assert_each_says(&server.use_tools(&a, "Look", &call).await, &["did not answer: HTTP 502"]);
     assert_eq!((server.ask().await["answer"].clone(), a.offered()), (json!("Hi"), vec![]));
 }

@@ -57,6 +57,7 @@ async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_w
 #[tokio::test]
 async fn each_format_is_found_by_its_words_in_its_own_language() {
     let server = Launch::new().start().await;
+    let page = "<title>Bread</title><script>hidden()</script>Sour<span>dough</span> &amp; rye<table><tr><td>Oven<td>230<tr><th>Time</th><td>40</td></table>";
     let table = "<w:tbl><w:tr><w:tc><w:p><w:r><w:t>Rent</w:t></w:r></w:p></w:tc><w:tc><w:p><w:r><w:t>900</w:t></w:r></w:p></w:tc></w:tr></w:tbl>";
     let long = format!(
         "{}The spare key is under the gnome.\n\n{}",
@@ -66,7 +67,7 @@ async fn each_format_is_found_by_its_words_in_its_own_language() {
     let files: [(_, Vec<u8>, _); 8] = [
         ("a.PDF", pdf("Boiler warranty"), "warranties"),
         ("b.docx", docx(&format!("<w:p><w:r><w:t>Ten</w:t></w:r><w:r><w:t>ancy</w:t></w:r></w:p>{table}")), "tenancy"),
-        ("c.html", "<script>hidden()</script><p>Sour<span>dough</span> &amp; rye</p>".into(), "sourdough"),
+        ("c.html", page.into(), "sourdough"),
         ("d.csv", "host,address\nrouter,10.0.0.1".into(), "router"),
         ("e.rs", "fn rotate_certificates() {}".into(), "certificate"),
         ("f.md", "Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.".into(), "Haus"),
@@ -80,7 +81,9 @@ async fn each_format_is_found_by_its_words_in_its_own_language() {
     }
     assert_eq!(server.search("-router:(\"*").await, json!(["d.csv"]));
     assert_eq!(server.search("hidden").await, json!([]));
-    assert_eq!(text(&server, "notes", "b.docx").await.ok()["text"], "Tenancy\nRent | 900 |");
+    assert_eq!(text(&server, "notes", "b.docx").await.ok()["text"], "Tenancy\nRent | 900 | \nPage foot");
+    let shown = json!({"title": "Bread", "text": "# Bread\n\nSourdough & rye\n| Oven | 230\n| Time | 40"});
+    assert_has(&text(&server, "notes", "c.html").await.ok(), shown);
     let hit = &server.get("search?q=spare+key+filler").await["items"][0];
     assert_says(&hit["snippet"], "under the gnome");
     assert!(long[hit["offset"].as_u64().unwrap() as usize..].starts_with(string(&hit["snippet"])));

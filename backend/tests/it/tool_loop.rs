@@ -69,7 +69,10 @@ async fn a_result_is_stored_raw_and_reaches_the_model_fenced_in_this_turn_and_th
 async fn parallel_calls_count_one_by_one_and_a_model_that_goes_on_calling_is_stopped() {
     let (server, a, _b) = with_notes().await;
     a.then(Reply::calls(&vec![search(); 4])).then(Reply::calls(&vec![search(); 3]));
-    assert_eq!(server.ask().await["answer"], "Hi");
+    let run = server.ask().await;
+    assert!(
+        run["answer"] == "Hi" && run["output"].to_string().contains("limit of 6 tool calls for a message was reached")
+    );
     assert_each_says(
         &a.results(),
         &["02:00", "02:00", "02:00", "02:00", "02:00", "No tool calls are left", "limit of 6"],

@@ -36,7 +36,14 @@ pub fn FileButton(
     };
     let open = move |_| input.get_untracked().iter().for_each(|input| input.click());
     view! {
-        <button type="button" class=class aria-label=label title=label aria-busy=move || busy.get().to_string() on:click=open>
+        <button
+            type="button"
+            class=class
+            aria-label=label
+            title=label
+            aria-busy=move || busy.get().to_string()
+            on:click=open
+        >
             {children()}
         </button>
         <input type="file" accept=accept multiple=takes != Takes::One hidden node_ref=input on:change=on_change />

@@ -38,7 +38,11 @@ pub fn Timeline(run: Run) -> impl IntoView {
         return view! { <p class="muted">"No provider was asked."</p> }.into_any();
     }
     let steps = run.steps.iter().cloned().map(step_view).collect_view();
-    view! { <Readings run /><ol class="timeline">{steps}</ol> }.into_any()
+    view! {
+        <Readings run />
+        <ol class="timeline">{steps}</ol>
+    }
+    .into_any()
 }
 
 fn step_view(step: Step) -> impl IntoView {

@@ -18,34 +18,61 @@ pub fn Citations(run: Run) -> impl IntoView {
         true => used.cloned().map(chip).collect(),
         false => run.citations.iter().filter_map(|citation| citation.read.clone()).map(chip).collect(),
     };
-    (!chips.is_empty()).then(|| view! { <div class="chips" role="group" aria-label="Sources">{chips}</div> })
+    (!chips.is_empty()).then(|| {
+        view! {
+            <div class="chips" role="group" aria-label="Sources">
+                {chips}
+            </div>
+        }
+    })
 }
 
 /// For a receipt.
 #[component]
 pub fn Readings(run: Run) -> impl IntoView {
     let (snippets, whole): (Vec<_>, Vec<_>) = run.read.into_iter().partition(|read| read.is_snippet);
-    let memories = run
-        .memories
-        .into_iter()
-        .map(|memory| view! { <a class="tag" href=crate::browser::href("/memory")>{memory.text}</a> }.into_any());
+    let memories = run.memories.into_iter().map(|memory| {
+        view! {
+            <a class="tag" href=crate::browser::href("/memory")>
+                {memory.text}
+            </a>
+        }
+        .into_any()
+    });
     let chips = |read: Vec<Reference>| read.into_iter().map(chip).collect::<Vec<_>>();
     let groups = [("Read", chips(whole)), ("Saw a passage of", chips(snippets)), ("Remembered", memories.collect())];
     let shown = groups.into_iter().filter(|(_, chips)| !chips.is_empty());
     shown
-        .map(|(label, chips)| view! { <div class="chips"><span class="hint">{label}</span>{chips}</div> })
+        .map(|(label, chips)| {
+            view! {
+                <div class="chips">
+                    <span class="hint">{label}</span>
+                    {chips}
+                </div>
+            }
+        })
         .collect_view()
 }
 
 fn chip(Reference { kind, id, title, .. }: Reference) -> AnyView {
     let name = if title.is_empty() { id.clone() } else { title };
-    let face = |icon| view! { <Icon icon /><span>{name}</span> };
-    match (kind, id.split_once('/')) {
-        (ReferenceKind::Document, Some((source, path))) => {
-            view! { <a class="tag" href=document_href(source, path) title=id.clone()>{face(LuFileText)}</a> }.into_any()
+    let face = |icon| {
+        view! {
+            <Icon icon />
+            <span>{name}</span>
         }
+    };
+    match (kind, id.split_once('/')) {
+        (ReferenceKind::Document, Some((source, path))) => view! {
+            <a class="tag" href=document_href(source, path) title=id.clone()>
+                {face(LuFileText)}
+            </a>
+        }
+        .into_any(),
         (ReferenceKind::Page, Some(("http:" | "https:", _))) => view! {
-            <a class="tag" href=id.clone() title=id.clone() target="_blank" rel="noopener noreferrer">{face(LuGlobe)}</a>
+            <a class="tag" href=id.clone() title=id.clone() target="_blank" rel="noopener noreferrer">
+                {face(LuGlobe)}
+            </a>
         }
         .into_any(),
         (ReferenceKind::Attachment, _) => view! { <span class="tag">{face(LuPaperclip)}</span> }.into_any(),

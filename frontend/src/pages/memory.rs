@@ -28,12 +28,18 @@ pub fn MemoryPage() -> impl IntoView {
                 <div>
                     <p class="row wrap">
                         <span dir="auto">{text}</span>
-                        {move || memory.read().fact.always.then(|| view! { <span class="badge accent">"always"</span> })}
+                        {move || {
+                            memory.read().fact.always.then(|| view! { <span class="badge accent">"always"</span> })
+                        }}
                     </p>
                     <p class="hint">{move || browser::day_and_time(memory.read().updated_at)}</p>
                 </div>
                 <div class="actions">
-                    <IconButton icon=LuPencil label="Edit" on:click=move |_| editing.set(Some(Some(memory.get_untracked()))) />
+                    <IconButton
+                        icon=LuPencil
+                        label="Edit"
+                        on:click=move |_| editing.set(Some(Some(memory.get_untracked())))
+                    />
                     <IconButton icon=LuTrash2 label="Forget" on:click=forget />
                 </div>
             </li>
@@ -42,19 +48,29 @@ pub fn MemoryPage() -> impl IntoView {
     let empty = move || {
         let text =
             "An agent whose memory is on notes the lasting facts that you tell it, and recalls them when they matter.";
-        view! { <Empty icon=LuBrain title="Nothing is remembered" text>{add()}</Empty> }
+        view! {
+            <Empty icon=LuBrain title="Nothing is remembered" text>
+                {add()}
+            </Empty>
+        }
     };
     let forget_all = |_| Question::new("Forget everything?", "Your chats are kept.").ask_to("Forget", "/memories");
     let list = move |memories: Memo<Vec<Memory>>| {
         view! {
             <Show when=move || !memories.read().is_empty() fallback=empty>
                 <ul class="rows card">{each(move || memories.get(), |memory| memory.id, row)}</ul>
-                <button type="button" class="button earlier" on:click=forget_all>"Forget everything"</button>
+                <button type="button" class="button earlier" on:click=forget_all>
+                    "Forget everything"
+                </button>
             </Show>
         }
     };
     view! {
-        <Page title="Memory" about="What agents remember about you. Nobody else sees it here, admins included." action=add>
+        <Page
+            title="Memory"
+            about="What agents remember about you. Nobody else sees it here, admins included."
+            action=add
+        >
             {loaded(memories, list)}
             {move || editing.get().map(|saved| view! { <MemoryDialog saved close=move || editing.set(None) /> })}
         </Page>
@@ -76,12 +92,20 @@ fn MemoryDialog(saved: Option<Memory>, close: impl Fn() + Copy + Send + Sync + '
         }
     };
     view! {
-        <FormDialog title=if id.is_some() { "Edit a memory" } else { "Add a memory" } close work save fields=&["text", "topics"]>
+        <FormDialog
+            title=if id.is_some() { "Edit a memory" } else { "Add a memory" }
+            close
+            work
+            save
+            fields=&["text", "topics"]
+        >
             <TextField label="Fact" name="text" value=text work rows=2 placeholder="I am allergic to peanuts" />
             <TextField label="Topics" name="topics" value=topics work placeholder="food recipe restaurant">
                 "It is recalled when a message has one of these words, or one of its own."
             </TextField>
-            <Check on=always set=move |on| always.set(on)>"Recall it for every message"</Check>
+            <Check on=always set=move |on| always.set(on)>
+                "Recall it for every message"
+            </Check>
         </FormDialog>
     }
 }

@@ -94,7 +94,10 @@ fn tabs(page: &'static str, tabs: Vec<Tab>) -> impl IntoView {
     });
     let link = move |(at, (name, label, _)): (usize, Tab)| {
         view! {
-            <a href=href(&format!("/{}/{name}", page.to_lowercase())) aria-current=move || (open.get() == at).then_some("page")>
+            <a
+                href=href(&format!("/{}/{name}", page.to_lowercase()))
+                aria-current=move || (open.get() == at).then_some("page")
+            >
                 {label}
             </a>
         }

@@ -80,7 +80,9 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
                 <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
                 <span class="used-by">
                     {move || match secret.get() {
-                        SecretStatus { also_used_by, .. } if !also_used_by.is_empty() => Some(format!("Used by {}", also_used_by.join(", "))),
+                        SecretStatus { also_used_by, .. } if !also_used_by.is_empty() => {
+                            Some(format!("Used by {}", also_used_by.join(", ")))
+                        }
                         SecretStatus { used_by, .. } => used_by.is_empty().then(|| "Not in use".to_owned()),
                     }}
                 </span>

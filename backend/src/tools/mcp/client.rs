@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,7 +58,7 @@ impl Client {
                     let served = ().serve(StreamableHttpClientTransport::with_client(http.clone(), config)).await;
                     served.map_err(|error| match error.is_authorization_required() {
                         true => "The server asks for a valid key.".to_owned(),
-                        false => format!("No MCP server answered there: {}.", root_cause(&error)),
+                        false => format!("No MCP server answered there: {}.", cause(&error)),
                     })
                 }
             }
@@ -119,7 +119,7 @@ impl Client {
     fn failure(&self, error: &ServiceError) -> Failure {
         match error {
             ServiceError::McpError(said) => Failure::Refused(scrub(&self.keys, said.message.to_string())),
-            _ => Failure::Lost(scrub(&self.keys, format!("The MCP server did not answer: {}.", root_cause(error)))),
+            _ => Failure::Lost(scrub(&self.keys, format!("The MCP server did not answer: {}.", cause(error)))),
         }
     }
 }
@@ -165,16 +165,16 @@ async fn start(
 
 /// In Waypost's own `PATH`, unless the program is given one. It does not inherit that.
 fn locate(program: &str, settings: &McpSettings) -> Result<PathBuf, String> {
-    if program.contains('/') || settings.env.contains_key("PATH") {
+    if program.contains(' ') && !Path::new(program).exists() {
+        return Err(format!("The server has no program “{program}”. Give the program alone, and its arguments apart."));
+    } else if program.contains('/') || settings.env.contains_key("PATH") {
         return Ok(program.into());
     }
     let runs =
         |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&folders).map(|folder| folder.join(program)).find(runs);
-    found.ok_or_else(|| {
-        format!("The server has no program “{program}”. Give the program alone, and its arguments apart.")
-    })
+    found.ok_or_else(|| format!("The server has no program “{program}”."))
 }
 
 /// Reads to the end, so that the program never blocks on a full pipe.
@@ -187,6 +187,12 @@ async fn last_words(errors: Option<ChildStderr>) -> String {
         }
     }
     String::from_utf8_lossy(last.make_contiguous()).into_owned()
+}
+
+/// Without the name of the transport's type, which the library puts first.
+fn cause(error: &dyn std::error::Error) -> String {
+    let said = root_cause(error);
+    said.rsplit_once("] error: ").map_or(&said[..], |(_, cause)| cause).to_owned()
 }
 
 fn scrub(keys: &[Secret], text: String) -> String {

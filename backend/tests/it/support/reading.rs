@@ -129,7 +129,7 @@ pub fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
 
 pub fn docx(body: &str) -> Vec<u8> {
     let xml = format!(r#"<w:document xmlns:w="urn:word"><w:body>{body}</w:body></w:document>"#);
-    zipped(&[("word/document.xml", xml.as_bytes())])
+    zipped(&[("word/footer1.xml", b"<ftr><p><t>Page foot</t></p></ftr>"), ("word/document.xml", xml.as_bytes())])
 }
 
 pub fn pdf(text: &str) -> Vec<u8> {

@@ -26,7 +26,11 @@ pub fn AgentsPage() -> impl IntoView {
     };
     let add = || view! { <AddLink path="/agents?new">"Add an agent"</AddLink> };
     view! {
-        <Page title="Agents" about="Who can answer in a chat: instructions, a route to a model, tools, skills and memory." action=add>
+        <Page
+            title="Agents"
+            about="Who can answer in a chat: instructions, a route to a model, tools, skills and memory."
+            action=add
+        >
             {loaded(data, content)}
         </Page>
     }
@@ -78,8 +82,7 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
             <span class="used-by">
                 "Route "<a class="tag" href=move || href(&path_of("routes", &agent.read().route))>
                     {move || agent.get().route}
-                </a>
-                {move || agent.with(reach)}
+                </a> {move || agent.with(reach)}
             </span>
         </section>
     }

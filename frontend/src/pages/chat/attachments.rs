@@ -68,7 +68,13 @@ impl Tray {
                 </span>
             }
         };
-        let arriving = |name| view! { <span class="tag working" role="status"><span>{name}</span></span> };
+        let arriving = |name| {
+            view! {
+                <span class="tag working" role="status">
+                    <span>{name}</span>
+                </span>
+            }
+        };
         view! {
             <div class="chips">
                 <For each=move || self.attached.get() key=|attachment| attachment.id children=attached />
@@ -83,7 +89,18 @@ pub fn Attached(attachment: Attachment) -> impl IntoView {
     let (url, name) = (api::url(&format!("/attachments/{}", attachment.id)), attachment.name);
     let (class, face) = match attachment.is_image {
         true => ("thumbnail", view! { <img src=url.clone() alt=name.clone() /> }.into_any()),
-        false => ("tag", view! { <Icon icon=LuFileText /><span>{name.clone()}</span> }.into_any()),
+        false => (
+            "tag",
+            view! {
+                <Icon icon=LuFileText />
+                <span>{name.clone()}</span>
+            }
+            .into_any(),
+        ),
     };
-    view! { <a class=class href=url title=name target="_blank" rel="external">{face}</a> }
+    view! {
+        <a class=class href=url title=name target="_blank" rel="external">
+            {face}
+        </a>
+    }
 }

@@ -112,9 +112,7 @@ pub fn NewChatPage() -> impl IntoView {
                 </Empty>
             }
             .into_any(),
-            (true, false) if !browser::is_admin() => view! {
-                <Empty icon=LuRoute title="No model can answer yet" text="An admin has to add a provider first." />
-            }
+            (true, false) if !browser::is_admin() => view! { <Empty icon=LuRoute title="No model can answer yet" text="An admin has to add a provider first." /> }
             .into_any(),
             (true, false) => view! {
                 <Empty icon=LuRoute title="No route has a model" text="A message goes down a route to reach a model.">
@@ -127,7 +125,9 @@ pub fn NewChatPage() -> impl IntoView {
             (true, true) => view! {
                 <div class="greeting">
                     <h2>"What do you want to ask?"</h2>
-                    <p class="muted">"Every answer comes with a receipt: who answered, why, what it read and what it cost."</p>
+                    <p class="muted">
+                        "Every answer comes with a receipt: who answered, why, what it read and what it cost."
+                    </p>
                 </div>
             }
             .into_any(),

@@ -19,9 +19,13 @@ pub fn Output(#[prop(into)] parts: Signal<Parts>, #[prop(into)] running: Signal<
         let first = parts.read_untracked().0.get(at).cloned();
         match first {
             Some(Part::Text { .. }) => view! { <Markdown text /> }.into_any(),
-            Some(Part::Notice { text }) => {
-                view! { <div class="notice"><Icon icon=LuInfo /><p>{text}</p></div> }.into_any()
+            Some(Part::Notice { text }) => view! {
+                <div class="notice">
+                    <Icon icon=LuInfo />
+                    <p>{text}</p>
+                </div>
             }
+            .into_any(),
             Some(Part::Reasoning { .. }) => {
                 let thinking = Signal::derive(move || running.get() && count.get() == at + 1);
                 view! { <Reasoning text thinking /> }.into_any()

@@ -44,7 +44,9 @@ pub fn Who(
     view! {
         <Picker label="Who answers" choices pick=choose>
             <Icon icon=LuBot />
-            <span>{move || settings.get().agent.or_else(|| Some(agent.get()?.name)).unwrap_or("Agent".to_owned())}</span>
+            <span>
+                {move || settings.get().agent.or_else(|| Some(agent.get()?.name)).unwrap_or("Agent".to_owned())}
+            </span>
             {move || settings.get().route.map(|route| view! { <span class="tag">{route}</span> })}
             <Icon icon=LuChevronDown />
         </Picker>

@@ -36,7 +36,11 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
             readers.write().retain(|other| *other != id);
             readers.write().extend(on.then_some(id));
         };
-        view! { <Check on=Signal::derive(move || readers.read().contains(&id)) set>{settings.name}</Check> }
+        view! {
+            <Check on=Signal::derive(move || readers.read().contains(&id)) set>
+                {settings.name}
+            </Check>
+        }
     };
     view! {
         <FormDialog title close work save fields=&["name", "path"]>
@@ -52,7 +56,10 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
                     />
                 </div>
             </Show>
-            <Show when=move || is_folder.get() fallback=|| view! { <p class="hint">"Uploads are kept in Postgres. Add them on the source's card."</p> }>
+            <Show
+                when=move || is_folder.get()
+                fallback=|| view! { <p class="hint">"Uploads are kept in Postgres. Add them on the source's card."</p> }
+            >
                 <TextField label="Folder" name="path" value=path work placeholder="/srv/notes">
                     "Markdown, text, code, CSV, HTML, PDF and DOCX are read, and never changed. "
                     "Hidden files, ignored files and key files are left out."

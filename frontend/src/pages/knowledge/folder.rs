@@ -21,14 +21,26 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
         let can_change = data.read().1;
         let empty = || view! { <Empty icon=LuFolder title="No documents" text="Nothing here has been read yet." /> };
         view! {
-            {can_change.then(|| view! { <div class="row">{uploads.button()}</div>{uploads.report()} })}
+            {can_change
+                .then(|| {
+                    view! {
+                        <div class="row">{uploads.button()}</div>
+                        {uploads.report()}
+                    }
+                })}
             <Show when=move || !data.read().0.items.is_empty() fallback=empty>
                 <ul class="rows card">
-                    {each(move || data.get().0.items, |one| (one.path.clone(), one.documents), move |one| row(one.get(), can_change))}
+                    {each(
+                        move || data.get().0.items,
+                        |one| (one.path.clone(), one.documents),
+                        move |one| row(one.get(), can_change),
+                    )}
                 </ul>
             </Show>
             <Show when=move || data.read().0.next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>"Show more"</button>
+                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
+                    "Show more"
+                </button>
             </Show>
         }
     })
@@ -47,15 +59,25 @@ pub fn row(Listed { source, path, documents }: Listed, can_change: bool) -> impl
         let question = Question::new(format!("Delete {name}?"), "Waypost's copy cannot be brought back.");
         view! {
             <div class="actions">
-                <a class="icon-button" href=url download aria-label=label.clone() title=label><Icon icon=LuDownload /></a>
-                <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=move |_| question.clone().ask_to("Delete", &file) />
+                <a class="icon-button" href=url download aria-label=label.clone() title=label>
+                    <Icon icon=LuDownload />
+                </a>
+                <IconButton
+                    icon=LuTrash2
+                    label=format!("Delete {name}")
+                    on:click=move |_| question.clone().ask_to("Delete", &file)
+                />
             </div>
         }
     });
     view! {
         <li class="listed">
-            <a href=target><Icon icon />{name}</a>
-            {documents.map(|count| view! { <span class="hint">{counted(count.unsigned_abs() as usize, "document")}</span> })}
+            <a href=target>
+                <Icon icon />
+                {name}
+            </a>
+            {documents
+                .map(|count| view! { <span class="hint">{counted(count.unsigned_abs() as usize, "document")}</span> })}
             {actions}
         </li>
     }

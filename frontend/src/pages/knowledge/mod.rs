@@ -41,7 +41,12 @@ pub fn KnowledgePage() -> impl IntoView {
         <Page title="Knowledge" about="The notes and files that agents can search, read and cite." action=add>
             <form class="finder" role="search" on:submit=submit on:input=clear>
                 <Icon icon=LuSearch />
-                <input type="search" aria-label="Search the sources" placeholder="Search the sources" bind:value=typed />
+                <input
+                    type="search"
+                    aria-label="Search the sources"
+                    placeholder="Search the sources"
+                    bind:value=typed
+                />
                 <button class="button">"Search"</button>
             </form>
             {move || match asked.get() {
@@ -91,7 +96,15 @@ fn hit(Hit { source, path, title, snippet, offset, .. }: Hit, words: &str) -> im
         }
         let text: String = word.chars().take(room).collect();
         room = room.saturating_sub(text.chars().count() + 1);
-        shown.push(if is_wanted(word) { view! { <mark>{text}</mark>" " }.into_any() } else { (text + " ").into_any() });
+        shown.push(if is_wanted(word) {
+            view! {
+                <mark>{text}</mark>
+                " "
+            }
+            .into_any()
+        } else {
+            (text + " ").into_any()
+        });
     }
     view! {
         <li>

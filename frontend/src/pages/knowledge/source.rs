@@ -52,17 +52,18 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
                         {badge}
                     </h2>
                     <p class="muted" class:mono=is_folder>
-                        {move || source.get().settings.path.unwrap_or_else(|| "Uploaded files. Drop more here.".to_owned())}
+                        {move || {
+                            source.get().settings.path.unwrap_or_else(|| "Uploaded files. Drop more here.".to_owned())
+                        }}
                     </p>
                 </div>
                 <div class="actions">
-                    {uploads.map(Uploads::button)}
-                    <a class="button" href=folder_href(&name, "")>"Browse"</a>
-                    <IconButton icon=LuRefreshCw label=format!("Refresh {name}") on:click=refresh />
+                    {uploads.map(Uploads::button)} <a class="button" href=folder_href(&name, "")>
+                        "Browse"
+                    </a> <IconButton icon=LuRefreshCw label=format!("Refresh {name}") on:click=refresh />
                     <a class="icon-button" href=href(&path_of("knowledge", &name)) aria-label=edit.clone() title=edit>
                         <Icon icon=LuPencil />
-                    </a>
-                    <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
+                    </a> <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
                 </div>
             </header>
             <FormProblem work />
@@ -98,7 +99,8 @@ fn state(Source { settings, status, error, documents, waiting, vectors, .. }: So
     ];
     let stalled = vectors.and_then(|vectors| vectors.error).map(|why| format!("Searched by words for now. {why}"));
     view! {
-        {(status == SourceStatus::Indexing).then(|| view! { <progress aria-label="Indexing" max=total.max(1) value=done></progress> })}
+        {(status == SourceStatus::Indexing)
+            .then(|| view! { <progress aria-label="Indexing" max=total.max(1) value=done></progress> })}
         <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>
         {error.map(|error| view! { <p class="notice bad">{error}</p> })}
         {stalled.map(|why| view! { <p class="notice warn">{why}</p> })}
@@ -107,7 +109,14 @@ fn state(Source { settings, status, error, documents, waiting, vectors, .. }: So
 
 fn skipped_files((files, count): (Vec<Skipped>, usize)) -> impl IntoView {
     let more = count.saturating_sub(files.len());
-    let file = |Skipped { path, reason }| view! { <li><span class="mono">{path}</span><span class="muted">{reason}</span></li> };
+    let file = |Skipped { path, reason }| {
+        view! {
+            <li>
+                <span class="mono">{path}</span>
+                <span class="muted">{reason}</span>
+            </li>
+        }
+    };
     view! {
         <ul class="lines" tabindex="0">
             {files.into_iter().map(file).collect_view()}

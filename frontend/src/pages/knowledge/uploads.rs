@@ -41,7 +41,11 @@ impl Uploads {
 
     pub fn button(self) -> impl IntoView {
         view! {
-            <FileButton label="Upload files" chosen=move |files| self.add(files) busy=Signal::derive(move || self.left.get() != 0)>
+            <FileButton
+                label="Upload files"
+                chosen=move |files| self.add(files)
+                busy=Signal::derive(move || self.left.get() != 0)
+            >
                 <Icon icon=LuUpload />
                 "Upload files"
             </FileButton>
@@ -53,8 +57,30 @@ impl Uploads {
             Some(self.left.get()).filter(|left| *left > 0).map(|left| format!("{} to go…", counted(left, "file")))
         };
         view! {
-            {move || left().map(|left| view! { <p class="hint" role="status">{left}</p> })}
-            {move || self.refusals.get().into_iter().map(|why| view! { <p class="problem" role="alert">{why}</p> }).collect_view()}
+            {move || {
+                left()
+                    .map(|left| {
+                        view! {
+                            <p class="hint" role="status">
+                                {left}
+                            </p>
+                        }
+                    })
+            }}
+            {move || {
+                self
+                    .refusals
+                    .get()
+                    .into_iter()
+                    .map(|why| {
+                        view! {
+                            <p class="problem" role="alert">
+                                {why}
+                            </p>
+                        }
+                    })
+                    .collect_view()
+            }}
         }
     }
 }

@@ -30,8 +30,11 @@ pub fn DocumentPage() -> impl IntoView {
             }
             None => {
                 let name = folder.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(&source);
-                view! { {heading(&source, &folder, name)}<Folder source=source.clone() path=folder.clone() /> }
-                    .into_any()
+                view! {
+                    {heading(&source, &folder, name)}
+                    <Folder source=source.clone() path=folder.clone() />
+                }
+                .into_any()
             }
         })
     };
@@ -42,7 +45,12 @@ fn heading(source: &str, path: &str, title: &str) -> impl IntoView + use<> {
     set_title(title);
     let above = path.match_indices('/').map(|(at, _)| (path[..at].rsplit('/').next().unwrap_or_default(), &path[..at]));
     let crumbs = [(source, "")].into_iter().filter(|_| !path.is_empty()).chain(above);
-    let crumbs = crumbs.map(|(name, folder)| view! { " / "<a href=folder_href(source, folder)>{name.to_owned()}</a> });
+    let crumbs = crumbs.map(|(name, folder)| {
+        view! {
+            " / "
+            <a href=folder_href(source, folder)>{name.to_owned()}</a>
+        }
+    });
     view! {
         <header>
             <div>
@@ -74,7 +82,12 @@ fn document(Document { source, path, title, text }: Document, at: usize) -> impl
         let part = &text[text.floor_char_boundary(shown.read().start)..text.floor_char_boundary(shown.read().end)];
         if !is_markdown {
             let blocks = part.split_inclusive("\n\n").map(|block| view! { <p dir="auto">{block.to_owned()}</p> });
-            return view! { <div class="plain" class:mono=!is_prose>{blocks.collect_view()}</div> }.into_any();
+            return view! {
+                <div class="plain" class:mono=!is_prose>
+                    {blocks.collect_view()}
+                </div>
+            }
+            .into_any();
         }
         let (front, rest) = split_front_matter(part);
         let rest = rest.trim_start().strip_prefix(&format!("# {title}\n")).unwrap_or(rest);
@@ -87,11 +100,15 @@ fn document(Document { source, path, title, text }: Document, at: usize) -> impl
     view! {
         {head}
         <Show when=move || shown.read().start != 0>
-            <button type="button" class="button earlier" on:click=move |_| shown.set(0..BYTES_AT_A_TIME)>"Show from the beginning"</button>
+            <button type="button" class="button earlier" on:click=move |_| shown.set(0..BYTES_AT_A_TIME)>
+                "Show from the beginning"
+            </button>
         </Show>
         <article class="document">{body}</article>
         <Show when=move || { shown.read().end < size }>
-            <button type="button" class="button earlier" on:click=move |_| shown.write().end += BYTES_AT_A_TIME>"Show more"</button>
+            <button type="button" class="button earlier" on:click=move |_| shown.write().end += BYTES_AT_A_TIME>
+                "Show more"
+            </button>
         </Show>
     }
 }

@@ -74,5 +74,9 @@ fn call(run: &Run) -> impl IntoView + use<> {
         .into_any(),
         false => "Its prompt and answer were not stored.".into_any(),
     };
-    view! { <p class="muted">{format!("A call to the route “{}”{with}. ", run.route.clone().unwrap_or_default())} {request}</p> }
+    view! {
+        <p class="muted">
+            {format!("A call to the route “{}”{with}. ", run.route.clone().unwrap_or_default())} {request}
+        </p>
+    }
 }

@@ -31,13 +31,22 @@ fn password(me: Memo<Me>) -> impl IntoView {
                 <div>
                     <h2>"Password"</h2>
                     <p class="muted">
-                        {move || format!("You are logged in as {}. A new password ends your other logins.", me.read().name)}
+                        {move || {
+                            format!("You are logged in as {}. A new password ends your other logins.", me.read().name)
+                        }}
                     </p>
                 </div>
             </header>
             <form class="inline" on:submit=submit on:input=move |_| changed.set(false)>
                 <input autocomplete="username" hidden value=move || me.get().name />
-                <TextField label="Current password" name="current_password" value=current work secret=true autocomplete="current-password" />
+                <TextField
+                    label="Current password"
+                    name="current_password"
+                    value=current
+                    work
+                    secret=true
+                    autocomplete="current-password"
+                />
                 <TextField label="New password" name="password" value=new work secret=true />
                 <p class="row">
                     <Submit work>"Change the password"</Submit>

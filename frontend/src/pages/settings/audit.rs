@@ -29,8 +29,13 @@ pub fn AuditCard() -> impl IntoView {
     let trail = api::resource(move || api::pages::<AuditEntry>(format!("/audit?kind={}", kind.get()), pages.get()));
     let list = move |trail: Memo<Page<AuditEntry>>| {
         view! {
-            <Show when=move || !trail.read().items.is_empty() fallback=|| view! { <p class="hint">"No changes yet."</p> }>
-                <ul class="rows audit">{each(move || trail.get().items, |entry| entry.id, |entry| row(entry.get()))}</ul>
+            <Show
+                when=move || !trail.read().items.is_empty()
+                fallback=|| view! { <p class="hint">"No changes yet."</p> }
+            >
+                <ul class="rows audit">
+                    {each(move || trail.get().items, |entry| entry.id, |entry| row(entry.get()))}
+                </ul>
             </Show>
             <Show when=move || trail.read().next.is_some()>
                 <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>

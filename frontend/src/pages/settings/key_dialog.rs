@@ -74,7 +74,13 @@ pub fn KeyDialog(
                 <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
                     "Past it, calls are refused until the next UTC month. A key with a cap uses only models with a price."
                 </TextField>
-                <TextField label="Requests a minute" name="requests_per_minute" value=rate work placeholder="No limit" />
+                <TextField
+                    label="Requests a minute"
+                    name="requests_per_minute"
+                    value=rate
+                    work
+                    placeholder="No limit"
+                />
                 <Check on=stores set=move |on| stores.set(on)>
                     "Store the prompts and answers of its calls"
                 </Check>

@@ -67,7 +67,9 @@ pub fn KeyCards() -> impl IntoView {
                 <header>
                     <div>
                         <h2>"Prometheus"</h2>
-                        <p class="muted">"Scrape spend, steps, tokens and latency with a key that can do nothing else."</p>
+                        <p class="muted">
+                            "Scrape spend, steps, tokens and latency with a key that can do nothing else."
+                        </p>
                     </div>
                     {button("Prometheus", Scope::Metrics, "button", "Create a metrics key")}
                 </header>
@@ -114,7 +116,11 @@ fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) ->
                                 <a class="button quiet" href=href(&format!("/runs?key_id={id}"))>
                                     "Runs"
                                 </a>
-                                <IconButton icon=LuPencil label=format!("Edit {}", name.read()) on:click=move |_| edit() />
+                                <IconButton
+                                    icon=LuPencil
+                                    label=format!("Edit {}", name.read())
+                                    on:click=move |_| edit()
+                                />
                             }
                         })
                 }}

@@ -68,7 +68,9 @@ pub fn LinkDialog(name: String, invitation: Invitation, close: impl Fn() + Copy 
         <Dialog title=format!("The link for {name}") close wide=true>
             <div class="body">
                 <p class="muted">
-                    {format!("Send it to them, so that they can choose a password. It works once, until {until}, and is not shown again.")}
+                    {format!(
+                        "Send it to them, so that they can choose a password. It works once, until {until}, and is not shown again.",
+                    )}
                 </p>
                 <CodeBlock language="text" code=invitation.link />
             </div>

@@ -38,10 +38,20 @@ pub fn MemberCard() -> impl IntoView {
         let actions = move || {
             let name = name.get();
             view! {
-                <Switch label=format!("{name} is enabled") on=Signal::derive(move || member.read().settings.enabled) set=enable />
+                <Switch
+                    label=format!("{name} is enabled")
+                    on=Signal::derive(move || member.read().settings.enabled)
+                    set=enable
+                />
                 <IconButton icon=LuLink label=format!("New link for {name}") on:click=new_link />
-                <IconButton icon=LuPencil label=format!("Edit {name}") on:click=move |_| editing.set(Some(Some(member.get_untracked()))) />
-                {is_invited.get().then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") on:click=withdraw /> })}
+                <IconButton
+                    icon=LuPencil
+                    label=format!("Edit {name}")
+                    on:click=move |_| editing.set(Some(Some(member.get_untracked())))
+                />
+                {is_invited
+                    .get()
+                    .then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") on:click=withdraw /> })}
             }
         };
         view! {
@@ -63,7 +73,9 @@ pub fn MemberCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Members"</h2>
-                    <p class="muted">"A member sees only their own chats, runs and spend, and changes no configuration."</p>
+                    <p class="muted">
+                        "A member sees only their own chats, runs and spend, and changes no configuration."
+                    </p>
                 </div>
                 <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
                     <Icon icon=LuPlus />
@@ -74,7 +86,9 @@ pub fn MemberCard() -> impl IntoView {
             {loaded(members, list)}
         </section>
         {move || editing.get().map(|saved| view! { <MemberDialog saved close /> })}
-        {move || link.get().map(|(name, invitation)| view! { <LinkDialog name invitation close=move || link.set(None) /> })}
+        {move || {
+            link.get().map(|(name, invitation)| view! { <LinkDialog name invitation close=move || link.set(None) /> })
+        }}
     }
 }
 

@@ -33,9 +33,13 @@ pub fn CheckCard() -> impl IntoView {
                         <strong>{name.clone()}</strong>
                         <span class="hint">{kind}" "{move || check.get().target}</span>
                     </p>
-                    {move || reading().map_or_else(|| view! { <p class="hint working">"Measuring"</p> }.into_any(), shown)}
+                    {move || {
+                        reading().map_or_else(|| view! { <p class="hint working">"Measuring"</p> }.into_any(), shown)
+                    }}
                 </div>
-                <div class="actions">{edit_and_delete("checks", "checks", &name, || "Agents will no longer see it.".to_owned())}</div>
+                <div class="actions">
+                    {edit_and_delete("checks", "checks", &name, || "Agents will no longer see it.".to_owned())}
+                </div>
             </li>
         }
     };
@@ -57,7 +61,9 @@ pub fn CheckCard() -> impl IntoView {
                     <h2>"Checks"</h2>
                     <p class="muted">"The status tool takes all of these, each time that it is called."</p>
                 </div>
-                <button type="button" class="button" on:click=move |_| readings.refetch()>"Measure again"</button>
+                <button type="button" class="button" on:click=move |_| readings.refetch()>
+                    "Measure again"
+                </button>
                 <AddLink path="/tools/checks?new">"Add a check"</AddLink>
             </header>
             {loaded(checks, list)}
@@ -118,7 +124,13 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
         Some(view! { <TextField label name="target" value=target work placeholder /> })
     };
     view! {
-        <FormDialog title close=|| browser::leave_for("/tools/checks") work save fields=&["name", "target", "query", "credential_ref"]>
+        <FormDialog
+            title
+            close=|| browser::leave_for("/tools/checks")
+            work
+            save
+            fields=&["name", "target", "query", "credential_ref"]
+        >
             <TextField label="Name" name="name" value=name work>
                 "The model reads it, so say what is measured, and in which unit."
             </TextField>
@@ -131,10 +143,18 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
                 <TextField label="Query" name="query" value=query work rows=2 placeholder="node_load1" />
             </Show>
             <Show when=move || matches!(kind.get(), CheckKind::Http | CheckKind::Prometheus)>
-                <KeyField key label="Bearer token" fields=["credential", "credential_ref"] hint="If it asks for one." work />
+                <KeyField
+                    key
+                    label="Bearer token"
+                    fields=["credential", "credential_ref"]
+                    hint="If it asks for one."
+                    work
+                />
             </Show>
             <div class="row" role="status">
-                <button type="button" class="button" on:click=try_it>"Try it"</button>
+                <button type="button" class="button" on:click=try_it>
+                    "Try it"
+                </button>
                 {move || reading.get().map(shown)}
             </div>
         </FormDialog>

@@ -39,16 +39,18 @@ pub fn ServerCard() -> impl IntoView {
                 <li>
                     <div>{move || about(server.get())}</div>
                     <div class="actions">
-                        <Switch label=format!("{name} is enabled") on=Signal::derive(move || server.read().settings.enabled) set=enable />
+                        <Switch
+                            label=format!("{name} is enabled")
+                            on=Signal::derive(move || server.read().settings.enabled)
+                            set=enable
+                        />
                         {edit_and_delete("mcp", "mcp-servers", &name, consequence)}
                     </div>
                 </li>
             }
         };
         let empty = || {
-            view! {
-                <Empty icon=LuPlug title="No MCP servers yet" text="Connect one to let agents look into another system." />
-            }
+            view! { <Empty icon=LuPlug title="No MCP servers yet" text="Connect one to let agents look into another system." /> }
         };
         let find = move |name: &str| data.get().0.into_iter().find(|server| server.settings.name == name);
         view! {
@@ -83,7 +85,9 @@ fn about(McpServer { settings, tools, connected, error }: McpServer) -> impl Int
         <p class="row wrap">
             <strong>{settings.name.clone()}</strong>
             <span class=class>{state}</span>
-            <span class="hint">{format!("{} of {} tools marked read-only", settings.read_only.len(), tools.len())}</span>
+            <span class="hint">
+                {format!("{} of {} tools marked read-only", settings.read_only.len(), tools.len())}
+            </span>
         </p>
         <p class="hint mono">{settings.url.clone().unwrap_or_else(|| command_line(&settings))}</p>
         {error.filter(|_| settings.enabled).map(|error| view! { <p class="problem">{error}</p> })}

@@ -101,7 +101,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     let by_url = move || {
         view! {
             <TextField label="URL" name="url" value=form.url work placeholder="http://localhost:3000/mcp" />
-            <KeyField key=form.key label="Bearer token" fields=["credential", "credential_ref"] hint="If the server asks for one." work />
+            <KeyField
+                key=form.key
+                label="Bearer token"
+                fields=["credential", "credential_ref"]
+                hint="If the server asks for one."
+                work
+            />
         }
     };
     view! {
@@ -134,15 +140,25 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                         </TextField>
                         <VariablesField variables=form.variables work />
                     </Show>
-                    <TextField label="Seconds for a call" name="timeout_seconds" value=form.seconds work placeholder="20" />
+                    <TextField
+                        label="Seconds for a call"
+                        name="timeout_seconds"
+                        value=form.seconds
+                        work
+                        placeholder="20"
+                    />
                     {move || tools.get().map(|tools| marks(tools, form.marked))}
                     <FormProblem work fields=&["name", "command", "url", "env", "credential_ref", "timeout_seconds"] />
                 </div>
                 <footer>
                     <Show when=move || tools.read().is_some()>
-                        <button type="button" class="button quiet first" on:click=move |_| connect()>"Read its tools again"</button>
+                        <button type="button" class="button quiet first" on:click=move |_| connect()>
+                            "Read its tools again"
+                        </button>
                     </Show>
-                    <button type="button" class="button" on:click=move |_| close()>"Cancel"</button>
+                    <button type="button" class="button" on:click=move |_| close()>
+                        "Cancel"
+                    </button>
                     <Submit work>{move || if tools.read().is_some() { "Save" } else { "Connect" }}</Submit>
                 </footer>
             </form>
@@ -160,11 +176,16 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
         let name = StoredValue::new(name);
         view! {
             <li>
-                <Check on=Signal::derive(move || marked.read().contains(&name.read_value())) set=move |on| mark(&name.read_value(), on)>
+                <Check
+                    on=Signal::derive(move || marked.read().contains(&name.read_value()))
+                    set=move |on| mark(&name.read_value(), on)
+                >
                     <span class="mono">{name.get_value()}</span>
                     {read_only_hint.then(|| view! { <span class="badge">"says it only reads"</span> })}
                 </Check>
-                <p class="hint" title=description.clone()>{description.clone()}</p>
+                <p class="hint" title=description.clone()>
+                    {description.clone()}
+                </p>
             </li>
         }
     };
@@ -174,13 +195,22 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
         <div class="field" role="group" aria-label="Read-only tools" node_ref=list>
             <div class="row">
                 <span class="label">"Read-only tools"</span>
-                {(!suggested.is_empty()).then(|| view! {
-                    <button type="button" class="link hint" on:click=move |_| suggested.iter().for_each(|name| mark(name, true))>
-                        "Mark those that say so"
-                    </button>
-                })}
+                {(!suggested.is_empty())
+                    .then(|| {
+                        view! {
+                            <button
+                                type="button"
+                                class="link hint"
+                                on:click=move |_| suggested.iter().for_each(|name| mark(name, true))
+                            >
+                                "Mark those that say so"
+                            </button>
+                        }
+                    })}
             </div>
-            <p class="hint">"Mark a tool only if it changes nothing and sends nothing away. What the server says is only a claim."</p>
+            <p class="hint">
+                "Mark a tool only if it changes nothing and sends nothing away. What the server says is only a claim."
+            </p>
             <ul class="models">{tools.into_iter().map(row).collect_view()}</ul>
         </div>
     }

@@ -43,13 +43,20 @@ pub fn SkillCard() -> impl IntoView {
                     <div>
                         <p class="row wrap">
                             <strong>{name.clone()}</strong>
-                            {move || skill.read().cites_sources.then(|| view! { <span class="badge">"checked citations"</span> })}
+                            {move || {
+                                skill
+                                    .read()
+                                    .cites_sources
+                                    .then(|| view! { <span class="badge">"checked citations"</span> })
+                            }}
                             <span class="hint">{files}</span>
                         </p>
                         <p class="hint">{move || skill.get().description}</p>
                         <UsedBy collection="agents" names=agents />
                     </div>
-                    <div class="actions">{edit_and_delete("skills", "skills", &name, move || listed_by(agents.get_untracked()))}</div>
+                    <div class="actions">
+                        {edit_and_delete("skills", "skills", &name, move || listed_by(agents.get_untracked()))}
+                    </div>
                 </li>
             }
         };
@@ -67,16 +74,38 @@ pub fn SkillCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Skills"</h2>
-                    <p class="muted">"Instructions that an agent loads when it needs them. It follows them, so read one before you import it."</p>
+                    <p class="muted">
+                        "Instructions that an agent loads when it needs them. It follows them, so read one before you import it."
+                    </p>
                 </div>
                 <div class="actions wrap">
-                    <FileButton label="Import a file" chosen=import takes=Takes::One accept=".md,.zip,.skill" busy=work.busy>"Import a file"</FileButton>
-                    <FileButton label="Import a folder" chosen=import takes=Takes::Folder>"Import a folder"</FileButton>
+                    <FileButton
+                        label="Import a file"
+                        chosen=import
+                        takes=Takes::One
+                        accept=".md,.zip,.skill"
+                        busy=work.busy
+                    >
+                        "Import a file"
+                    </FileButton>
+                    <FileButton label="Import a folder" chosen=import takes=Takes::Folder>
+                        "Import a folder"
+                    </FileButton>
                     <AddLink path="/tools/skills?new">"Add a skill"</AddLink>
                 </div>
             </header>
             <FormProblem work />
-            {move || outcome.get().map(|outcome| view! { <p class="success" role="status">{outcome}</p> })}
+            {move || {
+                outcome
+                    .get()
+                    .map(|outcome| {
+                        view! {
+                            <p class="success" role="status">
+                                {outcome}
+                            </p>
+                        }
+                    })
+            }}
             {loaded(data, list)}
         </section>
     }
@@ -131,18 +160,30 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
                         on:input=move |event| _ = files.write().insert(path.get_value(), event_target_value(&event))
                     ></textarea>
                 </details>
-                <IconButton icon=LuX label=format!("Remove {}", path.read_value()) on:click=move |_| _ = files.write().remove(&path.get_value()) />
+                <IconButton
+                    icon=LuX
+                    label=format!("Remove {}", path.read_value())
+                    on:click=move |_| _ = files.write().remove(&path.get_value())
+                />
             </div>
         }
     };
     view! {
-        <FormDialog title close=|| browser::leave_for("/tools/skills") work save fields=&["name", "description", "body"]>
+        <FormDialog
+            title
+            close=|| browser::leave_for("/tools/skills")
+            work
+            save
+            fields=&["name", "description", "body"]
+        >
             <TextField label="Name" name="name" value=name work placeholder="meeting-notes" />
             <TextField label="Description" name="description" value=description work rows=2>
                 "What it does, and when to use it. The model decides by this line alone."
             </TextField>
             <TextField label="Instructions" name="body" value=body work rows=12 />
-            <Check on=cites set=move |on| cites.set(on)>"Answers must end with “## Sources”, which Waypost checks"</Check>
+            <Check on=cites set=move |on| cites.set(on)>
+                "Answers must end with “## Sources”, which Waypost checks"
+            </Check>
             <For each={move || files.read().keys().cloned().collect::<Vec<_>>()} key=String::clone children=file />
         </FormDialog>
     }

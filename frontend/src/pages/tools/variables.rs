@@ -65,8 +65,14 @@ pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
                     autocomplete="off"
                     bind:value=value
                 />
-                <Check on=is_secret set=move |on| is_secret.set(on)><span class="hint">"Secret"</span></Check>
-                <IconButton icon=LuX label="Remove the variable" on:click=move |_| all.write().retain(|other| *other != variable) />
+                <Check on=is_secret set=move |on| is_secret.set(on)>
+                    <span class="hint">"Secret"</span>
+                </Check>
+                <IconButton
+                    icon=LuX
+                    label="Remove the variable"
+                    on:click=move |_| all.write().retain(|other| *other != variable)
+                />
             </div>
         }
     };
@@ -74,11 +80,15 @@ pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
         <div class="field" role="group" aria-label="Variables">
             <div class="row">
                 <span class="label">"Variables"</span>
-                <button type="button" class="link hint" on:click=move |_| all.write().push(Variable::default())>"Add a variable"</button>
+                <button type="button" class="link hint" on:click=move |_| all.write().push(Variable::default())>
+                    "Add a variable"
+                </button>
             </div>
             <For each=move || all.get() key=Variable::clone children=row />
             <FieldProblem work name="env" />
-            <p class="hint">"The program gets these and no others. A secret is stored encrypted, and env:NAME passes on a variable of the server's."</p>
+            <p class="hint">
+                "The program gets these and no others. A secret is stored encrypted, and env:NAME passes on a variable of the server's."
+            </p>
         </div>
     }
 }

@@ -57,12 +57,25 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
                 <p class="hint">"The engine sees each query that a model writes. It is tried before it is saved."</p>
             </div>
             <Show when=move || engine.get() == Some(SearchEngine::Searxng)>
-                <TextField label="SearXNG's address" name="search_url" value=url work placeholder="http://localhost:8888" />
+                <TextField
+                    label="SearXNG's address"
+                    name="search_url"
+                    value=url
+                    work
+                    placeholder="http://localhost:8888"
+                />
             </Show>
             <Show when=move || engine.get() == Some(SearchEngine::Brave)>
                 <KeyField key label="Brave's key" fields=["credential", "credential_ref"] hint="" work />
             </Show>
-            <TextField label="Private hosts that may be fetched" name="private_hosts" value=hosts work rows=2 placeholder="wiki.lan">
+            <TextField
+                label="Private hosts that may be fetched"
+                name="private_hosts"
+                value=hosts
+                work
+                rows=2
+                placeholder="wiki.lan"
+            >
                 "A page is fetched only if the person typed its address or a search returned it, "
                 "and from a private network only if its host is listed here."
             </TextField>
@@ -72,7 +85,9 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
             <FormProblem work fields=&["search_url", "credential_ref", "private_hosts", "max_calls"] />
             <p class="row">
                 <Submit work>"Save"</Submit>
-                <span class="hint" role="status">{move || is_saved.get().then_some("Saved")}</span>
+                <span class="hint" role="status">
+                    {move || is_saved.get().then_some("Saved")}
+                </span>
             </p>
         </form>
     }
