@@ -113,13 +113,13 @@ impl Answering<'_> {
             let (calls, text): (Vec<_>, _) = (said.tool_calls().cloned().collect(), said.text());
             let message = match &mut self.toolbox {
                 Some(toolbox) if toolbox.is_spent() && (!calls.is_empty() || is_call_as_text(&text)) => format!(
-                    "The model went on calling tools after the limit of {} calls for a message, and gave no answer. \
+                    "The model went on calling tools after the limit of {} for a message, and gave no answer. \
                      Ask for less at once, or choose another model.",
                     toolbox.max_calls()
                 ),
                 Some(toolbox) if !calls.is_empty() => {
                     let results = self.run.unless_halted(toolbox.call(self.run, &calls)).await?;
-                    let text = format!("The limit of {} tool calls for a message was reached.", toolbox.max_calls());
+                    let text = format!("Tool calls reached the limit of {} for a message.", toolbox.max_calls());
                     let notice = toolbox.is_spent().then_some(Part::Notice { text });
                     self.run.emit(results.into_iter().map(Part::ToolResult).chain(notice).collect()).await?;
                     self.end_paragraph().await?;

@@ -20,7 +20,7 @@ use crate::words::Language;
 const MAX_QUERY_CHARS: usize = 1000;
 /// From each ranking.
 const CANDIDATES: usize = 200;
-/// The share of a score that words decide. `docs/knowledge.md` has how it was chosen.
+/// The share of a score that words decide.
 const WORDS_WEIGHT: f32 = 0.5;
 
 #[derive(Default)]

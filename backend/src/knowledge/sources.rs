@@ -123,20 +123,25 @@ impl Knowledge {
     async fn describe(&self, source: &Saved) -> Result<Source> {
         // Read first, so that the counts of a source that is ready are final.
         let progress = self.follower(source.id)?.progress();
-        let counts = sqlx::query!(
-            r#"SELECT count(*) - count(problem) AS "documents!", count(problem) AS "skipped!"
-               FROM documents WHERE source_id = $1"#,
-            source.id
-        );
-        let counts = counts.fetch_one(&self.0.pool).await?;
-        let skipped = sqlx::query_as!(
-            Skipped,
-            r#"SELECT path, problem AS "reason!" FROM documents WHERE source_id = $1 AND problem IS NOT NULL
-               ORDER BY path LIMIT $2"#,
+        let skipped = sqlx::query!(
+            r#"SELECT path, problem AS "reason!", count(*) OVER () AS "count!" FROM documents
+               WHERE source_id = $1 AND problem IS NOT NULL ORDER BY path LIMIT $2"#,
             source.id,
             MAX_SKIPPED
         );
-        let documents = counts.documents.unsigned_abs() as usize;
+        let skipped = skipped.fetch_all(&self.0.pool).await?;
+        let skipped_count = skipped.first().map_or(0, |row| row.count.unsigned_abs() as usize);
+        // A page asks each second while files are read. Counting them each time would slow a large source most.
+        let documents = match progress.waiting {
+            0 => {
+                let count = sqlx::query_scalar!(
+                    r#"SELECT count(*) AS "count!" FROM documents WHERE source_id = $1 AND problem IS NULL"#,
+                    source.id
+                );
+                count.fetch_one(&self.0.pool).await?.unsigned_abs() as usize
+            }
+            _ => progress.done.saturating_sub(skipped_count),
+        };
         let (vectors, is_embedding) = self.vector_progress(source.id).await?.unzip();
         let status = match &progress.error {
             Some(_) => SourceStatus::Failed,
@@ -149,8 +154,8 @@ impl Knowledge {
             error: progress.error,
             documents,
             waiting: progress.waiting,
-            skipped: skipped.fetch_all(&self.0.pool).await?,
-            skipped_count: counts.skipped.unsigned_abs() as usize,
+            skipped: skipped.into_iter().map(|row| Skipped { path: row.path, reason: row.reason }).collect(),
+            skipped_count,
             vectors,
         })
     }

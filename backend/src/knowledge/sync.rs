@@ -37,6 +37,8 @@ pub struct Follower {
 pub struct Progress {
     pub is_reading: bool,
     pub waiting: usize,
+    /// While some are waiting, the files that are not.
+    pub done: usize,
     pub error: Option<String>,
     /// Someone has asked for a look that has not begun yet.
     is_asked: bool,
@@ -45,6 +47,11 @@ pub struct Progress {
 impl Follower {
     pub fn progress(&self) -> Progress {
         self.progress.lock().clone()
+    }
+
+    fn report(&self, waiting: usize, total: usize) {
+        let mut progress = self.progress.lock();
+        *progress = Progress { is_reading: true, waiting, done: total - waiting, error: None, ..*progress };
     }
 
     pub fn refresh(&self) {
@@ -122,7 +129,7 @@ impl Knowledge {
             let pause = if error.is_some() { LOOK_AGAIN / 12 } else { LOOK_AGAIN };
             let is_asked = follower.progress.lock().is_asked;
             let error = error.map(|error| error.message).filter(|_| !is_asked);
-            *follower.progress.lock() = Progress { is_reading: is_asked, waiting: 0, error, is_asked };
+            *follower.progress.lock() = Progress { is_reading: is_asked, error, is_asked, ..Progress::default() };
 
             // A folder that never stops changing takes at most half of a core.
             let rest = began.elapsed().clamp(SETTLE, SETTLE * 10);
@@ -132,14 +139,13 @@ impl Knowledge {
     }
 
     async fn load(&self, source: Uuid, follower: &Follower) -> Result<()> {
-        let sizes = sqlx::query!(
-            r#"SELECT id, octet_length(text) AS "bytes!" FROM documents WHERE source_id = $1 AND problem IS NULL"#,
-            source
-        );
+        let sizes =
+            sqlx::query!(r#"SELECT id, octet_length(text) AS "bytes!" FROM documents WHERE source_id = $1"#, source);
         let mut left = sizes.fetch_all(&self.0.pool).await?;
+        let total = left.len();
         self.0.index.remove_source(source);
         loop {
-            follower.progress.lock().waiting = left.len();
+            follower.report(left.len(), total);
             let (mut ids, mut bytes) = (Vec::new(), 0);
             while let Some(document) = left.pop_if(|_| bytes < BATCH_BYTES) {
                 ids.push(document.id);
@@ -147,7 +153,7 @@ impl Knowledge {
             }
             let entries = sqlx::query_as!(
                 Entry,
-                r#"SELECT id, path, title, text AS "text?" FROM documents WHERE id = ANY($1)"#,
+                r#"SELECT id, path, title, text AS "text?" FROM documents WHERE id = ANY($1) AND problem IS NULL"#,
                 &ids
             );
             self.put_in_index(source, entries.fetch_all(&self.0.pool).await?).await?;
@@ -171,14 +177,13 @@ impl Knowledge {
         files.retain(|file| {
             seen.insert(file.path.clone()) && known.remove(&file.path).flatten().as_ref() != Some(&file.stamp)
         });
-        drop(seen);
+        let total = std::mem::take(&mut seen).len();
         if !known.is_empty() {
             follower.progress.lock().is_reading = true;
             self.remove_documents(source, &known.into_keys().collect::<Vec<_>>()).await?;
         }
         while !files.is_empty() {
-            let is_asked = follower.progress.lock().is_asked;
-            *follower.progress.lock() = Progress { is_reading: true, waiting: files.len(), error: None, is_asked };
+            follower.report(files.len(), total);
             let (began, mut bytes, mut notes) = (Instant::now(), 0, Vec::new());
             while let Some(file) = files.pop_if(|_| bytes < BATCH_BYTES && began.elapsed() < BATCH_TIME) {
                 let note = read(folder.clone(), file).await?;

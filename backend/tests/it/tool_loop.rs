@@ -70,9 +70,7 @@ async fn parallel_calls_count_one_by_one_and_a_model_that_goes_on_calling_is_sto
     let (server, a, _b) = with_notes().await;
     a.then(Reply::calls(&vec![search(); 4])).then(Reply::calls(&vec![search(); 3]));
     let run = server.ask().await;
-    assert!(
-        run["answer"] == "Hi" && run["output"].to_string().contains("limit of 6 tool calls for a message was reached")
-    );
+    assert!(run["answer"] == "Hi" && run["output"].to_string().contains("Tool calls reached the limit of 6"));
     assert_each_says(
         &a.results(),
         &["02:00", "02:00", "02:00", "02:00", "02:00", "No tool calls are left", "limit of 6"],
