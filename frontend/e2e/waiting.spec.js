@@ -107,5 +107,5 @@ test("a dialog does not undo what was changed elsewhere while it was open", asyn
   await page.getByLabel("Description").fill("Mine");
   await server.api("PATCH", "agents/General", { prompt_overlay: "Theirs" });
   await button(page, "Save").click();
-  await expect(page.getByRole("region")).toContainText(/Mine.*Theirs/s);
+  await expect(page.getByRole("region", { name: "General" })).toContainText(/Mine.*Theirs/s);
 });
