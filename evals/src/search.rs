@@ -132,7 +132,7 @@ async fn ready(server: &Server) -> Result<serde_json::Value> {
         if source["status"] != "indexing" {
             return Ok(source);
         }
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        tokio::time::sleep(Duration::from_millis(250)).await;
     }
 }
 
