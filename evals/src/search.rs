@@ -17,6 +17,7 @@ use tantivy::{Index, IndexWriter, Term, doc};
 use crate::server::{Server, scratch_folder};
 
 const SIZES: [usize; 2] = [10_000, 100_000];
+const ROUNDS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -81,30 +82,46 @@ async fn quality(options: &Options, papers: &[Paper], queries: &[Query]) -> Resu
     Ok(())
 }
 
-/// Each note is a title and eight sentences, drawn from the corpus.
+/// The sizes take turns, so that a machine whose speed drifts favours neither.
 async fn scale(options: &Options, papers: &[Paper], queries: &[Query]) -> Result<()> {
-    let sentences: Vec<_> = papers.iter().flat_map(|paper| paper.text.split_inclusive(". ")).collect();
+    let mut rounds = SIZES.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for (size, rounds) in SIZES.into_iter().zip(&mut rounds) {
+            let figures = round(options, papers, queries, size).await?;
+            eprintln!("{size}: {figures:.1?}");
+            rounds.push(figures);
+        }
+    }
     println!(
         "| Notes | Indexing, s | Search p50, ms | p95, ms | Memory, MB | Rebuild at start, s |\n|--:|--:|--:|--:|--:|--:|"
     );
-    for size in SIZES {
-        let (folder, mut random) = (scratch_folder()?, fastrand::Rng::with_seed(1));
-        let notes = (0..size).map(|at| {
-            let text: String = (0..8).map(|_| sentences[random.usize(..sentences.len())]).collect();
-            (format!("{}/{at}.md", at / 100), format!("# {}\n\n{text}\n", papers[at % papers.len()].title))
+    for (size, mut rounds) in SIZES.into_iter().zip(rounds) {
+        let [indexing, median, slow, memory, rebuild] = std::array::from_fn(|column| {
+            rounds.sort_by(|a, b| a[column].total_cmp(&b[column]));
+            rounds[ROUNDS / 2][column]
         });
-        let (server, indexing) = index(options, folder.path(), notes).await?;
-        let (_, mut times) = search(&server, queries).await?;
-        times.sort();
-        let [median, slow] = [50, 95].map(|percent| 1000.0 * times[times.len() * percent / 100].as_secs_f64());
-        let (memory, _) = server.process.memory();
-        drop(server);
-        let (server, began) = (Server::start(&options.waypost, folder.path()).await?, Instant::now());
-        ready(&server).await?;
-        let (indexing, rebuild) = (indexing.as_secs_f64(), began.elapsed().as_secs_f64());
         println!("| {size} | {indexing:.1} | {median:.1} | {slow:.1} | {memory:.0} | {rebuild:.1} |");
     }
     Ok(())
+}
+
+/// Each note is a title and eight sentences, drawn from the corpus.
+async fn round(options: &Options, papers: &[Paper], queries: &[Query], size: usize) -> Result<[f64; 5]> {
+    let sentences: Vec<_> = papers.iter().flat_map(|paper| paper.text.split_inclusive(". ")).collect();
+    let (folder, mut random) = (scratch_folder()?, fastrand::Rng::with_seed(1));
+    let notes = (0..size).map(|at| {
+        let text: String = (0..8).map(|_| sentences[random.usize(..sentences.len())]).collect();
+        (format!("{}/{at}.md", at / 100), format!("# {}\n\n{text}\n", papers[at % papers.len()].title))
+    });
+    let (server, indexing) = index(options, folder.path(), notes).await?;
+    let (_, mut times) = search(&server, queries).await?;
+    times.sort();
+    let [median, slow] = [50, 95].map(|percent| 1000.0 * times[times.len() * percent / 100].as_secs_f64());
+    let (memory, _) = server.process.memory();
+    drop(server);
+    let (server, began) = (Server::start(&options.waypost, folder.path()).await?, Instant::now());
+    ready(&server).await?;
+    Ok([indexing.as_secs_f64(), median, slow, memory, began.elapsed().as_secs_f64()])
 }
 
 async fn index(
@@ -132,7 +149,7 @@ async fn ready(server: &Server) -> Result<serde_json::Value> {
         if source["status"] != "indexing" {
             return Ok(source);
         }
-        tokio::time::sleep(Duration::from_millis(250)).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 

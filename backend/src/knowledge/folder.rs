@@ -98,13 +98,14 @@ impl Folder {
             hidden.all(|name| IGNORE_FILES.contains(&&*name)) && !closed.iter().any(|folder| path.starts_with(folder))
         };
         let notice = move |event: notify::Result<Event>| {
-            if event
-                .is_ok_and(|event| event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(&matters)))
-            {
+            if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(&matters)) {
                 changed();
             }
         };
-        let mut watcher = RecommendedWatcher::new(notice, notify::Config::default().with_follow_symlinks(false))?;
+        // Without opening and closing, which indexing itself does to every file.
+        let changes =
+            notify::Config::default().with_follow_symlinks(false).with_event_kinds(notify::EventKindMask::CORE);
+        let mut watcher = RecommendedWatcher::new(notice, changes)?;
         watcher.watch(&self.root, RecursiveMode::Recursive)?;
         Ok(watcher)
     }

@@ -182,24 +182,30 @@ impl Knowledge {
             follower.progress.lock().is_reading = true;
             self.remove_documents(source, &known.into_keys().collect::<Vec<_>>()).await?;
         }
-        while !files.is_empty() {
-            follower.report(files.len(), total);
-            let (began, mut bytes, mut notes) = (Instant::now(), 0, Vec::new());
-            while let Some(file) = files.pop_if(|_| bytes < BATCH_BYTES && began.elapsed() < BATCH_TIME) {
-                let note = read(folder.clone(), file).await?;
-                bytes += note.text.len();
-                notes.push(note);
-            }
-            self.store_documents(source, notes, None).await?;
+        let mut notes = Vec::new();
+        while files.len() + notes.len() > 0 {
+            follower.report(files.len() + notes.len(), total);
+            // Reading waits on the disk and storing on a core, so the next batch is read meanwhile.
+            let storing =
+                async { if notes.is_empty() { Ok(()) } else { self.store_documents(source, notes, None).await } };
+            let (stored, next) = tokio::join!(storing, read_batch(&folder, &mut files));
+            notes = stored.and(next)?;
         }
         Ok(())
     }
 }
 
-async fn read(folder: Arc<Folder>, File { path, stamp, problem }: File) -> Result<Note> {
-    let name = path.clone();
-    let bytes = blocking(move || problem.map_or_else(|| folder.read(&name), Err)).await?;
-    Ok(Note::read(path, stamp, bytes.as_deref().map_err(String::clone)).await)
+async fn read_batch(folder: &Arc<Folder>, files: &mut Vec<File>) -> Result<Vec<Note>> {
+    let (began, mut size, mut notes) = (Instant::now(), 0, Vec::new());
+    while let Some(File { path, stamp, problem }) = files.pop_if(|_| size < BATCH_BYTES && began.elapsed() < BATCH_TIME)
+    {
+        let (folder, name) = (folder.clone(), path.clone());
+        let bytes = blocking(move || problem.map_or_else(|| folder.read(&name), Err)).await?;
+        let note = Note::read(path, stamp, bytes.as_deref().map_err(String::clone)).await;
+        size += note.text.len();
+        notes.push(note);
+    }
+    Ok(notes)
 }
 
 fn unreadable(why: String) -> Error {
