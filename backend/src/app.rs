@@ -42,14 +42,15 @@ impl App {
         let metrics = Arc::new(Metrics::new()?);
         let statistics = Statistics::from_ledger(&pool).await?;
         let tally = Tally::from_ledger(&pool, Utc::now()).await?;
-        let runs = Runs::new(pool.clone(), metrics.clone(), statistics.clone(), tally);
+        let runs = Runs::open(pool.clone(), metrics.clone(), statistics.clone(), tally).await?;
         let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config.deadlines).await?;
         let knowledge = Knowledge::open(pool.clone(), runs.clone(), gateway.clone(), &config).await?;
         let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
         let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone()).await?;
         agents::install_starters(&pool).await?;
-        let agents = Agents::new(pool.clone(), gateway.clone(), tools.clone(), memories.clone());
-        let chats = Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone());
+        let agents = Agents::new(pool.clone(), runs.clone(), gateway.clone(), tools.clone(), memories.clone());
+        let chats =
+            Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone(), tools.clone());
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
         Ok(Self {
             config,
@@ -71,6 +72,7 @@ impl App {
     /// Takes up what another process changes, such as prices imported on the command line.
     pub async fn follow_changes(self: Arc<Self>) {
         let reload = || async {
+            self.runs.reload().await?;
             self.gateway.reload().await?;
             self.auth.reload().await?;
             self.knowledge.reload().await?;

@@ -32,6 +32,7 @@ pub enum Kind {
     /// A fault of the providers, not of the request.
     NoAnswer,
     Unavailable,
+    KillSwitch,
 }
 
 impl Error {

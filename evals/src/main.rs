@@ -6,13 +6,21 @@ mod routing;
 mod search;
 mod server;
 mod spend;
+mod tiers;
+
+use std::io::{BufReader, Read};
 
 use clap::Parser;
+use serde::de::DeserializeOwned;
 
 #[derive(Parser)]
 enum Eval {
+    /// Measure how many messages examples alone dispatch, and how well
+    Dispatch(tiers::Dispatch),
     /// Put Waypost and other gateways under the same load. `scripts/benchmark` installs what this needs
     Gateways(gateways::Options),
+    /// Measure how well the reply language is chosen
+    Language(tiers::Language),
     /// Simulate scored routes against the written order and an oracle
     Routing {
         /// Requests a minute
@@ -30,10 +38,16 @@ enum Eval {
 
 fn main() -> anyhow::Result<()> {
     match Eval::parse() {
+        Eval::Dispatch(options) => tiers::dispatch(options)?,
+        Eval::Language(options) => tiers::language(options)?,
         Eval::Gateways(options) => gateways::print(options)?,
         Eval::Routing { rate, seed } => routing::print(rate, seed),
         Eval::Search(options) => search::print(options)?,
         Eval::Spend => spend::print()?,
     }
     Ok(())
+}
+
+fn lines<T: DeserializeOwned>(file: impl Read) -> anyhow::Result<Vec<T>> {
+    Ok(serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().collect::<Result<_, _>>()?)
 }

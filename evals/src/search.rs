@@ -1,19 +1,18 @@
 //! How well and how fast a source is searched, through the API, on a corpus with judged queries.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use tantivy::collector::TopDocs;
 use tantivy::query::BooleanQuery;
 use tantivy::schema::{IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, IndexWriter, Term, doc};
 
+use crate::lines;
 use crate::server::{Server, scratch_folder};
 
 const SIZES: [usize; 2] = [10_000, 100_000];
@@ -197,10 +196,6 @@ fn ndcg(queries: &[Query], found: &[Vec<String>]) -> f64 {
         ranks.map(|(rank, _)| gain(rank)).sum::<f64>() / (0..query.relevant.len().clamp(1, 10)).map(gain).sum::<f64>()
     });
     scores.sum::<f64>() / queries.len() as f64
-}
-
-fn lines<T: DeserializeOwned>(file: impl Read) -> Result<Vec<T>> {
-    Ok(serde_json::Deserializer::from_reader(std::io::BufReader::new(file)).into_iter().collect::<Result<_, _>>()?)
 }
 
 #[cfg(test)]

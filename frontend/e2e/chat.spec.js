@@ -1,5 +1,6 @@
 import { text as readText } from "node:stream/consumers";
 import { button, composer, expect, pasted, send, test } from "./support/index.js";
+import { typed } from "./support/provider.js";
 
 const answers = (page) => page.locator(".answer > .markdown");
 const receipts = (page) => page.locator(".receipt summary");
@@ -83,7 +84,7 @@ test("answering again and editing keep the earlier versions", async ({ page, pro
   await page.getByLabel("Edited message").fill("Uno");
   await button(page, "Resend").click();
   await expect(answers(page)).toHaveText(["Echo 4: Uno"]);
-  expect(provider.asked[3].messages.slice(1)).toEqual([{ role: "user", content: "Uno" }]);
+  expect(provider.asked[3].messages.slice(1).map(typed)).toEqual(["Uno"]);
   await expect(page.locator(".version")).toHaveText("3/3");
   await button(page, "Earlier version").click();
   await expect(answers(page)).toHaveText(["Echo 2: One", "Echo 3: Two"]);
@@ -144,7 +145,7 @@ test("Enter sends, but not with Shift or from an input method", async ({ page, p
   await composer(page).pressSequentially("more");
   await composer(page).press("Enter");
   await expect(receipts(page)).toHaveCount(1);
-  expect(provider.asked.map(({ messages }) => messages.at(-1).content)).toEqual(["日本\nmore"]);
+  expect(provider.asked.map(({ messages }) => typed(messages.at(-1)))).toEqual(["日本\nmore"]);
 });
 
 test("the view follows the stream until the reader scrolls up", async ({ page, provider }) => {

@@ -169,6 +169,7 @@ for (const colorScheme of ["light", "dark"]) {
           ["runs", "/runs", "$0.0014"],
           ["run", `/runs/${run}`, "Open the chat"],
           ["settings", "/settings", "Dollars a day"],
+          ["turns", "/settings/chats", "Seconds to classify"],
           ["keys", "/settings/keys", "Last used"],
           ["members", "/settings/members", "invited"],
           ["audit", "/settings/audit", "changed the route"],

@@ -14,6 +14,7 @@ pub struct Agent {
     /// Instructions that follow Waypost's own at the start of every prompt.
     #[serde(default)]
     pub prompt_overlay: String,
+    /// Answers, without tools, the messages that the classifier judges simple.
     pub simple_route: Option<String>,
     /// The skills that it may use. Empty is all of them.
     #[serde(default)]
@@ -27,6 +28,7 @@ pub struct Agent {
     /// Whether it writes and recalls the person's memories.
     #[serde(default)]
     pub memory: bool,
+    /// Messages that Auto should give to it.
     #[serde(default)]
     pub examples: Vec<String>,
     /// Making an agent the default takes that from the one that had it.
@@ -38,4 +40,10 @@ pub struct Agent {
     pub budget_usd: Option<Usd>,
     #[serde(default)]
     pub approval_allowlist: Vec<String>,
+}
+
+impl Agent {
+    pub fn may_call(&self, tool: &str) -> bool {
+        self.use_tools && (self.tools.is_empty() || self.tools.iter().any(|listed| listed == tool))
+    }
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::word::words;
 use crate::{ModelKind, Run};
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -13,12 +14,15 @@ pub const MAX_ATTACHMENTS: usize = 10;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ChatSettings {
-    /// Null for the default agent.
+    /// Null for the default agent, or `auto` to let the next message choose.
     pub agent: Option<String>,
     /// A route to use in place of the agent's own.
     pub route: Option<String>,
     /// A given title is kept. Without one, the `summarize` route writes it.
     pub title: Option<String>,
+    /// Whether only its recent turns are context.
+    #[serde(default)]
+    pub endless: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,12 +32,20 @@ pub struct Chat {
     /// Empty until the first message.
     pub title: String,
     pub agent: Option<String>,
+    /// Whether Waypost chooses, or chose, the agent.
+    pub auto: bool,
     pub route: Option<String>,
+    pub endless: bool,
     /// When the last message was sent.
     pub updated_at: DateTime<Utc>,
 }
 
 impl Chat {
+    /// Without the title.
+    pub fn settings(&self) -> ChatSettings {
+        ChatSettings { agent: self.agent.clone(), route: self.route.clone(), title: None, endless: self.endless }
+    }
+
     pub fn shown_title(&self) -> &str {
         if self.title.is_empty() { "New chat" } else { &self.title }
     }
@@ -48,6 +60,27 @@ pub struct Transcript {
     pub turns: Vec<Turn>,
     /// The run that is writing the title now.
     pub title_run_id: Option<Uuid>,
+    /// Null if a model would see every turn.
+    pub context: Option<Context>,
+}
+
+/// Where the context of the next message begins.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Context {
+    /// The last turn that is left out.
+    pub after_run_id: Uuid,
+    pub cause: ContextCause,
+    /// What a model sees in place of the turns that are left out.
+    pub summary: Option<String>,
+}
+
+words! {
+    ContextCause {
+        New = "new",
+        Endless = "endless",
+        Summary = "summary",
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,7 +93,7 @@ pub struct Turn {
     pub versions: Vec<Uuid>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct NewMessage {
     pub text: String,
@@ -68,6 +101,11 @@ pub struct NewMessage {
     pub replaces: Option<Uuid>,
     /// Ids from `POST attachments`. Left out, they are those of the turn that is replaced.
     pub attachments: Option<Vec<Uuid>>,
+    /// Whether to go straight to the agent's main route, without triage.
+    #[serde(default)]
+    pub main_route: bool,
+    /// The agent that such a message is for. It answers, the chat goes on with it, and the message becomes an example.
+    pub correct_agent: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,8 @@ mod agent;
 mod audit;
 mod base_url;
 mod chat;
+mod command;
+mod dispatch;
 mod key;
 mod knowledge;
 mod member;
@@ -22,12 +24,15 @@ mod secret;
 mod skill;
 mod spend;
 mod tool;
+mod triage;
 mod word;
 
 pub use agent::*;
 pub use audit::*;
 pub use base_url::*;
 pub use chat::*;
+pub use command::*;
+pub use dispatch::*;
 pub use key::*;
 pub use knowledge::*;
 pub use member::*;
@@ -45,6 +50,7 @@ pub use secret::*;
 pub use skill::*;
 pub use spend::*;
 pub use tool::*;
+pub use triage::*;
 
 use serde::{Deserialize, Serialize};
 

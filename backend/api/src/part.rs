@@ -75,6 +75,10 @@ impl Part {
         Self::Text { text: text.into() }
     }
 
+    pub fn is_image(&self) -> bool {
+        matches!(self, Self::Image { .. } | Self::LinkedImage { .. })
+    }
+
     /// How far this part moves a position in a [`Parts`] list.
     pub fn size(&self) -> usize {
         match self {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::word::words;
-use crate::{Citation, Parts, Reference, ToolCall, Usd, total_text};
+use crate::{Citation, Dispatch, Parts, Reference, ToolCall, Usd, total_text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -20,8 +20,12 @@ pub struct Run {
     pub key: Option<String>,
     /// Whether `runs/{id}/request` has the body of the call.
     pub has_request: bool,
+    /// How its agent was chosen, if that was left to Waypost.
+    pub dispatch: Option<Dispatch>,
+    /// Null where there was no triage.
     pub tier: Option<Tier>,
-    /// ISO 639-1.
+    pub tier_reason: Option<String>,
+    /// The one that the model was told to reply in, as ISO 639-1.
     pub language: Option<String>,
     /// The text of `output`.
     pub answer: String,
@@ -87,6 +91,8 @@ words! {
         Index = "index",
         Search = "search",
         Memory = "memory",
+        Command = "command",
+        Dispatch = "dispatch",
     }
 }
 
@@ -117,6 +123,16 @@ words! {
         Probe = "probe",
         Repair = "repair",
         Memory = "memory",
+        Classify = "classify",
+        Dispatch = "dispatch",
+        Summary = "summary",
+    }
+}
+
+impl Purpose {
+    /// Whether its reply only serves the way to an answer, and is no part of the run's output.
+    pub fn is_aside(self) -> bool {
+        matches!(self, Self::Embedding | Self::Classify | Self::Dispatch | Self::Summary)
     }
 }
 
@@ -130,6 +146,7 @@ words! {
         Failover = "failover",
         Retry = "retry",
         Named = "named",
+        WithoutTemperature = "without_temperature",
     }
 }
 
@@ -158,19 +175,20 @@ pub struct RunFilter {
 
 impl Run {
     pub fn failed_over(&self) -> bool {
-        self.steps.iter().any(|step| step.reason == Reason::Failover)
+        self.main_steps().any(|step| step.reason == Reason::Failover)
     }
 
     pub fn duration_ms(&self) -> Option<i64> {
         Some((self.finished_at? - self.started_at).num_milliseconds())
     }
 
-    /// The items of the receipt's line: the agent, who answered, tools, memories, tokens, time and cost.
+    /// The items of the receipt's line: the agent, the tier, who answered, tools, memories, tokens, time and cost.
     pub fn receipt(&self) -> Vec<String> {
         let count =
             |count: usize, one, many| (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }));
         let items = [
             self.agent.clone(),
+            self.tier.map(|tier| tier.to_string()),
             self.last_step().map(|step| format!("{} via {}", step.model, step.provider)),
             count(self.output.tool_results().count(), "tool", "tools"),
             count(self.memories.len(), "memory", "memories"),
@@ -191,10 +209,10 @@ impl Run {
         Some(format!("{input} in, {output} out"))
     }
 
-    /// Without those that only embedded a query on the way to an answer.
+    /// Without the asides on the way to an answer.
     fn main_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        let answers = self.steps.iter().any(|step| step.purpose != Purpose::Embedding);
-        self.steps.iter().filter(move |step| !answers || step.purpose != Purpose::Embedding)
+        let answers = self.kind == RunKind::Turn || self.steps.iter().any(|step| !step.purpose.is_aside());
+        self.steps.iter().filter(move |step| !answers || !step.purpose.is_aside())
     }
 }
 

@@ -4,8 +4,8 @@ use chrono::{DateTime, NaiveDate, Utc};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::Usd;
 use crate::word::words;
+use crate::{TriageSaving, Usd};
 
 /// Spend in the current UTC day and month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -80,6 +80,8 @@ pub struct SpendMonth {
     pub projected_usd: Option<Usd>,
     /// What cached tokens would have cost as plain input, less what reading and writing them did cost.
     pub cache_saved_usd: Usd,
+    /// Null if no message was triaged.
+    pub triage: Option<TriageSaving>,
     /// The dearest first.
     pub groups: Vec<SpendGroup>,
 }

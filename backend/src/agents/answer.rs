@@ -1,105 +1,26 @@
-//! One answer of one agent: its instructions and the chat so far go down a route, again after each round of tool calls.
+//! One answer on one route: the prompt goes down it, and again after each round of tool calls.
 
-use waypost_api::{Agent, Part, Parts, Purpose, Reference, Skill};
+use waypost_api::{Part, Parts, Purpose, Reference};
 
 use super::Agents;
 use super::citations::{self, REPAIR_REQUEST};
-use crate::auth::Caller;
 use crate::gateway::Request;
-use crate::prompt::{self, Message, Prompt};
+use crate::prompt::{self, Prompt};
 use crate::runs::{EarlyEnd, Run};
-use crate::skills;
-use crate::tools::{Addresses, Toolbox, Wanted};
+use crate::tools::Toolbox;
 
-const BASE_INSTRUCTIONS: &str = "You are a helpful assistant. Your replies are shown as Markdown.";
-
-/// What an agent is asked.
-#[derive(Default)]
-pub struct Conversation {
-    /// Any instructions in it follow the agent's own.
-    pub prompt: Prompt,
-    /// The last message, in the person's own words.
-    pub message: String,
-    pub addresses: Addresses,
-    pub attachments: Vec<Reference>,
-}
-
-struct Answering<'a> {
-    agents: &'a Agents,
-    run: &'a Run,
-    route: &'a str,
+pub(super) struct Answering<'a> {
+    pub agents: &'a Agents,
+    pub run: &'a Run,
+    pub route: &'a str,
     /// Without tools, and without what this run has said.
-    history: Prompt,
-    toolbox: Option<Toolbox<'a>>,
-}
-
-impl Conversation {
-    /// One that a program holds.
-    pub fn of(prompt: Prompt) -> Self {
-        let mut conversation = Self::default();
-        for message in &prompt.messages {
-            if let Message::User(parts) = message {
-                conversation.add_typed(parts.text());
-            }
-        }
-        Self { prompt, ..conversation }
-    }
-
-    pub fn add_typed(&mut self, message: String) {
-        self.addresses.add_typed(&message);
-        self.message = message;
-    }
-}
-
-impl Agents {
-    pub async fn answer(
-        &self,
-        run: &Run,
-        by: &Caller,
-        agent: &Agent,
-        route: &str,
-        conversation: Conversation,
-    ) -> Result<(), EarlyEnd> {
-        let Conversation { prompt: mut history, message, addresses, attachments } = conversation;
-        let mut skills = skills::of_agent(&self.pool, agent).await?;
-        let inlined = skills.first().filter(|_| skills.len() == 1 && !agent.skills.is_empty()).cloned();
-        skills.retain(|skill| inlined.is_none() || !skill.files.is_empty());
-        instruct(&mut history, agent, inlined.as_ref());
-        if agent.memory {
-            self.remind(run, by, &message, &mut history).await?;
-        }
-        let toolbox = self.tools.toolbox(Wanted { by, agent, skills, addresses }).await?;
-        let mut answering = Answering { agents: self, run, route, history, toolbox };
-        answering.converse(&agent.name).await?;
-        let loaded_one_that_cites = answering.toolbox.as_ref().is_some_and(|toolbox| toolbox.must_cite);
-        if loaded_one_that_cites || inlined.is_some_and(|skill| skill.cites_sources) {
-            answering.check_citations(attachments).await?;
-        }
-        Ok(())
-    }
-
-    /// Beside the last message, where a change from turn to turn leaves the provider's cache of the rest intact.
-    async fn remind(&self, run: &Run, by: &Caller, message: &str, history: &mut Prompt) -> Result<(), EarlyEnd> {
-        let recalled = self.memories.recall(by.id, message).await?;
-        if let (Some(Message::User(parts)), false) = (history.messages.last_mut(), recalled.is_empty()) {
-            let facts: Vec<_> = recalled.iter().map(|memory| format!("- {}", memory.fact.text)).collect();
-            let note = format!("From my earlier chats, in case it matters:\n{}\n\n", prompt::fence(&facts.join("\n")));
-            *parts = [Part::text(note)].into_iter().chain(parts.0.drain(..)).collect();
-            run.note_recalled(recalled.iter().map(|memory| memory.id).collect());
-        }
-        Ok(())
-    }
-}
-
-fn instruct(history: &mut Prompt, agent: &Agent, inlined: Option<&Skill>) {
-    let callers = std::mem::take(&mut history.system);
-    let skill = inlined.map(|skill| skill.body.as_str()).unwrap_or_default();
-    [BASE_INSTRUCTIONS, &agent.prompt_overlay, skill, &callers].into_iter().for_each(|text| history.instruct(text));
-    history.will_continue = true;
+    pub history: Prompt,
+    pub toolbox: Option<Toolbox<'a>>,
 }
 
 impl Answering<'_> {
-    async fn converse(&mut self, agent: &str) -> Result<(), EarlyEnd> {
+    pub async fn converse(&mut self, agent: &str) -> Result<(), EarlyEnd> {
+        self.run.note_route(self.route);
         loop {
             let said = match self.ask(Purpose::Answer, None).await {
                 Err(EarlyEnd::Failed(error)) if error.field.as_deref() == Some("tools") && self.toolbox.is_some() => {
@@ -136,7 +57,7 @@ impl Answering<'_> {
     }
 
     /// A repair that fails takes nothing from the answer.
-    async fn check_citations(&self, attachments: Vec<Reference>) -> Result<(), EarlyEnd> {
+    pub async fn check_citations(&self, attachments: Vec<Reference>) -> Result<(), EarlyEnd> {
         let mut repair = String::new();
         if citations::section(&self.run.output().text()).is_none() {
             self.end_paragraph().await?;

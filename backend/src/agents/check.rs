@@ -1,8 +1,7 @@
 //! Cleans an agent as someone sent it, and checks it against the routes that exist.
 
-use waypost_api::{Agent, ModelKind, Route, Usd};
+use waypost_api::{AUTO, Agent, ModelKind, Route, Usd};
 
-use super::AUTO;
 use crate::error::{Error, Result};
 use crate::{field, gateway};
 
@@ -37,6 +36,7 @@ pub fn checked(mut agent: Agent, routes: &[Route]) -> Result<Agent> {
             *item = field::text(&format!("{name}[{at}]"), item, MAX_ITEM_CHARS)?;
         }
     }
+    agent.examples.retain(|example| !example.is_empty());
     if agent.budget_usd.is_some_and(|budget| budget < Usd::ZERO) {
         return Err(Error::invalid("budget_usd", "A budget cannot be negative."));
     }

@@ -6,16 +6,13 @@ use waypost_api::{Agent, AgentChoice, Choices};
 
 use super::Agents;
 use super::check::checked;
-use crate::db::{self, Actor, Change};
+use crate::db::{self, Actor};
 use crate::error::{Error, OnConstraint, Result};
 use crate::gateway;
 
 impl Agents {
     pub async fn list(&self) -> Result<Vec<Agent>> {
-        let agents = sqlx::query_scalar!(
-            r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
-        );
-        Ok(agents.fetch_all(&self.pool).await?.into_iter().map(|agent| agent.0).collect())
+        all(&mut *self.pool.acquire().await?).await
     }
 
     pub async fn choices(&self) -> Result<Choices> {
@@ -29,7 +26,9 @@ impl Agents {
     }
 
     pub async fn add(&self, by: &Actor, sent: Agent) -> Result<Agent> {
-        save(db::configure(&self.pool, by).await?, None, sent).await
+        let mut tx = db::configure(&self.pool, by).await?;
+        let agent = save(&mut tx, None, sent).await?;
+        Ok(tx.commit().await.map(|()| agent)?)
     }
 
     pub async fn change(&self, by: &Actor, name: &str, edit: impl FnOnce(&Agent) -> Result<Agent>) -> Result<Agent> {
@@ -42,7 +41,8 @@ impl Agents {
         if saved.is_default && !changed.enabled {
             return Err(is_the_default(name).at("enabled"));
         }
-        save(tx, Some(name), changed).await
+        let agent = save(&mut tx, Some(name), changed).await?;
+        Ok(tx.commit().await.map(|()| agent)?)
     }
 
     /// Chats that had chosen it go back to the default agent.
@@ -66,7 +66,15 @@ pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Res
     Ok(agent)
 }
 
-async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
+/// The default first.
+pub(super) async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
+    let agents = sqlx::query_scalar!(
+        r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
+    );
+    Ok(agents.fetch_all(connection).await?.into_iter().map(|agent| agent.0).collect())
+}
+
+pub(super) async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
     let agent = sqlx::query_scalar!(
         r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents WHERE name = $1 OR ($1 IS NULL AND is_default)"#,
         name
@@ -75,8 +83,8 @@ async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent
     agent.map(|agent| agent.0).ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))
 }
 
-async fn save(mut tx: Change, saved_as: Option<&str>, sent: Agent) -> Result<Agent> {
-    let agent = checked(sent, &gateway::routes_in(&mut tx).await?)?;
+pub(super) async fn save(tx: &mut PgConnection, saved_as: Option<&str>, sent: Agent) -> Result<Agent> {
+    let agent = checked(sent, &gateway::routes_in(tx).await?)?;
     if agent.is_default && !agent.enabled {
         return Err(Error::conflict("A disabled agent cannot be the default. Enable it as well.").at("is_default"));
     }
@@ -98,7 +106,6 @@ async fn save(mut tx: Change, saved_as: Option<&str>, sent: Agent) -> Result<Age
     .on_constraints(|broken| {
         matches!(broken, "agents_pkey" | "agents_name_unique").then(|| Error::name_taken("agent", &agent.name))
     })?;
-    tx.commit().await?;
     Ok(agent)
 }
 

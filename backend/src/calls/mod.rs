@@ -78,7 +78,7 @@ impl Calls {
         let (run, listener) = self.runs.start_call(new_run(by, Some(&agent.name), &agent.route), body)?;
         let (agents, by) = (self.agents.clone(), by.clone());
         let task = tokio::spawn(async move {
-            let outcome = agents.answer(&run, &by, &agent, &agent.route, Conversation::of(history)).await;
+            let outcome = agents.answer(&run, &by, &agent, None, Conversation::of(history)).await;
             run.finish(outcome).await
         });
         Ok(Underway { listener, task })

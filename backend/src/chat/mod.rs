@@ -1,15 +1,19 @@
-//! Chats: what a person chooses about one, and its turns, title and export.
+//! Chats: what a person chooses about one, and its turns, commands, context, title and export.
 
 mod attachments;
+mod commands;
+mod context;
 mod export;
+mod reports;
 mod search;
+mod summary;
 mod title;
 mod transcript;
 mod turn;
 
 use sqlx::{PgConnection, PgPool};
 use uuid::Uuid;
-use waypost_api::{Chat, ChatSettings, ModelKind};
+use waypost_api::{AUTO, Chat, ChatSettings, ModelKind};
 
 pub use self::export::markdown;
 use crate::agents::{self, Agents};
@@ -18,6 +22,7 @@ use crate::field;
 use crate::gateway::{self, Gateway};
 use crate::memory::Memories;
 use crate::runs::{self, Runs};
+use crate::tools::Tools;
 
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -28,26 +33,30 @@ pub struct Chats {
     gateway: Gateway,
     agents: Agents,
     memories: Memories,
+    tools: Tools,
 }
 
 impl Chats {
-    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, agents: Agents, memories: Memories) -> Self {
-        Self { pool, runs, gateway, agents, memories }
+    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, agents: Agents, memories: Memories, tools: Tools) -> Self {
+        Self { pool, runs, gateway, agents, memories, tools }
     }
 
     pub async fn create(&self, owner: Uuid, sent: ChatSettings) -> Result<Chat> {
         let mut connection = self.pool.acquire().await?;
         let sent = ChatSettings { title: sent.title.filter(|title| !title.trim().is_empty()), ..sent };
-        let ChatSettings { agent, route, title } = checked(&mut connection, sent, &ChatSettings::default()).await?;
+        let ChatSettings { agent, route, title, endless } =
+            checked(&mut connection, sent, &ChatSettings::default()).await?;
         let chat = sqlx::query_as!(
             Chat,
-            "INSERT INTO chats (id, owner_id, title, title_settled, agent, route)
-             VALUES ($1, $2, coalesce($3, ''), $3 IS NOT NULL, $4, $5) RETURNING id, title, agent, route, updated_at",
+            "INSERT INTO chats (id, owner_id, title, title_settled, agent, auto, route, endless)
+             VALUES ($1, $2, coalesce($3, ''), $3 IS NOT NULL, nullif($4, 'auto'), $4 IS NOT DISTINCT FROM 'auto', $5, $6)
+             RETURNING id, title, agent_choice AS agent, auto, route, endless, updated_at",
             Uuid::now_v7(),
             owner,
             title,
             agent,
-            route
+            route,
+            endless
         );
         Ok(chat.fetch_one(&mut *connection).await?)
     }
@@ -60,18 +69,19 @@ impl Chats {
         edit: impl FnOnce(&ChatSettings) -> Result<ChatSettings>,
     ) -> Result<Chat> {
         let mut tx = self.pool.begin().await?;
-        let Chat { agent, route, .. } = lock(&mut tx, owner, id).await?;
-        let saved = ChatSettings { agent, route, title: None };
-        let ChatSettings { agent, route, title } = checked(&mut tx, edit(&saved)?, &saved).await?;
+        let saved = lock(&mut tx, owner, id).await?.settings();
+        let ChatSettings { agent, route, title, endless } = checked(&mut tx, edit(&saved)?, &saved).await?;
         let chat = sqlx::query_as!(
             Chat,
             "UPDATE chats SET title = coalesce($2, title), title_settled = title_settled OR $2 IS NOT NULL,
-                 agent = $3, route = $4
-             WHERE id = $1 RETURNING id, title, agent, route, updated_at",
+                 agent = nullif($3, 'auto'), route = $4, endless = $5,
+                 auto = $3 IS NOT DISTINCT FROM 'auto' OR (auto AND $3 IS NOT DISTINCT FROM agent AND $3 IS NOT NULL)
+             WHERE id = $1 RETURNING id, title, agent_choice AS agent, auto, route, endless, updated_at",
             id,
             title,
             agent,
-            route
+            route,
+            endless
         )
         .fetch_one(&mut *tx)
         .await?;
@@ -105,7 +115,8 @@ impl Chats {
 async fn lock(tx: &mut PgConnection, owner: Uuid, id: Uuid) -> Result<Chat> {
     let chat = sqlx::query_as!(
         Chat,
-        "SELECT id, title, agent, route, updated_at FROM chats WHERE id = $1 AND owner_id = $2 FOR UPDATE",
+        "SELECT id, title, agent_choice AS agent, auto, route, endless, updated_at FROM chats
+         WHERE id = $1 AND owner_id = $2 FOR UPDATE",
         id,
         owner
     );
@@ -121,10 +132,10 @@ async fn checked(connection: &mut PgConnection, mut sent: ChatSettings, saved: &
         }
     }
     if let Some(agent) = sent.agent.as_mut().filter(|agent| saved.agent.as_ref() != Some(agent)) {
-        if agent == agents::AUTO {
-            return Err(Error::invalid("agent", "Waypost does not choose agents. Name one, or null for the default."));
-        }
-        *agent = agents::answering(connection, Some(agent.trim())).await?.name;
+        *agent = match agent.trim() {
+            name if name.eq_ignore_ascii_case(AUTO) => AUTO.to_owned(),
+            name => agents::answering(connection, Some(name)).await?.name,
+        };
     }
     if let Some(route) = sent.route.as_mut().filter(|route| saved.route.as_ref() != Some(route)) {
         let routes = gateway::routes_in(connection).await?;

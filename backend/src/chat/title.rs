@@ -2,7 +2,7 @@
 //! Writing it is a run of its own, so that it delays no answer and adds nothing to an answer's receipt.
 
 use uuid::Uuid;
-use waypost_api::{Part, Parts, Purpose, RunKind, SUMMARIZE_ROUTE};
+use waypost_api::{Purpose, RunKind, SUMMARIZE_ROUTE};
 
 use super::{Chats, lock};
 use crate::auth::Caller;
@@ -45,10 +45,8 @@ impl Chats {
 
     /// If no provider answers, the next turn tries again. A reply without a usable title is not paid for twice.
     pub(super) async fn write_title(&self, run: Run, chat: Uuid, message: &str) {
-        let mut prompt =
-            Prompt { system: INSTRUCTIONS.into(), max_output_tokens: Some(OUTPUT_TOKENS), ..Prompt::default() };
         let request = format!("{}\n\nGive this message a short title.", prompt::fence(&excerpt(message, READ_CHARS)));
-        prompt.push_message(Parts(vec![Part::text(request)]));
+        let prompt = Prompt::once(INSTRUCTIONS, request, OUTPUT_TOKENS);
         let outcome = async {
             self.gateway.ask(&run, SUMMARIZE_ROUTE, Purpose::Title, Request::Prompt(&prompt)).await?;
             sqlx::query!(

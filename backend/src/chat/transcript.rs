@@ -1,11 +1,12 @@
 //! Reads a chat's tree of turns as one line of conversation, and moves that line to another version.
 
+use chrono::Utc;
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Attachment, Chat, Part, Parts, Reference, ReferenceKind, RunKind, Status, Transcript, Turn};
+use waypost_api::{Attachment, Chat, Parts, RunKind, Transcript, Turn};
 
+use super::context::{Stored, beginning};
 use super::{Chats, lock};
-use crate::agents::Conversation;
 use crate::error::{Error, Result};
 use crate::runs;
 
@@ -14,17 +15,19 @@ impl Chats {
         // In this order, a title that is written meanwhile is either read or announced.
         let running = runs::running_in(&mut *self.pool.acquire().await?, id).await?;
         let row = sqlx::query!(
-            "SELECT title, agent, route, updated_at, head_id FROM chats WHERE id = $1 AND owner_id = $2",
+            "SELECT title, agent_choice, auto, route, endless, updated_at, head_id FROM chats WHERE id = $1 AND owner_id = $2",
             id,
             owner
         )
         .fetch_optional(&self.pool)
         .await?
         .ok_or_else(|| Error::not_found("chat", id))?;
-        let turns = self.line_to(owner, row.head_id).await?;
+        let line = self.line_to(owner, row.head_id, None).await?;
+        let (title, agent, auto, route, endless) = (row.title, row.agent_choice, row.auto, row.route, row.endless);
         Ok(Transcript {
-            chat: Chat { id, title: row.title, agent: row.agent, route: row.route, updated_at: row.updated_at },
-            turns,
+            chat: Chat { id, title, agent, auto, route, endless, updated_at: row.updated_at },
+            context: beginning(&line, self.limits(endless).await?, Utc::now()).map(|(_, context)| context),
+            turns: line.into_iter().map(|stored| stored.turn).collect(),
             title_run_id: running.into_iter().find(|(_, kind)| *kind == RunKind::Title).map(|(run, _)| run),
         })
     }
@@ -52,35 +55,14 @@ impl Chats {
         self.transcript(owner, id).await
     }
 
-    /// Everything that was said up to and including a turn.
-    pub(super) async fn conversation(&self, owner: Uuid, last: Uuid, route: &str) -> Result<Conversation> {
-        let turns = self.line_to(owner, Some(last)).await?;
-        let ids: Vec<_> = turns.iter().flat_map(|turn| &turn.attachments).map(|attachment| attachment.id).collect();
-        let (contents, can_see) = (self.contents(owner, &ids).await?, self.gateway.can_see(route));
-        let mut conversation = Conversation::default();
-        for Turn { text, attachments, run, .. } in turns {
-            // An image that a provider refused would otherwise fail every later turn.
-            let shows_images = can_see && run.status != Status::Failed;
-            let attached =
-                attachments.iter().filter_map(|one| contents.get(&one.id)).map(|content| content.part(shows_images));
-            conversation.prompt.push_message(attached.chain((!text.is_empty()).then(|| Part::text(&text))).collect());
-            conversation.prompt.push_output(&run.output);
-            conversation.add_typed(text);
-            conversation.addresses.add_found(run.output.tool_results().flat_map(|result| &result.read));
-            let attached =
-                attachments.into_iter().map(|one| Reference::new(ReferenceKind::Attachment, &one.name, &one.name));
-            conversation.attachments.extend(attached);
-        }
-        Ok(conversation)
-    }
-
-    /// Oldest first.
-    async fn line_to(&self, owner: Uuid, last: Option<Uuid>) -> Result<Vec<Turn>> {
+    /// Oldest first. `most` counts the turns that are no commands.
+    pub(super) async fn line_to(&self, owner: Uuid, last: Option<Uuid>, most: Option<u32>) -> Result<Vec<Stored>> {
         let rows = sqlx::query!(
             r#"WITH RECURSIVE line AS (
-                   SELECT *, 0 AS back FROM turns WHERE run_id = $1
-                   UNION ALL SELECT turns.*, back + 1 FROM turns JOIN line ON turns.run_id = line.parent_id)
-               SELECT run_id AS "run_id!", message AS "message!: Json<Parts>",
+                   SELECT *, 0 AS back, 1 AS said FROM turns WHERE run_id = $1
+                   UNION ALL SELECT turns.*, back + 1, said + (SELECT kind = 'turn' FROM runs WHERE id = turns.run_id)::int
+                   FROM turns JOIN line ON turns.run_id = line.parent_id WHERE said < $2::bigint)
+               SELECT run_id AS "run_id!", message AS "message!: Json<Parts>", clears AS "clears!", summary,
                       (SELECT coalesce(jsonb_agg(jsonb_build_object('id', id, 'name', name, 'is_image', image_type IS NOT NULL)
                                                  ORDER BY array_position(line.attachments, id)), '[]')
                        FROM attachments WHERE id = ANY(line.attachments)) AS "attachments!: Json<Vec<Attachment>>",
@@ -89,16 +71,16 @@ impl Chats {
                             WHERE line.parent_id IS NULL AND chat_id = line.chat_id AND parent_id IS NULL
                             ORDER BY 1) AS "versions!"
                FROM line ORDER BY back DESC"#,
-            last
+            last,
+            most.map_or(i64::MAX, i64::from)
         )
         .fetch_all(&self.pool)
         .await?;
         let runs = self.runs.get_many(owner, &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
-        let turns = rows.into_iter().zip(runs).map(|(row, run)| Turn {
-            text: row.message.text(),
-            attachments: row.attachments.0,
-            run,
-            versions: row.versions,
+        let turns = rows.into_iter().zip(runs).map(|(row, run)| Stored {
+            turn: Turn { text: row.message.text(), attachments: row.attachments.0, run, versions: row.versions },
+            clears: row.clears,
+            summary: row.summary,
         });
         Ok(turns.collect())
     }

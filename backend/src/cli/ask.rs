@@ -24,7 +24,7 @@ const RESUMES: u8 = 5;
 pub struct Ask {
     /// The question. What is piped in follows it, or is the question
     question: Vec<String>,
-    /// Who answers [default: the default agent]
+    /// Who answers, or “auto” [default: the default agent]
     #[arg(short, long, value_name = "NAME")]
     agent: Option<String>,
     /// A route to use in place of the agent's own
@@ -90,13 +90,13 @@ impl Ask {
     /// A new chat is given its title, so that no model is paid to write one.
     async fn send(&self, client: &Client, text: String) -> Result<Uuid> {
         let title = Some(field::excerpt(&text, TITLE_CHARS));
-        let settings = ChatSettings { agent: self.agent.clone(), route: self.route.clone(), title };
+        let settings = ChatSettings { agent: self.agent.clone(), route: self.route.clone(), title, endless: false };
         let chat = match self.chat {
             Some(chat) => chat,
             None => client.post::<Chat>("chats", &settings).await?.id,
         };
         let sent = client
-            .post::<TurnId>(&format!("chats/{chat}/messages"), &NewMessage { text, replaces: None, attachments: None })
+            .post::<TurnId>(&format!("chats/{chat}/messages"), &NewMessage { text, ..NewMessage::default() })
             .await;
         if sent.is_err() && self.chat.is_none() {
             let _ = client.open(Method::DELETE, &format!("chats/{chat}")).await;

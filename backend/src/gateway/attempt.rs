@@ -1,5 +1,8 @@
 //! One step spent on one request, and what its end says about the cost and about the provider.
 
+use std::time::Duration;
+
+use futures_util::future::OptionFuture;
 use waypost_api::Provider;
 
 use super::draft::PastedKeys;
@@ -16,12 +19,14 @@ pub(super) enum Miss {
 }
 
 impl Gateway {
+    /// `limit` is for the whole of an aside, whose content nobody has seen when it runs out.
     pub(super) async fn attempt(
         &self,
         mut step: Step<'_>,
         provider: &Provider,
         pasted: &PastedKeys,
         request: Request<'_>,
+        limit: Option<Duration>,
     ) -> Result<Report, Miss> {
         let run = step.run();
         let mut report = Report::default();
@@ -35,9 +40,14 @@ impl Gateway {
             relayed.map_err(|Broken(fault)| Miss::Ended(EarlyEnd::Interrupted(fault.to_string())))
         };
         let outcome = tokio::select! {
-            outcome = exchange => outcome,
+            biased;
             end = run.halted() => Err(Miss::Ended(end)),
+            outcome = exchange => outcome,
+            Some(()) = OptionFuture::from(limit.map(tokio::time::sleep)) => {
+                Err(Miss::NotOpened(Fault::timed_out("No whole reply came", limit.unwrap_or_default())))
+            }
         };
+        report.said = step.take_aside();
 
         let (early, provider_ok) = match &outcome {
             Ok(()) => (None, Some(true)),

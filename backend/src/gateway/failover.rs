@@ -8,27 +8,30 @@ use waypost_api::{EMBEDDING_ROUTE, Model, Provider, Purpose, Reason, Route, Stra
 use super::attempt::Miss;
 use super::drivers::{Cause, Fault, Report};
 use super::plan::Planned;
-use super::{Gateway, Request, Texts};
+use super::{Catalog, Gateway, Request, Texts};
 use crate::error::{Error, Kind, Result};
+use crate::prompt::Prompt;
 use crate::runs::{EarlyEnd, NewStep, Run};
 
 /// The wait before a retry when the provider named none, and the longest that one can ask for.
 const RETRY_WAIT: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(5));
 
 /// One request on its way down a route.
-struct Asking<'a> {
+pub(super) struct Asking<'a> {
     gateway: &'a Gateway,
     run: &'a Run,
     route: &'a Route,
     purpose: Purpose,
-    request: Request<'a>,
+    pub request: Request<'a>,
+    /// For the whole of the next attempt.
+    pub limit: Option<Duration>,
     /// Sentences on the entries passed over since the last step.
     passed_over: Vec<String>,
     /// Why each entry that could not take the request could not.
     unfit: Vec<Error>,
     failures: Vec<(String, Fault)>,
     /// Of the entry that answered.
-    report: Report,
+    pub report: Report,
 }
 
 impl Gateway {
@@ -37,22 +40,48 @@ impl Gateway {
         self.send(run, route, purpose, request).await.map(drop)
     }
 
+    /// The text of one reply, for a purpose that stays out of the run's output.
+    pub async fn ask_aside(
+        &self,
+        run: &Run,
+        route: &str,
+        purpose: Purpose,
+        prompt: &Prompt,
+    ) -> Result<String, EarlyEnd> {
+        Ok(self.send(run, route, purpose, Request::Prompt(prompt)).await?.said)
+    }
+
     /// One vector for each text, from the `embedding` route.
     pub async fn embed(&self, run: &Run, texts: Texts<'_>) -> Result<Vec<Vec<f32>>, EarlyEnd> {
         Ok(self.send(run, EMBEDDING_ROUTE, Purpose::Embedding, Request::Texts(texts)).await?.vectors)
     }
 
     async fn send(&self, run: &Run, route: &str, purpose: Purpose, request: Request<'_>) -> Result<Report, EarlyEnd> {
-        let (catalog, now) = (self.catalog.get(), Utc::now());
+        let catalog = self.catalog.get();
+        let (mut asking, plan) = self.prepare(&catalog, run, route, purpose, request).await?;
+        if asking.down(&plan).await? { Ok(asking.report) } else { Err(asking.verdict().into()) }
+    }
+
+    pub(super) async fn prepare<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+        run: &'a Run,
+        route: &str,
+        purpose: Purpose,
+        request: Request<'a>,
+    ) -> Result<(Asking<'a>, Vec<Planned<'a>>), EarlyEnd> {
+        run.require_going()?;
+        let now = Utc::now();
         let mut entries = catalog.usable(route, request.kind()).map_err(|why| Error::new(Kind::Unavailable, why))?;
         let route = catalog.route(route)?;
-        let (passed_over, unfit, failures, report) = Default::default();
-        let mut asking = Asking { gateway: self, run, route, purpose, request, passed_over, unfit, failures, report };
+        let (limit, passed_over, unfit, failures, report) = Default::default();
+        let mut asking =
+            Asking { gateway: self, run, route, purpose, request, limit, passed_over, unfit, failures, report };
         entries.retain(|(provider, model)| asking.admits(provider, model));
         let chat = run.chat.filter(|_| matches!(purpose, Purpose::Answer | Purpose::Repair));
         let plan = self.plan(&route.name, route.strategy, &entries, chat, now).await?;
         asking.passed_over.extend(plan.iter().skip(1).filter_map(|entry| held_back(entry, route.strategy, now)));
-        if asking.down(&plan).await? { Ok(asking.report) } else { Err(asking.verdict().into()) }
+        Ok((asking, plan))
     }
 }
 
@@ -63,9 +92,17 @@ impl Asking<'_> {
             false => self.request.check(provider, model),
         };
         let Err(why) = checked else { return true };
-        self.passed_over.push(format!("{} was skipped: {why}", name(provider, model)));
+        self.pass_over(provider, model, &why.message);
         self.unfit.push(why);
         false
+    }
+
+    pub fn pass_over(&mut self, provider: &Provider, model: &Model, why: &str) {
+        self.passed_over.push(format!("{} was skipped: {why}", name(provider, model)));
+    }
+
+    pub fn has_tried(&self) -> bool {
+        !self.failures.is_empty()
     }
 
     /// Gives whether an entry answered.
@@ -75,8 +112,7 @@ impl Asking<'_> {
         let mut again: Option<(&Planned<'_>, Duration)> = None;
         for entry in plan {
             if entry.model.context_tokens.is_some_and(|window| Some(window) <= overflowed) {
-                self.passed_over
-                    .push(format!("{} was skipped: its context is no larger.", name(entry.provider, entry.model)));
+                self.pass_over(entry.provider, entry.model, "its context is no larger.");
                 continue;
             }
             let Some(fault) = self.attempt(entry, entry.place.reason).await? else { return Ok(true) };
@@ -101,13 +137,17 @@ impl Asking<'_> {
     }
 
     /// Gives the fault, or `None` if the entry answered.
-    async fn attempt(&mut self, entry: &Planned<'_>, reason: Reason) -> Result<Option<&Fault>, EarlyEnd> {
+    pub async fn attempt(&mut self, entry: &Planned<'_>, reason: Reason) -> Result<Option<&Fault>, EarlyEnd> {
         let Planned { provider, model, place, .. } = *entry;
         self.gateway.statistics.update(&provider.name, &model.id, |health| health.tried(Utc::now()));
         let note = Some(std::mem::take(&mut self.passed_over).join(" ")).filter(|note| !note.is_empty());
         let (purpose, route) = (self.purpose, Some(self.route.name.as_str()));
         let new = NewStep { purpose, reason, score: place.score, note, route, provider: &provider.name, model };
-        match self.gateway.attempt(self.run.step(new).await?, provider, &Default::default(), self.request).await {
+        match self
+            .gateway
+            .attempt(self.run.step(new).await?, provider, &Default::default(), self.request, self.limit)
+            .await
+        {
             Ok(report) => {
                 self.report = report;
                 Ok(None)
@@ -121,7 +161,7 @@ impl Asking<'_> {
     }
 
     /// Every cause, under the kind that tells a program what it can do about them.
-    fn verdict(self) -> Error {
+    pub fn verdict(self) -> Error {
         let mut sentences: Vec<&str> = Vec::new();
         for sentence in self.failures.iter().map(|(sentence, _)| sentence).chain(&self.passed_over) {
             sentences.extend(Some(sentence.as_str()).filter(|sentence| !sentences.contains(sentence)));

@@ -5,6 +5,7 @@ mod catalog;
 mod draft;
 mod drivers;
 mod failover;
+mod judge;
 mod plan;
 mod presets;
 pub mod prices;
@@ -21,8 +22,9 @@ use waypost_api::{Model, Preset};
 
 use self::catalog::Catalog;
 use self::drivers::Drivers;
+pub use self::judge::Patience;
 pub use self::request::{Request, Texts};
-pub use self::routes::{route_of_kind, routes_in};
+pub use self::routes::{put_first, route_of_kind, routes_in};
 use crate::config::Deadlines;
 use crate::db::{Change, Snapshot};
 use crate::error::Result;
@@ -38,6 +40,7 @@ pub struct Gateway {
     drivers: Drivers,
     statistics: Statistics,
     catalog: Arc<Snapshot<Catalog>>,
+    habits: Arc<judge::Habits>,
 }
 
 impl Gateway {
@@ -49,8 +52,8 @@ impl Gateway {
         deadlines: Deadlines,
     ) -> anyhow::Result<Self> {
         prices::install_built_in(&pool).await?;
-        let gateway =
-            Self { pool, secrets, runs, drivers: Drivers::new(deadlines)?, statistics, catalog: Arc::default() };
+        let (drivers, (catalog, habits)) = (Drivers::new(deadlines)?, Default::default());
+        let gateway = Self { pool, secrets, runs, drivers, statistics, catalog, habits };
         gateway.reload().await?;
         Ok(gateway)
     }
@@ -81,7 +84,8 @@ impl Gateway {
         self.catalog.reload(self.stored()).await
     }
 
-    async fn commit(&self, change: Change) -> Result<()> {
+    /// For a change to providers or routes, so that the next request sees it.
+    pub async fn commit(&self, change: Change) -> Result<()> {
         let gateway = self.clone();
         change.commit_and(async move { gateway.reload().await }).await
     }

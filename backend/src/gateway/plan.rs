@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
-use waypost_api::{Model, Provider, Resolved, Strategy, Usd};
+use waypost_api::{Model, ModelKind, Provider, Resolved, Strategy, Usd};
 
 use super::Gateway;
 use super::scoring::{self, Candidate, Place};
@@ -38,6 +38,21 @@ impl Gateway {
             cooling_until: health.cooling_until(now),
         });
         Ok(resolved.collect())
+    }
+
+    /// The one that the next request would try first.
+    pub async fn first_model(&self, name: &str, chat: Option<Uuid>) -> Result<Option<Model>> {
+        let catalog = self.catalog.get();
+        let (Ok(route), Ok(entries)) = (catalog.route(name), catalog.usable(name, ModelKind::Chat)) else {
+            return Ok(None);
+        };
+        let plan = self.plan(name, route.strategy, &entries, chat, Utc::now()).await?;
+        Ok(plan.first().map(|entry| entry.model.clone()))
+    }
+
+    /// That model's, in tokens, if it is known.
+    pub async fn window(&self, route: &str, chat: Option<Uuid>) -> Result<Option<usize>> {
+        Ok(self.first_model(route, chat).await?.and_then(|model| model.context_tokens?.try_into().ok()))
     }
 
     pub(super) async fn plan<'a>(

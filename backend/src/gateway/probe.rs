@@ -45,6 +45,7 @@ impl Gateway {
     /// The provider's own list, filled in from the catalogue. Bedrock keeps its list elsewhere, so it gets the catalogue's.
     pub async fn list_models(&self, sent: Provider) -> Result<Vec<Model>> {
         let draft = Draft::check(sent)?;
+        self.runs.require_released()?;
         let mut models = match draft.provider.driver {
             Driver::Bedrock => self.listed_chat_models("bedrock").await?,
             _ => self.own_list(&draft).await.map_err(|fault| blame(&draft.provider, None, &fault))?,
@@ -80,6 +81,9 @@ impl Gateway {
         let new = NewRun { by, kind: RunKind::Probe, chat: None, agent: None, route: None };
         let run = self.runs.start(&mut *self.pool.acquire().await?, new).await?;
         let validation = summary(Probe { gateway: self, run: &run, draft, with_tools }.all(first, rest).await);
+        if let Err(halt) = run.require_going() {
+            return run.finish(Err(halt)).await.map(|()| validation);
+        }
         let _ = run.finish(if validation.ok { Ok(()) } else { Err(EarlyEnd::failed(&validation.message)) }).await;
         Ok(validation)
     }
@@ -119,6 +123,7 @@ impl Probe<'_> {
         let report = self.ask(model, "Reply with OK.", Vec::new()).await.map_err(|miss| self.blame(model, miss))?;
         // Some servers answer to any name with whatever they have loaded. An alias begins like its model.
         let Some(other) = report.model.filter(|other| !is_alias(&model.id, other)) else { return Ok(()) };
+        self.run.require_going()?;
         let listed = self.gateway.own_list(self.draft).await.unwrap_or_default();
         let is_listed = |id: &str| listed.iter().any(|listed| listed.id == id);
         if is_listed(&other) && !is_listed(&model.id) {
@@ -173,7 +178,7 @@ impl Probe<'_> {
             Request::Prompt(&prompt)
         };
         self.gateway
-            .attempt(self.run.step(new).await.map_err(Miss::Ended)?, provider, &self.draft.pasted, request)
+            .attempt(self.run.step(new).await.map_err(Miss::Ended)?, provider, &self.draft.pasted, request, None)
             .await
     }
 

@@ -5,11 +5,8 @@ use waypost_api::{Driver, Finish, Model, ModelKind, Part, Provider};
 use super::drivers;
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Usage;
-use crate::prompt::Prompt;
+use crate::prompt::{BYTES_A_TOKEN, Prompt};
 use crate::protocol::{self, ChatRequest, EmbeddingRequest};
-
-/// About right for English and code.
-const BYTES_A_TOKEN: usize = 4;
 
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
@@ -38,7 +35,6 @@ impl Request<'_> {
     /// An error says why the entry is known not to be able to serve it.
     pub(super) fn check(self, provider: &Provider, model: &Model) -> Result<()> {
         let lacks = |what| Err(Error::new(Kind::Invalid, format!("it {what}.")));
-        let is_image = |part: &Part| matches!(part, Part::Image { .. } | Part::LinkedImage { .. });
         let (blind, toolless) = (model.images == Some(false), model.tools == Some(false));
         match self {
             Self::Chat(chat) if provider.driver != Driver::OpenaiCompat => {
@@ -51,7 +47,7 @@ impl Request<'_> {
             Self::Prompt(prompt) if toolless && !prompt.tools.is_empty() => {
                 lacks("calls no tools").map_err(|error| error.at("tools"))
             }
-            Self::Prompt(prompt) if blind && prompt.has_part(is_image) => lacks("reads no images"),
+            Self::Prompt(prompt) if blind && prompt.has_part(Part::is_image) => lacks("reads no images"),
             Self::Prompt(prompt) => drivers::untranslatable(provider.driver, prompt)
                 .map_or(Ok(()), |field| Err(protocol::untranslatable(field))),
             Self::Texts(texts) if texts.model != model.id => lacks("is not the model that made the other vectors"),

@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 use waypost_api::{
-    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, SUMMARIZE_ROUTE,
+    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, SUMMARIZE_ROUTE, Strategy,
     system_route_kind,
 };
 
@@ -117,40 +117,61 @@ impl Gateway {
         mut tx: Change,
         catalog: &Catalog,
         saved: Option<&Route>,
-        mut route: Route,
+        route: Route,
     ) -> Result<Route> {
-        route.name = field::name(&route.name, &[])?;
-        check(catalog, saved, &route)?;
-        let Route { name, strategy, enabled, retries, chain, .. } = route;
-        // An edit ends every chat's stickiness, so saving a route as it is must not count as one.
-        if let Some(saved) = saved
-            && (&saved.name, &saved.chain) == (&name, &chain)
-            && (saved.strategy, saved.enabled, saved.retries) == (strategy, enabled, retries)
-        {
-            return Ok(saved.clone());
-        }
-        sqlx::query!(
-            "WITH changed AS (UPDATE routes SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
-                              WHERE name = $1)
-             INSERT INTO routes (name, strategy, enabled, retries) SELECT $2, $3, $4, $5 WHERE $1 IS NULL",
-            saved.map(|saved| &saved.name),
-            name,
-            strategy as _,
-            enabled,
-            retries
-        )
-        .execute(&mut *tx)
-        .await
-        .on_constraints(|broken| {
-            matches!(broken, "routes_pkey" | "routes_name_unique").then(|| Error::name_taken("route", &name))
-        })?;
-        sqlx::query!("DELETE FROM route_entries WHERE route = $1", name).execute(&mut *tx).await?;
-        for entry in &chain {
-            append(&mut tx, &name, entry).await?;
-        }
+        let name = write(&mut tx, catalog, saved, route).await?;
         self.commit(tx).await?;
         self.route(&name).await
     }
+}
+
+/// Enables the route, and makes the entry its first. A new route has the entries of `like` behind it. Gives its name.
+pub async fn put_first(tx: &mut Change, name: &str, entry: Entry, like: Option<String>) -> Result<String> {
+    let catalog = Catalog::read(tx).await?;
+    let saved = catalog.routes.iter().find(|route| route.name.eq_ignore_ascii_case(name));
+    let behind = saved.or(like.and_then(|like| catalog.route(&like).ok())).map_or(&[][..], |route| &route.chain);
+    let chain =
+        [&entry].into_iter().chain(behind.iter().filter(|other| **other != entry)).take(MAX_ENTRIES).cloned().collect();
+    if let Some((_, model)) = catalog.entry(&entry).filter(|(_, model)| model.kind != ModelKind::Chat) {
+        return Err(Error::invalid("model", format!("“{}” is no chat model.", model.id)));
+    }
+    let route =
+        Route { chain, enabled: true, strategy: Strategy::Ordered, ..saved.cloned().unwrap_or(Route::empty(name)) };
+    write(tx, &catalog, saved, route).await
+}
+
+/// Gives the route's name.
+async fn write(tx: &mut PgConnection, catalog: &Catalog, saved: Option<&Route>, mut route: Route) -> Result<String> {
+    route.name = field::name(&route.name, &[])?;
+    check(catalog, saved, &route)?;
+    let Route { name, strategy, enabled, retries, chain, .. } = route;
+    // An edit ends every chat's stickiness, so saving a route as it is must not count as one.
+    if let Some(saved) = saved
+        && (&saved.name, &saved.chain) == (&name, &chain)
+        && (saved.strategy, saved.enabled, saved.retries) == (strategy, enabled, retries)
+    {
+        return Ok(name);
+    }
+    sqlx::query!(
+        "WITH changed AS (UPDATE routes SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
+                          WHERE name = $1)
+         INSERT INTO routes (name, strategy, enabled, retries) SELECT $2, $3, $4, $5 WHERE $1 IS NULL",
+        saved.map(|saved| &saved.name),
+        name,
+        strategy as _,
+        enabled,
+        retries
+    )
+    .execute(&mut *tx)
+    .await
+    .on_constraints(|broken| {
+        matches!(broken, "routes_pkey" | "routes_name_unique").then(|| Error::name_taken("route", &name))
+    })?;
+    sqlx::query!("DELETE FROM route_entries WHERE route = $1", name).execute(&mut *tx).await?;
+    for entry in &chain {
+        append(tx, &name, entry).await?;
+    }
+    Ok(name)
 }
 
 /// For a change that must hold its lock while it looks at the routes.

@@ -1,5 +1,6 @@
 //! Completes the OpenAPI description that the handlers generate, and serves it, also as a page.
 
+use axum::http::Method;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -44,10 +45,15 @@ fn complete(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenA
         };
         let error = Content::new(Some(Ref::from_schema_name(error)));
         let error = ResponseBuilder::new().description("An error").content("application/json", error).build();
-        let needs = format!("Needs {}.", Access::to(path).needs());
-        for operation in
-            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
-        {
+        for (method, operation) in [
+            (Method::GET, &mut item.get),
+            (Method::POST, &mut item.post),
+            (Method::PUT, &mut item.put),
+            (Method::PATCH, &mut item.patch),
+            (Method::DELETE, &mut item.delete),
+        ] {
+            let Some(operation) = operation else { continue };
+            let needs = format!("Needs {}.", Access::to(&method, path).needs());
             operation.tags = Some(vec![group.to_owned()]);
             operation.description =
                 Some(operation.description.iter().chain([&needs]).cloned().collect::<Vec<_>>().join(" "));

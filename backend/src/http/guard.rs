@@ -1,7 +1,7 @@
 //! The one layer that decides who may reach what. An endpoint that is not named here is for admins.
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum_extra::extract::CookieJar;
@@ -25,7 +25,7 @@ pub enum Access {
 }
 
 impl Access {
-    pub fn to(path: &str) -> Self {
+    pub fn to(method: &Method, path: &str) -> Self {
         match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             ["healthz" | "readyz" | "login" | "logout" | "setup"]
             | ["assets", ..]
@@ -34,7 +34,9 @@ impl Access {
             ["api", "v1", "keys", ..] | ["api", "v1", "me", _, ..] => Self::Account,
             ["api", "v1", "search" | "documents", ..] => Self::Endpoint(Scope::Search),
             ["api", "v1", "attachments" | "chats" | "choices" | "me" | "memories" | "runs" | "spend", ..]
+            | ["api", "v1", "corrections" | "dispatch", ..]
             | ["v1", ..] => Self::Endpoint(Scope::Chat),
+            ["api", "v1", "kill-switch"] if method.is_safe() => Self::Endpoint(Scope::Chat),
             ["api", ..] => Self::Endpoint(Scope::Admin),
             _ => Self::Page,
         }
@@ -61,7 +63,7 @@ impl Access {
 }
 
 pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Result<Response> {
-    let (access, headers) = (Access::to(request.uri().path()), request.headers());
+    let (access, headers) = (Access::to(request.method(), request.uri().path()), request.headers());
     let changes = !request.method().is_safe();
     if access == Access::Open {
         if changes && is_from_own_page(&app, headers) == Some(false) {
@@ -88,7 +90,7 @@ pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Re
 fn asks_a_model(path: &str) -> bool {
     match path.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["v1", "models", ..] => false,
-        ["v1", ..] | ["api", "v1", "chats", _, "messages"] | ["api", "v1", "search"] => true,
+        ["v1", ..] | ["api", "v1", "chats", _, "messages"] | ["api", "v1", "search" | "dispatch"] => true,
         _ => false,
     }
 }

@@ -31,6 +31,7 @@ async fn readiness(State(app): AppState) -> Result<&'static str> {
 /// Spend, steps, tokens and latency, in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
 async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
-    let text = app.metrics.render(&ledger::spend(&app.pool, Utc::now()).await?)?;
+    let spend = ledger::spend(&app.pool, Utc::now()).await?;
+    let text = app.metrics.render(&spend, app.runs.kill_switch().await?.engaged)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -73,7 +73,7 @@ pub async fn shell(
     uri: Uri,
     caller: Option<Extension<Caller>>,
 ) -> Result<Response> {
-    match caller.filter(|_| method.is_safe() && Access::to(uri.path()) == Access::Page) {
+    match caller.filter(|_| method.is_safe() && Access::to(&method, uri.path()) == Access::Page) {
         Some(caller) => render(&ShellPage { prefix: app.config.prefix(), role: caller.role }, None),
         None => Err(Error::new(Kind::NotFound, "There is no such endpoint. /api/openapi.json lists them.")),
     }

@@ -9,7 +9,7 @@ use waypost_api::{EMBEDDING_ROUTE, RunKind, VectorProgress};
 
 use super::Knowledge;
 use super::note::{PASSAGE_BYTES, pieces};
-use super::vectors::{Embedded, Vectors, packed};
+use super::vectors::{Embedded, Vector, Vectors};
 use crate::auth::Caller;
 use crate::error::{Error, Result};
 use crate::gateway::Texts;
@@ -143,6 +143,7 @@ impl Knowledge {
         if left.is_empty() {
             return Ok(());
         }
+        self.0.runs.require_released()?;
         let by = Caller::for_upkeep(&self.0.pool).await?;
         let new = NewRun { by: &by, kind: RunKind::Index, chat: None, agent: None, route: Some(EMBEDDING_ROUTE) };
         let run = self.0.runs.start_alone(new).await?;
@@ -190,7 +191,7 @@ impl Knowledge {
         let mut vectors = Vec::new();
         for texts in texts.chunks(PASSAGES_A_REQUEST) {
             let made = self.0.gateway.embed(run, Texts { model, texts, is_awaited: false }).await?;
-            vectors.extend(made.iter().map(|vector| packed(vector).map(i8::cast_unsigned).collect::<Vec<_>>()));
+            vectors.extend(made.iter().map(|vector| Vector::new(vector).stored()));
         }
         let dimensions = i32::try_from(vectors.first().map_or(0, Vec::len)).map_err(Error::internal)?;
         let mut vectors = vectors.into_iter();

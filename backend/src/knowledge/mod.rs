@@ -27,6 +27,7 @@ pub use self::documents::MAX_LISTED;
 use self::embedder::Embedding;
 use self::index::Index;
 use self::sync::Follower;
+pub use self::vectors::Vector;
 use crate::auth::Caller;
 use crate::config::Config;
 use crate::db::Snapshot;

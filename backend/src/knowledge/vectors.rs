@@ -25,15 +25,32 @@ pub struct Near {
     pub cosine: f32,
 }
 
-/// Scaled to use the whole range, since only its direction matters.
-pub fn packed(vector: &[f32]) -> impl Iterator<Item = i8> {
-    let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
-    vector.iter().map(move |value| (value / largest * 127.0).round() as i8)
+pub struct Vector(Vec<i8>);
+
+impl Vector {
+    /// Scaled to use the whole range, since only its direction matters.
+    pub fn new(vector: &[f32]) -> Self {
+        let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+        Self(vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect())
+    }
+
+    pub fn from_stored(bytes: &[u8]) -> Self {
+        Self(bytes.iter().map(|byte| byte.cast_signed()).collect())
+    }
+
+    pub fn stored(&self) -> Vec<u8> {
+        self.0.iter().map(|value| value.cast_unsigned()).collect()
+    }
+
+    /// Vectors of different sizes have nothing in common.
+    pub fn cosine(&self, other: &Self) -> f32 {
+        if self.0.len() == other.0.len() { dot(&self.0, &other.0) / (length(&self.0) * length(&other.0)) } else { 0.0 }
+    }
 }
 
 impl Embedded {
     pub fn new(source: Uuid, digest: Uuid, dimensions: usize, stored: &[u8]) -> Self {
-        let passages: Box<[i8]> = stored.iter().map(|byte| byte.cast_signed()).collect();
+        let passages = Vector::from_stored(stored).0.into_boxed_slice();
         let lengths = passages.chunks_exact(dimensions.max(1)).map(length).collect();
         Self { source, digest, dimensions, passages, lengths }
     }
@@ -42,7 +59,7 @@ impl Embedded {
 impl Vectors {
     /// The documents that have the nearest passages, nearest first.
     pub fn nearest(&self, query: &[f32], sources: &[Uuid], limit: usize) -> Vec<Near> {
-        let query: Vec<_> = packed(query).collect();
+        let Vector(query) = Vector::new(query);
         let query_length = length(&query);
         let comparable = |embedded: &Embedded| embedded.dimensions == query.len() && sources.contains(&embedded.source);
         let near = self.documents.iter().filter(|(_, embedded)| comparable(embedded)).filter_map(|(id, embedded)| {

@@ -1,7 +1,7 @@
 //! The price of one step, from its tokens.
 
 use rust_decimal::Decimal;
-use waypost_api::{Model, Usd};
+use waypost_api::{Model, Step, Usd};
 
 /// Token counts as the provider reported them. No token is in two of them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -19,6 +19,18 @@ pub struct Prices {
     pub output: Option<Usd>,
     pub cache_read: Option<Usd>,
     pub cache_write: Option<Usd>,
+}
+
+impl Usage {
+    pub fn of(step: &Step) -> Option<Self> {
+        let count = |tokens: Option<i64>| u32::try_from(tokens?).ok();
+        Some(Self {
+            input: count(step.input_tokens)?,
+            output: count(step.output_tokens)?,
+            cache_read: count(step.cache_read_tokens)?,
+            cache_write: count(step.cache_write_tokens)?,
+        })
+    }
 }
 
 impl Prices {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prometheus::core::Collector;
-use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder};
+use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
 use waypost_api::{Purpose, Spend, Status};
 
 use super::Usage;
@@ -17,6 +17,7 @@ pub struct Metrics {
     spend: GaugeVec,
     unpriced: GaugeVec,
     budget: GaugeVec,
+    kill_switch: IntGauge,
     steps: IntCounterVec,
     tokens: IntCounterVec,
     step_tokens: HistogramVec,
@@ -48,6 +49,10 @@ impl Metrics {
                 "Steps of unknown cost that waypost_spend_usd leaves out.",
             )?,
             budget: gauge("waypost_spend_budget_usd", "The limit for the UTC day or month, where one is set.")?,
+            kill_switch: register(
+                &registry,
+                IntGauge::new("waypost_kill_switch_engaged", "1 while the kill switch is engaged."),
+            )?,
             steps: counter(
                 "waypost_steps_total",
                 "Requests to providers.",
@@ -80,7 +85,8 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, spend: &Spend) -> Result<String> {
+    pub fn render(&self, spend: &Spend, is_killed: bool) -> Result<String> {
+        self.kill_switch.set(is_killed.into());
         for (label, window) in [("day", &spend.day), ("month", &spend.month)] {
             self.spend.with_label_values(&[label]).set(window.spend_usd.as_f64());
             self.unpriced.with_label_values(&[label]).set(window.unpriced_steps as f64);

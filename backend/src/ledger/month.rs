@@ -63,6 +63,7 @@ pub async fn month(
         unpriced_steps: groups.iter().map(|group| group.unpriced_steps).sum(),
         projected_usd: if is_current { Some(project(pool, owner, spend_usd, month, now).await?) } else { None },
         cache_saved_usd: rows.iter().map(|row| row.saved).sum(),
+        triage: super::savings::saving(pool, owner, month).await?,
         groups,
     })
 }

@@ -4,7 +4,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
-use waypost_api::{Fact, Memory, Part, Parts, Purpose, RunKind, SUMMARIZE_ROUTE};
+use waypost_api::{Fact, Memory, Purpose, RunKind, SUMMARIZE_ROUTE};
 
 use super::{Memories, checked, recall};
 use crate::auth::Caller;
@@ -55,9 +55,7 @@ impl Memories {
         let all = self.list(owner).await?;
         let mut texts: Vec<_> = all.iter().map(|memory| memory.fact.text.to_lowercase()).collect();
         let known = recall::relevant(all, message);
-        let mut prompt =
-            Prompt { system: INSTRUCTIONS.into(), max_output_tokens: Some(OUTPUT_TOKENS), ..Prompt::default() };
-        prompt.push_message(Parts(vec![Part::text(request(&known, message))]));
+        let prompt = Prompt::once(INSTRUCTIONS, request(&known, message), OUTPUT_TOKENS);
         self.gateway.ask(run, SUMMARIZE_ROUTE, Purpose::Memory, Request::Prompt(&prompt)).await?;
 
         let drawn = from_reply(&run.output().text())

@@ -1,12 +1,18 @@
 //! What a model is asked, in a form that belongs to no protocol, and how past turns become that.
 
 mod fence;
+mod language;
 
 use serde_json::{Map, Value};
 use waypost_api::{Entry, Part, Parts, ToolCall, ToolResult};
 
 use self::fence::fence_with;
 pub use self::fence::{FENCE, fence, is_fenced};
+pub use self::language::ReplyLanguage;
+
+/// About right for English and code.
+pub const BYTES_A_TOKEN: usize = 4;
+const TOKENS_AN_IMAGE: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Prompt {
@@ -16,6 +22,8 @@ pub struct Prompt {
     pub max_output_tokens: Option<u32>,
     /// Whether a later request is likely to begin with this one, so that caching it pays.
     pub will_continue: bool,
+    /// Whether the latest message holds a note that will be gone from it in the next turn.
+    pub has_passing_note: bool,
     pub options: Options,
 }
 
@@ -79,6 +87,17 @@ pub enum Message {
 }
 
 impl Prompt {
+    /// One request with no history.
+    pub fn once(instructions: &str, request: String, max_output_tokens: u32) -> Self {
+        let messages = vec![Message::User(Parts(vec![Part::text(request)]))];
+        Self {
+            system: instructions.to_owned(),
+            messages,
+            max_output_tokens: Some(max_output_tokens),
+            ..Self::default()
+        }
+    }
+
     /// Of people's messages.
     pub fn has_part(&self, wanted: impl Fn(&Part) -> bool) -> bool {
         self.messages.iter().any(|message| matches!(message, Message::User(parts) if parts.0.iter().any(&wanted)))
@@ -94,6 +113,47 @@ impl Prompt {
         };
         let tool = |tool: &Tool| tool.description.len() + tool.parameters.to_string().len();
         self.system.len() + self.messages.iter().map(message).chain(self.tools.iter().map(tool)).sum::<usize>()
+    }
+
+    /// Roughly.
+    pub fn tokens(&self) -> usize {
+        let typed = self
+            .messages
+            .iter()
+            .flat_map(|message| if let Message::User(parts) = message { &parts.0[..] } else { &[] });
+        self.text_bytes().div_ceil(BYTES_A_TOKEN) + typed.filter(|part| part.is_image()).count() * TOKENS_AN_IMAGE
+    }
+
+    /// Puts paragraphs around the person's latest message. What changes from turn to turn goes here, so that the
+    /// provider's cache of all before it stays whole.
+    pub fn surround_latest(&mut self, before: Option<String>, after: &str) {
+        let mut typed = self
+            .messages
+            .iter_mut()
+            .filter_map(|message| if let Message::User(parts) = message { Some(parts) } else { None });
+        let Some(parts) = typed.next_back() else { return };
+        let (before, after) = (before.map(|text| Part::text(text + "\n\n")), Part::text(format!("\n\n{after}")));
+        *parts = before.into_iter().chain(parts.0.drain(..)).chain([after]).collect();
+        self.has_passing_note = true;
+    }
+
+    /// Only what was said, for a model that has no tools and must not take to imitating calls.
+    pub fn without_tool_use(&self) -> Self {
+        let mut plain = Self { messages: Vec::new(), ..self.clone() };
+        for message in &self.messages {
+            match (message, plain.messages.last_mut()) {
+                (Message::User(parts), _) => plain.push_message(parts.clone()),
+                (Message::Assistant { parts, .. }, Some(Message::Assistant { parts: so_far, .. })) => {
+                    so_far.push(Part::text(parts.text()));
+                }
+                (Message::Assistant { origin, parts }, _) if !parts.text().trim().is_empty() => {
+                    let parts = Parts(vec![Part::text(parts.text())]);
+                    plain.messages.push(Message::Assistant { origin: origin.clone(), parts });
+                }
+                _ => {}
+            }
+        }
+        plain
     }
 
     /// Adds a paragraph to the instructions.

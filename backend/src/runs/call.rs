@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use uuid::Uuid;
-use waypost_api::{Entry, Finish, Part, Purpose, Status, Usd};
+use waypost_api::{Entry, Finish, Part, Status, Usd};
 
 use super::rows::{Record, StepRow};
 use super::{Live, NewRun, Run, Runs};
@@ -65,8 +65,7 @@ impl Listener {
         let record = self.live.record.lock();
         let last = record.steps.last().filter(|step| step.status != Status::Failed);
         let total = |tokens: fn(&StepRow) -> Option<i64>| {
-            let done =
-                record.steps.iter().filter(|step| step.status == Status::Done && step.purpose != Purpose::Embedding);
+            let done = record.steps.iter().filter(|step| step.status == Status::Done && !step.purpose.is_aside());
             u32::try_from(done.map(tokens).sum::<Option<i64>>()?).ok()
         };
         let usage = || {

@@ -8,10 +8,12 @@ mod rows;
 mod run;
 mod step;
 mod store;
+mod switch;
 mod writer;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use sqlx::{PgConnection, PgPool};
@@ -19,7 +21,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
-use waypost_api::{Parts, RunKind};
+use waypost_api::{Parts, RunKind, Usd};
 
 pub use self::call::{Delivery, Listener, Summary};
 pub use self::follow::Event;
@@ -41,6 +43,7 @@ struct Shared {
     tally: Tally,
     live: LiveRuns,
     writer: Writer,
+    switch: switch::Switch,
     /// Holds up a shutdown until every end is recorded.
     unfinished: TaskTracker,
     closing: CancellationToken,
@@ -53,11 +56,14 @@ type LiveRuns = Arc<Mutex<HashMap<Uuid, Arc<Live>>>>;
 struct Live {
     id: Uuid,
     owner: Uuid,
+    kind: RunKind,
     /// Whether its output is stored and shown. If not, it exists only while the run does.
     keeps_output: bool,
     record: Mutex<Record>,
     output: watch::Sender<Parts>,
     stop: CancellationToken,
+    /// Whether it was the kill switch that stopped it.
+    is_killed: AtomicBool,
     /// Fires once the run's end has been written, or could not be.
     ended: CancellationToken,
 }
@@ -71,16 +77,20 @@ pub struct NewRun<'a> {
 }
 
 impl Runs {
-    pub fn new(pool: PgPool, metrics: Arc<Metrics>, statistics: Statistics, tally: Tally) -> Self {
+    pub async fn open(pool: PgPool, metrics: Arc<Metrics>, statistics: Statistics, tally: Tally) -> sqlx::Result<Self> {
         let live = LiveRuns::default();
         let writer = Writer::start(pool.clone(), live.clone(), metrics.clone());
-        let (unfinished, closing) = (TaskTracker::new(), CancellationToken::new());
-        Self(Arc::new(Shared { pool, metrics, statistics, tally, live, writer, unfinished, closing }))
+        let (switch, unfinished, closing) = Default::default();
+        let runs =
+            Self(Arc::new(Shared { pool, metrics, statistics, tally, live, writer, switch, unfinished, closing }));
+        runs.reload().await.map(|()| runs)
     }
 
     /// Takes a connection, so that a turn and its run can be committed together.
     pub async fn start(&self, connection: &mut PgConnection, new: NewRun<'_>) -> Result<Run> {
-        self.require_room(new.by)?;
+        if new.kind != RunKind::Command {
+            self.require_room(new.by)?;
+        }
         let mut record = Record::new(&new);
         sqlx::query!("INSERT INTO runs SELECT ($1::runs).*", &record.run as _)
             .execute(connection)
@@ -134,6 +144,18 @@ pub async fn running_in(connection: &mut PgConnection, chat: Uuid) -> sqlx::Resu
 
 /// Erases what a chat's runs said. Their steps, and so their spend, stay.
 pub async fn erase_output(connection: &mut PgConnection, chat: Uuid) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE runs SET output = '[]' WHERE chat_id = $1", chat).execute(connection).await?;
+    sqlx::query!("UPDATE runs SET output = '[]', tier_reason = NULL WHERE chat_id = $1", chat)
+        .execute(connection)
+        .await?;
     Ok(())
+}
+
+/// With the number of steps that it leaves out.
+pub async fn cost_of_chat(pool: &PgPool, chat: Uuid) -> sqlx::Result<(Usd, i64)> {
+    let total = sqlx::query!(
+        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd", count(*) - count(cost_usd) AS "unpriced!"
+           FROM runs JOIN steps ON run_id = id WHERE chat_id = $1 AND steps.status <> 'running'"#,
+        chat
+    );
+    total.map(|total| (total.spent, total.unpriced)).fetch_one(pool).await
 }

@@ -2,7 +2,7 @@
 
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Entry, Page, Parts, Recalled, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
+use waypost_api::{Dispatch, Entry, Page, Parts, Recalled, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
 
 use super::Runs;
 use crate::db;
@@ -63,15 +63,16 @@ impl Runs {
         self.get_many(owner, &ids.fetch_all(&self.0.pool).await?).await
     }
 
-    /// The entry that last answered the chat, if it did so on this route as it now is, and within the hour.
+    /// The entry that last answered the chat on this route, if it did so within the hour and as the route now is.
     pub async fn last_answerer(&self, chat: Uuid, route: &str) -> sqlx::Result<Option<Entry>> {
         let entry = sqlx::query_as!(
             Entry,
             "SELECT provider, model FROM (
                  SELECT provider, model, steps.route, runs.started_at, finished_at FROM runs JOIN steps ON run_id = id
                  WHERE chat_id = $1 AND purpose = 'answer' AND first_content_ms IS NOT NULL AND provider_ok IS NOT false
+                   AND steps.route = $2
                  ORDER BY id DESC, number DESC LIMIT 1) AS last JOIN routes ON name = route
-             WHERE name = $2 AND started_at > updated_at AND coalesce(finished_at, now()) > now() - interval '1 hour'",
+             WHERE started_at > updated_at AND coalesce(finished_at, now()) > now() - interval '1 hour'",
             chat,
             route
         );
@@ -82,6 +83,7 @@ impl Runs {
     pub async fn get_many(&self, owner: Uuid, ids: &[Uuid]) -> Result<Vec<Run>> {
         let rows = sqlx::query!(
             r#"SELECT id AS "id!", kind AS "kind: RunKind", status AS "status: Status", chat_id, agent, route,
+                      dispatch AS "dispatch: Json<Dispatch>", tier_reason,
                       tier AS "tier: Tier", language, output AS "output: Json<Parts>", error, started_at, finished_at,
                       coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>", coalesce(s.cost, 0) AS "priced!: Usd",
                       s.unpriced AS "unpriced!", (SELECT name FROM keys WHERE id = key_id) AS key,
@@ -110,7 +112,9 @@ impl Runs {
                 route: row.route,
                 key: row.key,
                 has_request: row.has_request,
+                dispatch: row.dispatch.map(|dispatch| dispatch.0),
                 tier: row.tier,
+                tier_reason: row.tier_reason,
                 language: row.language,
                 answer: output.text(),
                 tool_calls: output.tool_calls().cloned().collect(),

@@ -4,7 +4,7 @@
 use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Finish, Parts, Purpose, Reason, RunKind, Status, Tier, Usd};
+use waypost_api::{Dispatch, Finish, Parts, Purpose, Reason, RunKind, Status, Tier, Usd};
 
 use super::{Live, NewRun, NewStep};
 
@@ -30,6 +30,8 @@ pub struct RunRow {
     pub key_id: Option<Uuid>,
     pub request: Option<String>,
     pub recalled: Option<Vec<Uuid>>,
+    pub dispatch: Option<Json<Dispatch>>,
+    pub tier_reason: Option<String>,
 }
 
 #[derive(Clone, sqlx::Type)]
@@ -114,6 +116,8 @@ impl Record {
             key_id: new.by.key().map(|key| key.id),
             request: None,
             recalled: None,
+            dispatch: None,
+            tier_reason: None,
         };
         Self { run, steps: Vec::with_capacity(1), is_stored: false, written: Progress::default() }
     }

@@ -1,18 +1,20 @@
 //! One run in progress. Its end is recorded however it comes, even as a dropped future.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chrono::Utc;
 use parking_lot::Mutex;
+use sqlx::types::Json;
 use tokio::sync::mpsc;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use uuid::Uuid;
-use waypost_api::{Part, Parts, Status};
+use waypost_api::{Dispatch, Part, Parts, Status, Tier};
 
 use super::rows::Record;
 use super::step::storable_part;
-use super::{Delivery, Live, NewRun, NewStep, Runs, Step, cap};
+use super::{Delivery, Live, NewRun, NewStep, Runs, Step, cap, switch};
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Measured;
 
@@ -35,6 +37,8 @@ pub struct Run {
 pub enum EarlyEnd {
     Failed(Error),
     Stopped,
+    /// Stopped by the kill switch.
+    Killed,
     Interrupted(String),
 }
 
@@ -50,6 +54,7 @@ impl EarlyEnd {
             None => (Status::Done, None),
             Some(Self::Failed(error)) => (Status::Failed, Some(&error.message)),
             Some(Self::Stopped) => (Status::Stopped, None),
+            Some(Self::Killed) => (Status::Stopped, Some(switch::ENGAGED)),
             Some(Self::Interrupted(error)) => (Status::Interrupted, Some(error)),
         }
     }
@@ -72,6 +77,7 @@ impl From<EarlyEnd> for Error {
         match end {
             EarlyEnd::Failed(error) => error,
             EarlyEnd::Stopped => Self::new(Kind::Unavailable, "The run was stopped."),
+            EarlyEnd::Killed => switch::engaged(),
             EarlyEnd::Interrupted(message) => Self::new(Kind::NoAnswer, message),
         }
     }
@@ -88,13 +94,18 @@ impl Run {
         let live = Arc::new(Live {
             id: record.run.id,
             owner: new.by.id,
+            kind: new.kind,
             keeps_output,
             record: Mutex::new(record),
             output: Default::default(),
             stop: Default::default(),
+            is_killed: Default::default(),
             ended: Default::default(),
         });
-        runs.0.live.lock().insert(live.id, live.clone());
+        let mut all = runs.0.live.lock();
+        all.insert(live.id, live.clone());
+        runs.apply_switch(&live);
+        drop(all);
         let unfinished = Some(runs.0.unfinished.token());
         Self { chat: new.chat, is_capped: cap::has_cap(new.by), runs, live, outlet, unfinished }
     }
@@ -105,10 +116,18 @@ impl Run {
 
     /// Records the next step before its request is sent, unless the run has been halted.
     pub async fn step<'a>(&'a self, new: NewStep<'a>) -> Result<Step<'a>, EarlyEnd> {
-        match self.halt() {
-            Some(end) => Err(end),
-            None => Ok(Step::begin(self, new).await?),
-        }
+        self.require_going()?;
+        Ok(Step::begin(self, new).await?)
+    }
+
+    pub fn require_going(&self) -> Result<(), EarlyEnd> {
+        self.halt().map_or(Ok(()), Err)
+    }
+
+    /// For work whose failure the run can get past. Gives that as a sentence, and passes only a halt on.
+    pub fn can_do_without<T>(&self, outcome: Result<T, EarlyEnd>) -> Result<Result<T, String>, EarlyEnd> {
+        self.require_going()?;
+        Ok(outcome.map_err(|end| Error::from(end).message))
     }
 
     pub fn output(&self) -> Parts {
@@ -123,6 +142,24 @@ impl Run {
 
     pub fn note_recalled(&self, memories: Vec<Uuid>) {
         self.live.record.lock().run.recalled = Some(memories);
+    }
+
+    pub fn note_dispatch(&self, dispatch: Dispatch) {
+        let row = &mut self.live.record.lock().run;
+        (row.agent, row.dispatch) = (Some(dispatch.agent.clone()), Some(Json(dispatch)));
+    }
+
+    pub fn note_tier(&self, tier: Tier, reason: String) {
+        let row = &mut self.live.record.lock().run;
+        (row.tier, row.tier_reason) = (Some(tier), Some(reason));
+    }
+
+    pub fn note_route(&self, route: &str) {
+        self.live.record.lock().run.route = Some(route.to_owned());
+    }
+
+    pub fn note_language(&self, code: Option<&str>) {
+        self.live.record.lock().run.language = code.map(str::to_owned);
     }
 
     pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T, EarlyEnd> {
@@ -171,7 +208,11 @@ impl Run {
 
     fn halt(&self) -> Option<EarlyEnd> {
         if self.live.stop.is_cancelled() {
-            return Some(EarlyEnd::Stopped);
+            return Some(if self.live.is_killed.load(Ordering::Acquire) {
+                EarlyEnd::Killed
+            } else {
+                EarlyEnd::Stopped
+            });
         }
         self.runs.0.closing.is_cancelled().then(|| EarlyEnd::Interrupted("The server was shut down.".to_owned()))
     }

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use waypost_api::{Finish, Model, Part, Purpose, Reason, ToolCall, ToolResult, Usd};
+use parking_lot::Mutex;
+use waypost_api::{Finish, Model, Part, Parts, Purpose, Reason, Status, ToolCall, ToolResult, Usd};
 
 use super::{Delivery, EarlyEnd, Run};
 use crate::error::Result;
@@ -26,6 +27,8 @@ pub struct Step<'a> {
     about: NewStep<'a>,
     began: Instant,
     first_content: Option<Duration>,
+    /// The text of an aside, which stays out of the run's output.
+    aside: Mutex<String>,
 }
 
 pub struct StepEnd<'a> {
@@ -48,10 +51,10 @@ impl<'a> Step<'a> {
     pub(super) async fn begin(run: &'a Run, about: NewStep<'a>) -> Result<Self> {
         let number = run.live.record.lock().add_step(&about);
         run.save_progress().await?;
-        if about.purpose != Purpose::Embedding {
+        if !about.purpose.is_aside() {
             run.add_output([Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() }]);
         }
-        Ok(Self { run, number, about, began: Instant::now(), first_content: None })
+        Ok(Self { run, number, about, began: Instant::now(), first_content: None, aside: Mutex::default() })
     }
 
     pub fn run(&self) -> &'a Run {
@@ -72,11 +75,18 @@ impl<'a> Step<'a> {
 
     /// Adds to the run's output, which its followers see at once, and hands it to a caller who waits.
     pub async fn emit(&self, parts: Vec<Part>) {
+        if self.about.purpose.is_aside() {
+            return self.aside.lock().push_str(&Parts(parts).text());
+        }
         let for_caller = self.run.is_call().then(|| parts.clone());
         self.keep(parts);
         if let Some(parts) = for_caller {
             self.run.deliver(Delivery::Parts(parts)).await;
         }
+    }
+
+    pub fn take_aside(&mut self) -> String {
+        std::mem::take(self.aside.get_mut())
     }
 
     /// A probe's reply is of no interest, and is not kept.
@@ -111,7 +121,7 @@ impl<'a> Step<'a> {
 
         let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
         runs.metrics.count_step(provider, &model.id, *purpose, status, &measured);
-        if let Some(error) = error {
+        if let Some(error) = error.filter(|_| status != Status::Stopped) {
             tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, error, "step {status}");
         }
         self.run.save_progress().await

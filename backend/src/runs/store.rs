@@ -62,7 +62,8 @@ impl Store {
         .await?;
         sqlx::query!(
             "UPDATE runs SET status = new.status, error = new.error, output = new.output, finished_at = new.finished_at,
-                 recalled = new.recalled
+                 recalled = new.recalled, agent = new.agent, route = new.route, dispatch = new.dispatch,
+                 tier = new.tier, tier_reason = new.tier_reason, language = new.language
              FROM unnest($1::runs[]) new WHERE runs.id = new.id AND runs.finished_at IS NULL",
             runs as _
         )

@@ -41,7 +41,7 @@ impl Tools {
         if !agent.use_tools {
             return Ok(None);
         }
-        let allows = |name: &str| agent.tools.is_empty() || agent.tools.iter().any(|listed| listed == name);
+        let allows = |name: &str| agent.may_call(name);
         let (settings, has_checks) = (self.settings().await?, !self.checks().await?.is_empty());
         let has_sources = !self.knowledge.names_for(by).is_empty();
         let searches_web = settings.search_engine.is_some() && allows(BuiltInTool::WebSearch.as_str());

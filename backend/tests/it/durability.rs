@@ -119,12 +119,35 @@ async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_los
     assert_totals_are_the_sum_of_the_steps(&database).await;
 }
 
-#[tokio::test]
-async fn a_database_from_before_calls_and_members_opens_whole() {
+/// Waypost on a database that had these rows at that migration, with the server whose Postgres holds it.
+async fn upgraded(migration: i64, rows: &'static str) -> (Server, PgPool, Server) {
     let host = Launch::new().start().await;
     sqlx::raw_sql("CREATE DATABASE earlier").execute(&host.database().await).await.unwrap();
     let database = PgPool::connect_with(host.launch.socket().database("earlier")).await.unwrap();
-    sqlx::migrate!("../migrations").run_to(4, &database).await.unwrap();
+    sqlx::migrate!("../migrations").run_to(migration, &database).await.unwrap();
+    sqlx::raw_sql(rows).execute(&database).await.unwrap();
+    let url = format!("postgres://waypost@localhost/earlier?host={}", host.launch.path("data/socket").display());
+    (host, database, Launch::new().with("DATABASE_URL", url).start().await)
+}
+
+#[tokio::test]
+async fn a_chat_from_before_commands_opens_whole_and_goes_on() {
+    let rows = r#"
+        INSERT INTO chats (id, owner_id, title, title_settled, agent) SELECT id, id, 'Old', true, 'General' FROM users;
+        INSERT INTO runs (id, owner_id, kind, chat_id, status, finished_at, output)
+        SELECT id, id, 'turn', id, 'done', now(),
+               '[{"type": "step", "number": 1, "provider": "A", "model": "m"}, {"type": "text", "text": "Of what?"}]' FROM users;
+        INSERT INTO turns (run_id, chat_id, message) SELECT id, id, '[{"type": "text", "text": "status"}]' FROM users;
+        UPDATE chats SET head_id = id"#;
+    let (_host, _, server) = upgraded(6, rows).await;
+    let (provider, chats) = (server.add_provider("A").await, server.get("chats").await);
+    assert_has(&chats["items"], json!([{"title": "Old", "agent": "General", "auto": false, "endless": false}]));
+    server.turn(string(&chats["items"][0]["id"]), "Of the NAS").await;
+    assert_eq!(provider.said(), ["status", "Of what?", "Of the NAS"]);
+}
+
+#[tokio::test]
+async fn a_database_from_before_calls_and_members_opens_whole() {
     let rows = "
         INSERT INTO keys (id, owner_id, token_hash, name, scopes) SELECT id, id, sha256('wp_earlier'), 'Old', '{chat}' FROM users;
         INSERT INTO runs (id, owner_id, kind, agent, route)
@@ -132,10 +155,7 @@ async fn a_database_from_before_calls_and_members_opens_whole() {
         INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, output_tokens, cost_usd)
         SELECT id, 1, 'answer', 'written_order', 'default', 'A', 'small', 5, 0.25 FROM runs;
         UPDATE steps SET status = 'done'; UPDATE runs SET status = 'done', finished_at = now()";
-    sqlx::raw_sql(rows).execute(&database).await.unwrap();
-
-    let url = format!("postgres://waypost@localhost/earlier?host={}", host.launch.path("data/socket").display());
-    let server = Launch::new().with("DATABASE_URL", url).start().await;
+    let (_host, database, server) = upgraded(4, rows).await;
     let _provider = server.add_provider("A").await;
     server.call_with("wp_earlier", json!({})).await.ok();
     server.ask().await;

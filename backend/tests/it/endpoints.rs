@@ -18,14 +18,15 @@ async fn endpoints(server: &Server) -> Vec<(String, String)> {
 }
 
 /// Written out apart from the guard's own table, so that a change to either shows.
-fn admitted(path: &str) -> &'static [&'static str] {
+fn admitted(method: &str, path: &str) -> &'static [&'static str] {
     let under = |starts: &[&str]| starts.iter().any(|start| path.starts_with(&format!("/api/v1/{start}")));
     match path {
         "/healthz" | "/readyz" => &["nobody", "guessed", "member", "chat", "decide", "search", "metrics", "admin"],
         "/metrics" => &["metrics", "admin"],
         _ if under(&["keys", "me/"]) => &["member", "admin"],
         _ if under(&["search", "documents"]) => &["member", "search", "admin"],
-        _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend"])
+        _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend", "corrections", "dispatch"])
+            || (method, path) == ("GET", "/api/v1/kill-switch")
             || path == "/api/v1/me"
             || path.starts_with("/v1/") =>
         {
@@ -54,7 +55,7 @@ async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
         for (who, request) in others.into_iter().chain(keyed) {
             let status = Response::to(request).await.status;
             match who {
-                _ if admitted(&path).contains(&who) => {
+                _ if admitted(&method, &path).contains(&who) => {
                     assert!(![401, 403, 405, 500].contains(&status), "{who}: {method} {path} gave {status}");
                 }
                 "nobody" | "guessed" => assert_eq!(status, 401, "{who}: {method} {path}"),
@@ -78,10 +79,14 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     let (call, key) = (call.header("x-waypost-run"), string(&key["id"]));
     let memory = owner.send("POST", "memories", json!({"text": "private fact"})).await.ok();
     let attachment = Response::to(owner.request("POST", "/api/v1/attachments?name=a").body("private file")).await.ok();
+    owner.turn(&chat, json!({"text": "private example", "correct_agent": "General"})).await;
+    let corrections = owner.get("corrections").await.ok();
     let before = owner.get(&format!("chats/{chat}")).await.text;
 
     let mut refused = 0;
-    for (method, path) in endpoints(&server).await.into_iter().filter(|(_, path)| admitted(path).contains(&"member")) {
+    for (method, path) in
+        endpoints(&server).await.into_iter().filter(|(method, path)| admitted(method, path).contains(&"member"))
+    {
         let body = match path.rsplit('/').next().unwrap() {
             "messages" => json!({"text": "Hello"}),
             "version" => json!({"run_id": turn}),
@@ -91,6 +96,7 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             _ if !path.contains("{id}") => vec![""],
             Some("chats") => vec![chat.as_str()],
             Some("runs") => vec![turn.as_str(), call],
+            Some("corrections") => vec![string(&corrections["items"][0]["id"])],
             Some("keys") => vec![key],
             Some("memories") => vec![string(&memory["id"])],
             Some("attachments") => vec![string(&attachment["id"])],

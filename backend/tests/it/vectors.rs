@@ -1,47 +1,8 @@
 //! Search by meaning, against a provider whose vectors know two subjects.
 
-use std::sync::Arc;
-
-use axum::http::StatusCode;
-use axum::routing::post;
-use axum::{Json, Router};
-use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
-
-#[derive(Default)]
-struct Embedder {
-    is_down: bool,
-    texts: Vec<String>,
-}
-
-async fn embedder(server: &Server) -> (Site, Arc<Mutex<Embedder>>) {
-    let state = Arc::new(Mutex::new(Embedder::default()));
-    let shared = state.clone();
-    let answer = async move |Json(body): Json<Value>| {
-        let (mut state, texts) = (shared.lock(), serde_json::from_value::<Vec<String>>(body["input"].clone()).unwrap());
-        if state.is_down || texts.iter().any(|text| text.contains("indigestible")) {
-            return Err(if state.is_down { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST });
-        }
-        let about = |text: &str, words: [&str; 2]| f32::from(words.iter().any(|word| text.contains(word)));
-        let vector = |text| [about(text, ["kitten", "feline"]), about(text, ["truck", "vehicle"]), 0.1];
-        let data: Vec<_> =
-            texts.iter().enumerate().rev().map(|(at, text)| json!({"index": at, "embedding": vector(text)})).collect();
-        state.texts.extend(texts);
-        Ok(Json(json!({"data": data, "usage": {"prompt_tokens": 10}})))
-    };
-    let site = Site::start(Router::new().route("/embeddings", post(answer))).await;
-    let models = ["one", "two"].map(|id| json!({"id": id, "kind": "embedding", "input_usd_per_mtok": 100}));
-    server
-        .post(
-            "providers?validate=false",
-            json!({"name": "E", "driver": "openaicompat", "base_url": site.url, "models": models}),
-        )
-        .await
-        .ok();
-    (site, state)
-}
 
 async fn choose(server: &Server, model: &str) {
     server.put("routes/embedding", json!({"chain": [{"provider": "E", "model": model}], "retries": 0})).await.ok();
@@ -56,7 +17,7 @@ async fn meaning_finds_what_words_miss_and_each_text_is_embedded_once_for_each_m
     server.add_source("notes").await;
     assert_eq!(server.search("feline").await, json!([]));
 
-    let (_site, state) = embedder(&server).await;
+    let (_site, state) = server.add_subjects().await;
     choose(&server, "one").await;
     assert_has(
         &server.indexed("notes").await,
@@ -87,7 +48,7 @@ async fn meaning_finds_what_words_miss_and_each_text_is_embedded_once_for_each_m
 #[tokio::test]
 async fn words_go_on_working_while_the_provider_is_down() {
     let server = Launch::new().start().await;
-    let (_site, state) = embedder(&server).await;
+    let (_site, state) = server.add_subjects().await;
     choose(&server, "one").await;
     server.write("notes/pet.md", "The kitten eats at six.");
     server.add_source("notes").await;

@@ -5,6 +5,9 @@ import { json } from "node:stream/consumers";
 
 export const MODELS = ["large", "small", "text-embedder"];
 
+/** A message's text, without the instruction on the reply's language. */
+export const typed = ({ content }) => content.split("\n\n(Unless I or")[0];
+
 class Reply {
   constructor(response) {
     this.response = response;
@@ -31,13 +34,15 @@ class Reply {
 }
 
 export class Provider {
-  /** The bodies of the requests for answers, without probes and titles. */
+  /** The bodies of the requests for answers, without probes, titles and judgments. */
   asked = [];
   key = null;
   down = false;
   /** A model that the key may not use. */
   forbidden = null;
   title = "A scripted title";
+  /** What it replies as a classifier, or when asked for an agent. */
+  judgment = "";
   #waiting = [];
 
   async start() {
@@ -74,9 +79,10 @@ export class Provider {
     const reply = new Reply(response);
     if (body.tools && body.model === "large")
       return reply.delta({ tool_calls: [{ function: body.tools[0].function }] }).end();
+    if (body.temperature === 0) return reply.say(this.judgment).end({ prompt_tokens: 200, completion_tokens: 10 });
     if (body.max_tokens) return reply.say(this.title).end({ prompt_tokens: 50, completion_tokens: 5 });
     this.asked.push(body);
     const waiting = this.#waiting.shift();
-    return waiting ? waiting(reply) : reply.say(`Echo ${this.asked.length}: ${body.messages.at(-1).content}`).end();
+    return waiting ? waiting(reply) : reply.say(`Echo ${this.asked.length}: ${typed(body.messages.at(-1))}`).end();
   }
 }

@@ -139,7 +139,7 @@ async fn exchange(request: std::result::Result<Request, gloo_net::Error>) -> Res
     let body = response.text().await.map_err(|_| lose_connection())?;
     match response.status() {
         200..300 => Ok(body),
-        502..=504 => Err(lose_connection()),
+        502..=504 if !body.contains(r#""code":"kill_switch""#) => Err(lose_connection()),
         status => {
             if status == 401 {
                 // The server sends a page without a login to the login form, and back afterwards.

@@ -34,20 +34,34 @@ pub fn Receipt(run: Run) -> impl IntoView {
 
 #[component]
 pub fn Timeline(run: Run) -> impl IntoView {
-    if run.steps.is_empty() {
-        return view! { <p class="muted">"No provider was asked."</p> }.into_any();
-    }
-    let steps = run.steps.iter().cloned().map(step_view).collect_view();
+    let choices = [
+        run.dispatch.clone().map(|dispatch| (format!("Why {}", dispatch.agent), dispatch.reason)),
+        run.tier.zip(run.tier_reason.clone()).map(|(tier, reason)| (format!("Why {tier}"), reason)),
+        run.language.as_deref().map(|code| ("Reply language".to_owned(), code.to_uppercase())),
+    ];
+    let choice = |(name, text): (String, String)| {
+        view! {
+            <dt>{name}</dt>
+            <dd>{text}</dd>
+        }
+    };
+    let choices: Vec<_> = choices.into_iter().flatten().map(choice).collect();
+    let steps = match run.steps.is_empty() {
+        true => view! { <p class="muted">"No provider was asked."</p> }.into_any(),
+        false => {
+            view! { <ol class="timeline">{run.steps.iter().cloned().map(step_view).collect_view()}</ol> }.into_any()
+        }
+    };
     view! {
+        {(!choices.is_empty()).then(|| view! { <dl class="choices-made">{choices}</dl> })}
         <Readings run />
-        <ol class="timeline">{steps}</ol>
+        {steps}
     }
-    .into_any()
 }
 
 fn step_view(step: Step) -> impl IntoView {
     let route = step.route.unwrap_or_default();
-    let aside = matches!(step.purpose, Purpose::Embedding | Purpose::Repair)
+    let aside = (step.purpose.is_aside() || step.purpose == Purpose::Repair)
         .then(|| view! { <span class="badge">{step.purpose.as_str()}</span> });
     let why = match step.reason {
         Reason::WrittenOrder => format!("First in the written order of the route “{route}”."),
@@ -56,6 +70,7 @@ fn step_view(step: Step) -> impl IntoView {
         Reason::Trial => format!("Due a fresh measurement: if it does well, it leads the route “{route}”."),
         Reason::Retry => "Every entry had failed, so this one was tried once more.".to_owned(),
         Reason::Failover => format!("Next on the route “{route}”, after step {} failed.", step.number - 1),
+        Reason::WithoutTemperature => "It takes no temperature, so it was asked again without one.".to_owned(),
         Reason::Named => "Asked by name, to test the provider.".to_owned(),
     };
     let tokens = |count: Option<i64>| count.map(|count| count.to_string());

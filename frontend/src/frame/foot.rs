@@ -1,16 +1,17 @@
-//! The sidebar's foot: today's spend, the theme, and the way out.
+//! The sidebar's foot: today's spend, the kill switch, the theme, and the way out.
 
 use icondata_lu::{LuLogOut, LuMonitor, LuMoon, LuSun};
 use leptos::prelude::*;
-use waypost_api::{Spend, total_text};
+use waypost_api::{KillSwitch, Spend, total_text};
 
+use super::switch::KillButton;
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Meter};
 
 const THEMES: [(&str, icondata_core::Icon); 3] = [("system", LuMonitor), ("light", LuSun), ("dark", LuMoon)];
 
 #[component]
-pub fn Foot(spend: Memo<Option<Spend>>) -> impl IntoView {
+pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoView {
     let today = Memo::new(move |_| spend.get().map(|spend| spend.day));
     let limit =
         move || today.get()?.limit_usd.map(|limit| view! { <span class="hint">" of "{limit.to_string()}</span> });
@@ -26,6 +27,7 @@ pub fn Foot(spend: Memo<Option<Spend>>) -> impl IntoView {
                 {move || today.get().map(|window| view! { <Meter window /> })}
                 <span class="hint">"Today"{reset}</span>
             </a>
+            <KillButton switch />
             <ThemeSwitch />
             <form method="post" action=href("/logout")>
                 <button class="icon-button" aria-label="Log out" title="Log out">

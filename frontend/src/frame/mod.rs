@@ -3,6 +3,7 @@
 mod budget;
 mod chats;
 mod foot;
+mod switch;
 
 use icondata_lu::{
     LuActivity, LuBot, LuBrain, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWallet,
@@ -12,10 +13,12 @@ use leptos::ev;
 use leptos::prelude::*;
 use leptos_router::NavigateOptions;
 use leptos_router::hooks::{use_location, use_navigate};
+use waypost_api::{KillSwitch, Spend};
 
 use self::budget::BudgetBanner;
 use self::chats::ChatList;
 use self::foot::Foot;
+use self::switch::KillBanner;
 use crate::api;
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Questions};
@@ -33,11 +36,14 @@ pub fn Frame(children: Children) -> impl IntoView {
     window_event_listener(ev::focus, |_| api::refresh());
     window_event_listener(ev::offline, |_| api::refresh());
 
-    let read = api::resource(|| api::get("/spend"));
+    let read = api::resource(|| async { Ok((api::get("/spend").await?, api::get("/kill-switch").await?)) });
     // This is also what notices a lost connection on an idle page.
     api::keep_fresh(move || read.refetch());
-    let spend =
-        Memo::new(move |before: Option<&Option<_>>| read.get().and_then(Result::ok).or_else(|| before?.clone()));
+    let latest = Memo::new(move |before: Option<&Option<(Spend, KillSwitch)>>| {
+        read.get().and_then(Result::ok).or_else(|| before?.clone())
+    });
+    let (spend, switch) =
+        (Memo::new(move |_| latest.get().unzip().0), Memo::new(move |_| latest.get().unzip().1.unwrap_or_default()));
 
     let drawer = RwSignal::new(false);
     let close_on_link = move |event: ev::MouseEvent| {
@@ -104,7 +110,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                 <nav class="pages" aria-label="Pages">
                     {pages.map(page).collect_view()}
                 </nav>
-                <Foot spend />
+                <Foot spend switch />
             </aside>
             <main>
                 <Show when=|| api::OFFLINE.get()>
@@ -113,6 +119,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                         "The connection is lost. Trying again…"
                     </p>
                 </Show>
+                <KillBanner switch />
                 <BudgetBanner spend />
                 {children()}
             </main>

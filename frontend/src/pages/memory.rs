@@ -2,7 +2,7 @@
 
 use icondata_lu::{LuBrain, LuPencil, LuPlus, LuTrash2};
 use leptos::prelude::*;
-use waypost_api::{Fact, Memory};
+use waypost_api::{Correction, Fact, Memory};
 
 use crate::api::{self, Work};
 use crate::browser;
@@ -72,8 +72,36 @@ pub fn MemoryPage() -> impl IntoView {
             action=add
         >
             {loaded(memories, list)}
+            {loaded(api::resource(|| api::list("/corrections")), corrections)}
             {move || editing.get().map(|saved| view! { <MemoryDialog saved close=move || editing.set(None) /> })}
         </Page>
+    }
+}
+
+fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
+    let row = |correction: Memo<Correction>| {
+        let Correction { id, agent, text, created_at } = correction.get();
+        let shown = text.clone();
+        let remove =
+            move |_| Question::new("Remove this correction?", &shown).ask_to("Remove", &format!("/corrections/{id}"));
+        view! {
+            <li>
+                <div>
+                    <p dir="auto">{text}</p>
+                    <p class="hint">{format!("For {agent} · {}", browser::day_and_time(created_at))}</p>
+                </div>
+                <IconButton icon=LuTrash2 label="Remove the correction" on:click=remove />
+            </li>
+        }
+    };
+    view! {
+        <Show when=move || !all.read().is_empty()>
+            <div>
+                <h2>"Your corrections"</h2>
+                <p class="muted">"Auto gives your messages that are like these to the agent that you chose."</p>
+            </div>
+            <ul class="rows card">{each(move || all.get(), |correction| correction.id, row)}</ul>
+        </Show>
     }
 }
 

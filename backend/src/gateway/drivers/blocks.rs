@@ -60,6 +60,15 @@ pub fn alternating<'a>(target: &Target<'_>, model: &Model, prompt: &'a Prompt) -
     messages
 }
 
+/// The messages at whose end the prompt is worth caching: the last, for the next round of tool calls, and the one before
+/// a person's message that the next turn will word differently.
+pub fn cache_points(prompt: &Prompt, messages: &[(&str, Vec<Block<'_>>)]) -> Vec<usize> {
+    let is_typed = |blocks: &[Block<'_>]| blocks.iter().any(|block| !matches!(block, Block::Result { .. }));
+    let typed = messages.iter().rposition(|(role, blocks)| *role == USER && is_typed(blocks));
+    let ends = [typed.filter(|_| prompt.has_passing_note), Some(messages.len())];
+    ends.into_iter().filter_map(|end| end?.checked_sub(1)).collect()
+}
+
 /// Bedrock cannot be told to call none, so there none is offered.
 pub fn offers_tools(target: &Target<'_>, prompt: &Prompt) -> bool {
     let withheld = prompt.options.tool_choice == ToolChoice::None && target.provider.driver == Driver::Bedrock;

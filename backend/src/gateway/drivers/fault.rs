@@ -167,11 +167,16 @@ impl Fault {
         self.cause == Cause::Unsupported && (said.contains("tool") || said.contains("function"))
     }
 
+    pub fn is_about_temperature(&self) -> bool {
+        matches!(self.cause, Cause::Unsupported | Cause::RequestRefused)
+            && self.message.to_lowercase().contains("temperature")
+    }
+
     pub fn no_key(why: String) -> Self {
         Self { refused: true, ..Self::own(Cause::NoKey, why) }
     }
 
-    pub(super) fn timed_out(what: &str, after: Duration) -> Self {
+    pub fn timed_out(what: &str, after: Duration) -> Self {
         Self::own(Cause::TimedOut, format!("{what} within {} s.", after.as_secs_f64()))
     }
 

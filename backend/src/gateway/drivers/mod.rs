@@ -148,16 +148,26 @@ impl Drivers {
     }
 
     pub async fn list_models(&self, target: &Target<'_>) -> Result<Vec<Model>, Fault> {
-        let request = match target.provider.driver {
-            Driver::OpenaiCompat | Driver::OpenaiResponses => {
-                openai::endpoint(&self.http, target, Method::GET, "models")
-            }
-            Driver::Anthropic => anthropic::endpoint(&self.http, target, Method::GET, "v1/models?limit=1000"),
-            Driver::Bedrock => return Ok(Vec::new()),
-        };
+        let Some(request) = self.list_request(target) else { return Ok(Vec::new()) };
         let deadline = self.interactive_deadline();
         let reply = timeout(deadline, async { wire::send(request, target).await?.json().await }).await;
         list::models(&reply.unwrap_or_else(|_| Err(Fault::timed_out("No list of models came", deadline)))?, target)
+    }
+
+    /// Any reply to a request for its list of models counts.
+    pub async fn is_awake(&self, target: &Target<'_>, within: Duration) -> bool {
+        let Some(request) = self.list_request(target) else { return true };
+        request.timeout(within).send().await.is_ok()
+    }
+
+    fn list_request(&self, target: &Target<'_>) -> Option<reqwest::RequestBuilder> {
+        match target.provider.driver {
+            Driver::OpenaiCompat | Driver::OpenaiResponses => {
+                Some(openai::endpoint(&self.http, target, Method::GET, "models"))
+            }
+            Driver::Anthropic => Some(anthropic::endpoint(&self.http, target, Method::GET, "v1/models?limit=1000")),
+            Driver::Bedrock => None,
+        }
     }
 
     async fn send(&self, target: &Target<'_>, model: &Model, prompt: &Prompt) -> Result<Accepted, Fault> {

@@ -28,6 +28,8 @@ pub struct Report {
     pub output_bytes: usize,
     /// For [`Request::Texts`].
     pub vectors: Vec<Vec<f32>>,
+    /// The text of an aside.
+    pub said: String,
 }
 
 /// No content came, so another provider may be tried.

@@ -66,7 +66,7 @@ async fn get_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) ->
     app.chats.transcript(caller.id, id).await.map(Json)
 }
 
-/// Change a chat's title, agent or route
+/// Change a chat's title, agent or route, or whether it is endless
 #[utoipa::path(patch, path = "/chats/{id}", request_body = ChatSettings, responses((status = OK, body = Chat)))]
 async fn change_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Chat> {
     app.chats.change(caller.id, id, |saved| patch.apply(saved)).await.map(Json)
@@ -78,7 +78,7 @@ async fn delete_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>)
     app.chats.delete(caller.id, id).await.map(no_content)
 }
 
-/// Send a message. The answer goes on by itself; follow its run
+/// Send a message or a command. The answer goes on by itself; follow its run
 #[utoipa::path(post, path = "/chats/{id}/messages", request_body = NewMessage,
     responses((status = ACCEPTED, body = TurnId)))]
 async fn send_message(

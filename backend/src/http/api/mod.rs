@@ -15,6 +15,7 @@ mod runs;
 mod secrets;
 mod skills;
 mod spend;
+mod tiers;
 mod tools;
 
 use axum::Json;
@@ -47,6 +48,7 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
         .merge(secrets::routes())
         .merge(skills::routes())
         .merge(spend::routes())
+        .merge(tiers::routes())
         .merge(tools::routes());
     OpenApiRouter::new().nest("/api/v1", v1)
 }

@@ -7,7 +7,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
-use super::{Provider, Server, TOKEN, assert_says, string};
+use super::{Provider, Server, TOKEN, assert_says, string, with};
 
 pub struct Response {
     pub status: u16,
@@ -118,7 +118,16 @@ impl Server {
 
     /// With a title, so that no request is made for one.
     pub async fn chat(&self) -> String {
-        string(&self.post("chats", json!({"title": "Test"})).await.ok()["id"]).to_owned()
+        self.chat_with(json!({})).await
+    }
+
+    pub async fn chat_with(&self, settings: Value) -> String {
+        string(&self.post("chats", with(json!({"title": "Test"}), settings)).await.ok()["id"]).to_owned()
+    }
+
+    /// So that no classifier is late because the machine is busy.
+    pub async fn be_patient(&self) {
+        self.patch("settings", json!({"awake_seconds": 100, "classify_seconds": 100})).await.ok();
     }
 
     /// Gives the run's id.
@@ -144,6 +153,10 @@ impl Server {
 
     pub async fn turn(&self, chat: &str, text: &str) -> Value {
         self.ended(&self.send(chat, text).await).await
+    }
+
+    pub async fn turn_with(&self, chat: &str, message: Value) -> Value {
+        self.ended(string(&self.post(&format!("chats/{chat}/messages"), message).await.ok()["run_id"])).await
     }
 
     /// One message in a new chat.

@@ -7,6 +7,7 @@ mod protocols;
 mod provider;
 mod reading;
 mod server;
+mod subjects;
 
 use std::time::Duration;
 

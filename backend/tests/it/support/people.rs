@@ -50,8 +50,15 @@ impl Person<'_> {
     /// Gives the ids of the chat and of its run, which has ended.
     pub async fn ask(&self, text: &str) -> (String, String) {
         let chat = string(&self.send("POST", "chats", json!({"title": text})).await.ok()["id"]).to_owned();
-        let sent = self.send("POST", &format!("chats/{chat}/messages"), json!({"text": text})).await.ok();
-        self.get(&format!("runs/{}/events", string(&sent["run_id"]))).await.ok();
-        (chat, string(&sent["run_id"]).to_owned())
+        let run = self.turn(&chat, json!({"text": text})).await;
+        (chat, string(&run["id"]).to_owned())
+    }
+
+    /// Gives the run once it has ended.
+    pub async fn turn(&self, chat: &str, message: Value) -> Value {
+        let sent = self.send("POST", &format!("chats/{chat}/messages"), message).await.ok();
+        let run = format!("runs/{}", string(&sent["run_id"]));
+        self.get(&format!("{run}/events")).await.ok();
+        self.get(&run).await.ok()
     }
 }

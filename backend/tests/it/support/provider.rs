@@ -30,6 +30,7 @@ struct Script {
     replies: VecDeque<Reply>,
     key: Option<String>,
     asked: Vec<Sent>,
+    looks: usize,
 }
 
 #[derive(Clone)]
@@ -132,7 +133,7 @@ impl Provider {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (url, script) = (format!("http://{}/v1", listener.local_addr().unwrap()), Arc::default());
         let router = Router::new()
-            .route("/v1/models", get(Json(json!({"data": MODELS.map(|id| json!({"id": id}))}))))
+            .route("/v1/models", get(list))
             .route("/v1/embeddings", post(answer))
             .route("/v1/chat/completions", post(answer))
             .route("/v1/responses", post(answer))
@@ -190,9 +191,19 @@ impl Provider {
         self.script.lock().asked.iter().map(|sent| serde_json::from_str(&sent.body).unwrap()).collect()
     }
 
+    /// How often its list of models was asked for.
+    pub fn looks(&self) -> usize {
+        self.script.lock().looks
+    }
+
     pub fn last(&self) -> Sent {
         self.script.lock().asked.last().unwrap().clone()
     }
+}
+
+async fn list(State(script): State<Arc<Mutex<Script>>>) -> Json<Value> {
+    script.lock().looks += 1;
+    Json(json!({"data": MODELS.map(|id| json!({"id": id}))}))
 }
 
 async fn answer(State(script): State<Arc<Mutex<Script>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {

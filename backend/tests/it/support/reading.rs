@@ -43,6 +43,13 @@ impl Provider {
         string(&self.last_body()["messages"][0]["content"]).to_owned()
     }
 
+    /// The texts of the last request's messages, without the instructions at its start and end.
+    pub fn said(&self) -> Vec<String> {
+        let body = self.last_body();
+        let texts = body["messages"].as_array().unwrap().iter().skip(1).map(|message| string(&message["content"]));
+        texts.map(|text| text.split("\n\n(Unless I or").next().unwrap().to_owned()).collect()
+    }
+
     /// The names of the tools in the last request.
     pub fn offered(&self) -> Vec<String> {
         let body = self.last_body();
@@ -96,8 +103,7 @@ impl Server {
     }
 
     pub async fn ask_agent(&self, agent: &str, text: &str) -> Value {
-        let chat = self.post("chats", json!({"title": "Test", "agent": agent})).await.ok();
-        self.turn(string(&chat["id"]), text).await
+        self.turn(&self.chat_with(json!({"agent": agent})).await, text).await
     }
 
     /// Has the model make these calls in a new chat, and gives their results as it saw them.

@@ -2,9 +2,10 @@
 
 use leptos::prelude::*;
 use serde_json::json;
-use waypost_api::{Agent, DEFAULT_ROUTE, ModelKind, Route, Skill, ToolChoice};
+use waypost_api::{Agent, CLASSIFY_ROUTE, DEFAULT_ROUTE, ModelKind, Route, Skill, ToolChoice};
 
 use super::allowlist::{Allowlist, AllowlistField, Offer, Reach};
+use super::examples::Examples;
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
 use crate::components::{Check, FieldProblem, FormDialog, Select, TextField};
@@ -55,6 +56,10 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
     });
     let (tools, skills) = (Allowlist::new("tools", tools, use_tools), Allowlist::new("skills", skills, true));
     let memory = RwSignal::new(memory);
+    let simple = RwSignal::new(saved.as_ref().and_then(|agent| agent.simple_route.clone()).unwrap_or_default());
+    let examples = Examples::new(saved.as_ref().map(|agent| agent.examples.clone()).unwrap_or_default());
+    let can_classify =
+        routes.iter().any(|route| route.name == CLASSIFY_ROUTE && route.enabled && !route.chain.is_empty());
 
     let fields = move || {
         api::Result::Ok(json!({
@@ -62,6 +67,8 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
             "description": description.get(),
             "prompt_overlay": overlay.get(),
             "route": route.get(),
+            "simple_route": Some(simple.get()).filter(|name| !name.is_empty()),
+            "examples": examples.sent(),
             "tools": tools.sent()?,
             "use_tools": tools.reach.get() != Reach::Nothing,
             "skills": skills.sent()?,
@@ -78,7 +85,9 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         }
     };
     let offered = routes.into_iter().filter(|offered| {
-        let is_idle = offered.system && offered.chain.is_empty() && offered.name != route.get_untracked();
+        let is_idle = offered.system
+            && offered.chain.is_empty()
+            && ![route, simple].iter().any(|used| *used.read_untracked() == offered.name);
         offered.kind == ModelKind::Chat && !is_idle
     });
     let option = |route: Route| {
@@ -86,11 +95,23 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         (route.name.clone(), format!("{} ({first}{})", route.name, if route.chain.len() > 1 { ", …" } else { "" }))
     };
     let options: Vec<_> = offered.map(option).collect();
+    let simple_options: Vec<_> =
+        [(String::new(), "None: no triage".to_owned())].into_iter().chain(options.clone()).collect();
+    let simple_hint = move || match can_classify || simple.read().is_empty() {
+        true => "Answers, without tools, the messages that the classifier judges simple.",
+        false => "The route “classify” has no model, so every message will go to the main route. Add one under Routes.",
+    };
     view! {
-        <FormDialog title close work save fields=&["name", "description", "prompt_overlay", "route", "tools", "skills"]>
+        <FormDialog
+            title
+            close
+            work
+            save
+            fields=&["name", "description", "prompt_overlay", "route", "simple_route", "tools", "skills", "examples"]
+        >
             <TextField label="Name" name="name" value=name work />
             <TextField label="Description" name="description" value=description work>
-                "What it is good for. The picker in a chat shows this."
+                "What it is good for. The picker in a chat shows this, and Auto chooses by it."
             </TextField>
             <TextField label="Prompt overlay" name="prompt_overlay" value=overlay work rows=5>
                 "Instructions that the model reads before every chat with this agent."
@@ -100,11 +121,18 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
                 <Select label="Route" options value=route set=move |name| route.set(name) />
                 <FieldProblem work name="route" />
             </label>
+            <div class="field">
+                <span class="label">"Simple route"</span>
+                <Select label="Simple route" options=simple_options value=simple set=move |name| simple.set(name) />
+                <FieldProblem work name="simple_route" />
+                <p class="hint">{simple_hint}</p>
+            </div>
             <AllowlistField list=tools label="Tools" offers=all_tools choices=TOOLS work />
             <AllowlistField list=skills label="Skills" offers=all_skills choices=SKILLS work />
             <Check on=memory set=move |on| memory.set(on)>
                 "Memory: note lasting facts that a person states, and recall them later"
             </Check>
+            {examples.view(work)}
         </FormDialog>
     }
 }

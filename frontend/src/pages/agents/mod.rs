@@ -2,6 +2,9 @@
 
 mod allowlist;
 mod dialog;
+mod examples;
+mod triage;
+mod trial;
 
 use icondata_lu::{LuPencil, LuTrash2};
 use leptos::prelude::*;
@@ -9,6 +12,8 @@ use serde_json::{Value, json};
 use waypost_api::Agent;
 
 use self::dialog::{AgentDialog, Offered};
+pub use self::triage::TriageOffer;
+use self::trial::Trial;
 use super::{AddLink, addressed_dialog};
 use crate::api::{self, Work};
 use crate::browser::{href, path_of};
@@ -22,6 +27,7 @@ pub fn AgentsPage() -> impl IntoView {
         view! {
             {addressed_dialog(find, move |saved| view! { <AgentDialog saved offered=data.get().1 /> })}
             {each(move || data.get().0, |agent| agent.name.clone(), card)}
+            <Trial />
         }
     };
     let add = || view! { <AddLink path="/agents?new">"Add an agent"</AddLink> };
@@ -31,6 +37,7 @@ pub fn AgentsPage() -> impl IntoView {
             about="Who can answer in a chat: instructions, a route to a model, tools, skills and memory."
             action=add
         >
+            <TriageOffer />
             {loaded(data, content)}
         </Page>
     }
@@ -80,18 +87,28 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
             <FormProblem work />
             {move || overlay().map(|overlay| view! { <p class="overlay">{overlay}</p> })}
             <span class="used-by">
-                "Route "<a class="tag" href=move || href(&path_of("routes", &agent.read().route))>
-                    {move || agent.get().route}
-                </a> {move || agent.with(reach)}
+                {move || route_link("Route ", agent.get().route)}
+                {move || agent.get().simple_route.map(|route| route_link("· Simple route ", route))}
+                {move || agent.with(reach)}
             </span>
         </section>
+    }
+}
+
+fn route_link(label: &'static str, route: String) -> impl IntoView {
+    view! {
+        {label}
+        <a class="tag" href=href(&path_of("routes", &route))>
+            {route.clone()}
+        </a>
     }
 }
 
 fn reach(agent: &Agent) -> String {
     let list = |names: &[String]| if names.is_empty() { "all".to_owned() } else { names.join(", ") };
     let tools = if agent.use_tools { list(&agent.tools) } else { "none".to_owned() };
-    format!("· Tools: {tools} · Skills: {} · Memory: {}", list(&agent.skills), if agent.memory { "on" } else { "off" })
+    let (skills, memory) = (list(&agent.skills), if agent.memory { "on" } else { "off" });
+    format!("· Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}", agent.examples.len())
 }
 
 fn ask_to_delete(Agent { name, is_default, .. }: Agent) {

@@ -4,9 +4,10 @@ use icondata_lu::{LuArrowUp, LuPaperclip, LuSquare};
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{ChatSettings, MAX_MESSAGE_BYTES, NewMessage};
+use waypost_api::{ChatSettings, Choices, Command, CommandLine, MAX_MESSAGE_BYTES, NewMessage};
 
 use super::attachments::Tray;
+use super::completion::Completion;
 use super::who::Who;
 use crate::api::{self, Work};
 use crate::browser;
@@ -22,7 +23,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     choose: impl Fn(ChatSettings) + Copy + Send + Sync + 'static,
     send: impl Fn(NewMessage) -> Sending + Copy + Send + Sync + 'static,
     work: Work,
-    /// Whether the button stops an answer in place of sending.
+    /// Whether the button stops an answer in place of sending. A command can still be sent.
     #[prop(optional)]
     stop: Signal<bool>,
     #[prop(optional)] on_stop: Option<Callback<()>>,
@@ -30,6 +31,12 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let key = StoredValue::new(format!("draft.{draft_key}"));
     let text = RwSignal::new(browser::recall(&key.read_value()).unwrap_or_default());
     Effect::new(move || browser::remember(&key.read_value(), &text.read()));
+    let read = api::resource(|| api::get::<Choices>("/choices"));
+    let known = Memo::new(move |before: Option<&Choices>| {
+        read.get().and_then(Result::ok).or_else(|| before.cloned()).unwrap_or_default()
+    });
+    let completion = Completion::new(text, known);
+    let stop = Signal::derive(move || stop.get() && CommandLine::read(&text.read()).is_none());
     let tray = Tray::new(format!("files.{draft_key}"), work);
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
     let listeners = [
@@ -48,11 +55,18 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         let (sent, key) = (text.get_untracked(), key.get_value());
         if sent.len() > MAX_MESSAGE_BYTES {
             work.problem.set(Some(api::problem(None, "The message is larger than 1 MiB.")));
+        } else if CommandLine::read(&sent) == Some(CommandLine::Slash(Command::New, ""))
+            && !settings.read_untracked().endless
+        {
+            text.set(String::new());
+            browser::remember(&key, "");
+            browser::go("/");
         } else if !tray.arriving.read_untracked().is_empty() {
             work.problem.set(Some(api::problem(None, "A file is still being read. Send again when it is attached.")));
         } else if !untrack(is_empty) {
             let ids: Vec<_> = tray.attached.read_untracked().iter().map(|attachment| attachment.id).collect();
-            let sending = send(NewMessage { text: sent.clone(), replaces: None, attachments: Some(ids.clone()) });
+            let sending =
+                send(NewMessage { text: sent.clone(), attachments: Some(ids.clone()), ..NewMessage::default() });
             work.run(async move {
                 let chat = sending.await?;
                 browser::remember(&key.replacen("draft", "files", 1), "");
@@ -87,12 +101,11 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let action = move || if stop.get() { "Stop" } else { "Send" };
     view! {
         <div class="dock">
-            <FormProblem work />
-            <div class="composer" on:paste=paste>
+            {completion.view()} <FormProblem work /> <div class="composer" on:paste=paste>
                 {tray.view()}
-                <MessageBox label="Message" text submit />
+                <MessageBox label="Message" text submit completion />
                 <div class="row">
-                    <Who settings choose />
+                    <Who settings known choose />
                     <FileButton label="Attach files" class="icon-button" chosen=move |files| tray.add(files)>
                         <Icon icon=LuPaperclip />
                     </FileButton>
@@ -114,12 +127,20 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
 
 /// A text area that grows with its text, and submits on Enter.
 #[component]
-pub fn MessageBox(label: &'static str, text: RwSignal<String>, submit: impl Fn() + 'static) -> impl IntoView {
+pub fn MessageBox(
+    label: &'static str,
+    text: RwSignal<String>,
+    submit: impl Fn() + 'static,
+    #[prop(optional)] completion: Option<Completion>,
+) -> impl IntoView {
     /// Safari ends the composition before it reports the key that ended it, and marks that key with this code.
     const INPUT_METHOD_KEY: u32 = 229;
     let on_key = move |event: ev::KeyboardEvent| {
-        if event.key() == "Enter" && !event.shift_key() && !event.is_composing() && event.key_code() != INPUT_METHOD_KEY
-        {
+        if event.is_composing() || event.key_code() == INPUT_METHOD_KEY {
+            return;
+        }
+        completion.iter().for_each(|completion| completion.on_key(&event));
+        if event.key() == "Enter" && !event.shift_key() && !event.default_prevented() {
             event.prevent_default();
             submit();
         }
@@ -133,6 +154,8 @@ pub fn MessageBox(label: &'static str, text: RwSignal<String>, submit: impl Fn()
                 rows="1"
                 aria-label=label
                 placeholder=label
+                aria-controls=move || completion?.active_id().map(|_| "commands")
+                aria-activedescendant=move || completion?.active_id()
                 bind:value=text
                 on:keydown=on_key
             ></textarea>

@@ -5,11 +5,12 @@ use leptos::prelude::*;
 use serde_json::json;
 use waypost_api::Chat;
 
-use crate::components::{Icon, IconButton, Question, set_title};
+use super::OpenChat;
+use crate::components::{Icon, IconButton, Question, Switch, set_title};
 use crate::{api, browser};
 
 #[component]
-pub fn Header(chat: Memo<Chat>) -> impl IntoView {
+pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
     let id = chat.read_untracked().id;
     let title = move || chat.read().shown_title().to_owned();
     Effect::new(move || set_title(&title()));
@@ -27,10 +28,17 @@ pub fn Header(chat: Memo<Chat>) -> impl IntoView {
             Ok(())
         });
     };
+    let set_endless = move |endless| {
+        open.beside(async move { api::patch(&format!("/chats/{id}"), &json!({ "endless": endless })).await });
+    };
     let (export, name) = (api::url(&format!("/chats/{id}/export")), "Export as Markdown");
     view! {
         <header>
             <h1>{title}</h1>
+            <label class="endless" title="In an endless chat the model sees only recent turns">
+                "Endless"
+                <Switch label="Endless chat" on=Signal::derive(move || chat.read().endless) set=set_endless />
+            </label>
             <IconButton icon=LuPencil label="Rename the chat" on:click=rename />
             <a class="icon-button" href=export download="" aria-label=name title=name>
                 <Icon icon=LuDownload />

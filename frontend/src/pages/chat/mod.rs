@@ -1,9 +1,12 @@
 //! The chat page: a new chat, or one with its turns.
 
 mod attachments;
+mod completion;
 mod composer;
+mod context;
 mod header;
 mod output;
+mod overrule;
 mod scroll;
 mod turn;
 mod who;
@@ -14,7 +17,9 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde_json::json;
 use uuid::Uuid;
-use waypost_api::{Chat, ChatSettings, Choices, NewMessage, Provider, Run, Status, Transcript, TurnId};
+use waypost_api::{
+    AUTO, Chat, ChatSettings, Choices, Context, NewMessage, Provider, Run, RunKind, Status, Transcript, TurnId,
+};
 
 pub use self::composer::COMPOSER;
 use self::composer::Composer;
@@ -22,6 +27,7 @@ use self::header::Header;
 pub use self::output::Output;
 use self::scroll::Scroller;
 use self::turn::TurnView;
+use super::agents::TriageOffer;
 use super::{AddLink, NotFound, path_parameter};
 use crate::api::{self, Work};
 use crate::browser::{self, href};
@@ -35,6 +41,7 @@ const TURNS_AT_A_TIME: usize = 30;
 struct OpenChat {
     id: Uuid,
     running: Memo<Option<Uuid>>,
+    context: Memo<Option<Context>>,
     /// The last run whose end was seen, which the transcript may not show yet.
     ended: RwSignal<Option<Uuid>>,
     following: RwSignal<bool>,
@@ -52,8 +59,7 @@ impl OpenChat {
         Ok(self.id)
     }
 
-    fn send_version(self, text: String, replaces: Uuid) {
-        let message = NewMessage { text, replaces: Some(replaces), attachments: None };
+    fn send_version(self, message: NewMessage) {
         self.work.run(async move { self.send(message).await.map(|_| browser::focus_soon(COMPOSER)) });
     }
 
@@ -91,7 +97,9 @@ pub fn NewChatPage() -> impl IntoView {
                 api::delete(&format!("/chats/{}", chat.id)).await?;
                 return Err(problem);
             }
-            browser::remember("who", "");
+            // Of all choices, only Auto suits the next chat as well.
+            let next = ChatSettings { agent: settings.agent.filter(|agent| agent == AUTO), ..ChatSettings::default() };
+            browser::remember("who", &json!(next).to_string());
             Ok(chat.id)
         }
     };
@@ -129,6 +137,7 @@ pub fn NewChatPage() -> impl IntoView {
                         "Every answer comes with a receipt: who answered, why, what it read and what it cost."
                     </p>
                 </div>
+                <TriageOffer can_dismiss=true />
             }
             .into_any(),
         }
@@ -167,11 +176,17 @@ pub fn ChatPage() -> impl IntoView {
 fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
     let (id, ended) = (transcript.read_untracked().chat.id, RwSignal::new(None));
     let running = Memo::new(move |_| {
-        let last = transcript.read().turns.last().map(|turn| (turn.run.id, turn.run.status))?;
+        let transcript = transcript.read();
+        let last = transcript
+            .turns
+            .iter()
+            .rfind(|turn| turn.run.kind == RunKind::Turn)
+            .map(|turn| (turn.run.id, turn.run.status))?;
         (last.1 == Status::Running && ended.get() != Some(last.0)).then_some(last.0)
     });
-    let work = Work::default();
-    let open = OpenChat { id, running, ended, following: RwSignal::new(true), picked: RwSignal::new(None), work };
+    let (work, context) = (Work::default(), Memo::new(move |_| transcript.read().context.clone()));
+    let open =
+        OpenChat { id, running, context, ended, following: RwSignal::new(true), picked: RwSignal::new(None), work };
     let chat = Memo::new(move |_| transcript.read().chat.clone());
 
     let title_run = Memo::new(move |_| transcript.read().title_run_id);
@@ -192,8 +207,7 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
     });
     on_cleanup(move || escape.remove());
 
-    let settings =
-        Signal::derive(move || ChatSettings { agent: chat.get().agent, route: chat.get().route, title: None });
+    let settings = Signal::derive(move || chat.read().settings());
     let choose = move |chosen| {
         open.picked.set(Some(chosen));
         open.beside(open.save_pick());
@@ -208,7 +222,7 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
         asked_from.set(first_shown.get_untracked().saturating_sub(TURNS_AT_A_TIME));
     };
     view! {
-        <Header chat />
+        <Header chat open />
         <Scroller following=open.following streaming=Signal::derive(move || running.get().is_some())>
             <Show when=move || first_shown.get() != 0>
                 <button type="button" class="button earlier" on:click=show_earlier>

@@ -4,18 +4,19 @@ use icondata_lu::{LuChevronLeft, LuChevronRight, LuCircleAlert, LuPencil, LuRefr
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{Finish, Part, Run, Status, Turn, TurnId};
+use waypost_api::{Finish, NewMessage, Part, Run, RunKind, Status, Turn, TurnId};
 
 use super::attachments::Attached;
 use super::composer::MessageBox;
-use super::{COMPOSER, OpenChat, Output};
+use super::overrule::overrule;
+use super::{COMPOSER, OpenChat, Output, context};
 use crate::components::{Citations, CopyButton, Icon, IconButton, Receipt};
 use crate::{api, browser};
 
 #[component]
 pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
     let Turn { text, attachments, run, versions } = turn;
-    let (id, text) = (run.id, Signal::stored(text));
+    let (id, text, is_command) = (run.id, Signal::stored(text), run.kind == RunKind::Command);
     let (parts, run) = (RwSignal::new(run.output.clone()), RwSignal::new(run));
     let running = Signal::derive(move || run.read().status == Status::Running);
     if running.get_untracked() {
@@ -26,7 +27,7 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         });
     }
     let busy = Signal::derive(move || chat.running.get().is_some());
-    let again = move |_| chat.send_version(text.get_untracked(), id);
+    let again = move |_| chat.send_version(version(text.get_untracked(), id));
     let waiting = Memo::new(move |_| match parts.read().0.last() {
         _ if !running.get() => None,
         None => Some("Starting…".to_owned()),
@@ -43,10 +44,14 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
                     <Versions versions=versions.clone() shown=id chat busy />
                     {(!run.answer.is_empty())
                         .then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
-                    <IconButton icon=LuRefreshCw label="Answer again" disabled=busy on:click=again />
+                    {(!is_command)
+                        .then(|| {
+                            view! { <IconButton icon=LuRefreshCw label="Answer again" disabled=busy on:click=again /> }
+                        })}
                 </div>
-                <Receipt run />
+                <Receipt run=run.clone() />
             </div>
+            {overrule(&run, text, chat, busy)}
         })
     };
     view! {
@@ -54,14 +59,19 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
             <div class="chips sent">
                 {attachments.into_iter().map(|attachment| view! { <Attached attachment /> }).collect_view()}
             </div>
-            <Message text run=id chat busy />
+            <Message text run=id chat busy is_command />
             <div class="answer" aria-live="polite" aria-busy=move || running.get().to_string()>
                 <Output parts running />
                 {move || waiting.get().map(|waiting| view! { <p class="muted working">{waiting}</p> })}
                 {end}
             </div>
         </article>
+        {move || chat.context.get().filter(|context| context.after_run_id == id).map(context::mark)}
     }
+}
+
+fn version(text: String, of: Uuid) -> NewMessage {
+    NewMessage { text, replaces: Some(of), ..NewMessage::default() }
 }
 
 /// Why the answer is not whole, if it is not.
@@ -70,7 +80,7 @@ fn ending(run: &Run) -> Option<impl IntoView + use<>> {
     let (class, text) = match (run.status, run.steps.last().and_then(|step| step.finish)) {
         (Status::Failed, _) => ("notice bad", error),
         (Status::Interrupted, _) => ("notice warn", format!("Interrupted. {error}")),
-        (Status::Stopped, _) => ("notice", "Stopped.".to_owned()),
+        (Status::Stopped, _) => ("notice", format!("Stopped. {error}").trim_end().to_owned()),
         (_, Some(Finish::Length)) => ("notice warn", "The answer was cut off at the model's limit.".to_owned()),
         (_, Some(Finish::Filtered)) => ("notice warn", "The provider's content filter ended the answer.".to_owned()),
         _ => return None,
@@ -84,9 +94,9 @@ fn ending(run: &Run) -> Option<impl IntoView + use<>> {
 }
 
 #[component]
-fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
+fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>, is_command: bool) -> impl IntoView {
     let (editing, edited) = (RwSignal::new(false), RwSignal::new(text.get_untracked()));
-    let submit = move || chat.send_version(edited.get_untracked(), run);
+    let submit = move || chat.send_version(version(edited.get_untracked(), run));
     let edit = move |wanted: bool| {
         edited.set(text.get_untracked());
         editing.set(wanted);
@@ -103,7 +113,17 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>) 
             <div class="message">
                 <div class="actions">
                     <CopyButton label="Copy the message" text />
-                    <IconButton icon=LuPencil label="Edit the message" disabled=busy on:click=move |_| edit(true) />
+                    {(!is_command)
+                        .then(|| {
+                            view! {
+                                <IconButton
+                                    icon=LuPencil
+                                    label="Edit the message"
+                                    disabled=busy
+                                    on:click=move |_| edit(true)
+                                />
+                            }
+                        })}
                 </div>
                 <p tabindex="0" dir="auto" hidden=move || text.read().is_empty()>
                     {text}

@@ -68,8 +68,7 @@ impl Uploads {
                     })
             }}
             {move || {
-                self
-                    .refusals
+                self.refusals
                     .get()
                     .into_iter()
                     .map(|why| {

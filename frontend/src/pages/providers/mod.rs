@@ -11,6 +11,7 @@ use serde_json::json;
 use waypost_api::{Model, ModelCheck, ModelKind, Preset, Provider, Route, Validation};
 
 use self::dialog::ProviderDialog;
+use super::agents::TriageOffer;
 use super::{AddLink, addressed_dialog, price_text, quoted};
 use crate::api::{self, Work};
 use crate::browser::{href, path_of};
@@ -42,6 +43,7 @@ pub fn ProvidersPage() -> impl IntoView {
     view! {
         <Page title="Providers" about="Where models come from, and what they cost per million tokens." action=add>
             {loaded(data, content)}
+            <TriageOffer />
         </Page>
     }
 }

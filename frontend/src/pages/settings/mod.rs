@@ -8,6 +8,7 @@ mod key_dialog;
 mod keys;
 mod member_dialog;
 mod members;
+mod turns;
 
 use leptos::prelude::*;
 use waypost_api::{MonthlySpend, Usd, total_text};
@@ -18,8 +19,9 @@ use crate::{api, browser};
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
-    let all: [(bool, Tab); 5] = [
+    let all: [(bool, Tab); 6] = [
         (true, ("budgets", "Budgets and prices", || (budgets::BudgetCard(), catalogue::CatalogueCard()).into_any())),
+        (true, ("chats", "Chats", || turns::TurnCard().into_any())),
         (false, ("keys", "Keys", || keys::KeyCards().into_any())),
         (true, ("members", "Members", || members::MemberCard().into_any())),
         (true, ("audit", "Audit trail", || audit::AuditCard().into_any())),

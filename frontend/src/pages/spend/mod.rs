@@ -6,7 +6,7 @@ use chrono::{Months, NaiveDate};
 use icondata_lu::{LuChevronLeft, LuChevronRight, LuDownload, LuWallet};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_query_map};
-use waypost_api::{Run, Spend, SpendBy, SpendMonth, total_text};
+use waypost_api::{Run, Spend, SpendBy, SpendMonth, TriageSaving, Usd, total_text};
 
 use self::chart::{Bars, Legend};
 use super::runs::RunTable;
@@ -140,6 +140,20 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
         let figure = total_text(Some(projected), month.unpriced_steps);
         tile("Projected for the month", figure, hint(format!("at the recent pace{}", over.unwrap_or_default())))
     });
+    let triage =
+        month.triage.as_ref().map(|TriageSaving { messages, simple, unpriced_steps, classifier_usd, saved_usd }| {
+            let unpriced =
+                if *unpriced_steps > 0 { format!(" Leaves out {unpriced_steps} unpriced.") } else { String::new() };
+            let figure = if *unpriced_steps > 0 && *saved_usd == Usd::ZERO {
+                "unpriced".to_owned()
+            } else {
+                saved_usd.to_string()
+            };
+            let under = format!(
+                "{simple} of {messages} messages were simple. After {classifier_usd} for classifying.{unpriced}"
+            );
+            tile("Saved by triage (an estimate)", figure, hint(under))
+        });
     view! {
         <div class="charts">
             {tile("Spent", total_text(Some(month.spend_usd), month.unpriced_steps), against)} {projection}
@@ -147,7 +161,7 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
                 "Saved by caching",
                 month.cache_saved_usd.to_string(),
                 hint("after the cost of writing to the cache".into()),
-            )}
+            )} {triage}
         </div>
     }
 }

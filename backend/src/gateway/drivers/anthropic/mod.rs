@@ -30,7 +30,9 @@ pub fn endpoint(http: &Client, target: &Target<'_>, method: Method, path: &str) 
 }
 
 pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
-    let mut messages: Vec<_> = blocks::alternating(target, model, prompt)
+    let messages = blocks::alternating(target, model, prompt);
+    let cached = blocks::cache_points(prompt, &messages);
+    let mut messages: Vec<_> = messages
         .into_iter()
         .map(
             |(role, blocks)| json!({"role": role, "content": blocks.into_iter().filter_map(block).collect::<Vec<_>>()}),
@@ -38,9 +40,10 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         .collect();
     let mut system = Some(json!({"type": "text", "text": prompt.system})).filter(|_| !prompt.system.is_empty());
     if prompt.will_continue {
-        // The first mark serves every chat with this agent, and the second the next request of this one.
-        let last = messages.last_mut().and_then(|message| message["content"].as_array_mut()?.last_mut());
-        for block in system.iter_mut().chain(last) {
+        // The mark on the instructions serves every chat with this agent.
+        let marked = messages.iter_mut().enumerate().filter(|(at, _)| cached.contains(at));
+        let ends = marked.filter_map(|(_, message)| message["content"].as_array_mut()?.last_mut());
+        for block in system.iter_mut().chain(ends) {
             block["cache_control"] = json!({"type": "ephemeral"});
         }
     }

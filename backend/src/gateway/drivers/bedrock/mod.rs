@@ -37,14 +37,16 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     let accepts_cache =
         target.quirks.is_some_and(|quirks| quirks.cache_point_models.iter().any(|part| model.id.contains(part)));
     let cache_point = (prompt.will_continue && accepts_cache).then(|| json!({"cachePoint": {"type": "default"}}));
-    let mut messages: Vec<_> = blocks::alternating(target, model, prompt)
+    let messages = blocks::alternating(target, model, prompt);
+    let cached = blocks::cache_points(prompt, &messages);
+    let mut messages: Vec<_> = messages
         .into_iter()
         .map(
             |(role, blocks)| json!({"role": role, "content": blocks.into_iter().filter_map(block).collect::<Vec<_>>()}),
         )
         .collect();
-    if let Some(last) = messages.last_mut().and_then(|message| message["content"].as_array_mut()) {
-        last.extend(cache_point.clone());
+    for at in cached {
+        messages[at]["content"].as_array_mut().into_iter().for_each(|blocks| blocks.extend(cache_point.clone()));
     }
     let mut body = json!({"messages": messages});
     if !prompt.system.is_empty() {

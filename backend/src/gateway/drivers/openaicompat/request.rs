@@ -88,7 +88,7 @@ fn signed(mut messages: Value, signature: &Value) -> Value {
 
 /// A plain string where that will do, since some servers take nothing else.
 fn content(parts: &Parts) -> Value {
-    if !parts.0.iter().any(|part| matches!(part, Part::Image { .. } | Part::LinkedImage { .. })) {
+    if !parts.0.iter().any(Part::is_image) {
         return parts.text().into();
     }
     let blocks = parts.0.iter().filter_map(|part| match part {

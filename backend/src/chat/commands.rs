@@ -1,0 +1,123 @@
+//! Commands. Each is a turn that code answers: it asks no model, waits for no other turn, and is never context.
+
+use uuid::Uuid;
+use waypost_api::{AUTO, Chat, ChatSettings, Command, CommandLine, Part, RunKind, Scope, Tier};
+
+use super::reports::{plain, runs_text};
+use super::turn::{NewTurn, head_of};
+use super::{Chats, lock};
+use crate::auth::Caller;
+use crate::error::Result;
+use crate::field::{excerpt, storable};
+use crate::runs::{self, NewRun};
+
+impl Chats {
+    /// Gives the id of its run, which has ended.
+    pub(super) async fn command(&self, by: &Caller, chat: Uuid, text: &str, line: CommandLine<'_>) -> Result<Uuid> {
+        let settings = lock(&mut *self.pool.acquire().await?, by.id, chat).await?;
+        let reply = self.obey(by, &settings, line).await?;
+
+        let mut tx = self.pool.begin().await?;
+        lock(&mut tx, by.id, chat).await?;
+        let new = NewRun { by, kind: RunKind::Command, chat: Some(chat), agent: None, route: None };
+        let (run, parent, text) = (self.runs.start(&mut tx, new).await?, head_of(&mut tx, chat).await?, storable(text));
+        let (id, clears) = (run.id(), line == CommandLine::Slash(Command::New, ""));
+        NewTurn { run: id, chat, parent, text: &text, subject: &text, attachments: &[], clears }.store(&mut tx).await?;
+        tx.commit().await?;
+        run.note_tier(Tier::Command, "Code answered this command, so it cost nothing.".to_owned());
+        let outcome = run.emit(vec![Part::text(reply)]).await;
+        run.finish(outcome).await.map(|()| id)
+    }
+
+    async fn obey(&self, by: &Caller, chat: &Chat, line: CommandLine<'_>) -> Result<String> {
+        let (command, rest) = match line {
+            CommandLine::Unknown(word) => return Ok(format!("There is no command `/{word}`.\n\n{}", help(by))),
+            CommandLine::Bare(Command::Stop) if self.stop_answer(by, chat).await? => {
+                return Ok("The answer was stopped. Nothing else was.".to_owned());
+            }
+            CommandLine::Bare(command) => (command, ""),
+            CommandLine::Slash(command, rest) => (command, rest),
+        };
+        match command {
+            Command::Agent => self.choose_agent(by, chat, rest).await,
+            _ if !rest.is_empty() => {
+                Ok(format!("Nothing was done: `/{command}` takes no words after it. Send it alone."))
+            }
+            Command::Status => self.status_report(by, chat).await,
+            Command::Cost => self.cost_report(by, chat).await,
+            Command::Stop => self.stop(by).await,
+            Command::Resume => self.resume(by).await,
+            Command::New => {
+                sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", chat.id)
+                    .execute(&self.pool)
+                    .await?;
+                Ok("The chat begins afresh. No model sees what was said before this.".to_owned())
+            }
+            Command::Help => Ok(help(by)),
+        }
+    }
+
+    /// Gives whether there was one.
+    async fn stop_answer(&self, by: &Caller, chat: &Chat) -> Result<bool> {
+        let running = runs::running_in(&mut *self.pool.acquire().await?, chat.id).await?;
+        let Some((run, _)) = running.into_iter().find(|(_, kind)| *kind == RunKind::Turn) else { return Ok(false) };
+        self.runs.stop(by.id, run).await.map(|()| true)
+    }
+
+    async fn stop(&self, by: &Caller) -> Result<String> {
+        if !by.may(Scope::Admin) {
+            return Ok(match &self.runs.stop_all(by.id).await[..] {
+                [] => "Nothing of yours was running.".to_owned(),
+                stopped => format!("Stopped: {}. Send a message to go on.", runs_text(stopped)),
+            });
+        }
+        let stopped = match &self.runs.set_kill_switch(&by.actor(), true).await?[..] {
+            [] => "Nothing was running".to_owned(),
+            stopped => format!("Stopped: {}", runs_text(stopped)),
+        };
+        Ok(format!(
+            "**The kill switch is engaged.** {stopped}. No model is asked, for anyone, until an admin sends `/resume`."
+        ))
+    }
+
+    async fn resume(&self, by: &Caller) -> Result<String> {
+        let reply = if !self.runs.kill_switch().await?.engaged {
+            "The kill switch is not engaged, so there is nothing to resume."
+        } else if by.may(Scope::Admin) {
+            self.runs.set_kill_switch(&by.actor(), false).await?;
+            "**The kill switch is released.** Models answer again. What it stopped does not go on by itself."
+        } else {
+            "The kill switch stays engaged: only an admin can release it."
+        };
+        Ok(reply.to_owned())
+    }
+
+    async fn choose_agent(&self, by: &Caller, chat: &Chat, typed: &str) -> Result<String> {
+        let agents = self.agents.choices().await?.agents;
+        let wanted = excerpt(typed.trim_matches(['"', '“', '”', '\'']), 64);
+        let mut names = agents.iter().map(|agent| agent.name.as_str()).chain([AUTO]);
+        let Some(name) = names.find(|name| name.to_lowercase() == wanted.to_lowercase()) else {
+            let opening = match wanted.is_empty() {
+                true => "Send `/agent` with a name.".to_owned(),
+                false => format!("There is no enabled agent “{}”.", plain(&wanted)),
+            };
+            let lines =
+                agents.iter().map(|agent| format!("- **{}** {}\n", plain(&agent.name), plain(&agent.description)));
+            return Ok(format!("{opening}\n\n{}- **{AUTO}** Your next message chooses.", lines.collect::<String>()));
+        };
+        self.change(by.id, chat.id, |saved| Ok(ChatSettings { agent: Some(name.to_owned()), ..saved.clone() })).await?;
+        Ok(match name {
+            AUTO => "Your next message chooses the agent.".to_owned(),
+            name => format!("**{}** answers from here on.", plain(name)),
+        })
+    }
+}
+
+fn help(by: &Caller) -> String {
+    let line = |command: &Command| format!("- `{}` {}\n", command.usage(), command.about(by.may(Scope::Admin)));
+    format!(
+        "{}\nCommands cost nothing. `status`, `cost`, `stop` and `resume` also work without the slash. \
+         During an answer, `stop` without it ends only that answer.",
+        Command::ALL.iter().map(line).collect::<String>()
+    )
+}

@@ -1,0 +1,81 @@
+//! `kill-switch`, `triage`, `dispatch`, `corrections` and `settings`: how a message finds who answers it.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use uuid::Uuid;
+use waypost_api::{Correction, Dispatch, KillSwitch, Page, Triage, TriageModels, TrialMessage, TurnSettings};
+
+use super::{Reply, no_content, whole};
+use crate::auth::Caller;
+use crate::db::Actor;
+use crate::error::Result;
+use crate::http::extract::{Body, Patch, Path};
+use crate::http::{AppState, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
+        .routes(routes!(get_kill_switch, set_kill_switch))
+        .routes(routes!(get_triage, set_up_triage))
+        .routes(routes!(try_dispatch))
+        .routes(routes!(list_corrections))
+        .routes(routes!(remove_correction))
+        .routes(routes!(get_turn_settings, change_turn_settings))
+}
+
+/// Whether the kill switch is engaged
+#[utoipa::path(get, path = "/kill-switch", responses((status = OK, body = KillSwitch)))]
+async fn get_kill_switch(State(app): AppState) -> Reply<KillSwitch> {
+    Ok(Json(app.runs.kill_switch().await?))
+}
+
+/// Engage the kill switch, which stops every run and refuses new ones, or release it
+#[utoipa::path(put, path = "/kill-switch", request_body = KillSwitch, responses((status = OK, body = KillSwitch)))]
+async fn set_kill_switch(state: AppState, by: Actor, Body(switch): Body<KillSwitch>) -> Reply<KillSwitch> {
+    state.runs.set_kill_switch(&by, switch.engaged).await?;
+    get_kill_switch(state).await
+}
+
+/// Whether the default agent has triage, and the models that Waypost proposes for it
+#[utoipa::path(get, path = "/triage", responses((status = OK, body = Triage)))]
+async fn get_triage(State(app): AppState) -> Reply<Triage> {
+    app.agents.triage_state().await.map(Json)
+}
+
+/// Put these models first on the routes `strong`, `cheap` and `classify`, and give the default agent the first two
+#[utoipa::path(put, path = "/triage", request_body = TriageModels, responses((status = OK, body = Triage)))]
+async fn set_up_triage(State(app): AppState, by: Actor, Body(models): Body<TriageModels>) -> Reply<Triage> {
+    app.agents.set_up_triage(&by, models).await.map(Json)
+}
+
+/// The agent that Auto would choose for a message, without an answer
+#[utoipa::path(post, path = "/dispatch", request_body = TrialMessage, responses((status = OK, body = Dispatch)))]
+async fn try_dispatch(State(app): AppState, caller: Caller, Body(message): Body<TrialMessage>) -> Reply<Dispatch> {
+    app.agents.try_dispatch(&caller, &message.text).await.map(Json)
+}
+
+/// List the corrections that count for you alone, newest first
+#[utoipa::path(get, path = "/corrections", responses((status = OK, body = Page<Correction>)))]
+async fn list_corrections(State(app): AppState, caller: Caller) -> Reply<Page<Correction>> {
+    app.agents.corrections(caller.id).await.map(whole)
+}
+
+/// Remove a correction of yours
+#[utoipa::path(delete, path = "/corrections/{id}", responses((status = NO_CONTENT)))]
+async fn remove_correction(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+    app.agents.remove_correction(caller.id, id).await.map(no_content)
+}
+
+/// How long the classifier is waited for, and how much of an endless chat is context
+#[utoipa::path(get, path = "/settings", responses((status = OK, body = TurnSettings)))]
+async fn get_turn_settings(State(app): AppState) -> Reply<TurnSettings> {
+    app.agents.settings().await.map(Json)
+}
+
+/// Change the given ones of those settings
+#[utoipa::path(patch, path = "/settings", request_body = TurnSettings, responses((status = OK, body = TurnSettings)))]
+async fn change_turn_settings(State(app): AppState, by: Actor, patch: Patch) -> Reply<TurnSettings> {
+    app.agents.change_settings(&by, |saved| patch.apply(saved)).await.map(Json)
+}

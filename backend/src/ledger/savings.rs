@@ -1,0 +1,42 @@
+//! The estimate of what triage saves, by the UTC day.
+
+use chrono::Utc;
+use sqlx::PgPool;
+use uuid::Uuid;
+use waypost_api::TriageSaving;
+
+use super::Window;
+
+pub async fn add_saving(pool: &PgPool, owner: Uuid, saving: &TriageSaving) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO triage_days AS t VALUES ($1, $2, $3, $4, $5, $6, $7)
+         ON CONFLICT ON CONSTRAINT triage_days_pkey DO UPDATE SET
+             messages = t.messages + $3, simple = t.simple + $4, unpriced_steps = t.unpriced_steps + $5,
+             classifier_usd = t.classifier_usd + $6, saved_usd = t.saved_usd + $7",
+        Utc::now().date_naive(),
+        owner,
+        saving.messages,
+        saving.simple,
+        saving.unpriced_steps,
+        saving.classifier_usd as _,
+        saving.saved_usd as _
+    )
+    .execute(pool)
+    .await?;
+    Ok(())
+}
+
+/// `None` if nothing was triaged.
+pub(super) async fn saving(pool: &PgPool, owner: Option<Uuid>, window: Window) -> sqlx::Result<Option<TriageSaving>> {
+    let saving = sqlx::query_as!(
+        TriageSaving,
+        r#"SELECT sum(messages)::bigint AS "messages!", sum(simple)::bigint AS "simple!",
+                  sum(unpriced_steps)::bigint AS "unpriced_steps!", sum(classifier_usd) AS "classifier_usd!: _",
+                  sum(saved_usd) AS "saved_usd!: _"
+           FROM triage_days WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3) HAVING count(*) > 0"#,
+        window.start.date_naive(),
+        window.end.date_naive(),
+        owner
+    );
+    saving.fetch_optional(pool).await
+}

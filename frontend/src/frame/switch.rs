@@ -1,0 +1,50 @@
+//! The kill switch: the banner that everyone sees while it is engaged, and an admin's button.
+
+use icondata_lu::{LuOctagonX, LuPower};
+use leptos::prelude::*;
+use waypost_api::KillSwitch;
+
+use crate::api::{self, Work};
+use crate::browser;
+use crate::components::{FormProblem, Icon, IconButton, Question};
+
+async fn set(engaged: bool) -> api::Result<()> {
+    api::put("/kill-switch", &KillSwitch { engaged, ..KillSwitch::default() }).await
+}
+
+#[component]
+pub fn KillBanner(switch: Memo<KillSwitch>) -> impl IntoView {
+    let work = Work::default();
+    move || {
+        let (who, at) = switch.get().engaged_by.zip(switch.get().engaged_at)?;
+        let release = browser::is_admin().then(|| {
+            view! {
+                <button type="button" class="button" on:click=move |_| work.run(set(false))>
+                    "Resume"
+                </button>
+            }
+        });
+        Some(view! {
+            <div class="banner bad" role="alert">
+                <Icon icon=LuOctagonX />
+                <p>
+                    <strong>"The kill switch is engaged. "</strong>
+                    {format!("No model is asked until an admin resumes ({who}, {}).", browser::day_and_time(at))}
+                </p>
+                <FormProblem work />
+                {release}
+            </div>
+        })
+    }
+}
+
+#[component]
+pub fn KillButton(switch: Memo<KillSwitch>) -> impl IntoView {
+    let engage = |_| {
+        let text = "Every run stops at once, for everyone, and no model is asked until an admin resumes.";
+        Question::new("Engage the kill switch?", text).ask("Stop everything", |_| set(true));
+    };
+    let is_engaged = Signal::derive(move || switch.read().engaged);
+    browser::is_admin()
+        .then(|| view! { <IconButton icon=LuPower label="Kill switch" disabled=is_engaged on:click=engage /> })
+}

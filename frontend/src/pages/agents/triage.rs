@@ -1,0 +1,101 @@
+//! The guided step that sets up triage. It shows once two chat models exist, until the default agent has it.
+
+use icondata_lu::{LuCheck, LuX};
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{Entry, ModelKind, Provider, Triage, TriageModels};
+
+use crate::api::{self, Work};
+use crate::browser;
+use crate::components::{FormProblem, Icon, IconButton, Select, Submit};
+use crate::pages::price_text;
+
+#[component]
+pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
+    const DISMISSED: &str = "dismissed.triage";
+    if !browser::is_admin() {
+        return None;
+    }
+    let read = api::resource(|| async {
+        Ok((api::get::<Triage>("/triage").await?, api::list::<Provider>("/providers").await?))
+    });
+    let state =
+        Memo::new(move |before: Option<&Option<_>>| read.get().and_then(Result::ok).or_else(|| before?.clone()));
+    let is_dismissed = RwSignal::new(can_dismiss && browser::recall(DISMISSED).is_some());
+    let (is_done, work) = (RwSignal::new(false), Work::default());
+    let dismiss = move |_| {
+        browser::remember(DISMISSED, "yes");
+        is_dismissed.set(true);
+    };
+    Some(move || {
+        let (Triage { agent, is_set_up, proposal }, providers) = state.get().filter(|_| !is_dismissed.get())?;
+        if is_set_up {
+            return is_done.get().then(|| done(&agent).into_any());
+        }
+        let proposal = proposal?;
+        let [strong, cheap, classifier] = [proposal.strong, proposal.cheap, proposal.classifier].map(RwSignal::new);
+        let submit = move |event: leptos::ev::SubmitEvent| {
+            event.prevent_default();
+            let models =
+                untrack(|| TriageModels { strong: strong.get(), cheap: cheap.get(), classifier: classifier.get() });
+            work.run(async move { api::put("/triage", &models).await.map(|()| _ = is_done.try_set(true)) });
+        };
+        let card = view! {
+            <form class="card triage" aria-label="Set up triage" on:submit=submit>
+                <header>
+                    <div>
+                        <h2>"Pay less for simple messages"</h2>
+                        <p class="muted">
+                            {format!("A small model judges each message to {agent}. ")}
+                            "Simple ones go to a cheap model, and all others to a strong one with tools."
+                        </p>
+                    </div>
+                    {can_dismiss.then(|| view! { <IconButton icon=LuX label="Not now" on:click=dismiss /> })}
+                </header>
+                <div class="three">
+                    {model_field("Strong model", strong, &providers)} {model_field("Cheap model", cheap, &providers)}
+                    {model_field("Classifier", classifier, &providers)}
+                </div>
+                <FormProblem work />
+                <p class="row wrap">
+                    <Submit work>"Set up triage"</Submit>
+                    <span class="hint">
+                        "Proposed by price. They go first on the routes strong, cheap and classify."
+                    </span>
+                </p>
+            </form>
+        };
+        Some(card.into_any())
+    })
+}
+
+fn done(agent: &str) -> impl IntoView + use<> {
+    view! {
+        <div class="notice good triage" role="status">
+            <Icon icon=LuCheck />
+            <p>{format!("{agent} now has triage. Each receipt shows the tier, and the Spend page what was saved.")}</p>
+        </div>
+    }
+}
+
+fn model_field(label: &'static str, chosen: RwSignal<Entry>, providers: &[Provider]) -> impl IntoView + use<> {
+    let enabled = providers.iter().filter(|provider| provider.enabled);
+    let models = enabled.flat_map(|provider| provider.models.iter().map(move |model| (provider, model)));
+    let (options, prices): (Vec<_>, Vec<_>) = models
+        .filter(|(_, model)| model.kind == ModelKind::Chat)
+        .map(|(provider, model)| {
+            let entry = Entry { provider: provider.name.clone(), model: model.id.clone() };
+            ((json!(entry).to_string(), format!("{} via {}", model.id, provider.name)), (entry, price_text(model)))
+        })
+        .unzip();
+    let price = move || prices.iter().find(|(entry, _)| *entry == *chosen.read()).map(|(_, price)| price.clone());
+    let value = Signal::derive(move || json!(chosen.get()).to_string());
+    let set = move |value: String| _ = serde_json::from_str(&value).map(|entry| chosen.set(entry));
+    view! {
+        <div class="field">
+            <span class="label">{label}</span>
+            <Select label options value set />
+            <p class="hint">{price}</p>
+        </div>
+    }
+}

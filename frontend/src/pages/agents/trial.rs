@@ -1,0 +1,46 @@
+//! The box that shows whom Auto would give a message to.
+
+use leptos::ev;
+use leptos::prelude::*;
+use waypost_api::{Dispatch, TrialMessage};
+
+use crate::api::{self, Work};
+use crate::components::{FormProblem, Submit};
+
+#[component]
+pub fn Trial() -> impl IntoView {
+    let (text, chosen, work) = (RwSignal::new(String::new()), RwSignal::new(None::<Dispatch>), Work::default());
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        let message = TrialMessage { text: text.get_untracked() };
+        chosen.set(None);
+        work.run(
+            async move { api::post("/dispatch", &message).await.map(|dispatch| _ = chosen.try_set(Some(dispatch))) },
+        );
+    };
+    let shown = |Dispatch { agent, method, reason }| {
+        view! {
+            <strong>{agent}</strong>
+            <span class="badge">{method.as_str()}</span>
+            <span class="muted">{reason}</span>
+        }
+    };
+    view! {
+        <form class="card trial" on:submit=submit>
+            <header>
+                <div>
+                    <h2>"Try a message"</h2>
+                    <p class="muted">"See which agent Auto would choose. Nobody answers it."</p>
+                </div>
+            </header>
+            <div class="row">
+                <input aria-label="Message to try" dir="auto" autocomplete="off" bind:value=text />
+                <Submit work>"Try"</Submit>
+            </div>
+            <FormProblem work />
+            <p class="row wrap" role="status">
+                {move || chosen.get().map(shown)}
+            </p>
+        </form>
+    }
+}

@@ -1,0 +1,68 @@
+//! Under an answer whose agent or tier Waypost chose: the ways to choose otherwise.
+
+use icondata_lu::{LuArrowUpRight, LuBot};
+use leptos::prelude::*;
+use waypost_api::{AgentChoice, Choices, DispatchMethod, NewMessage, Run, Tier};
+
+use super::OpenChat;
+use crate::api;
+use crate::components::{Dialog, Icon, loaded};
+
+pub(super) fn overrule(run: &Run, text: Signal<String>, chat: OpenChat, busy: Signal<bool>) -> impl IntoView + use<> {
+    let (id, is_asking) = (run.id, RwSignal::new(false));
+    let again = move || NewMessage { text: text.get_untracked(), replaces: Some(id), ..NewMessage::default() };
+    let main_route = (run.tier == Some(Tier::Simple)).then(|| {
+        let send = move |_| chat.send_version(NewMessage { main_route: true, ..again() });
+        view! {
+            <button type="button" disabled=busy on:click=send>
+                <Icon icon=LuArrowUpRight />
+                "Answer on the main route"
+            </button>
+        }
+    });
+    let wrong_agent = run.dispatch.clone().filter(|dispatch| dispatch.method != DispatchMethod::Only).map(|dispatch| {
+        let choose = move |name| {
+            is_asking.set(false);
+            chat.send_version(NewMessage { correct_agent: Some(name), ..again() });
+        };
+        let ask =
+            move || view! { <RightAgent wrong=dispatch.agent.clone() choose close=move || is_asking.set(false) /> };
+        view! {
+            <button type="button" disabled=busy on:click=move |_| is_asking.set(true)>
+                <Icon icon=LuBot />
+                "Wrong agent"
+            </button>
+            {move || is_asking.get().then(&ask)}
+        }
+    });
+    (main_route.is_some() || wrong_agent.is_some())
+        .then(|| view! { <div class="overrule">{wrong_agent} {main_route}</div> })
+}
+
+#[component]
+fn RightAgent(
+    wrong: String,
+    choose: impl Fn(String) + Copy + Send + Sync + 'static,
+    close: impl Fn() + Copy + Send + Sync + 'static,
+) -> impl IntoView {
+    let button = move |AgentChoice { name, description, .. }| {
+        let chosen = name.clone();
+        view! {
+            <button type="button" on:click=move |_| choose(chosen.clone())>
+                <strong>{name}</strong>
+                <span class="muted">{description}</span>
+            </button>
+        }
+    };
+    let others = move |known: Memo<Choices>| {
+        known.get().agents.into_iter().filter(|agent| agent.name != wrong).map(button).collect_view()
+    };
+    view! {
+        <Dialog title="Who should have answered?" close>
+            <div class="body">
+                <p class="muted">"It answers again, and gets messages like this one from now on."</p>
+                <div class="candidates">{loaded(api::resource(|| api::get("/choices")), others)}</div>
+            </div>
+        </Dialog>
+    }
+}

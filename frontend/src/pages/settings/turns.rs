@@ -1,0 +1,52 @@
+//! How long the classifier is waited for, and how much of an endless chat is context.
+
+use leptos::ev;
+use leptos::prelude::*;
+use serde_json::{Map, Value};
+use waypost_api::TurnSettings;
+
+use crate::api::{self, Work};
+use crate::components::{FormProblem, Submit, TextField, loaded};
+
+const NAMES: [&str; 4] = ["awake_seconds", "classify_seconds", "endless_turns", "endless_hours"];
+
+#[component]
+pub fn TurnCard() -> impl IntoView {
+    view! { <section class="card">{loaded(api::resource(|| api::get("/settings")), form)}</section> }
+}
+
+fn form(saved: Memo<TurnSettings>) -> impl IntoView {
+    let TurnSettings { awake_seconds, classify_seconds, endless_turns, endless_hours } = saved.get();
+    let typed = [awake_seconds, classify_seconds, endless_turns.into(), endless_hours]
+        .map(|now| RwSignal::new(now.to_string()));
+    let (work, is_saved) = (Work::default(), RwSignal::new(false));
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        let number =
+            |(name, typed): (&str, RwSignal<String>)| match typed.get_untracked().trim().replace(',', ".").parse() {
+                Ok(number @ Value::Number(_)) => Ok((name.to_owned(), number)),
+                _ => Err(api::problem(Some(name), "Give a number, like 10 or 0.5.")),
+            };
+        let fields: api::Result<Map<_, _>> = NAMES.into_iter().zip(typed).map(number).collect();
+        work.run(async move { api::patch("/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) });
+    };
+    view! {
+        <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>
+            <TextField label="Seconds for the classifier to show that it is awake" name=NAMES[0] value=typed[0] work>
+                "If its machine is off, the message goes to the main route after this long."
+            </TextField>
+            <TextField label="Seconds to classify or dispatch" name=NAMES[1] value=typed[1] work>
+                "Allow for a model that has to be loaded first."
+            </TextField>
+            <TextField label="Turns that an endless chat keeps as context" name=NAMES[2] value=typed[2] work />
+            <TextField label="Hours for which it keeps them" name=NAMES[3] value=typed[3] work />
+            <FormProblem work fields=&NAMES />
+            <p class="row">
+                <Submit work>"Save"</Submit>
+                <span class="hint" role="status">
+                    {move || is_saved.get().then_some("Saved")}
+                </span>
+            </p>
+        </form>
+    }
+}
