@@ -28,7 +28,7 @@ async fn a_new_version_sees_only_what_came_before_and_the_old_line_is_kept() {
     let new =
         server.post(&format!("{path}/messages"), json!({"text": "Deux", "replaces": old})).await.ok()["run_id"].clone();
     server.ended(string(&new)).await;
-    assert_eq!(each(&a.asked()[3]["messages"], "content").as_array().unwrap()[1..], ["One", "Hi", "Deux"]);
+    assert_eq!(a.said(), ["One", "Hi", "Deux"]);
     assert_has(&server.get(&path).await["turns"], json!([{"text": "One"}, {"text": "Deux", "versions": [old, new]}]));
 
     let back = server.put(&format!("{path}/version"), json!({"run_id": old})).await.ok();

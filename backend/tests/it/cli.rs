@@ -50,7 +50,7 @@ async fn ask_reads_standard_input_and_its_chat_can_go_on() {
     );
     let chat = receipt.trim().rsplit(' ').next().unwrap();
     assert_has(&json_of(&server, &["ask", "--chat", chat, "More"]).await, json!({"answer": "Hi", "cost_usd": 0.0014}));
-    assert_eq!(each(&a.asked()[1]["messages"], "content").as_array().unwrap()[1..], ["Sum up:\n\n  één", "Hi", "More"]);
+    assert_eq!(a.said(), ["Sum up:\n\n  één", "Hi", "More"]);
 }
 
 #[tokio::test]

@@ -71,7 +71,7 @@ async fn after_a_kill_the_message_and_the_text_so_far_are_there() {
         json!({"status": "interrupted", "answer": "So far", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
     assert_has(&server.ended(&run).await, end);
     server.turn(&chat, "Go on").await;
-    assert_eq!(each(&a.asked()[1]["messages"], "content").as_array().unwrap()[1..], ["Hello", "So far", "Go on"]);
+    assert_eq!(a.said(), ["Hello", "So far", "Go on"]);
 }
 
 #[tokio::test]
