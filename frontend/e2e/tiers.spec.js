@@ -40,6 +40,15 @@ test("commands complete, work during an answer, and engage the kill switch", asy
   await expectAccessible(page);
   await button(page, "Resume").click();
   await expect(page.locator(".banner")).toHaveCount(0);
+  const ending = provider.next();
+  await send(page, "Another");
+  await expect(button(page, "Stop")).toBeVisible();
+  await composer(page).fill("stop");
+  (await ending).say("The end").end();
+  await expect(answers(page).last().locator(".receipt")).toContainText("small via Cloud");
+  await composer(page).press("Enter");
+  await expect(composer(page)).toHaveValue("");
+  expect((await server.api("GET", "kill-switch")).engaged).toBe(false);
   await send(page, "/new");
   await expect(page.getByText("What do you want to ask?")).toBeVisible();
 
@@ -69,7 +78,7 @@ test("one click sets up triage, and one more answers again on the main route", a
   await expect(page.locator(".receipt")).toContainText("judged the message simple (“a greeting”)");
   await expectAccessible(page);
   await open("/spend");
-  await expect(page.getByText("Saved by triage (an estimate)").locator("..")).toContainText("1 of 1 messages");
+  await expect(page.getByText("Saved by triage (an estimate)").locator("..")).toContainText("1 of 1 went");
   await page.goBack();
   await button(page, "Answer on the main route").click();
   await expect(page.getByText("General · complex · large via Cloud")).toBeVisible();

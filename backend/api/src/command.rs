@@ -70,7 +70,7 @@ impl<'a> CommandLine<'a> {
             return known(message.trim()).filter(|command| bare.contains(command)).map(Self::Bare);
         };
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        match known(word) {
+        match known(word.trim_end_matches('?')) {
             Some(command) => Some(Self::Slash(command, rest.trim())),
             None => (line.len() <= 32 && line.chars().all(char::is_alphabetic)).then_some(Self::Unknown(line)),
         }

@@ -20,6 +20,8 @@ pub struct Triage {
     pub agent: String,
     /// Whether that agent has a simple route, and the route `classify` a model.
     pub is_set_up: bool,
+    /// The model that it asks first now.
+    pub current: Option<Entry>,
     /// By price. Null with fewer than two chat models.
     pub proposal: Option<TriageModels>,
 }

@@ -15,7 +15,9 @@ impl Agents {
     pub async fn triage_state(&self) -> Result<Triage> {
         let agent = find(&mut *self.pool.acquire().await?, None).await?;
         let is_set_up = agent.simple_route.is_some() && self.gateway.can_answer(CLASSIFY_ROUTE);
-        Ok(Triage { agent: agent.name, is_set_up, proposal: propose(&self.gateway.providers().await?) })
+        let first = self.gateway.resolve(&agent.route, None, None).await?.into_iter().next();
+        let current = first.map(|first| Entry { provider: first.provider, model: first.model });
+        Ok(Triage { agent: agent.name, is_set_up, current, proposal: propose(&self.gateway.providers().await?) })
     }
 
     /// Each model goes first on its route, and what was there stays behind it. `default` is left as it is, since

@@ -22,6 +22,8 @@ pub struct Conversation {
     pub message: String,
     /// Whether that message has one.
     pub has_attachment: bool,
+    /// Whether an earlier message that got no answer goes to the model together with it.
+    pub follows_unanswered: bool,
     pub addresses: Addresses,
     pub attachments: Vec<Reference>,
 }

@@ -38,6 +38,8 @@ impl Agents {
         let complex = |reason: String| Ok(Verdict { tier: Tier::Complex, reason });
         if conversation.has_attachment {
             return complex("The message has an attachment.".to_owned());
+        } else if conversation.follows_unanswered {
+            return complex("The message before it got no answer, and is asked together with it.".to_owned());
         } else if conversation.message.chars().nth(MAX_JUDGED_CHARS).is_some() {
             return complex(format!("The message is longer than {MAX_JUDGED_CHARS} characters."));
         }

@@ -66,7 +66,13 @@ impl Chats {
             let message = attached.chain((!text.is_empty()).then(|| Part::text(&text))).collect();
             let attachments =
                 attachments.iter().map(|one| Reference::new(ReferenceKind::Attachment, &one.name, &one.name)).collect();
-            history.turns.push(Said { run: run.id, text, message, attachments, output: run.output });
+            let mut output = run.output;
+            // Without an answer it would join the next message, and be asked after all.
+            if run.status == Status::Stopped && output.text().trim().is_empty() {
+                output.push(Part::Step { number: 0, provider: String::new(), model: String::new() });
+                output.push(Part::text("(Stopped before an answer.)"));
+            }
+            history.turns.push(Said { run: run.id, text, message, attachments, output });
         }
         Ok(history)
     }
@@ -85,6 +91,7 @@ impl History {
             prompt,
             message: last.map(|said| said.text.clone()).unwrap_or_default(),
             has_attachment: last.is_some_and(|said| !said.attachments.is_empty()),
+            follows_unanswered: self.turns.iter().nth_back(1).is_some_and(|said| said.output.text().trim().is_empty()),
             addresses: self.addresses.clone(),
             attachments: self.turns.iter().flat_map(|said| said.attachments.clone()).collect(),
         }

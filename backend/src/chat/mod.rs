@@ -1,5 +1,6 @@
 //! Chats: what a person chooses about one, and its turns, commands, context, title and export.
 
+mod answer;
 mod attachments;
 mod commands;
 mod context;

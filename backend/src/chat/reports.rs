@@ -25,7 +25,13 @@ impl Chats {
             format!("- **Agent:** {}", plain(who)),
         ];
         for route in agent.iter().flat_map(|agent| routes_of(chat, agent)) {
-            let entries: Vec<_> = self.gateway.resolve(route, None, None).await?.iter().map(standing).collect();
+            let entries: Vec<_> = self
+                .gateway
+                .resolve(route, None, None)
+                .await?
+                .iter()
+                .map(|entry| standing(entry, self.gateway.is_asleep(&entry.provider)))
+                .collect();
             let entries = if entries.is_empty() { "no model to try".to_owned() } else { entries.join("; ") };
             lines.push(format!("- **Route {}:** {entries}", plain(route)));
         }
@@ -68,8 +74,9 @@ fn routes_of<'a>(chat: &'a Chat, agent: &'a Agent) -> Vec<&'a str> {
     }
 }
 
-fn standing(entry: &Resolved) -> String {
+fn standing(entry: &Resolved, is_asleep: bool) -> String {
     let state = match entry {
+        _ if is_asleep => "was unreachable a moment ago",
         Resolved { failing: true, .. } => "is failing",
         Resolved { cooling_until: Some(_), .. } => "has just failed",
         Resolved { has_history: false, .. } => "has not been asked yet",

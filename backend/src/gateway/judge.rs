@@ -46,7 +46,11 @@ impl Gateway {
         let mut left = patience.reply;
         for entry in &plan {
             run.require_going()?;
-            if let Err(why) = run.unless_halted(self.require_awake(entry.provider, patience.awake)).await? {
+            let awake = match run.has_failed_on(&entry.provider.name, &entry.model.id) {
+                true => Err("it has already failed for this message.".to_owned()),
+                false => run.unless_halted(self.require_awake(entry.provider, patience.awake)).await?,
+            };
+            if let Err(why) = awake {
                 asking.pass_over(entry.provider, entry.model, &why);
                 continue;
             }
@@ -70,14 +74,20 @@ impl Gateway {
         Err(asking.verdict().into())
     }
 
+    /// Whether it has just been found so.
+    pub fn is_asleep(&self, provider: &str) -> bool {
+        let (catalog, asleep) = (self.catalog.get(), self.habits.asleep_since.lock());
+        catalog
+            .provider(provider)
+            .is_ok_and(|known| asleep.get(&known.base_url).is_some_and(|since| since.elapsed() < ASLEEP_FOR))
+    }
+
     /// Asks for the list of models, which loads none. A hosted service never sleeps.
     async fn require_awake(&self, provider: &Provider, within: Duration) -> Result<(), String> {
-        if presets::of(provider).is_some_and(|preset| preset.hosted) {
+        if presets::of(provider).is_some_and(|preset| preset.hosted && preset.base_url == provider.base_url) {
             return Ok(());
-        }
-        let asleep = self.habits.asleep_since.lock().get(&provider.base_url).map(Instant::elapsed);
-        if let Some(asleep) = asleep.filter(|asleep| *asleep < ASLEEP_FOR) {
-            return Err(format!("it was unreachable {} s ago.", asleep.as_secs()));
+        } else if self.is_asleep(&provider.name) {
+            return Err("it was unreachable a moment ago.".to_owned());
         }
         // A missing key is the attempt's to report.
         let Ok(target) = self.target(provider, &Default::default()).await else { return Ok(()) };

@@ -17,6 +17,8 @@ const JUDGED_BYTES: usize = 1000;
 const LEAD: f64 = 0.12;
 /// For bare terms such as “disk usage”, which look foreign far more often than they are.
 const LEAD_OF_TERMS: f64 = 0.4;
+/// Languages that pass for German or Dutch, unless their commonest words give them away.
+const NEIGHBOURS: [Listed; 3] = [Listed::Danish, Listed::Norwegian, Listed::Swedish];
 const ACCENTED: &str = "áàâãäçéèêëíìîïñóòôõöúùûüÿßœæºª";
 
 struct Known {
@@ -72,7 +74,8 @@ impl ReplyLanguage {
     pub fn of(message: &str) -> Self {
         let words =
             own_words(&message[..message.floor_char_boundary(READ_BYTES)]).nfc().collect::<String>().to_lowercase();
-        Self(requested(&words).or_else(|| detected(&words[..words.floor_char_boundary(JUDGED_BYTES)])))
+        let asked = question_line(&words).unwrap_or(&words);
+        Self(requested(&words).unwrap_or_else(|| detected(&asked[..asked.floor_char_boundary(JUDGED_BYTES)])))
     }
 
     /// ISO 639-1.
@@ -101,18 +104,36 @@ fn own_words(message: &str) -> String {
     if unquoted.contains(char::is_alphabetic) { unquoted.into_owned() } else { typed.into_owned() }
 }
 
-/// A sentence or clause that opens like “answer in French”. “How do I answer in French?” is no such request.
-fn requested(words: &str) -> Option<&'static Known> {
+/// People paste a log or a letter without marking it, under the line that asks about it or over it.
+fn question_line(words: &str) -> Option<&str> {
+    let mut lines = words.lines().map(str::trim).filter(|line| !line.is_empty());
+    let (first, last) = (lines.next()?, lines.next_back()?);
+    Some(last)
+        .filter(|last| last.ends_with('?') && !first.ends_with('?'))
+        .or(first.ends_with(['?', ':']).then_some(first))
+}
+
+/// From a sentence or clause like “answer in French”; “How do I answer in French?” is none. `Some(None)` if it asks for
+/// what code cannot name, or another language is named after it.
+fn requested(words: &str) -> Option<Option<&'static Known>> {
     static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
         let opening =
-            r"(?:^|[.!?:;,(\n])\s*(?:(?:and|but|now|please|always|(?:can|could) you|from now on|bitte|por favor)\s+)*";
+            r"(?:^|[.!?;,(\n])\s*(?:(?:and|but|now|please|always|(?:can|could) you|from now on|bitte|por favor)\s+)*";
         let verb = r"answer|reply|respond|antworten?|responde|responda|contesta|r[ée]pond(?:s|ez)|rispondi|antwoord";
         let filler =
             r"(?:[\s-]+(?:me|this|only|always|please|mir|sie|bitte|nur|immer|moi|siempre|sempre|toujours|altijd))*";
-        Regex::new(&format!(r"{opening}(?:{verb}){filler}\s+(?:in het|in|auf|en|em)\s+(\w+)")).expect("it is valid")
+        let polite = r"(?:in|auf|en)\s+(\w+),?\s+(?:please|bitte|por favor)";
+        Regex::new(&format!(r"{opening}(?:(?:{verb}){filler}\s+(?:in het|in|auf|en|em)\s+(\w+)|{polite})"))
+            .expect("it is valid")
     });
-    let name = REQUEST.captures_iter(words).last()?.get(1)?.as_str();
-    KNOWN.iter().find(|known| known.names.split(' ').any(|known| known == name))
+    let named = |word: &str| KNOWN.iter().find(|known| known.names.split(' ').any(|name| name == word));
+    let name = REQUEST.captures_iter(words).last().and_then(|found| found.get(1).or(found.get(2)))?;
+    let Some(wanted) = named(name.as_str()) else {
+        // “Answer in one line” is about no language.
+        return Lang::all().iter().any(|other| other.eng_name().eq_ignore_ascii_case(name.as_str())).then_some(None);
+    };
+    let mut later = words[name.end()..].split(|c: char| !c.is_alphabetic()).filter_map(named);
+    Some(later.all(|other| other.code == wanted.code).then_some(wanted))
 }
 
 fn detected(text: &str) -> Option<&'static Known> {
@@ -128,13 +149,20 @@ fn detected(text: &str) -> Option<&'static Known> {
     let by_letters = DETECTOR.compute_language_confidence_values(text);
     let odds = by_letters.iter().filter_map(|(language, odds)| {
         let known = KNOWN.iter().find(|known| known.language == *language)?;
-        let common = known.count_common(&words).min(4);
-        Some((odds * f64::from(1 << common), known, common))
+        let common = count_common(known.common_words, &words);
+        Some((odds * f64::from(1 << common.min(4)), known, common))
     });
     let mut odds: Vec<_> = odds.collect();
     odds.sort_by(|a, b| b.0.total_cmp(&a.0));
     let [(first, best, common), (second, ..), ..] = odds[..] else { return None };
-    let is_terms = best.language != English && common == 0 && text.is_ascii();
+    // The list for English is far shorter than the others.
+    let to_beat = if best.language == English { common + 2 } else { common.max(1) };
+    let looks_foreign = best.language != English && text.is_ascii();
+    if (looks_foreign && words.len() == 2) || NEIGHBOURS.into_iter().any(|other| count_common(other, &words) > to_beat)
+    {
+        return None;
+    }
+    let is_terms = looks_foreign && common == 0;
     let needed = odds.iter().map(|(odds, ..)| odds).sum::<f64>() * if is_terms { LEAD_OF_TERMS } else { LEAD };
     (first - second > needed && !is_another(text, best, by_letters[0].1 - by_letters[1].1)).then_some(best)
 }
@@ -147,12 +175,10 @@ fn is_another(text: &str, best: &Known, lead: f64) -> bool {
     duel.is_some_and(|duel| duel.confidence() > (0.5 + lead / 2.0).min(0.99))
 }
 
-impl Known {
-    fn count_common(&self, words: &HashSet<&str>) -> usize {
-        let Some(filter) = StopWordFilter::new(self.common_words) else { return 0 };
-        let mut analyser = TextAnalyzer::builder(SimpleTokenizer::default()).filter(filter).build();
-        words.iter().filter(|word| !analyser.token_stream(word).advance()).count()
-    }
+fn count_common(language: Listed, words: &HashSet<&str>) -> usize {
+    let Some(filter) = StopWordFilter::new(language) else { return 0 };
+    let mut analyser = TextAnalyzer::builder(SimpleTokenizer::default()).filter(filter).build();
+    words.iter().filter(|word| !analyser.token_stream(word).advance()).count()
 }
 
 #[cfg(test)]
@@ -189,6 +215,7 @@ mod tests {
         for pasted in forms.map(|form| form.replace('@', german)).into_iter().chain([address]) {
             assert_each(Some("en"), &[&format!("What does this mean? {pasted}")]);
         }
+        assert_each(Some("en"), &[&format!("Why does it fail?\n{german}"), &format!("{german}\n\nWhy does it fail?")]);
         assert_each(Some("fr"), &["J'ai vu qu'il n'y a plus d'espace, c'est grave ?"]);
         assert_each(None, &[&format!("```\n{german}\n```"), &format!("> {german}")]);
     }
@@ -196,12 +223,19 @@ mod tests {
     #[test]
     fn none_is_named_for_a_scrap_or_for_another_language() {
         assert_each(None, &["", "ok", "OK ok", "👍", "nginx 502", "disk usage", "proxmox zfs scrub error"]);
+        assert_each(None, &["me too", "define schadenfreude", "Hvad er klokken nu?", "Hei, hvordan har du det?"]);
         assert_each(None, &["Когда была последняя резервная копия на NAS server?", "最後のバックアップはいつですか"]);
         assert_each(None, &["Kiedy wykonano ostatnią kopię?", "Milloin viimeisin varmuuskopio otettiin palvelimelta?"]);
     }
 
     #[test]
     fn a_plain_request_wins() {
+        assert_each(Some("fr"), &["What is a RAID? In French please"]);
+        assert_each(
+            Some("en"),
+            &["He wrote: answer in French. What should I do about it?", "Answer in one line: what is it?"],
+        );
+        assert_each(None, &["Answer in French. Actually no, use English.", "Answer in Japanese: what is a RAID?"]);
         assert_each(Some("fr"), &["Answer in French: what is RAID?", "What is a RAID? Please reply only in french."]);
         assert_each(
             Some("en"),

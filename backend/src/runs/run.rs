@@ -130,6 +130,14 @@ impl Run {
         Ok(outcome.map_err(|end| Error::from(end).message))
     }
 
+    pub fn has_failed_on(&self, provider: &str, model: &str) -> bool {
+        let record = self.live.record.lock();
+        record
+            .steps
+            .iter()
+            .any(|step| step.provider_ok == Some(false) && (&*step.provider, &*step.model) == (provider, model))
+    }
+
     pub fn output(&self) -> Parts {
         self.live.output.borrow().clone()
     }

@@ -47,6 +47,10 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
         &server.patch(&format!("chats/{chat}"), json!({"title": "Cat"})).await.ok(),
         json!({"agent": "Pets", "auto": true}),
     );
+    b.then(Reply::says("1"));
+    assert_eq!(server.turn_with(&chat, json!({"text": "My car limps", "replaces": run["id"]})).await["agent"], "cars");
+    let command = json!({"text": "/cost", "replaces": run["id"]});
+    server.post(&format!("chats/{chat}/messages"), command).await.refused(422, Some("replaces"), "as a new one");
     server.turn(&chat, "/new").await;
     for reply in [Reply::says("4"), Reply::says("Agent 3"), Reply::error(500, "Down")] {
         b.then(reply);
@@ -62,7 +66,7 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
         json!({"agent": "General", "answer": "Hi", "steps": [{"route": "classify", "status": "failed"}, {}]}),
     );
     assert_says(&run["dispatch"]["reason"], "so it is the default");
-    assert_eq!(a.asked().len(), 3);
+    assert_eq!(a.asked().len(), 4);
 
     for name in ["Pets", "cars"] {
         server.delete(&format!("agents/{name}")).await.ok();

@@ -77,6 +77,11 @@ async fn each_message_is_judged_alone_and_a_simple_one_gets_no_tools() {
         server.turn_with(&chat, json!({"text": "Thank you", "replaces": simple["id"], "main_route": true})).await;
     assert_has(&again, json!({"tier": "complex", "steps": [{"provider": "Main"}]}));
     assert_eq!(main.offered(), ["status"]);
+    server.turn_with(&chat, json!({"text": "Thank you", "replaces": simple["id"], "main_route": true})).await;
+    assert_eq!(
+        server.turn_with(&chat, json!({"text": "Thank you", "replaces": again["id"]})).await["route"],
+        "default"
+    );
     assert_has(&server.get("spend/month").await["triage"], json!({"saved_usd": -0.0042}));
 
     let file = server.upload("POST", "attachments?name=a.txt", "text").await.ok();
@@ -149,6 +154,8 @@ async fn a_classifier_that_is_off_or_hangs_is_passed_over_and_not_waited_for_twi
     }
     assert_eq!((cheap.asked().len(), classifier.asked().len()), (0, 0));
 
+    assert_says(&server.turn(&server.chat().await, "/status").await["answer"], "small via PC was unreachable");
+
     // Its list of models is a 404, which shows that it is awake.
     let answer = axum::routing::post(async || {
         axum::Json(json!({"choices": [{"message": {"content": r#"{"verdict": "simple"}"#}}]}))
@@ -189,6 +196,27 @@ async fn the_main_route_takes_over_from_a_simple_one_that_fails_before_its_first
 }
 
 #[tokio::test]
+async fn a_message_without_an_answer_never_reaches_the_simple_route_as_part_of_the_next() {
+    let Tiers { server, main, cheap, classifier } = tiers().await;
+    let chat = server.chat().await;
+    server.put("kill-switch", json!({"engaged": true})).await.ok();
+    server.turn(&chat, "Check the NAS").await;
+    server.put("kill-switch", json!({"engaged": false})).await.ok();
+    classifier.then(verdict("simple")).then(verdict("complex"));
+    server.turn(&chat, "Thanks").await;
+    assert_eq!(cheap.said(), ["Check the NAS", "(Stopped before an answer.)", "Thanks"]);
+
+    main.then(Reply::error(500, "Down"));
+    server.turn(&chat, "Plan a backup").await;
+    assert_says(&server.turn(&chat, "Hello?").await["tier_reason"], "got no answer");
+    assert_eq!(main.said().pop().unwrap(), "Plan a backup\n\nHello?");
+
+    classifier.then(Reply::error(500, "Down"));
+    assert_says(&server.ask_agent("auto", "Hello").await["tier_reason"], "already failed for this message");
+    assert_eq!(classifier.asked().len(), 3);
+}
+
+#[tokio::test]
 async fn a_model_that_refuses_a_temperature_is_asked_without_one_from_then_on() {
     let Tiers { server, classifier, cheap: _cheap, .. } = tiers().await;
     classifier.then(Reply::error(400, "Unsupported value: 'temperature' does not support 0 with this model."));
@@ -200,7 +228,10 @@ async fn a_model_that_refuses_a_temperature_is_asked_without_one_from_then_on() 
 #[tokio::test]
 async fn one_request_sets_up_the_proposed_models_and_keeps_the_failover() {
     let server = Launch::new().start().await;
-    assert_eq!(server.get("triage").await, json!({"agent": "General", "is_set_up": false, "proposal": null}));
+    assert_eq!(
+        server.get("triage").await,
+        json!({"agent": "General", "is_set_up": false, "current": null, "proposal": null})
+    );
     let a = server.add_provider("A").await;
     let proposal = server.get("triage").await["proposal"].clone();
     assert_has(

@@ -29,7 +29,10 @@ pub fn KillBanner(switch: Memo<KillSwitch>) -> impl IntoView {
                 <Icon icon=LuOctagonX />
                 <p>
                     <strong>"The kill switch is engaged. "</strong>
-                    {format!("No model is asked until an admin resumes ({who}, {}).", browser::day_and_time(at))}
+                    {format!(
+                        "No model is asked until an admin resumes. Engaged by {who}, {}.",
+                        browser::day_and_time(at),
+                    )}
                 </p>
                 <FormProblem work />
                 {release}

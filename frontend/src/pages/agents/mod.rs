@@ -88,7 +88,7 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
             {move || overlay().map(|overlay| view! { <p class="overlay">{overlay}</p> })}
             <span class="used-by">
                 {move || route_link("Route ", agent.get().route)}
-                {move || agent.get().simple_route.map(|route| route_link("· Simple route ", route))}
+                {move || agent.get().simple_route.map(|route| route_link("Simple route ", route))}
                 {move || agent.with(reach)}
             </span>
         </section>
@@ -108,7 +108,7 @@ fn reach(agent: &Agent) -> String {
     let list = |names: &[String]| if names.is_empty() { "all".to_owned() } else { names.join(", ") };
     let tools = if agent.use_tools { list(&agent.tools) } else { "none".to_owned() };
     let (skills, memory) = (list(&agent.skills), if agent.memory { "on" } else { "off" });
-    format!("· Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}", agent.examples.len())
+    format!("Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}", agent.examples.len())
 }
 
 fn ask_to_delete(Agent { name, is_default, .. }: Agent) {

@@ -28,7 +28,8 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
         is_dismissed.set(true);
     };
     Some(move || {
-        let (Triage { agent, is_set_up, proposal }, providers) = state.get().filter(|_| !is_dismissed.get())?;
+        let (Triage { agent, is_set_up, current, proposal }, providers) =
+            state.get().filter(|_| !is_dismissed.get())?;
         if is_set_up {
             return is_done.get().then(|| done(&agent).into_any());
         }
@@ -40,14 +41,22 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                 untrack(|| TriageModels { strong: strong.get(), cheap: cheap.get(), classifier: classifier.get() });
             work.run(async move { api::put("/triage", &models).await.map(|()| _ = is_done.try_set(true)) });
         };
+        let model = |entry: &Entry| {
+            providers.iter().find(|provider| provider.name == entry.provider)?.model(&entry.model).cloned()
+        };
+        let now = current
+            .as_ref()
+            .and_then(model)
+            .map(|now| format!(" It now answers everything with {} ({}).", now.id, price_text(&now)));
         let card = view! {
             <form class="card triage" aria-label="Set up triage" on:submit=submit>
                 <header>
                     <div>
-                        <h2>"Pay less for simple messages"</h2>
+                        <h2>"Save the strong model for hard messages"</h2>
                         <p class="muted">
-                            {format!("A small model judges each message to {agent}. ")}
-                            "Simple ones go to a cheap model, and all others to a strong one with tools."
+                            {format!(
+                                "A small model will send {agent}'s simple messages to a cheap model, and all others to a strong one.",
+                            )} {now}
                         </p>
                     </div>
                     {can_dismiss.then(|| view! { <IconButton icon=LuX label="Not now" on:click=dismiss /> })}

@@ -36,6 +36,12 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         read.get().and_then(Result::ok).or_else(|| before.cloned()).unwrap_or_default()
     });
     let completion = Completion::new(text, known);
+    // Whether the text was begun during an answer, which has ended since.
+    let is_late = Memo::new(move |before: Option<&(bool, bool)>| {
+        let saw_answer = !text.read().is_empty() && (stop.get() || before.is_some_and(|before| before.0));
+        (saw_answer, saw_answer && !stop.get())
+    });
+    Effect::new(move || _ = is_late.get());
     let stop = Signal::derive(move || stop.get() && CommandLine::read(&text.read()).is_none());
     let tray = Tray::new(format!("files.{draft_key}"), work);
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
@@ -61,6 +67,9 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
             text.set(String::new());
             browser::remember(&key, "");
             browser::go("/");
+        } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop)) && is_late.get_untracked().1 {
+            // It was meant for that answer, and not for the kill switch.
+            text.set(String::new());
         } else if !tray.arriving.read_untracked().is_empty() {
             work.problem.set(Some(api::problem(None, "A file is still being read. Send again when it is attached.")));
         } else if !untrack(is_empty) {

@@ -5,8 +5,8 @@ use leptos::prelude::*;
 use waypost_api::{AgentChoice, Choices, DispatchMethod, NewMessage, Run, Tier};
 
 use super::OpenChat;
-use crate::api;
 use crate::components::{Dialog, Icon, loaded};
+use crate::{api, browser};
 
 pub(super) fn overrule(run: &Run, text: Signal<String>, chat: OpenChat, busy: Signal<bool>) -> impl IntoView + use<> {
     let (id, is_asking) = (run.id, RwSignal::new(false));
@@ -54,13 +54,19 @@ fn RightAgent(
             </button>
         }
     };
+    let kept = match browser::is_admin() {
+        true => {
+            "Your message is kept among its examples, which other admins can read and which go to the model that chooses for everyone."
+        }
+        false => "Your message is kept as an example, for your chats only. The Memory page lists these.",
+    };
     let others = move |known: Memo<Choices>| {
         known.get().agents.into_iter().filter(|agent| agent.name != wrong).map(button).collect_view()
     };
     view! {
         <Dialog title="Who should have answered?" close>
             <div class="body">
-                <p class="muted">"It answers again, and gets messages like this one from now on."</p>
+                <p class="muted">"It answers again. " {kept}</p>
                 <div class="candidates">{loaded(api::resource(|| api::get("/choices")), others)}</div>
             </div>
         </Dialog>

@@ -150,7 +150,7 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
                 saved_usd.to_string()
             };
             let under = format!(
-                "{simple} of {messages} messages were simple. After {classifier_usd} for classifying.{unpriced}"
+                "{simple} of {messages} went to a simple route. Against the main route, and after {classifier_usd} for classifying.{unpriced}"
             );
             tile("Saved by triage (an estimate)", figure, hint(under))
         });
