@@ -11,6 +11,7 @@ use crate::calls::Calls;
 use crate::chat::Chats;
 use crate::config::Config;
 use crate::db;
+use crate::decisions::Decisions;
 use crate::gateway::Gateway;
 use crate::knowledge::Knowledge;
 use crate::ledger::{Metrics, Statistics, Tally};
@@ -27,6 +28,7 @@ pub struct App {
     pub metrics: Arc<Metrics>,
     pub runs: Runs,
     pub gateway: Gateway,
+    pub decisions: Decisions,
     pub knowledge: Knowledge,
     pub memories: Memories,
     pub tools: Tools,
@@ -44,11 +46,19 @@ impl App {
         let tally = Tally::from_ledger(&pool, Utc::now()).await?;
         let runs = Runs::open(pool.clone(), metrics.clone(), statistics.clone(), tally).await?;
         let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config.deadlines).await?;
+        let decisions = Decisions::new(pool.clone(), runs.clone(), gateway.clone());
         let knowledge = Knowledge::open(pool.clone(), runs.clone(), gateway.clone(), &config).await?;
         let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
-        let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone()).await?;
+        let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone(), decisions.clone()).await?;
         agents::install_starters(&pool).await?;
-        let agents = Agents::new(pool.clone(), runs.clone(), gateway.clone(), tools.clone(), memories.clone());
+        let agents = Agents::new(
+            pool.clone(),
+            runs.clone(),
+            gateway.clone(),
+            decisions.clone(),
+            tools.clone(),
+            memories.clone(),
+        );
         let chats =
             Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone(), tools.clone());
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
@@ -60,6 +70,7 @@ impl App {
             metrics,
             runs,
             gateway,
+            decisions,
             knowledge,
             memories,
             tools,

@@ -58,6 +58,11 @@ pub struct Deadlines {
     #[arg(long = "idle-timeout", global = true, env = "WAYPOST_IDLE_TIMEOUT", default_value = "60")]
     #[arg(value_name = "SECONDS", value_parser = seconds)]
     pub idle: Duration,
+
+    /// How long the decision model may take over one request
+    #[arg(long = "decision-timeout", global = true, env = "WAYPOST_DECISION_TIMEOUT", default_value = "10")]
+    #[arg(value_name = "SECONDS", value_parser = seconds)]
+    pub decision: Duration,
 }
 
 impl Config {

@@ -33,6 +33,8 @@ pub enum Kind {
     NoAnswer,
     Unavailable,
     KillSwitch,
+    /// The decision model gave no answer, and nothing may stand in for it.
+    Undecided,
 }
 
 impl Error {

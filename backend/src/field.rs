@@ -76,6 +76,31 @@ pub fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(under: &str, source:
     })
 }
 
+/// Like [`read`], but refuses an unknown field, since a mistyped one would be lost without a word.
+pub fn strictly<T: serde::de::DeserializeOwned>(body: Value) -> Result<T> {
+    let mut first = None;
+    let mut note = |path: serde_ignored::Path<'_>| {
+        first.get_or_insert_with(|| field_name(&path));
+    };
+    let value = read("", serde_ignored::Deserializer::new(body, &mut note))?;
+    first.map_or(Ok(value), |path| Err(unknown(&path)))
+}
+
+pub fn unknown(path: &str) -> Error {
+    let field = excerpt(path.trim_start_matches('.'), 64);
+    Error::invalid(&field, format!("There is no field “{field}” here."))
+}
+
+fn field_name(path: &serde_ignored::Path<'_>) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", field_name(parent)),
+        Path::Map { parent, key } => format!("{}.{key}", field_name(parent)),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => field_name(parent),
+    }
+}
+
 pub fn missing(field: &str) -> Error {
     Error::invalid(field, format!("“{field}” is missing."))
 }

@@ -18,6 +18,7 @@ pub mod runs;
 
 pub mod gateway;
 
+pub mod decisions;
 pub mod knowledge;
 pub mod memory;
 pub mod skills;
@@ -30,6 +31,8 @@ pub mod calls;
 pub mod chat;
 
 pub mod app;
+
+pub mod mcp;
 
 pub mod http;
 

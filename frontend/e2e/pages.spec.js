@@ -83,6 +83,15 @@ async function furnishReading(server, provider) {
   return id;
 }
 
+async function furnishDecisions(server, provider) {
+  await server.addDecider(provider);
+  for (const [at, yes] of [0.02, 0.05, 0.03, 0.08, 0.25, 0.22, 0.28, 0.55, 0.52, 0.75, 0.93, 0.97].entries()) {
+    provider.yes = yes;
+    const { id } = await server.api("POST", "decide/gate", { state: "docker system prune" });
+    await server.api("PUT", `decisions/${id}/outcome`, { outcome: yes > 0.53 || at === 5 });
+  }
+}
+
 /** Up to thirty days of use before today. */
 const HISTORY = `
   WITH planted AS (
@@ -142,6 +151,7 @@ for (const colorScheme of ["light", "dark"]) {
         const call = (await server.call((await server.api("POST", "keys", editor)).key)).headers.get("x-waypost-run");
         const { link } = await server.api("POST", "members", { name: "guest", cap_usd: 5 });
         const cited = await furnishReading(server, provider);
+        await furnishDecisions(server, provider);
         await open("/");
         for (const [name, path, sign] of [
           ["cited", `/chats/${cited}`, "2 tools"],
@@ -157,6 +167,10 @@ for (const colorScheme of ["light", "dark"]) {
           ["skills", "/tools/skills", "checked citations"],
           ["skill", "/tools/skills/research", "Instructions"],
           ["memory", "/memory", "TrueNAS"],
+          ["decisions", "/decisions", "escalate"],
+          ["calibration", "/decisions/calibration", "Brier score"],
+          ["named", "/decisions/named/host", "What is at stake"],
+          ["uses", "/decisions/settings", "Hits to keep"],
           ["new", "/", "What do you want to ask?"],
           ["agents", "/agents", "Name the worst fault"],
           ["agent", "/agents/Research", "Prompt overlay"],

@@ -36,6 +36,7 @@ fn App() -> impl IntoView {
                     <Route path=path!("/documents") view=pages::DocumentPage />
                     <Route path=path!("/tools/:tab?/:name?") view=for_admins(pages::ToolsPage) />
                     <Route path=path!("/memory") view=pages::MemoryPage />
+                    <Route path=path!("/decisions/:tab?/:name?") view=pages::DecisionsPage />
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
                     <Route path=path!("/spend") view=pages::SpendPage />
                     <Route path=path!("/settings/:tab?") view=pages::SettingsPage />

@@ -11,6 +11,7 @@ pub fn trim_base_url(driver: Driver, typed: &str) -> &str {
         }
         Driver::Anthropic => &["/v1/messages", "/v1/models", "/v1"],
         Driver::Bedrock => &[],
+        Driver::SystemOne => &["/v1/systemone", "/v1/models", "/v1"],
     };
     let url = typed.trim().trim_end_matches('/');
     let base = endpoints.iter().find_map(|endpoint| url.strip_suffix(endpoint));

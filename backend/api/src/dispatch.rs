@@ -23,6 +23,7 @@ words! {
         Only = "only",
         Examples = "examples",
         Model = "model",
+        Decision = "decision",
         Fallback = "fallback",
         /// Only of a turn: the person chose.
         Corrected = "corrected",

@@ -47,6 +47,7 @@ words! {
         OpenaiResponses = "openai-responses",
         Anthropic = "anthropic",
         Bedrock = "bedrock",
+        SystemOne = "systemone",
     }
 }
 
@@ -56,13 +57,19 @@ impl Driver {
         matches!(self, Self::OpenaiCompat | Self::OpenaiResponses)
     }
 
-    /// Under the base URL.
+    /// Whether it can give probabilities: by itself, or through logprobs.
+    pub fn can_decide(self) -> bool {
+        matches!(self, Self::SystemOne | Self::OpenaiCompat)
+    }
+
+    /// Where its requests go, under the base URL.
     pub fn chat_path(self) -> &'static str {
         match self {
             Self::OpenaiCompat => "chat/completions",
             Self::OpenaiResponses => "responses",
             Self::Anthropic => "v1/messages",
             Self::Bedrock => "model/{id}/converse-stream",
+            Self::SystemOne => "v1/systemone",
         }
     }
 }

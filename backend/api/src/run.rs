@@ -93,6 +93,7 @@ words! {
         Memory = "memory",
         Command = "command",
         Dispatch = "dispatch",
+        Decision = "decision",
     }
 }
 
@@ -126,13 +127,18 @@ words! {
         Classify = "classify",
         Dispatch = "dispatch",
         Summary = "summary",
+        Decision = "decision",
+        Rerank = "rerank",
     }
 }
 
 impl Purpose {
     /// Whether its reply only serves the way to an answer, and is no part of the run's output.
     pub fn is_aside(self) -> bool {
-        matches!(self, Self::Embedding | Self::Classify | Self::Dispatch | Self::Summary)
+        matches!(
+            self,
+            Self::Embedding | Self::Classify | Self::Dispatch | Self::Summary | Self::Decision | Self::Rerank
+        )
     }
 }
 

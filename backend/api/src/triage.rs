@@ -18,7 +18,7 @@ pub struct TriageModels {
 pub struct Triage {
     /// The default agent, which the set-up changes.
     pub agent: String,
-    /// Whether that agent has a simple route, and the route `classify` a model.
+    /// Whether that agent has a simple route, and there is a model to judge its messages.
     pub is_set_up: bool,
     /// The model that it asks first now.
     pub current: Option<Entry>,

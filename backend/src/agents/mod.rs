@@ -19,6 +19,7 @@ use sqlx::PgPool;
 pub use self::profiles::answering;
 pub use self::starters::install as install_starters;
 pub use self::tiers::Conversation;
+use crate::decisions::Decisions;
 use crate::gateway::Gateway;
 use crate::memory::Memories;
 use crate::runs::Runs;
@@ -29,12 +30,20 @@ pub struct Agents {
     pool: PgPool,
     runs: Runs,
     gateway: Gateway,
+    decisions: Decisions,
     tools: Tools,
     memories: Memories,
 }
 
 impl Agents {
-    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, tools: Tools, memories: Memories) -> Self {
-        Self { pool, runs, gateway, tools, memories }
+    pub fn new(
+        pool: PgPool,
+        runs: Runs,
+        gateway: Gateway,
+        decisions: Decisions,
+        tools: Tools,
+        memories: Memories,
+    ) -> Self {
+        Self { pool, runs, gateway, decisions, tools, memories }
     }
 }

@@ -14,7 +14,8 @@ const CHEAP_ROUTE: &str = "cheap";
 impl Agents {
     pub async fn triage_state(&self) -> Result<Triage> {
         let agent = find(&mut *self.pool.acquire().await?, None).await?;
-        let is_set_up = agent.simple_route.is_some() && self.gateway.can_answer(CLASSIFY_ROUTE);
+        let is_set_up = agent.simple_route.is_some()
+            && (self.gateway.can_answer(CLASSIFY_ROUTE) || self.decisions.settings().await?.triage);
         let first = self.gateway.resolve(&agent.route, None, None).await?.into_iter().next();
         let current = first.map(|first| Entry { provider: first.provider, model: first.model });
         Ok(Triage { agent: agent.name, is_set_up, current, proposal: propose(&self.gateway.providers().await?) })

@@ -1,18 +1,21 @@
-//! The agents and skills that a release brings. Each is installed once, so an edit or a deletion lasts.
+//! The agents, skills and named decisions that a release brings. Each is installed once, so an edit or a deletion lasts.
 
 use serde::Deserialize;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
-use waypost_api::Agent;
+use waypost_api::{Agent, NamedDecision};
 
-use crate::{db, skills};
+use crate::{db, decisions, skills};
 
 const AGENTS: &str = include_str!("../../../config/agents.toml");
+const DECISIONS: &str = include_str!("../../../config/decisions.toml");
 const SKILLS: [&[u8]; 1] = [include_bytes!("../../../config/skills/research/SKILL.md")];
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Starters {
     agent: Vec<Agent>,
+    decision: Vec<NamedDecision>,
 }
 
 /// A name that is taken stays with what has it.
@@ -37,6 +40,11 @@ pub async fn install(pool: &PgPool) -> anyhow::Result<()> {
             )
             .execute(&mut *tx)
             .await?;
+        }
+    }
+    for decision in toml::from_str::<Starters>(DECISIONS)?.decision {
+        if is_new(&mut tx, "decision", &decision.name).await? {
+            decisions::insert_starter(&mut tx, decision).await?;
         }
     }
     Ok(tx.commit().await?)

@@ -62,7 +62,7 @@ impl Agents {
         conversation.prompt.surround_latest(memories, &language.instruction());
 
         if let (None, Some(route)) = (chosen, &agent.simple_route) {
-            let answered = self.answer_simply(run, agent, route, inlined.as_ref(), &conversation).await;
+            let answered = self.answer_simply(run, by, agent, route, inlined.as_ref(), &conversation).await;
             if answered != Err(EarlyEnd::Killed) {
                 self.count_saving(by.id, run.id(), &agent.route, answered == Ok(true)).await?;
             }
@@ -86,12 +86,13 @@ impl Agents {
     async fn answer_simply(
         &self,
         run: &Run,
+        by: &Caller,
         agent: &Agent,
         route: &str,
         inlined: Option<&Skill>,
         conversation: &Conversation,
     ) -> Result<bool, EarlyEnd> {
-        let verdict = self.triage(run, conversation).await?;
+        let verdict = self.triage(run, by, conversation).await?;
         run.note_tier(verdict.tier, verdict.reason.clone());
         if verdict.tier != Tier::Simple {
             return Ok(false);

@@ -5,8 +5,11 @@ use serde_json::Value;
 use waypost_api::{CLASSIFY_ROUTE, Purpose, Tier};
 
 use super::{Agents, Conversation};
+use crate::auth::Caller;
+use crate::decisions::{Occasion, Rule};
 use crate::field::excerpt;
 use crate::prompt::{self, Prompt};
+use crate::protocol::{Question, Questions};
 use crate::runs::{EarlyEnd, Run};
 
 /// A longer message would have to be cut, and the part that was not read may be the hard one.
@@ -21,6 +24,19 @@ Reply with only one JSON object. "intent" is what the person wants, in a few wor
 For "Good morning!": {"intent": "greeting", "verdict": "simple"}
 For "Is the file server up?": {"intent": "check a system", "verdict": "complex"}"#;
 
+/// The same, for a decision model.
+const TIERS: [(Tier, &str); 2] = [
+    (
+        Tier::Simple,
+        "A greeting, thanks, small talk, a well-known fact, a definition, or a short translation or rewording",
+    ),
+    (
+        Tier::Complex,
+        "Needs the person's notes, files or systems, the web or anything current; or code, calculation, analysis, planning or a long text",
+    ),
+];
+const UNJUDGED: &str = "The message could not be judged, so the main route answered.";
+
 pub(super) struct Verdict {
     pub tier: Tier,
     pub reason: String,
@@ -34,7 +50,12 @@ struct Reply {
 }
 
 impl Agents {
-    pub(super) async fn triage(&self, run: &Run, conversation: &Conversation) -> Result<Verdict, EarlyEnd> {
+    pub(super) async fn triage(
+        &self,
+        run: &Run,
+        by: &Caller,
+        conversation: &Conversation,
+    ) -> Result<Verdict, EarlyEnd> {
         let complex = |reason: String| Ok(Verdict { tier: Tier::Complex, reason });
         if conversation.has_attachment {
             return complex("The message has an attachment.".to_owned());
@@ -42,6 +63,10 @@ impl Agents {
             return complex("The message before it got no answer, and is asked together with it.".to_owned());
         } else if conversation.message.chars().nth(MAX_JUDGED_CHARS).is_some() {
             return complex(format!("The message is longer than {MAX_JUDGED_CHARS} characters."));
+        }
+        let settings = self.decisions.settings().await?;
+        if settings.triage {
+            return self.decide_tier(run, by, &conversation.message, settings.triage_threshold).await;
         }
         let request =
             format!("{}\n\nSort this message. Reply with only the JSON.", prompt::fence(&conversation.message));
@@ -52,12 +77,32 @@ impl Agents {
             Ok(None) => {
                 return complex("The classifier's reply held no verdict, so the main route answered.".to_owned());
             }
-            Err(why) => return complex(format!("The message could not be judged, so the main route answered. {why}")),
+            Err(why) => return complex(format!("{UNJUDGED} {why}")),
         };
         // The intent tells what was asked, which a call keeps only if its key says so.
         let intent = Some(intent).filter(|intent| !intent.is_empty() && run.keeps_output());
         let intent = intent.map(|intent| format!(" (“{intent}”)")).unwrap_or_default();
         Ok(Verdict { tier, reason: format!("The classifier judged the message {tier}{intent}.") })
+    }
+
+    async fn decide_tier(&self, run: &Run, by: &Caller, message: &str, threshold: f64) -> Result<Verdict, EarlyEnd> {
+        let options = TIERS.map(|(tier, about)| (tier.to_string(), about.to_owned()));
+        let questions = Questions::new(
+            &message.into(),
+            vec![Question::choice("tier", "How hard is this message to answer?", options)],
+        )?;
+        let occasion = Occasion { run, by, purpose: Purpose::Classify, name: "message tier" };
+        let ruling = self
+            .decisions
+            .rule(occasion, &questions, Rule { go_ahead: Some(0), threshold, always_escalates: false })
+            .await;
+        Ok(match run.can_do_without(ruling)? {
+            Ok(ruling) if ruling.verdict == waypost_api::Verdict::Proceed => {
+                Verdict { tier: Tier::Simple, reason: ruling.reason }
+            }
+            Ok(ruling) => Verdict { tier: Tier::Complex, reason: ruling.reason },
+            Err(why) => Verdict { tier: Tier::Complex, reason: format!("{UNJUDGED} {why}") },
+        })
     }
 }
 

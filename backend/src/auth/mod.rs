@@ -89,6 +89,11 @@ impl Caller {
         if let Proof::Key(key) = &self.proof { Some(key) } else { None }
     }
 
+    /// Whether the record may hold what it asked: in a browser, or with a key that says so.
+    pub fn keeps_content(&self) -> bool {
+        self.login().is_some() || self.key().is_some_and(|key| key.settings.store_content)
+    }
+
     pub fn actor(&self) -> Actor {
         let via = match &self.proof {
             Proof::Login(_) | Proof::Upkeep => None,

@@ -1,6 +1,5 @@
 //! `waypost ask`: one turn of a chat, through the same endpoints as the browser's.
 
-use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,11 +8,11 @@ use reqwest::Method;
 use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use uuid::Uuid;
-use waypost_api::{Chat, ChatSettings, Finish, MAX_MESSAGE_BYTES, NewMessage, Part, Run, Status, TurnId};
+use waypost_api::{Chat, ChatSettings, Finish, NewMessage, Part, Run, Status, TurnId};
 
 use super::client::{Client, Server};
 use super::exit::Exit;
-use super::terminal::{note, print, print_json};
+use super::terminal::{note, piped, print, print_json};
 use crate::field;
 
 const TITLE_CHARS: usize = 60;
@@ -71,17 +70,10 @@ impl Ask {
     }
 
     fn text(&self) -> Result<String> {
-        let mut piped = Vec::new();
-        if !io::stdin().is_terminal() {
-            io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut piped)?;
-        }
-        if piped.len() > MAX_MESSAGE_BYTES {
-            return Err(Exit::Usage.because("Standard input is larger than 1 MiB."));
-        }
-        let piped = str::from_utf8(field::without_bom(&piped)).ok().filter(|text| !text.contains('\0'));
-        let piped = piped.ok_or_else(|| Exit::Usage.because("Standard input is not text in UTF-8."))?;
+        let piped = piped()?;
         let question = self.question.join(" ");
-        let parts: Vec<_> = [&question, piped].into_iter().map(str::trim_end).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> =
+            [&question, &piped].into_iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect();
         Some(parts.join("\n\n"))
             .filter(|text| !text.is_empty())
             .ok_or_else(|| Exit::Usage.because("Give a question, or pipe one in."))

@@ -7,7 +7,7 @@ use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use waypost_api::ErrorReply;
+use serde_json::Value;
 
 use super::exit::Exit;
 use crate::config;
@@ -61,15 +61,33 @@ impl Client {
         self.send(self.request(method, endpoint)).await
     }
 
+    /// One JSON-RPC message to `/mcp`, and its reply, which may be an error of that protocol.
+    pub async fn mcp(&self, headers: impl Iterator<Item = (&str, &str)>, message: &Value) -> Result<Value> {
+        let request = self.http.post(format!("{}/mcp", self.url)).bearer_auth(self.key.expose_secret()).json(message);
+        let headers = headers.chain([("accept", "application/json, text/event-stream")]);
+        let response = self.reach(headers.fold(request, |request, (name, value)| request.header(name, value))).await?;
+        match response.status().as_u16() {
+            400 | 404 => self.json(response).await,
+            _ => self.json(self.accept(response).await?).await,
+        }
+    }
+
     fn request(&self, method: Method, endpoint: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/api/v1/{endpoint}", self.url)).bearer_auth(self.key.expose_secret())
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| {
+        self.accept(self.reach(request).await?).await
+    }
+
+    async fn reach(&self, request: RequestBuilder) -> Result<Response> {
+        request.send().await.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
             Exit::Unreachable.because(format!("Waypost at {} could not be reached: {cause}.", self.url))
-        })?;
+        })
+    }
+
+    async fn accept(&self, response: Response) -> Result<Response> {
         let exit = match response.status().as_u16() {
             200..300 => return Ok(response),
             400 | 404 | 413 | 422 => Exit::Usage,
@@ -79,13 +97,18 @@ impl Client {
             503 => Exit::Unreachable,
             _ => Exit::Failed,
         };
-        Err(exit.because(self.json::<ErrorReply>(response).await?.error.message))
+        // A decision's error is only its text.
+        let (status, reply) = (response.status(), self.json::<Value>(response).await?);
+        let message = reply["error"]["message"].as_str().or(reply["error"].as_str());
+        Err(message.map_or_else(|| self.stranger(status), |message| exit.because(message)))
     }
 
     async fn json<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
         let status = response.status();
-        let stranger =
-            |_| Exit::Unreachable.because(format!("{} did not answer as Waypost does ({status}).", self.url));
-        response.json().await.map_err(stranger)
+        response.json().await.map_err(|_| self.stranger(status))
+    }
+
+    fn stranger(&self, status: reqwest::StatusCode) -> anyhow::Error {
+        Exit::Unreachable.because(format!("{} did not answer as Waypost does ({status}).", self.url))
     }
 }

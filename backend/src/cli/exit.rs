@@ -24,6 +24,7 @@ pub enum Exit {
     Unreachable = 3,
     Denied = 4,
     Limited = 5,
+    Escalate = 6,
     Stopped = 130,
 }
 

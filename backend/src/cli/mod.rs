@@ -2,7 +2,9 @@
 
 mod ask;
 mod client;
+mod decide;
 mod exit;
+mod mcp;
 mod prices;
 mod reports;
 mod reset_password;
@@ -21,7 +23,7 @@ use crate::extract;
 
 const SECRET_VARIABLES: &str = "\
 Secret settings are variables only:
-  WAYPOST_API_KEY         The key that ask, status, cost and runs send to the server
+  WAYPOST_API_KEY         The key that ask, status, cost, runs, decide and mcp send to the server
   DATABASE_URL            An outside Postgres. Unset: a private one in the data folder
   WAYPOST_ADMIN_PASSWORD  Gives the user `admin` a password on first start, in place of the set-up link
   WAYPOST_ADMIN_TOKEN     A bearer token, 32 characters or more, that acts as the admin
@@ -54,6 +56,11 @@ enum Command {
     /// List your runs, or show one with its steps
     #[command(after_help = exit::CODES)]
     Runs(reports::Runs),
+    /// Have the decision model make a small judgment
+    #[command(subcommand, after_help = decide::CODES)]
+    Decide(Box<decide::Decide>),
+    /// Serve decisions and sources to an MCP client, over standard input and output
+    Mcp(client::Server),
     /// Set a password, asked for on the terminal or read from standard input
     ResetPassword {
         /// Whose password [default: the first admin's]
@@ -83,6 +90,8 @@ pub async fn run() -> ExitCode {
         Command::Status(status) => status.run().await,
         Command::Cost(cost) => cost.run().await,
         Command::Runs(runs) => runs.run().await,
+        Command::Decide(decide) => decide.run().await,
+        Command::Mcp(server) => mcp::run(server).await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
         Command::Prices(command) => prices::run(&config, command).await,
         Command::Convert { format } => return extract::serve(format),

@@ -1,9 +1,27 @@
-//! Writes to the terminal. A model's or a provider's text stays text there, and cannot move the cursor or set a title.
+//! Standard input and output. A model's or a provider's text stays text in a terminal, and cannot move the cursor
+//! or set a title.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::Result;
 use serde::Serialize;
+use waypost_api::MAX_MESSAGE_BYTES;
+
+use super::exit::Exit;
+use crate::field;
+
+/// Nothing if standard input is a terminal.
+pub fn piped() -> Result<String> {
+    let mut piped = Vec::new();
+    if !io::stdin().is_terminal() {
+        io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut piped)?;
+    }
+    if piped.len() > MAX_MESSAGE_BYTES {
+        return Err(Exit::Usage.because("Standard input is larger than 1 MiB."));
+    }
+    let text = str::from_utf8(field::without_bom(&piped)).ok().filter(|text| !text.contains('\0'));
+    text.map(str::to_owned).ok_or_else(|| Exit::Usage.because("Standard input is not text in UTF-8."))
+}
 
 /// A pipe or a file gets the text as it is.
 pub fn print(text: &str) -> Result<()> {

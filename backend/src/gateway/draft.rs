@@ -132,6 +132,9 @@ fn check_model(path: &str, model: &mut Model, provider: &Provider) -> Result<()>
             format!("The {} driver has no embeddings.", provider.driver),
         ));
     }
+    if provider.driver == Driver::SystemOne {
+        model.kind = ModelKind::Decision;
+    }
     if model.tiers.len() > MAX_TIERS {
         return Err(Error::invalid(format!("{path}.tiers"), format!("A model has at most {MAX_TIERS} tiers.")));
     }

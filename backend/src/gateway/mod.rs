@@ -2,6 +2,7 @@
 
 mod attempt;
 mod catalog;
+mod decide;
 mod draft;
 mod drivers;
 mod failover;
@@ -21,6 +22,7 @@ use sqlx::PgPool;
 use waypost_api::{Model, Preset};
 
 use self::catalog::Catalog;
+pub use self::decide::{ANY_DECISION_MODEL, Answered, Decider};
 use self::drivers::Drivers;
 pub use self::judge::Patience;
 pub use self::request::{Request, Texts};

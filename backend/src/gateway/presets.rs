@@ -24,7 +24,12 @@ pub fn named(id: &str) -> Option<&'static Preset> {
 /// The brand that the provider names, or else the one with exactly its address, or else the one whose protocol it speaks.
 pub fn of(provider: &Provider) -> Option<&'static Preset> {
     let brand = provider.preset.as_deref().and_then(named).filter(|preset| !preset.base_url.is_empty());
-    let by_address = || all().iter().find(|preset| preset.base_url == provider.base_url);
+    let decides = provider.driver == Driver::SystemOne;
+    let by_address = || {
+        all()
+            .iter()
+            .find(|preset| preset.base_url == provider.base_url && (preset.driver == Driver::SystemOne) == decides)
+    };
     let by_driver =
         || all().iter().find(|preset| preset.driver == provider.driver && preset.driver != Driver::OpenaiCompat);
     brand.or_else(by_address).or_else(by_driver)

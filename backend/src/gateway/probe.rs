@@ -3,7 +3,7 @@
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::json;
 use waypost_api::{
-    Driver, Finish, Model, ModelCheck, ModelKind, Part, Parts, Provider, Purpose, Reason, RunKind, Validation,
+    Driver, Entry, Finish, Model, ModelCheck, ModelKind, Part, Parts, Provider, Purpose, Reason, RunKind, Validation,
 };
 
 use super::attempt::Miss;
@@ -13,7 +13,7 @@ use super::{Gateway, Request, presets};
 use crate::auth::Caller;
 use crate::error::{Error, Result};
 use crate::prompt::{Prompt, Tool};
-use crate::protocol::EmbeddingRequest;
+use crate::protocol::{EmbeddingRequest, Question, Questions};
 use crate::runs::{EarlyEnd, NewRun, NewStep, Run};
 
 /// Reasoning models refuse a smaller limit.
@@ -61,11 +61,28 @@ impl Gateway {
         }
     }
 
+    /// Probes one saved model as a decision model.
+    pub async fn require_deciding(&self, by: &Caller, entry: &Entry) -> Result<()> {
+        let provider = self.provider(&entry.provider).await.map_err(|error| error.blame("provider"))?;
+        let model =
+            provider.model(&entry.model).ok_or_else(|| Error::not_found("model", &entry.model).blame("model"))?;
+        if !provider.enabled {
+            return Err(Error::invalid("provider", format!("The provider “{}” is disabled.", provider.name)));
+        } else if !provider.driver.can_decide() || model.kind == ModelKind::Embedding {
+            return Err(Error::invalid(
+                "model",
+                "Decisions need a systemone model, or an openaicompat chat model with logprobs.",
+            ));
+        }
+        let models = vec![Model { kind: ModelKind::Decision, ..model.clone() }];
+        self.require_probe(by, &Draft::check(Provider { models, ..provider })?).await.map_err(|error| error.at("model"))
+    }
+
     async fn probe(&self, by: &Caller, draft: &Draft, with_tools: bool) -> Result<Validation> {
         let preset = presets::of(&draft.provider);
         let mut models = draft.provider.models.clone();
         self.fill_in(preset, &mut models).await?;
-        models.retain(|model| model.kind != ModelKind::Decision);
+        models.retain(|model| model.kind != ModelKind::Decision || draft.provider.driver.can_decide());
         let named = preset.and_then(|preset| preset.validation_model.as_ref());
         models.sort_by_key(|model| {
             (
@@ -169,11 +186,16 @@ impl Probe<'_> {
             provider: &provider.name,
             model,
         };
-        let word;
+        let (word, questions);
         let request = if model.kind == ModelKind::Embedding {
             let body = json!({"model": model.id, "input": text}).to_string().into();
             word = EmbeddingRequest::parse(&body).map_err(|error| Miss::Ended(error.into()))?;
             Request::Embedding(&word)
+        } else if model.kind == ModelKind::Decision {
+            let question = Question::noul("probe", "Is this about the weather?");
+            questions =
+                Questions::new(&"It is raining.".into(), vec![question]).map_err(|error| Miss::Ended(error.into()))?;
+            Request::Questions(&questions.state, &questions.all)
         } else {
             Request::Prompt(&prompt)
         };
@@ -217,6 +239,7 @@ fn blame(provider: &Provider, model: Option<&Model>, fault: &Fault) -> Error {
         (Cause::NoKey, _) => ("credential_ref", String::new()),
         (Cause::KeyRefused, _) => ("credential_ref", "Check the key, and what it is allowed to use.".to_owned()),
         (Cause::NoCredit | Cause::RateLimited, _) => ("credential_ref", "Check the account behind the key.".to_owned()),
+        (Cause::Unsupported, Some(Model { kind: ModelKind::Decision, .. })) => ("models", String::new()),
         (Cause::UnknownModel | Cause::RequestRefused | Cause::Unsupported | Cause::ContextOverflow, Some(model)) => {
             ("models", format!("Check the id and the kind of “{}”.", model.id))
         }

@@ -1,12 +1,13 @@
 //! What goes down a route, and which entries cannot take it.
 
+use serde_json::value::RawValue;
 use waypost_api::{Driver, Finish, Model, ModelKind, Part, Provider};
 
 use super::drivers;
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Usage;
 use crate::prompt::{BYTES_A_TOKEN, Prompt};
-use crate::protocol::{self, ChatRequest, EmbeddingRequest};
+use crate::protocol::{self, ChatRequest, EmbeddingRequest, Question};
 
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
@@ -15,6 +16,8 @@ pub enum Request<'a> {
     Chat(&'a ChatRequest),
     Embedding(&'a EmbeddingRequest),
     Texts(Texts<'a>),
+    /// With their state. A chat model takes one.
+    Questions(&'a RawValue, &'a [Question]),
 }
 
 /// What Waypost itself wants vectors for.
@@ -29,7 +32,11 @@ pub struct Texts<'a> {
 
 impl Request<'_> {
     pub(super) fn kind(self) -> ModelKind {
-        if let Self::Embedding(_) | Self::Texts(_) = self { ModelKind::Embedding } else { ModelKind::Chat }
+        match self {
+            Self::Prompt(_) | Self::Chat(_) => ModelKind::Chat,
+            Self::Embedding(_) | Self::Texts(_) => ModelKind::Embedding,
+            Self::Questions(..) => ModelKind::Decision,
+        }
     }
 
     /// An error says why the entry is known not to be able to serve it.
@@ -51,7 +58,7 @@ impl Request<'_> {
             Self::Prompt(prompt) => drivers::untranslatable(provider.driver, prompt)
                 .map_or(Ok(()), |field| Err(protocol::untranslatable(field))),
             Self::Texts(texts) if texts.model != model.id => lacks("is not the model that made the other vectors"),
-            Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) => Ok(()),
+            Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) | Self::Questions(..) => Ok(()),
         }
     }
 
@@ -71,6 +78,7 @@ impl Request<'_> {
             Self::Chat(chat) => chat.prompt().map_or(chat.fields.size(), Prompt::text_bytes),
             Self::Embedding(embedding) => embedding.fields.size(),
             Self::Texts(Texts { texts, .. }) => texts.iter().map(|text| text.len()).sum(),
+            Self::Questions(state, all) => state.get().len() + all.iter().map(Question::text_bytes).sum::<usize>(),
         };
         let tokens = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_A_TOKEN)).unwrap_or(u32::MAX);
         Usage { input: tokens(input_bytes), output: tokens(output_bytes), ..Usage::default() }

@@ -228,7 +228,7 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
 }
 
 /// Only appends, so an order that someone chose stays. Vectors of different models do not mix,
-/// so `embedding` is only seeded.
+/// and a decision never fails over, so `embedding` and `decide` are only seeded.
 pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &str) -> Result<()> {
     let catalog = Catalog::read(tx).await?;
     let provider = catalog.provider(provider)?;
@@ -236,8 +236,10 @@ pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &str) -> Result<(
         (DEFAULT_ROUTE, ModelKind::Chat, MAX_ENTRIES),
         (SUMMARIZE_ROUTE, ModelKind::Chat, MAX_ENTRIES),
         (EMBEDDING_ROUTE, ModelKind::Embedding, 1),
+        (DECIDE_ROUTE, ModelKind::Decision, 1),
     ] {
-        let has_room = catalog.route(name).is_ok_and(|route| route.chain.len() < most);
+        let has_room = catalog.route(name).is_ok_and(|route| route.chain.len() < most)
+            && (kind != ModelKind::Decision || provider.driver.can_decide());
         if let Some(model) = provider.cheapest(kind).filter(|_| has_room) {
             append(tx, name, &Entry { provider: provider.name.clone(), model: model.id.clone() }).await?;
         }

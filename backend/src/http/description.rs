@@ -39,6 +39,7 @@ fn complete(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenA
     description.components.get_or_insert_default().add_security_scheme("bearer", bearer);
     for (path, item) in &mut description.paths.paths {
         let (group, error) = match path.split('/').collect::<Vec<_>>()[1..] {
+            ["v1", "systemone"] => ("decide", "ErrorReply"),
             ["v1", ..] => ("OpenAI's protocol", "OpenAiError"),
             ["api", "v1", collection, ..] => (collection, "ErrorReply"),
             _ => ("monitoring", "ErrorReply"),

@@ -12,13 +12,13 @@ use utoipa::IntoParams;
 use crate::auth::Caller;
 use crate::db::Actor;
 use crate::error::{Error, Kind, Result};
-use crate::field::{self, excerpt};
+use crate::field::{self, strictly};
 
 /// Room for a message of 1 MiB with every character escaped.
-const MAX_BODY_BYTES: usize = 8 << 20;
+pub const MAX_BODY_BYTES: usize = 8 << 20;
 const MAX_LIMIT: usize = 200;
 
-/// A JSON object as a `T`. An unknown field is refused, since a mistyped one would be lost without a word.
+/// A JSON object as a `T`, with no unknown field.
 pub struct Body<T>(pub T);
 
 /// A JSON object of at most `LIMIT` bytes.
@@ -141,27 +141,5 @@ impl<S: Send + Sync> FromRequestParts<S> for Actor {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         Ok(Caller::from_request_parts(parts, state).await?.actor())
-    }
-}
-
-fn strictly<T: DeserializeOwned>(body: Value) -> Result<T> {
-    let mut unknown = None;
-    let mut note = |path: serde_ignored::Path<'_>| {
-        unknown.get_or_insert_with(|| field_name(&path));
-    };
-    let value = field::read("", serde_ignored::Deserializer::new(body, &mut note))?;
-    match unknown.map(|field| excerpt(field.trim_start_matches('.'), 64)) {
-        Some(field) => Err(Error::invalid(&field, format!("There is no field “{field}” here."))),
-        None => Ok(value),
-    }
-}
-
-fn field_name(path: &serde_ignored::Path<'_>) -> String {
-    use serde_ignored::Path;
-    match path {
-        Path::Root => String::new(),
-        Path::Seq { parent, index } => format!("{}[{index}]", field_name(parent)),
-        Path::Map { parent, key } => format!("{}.{key}", field_name(parent)),
-        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => field_name(parent),
     }
 }

@@ -20,6 +20,7 @@ pub enum Access {
     /// A page of the frontend: a stranger is sent to log in.
     Page,
     Endpoint(Scope),
+    Either(Scope, Scope),
     /// One's own keys and password: any login, and no key but an admin's.
     Account,
 }
@@ -32,6 +33,11 @@ impl Access {
             | ["api", "openapi.json" | "docs"] => Self::Open,
             ["metrics"] => Self::Endpoint(Scope::Metrics),
             ["api", "v1", "keys", ..] | ["api", "v1", "me", _, ..] => Self::Account,
+            ["mcp"] => Self::Either(Scope::Decide, Scope::Search),
+            ["v1", "models"] => Self::Either(Scope::Chat, Scope::Decide),
+            ["api", "v1", "decisions", "settings" | "model"] => Self::Endpoint(Scope::Admin),
+            ["api", "v1", "decide" | "decisions", ..] | ["v1", "systemone"] => Self::Endpoint(Scope::Decide),
+            ["api", "v1", "named-decisions", ..] if method.is_safe() => Self::Endpoint(Scope::Decide),
             ["api", "v1", "search" | "documents", ..] => Self::Endpoint(Scope::Search),
             ["api", "v1", "attachments" | "chats" | "choices" | "me" | "memories" | "runs" | "spend", ..]
             | ["api", "v1", "corrections" | "dispatch", ..]
@@ -48,6 +54,7 @@ impl Access {
             Self::Open => "no key".to_owned(),
             Self::Page => Self::Endpoint(Scope::Chat).needs(),
             Self::Endpoint(scope) => format!("the “{scope}” scope"),
+            Self::Either(one, other) => format!("the “{one}” or the “{other}” scope"),
             Self::Account => "a login, or the “admin” scope".to_owned(),
         }
     }
@@ -57,6 +64,7 @@ impl Access {
             Self::Open => true,
             Self::Page => caller.may(Scope::Chat),
             Self::Endpoint(scope) => caller.may(*scope),
+            Self::Either(one, other) => caller.may(*one) || caller.may(*other),
             Self::Account => caller.may_manage_account(),
         }
     }
@@ -65,10 +73,14 @@ impl Access {
 pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Result<Response> {
     let (access, headers) = (Access::to(request.method(), request.uri().path()), request.headers());
     let changes = !request.method().is_safe();
+    // MCP asks this of its servers, whatever key comes with the request.
+    if changes
+        && (access == Access::Open || request.uri().path() == "/mcp")
+        && is_from_own_page(&app, headers) == Some(false)
+    {
+        return Err(from_elsewhere());
+    }
     if access == Access::Open {
-        if changes && is_from_own_page(&app, headers) == Some(false) {
-            return Err(from_elsewhere());
-        }
         return Ok(next.run(request).await);
     }
     let caller = match (identify(&app, headers, changes).await?, &access) {
@@ -90,7 +102,10 @@ pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Re
 fn asks_a_model(path: &str) -> bool {
     match path.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["v1", "models", ..] => false,
-        ["v1", ..] | ["api", "v1", "chats", _, "messages"] | ["api", "v1", "search" | "dispatch"] => true,
+        ["v1", ..]
+        | ["api", "v1", "decide", _]
+        | ["api", "v1", "chats", _, "messages"]
+        | ["api", "v1", "search" | "dispatch"] => true,
         _ => false,
     }
 }

@@ -11,6 +11,7 @@ mod openai;
 mod pages;
 mod reference;
 mod reply;
+mod systemone;
 
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ type AppState = State<Shared>;
 pub fn router(app: Shared) -> Router {
     let (own, described) = api::endpoints().merge(monitoring::routes()).split_for_parts();
     let (calls, calls_described) = openai::endpoints().split_for_parts();
+    let (decisions, decisions_described) = systemone::endpoints().split_for_parts();
     let guarded = |router: Router<Shared>| {
         router
             .method_not_allowed_fallback(async || Error::new(Kind::WrongMethod, "This endpoint has no such method."))
@@ -40,16 +42,19 @@ pub fn router(app: Shared) -> Router {
             .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
     };
     let own = own
-        .merge(description::routes([described, calls_described]))
+        .merge(description::routes([described, calls_described, decisions_described]))
         .merge(pages::routes())
         .merge(assets::routes())
+        .route_service("/mcp", crate::mcp::service(app.clone()))
         .fallback(pages::shell);
-    let calls = guarded(calls.layer(RequestDecompressionLayer::new().pass_through_unaccepted(true)));
+    let [calls, decisions] = [calls, decisions]
+        .map(|router| guarded(router.layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))));
     // Compressing a debug build's frontend takes seconds.
     let compressible = DefaultPredicate::new().and(|_, _, headers: &HeaderMap, _: &Extensions| {
         !cfg!(debug_assertions) || headers.get(CONTENT_TYPE).is_none_or(|media_type| media_type != "application/wasm")
     });
     let site = (calls.layer(map_response(openai::reword_error)))
+        .merge(decisions)
         .merge(guarded(own).layer(CompressionLayer::new().compress_when(compressible)))
         .layer(map_response(headers::secure))
         .with_state(app.clone());

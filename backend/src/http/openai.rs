@@ -14,7 +14,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Choices, ModelKind};
+use waypost_api::{Choices, ModelKind, Scope};
 
 use super::extract::{Path, Raw};
 use super::{AppState, Shared};
@@ -22,14 +22,15 @@ use crate::app::App;
 use crate::auth::Caller;
 use crate::calls::{AGENT_PREFIX, Answer, Body};
 use crate::error::{Error, Kind, Result};
+use crate::gateway::ANY_DECISION_MODEL;
 use crate::protocol::reply;
 
-const MAX_BODY_BYTES: usize = 32 << 20;
+pub const MAX_BODY_BYTES: usize = 32 << 20;
 /// Beside everything that is not ASCII.
 const ESCAPED_IN_HEADERS: &AsciiSet = &CONTROLS.add(b'%');
 
 pub fn endpoints() -> OpenApiRouter<Shared> {
-    let unknown = "Under /v1 there are chat/completions, embeddings and models.";
+    let unknown = "Under /v1 there are chat/completions, embeddings, systemone and models.";
     OpenApiRouter::new()
         .routes(routes!(create_chat_completion))
         .routes(routes!(create_embeddings))
@@ -84,6 +85,16 @@ pub struct OpenAiError {
 struct OpenAiModels {
     object: &'static str,
     data: Vec<OpenAiModel>,
+    /// For TypeSafe's clients: what `/v1/systemone` takes as its `model`.
+    models: Vec<DecisionModel>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DecisionModel {
+    name: String,
+    description: String,
+    /// Those clients need one, and Waypost knows none.
+    release_date: &'static str,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -119,10 +130,20 @@ async fn create_embeddings(State(app): AppState, caller: Caller, Raw(body): Raw<
     app.calls.embed(&caller, body).await
 }
 
-/// List the routes and agents that have a model to try
+/// List the routes and agents that have a model to try, and the decision model
 #[utoipa::path(get, path = "/v1/models", responses((status = OK, body = OpenAiModels)))]
-async fn list_models(State(app): AppState) -> Result<Json<OpenAiModels>> {
-    Ok(Json(OpenAiModels { object: "list", data: models(&app).await? }))
+async fn list_models(State(app): AppState, caller: Caller) -> Result<Json<OpenAiModels>> {
+    let data = if caller.may(Scope::Chat) { models(&app).await? } else { Vec::new() };
+    let decider = app.gateway.decider().ok().filter(|_| caller.may(Scope::Decide));
+    let mut names: Vec<_> = decider.iter().flat_map(|decider| [ANY_DECISION_MODEL, &decider.model.id]).collect();
+    names.dedup();
+    let description = decider.as_ref().map(ToString::to_string).unwrap_or_default();
+    let model = |name: &str| DecisionModel {
+        name: name.to_owned(),
+        description: description.clone(),
+        release_date: "1970-01-01",
+    };
+    Ok(Json(OpenAiModels { object: "list", data, models: names.into_iter().map(model).collect() }))
 }
 
 /// Get one of those

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use waypost_api::{ErrorReply, Problem};
+use waypost_api::{ErrorReply, Problem, Undecided};
 
 use crate::error::{Error, Kind};
 
@@ -22,7 +22,7 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::NoAnswer => (StatusCode::BAD_GATEWAY, "no_answer"),
         Kind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
-        Kind::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        Kind::Unavailable | Kind::Undecided => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         Kind::KillSwitch => (StatusCode::SERVICE_UNAVAILABLE, "kill_switch"),
     }
 }
@@ -30,6 +30,9 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let (status, code) = status_and_code(self.kind);
+        if self.kind == Kind::Undecided {
+            return (status, Json(Undecided { error: self.message, retry: true })).into_response();
+        }
         let error = Problem { code: code.to_owned(), message: self.message.clone(), field: self.field.clone() };
         let mut response = (status, Json(ErrorReply { error })).into_response();
         if self.kind == Kind::Unauthorized {

@@ -1,7 +1,7 @@
 //! The price of one step, from its tokens.
 
 use rust_decimal::Decimal;
-use waypost_api::{Model, Step, Usd};
+use waypost_api::{Model, ModelKind, Step, Usd};
 
 /// Token counts as the provider reported them. No token is in two of them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -21,6 +21,19 @@ pub struct Prices {
     pub cache_write: Option<Usd>,
 }
 
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+            cache_read: self.cache_read.saturating_add(other.cache_read),
+            cache_write: self.cache_write.saturating_add(other.cache_write),
+        }
+    }
+}
+
 impl Usage {
     pub fn of(step: &Step) -> Option<Self> {
         let count = |tokens: Option<i64>| u32::try_from(tokens?).ok();
@@ -35,7 +48,7 @@ impl Usage {
 
 impl Prices {
     /// The prices of a request with this usage. A prompt that crosses a tier reprices all of it. A model without cache
-    /// prices has no cache discount: those tokens are input like any other.
+    /// prices has no cache discount: those tokens are input like any other. A decision's output is free unless it has a price.
     pub fn of(model: &Model, usage: Usage) -> Self {
         let prompt: u64 = [usage.input, usage.cache_read, usage.cache_write].map(u64::from).iter().sum();
         let crossed = model.tiers.iter().filter(|tier| prompt > tier.above_tokens.into());
@@ -43,7 +56,10 @@ impl Prices {
         let input = tier.input_usd_per_mtok.or(model.input_usd_per_mtok);
         Self {
             input,
-            output: tier.output_usd_per_mtok.or(model.output_usd_per_mtok),
+            output: tier
+                .output_usd_per_mtok
+                .or(model.output_usd_per_mtok)
+                .or((model.kind == ModelKind::Decision).then_some(Usd::ZERO)),
             cache_read: tier.cache_read_usd_per_mtok.or(model.cache_read_usd_per_mtok).or(input),
             cache_write: tier.cache_write_usd_per_mtok.or(model.cache_write_usd_per_mtok).or(input),
         }

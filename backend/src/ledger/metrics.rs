@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
-use waypost_api::{Purpose, Spend, Status};
+use waypost_api::{DecisionStatus, Purpose, Spend, Status};
 
 use super::Usage;
 use crate::error::{Error, Result};
@@ -18,6 +18,8 @@ pub struct Metrics {
     unpriced: GaugeVec,
     budget: GaugeVec,
     kill_switch: IntGauge,
+    undecided: IntGauge,
+    decision_model: GaugeVec,
     steps: IntCounterVec,
     tokens: IntCounterVec,
     step_tokens: HistogramVec,
@@ -53,6 +55,17 @@ impl Metrics {
                 &registry,
                 IntGauge::new("waypost_kill_switch_engaged", "1 while the kill switch is engaged."),
             )?,
+            undecided: register(
+                &registry,
+                IntGauge::new("waypost_decisions_unavailable", "1 if the decision model's last request failed."),
+            )?,
+            decision_model: register(
+                &registry,
+                GaugeVec::new(
+                    Opts::new("waypost_decision_model_info", "The version that last answered a decision."),
+                    &["version"],
+                ),
+            )?,
             steps: counter(
                 "waypost_steps_total",
                 "Requests to providers.",
@@ -85,7 +98,10 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, spend: &Spend, is_killed: bool) -> Result<String> {
+    pub fn render(&self, spend: &Spend, is_killed: bool, decisions: &DecisionStatus) -> Result<String> {
+        self.undecided.set(decisions.error.is_some().into());
+        self.decision_model.reset();
+        decisions.version.iter().for_each(|version| self.decision_model.with_label_values(&[version]).set(1.0));
         self.kill_switch.set(is_killed.into());
         for (label, window) in [("day", &spend.day), ("month", &spend.month)] {
             self.spend.with_label_values(&[label]).set(window.spend_usd.as_f64());

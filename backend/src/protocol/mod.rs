@@ -1,7 +1,10 @@
-//! OpenAI's protocol as Waypost serves it: requests as programs send them, and replies as they expect them. No IO.
+//! OpenAI's protocol and System One as Waypost serves them: requests as programs send them, and replies as they
+//! expect them. No IO.
 
 mod fields;
 mod messages;
+mod odds;
+mod questions;
 pub mod reply;
 mod translate;
 
@@ -12,6 +15,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::fields::Fields;
+pub use self::odds::Odds;
+pub use self::questions::{MAX_OPTIONS, Question, QuestionKind, Questions, text_of};
 use crate::error::{Error, Result};
 use crate::field;
 use crate::prompt::Prompt;

@@ -144,7 +144,7 @@ pub fn error(error: &Error) -> Value {
         Kind::OverCap => ("insufficient_quota", "insufficient_quota"),
         Kind::Internal => ("server_error", "internal"),
         Kind::NoAnswer => ("server_error", "no_answer"),
-        Kind::Unavailable => ("server_error", "unavailable"),
+        Kind::Unavailable | Kind::Undecided => ("server_error", "unavailable"),
         Kind::KillSwitch => ("server_error", "kill_switch"),
     };
     json!({"error": {"message": error.message, "type": kind, "param": error.field, "code": code}})

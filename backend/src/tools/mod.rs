@@ -17,6 +17,7 @@ use waypost_api::Reference;
 
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
+use crate::decisions::Decisions;
 use crate::field::excerpt;
 use crate::knowledge::Knowledge;
 use crate::secrets::{Secret, Secrets};
@@ -31,6 +32,7 @@ pub struct Tools {
     pool: PgPool,
     secrets: Secrets,
     knowledge: Knowledge,
+    decisions: Decisions,
     /// For addresses that an admin has given.
     http: Client,
     links: Arc<mcp::Links>,
@@ -46,9 +48,14 @@ struct Output {
 }
 
 impl Tools {
-    pub async fn open(pool: PgPool, secrets: Secrets, knowledge: Knowledge) -> anyhow::Result<Self> {
+    pub async fn open(
+        pool: PgPool,
+        secrets: Secrets,
+        knowledge: Knowledge,
+        decisions: Decisions,
+    ) -> anyhow::Result<Self> {
         let http = Client::builder().user_agent(USER_AGENT).redirect(reqwest::redirect::Policy::none()).build()?;
-        let tools = Self { pool, secrets, knowledge, http, links: Arc::default() };
+        let tools = Self { pool, secrets, knowledge, decisions, http, links: Arc::default() };
         tools.reload().await?;
         Ok(tools)
     }

@@ -1,14 +1,16 @@
 //! `search`, `read` and `list`.
 
 use serde::Deserialize;
-use waypost_api::Reference;
+use waypost_api::{Candidates, Part, Purpose, Ranking, Reference};
 
 use super::{Outcome, Output, Tools, cut, window};
 use crate::auth::Caller;
+use crate::decisions::{self, Occasion};
 use crate::error::Error;
 use crate::runs::Run;
 
 const HITS: usize = 6;
+const RERANKED_HITS: usize = 20;
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -26,9 +28,23 @@ pub struct Place {
 }
 
 impl Tools {
-    pub(super) async fn search_notes(&self, by: &Caller, run: &Run, Search { query, source }: Search) -> Outcome {
+    pub(super) async fn search_notes(
+        &self,
+        by: &Caller,
+        run: Option<&Run>,
+        Search { query, source }: Search,
+    ) -> Outcome {
         let source = source.map(|name| self.source(by, Some(name))).transpose()?;
-        let hits = self.knowledge.search(by, Some(run), &query, source.as_deref(), HITS).await.map_err(sentence)?;
+        let settings = self.decisions.settings().await.map_err(sentence)?;
+        let limit = if settings.rerank_search { RERANKED_HITS } else { HITS };
+        let mut hits = self.knowledge.search(by, run, &query, source.as_deref(), limit).await.map_err(sentence)?;
+        if settings.rerank_search && hits.len() > settings.search_hits {
+            let candidates = hits.iter().map(|hit| format!("{}\n{}", hit.path, hit.snippet).into()).collect();
+            match self.rerank(by, run, Candidates { query, candidates, top: Some(settings.search_hits) }).await {
+                Some(best) => hits = best.items.iter().map(|one| hits[one.index].clone()).collect(),
+                None => hits.truncate(HITS),
+            }
+        }
         let mut passages: Vec<_> = hits
             .iter()
             .map(|hit| {
@@ -40,6 +56,22 @@ impl Tools {
         passages.extend(self.knowledge.is_reading().then(|| "Some files are still being indexed.".to_owned()));
         let read = hits.iter().map(|hit| Reference::document(&hit.source, &hit.path, &hit.title).snippet());
         Ok(Output { text: passages.join("\n\n---\n\n"), read: read.collect() })
+    }
+
+    /// As steps of `run`, whose reader is told of a failure, or else in a run of its own.
+    async fn rerank(&self, by: &Caller, run: Option<&Run>, given: Candidates) -> Option<Ranking> {
+        let (purpose, name) = (Purpose::Rerank, "search");
+        let Some(run) = run else {
+            let run = self.decisions.start(by).await.ok()?;
+            let ranked = self.decisions.rank(Occasion { run: &run, by, purpose, name }, given).await;
+            return decisions::finish(run, ranked).await.outcome.ok();
+        };
+        match run.can_do_without(self.decisions.rank(Occasion { run, by, purpose, name }, given).await).ok()? {
+            Ok(ranking) => Some(ranking),
+            Err(why) => {
+                run.emit(vec![Part::Notice { text: format!("The hits were not reranked. {why}") }]).await.ok().and(None)
+            }
+        }
     }
 
     pub(super) async fn read_note(&self, by: &Caller, Place { source, path, offset }: Place) -> Outcome {

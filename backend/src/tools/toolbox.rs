@@ -69,6 +69,25 @@ impl Tools {
         }))
     }
 
+    /// For a caller outside any agent.
+    pub fn source_tools(&self, by: &Caller) -> Vec<Tool> {
+        let sources = self.knowledge.names_for(by);
+        let all = [BuiltInTool::Search, BuiltInTool::Read, BuiltInTool::List];
+        all.into_iter().filter(|_| !sources.is_empty()).map(|tool| definition(tool, &sources)).collect()
+    }
+
+    /// Gives its raw text.
+    pub async fn call_source_tool(&self, by: &Caller, name: &str, arguments: &Value) -> Result<String, String> {
+        let call = ToolCall { arguments: arguments.to_string(), ..ToolCall::default() };
+        let outcome = match BuiltInTool::from_word(name) {
+            Some(BuiltInTool::Search) => self.search_notes(by, None, read(&call)?).await,
+            Some(BuiltInTool::Read) => self.read_note(by, read(&call)?).await,
+            Some(BuiltInTool::List) => self.list_notes(by, read(&call)?).await,
+            _ => Err(format!("There is no tool “{}” here.", excerpt(name, 64))),
+        };
+        outcome.map(|output| output.text)
+    }
+
     /// Every tool that an agent's list may name.
     pub async fn choices(&self, admin: &Caller) -> Result<Vec<ToolChoice>> {
         let (settings, checks) = (self.settings().await?, self.checks().await?);
@@ -151,7 +170,7 @@ impl Toolbox<'_> {
         };
         let (tools, by) = (self.tools, self.wanted.by);
         match tool {
-            BuiltInTool::Search => tools.search_notes(by, run, read(call)?).await,
+            BuiltInTool::Search => tools.search_notes(by, Some(run), read(call)?).await,
             BuiltInTool::Read => tools.read_note(by, read(call)?).await,
             BuiltInTool::List => tools.list_notes(by, read(call)?).await,
             BuiltInTool::Status => arguments(call).map(|_| tools.report_status())?.await,

@@ -128,3 +128,49 @@ fn bash_completes_commands_and_their_values() {
         std::process::Command::new("bash").args(["-c", script, env!("CARGO_BIN_EXE_waypost")]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "model member\n");
 }
+
+#[tokio::test]
+async fn decide_tells_proceed_escalate_and_unavailable_apart() {
+    let server = Launch::new().start().await;
+    let (jev, (key, _)) = (server.add_decider().await, server.key(json!({"scopes": ["decide"]})).await);
+    let decide = async |arguments: &[&str], input: &str| {
+        end(start(&server, &key, &[&["decide"], arguments].concat()), input.as_bytes()).await
+    };
+    for (reply, code, printed, said) in [
+        (Reply::nouls([("command", 0.01)]), 0, "proceed\n", "reaches the threshold"),
+        (Reply::nouls([("command", 0.2)]), 6, "escalate\n", "below the threshold"),
+        (Reply::error(403, "Forbidden"), 3, "", "The decision model is unavailable"),
+    ] {
+        jev.then(reply);
+        let ended = decide(&["gate", "--", "rm", "--help"], "").await;
+        assert!((ended.0, ended.1.as_str()) == (code, printed) && ended.2.contains(said), "{ended:?}");
+    }
+    assert_eq!(jev.last_body()["state"], "rm --help");
+    let mut unread = start(&server, &key, &["decide", "gate", "ls"]);
+    drop(unread.stdout.take());
+    assert_eq!(end(unread, b"").await.0, 6);
+
+    assert_eq!(decide(&["choose", "-o", "pi: DNS", "-o", "nas:22"], "\u{feff}zpool status\r\n").await.1, "nas:22\n");
+    assert_has(
+        &jev.last_body(),
+        json!({"state": "zpool status", "questions": {"choose": {"criteria": {"pi": "DNS"}}}}),
+    );
+    jev.then(Reply::nouls([(0, 0.1), (1, 0.5), (2, 0.7)]));
+    assert_eq!(decide(&["rerank", "backup"], "one\r\n\r\ntwo\r\nthree").await.1, "three\ntwo\n");
+    assert!(
+        decide(&["ask"], r#"{"state": "", "questions": {"q": {"type": "noul", "instructions": "?"}}}"#)
+            .await
+            .1
+            .contains(r#""noul": 0.9"#)
+    );
+    assert_eq!([decide(&["ask"], "{").await.0, decide(&["triage"], "").await.0], [2, 2]);
+
+    let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "gate", "arguments": {"state": "ls"}}}"#;
+    let (code, replies, _) =
+        end(start(&server, "wp_revoked", &["mcp"]), format!("not JSON\n\n{call}\n").as_bytes()).await;
+    let replies: Value = replies.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    assert_has(
+        &json!([code, replies]),
+        json!([0, [{"error": {"code": -32700}}, {"id": 1, "result": {"isError": true}}]]),
+    );
+}

@@ -23,6 +23,15 @@ fn admitted(method: &str, path: &str) -> &'static [&'static str] {
     match path {
         "/healthz" | "/readyz" => &["nobody", "guessed", "member", "chat", "decide", "search", "metrics", "admin"],
         "/metrics" => &["metrics", "admin"],
+        "/mcp" => &["member", "decide", "search", "admin"],
+        "/v1/models" => &["member", "chat", "decide", "admin"],
+        _ if under(&["decisions/settings", "decisions/model"]) => &["admin"],
+        _ if under(&["decide/", "decisions"])
+            || path == "/v1/systemone"
+            || (under(&["named-decisions"]) && method == "GET") =>
+        {
+            &["member", "decide", "admin"]
+        }
         _ if under(&["keys", "me/"]) => &["member", "admin"],
         _ if under(&["search", "documents"]) => &["member", "search", "admin"],
         _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend", "corrections", "dispatch"])
@@ -48,7 +57,9 @@ async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
     for known in ["/api/v1/runs/{id}/events", "/api/v1/members", "/metrics", "/v1/embeddings"] {
         assert!(endpoints.iter().any(|(_, path)| path == known), "{known}");
     }
-    for (method, path) in endpoints {
+    let from_elsewhere = server.anonymous("POST", "/mcp").bearer_auth(TOKEN).header("origin", "http://elsewhere.test");
+    assert_eq!(Response::to(from_elsewhere).await.status, 403);
+    for (method, path) in endpoints.into_iter().chain([("POST".to_owned(), "/mcp".to_owned())]) {
         let target = path.replace(['{', '}'], "");
         let keyed = keys.iter().map(|(who, key)| (*who, server.anonymous(&method, &target).bearer_auth(key)));
         let others = [("nobody", server.anonymous(&method, &target)), ("member", member.request(&method, &target))];
@@ -80,6 +91,8 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     let memory = owner.send("POST", "memories", json!({"text": "private fact"})).await.ok();
     let attachment = Response::to(owner.request("POST", "/api/v1/attachments?name=a").body("private file")).await.ok();
     owner.turn(&chat, json!({"text": "private example", "correct_agent": "General"})).await;
+    let _jev = server.add_decider().await;
+    let decision = owner.send("POST", "decide/gate", json!({"state": "private command"})).await.ok();
     let corrections = owner.get("corrections").await.ok();
     let before = owner.get(&format!("chats/{chat}")).await.text;
 
@@ -89,6 +102,7 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     {
         let body = match path.rsplit('/').next().unwrap() {
             "messages" => json!({"text": "Hello"}),
+            "outcome" => json!({"outcome": "no"}),
             "version" => json!({"run_id": turn}),
             _ => json!({}),
         };
@@ -97,6 +111,7 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             Some("chats") => vec![chat.as_str()],
             Some("runs") => vec![turn.as_str(), call],
             Some("corrections") => vec![string(&corrections["items"][0]["id"])],
+            Some("decisions") => vec![string(&decision["id"])],
             Some("keys") => vec![key],
             Some("memories") => vec![string(&memory["id"])],
             Some("attachments") => vec![string(&attachment["id"])],

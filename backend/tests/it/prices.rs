@@ -117,9 +117,25 @@ async fn a_cost_that_the_provider_reports_wins() {
 async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
     let presets =
         Launch::new().with("GEMINI_API_KEY", "a-key").with("ZAI_API_KEY", " ").start().await.get("presets").await;
-    let ids = json!(["anthropic", "openai", "gemini", "bedrock", "glm", "openrouter", "ollama", "custom"]);
+    let ids = json!([
+        "anthropic",
+        "openai",
+        "gemini",
+        "bedrock",
+        "glm",
+        "openrouter",
+        "ollama",
+        "typesafe",
+        "vercel",
+        "openrouter-decisions",
+        "systemone",
+        "custom"
+    ]);
     assert_eq!(each(&presets["items"], "id"), ids);
-    assert_eq!(each(&presets["items"], "found"), json!([[], [], ["env:GEMINI_API_KEY"], [], [], [], [], []]));
+    assert_eq!(
+        each(&presets["items"], "found"),
+        json!([[], [], ["env:GEMINI_API_KEY"], [], [], [], [], [], [], [], [], []])
+    );
     for preset in presets["items"].as_array().unwrap().iter().filter(|preset| preset["models"] != json!([])) {
         assert!(each(&preset["models"], "id").as_array().unwrap().contains(&preset["validation_model"]));
         assert!(

@@ -103,7 +103,7 @@ async fn after_a_stop_every_call_in_the_history_has_a_result() {
 
     server.turn(&chat, "Well?").await;
     let history = &a.asked()[1]["messages"];
-    assert_eq!(each(history, "role"), json!(["system", "user", "assistant", "tool", "user"]));
+    assert_eq!(each(history, "role"), json!(["system", "user", "assistant", "tool", "assistant", "user"]));
     assert_eq!(history[3]["tool_call_id"], "c1");
 }
 

@@ -43,6 +43,9 @@ export class Provider {
   title = "A scripted title";
   /** What it replies as a classifier, or when asked for an agent. */
   judgment = "";
+  /** As a decision model: its probability of yes, or of the first option, and its name. */
+  yes = 0.9;
+  version = "kev-1";
   #waiting = [];
 
   async start() {
@@ -63,6 +66,16 @@ export class Provider {
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
+  #decide(questions) {
+    const answer = ({ type, criteria }) => {
+      if (type === "noul") return { type, noul: this.yes };
+      const [first, second] = Object.keys(criteria);
+      return { type, choice: first, probabilities: { [first]: this.yes, [second]: 1 - this.yes } };
+    };
+    const answers = Object.fromEntries(Object.entries(questions).map(([name, question]) => [name, answer(question)]));
+    return { model: this.version, usage: { input_tokens: 480, output_tokens: 60 }, answers };
+  }
+
   async #serve(request, response) {
     const send = (status, body) =>
       response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
@@ -74,6 +87,7 @@ export class Provider {
     if (request.url === "/v1/models") return send(200, { data: MODELS.map((id) => ({ id })) });
 
     const body = await json(request);
+    if (request.url === "/v1/systemone") return send(200, this.#decide(body.questions));
     if (!MODELS.includes(body.model)) return refuse(404, `The model ${body.model} does not exist`);
     if (body.model === this.forbidden) return refuse(403, "The key lacks the scope");
     const reply = new Reply(response);

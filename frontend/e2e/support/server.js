@@ -78,6 +78,11 @@ export class Server {
     execFileSync(psql, ["-h", `${this.folder}/socket`, "-p", "5432", "-U", "waypost", "-c", statements, "postgres"]);
   }
 
+  addDecider(provider) {
+    const models = [{ id: "kev", input_usd_per_mtok: 0.042 }];
+    return this.api("POST", "providers", { name: "Decider", driver: "systemone", base_url: provider.origin, models });
+  }
+
   addProvider(name, provider) {
     const models = [
       { id: "small", input_usd_per_mtok: 1, output_usd_per_mtok: 2 },

@@ -13,7 +13,7 @@ use leptos::task::spawn_local;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use waypost_api::{ErrorReply, MAX_FILE_BYTES, Page, Problem};
+use waypost_api::{ErrorReply, MAX_FILE_BYTES, Page, Problem, Undecided};
 
 pub use self::follow::follow;
 pub use self::work::Work;
@@ -139,6 +139,7 @@ async fn exchange(request: std::result::Result<Request, gloo_net::Error>) -> Res
     let body = response.text().await.map_err(|_| lose_connection())?;
     match response.status() {
         200..300 => Ok(body),
+        503 if let Ok(Undecided { error, .. }) = serde_json::from_str(&body) => Err(problem(None, error)),
         502..=504 if !body.contains(r#""code":"kill_switch""#) => Err(lose_connection()),
         status => {
             if status == 401 {

@@ -2,12 +2,13 @@
 
 mod budget;
 mod chats;
+mod decisions;
 mod foot;
 mod switch;
 
 use icondata_lu::{
-    LuActivity, LuBot, LuBrain, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuServer, LuSettings, LuSquarePen, LuWallet,
-    LuWifiOff, LuWrench,
+    LuActivity, LuBot, LuBrain, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuScale, LuServer, LuSettings, LuSquarePen,
+    LuWallet, LuWifiOff, LuWrench,
 };
 use leptos::ev;
 use leptos::prelude::*;
@@ -17,6 +18,7 @@ use waypost_api::{KillSwitch, Spend};
 
 use self::budget::BudgetBanner;
 use self::chats::ChatList;
+use self::decisions::DecisionBanner;
 use self::foot::Foot;
 use self::switch::KillBanner;
 use crate::api;
@@ -69,6 +71,7 @@ pub fn Frame(children: Children) -> impl IntoView {
     let for_all = [
         ("/knowledge", "Knowledge", LuLibrary),
         ("/memory", "Memory", LuBrain),
+        ("/decisions", "Decisions", LuScale),
         ("/runs", "Runs", LuActivity),
         ("/spend", "Spend", LuWallet),
         ("/settings", "Settings", LuSettings),
@@ -121,6 +124,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                 </Show>
                 <KillBanner switch />
                 <BudgetBanner spend />
+                {browser::is_admin().then(DecisionBanner)}
                 {children()}
             </main>
             <Questions />

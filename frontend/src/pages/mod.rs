@@ -2,6 +2,7 @@
 
 mod agents;
 mod chat;
+mod decisions;
 mod knowledge;
 mod memory;
 mod providers;
@@ -12,13 +13,14 @@ mod settings;
 mod spend;
 mod tools;
 
-use icondata_lu::{LuLock, LuPlus, LuSignpost};
+use icondata_lu::{LuLock, LuPencil, LuPlus, LuSignpost, LuTrash2};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
 use waypost_api::{Model, ModelKind, Usd};
 
 pub use self::agents::AgentsPage;
 pub use self::chat::{COMPOSER, ChatPage, NewChatPage};
+pub use self::decisions::DecisionsPage;
 pub use self::knowledge::{DocumentPage, KnowledgePage};
 pub use self::memory::MemoryPage;
 pub use self::providers::ProvidersPage;
@@ -28,8 +30,9 @@ pub use self::secrets::SecretsPage;
 pub use self::settings::SettingsPage;
 pub use self::spend::SpendPage;
 pub use self::tools::ToolsPage;
-use crate::browser::{href, is_admin};
-use crate::components::{Empty, Icon, set_title};
+use crate::api;
+use crate::browser::{href, is_admin, path_of};
+use crate::components::{Empty, Icon, IconButton, Question, set_title};
 
 #[component]
 pub fn NotFound() -> impl IntoView {
@@ -136,6 +139,26 @@ fn missing(name: &str) -> impl IntoView + use<> {
             {format!("Nothing here is named “{name}”.")}
         </p>
     }
+}
+
+/// `page` is where its dialog opens, `collection` the API's, and `consequence` what deleting does.
+fn edit_and_delete(page: &str, collection: &str, name: &str, consequence: impl Fn() -> String + 'static) -> AnyView {
+    let (edit, title, path) = (format!("Edit {name}"), format!("Delete {name}?"), path_of(collection, name));
+    let delete = move |_| Question::new(&title, consequence()).ask_to("Delete", &path);
+    view! {
+        <a class="icon-button" href=href(&path_of(page, name)) aria-label=edit.clone() title=edit>
+            <Icon icon=LuPencil />
+        </a>
+        <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
+    }
+    .into_any()
+}
+
+/// From a form's field, which `name` is in the API. A decimal comma will do.
+fn typed_number(name: &str, typed: RwSignal<String>) -> api::Result<serde_json::Value> {
+    let number = typed.get_untracked().trim().replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
+    let number = number.ok_or_else(|| api::problem(Some(name), "Give a number, like 10 or 0.5."))?;
+    Ok(if number.fract() == 0.0 { (number as i64).into() } else { number.into() })
 }
 
 /// Names in a sentence.

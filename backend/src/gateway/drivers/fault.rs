@@ -208,7 +208,8 @@ impl Fault {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         // A failed response comes whole, with the request's own instructions in it.
         let json = json.pointer("/response/error").unwrap_or(&json);
-        let places = ["/error/message", "/0/error/message", "/error", "/message", "/Message", "/detail"];
+        let places =
+            ["/error/message", "/0/error/message", "/error", "/message", "/Message", "/detail", "/detail/message"];
         let message = places.iter().find_map(|place| json.pointer(place)?.as_str());
         // A proxy's error page says nothing that its status does not.
         let plain = if body.trim_start().starts_with('<') { "" } else { body };

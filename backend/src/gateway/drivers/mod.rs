@@ -9,11 +9,13 @@ mod content;
 mod embeddings;
 mod fault;
 mod list;
+mod logprobs;
 mod openai;
 mod openaicompat;
 mod opened;
 mod reply;
 mod responses;
+mod systemone;
 #[cfg(test)]
 mod tests;
 mod think;
@@ -29,6 +31,7 @@ use waypost_api::{Driver, Entry, Finish, Model, ModelKind, Provider, Quirks};
 pub use self::bedrock::region;
 use self::content::Decoder;
 pub use self::fault::{Cause, Fault};
+pub use self::logprobs::MAX_LETTERS;
 use self::openaicompat::Passage;
 pub use self::opened::{Broken, NotOpened, Opened, Report};
 use self::opened::{Form, within};
@@ -90,6 +93,7 @@ impl Drivers {
         let passes = target.provider.driver == Driver::OpenaiCompat;
         let deadline = match request {
             _ if step.is_probe() => self.interactive_deadline(),
+            Request::Questions(..) => self.deadlines.decision,
             _ if request.is_awaited() => first_content.min(QUERY_DEADLINE),
             Request::Chat(chat) if passes && !chat.stream => whole_reply,
             _ => first_content,
@@ -101,6 +105,14 @@ impl Drivers {
                 }
                 Request::Texts(texts) => {
                     report.vectors = embeddings::vectors(&self.http, target, model, texts.texts, report).await?;
+                    Form::Taken
+                }
+                Request::Questions(state, [only]) if passes => {
+                    report.odds = vec![logprobs::ask(&self.http, target, model, (state, only), report).await?];
+                    Form::Taken
+                }
+                Request::Questions(state, all) => {
+                    report.odds = systemone::ask(&self.http, target, model, (state, all), report).await?;
                     Form::Taken
                 }
                 Request::Chat(chat) if passes => self.pass_on(target, step, chat, report).await?,
@@ -166,6 +178,7 @@ impl Drivers {
                 Some(openai::endpoint(&self.http, target, Method::GET, "models"))
             }
             Driver::Anthropic => Some(anthropic::endpoint(&self.http, target, Method::GET, "v1/models?limit=1000")),
+            Driver::SystemOne => Some(openai::endpoint(&self.http, target, Method::GET, "v1/models")),
             Driver::Bedrock => None,
         }
     }
@@ -178,6 +191,7 @@ impl Drivers {
             }
             Driver::Anthropic => anthropic::endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body),
             Driver::Bedrock => bedrock::request(&self.http, target, model, &body)?,
+            Driver::SystemOne => return Err(Fault::new(Cause::Unsupported)),
         };
         drop(body);
         wire::send(request, target).await
@@ -194,6 +208,7 @@ fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         Driver::OpenaiResponses => responses::body(target, model, prompt),
         Driver::Anthropic => anthropic::body(target, model, prompt),
         Driver::Bedrock => bedrock::body(target, model, prompt),
+        Driver::SystemOne => Value::Null,
     }
 }
 
@@ -204,6 +219,7 @@ pub fn untranslatable(driver: Driver, prompt: &Prompt) -> Option<&str> {
         Driver::OpenaiResponses => responses::untranslatable(prompt),
         Driver::Anthropic => anthropic::untranslatable(prompt),
         Driver::Bedrock => bedrock::untranslatable(prompt),
+        Driver::SystemOne => Some("messages"),
     };
     own.or(prompt.options.others.keys().next().map(String::as_str))
 }
@@ -220,6 +236,7 @@ async fn read(accepted: Accepted, target: &Target<'_>) -> Result<Reply, Fault> {
         Driver::OpenaiResponses => (wire::sse, Box::new(responses::Events)),
         Driver::Anthropic => (wire::sse, Box::<anthropic::Events>::default()),
         Driver::Bedrock => (bedrock::events, Box::<bedrock::Events>::default()),
+        Driver::SystemOne => return Err(Fault::new(Cause::Unsupported)),
     };
     Ok(Reply::new(accepted.events(framing).await?, decoder, target.keys.clone()))
 }

@@ -53,7 +53,7 @@ fn usage(usage: &Value) -> Option<Usage> {
 }
 
 /// With a key of one's own behind OpenRouter, `cost` is only its fee, and the vendor bills the rest.
-fn cost(usage: &Value) -> Option<Usd> {
+pub fn cost(usage: &Value) -> Option<Usd> {
     let amount =
         |value: &Value| Usd::deserialize(value).ok().filter(|usd| (0.0..MAX_REPORTED_COST).contains(&usd.as_f64()));
     let upstream =

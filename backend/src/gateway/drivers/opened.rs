@@ -28,6 +28,8 @@ pub struct Report {
     pub output_bytes: usize,
     /// For [`Request::Texts`].
     pub vectors: Vec<Vec<f32>>,
+    /// For [`Request::Questions`].
+    pub odds: Vec<crate::protocol::Odds>,
     /// The text of an aside.
     pub said: String,
 }

@@ -34,9 +34,12 @@ fn frame(headers: [(&'static str, &str); 2], payload: &Value) -> Vec<u8> {
     bytes
 }
 
+const STREAMING: &[Driver] = &[Driver::OpenaiCompat, Driver::OpenaiResponses, Driver::Anthropic, Driver::Bedrock];
+
 /// Reasoning signed with `sealed`, text, a tool call and [`USAGE`].
 fn stream(driver: Driver) -> Vec<u8> {
     match driver {
+        Driver::SystemOne => unreachable!("it streams nothing"),
         Driver::OpenaiCompat => sse(json!([
             {"choices": [{"delta": {"role": "assistant", "reasoning": "hm", "reasoning_details": [{"data": "sealed"}]}}]},
             {"choices": [{"delta": {"content": "ñ"}}]},
@@ -113,7 +116,7 @@ async fn decode(driver: Driver, pieces: Vec<&[u8]>) -> (Parts, Report, Option<Fa
 
 #[tokio::test]
 async fn every_stream_reads_the_same_split_at_any_byte() {
-    for &driver in Driver::ALL {
+    for &driver in STREAMING {
         let bytes = stream(driver);
         let (whole, ..) = decode(driver, vec![&bytes]).await;
         let call = ToolCall { id: "c1".into(), name: "read".into(), arguments: r#"{"é":1}"#.into(), signature: None };
@@ -136,7 +139,7 @@ async fn every_stream_reads_the_same_split_at_any_byte() {
 
 #[tokio::test]
 async fn a_stream_cut_at_any_byte_is_never_taken_for_whole_or_half_priced() {
-    for &driver in Driver::ALL {
+    for &driver in STREAMING {
         let bytes = stream(driver);
         for at in 0..bytes.len() {
             let (parts, report, fault) = decode(driver, vec![&bytes[..at]]).await;
@@ -253,7 +256,7 @@ async fn a_tool_loop_goes_back_to_its_origin_in_that_protocol_s_own_form() {
 
 #[tokio::test]
 async fn a_history_from_any_driver_continues_on_any_other_without_its_signatures() {
-    for (&from, &to) in Driver::ALL.iter().flat_map(|from| Driver::ALL.iter().map(move |to| (from, to))) {
+    for (&from, &to) in STREAMING.iter().flat_map(|from| STREAMING.iter().map(move |to| (from, to))) {
         let sent = request(to, &tool_loop(from).await).to_string();
         assert!(["Look", "AAAA", "ñ🦉", "found"].iter().all(|kept| sent.contains(kept)), "{from} to {to}: {sent}");
         assert_eq!(

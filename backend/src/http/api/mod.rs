@@ -3,6 +3,7 @@
 mod agents;
 mod audit;
 mod chats;
+mod decisions;
 mod keys;
 mod knowledge;
 mod me;
@@ -36,6 +37,7 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
         .merge(agents::routes())
         .merge(audit::routes())
         .merge(chats::routes())
+        .merge(decisions::routes())
         .merge(keys::routes())
         .merge(knowledge::routes())
         .merge(me::routes())

@@ -38,6 +38,13 @@ impl Response {
         assert_says(&error["message"], words);
     }
 
+    #[track_caller]
+    pub fn undecided(&self, words: &str) {
+        let body: Value = serde_json::from_str(&self.text).unwrap();
+        assert_eq!((self.status, &body["retry"]), (503, &json!(true)), "{body}");
+        assert_says(&body["error"], words);
+    }
+
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod client;
+mod decider;
 mod people;
 mod protocols;
 mod provider;

@@ -137,6 +137,7 @@ impl Provider {
             .route("/v1/embeddings", post(answer))
             .route("/v1/chat/completions", post(answer))
             .route("/v1/responses", post(answer))
+            .route("/v1/systemone", post(answer))
             .route("/v1/messages", post(answer))
             .route("/model/{id}/converse-stream", post(answer))
             .route("/v1/prices.json", get(answer))
@@ -216,6 +217,7 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, uri: Uri, headers: Hea
     let reply = match script.replies.pop_front() {
         Some(reply) => reply,
         None if script.key.as_ref().is_some_and(|key| key != sent) => Reply::error(401, &format!("Not known: {sent}")),
+        None if uri.path().ends_with("systemone") => super::decider::decides_all(&request),
         None if model.as_str().is_some_and(|id| !MODELS.contains(&id)) => Reply::error(404, "The model does not exist"),
         None if uri.path().ends_with("completions") && request["stream"] != true => {
             Reply::completion(json!({"content": "Hi"}), "stop")

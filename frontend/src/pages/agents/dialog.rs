@@ -99,7 +99,9 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         [(String::new(), "None: no triage".to_owned())].into_iter().chain(options.clone()).collect();
     let simple_hint = move || match can_classify || simple.read().is_empty() {
         true => "Answers, without tools, the messages that the classifier judges simple.",
-        false => "The route “classify” has no model, so every message will go to the main route. Add one under Routes.",
+        false => {
+            "The route “classify” has no model. Unless the decision model triages, every message goes to the main route."
+        }
     };
     view! {
         <FormDialog

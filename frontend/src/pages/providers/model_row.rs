@@ -84,7 +84,7 @@ pub fn ModelRow(id: String, row: RwSignal<Row>, checks: RwSignal<Vec<ModelCheck>
         let set = move |chosen: String| *field(&mut row.write().model) = chosen.parse().ok();
         view! { <label>{name}<Select label=of(name) options value set /></label> }
     };
-    let kinds = [ModelKind::Chat, ModelKind::Embedding].map(|kind| (kind.to_string(), kind.to_string())).to_vec();
+    let kinds = ModelKind::ALL.iter().map(|kind| (kind.to_string(), kind.to_string())).collect::<Vec<_>>();
     let check = move || {
         checks.read().iter().find(|check| ticked.get() && check.id == *id.read_value()).cloned().map(check_marks)
     };

@@ -72,7 +72,7 @@ fn is_of_use(route: &Route, providers: &[Provider]) -> bool {
     let has_models = |kind: ModelKind| providers.iter().any(|provider| provider.cheapest(kind).is_some());
     match route.name.as_str() {
         _ if !route.system || !route.chain.is_empty() => true,
-        CLASSIFY_ROUTE | DECIDE_ROUTE => false,
+        DECIDE_ROUTE => false,
         _ => has_models(route.kind),
     }
 }
@@ -87,8 +87,10 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
     };
     let about = match name.as_str() {
         DEFAULT_ROUTE => Some("Answers chats, unless an agent names another route."),
-        SUMMARIZE_ROUTE => Some("Writes the titles of chats."),
+        SUMMARIZE_ROUTE => Some("Writes titles, summaries and memories."),
         EMBEDDING_ROUTE => Some("Holds the embedding model."),
+        CLASSIFY_ROUTE => Some("Judges whether a message is simple, and chooses the agent for Auto."),
+        DECIDE_ROUTE => Some("Holds the one decision model. It never fails over."),
         _ => None,
     };
     let own_actions = (!system).then(|| {

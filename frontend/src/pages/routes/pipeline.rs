@@ -2,7 +2,7 @@
 
 use icondata_lu::LuPlus;
 use leptos::prelude::*;
-use waypost_api::{Entry, ModelKind, Provider, Route};
+use waypost_api::{DECIDE_ROUTE, Entry, ModelKind, Provider, Route};
 
 use super::card::Card;
 use super::editor::Editor;
@@ -24,6 +24,7 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
         }
     };
     let undo = move |_| before.get_untracked().into_iter().for_each(|old| editor.change(|chain| *chain = old));
+    let decides = route.read_untracked().name == DECIDE_ROUTE;
     let choices = Signal::derive(move || {
         let mut choices = Vec::new();
         for provider in providers.read().iter() {
@@ -37,7 +38,7 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
         choices
     });
     view! {
-        <Show when=move || route.read().kind == ModelKind::Chat>
+        <Show when=move || route.read().kind == ModelKind::Chat && !decides>
             <StrategyBar editor />
         </Show>
         <ol class="pipeline" node_ref=editor.list>
@@ -47,10 +48,15 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
                 children=move |entry| view! { <Card entry editor providers /> }
             />
             <li class="add">
-                <Picker label="Add a model" choices pick=move |entry| editor.change(|chain| chain.push(entry))>
-                    <Icon icon=LuPlus />
-                    "Add a model"
-                </Picker>
+                <Show
+                    when=move || !decides
+                    fallback=|| view! { <a href=crate::browser::href("/decisions")>"Choose another model"</a> }
+                >
+                    <Picker label="Add a model" choices pick=move |entry| editor.change(|chain| chain.push(entry))>
+                        <Icon icon=LuPlus />
+                        "Add a model"
+                    </Picker>
+                </Show>
             </li>
         </ol>
         <FormProblem work />

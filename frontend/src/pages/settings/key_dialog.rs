@@ -10,8 +10,9 @@ use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
 
-const OFFERED: [(Scope, &str); 4] = [
+const OFFERED: [(Scope, &str); 5] = [
     (Scope::Chat, "Call /v1, and use your chats and runs"),
+    (Scope::Decide, "Ask for decisions, also over MCP"),
     (Scope::Search, "Search and read your sources"),
     (Scope::Metrics, "Scrape /metrics"),
     (Scope::Admin, "Do everything"),
@@ -95,9 +96,11 @@ pub fn KeyDialog(
         }
     };
     let shown_once = move |key: String| {
-        let (place, language, code) = match scopes.read_untracked().contains(&Scope::Metrics) {
-            true => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
-            false => ("With OpenAI's Python package:", "python", client_example(&key)),
+        let has = |scope| scopes.read_untracked().contains(&scope);
+        let (place, language, code) = match (has(Scope::Metrics), has(Scope::Chat) || has(Scope::Admin)) {
+            (true, _) => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
+            (false, true) => ("With OpenAI's Python package:", "python", client_example(&key)),
+            (false, false) => ("For an MCP client, such as a coding agent:", "json", mcp_configuration(&key)),
         };
         view! {
             <div class="body">
@@ -125,6 +128,14 @@ pub fn KeyDialog(
             </form>
         </Dialog>
     }
+}
+
+fn mcp_configuration(key: &str) -> String {
+    let headers = serde_json::json!({"Authorization": format!("Bearer {key}")});
+    format!(
+        "{:#}",
+        serde_json::json!({"mcpServers": {"waypost": {"type": "http", "url": browser::address("/mcp"), "headers": headers}}})
+    )
 }
 
 pub fn client_example(key: &str) -> String {

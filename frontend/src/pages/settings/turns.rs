@@ -2,11 +2,12 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use serde_json::{Map, Value};
+use serde_json::Map;
 use waypost_api::TurnSettings;
 
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Submit, TextField, loaded};
+use crate::pages::typed_number;
 
 const NAMES: [&str; 4] = ["awake_seconds", "classify_seconds", "endless_turns", "endless_hours"];
 
@@ -22,11 +23,7 @@ fn form(saved: Memo<TurnSettings>) -> impl IntoView {
     let (work, is_saved) = (Work::default(), RwSignal::new(false));
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let number =
-            |(name, typed): (&str, RwSignal<String>)| match typed.get_untracked().trim().replace(',', ".").parse() {
-                Ok(number @ Value::Number(_)) => Ok((name.to_owned(), number)),
-                _ => Err(api::problem(Some(name), "Give a number, like 10 or 0.5.")),
-            };
+        let number = |(name, typed): (&str, _)| Ok((name.to_owned(), typed_number(name, typed)?));
         let fields: api::Result<Map<_, _>> = NAMES.into_iter().zip(typed).map(number).collect();
         work.run(async move { api::patch("/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) });
     };

@@ -4,11 +4,10 @@ use icondata_lu::LuHeartPulse;
 use leptos::prelude::*;
 use waypost_api::{Check, CheckKind, Reading};
 
-use super::edit_and_delete;
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
 use crate::components::{Empty, FormDialog, KeyField, KeyForm, Segments, TextField, each, loaded};
-use crate::pages::{AddLink, addressed_dialog};
+use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
 
 const KINDS: [(CheckKind, &str); 5] = [
     (CheckKind::Http, "HTTP"),
@@ -38,7 +37,7 @@ pub fn CheckCard() -> impl IntoView {
                     }}
                 </div>
                 <div class="actions">
-                    {edit_and_delete("checks", "checks", &name, || "Agents will no longer see it.".to_owned())}
+                    {edit_and_delete("tools/checks", "checks", &name, || "Agents will no longer see it.".to_owned())}
                 </div>
             </li>
         }

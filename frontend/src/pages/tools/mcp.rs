@@ -5,12 +5,12 @@ use leptos::prelude::*;
 use serde_json::json;
 use waypost_api::{Agent, McpServer};
 
+use super::listed_by;
 use super::mcp_dialog::{ServerDialog, command_line};
-use super::{edit_and_delete, listed_by};
 use crate::api::{self, Work};
 use crate::browser::path_of;
 use crate::components::{Empty, FormProblem, Switch, each, loaded};
-use crate::pages::{AddLink, addressed_dialog};
+use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
 
 #[component]
 pub fn ServerCard() -> impl IntoView {
@@ -44,7 +44,7 @@ pub fn ServerCard() -> impl IntoView {
                             on=Signal::derive(move || server.read().settings.enabled)
                             set=enable
                         />
-                        {edit_and_delete("mcp", "mcp-servers", &name, consequence)}
+                        {edit_and_delete("tools/mcp", "mcp-servers", &name, consequence)}
                     </div>
                 </li>
             }

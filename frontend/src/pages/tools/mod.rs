@@ -7,12 +7,10 @@ mod skills;
 mod variables;
 mod web;
 
-use icondata_lu::{LuPencil, LuTrash2};
 use leptos::prelude::*;
 
 use super::tabs;
-use crate::browser::{href, path_of};
-use crate::components::{Icon, IconButton, Page, Question};
+use crate::components::Page;
 
 #[component]
 pub fn ToolsPage() -> impl IntoView {
@@ -29,19 +27,6 @@ pub fn ToolsPage() -> impl IntoView {
             )}
         </Page>
     }
-}
-
-/// `collection` is the API's, and `consequence` what deleting does.
-fn edit_and_delete(tab: &str, collection: &str, name: &str, consequence: impl Fn() -> String + 'static) -> AnyView {
-    let (edit, title, path) = (format!("Edit {name}"), format!("Delete {name}?"), path_of(collection, name));
-    let delete = move |_| Question::new(&title, consequence()).ask_to("Delete", &path);
-    view! {
-        <a class="icon-button" href=href(&path_of(&format!("tools/{tab}"), name)) aria-label=edit.clone() title=edit>
-            <Icon icon=LuPencil />
-        </a>
-        <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
-    }
-    .into_any()
 }
 
 fn listed_by(agents: Vec<String>) -> String {

@@ -7,13 +7,13 @@ use leptos::prelude::*;
 use waypost_api::{Agent, ImportedSkill, SKILL_FILE, Skill};
 use web_sys::File;
 
-use super::{edit_and_delete, listed_by};
+use super::listed_by;
 use crate::api::{self, Work};
 use crate::browser::{self, counted, path_of};
 use crate::components::{
     Check, Empty, FileButton, FormDialog, FormProblem, IconButton, Takes, TextField, UsedBy, each, loaded, path_of_file,
 };
-use crate::pages::{AddLink, addressed_dialog, quoted};
+use crate::pages::{AddLink, addressed_dialog, edit_and_delete, quoted};
 
 #[component]
 pub fn SkillCard() -> impl IntoView {
@@ -55,7 +55,7 @@ pub fn SkillCard() -> impl IntoView {
                         <UsedBy collection="agents" names=agents />
                     </div>
                     <div class="actions">
-                        {edit_and_delete("skills", "skills", &name, move || listed_by(agents.get_untracked()))}
+                        {edit_and_delete("tools/skills", "skills", &name, move || listed_by(agents.get_untracked()))}
                     </div>
                 </li>
             }

@@ -1,0 +1,104 @@
+//! The decision model: which it is, whether it answers, and as which version.
+
+use icondata_lu::{LuChevronDown, LuCircleAlert};
+use leptos::prelude::*;
+use waypost_api::{DecisionStatus, Driver, Entry, ModelKind, Provider};
+
+use crate::api::{self, Work};
+use crate::browser::{self, href};
+use crate::components::{Choice, FormProblem, Icon, Picker, loaded};
+use crate::pages::price_text;
+
+#[component]
+pub fn ModelCard() -> impl IntoView {
+    let status = api::resource(|| api::get::<DecisionStatus>("/decisions/status"));
+    api::keep_fresh(move || status.refetch());
+    view! {
+        <section class="card" aria-label="The decision model">
+            {loaded(status, content)}
+        </section>
+    }
+}
+
+fn content(status: Memo<DecisionStatus>) -> impl IntoView {
+    let work = Work::default();
+    let about = move || {
+        let DecisionStatus { entry, calibrated, error, version, version_since, previous_version, .. } = status.get();
+        let Some(Entry { provider, model }) = entry else {
+            let next = match browser::is_admin() {
+                true => view! {
+                    <a href=href("/providers?new")>"Add a provider"</a>
+                    " with a decision model, such as TypeSafe, or choose a chat model that gives logprobs."
+                }
+                .into_any(),
+                false => "An admin has to choose one first.".into_any(),
+            };
+            return view! {
+                <h2>"No decision model yet"</h2>
+                <p class="muted">{next}</p>
+            }
+            .into_any();
+        };
+        let before = previous_version.map(|old| format!(" Before that it was {old}.")).unwrap_or_default();
+        let version = version.zip(version_since).map(|(version, since)| {
+            format!("Has answered as {version} since {}.{before}", browser::day_and_time(since))
+        });
+        view! {
+            <h2 class="wrap">
+                {format!("{model} via {provider}")}
+                {(!calibrated).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
+                {error.map(|_| view! { <span class="badge bad">"unavailable"</span> })}
+            </h2>
+            <p class="muted">{version.unwrap_or("It has made no decision yet.".to_owned())}</p>
+        }
+        .into_any()
+    };
+    let error = move || {
+        let error = status.get().error?;
+        Some(view! {
+            <div class="notice bad">
+                <Icon icon=LuCircleAlert />
+                <p>{error}</p>
+            </div>
+        })
+    };
+    view! {
+        <header>
+            <div>{about}</div>
+            {browser::is_admin().then(|| chooser(status, work))}
+        </header>
+        <FormProblem work />
+        {error}
+    }
+}
+
+fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
+    let providers = api::resource(|| api::list::<Provider>("/providers"));
+    let choices = Signal::derive(move || {
+        let mut choices = Vec::new();
+        for (driver, group) in
+            [(Driver::SystemOne, "Decision models"), (Driver::OpenaiCompat, "Chat models, by logprobs: not calibrated")]
+        {
+            let all = providers.get().and_then(Result::ok).unwrap_or_default();
+            for provider in all.iter().filter(|provider| provider.enabled && provider.driver == driver) {
+                for model in provider.models.iter().filter(|model| model.kind != ModelKind::Embedding) {
+                    let value = Entry { provider: provider.name.clone(), model: model.id.clone() };
+                    let (label, chosen) =
+                        (format!("{} via {}", model.id, provider.name), status.read().entry.as_ref() == Some(&value));
+                    choices.push(Choice { value, group: group.to_owned(), label, detail: price_text(model), chosen });
+                }
+            }
+        }
+        choices
+    });
+    let pick = move |entry: Entry| work.run(async move { api::put("/decisions/model", &entry).await });
+    view! {
+        <div class="from-right">
+            <Picker label="The decision model" choices pick>
+                <span class:working=work
+                    .busy>{move || if work.busy.get() { "Testing it" } else { "Choose the model" }}</span>
+                <Icon icon=LuChevronDown />
+            </Picker>
+        </div>
+    }
+}

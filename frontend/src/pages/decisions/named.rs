@@ -1,0 +1,153 @@
+//! The named decisions, and the dialog that adds or changes one.
+
+use leptos::prelude::*;
+use waypost_api::{DecisionOption, NO, NamedDecision, Risk, YES};
+
+use super::typed_options;
+use crate::api::{self, Work};
+use crate::browser::{self, path_of};
+use crate::components::{FieldProblem, FormDialog, Segments, Select, TextField, each, loaded};
+use crate::pages::{AddLink, addressed_dialog, edit_and_delete, typed_number};
+
+#[component]
+pub fn NamedCard() -> impl IntoView {
+    let row = |decision: Memo<NamedDecision>| {
+        let name = decision.get().name;
+        let rule = move || {
+            let NamedDecision { go_ahead, risk, threshold, .. } = decision.get();
+            let kind = go_ahead.map_or("A choice".to_owned(), |answer| format!("A gate that goes ahead on “{answer}”"));
+            format!("{kind} · {risk}{}", threshold.map(|own| format!(" · threshold {own}")).unwrap_or_default())
+        };
+        view! {
+            <li>
+                <div>
+                    <p class="row wrap">
+                        <strong>{name.clone()}</strong>
+                        <span class="hint">{rule}</span>
+                    </p>
+                    <p class="muted">{move || decision.get().description}</p>
+                </div>
+                <div class="actions">
+                    {edit_and_delete(
+                        "decisions/named",
+                        "named-decisions",
+                        &name,
+                        || "Callers that name it will get an error.".to_owned(),
+                    )}
+                </div>
+            </li>
+        }
+    };
+    let list = move |all: Memo<Vec<NamedDecision>>| {
+        let find = move |name: &str| all.get().into_iter().find(|one| one.name == name);
+        view! {
+            {addressed_dialog(find, |saved| view! { <NamedDialog saved /> })}
+            <ul class="rows">{each(move || all.get(), |one| one.name.clone(), row)}</ul>
+        }
+    };
+    view! {
+        <section class="card">
+            <header>
+                <p class="muted">
+                    "Questions that callers use by name, so that their wording and thresholds are kept in one place."
+                </p>
+                <AddLink path="/decisions/named?new">"Add a decision"</AddLink>
+            </header>
+            {loaded(api::resource(|| api::list("/named-decisions")), list)}
+        </section>
+    }
+}
+
+#[component]
+fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
+    let title = saved.as_ref().map_or("Add a decision".to_owned(), |saved| format!("Edit {}", saved.name));
+    let start = saved.clone().unwrap_or_default();
+    let line = |DecisionOption { name, description }: &DecisionOption| match description.is_empty() {
+        true => format!("{name}\n"),
+        false => format!("{name}: {description}\n"),
+    };
+    let written: String = start.options.iter().map(line).collect();
+    let threshold = start.threshold.map(|own| own.to_string()).unwrap_or_default();
+    let [name, description, question, lines, go_ahead, threshold] =
+        [start.name, start.description, start.question, written.clone(), start.go_ahead.unwrap_or_default(), threshold]
+            .map(RwSignal::new);
+    let (risk, work) = (RwSignal::new(start.risk), Work::default());
+    // Options that came through the API need not survive being written as lines.
+    let options =
+        Memo::new(move |_| if *lines.read() == written { start.options.clone() } else { typed_options(&lines.read()) });
+    let answers = Signal::derive(move || {
+        let mut names: Vec<_> = options.get().into_iter().map(|option| option.name).collect();
+        if names.is_empty() {
+            names = vec![YES.to_owned(), NO.to_owned()];
+        }
+        // One that is no longer an option stays in sight, so that a gate never turns into a choice unseen.
+        names.extend(Some(go_ahead.get()).filter(|chosen| !chosen.is_empty() && !names.contains(chosen)));
+        [(String::new(), "None: it is a choice".to_owned())]
+            .into_iter()
+            .chain(names.into_iter().map(|name| (name.clone(), name)))
+            .collect()
+    });
+    let save = move || {
+        let own = (!threshold.read().trim().is_empty()).then(|| typed_number("threshold", threshold)).transpose();
+        let typed = own.map(|own| NamedDecision {
+            name: name.get(),
+            description: description.get(),
+            question: question.get(),
+            options: options.get(),
+            go_ahead: Some(go_ahead.get()).filter(|answer| !answer.is_empty()),
+            risk: risk.get(),
+            threshold: own.and_then(|own| own.as_f64()),
+        });
+        let saved = saved.clone();
+        async move {
+            match saved {
+                Some(saved) => {
+                    api::patch(&path_of("named-decisions", &saved.name), &api::changes(&saved, &typed?)).await
+                }
+                None => api::post::<NamedDecision>("/named-decisions", &typed?).await.map(drop),
+            }
+        }
+    };
+    let risks = vec![(Risk::Cheap, "Read-only or cheap"), (Risk::Destructive, "Destructive")];
+    view! {
+        <FormDialog
+            title
+            close=|| browser::leave_for("/decisions/named")
+            work
+            save
+            fields=&["name", "description", "question", "options", "go_ahead", "threshold"]
+        >
+            <TextField label="Name" name="name" value=name work />
+            <TextField label="Description" name="description" value=description work>
+                "Coding agents read this to know when to use it."
+            </TextField>
+            <TextField label="Question" name="question" value=question work rows=2 />
+            <TextField label="Options" name="options" value=lines work rows=3 placeholder="nas: holds the files">
+                "One on each line, with its meaning after a colon. Without any, the answers are yes and no."
+            </TextField>
+            <div class="field">
+                <span class="label">"The answer that means going ahead"</span>
+                <Select
+                    label="The answer that means going ahead"
+                    options=answers
+                    value=go_ahead
+                    set=move |answer| go_ahead.set(answer)
+                />
+                <FieldProblem work name="go_ahead" />
+            </div>
+            <div class="field">
+                <div class="row wrap">
+                    <span class="label">"What is at stake"</span>
+                    <Segments label="What is at stake" options=risks value=risk set=move |chosen| risk.set(chosen) />
+                </div>
+            </div>
+            <TextField
+                label="Threshold"
+                name="threshold"
+                value=threshold
+                work
+                placeholder="The usual one for what is at stake"
+            />
+        </FormDialog>
+    }
+}

@@ -1,0 +1,110 @@
+//! One decision: a bar for each option, its verdict, and the outcome that can be recorded for it.
+
+use leptos::prelude::*;
+use waypost_api::{Decision, OptionOdds, Outcome, RecordedAnswer, Verdict, duration_text};
+
+use crate::api::{self, Work};
+use crate::browser::{self, href};
+use crate::components::{FormProblem, Select};
+
+/// Of a decision's questions, until the rest are asked for.
+const FIRST_ANSWERS: usize = 3;
+const MAX_BARS: usize = 10;
+
+pub fn record(decision: Memo<Decision>) -> impl IntoView {
+    let Decision { about, name, state, at, answers } = decision.get();
+    let (id, work, shows_all) = (about.id, Work::default(), RwSignal::new(answers.len() <= FIRST_ANSWERS));
+    let (count, mut order) = (answers.len(), (0..answers.len()).collect::<Vec<_>>());
+    if ["rerank", "search"].contains(&name.as_str()) {
+        order.sort_by(|a, b| answers[*b].probability.total_cmp(&answers[*a].probability));
+    }
+    let answer = move |at: usize| {
+        let answer = decision.read_untracked().answers[at].clone();
+        let (question, title) =
+            (answer.question.clone(), answer.instructions.clone().unwrap_or(answer.question.clone()));
+        let options = answer.odds.iter().map(|odds| (odds.option.clone(), format!("Outcome: {}", odds.option)));
+        let options: Vec<_> = [(String::new(), "Outcome not known".to_owned())].into_iter().chain(options).collect();
+        let value = Signal::derive(move || decision.read().answers[at].outcome.clone().unwrap_or_default());
+        let set = move |option: String| {
+            let outcome = Outcome {
+                question: Some(question.clone()),
+                outcome: Some(option).filter(|option| !option.is_empty()).into(),
+            };
+            work.run(async move { api::put(&format!("/decisions/{id}/outcome"), &outcome).await });
+        };
+        let verdict = answer.verdict.map(|verdict| {
+            view! { <span class=if verdict == Verdict::Proceed { "badge good" } else { "badge warn" }>{verdict.as_str()}</span> }
+        });
+        view! {
+            <div class="asked">
+                <p dir="auto">{verdict} " " {title}</p>
+                {bars(&answer)}
+                <Select label="Outcome" options value set />
+            </div>
+        }
+    };
+    let shown = move || {
+        order.iter().copied().take(if shows_all.get() { count } else { FIRST_ANSWERS }).map(answer).collect_view()
+    };
+    view! {
+        <li>
+            <div>
+                <p class="row wrap">
+                    <strong>{name}</strong>
+                    {(!about.calibrated).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
+                    <a class="hint" href=href(&format!("/runs/{}", about.run_id))>
+                        {format!(
+                            "{} · {} · {}",
+                            browser::day_and_time(at),
+                            about.model,
+                            duration_text(about.latency_ms),
+                        )}
+                    </a>
+                </p>
+                {state
+                    .map(|state| {
+                        view! {
+                            <p class="overlay" dir="auto">
+                                {state}
+                            </p>
+                        }
+                    })}
+                {shown}
+                <FormProblem work />
+                <Show when=move || !shows_all.get()>
+                    <button type="button" class="button earlier" on:click=move |_| shows_all.set(true)>
+                        {format!("Show all {count} questions")}
+                    </button>
+                </Show>
+            </div>
+        </li>
+    }
+}
+
+/// The threshold is a tick on the bar that it was held against.
+fn bars(RecordedAnswer { odds, subject, threshold, .. }: &RecordedAnswer) -> impl IntoView + use<> {
+    let mut odds = odds.clone();
+    if odds.len() > MAX_BARS {
+        odds.sort_by(|a, b| {
+            (b.option == *subject).cmp(&(a.option == *subject)).then(b.probability.total_cmp(&a.probability))
+        });
+        odds.truncate(MAX_BARS);
+    }
+    let bar = |OptionOdds { option, probability }| {
+        let (percent, is_subject) = (|share: f64| format!("{:.1}%", share * 100.0), option == *subject);
+        let tick = threshold
+            .filter(|_| is_subject)
+            .map(|at| view! { <i style:left=percent(at) title=format!("Threshold {at}")></i> });
+        view! {
+            <dt dir="auto">{option}</dt>
+            <dd class:subject=is_subject>
+                <span class="track">
+                    <span style:width=percent(probability)></span>
+                    {tick}
+                </span>
+                {format!("{probability:.3}")}
+            </dd>
+        }
+    };
+    view! { <dl class="odds">{odds.into_iter().map(bar).collect_view()}</dl> }
+}
