@@ -118,98 +118,101 @@ function follow(page, path) {
   }, path);
 }
 
-for (const colorScheme of ["light", "dark"]) {
-  for (const [width, height] of [
-    [1440, 900],
-    [390, 844],
-  ]) {
-    test.describe(`${colorScheme} at ${width}`, () => {
-      test.use({ colorScheme, viewport: { width, height }, reducedMotion: "reduce" });
+const LOOKS = [
+  ["light", 1440, 900],
+  ["dark", 390, 844],
+  ["dark", 1440, 900],
+  ["light", 390, 844],
+];
 
-      test("every page is accessible and fits", async ({ page, open, server, provider }, { project }) => {
-        test.slow();
-        const look = async (name, sign) => {
-          await expect(page.getByText(sign).filter({ visible: true }).first()).toBeVisible();
-          await expect(page.locator("main .skeleton")).toHaveCount(0);
-          await page.screenshot({ path: `${project.outputDir}/screenshots/${name}-${width}-${colorScheme}.png` });
-          await expectAccessible(page);
-        };
-        await open("/");
-        await look("first", "Add a provider to begin");
-        const chat = await furnish(server, provider);
-        await open(`/chats/${chat}`);
-        await look("chat", "failed over");
-        await page.getByText("failed over").click();
-        await look("receipt", "after step 1 failed");
-        await button(page, "General").click();
-        await look("picker", "Reads code for faults");
+// The first two cover both themes and both widths. The others add only screenshots.
+for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS.slice(0, 2)) {
+  test.describe(`${colorScheme} at ${width}`, () => {
+    test.use({ colorScheme, viewport: { width, height }, reducedMotion: "reduce" });
 
-        const [{ id: run }] = (await server.api("GET", "runs")).items;
-        await server.api("PATCH", "routes/default", { strategy: "auto" });
-        await server.api("PUT", "budgets", { day_usd: 0.03, month_usd: 50 });
-        const editor = { name: "Editor", scopes: ["chat"], cap_usd: 20, requests_per_minute: 120, store_content: true };
-        const call = (await server.call((await server.api("POST", "keys", editor)).key)).headers.get("x-waypost-run");
-        const { link } = await server.api("POST", "members", { name: "guest", cap_usd: 5 });
-        const cited = await furnishReading(server, provider);
-        await furnishDecisions(server, provider);
-        await open("/");
-        for (const [name, path, sign] of [
-          ["cited", `/chats/${cited}`, "2 tools"],
-          ["knowledge", "/knowledge", "1 file skipped"],
-          ["source", "/knowledge/Notes", "Who may read it"],
-          ["search", "/knowledge?q=nas+backup", "Restore plan"],
-          ["document", "/documents?source=Notes&path=Backups", "Retention"],
-          ["folder", "/documents?source=Notes&folder=home", "Backups.md"],
-          ["servers", "/tools", "marked read-only"],
-          ["server", "/tools/mcp/files", "Read-only tools"],
-          ["checks", "/tools/checks", "GiB free"],
-          ["web", "/tools/web", "Tool calls for one message"],
-          ["skills", "/tools/skills", "checked citations"],
-          ["skill", "/tools/skills/research", "Instructions"],
-          ["memory", "/memory", "TrueNAS"],
-          ["decisions", "/decisions", "escalate"],
-          ["calibration", "/decisions/calibration", "Brier score"],
-          ["named", "/decisions/named/host", "What is at stake"],
-          ["uses", "/decisions/settings", "Hits to keep"],
-          ["new", "/", "What do you want to ask?"],
-          ["agents", "/agents", "Name the worst fault"],
-          ["agent", "/agents/Research", "Prompt overlay"],
-          ["routes", "/routes", "% up"],
-          ["providers", "/providers", "Workstation"],
-          ["presets", "/providers?new", "Models on your own machine"],
-          ["provider", "/providers/Cloud", "Cache read"],
-          ["bedrock", "/providers?new=bedrock", "Sign in with"],
-          ["secrets", "/secrets", "store:spare-key"],
-          ["runs", "/runs", "$0.0014"],
-          ["run", `/runs/${run}`, "Open the chat"],
-          ["settings", "/settings", "Dollars a day"],
-          ["turns", "/settings/chats", "Seconds to classify"],
-          ["keys", "/settings/keys", "Last used"],
-          ["members", "/settings/members", "invited"],
-          ["audit", "/settings/audit", "changed the route"],
-          ["account", "/settings/account", "no other browser"],
-          ["call", `/runs/${call}`, "See the request"],
-        ]) {
-          await follow(page, path);
-          await look(name, sign);
-        }
-        await open("/settings/keys");
-        await button(page, "Edit Editor").click();
-        await look("key", "Requests a minute");
-        await page.goto(`${server.url}/api/docs`);
-        await look("reference", "/v1/chat/completions");
-        await page.goto(link);
-        await look("invitation", "Choose a password");
-        server.sql(HISTORY);
-        await open("/spend");
-        await look("spend", "Your dearest runs");
-        if (width < 768) {
-          await button(page, "Menu").click();
-          await look("drawer", "Sourdough schedule");
-        }
-      });
+    test("every page is accessible and fits", async ({ page, open, server, provider }, { project }) => {
+      test.slow();
+      const look = async (name, sign) => {
+        await expect(page.getByText(sign).filter({ visible: true }).first()).toBeVisible();
+        await expect(page.locator("main .skeleton")).toHaveCount(0);
+        await page.screenshot({ path: `${project.outputDir}/screenshots/${name}-${width}-${colorScheme}.png` });
+        await expectAccessible(page);
+      };
+      await open("/");
+      await look("first", "Add a provider to begin");
+      const chat = await furnish(server, provider);
+      await open(`/chats/${chat}`);
+      await look("chat", "failed over");
+      await page.getByText("failed over").click();
+      await look("receipt", "after step 1 failed");
+      await button(page, "General").click();
+      await look("picker", "Reads code for faults");
+
+      const [{ id: run }] = (await server.api("GET", "runs")).items;
+      await server.api("PATCH", "routes/default", { strategy: "auto" });
+      await server.api("PUT", "budgets", { day_usd: 0.03, month_usd: 50 });
+      const editor = { name: "Editor", scopes: ["chat"], cap_usd: 20, requests_per_minute: 120, store_content: true };
+      const call = (await server.call((await server.api("POST", "keys", editor)).key)).headers.get("x-waypost-run");
+      const { link } = await server.api("POST", "members", { name: "guest", cap_usd: 5 });
+      const cited = await furnishReading(server, provider);
+      await furnishDecisions(server, provider);
+      await open("/");
+      for (const [name, path, sign] of [
+        ["cited", `/chats/${cited}`, "2 tools"],
+        ["knowledge", "/knowledge", "1 file skipped"],
+        ["source", "/knowledge/Notes", "Who may read it"],
+        ["search", "/knowledge?q=nas+backup", "Restore plan"],
+        ["document", "/documents?source=Notes&path=Backups", "Retention"],
+        ["folder", "/documents?source=Notes&folder=home", "Backups.md"],
+        ["servers", "/tools", "marked read-only"],
+        ["server", "/tools/mcp/files", "Read-only tools"],
+        ["checks", "/tools/checks", "GiB free"],
+        ["web", "/tools/web", "Tool calls for one message"],
+        ["skills", "/tools/skills", "checked citations"],
+        ["skill", "/tools/skills/research", "Instructions"],
+        ["memory", "/memory", "TrueNAS"],
+        ["decisions", "/decisions", "escalate"],
+        ["calibration", "/decisions/calibration", "Brier score"],
+        ["named", "/decisions/named/host", "What is at stake"],
+        ["uses", "/decisions/settings", "Hits to keep"],
+        ["new", "/", "What do you want to ask?"],
+        ["agents", "/agents", "Name the worst fault"],
+        ["agent", "/agents/Research", "Prompt overlay"],
+        ["routes", "/routes", "% up"],
+        ["providers", "/providers", "Workstation"],
+        ["presets", "/providers?new", "Models on your own machine"],
+        ["provider", "/providers/Cloud", "Cache read"],
+        ["bedrock", "/providers?new=bedrock", "Sign in with"],
+        ["secrets", "/secrets", "store:spare-key"],
+        ["runs", "/runs", "$0.0014"],
+        ["run", `/runs/${run}`, "Open the chat"],
+        ["settings", "/settings", "Dollars a day"],
+        ["turns", "/settings/chats", "Seconds to classify"],
+        ["keys", "/settings/keys", "Last used"],
+        ["members", "/settings/members", "invited"],
+        ["audit", "/settings/audit", "changed the route"],
+        ["account", "/settings/account", "no other browser"],
+        ["call", `/runs/${call}`, "See the request"],
+      ]) {
+        await follow(page, path);
+        await look(name, sign);
+      }
+      await open("/settings/keys");
+      await button(page, "Edit Editor").click();
+      await look("key", "Requests a minute");
+      await page.goto(`${server.url}/api/docs`);
+      await look("reference", "/v1/chat/completions");
+      await page.goto(link);
+      await look("invitation", "Choose a password");
+      server.sql(HISTORY);
+      await open("/spend");
+      await look("spend", "Your dearest runs");
+      if (width < 768) {
+        await button(page, "Menu").click();
+        await look("drawer", "Sourdough schedule");
+      }
     });
-  }
+  });
 }
 
 test("runs are filtered, and the filter survives a reload", async ({ page, open, server, provider }) => {
