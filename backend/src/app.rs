@@ -12,6 +12,7 @@ use crate::chat::Chats;
 use crate::config::Config;
 use crate::db;
 use crate::decisions::Decisions;
+use crate::evals::Evals;
 use crate::gateway::Gateway;
 use crate::knowledge::Knowledge;
 use crate::ledger::{Metrics, Statistics, Tally};
@@ -35,6 +36,7 @@ pub struct App {
     pub agents: Agents,
     pub chats: Chats,
     pub calls: Calls,
+    pub evals: Evals,
 }
 
 impl App {
@@ -62,6 +64,15 @@ impl App {
         let chats =
             Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone(), tools.clone());
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
+        let evals = Evals::open(
+            pool.clone(),
+            runs.clone(),
+            gateway.clone(),
+            knowledge.clone(),
+            decisions.clone(),
+            agents.clone(),
+        )
+        .await?;
         Ok(Self {
             config,
             pool,
@@ -77,6 +88,7 @@ impl App {
             agents,
             chats,
             calls,
+            evals,
         })
     }
 
@@ -96,6 +108,7 @@ impl App {
     pub async fn close(&self) {
         self.knowledge.close();
         self.runs.close().await;
+        self.evals.close().await;
         self.tools.close();
     }
 }

@@ -30,6 +30,8 @@ pub mod agents;
 pub mod calls;
 pub mod chat;
 
+pub mod evals;
+
 pub mod app;
 
 pub mod mcp;

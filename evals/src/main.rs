@@ -1,12 +1,12 @@
 //! Measurements that the docs quote. Each prints a Markdown table.
 
 mod gateways;
+mod language;
 mod process;
 mod routing;
 mod search;
 mod server;
 mod spend;
-mod tiers;
 
 use std::io::{BufReader, Read};
 
@@ -15,12 +15,10 @@ use serde::de::DeserializeOwned;
 
 #[derive(Parser)]
 enum Eval {
-    /// Measure how many messages examples alone dispatch, and how well
-    Dispatch(tiers::Dispatch),
     /// Put Waypost and other gateways under the same load. `scripts/benchmark` installs what this needs
     Gateways(gateways::Options),
     /// Measure how well the reply language is chosen
-    Language(tiers::Language),
+    Language(language::Options),
     /// Simulate scored routes against the written order and an oracle
     Routing {
         /// Requests a minute
@@ -30,7 +28,7 @@ enum Eval {
         #[arg(long, default_value_t = routing::FIRST_SEED)]
         seed: u64,
     },
-    /// Measure how well and how fast a source is searched
+    /// Measure the speed and memory of search at 10,000 and 100,000 notes
     Search(search::Options),
     /// Time the Spend page's queries and the metrics on 100,000 steps and on 1,000,000
     Spend,
@@ -38,8 +36,7 @@ enum Eval {
 
 fn main() -> anyhow::Result<()> {
     match Eval::parse() {
-        Eval::Dispatch(options) => tiers::dispatch(options)?,
-        Eval::Language(options) => tiers::language(options)?,
+        Eval::Language(options) => language::print(options)?,
         Eval::Gateways(options) => gateways::print(options)?,
         Eval::Routing { rate, seed } => routing::print(rate, seed),
         Eval::Search(options) => search::print(options)?,

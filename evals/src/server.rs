@@ -45,10 +45,6 @@ impl Server {
         Ok(self.request(Method::POST, endpoint).json(&body).send().await?.error_for_status()?.json().await?)
     }
 
-    pub async fn delete(&self, endpoint: &str) -> Result<()> {
-        Ok(self.request(Method::DELETE, endpoint).send().await?.error_for_status().map(drop)?)
-    }
-
     fn request(&self, method: Method, endpoint: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/api/v1/{endpoint}", self.url)).bearer_auth(ADMIN_TOKEN)
     }

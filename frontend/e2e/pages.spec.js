@@ -92,6 +92,18 @@ async function furnishDecisions(server, provider) {
   }
 }
 
+/** Gives the address that compares two results. */
+async function furnishEvals(server, provider) {
+  const ids = [];
+  for (const judgment of ["No idea", '{"verdict": "complex"}']) {
+    provider.judgment = judgment;
+    const { id } = await server.api("POST", "evals", { suite: "triage", route: "careful" });
+    await expect.poll(async () => (await server.api("GET", `evals/${id}`)).status).toBe("done");
+    ids.push(id);
+  }
+  return `/evals/results/${ids[1]}?with=${ids[0]}`;
+}
+
 /** Up to thirty days of use before today. */
 const HISTORY = `
   WITH planted AS (
@@ -207,6 +219,15 @@ for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS
       server.sql(HISTORY);
       await open("/spend");
       await look("spend", "Your dearest runs");
+      await server.api("PATCH", "settings", { awake_seconds: 100, classify_seconds: 100 });
+      for (const [name, path, sign] of [
+        ["compared", await furnishEvals(server, provider), "better"],
+        ["evals", "/evals", "n = 42"],
+        ["cases", "/evals/cases", "Hey there"],
+      ]) {
+        await follow(page, path);
+        await look(name, sign);
+      }
       if (width < 768) {
         await button(page, "Menu").click();
         await look("drawer", "Sourdough schedule");

@@ -25,7 +25,14 @@ test("an invited member chats up to their cap, and sees nothing of the admin's",
   await expect(page.getByLabel("Name")).toHaveValue("guest");
   await page.getByLabel("Password").fill(PASSWORD);
   await button(page, "Save and log in").click();
-  await expect(page.locator("nav.pages a")).toHaveText(["Knowledge", "Memory", "Runs", "Spend", "Settings"]);
+  await expect(page.locator("nav.pages a")).toHaveText([
+    "Knowledge",
+    "Memory",
+    "Decisions",
+    "Runs",
+    "Spend",
+    "Settings",
+  ]);
   await expect(page.locator(".spend")).toContainText("$0.00Today");
   await send(page, "Hello");
   await expect(page.locator(".receipt")).toContainText("$0.0014");

@@ -118,7 +118,7 @@ test("an agent on a new route answers, and holds that route", async ({ page, ope
   await page.getByLabel("Name").fill("Poet");
   await page.getByLabel("Description").fill("Verse to order");
   await page.getByLabel("Prompt overlay").fill("Answer in rhyme.");
-  await dialog.getByRole("combobox", { name: "Route" }).selectOption("deep thought");
+  await dialog.getByRole("combobox", { name: "Route", exact: true }).selectOption("deep thought");
   await button(page, "Save").click();
   await page.getByRole("link", { name: "deep thought" }).click();
   await button(page, "Delete deep thought").click();

@@ -39,6 +39,7 @@ fn App() -> impl IntoView {
                     <Route path=path!("/decisions/:tab?/:name?") view=pages::DecisionsPage />
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
                     <Route path=path!("/spend") view=pages::SpendPage />
+                    <Route path=path!("/evals/:tab?/:name?") view=for_admins(pages::EvalsPage) />
                     <Route path=path!("/settings/:tab?") view=pages::SettingsPage />
                 </Routes>
             </Frame>

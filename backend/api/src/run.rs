@@ -94,6 +94,9 @@ words! {
         Command = "command",
         Dispatch = "dispatch",
         Decision = "decision",
+        Eval = "eval",
+        /// A held-out case. Only its spend is kept, and it is never shown.
+        HeldOut = "held_out",
     }
 }
 

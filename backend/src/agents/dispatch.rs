@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use waypost_api::{Agent, CLASSIFY_ROUTE, Dispatch, DispatchMethod, Purpose, RunKind, SUMMARIZE_ROUTE, Verdict};
 
-use super::Agents;
 use super::examples::{Example, comparable};
 use super::triage::OUTPUT_TOKENS;
+use super::{Agents, Basis};
 use crate::auth::Caller;
 use crate::decisions::{Occasion, Rule};
 use crate::error::{Error, Result};
@@ -21,8 +21,14 @@ const READ_CHARS: usize = 2000;
 const SHOWN_EXAMPLES: usize = 3;
 const SHOWN_CHARS: usize = 200;
 
-/// An agent's place in the list, with how and why it was chosen.
-type Choice = (usize, DispatchMethod, String);
+/// An agent's place in the list, with how and why it was chosen. Or else why none was.
+type Choice = Result<(usize, DispatchMethod, String), (Basis, String)>;
+
+pub struct Chosen {
+    pub agent: Agent,
+    pub dispatch: Dispatch,
+    pub basis: Basis,
+}
 
 impl Agents {
     /// Chooses without answering.
@@ -40,36 +46,64 @@ impl Agents {
     pub async fn dispatch(&self, run: &Run, by: &Caller, message: &str) -> Result<(Agent, Dispatch), EarlyEnd> {
         let mut agents = self.list().await?;
         agents.retain(|agent| agent.enabled);
-        agents.sort_by_key(|agent| agent.name.to_lowercase());
-        let (at, method, reason) = match agents.len() {
-            1 => (0, DispatchMethod::Only, "It is the only enabled agent.".to_owned()),
-            _ => self.choose(run, by, &agents, message).await?,
-        };
-        let agent = agents.swap_remove(at);
-        let dispatch = Dispatch { agent: agent.name.clone(), method, reason };
-        run.note_dispatch(dispatch.clone());
+        let Chosen { agent, dispatch, .. } = self.choose(run, by, true, agents, message).await?;
         Ok((agent, dispatch))
     }
 
-    async fn choose(&self, run: &Run, by: &Caller, agents: &[Agent], message: &str) -> Result<Choice, EarlyEnd> {
-        let (examples, same) = (self.examples_for(by, agents).await?, comparable(message));
+    /// `is_personal` says whether the caller's own corrections count.
+    pub async fn choose(
+        &self,
+        run: &Run,
+        by: &Caller,
+        is_personal: bool,
+        mut agents: Vec<Agent>,
+        message: &str,
+    ) -> Result<Chosen, EarlyEnd> {
+        agents.sort_by_key(|agent| agent.name.to_lowercase());
+        let choice = match agents.len() {
+            1 => Ok((0, DispatchMethod::Only, "It is the only enabled agent.".to_owned())),
+            _ => {
+                self.choice(run, by, &agents, self.examples_for(is_personal.then_some(by), &agents).await?, message)
+                    .await?
+            }
+        };
+        let basis = choice.as_ref().map_or_else(|(basis, _)| *basis, |_| Basis::Judged);
+        let (at, method, reason) = choice.unwrap_or_else(|(_, why)| {
+            (default_of(&agents), DispatchMethod::Fallback, format!("No agent was chosen, so it is the default. {why}"))
+        });
+        let agent = agents.swap_remove(at);
+        let dispatch = Dispatch { agent: agent.name.clone(), method, reason };
+        run.note_dispatch(dispatch.clone());
+        Ok(Chosen { agent, dispatch, basis })
+    }
+
+    async fn choice(
+        &self,
+        run: &Run,
+        by: &Caller,
+        agents: &[Agent],
+        examples: Vec<Example>,
+        message: &str,
+    ) -> Result<Choice, EarlyEnd> {
+        let same = comparable(message);
         let mut twins = examples.iter().filter(|example| comparable(&example.text) == same);
         if let Some(twin) = twins.next().filter(|first| twins.all(|other| other.agent == first.agent)) {
-            return Ok((twin.agent, DispatchMethod::Examples, "The message is one of its examples.".to_owned()));
+            return Ok(Ok((twin.agent, DispatchMethod::Examples, "The message is one of its examples.".to_owned())));
         }
         if let Ok(Some(at)) = run.can_do_without(self.vote(run, agents.len(), &examples, message).await)? {
-            return Ok((at, DispatchMethod::Examples, "Its examples are by far the most like the message.".to_owned()));
+            return Ok(Ok((
+                at,
+                DispatchMethod::Examples,
+                "Its examples are by far the most like the message.".to_owned(),
+            )));
         }
         let (message, settings) = (excerpt(message, READ_CHARS), self.decisions.settings().await?);
         let described = described(agents, &examples, &message);
-        let chosen = match settings.dispatch {
+        let chosen = match settings.dispatch && self.judging_route.is_none() {
             true => self.decide_agent(run, by, described, &message, settings.dispatch_threshold).await,
             false => self.ask_for_agent(run, &described, default_of(agents), &message).await,
         };
-        let fall_back = |why| {
-            (default_of(agents), DispatchMethod::Fallback, format!("No agent was chosen, so it is the default. {why}"))
-        };
-        Ok(run.can_do_without(chosen)?.unwrap_or_else(fall_back))
+        Ok(run.can_do_without(chosen)?.unwrap_or_else(|why| Err((Basis::Unanswered, why))))
     }
 
     async fn ask_for_agent(
@@ -87,12 +121,19 @@ impl Agents {
             default + 1
         );
         let request = format!("{}\n\nWhich agent? Reply with only its number.", prompt::fence(message));
-        let route = if self.gateway.can_answer(CLASSIFY_ROUTE) { CLASSIFY_ROUTE } else { SUMMARIZE_ROUTE };
+        let usual = [CLASSIFY_ROUTE, SUMMARIZE_ROUTE].into_iter().find(|route| self.gateway.can_answer(route));
+        let Some(route) = self.judging_route.as_deref().or(usual) else {
+            return Ok(Err((
+                Basis::Unclear,
+                format!("Neither “{CLASSIFY_ROUTE}” nor “{SUMMARIZE_ROUTE}” has a model to ask."),
+            )));
+        };
         let (prompt, patience) = (Prompt::once(&instructions, request, OUTPUT_TOKENS), self.patience().await?);
         let reply = self.gateway.judge(run, route, Purpose::Dispatch, &prompt, patience).await?;
-        let at = place_in(&reply, agents.len())
-            .ok_or_else(|| EarlyEnd::failed("The model's reply was not the number of an agent."))?;
-        Ok((at, DispatchMethod::Model, format!("A model on the route “{route}” chose it.")))
+        Ok(match place_in(&reply, agents.len()) {
+            Some(at) => Ok((at, DispatchMethod::Model, format!("A model on the route “{route}” chose it."))),
+            None => Err((Basis::Unclear, "The model's reply was not the number of an agent.".to_owned())),
+        })
     }
 
     async fn decide_agent(
@@ -113,8 +154,8 @@ impl Agents {
             .rule(occasion, &questions, Rule { go_ahead: None, threshold, always_escalates: false })
             .await?;
         match questions.all[0].options.iter().position(|(name, _)| *name == ruling.choice) {
-            Some(at) if ruling.verdict == Verdict::Proceed => Ok((at, DispatchMethod::Decision, ruling.reason)),
-            _ => Err(EarlyEnd::failed(ruling.reason)),
+            Some(at) if ruling.verdict == Verdict::Proceed => Ok(Ok((at, DispatchMethod::Decision, ruling.reason))),
+            _ => Ok(Err((Basis::Unclear, ruling.reason))),
         }
     }
 }

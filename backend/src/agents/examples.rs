@@ -58,8 +58,9 @@ impl Agents {
     }
 
     /// Oldest first. A person's correction takes the place of an agent's example with the same words.
-    pub(super) async fn examples_for(&self, by: &Caller, agents: &[Agent]) -> Result<Vec<Example>> {
-        let own = self.corrections(by.id).await?.into_iter().rev().filter_map(|Correction { agent, text, .. }| {
+    pub(super) async fn examples_for(&self, by: Option<&Caller>, agents: &[Agent]) -> Result<Vec<Example>> {
+        let own = if let Some(by) = by { self.corrections(by.id).await? } else { Vec::new() };
+        let own = own.into_iter().rev().filter_map(|Correction { agent, text, .. }| {
             Some(Example { agent: agents.iter().position(|enabled| enabled.name == agent)?, text })
         });
         let own: Vec<_> = own.collect();

@@ -15,12 +15,16 @@ mod triage;
 mod vote;
 
 use sqlx::PgPool;
+use waypost_api::Reading;
 
+pub use self::dispatch::Chosen;
 pub use self::profiles::answering;
 pub use self::starters::install as install_starters;
 pub use self::tiers::Conversation;
+pub use self::triage::Basis;
 use crate::decisions::Decisions;
 use crate::gateway::Gateway;
+use crate::knowledge::Knowledge;
 use crate::memory::Memories;
 use crate::runs::Runs;
 use crate::tools::Tools;
@@ -33,6 +37,8 @@ pub struct Agents {
     decisions: Decisions,
     tools: Tools,
     memories: Memories,
+    /// In an eval, it takes the place of whatever sorts and dispatches real messages.
+    judging_route: Option<String>,
 }
 
 impl Agents {
@@ -44,6 +50,15 @@ impl Agents {
         tools: Tools,
         memories: Memories,
     ) -> Self {
-        Self { pool, runs, gateway, decisions, tools, memories }
+        Self { pool, runs, gateway, decisions, tools, memories, judging_route: None }
+    }
+
+    pub fn judging_on(&self, judging_route: Option<String>) -> Self {
+        Self { judging_route, ..self.clone() }
+    }
+
+    /// With tools that read only these.
+    pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
+        Self { tools: self.tools.staged(knowledge, readings), ..self.clone() }
     }
 }

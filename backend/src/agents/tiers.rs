@@ -58,12 +58,13 @@ impl Agents {
         skills.retain(|skill| inlined.is_none() || !skill.files.is_empty());
         let language = ReplyLanguage::of(&conversation.message);
         run.note_language(language.code());
-        let memories = if agent.memory { self.recall(run, by, &conversation.message).await? } else { None };
+        let memories =
+            if agent.memory && !run.is_eval() { self.recall(run, by, &conversation.message).await? } else { None };
         conversation.prompt.surround_latest(memories, &language.instruction());
 
         if let (None, Some(route)) = (chosen, &agent.simple_route) {
             let answered = self.answer_simply(run, by, agent, route, inlined.as_ref(), &conversation).await;
-            if answered != Err(EarlyEnd::Killed) {
+            if answered != Err(EarlyEnd::Killed) && !run.is_eval() {
                 self.count_saving(by.id, run.id(), &agent.route, answered == Ok(true)).await?;
             }
             if answered? {

@@ -37,9 +37,26 @@ const TIERS: [(Tier, &str); 2] = [
 ];
 const UNJUDGED: &str = "The message could not be judged, so the main route answered.";
 
-pub(super) struct Verdict {
+pub struct Verdict {
     pub tier: Tier,
     pub reason: String,
+    pub basis: Basis,
+}
+
+/// What a verdict, or the choice of an agent, rests on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Basis {
+    Judged,
+    /// It is the safe path, as nothing that could be used was said.
+    Unclear,
+    /// It is the safe path, as the model could not be asked or failed.
+    Unanswered,
+}
+
+impl Verdict {
+    fn complex(basis: Basis, reason: impl Into<String>) -> Self {
+        Self { tier: Tier::Complex, reason: reason.into(), basis }
+    }
 }
 
 #[derive(Deserialize)]
@@ -50,13 +67,8 @@ struct Reply {
 }
 
 impl Agents {
-    pub(super) async fn triage(
-        &self,
-        run: &Run,
-        by: &Caller,
-        conversation: &Conversation,
-    ) -> Result<Verdict, EarlyEnd> {
-        let complex = |reason: String| Ok(Verdict { tier: Tier::Complex, reason });
+    pub async fn triage(&self, run: &Run, by: &Caller, conversation: &Conversation) -> Result<Verdict, EarlyEnd> {
+        let complex = |reason: String| Ok(Verdict::complex(Basis::Judged, reason));
         if conversation.has_attachment {
             return complex("The message has an attachment.".to_owned());
         } else if conversation.follows_unanswered {
@@ -65,24 +77,28 @@ impl Agents {
             return complex(format!("The message is longer than {MAX_JUDGED_CHARS} characters."));
         }
         let settings = self.decisions.settings().await?;
-        if settings.triage {
+        if settings.triage && self.judging_route.is_none() {
             return self.decide_tier(run, by, &conversation.message, settings.triage_threshold).await;
         }
         let request =
             format!("{}\n\nSort this message. Reply with only the JSON.", prompt::fence(&conversation.message));
         let (prompt, patience) = (Prompt::once(INSTRUCTIONS, request, OUTPUT_TOKENS), self.patience().await?);
-        let reply = self.gateway.judge(run, CLASSIFY_ROUTE, Purpose::Classify, &prompt, patience).await;
+        let route = self.judging_route.as_deref().unwrap_or(CLASSIFY_ROUTE);
+        let reply = self.gateway.judge(run, route, Purpose::Classify, &prompt, patience).await;
         let (tier, intent) = match run.can_do_without(reply)?.as_deref().map(from_reply) {
             Ok(Some(judged)) => judged,
             Ok(None) => {
-                return complex("The classifier's reply held no verdict, so the main route answered.".to_owned());
+                return Ok(Verdict::complex(
+                    Basis::Unclear,
+                    "The classifier's reply held no verdict, so the main route answered.",
+                ));
             }
-            Err(why) => return complex(format!("{UNJUDGED} {why}")),
+            Err(why) => return Ok(Verdict::complex(Basis::Unanswered, format!("{UNJUDGED} {why}"))),
         };
         // The intent tells what was asked, which a call keeps only if its key says so.
         let intent = Some(intent).filter(|intent| !intent.is_empty() && run.keeps_output());
         let intent = intent.map(|intent| format!(" (“{intent}”)")).unwrap_or_default();
-        Ok(Verdict { tier, reason: format!("The classifier judged the message {tier}{intent}.") })
+        Ok(Verdict { tier, reason: format!("The classifier judged the message {tier}{intent}."), basis: Basis::Judged })
     }
 
     async fn decide_tier(&self, run: &Run, by: &Caller, message: &str, threshold: f64) -> Result<Verdict, EarlyEnd> {
@@ -98,10 +114,10 @@ impl Agents {
             .await;
         Ok(match run.can_do_without(ruling)? {
             Ok(ruling) if ruling.verdict == waypost_api::Verdict::Proceed => {
-                Verdict { tier: Tier::Simple, reason: ruling.reason }
+                Verdict { tier: Tier::Simple, reason: ruling.reason, basis: Basis::Judged }
             }
-            Ok(ruling) => Verdict { tier: Tier::Complex, reason: ruling.reason },
-            Err(why) => Verdict { tier: Tier::Complex, reason: format!("{UNJUDGED} {why}") },
+            Ok(ruling) => Verdict::complex(Basis::Judged, ruling.reason),
+            Err(why) => Verdict::complex(Basis::Unanswered, format!("{UNJUDGED} {why}")),
         })
     }
 }

@@ -87,7 +87,7 @@ impl Agents {
                 "DELETE FROM example_vectors WHERE digest NOT IN (
                      SELECT md5(text)::uuid FROM (SELECT unnest(examples) FROM agents UNION SELECT text FROM corrections
                                                   UNION SELECT unnest($1::text[])) AS used (text))",
-                &texts[..STRANGERS.len()]
+                &texts
             )
             .execute(&self.pool)
             .await?;

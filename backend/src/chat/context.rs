@@ -116,10 +116,7 @@ pub(super) fn beginning(
         let cause = match endless {
             _ if stored.clears => Some(ContextCause::New),
             _ if !is_said(stored) => continue,
-            Some(TurnSettings { endless_turns, endless_hours, .. }) => {
-                let oldest = now - TimeDelta::milliseconds((endless_hours * 3_600_000.0) as i64);
-                (kept >= endless_turns || stored.turn.run.started_at < oldest).then_some(ContextCause::Endless)
-            }
+            Some(limits) => is_outside(limits, kept, now - stored.turn.run.started_at).then_some(ContextCause::Endless),
             None => stored.summary.is_some().then_some(ContextCause::Summary),
         };
         if let Some(cause) = cause {
@@ -129,6 +126,22 @@ pub(super) fn beginning(
         kept += 1;
     }
     None
+}
+
+/// Whether an endless chat leaves out a turn of this age that has this many after it.
+pub fn is_outside(limits: TurnSettings, later: u32, age: TimeDelta) -> bool {
+    later >= limits.endless_turns || age.as_seconds_f64() > limits.endless_hours * 3600.0
+}
+
+/// What a chat would ask, whose `earlier` messages got these outputs.
+pub fn conversation(earlier: Vec<(String, Parts)>, message: &str) -> Conversation {
+    let mut history = History::default();
+    for (text, output) in earlier.into_iter().chain([(message.to_owned(), Parts::default())]) {
+        history.addresses.add_typed(&text);
+        let message = Parts(vec![Part::text(&text)]);
+        history.turns.push(Said { run: Uuid::nil(), text, message, attachments: Vec::new(), output });
+    }
+    history.conversation()
 }
 
 fn is_said(stored: &Stored) -> bool {

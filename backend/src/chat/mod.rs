@@ -16,6 +16,7 @@ use sqlx::{PgConnection, PgPool};
 use uuid::Uuid;
 use waypost_api::{AUTO, Chat, ChatSettings, ModelKind};
 
+pub use self::context::{conversation, is_outside};
 pub use self::export::markdown;
 use crate::agents::{self, Agents};
 use crate::error::{Error, Result};

@@ -56,6 +56,10 @@ impl Client {
         self.json(self.send(self.request(Method::POST, endpoint).json(body)).await?).await
     }
 
+    pub async fn put_file<T: DeserializeOwned>(&self, endpoint: &str, bytes: Vec<u8>) -> Result<T> {
+        self.json(self.send(self.request(Method::PUT, endpoint).body(bytes)).await?).await
+    }
+
     /// Gives a successful reply with its body unread.
     pub async fn open(&self, method: Method, endpoint: &str) -> Result<Response> {
         self.send(self.request(method, endpoint)).await

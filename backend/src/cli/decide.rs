@@ -49,12 +49,18 @@ pub enum Decide {
     },
     /// Send System One's JSON from standard input, and print the answers
     #[command(after_help = CODES)]
-    Ask(Server),
+    Ask {
+        /// The answers are always JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        server: Server,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct Judge {
-    /// What is judged; put -- before it. Without it, standard input is
+    /// What is judged; put -- before it. Only without it is standard input read
     state: Vec<String>,
     /// A named decision
     #[arg(short, long)]
@@ -103,7 +109,7 @@ impl Decide {
                     print(&ranking.items.iter().map(|one| text_of(&one.candidate) + "\n").collect::<String>())
                 }
             }
-            Self::Ask(server) => {
+            Self::Ask { server, .. } => {
                 let (client, body) = (server.connect()?, piped()?);
                 let body: Box<serde_json::value::RawValue> = serde_json::from_str(&body)
                     .map_err(|error| Exit::Usage.because(field::not_json("Standard input", &error).message))?;

@@ -25,6 +25,7 @@ pub enum Exit {
     Denied = 4,
     Limited = 5,
     Escalate = 6,
+    OutOfBounds = 7,
     Stopped = 130,
 }
 

@@ -3,6 +3,7 @@
 mod ask;
 mod client;
 mod decide;
+mod eval;
 mod exit;
 mod mcp;
 mod prices;
@@ -23,7 +24,7 @@ use crate::extract;
 
 const SECRET_VARIABLES: &str = "\
 Secret settings are variables only:
-  WAYPOST_API_KEY         The key that ask, status, cost, runs, decide and mcp send to the server
+  WAYPOST_API_KEY         The key that ask, status, cost, runs, decide, eval and mcp send to the server
   DATABASE_URL            An outside Postgres. Unset: a private one in the data folder
   WAYPOST_ADMIN_PASSWORD  Gives the user `admin` a password on first start, in place of the set-up link
   WAYPOST_ADMIN_TOKEN     A bearer token, 32 characters or more, that acts as the admin
@@ -59,6 +60,9 @@ enum Command {
     /// Have the decision model make a small judgment
     #[command(subcommand, after_help = decide::CODES)]
     Decide(Box<decide::Decide>),
+    /// Measure the classifier, the search or an agent on a suite of cases
+    #[command(after_help = eval::CODES)]
+    Eval(Box<eval::Options>),
     /// Serve decisions and sources to an MCP client, over standard input and output
     Mcp(client::Server),
     /// Set a password, asked for on the terminal or read from standard input
@@ -91,6 +95,7 @@ pub async fn run() -> ExitCode {
         Command::Cost(cost) => cost.run().await,
         Command::Runs(runs) => runs.run().await,
         Command::Decide(decide) => decide.run().await,
+        Command::Eval(eval) => eval.run().await,
         Command::Mcp(server) => mcp::run(server).await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
         Command::Prices(command) => prices::run(&config, command).await,

@@ -14,7 +14,7 @@ use sqlx::PgPool;
 use uuid::Uuid;
 use waypost_api::{Answers, DECIDE_ROUTE, Decided, Purpose, RunKind};
 
-pub use self::named::insert_starter;
+pub use self::named::{insert_starter, option_named};
 use self::record::Record;
 pub use self::ruling::Rule;
 use crate::auth::Caller;
@@ -99,7 +99,8 @@ impl Decisions {
         let (answered, latency_ms) = (answered.await, began.elapsed().as_millis().try_into().unwrap_or(i64::MAX));
         match &answered {
             Ok(answered) => self.note_answer(&decider, &answered.version).await?,
-            Err(EarlyEnd::Failed(error)) if error.kind == Kind::Undecided => {
+            // A state that is too long is one caller's, and no outage.
+            Err(EarlyEnd::Failed(error)) if error.kind == Kind::Undecided && error.field.is_none() => {
                 self.note_outage(&decider, &error.message).await?
             }
             Err(_) => {}

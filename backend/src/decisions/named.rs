@@ -97,7 +97,7 @@ pub(super) fn question(decision: &NamedDecision) -> Question {
 }
 
 /// In any case, and with true and false for yes and no.
-pub(super) fn option_named(field: &str, options: &[String], typed: &str) -> Result<String> {
+pub fn option_named(field: &str, options: &[String], typed: &str) -> Result<String> {
     let lower = typed.trim().to_lowercase();
     let alias = [("true", YES), ("false", NO)].into_iter().find(|(word, _)| *word == lower).map(|(_, option)| option);
     let found = options.iter().find(|option| *option == typed);

@@ -50,6 +50,10 @@ impl Record {
 impl Decisions {
     /// What Waypost asks on its own behalf keeps no text, so that deleting a chat or a note leaves none behind.
     pub(super) async fn keep(&self, occasion: Occasion<'_>, about: &Decided, mut record: Record) -> sqlx::Result<()> {
+        // An eval keeps its own results, and has no place in the calibration of real decisions.
+        if occasion.run.is_eval() {
+            return Ok(());
+        }
         let keeps_text = occasion.purpose == Purpose::Decision && occasion.by.keeps_content();
         record
             .answers

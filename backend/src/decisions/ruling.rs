@@ -25,23 +25,24 @@ impl Decisions {
         if text_of(&case.state).trim().is_empty() {
             return Err(Error::invalid("state", "The state is empty, so there is nothing to judge."));
         }
-        let (decision, settings) = (self.meant(wrapper, &case).await?, self.settings().await?);
-        let question = named::question(&decision);
+        let decision = self.meant(wrapper, &case).await?;
+        let ((questions, rule), run) = (self.put_as(&decision, &case).await?, self.start(by).await?);
+        let occasion = Occasion { run: &run, by, purpose: Purpose::Decision, name: &decision.name };
+        let outcome = self.rule(occasion, &questions, rule).await;
+        Ok(finish(run, outcome).await)
+    }
+
+    /// What is asked for it, and what the answer is held against.
+    pub async fn put_as(&self, decision: &NamedDecision, case: &Case) -> Result<(Questions, Rule)> {
+        let (question, settings) = (named::question(decision), self.settings().await?);
         let is_destructive = decision.risk == Risk::Destructive;
+        let usual = if is_destructive { settings.destructive_threshold } else { settings.cheap_threshold };
         let rule = Rule {
             go_ahead: question.options.iter().position(|(option, _)| Some(option) == decision.go_ahead.as_ref()),
-            threshold: decision.threshold.unwrap_or(if is_destructive {
-                settings.destructive_threshold
-            } else {
-                settings.cheap_threshold
-            }),
+            threshold: decision.threshold.unwrap_or(usual),
             always_escalates: is_destructive && case.untrusted,
         };
-        let (questions, run) = (Questions::new(&case.state, vec![question])?, self.start(by).await?);
-        let outcome = self
-            .rule(Occasion { run: &run, by, purpose: Purpose::Decision, name: &decision.name }, &questions, rule)
-            .await;
-        Ok(finish(run, outcome).await)
+        Ok((Questions::new(&case.state, vec![question])?, rule))
     }
 
     /// On the first of the questions, within a run that is under way.
@@ -73,7 +74,7 @@ impl Decisions {
     }
 
     /// The named decision, or the caller's own. A caller can give a named choice its options, and change nothing else.
-    async fn meant(&self, wrapper: Wrapper, case: &Case) -> Result<NamedDecision> {
+    pub async fn meant(&self, wrapper: Wrapper, case: &Case) -> Result<NamedDecision> {
         let name = match (&case.name, &case.question, wrapper) {
             (Some(name), ..) => Some(name.trim()),
             (None, None, Wrapper::Gate) => Some("command"),

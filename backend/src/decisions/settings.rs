@@ -26,7 +26,10 @@ impl Decisions {
         require_threshold("destructive_threshold", settings.destructive_threshold)?;
         require_threshold("triage_threshold", settings.triage_threshold)?;
         require_threshold("dispatch_threshold", settings.dispatch_threshold)?;
-        if !(1..=MAX_SEARCH_HITS).contains(&settings.search_hits) {
+        if settings.destructive_threshold < settings.cheap_threshold {
+            let message = "The threshold for what is destructive cannot be below that for what is cheap.";
+            return Err(Error::invalid("destructive_threshold", message));
+        } else if !(1..=MAX_SEARCH_HITS).contains(&settings.search_hits) {
             return Err(Error::invalid("search_hits", format!("A search keeps 1 to {MAX_SEARCH_HITS} hits.")));
         }
         sqlx::query!("UPDATE decision_settings SET settings = $1", Json(&settings) as _).execute(&mut *tx).await?;

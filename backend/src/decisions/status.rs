@@ -9,7 +9,17 @@ use crate::gateway::Decider;
 
 impl Decisions {
     pub async fn status(&self) -> Result<DecisionStatus> {
-        let Ok(decider) = self.gateway.decider() else { return Ok(DecisionStatus::default()) };
+        let decider = match self.gateway.decider() {
+            Ok(decider) => decider,
+            Err(error) => {
+                let entry = self.gateway.decide_entry();
+                return Ok(DecisionStatus {
+                    error: entry.is_some().then_some(error.message),
+                    entry,
+                    ..DecisionStatus::default()
+                });
+            }
+        };
         let entry = decider.to_string();
         let outage = sqlx::query!("SELECT error, since FROM decision_outages WHERE entry = $1", entry);
         let (error, failing_since) = outage.map(|row| (row.error, row.since)).fetch_optional(&self.pool).await?.unzip();

@@ -29,6 +29,7 @@ impl Gateway {
         limit: Option<Duration>,
     ) -> Result<Report, Miss> {
         let run = step.run();
+        step.note_sent(|| request.wording());
         let mut report = Report::default();
         let mut broke_off = false;
         let exchange = async {

@@ -3,7 +3,7 @@
 use waypost_api::{DECIDE_ROUTE, Driver, Entry, Model, ModelKind, Provider, Purpose, Reason};
 
 use super::attempt::Miss;
-use super::drivers::MAX_LETTERS;
+use super::drivers::{Cause, MAX_LETTERS};
 use super::{Gateway, Request};
 use crate::error::{Error, Kind, Result};
 use crate::field::excerpt;
@@ -36,6 +36,11 @@ impl Gateway {
         Ok(Decider { provider: entries[0].0.clone(), model: entries[0].1.clone() })
     }
 
+    /// Even if it is disabled.
+    pub fn decide_entry(&self) -> Option<Entry> {
+        self.catalog.get().route(DECIDE_ROUTE).ok()?.chain.first().cloned()
+    }
+
     /// Each of `calls` is the number of questions in one request. A chat model takes them one by one.
     pub async fn decide(
         &self,
@@ -59,12 +64,22 @@ impl Gateway {
                 run.step(NewStep { purpose, reason, score: None, note: None, route, provider: &provider.name, model });
             let report = match self.attempt(step.await?, provider, &Default::default(), request, None).await {
                 Ok(report) => report,
-                Err(Miss::NotOpened(fault)) => return Err(undecided(format!("{decider}: {fault}")).into()),
+                Err(Miss::NotOpened(fault)) => {
+                    let error = undecided(format!("{decider}: {fault}"));
+                    return Err(if fault.cause == Cause::ContextOverflow { error.at("state") } else { error }.into());
+                }
                 Err(Miss::Ended(end)) => return Err(end),
             };
             let version = excerpt(report.model.as_ref().unwrap_or(&model.id), 256);
             if !answered.odds.is_empty() && version != answered.version {
                 return Err(undecided(format!("{decider} answered as both {} and {version}.", answered.version)).into());
+            }
+            if decider.is_calibrated()
+                && number_in(&model.id)
+                    .zip(number_in(&version))
+                    .is_some_and(|(pinned, own)| !format!("{own}.").starts_with(&format!("{pinned}.")))
+            {
+                return Err(undecided(format!("{decider} answered as {version}, which is another version.")).into());
             }
             answered.version = version;
             answered.odds.extend(report.odds);
@@ -107,11 +122,10 @@ impl Decider {
         else {
             return Ok(());
         };
-        let field = format!("questions.{}.criteria", excerpt(&wide.name, 64));
-        Err(Error::invalid(
-            &field,
-            format!("“{field}” has more than the {MAX_LETTERS} options that a chat model can be given."),
-        ))
+        let name = excerpt(&wide.name, 64);
+        let message =
+            format!("The question “{name}” has more than the {MAX_LETTERS} options that a chat model can be given.");
+        Err(Error::invalid(format!("questions.{name}.criteria"), message))
     }
 }
 
@@ -119,6 +133,11 @@ impl std::fmt::Display for Decider {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} via {}", self.model.id, self.provider.name)
     }
+}
+
+/// Such as 1.14.0 or 1.14, where the id ends in one.
+fn number_in(id: &str) -> Option<&str> {
+    id.rsplit('-').next().filter(|last| last.contains('.') && last.chars().all(|c| c == '.' || c.is_ascii_digit()))
 }
 
 fn undecided(why: String) -> Error {

@@ -1,12 +1,13 @@
 //! What goes down a route, and which entries cannot take it.
 
+use serde_json::json;
 use serde_json::value::RawValue;
 use waypost_api::{Driver, Finish, Model, ModelKind, Part, Provider};
 
 use super::drivers;
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Usage;
-use crate::prompt::{BYTES_A_TOKEN, Prompt};
+use crate::prompt::{BYTES_A_TOKEN, Message, Prompt};
 use crate::protocol::{self, ChatRequest, EmbeddingRequest, Question};
 
 #[derive(Clone, Copy)]
@@ -60,6 +61,26 @@ impl Request<'_> {
             Self::Texts(texts) if texts.model != model.id => lacks("is not the model that made the other vectors"),
             Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) | Self::Questions(..) => Ok(()),
         }
+    }
+
+    /// What Waypost tells the model, without the history or the state. The latest message ends it.
+    pub(super) fn wording(self) -> Option<String> {
+        let wording = match self {
+            Self::Prompt(Prompt { system, tools, messages, .. }) => {
+                let tools: Vec<_> =
+                    tools.iter().map(|tool| json!([tool.name, tool.description, tool.parameters])).collect();
+                let latest = messages
+                    .iter()
+                    .rev()
+                    .find_map(|one| if let Message::User(parts) = one { Some(parts.text()) } else { None });
+                format!("{}\n{}", json!([system, tools]), latest.unwrap_or_default())
+            }
+            Self::Questions(_, all) => {
+                all.iter().map(|one| json!([one.instructions, one.options]).to_string()).collect()
+            }
+            Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) => return None,
+        };
+        Some(wording)
     }
 
     pub(super) fn is_awaited(self) -> bool {

@@ -219,8 +219,15 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
         }
         let wanted = *kind.get_or_insert(model.kind);
         if model.kind != wanted {
-            let message =
-                format!("This route holds {wanted} models, and the kind of “{}” is {}.", model.id, model.kind);
+            let agents = saved
+                .filter(|saved| !saved.used_by.is_empty())
+                .map(|saved| format!(" Agents answer on it: {}.", saved.used_by.join(", ")));
+            let message = format!(
+                "This route holds {wanted} models, and the kind of “{}” is {}.{}",
+                model.id,
+                model.kind,
+                agents.unwrap_or_default()
+            );
             return Err(invalid("model", message));
         }
     }

@@ -43,6 +43,7 @@ async fn system_one(State(app): AppState, caller: Caller, Raw(body): Raw<MAX_BOD
 
 impl<T: Serialize> IntoResponse for Ran<T> {
     fn into_response(self) -> Response {
-        ([("x-waypost-run", self.run.to_string())], self.outcome.map(Json)).into_response()
+        (["x-waypost-run", "x-typesafe-request-id"].map(|name| (name, self.run.to_string())), self.outcome.map(Json))
+            .into_response()
     }
 }

@@ -60,7 +60,7 @@ impl Knowledge {
     pub(super) async fn keep_embedding(self) {
         let mut pause = PAUSE.0;
         loop {
-            let error = self.embed_all().await.err().map(|error| error.message);
+            let error = self.embed_all(None).await.err().map(|error| error.message);
             *self.0.embedding.error.lock() = error.clone();
             if error.is_none() {
                 pause = PAUSE.0;
@@ -80,9 +80,14 @@ impl Knowledge {
         }
     }
 
-    async fn embed_all(&self) -> Result<()> {
+    /// Requests are steps of `run`, or else of runs of their own.
+    pub(super) async fn embed_all(&self, run: Option<&Run>) -> Result<()> {
         let Some(model) = self.0.gateway.embedding_model() else { return Ok(()) };
-        let all = sqlx::query!("SELECT id, digest FROM documents WHERE problem IS NULL ORDER BY id");
+        let own: Vec<_> = self.0.sources.get().iter().map(|source| source.id).collect();
+        let all = sqlx::query!(
+            "SELECT id, digest FROM documents WHERE problem IS NULL AND source_id = ANY($1) ORDER BY id",
+            &own
+        );
         let all = all.map(|row| (row.id, row.digest)).fetch_all(&self.0.pool).await?;
         let lacking: Vec<_> = {
             let mut vectors = self.0.embedding.vectors.write();
@@ -100,11 +105,11 @@ impl Knowledge {
             unmade.extend(self.load_vectors(&model, ids).await?);
         }
         for ids in unmade.chunks(DOCUMENTS_A_RUN) {
-            let made = self.make_vectors(&model, ids).await;
+            let made = self.make_vectors(run, &model, ids).await;
             self.load_vectors(&model, ids).await?;
             made?;
         }
-        if !unmade.is_empty() && !self.is_reading() {
+        if !unmade.is_empty() && run.is_none() && !self.is_reading() {
             sqlx::query!("DELETE FROM vectors v WHERE NOT EXISTS (SELECT FROM documents WHERE digest = v.digest)")
                 .execute(&self.0.pool)
                 .await?;
@@ -129,7 +134,7 @@ impl Knowledge {
         Ok(ids.iter().copied().filter(|id| !vectors.documents.contains_key(id)).collect())
     }
 
-    async fn make_vectors(&self, model: &str, ids: &[i64]) -> Result<()> {
+    async fn make_vectors(&self, run: Option<&Run>, model: &str, ids: &[i64]) -> Result<()> {
         let refused: Vec<_> = self.0.embedding.refused.lock().iter().copied().collect();
         let wanted = sqlx::query!(
             r#"SELECT min(id) AS "id!", max(octet_length(text)) AS "bytes!" FROM documents d
@@ -139,27 +144,33 @@ impl Knowledge {
             &refused,
             model
         );
-        let mut left = wanted.fetch_all(&self.0.pool).await?;
+        let left = wanted.fetch_all(&self.0.pool).await?;
         if left.is_empty() {
             return Ok(());
+        }
+        let left: Vec<_> = left.into_iter().map(|row| (row.id, row.bytes.unsigned_abs() as usize)).collect();
+        if let Some(run) = run {
+            return Ok(self.embed_in_groups(run, model, left).await?);
         }
         self.0.runs.require_released()?;
         let by = Caller::for_upkeep(&self.0.pool).await?;
         let new = NewRun { by: &by, kind: RunKind::Index, chat: None, agent: None, route: Some(EMBEDDING_ROUTE) };
         let run = self.0.runs.start_alone(new).await?;
-        let outcome = async {
-            while !left.is_empty() {
-                let (mut group, mut passages) = (Vec::new(), 0);
-                while let Some(document) = left.pop_if(|_| passages < PASSAGES_A_REQUEST - 4) {
-                    group.push(document.id);
-                    passages += document.bytes.unsigned_abs() as usize / PASSAGE_BYTES + 1;
-                }
-                self.embed_group(&run, model, &group).await?;
-            }
-            Ok(())
-        };
-        let outcome = outcome.await;
+        let outcome = self.embed_in_groups(&run, model, left).await;
         run.finish(outcome).await
+    }
+
+    /// `left` has each document's id and size, the first to be made last.
+    async fn embed_in_groups(&self, run: &Run, model: &str, mut left: Vec<(i64, usize)>) -> Result<(), EarlyEnd> {
+        while !left.is_empty() {
+            let (mut group, mut passages) = (Vec::new(), 0);
+            while let Some((id, bytes)) = left.pop_if(|_| passages < PASSAGES_A_REQUEST - 4) {
+                group.push(id);
+                passages += bytes / PASSAGE_BYTES + 1;
+            }
+            self.embed_group(run, model, &group).await?;
+        }
+        Ok(())
     }
 
     /// One text that the model refuses, as too long for instance, must not keep the others from their vectors.

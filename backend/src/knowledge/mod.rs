@@ -8,6 +8,7 @@ mod index;
 mod note;
 mod search;
 mod sources;
+mod stage;
 mod sync;
 mod uploads;
 mod vectors;
@@ -62,21 +63,27 @@ struct Saved {
 impl Knowledge {
     pub async fn open(pool: PgPool, runs: Runs, gateway: Gateway, config: &Config) -> anyhow::Result<Self> {
         let own_folders = config.data_dir().into_iter().chain([config.secrets_dir.clone()]).collect();
-        let knowledge = Self(Arc::new(Shared {
+        let knowledge = Self::empty(pool, runs, gateway, own_folders)?;
+        knowledge.reload().await?;
+        tokio::spawn(knowledge.0.closing.clone().run_until_cancelled_owned(knowledge.clone().keep_embedding()));
+        Ok(knowledge)
+    }
+
+    fn empty(pool: PgPool, runs: Runs, gateway: Gateway, own_folders: Vec<PathBuf>) -> tantivy::Result<Self> {
+        let (sources, followers, embedding, changed, closing) = Default::default();
+        let index = Index::new()?;
+        Ok(Self(Arc::new(Shared {
             pool,
             runs,
             gateway,
             own_folders,
-            sources: Snapshot::default(),
-            followers: Mutex::default(),
-            index: Index::new()?,
-            embedding: Embedding::default(),
-            changed: Notify::new(),
-            closing: CancellationToken::new(),
-        }));
-        knowledge.reload().await?;
-        tokio::spawn(knowledge.0.closing.clone().run_until_cancelled_owned(knowledge.clone().keep_embedding()));
-        Ok(knowledge)
+            sources,
+            followers,
+            index,
+            embedding,
+            changed,
+            closing,
+        })))
     }
 
     pub async fn reload(&self) -> sqlx::Result<()> {

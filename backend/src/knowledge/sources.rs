@@ -162,7 +162,7 @@ impl Knowledge {
 }
 
 pub(super) async fn read(connection: &mut PgConnection) -> sqlx::Result<Vec<Saved>> {
-    let rows = sqlx::query!("SELECT id, name, path, members FROM sources ORDER BY lower(name)");
+    let rows = sqlx::query!("SELECT id, name, path, members FROM sources WHERE stage IS NULL ORDER BY lower(name)");
     rows.map(|row| Saved {
         id: row.id,
         settings: SourceSettings { name: row.name, path: row.path, members: row.members },

@@ -78,6 +78,18 @@ impl ReplyLanguage {
         Self(requested(&words).unwrap_or_else(|| detected(&asked[..asked.floor_char_boundary(JUDGED_BYTES)])))
     }
 
+    /// The one that a text is in, whatever it asks for.
+    pub fn written_in(text: &str) -> Self {
+        let words = own_words(&text[..text.floor_char_boundary(READ_BYTES)]).nfc().collect::<String>().to_lowercase();
+        Self(detected(&words[..words.floor_char_boundary(JUDGED_BYTES)]))
+    }
+
+    /// By its code, with or without a region, or by its name. In lower case.
+    pub fn named(typed: &str) -> Self {
+        let code = typed.split(['-', '_']).next();
+        Self(KNOWN.iter().find(|known| Some(known.code) == code || known.names.split(' ').any(|name| name == typed)))
+    }
+
     /// ISO 639-1.
     pub fn code(&self) -> Option<&'static str> {
         self.0.map(|known| known.code)

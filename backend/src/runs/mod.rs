@@ -9,6 +9,7 @@ mod run;
 mod step;
 mod store;
 mod switch;
+mod trace;
 mod writer;
 
 use std::collections::HashMap;
@@ -28,6 +29,7 @@ pub use self::follow::Event;
 use self::rows::Record;
 pub use self::run::{EarlyEnd, Run};
 pub use self::step::{NewStep, Step, StepEnd};
+pub use self::trace::Trace;
 use self::writer::Writer;
 use crate::auth::Caller;
 use crate::error::{Error, OnConstraint, Result};
@@ -98,7 +100,7 @@ impl Runs {
             .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         record.is_stored = true;
         // What a memory run says is a second copy of facts that must be forgettable.
-        Ok(Run::new(self.clone(), &new, record, new.kind != RunKind::Memory, None))
+        Ok(Run::new(self.clone(), &new, record, !matches!(new.kind, RunKind::Memory | RunKind::HeldOut), None))
     }
 
     pub async fn start_alone(&self, new: NewRun<'_>) -> Result<Run> {

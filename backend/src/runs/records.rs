@@ -29,7 +29,7 @@ impl Runs {
         let before = cursor.map(Uuid::parse_str).transpose().map_err(|_| db::bad_cursor())?;
         let ids = sqlx::query_scalar!(
             "SELECT id FROM runs
-             WHERE owner_id = $1 AND id < $2
+             WHERE owner_id = $1 AND id < $2 AND kind <> 'held_out'
                AND ($3::text IS NULL OR status = $3) AND ($4::text IS NULL OR kind = $4)
                AND ($5::text IS NULL OR agent = $5) AND ($6::text IS NULL OR route = $6)
                AND ($7::text IS NULL OR EXISTS (SELECT FROM steps WHERE run_id = runs.id AND provider = $7))
@@ -94,7 +94,7 @@ impl Runs {
                LATERAL (SELECT jsonb_agg(steps ORDER BY number) AS steps, sum(cost_usd) AS cost,
                                count(*) FILTER (WHERE cost_usd IS NULL) AS unpriced
                         FROM steps WHERE run_id = runs.id) s
-               WHERE owner_id = $1 ORDER BY place"#,
+               WHERE owner_id = $1 AND kind <> 'held_out' ORDER BY place"#,
             owner,
             ids
         )

@@ -71,6 +71,8 @@ pub struct Record {
     pub run: RunRow,
     pub steps: Vec<StepRow>,
     pub is_stored: bool,
+    /// For an eval, and never stored.
+    pub sent: Vec<String>,
     written: Progress,
 }
 
@@ -119,7 +121,7 @@ impl Record {
             dispatch: None,
             tier_reason: None,
         };
-        Self { run, steps: Vec::with_capacity(1), is_stored: false, written: Progress::default() }
+        Self { run, steps: Vec::with_capacity(1), is_stored: false, sent: Vec::new(), written: Progress::default() }
     }
 
     /// Gives its number.
@@ -163,6 +165,17 @@ impl Record {
     }
 }
 
+impl Unwritten {
+    /// Without what was judged, and without errors, which can quote the case.
+    fn only_spend(mut self) -> Self {
+        let run = &mut self.run;
+        (run.agent, run.route, run.dispatch, run.language, run.error) = (None, None, None, None, None);
+        (run.tier, run.tier_reason) = (None, None);
+        self.steps.iter_mut().for_each(|step| step.error = None);
+        self
+    }
+}
+
 impl Live {
     /// `None` if Postgres has it all.
     pub fn unwritten(&self) -> Option<Unwritten> {
@@ -175,7 +188,7 @@ impl Live {
             output: if self.keeps_output { output.size() } else { 0 },
             has_ended: record.run.status != Status::Running,
         };
-        (!record.is_stored || progress != record.written).then(|| Unwritten {
+        let unwritten = (!record.is_stored || progress != record.written).then(|| Unwritten {
             run: RunRow {
                 output: Json(if self.keeps_output { output.clone() } else { Parts::default() }),
                 ..record.run.clone()
@@ -183,7 +196,8 @@ impl Live {
             steps: record.steps[record.written.settled_steps..].to_vec(),
             is_stored: record.is_stored,
             progress,
-        })
+        })?;
+        Some(if self.kind == RunKind::HeldOut { unwritten.only_spend() } else { unwritten })
     }
 
     pub fn mark_written(&self, written: &Unwritten) {

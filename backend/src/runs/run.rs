@@ -120,6 +120,10 @@ impl Run {
         Ok(Step::begin(self, new).await?)
     }
 
+    pub fn stop(&self) {
+        self.live.stop.cancel();
+    }
+
     pub fn require_going(&self) -> Result<(), EarlyEnd> {
         self.halt().map_or(Ok(()), Err)
     }
@@ -194,7 +198,7 @@ impl Run {
         if let Some(outlet) = &self.outlet
             && outlet.send_timeout(delivery, READER_PATIENCE).await.is_err()
         {
-            self.live.stop.cancel();
+            self.stop();
             // What was not delivered must not pass for the reply. The halt ends this wait.
             std::future::pending().await
         }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use waypost_api::{Finish, Model, Part, Parts, Purpose, Reason, Status, ToolCall, ToolResult, Usd};
+use waypost_api::{Finish, Model, Part, Parts, Purpose, Reason, RunKind, Status, ToolCall, ToolResult, Usd};
 
 use super::{Delivery, EarlyEnd, Run};
 use crate::error::Result;
@@ -69,6 +69,13 @@ impl<'a> Step<'a> {
         self.about.purpose == Purpose::Probe
     }
 
+    /// Only an eval's run keeps it. Whether a repair is asked for depends on the model, and not on the prompts.
+    pub fn note_sent(&self, wording: impl FnOnce() -> Option<String>) {
+        if self.run.is_eval() && self.about.purpose != Purpose::Repair {
+            self.run.live.record.lock().sent.extend(wording());
+        }
+    }
+
     pub fn mark_first_content(&mut self) {
         self.first_content.get_or_insert_with(|| self.began.elapsed());
     }
@@ -121,7 +128,7 @@ impl<'a> Step<'a> {
 
         let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
         runs.metrics.count_step(provider, &model.id, *purpose, status, &measured);
-        if let Some(error) = error.filter(|_| status != Status::Stopped) {
+        if let Some(error) = error.filter(|_| status != Status::Stopped && self.run.live.kind != RunKind::HeldOut) {
             tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, error, "step {status}");
         }
         self.run.save_progress().await

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use reqwest::{Client, RequestBuilder, Response};
 use sqlx::PgPool;
-use waypost_api::Reference;
+use waypost_api::{Reading, Reference};
 
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
@@ -36,6 +36,8 @@ pub struct Tools {
     /// For addresses that an admin has given.
     http: Client,
     links: Arc<mcp::Links>,
+    /// In an eval, what `status` gives. There is then no web.
+    staged_readings: Option<Arc<[Reading]>>,
 }
 
 /// What a tool gives. An error is a sentence that the model can act on.
@@ -55,9 +57,14 @@ impl Tools {
         decisions: Decisions,
     ) -> anyhow::Result<Self> {
         let http = Client::builder().user_agent(USER_AGENT).redirect(reqwest::redirect::Policy::none()).build()?;
-        let tools = Self { pool, secrets, knowledge, decisions, http, links: Arc::default() };
+        let tools = Self { pool, secrets, knowledge, decisions, http, links: Arc::default(), staged_readings: None };
         tools.reload().await?;
         Ok(tools)
+    }
+
+    /// The same tools over an eval's fixtures, with no way to any real source, check, page or MCP server.
+    pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
+        Self { knowledge, links: Arc::default(), staged_readings: Some(readings.into()), ..self.clone() }
     }
 
     async fn key(&self, reference: Option<&String>) -> Result<Option<Secret>, String> {

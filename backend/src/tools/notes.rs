@@ -38,11 +38,15 @@ impl Tools {
         let settings = self.decisions.settings().await.map_err(sentence)?;
         let limit = if settings.rerank_search { RERANKED_HITS } else { HITS };
         let mut hits = self.knowledge.search(by, run, &query, source.as_deref(), limit).await.map_err(sentence)?;
+        let mut is_unranked = false;
         if settings.rerank_search && hits.len() > settings.search_hits {
             let candidates = hits.iter().map(|hit| format!("{}\n{}", hit.path, hit.snippet).into()).collect();
             match self.rerank(by, run, Candidates { query, candidates, top: Some(settings.search_hits) }).await {
                 Some(best) => hits = best.items.iter().map(|one| hits[one.index].clone()).collect(),
-                None => hits.truncate(HITS),
+                None => {
+                    hits.truncate(HITS);
+                    is_unranked = true;
+                }
             }
         }
         let mut passages: Vec<_> = hits
@@ -54,6 +58,11 @@ impl Tools {
             .collect();
         passages.extend(hits.is_empty().then(|| "Nothing was found. Other words may find more.".to_owned()));
         passages.extend(self.knowledge.is_reading().then(|| "Some files are still being indexed.".to_owned()));
+        // A run has this in its receipt.
+        passages.extend(
+            (is_unranked && run.is_none())
+                .then(|| "The decision model is unavailable, so the hits were not reranked.".to_owned()),
+        );
         let read = hits.iter().map(|hit| Reference::document(&hit.source, &hit.path, &hit.title).snippet());
         Ok(Output { text: passages.join("\n\n---\n\n"), read: read.collect() })
     }

@@ -19,6 +19,9 @@ const MAX_SERIES: usize = 25;
 
 impl Tools {
     pub async fn readings(&self) -> Result<Vec<Reading>> {
+        if let Some(staged) = &self.staged_readings {
+            return Ok(staged.to_vec());
+        }
         Ok(join_all(self.checks().await?.into_iter().map(|check| self.take(check))).await)
     }
 

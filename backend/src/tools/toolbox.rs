@@ -42,7 +42,10 @@ impl Tools {
             return Ok(None);
         }
         let allows = |name: &str| agent.may_call(name);
-        let (settings, has_checks) = (self.settings().await?, !self.checks().await?.is_empty());
+        let (mut settings, mut has_checks) = (self.settings().await?, !self.checks().await?.is_empty());
+        if let Some(readings) = &self.staged_readings {
+            (settings.search_engine, wanted.addresses, has_checks) = (None, Addresses::default(), !readings.is_empty());
+        }
         let has_sources = !self.knowledge.names_for(by).is_empty();
         let searches_web = settings.search_engine.is_some() && allows(BuiltInTool::WebSearch.as_str());
         let searches = searches_web || (has_sources && allows(BuiltInTool::Search.as_str()));

@@ -174,3 +174,24 @@ async fn decide_tells_proceed_escalate_and_unavailable_apart() {
         json!([0, [{"error": {"code": -32700}}, {"id": 1, "result": {"isError": true}}]]),
     );
 }
+
+#[tokio::test]
+async fn eval_prints_its_figures_and_its_bounds_set_the_exit_code() {
+    let (server, a, _b) = pair().await;
+    server.be_patient().await;
+    let file = server.write("my cases.csv", "Text;Tier\nHi;simple\nIs it up?;complex\n");
+    let eval = async |more: &[&str]| {
+        a.then(Reply::says(r#"{"verdict": "simple"}"#)).then(Reply::says(r#"{"verdict": "simple"}"#));
+        run(&server, &[&["eval", "triage", "--route", "default"], more].concat()).await
+    };
+    let (code, out, error) = eval(&["--cases", file.to_str().unwrap(), "--json", "--min", "accuracy=50%"]).await;
+    assert!(code == 0 && error.contains("“my-cases”: 2"), "{error}");
+    assert_figures(&serde_json::from_str(&out).unwrap(), &[("accuracy", 0.5, 2)]);
+    let (code, out, error) =
+        eval(&["--set", "my-cases", "--min", "accuracy=0,9", "--max", "complex_sent_down=0"]).await;
+    assert_eq!((code, error.trim()), (7, "accuracy is 0.5000, below 0.9. complex_sent_down is 1.0000, above 0."));
+    assert!(out.contains("9.5% to 90.5%") && out.contains("small via A"), "{out}");
+    assert_eq!(eval(&["--limit", "0.001", "--min", "accuracy=0"]).await.0, 1);
+    let (code, _, error) = eval(&["--min", "acuracy=0.9"]).await;
+    assert!(code == 2 && error.contains("It has: accuracy"), "{error}");
+}

@@ -16,6 +16,8 @@ mod dispatch;
 mod drivers;
 mod durability;
 mod endpoints;
+mod eval_suites;
+mod evals;
 mod failover;
 mod input;
 mod keys;

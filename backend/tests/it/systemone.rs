@@ -112,6 +112,7 @@ async fn every_failure_is_one_request_and_one_503_that_shows_at_once() {
         (spoilt("act", json!({"type": "noul", "noul": 1.2})), "no probability from 0 to 1"),
         (spoilt("act", answers()["who"].clone()), "of another type"),
         (choice("sales", json!({"ops": 1})), "none of its options"),
+        (choice("ops", json!({"ops": 0.1, "dev": 0.9})), "not its likeliest"),
         (choice("ops", Value::Null), "has no probabilities"),
         (choice("ops", json!({"ops": 0.9})), "do not add up"),
     ];
@@ -140,6 +141,16 @@ async fn every_failure_is_one_request_and_one_503_that_shows_at_once() {
     assert!(
         metrics.contains("waypost_decisions_unavailable 0") && metrics.contains(r#"_info{version="jev-1.14.0"} 1"#)
     );
+
+    jev.then(Reply::error(400, "max_tokens_exceeded"));
+    ask(&server, three()).await.undecided("max_tokens_exceeded");
+    assert_has(&server.get("decisions/status").await, json!({"error": null}));
+    server.patch("providers/Jev?validate=false", json!({"enabled": false})).await.ok();
+    assert_says(&server.get("decisions/status").await["error"], "disabled");
+    let pinned = json!({"enabled": true, "models": [{"id": "jev-latest"}, {"id": "jev-1.13.0"}]});
+    server.patch("providers/Jev?validate=false", pinned).await.ok();
+    server.put("routes/decide", json!({"chain": [{"provider": "Jev", "model": "jev-1.13.0"}]})).await.ok();
+    ask(&server, three()).await.undecided("jev-1.14.0, which is another version");
 
     let server = server.stop().with("WAYPOST_DECISION_TIMEOUT", "0.2").start().await;
     let _silent = jev.then_live();

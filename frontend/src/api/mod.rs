@@ -83,6 +83,10 @@ pub async fn put_file(path: &str, file: web_sys::File) -> Result<()> {
     send_file(Method::PUT, path, file).await.map(drop)
 }
 
+pub async fn import<T: DeserializeOwned>(path: &str, file: web_sys::File) -> Result<T> {
+    parse(&send_file(Method::PUT, path, file).await?)
+}
+
 pub async fn post_form<T: DeserializeOwned>(path: &str, form: web_sys::FormData) -> Result<T> {
     parse(&change(Request::post(&url(path)).body(form)).await?)
 }

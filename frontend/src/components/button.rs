@@ -12,14 +12,16 @@ pub fn Icon(icon: icondata_core::Icon) -> impl IntoView {
     view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true" inner_html=icon.data></svg> }
 }
 
+/// `press` is a property, as an `on:click` from outside would keep its first closure when the view is built again.
 #[component]
 pub fn IconButton(
     icon: icondata_core::Icon,
     #[prop(into)] label: String,
+    press: impl FnMut(leptos::ev::MouseEvent) + 'static,
     #[prop(optional, into)] disabled: Signal<bool>,
 ) -> impl IntoView {
     view! {
-        <button type="button" class="icon-button" aria-label=label.clone() title=label disabled=disabled>
+        <button type="button" class="icon-button" aria-label=label.clone() title=label disabled=disabled on:click=press>
             <Icon icon />
         </button>
     }

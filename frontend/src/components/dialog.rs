@@ -60,7 +60,7 @@ pub fn Dialog(
                 <span class="hint" role="status">
                     {move || warned.get().then_some("Press Esc again to discard what you typed.")}
                 </span>
-                <IconButton icon=LuX label="Close" on:click=move |_| close() />
+                <IconButton icon=LuX label="Close" press=move |_| close() />
             </header>
             {children()}
         </dialog>

@@ -7,8 +7,9 @@ use waypost_api::{Finish, Purpose, Reason, Run, Status, Step, duration_text, tot
 use super::{Icon, Readings};
 use crate::browser::href;
 
+/// Children are further things to do with it.
 #[component]
-pub fn Receipt(run: Run) -> impl IntoView {
+pub fn Receipt(run: Run, children: Children) -> impl IntoView {
     let mark = run.failed_over().then(|| {
         view! {
             <span class="badge warn">
@@ -26,7 +27,10 @@ pub fn Receipt(run: Run) -> impl IntoView {
             </summary>
             <div class="card">
                 <Timeline run=run.clone() />
-                <a href=href(&format!("/runs/{}", run.id))>"Open the run"</a>
+                <div class="row wrap onward">
+                    <a href=href(&format!("/runs/{}", run.id))>"Open the run"</a>
+                    {children()}
+                </div>
             </div>
         </details>
     }

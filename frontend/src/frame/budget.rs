@@ -32,7 +32,7 @@ pub fn BudgetBanner(spend: Memo<Option<Spend>>) -> impl IntoView {
             <div class="banner" class:bad=window.over role="status">
                 <Icon icon=LuTriangleAlert />
                 <p>{text} <a href=href("/spend")>"See the spend"</a></p>
-                <IconButton icon=LuX label="Dismiss" on:click=dismiss />
+                <IconButton icon=LuX label="Dismiss" press=dismiss />
             </div>
         })
     }

@@ -18,13 +18,15 @@ pub fn DecisionBanner() -> impl IntoView {
     let status = Memo::new(move |_| read.get().and_then(Result::ok).unwrap_or_default());
     let dismissed = RwSignal::new(browser::recall(DISMISSED).unwrap_or_default());
     move || {
-        let DecisionStatus { failing_since, version, version_since, previous_version, .. } = status.get();
-        let (occasion, text) = match failing_since {
-            Some(since) => {
-                (since, format!("The decision model has been unavailable since {}. ", browser::day_and_time(since)))
-            }
-            None => (
-                version_since?,
+        let DecisionStatus { error, failing_since, version, version_since, previous_version, .. } = status.get();
+        let (occasion, text) = match (failing_since, &error) {
+            (Some(since), _) => (
+                since.to_string(),
+                format!("The decision model has been unavailable since {}. ", browser::day_and_time(since)),
+            ),
+            (None, Some(disabled)) => (disabled.clone(), format!("{disabled} ")),
+            (None, None) => (
+                version_since?.to_string(),
                 format!("Decisions now come from {}, not {}. Check your thresholds. ", version?, previous_version?),
             ),
         };
@@ -38,10 +40,10 @@ pub fn DecisionBanner() -> impl IntoView {
             browser::remember(DISMISSED, &dismissed.read_untracked());
         };
         Some(view! {
-            <div class="banner" class:bad=failing_since.is_some() role="status">
+            <div class="banner" class:bad=error.is_some() role="status">
                 <Icon icon=LuTriangleAlert />
                 <p>{text} <a href=href("/decisions")>"See the decisions"</a></p>
-                <IconButton icon=LuX label="Dismiss" on:click=dismiss />
+                <IconButton icon=LuX label="Dismiss" press=dismiss />
             </div>
         })
     }

@@ -50,6 +50,6 @@ fn ThemeSwitch() -> impl IntoView {
     };
     move || {
         let (name, icon) = THEMES[chosen.get()];
-        view! { <IconButton icon label=format!("Theme: {name}") on:click=next /> }
+        view! { <IconButton icon label=format!("Theme: {name}") press=next /> }
     }
 }

@@ -7,8 +7,8 @@ mod foot;
 mod switch;
 
 use icondata_lu::{
-    LuActivity, LuBot, LuBrain, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuScale, LuServer, LuSettings, LuSquarePen,
-    LuWallet, LuWifiOff, LuWrench,
+    LuActivity, LuBot, LuBrain, LuFlaskConical, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuScale, LuServer, LuSettings,
+    LuSquarePen, LuWallet, LuWifiOff, LuWrench,
 };
 use leptos::ev;
 use leptos::prelude::*;
@@ -67,6 +67,7 @@ pub fn Frame(children: Children) -> impl IntoView {
         ("/providers", "Providers", LuServer),
         ("/secrets", "Secrets", LuKeyRound),
         ("/tools", "Tools", LuWrench),
+        ("/evals", "Evals", LuFlaskConical),
     ];
     let for_all = [
         ("/knowledge", "Knowledge", LuLibrary),
@@ -92,7 +93,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                     icon=LuMenu
                     label="Menu"
                     attr:aria-expanded=move || drawer.get().to_string()
-                    on:click=move |_| drawer.update(|open| *open = !*open)
+                    press=move |_| drawer.update(|open| *open = !*open)
                 />
                 <span class="brand">"Waypost"</span>
                 <a class="icon-button" href=href("/") aria-label="New chat">

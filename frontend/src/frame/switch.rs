@@ -49,5 +49,5 @@ pub fn KillButton(switch: Memo<KillSwitch>) -> impl IntoView {
     };
     let is_engaged = Signal::derive(move || switch.read().engaged);
     browser::is_admin()
-        .then(|| view! { <IconButton icon=LuPower label="Kill switch" disabled=is_engaged on:click=engage /> })
+        .then(|| view! { <IconButton icon=LuPower label="Kill switch" disabled=is_engaged press=engage /> })
 }

@@ -38,9 +38,9 @@ pub fn MemoryPage() -> impl IntoView {
                     <IconButton
                         icon=LuPencil
                         label="Edit"
-                        on:click=move |_| editing.set(Some(Some(memory.get_untracked())))
+                        press=move |_| editing.set(Some(Some(memory.get_untracked())))
                     />
-                    <IconButton icon=LuTrash2 label="Forget" on:click=forget />
+                    <IconButton icon=LuTrash2 label="Forget" press=forget />
                 </div>
             </li>
         }
@@ -90,7 +90,7 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
                     <p dir="auto">{text}</p>
                     <p class="hint">{format!("For {agent} · {}", browser::day_and_time(created_at))}</p>
                 </div>
-                <IconButton icon=LuTrash2 label="Remove the correction" on:click=remove />
+                <IconButton icon=LuTrash2 label="Remove the correction" press=remove />
             </li>
         }
     };

@@ -3,6 +3,7 @@
 mod agents;
 mod chat;
 mod decisions;
+mod evals;
 mod knowledge;
 mod memory;
 mod providers;
@@ -21,6 +22,7 @@ use waypost_api::{Model, ModelKind, Usd};
 pub use self::agents::AgentsPage;
 pub use self::chat::{COMPOSER, ChatPage, NewChatPage};
 pub use self::decisions::DecisionsPage;
+pub use self::evals::EvalsPage;
 pub use self::knowledge::{DocumentPage, KnowledgePage};
 pub use self::memory::MemoryPage;
 pub use self::providers::ProvidersPage;
@@ -149,7 +151,7 @@ fn edit_and_delete(page: &str, collection: &str, name: &str, consequence: impl F
         <a class="icon-button" href=href(&path_of(page, name)) aria-label=edit.clone() title=edit>
             <Icon icon=LuPencil />
         </a>
-        <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
+        <IconButton icon=LuTrash2 label=format!("Delete {name}") press=delete />
     }
     .into_any()
 }

@@ -62,7 +62,7 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
             <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>
                 "Replace"
             </button>
-            <IconButton icon=LuTrash2 label=format!("Delete {reference}") on:click=delete />
+            <IconButton icon=LuTrash2 label=format!("Delete {reference}") press=delete />
         }
     });
     let state = move || match secret.read().resolves {

@@ -116,5 +116,8 @@ fn odds(question: &Question, answer: &Value) -> Result<Odds, &'static str> {
     if (probabilities.iter().sum::<f64>() - 1.0).abs() > (0.04 + 0.005 * probabilities.len() as f64).min(0.9) {
         return Err("has probabilities that do not add up to 1");
     }
+    if choice.is_some_and(|chosen| probabilities.iter().any(|other| *other > probabilities[chosen])) {
+        return Err("is not its likeliest option");
+    }
     Ok(Odds { choice, score, confidence: share(&answer["confidence"]), ..Odds::new(probabilities) })
 }

@@ -4,6 +4,7 @@ mod agents;
 mod audit;
 mod chats;
 mod decisions;
+mod evals;
 mod keys;
 mod knowledge;
 mod me;
@@ -38,6 +39,7 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
         .merge(audit::routes())
         .merge(chats::routes())
         .merge(decisions::routes())
+        .merge(evals::routes())
         .merge(keys::routes())
         .merge(knowledge::routes())
         .merge(me::routes())

@@ -3,6 +3,7 @@
 mod calls;
 mod client;
 mod decider;
+mod evals;
 mod people;
 mod protocols;
 mod provider;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 pub use self::calls::{hello, with};
 pub use self::client::Response;
+pub use self::evals::assert_figures;
 pub use self::protocols::{DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at};
 pub use self::provider::{Provider, Reply, delta, finish, text, usage};
 pub use self::reading::{Site, assert_each_says, docx, pdf, zipped};

@@ -35,7 +35,7 @@ impl Examples {
                     <IconButton
                         icon=LuX
                         label=format!("Remove example {}", at + 1)
-                        on:click=move |_| self.kept.update(|kept| drop(kept.remove(at)))
+                        press=move |_| self.kept.update(|kept| drop(kept.remove(at)))
                     />
                 </li>
             }

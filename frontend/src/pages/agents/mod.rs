@@ -80,7 +80,7 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
                     <IconButton
                         icon=LuTrash2
                         label=format!("Delete {name}")
-                        on:click=move |_| ask_to_delete(agent.get_untracked())
+                        press=move |_| ask_to_delete(agent.get_untracked())
                     />
                 </div>
             </header>

@@ -59,7 +59,7 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                             )} {now}
                         </p>
                     </div>
-                    {can_dismiss.then(|| view! { <IconButton icon=LuX label="Not now" on:click=dismiss /> })}
+                    {can_dismiss.then(|| view! { <IconButton icon=LuX label="Not now" press=dismiss /> })}
                 </header>
                 <div class="three">
                     {model_field("Strong model", strong, &providers)} {model_field("Cheap model", cheap, &providers)}

@@ -64,7 +64,7 @@ impl Tray {
             view! {
                 <span class="attached">
                     <Attached attachment />
-                    <IconButton icon=LuX label on:click=move |_| self.attached.write().retain(|other| other.id != id) />
+                    <IconButton icon=LuX label press=move |_| self.attached.write().retain(|other| other.id != id) />
                 </span>
             }
         };

@@ -39,11 +39,11 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
                 "Endless"
                 <Switch label="Endless chat" on=Signal::derive(move || chat.read().endless) set=set_endless />
             </label>
-            <IconButton icon=LuPencil label="Rename the chat" on:click=rename />
+            <IconButton icon=LuPencil label="Rename the chat" press=rename />
             <a class="icon-button" href=export download="" aria-label=name title=name>
                 <Icon icon=LuDownload />
             </a>
-            <IconButton icon=LuTrash2 label="Delete the chat" on:click=delete />
+            <IconButton icon=LuTrash2 label="Delete the chat" press=delete />
         </header>
     }
 }

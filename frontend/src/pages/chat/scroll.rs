@@ -69,7 +69,7 @@ pub fn Scroller(following: RwSignal<bool>, streaming: Signal<bool>, children: Ch
         </div>
         <Show when=move || away.get()>
             <div class="to-end">
-                <IconButton icon=LuArrowDown label="Go to the end" on:click=move |_| following.set(true) />
+                <IconButton icon=LuArrowDown label="Go to the end" press=move |_| following.set(true) />
             </div>
         </Show>
     }

@@ -11,6 +11,7 @@ use super::composer::MessageBox;
 use super::overrule::overrule;
 use super::{COMPOSER, OpenChat, Output, context};
 use crate::components::{Citations, CopyButton, Icon, IconButton, Receipt};
+use crate::pages::evals::SaveAsCase;
 use crate::{api, browser};
 
 #[component]
@@ -36,6 +37,7 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
     });
     let end = move || {
         let run = Some(run.get()).filter(|run| run.status != Status::Running)?;
+        let save = (browser::is_admin() && !is_command).then(|| view! { <SaveAsCase run=run.clone() text /> });
         Some(view! {
             {ending(&run)}
             <Citations run=run.clone() />
@@ -46,10 +48,10 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
                         .then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
                     {(!is_command)
                         .then(|| {
-                            view! { <IconButton icon=LuRefreshCw label="Answer again" disabled=busy on:click=again /> }
+                            view! { <IconButton icon=LuRefreshCw label="Answer again" disabled=busy press=again /> }
                         })}
                 </div>
-                <Receipt run=run.clone() />
+                <Receipt run=run.clone()>{save}</Receipt>
             </div>
             {overrule(&run, text, chat, busy)}
         })
@@ -120,7 +122,7 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>, 
                                     icon=LuPencil
                                     label="Edit the message"
                                     disabled=busy
-                                    on:click=move |_| edit(true)
+                                    press=move |_| edit(true)
                                 />
                             }
                         })}
@@ -160,7 +162,7 @@ fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>
                     .run(async move { api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await });
             }
         };
-        view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) on:click=choose /> }
+        view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) press=choose /> }
     };
     Some(view! {
         {button(LuChevronLeft, "Earlier version", at.checked_sub(1).map(|before| versions[before]))}

@@ -46,7 +46,7 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
         view! {
             <h2 class="wrap">
                 {format!("{model} via {provider}")}
-                {(!calibrated).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
+                {(!calibrated && error.is_none()).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
                 {error.map(|_| view! { <span class="badge bad">"unavailable"</span> })}
             </h2>
             <p class="muted">{version.unwrap_or("It has made no decision yet.".to_owned())}</p>

@@ -32,8 +32,16 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
             };
             work.run(async move { api::put(&format!("/decisions/{id}/outcome"), &outcome).await });
         };
+        let reaches = answer.threshold.is_some_and(|threshold| answer.probability >= threshold);
         let verdict = answer.verdict.map(|verdict| {
-            view! { <span class=if verdict == Verdict::Proceed { "badge good" } else { "badge warn" }>{verdict.as_str()}</span> }
+            let why = (verdict == Verdict::Escalate && reaches).then_some(": untrusted state");
+            view! {
+                <span class=if verdict == Verdict::Proceed {
+                    "badge good"
+                } else {
+                    "badge warn"
+                }>{verdict.as_str()}{why}</span>
+            }
         });
         view! {
             <div class="asked">

@@ -65,7 +65,7 @@ pub fn row(Listed { source, path, documents }: Listed, can_change: bool) -> impl
                 <IconButton
                     icon=LuTrash2
                     label=format!("Delete {name}")
-                    on:click=move |_| question.clone().ask_to("Delete", &file)
+                    press=move |_| question.clone().ask_to("Delete", &file)
                 />
             </div>
         }

@@ -60,10 +60,10 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
                 <div class="actions">
                     {uploads.map(Uploads::button)} <a class="button" href=folder_href(&name, "")>
                         "Browse"
-                    </a> <IconButton icon=LuRefreshCw label=format!("Refresh {name}") on:click=refresh />
+                    </a> <IconButton icon=LuRefreshCw label=format!("Refresh {name}") press=refresh />
                     <a class="icon-button" href=href(&path_of("knowledge", &name)) aria-label=edit.clone() title=edit>
                         <Icon icon=LuPencil />
-                    </a> <IconButton icon=LuTrash2 label=format!("Delete {name}") on:click=delete />
+                    </a> <IconButton icon=LuTrash2 label=format!("Delete {name}") press=delete />
                 </div>
             </header>
             <FormProblem work />

@@ -151,7 +151,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                     <IconButton
                         icon=LuTrash2
                         label=format!("Delete {name}")
-                        on:click=move |_| ask_to_delete(provider.get_untracked())
+                        press=move |_| ask_to_delete(provider.get_untracked())
                     />
                 </div>
             </header>

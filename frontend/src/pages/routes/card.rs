@@ -110,7 +110,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
                 }}
                 {standing}
             </div>
-            <IconButton icon=LuX label=remove on:click=on_remove />
+            <IconButton icon=LuX label=remove press=on_remove />
         </li>
     }
 }

@@ -98,12 +98,12 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
             <IconButton
                 icon=LuPencil
                 label=format!("Rename {name}")
-                on:click=move |_| ask_to_rename(route.get_untracked().name)
+                press=move |_| ask_to_rename(route.get_untracked().name)
             />
             <IconButton
                 icon=LuTrash2
                 label=format!("Delete {name}")
-                on:click=move |_| ask_to_delete(route.get_untracked())
+                press=move |_| ask_to_delete(route.get_untracked())
             />
         }
     });

@@ -10,7 +10,7 @@ use leptos_router::hooks::{use_location, use_query_map};
 use waypost_api::{Choices, Key, Me, Provider, Run, RunKind, Status};
 
 use self::charts::Charts;
-use self::detail::RunDialog;
+pub use self::detail::RunDialog;
 pub use self::table::RunTable;
 use super::path_parameter;
 use crate::api;
@@ -79,7 +79,7 @@ pub fn RunsPage() -> impl IntoView {
     }
 }
 
-fn with_query(path: &str, query: &str) -> String {
+pub fn with_query(path: &str, query: &str) -> String {
     if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
 }
 
@@ -115,7 +115,7 @@ fn Filters() -> impl IntoView {
 async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
     let names: Vec<String> = match filter {
         "status" => Status::ALL.iter().map(Status::to_string).collect(),
-        "kind" => RunKind::ALL.iter().map(RunKind::to_string).collect(),
+        "kind" => RunKind::ALL.iter().filter(|kind| **kind != RunKind::HeldOut).map(RunKind::to_string).collect(),
         "agent" => api::get::<Choices>("/choices").await?.agents.into_iter().map(|agent| agent.name).collect(),
         "route" => api::get::<Choices>("/choices").await?.routes.into_iter().map(|route| route.name).collect(),
         "provider" => api::list::<Provider>("/providers").await?.into_iter().map(|provider| provider.name).collect(),

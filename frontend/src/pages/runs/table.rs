@@ -40,6 +40,7 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
         RunKind::Memory => "Memory".to_owned(),
         RunKind::Command => "Command".to_owned(),
         RunKind::Decision => "Decision".to_owned(),
+        RunKind::Eval | RunKind::HeldOut => "Eval case".to_owned(),
         RunKind::Dispatch => "Trial of Auto".to_owned(),
     };
     view! {

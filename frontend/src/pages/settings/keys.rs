@@ -116,15 +116,10 @@ fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) ->
                                 <a class="button quiet" href=href(&format!("/runs?key_id={id}"))>
                                     "Runs"
                                 </a>
-                                <IconButton
-                                    icon=LuPencil
-                                    label=format!("Edit {}", name.read())
-                                    on:click=move |_| edit()
-                                />
+                                <IconButton icon=LuPencil label=format!("Edit {}", name.read()) press=move |_| edit() />
                             }
                         })
-                }}
-                {move || view! { <IconButton icon=LuTrash2 label=format!("Revoke {}", name.read()) on:click=revoke /> }}
+                }} {move || view! { <IconButton icon=LuTrash2 label=format!("Revoke {}", name.read()) press=revoke /> }}
             </div>
         </li>
     }

@@ -43,15 +43,15 @@ pub fn MemberCard() -> impl IntoView {
                     on=Signal::derive(move || member.read().settings.enabled)
                     set=enable
                 />
-                <IconButton icon=LuLink label=format!("New link for {name}") on:click=new_link />
+                <IconButton icon=LuLink label=format!("New link for {name}") press=new_link />
                 <IconButton
                     icon=LuPencil
                     label=format!("Edit {name}")
-                    on:click=move |_| editing.set(Some(Some(member.get_untracked())))
+                    press=move |_| editing.set(Some(Some(member.get_untracked())))
                 />
                 {is_invited
                     .get()
-                    .then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") on:click=withdraw /> })}
+                    .then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") press=withdraw /> })}
             }
         };
         view! {

@@ -78,14 +78,14 @@ fn content(report: Memo<Report>) -> impl IntoView {
                 <IconButton
                     icon=LuChevronLeft
                     label="Earlier month"
-                    on:click=move |_| show(first_day() - Months::new(1), by.get_untracked())
+                    press=move |_| show(first_day() - Months::new(1), by.get_untracked())
                 />
                 <h2>{move || browser::month(month.read().first_day)}</h2>
                 <IconButton
                     icon=LuChevronRight
                     label="Later month"
                     disabled=is_current
-                    on:click=move |_| show(first_day() + Months::new(1), by.get_untracked())
+                    press=move |_| show(first_day() + Months::new(1), by.get_untracked())
                 />
             </div>
             <Segments label="Grouping" options=groupings value=by set=move |by| show(first_day(), by) />

@@ -163,7 +163,7 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
                 <IconButton
                     icon=LuX
                     label=format!("Remove {}", path.read_value())
-                    on:click=move |_| _ = files.write().remove(&path.get_value())
+                    press=move |_| _ = files.write().remove(&path.get_value())
                 />
             </div>
         }

@@ -71,7 +71,7 @@ pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
                 <IconButton
                     icon=LuX
                     label="Remove the variable"
-                    on:click=move |_| all.write().retain(|other| *other != variable)
+                    press=move |_| all.write().retain(|other| *other != variable)
                 />
             </div>
         }

@@ -1,0 +1,45 @@
+//! What an eval reads from a run that is still in memory, since a held-out one stores none of it.
+
+use std::collections::BTreeSet;
+
+use waypost_api::{RunKind, Status, Usd};
+
+use super::Run;
+
+pub struct Trace {
+    pub spent: Usd,
+    pub unpriced: i64,
+    /// Those that answered.
+    pub models: BTreeSet<String>,
+    /// Of a step that failed, with no later one of its purpose to make up for it.
+    pub failure: Option<String>,
+    pub language: Option<String>,
+    /// The wording of each request.
+    pub sent: Vec<String>,
+}
+
+impl Run {
+    pub fn is_eval(&self) -> bool {
+        matches!(self.live.kind, RunKind::Eval | RunKind::HeldOut)
+    }
+
+    pub fn trace(&self) -> Trace {
+        let record = self.live.record.lock();
+        let ended = || record.steps.iter().filter(|step| step.status != Status::Running);
+        let is_last = |number: i32, purpose| ended().all(|later| later.number <= number || later.purpose != purpose);
+        let failed = ended().find(|step| step.status != Status::Done && is_last(step.number, step.purpose));
+        Trace {
+            spent: ended().filter_map(|step| step.cost_usd).sum(),
+            unpriced: ended().filter(|step| step.cost_usd.is_none()).count() as i64,
+            models: ended()
+                .filter(|step| step.status == Status::Done)
+                .map(|step| format!("{} via {}", step.model, step.provider))
+                .collect(),
+            failure: failed.map(|step| {
+                format!("{} via {}: {}", step.model, step.provider, step.error.as_deref().unwrap_or("It was stopped."))
+            }),
+            language: record.run.language.clone(),
+            sent: record.sent.clone(),
+        }
+    }
+}

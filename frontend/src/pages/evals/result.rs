@@ -1,0 +1,177 @@
+//! One result: its progress or its figures, another to compare it with, and what became of each case.
+
+use icondata_lu::{LuArrowLeft, LuCircleAlert, LuTrash2};
+use leptos::prelude::*;
+use leptos_router::hooks::use_query_map;
+use serde_json::json;
+use uuid::Uuid;
+use waypost_api::{CaseResult, Eval, Mark, Page, Status};
+
+use super::figures::{progress, table};
+use super::{Suites, info, title};
+use crate::api::{self, Work};
+use crate::browser::{self, encode, href, path_of};
+use crate::components::{FormProblem, Icon, IconButton, Question, Select, StatusBadge, each, loaded};
+use crate::pages::runs::RunDialog;
+
+pub fn result(id: String, suites: Suites) -> impl IntoView {
+    let read = api::resource(move || api::get::<Eval>(path_of("evals", &id)));
+    let content = move |eval: Memo<Eval>| {
+        let Eval { id, suite, held_out, .. } = eval.get();
+        let (is_running, work) = (Memo::new(move |_| eval.read().status == Status::Running), Work::default());
+        api::every(1, move || _ = is_running.get_untracked().then(|| read.refetch()));
+        let stop = move |_| {
+            work.run(async move { api::post::<Eval>(&format!("/evals/{id}/stop"), &json!({})).await.map(drop) })
+        };
+        let delete = move |_| {
+            Question::new("Delete this result?", "What it spent stays in the ledger.").ask(
+                "Delete",
+                move |_| async move {
+                    browser::leave_for("/evals");
+                    api::delete(&format!("/evals/{id}")).await
+                },
+            );
+        };
+        let (with, run) = (query("with"), query("run"));
+        let all = api::resource(|| api::list::<Eval>("/evals?limit=200"));
+        let others = Memo::new(move |_| {
+            let all = all.get().and_then(Result::ok).into_iter().flatten();
+            all.filter(|other| other.suite == suite && other.id != id && other.status != Status::Running)
+                .collect::<Vec<_>>()
+        });
+        let options = Signal::derive(move || {
+            let named = |other: Eval| {
+                (
+                    other.id.to_string(),
+                    format!(
+                        "{} · {} · {}",
+                        browser::day_and_time(other.started_at),
+                        title(&other),
+                        other.models.join(", ")
+                    ),
+                )
+            };
+            [(String::new(), "Compare with…".to_owned())]
+                .into_iter()
+                .chain(others.get().into_iter().map(named))
+                .collect()
+        });
+        let figures = move || {
+            let other = others.get().into_iter().find(|other| other.id.to_string() == *with.read());
+            table([eval.get()].into_iter().chain(other).collect(), info(suites, suite).metrics)
+        };
+        let reason = move || {
+            eval.get().reason.map(|why| {
+                view! {
+                    <div class="notice warn">
+                        <Icon icon=LuCircleAlert />
+                        <p>{why} " The figures are of the cases up to then."</p>
+                    </div>
+                }
+            })
+        };
+        let receipt = move || {
+            let run = Some(run.get()).filter(|run| !run.is_empty())?;
+            Some(
+                view! { <RunDialog id=run close=move || browser::leave_for(&address(id, &with.read_untracked(), None)) /> },
+            )
+        };
+        view! {
+            <div class="toolbar">
+                <h2 class="row first">
+                    {move || title(&eval.read())} {move || view! { <StatusBadge status=eval.read().status /> }}
+                </h2>
+                <Show when=move || is_running.get()>
+                    <button type="button" class="button" on:click=stop>
+                        "Stop"
+                    </button>
+                </Show>
+                <Show when=move || !is_running.get() && !others.read().is_empty()>
+                    <Select
+                        label="Compare with"
+                        options
+                        value=with
+                        set=move |other| browser::go(&address(id, &other, None))
+                    />
+                </Show>
+                <IconButton icon=LuTrash2 label="Delete this result" press=delete />
+            </div>
+            <FormProblem work />
+            {reason}
+            <Show when=move || !is_running.get() fallback=move || move || progress(&eval.read())>
+                {figures}
+            </Show>
+            {match held_out {
+                true => {
+                    view! {
+                        <p class="muted">"A held-out set keeps only its totals, so that nobody can tune to it."</p>
+                    }
+                        .into_any()
+                }
+                false => cases(id, Memo::new(move |_| eval.read().n), with).into_any(),
+            }}
+            {receipt}
+        }
+    };
+    view! {
+        <a class="back" href=href("/evals")>
+            <Icon icon=LuArrowLeft />
+            "All results"
+        </a>
+        {loaded(read, content)}
+    }
+}
+
+fn cases(id: Uuid, done: Memo<usize>, with: Memo<String>) -> impl IntoView {
+    let pages = RwSignal::new(1);
+    let read = api::resource(move || {
+        done.track();
+        api::pages::<CaseResult>(format!("/evals/{id}/cases?limit=50"), pages.get())
+    });
+    let row = move |case: Memo<CaseResult>| {
+        let CaseResult { text, run_id, mark, why, .. } = case.get();
+        let class = match mark {
+            Mark::Passed => "badge good",
+            Mark::Failed => "badge bad",
+            Mark::Error => "badge warn",
+            Mark::Uncounted => "badge",
+        };
+        view! {
+            <li>
+                <div>
+                    <a dir="auto" href=move || href(&address(id, &with.read(), Some(run_id)))>
+                        {text}
+                    </a>
+                    {(!why.is_empty()).then(|| view! { <p class="hint">{why}</p> })}
+                </div>
+                <span class=class>{mark.as_str()}</span>
+            </li>
+        }
+    };
+    loaded(read, move |page: Memo<Page<CaseResult>>| {
+        view! {
+            <Show when=move || !page.read().items.is_empty()>
+                <h2>"Cases"</h2>
+                <ul class="rows card marked">{each(move || page.get().items, |case| case.number, row)}</ul>
+            </Show>
+            <Show when=move || page.read().next.is_some()>
+                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
+                    "Show more"
+                </button>
+            </Show>
+        }
+    })
+}
+
+pub(super) fn query(name: &'static str) -> Memo<String> {
+    let all = use_query_map();
+    Memo::new(move |_| all.read().get(name).unwrap_or_default())
+}
+
+fn address(id: Uuid, with: &str, run: Option<Uuid>) -> String {
+    let pairs = [(!with.is_empty()).then(|| format!("with={}", encode(with))), run.map(|run| format!("run={run}"))];
+    crate::pages::runs::with_query(
+        &format!("/evals/results/{id}"),
+        &pairs.into_iter().flatten().collect::<Vec<_>>().join("&"),
+    )
+}

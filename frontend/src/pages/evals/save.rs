@@ -1,0 +1,86 @@
+//! “Save as eval case”, on a receipt. The label starts as what happened, for the admin to correct.
+
+use leptos::prelude::*;
+use waypost_api::{EvalCase, Fields, ReferenceKind, Run, Suite};
+
+use super::suite_select;
+use crate::api::{self, Work};
+use crate::browser::{encode, href};
+use crate::components::{FormDialog, TextField};
+
+/// Those whose case is one message with one label.
+const SUITES: &[Suite] = &[Suite::Triage, Suite::Dispatch, Suite::Agent, Suite::Retrieval, Suite::Language];
+
+#[component]
+pub fn SaveAsCase(run: Run, text: Signal<String>) -> impl IntoView {
+    let (is_open, saved, run) = (RwSignal::new(false), RwSignal::new(None::<String>), StoredValue::new(run));
+    view! {
+        <button type="button" class="link" on:click=move |_| is_open.set(true)>
+            "Save as eval case"
+        </button>
+        {move || saved.get().map(|page| view! { <a href=href(&page)>"Saved. See the set"</a> })}
+        <Show when=move || {
+            is_open.get()
+        }>{dialog(run, text.get_untracked(), saved, move || _ = is_open.try_set(false))}</Show>
+    }
+}
+
+fn dialog(
+    run: StoredValue<Run>,
+    text: String,
+    saved: RwSignal<Option<String>>,
+    close: impl Fn() + Copy + Send + Sync + 'static,
+) -> impl IntoView {
+    let happened = move |suite| {
+        let run = run.read_value();
+        let label = match suite {
+            Suite::Triage => run.tier.map(|tier| tier.to_string()),
+            Suite::Dispatch => run.agent.clone(),
+            Suite::Language => run.language.clone(),
+            _ => run.read.iter().find(|read| read.kind == ReferenceKind::Document).map(|read| read.id.clone()),
+        };
+        label.unwrap_or_default()
+    };
+    let first = SUITES
+        .iter()
+        .copied()
+        .find(|suite| *suite != Suite::Dispatch && !happened(*suite).is_empty())
+        .unwrap_or_default();
+    let (suite, work) = (RwSignal::new(first), Work::default());
+    let [text, label, set] = [text, happened(first), "saved".to_owned()].map(RwSignal::new);
+    let column = move || match suite.get() {
+        Suite::Triage => ("tier", "simple or complex."),
+        Suite::Dispatch => ("agent", "The agent that should answer, or nothing if none fits."),
+        Suite::Language => ("language", "That of the reply: en, de, es, fr, it, pt or nl."),
+        Suite::Retrieval => ("relevant", "The document that should be found, as source/path."),
+        _ => ("source", "The document that should be read and cited, as source/path."),
+    };
+    let save = move || {
+        let fields = Fields::from([("text".to_owned(), text.get()), (column().0.to_owned(), label.get())]);
+        let (suite, set) = (suite.get(), encode(set.read().trim()));
+        async move {
+            if set.is_empty() {
+                return Err(api::problem(Some("set"), "Name the set."));
+            }
+            api::post::<EvalCase>(&format!("/eval-suites/{suite}/{set}"), &fields).await?;
+            saved.try_set(Some(format!("/evals/cases?suite={suite}&set={set}")));
+            Ok(())
+        }
+    };
+    let choose = move |chosen| {
+        suite.set(chosen);
+        label.set(happened(chosen));
+    };
+    view! {
+        <FormDialog title="Save as eval case" close work save fields=&["set"]>
+            {suite_select(SUITES, move || suite.get(), choose)}
+            <TextField label="The message" name="text" value=text work rows=3 />
+            <TextField label="What is right" name="label" value=label work>
+                {move || column().1}
+            </TextField>
+            <TextField label="Set" name="set" value=set work>
+                "Every admin can read its cases, and they outlast this chat."
+            </TextField>
+        </FormDialog>
+    }
+}
