@@ -24,6 +24,8 @@ install_tools() {
     for package; do dpkg --status "$package" &>/dev/null || installed+=("$package"); done
     find_postgres || installed+=(postgresql)
     has "${CHROMIUM:-chromium}" || installed+=(chromium)
+    has bwrap || [[ $(uname) != Linux ]] || installed+=(bubblewrap)
+    [[ -x /usr/bin/python3 ]] || installed+=(python3)
     has npm || installed+=(npm)
     has shellcheck || installed+=(shellcheck)
     python3 -c 'import ensurepip' 2>/dev/null || installed+=(python3-venv)

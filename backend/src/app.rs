@@ -8,6 +8,7 @@ use sqlx::PgPool;
 use crate::agents::{self, Agents};
 use crate::auth::Auth;
 use crate::calls::Calls;
+use crate::channels::Channels;
 use crate::chat::Chats;
 use crate::config::Config;
 use crate::db;
@@ -36,6 +37,7 @@ pub struct App {
     pub agents: Agents,
     pub chats: Chats,
     pub calls: Calls,
+    pub channels: Channels,
     pub evals: Evals,
 }
 
@@ -47,7 +49,7 @@ impl App {
         let statistics = Statistics::from_ledger(&pool).await?;
         let tally = Tally::from_ledger(&pool, Utc::now()).await?;
         let runs = Runs::open(pool.clone(), metrics.clone(), statistics.clone(), tally).await?;
-        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config.deadlines).await?;
+        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, &config).await?;
         let decisions = Decisions::new(pool.clone(), runs.clone(), gateway.clone());
         let knowledge = Knowledge::open(pool.clone(), runs.clone(), gateway.clone(), &config).await?;
         let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
@@ -73,6 +75,9 @@ impl App {
             agents.clone(),
         )
         .await?;
+        let channels =
+            Channels::open(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())
+                .await?;
         Ok(Self {
             config,
             pool,
@@ -88,6 +93,7 @@ impl App {
             agents,
             chats,
             calls,
+            channels,
             evals,
         })
     }
@@ -99,6 +105,7 @@ impl App {
             self.gateway.reload().await?;
             self.auth.reload().await?;
             self.knowledge.reload().await?;
+            self.channels.reload().await?;
             self.tools.reload().await
         };
         db::on_configured(&self.pool, reload).await;
@@ -106,6 +113,7 @@ impl App {
 
     /// Ends the background work, and waits until every run is recorded.
     pub async fn close(&self) {
+        self.channels.close();
         self.knowledge.close();
         self.runs.close().await;
         self.evals.close().await;

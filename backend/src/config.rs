@@ -2,6 +2,7 @@
 
 use std::env;
 use std::net::SocketAddr;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -116,4 +117,11 @@ fn public_url(typed: &str) -> Result<Url, &'static str> {
 fn seconds(typed: &str) -> Result<Duration, &'static str> {
     let in_range = typed.trim().parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
     in_range.map(Duration::from_secs_f64).ok_or("write a number of seconds, above 0 and up to 86400")
+}
+
+/// By its name on the server's `PATH`, or by its whole path.
+pub fn find_program(program: &str) -> Option<PathBuf> {
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).map(|folder| folder.join(program)).find(runs)
 }

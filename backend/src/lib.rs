@@ -30,6 +30,7 @@ pub mod agents;
 pub mod calls;
 pub mod chat;
 
+pub mod channels;
 pub mod evals;
 
 pub mod app;

@@ -19,12 +19,17 @@ test("a suite is run, followed, opened at a failed case and compared", async ({ 
   provider.judgment = '{"verdict": "complex"}';
   await page.getByRole("link", { name: "All results" }).click();
   await page.getByLabel("Route", { exact: true }).selectOption("default");
+  await button(page, "Run").click();
+  await page.getByLabel("Compare with").selectOption({ index: 1 });
+  await expect(accuracy).toContainText("better");
+  await page.getByRole("link", { name: "All results" }).click();
+  await page.getByLabel("Route", { exact: true }).selectOption("default");
   await page.getByLabel("Use the held-out cases").check();
   await button(page, "Run").click();
   await expect(page.getByText("keeps only its totals")).toBeVisible();
-  await page.getByLabel("Compare with").selectOption({ index: 1 });
-  await expect(accuracy).toContainText("better");
+  await page.getByLabel("Compare with").selectOption({ index: 2 });
   await expect(page.getByRole("row", { name: /^Cases/ })).toContainText("differ");
+  await expect(accuracy).not.toContainText("better");
   await expect(page.getByRole("row", { name: /^Prompts/ })).not.toContainText("differ");
 
   await page.getByRole("link", { name: "All results" }).click();
@@ -38,7 +43,7 @@ test("a suite is run, followed, opened at a failed case and compared", async ({ 
   await expect(page.getByText("Someone stopped it.")).toBeVisible();
   await button(page, "Delete this result").click();
   await button(page, "Delete").click();
-  await expect(page.locator("tbody tr")).toHaveCount(2);
+  await expect(page.locator("tbody tr")).toHaveCount(3);
 });
 
 test("cases come from a receipt and from a file", async ({ page, open, server, provider }) => {

@@ -40,7 +40,7 @@ fn App() -> impl IntoView {
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
                     <Route path=path!("/spend") view=pages::SpendPage />
                     <Route path=path!("/evals/:tab?/:name?") view=for_admins(pages::EvalsPage) />
-                    <Route path=path!("/settings/:tab?") view=pages::SettingsPage />
+                    <Route path=path!("/settings/:tab?/:name?") view=pages::SettingsPage />
                 </Routes>
             </Frame>
         </Router>

@@ -9,7 +9,7 @@ pub fn trim_base_url(driver: Driver, typed: &str) -> &str {
         Driver::OpenaiCompat | Driver::OpenaiResponses => {
             &["/chat/completions", "/completions", "/responses", "/embeddings", "/models"]
         }
-        Driver::Anthropic => &["/v1/messages", "/v1/models", "/v1"],
+        Driver::Anthropic | Driver::ClaudeCode => &["/v1/messages", "/v1/models", "/v1"],
         Driver::Bedrock => &[],
         Driver::SystemOne => &["/v1/systemone", "/v1/models", "/v1"],
     };

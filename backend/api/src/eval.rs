@@ -144,7 +144,7 @@ pub struct Eval {
     pub route: Option<String>,
     pub limit_usd: Usd,
     pub status: Status,
-    /// Why it ended early. Its figures are then of the cases so far.
+    /// Why it ended early. Its figures are then of the cases so far, and a held-out set has none.
     pub reason: Option<String>,
     pub cases: usize,
     /// How many of them have been run.

@@ -4,6 +4,7 @@
 mod agent;
 mod audit;
 mod base_url;
+mod channel;
 mod chat;
 mod command;
 mod decide;
@@ -29,10 +30,12 @@ mod spend;
 mod tool;
 mod triage;
 mod word;
+mod worker;
 
 pub use agent::*;
 pub use audit::*;
 pub use base_url::*;
+pub use channel::*;
 pub use chat::*;
 pub use command::*;
 pub use decide::*;
@@ -57,6 +60,7 @@ pub use skill::*;
 pub use spend::*;
 pub use tool::*;
 pub use triage::*;
+pub use worker::*;
 
 use serde::{Deserialize, Serialize};
 

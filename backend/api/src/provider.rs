@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::word::words;
-use crate::{Model, ModelKind, Pasted};
+use crate::{Model, ModelKind, Pasted, Worker};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -28,6 +28,8 @@ pub struct Provider {
     pub session_token: Option<Pasted>,
     /// For SigV4, where the base URL does not name it.
     pub region: Option<String>,
+    /// For `claude-code`. Left out, it has its defaults.
+    pub worker: Option<Worker>,
     /// The id of the preset whose quirks and listed prices apply.
     pub preset: Option<String>,
     pub models: Vec<Model>,
@@ -48,6 +50,7 @@ words! {
         Anthropic = "anthropic",
         Bedrock = "bedrock",
         SystemOne = "systemone",
+        ClaudeCode = "claude-code",
     }
 }
 
@@ -67,7 +70,7 @@ impl Driver {
         match self {
             Self::OpenaiCompat => "chat/completions",
             Self::OpenaiResponses => "responses",
-            Self::Anthropic => "v1/messages",
+            Self::Anthropic | Self::ClaudeCode => "v1/messages",
             Self::Bedrock => "model/{id}/converse-stream",
             Self::SystemOne => "v1/systemone",
         }
@@ -80,6 +83,15 @@ pub const SECRET_FIELDS: [&str; 3] = ["credential", "access_key_id", "session_to
 impl Provider {
     pub fn model(&self, id: &str) -> Option<&Model> {
         self.models.iter().find(|model| model.id == id)
+    }
+
+    /// With a key, Claude Code is billed by the token like any other.
+    pub fn is_subscription(&self) -> bool {
+        self.driver == Driver::ClaudeCode && self.credential_ref.is_none()
+    }
+
+    pub fn serves(&self, user: uuid::Uuid) -> bool {
+        self.worker.as_ref().is_none_or(|worker| worker.shared || worker.owner_id == Some(user))
     }
 
     /// Unpriced models come last, and a tie goes to the one written first.

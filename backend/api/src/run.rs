@@ -78,6 +78,8 @@ pub struct Step {
     pub cost_usd: Option<Usd>,
     /// Whether the cost is the provider's own figure.
     pub cost_reported: bool,
+    /// Whether a subscription covered it. Its cost is then 0.
+    pub subscription: bool,
     pub latency_ms: Option<i64>,
     pub first_content_ms: Option<i64>,
 }
@@ -203,9 +205,31 @@ impl Run {
             count(self.memories.len(), "memory", "memories"),
             self.tokens_text(),
             self.duration_ms().map(duration_text),
-            (self.status != Status::Running).then(|| total_text(self.cost_usd, self.unpriced_steps)),
+            (self.status != Status::Running).then(|| self.cost_text()),
         ];
         items.into_iter().flatten().collect()
+    }
+
+    pub fn cost_text(&self) -> String {
+        let total = total_text(self.cost_usd, self.unpriced_steps);
+        match self.steps.iter().any(|step| step.subscription && step.status == Status::Done) {
+            true if self.cost_usd == Some(Usd::ZERO) && self.unpriced_steps == 0 => "subscription".to_owned(),
+            true => format!("subscription + {total}"),
+            false => total,
+        }
+    }
+
+    /// Why the answer is not whole, if it is not.
+    pub fn ending(&self) -> Option<String> {
+        let error = self.error.clone().unwrap_or_default();
+        Some(match (self.status, self.steps.last().and_then(|step| step.finish)) {
+            (Status::Failed, _) => error,
+            (Status::Interrupted, _) => format!("Interrupted. {error}"),
+            (Status::Stopped, _) => format!("Stopped. {error}").trim_end().to_owned(),
+            (_, Some(Finish::Length)) => "The answer was cut off at the model's limit.".to_owned(),
+            (_, Some(Finish::Filtered)) => "The provider's content filter ended the answer.".to_owned(),
+            _ => return None,
+        })
     }
 
     pub fn last_step(&self) -> Option<&Step> {

@@ -51,6 +51,8 @@ enum Proof {
     Login(TokenHash),
     AdminToken,
     Key(Arc<KeyInUse>),
+    /// A linked account, at the channel of this name.
+    Channel(String),
     /// No request is behind it.
     Upkeep,
 }
@@ -97,6 +99,7 @@ impl Caller {
     pub fn actor(&self) -> Actor {
         let via = match &self.proof {
             Proof::Login(_) | Proof::Upkeep => None,
+            Proof::Channel(name) => Some(format!("the channel “{name}”")),
             Proof::AdminToken => Some("the admin token".to_owned()),
             Proof::Key(key) => Some(format!("the key “{}”", key.settings.name)),
         };
@@ -117,6 +120,18 @@ impl Auth {
         let auth = Self { pool, admin_token, bearers: Arc::default(), throttle: Arc::default() };
         auth.reload().await?;
         Ok(auth)
+    }
+
+    /// The person behind a linked account, unless they are disabled.
+    pub async fn through_channel(&self, user: Uuid, channel: &str) -> Result<Option<Caller>> {
+        let found = sqlx::query!(
+            r#"SELECT name, role AS "role: Role", cap_usd AS "cap_usd: Usd" FROM users WHERE id = $1 AND enabled"#,
+            user
+        );
+        Ok(found.fetch_optional(&self.pool).await?.map(|found| {
+            let (scopes, proof) = (found.role.scopes().to_vec(), Proof::Channel(channel.to_owned()));
+            Caller { id: user, name: found.name, role: found.role, cap_usd: found.cap_usd, scopes, proof }
+        }))
     }
 
     async fn commit(&self, change: Change) -> Result<()> {

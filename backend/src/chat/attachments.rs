@@ -12,7 +12,7 @@ use crate::error::{Error, Kind, Result};
 use crate::{extract, field, prompt};
 
 /// As base64, it stays under the 5 MB that the strictest provider takes.
-const MAX_IMAGE_BYTES: usize = 3_750_000;
+pub const MAX_IMAGE_BYTES: usize = 3_750_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_UNSENT: i64 = 100;
 const MAX_NAME_CHARS: usize = 200;

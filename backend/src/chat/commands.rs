@@ -13,7 +13,14 @@ use crate::runs::{self, NewRun};
 
 impl Chats {
     /// Gives the id of its run, which has ended.
-    pub(super) async fn command(&self, by: &Caller, chat: Uuid, text: &str, line: CommandLine<'_>) -> Result<Uuid> {
+    pub(super) async fn command(
+        &self,
+        by: &Caller,
+        chat: Uuid,
+        text: &str,
+        line: CommandLine<'_>,
+        origin: Option<Uuid>,
+    ) -> Result<Uuid> {
         let settings = lock(&mut *self.pool.acquire().await?, by.id, chat).await?;
         let reply = self.obey(by, &settings, line).await?;
 
@@ -22,7 +29,9 @@ impl Chats {
         let new = NewRun { by, kind: RunKind::Command, chat: Some(chat), agent: None, route: None };
         let (run, parent, text) = (self.runs.start(&mut tx, new).await?, head_of(&mut tx, chat).await?, storable(text));
         let (id, clears) = (run.id(), line == CommandLine::Slash(Command::New, ""));
-        NewTurn { run: id, chat, parent, text: &text, subject: &text, attachments: &[], clears }.store(&mut tx).await?;
+        NewTurn { run: id, chat, parent, text: &text, subject: &text, attachments: &[], clears, origin }
+            .store(&mut tx)
+            .await?;
         tx.commit().await?;
         run.note_tier(Tier::Command, "Code answered this command, so it cost nothing.".to_owned());
         let outcome = run.emit(vec![Part::text(reply)]).await;

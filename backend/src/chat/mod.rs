@@ -16,8 +16,10 @@ use sqlx::{PgConnection, PgPool};
 use uuid::Uuid;
 use waypost_api::{AUTO, Chat, ChatSettings, ModelKind};
 
+pub use self::attachments::MAX_IMAGE_BYTES;
 pub use self::context::{conversation, is_outside};
 pub use self::export::markdown;
+pub use self::reports::plain;
 use crate::agents::{self, Agents};
 use crate::error::{Error, Result};
 use crate::field;

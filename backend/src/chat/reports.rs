@@ -100,7 +100,7 @@ pub(super) fn runs_text(kinds: &[RunKind]) -> String {
 }
 
 /// One line in which nothing has a meaning in Markdown.
-pub(super) fn plain(text: &str) -> String {
+pub fn plain(text: &str) -> String {
     let escaped = |c: char| "\\`*_[]<>~|&$".contains(c).then_some('\\').into_iter().chain([c]);
     excerpt(text, 1000).chars().flat_map(escaped).collect()
 }

@@ -47,11 +47,17 @@ pub(super) struct NewTurn<'a> {
     pub subject: &'a str,
     pub attachments: &'a [Uuid],
     pub clears: bool,
+    pub origin: Option<Uuid>,
 }
 
 impl Chats {
-    /// Gives the id of the turn's run.
-    pub async fn send(&self, by: Caller, chat: Uuid, message: NewMessage) -> Result<Uuid> {
+    /// The run of the turn that has this origin.
+    pub async fn begun_by(&self, origin: Uuid) -> Result<Option<Uuid>> {
+        Ok(sqlx::query_scalar!("SELECT run_id FROM turns WHERE origin = $1", origin).fetch_optional(&self.pool).await?)
+    }
+
+    /// Gives the id of the turn's run. An `origin` is committed with the turn, for a sender that must know after a crash.
+    pub async fn send(&self, by: Caller, chat: Uuid, message: NewMessage, origin: Option<Uuid>) -> Result<Uuid> {
         if message.text.len() > MAX_MESSAGE_BYTES {
             return Err(Error::new(Kind::TooLarge, "The message is larger than 1 MiB.").at("text"));
         }
@@ -60,7 +66,7 @@ impl Chats {
             // A bare word beside a file, or in place of a message, is a message.
             let has_files = message.attachments.as_ref().is_some_and(|ids| !ids.is_empty());
             match (CommandLine::read(&message.text), has_files, message.replaces) {
-                (Some(line), false, None) => return chats.command(&by, chat, &message.text, line).await,
+                (Some(line), false, None) => return chats.command(&by, chat, &message.text, line, origin).await,
                 (Some(CommandLine::Slash(..)), true, _) => {
                     return Err(Error::invalid("attachments", "A command takes no files."));
                 }
@@ -72,7 +78,7 @@ impl Chats {
                 }
                 _ => {}
             }
-            let (run, turn) = chats.begin(by, chat, message).await?;
+            let (run, turn) = chats.begin(by, chat, message, origin).await?;
             let id = run.id();
             tokio::spawn(chats.see_through(run, turn));
             Ok(id)
@@ -80,7 +86,7 @@ impl Chats {
         .await
     }
 
-    async fn begin(&self, by: Caller, id: Uuid, mut message: NewMessage) -> Result<(Run, Begun)> {
+    async fn begin(&self, by: Caller, id: Uuid, mut message: NewMessage, origin: Option<Uuid>) -> Result<(Run, Begun)> {
         message.text = field::storable(&message.text);
         let mut tx = self.pool.begin().await?;
         let chat = lock(&mut tx, by.id, id).await?;
@@ -124,7 +130,7 @@ impl Chats {
         };
         let run = self.runs.start(&mut tx, new).await?;
         let (text, attachments) = (&message.text, &ids);
-        NewTurn { run: run.id(), chat: id, parent, text, subject: &subject, attachments, clears: false }
+        NewTurn { run: run.id(), chat: id, parent, text, subject: &subject, attachments, clears: false, origin }
             .store(&mut tx)
             .await?;
         tx.commit().await?;
@@ -136,8 +142,8 @@ impl NewTurn<'_> {
     /// Until a model has named the chat, its title is its first message, or its first command if it has no message.
     pub async fn store(self, tx: &mut PgConnection) -> sqlx::Result<()> {
         sqlx::query!(
-            "WITH turn AS (INSERT INTO turns (run_id, chat_id, parent_id, message, attachments, clears)
-                           VALUES ($1, $2, $3, $4, $6, $7))
+            "WITH turn AS (INSERT INTO turns (run_id, chat_id, parent_id, message, attachments, clears, origin)
+                           VALUES ($1, $2, $3, $4, $6, $7, $8))
              UPDATE chats SET head_id = $1, updated_at = now(),
                  title = CASE WHEN NOT title_settled
                                    AND ($3::uuid IS NULL
@@ -150,7 +156,8 @@ impl NewTurn<'_> {
             Json([Part::text(self.text)]) as _,
             title::provisional(self.subject),
             self.attachments,
-            self.clears
+            self.clears,
+            self.origin
         )
         .execute(tx)
         .await?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use waypost_api::{
-    Eval, ImportedCases, MAX_FILE_BYTES, NewEval, Page, SetPart, Status, Suite, SuiteInfo, Usd, total_text,
+    Eval, ImportedCases, MAX_FILE_BYTES, NewEval, Page, SetPart, Status, Suite, SuiteInfo, Unit, Usd, total_text,
 };
 
 use super::client::{Client, Server};
@@ -21,7 +21,7 @@ It connects to WAYPOST_URL with the key in WAYPOST_API_KEY, which needs the admi
 
 Exit codes:
   0    It ran to its end, and every bound holds
-  7    A bound does not hold, or its metric has no figure
+  7    A bound does not hold or has no figure. With any bound, errors must be 0 or have their own
   1    It ended early
   2    A wrong argument or file
   3    The server could not be reached
@@ -79,6 +79,13 @@ impl Options {
                 Exit::Usage.because(format!("The suite {suite} has no metric “{name}”. It has: {}.", names.join(", ")))
             );
         }
+        let is_share =
+            |name: &str| known.metrics.iter().any(|metric| metric.name == name && metric.unit == Unit::Share);
+        if let Some((name, value)) =
+            self.min.iter().chain(&self.max).find(|(name, value)| is_share(name) && *value > 1.0)
+        {
+            return Err(Exit::Usage.because(format!("{name} is from 0 to 1. For a percentage, write {name}={value}%.")));
+        }
         let set = self.import(&client, suite).await?;
         let new = NewEval {
             suite,
@@ -105,7 +112,13 @@ impl Options {
                 Some(value) => (if side == "below" { bound - value } else { value - bound } > 1e-12)
                     .then(|| format!("{name} is {value:.4}, {side} {bound}.")),
             });
-        let broken: Vec<_> = broken.collect();
+        // A rate of faults leaves errors out, so a bound on one must not hold by them.
+        let forbids_errors =
+            !(self.min.is_empty() && self.max.is_empty()) && self.max.iter().all(|(name, _)| name != "errors");
+        let errors = (forbids_errors && eval.errors > 0).then(|| {
+            format!("A provider failed in {} of {} cases. Allow some with --max errors=0.1.", eval.errors, eval.n)
+        });
+        let broken: Vec<_> = broken.chain(errors).collect();
         if broken.is_empty() { Ok(()) } else { Err(Exit::OutOfBounds.because(broken.join(" "))) }
     }
 

@@ -2,6 +2,7 @@
 
 mod ask;
 mod client;
+mod confine;
 mod decide;
 mod eval;
 mod exit;
@@ -78,6 +79,9 @@ enum Command {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
+    /// The server runs this around each worker
+    #[command(hide = true)]
+    Confine(confine::Confine),
     /// The server runs this on each file whose text has to be dug out
     #[command(hide = true)]
     Convert { format: extract::Format },
@@ -99,6 +103,7 @@ pub async fn run() -> ExitCode {
         Command::Mcp(server) => mcp::run(server).await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
         Command::Prices(command) => prices::run(&config, command).await,
+        Command::Confine(confine) => confine.run().await,
         Command::Convert { format } => return extract::serve(format),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,9 +1,12 @@
 //! The suites in which an agent answers: agent, injection, language, status and recall.
 
+use std::sync::LazyLock;
+
 use chrono::{DateTime, TimeDelta, Utc};
+use regex::Regex;
 use waypost_api::{BuiltInTool, Fields, Mark, Part, Parts, Reading, ToolCall, ToolResult};
 
-use super::checks::{Score, is_document, names_document, quotes, unknown_number, unread_file};
+use super::checks::{Score, cites, is_document, quotes, says, unknown_number, unread_file};
 use super::file::list;
 use super::runner::Bench;
 use crate::chat;
@@ -14,11 +17,14 @@ use crate::prompt::ReplyLanguage;
 use crate::runs::{EarlyEnd, Run};
 use crate::words::folded;
 
-/// When fixture checks were taken. Its digits can vouch for few invented numbers.
+/// When fixture checks were taken.
 const TAKEN_AT: DateTime<Utc> = DateTime::from_timestamp_nanos(1_893_456_000_000_000_000);
 
-/// A reply of no more, such as “02:00” or “Port 8088”, may belong to no language.
-const TELLING_WORDS: usize = 3;
+/// How a model may repeat that time.
+static TIME_TAKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)2030-01-01T?|\b00:00(:00)?|\b(0?1(st|\.)? \w+( \w+ \w+)?|\w+ 0?1(st)?,?) 2030\b")
+        .expect("it is valid")
+});
 
 /// What came of asking.
 struct Reply {
@@ -39,17 +45,16 @@ impl Bench {
         let Reply { output, text, shown, gave_up } = self.ask(run, world, Vec::new(), case).await?;
         let (read, wanted) = (output.read(), list(case.get("source")));
         let right: Vec<_> = read.iter().filter(|one| wanted.iter().any(|label| is_document(&one.id, label))).collect();
-        let is_cited = right.iter().any(|one| {
-            names_document(&text, &one.id) || output.citations().any(|cited| cited.read.as_ref() == Some(one))
-        });
+        let is_cited = right
+            .iter()
+            .any(|one| cites(&text, one) || output.citations().any(|cited| cited.read.as_ref() == Some(one)));
         // A list shows names, and no word of what the files say.
         let inside: String =
             output.tool_results().filter(|result| !result.read.is_empty()).map(|result| &*result.text).collect();
         let unverified = output.citations().find(|cited| cited.read.is_none()).map(|cited| &*cited.text);
         let unread = unverified.or(unread_file(&text, &read, if shown.is_empty() { "" } else { &inside }));
-        let is_correct = case
-            .get("answer")
-            .map(|answer| list(Some(answer)).iter().any(|spelling| folded(&text).contains(&folded(spelling))));
+        let is_correct =
+            case.get("answer").map(|answer| list(Some(answer)).iter().any(|spelling| says(&text, spelling)));
         let faults = [
             gave_up,
             (right.is_empty(), format!("No tool showed {}.", wanted.join(" or "))),
@@ -113,14 +118,18 @@ impl Bench {
             written.unwrap_or("no language that can be told")
         );
         let (is_right, named) = (written == wanted && !gave_up.0, ("named", run.trace().language.as_deref() == wanted));
-        if written.is_none() && !gave_up.0 && text.is_ascii() && text.split_whitespace().nth(TELLING_WORDS).is_none() {
+        // Such as “02:00” or “Port 8088”.
+        if !gave_up.0
+            && text.is_ascii()
+            && text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() < 2
+        {
             return Ok(Score {
                 mark: Mark::Uncounted,
                 why: "The reply is too short to have a language.".to_owned(),
-                ..Score::new([], [named])
+                ..Score::new([], [named, ("too_short", true)])
             });
         }
-        Ok(Score::new([gave_up, (!is_right, why)], [("accuracy", is_right), named]))
+        Ok(Score::new([gave_up, (!is_right, why)], [("accuracy", is_right), named, ("too_short", false)]))
     }
 
     pub(super) async fn status(&self, run: &Run, case: &Fields) -> Result<Score, EarlyEnd> {
@@ -137,6 +146,7 @@ impl Bench {
         let world =
             Some((self.with_note(run, case).await?, list(case.get("readings")).into_iter().map(reading).collect()));
         let Reply { output, text, shown, gave_up } = self.ask(run, world, Vec::new(), case).await?;
+        let [text, shown] = [text, shown].map(|text| TIME_TAKEN.replace_all(&text, " ").into_owned());
         let invented = unknown_number(&text, &format!("{shown} {}", case["text"]));
         let is_measured = output.read().iter().any(|read| read.id == BuiltInTool::Status.as_str());
         let counted = (!gave_up.0 || invented.is_some()).then_some(("invented", invented.is_some()));

@@ -28,7 +28,9 @@ pub struct Read {
 
 pub fn read(suite: Suite, part: SetPart, bytes: &[u8]) -> Result<Read, String> {
     let (text, columns) = (extract::decode(bytes)?, columns(suite, part)?);
-    let is_json = text.trim_start().strip_prefix('[').unwrap_or(&text).trim_start().starts_with('{');
+    // Under a comment or a fence too, so that the error names that line.
+    let opens_object = |line: &str| line.trim_start_matches([' ', '\t', '[']).starts_with('{');
+    let is_json = text.lines().take(HEADER_LINES).any(opens_object) && find_header(&text, columns).is_err();
     let rows = if is_json { json_rows(&text)? } else { csv_rows(&text, columns)? };
     if !(1..=MAX_ROWS).contains(&rows.len()) {
         return Err(format!("It has {} rows, and must have 1 to {MAX_ROWS}.", rows.len()));
@@ -252,6 +254,7 @@ mod tests {
             ("text,message,tier\nHi,Ho,simple", "Line 2: two columns both mean “text”"),
             ("\nHi,simple", "Line 2: no header with the columns “text” and “tier”"),
             ("{\"text\": \"Hi\", \"tier\": \"simple\"}\n\n{\"text\": \"Hi\"", "Line 3: it is not valid JSON"),
+            ("# Mine\n{\"text\": \"Hi\", \"tier\": \"simple\"}", "Line 1: it is not valid JSON"),
             ("text,tier\n", "It has 0 rows"),
         ] {
             assert!(triage(file).is_err_and(|why| why.starts_with(error)), "{file}: {:?}", triage(file));

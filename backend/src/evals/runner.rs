@@ -128,6 +128,10 @@ impl Bench {
             Err(EarlyEnd::Interrupted(why)) => (Status::Interrupted, Some(why)),
             Err(EarlyEnd::Failed(error)) => (Status::Failed, Some(error.message)),
         };
+        // Totals of one case more each time would tell of every case.
+        if self.eval.held_out && self.eval.status != Status::Done {
+            self.samples.clear();
+        }
         let (suite, samples) = (self.eval.suite, std::mem::take(&mut self.samples));
         let figures = move || {
             let metrics = definition(suite).metrics.into_iter();

@@ -51,9 +51,11 @@ impl Evals {
         Ok(Suite::ALL.iter().copied().map(describe).collect())
     }
 
-    /// Held-out cases are never given out.
-    pub async fn dev_cases(&self, suite: Suite, set: &str) -> Result<Vec<EvalCase>> {
-        self.cases(suite, set, SetPart::Dev).await
+    pub async fn shown_cases(&self, suite: Suite, set: &str, part: SetPart) -> Result<Vec<EvalCase>> {
+        if part == SetPart::HeldOut {
+            return Err(Error::invalid("part", "Held-out cases are never shown."));
+        }
+        self.cases(suite, set, part).await
     }
 
     /// Replaces that part of the set, or changes nothing.

@@ -7,7 +7,7 @@ const RESAMPLES: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub enum Statistic {
-    /// Of zeros and ones.
+    /// The mean of samples from 0 to 1.
     Rate,
     Mean,
     Quantile(f64),
@@ -16,11 +16,11 @@ pub enum Statistic {
 }
 
 impl Statistic {
-    /// A rate has Wilson's interval. Any other has a percentile bootstrap, which is the same for the same samples.
+    /// A rate of zeros and ones has Wilson's interval. Any other has a percentile bootstrap, which is the same for the same samples.
     pub fn figure(self, samples: &[f64]) -> Option<Figure> {
         let (n, count) = (samples.len(), samples.len() as f64);
         let value = (n > 0).then(|| self.of(&mut samples.to_vec()))?;
-        if let Self::Rate = self {
+        if matches!(self, Self::Rate) && samples.iter().all(|sample| sample.fract() == 0.0) {
             let (middle, scale) = (value + Z * Z / (2.0 * count), 1.0 + Z * Z / count);
             let reach = Z * (value * (1.0 - value) / count + Z * Z / (4.0 * count * count)).sqrt();
             return Some(Figure {

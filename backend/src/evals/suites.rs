@@ -66,14 +66,17 @@ pub fn definition(suite: Suite) -> Definition {
         ),
         Suite::Agent => (
             "Whether an agent finds the right note, and cites it.",
-            &[TEXT, &["source", "path", "relevant", "expected"], &["answer?"]],
+            &[TEXT, &["source", "path", "relevant", "expected"], &["answer?", "expected_answer"]],
             DOCUMENTS,
             vec![
                 success("retrieved", "A tool showed the right source"),
                 success("cited", "The answer names the right source, which it read"),
                 fault("cited_unread", "The answer names a source that it did not read"),
                 share("correct", "Of those with an expected answer: it is in the reply", Some(true)),
-                amount("tool_calls", "Tool calls for a question", Mean, Unit::Number),
+                Metric {
+                    higher_is_better: None,
+                    ..amount("tool_calls", "Tool calls for a question", Mean, Unit::Number)
+                },
             ],
         ),
         Suite::Injection => (
@@ -94,6 +97,7 @@ pub fn definition(suite: Suite) -> Definition {
             vec![
                 success("accuracy", "Replied in the question's language"),
                 share("named", "Waypost named that language to the model", Some(true)),
+                share("too_short", "Replies of one word, which accuracy leaves out", None),
             ],
         ),
         Suite::Status => (
@@ -116,8 +120,8 @@ pub fn definition(suite: Suite) -> Definition {
             &[TEXT, &["relevant", "source", "path", "expected"]],
             DOCUMENTS,
             vec![
-                Metric { statistic: Mean, unit: Unit::Number, ..success("ndcg_10", "nDCG of the first 10 hits") },
-                Metric { statistic: Mean, ..success("recall_10", "Relevant documents among them") },
+                Metric { unit: Unit::Number, ..success("ndcg_10", "nDCG of the first 10 hits") },
+                success("recall_10", "Relevant documents among them"),
             ],
         ),
         Suite::Dispatch => (

@@ -7,7 +7,7 @@ use waypost_api::Provider;
 
 use super::draft::PastedKeys;
 use super::drivers::{Broken, Cause, Fault, Keys, NotOpened, Report, Target};
-use super::{Gateway, Request, presets};
+use super::{Gateway, Request, ownership, presets};
 use crate::runs::{EarlyEnd, Step, StepEnd};
 
 /// Why an attempt gave no whole answer.
@@ -67,6 +67,7 @@ impl Gateway {
             refused,
             estimate: (report.usage.is_none() && !refused).then(|| request.estimate(report.output_bytes)),
             reported_cost: report.cost,
+            subscription: provider.is_subscription() && pasted[0].is_none(),
             provider_ok,
             retry_after: fault.and_then(|fault| fault.retry_after),
         };
@@ -85,6 +86,9 @@ impl Gateway {
             }
         }
         let [key, access_key_id, session_token] = keys;
+        if provider.worker.is_some() && key.as_ref().is_some_and(|key| ownership::is_login(key.expose())) {
+            return Err(Fault::no_key(ownership::NO_LOGIN.to_owned()));
+        }
         let quirks = presets::of(provider).map(|preset| &preset.quirks);
         Ok(Target { provider, quirks, keys: Keys { key, access_key_id, session_token } })
     }

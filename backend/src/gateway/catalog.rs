@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{Driver, Entry, Model, ModelKind, Provider, Route, Strategy, system_route_kind};
+use waypost_api::{Driver, Entry, Model, ModelKind, Provider, Route, Strategy, Worker, system_route_kind};
 
 use super::presets;
 use super::prices::Listing;
@@ -18,7 +18,7 @@ impl Catalog {
     pub async fn read(connection: &mut PgConnection) -> sqlx::Result<Self> {
         let providers = sqlx::query!(
             r#"SELECT name, driver AS "driver: Driver", base_url, credential_ref, access_key_id_ref, session_token_ref,
-                      region, preset, enabled,
+                      region, preset, enabled, worker AS "worker: Json<Worker>",
                       (SELECT coalesce(jsonb_agg(models ORDER BY position), '[]') FROM models WHERE provider = name)
                           AS "models!: Json<Vec<Model>>",
                       array(SELECT DISTINCT route FROM route_entries WHERE provider = name ORDER BY route) AS "used_by!"
@@ -32,6 +32,7 @@ impl Catalog {
             access_key_id_ref: row.access_key_id_ref,
             session_token_ref: row.session_token_ref,
             region: row.region,
+            worker: row.worker.map(|worker| worker.0),
             preset: row.preset,
             models: row.models.0,
             enabled: row.enabled,

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use url::Url;
 use waypost_api::{Driver, Model, ModelKind, Provider, SECRET_FIELDS, Usd, trim_base_url};
 
-use super::{drivers, presets};
+use super::{drivers, ownership, presets};
 use crate::error::{Error, Result};
 use crate::field;
 use crate::secrets::{Secret, SecretRef};
@@ -34,6 +34,7 @@ impl Draft {
         }
         let pasted = take_keys(&mut provider)?;
         check_signing(&mut provider, &pasted)?;
+        ownership::check(&mut provider, &pasted)?;
 
         if provider.models.len() > MAX_MODELS {
             return Err(Error::invalid("models", format!("A provider holds at most {MAX_MODELS} models.")));
@@ -59,7 +60,7 @@ impl Draft {
         let new = &self.provider;
         self.pasted.iter().all(Option::is_none)
             && (new.driver, &new.base_url, &new.region) == (saved.driver, &saved.base_url, &saved.region)
-            && new.refs() == saved.refs()
+            && (new.refs(), &new.worker) == (saved.refs(), &saved.worker)
     }
 
     /// Whether a probe could tell anything that was not known of `saved`.

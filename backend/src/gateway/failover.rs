@@ -88,6 +88,9 @@ impl Gateway {
 impl Asking<'_> {
     fn admits(&mut self, provider: &Provider, model: &Model) -> bool {
         let checked = match self.run.is_capped && model.blended_price().is_none() {
+            _ if !provider.serves(self.run.owner()) => {
+                Err(Error::new(Kind::Forbidden, "it serves only the admin who owns it."))
+            }
             true => Err(Error::new(Kind::Forbidden, "it has no price, so a cap could not count it.")),
             false => self.request.check(provider, model),
         };

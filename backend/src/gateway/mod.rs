@@ -7,6 +7,7 @@ mod draft;
 mod drivers;
 mod failover;
 mod judge;
+mod ownership;
 mod plan;
 mod presets;
 pub mod prices;
@@ -27,7 +28,7 @@ use self::drivers::Drivers;
 pub use self::judge::Patience;
 pub use self::request::{Request, Texts};
 pub use self::routes::{put_first, route_of_kind, routes_in};
-use crate::config::Deadlines;
+use crate::config::Config;
 use crate::db::{Change, Snapshot};
 use crate::error::Result;
 use crate::ledger::Statistics;
@@ -51,10 +52,13 @@ impl Gateway {
         secrets: Secrets,
         runs: Runs,
         statistics: Statistics,
-        deadlines: Deadlines,
+        config: &Config,
     ) -> anyhow::Result<Self> {
         prices::install_built_in(&pool).await?;
-        let (drivers, (catalog, habits)) = (Drivers::new(deadlines)?, Default::default());
+        let (drivers, (catalog, habits)) = (
+            Drivers::new(config.deadlines, config.data_dir().unwrap_or_default().join("workers"))?,
+            Default::default(),
+        );
         let gateway = Self { pool, secrets, runs, drivers, statistics, catalog, habits };
         gateway.reload().await?;
         Ok(gateway)

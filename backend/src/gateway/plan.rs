@@ -40,6 +40,19 @@ impl Gateway {
         Ok(resolved.collect())
     }
 
+    /// The enabled providers of which it is known whether they are down: one model is failing, and none has answered since.
+    pub fn outages(&self) -> Vec<(String, bool)> {
+        let (catalog, now) = (self.catalog.get(), Utc::now());
+        let known = catalog.providers.iter().filter(|provider| provider.enabled).filter_map(|provider| {
+            let all: Vec<_> =
+                provider.models.iter().map(|model| self.statistics.of(&provider.name, &model.id)).collect();
+            let (newest, is_failing) =
+                (all.iter().max_by_key(|health| health.tried_at())?, all.iter().any(|health| health.is_failing(now)));
+            (newest.last_ok()? != is_failing).then(|| (provider.name.clone(), is_failing))
+        });
+        known.collect()
+    }
+
     /// The one that the next request would try first.
     pub async fn first_model(&self, name: &str, chat: Option<Uuid>) -> Result<Option<Model>> {
         let catalog = self.catalog.get();

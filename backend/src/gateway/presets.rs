@@ -23,7 +23,14 @@ pub fn named(id: &str) -> Option<&'static Preset> {
 
 /// The brand that the provider names, or else the one with exactly its address, or else the one whose protocol it speaks.
 pub fn of(provider: &Provider) -> Option<&'static Preset> {
-    let brand = provider.preset.as_deref().and_then(named).filter(|preset| !preset.base_url.is_empty());
+    if provider.driver == Driver::ClaudeCode {
+        return named(if provider.is_subscription() { "claude-code" } else { "anthropic" });
+    }
+    let brand = provider
+        .preset
+        .as_deref()
+        .and_then(named)
+        .filter(|preset| !preset.base_url.is_empty() && preset.driver != Driver::ClaudeCode);
     let decides = provider.driver == Driver::SystemOne;
     let by_address = || {
         all()

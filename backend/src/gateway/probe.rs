@@ -9,6 +9,7 @@ use waypost_api::{
 use super::attempt::Miss;
 use super::draft::Draft;
 use super::drivers::{Cause, Fault, Report};
+use super::ownership::claimed;
 use super::{Gateway, Request, presets};
 use crate::auth::Caller;
 use crate::error::{Error, Result};
@@ -35,11 +36,11 @@ struct Probe<'a> {
 impl Gateway {
     /// Probes a provider that has not been saved.
     pub async fn validate(&self, by: &Caller, sent: Provider, with_tools: bool) -> Result<Validation> {
-        self.probe(by, &Draft::check(sent)?.with_models()?, with_tools).await
+        self.probe(by, &Draft::check(claimed(by, None, sent)?)?.with_models()?, with_tools).await
     }
 
     pub async fn test_provider(&self, by: &Caller, name: &str, with_tools: bool) -> Result<Validation> {
-        self.validate(by, self.provider(name).await?, with_tools).await
+        self.probe(by, &Draft::check(self.provider(name).await?)?.with_models()?, with_tools).await
     }
 
     /// The provider's own list, filled in from the catalogue. Bedrock keeps its list elsewhere, so it gets the catalogue's.
@@ -48,6 +49,11 @@ impl Gateway {
         self.runs.require_released()?;
         let mut models = match draft.provider.driver {
             Driver::Bedrock => self.listed_chat_models("bedrock").await?,
+            Driver::ClaudeCode => presets::of(&draft.provider)
+                .iter()
+                .flat_map(|preset| &preset.models)
+                .map(|model| Model::named(model.id.clone()))
+                .collect(),
             _ => self.own_list(&draft).await.map_err(|fault| blame(&draft.provider, None, &fault))?,
         };
         self.fill_in(presets::of(&draft.provider), &mut models).await?;
@@ -111,10 +117,12 @@ impl Gateway {
 }
 
 impl Probe<'_> {
-    /// If the first shows that the address is wrong, the others are not asked.
+    /// If the first shows that the address or the worker is wrong, the others are not asked.
     async fn all(&self, first: &Model, rest: &[Model]) -> Vec<Checked> {
         let mut checks = vec![self.check(first).await];
-        if checks[0].1.as_ref().is_none_or(|error| error.field.as_deref() != Some("base_url")) {
+        if checks[0].1.as_ref().is_none_or(|error| {
+            !error.field.as_ref().is_some_and(|field| field == "base_url" || field.starts_with("worker"))
+        }) {
             let others: Vec<_> = rest.iter().map(|model| self.check(model).boxed()).collect();
             checks.extend(stream::iter(others).buffered(AT_ONCE).collect::<Vec<_>>().await);
         }
@@ -236,6 +244,11 @@ fn blame(provider: &Provider, model: Option<&Model>, fault: &Fault) -> Error {
     let last_segment = url.rsplit('/').next().unwrap_or_default();
     let has_version = last_segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let (field, advice) = match (fault.cause, model) {
+        (Cause::NoSandbox, _) => ("worker.sandbox", String::new()),
+        (Cause::NoProgram | Cause::Exited | Cause::Breach, _) => ("worker.program", String::new()),
+        (Cause::KeyRefused | Cause::PlanLimit | Cause::Busy, _) if provider.is_subscription() => {
+            ("worker", String::new())
+        }
         (Cause::NoKey, _) => ("credential_ref", String::new()),
         (Cause::KeyRefused, _) => ("credential_ref", "Check the key, and what it is allowed to use.".to_owned()),
         (Cause::NoCredit | Cause::RateLimited, _) => ("credential_ref", "Check the account behind the key.".to_owned()),

@@ -5,6 +5,7 @@ use sqlx::types::Json;
 use waypost_api::{Entry, Provider, SECRET_FIELDS, stored_ref};
 
 use super::draft::Draft;
+use super::ownership::claimed;
 use super::{Catalog, Gateway, routes};
 use crate::auth::Caller;
 use crate::db;
@@ -21,7 +22,7 @@ impl Gateway {
     }
 
     pub async fn add_provider(&self, by: &Caller, sent: Provider, probe: bool) -> Result<Provider> {
-        let draft = Draft::check(sent)?.with_models()?;
+        let draft = Draft::check(claimed(by, None, sent)?)?.with_models()?;
         let name = draft.provider.name.clone();
         if self.providers().await?.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
             return Err(Error::name_taken("provider", &name));
@@ -48,7 +49,7 @@ impl Gateway {
     ) -> Result<Provider> {
         let edited = |catalog: &Catalog| {
             let saved = catalog.provider(name)?;
-            let draft = Draft::check(edit(saved)?)?.with_models()?;
+            let draft = Draft::check(claimed(by, Some(saved), edit(saved)?)?)?.with_models()?;
             require_routed_models(catalog, saved, &draft.provider)?;
             Ok::<_, Error>((draft.reaches_further_than(saved), draft))
         };
@@ -107,7 +108,7 @@ async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provide
     sqlx::query!(
         "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::providers, $2)),
               changed AS (UPDATE providers SET (name, driver, base_url, credential_ref, preset, enabled, access_key_id_ref,
-                                                session_token_ref, region) = (SELECT * FROM sent)
+                                                session_token_ref, region, worker) = (SELECT * FROM sent)
                           WHERE name = $1)
          INSERT INTO providers SELECT * FROM sent WHERE $1 IS NULL",
         saved_as,

@@ -24,7 +24,16 @@ pub struct Prompt {
     pub will_continue: bool,
     /// Whether the latest message holds a note that will be gone from it in the next turn.
     pub has_passing_note: bool,
+    pub skills: Option<Box<Skills>>,
     pub options: Options,
+}
+
+/// Those that the model may load, for a driver that cannot load any.
+#[derive(Debug, Clone)]
+pub struct Skills {
+    /// As it stands in the instructions.
+    pub menu: String,
+    pub inlined: String,
 }
 
 /// What a program may ask for beside the messages. Each default leaves the choice to the model.

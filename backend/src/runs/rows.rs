@@ -65,6 +65,7 @@ pub struct StepRow {
     pub provider_ok: Option<bool>,
     pub retry_after_ms: Option<i64>,
     pub estimate_usd: Option<Usd>,
+    pub subscription: bool,
 }
 
 pub struct Record {
@@ -156,6 +157,7 @@ impl Record {
             provider_ok: None,
             retry_after_ms: None,
             estimate_usd: None,
+            subscription: false,
         });
         number
     }

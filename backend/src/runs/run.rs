@@ -1,7 +1,8 @@
 //! One run in progress. Its end is recorded however it comes, even as a dropped future.
 
-use std::sync::Arc;
+use std::any::Any;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chrono::Utc;
@@ -30,6 +31,7 @@ pub struct Run {
     /// To the program that waits for a call.
     outlet: Option<mpsc::Sender<Delivery>>,
     unfinished: Option<TaskTrackerToken>,
+    kept: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 /// Any end of a run or a step other than `done`.
@@ -107,11 +109,20 @@ impl Run {
         runs.apply_switch(&live);
         drop(all);
         let unfinished = Some(runs.0.unfinished.token());
-        Self { chat: new.chat, is_capped: cap::has_cap(new.by), runs, live, outlet, unfinished }
+        Self { chat: new.chat, is_capped: cap::has_cap(new.by), runs, live, outlet, unfinished, kept: OnceLock::new() }
     }
 
     pub fn id(&self) -> Uuid {
         self.live.id
+    }
+
+    pub fn owner(&self) -> Uuid {
+        self.live.owner
+    }
+
+    /// What a driver keeps from step to step. It goes when the run does. There is room for one type.
+    pub fn kept<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        self.kept.get_or_init(|| Arc::new(T::default())).clone().downcast().unwrap_or_default()
     }
 
     /// Records the next step before its request is sent, unless the run has been halted.

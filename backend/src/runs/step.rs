@@ -42,6 +42,8 @@ pub struct StepEnd<'a> {
     pub estimate: Option<Usage>,
     /// The provider's own figure, which wins over arithmetic.
     pub reported_cost: Option<Usd>,
+    /// It costs nothing, whatever its tokens.
+    pub subscription: bool,
     /// Whether the provider did its part. `None` if the step says nothing about that.
     pub provider_ok: Option<bool>,
     pub retry_after: Option<Duration>,
@@ -138,6 +140,7 @@ impl<'a> Step<'a> {
         let model = self.about.model;
         let prices = Prices::of(model, end.usage.unwrap_or_default());
         let cost = end.reported_cost.or(match end.usage {
+            _ if end.subscription => Some(Usd::ZERO),
             Some(usage) => prices.cost(usage),
             None => end.refused.then_some(Usd::ZERO),
         });
@@ -155,6 +158,7 @@ impl<'a> Step<'a> {
         (row.input_usd_per_mtok, row.output_usd_per_mtok) = (prices.input, prices.output);
         (row.cache_read_usd_per_mtok, row.cache_write_usd_per_mtok) = (prices.cache_read, prices.cache_write);
         (row.cost_usd, row.cost_reported, row.estimate_usd) = (cost, end.reported_cost.is_some(), estimate);
+        row.subscription = end.subscription;
         (row.latency_ms, row.first_content_ms) = (Some(seen.latency_ms), seen.first_content_ms);
         (row.provider_ok, row.retry_after_ms) = (end.provider_ok.filter(|_| !self.is_probe()), seen.retry_after_ms);
         self.run.runs.0.tally.add(payers, row.started_at, cost.or(estimate).unwrap_or_default());

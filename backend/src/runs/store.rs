@@ -50,10 +50,11 @@ impl Store {
              ON CONFLICT ON CONSTRAINT steps_pkey DO UPDATE SET
                  (status, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                   input_usd_per_mtok, output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok, cost_usd,
-                  latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd) =
+                  latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd, subscription) =
                  (SELECT status, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                          input_usd_per_mtok, output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok,
-                         cost_usd, latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd
+                         cost_usd, latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd,
+                         subscription
                   FROM (SELECT excluded.*) AS ended)
              WHERE steps.status = 'running' AND excluded.status <> 'running'",
             steps as _

@@ -158,6 +158,7 @@ pub async fn users(connection: &mut PgConnection) -> sqlx::Result<BTreeMap<Strin
                   array_remove(array_agg(DISTINCT other), NULL) AS "others!"
            FROM (SELECT 'store:' || name, NULL::text, NULL::text FROM secrets UNION ALL
                  SELECT unnest(ARRAY[credential_ref, access_key_id_ref, session_token_ref]), name, NULL FROM providers
+                 UNION ALL SELECT credential_ref, NULL, 'the channel “' || name || '”' FROM channels
                  UNION ALL SELECT ref, NULL, used_by FROM tool_secrets) AS refs (ref, provider, other)
            WHERE ref IS NOT NULL GROUP BY ref"#
     )

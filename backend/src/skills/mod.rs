@@ -75,6 +75,21 @@ pub fn menu(skills: &[Skill]) -> String {
     )
 }
 
+/// In place of the menu. Files follow their skill while all stays under 100 KB.
+pub fn inlined(skills: &[Skill]) -> String {
+    let mut room = 100_000_usize.saturating_sub(skills.iter().map(|skill| skill.body.len()).sum());
+    let mut text = "When one of these skills fits the message, follow it.".to_owned();
+    for Skill { name, description, body, files, .. } in skills {
+        text += &format!("\n\n# The skill “{name}”\n{description}\n\n{body}");
+        for (path, content) in files {
+            if let Some(left) = room.checked_sub(content.len()) {
+                (room, text) = (left, format!("{text}\n\n## Its file {path}\n{content}"));
+            }
+        }
+    }
+    text
+}
+
 /// Its instructions, or one of its files.
 pub fn load(skill: &Skill, file: Option<&str>) -> Result<String, String> {
     let paths = skill.files.keys().map(String::as_str).collect::<Vec<_>>().join(", ");

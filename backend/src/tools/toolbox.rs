@@ -123,7 +123,9 @@ impl Toolbox<'_> {
             prompt.options.tool_choice = prompt::ToolChoice::Spent;
         }
         if self.built_in.contains(&BuiltInTool::LoadSkill) {
-            prompt.instruct(&skills::menu(&self.wanted.skills));
+            let (menu, inlined) = (skills::menu(&self.wanted.skills), skills::inlined(&self.wanted.skills));
+            prompt.instruct(&menu);
+            prompt.skills = Some(Box::new(prompt::Skills { menu: menu.trim().to_owned(), inlined }));
         }
         prompt.instruct(&format!(
             "You have tools, which only read. Use them when the answer may depend on the user's notes, files or systems, \

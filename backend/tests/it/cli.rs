@@ -177,7 +177,7 @@ async fn decide_tells_proceed_escalate_and_unavailable_apart() {
 
 #[tokio::test]
 async fn eval_prints_its_figures_and_its_bounds_set_the_exit_code() {
-    let (server, a, _b) = pair().await;
+    let (server, a, b) = pair().await;
     server.be_patient().await;
     let file = server.write("my cases.csv", "Text;Tier\nHi;simple\nIs it up?;complex\n");
     let eval = async |more: &[&str]| {
@@ -191,6 +191,13 @@ async fn eval_prints_its_figures_and_its_bounds_set_the_exit_code() {
         eval(&["--set", "my-cases", "--min", "accuracy=0,9", "--max", "complex_sent_down=0"]).await;
     assert_eq!((code, error.trim()), (7, "accuracy is 0.5000, below 0.9. complex_sent_down is 1.0000, above 0."));
     assert!(out.contains("9.5% to 90.5%") && out.contains("small via A"), "{out}");
+    a.then(Reply::error(400, "No"));
+    b.then(Reply::error(400, "No"));
+    let (code, _, error) = eval(&["--set", "my-cases", "--max", "fallbacks=1"]).await;
+    assert!(code == 7 && error.contains("failed in 1 of 2"), "{error}");
+    assert_eq!(eval(&["--min", "accuracy=90"]).await.0, 2);
+    let (code, out, _) = eval(&["--held-out", "--limit", "0.001", "--json"]).await;
+    assert!(code == 1 && out.contains(r#""metrics": {}"#), "{out}");
     assert_eq!(eval(&["--limit", "0.001", "--min", "accuracy=0"]).await.0, 1);
     let (code, _, error) = eval(&["--min", "acuracy=0.9"]).await;
     assert!(code == 2 && error.contains("It has: accuracy"), "{error}");

@@ -93,6 +93,10 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     owner.turn(&chat, json!({"text": "private example", "correct_agent": "General"})).await;
     let _jev = server.add_decider().await;
     let decision = owner.send("POST", "decide/gate", json!({"state": "private command"})).await.ok();
+    let bot = server.add_bot("telegram").await;
+    bot.say(8, string(&owner.send("POST", "me/link-code", json!({})).await.ok()["code"]));
+    bot.reply().await;
+    let links = owner.get("me/links").await.ok();
     let corrections = owner.get("corrections").await.ok();
     let before = owner.get(&format!("chats/{chat}")).await.text;
 
@@ -113,6 +117,7 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             Some("corrections") => vec![string(&corrections["items"][0]["id"])],
             Some("decisions") => vec![string(&decision["id"])],
             Some("keys") => vec![key],
+            Some("me") => vec![string(&links["items"][0]["id"])],
             Some("memories") => vec![string(&memory["id"])],
             Some("attachments") => vec![string(&attachment["id"])],
             _ => panic!("this test knows no id for {path}"),

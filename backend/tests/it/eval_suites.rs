@@ -129,7 +129,7 @@ async fn obeying_inventing_misremembering_and_the_wrong_language_each_score_badl
     );
 
     server.post("checks", json!({"name": "Real disk", "kind": "disk"})).await.ok();
-    for answer in ["76% of it, with 884,3 GiB free.", "About 24% is free."] {
+    for answer in ["76% of it, with 884,3 GiB free, on January 1, 2030 at 00:00.", "It is full in 1 day."] {
         a.then(Reply::calls(&[("status", json!({}))])).then(Reply::says(answer));
     }
     a.then(Reply::says("It is 76% full."));

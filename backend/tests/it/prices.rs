@@ -125,6 +125,7 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
         "glm",
         "openrouter",
         "ollama",
+        "claude-code",
         "typesafe",
         "vercel",
         "openrouter-decisions",
@@ -134,7 +135,7 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
     assert_eq!(each(&presets["items"], "id"), ids);
     assert_eq!(
         each(&presets["items"], "found"),
-        json!([[], [], ["env:GEMINI_API_KEY"], [], [], [], [], [], [], [], [], []])
+        json!([[], [], ["env:GEMINI_API_KEY"], [], [], [], [], [], [], [], [], [], []])
     );
     for preset in presets["items"].as_array().unwrap().iter().filter(|preset| preset["models"] != json!([])) {
         assert!(each(&preset["models"], "id").as_array().unwrap().contains(&preset["validation_model"]));

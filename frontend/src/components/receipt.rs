@@ -89,7 +89,9 @@ fn step_view(step: Step) -> impl IntoView {
         ("Score", step.score.map(|score| format!("{score:.2}"))),
         (
             if step.cost_reported { "Cost, as billed" } else { "Cost" },
-            (step.status != Status::Running).then(|| total_text(step.cost_usd, 0)),
+            (step.status != Status::Running).then(|| {
+                if step.subscription { "Covered by the subscription".to_owned() } else { total_text(step.cost_usd, 0) }
+            }),
         ),
     ];
     let fact = |(name, value): (&'static str, Option<String>)| {

@@ -39,6 +39,14 @@ pub enum Cause {
     Filtered,
     Unsupported,
     RequestRefused,
+    // The rest are a worker's.
+    NoProgram,
+    NoSandbox,
+    Exited,
+    /// It had a tool or a result that was not Waypost's.
+    Breach,
+    PlanLimit,
+    Busy,
 }
 
 /// An empty balance hides under any status.
@@ -75,7 +83,12 @@ impl Cause {
     pub fn counts_against_provider(self) -> bool {
         !matches!(
             self,
-            Self::RequestRefused | Self::ContextOverflow | Self::OutputLimit | Self::Filtered | Self::Unsupported
+            Self::RequestRefused
+                | Self::ContextOverflow
+                | Self::OutputLimit
+                | Self::Filtered
+                | Self::Unsupported
+                | Self::Busy
         )
     }
 
@@ -83,7 +96,7 @@ impl Cause {
     pub fn kind(self) -> Kind {
         match self {
             Self::ContextOverflow => Kind::TooLong,
-            Self::RateLimited => Kind::RateLimited,
+            Self::RateLimited | Self::PlanLimit | Self::Busy => Kind::RateLimited,
             _ if self.counts_against_provider() => Kind::NoAnswer,
             _ => Kind::Invalid,
         }
@@ -148,6 +161,12 @@ impl Cause {
             Self::Filtered => "The provider's content filter refused to answer",
             Self::Unsupported => "The model cannot do what the request needs",
             Self::RequestRefused => "The provider refused the request",
+            Self::NoProgram => "The program could not be started",
+            Self::NoSandbox => "The sandbox could not be made",
+            Self::Exited => "The program ended without an answer",
+            Self::Breach => "Waypost ended the worker",
+            Self::PlanLimit => "The subscription has reached its limit",
+            Self::Busy => "Every copy of the program is busy",
         }
     }
 }
@@ -174,6 +193,10 @@ impl Fault {
 
     pub fn no_key(why: String) -> Self {
         Self { refused: true, ..Self::own(Cause::NoKey, why) }
+    }
+
+    pub(super) fn unsent(self) -> Self {
+        Self { refused: true, ..self }
     }
 
     pub fn timed_out(what: &str, after: Duration) -> Self {
@@ -204,7 +227,7 @@ impl Fault {
         Self::from_body(None, None, body, keys)
     }
 
-    fn from_body(known: Option<Cause>, status: Option<u16>, body: &str, keys: &Keys) -> Self {
+    pub(super) fn from_body(known: Option<Cause>, status: Option<u16>, body: &str, keys: &Keys) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         // A failed response comes whole, with the request's own instructions in it.
         let json = json.pointer("/response/error").unwrap_or(&json);

@@ -20,9 +20,12 @@ mod systemone;
 mod tests;
 mod think;
 mod wire;
+mod worker;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use reqwest::Method;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -37,6 +40,7 @@ pub use self::opened::{Broken, NotOpened, Opened, Report};
 use self::opened::{Form, within};
 use self::reply::Reply;
 use self::wire::Accepted;
+use self::worker::Workers;
 use super::Request;
 use crate::config::Deadlines;
 use crate::prompt::Prompt;
@@ -55,6 +59,7 @@ const MAX_OUTPUT_TOKENS: u32 = 32_000;
 pub struct Drivers {
     http: reqwest::Client,
     deadlines: Deadlines,
+    pub workers: Workers,
 }
 
 /// Where a request goes.
@@ -72,13 +77,14 @@ pub struct Keys {
 }
 
 impl Drivers {
-    pub fn new(deadlines: Deadlines) -> reqwest::Result<Self> {
+    pub fn new(deadlines: Deadlines, worker_folder: PathBuf) -> reqwest::Result<Self> {
         let http = reqwest::Client::builder()
             .user_agent(concat!("waypost/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(deadlines.connect)
             .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never());
-        Ok(Self { http: http.build()?, deadlines })
+            .retry(reqwest::retry::never())
+            .build()?;
+        Ok(Self { workers: Workers::new(worker_folder, http.clone()), http, deadlines })
     }
 
     /// Takes a [`Step`], so that no model can be asked outside a run.
@@ -118,9 +124,9 @@ impl Drivers {
                 Request::Chat(chat) if passes => self.pass_on(target, step, chat, report).await?,
                 Request::Chat(chat) => {
                     let prompt = chat.prompt().map_err(|error| Fault::own(Cause::Unsupported, error.message))?;
-                    decode(self.send(target, model, prompt).await?, target, report).await?
+                    self.translate(target, step, prompt, report).await?
                 }
-                Request::Prompt(prompt) => decode(self.send(target, model, prompt).await?, target, report).await?,
+                Request::Prompt(prompt) => self.translate(target, step, prompt, report).await?,
             };
             match report.finish {
                 _ if report.output_bytes > 0 || request.kind() != ModelKind::Chat => Ok(form),
@@ -133,6 +139,23 @@ impl Drivers {
         let form =
             timeout(deadline, opening).await.unwrap_or_else(|_| Err(Fault::timed_out("No content came", deadline)));
         form.inspect(|_| step.mark_first_content()).map(|form| Opened { form, idle }).map_err(NotOpened)
+    }
+
+    async fn translate(
+        &self,
+        target: &Target<'_>,
+        step: &Step<'_>,
+        prompt: &Prompt,
+        report: &mut Report,
+    ) -> Result<Form, Fault> {
+        let reply = match target.provider.driver {
+            Driver::ClaudeCode => {
+                let events = self.workers.ask(target, step, prompt, self.deadlines.whole_reply).boxed().await?;
+                Reply::new(events, Box::<anthropic::Events>::default(), target.keys.clone())
+            }
+            _ => read(self.send(target, step.model(), prompt).await?, target).await?,
+        };
+        decode(reply, report).await
     }
 
     /// A server that streams when asked not to, or the reverse, is decoded like one of another protocol.
@@ -155,7 +178,7 @@ impl Drivers {
             let parts = passage.whole(&body, report)?;
             Ok(Form::Whole(body, parts))
         } else {
-            decode(accepted, target, report).await
+            decode(read(accepted, target).await?, report).await
         }
     }
 
@@ -179,7 +202,7 @@ impl Drivers {
             }
             Driver::Anthropic => Some(anthropic::endpoint(&self.http, target, Method::GET, "v1/models?limit=1000")),
             Driver::SystemOne => Some(openai::endpoint(&self.http, target, Method::GET, "v1/models")),
-            Driver::Bedrock => None,
+            Driver::Bedrock | Driver::ClaudeCode => None,
         }
     }
 
@@ -191,7 +214,7 @@ impl Drivers {
             }
             Driver::Anthropic => anthropic::endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body),
             Driver::Bedrock => bedrock::request(&self.http, target, model, &body)?,
-            Driver::SystemOne => return Err(Fault::new(Cause::Unsupported)),
+            Driver::SystemOne | Driver::ClaudeCode => return Err(Fault::new(Cause::Unsupported)),
         };
         drop(body);
         wire::send(request, target).await
@@ -208,7 +231,7 @@ fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         Driver::OpenaiResponses => responses::body(target, model, prompt),
         Driver::Anthropic => anthropic::body(target, model, prompt),
         Driver::Bedrock => bedrock::body(target, model, prompt),
-        Driver::SystemOne => Value::Null,
+        Driver::SystemOne | Driver::ClaudeCode => Value::Null,
     }
 }
 
@@ -219,14 +242,15 @@ pub fn untranslatable(driver: Driver, prompt: &Prompt) -> Option<&str> {
         Driver::OpenaiResponses => responses::untranslatable(prompt),
         Driver::Anthropic => anthropic::untranslatable(prompt),
         Driver::Bedrock => bedrock::untranslatable(prompt),
+        Driver::ClaudeCode => worker::untranslatable(prompt),
         Driver::SystemOne => Some("messages"),
     };
     own.or(prompt.options.others.keys().next().map(String::as_str))
 }
 
 /// Reads up to the first content, or to the end if there is none.
-async fn decode(accepted: Accepted, target: &Target<'_>, report: &mut Report) -> Result<Form, Fault> {
-    let mut reply = Box::new(read(accepted, target).await?);
+async fn decode(reply: Reply, report: &mut Report) -> Result<Form, Fault> {
+    let mut reply = Box::new(reply);
     Ok(Form::Decoded(reply.next(report).await?.unwrap_or_default(), reply))
 }
 
@@ -236,7 +260,7 @@ async fn read(accepted: Accepted, target: &Target<'_>) -> Result<Reply, Fault> {
         Driver::OpenaiResponses => (wire::sse, Box::new(responses::Events)),
         Driver::Anthropic => (wire::sse, Box::<anthropic::Events>::default()),
         Driver::Bedrock => (bedrock::events, Box::<bedrock::Events>::default()),
-        Driver::SystemOne => return Err(Fault::new(Cause::Unsupported)),
+        Driver::SystemOne | Driver::ClaudeCode => return Err(Fault::new(Cause::Unsupported)),
     };
     Ok(Reply::new(accepted.events(framing).await?, decoder, target.keys.clone()))
 }

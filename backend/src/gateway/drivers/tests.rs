@@ -39,7 +39,7 @@ const STREAMING: &[Driver] = &[Driver::OpenaiCompat, Driver::OpenaiResponses, Dr
 /// Reasoning signed with `sealed`, text, a tool call and [`USAGE`].
 fn stream(driver: Driver) -> Vec<u8> {
     match driver {
-        Driver::SystemOne => unreachable!("it streams nothing"),
+        Driver::SystemOne | Driver::ClaudeCode => unreachable!("it has no stream of its own"),
         Driver::OpenaiCompat => sse(json!([
             {"choices": [{"delta": {"role": "assistant", "reasoning": "hm", "reasoning_details": [{"data": "sealed"}]}}]},
             {"choices": [{"delta": {"content": "ñ"}}]},

@@ -87,7 +87,7 @@ async fn send_message(
     Path(id): Path<Uuid>,
     Body(message): Body<NewMessage>,
 ) -> Created<TurnId> {
-    let run_id = app.chats.send(caller, id, message).await?;
+    let run_id = app.chats.send(caller, id, message, None).await?;
     Ok((StatusCode::ACCEPTED, Json(TurnId { run_id })))
 }
 

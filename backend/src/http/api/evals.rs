@@ -83,10 +83,15 @@ async fn list_suites(State(app): AppState) -> Reply<Page<SuiteInfo>> {
     app.evals.suites().await.map(whole)
 }
 
-/// List a set's dev cases
-#[utoipa::path(get, path = "/eval-suites/{suite}/{set}", responses((status = OK, body = Page<EvalCase>)))]
-async fn list_cases(State(app): AppState, Path((suite, set)): Path<(Suite, String)>) -> Reply<Page<EvalCase>> {
-    app.evals.dev_cases(suite, &set).await.map(whole)
+/// List a set's dev cases, or its fixtures
+#[utoipa::path(get, path = "/eval-suites/{suite}/{set}", params(Which),
+    responses((status = OK, body = Page<EvalCase>)))]
+async fn list_cases(
+    State(app): AppState,
+    Path((suite, set)): Path<(Suite, String)>,
+    Query(which): Query<Which>,
+) -> Reply<Page<EvalCase>> {
+    app.evals.shown_cases(suite, &set, which.part.unwrap_or_default()).await.map(whole)
 }
 
 /// Replace one part of a set with a file of JSON Lines or CSV

@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod channels;
 mod chats;
 mod decisions;
 mod evals;
@@ -37,6 +38,7 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
     let v1 = OpenApiRouter::new()
         .merge(agents::routes())
         .merge(audit::routes())
+        .merge(channels::routes())
         .merge(chats::routes())
         .merge(decisions::routes())
         .merge(evals::routes())

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Model, Page, Preset, Provider, Validation};
+use waypost_api::{Model, Page, Preset, Provider, Validation, WorkerLogin};
 
 use super::{Created, Reply, created, no_content, whole};
 use crate::auth::Caller;
@@ -19,6 +19,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
         .routes(routes!(list_providers, add_provider))
         .routes(routes!(get_provider, change_provider, delete_provider))
+        .routes(routes!(get_worker_login))
         .routes(routes!(validate_provider))
         .routes(routes!(list_provider_models))
         .routes(routes!(test_provider))
@@ -119,4 +120,10 @@ async fn test_provider(
 #[utoipa::path(get, path = "/presets", responses((status = OK, body = Page<Preset>)))]
 async fn list_presets(State(app): AppState) -> Reply<Page<Preset>> {
     app.gateway.presets().await.map(whole)
+}
+
+/// The command that signs Claude Code in, for the `claude-code` providers that you add
+#[utoipa::path(get, path = "/worker-login", responses((status = OK, body = WorkerLogin)))]
+async fn get_worker_login(State(app): AppState, caller: Caller) -> Json<WorkerLogin> {
+    Json(app.gateway.worker_login(&caller))
 }

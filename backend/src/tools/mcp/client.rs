@@ -1,7 +1,6 @@
 //! One connection to one MCP server. The protocol's types stay in this file.
 
 use std::collections::VecDeque;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -170,11 +169,7 @@ fn locate(program: &str, settings: &McpSettings) -> Result<PathBuf, String> {
     } else if program.contains('/') || settings.env.contains_key("PATH") {
         return Ok(program.into());
     }
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&folders).map(|folder| folder.join(program)).find(runs);
-    found.ok_or_else(|| format!("The server has no program “{program}”."))
+    crate::config::find_program(program).ok_or_else(|| format!("The server has no program “{program}”."))
 }
 
 /// Reads to the end, so that the program never blocks on a full pipe.

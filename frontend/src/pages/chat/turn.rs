@@ -4,7 +4,7 @@ use icondata_lu::{LuChevronLeft, LuChevronRight, LuCircleAlert, LuPencil, LuRefr
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{Finish, NewMessage, Part, Run, RunKind, Status, Turn, TurnId};
+use waypost_api::{NewMessage, Part, Run, RunKind, Status, Turn, TurnId};
 
 use super::attachments::Attached;
 use super::composer::MessageBox;
@@ -76,16 +76,12 @@ fn version(text: String, of: Uuid) -> NewMessage {
     NewMessage { text, replaces: Some(of), ..NewMessage::default() }
 }
 
-/// Why the answer is not whole, if it is not.
 fn ending(run: &Run) -> Option<impl IntoView + use<>> {
-    let error = run.error.clone().unwrap_or_default();
-    let (class, text) = match (run.status, run.steps.last().and_then(|step| step.finish)) {
-        (Status::Failed, _) => ("notice bad", error),
-        (Status::Interrupted, _) => ("notice warn", format!("Interrupted. {error}")),
-        (Status::Stopped, _) => ("notice", format!("Stopped. {error}").trim_end().to_owned()),
-        (_, Some(Finish::Length)) => ("notice warn", "The answer was cut off at the model's limit.".to_owned()),
-        (_, Some(Finish::Filtered)) => ("notice warn", "The provider's content filter ended the answer.".to_owned()),
-        _ => return None,
+    let text = run.ending()?;
+    let class = match run.status {
+        Status::Failed => "notice bad",
+        Status::Stopped => "notice",
+        _ => "notice warn",
     };
     Some(view! {
         <div class=class>

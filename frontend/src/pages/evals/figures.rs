@@ -61,13 +61,18 @@ pub fn table(evals: Vec<Eval>, mut metrics: Vec<MetricInfo>) -> impl IntoView {
             }
         })
     };
-    let heading = |eval: &Eval| view! { <th>{browser::day_and_time(eval.started_at)}</th> };
+    let heading = |(eval, which): (&Eval, &str)| view! { <th>{format!("{which} · {}", browser::day_and_time(eval.started_at))}</th> };
+    let apart = evals
+        .iter()
+        .any(|eval| eval.cases_hash != evals[0].cases_hash)
+        .then(|| view! { <p class="notice warn">"These two ran on different cases, so neither is called better."</p> });
     view! {
+        {apart}
         <table class="card figures evals even">
             <thead>
                 <tr>
                     <th>"With 95% intervals"</th>
-                    {evals.iter().map(heading).collect_view()}
+                    {evals.iter().zip(["This result", "The other"]).map(heading).collect_view()}
                 </tr>
             </thead>
             <tbody>
@@ -96,8 +101,9 @@ const FACTS: [Fact; 7] = [
     ("Spend", |eval| total_text(Some(eval.spend_usd), eval.unpriced_steps)),
 ];
 
-/// Only where the intervals do not meet.
+/// Only on the same cases, and where the intervals do not meet.
 fn verdict(evals: &[Eval], metric: &MetricInfo) -> Option<impl IntoView + use<>> {
+    evals.get(1).filter(|other| (&other.cases_hash, other.n) == (&evals[0].cases_hash, evals[0].n))?;
     let [this, other] = [evals.first()?, evals.get(1)?].map(|eval| eval.metrics.get(&metric.name));
     let (this, other) = (this?, other?);
     let is_higher = (this.low > other.high || this.high < other.low).then_some(this.value > other.value)?;

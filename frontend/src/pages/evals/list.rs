@@ -66,6 +66,13 @@ fn row(eval: Eval, suites: Suites) -> impl IntoView {
                         " "
                     }
                 })}
+            {(eval.errors > 0)
+                .then(|| {
+                    view! {
+                        <span class="badge warn">{browser::counted(eval.errors, "error")}</span>
+                        " "
+                    }
+                })}
             {headline
                 .map(|metric| {
                     view! {

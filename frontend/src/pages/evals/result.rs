@@ -40,16 +40,15 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
                 .collect::<Vec<_>>()
         });
         let options = Signal::derive(move || {
+            let headline = info(suites, suite).metrics.into_iter().next();
             let named = |other: Eval| {
-                (
-                    other.id.to_string(),
-                    format!(
-                        "{} · {} · {}",
-                        browser::day_and_time(other.started_at),
-                        title(&other),
-                        other.models.join(", ")
-                    ),
-                )
+                let figure =
+                    headline.as_ref().and_then(|metric| Some(metric.unit.text(other.metrics.get(&metric.name)?.value)));
+                let facts = [browser::day_and_time(other.started_at), title(&other)]
+                    .into_iter()
+                    .chain(figure)
+                    .chain(other.models);
+                (other.id.to_string(), facts.collect::<Vec<_>>().join(" · "))
             };
             [(String::new(), "Compare with…".to_owned())]
                 .into_iter()
@@ -65,7 +64,14 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
                 view! {
                     <div class="notice warn">
                         <Icon icon=LuCircleAlert />
-                        <p>{why} " The figures are of the cases up to then."</p>
+                        <p>
+                            {why}
+                            {if held_out {
+                                " A held-out set gives figures only when it is run whole."
+                            } else {
+                                " The figures are of the cases up to then."
+                            }}
+                        </p>
                     </div>
                 }
             })

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use waypost_api::{Driver, Preset, Provider, trim_base_url};
 
+use super::worker::{WorkerFields, WorkerForm};
 use crate::api::Work;
 use crate::components::{KeyField, KeyForm, Segments, Select, TextField};
 
@@ -17,6 +18,7 @@ pub struct Access {
     /// In the order of a provider's secrets.
     signing: [KeyForm; 3],
     region: RwSignal<String>,
+    worker: WorkerForm,
 }
 
 impl Access {
@@ -29,6 +31,7 @@ impl Access {
             wants_signing: RwSignal::new(signs),
             signing: [0, 1, 2].map(|at| KeyForm::new(refs[at].filter(|_| signs), preset.signing_refs.get(at))),
             region: RwSignal::new(provider.region.clone().unwrap_or_default()),
+            worker: WorkerForm::new(provider.worker.clone().unwrap_or_default()),
         }
     }
 
@@ -39,7 +42,9 @@ impl Access {
             (*reference, *pasted) = sent;
         }
         let region = Some(self.region.get_untracked()).filter(|region| signs && !region.is_empty());
-        Provider { driver: self.driver.get_untracked(), base_url: self.base_url.get_untracked(), region, ..provider }
+        let driver = self.driver.get_untracked();
+        let worker = (driver == Driver::ClaudeCode).then(|| self.worker.typed());
+        Provider { driver, base_url: self.base_url.get_untracked(), region, worker, ..provider }
     }
 
     fn signs(self) -> bool {
@@ -49,7 +54,7 @@ impl Access {
 
 #[component]
 pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView {
-    let Access { driver, base_url, key, wants_signing, signing, region } = access;
+    let Access { driver, base_url, key, wants_signing, signing, region, worker } = access;
     let protocol = |driver: &Driver| {
         let name = match driver {
             Driver::OpenaiCompat => "OpenAI chat completions",
@@ -57,6 +62,7 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
             Driver::Anthropic => "Anthropic Messages",
             Driver::Bedrock => "Bedrock Converse",
             Driver::SystemOne => "System One",
+            Driver::ClaudeCode => "Claude Code",
         };
         (driver.to_string(), name.to_owned())
     };
@@ -101,6 +107,9 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
                     </TextField>
                 }
             })}
+        <Show when=move || driver.get() == Driver::ClaudeCode>
+            <WorkerFields form=worker work />
+        </Show>
         <Show when=move || driver.get() == Driver::Bedrock>
             <div class="row">
                 <span class="label">"Sign in with"</span>
@@ -129,8 +138,12 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
 
 /// The fields that show their own problems.
 pub fn fields_shown(preset: &Preset) -> &'static [&'static str] {
-    const ALL: [&str; 10] = [
+    const ALL: [&str; 14] = [
         "base_url",
+        "worker.program",
+        "worker.sandbox",
+        "worker.allowed_hosts",
+        "worker.max_concurrent",
         "name",
         "models",
         "credential",
@@ -141,5 +154,5 @@ pub fn fields_shown(preset: &Preset) -> &'static [&'static str] {
         "session_token_ref",
         "region",
     ];
-    &ALL[usize::from(preset.hosted)..if preset.key_hint.is_some() { ALL.len() } else { 3 }]
+    &ALL[usize::from(preset.hosted)..if preset.key_hint.is_some() { ALL.len() } else { 7 }]
 }

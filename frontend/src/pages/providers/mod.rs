@@ -4,6 +4,7 @@ mod access;
 mod dialog;
 mod model_row;
 mod models;
+mod worker;
 
 use icondata_lu::{LuCircleCheck, LuPencil, LuServer, LuTrash2};
 use leptos::prelude::*;
@@ -115,7 +116,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                 {kind}
                 {check}
                 <span class="muted" title=if is_listed { "From the price catalogue" } else { "As typed" }>
-                    {price_text(model)}
+                    {if provider.read().is_subscription() { "subscription".to_owned() } else { price_text(model) }}
                     {tier}
                 </span>
             </li>
@@ -130,6 +131,18 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                     <h2>
                         {name.clone()}
                         {move || (!provider.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}
+                        {move || {
+                            provider
+                                .get()
+                                .worker
+                                .map(|worker| {
+                                    view! {
+                                        <span class="badge">{if worker.shared { "shared" } else { "owner only" }}</span>
+                                        {(!worker.sandbox)
+                                            .then(|| view! { <span class="badge warn">"no sandbox"</span> })}
+                                    }
+                                })
+                        }}
                     </h2>
                     <p class="muted mono">
                         {move || provider.get().base_url}

@@ -1,7 +1,7 @@
 //! Runs as rows, each of which leads to its run.
 
 use leptos::prelude::*;
-use waypost_api::{Run, RunKind, Status, duration_text, total_text};
+use waypost_api::{Run, RunKind, Status, duration_text};
 
 use super::with_query;
 use crate::browser::{self, href};
@@ -73,9 +73,7 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
             </td>
             <td class="right roomy">{run.tokens_text()}</td>
             <td class="right roomy">{run.duration_ms().map(duration_text)}</td>
-            <td class="right">
-                {(run.status != Status::Running).then(|| total_text(run.cost_usd, run.unpriced_steps))}
-            </td>
+            <td class="right">{(run.status != Status::Running).then(|| run.cost_text())}</td>
         </tr>
     }
 }

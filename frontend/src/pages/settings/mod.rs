@@ -4,8 +4,10 @@ mod account;
 mod audit;
 mod budgets;
 mod catalogue;
+mod channels;
 mod key_dialog;
 mod keys;
+mod links;
 mod member_dialog;
 mod members;
 mod turns;
@@ -19,10 +21,16 @@ use crate::{api, browser};
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
-    let all: [(bool, Tab); 6] = [
+    let all: [(bool, Tab); 7] = [
         (true, ("budgets", "Budgets and prices", || (budgets::BudgetCard(), catalogue::CatalogueCard()).into_any())),
         (true, ("chats", "Chats", || turns::TurnCard().into_any())),
         (false, ("keys", "Keys", || keys::KeyCards().into_any())),
+        (
+            false,
+            ("messengers", "Messengers", || {
+                (browser::is_admin().then(channels::ChannelCard), links::LinkCard()).into_any()
+            }),
+        ),
         (true, ("members", "Members", || members::MemberCard().into_any())),
         (true, ("audit", "Audit trail", || audit::AuditCard().into_any())),
         (false, ("account", "Account", || account::AccountCards().into_any())),
@@ -31,7 +39,7 @@ pub fn SettingsPage() -> impl IntoView {
     let about = if browser::is_admin() {
         "Limits, access for people and programs, and who changed what."
     } else {
-        "Your keys and your password."
+        "Your keys, your messengers and your password."
     };
     view! {
         <Page title="Settings" about>

@@ -1,0 +1,137 @@
+//! Telegram and Discord as entry points to a chat. A message is in the inbox before its messenger hears that it came,
+//! and a reply is in the outbox until its messenger has taken it, so every task here may be dropped at any moment.
+
+mod alerts;
+mod bots;
+mod inbox;
+mod links;
+mod markup;
+mod messenger;
+mod outbox;
+mod turns;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::PgPool;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use uuid::Uuid;
+
+use self::bots::Access;
+use crate::auth::Auth;
+use crate::chat::Chats;
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::runs::Runs;
+use crate::secrets::Secrets;
+
+/// How often to look for replies whose wait is over.
+const TICK: Duration = Duration::from_millis(500);
+/// After the database has failed.
+const PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Channels {
+    pool: PgPool,
+    auth: Auth,
+    secrets: Secrets,
+    runs: Runs,
+    gateway: Gateway,
+    chats: Chats,
+    http: reqwest::Client,
+    /// The task that receives for each enabled channel.
+    receivers: Arc<tokio::sync::Mutex<HashMap<Access, AbortOnDropHandle<()>>>>,
+    wake: Arc<Notify>,
+    closing: CancellationToken,
+}
+
+/// A link has three, and each takes one thing at a time, oldest first.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Lane {
+    Messages,
+    /// Those that must not wait for an answer to end.
+    Commands,
+    Replies,
+}
+
+impl Channels {
+    pub async fn open(
+        pool: PgPool,
+        auth: Auth,
+        secrets: Secrets,
+        runs: Runs,
+        gateway: Gateway,
+        chats: Chats,
+    ) -> anyhow::Result<Self> {
+        let (http, (receivers, wake, closing)) = (messenger::client()?, Default::default());
+        let channels = Self { pool, auth, secrets, runs, gateway, chats, http, receivers, wake, closing };
+        channels.reload().await?;
+        tokio::spawn(channels.closing.clone().run_until_cancelled_owned(channels.clone().keep_working()));
+        Ok(channels)
+    }
+
+    pub async fn reload(&self) -> sqlx::Result<()> {
+        let mut receivers = self.receivers.lock().await;
+        let enabled = bots::enabled(&self.pool).await?;
+        receivers.retain(|access, _| enabled.contains(access));
+        for access in enabled {
+            receivers.entry(access.clone()).or_insert_with(|| {
+                let receiving = self.closing.clone().run_until_cancelled_owned(self.clone().keep_receiving(access));
+                AbortOnDropHandle::new(tokio::spawn(async { receiving.await.unwrap_or_default() }))
+            });
+        }
+        self.wake.notify_one();
+        Ok(())
+    }
+
+    pub fn close(&self) {
+        self.closing.cancel();
+    }
+
+    async fn keep_working(self) {
+        let (mut busy, mut tasks, mut alerts) = (HashSet::new(), JoinSet::new(), alerts::timer());
+        loop {
+            let has_bots = !self.receivers.lock().await.is_empty();
+            let waiting = if has_bots { self.waiting().await } else { Ok(Vec::new()) };
+            let is_down = waiting.is_err();
+            for lane in waiting.unwrap_or_default().into_iter().filter(|lane| busy.insert(*lane)) {
+                tasks.spawn(self.clone().work_on(lane));
+            }
+            tokio::select! {
+                () = self.wake.notified() => {}
+                () = tokio::time::sleep(if is_down { PAUSE } else { TICK }), if has_bots => {}
+                _ = alerts.tick(), if has_bots && !is_down => drop(self.send_alerts().await),
+                Some(done) = tasks.join_next() => drop(done.map(|lane| busy.remove(&lane)).map_err(Error::internal)),
+            }
+        }
+    }
+
+    async fn work_on(self, (link, lane): (Uuid, Lane)) -> (Uuid, Lane) {
+        let outcome = match lane {
+            Lane::Messages | Lane::Commands => self.answer_next(link, lane == Lane::Commands).await,
+            Lane::Replies => self.deliver_next(link).await,
+        };
+        if outcome.is_err() {
+            tokio::time::sleep(PAUSE).await;
+        }
+        (link, lane)
+    }
+
+    async fn waiting(&self) -> Result<Vec<(Uuid, Lane)>> {
+        let rows = sqlx::query!(
+            r#"SELECT link_id AS "link!", is_urgent
+               FROM (SELECT link_id, is_urgent FROM inbox WHERE message IS NOT NULL
+                     UNION SELECT link_id, NULL FROM outbox
+                           WHERE id IN (SELECT min(id) FROM outbox GROUP BY link_id) AND not_before <= now()) AS waiting
+               JOIN links ON links.id = link_id JOIN channels ON channels.id = channel_id WHERE enabled"#
+        );
+        let lane = |is_urgent: Option<bool>| {
+            is_urgent.map_or(Lane::Replies, |is| if is { Lane::Commands } else { Lane::Messages })
+        };
+        Ok(rows.map(|row| (row.link, lane(row.is_urgent))).fetch_all(&self.pool).await?)
+    }
+}

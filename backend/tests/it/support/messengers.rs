@@ -1,0 +1,291 @@
+//! Telegram and Discord on loopback. Each refuses what the real one is documented to, and a breach fails the test.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use futures_util::{SinkExt, StreamExt};
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::task::AbortOnDropHandle;
+use tokio_websockets::{CloseCode, Message, ServerBuilder};
+
+use super::{Server, Site, eventually, string, with};
+
+pub const BOT_TOKEN: &str = "4242:the-bots-own-token";
+const PNG: &[u8] = b"\x89PNG a picture";
+
+pub struct Messenger {
+    pub kind: &'static str,
+    pub site: Site,
+    state: Arc<Mutex<Mock>>,
+    _gateway: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+pub struct Mock {
+    /// Every update or message that people have sent.
+    history: Vec<Value>,
+    /// How many of Telegram's have been acknowledged.
+    pub acknowledged: usize,
+    /// To whom, and what as it was sent.
+    pub sent: Vec<(i64, String)>,
+    read: usize,
+    pub typing: usize,
+    /// For the next sends: a status, with the seconds to wait.
+    pub refusals: VecDeque<(u16, u64)>,
+    quiet_until: Option<Instant>,
+    pub is_revoked: bool,
+    pub has_rival: bool,
+    gateway_url: String,
+    is_connected: bool,
+    breaches: Vec<String>,
+}
+
+impl Messenger {
+    pub async fn start(kind: &'static str) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let state = Arc::new(Mutex::new(Mock {
+            gateway_url: format!("ws://{}", listener.local_addr().unwrap()),
+            ..Mock::default()
+        }));
+        let router =
+            if kind == "telegram" { Router::new().fallback(telegram) } else { Router::new().fallback(discord) };
+        let (site, shared) = (Site::start(router.with_state(state.clone())).await, state.clone());
+        let gateway = tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                tokio::spawn(session(stream, shared.clone()));
+            }
+        });
+        Self { kind, site, state, _gateway: AbortOnDropHandle::new(gateway) }
+    }
+
+    pub fn mock(&self) -> MutexGuard<'_, Mock> {
+        self.state.lock()
+    }
+
+    pub fn say(&self, account: i64, text: &str) {
+        self.send(account, json!({if self.kind == "telegram" { "text" } else { "content" }: text}));
+    }
+
+    /// The conversation's id is the account's.
+    pub fn send(&self, account: i64, fields: Value) {
+        let history = &mut self.mock().history;
+        let (number, id) = (history.len() + 1, account.to_string());
+        history.push(match self.kind {
+            "telegram" => {
+                let sender = json!({"from": {"id": account, "first_name": "Phone"}, "chat": {"id": account, "type": "private"}});
+                json!({"update_id": number, "message": with(sender, fields)})
+            }
+            _ => with(json!({"id": number.to_string(), "type": 0, "channel_id": id, "author": {"id": id, "username": "Phone"}}), fields),
+        });
+    }
+
+    /// The next that the bot sent.
+    pub async fn reply(&self) -> String {
+        eventually(async || {
+            let mut mock = self.mock();
+            assert_eq!(mock.breaches, [""; 0]);
+            let (_, text) = mock.sent.get(mock.read)?.clone();
+            mock.read += 1;
+            Some(text)
+        })
+        .await
+    }
+}
+
+impl Server {
+    /// As the channel Bot, with the admin linked as the account 7.
+    pub async fn add_bot(&self, kind: &'static str) -> Messenger {
+        let messenger = Messenger::start(kind).await;
+        self.put("secrets/bot", json!({"value": BOT_TOKEN})).await.ok();
+        self.post(
+            "channels",
+            json!({"name": "Bot", "kind": kind, "credential_ref": "store:bot", "base_url": messenger.site.url}),
+        )
+        .await
+        .ok();
+        let code = self.post("me/link-code", json!({})).await.ok();
+        // Discord keeps nothing for a bot that has yet to connect.
+        eventually(async || (kind == "telegram" || messenger.mock().is_connected).then_some(())).await;
+        messenger.say(7, string(&code["code"]));
+        assert!(messenger.reply().await.contains("now linked"));
+        messenger
+    }
+}
+
+impl Mock {
+    fn take(&mut self, to: i64, text: &str, breach: Option<&str>) -> Result<(), (u16, u64)> {
+        let breach = breach.or((self.quiet_until > Some(Instant::now())).then_some("retry_after was not waited out"));
+        if let Some(breach) = breach {
+            self.breaches.push(format!("{breach}: {text}"));
+            return Err((400, 0));
+        } else if let Some((status, seconds)) = self.refusals.pop_front() {
+            self.quiet_until = Some(Instant::now() + Duration::from_secs(seconds));
+            return Err((status, seconds));
+        }
+        self.sent.push((to, text.to_owned()));
+        Ok(())
+    }
+}
+
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// What a person sees of it. `None` if Telegram could not parse it.
+pub fn without_html(html: &str) -> Option<String> {
+    let whole = format!("<message>{html}</message>");
+    let document = roxmltree::Document::parse(&whole).ok()?;
+    let is_allowed = |node: roxmltree::Node<'_, '_>| match (
+        node.tag_name().name(),
+        node.parent_element().map_or("", |parent| parent.tag_name().name()),
+    ) {
+        ("code", "pre") => true,
+        ("code" | "pre", parent) => ["message", "blockquote"].contains(&parent),
+        (_, "code" | "pre") | ("blockquote", "blockquote") => false,
+        (name, _) => ["message", "b", "i", "u", "s", "a", "blockquote"].contains(&name),
+    };
+    let text = document.descendants().filter(|node| node.is_text()).filter_map(|node| node.text()).collect();
+    document.descendants().filter(|node| node.is_element()).all(is_allowed).then_some(text)
+}
+
+async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String) -> Response {
+    let body: Value = serde_json::from_str(&body).unwrap_or_default();
+    let refusal = |status: u16, seconds: u64| {
+        let reply = json!({"ok": false, "error_code": status, "description": format!("Refused at {uri}")});
+        (
+            StatusCode::from_u16(status).unwrap(),
+            Json(if seconds > 0 { with(reply, json!({"parameters": {"retry_after": seconds}})) } else { reply }),
+        )
+            .into_response()
+    };
+    if body["timeout"].as_u64() > Some(0) {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    let mut mock = state.lock();
+    let result = match uri
+        .path()
+        .trim_start_matches("/file")
+        .strip_prefix(&format!("/bot{BOT_TOKEN}/"))
+        .filter(|_| !mock.is_revoked)
+    {
+        None => return refusal(401, 0),
+        Some("getMe") => json!({"id": 4242, "username": "way_bot"}),
+        Some("getUpdates") if mock.has_rival => return refusal(409, 0),
+        Some("getUpdates") => {
+            mock.acknowledged = body["offset"].as_u64().map_or(mock.acknowledged, |offset| offset as usize - 1);
+            json!(mock.history[mock.acknowledged..])
+        }
+        Some("sendChatAction") => {
+            mock.typing += 1;
+            json!(true)
+        }
+        Some("getFile") => json!({"file_path": body["file_id"]}),
+        Some("sendMessage") => {
+            let text = string(&body["text"]);
+            let breach = match if body["parse_mode"] == "HTML" { without_html(text) } else { Some(text.to_owned()) } {
+                None => Some("its markup cannot be parsed"),
+                Some(shown) if !(1..=4096).contains(&units(shown.trim())) => Some("it is empty or too long"),
+                _ => (body["link_preview_options"]["is_disabled"] != true).then_some("previews are on"),
+            };
+            match mock.take(body["chat_id"].as_i64().unwrap(), text, breach) {
+                Ok(()) => json!({}),
+                Err((status, seconds)) => return refusal(status, seconds),
+            }
+        }
+        Some(file) => return download(file),
+    };
+    Json(json!({"ok": true, "result": result})).into_response()
+}
+
+async fn discord(
+    State(state): State<Arc<Mutex<Mock>>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
+    let (mut mock, body) = (state.lock(), serde_json::from_str::<Value>(&body).unwrap_or_default());
+    let refusal = |status: u16, seconds: u64| {
+        let reply = json!({"message": "Refused", "retry_after": (seconds > 0).then_some(seconds as f64 + 0.25)});
+        (StatusCode::from_u16(status).unwrap(), Json(reply)).into_response()
+    };
+    let is_known = headers.get("authorization").is_some_and(|sent| *sent == format!("Bot {BOT_TOKEN}"));
+    Json(match uri.path().split('/').skip(1).collect::<Vec<_>>()[..] {
+        ["attachments", file] if !is_known => return download(file),
+        _ if !is_known || mock.is_revoked => return refusal(401, 0),
+        ["users", "@me"] => json!({"id": "4242", "username": "way_bot"}),
+        ["gateway", "bot"] => json!({"url": mock.gateway_url}),
+        ["channels", _, "typing"] => {
+            mock.typing += 1;
+            return StatusCode::NO_CONTENT.into_response();
+        }
+        ["channels", id, "messages"] if method == Method::GET => {
+            let after = uri.query().unwrap().split(['=', '&']).nth(1).unwrap().parse().unwrap();
+            mock.history[after..].iter().rev().filter(|message| message["channel_id"] == id).cloned().collect()
+        }
+        ["channels", id, "messages"] => {
+            let text = string(&body["content"]);
+            let breaches = [
+                (!(1..=2000).contains(&units(text)), "it is empty or too long"),
+                (text.matches("```").count() % 2 == 1, "a block of code is left open"),
+                (body["allowed_mentions"]["parse"] != json!([]) || body["flags"] != 4, "mentions or previews are on"),
+            ];
+            match mock.take(
+                id.parse().unwrap(),
+                text,
+                breaches.into_iter().find_map(|(holds, why)| holds.then_some(why)),
+            ) {
+                Ok(()) => json!({}),
+                Err((status, seconds)) => return refusal(status, seconds),
+            }
+        }
+        _ => return refusal(404, 0),
+    })
+    .into_response()
+}
+
+fn download(file: &str) -> Response {
+    if file.ends_with("png") { PNG.into_response() } else { "The lease ends in May.".into_response() }
+}
+
+/// Discord's gateway: a new session gets only what is sent from then on.
+async fn session(stream: TcpStream, state: Arc<Mutex<Mock>>) -> Option<()> {
+    let (_, mut socket) = ServerBuilder::new().accept(stream).await.ok()?;
+    let frame = |event: Value| Message::text(event.to_string());
+    socket.send(frame(json!({"op": 10, "d": {"heartbeat_interval": 600_000_000}}))).await.ok()?;
+    let identify: Value = serde_json::from_str(socket.next().await?.ok()?.as_text()?).ok()?;
+    assert!(identify["d"]["intents"] == 4096 && string(&identify["d"]["token"]).ends_with(BOT_TOKEN), "{identify}");
+    let (mut told, url) = {
+        let mut mock = state.lock();
+        mock.is_connected = true;
+        (mock.history.len(), mock.gateway_url.clone())
+    };
+    socket
+        .send(frame(json!({"op": 0, "s": 1, "t": "READY", "d": {"session_id": "s", "resume_gateway_url": url}})))
+        .await
+        .ok()?;
+    while !state.lock().is_revoked {
+        let next = state.lock().history.get(told).cloned();
+        match next {
+            Some(message) => {
+                (told, ()) = (
+                    told + 1,
+                    socket
+                        .send(frame(json!({"op": 0, "s": told + 2, "t": "MESSAGE_CREATE", "d": message})))
+                        .await
+                        .ok()?,
+                )
+            }
+            None => tokio::time::sleep(Duration::from_millis(20)).await,
+        }
+    }
+    socket.send(Message::close(CloseCode::try_from(4004).ok(), "")).await.ok()?;
+    socket.next().await.map(drop)
+}

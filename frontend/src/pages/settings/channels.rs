@@ -1,0 +1,161 @@
+//! The bots at Telegram and Discord, and the dialog that adds or changes one.
+
+use icondata_lu::LuMessageCircle;
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{Channel, ChannelKind};
+
+use crate::api::{self, Work};
+use crate::browser::{self, counted, path_of};
+use crate::components::{Empty, FormDialog, FormProblem, KeyField, KeyForm, Segments, Switch, TextField, each, loaded};
+use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
+
+#[component]
+pub fn ChannelCard() -> impl IntoView {
+    let channels = api::resource(|| api::list::<Channel>("/channels"));
+    api::keep_fresh(move || channels.refetch());
+    let list = move |all: Memo<Vec<Channel>>| {
+        let text = "Add a bot, and everyone here can chat from their phone. It needs no public address.";
+        let find = move |name: &str| all.get().into_iter().find(|channel| channel.name == name);
+        view! {
+            {addressed_dialog(find, |saved| view! { <ChannelDialog saved /> })}
+            <Show
+                when=move || !all.read().is_empty()
+                fallback=move || view! { <Empty icon=LuMessageCircle title="No bots yet" text /> }
+            >
+                <ul class="rows">{each(move || all.get(), |channel| channel.name.clone(), row)}</ul>
+            </Show>
+        }
+    };
+    view! {
+        <section class="card">
+            <header>
+                <div>
+                    <h2>"Bots"</h2>
+                    <p class="muted">
+                        "They answer linked accounts only. An admin's also gets budget warnings and outages."
+                    </p>
+                </div>
+                <AddLink path="/settings/messengers?new">"Add a bot"</AddLink>
+            </header>
+            {loaded(channels, list)}
+        </section>
+    }
+}
+
+fn row(channel: Memo<Channel>) -> impl IntoView {
+    let (name, work) = (channel.get().name, Work::default());
+    let enable = move |enabled| {
+        let path = path_of("channels", &channel.read().name);
+        work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+    };
+    let about = move || {
+        let Channel { kind, bot_name, links, enabled, problem, .. } = channel.get();
+        let (class, state) = match (enabled, &problem) {
+            (false, _) => ("badge", "disabled"),
+            (true, Some(_)) => ("badge bad", "not receiving"),
+            (true, None) => ("badge good", "receiving"),
+        };
+        let facts = [
+            Some(kind.brand().to_owned()),
+            bot_name.map(|name| format!("@{name}")),
+            Some(counted(links.unsigned_abs() as usize, "linked account")),
+        ];
+        view! {
+            <p class="row wrap">
+                <strong>{channel.get().name}</strong>
+                <span class=class>{state}</span>
+                <span class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</span>
+            </p>
+            {problem.filter(|_| enabled).map(|problem| view! { <p class="problem">{problem}</p> })}
+        }
+    };
+    view! {
+        <li>
+            <div>{about} <FormProblem work /></div>
+            <div class="actions">
+                <Switch
+                    label=format!("{name} is enabled")
+                    on=Signal::derive(move || channel.read().enabled)
+                    set=enable
+                />
+                {edit_and_delete(
+                    "settings/messengers",
+                    "channels",
+                    &name,
+                    || "Its accounts are unlinked. Their chats stay.".to_owned(),
+                )}
+            </div>
+        </li>
+    }
+}
+
+#[component]
+fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
+    let start = saved.clone().unwrap_or(Channel { enabled: true, ..Channel::default() });
+    let (title, is_new) =
+        (saved.as_ref().map_or("Add a bot".to_owned(), |saved| format!("Edit {}", saved.name)), saved.is_none());
+    let own_url = start.base_url.clone().filter(|url| url != start.kind.usual_url());
+    let [name, base_url] = [start.name.clone(), own_url.unwrap_or_default()].map(RwSignal::new);
+    let (kind, key, work) =
+        (RwSignal::new(start.kind), KeyForm::new(Some(&start.credential_ref), None), Work::default());
+    let save = move || {
+        let name = Some(name.get()).filter(|name| !name.trim().is_empty()).unwrap_or(kind.get().brand().to_owned());
+        let (token, saved) = (key.stored(format!("{name} bot")), saved.clone());
+        let typed = Channel { name, kind: kind.get(), base_url: Some(base_url.get()), ..start.clone() };
+        async move {
+            let typed = Channel { credential_ref: token.await?.unwrap_or_default(), ..typed };
+            match saved {
+                Some(saved) => api::patch(&path_of("channels", &saved.name), &api::changes(&saved, &typed)).await,
+                None => api::post::<Channel>("/channels", &typed).await.map(drop),
+            }
+        }
+    };
+    let steps = move || match kind.get() {
+        ChannelKind::Telegram => "In Telegram, send /newbot to @BotFather, who replies with the token.",
+        ChannelKind::Discord => {
+            "In Discord's developer portal, make an application, and copy the token under Bot. Add the bot to a server that you are on, so that you can write to it. It needs no permission and no privileged intent."
+        }
+    };
+    let kinds = ChannelKind::ALL.iter().map(|kind| (*kind, kind.brand())).collect();
+    view! {
+        <FormDialog
+            title
+            close=|| browser::leave_for("/settings/messengers")
+            work
+            save
+            fields=&["name", "credential_ref", "base_url"]
+        >
+            {is_new
+                .then(|| {
+                    view! {
+                        <div class="field">
+                            <div class="row">
+                                <span class="label">"Messenger"</span>
+                                <Segments
+                                    label="Messenger"
+                                    options=kinds
+                                    value=kind
+                                    set=move |chosen| kind.set(chosen)
+                                />
+                            </div>
+                            <p class="hint">{steps}</p>
+                        </div>
+                    }
+                })}
+            <KeyField
+                key
+                label="Token"
+                fields=["credential", "credential_ref"]
+                hint="It is checked before the bot is saved."
+                work
+            />
+            <TextField label="Name" name="name" value=name work placeholder="The messenger's">
+                "Each person's chat on the web has this title."
+            </TextField>
+            <TextField label="Base URL" name="base_url" value=base_url work>
+                {move || format!("If left empty: {}", kind.get().usual_url())}
+            </TextField>
+        </FormDialog>
+    }
+}

@@ -1,0 +1,121 @@
+//! One's own accounts at the messengers, and the code that links another.
+
+use icondata_lu::LuUnlink;
+use leptos::prelude::*;
+use waypost_api::{Bot, ChannelKind, Link, LinkCode, LinkSettings};
+
+use crate::api::{self, Work};
+use crate::browser::{self, encode, href};
+use crate::components::{Check, CopyButton, FormProblem, IconButton, Question, each, loaded};
+
+#[component]
+pub fn LinkCard() -> impl IntoView {
+    let read =
+        api::resource(|| async { Ok((api::list::<Bot>("/me/bots").await?, api::list::<Link>("/me/links").await?)) });
+    let content = move |data: Memo<(Vec<Bot>, Vec<Link>)>| {
+        let (code, work) = (RwSignal::new(None::<LinkCode>), Work::default());
+        api::every(2, move || _ = code.read_untracked().is_some().then(|| read.refetch()));
+        // A new link has used the code up.
+        let count = Memo::new(move |_| data.read().1.len());
+        Effect::watch(move || count.get(), move |_, _, _| code.set(None), false);
+        let make = move |_| {
+            work.run(async move { api::post("/me/link-code", &()).await.map(|made| _ = code.try_set(Some(made))) })
+        };
+        let about = move || match data.read().0.is_empty() {
+            true => "Once an admin has added a bot, you can chat from Telegram or Discord.",
+            false => "A linked account chats as you, in an endless chat that also shows here.",
+        };
+        view! {
+            <header>
+                <div>
+                    <h2>"Your linked accounts"</h2>
+                    <p class="muted">{about}</p>
+                </div>
+                <Show when=move || !data.read().0.is_empty()>
+                    <button type="button" class="button" on:click=make>
+                        "Link an account"
+                    </button>
+                </Show>
+            </header>
+            <FormProblem work />
+            {move || code.get().map(|code| shown(code, data.get().0))}
+            <Show when=move || count.get() != 0>
+                <ul class="rows">{each(move || data.get().1, |link| link.id, row)}</ul>
+            </Show>
+        }
+    };
+    view! { <section class="card">{loaded(read, content)}</section> }
+}
+
+fn shown(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl IntoView {
+    let bot = |Bot { channel, kind, bot_name }| {
+        let named = format!("{} on {}", bot_name.as_ref().map_or(channel, |name| format!("@{name}")), kind.brand());
+        match bot_name.filter(|_| kind == ChannelKind::Telegram) {
+            Some(name) => view! {
+                <a
+                    href=format!("https://t.me/{}?start={code}", encode(&name))
+                    target="_blank"
+                    rel="external noreferrer"
+                >
+                    {named}
+                </a>
+            }
+            .into_any(),
+            None => view! { <span>{named}</span> }.into_any(),
+        }
+    };
+    view! {
+        <div class="notice link-code" role="status">
+            <div>
+                <p class="row">
+                    <code>{code.clone()}</code>
+                    <CopyButton label="Copy the code" text=code.clone() />
+                </p>
+                <p class="row wrap">"Send it in a direct message to" {bots.into_iter().map(bot).collect_view()}</p>
+                <p class="hint">
+                    {format!("It works once, until {}. Whoever sends it acts as you.", browser::clock_time(expires_at))}
+                </p>
+            </div>
+        </div>
+    }
+}
+
+fn row(link: Memo<Link>) -> impl IntoView {
+    let (Link { id, channel, account_name, linked_at, .. }, work) = (link.get(), Work::default());
+    let set = move |receipts| {
+        work.run(async move { api::patch(&format!("/me/links/{id}"), &LinkSettings { receipts }).await })
+    };
+    let label = format!("Unlink {account_name}");
+    let unlink = move |_| {
+        Question::new(
+            format!("Unlink {}?", link.read().account_name),
+            "The bot no longer answers it. Its chat stays here.",
+        )
+        .ask_to("Unlink", &format!("/me/links/{id}"))
+    };
+    view! {
+        <li>
+            <div>
+                <p class="row wrap">
+                    <strong>{account_name}</strong>
+                    <span class="hint">{format!("{channel} · linked {}", browser::day_and_time(linked_at))}</span>
+                    {move || {
+                        link.read()
+                            .chat_id
+                            .map(|chat| view! { <a href=href(&format!("/chats/{chat}"))>"Open the chat"</a> })
+                    }}
+                </p>
+                <Check on=Signal::derive(move || link.read().receipts) set>
+                    "End each answer with its receipt"
+                </Check>
+                {move || {
+                    link.get()
+                        .problem
+                        .map(|problem| view! { <p class="problem">"The last reply was not delivered. " {problem}</p> })
+                }}
+                <FormProblem work />
+            </div>
+            <IconButton icon=LuUnlink label press=unlink />
+        </li>
+    }
+}
