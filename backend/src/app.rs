@@ -18,6 +18,7 @@ use crate::gateway::Gateway;
 use crate::knowledge::Knowledge;
 use crate::ledger::{Metrics, Statistics, Tally};
 use crate::memory::Memories;
+use crate::missions::Missions;
 use crate::runs::Runs;
 use crate::secrets::Secrets;
 use crate::tools::Tools;
@@ -39,6 +40,7 @@ pub struct App {
     pub calls: Calls,
     pub channels: Channels,
     pub evals: Evals,
+    pub missions: Missions,
 }
 
 impl App {
@@ -78,6 +80,7 @@ impl App {
         let channels =
             Channels::open(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())
                 .await?;
+        let missions = Missions::open(pool.clone(), auth.clone(), runs.clone(), agents.clone());
         Ok(Self {
             config,
             pool,
@@ -95,6 +98,7 @@ impl App {
             calls,
             channels,
             evals,
+            missions,
         })
     }
 
@@ -114,9 +118,11 @@ impl App {
     /// Ends the background work, and waits until every run is recorded.
     pub async fn close(&self) {
         self.channels.close();
+        self.missions.stop_claiming();
         self.knowledge.close();
         self.runs.close().await;
         self.evals.close().await;
+        self.missions.close().await;
         self.tools.close();
     }
 }

@@ -33,6 +33,8 @@ pub mod chat;
 pub mod channels;
 pub mod evals;
 
+pub mod missions;
+
 pub mod app;
 
 pub mod mcp;

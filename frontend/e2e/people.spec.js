@@ -28,7 +28,7 @@ test("an invited member chats up to their cap, and sees nothing of the admin's",
   await expect(page.locator("nav.pages a")).toHaveText([
     "Knowledge",
     "Memory",
-    "Decisions",
+    "Decisions", "Missions",
     "Runs",
     "Spend",
     "Settings",

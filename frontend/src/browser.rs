@@ -101,6 +101,15 @@ pub fn copy(text: &str) -> Result<bool, JsValue> {
     copied
 }
 
+/// Such as `Europe/Berlin`.
+pub fn time_zone() -> String {
+    let options = js_sys::Intl::DateTimeFormat::default().resolved_options();
+    js_sys::Reflect::get(&options, &"timeZone".into())
+        .ok()
+        .and_then(|zone| zone.as_string())
+        .unwrap_or("UTC".to_owned())
+}
+
 pub fn clock_time(time: DateTime<Utc>) -> String {
     local(time, r#"{"hour": "numeric", "minute": "2-digit"}"#)
 }

@@ -37,6 +37,7 @@ fn App() -> impl IntoView {
                     <Route path=path!("/tools/:tab?/:name?") view=for_admins(pages::ToolsPage) />
                     <Route path=path!("/memory") view=pages::MemoryPage />
                     <Route path=path!("/decisions/:tab?/:name?") view=pages::DecisionsPage />
+                    <Route path=path!("/missions/:id?") view=pages::MissionsPage />
                     <Route path=path!("/runs/:id?") view=pages::RunsPage />
                     <Route path=path!("/spend") view=pages::SpendPage />
                     <Route path=path!("/evals/:tab?/:name?") view=for_admins(pages::EvalsPage) />

@@ -36,8 +36,11 @@ pub struct Agent {
     pub is_default: bool,
     #[serde(default = "crate::yes")]
     pub enabled: bool,
+    /// Reviews its missions, in place of `route`.
     pub review_route: Option<String>,
+    /// For each of its missions.
     pub budget_usd: Option<Usd>,
+    /// The tools that write which its missions may call unasked. Empty is none of them.
     #[serde(default)]
     pub approval_allowlist: Vec<String>,
 }

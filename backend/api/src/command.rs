@@ -13,6 +13,8 @@ words! {
         Resume = "resume",
         New = "new",
         Agent = "agent",
+        Approve = "approve",
+        Deny = "deny",
         Help = "help",
     }
 }
@@ -40,7 +42,11 @@ pub struct KillSwitch {
 
 impl Command {
     pub fn usage(self) -> String {
-        format!("/{self}{}", if self == Self::Agent { " NAME" } else { "" })
+        match self {
+            Self::Agent => format!("/{self} NAME"),
+            Self::Approve | Self::Deny => format!("/{self} NUMBER"),
+            _ => format!("/{self}"),
+        }
     }
 
     pub fn about(self, for_admin: bool) -> &'static str {
@@ -53,6 +59,8 @@ impl Command {
             Self::Resume => "Release the kill switch (for admins)",
             Self::New => "Begin afresh, without what was said",
             Self::Agent => "Choose who answers in this chat",
+            Self::Approve => "Let a mission make the call that it asked about",
+            Self::Deny => "Refuse that call, with a reason after the number if you like",
             Self::Help => "List the commands",
         }
     }

@@ -96,6 +96,7 @@ words! {
         Command = "command",
         Dispatch = "dispatch",
         Decision = "decision",
+        Mission = "mission",
         Eval = "eval",
         /// A held-out case. Only its spend is kept, and it is never shown.
         HeldOut = "held_out",

@@ -16,13 +16,18 @@ pub(super) struct Answering<'a> {
     /// Without tools, and without what this run has said.
     pub history: Prompt,
     pub toolbox: Option<Toolbox<'a>>,
+    /// The output of earlier runs of the same work, which this one's continues.
+    pub carried: Parts,
 }
 
 impl Answering<'_> {
+    /// Until there is an answer, or in a mission, until a call has to wait for a person.
     pub async fn converse(&mut self, agent: &str) -> Result<(), EarlyEnd> {
         self.run.note_route(self.route);
+        let mut paid_for = self.unfinished_reply();
         loop {
-            let said = match self.ask(Purpose::Answer, None).await {
+            let said = if let Some(said) = paid_for.take() { Ok(said) } else { self.ask(Purpose::Answer, None).await };
+            let said = match said {
                 Err(EarlyEnd::Failed(error)) if error.field.as_deref() == Some("tools") && self.toolbox.is_some() => {
                     self.toolbox = None;
                     let text = format!("No model on the route “{}” takes tools, so this answer has none.", self.route);
@@ -39,7 +44,10 @@ impl Answering<'_> {
                     toolbox.max_calls()
                 ),
                 Some(toolbox) if !calls.is_empty() => {
-                    let results = self.run.unless_halted(toolbox.call(self.run, &calls)).await?;
+                    if !toolbox.is_cleared(self.run, &calls).await? {
+                        return Ok(());
+                    }
+                    let results = toolbox.call(self.run, &calls).await?;
                     let text = format!("Tool calls reached the limit of {} for a message.", toolbox.max_calls());
                     let notice = toolbox.is_spent().then_some(Part::Notice { text });
                     self.run.emit(results.into_iter().map(Part::ToolResult).chain(notice).collect()).await?;
@@ -54,6 +62,22 @@ impl Answering<'_> {
             };
             return Err(EarlyEnd::failed(message));
         }
+    }
+
+    pub fn output(&self) -> Parts {
+        Parts(self.carried.0.iter().cloned().chain(self.run.output().0).collect())
+    }
+
+    /// The carried one that nothing has been done about: an answer, or calls that can still run.
+    fn unfinished_reply(&self) -> Option<Parts> {
+        let last = last_reply(&self.carried);
+        let is_open = match last.tool_calls().next() {
+            Some(_) => {
+                last.tool_results().next().is_none() && self.toolbox.as_ref().is_some_and(|toolbox| !toolbox.is_spent())
+            }
+            None => !last.text().trim().is_empty(),
+        };
+        is_open.then_some(last)
     }
 
     /// A repair that fails takes nothing from the answer.
@@ -85,7 +109,7 @@ impl Answering<'_> {
     /// Gives what the model said this time.
     async fn ask(&self, purpose: Purpose, request: Option<&str>) -> Result<Parts, EarlyEnd> {
         let (mut prompt, before) = (self.history.clone(), self.run.output());
-        prompt.push_output(&before);
+        prompt.push_output(&self.output());
         if let Some(toolbox) = &self.toolbox {
             toolbox.equip(&mut prompt);
         }
@@ -102,6 +126,11 @@ impl Answering<'_> {
         let text = self.run.output().text();
         if text.is_empty() || text.ends_with("\n\n") { Ok(()) } else { self.run.emit(vec![Part::text("\n\n")]).await }
     }
+}
+
+/// What the last step said, with any results of its calls.
+pub(super) fn last_reply(output: &Parts) -> Parts {
+    Parts(output.0.rsplit(|part| matches!(part, Part::Step { .. })).next().unwrap_or_default().to_vec())
 }
 
 /// A server that is told to allow no call stops parsing them, and passes on what the model writes: a call, or the

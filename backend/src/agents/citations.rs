@@ -55,6 +55,18 @@ pub fn warning(citations: Option<&[Citation]>) -> Option<String> {
     (!lines.is_empty()).then(|| format!("> **Unverified:** nothing that was read for this answer matches:{lines}"))
 }
 
+/// Of a text's own section, if it has one.
+pub fn unread_citations(text: &str, read: &[Reference]) -> Vec<String> {
+    let checked = section(text).map(|section| check(section, read)).unwrap_or_default();
+    checked.into_iter().filter(|citation| citation.read.is_none()).map(|citation| citation.text).collect()
+}
+
+/// With a warning under it, if it cites what was not read.
+pub fn with_citations_checked(text: &str, read: &[Reference]) -> String {
+    let warning = section(text).and_then(|section| warning(Some(&check(section, read))));
+    [Some(text.to_owned()), warning].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
 fn is_none(item: &str) -> bool {
     item.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case("none")
 }

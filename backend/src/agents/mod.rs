@@ -13,15 +13,18 @@ mod starters;
 mod tiers;
 mod triage;
 mod vote;
+mod work;
 
 use sqlx::PgPool;
 use waypost_api::Reading;
 
+pub use self::citations::{unread_citations, with_citations_checked};
 pub use self::dispatch::Chosen;
 pub use self::profiles::answering;
 pub use self::starters::install as install_starters;
 pub use self::tiers::Conversation;
 pub use self::triage::Basis;
+pub use self::work::{Assignment, Outcome};
 use crate::decisions::Decisions;
 use crate::gateway::Gateway;
 use crate::knowledge::Knowledge;

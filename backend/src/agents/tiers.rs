@@ -1,6 +1,6 @@
 //! An agent's answer to a message: on its simple route if triage allows that, and otherwise on its main route with tools.
 
-use waypost_api::{Agent, Part, Reference, Skill, Tier, ToolResult};
+use waypost_api::{Agent, Part, Parts, Reference, Skill, Tier, ToolResult};
 
 use super::Agents;
 use super::answer::Answering;
@@ -53,9 +53,7 @@ impl Agents {
         chosen: Option<&str>,
         mut conversation: Conversation,
     ) -> Result<(), EarlyEnd> {
-        let mut skills = skills::of_agent(&self.pool, agent).await?;
-        let inlined = skills.first().filter(|_| skills.len() == 1 && !agent.skills.is_empty()).cloned();
-        skills.retain(|skill| inlined.is_none() || !skill.files.is_empty());
+        let (skills, inlined) = skills_for(&self.pool, agent).await?;
         let language = ReplyLanguage::of(&conversation.message);
         run.note_language(language.code());
         let memories =
@@ -73,8 +71,8 @@ impl Agents {
         }
         let Conversation { prompt, addresses, attachments, .. } = conversation;
         let (route, history) = (chosen.unwrap_or(&agent.route), instructed(prompt, agent, inlined.as_ref()));
-        let toolbox = self.tools.toolbox(Wanted { by, agent, skills, addresses }).await?;
-        let mut answering = Answering { agents: self, run, route, history, toolbox };
+        let toolbox = self.tools.toolbox(Wanted { by, agent, skills, addresses, stage: None }).await?;
+        let mut answering = Answering { agents: self, run, route, history, toolbox, carried: Parts::default() };
         answering.converse(&agent.name).await?;
         let loaded_one_that_cites = answering.toolbox.as_ref().is_some_and(|toolbox| toolbox.must_cite);
         if loaded_one_that_cites || inlined.is_some_and(|skill| skill.cites_sources) {
@@ -101,7 +99,9 @@ impl Agents {
         // Without tools there is nothing to cite.
         let history =
             instructed(conversation.prompt.without_tool_use(), agent, inlined.filter(|skill| !skill.cites_sources));
-        let outcome = Answering { agents: self, run, route, history, toolbox: None }.converse(&agent.name).await;
+        let outcome = Answering { agents: self, run, route, history, toolbox: None, carried: Parts::default() }
+            .converse(&agent.name)
+            .await;
         let output = run.output();
         // One model's answer is never added to the words that another broke off in.
         if outcome.is_ok() || (matches!(outcome, Err(EarlyEnd::Interrupted(_))) && !output.text().trim().is_empty()) {
@@ -135,7 +135,18 @@ impl Agents {
     }
 }
 
-fn instructed(mut history: Prompt, agent: &Agent, inlined: Option<&Skill>) -> Prompt {
+/// Those that it may load, and the one that is part of its instructions if its list names only that.
+pub(super) async fn skills_for(
+    pool: &sqlx::PgPool,
+    agent: &Agent,
+) -> crate::error::Result<(Vec<Skill>, Option<Skill>)> {
+    let mut skills = skills::of_agent(pool, agent).await?;
+    let inlined = skills.first().filter(|_| skills.len() == 1 && !agent.skills.is_empty()).cloned();
+    skills.retain(|skill| inlined.is_none() || !skill.files.is_empty());
+    Ok((skills, inlined))
+}
+
+pub(super) fn instructed(mut history: Prompt, agent: &Agent, inlined: Option<&Skill>) -> Prompt {
     let callers = std::mem::take(&mut history.system);
     let skill = inlined.map(|skill| skill.body.as_str()).unwrap_or_default();
     [BASE_INSTRUCTIONS, &agent.prompt_overlay, skill, &callers].into_iter().for_each(|text| history.instruct(text));

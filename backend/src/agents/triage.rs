@@ -124,8 +124,7 @@ impl Agents {
 
 /// The JSON may have a fence or words around it. If there are several verdicts, they must agree.
 fn from_reply(reply: &str) -> Option<(Tier, String)> {
-    let object = |(at, _)| serde_json::Deserializer::from_str(&reply[at..]).into_iter::<Reply>().next()?.ok();
-    let mut all = reply.match_indices('{').take(32).filter_map(object);
+    let mut all = prompt::objects_in::<Reply>(reply);
     let Reply { intent, verdict } = all.next()?;
     let tier = Tier::from_word(&verdict.trim().to_lowercase()).filter(|tier| *tier != Tier::Command)?;
     let intent = excerpt(intent.as_str().unwrap_or_default(), MAX_INTENT_CHARS);

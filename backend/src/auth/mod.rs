@@ -51,8 +51,8 @@ enum Proof {
     Login(TokenHash),
     AdminToken,
     Key(Arc<KeyInUse>),
-    /// A linked account, at the channel of this name.
-    Channel(String),
+    /// Something that acts for them, in words: a channel, or a mission.
+    Deputy(String),
     /// No request is behind it.
     Upkeep,
 }
@@ -99,7 +99,7 @@ impl Caller {
     pub fn actor(&self) -> Actor {
         let via = match &self.proof {
             Proof::Login(_) | Proof::Upkeep => None,
-            Proof::Channel(name) => Some(format!("the channel “{name}”")),
+            Proof::Deputy(what) => Some(what.clone()),
             Proof::AdminToken => Some("the admin token".to_owned()),
             Proof::Key(key) => Some(format!("the key “{}”", key.settings.name)),
         };
@@ -122,14 +122,14 @@ impl Auth {
         Ok(auth)
     }
 
-    /// The person behind a linked account, unless they are disabled.
-    pub async fn through_channel(&self, user: Uuid, channel: &str) -> Result<Option<Caller>> {
+    /// The person behind a linked account or a mission, unless they are disabled.
+    pub async fn acting_for(&self, user: Uuid, deputy: String) -> Result<Option<Caller>> {
         let found = sqlx::query!(
             r#"SELECT name, role AS "role: Role", cap_usd AS "cap_usd: Usd" FROM users WHERE id = $1 AND enabled"#,
             user
         );
         Ok(found.fetch_optional(&self.pool).await?.map(|found| {
-            let (scopes, proof) = (found.role.scopes().to_vec(), Proof::Channel(channel.to_owned()));
+            let (scopes, proof) = (found.role.scopes().to_vec(), Proof::Deputy(deputy));
             Caller { id: user, name: found.name, role: found.role, cap_usd: found.cap_usd, scopes, proof }
         }))
     }

@@ -22,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use self::bots::Access;
+pub use self::outbox::tell;
 use crate::auth::Auth;
 use crate::chat::Chats;
 use crate::error::{Error, Result};

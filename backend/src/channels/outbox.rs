@@ -20,6 +20,20 @@ pub(super) async fn put(connection: &mut PgConnection, link: Uuid, markdown: &st
     Ok(())
 }
 
+/// In each of the person's linked chats.
+pub async fn tell(connection: &mut PgConnection, user: Uuid, markdown: &str) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO outbox (link_id, markdown)
+         SELECT l.id, $2 FROM links l JOIN users u ON u.id = user_id JOIN channels c ON c.id = channel_id
+         WHERE user_id = $1 AND u.enabled AND c.enabled",
+        user,
+        markdown
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
 impl Channels {
     pub(super) async fn deliver_next(&self, link: Uuid) -> Result<()> {
         let next = sqlx::query!(

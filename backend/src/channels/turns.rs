@@ -30,7 +30,7 @@ impl Channels {
         let (Some(line), Some((ids, message))) = (self.line(link).await?, self.next(link, is_urgent).await?) else {
             return Ok(());
         };
-        let reply = match self.auth.through_channel(line.user, &line.channel).await? {
+        let reply = match self.auth.acting_for(line.user, format!("the channel “{}”", line.channel)).await? {
             None => None,
             Some(by) => tokio::select! {
                 reply = self.reply(&line, by, ids[0], message) => Some(reply?),

@@ -1,7 +1,7 @@
 //! Commands. Each is a turn that code answers: it asks no model, waits for no other turn, and is never context.
 
 use uuid::Uuid;
-use waypost_api::{AUTO, Chat, ChatSettings, Command, CommandLine, Part, RunKind, Scope, Tier};
+use waypost_api::{AUTO, ApprovalAnswer, Chat, ChatSettings, Command, CommandLine, Part, RunKind, Scope, Tier};
 
 use super::reports::{plain, runs_text};
 use super::turn::{NewTurn, head_of};
@@ -49,6 +49,7 @@ impl Chats {
         };
         match command {
             Command::Agent => self.choose_agent(by, chat, rest).await,
+            Command::Approve | Command::Deny => self.answer_approval(by, command, rest).await,
             _ if !rest.is_empty() => {
                 Ok(format!("Nothing was done: `/{command}` takes no words after it. Send it alone."))
             }
@@ -94,11 +95,32 @@ impl Chats {
             "The kill switch is not engaged, so there is nothing to resume."
         } else if by.may(Scope::Admin) {
             self.runs.set_kill_switch(&by.actor(), false).await?;
-            "**The kill switch is released.** Models answer again. What it stopped does not go on by itself."
+            "**The kill switch is released.** Models answer again, and missions go on. Nothing else that it stopped does."
         } else {
             "The kill switch stays engaged: only an admin can release it."
         };
         Ok(reply.to_owned())
+    }
+
+    async fn answer_approval(&self, by: &Caller, command: Command, typed: &str) -> Result<String> {
+        let (number, reason) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        let (number, approve) =
+            (number.trim_matches(|c: char| "#.,:".contains(c)).parse().ok(), command == Command::Approve);
+        // Words after an approval could be a condition, which nothing would heed.
+        let Some(id) = number.filter(|_| !approve || reason.is_empty()) else {
+            return Ok(format!("Nothing was done: send `{}`, with the number that the mission gave.", command.usage()));
+        };
+        Ok(
+            match self.tools.answer_approval(by, id, ApprovalAnswer { approve, reason: Some(reason.to_owned()) }).await
+            {
+                Ok(approval) => format!(
+                    "That call of **{}** is {}.",
+                    plain(&approval.tool),
+                    if approve { "approved" } else { "denied" }
+                ),
+                Err(error) => format!("Nothing was done. {}", plain(&error.message)),
+            },
+        )
     }
 
     async fn choose_agent(&self, by: &Caller, chat: &Chat, typed: &str) -> Result<String> {

@@ -8,6 +8,11 @@ use crate::error::Result;
 use crate::gateway::Decider;
 
 impl Decisions {
+    /// Even one that is disabled.
+    pub fn has_model(&self) -> bool {
+        self.gateway.decide_entry().is_some()
+    }
+
     pub async fn status(&self) -> Result<DecisionStatus> {
         let decider = match self.gateway.decider() {
             Ok(decider) => decider,

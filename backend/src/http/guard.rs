@@ -21,7 +21,7 @@ pub enum Access {
     Page,
     Endpoint(Scope),
     Either(Scope, Scope),
-    /// One's own keys and password: any login, and no key but an admin's.
+    /// One's own keys, password and links, and missions, which act with all of one's rights: any login, and no key but an admin's.
     Account,
 }
 
@@ -32,7 +32,9 @@ impl Access {
             | ["assets", ..]
             | ["api", "openapi.json" | "docs"] => Self::Open,
             ["metrics"] => Self::Endpoint(Scope::Metrics),
-            ["api", "v1", "keys", ..] | ["api", "v1", "me", _, ..] => Self::Account,
+            ["api", "v1", "keys" | "missions" | "approvals" | "schedules", ..] | ["api", "v1", "me", _, ..] => {
+                Self::Account
+            }
             ["mcp"] => Self::Either(Scope::Decide, Scope::Search),
             ["v1", "models"] => Self::Either(Scope::Chat, Scope::Decide),
             ["api", "v1", "decisions", "settings" | "model"] => Self::Endpoint(Scope::Admin),

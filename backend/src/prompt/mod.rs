@@ -231,6 +231,12 @@ impl Prompt {
     }
 }
 
+/// Each JSON object of this form in a reply, which may have a fence or words around them.
+pub fn objects_in<T: serde::de::DeserializeOwned>(reply: &str) -> impl Iterator<Item = T> {
+    let object = |(at, _)| serde_json::Deserializer::from_str(&reply[at..]).into_iter().next()?.ok();
+    reply.match_indices('{').take(64).filter_map(object)
+}
+
 pub fn broken_arguments(error: &serde_json::Error) -> String {
     format!("The arguments were not a valid JSON object ({error}), so the tool did not run.")
 }

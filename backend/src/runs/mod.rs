@@ -1,5 +1,6 @@
 //! Runs and their steps. A [`Run`] is the only source of a [`Step`], and the gateway sends nothing without one.
 
+mod allowance;
 mod call;
 mod cap;
 mod follow;
@@ -24,6 +25,7 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 use waypost_api::{Parts, RunKind, Usd};
 
+pub use self::allowance::Allowance;
 pub use self::call::{Delivery, Listener, Summary};
 pub use self::follow::Event;
 use self::rows::Record;
@@ -150,6 +152,11 @@ pub async fn erase_output(connection: &mut PgConnection, chat: Uuid) -> sqlx::Re
         .execute(connection)
         .await?;
     Ok(())
+}
+
+/// The same, for runs outside a chat.
+pub async fn erase_outputs(connection: &mut PgConnection, runs: &[Uuid]) -> sqlx::Result<()> {
+    sqlx::query!("UPDATE runs SET output = '[]' WHERE id = ANY($1)", runs).execute(connection).await.map(drop)
 }
 
 /// With the number of steps that it leaves out.

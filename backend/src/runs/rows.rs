@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{Dispatch, Finish, Parts, Purpose, Reason, RunKind, Status, Tier, Usd};
 
-use super::{Live, NewRun, NewStep};
+use super::{Allowance, Live, NewRun, NewStep};
 
 #[derive(Clone, sqlx::Type)]
 #[sqlx(type_name = "runs")]
@@ -74,6 +74,7 @@ pub struct Record {
     pub is_stored: bool,
     /// For an eval, and never stored.
     pub sent: Vec<String>,
+    pub allowance: Option<Allowance>,
     written: Progress,
 }
 
@@ -122,7 +123,14 @@ impl Record {
             dispatch: None,
             tier_reason: None,
         };
-        Self { run, steps: Vec::with_capacity(1), is_stored: false, sent: Vec::new(), written: Progress::default() }
+        Self {
+            run,
+            steps: Vec::with_capacity(1),
+            is_stored: false,
+            sent: Vec::new(),
+            allowance: None,
+            written: Progress::default(),
+        }
     }
 
     /// Gives its number.

@@ -127,6 +127,9 @@ impl Run {
 
     /// Records the next step before its request is sent, unless the run has been halted.
     pub async fn step<'a>(&'a self, new: NewStep<'a>) -> Result<Step<'a>, EarlyEnd> {
+        if self.is_over_allowance() {
+            self.stop();
+        }
         self.require_going()?;
         Ok(Step::begin(self, new).await?)
     }

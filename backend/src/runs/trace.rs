@@ -1,4 +1,4 @@
-//! What an eval reads from a run that is still in memory, since a held-out one stores none of it.
+//! What can be read from a run that is still in memory. An eval needs that, since a held-out run stores none of it.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,6 @@
-//! The tools that a model may call. None of them changes anything, and each returns raw text: the prompt fences it.
+//! The tools that a model may call. Outside a mission none changes anything. Each returns raw text: the prompt fences it.
 
+mod approvals;
 mod checks;
 mod definitions;
 mod mcp;
@@ -15,6 +16,7 @@ use reqwest::{Client, RequestBuilder, Response};
 use sqlx::PgPool;
 use waypost_api::{Reading, Reference};
 
+pub use self::approvals::{MissionStage, approvals_of, untold_approvals, withdraw_approvals};
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
 use crate::decisions::Decisions;

@@ -32,7 +32,7 @@ fn admitted(method: &str, path: &str) -> &'static [&'static str] {
         {
             &["member", "decide", "admin"]
         }
-        _ if under(&["keys", "me/"]) => &["member", "admin"],
+        _ if under(&["keys", "me/", "missions", "approvals", "schedules"]) => &["member", "admin"],
         _ if under(&["search", "documents"]) => &["member", "search", "admin"],
         _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend", "corrections", "dispatch"])
             || (method, path) == ("GET", "/api/v1/kill-switch")
@@ -96,6 +96,15 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     let bot = server.add_bot("telegram").await;
     bot.say(8, string(&owner.send("POST", "me/link-code", json!({})).await.ok()["code"]));
     bot.reply().await;
+    let goal = json!({"goal": "private goal", "budget_usd": 0.0001});
+    let mission = owner.send("POST", "missions", goal.clone()).await.ok();
+    let schedule = with(goal, json!({"cron": "0 0 29 2 *", "time_zone": "UTC"}));
+    let schedule = owner.send("POST", "schedules", schedule).await.ok();
+    let approval = sqlx::query_scalar(
+        "INSERT INTO approvals (mission_id, stage, position, tool, arguments, status, why)
+         SELECT id, 99, 0, 'private', '{}', 'waiting', '' FROM missions RETURNING id::text",
+    );
+    let approval: String = approval.fetch_one(&server.database().await).await.unwrap();
     let links = owner.get("me/links").await.ok();
     let corrections = owner.get("corrections").await.ok();
     let before = owner.get(&format!("chats/{chat}")).await.text;
@@ -105,7 +114,8 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
         endpoints(&server).await.into_iter().filter(|(method, path)| admitted(method, path).contains(&"member"))
     {
         let body = match path.rsplit('/').next().unwrap() {
-            "messages" => json!({"text": "Hello"}),
+            "messages" | "notes" => json!({"text": "Hello"}),
+            _ if path.contains("approvals") => json!({"approve": false}),
             "outcome" => json!({"outcome": "no"}),
             "version" => json!({"run_id": turn}),
             _ => json!({}),
@@ -116,6 +126,9 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             Some("runs") => vec![turn.as_str(), call],
             Some("corrections") => vec![string(&corrections["items"][0]["id"])],
             Some("decisions") => vec![string(&decision["id"])],
+            Some("missions") => vec![string(&mission["id"])],
+            Some("schedules") => vec![string(&schedule["id"])],
+            Some("approvals") => vec![approval.as_str()],
             Some("keys") => vec![key],
             Some("me") => vec![string(&links["items"][0]["id"])],
             Some("memories") => vec![string(&memory["id"])],

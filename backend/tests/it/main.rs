@@ -28,6 +28,8 @@ mod ledger;
 mod mcp;
 mod members;
 mod memory;
+mod mission_writes;
+mod missions;
 mod prices;
 mod providers;
 mod routes;

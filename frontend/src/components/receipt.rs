@@ -9,7 +9,7 @@ use crate::browser::href;
 
 /// Children are further things to do with it.
 #[component]
-pub fn Receipt(run: Run, children: Children) -> impl IntoView {
+pub fn Receipt(run: Run, #[prop(optional)] children: Option<Children>) -> impl IntoView {
     let mark = run.failed_over().then(|| {
         view! {
             <span class="badge warn">
@@ -29,7 +29,7 @@ pub fn Receipt(run: Run, children: Children) -> impl IntoView {
                 <Timeline run=run.clone() />
                 <div class="row wrap onward">
                     <a href=href(&format!("/runs/{}", run.id))>"Open the run"</a>
-                    {children()}
+                    {children.map(|children| children())}
                 </div>
             </div>
         </details>

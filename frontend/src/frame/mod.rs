@@ -7,8 +7,8 @@ mod foot;
 mod switch;
 
 use icondata_lu::{
-    LuActivity, LuBot, LuBrain, LuFlaskConical, LuKeyRound, LuLibrary, LuMenu, LuRoute, LuScale, LuServer, LuSettings,
-    LuSquarePen, LuWallet, LuWifiOff, LuWrench,
+    LuActivity, LuBot, LuBrain, LuFlaskConical, LuKeyRound, LuLibrary, LuMenu, LuRocket, LuRoute, LuScale, LuServer,
+    LuSettings, LuSquarePen, LuWallet, LuWifiOff, LuWrench,
 };
 use leptos::ev;
 use leptos::prelude::*;
@@ -73,6 +73,7 @@ pub fn Frame(children: Children) -> impl IntoView {
         ("/knowledge", "Knowledge", LuLibrary),
         ("/memory", "Memory", LuBrain),
         ("/decisions", "Decisions", LuScale),
+        ("/missions", "Missions", LuRocket),
         ("/runs", "Runs", LuActivity),
         ("/spend", "Spend", LuWallet),
         ("/settings", "Settings", LuSettings),

@@ -6,6 +6,7 @@ mod decisions;
 mod evals;
 mod knowledge;
 mod memory;
+mod missions;
 mod providers;
 mod routes;
 mod runs;
@@ -25,6 +26,7 @@ pub use self::decisions::DecisionsPage;
 pub use self::evals::EvalsPage;
 pub use self::knowledge::{DocumentPage, KnowledgePage};
 pub use self::memory::MemoryPage;
+pub use self::missions::MissionsPage;
 pub use self::providers::ProvidersPage;
 pub use self::routes::RoutesPage;
 pub use self::runs::RunsPage;
@@ -161,6 +163,11 @@ fn typed_number(name: &str, typed: RwSignal<String>) -> api::Result<serde_json::
     let number = typed.get_untracked().trim().replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
     let number = number.ok_or_else(|| api::problem(Some(name), "Give a number, like 10 or 0.5."))?;
     Ok(if number.fract() == 0.0 { (number as i64).into() } else { number.into() })
+}
+
+/// From a form's field, which `name` is in the API.
+fn typed_usd(name: &str, typed: RwSignal<String>) -> api::Result<Option<Usd>> {
+    Usd::from_typed(&typed.read_untracked()).map_err(|why| api::problem(Some(name), why))
 }
 
 /// Names in a sentence.

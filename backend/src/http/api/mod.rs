@@ -11,6 +11,7 @@ mod knowledge;
 mod me;
 mod members;
 mod memories;
+mod missions;
 mod prices;
 mod providers;
 mod routes;
@@ -47,6 +48,7 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
         .merge(me::routes())
         .merge(members::routes())
         .merge(memories::routes())
+        .merge(missions::routes())
         .merge(prices::routes())
         .merge(providers::routes())
         .merge(routes::routes())

@@ -28,10 +28,18 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(validate_mcp_server))
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Kind {
+    /// Those that are not marked read-only, which only missions get.
+    #[serde(default)]
+    writing: bool,
+}
+
 /// List the tools that an agent's list may name
-#[utoipa::path(get, path = "/tools", responses((status = OK, body = Page<ToolChoice>)))]
-async fn list_tools(State(app): AppState, caller: Caller) -> Reply<Page<ToolChoice>> {
-    app.tools.choices(&caller).await.map(whole)
+#[utoipa::path(get, path = "/tools", params(Kind), responses((status = OK, body = Page<ToolChoice>)))]
+async fn list_tools(State(app): AppState, caller: Caller, Query(kind): Query<Kind>) -> Reply<Page<ToolChoice>> {
+    app.tools.choices(&caller, kind.writing).await.map(whole)
 }
 
 /// Get the cap on calls, and the settings of the web tools

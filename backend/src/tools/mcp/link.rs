@@ -13,6 +13,7 @@ use super::client::{Client, Failure};
 use super::{Remote, offered_name, servers};
 use crate::tools::Tools;
 
+const STARTING: &str = "It is starting.";
 const DEFAULT_SECONDS: u32 = 20;
 /// Before connecting again, and after many failures in a row.
 const PAUSE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
@@ -32,19 +33,19 @@ pub struct Link {
 }
 
 impl Links {
-    /// The read-only ones.
-    pub fn tools(&self) -> Vec<Remote> {
+    /// Either those that are read-only, or the others. Of two with one name, only the first is in either list.
+    pub fn tools(&self, writes: bool) -> Vec<Remote> {
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
         for (McpServer { settings, tools: described, .. }, link) in self.by_name.lock().values() {
-            for tool in described.iter().filter(|tool| settings.read_only.contains(&tool.name)) {
-                let remote = Remote {
-                    name: offered_name(&settings.name, &tool.name),
-                    described: tool.clone(),
-                    link: link.clone(),
-                };
-                tools.extend(names.insert(remote.name.clone()).then_some(remote));
-            }
+            tools.extend(described.iter().map(|tool| Remote {
+                name: offered_name(&settings.name, &tool.name),
+                described: tool.clone(),
+                writes: !settings.read_only.contains(&tool.name),
+                link: link.clone(),
+            }));
         }
+        tools.sort_by_key(|tool| tool.writes);
+        tools.retain(|tool| names.insert(tool.name.clone()) && tool.writes == writes);
         tools
     }
 
@@ -79,13 +80,20 @@ impl Tools {
         Ok(())
     }
 
+    /// For a mission, which can wait for the servers that a restart has begun.
+    pub async fn started(&self) {
+        while self.links.by_name.lock().values().any(|(_, link)| link.client().is_err_and(|why| why == STARTING)) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
     /// Ends the servers' programs.
     pub fn close(&self) {
         self.links.by_name.lock().values().for_each(|(_, link)| link.close());
     }
 
     fn link(&self, settings: McpSettings, connected: Option<Arc<Client>>) -> Arc<Link> {
-        let state = Mutex::new(connected.ok_or_else(|| "It is starting.".to_owned()));
+        let state = Mutex::new(connected.ok_or_else(|| STARTING.to_owned()));
         let seconds = settings.timeout_seconds.unwrap_or(DEFAULT_SECONDS);
         let link = Arc::new(Link { state, seconds, stop: CancellationToken::new() });
         let (tools, kept) = (self.clone(), link.clone());
@@ -116,8 +124,8 @@ impl Link {
     }
 
     /// A server that fails to answer is given up on, so that it costs no later call its wait.
-    pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<String, String> {
-        let client = self.client()?;
+    pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<String, Failure> {
+        let client = self.client().map_err(Failure::Refused)?;
         let answered =
             tokio::time::timeout(Duration::from_secs(self.seconds.into()), client.call(tool, arguments)).await;
         let late = || Failure::Lost(format!("The MCP server did not answer within {} s.", self.seconds));
@@ -129,7 +137,7 @@ impl Link {
                 *state = Err(why.clone());
             }
         }
-        outcome.map_err(Failure::into_text)
+        outcome
     }
 
     fn close(&self) {

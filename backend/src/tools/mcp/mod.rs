@@ -1,4 +1,4 @@
-//! MCP servers as a source of tools. Only those that an admin has marked read-only become a [`Remote`].
+//! MCP servers as a source of tools. A [`Remote`] may write unless an admin has marked it read-only.
 
 mod client;
 mod link;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use waypost_api::{McpTool, Reference, ReferenceKind};
 
+pub use self::client::Failure;
 use self::link::Link;
 pub use self::link::Links;
 use super::{Outcome, Output, cut};
@@ -18,6 +19,7 @@ pub struct Remote {
     /// `SERVER__TOOL`, in the characters that every provider takes.
     pub name: String,
     pub described: McpTool,
+    pub writes: bool,
     link: Arc<Link>,
 }
 
@@ -35,9 +37,24 @@ impl Remote {
         Tool { name: self.name.clone(), description: self.described.description.clone(), parameters, strict: false }
     }
 
+    pub(super) fn require_up(&self) -> Result<(), String> {
+        self.link.client().map(drop).map_err(|why| format!("The server of {} is not connected. {why}", self.name))
+    }
+
     pub(super) async fn call(&self, arguments: Map<String, Value>) -> Outcome {
-        let text = self.link.call(&self.described.name, arguments).await.map(cut).map_err(cut)?;
-        Ok(Output { text, read: vec![Reference::new(ReferenceKind::Tool, &self.name, &self.name)] })
+        let text = self.send(arguments).await.map_err(Failure::into_text)?;
+        Ok(Output { text, read: vec![self.reference()] })
+    }
+
+    pub(super) async fn send(&self, arguments: Map<String, Value>) -> Result<String, Failure> {
+        match self.link.call(&self.described.name, arguments).await {
+            Err(Failure::Refused(why)) => Err(Failure::Refused(cut(why))),
+            other => other.map(cut),
+        }
+    }
+
+    pub(super) fn reference(&self) -> Reference {
+        Reference::new(ReferenceKind::Tool, &self.name, &self.name)
     }
 }
 

@@ -5,6 +5,7 @@ mod client;
 mod decider;
 mod evals;
 mod messengers;
+mod missions;
 mod people;
 mod protocols;
 mod provider;
@@ -20,8 +21,9 @@ pub use self::calls::{hello, with};
 pub use self::client::Response;
 pub use self::evals::assert_figures;
 pub use self::messengers::{Messenger, without_html};
+pub use self::missions::{Counter, plans};
 pub use self::protocols::{DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at};
-pub use self::provider::{Provider, Reply, delta, finish, text, usage};
+pub use self::provider::{Live, Provider, Reply, delta, finish, text, usage};
 pub use self::reading::{Site, assert_each_says, docx, pdf, zipped};
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 

@@ -45,30 +45,11 @@ impl Allowlist {
 pub fn AllowlistField(
     list: Allowlist,
     label: &'static str,
-    mut offers: Vec<Offer>,
+    offers: Vec<Offer>,
     /// What each choice is called, and what it means.
     choices: &'static [(Reach, &'static str, &'static str)],
     work: Work,
 ) -> impl IntoView {
-    let gone = list.names.get_untracked().into_iter().filter(|name| offers.iter().all(|(offered, ..)| offered != name));
-    let gone: Vec<_> = gone.map(|name| (name, String::new(), Some("no longer exists".to_owned()))).collect();
-    offers.extend(gone);
-    let row = move |(name, description, lack): Offer| {
-        let name = StoredValue::new(name);
-        let set = move |on: bool| {
-            list.names.write().retain(|other| *other != *name.read_value());
-            list.names.write().extend(on.then(|| name.get_value()));
-        };
-        view! {
-            <li>
-                <Check on=Signal::derive(move || list.names.read().contains(&name.read_value())) set>
-                    <span class="mono">{name.get_value()}</span>
-                    {lack.map(|lack| view! { <span class="badge">{lack}</span> })}
-                </Check>
-                <p class="hint">{description}</p>
-            </li>
-        }
-    };
     let options = choices.iter().map(|(reach, name, _)| (*reach, *name)).collect();
     let meaning = move || choices.iter().find(|(reach, ..)| *reach == list.reach.get()).map(|(.., meaning)| *meaning);
     view! {
@@ -77,11 +58,33 @@ pub fn AllowlistField(
                 <span class="label">{label}</span>
                 <Segments label options value=list.reach set=move |reach| list.reach.set(reach) />
             </div>
-            <Show when=move || list.reach.get() == Reach::Chosen>
-                <ul class="models">{offers.clone().into_iter().map(row).collect_view()}</ul>
-            </Show>
+            <Show when=move || list.reach.get() == Reach::Chosen>{ticks(list.names, offers.clone())}</Show>
             <FieldProblem work name=list.field />
             <p class="hint">{meaning}</p>
         </div>
     }
+}
+
+/// A box for each offer, and for each name that no offer has.
+pub fn ticks(names: RwSignal<Vec<String>>, mut offers: Vec<Offer>) -> impl IntoView {
+    let gone = names.get_untracked().into_iter().filter(|name| offers.iter().all(|(offered, ..)| offered != name));
+    let gone: Vec<_> = gone.map(|name| (name, String::new(), Some("no longer exists".to_owned()))).collect();
+    offers.extend(gone);
+    let row = move |(name, description, lack): Offer| {
+        let name = StoredValue::new(name);
+        let set = move |on: bool| {
+            names.write().retain(|other| *other != *name.read_value());
+            names.write().extend(on.then(|| name.get_value()));
+        };
+        view! {
+            <li>
+                <Check on=Signal::derive(move || names.read().contains(&name.read_value())) set>
+                    <span class="mono">{name.get_value()}</span>
+                    {lack.map(|lack| view! { <span class="badge">{lack}</span> })}
+                </Check>
+                <p class="hint">{description}</p>
+            </li>
+        }
+    };
+    view! { <ul class="models">{offers.into_iter().map(row).collect_view()}</ul> }
 }

@@ -6,12 +6,17 @@ use waypost_api::{Agent, CLASSIFY_ROUTE, DEFAULT_ROUTE, ModelKind, Route, Skill,
 
 use super::allowlist::{Allowlist, AllowlistField, Offer, Reach};
 use super::examples::Examples;
+use super::missions::MissionFields;
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
 use crate::components::{Check, FieldProblem, FormDialog, Select, TextField};
 
 const TOOLS: &[(Reach, &str, &str)] = &[
-    (Reach::Everything, "Everything", "Every read-only tool, also those that are added later."),
+    (
+        Reach::Everything,
+        "Everything",
+        "Every tool, also those that are added later. Only missions get those that write.",
+    ),
     (Reach::Chosen, "Chosen", "Only these. To choose among several skills, it needs load_skill."),
     (Reach::Nothing, "None", "It answers from the chat alone."),
 ];
@@ -25,6 +30,7 @@ const SKILLS: &[(Reach, &str, &str)] = &[
 pub struct Offered {
     routes: Vec<Route>,
     tools: Vec<Offer>,
+    writing: Vec<Offer>,
     skills: Vec<Offer>,
 }
 
@@ -35,6 +41,7 @@ impl Offered {
         Ok(Self {
             routes: api::list("/routes").await?,
             tools: api::list("/tools").await?.into_iter().map(tool).collect(),
+            writing: api::list("/tools?writing=true").await?.into_iter().map(tool).collect(),
             skills: api::list("/skills").await?.into_iter().map(skill).collect(),
         })
     }
@@ -42,7 +49,10 @@ impl Offered {
 
 #[component]
 pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
-    let Offered { routes, tools: all_tools, skills: all_skills } = offered;
+    let Offered { routes, tools: mut all_tools, writing, skills: all_skills } = offered;
+    all_tools
+        .extend(writing.iter().map(|(name, about, _)| (name.clone(), about.clone(), Some("missions only".to_owned()))));
+    let missions = MissionFields::new(saved.as_ref());
     let start = |field: fn(&Agent) -> &String, or: &str| {
         RwSignal::new(saved.as_ref().map_or(or, |agent| field(agent)).to_owned())
     };
@@ -62,7 +72,7 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         routes.iter().any(|route| route.name == CLASSIFY_ROUTE && route.enabled && !route.chain.is_empty());
 
     let fields = move || {
-        api::Result::Ok(json!({
+        missions.add_to(json!({
             "name": name.get(),
             "description": description.get(),
             "prompt_overlay": overlay.get(),
@@ -97,6 +107,7 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
     let options: Vec<_> = offered.map(option).collect();
     let simple_options: Vec<_> =
         [(String::new(), "None: no triage".to_owned())].into_iter().chain(options.clone()).collect();
+    let missions = missions.view(options.clone(), writing, work);
     let simple_hint = move || match can_classify || simple.read().is_empty() {
         true => "Answers, without tools, the messages that the classifier judges simple.",
         false => {
@@ -109,7 +120,18 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
             close
             work
             save
-            fields=&["name", "description", "prompt_overlay", "route", "simple_route", "tools", "skills", "examples"]
+            fields=&[
+                "name",
+                "description",
+                "prompt_overlay",
+                "route",
+                "simple_route",
+                "tools",
+                "skills",
+                "examples",
+                "review_route",
+                "budget_usd",
+            ]
         >
             <TextField label="Name" name="name" value=name work />
             <TextField label="Description" name="description" value=description work>
@@ -135,6 +157,7 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
                 "Memory: note lasting facts that a person states, and recall them later"
             </Check>
             {examples.view(work)}
+            {missions}
         </FormDialog>
     }
 }

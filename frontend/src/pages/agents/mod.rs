@@ -3,6 +3,7 @@
 mod allowlist;
 mod dialog;
 mod examples;
+mod missions;
 mod triage;
 mod trial;
 

@@ -96,7 +96,7 @@ fn offers(typed: &str, known: &Choices) -> Vec<Offer> {
             .collect()
     } else {
         let offer = |command: &Command| Offer {
-            text: command.usage().replace("NAME", ""),
+            text: command.usage().replace(char::is_uppercase, ""),
             label: command.usage(),
             about: command.about(browser::is_admin()).to_owned(),
         };

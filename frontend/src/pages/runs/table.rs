@@ -41,6 +41,7 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
         RunKind::Command => "Command".to_owned(),
         RunKind::Decision => "Decision".to_owned(),
         RunKind::Eval | RunKind::HeldOut => "Eval case".to_owned(),
+        RunKind::Mission => "Mission".to_owned(),
         RunKind::Dispatch => "Trial of Auto".to_owned(),
     };
     view! {

@@ -15,9 +15,9 @@ mod turns;
 use leptos::prelude::*;
 use waypost_api::{MonthlySpend, Usd, total_text};
 
-use super::{Tab, tabs};
+use super::{Tab, tabs, typed_usd};
+use crate::browser;
 use crate::components::Page;
-use crate::{api, browser};
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
@@ -46,11 +46,6 @@ pub fn SettingsPage() -> impl IntoView {
             {tabs("Settings", shown.collect())}
         </Page>
     }
-}
-
-/// From a form's field, which `name` is in the API.
-fn typed_usd(name: &str, typed: RwSignal<String>) -> api::Result<Option<Usd>> {
-    Usd::from_typed(&typed.read_untracked()).map_err(|why| api::problem(Some(name), why))
 }
 
 fn month_text(month: &MonthlySpend, cap: Option<Usd>) -> String {

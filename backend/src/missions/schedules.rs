@@ -1,0 +1,166 @@
+//! Missions that begin by the clock. The next time is always counted from now, so any number of missed times run once.
+
+use croner::Cron;
+use croner::parser::{CronParser, Seconds, Year};
+use sqlx::types::Json;
+use sqlx::{Acquire, PgConnection};
+use uuid::Uuid;
+use waypost_api::{NewMission, Schedule};
+
+use super::{Missions, control};
+use crate::error::{Error, Result};
+use crate::field;
+
+/// For one person.
+const MAX_SCHEDULES: usize = 50;
+
+impl Missions {
+    pub async fn schedules(&self, owner: Uuid) -> Result<Vec<Schedule>> {
+        let all = sqlx::query_scalar!(
+            r#"SELECT to_jsonb(s) AS "schedule!: Json<Schedule>" FROM schedules s WHERE owner_id = $1 ORDER BY id"#,
+            owner
+        );
+        let shown = |Json(saved): Json<Schedule>| Schedule {
+            when: parsed(&saved.cron).map(|cron| cron.describe()).unwrap_or_default(),
+            next_at: saved.next_at.filter(|_| saved.enabled),
+            ..saved
+        };
+        Ok(all.fetch_all(&self.pool).await?.into_iter().map(shown).collect())
+    }
+
+    pub async fn schedule(&self, owner: Uuid, id: Uuid) -> Result<Schedule> {
+        self.schedules(owner)
+            .await?
+            .into_iter()
+            .find(|schedule| schedule.id == id)
+            .ok_or_else(|| Error::not_found("schedule", id))
+    }
+
+    pub async fn add_schedule(&self, owner: Uuid, sent: Schedule) -> Result<Schedule> {
+        if self.schedules(owner).await?.len() >= MAX_SCHEDULES {
+            return Err(Error::conflict(format!("A person has at most {MAX_SCHEDULES} schedules.")));
+        }
+        self.save_schedule(owner, Uuid::now_v7(), sent).await
+    }
+
+    pub async fn change_schedule(
+        &self,
+        owner: Uuid,
+        id: Uuid,
+        edit: impl FnOnce(&Schedule) -> Result<Schedule>,
+    ) -> Result<Schedule> {
+        let saved = self.schedule(owner, id).await?;
+        let changed = edit(&saved)?;
+        // It can be switched off whatever has become of its agent.
+        if changed == (Schedule { enabled: false, ..saved }) {
+            sqlx::query!("UPDATE schedules SET enabled = false WHERE id = $1", id).execute(&self.pool).await?;
+            return self.schedule(owner, id).await;
+        } else if changed.agent.is_none() {
+            return Err(field::missing("agent"));
+        }
+        self.save_schedule(owner, id, changed).await
+    }
+
+    /// Its missions stay.
+    pub async fn delete_schedule(&self, owner: Uuid, id: Uuid) -> Result<()> {
+        let deleted = sqlx::query!("DELETE FROM schedules WHERE (id, owner_id) = ($1, $2) RETURNING id", id, owner);
+        deleted.fetch_optional(&self.pool).await?.map(drop).ok_or_else(|| Error::not_found("schedule", id))
+    }
+
+    /// A mission and its schedule's next time are one commit, under the schedule's lock.
+    pub(super) async fn fire_schedules(&self) -> Result<()> {
+        let mut connection = self.pool.acquire().await?;
+        let due = sqlx::query_scalar!(
+            "SELECT s.id FROM schedules s JOIN users u ON u.id = owner_id WHERE s.enabled AND u.enabled AND next_at <= now()"
+        );
+        for id in due.fetch_all(&mut *connection).await? {
+            let mut tx = connection.begin().await?;
+            let due = sqlx::query!(
+                r#"SELECT owner_id, to_jsonb(s) AS "schedule!: Json<Schedule>",
+                          EXISTS (SELECT FROM missions WHERE schedule_id = $1 AND status = 'running') AS "is_busy!"
+                   FROM schedules s WHERE id = $1 AND enabled AND next_at <= now() FOR UPDATE SKIP LOCKED"#,
+                id
+            );
+            let Some(due) = due.fetch_optional(&mut *tx).await? else { continue };
+            let Schedule { agent, goal, budget_usd, cron, time_zone, .. } = due.schedule.0;
+            let problem = match agent {
+                None => Some("Its agent was deleted.".to_owned()),
+                _ if due.is_busy => Some("The mission before was still running.".to_owned()),
+                agent => control::insert(&mut tx, due.owner_id, NewMission { agent, goal, budget_usd }, Some(id))
+                    .await
+                    .err()
+                    .map(|error| error.message),
+            };
+            let next = next_time(&mut tx, &cron, &time_zone).await?;
+            sqlx::query!("UPDATE schedules SET next_at = $2, problem = $3 WHERE id = $1", id, next, problem)
+                .execute(&mut *tx)
+                .await?;
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+
+    async fn save_schedule(
+        &self,
+        owner: Uuid,
+        id: Uuid,
+        Schedule { agent, goal, budget_usd, cron, time_zone, enabled, .. }: Schedule,
+    ) -> Result<Schedule> {
+        let mut connection = self.pool.acquire().await?;
+        let (NewMission { agent, goal, budget_usd }, _) =
+            control::checked(&mut connection, NewMission { agent, goal, budget_usd }).await?;
+        let cron = field::text("cron", &cron, 200)?.split_whitespace().collect::<Vec<_>>().join(" ");
+        let typed = field::text("time_zone", &time_zone, 100)?.replace(' ', "_");
+        // Postgres would also take “UTC+2”, and mean two hours behind.
+        let known = sqlx::query_scalar!("SELECT name FROM pg_timezone_names WHERE lower(name) = lower($1)", typed)
+            .fetch_optional(&mut *connection)
+            .await?;
+        let time_zone = known.flatten().ok_or_else(|| {
+            Error::invalid("time_zone", format!("“{typed}” is no time zone. Give one like Europe/Berlin, or UTC."))
+        })?;
+        let next = next_time(&mut connection, &cron, &time_zone).await?;
+        sqlx::query!(
+            "INSERT INTO schedules VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT ON CONSTRAINT schedules_pkey DO UPDATE
+             SET agent = $3, goal = $4, budget_usd = $5, cron = $6, time_zone = $7, enabled = $8, next_at = $9, problem = NULL",
+            id,
+            owner,
+            agent,
+            goal,
+            budget_usd as _,
+            cron,
+            time_zone,
+            enabled,
+            next
+        )
+        .execute(&mut *connection)
+        .await?;
+        drop(connection);
+        self.schedule(owner, id).await
+    }
+}
+
+/// By the zone's wall clock. Postgres moves a time that a change of clocks skips an hour on, and takes the second of
+/// one that comes twice.
+async fn next_time(
+    connection: &mut PgConnection,
+    cron: &str,
+    time_zone: &str,
+) -> Result<chrono::DateTime<chrono::Utc>> {
+    let now =
+        sqlx::query_scalar!(r#"SELECT now() AT TIME ZONE $1 AS "now!""#, time_zone).fetch_one(&mut *connection).await?;
+    let next = parsed(cron)?
+        .find_next_occurrence(&now, false)
+        .map_err(|_| Error::invalid("cron", format!("“{cron}” never comes.")))?;
+    Ok(sqlx::query_scalar!(r#"SELECT date_trunc('minute', $1::timestamp) AT TIME ZONE $2 AS "next!""#, next, time_zone)
+        .fetch_one(connection)
+        .await?)
+}
+
+fn parsed(cron: &str) -> Result<Cron> {
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
+    parser.parse(cron).map_err(|error| {
+        let why = error.to_string();
+        let form = "Write minute, hour, day, month and weekday, such as 0 7 * * 1-5.";
+        Error::invalid("cron", format!("“{cron}” is no cron expression ({}). {form}", why.trim_end_matches('.')))
+    })
+}

@@ -1,0 +1,119 @@
+//! The dialog that begins a mission now, or adds or changes a schedule.
+
+use leptos::prelude::*;
+use waypost_api::{Choices, Mission, NewMission, Schedule};
+
+use crate::api::{self, Work};
+use crate::browser;
+use crate::components::{Dialog, FieldProblem, FormProblem, Segments, Select, Submit, TextField};
+use crate::pages::typed_usd;
+
+#[component]
+pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + Sync + 'static) -> impl IntoView {
+    let start = saved.clone().unwrap_or(Schedule {
+        cron: "0 7 * * *".to_owned(),
+        time_zone: browser::time_zone(),
+        enabled: true,
+        ..Schedule::default()
+    });
+    let budget = start.budget_usd.map(|budget| budget.0.normalize().to_string()).unwrap_or_default();
+    let [goal, agent, budget, cron, zone] = [
+        start.goal.clone(),
+        start.agent.clone().unwrap_or_default(),
+        budget,
+        start.cron.clone(),
+        start.time_zone.clone(),
+    ]
+    .map(RwSignal::new);
+    let (is_new, repeats, work) = (saved.is_none(), RwSignal::new(saved.is_some()), Work::default());
+    let choices = api::resource(|| api::get::<Choices>("/choices"));
+    let agents = Memo::new(move |_| {
+        let all = choices.get().and_then(Result::ok).into_iter().flat_map(|choices| choices.agents);
+        all.map(|agent| (agent.name.clone(), agent.name)).collect::<Vec<_>>()
+    });
+    // The default agent comes first.
+    let chosen = Signal::derive(move || {
+        Some(agent.get()).filter(|name| !name.is_empty()).or(agents.read().first().map(|(name, _)| name.clone()))
+    });
+    let submit = move |event: leptos::ev::SubmitEvent| {
+        event.prevent_default();
+        let typed = typed_usd("budget_usd", budget).map(|budget_usd| Schedule {
+            agent: chosen.get(),
+            goal: goal.get(),
+            budget_usd,
+            cron: cron.get(),
+            time_zone: zone.get(),
+            ..start.clone()
+        });
+        let (saved, repeats) = (saved.clone(), repeats.get());
+        work.run(async move {
+            match (saved, typed?) {
+                (Some(saved), typed) => api::patch(&format!("/schedules/{}", saved.id), &api::changes(&saved, &typed))
+                    .await
+                    .map(|()| close()),
+                (None, typed) if repeats => api::post::<Schedule>("/schedules", &typed).await.map(|_| close()),
+                (None, Schedule { agent, goal, budget_usd, .. }) => {
+                    let mission: Mission = api::post("/missions", &NewMission { agent, goal, budget_usd }).await?;
+                    browser::leave_for(&format!("/missions/{}", mission.id));
+                    Ok(())
+                }
+            }
+        });
+    };
+    view! {
+        <Dialog title=if is_new { "New mission" } else { "Edit the schedule" } close wide=true>
+            <form on:submit=submit>
+                <div class="body">
+                    <TextField
+                        label="Goal"
+                        name="goal"
+                        value=goal
+                        work
+                        rows=4
+                        placeholder="Check every service, and write me a brief on what needs attention"
+                    />
+                    <div class="field">
+                        <span class="label">"Agent"</span>
+                        <Select
+                            label="Agent"
+                            options=agents
+                            value=Signal::derive(move || chosen.get().unwrap_or_default())
+                            set=move |name| agent.set(name)
+                        />
+                        <FieldProblem work name="agent" />
+                    </div>
+                    <TextField label="Budget, in dollars" name="budget_usd" value=budget work>
+                        "If left empty: the agent's, or else $1. Reaching it pauses the mission."
+                    </TextField>
+                    {is_new
+                        .then(|| {
+                            view! {
+                                <div class="row">
+                                    <span class="label">"When"</span>
+                                    <Segments
+                                        label="When"
+                                        options=vec![(false, "Now"), (true, "On a schedule")]
+                                        value=repeats
+                                        set=move |on| repeats.set(on)
+                                    />
+                                </div>
+                            }
+                        })}
+                    <Show when=move || repeats.get()>
+                        <TextField label="Cron expression" name="cron" value=cron work>
+                            "Minute, hour, day, month and weekday. 0 7 * * 1-5 is seven on weekday mornings."
+                        </TextField>
+                        <TextField label="Time zone" name="time_zone" value=zone work />
+                    </Show>
+                    <FormProblem work fields=&["goal", "agent", "budget_usd", "cron", "time_zone"] />
+                </div>
+                <footer>
+                    <button type="button" class="button" on:click=move |_| close()>
+                        "Cancel"
+                    </button>
+                    <Submit work>{move || if repeats.get() { "Save" } else { "Begin" }}</Submit>
+                </footer>
+            </form>
+        </Dialog>
+    }
+}

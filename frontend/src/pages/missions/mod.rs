@@ -1,0 +1,103 @@
+//! The Missions page: every mission and schedule, or one mission.
+
+mod approvals;
+mod dialog;
+mod mission;
+mod schedules;
+mod timeline;
+
+use icondata_lu::LuRocket;
+use leptos::prelude::*;
+use leptos_router::hooks::use_query_map;
+use waypost_api::{Mission, MissionStatus, total_text};
+
+use self::dialog::MissionDialog;
+use super::{AddLink, path_parameter};
+use crate::api;
+use crate::browser::{self, href};
+use crate::components::{Empty, Page, each, loaded};
+
+#[component]
+pub fn MissionsPage() -> impl IntoView {
+    let id = path_parameter("id");
+    move || match id.get() {
+        Some(id) => untrack(|| mission::page(id)).into_any(),
+        None => untrack(all).into_any(),
+    }
+}
+
+fn all() -> impl IntoView {
+    let (pages, query) = (RwSignal::new(1), use_query_map());
+    let is_new = Memo::new(move |_| query.read().get("new").is_some());
+    let missions = api::resource(move || api::pages::<Mission>("/missions?limit=25".to_owned(), pages.get()));
+    api::keep_fresh(move || missions.refetch());
+    let add = || view! { <AddLink path="/missions?new">"New mission"</AddLink> };
+    let list = move |page: Memo<waypost_api::Page<Mission>>| {
+        let text = "Give an agent a goal and a budget. It plans, works, has its work reviewed, and reports back.";
+        view! {
+            <Show
+                when=move || !page.read().items.is_empty()
+                fallback=move || view! { <Empty icon=LuRocket title="No missions yet" text /> }
+            >
+                <ul class="rows card missions">
+                    {each(move || page.get().items, |mission| mission.id, |mission| move || row(mission.get()))}
+                </ul>
+            </Show>
+            <Show when=move || page.read().next.is_some()>
+                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
+                    "Show more"
+                </button>
+            </Show>
+        }
+    };
+    view! {
+        <Page
+            title="Missions"
+            about="Long work that survives restarts, stays in its budget and asks before it writes."
+            action=add
+        >
+            <Show when=move || is_new.get()>
+                <MissionDialog saved=None close=|| browser::leave_for("/missions") />
+            </Show>
+            <schedules::ScheduleCard />
+            {loaded(missions, list)}
+        </Page>
+    }
+}
+
+fn row(mission: Mission) -> impl IntoView {
+    let done = mission.plan.iter().filter(|part| part.done).count();
+    let facts = [
+        mission.agent.clone(),
+        Some(browser::day_and_time(mission.created_at)),
+        mission.schedule_id.map(|_| "scheduled".to_owned()),
+        (!mission.plan.is_empty()).then(|| format!("{done} of {}", browser::counted(mission.plan.len(), "part"))),
+        Some(spend_text(&mission)),
+    ];
+    view! {
+        <li>
+            <div>
+                <a class="goal" dir="auto" href=href(&format!("/missions/{}", mission.id))>
+                    {mission.goal}
+                </a>
+                <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>
+                {mission.reason.map(|reason| view! { <p class="hint">{reason}</p> })}
+            </div>
+            {badge(mission.status)}
+        </li>
+    }
+}
+
+fn badge(status: MissionStatus) -> impl IntoView {
+    let class = match status {
+        MissionStatus::Done => "badge good",
+        MissionStatus::Waiting | MissionStatus::Paused => "badge warn",
+        MissionStatus::Failed => "badge bad",
+        MissionStatus::Running | MissionStatus::Cancelled => "badge",
+    };
+    view! { <span class=class>{status.as_str()}</span> }
+}
+
+fn spend_text(mission: &Mission) -> String {
+    format!("{} of {}", total_text(Some(mission.spend_usd), mission.unpriced_steps), mission.budget_usd)
+}
