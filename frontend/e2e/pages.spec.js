@@ -104,6 +104,25 @@ async function furnishEvals(server, provider) {
   return `/evals/results/${ids[1]}?with=${ids[0]}`;
 }
 
+/** Gives the address of a mission that is done, and of one that waits. */
+async function furnishMissions(server, provider) {
+  const plan = JSON.stringify({ parts: ["Check last night's backup", "Write the result to backup-log.md"] });
+  const write = { path: `${server.folder}/share/backup-log.md`, content: "02:00, 41 GB, no errors" };
+  const says = (text) => (reply) => reply.say(text).end();
+  const addresses = [];
+  for (const [goal, status, replies] of [
+    ["Brief me on the homelab", "done", ['{"parts": ["Look"]}', "Fine.", '{"findings": []}', "All is **well**."].map(says)],
+    ["Log the backup", "waiting", [says(plan), says("It ran."), (reply) => reply.call("files__write_file", write)]],
+  ]) {
+    for (const script of replies) provider.next().then(script);
+    const { id } = await server.api("POST", "missions", { goal, agent: "Reviewer" });
+    await expect.poll(async () => (await server.api("GET", `missions/${id}`)).status).toBe(status);
+    addresses.push(`/missions/${id}`);
+  }
+  await server.api("POST", "schedules", { goal: "Brief me each leap day", cron: "0 7 29 2 *", time_zone: "UTC" });
+  return addresses;
+}
+
 /** Up to thirty days of use before today. */
 const HISTORY = `
   WITH planted AS (
@@ -220,7 +239,12 @@ for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS
       await open("/spend");
       await look("spend", "Your dearest runs");
       await server.api("PATCH", "settings", { awake_seconds: 100, classify_seconds: 100 });
+      const [done, waiting] = await furnishMissions(server, provider);
       for (const [name, path, sign] of [
+        ["missions", "/missions", "each leap day"],
+        ["mission-done", done, "All is"],
+        ["mission-waiting", waiting, "no errors"],
+        ["mission-new", "/missions?new", "On a schedule"],
         ["compared", await furnishEvals(server, provider), "better"],
         ["evals", "/evals", "n = 42"],
         ["cases", "/evals/cases", "Hey there"],
