@@ -17,6 +17,12 @@ as_root() {
     if [[ $(id -u) == 0 ]]; then "$@"; else sudo "$@"; fi
 }
 
+# Puts a Debian package's files under target/tools, and starts nothing.
+unpack() {
+    mkdir -p target/tools
+    (cd target/tools && apt-get download --quiet "$1" && dpkg --extract "$1"_*.deb . && rm ./*.deb)
+}
+
 # Its arguments are further Debian packages.
 install_tools() {
     local installed=() unpacked=() folder=$PWD/target/tools package
@@ -37,11 +43,10 @@ install_tools() {
         has apt-get || { echo "Install these, then try again: ${installed[*]} ${unpacked[*]}" >&2 && return 1; }
         as_root apt-get update --quiet
         as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "${installed[@]}"
-        mkdir -p "$folder"
         for package in "${unpacked[@]}"; do
             # Later releases of Debian have promtool in a package of its own.
             if [[ $package == prometheus ]] && apt-cache show promtool &>/dev/null; then package=promtool; fi
-            (cd "$folder" && apt-get download --quiet "$package" && dpkg --extract "$package"_*.deb . && rm ./*.deb)
+            unpack "$package"
         done
     fi
     [[ -x $folder/python/bin/pip ]] || python3 -m venv "$folder/python"

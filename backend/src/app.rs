@@ -1,8 +1,9 @@
 //! Builds the state that every entry point shares.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use chrono::Utc;
+use anyhow::Context;
 use sqlx::PgPool;
 
 use crate::agents::{self, Agents};
@@ -11,21 +12,49 @@ use crate::calls::Calls;
 use crate::channels::Channels;
 use crate::chat::Chats;
 use crate::config::Config;
-use crate::db;
+use crate::db::Replica;
 use crate::decisions::Decisions;
 use crate::evals::Evals;
 use crate::gateway::Gateway;
 use crate::knowledge::Knowledge;
-use crate::ledger::{Metrics, Statistics, Tally};
+use crate::ledger::{Metrics, Statistics};
 use crate::memory::Memories;
 use crate::missions::Missions;
+use crate::retention;
 use crate::runs::Runs;
 use crate::secrets::Secrets;
 use crate::tools::Tools;
 
+/// After a reload has failed.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// What it takes to ask a model. It begins no work by itself.
+pub struct Core {
+    pub replica: Replica,
+    pub secrets: Secrets,
+    pub metrics: Arc<Metrics>,
+    pub runs: Runs,
+    pub gateway: Gateway,
+}
+
+impl Core {
+    pub async fn open(pool: &PgPool, config: &Config) -> anyhow::Result<Self> {
+        let secrets = Secrets::open(pool.clone(), config).await?;
+        let replica = Replica::join(pool, secrets.key().mark).await?.with_context(|| {
+            let place = secrets.key().place();
+            format!("A replica with another secret key than the one in {place} is running, so give all the same WAYPOST_SECRET_KEY.")
+        })?;
+        let (metrics, statistics) = (Arc::new(Metrics::new()?), Statistics::from_ledger(pool).await?);
+        let runs = Runs::open(pool.clone(), replica.clone(), metrics.clone(), statistics.clone()).await?;
+        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config).await?;
+        Ok(Self { replica, secrets, metrics, runs, gateway })
+    }
+}
+
 pub struct App {
     pub config: Config,
     pub pool: PgPool,
+    pub replica: Replica,
     pub auth: Auth,
     pub secrets: Secrets,
     pub metrics: Arc<Metrics>,
@@ -45,15 +74,10 @@ pub struct App {
 
 impl App {
     pub async fn open(pool: PgPool, config: Config) -> anyhow::Result<Self> {
+        let Core { replica, secrets, metrics, runs, gateway } = Core::open(&pool, &config).await?;
         let auth = Auth::open(pool.clone()).await?;
-        let secrets = Secrets::open(pool.clone(), &config).await?;
-        let metrics = Arc::new(Metrics::new()?);
-        let statistics = Statistics::from_ledger(&pool).await?;
-        let tally = Tally::from_ledger(&pool, Utc::now()).await?;
-        let runs = Runs::open(pool.clone(), metrics.clone(), statistics.clone(), tally).await?;
-        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, &config).await?;
         let decisions = Decisions::new(pool.clone(), runs.clone(), gateway.clone());
-        let knowledge = Knowledge::open(pool.clone(), runs.clone(), gateway.clone(), &config).await?;
+        let knowledge = Knowledge::open(pool.clone(), replica.clone(), runs.clone(), gateway.clone(), &config).await?;
         let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
         let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone(), decisions.clone()).await?;
         agents::install_starters(&pool).await?;
@@ -68,22 +92,13 @@ impl App {
         let chats =
             Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone(), tools.clone());
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
-        let evals = Evals::open(
-            pool.clone(),
-            runs.clone(),
-            gateway.clone(),
-            knowledge.clone(),
-            decisions.clone(),
-            agents.clone(),
-        )
-        .await?;
-        let channels =
-            Channels::open(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())
-                .await?;
+        let evals = Evals::new(pool.clone(), runs.clone(), gateway.clone(), knowledge.clone(), decisions.clone(), agents.clone());
+        let channels = Channels::new(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())?;
         let missions = Missions::open(pool.clone(), auth.clone(), runs.clone(), agents.clone());
         Ok(Self {
             config,
             pool,
+            replica,
             auth,
             secrets,
             metrics,
@@ -102,24 +117,49 @@ impl App {
         })
     }
 
-    /// Takes up what another process changes, such as prices imported on the command line.
-    pub async fn follow_changes(self: Arc<Self>) {
-        let reload = || async {
-            self.runs.reload().await?;
-            self.gateway.reload().await?;
-            self.auth.reload().await?;
-            self.knowledge.reload().await?;
-            self.channels.reload().await?;
-            self.tools.reload().await
+    /// What every replica does beside its requests, and what only the one that leads does. It goes on until it is dropped.
+    pub async fn keep_up(&self) {
+        let lead = || async {
+            let removing = retention::keep_removing(&self.pool, &self.replica, &self.agents);
+            tokio::join!(self.channels.serve(), self.evals.keep_interrupting_the_dead(), removing)
         };
-        db::on_configured(&self.pool, reload).await;
+        tokio::join!(self.follow_changes(), self.runs.keep_tally(), self.replica.while_leading(lead));
     }
 
-    /// Ends the background work, and waits until every run is recorded.
-    pub async fn close(&self) {
-        self.channels.close();
+    /// Takes up what another replica, or a command, changes.
+    async fn follow_changes(&self) {
+        let mut changes = self.replica.configuration_changes();
+        loop {
+            let reloaded = self.replica.unless_away(async {
+                self.runs.reload().await?;
+                self.auth.reload().await?;
+                self.gateway.reload().await?;
+                self.knowledge.reload().await?;
+                self.channels.note_change();
+                self.tools.reload().await
+            });
+            match reloaded.await {
+                Some(Ok(())) => drop(changes.changed().await),
+                _ => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+
+    /// Begins no more work by itself, and resolves when what is under way has ended.
+    pub async fn drain(&self) {
+        self.wind_down();
+        self.runs.drained().await;
+    }
+
+    fn wind_down(&self) {
+        self.replica.resign();
         self.missions.stop_claiming();
         self.knowledge.close();
+    }
+
+    /// Interrupts what is left, and waits until every run is recorded.
+    pub async fn close(&self) {
+        self.wind_down();
         self.runs.close().await;
         self.evals.close().await;
         self.missions.close().await;

@@ -1,14 +1,16 @@
 //! The server's settings, from flags and variables. Secret ones are variables only, since flags show in `ps`.
 
-use std::env;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
 use url::Url;
+
+const SECRET_VARIABLES: [&str; 5] = ["DATABASE_URL", "WAYPOST_ADMIN_PASSWORD", "WAYPOST_ADMIN_TOKEN", "WAYPOST_API_KEY", "WAYPOST_SECRET_KEY"];
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "For the server")]
@@ -29,12 +31,46 @@ pub struct Config {
     #[arg(long, global = true, env = "WAYPOST_SECRETS_DIR", default_value = "/run/secrets", value_name = "FOLDER")]
     pub secrets_dir: PathBuf,
 
-    /// The one folder in which to look for Postgres's programs
-    #[arg(long, global = true, env = "WAYPOST_POSTGRES_BIN", value_name = "FOLDER")]
-    pub postgres_bin: Option<PathBuf>,
+    /// Go on although the secret key opens no stored secret, because the old one is lost
+    #[arg(long, global = true, env = "WAYPOST_NEW_SECRET_KEY", value_parser = clap::builder::FalseyValueParser::new())]
+    pub new_secret_key: bool,
+
+    /// How long answers that are under way may go on after SIGTERM
+    #[arg(long, global = true, env = "WAYPOST_DRAIN_TIMEOUT", default_value = "25")]
+    #[arg(value_name = "SECONDS", value_parser = seconds_or_none)]
+    pub drain_timeout: Duration,
+
+    /// The form of the log's lines
+    #[arg(long, global = true, env = "WAYPOST_LOG_FORMAT", default_value = "text", value_name = "FORMAT", ignore_case = true)]
+    pub log_format: LogFormat,
+
+    #[command(flatten)]
+    pub postgres: PostgresPrograms,
 
     #[command(flatten)]
     pub deadlines: Deadlines,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Where the private Postgres comes from.
+#[derive(Debug, Clone, clap::Args)]
+pub struct PostgresPrograms {
+    /// The one folder in which to look for Postgres's programs
+    #[arg(long = "postgres-bin", global = true, env = "WAYPOST_POSTGRES_BIN", value_name = "FOLDER")]
+    pub bin: Option<PathBuf>,
+
+    /// A mirror of the .tar.gz that is downloaded if no Postgres is found
+    #[arg(long = "postgres-archive", global = true, env = "WAYPOST_POSTGRES_ARCHIVE", value_name = "URL")]
+    pub archive: Option<String>,
+
+    /// The SHA-256 of that archive, if it is not the one that Waypost pins
+    #[arg(long = "postgres-sha256", global = true, env = "WAYPOST_POSTGRES_SHA256", value_name = "HEX")]
+    pub sha256: Option<String>,
 }
 
 /// How long a provider may take.
@@ -92,9 +128,29 @@ impl Config {
     }
 }
 
-/// A secret setting. An empty variable counts as unset, as Compose files tend to leave them.
+/// A secret setting, or else the file that `NAME_FILE` names. An empty one counts as unset, as Compose files tend to leave them.
 pub fn secret_variable(name: &str) -> Option<SecretString> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty()).map(|value| value.trim().into())
+    let filled = |value: String| Some(value.trim_start_matches('\u{feff}').trim().to_owned()).filter(|value| !value.is_empty());
+    let in_file = || filled(fs::read_to_string(secret_file(name)?).ok()?);
+    env::var(name).ok().and_then(filled).or_else(in_file).map(SecretString::from)
+}
+
+/// So that a file that is missing or empty does not pass for a setting that is unset.
+pub fn require_secret_files() -> Result<()> {
+    for (name, file) in SECRET_VARIABLES.into_iter().filter_map(|name| Some((name, secret_file(name)?))) {
+        let text = fs::read_to_string(&file).with_context(|| format!("{name}_FILE names {}, which cannot be read", file.display()))?;
+        ensure!(!text.trim().is_empty(), "{name}_FILE names {}, which is empty.", file.display());
+    }
+    Ok(())
+}
+
+/// Whether a file, by its canonical path, holds one of Waypost's secret settings.
+pub fn is_own_file(path: &Path) -> bool {
+    SECRET_VARIABLES.into_iter().filter_map(|name| secret_file(name)?.canonicalize().ok()).any(|own| own == path)
+}
+
+fn secret_file(name: &str) -> Option<PathBuf> {
+    env::var_os(format!("{name}_FILE")).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 /// Whether a variable configures Waypost or its database connection.
@@ -117,6 +173,10 @@ fn public_url(typed: &str) -> Result<Url, &'static str> {
 fn seconds(typed: &str) -> Result<Duration, &'static str> {
     let in_range = typed.trim().parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
     in_range.map(Duration::from_secs_f64).ok_or("write a number of seconds, above 0 and up to 86400")
+}
+
+fn seconds_or_none(typed: &str) -> Result<Duration, &'static str> {
+    if typed.trim().parse() == Ok(0.0) { Ok(Duration::ZERO) } else { seconds(typed) }
 }
 
 /// By its name on the server's `PATH`, or by its whole path.

@@ -71,6 +71,10 @@ impl Error {
         Self::new(Kind::Internal, "Something went wrong in Waypost. The server's log has the cause.")
     }
 
+    pub fn unreachable() -> Self {
+        Self::new(Kind::Unavailable, "The database is unreachable. Try again in a moment.")
+    }
+
     /// Something that a field names and that does not exist is a bad value, not a missing page.
     pub fn blame(self, field: impl Into<String>) -> Self {
         if self.kind == Kind::NotFound { Self::invalid(field, self.message) } else { self }
@@ -79,15 +83,30 @@ impl Error {
     pub fn at(self, field: impl Into<String>) -> Self {
         Self { field: Some(field.into()), ..self }
     }
+
+    /// For a fault in one part of something larger. One of the server's own is about no field.
+    pub fn under(self, part: &str) -> Self {
+        match (self.kind, self.field.clone()) {
+            (Kind::Internal | Kind::Unavailable, _) => self,
+            (_, Some(field)) => self.at(format!("{part}.{field}")),
+            (_, None) => self.at(part),
+        }
+    }
 }
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         const NUL_IN_TEXT: [&str; 2] = ["22021", "22P05"];
+        // A lost connection, too many of them, a shutdown or a start, and a primary that has become a standby.
+        const AWAY: [&str; 4] = ["08", "53300", "57P", "25006"];
+        let is_away = matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut)
+            || error.as_database_error().and_then(|cause| cause.code()).is_some_and(|code| AWAY.iter().any(|start| code.starts_with(start)));
         match &error {
-            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
-                tracing::error!("the database is unreachable: {error}");
-                Self::new(Kind::Unavailable, "The database is unreachable. Try again in a moment.")
+            // Waypost is shutting down.
+            sqlx::Error::PoolClosed => Self::unreachable(),
+            _ if is_away => {
+                tracing::warn!("the database is unreachable: {error}");
+                Self::unreachable()
             }
             sqlx::Error::Database(cause) if cause.code().is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) => {
                 Self::new(Kind::Invalid, "A name in the request holds a NUL character.")

@@ -1,5 +1,8 @@
 //! Waypost's server. A module imports only from the groups above its own; `docs/architecture.md` has the map.
 
+#[cfg(test)]
+mod fuzz;
+
 pub mod config;
 pub mod error;
 
@@ -30,8 +33,11 @@ pub mod agents;
 pub mod calls;
 pub mod chat;
 
+pub mod backup;
 pub mod channels;
+pub mod configuration;
 pub mod evals;
+pub mod retention;
 
 pub mod missions;
 

@@ -68,7 +68,7 @@ test("cases come from a receipt and from a file", async ({ page, open, server, p
   await expect(page.getByText("Imported 2 rows. Not used: By.")).toBeVisible();
   await button(page, "Delete case 1").click();
   await button(page, "Delete").click();
-  await expect(page.locator(".rows li")).toHaveText(/<b>Ho<\/b>/);
+  await expect(page.locator(".rows li")).toHaveText([/<b>Ho<\/b>/]);
   await button(page, "Delete the set").click();
   await button(page, "Delete").click();
   await expect(page.getByText("A model wrote and labelled them.")).toBeVisible();

@@ -50,7 +50,8 @@ test("a bot is added, an account linked, and its chat shows on the web", async (
   await expect.poll(() => bot.sent.length).toBe(1);
   bot.say("Hello from the train");
   await expect.poll(() => bot.sent[1]).toBe("Echo 1: Hello from the train");
-  await page.getByRole("link", { name: "Telegram", exact: true }).or(page.getByText("Open the chat")).first().click();
+  await page.reload();
+  await page.getByText("Open the chat").click();
   await expect(page.locator(".answer")).toContainText("Echo 1: Hello from the train");
 
   await open("/settings/messengers");

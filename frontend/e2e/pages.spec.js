@@ -219,6 +219,7 @@ for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS
         ["run", `/runs/${run}`, "Open the chat"],
         ["settings", "/settings", "Dollars a day"],
         ["turns", "/settings/chats", "Seconds to classify"],
+        ["data", "/settings/data", "Days to keep content"],
         ["keys", "/settings/keys", "Last used"],
         ["members", "/settings/members", "invited"],
         ["audit", "/settings/audit", "changed the route"],

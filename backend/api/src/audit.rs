@@ -22,6 +22,16 @@ pub struct AuditEntry {
     pub changes: Vec<FieldChange>,
 }
 
+/// What a change does to one object.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Difference {
+    pub action: AuditAction,
+    pub kind: String,
+    pub name: String,
+    pub changes: Vec<FieldChange>,
+}
+
 words! {
     AuditAction {
         Added = "added",
@@ -36,4 +46,24 @@ pub struct FieldChange {
     pub field: String,
     pub before: Value,
     pub after: Value,
+}
+
+impl FieldChange {
+    /// Before and after, as a person reads them.
+    pub fn texts(&self) -> [String; 2] {
+        [&self.before, &self.after].map(text)
+    }
+}
+
+fn text(value: &Value) -> String {
+    let text = match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name} {}", text(value))).collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    };
+    if text.is_empty() { "none".to_owned() } else { text }
 }

@@ -58,6 +58,9 @@ pub struct Transcript {
     pub chat: Chat,
     /// The chosen version of each turn, oldest first.
     pub turns: Vec<Turn>,
+    /// How many come before those, and were not asked for.
+    #[serde(default)]
+    pub earlier_turns: usize,
     /// The run that is writing the title now.
     pub title_run_id: Option<Uuid>,
     /// Null if a model would see every turn.

@@ -38,11 +38,13 @@ pub struct TurnSettings {
     pub endless_turns: u32,
     /// How old they may be.
     pub endless_hours: f64,
+    /// Content that is older is removed. Null keeps it for good.
+    pub retention_days: Option<u32>,
 }
 
 impl Default for TurnSettings {
     fn default() -> Self {
-        Self { awake_seconds: 2.0, classify_seconds: 20.0, endless_turns: 10, endless_hours: 6.0 }
+        Self { awake_seconds: 2.0, classify_seconds: 20.0, endless_turns: 10, endless_hours: 6.0, retention_days: None }
     }
 }
 

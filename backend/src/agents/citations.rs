@@ -197,4 +197,12 @@ mod tests {
             assert_eq!(section(answer), None, "{answer}");
         }
     }
+
+    #[test]
+    fn fuzz_checking_citations_keeps_the_answer() {
+        let read = [Reference::document("Notes", "home/Büro.md", "Büro")];
+        crate::fuzz::text(&["Yes é.\n\n## Sources\n- Notes/home/Büro.md\n- [a](https://a.test/b) “Other”\n1. [[Büro]]"], |text| {
+            assert!(with_citations_checked(text, &read).contains(text.trim()));
+        });
+    }
 }

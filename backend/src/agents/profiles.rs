@@ -67,7 +67,7 @@ pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Res
 }
 
 /// The default first.
-pub(super) async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
+pub async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
     let agents = sqlx::query_scalar!(
         r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
     );
@@ -107,6 +107,25 @@ pub(super) async fn save(tx: &mut PgConnection, saved_as: Option<&str>, sent: Ag
         matches!(broken, "agents_pkey" | "agents_name_unique").then(|| Error::name_taken("agent", &agent.name))
     })?;
     Ok(agent)
+}
+
+/// Saves each. Unless one is marked as the default, that stays who it is. If `is_complete`, other agents are removed.
+pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool) -> Result<()> {
+    let saved = all(tx).await?;
+    let mut marked = sent.iter().enumerate().filter(|(_, agent)| agent.is_default);
+    let default = marked.next().map(|(_, agent)| agent).or(saved.first()).map(|agent| agent.name.clone()).unwrap_or_default();
+    let names: Vec<_> = sent.iter().map(|agent| agent.name.clone()).collect();
+    if let Some((at, _)) = marked.next() {
+        return Err(Error::invalid(format!("agent[{at}].is_default"), format!("Only one agent is the default, and “{default}” is.")));
+    } else if is_complete && !names.contains(&default) {
+        return Err(Error::invalid("complete", "A complete file needs an agent with is_default = true."));
+    }
+    sqlx::query!("DELETE FROM agents WHERE $1 AND name <> ALL($2)", is_complete, &names).execute(&mut *tx).await?;
+    for (at, (agent, name)) in sent.into_iter().zip(&names).enumerate() {
+        let saved_as = saved.iter().any(|saved| saved.name == *name).then_some(name.as_str());
+        save(tx, saved_as, Agent { is_default: *name == default, ..agent }).await.map_err(|error| error.under(&format!("agent[{at}]")))?;
+    }
+    Ok(())
 }
 
 fn is_the_default(name: &str) -> Error {

@@ -1,4 +1,4 @@
-//! How long a judgment is waited for, and how much of an endless chat is context.
+//! How long a judgment is waited for, how much of an endless chat is context, and how long content is kept.
 
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ impl Agents {
             ("classify_seconds", settings.classify_seconds, 600.0, "seconds"),
             ("endless_turns", settings.endless_turns.into(), 1000.0, "turns"),
             ("endless_hours", settings.endless_hours, 8760.0, "hours"),
+            ("retention_days", settings.retention_days.unwrap_or(1).into(), 36500.0, "days"),
         ] {
             if value <= 0.0 || value > most {
                 return Err(Error::invalid(field, format!("Give a number of {unit} above 0, and up to {most}.")));

@@ -119,8 +119,8 @@ impl Channels {
     }
 
     async fn commit(&self, change: Change) -> Result<()> {
-        let channels = self.clone();
-        change.commit_and(async move { channels.reload().await }).await
+        // The replica that leads hears of it.
+        Ok(change.commit().await?)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Telegram and Discord as entry points to a chat. A message is in the inbox before its messenger hears that it came,
 //! and a reply is in the outbox until its messenger has taken it, so every task here may be dropped at any moment.
+//! Only the replica that leads runs them.
 
 mod alerts;
 mod bots;
@@ -17,7 +18,6 @@ use std::time::Duration;
 use sqlx::PgPool;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
@@ -44,10 +44,8 @@ pub struct Channels {
     gateway: Gateway,
     chats: Chats,
     http: reqwest::Client,
-    /// The task that receives for each enabled channel.
-    receivers: Arc<tokio::sync::Mutex<HashMap<Access, AbortOnDropHandle<()>>>>,
+    reconfigured: Arc<Notify>,
     wake: Arc<Notify>,
-    closing: CancellationToken,
 }
 
 /// A link has three, and each takes one thing at a time, oldest first.
@@ -60,7 +58,7 @@ enum Lane {
 }
 
 impl Channels {
-    pub async fn open(
+    pub fn new(
         pool: PgPool,
         auth: Auth,
         secrets: Secrets,
@@ -68,47 +66,45 @@ impl Channels {
         gateway: Gateway,
         chats: Chats,
     ) -> anyhow::Result<Self> {
-        let (http, (receivers, wake, closing)) = (messenger::client()?, Default::default());
-        let channels = Self { pool, auth, secrets, runs, gateway, chats, http, receivers, wake, closing };
-        channels.reload().await?;
-        tokio::spawn(channels.closing.clone().run_until_cancelled_owned(channels.clone().keep_working()));
-        Ok(channels)
+        let (http, (reconfigured, wake)) = (messenger::client()?, Default::default());
+        Ok(Self { pool, auth, secrets, runs, gateway, chats, http, reconfigured, wake })
     }
 
-    pub async fn reload(&self) -> sqlx::Result<()> {
-        let mut receivers = self.receivers.lock().await;
-        let enabled = bots::enabled(&self.pool).await?;
-        receivers.retain(|access, _| enabled.contains(access));
-        for access in enabled {
-            receivers.entry(access.clone()).or_insert_with(|| {
-                let receiving = self.closing.clone().run_until_cancelled_owned(self.clone().keep_receiving(access));
-                AbortOnDropHandle::new(tokio::spawn(async { receiving.await.unwrap_or_default() }))
-            });
-        }
-        self.wake.notify_one();
-        Ok(())
+    /// Once the secrets have been read again too.
+    pub fn note_change(&self) {
+        self.reconfigured.notify_one();
     }
 
-    pub fn close(&self) {
-        self.closing.cancel();
-    }
-
-    async fn keep_working(self) {
+    /// Receives, answers and sends, until it is dropped.
+    pub async fn serve(&self) {
         let (mut busy, mut tasks, mut alerts) = (HashSet::new(), JoinSet::new(), alerts::timer());
+        let (mut receivers, mut is_stale) = (HashMap::new(), true);
         loop {
-            let has_bots = !self.receivers.lock().await.is_empty();
+            is_stale = is_stale && self.follow_bots(&mut receivers).await.is_err();
+            let has_bots = !receivers.is_empty();
             let waiting = if has_bots { self.waiting().await } else { Ok(Vec::new()) };
-            let is_down = waiting.is_err();
+            let is_down = waiting.is_err() || is_stale;
             for lane in waiting.unwrap_or_default().into_iter().filter(|lane| busy.insert(*lane)) {
                 tasks.spawn(self.clone().work_on(lane));
             }
             tokio::select! {
+                () = self.reconfigured.notified() => is_stale = true,
                 () = self.wake.notified() => {}
-                () = tokio::time::sleep(if is_down { PAUSE } else { TICK }), if has_bots => {}
+                () = tokio::time::sleep(if is_down { PAUSE } else { TICK }), if has_bots || is_down => {}
                 _ = alerts.tick(), if has_bots && !is_down => drop(self.send_alerts().await),
                 Some(done) = tasks.join_next() => drop(done.map(|lane| busy.remove(&lane)).map_err(Error::internal)),
             }
         }
+    }
+
+    /// Starts and stops tasks, until each enabled channel has one that receives for it.
+    async fn follow_bots(&self, receivers: &mut HashMap<Access, AbortOnDropHandle<()>>) -> sqlx::Result<()> {
+        let enabled = bots::enabled(&self.pool).await?;
+        receivers.retain(|access, _| enabled.contains(access));
+        for access in enabled {
+            receivers.entry(access.clone()).or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().keep_receiving(access))));
+        }
+        Ok(())
     }
 
     async fn work_on(self, (link, lane): (Uuid, Lane)) -> (Uuid, Lane) {

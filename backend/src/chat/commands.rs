@@ -76,7 +76,7 @@ impl Chats {
 
     async fn stop(&self, by: &Caller) -> Result<String> {
         if !by.may(Scope::Admin) {
-            return Ok(match &self.runs.stop_all(by.id).await[..] {
+            return Ok(match &self.runs.stop_all(by.id).await?[..] {
                 [] => "Nothing of yours was running.".to_owned(),
                 stopped => format!("Stopped: {}. Send a message to go on.", runs_text(stopped)),
             });
@@ -151,4 +151,14 @@ fn help(by: &Caller) -> String {
          During an answer, `stop` without it ends only that answer.",
         Command::ALL.iter().map(line).collect::<String>()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn fuzz_only_a_slash_or_a_bare_word_is_a_command() {
+        crate::fuzz::text(&["/agent Küche", " STOP! ", "/deny 7 too İ"], |text| {
+            assert!(waypost_api::CommandLine::read(text).is_none() || text.contains('/') || text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() == 1);
+        });
+    }
 }

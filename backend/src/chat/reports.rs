@@ -21,7 +21,7 @@ impl Chats {
         let who = chat.agent.as_deref().or(agent.as_ref().map(|agent| &*agent.name)).unwrap_or_default();
         let mut lines = vec![
             format!("- **Kill switch:** {switch}"),
-            format!("- **Runs under way:** {}", self.runs.count_going(by.sees_only())),
+            format!("- **Runs under way:** {}", self.runs.count_going(by.sees_only()).await?),
             format!("- **Agent:** {}", plain(who)),
         ];
         for route in agent.iter().flat_map(|agent| routes_of(chat, agent)) {

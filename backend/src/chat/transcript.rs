@@ -28,6 +28,7 @@ impl Chats {
             chat: Chat { id, title, agent, auto, route, endless, updated_at: row.updated_at },
             context: beginning(&line, self.limits(endless).await?, Utc::now()).map(|(_, context)| context),
             turns: line.into_iter().map(|stored| stored.turn).collect(),
+            earlier_turns: 0,
             title_run_id: running.into_iter().find(|(_, kind)| *kind == RunKind::Title).map(|(run, _)| run),
         })
     }

@@ -1,9 +1,12 @@
 //! The command line.
 
 mod ask;
+mod backup;
 mod client;
+mod configuration;
 mod confine;
 mod decide;
+mod doctor;
 mod eval;
 mod exit;
 mod mcp;
@@ -14,17 +17,18 @@ mod serve;
 mod terminal;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
 
-use crate::config::Config;
+use crate::config::{self, Config, LogFormat};
 use crate::extract;
 
 const SECRET_VARIABLES: &str = "\
-Secret settings are variables only:
+Secret settings are variables only. Each can also be in the file that NAME_FILE names:
   WAYPOST_API_KEY         The key that ask, status, cost, runs, decide, eval and mcp send to the server
   DATABASE_URL            An outside Postgres. Unset: a private one in the data folder
   WAYPOST_ADMIN_PASSWORD  Gives the user `admin` a password on first start, in place of the set-up link
@@ -66,6 +70,18 @@ enum Command {
     Eval(Box<eval::Options>),
     /// Serve decisions and sources to an MCP client, over standard input and output
     Mcp(client::Server),
+    /// Print the providers, routes, agents, skills and budgets as TOML, without secret values
+    #[command(after_help = configuration::HELP)]
+    Export(client::Server),
+    /// Take such a file, whole or not at all
+    #[command(after_help = configuration::HELP)]
+    Apply(configuration::Apply),
+    /// Write all data to one file. The server may be running
+    Backup(backup::Options),
+    /// Fill a new data folder, or an empty outside database, from such a file
+    Restore { file: PathBuf },
+    /// Check the database, secrets, providers, sources and sandbox. Run it with the server's user and settings
+    Doctor,
     /// Set a password, asked for on the terminal or read from standard input
     ResetPassword {
         /// Whose password [default: the first admin's]
@@ -89,10 +105,19 @@ enum Command {
 
 pub async fn run() -> ExitCode {
     let Cli { command, config } = Cli::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,waypost=info,rmcp=off"));
+    let command = command.unwrap_or(Command::Serve);
+    // A command reports on its own runs.
+    let levels = if matches!(command, Command::Serve) { "warn,waypost=info,rmcp=off" } else { "warn,waypost::runs=error,rmcp=off" };
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
-    exit::report(match command.unwrap_or(Command::Serve) {
+    match config.log_format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    if let Err(error) = config::require_secret_files() {
+        return exit::report(Err(error));
+    }
+    exit::report(match command {
         Command::Serve => serve::run(config).await,
         Command::Ask(ask) => ask.run().await,
         Command::Status(status) => status.run().await,
@@ -101,6 +126,11 @@ pub async fn run() -> ExitCode {
         Command::Decide(decide) => decide.run().await,
         Command::Eval(eval) => eval.run().await,
         Command::Mcp(server) => mcp::run(server).await,
+        Command::Export(server) => configuration::export(&config, server).await,
+        Command::Apply(apply) => apply.run(&config).await,
+        Command::Backup(options) => backup::write(&config, options).await,
+        Command::Restore { file } => backup::restore(&config, &file).await,
+        Command::Doctor => doctor::run(&config).await,
         Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
         Command::Prices(command) => prices::run(&config, command).await,
         Command::Confine(confine) => confine.run().await,

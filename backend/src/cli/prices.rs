@@ -44,10 +44,8 @@ pub async fn run(config: &Config, command: Command) -> Result<()> {
                 Some(_) => server.connect()?.post("prices", &catalogue).await.map_err(|error| anyhow!("{error:#}"))?,
                 None => {
                     let database = Database::open(Location::find_existing(config)?, config).await?;
-                    let imported =
-                        prices::import(&database.pool, &Actor::operator("the command line"), &catalogue).await;
-                    database.close().await;
-                    imported?
+                    let by = Actor::operator("the command line");
+                    database.closing_after(async |pool| Ok(prices::import(pool, &by, &catalogue).await?)).await?
                 }
             };
             println!("Imported the prices of {} model{}.", taken.models, if taken.models == 1 { "" } else { "s" });

@@ -12,9 +12,9 @@ pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
     let location = Location::find_existing(config)?;
     let password = read_password()?;
     let database = Database::open(location, config).await?;
-    let reset = auth::reset_password(&database.pool, &Actor::operator("the command line"), user, &password).await;
-    database.close().await;
-    println!("The password of “{}” is changed, and their logins have ended.", reset?);
+    let by = Actor::operator("the command line");
+    let name = database.closing_after(async |pool| Ok(auth::reset_password(pool, &by, user, &password).await?)).await?;
+    println!("The password of “{name}” is changed, and their logins have ended.");
     Ok(())
 }
 

@@ -1,4 +1,5 @@
-//! Starts the server, and stops it in order: runs are recorded, then connections close, then Postgres ends.
+//! Starts the server, and stops it in order: it takes no new connection, answers under way end or are
+//! interrupted, their connections close, and then Postgres ends.
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
@@ -12,6 +13,7 @@ use nix::sys::socket::{Backlog, listen};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::app::App;
 use crate::config::Config;
@@ -51,14 +53,20 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     let address = config.address(bound);
     let app = Arc::new(App::open(database.pool.clone(), config).await?);
     let setup_link = app.auth.prepare_first_login().await?;
-    tokio::spawn(app.clone().follow_changes());
+    let keeping = app.clone();
+    let upkeep = AbortOnDropHandle::new(tokio::spawn(async move { keeping.keep_up().await }));
 
     // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let service = http::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
     let closing = CancellationToken::new();
     let server = axum::serve(listener, service).with_graceful_shutdown(closing.clone().cancelled_owned());
-    let server = tokio::spawn(server.into_future());
+    let served = CancellationToken::new();
+    let serving = served.clone().drop_guard();
+    tokio::spawn(async move {
+        let _serving = serving;
+        server.await
+    });
 
     if let Some(token) = setup_link {
         println!("Open this link to create the admin. It works once:\n\n    {address}/setup?token={token}\n");
@@ -66,12 +74,27 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     println!("Waypost is at {address}/ (listening on {bound})");
 
     let outcome = tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(Duration::ZERO),
+        _ = terminate.recv() => Ok(app.config.drain_timeout),
         error = database.lost() => Err(error),
     };
     closing.cancel();
+    if let Some(patience) = outcome.as_ref().ok().filter(|patience| !patience.is_zero()) {
+        tracing::info!("draining for up to {patience:?}; another signal ends that");
+        // A request that has come in may not have begun its run yet, and a run outlives its request.
+        let drained = async {
+            app.drain().await;
+            let _ = tokio::time::timeout(GRACE, served.cancelled()).await;
+            app.drain().await;
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(*patience, drained) => {}
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+    drop(upkeep);
     app.close().await;
-    let _ = tokio::time::timeout(GRACE, server).await;
-    outcome
+    let _ = tokio::time::timeout(GRACE, served.cancelled()).await;
+    outcome.map(drop)
 }

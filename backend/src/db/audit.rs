@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
-use waypost_api::{AuditAction, AuditEntry, FieldChange, Page};
+use waypost_api::{AuditAction, AuditEntry, Difference, FieldChange, Page};
 
 use crate::error::Result;
 
@@ -37,32 +37,37 @@ impl Configuration {
         Ok(Self(rows.into_iter().map(|row| ((row.kind, row.id), (row.name, row.state.0))).collect()))
     }
 
-    /// Writes an entry for each object that is no longer as it was.
-    pub async fn record_changes(self, tx: &mut PgConnection, by: &Actor) -> sqlx::Result<()> {
-        let (now, nothing) = (Self::read(tx).await?, State::new());
-        for object in self.0.keys().chain(now.0.keys()).collect::<BTreeSet<_>>() {
+    /// One for each object that is no longer as it was.
+    pub fn differences(&self, now: &Self) -> Vec<Difference> {
+        let nothing = State::new();
+        let differing = self.0.keys().chain(now.0.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(|object| {
             let (action, name, changes) = match (self.0.get(object), now.0.get(object)) {
                 (None, Some((name, after))) => (AuditAction::Added, name, changes(&nothing, after)),
                 (Some((name, before)), None) => (AuditAction::Removed, name, changes(before, &nothing)),
-                (Some((_, before)), Some((name, after))) if before != after => {
-                    (AuditAction::Changed, name, changes(before, after))
-                }
-                _ => continue,
+                (Some((_, before)), Some((name, after))) if before != after => (AuditAction::Changed, name, changes(before, after)),
+                _ => return None,
             };
-            sqlx::query!(
-                "INSERT INTO audit (who, via, action, kind, name, changes) VALUES ($1, $2, $3, $4, $5, $6)",
-                by.who,
-                by.via,
-                action as _,
-                object.0,
-                name,
-                Json(changes) as _
-            )
-            .execute(&mut *tx)
-            .await?;
-        }
-        Ok(())
+            Some(Difference { action, kind: object.0.clone(), name: name.clone(), changes })
+        });
+        differing.collect()
     }
+}
+
+pub(super) async fn record(tx: &mut PgConnection, by: &Actor, differences: Vec<Difference>) -> sqlx::Result<()> {
+    for Difference { action, kind, name, changes } in differences {
+        sqlx::query!(
+            "INSERT INTO audit (who, via, action, kind, name, changes) VALUES ($1, $2, $3, $4, $5, $6)",
+            by.who,
+            by.via,
+            action as _,
+            kind,
+            name,
+            Json(changes) as _
+        )
+        .execute(&mut *tx)
+        .await?;
+    }
+    Ok(())
 }
 
 fn changes(before: &State, after: &State) -> Vec<FieldChange> {

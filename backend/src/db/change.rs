@@ -1,16 +1,15 @@
 //! A change of configuration: it takes its turn, leaves its audit trail, and is announced to every process.
 
 use std::ops::{Deref, DerefMut};
-use std::time::Duration;
 
-use sqlx::postgres::PgListener;
 use sqlx::{PgConnection, PgPool, PgTransaction};
+use waypost_api::Difference;
 
-use super::audit::{Actor, Configuration};
+use super::audit::{self, Actor, Configuration};
 use crate::error::Result;
 
 /// The name of the lock that changes take, and of the channel that announces them.
-const CONFIGURED: &str = "waypost configuration";
+pub(super) const CONFIGURED: &str = "waypost configuration";
 
 pub struct Change {
     tx: PgTransaction<'static>,
@@ -33,9 +32,16 @@ pub async fn configure(pool: &PgPool, by: impl Into<Option<&Actor>>) -> sqlx::Re
 }
 
 impl Change {
+    /// So far. One that nobody made has none.
+    pub async fn differences(&mut self) -> sqlx::Result<Vec<Difference>> {
+        let Some((_, before)) = &self.audited else { return Ok(Vec::new()) };
+        Ok(before.differences(&Configuration::read(&mut self.tx).await?))
+    }
+
     pub async fn commit(mut self) -> sqlx::Result<()> {
-        if let Some((by, before)) = self.audited {
-            before.record_changes(&mut self.tx, &by).await?;
+        let differences = self.differences().await?;
+        if let Some((by, _)) = self.audited {
+            audit::record(&mut self.tx, &by, differences).await?;
         }
         self.tx.commit().await
     }
@@ -61,21 +67,5 @@ impl Deref for Change {
 impl DerefMut for Change {
     fn deref_mut(&mut self) -> &mut PgConnection {
         &mut self.tx
-    }
-}
-
-/// Calls `reload` after each change by any process, and whenever one may have been missed. Ends when the pool closes.
-pub async fn on_configured<F: Future<Output = sqlx::Result<()>>>(pool: &PgPool, reload: impl Fn() -> F) {
-    let listen = || async {
-        let mut listener = PgListener::connect_with(pool).await?;
-        listener.listen(CONFIGURED).await?;
-        reload().await?;
-        while listener.try_recv().await?.is_some() {
-            reload().await?;
-        }
-        sqlx::Result::Ok(())
-    };
-    while !matches!(listen().await, Err(sqlx::Error::PoolClosed)) {
-        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Finds an installed Postgres, and says how to get one where there is none.
+//! Finds an installed Postgres. Where there is none, it has one downloaded, or says how to get one.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Result, bail};
 
-use super::OLDEST_MAJOR;
+use super::{OLDEST_MAJOR, download};
+use crate::config::PostgresPrograms;
 
 /// Folders that hold one folder for each version: Debian's, Red Hat's and Homebrew's.
 const VERSIONED: [(&str, &str); 4] = [
@@ -21,27 +22,40 @@ pub struct Installation {
     major: u32,
 }
 
-/// The Postgres that made `cluster`, or the newest one if there is no cluster yet.
-pub fn find(cluster: &Path, only_in: Option<&Path>) -> Result<Installation> {
-    let folders = only_in.map_or_else(usual_folders, |folder| vec![folder.to_owned()]);
-    let mut found: Vec<_> = folders.iter().filter_map(|folder| inspect(folder)).collect();
+/// The Postgres that made the data folder's cluster, or the newest one if there is no cluster yet.
+pub async fn find(data_folder: &Path, cluster: &Path, settings: &PostgresPrograms) -> Result<Installation> {
+    let (downloads, made_by) = (data_folder.join("programs"), fs::read_to_string(cluster.join("PG_VERSION")).ok());
+    let look = || {
+        let folders = settings.bin.clone().map_or_else(usual_folders, |folder| vec![folder]);
+        folders.into_iter().chain(bins_in(&downloads, "")).filter_map(|folder| inspect(&folder)).collect::<Vec<_>>()
+    };
+    let (mut found, mut failure) = (look(), String::new());
+    // Whoever names a folder wants no download, unless they name an archive too.
+    let may_download = settings.bin.is_none() || settings.archive.is_some();
+    if found.is_empty() && may_download && made_by.as_ref().is_none_or(|major| major.trim() == download::MAJOR) {
+        failure = match download::fetch(settings, &downloads).await {
+            Ok(()) => "The one that was downloaded does not run on this system. ".to_owned(),
+            Err(error) => format!("The download failed: {}. ", error.root_cause().to_string().trim_end_matches('.')),
+        };
+        found = look();
+    }
     found.sort_by_key(|installation| std::cmp::Reverse(installation.major));
     let Some(newest) = found.first().map(|installation| installation.major) else {
         let os_release = fs::read_to_string("/etc/os-release").unwrap_or_default();
-        let place = only_in.map_or("installed".to_owned(), |folder| format!("in {}", folder.display()));
+        let place = settings.bin.as_ref().map_or("installed".to_owned(), |folder| format!("in {}", folder.display()));
         bail!(
             "Waypost needs Postgres {OLDEST_MAJOR} or later, and none is {place}. \
-             Install it, or set DATABASE_URL:\n\n    {}",
+             {failure}Install it, or set DATABASE_URL:\n\n    {}",
             install_command(env::consts::OS, &os_release)
         );
     };
-    let made_by = fs::read_to_string(cluster.join("PG_VERSION")).unwrap_or_else(|_| newest.to_string());
+    let made_by = made_by.unwrap_or_else(|| newest.to_string());
     let made_by = made_by.trim();
     match found.into_iter().find(|installation| installation.major.to_string() == made_by) {
         Some(installation) => Ok(installation),
         None => bail!(
             "The data in {} is from Postgres {made_by} but Postgres {newest} is installed, \
-             so install Postgres {made_by} as well, or convert the data with pg_upgrade.",
+             so install Postgres {made_by} as well, after which `waypost backup` and `restore` can move the data on.",
             cluster.display()
         ),
     }
@@ -50,12 +64,14 @@ pub fn find(cluster: &Path, only_in: Option<&Path>) -> Result<Installation> {
 fn usual_folders() -> Vec<PathBuf> {
     let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     folders.extend(output(Command::new("pg_config").arg("--bindir")).map(PathBuf::from));
-    for (parent, prefix) in VERSIONED {
-        let versions = fs::read_dir(parent).into_iter().flatten().flatten();
-        let ours = versions.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-        folders.extend(ours.map(|entry| entry.path().join("bin")));
-    }
+    folders.extend(VERSIONED.into_iter().flat_map(|(parent, prefix)| bins_in(Path::new(parent), prefix)));
     folders
+}
+
+fn bins_in(parent: &Path, prefix: &str) -> Vec<PathBuf> {
+    let versions = fs::read_dir(parent).into_iter().flatten().flatten();
+    let ours = versions.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    ours.map(|entry| entry.path().join("bin")).collect()
 }
 
 fn inspect(folder: &Path) -> Option<Installation> {

@@ -2,27 +2,32 @@
 
 pub mod audit;
 mod change;
+mod download;
 mod installation;
 mod private;
+mod replica;
+pub mod schema;
 mod snapshot;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::ExposeSecret;
-use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, PgConnection, PgPool};
+use sqlx::{Connection, Executor, PgConnection, PgPool};
 
 pub use self::audit::Actor;
-pub use self::change::{Change, configure, on_configured};
+pub use self::change::{Change, configure};
 pub use self::private::{DataFolder, PrivatePostgres};
+pub use self::replica::Replica;
 pub use self::snapshot::Snapshot;
 use crate::config::{self, Config};
 use crate::error::Error;
 
 const OLDEST_MAJOR: u32 = 15;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// So that Postgres soon frees the locks of a replica whose machine has vanished.
+const KEEPALIVE: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3";
 
 /// Where the data is, before anything has been started.
 pub enum Location {
@@ -35,6 +40,8 @@ pub enum Location {
 
 pub struct Database {
     pub pool: PgPool,
+    /// Postgres's.
+    pub major: u32,
     private: Option<PrivatePostgres>,
 }
 
@@ -68,18 +75,36 @@ impl Location {
 }
 
 impl Database {
-    /// Starts Postgres if it is private, connects and migrates.
+    /// Connects and migrates.
     pub async fn open(location: Location, config: &Config) -> Result<Self> {
+        let database = Self::connect(location, config).await?;
+        let migrated = async { schema::migrate_to(&mut database.pool.acquire().await?.detach(), schema::newest()).await };
+        match migrated.await {
+            Ok(()) => Ok(database),
+            Err(error) => database.closing_after(async |_| Err(error)).await,
+        }
+    }
+
+    /// Starts Postgres if it is private, and changes nothing in it.
+    pub async fn connect(location: Location, config: &Config) -> Result<Self> {
         let (options, private) = match location {
             Location::Outside(options) | Location::Busy(options) => (*options, None),
             Location::Private(folder) => {
-                let postgres = PrivatePostgres::start(folder, config.postgres_bin.as_deref()).await?;
+                let postgres = PrivatePostgres::start(folder, &config.postgres).await?;
                 (postgres.connect_options(), Some(postgres))
             }
         };
-        migrate(&options).await?;
-        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
-        Ok(Self { pool, private })
+        let major = major_version(&options).await?;
+        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(CONNECT_TIMEOUT);
+        let pool = pool.after_connect(|new, _| Box::pin(async { new.execute(KEEPALIVE).await.map(drop) }));
+        Ok(Self { pool: pool.connect_lazy_with(options), major, private })
+    }
+
+    /// For a command, whose private Postgres must stop however the work ends.
+    pub async fn closing_after<T>(self, work: impl AsyncFnOnce(&PgPool) -> Result<T>) -> Result<T> {
+        let outcome = work(&self.pool).await;
+        self.close().await;
+        outcome
     }
 
     /// Resolves, with the reason, if the private Postgres ends by itself.
@@ -98,21 +123,17 @@ impl Database {
     }
 }
 
-async fn migrate(options: &PgConnectOptions) -> Result<()> {
+async fn major_version(options: &PgConnectOptions) -> Result<u32> {
     // One plain connection reports why it failed, where a pool would only time out.
     let place = format!("{}:{}", options.get_host(), options.get_port());
-    let mut connection = tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(options))
+    let connection = tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(options))
         .await
         .map_err(|_| anyhow!("Postgres at {place} did not answer."))?
         .map_err(|error| anyhow!("Waypost could not connect to Postgres at {place}: {error}."))?;
-    if let Some(major) = connection.server_version_num().map(|version| version / 10_000) {
-        ensure!(major >= OLDEST_MAJOR, "Waypost needs Postgres {OLDEST_MAJOR} or later, and this is {major}.");
-    }
-    match sqlx::migrate!("../migrations").run(&mut connection).await {
-        Ok(()) => Ok(connection.close().await?),
-        Err(MigrateError::VersionMissing(_)) => bail!("A newer Waypost has used this database. Upgrade this one."),
-        Err(error) => bail!("The database could not be migrated: {error}."),
-    }
+    let major = connection.server_version_num().map_or(OLDEST_MAJOR, |version| version / 10_000);
+    ensure!(major >= OLDEST_MAJOR, "Waypost needs Postgres {OLDEST_MAJOR} or later, and this is {major}.");
+    connection.close().await?;
+    Ok(major)
 }
 
 pub async fn is_reachable(pool: &PgPool) -> bool {

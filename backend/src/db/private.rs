@@ -19,6 +19,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::installation;
+use crate::config::PostgresPrograms;
 
 const ROLE: &str = "waypost";
 const SOCKET: &str = ".s.PGSQL.5432";
@@ -56,10 +57,10 @@ impl DataFolder {
 }
 
 impl PrivatePostgres {
-    pub async fn start(folder: DataFolder, bin: Option<&Path>) -> Result<Self> {
+    pub async fn start(folder: DataFolder, settings: &PostgresPrograms) -> Result<Self> {
         let cluster = folder.path.join("postgres");
         let sockets = socket_folder(&folder.path);
-        let programs = Programs { bin: installation::find(&cluster, bin)?.bin, user: unprivileged_user(&cluster)? };
+        let programs = Programs { bin: installation::find(&folder.path, &cluster, settings).await?.bin, user: unprivileged_user(&cluster)? };
         programs.admit_to(&folder.path)?;
         programs.own_folder(&sockets)?;
         if !cluster.join("PG_VERSION").exists() {

@@ -5,6 +5,7 @@ mod checks;
 mod file;
 mod fitness;
 mod judgments;
+mod liveness;
 mod results;
 mod runner;
 mod sets;
@@ -45,26 +46,8 @@ struct Handle {
 }
 
 impl Evals {
-    pub async fn open(
-        pool: PgPool,
-        runs: Runs,
-        gateway: Gateway,
-        knowledge: Knowledge,
-        decisions: Decisions,
-        agents: Agents,
-    ) -> sqlx::Result<Self> {
-        results::interrupt_all(&pool).await?;
-        knowledge.clear_stages().await?;
-        Ok(Self {
-            pool,
-            runs,
-            gateway,
-            knowledge,
-            decisions,
-            agents,
-            running: Arc::default(),
-            tasks: TaskTracker::new(),
-        })
+    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, knowledge: Knowledge, decisions: Decisions, agents: Agents) -> Self {
+        Self { pool, runs, gateway, knowledge, decisions, agents, running: Arc::default(), tasks: TaskTracker::new() }
     }
 
     /// Once the runs are closed, each eval has only its end left to record.

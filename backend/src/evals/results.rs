@@ -1,9 +1,8 @@
 //! Results as they are kept: the totals of each eval, and for a dev set, what became of each case.
 
-use sqlx::PgPool;
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{CaseResult, Eval, Mark, Page, Status};
+use waypost_api::{CaseResult, Eval, Mark, Page};
 
 use super::Evals;
 use crate::db;
@@ -44,16 +43,6 @@ impl Evals {
         Ok(db::page(found.fetch_all(&self.pool).await?, limit, |_| (skip as usize + limit).to_string()))
     }
 
-    /// Gives it once it has ended.
-    pub async fn stop(&self, id: Uuid) -> Result<Eval> {
-        let running = self.running.lock().get(&id).cloned();
-        if let Some(handle) = running {
-            handle.stop.cancel();
-            handle.ended.cancelled().await;
-        }
-        self.get(id).await
-    }
-
     /// Its runs stay in the ledger.
     pub async fn delete(&self, id: Uuid) -> Result<()> {
         self.stop(id).await?;
@@ -92,17 +81,4 @@ impl Evals {
         .await?;
         Ok(())
     }
-}
-
-/// For those that a process which is gone left running.
-pub(super) async fn interrupt_all(pool: &PgPool) -> sqlx::Result<()> {
-    sqlx::query!(
-        "UPDATE evals SET status = $1, result = result || jsonb_build_object('status', $1::text, 'reason', $2::text)
-         WHERE status = 'running'",
-        Status::Interrupted as _,
-        "The server stopped before this was finished."
-    )
-    .execute(pool)
-    .await?;
-    Ok(())
 }

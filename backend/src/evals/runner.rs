@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use sha2::{Digest, Sha256};
+use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 use waypost_api::{
     Agent, CaseResult, Eval, Fields, Mark, ModelKind, NewEval, RunKind, STARTER_SET, SetPart, Status, Suite, Usd,
@@ -119,6 +120,9 @@ impl Evals {
 impl Bench {
     async fn see_through(mut self, cases: Vec<Fields>) {
         let _ended = self.handle.ended.clone().drop_guard();
+        let (evals, id, handle) = (self.evals.clone(), self.eval.id, self.handle.clone());
+        // A task of its own, so that it also beats while the figures are worked out.
+        let _alive = AbortOnDropHandle::new(tokio::spawn(async move { evals.keep_alive(id, &handle).await }));
         let outcome = self.all(&cases).await;
         (self.eval.status, self.eval.reason) = match outcome {
             Ok(None) => (Status::Done, None),
@@ -148,7 +152,7 @@ impl Bench {
             hash(&self.prompts.iter().cloned().collect::<String>())
         };
         self.eval.finished_at = Some(Utc::now());
-        // Each failure has been logged, and the next start mends what it leaves.
+        // Each failure has been logged, and what it leaves is mended once the heartbeat has stopped.
         let _ = self.evals.knowledge.clear_stages().await.map_err(Error::from);
         let _ = self.evals.save(&self.eval).await;
         self.evals.running.lock().remove(&self.eval.id);

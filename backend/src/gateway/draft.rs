@@ -57,16 +57,18 @@ impl Draft {
 
     /// Whether it is reached as `saved` is, so that what is known of that one's health still holds.
     pub fn has_access_of(&self, saved: &Provider) -> bool {
-        let new = &self.provider;
-        self.pasted.iter().all(Option::is_none)
-            && (new.driver, &new.base_url, &new.region) == (saved.driver, &saved.base_url, &saved.region)
-            && (new.refs(), &new.worker) == (saved.refs(), &saved.worker)
+        self.pasted.iter().all(Option::is_none) && is_reached_alike(&self.provider, saved)
     }
 
     /// Whether a probe could tell anything that was not known of `saved`.
     pub fn reaches_further_than(&self, saved: &Provider) -> bool {
         !self.has_access_of(saved) || self.provider.models.iter().any(|model| saved.model(&model.id).is_none())
     }
+}
+
+pub fn is_reached_alike(new: &Provider, saved: &Provider) -> bool {
+    (new.driver, &new.base_url, &new.region) == (saved.driver, &saved.base_url, &saved.region)
+        && (new.refs(), &new.worker) == (saved.refs(), &saved.worker)
 }
 
 fn take_keys(provider: &mut Provider) -> Result<PastedKeys> {

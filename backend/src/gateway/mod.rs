@@ -3,6 +3,7 @@
 mod attempt;
 mod catalog;
 mod decide;
+mod declared;
 mod draft;
 mod drivers;
 mod failover;
@@ -24,6 +25,7 @@ use waypost_api::{Model, Preset};
 
 use self::catalog::Catalog;
 pub use self::decide::{ANY_DECISION_MODEL, Answered, Decider};
+pub use self::declared::{declare, declared, remove_routes};
 use self::drivers::Drivers;
 pub use self::judge::Patience;
 pub use self::request::{Request, Texts};
@@ -87,7 +89,15 @@ impl Gateway {
 
     pub async fn reload(&self) -> sqlx::Result<()> {
         self.secrets.reload().await?;
-        self.catalog.reload(self.stored()).await
+        let before = self.catalog.get();
+        self.catalog.reload(self.stored()).await?;
+        // A provider that is reached in another way begins with a clean record, whichever replica changed it.
+        for provider in &self.catalog.get().providers {
+            if before.provider(&provider.name).is_ok_and(|old| !draft::is_reached_alike(old, provider)) {
+                self.statistics.forget(&provider.name);
+            }
+        }
+        Ok(())
     }
 
     /// For a change to providers or routes, so that the next request sees it.

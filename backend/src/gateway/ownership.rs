@@ -18,6 +18,11 @@ impl Gateway {
     pub fn worker_login(&self, by: &Caller) -> WorkerLogin {
         WorkerLogin { command: self.drivers.workers.sign_in_command(by.id, &Worker::default().program) }
     }
+
+    /// An error says why a worker's sandbox cannot be made here.
+    pub async fn try_sandbox(&self) -> Result<(), String> {
+        self.drivers.workers.try_sandbox().await.map_err(|fault| fault.to_string())
+    }
 }
 
 /// Whoever could change its address or its program could take the login, so only the owner can.

@@ -43,6 +43,17 @@ impl Gateway {
         self.probe(by, &Draft::check(self.provider(name).await?)?.with_models()?, with_tools).await
     }
 
+    /// Those that a route holds. If there is none, the first stands for the provider.
+    pub async fn test_routed_models(&self, by: &Caller, name: &str) -> Result<Validation> {
+        let (mut provider, routes) = (self.provider(name).await?, self.routes().await?);
+        let is_routed = |model: &Model| routes.iter().flat_map(|route| &route.chain).any(|entry| (&*entry.provider, &entry.model) == (name, &model.id));
+        match provider.models.iter().any(is_routed) {
+            true => provider.models.retain(is_routed),
+            false => provider.models.truncate(1),
+        }
+        self.probe(by, &Draft::check(provider)?, false).await
+    }
+
     /// The provider's own list, filled in from the catalogue. Bedrock keeps its list elsewhere, so it gets the catalogue's.
     pub async fn list_models(&self, sent: Provider) -> Result<Vec<Model>> {
         let draft = Draft::check(sent)?;

@@ -104,7 +104,7 @@ async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<String> {
     Ok((1..).map(|copy| stored_ref(name, copy)).find(|reference| !known.contains_key(reference)).unwrap_or_default())
 }
 
-async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provider) -> Result<()> {
+pub(super) async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provider) -> Result<()> {
     sqlx::query!(
         "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::providers, $2)),
               changed AS (UPDATE providers SET (name, driver, base_url, credential_ref, preset, enabled, access_key_id_ref,
@@ -123,7 +123,7 @@ async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provide
 }
 
 /// A model that a route holds stays, and stays of its kind.
-fn require_routed_models(catalog: &Catalog, saved: &Provider, changed: &Provider) -> Result<()> {
+pub(super) fn require_routed_models(catalog: &Catalog, saved: &Provider, changed: &Provider) -> Result<()> {
     for model in saved.models.iter().filter(|model| changed.model(&model.id).is_none_or(|new| new.kind != model.kind)) {
         let entry = Entry { provider: saved.name.clone(), model: model.id.clone() };
         let holding = catalog.routes.iter().filter(|route| route.chain.contains(&entry));

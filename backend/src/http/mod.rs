@@ -8,6 +8,7 @@ mod guard;
 mod headers;
 mod monitoring;
 mod openai;
+mod outage;
 mod pages;
 mod reference;
 mod reply;
@@ -39,6 +40,7 @@ pub fn router(app: Shared) -> Router {
         router
             .method_not_allowed_fallback(async || Error::new(Kind::WrongMethod, "This endpoint has no such method."))
             .layer(from_fn_with_state(app.clone(), guard::guard))
+            .layer(from_fn_with_state(app.clone(), outage::refuse))
             .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
     };
     let own = own

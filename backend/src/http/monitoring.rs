@@ -8,7 +8,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{AppState, Shared};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::{db, ledger};
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -25,13 +25,13 @@ async fn health() -> &'static str {
 #[utoipa::path(get, path = "/readyz", security(), responses((status = OK, body = str)))]
 async fn readiness(State(app): AppState) -> Result<&'static str> {
     let ready = db::is_reachable(&app.pool).await.then_some("ok\n");
-    ready.ok_or_else(|| Error::new(Kind::Unavailable, "The database is unreachable."))
+    ready.ok_or_else(Error::unreachable)
 }
 
 /// Spend, steps, tokens and latency, in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
 async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
     let spend = ledger::spend(&app.pool, Utc::now()).await?;
-    let text = app.metrics.render(&spend, app.runs.kill_switch().await?.engaged, &app.decisions.status().await?)?;
+    let text = app.metrics.render(&spend, app.runs.kill_switch().await?.engaged, &app.decisions.status().await?, &app.gateway.outages())?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -78,47 +78,63 @@ impl Knowledge {
         Ok(db::page(listed, MAX_LISTED, |_| (skip + MAX_LISTED).to_string()))
     }
 
-    /// The caller holds the source's turn to write. `original` is for one uploaded note.
+    /// The caller holds the source's turn to write. `original` is for one uploaded note. Replicas lock rows in one order.
     pub(super) async fn store_documents(&self, source: Uuid, notes: Vec<Note>, original: Option<&[u8]>) -> Result<()> {
         let stored = sqlx::query!(
             "INSERT INTO documents (source_id, path, stamp, title, names, text, problem, original)
              SELECT $1, path, stamp, title, names, text, problem, $3 FROM jsonb_populate_recordset(NULL::documents, $2)
+             ORDER BY path
              ON CONFLICT ON CONSTRAINT documents_path_once DO UPDATE SET
                  stamp = excluded.stamp, title = excluded.title, names = excluded.names, text = excluded.text,
                  problem = excluded.problem, original = excluded.original
-             RETURNING id, path",
+             RETURNING id, digest, path",
             source,
             Json(&notes) as _,
             original
         );
-        let ids = stored.map(|row| (row.path, row.id)).fetch_all(&self.0.pool).await;
+        let ids = stored.map(|row| (row.path, (row.id, row.digest))).fetch_all(&self.0.pool).await;
         let ids =
             ids.on_constraints(|broken| (broken == "documents_source").then(|| Error::not_found("source", source)))?;
         let ids: std::collections::HashMap<_, _> = ids.into_iter().collect();
         let entries = notes.into_iter().filter_map(|Note { path, title, text, problem, .. }| {
-            Some(Entry { id: *ids.get(&path)?, path, title, text: problem.is_none().then_some(text) })
+            let (id, digest) = *ids.get(&path)?;
+            Some(Entry { id, digest, path, title, text: problem.is_none().then_some(text) })
         });
-        self.put_in_index(source, entries.collect()).await
+        self.put_in_every_index(source, entries.collect()).await
     }
 
     /// Gives how many there were.
     pub(super) async fn remove_documents(&self, source: Uuid, paths: &[String]) -> Result<usize> {
         let removed = sqlx::query_as!(
             Entry,
-            "DELETE FROM documents WHERE source_id = $1 AND path = ANY($2) RETURNING id, path, title, NULL::text AS text",
+            "DELETE FROM documents WHERE source_id = $1 AND path = ANY($2) RETURNING id, digest, path, title, NULL::text AS text",
             source,
             paths
         );
         let removed = removed.fetch_all(&self.0.pool).await?;
         let count = removed.len();
-        self.put_in_index(source, removed).await.map(|()| count)
+        self.put_in_every_index(source, removed).await.map(|()| count)
+    }
+
+    async fn put_in_every_index(&self, source: Uuid, entries: Vec<Entry>) -> Result<()> {
+        self.put_in_index(source, entries).await?;
+        if let Some(replica) = &self.0.replica {
+            replica.announce_documents().await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn put_in_index(&self, source: Uuid, entries: Vec<Entry>) -> Result<()> {
         let knowledge = self.clone();
         let put = move || {
             entries.iter().try_for_each(|entry| knowledge.0.index.put(source, entry))?;
-            knowledge.0.index.commit()
+            knowledge.0.index.commit()?;
+            let mut indexed = knowledge.0.indexed.lock();
+            let indexed = indexed.entry(source).or_default();
+            for Entry { id, digest, text, .. } in entries {
+                _ = if text.is_some() { indexed.insert(id, digest) } else { indexed.remove(&id) };
+            }
+            tantivy::Result::Ok(())
         };
         blocking(put).await?.map_err(Error::internal)?;
         self.0.changed.notify_one();

@@ -135,6 +135,11 @@ impl Knowledge {
     }
 
     async fn make_vectors(&self, run: Option<&Run>, model: &str, ids: &[i64]) -> Result<()> {
+        // Replicas take turns, so that none pays for what another is making.
+        let mut turn = self.0.pool.begin().await?;
+        if run.is_none() {
+            sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtext('waypost vectors'))").execute(&mut *turn).await?;
+        }
         let refused: Vec<_> = self.0.embedding.refused.lock().iter().copied().collect();
         let wanted = sqlx::query!(
             r#"SELECT min(id) AS "id!", max(octet_length(text)) AS "bytes!" FROM documents d

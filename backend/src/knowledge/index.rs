@@ -31,6 +31,8 @@ pub struct Index {
 
 pub struct Entry {
     pub id: i64,
+    /// Changes with its title and its text.
+    pub digest: Uuid,
     pub path: String,
     pub title: String,
     /// `None` takes the document out.

@@ -31,7 +31,7 @@ use self::sync::Follower;
 pub use self::vectors::Vector;
 use crate::auth::Caller;
 use crate::config::Config;
-use crate::db::Snapshot;
+use crate::db::{Replica, Snapshot};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::runs::Runs;
@@ -48,6 +48,10 @@ struct Shared {
     sources: Snapshot<Vec<Saved>>,
     followers: Mutex<HashMap<Uuid, Arc<Follower>>>,
     index: Index,
+    /// For each source, the digest of each document that is in the index.
+    indexed: Mutex<HashMap<Uuid, HashMap<i64, Uuid>>>,
+    /// `None` for an eval's fixtures, which no other replica reads.
+    replica: Option<Replica>,
     embedding: Embedding,
     /// Wakes the task that makes vectors.
     changed: Notify,
@@ -61,16 +65,15 @@ struct Saved {
 }
 
 impl Knowledge {
-    pub async fn open(pool: PgPool, runs: Runs, gateway: Gateway, config: &Config) -> anyhow::Result<Self> {
-        let own_folders = config.data_dir().into_iter().chain([config.secrets_dir.clone()]).collect();
-        let knowledge = Self::empty(pool, runs, gateway, own_folders)?;
+    pub async fn open(pool: PgPool, replica: Replica, runs: Runs, gateway: Gateway, config: &Config) -> anyhow::Result<Self> {
+        let knowledge = Self::empty(pool, Some(replica), runs, gateway, own_folders(config))?;
         knowledge.reload().await?;
         tokio::spawn(knowledge.0.closing.clone().run_until_cancelled_owned(knowledge.clone().keep_embedding()));
         Ok(knowledge)
     }
 
-    fn empty(pool: PgPool, runs: Runs, gateway: Gateway, own_folders: Vec<PathBuf>) -> tantivy::Result<Self> {
-        let (sources, followers, embedding, changed, closing) = Default::default();
+    fn empty(pool: PgPool, replica: Option<Replica>, runs: Runs, gateway: Gateway, own_folders: Vec<PathBuf>) -> tantivy::Result<Self> {
+        let (sources, followers, indexed, embedding, changed, closing) = Default::default();
         let index = Index::new()?;
         Ok(Self(Arc::new(Shared {
             pool,
@@ -80,6 +83,8 @@ impl Knowledge {
             sources,
             followers,
             index,
+            indexed,
+            replica,
             embedding,
             changed,
             closing,
@@ -112,6 +117,20 @@ impl Knowledge {
     fn readable_named(&self, reader: &Caller, name: &str) -> Result<Saved> {
         sources::named(&self.readable(reader), name).cloned()
     }
+}
+
+/// Each source that is a folder, with how many files it has, or why it cannot be read.
+pub async fn examine_folders(pool: &PgPool, config: &Config) -> Result<Vec<(String, Result<usize, String>)>> {
+    let (sources, own) = (sources::read(&mut *pool.acquire().await?).await?, own_folders(config));
+    let examine = move |Saved { settings, .. }| {
+        let folder = folder::Folder::open(settings.path?.as_ref(), &own);
+        Some((settings.name, folder.and_then(|folder| folder.files()).map(|files| files.len())))
+    };
+    blocking(move || sources.into_iter().filter_map(examine).collect()).await
+}
+
+fn own_folders(config: &Config) -> Vec<PathBuf> {
+    config.data_dir().into_iter().chain([config.secrets_dir.clone()]).collect()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

@@ -1,4 +1,5 @@
-//! One task for each source: it fills the index from Postgres, and then keeps both in step with the folder.
+//! One task for each source: it fills the index from Postgres, and then keeps both in step with the folder,
+//! and the index in step with what other replicas store.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use super::folder::{File, Folder};
 use super::index::Entry;
 use super::note::Note;
 use super::{Knowledge, blocking};
+use crate::db::Replica;
 use crate::error::{Error, Kind, Result};
 
 /// Lets an editor finish saving.
@@ -91,6 +93,7 @@ impl Knowledge {
             let knowledge = self.clone();
             tokio::task::spawn_blocking(move || {
                 let _turn = gone.writing.blocking_lock();
+                knowledge.0.indexed.lock().remove(&source);
                 knowledge.0.index.remove_source(source);
                 knowledge.0.index.commit()
             });
@@ -106,14 +109,30 @@ impl Knowledge {
     }
 
     async fn follow(self, source: Uuid, follower: Arc<Follower>) {
-        let (mut is_loaded, mut watcher) = (false, None);
+        tokio::join!(self.follow_replicas(source, &follower), self.follow_folder(source, &follower));
+    }
+
+    async fn follow_replicas(&self, source: Uuid, follower: &Follower) {
+        let Some(mut changes) = self.0.replica.as_ref().map(Replica::document_changes) else { return };
+        while changes.changed().await.is_ok() {
+            let began = Instant::now();
+            // After a failure, the next look at the folder makes up for it.
+            let _ = async {
+                let _turn = follower.writing.lock().await;
+                self.load(source, |_, _| {}).await
+            }
+            .await;
+            tokio::time::sleep(began.elapsed().min(SETTLE * 10)).await;
+        }
+    }
+
+    async fn follow_folder(&self, source: Uuid, follower: &Arc<Follower>) {
+        let mut watcher = None;
         loop {
             let (began, retries) = (Instant::now(), std::mem::take(&mut follower.progress.lock().is_asked));
             let looked = async {
                 let _turn = follower.writing.lock().await;
-                if !is_loaded {
-                    self.load(source, &follower).await?;
-                }
+                self.load(source, |waiting, total| follower.report(waiting, total)).await?;
                 let Some(path) = &follower.path else { return Ok(()) };
                 let (path, own) = (PathBuf::from(path), self.0.own_folders.clone());
                 let folder = Arc::new(blocking(move || Folder::open(&path, &own)).await?.map_err(unreadable)?);
@@ -121,10 +140,9 @@ impl Knowledge {
                     let (folder, woken) = (folder.clone(), follower.clone());
                     watcher = Some(blocking(move || folder.watch(move || woken.wake.notify_one())).await?);
                 }
-                self.compare(source, &follower, folder, retries).await
+                self.compare(source, follower, folder, retries).await
             };
             let error: Option<Error> = looked.await.err();
-            is_loaded = error.as_ref().is_none_or(|error| error.kind == Kind::Invalid);
             watcher = watcher.filter(|_| error.is_none());
             let pause = if error.is_some() { LOOK_AGAIN / 12 } else { LOOK_AGAIN };
             let is_asked = follower.progress.lock().is_asked;
@@ -138,14 +156,21 @@ impl Knowledge {
         }
     }
 
-    async fn load(&self, source: Uuid, follower: &Follower) -> Result<()> {
-        let sizes =
-            sqlx::query!(r#"SELECT id, octet_length(text) AS "bytes!" FROM documents WHERE source_id = $1"#, source);
-        let mut left = sizes.fetch_all(&self.0.pool).await?;
-        let total = left.len();
-        self.0.index.remove_source(source);
-        loop {
-            follower.report(left.len(), total);
+    /// Makes the index hold what Postgres does.
+    async fn load(&self, source: Uuid, report: impl Fn(usize, usize)) -> Result<()> {
+        let stored = sqlx::query!(
+            r#"SELECT id, digest, octet_length(text) AS "bytes!" FROM documents WHERE source_id = $1 AND problem IS NULL"#,
+            source
+        );
+        let mut left = stored.fetch_all(&self.0.pool).await?;
+        let (total, mut unseen) = (left.len(), self.0.indexed.lock().get(&source).cloned().unwrap_or_default());
+        left.retain(|document| unseen.remove(&document.id) != Some(document.digest));
+        if !unseen.is_empty() {
+            let gone = |(id, digest)| Entry { id, digest, path: String::new(), title: String::new(), text: None };
+            self.put_in_index(source, unseen.into_iter().map(gone).collect()).await?;
+        }
+        while !left.is_empty() {
+            report(left.len(), total);
             let (mut ids, mut bytes) = (Vec::new(), 0);
             while let Some(document) = left.pop_if(|_| bytes < BATCH_BYTES) {
                 ids.push(document.id);
@@ -153,14 +178,12 @@ impl Knowledge {
             }
             let entries = sqlx::query_as!(
                 Entry,
-                r#"SELECT id, path, title, text AS "text?" FROM documents WHERE id = ANY($1) AND problem IS NULL"#,
+                r#"SELECT id, digest, path, title, text AS "text?" FROM documents WHERE id = ANY($1) AND problem IS NULL"#,
                 &ids
             );
             self.put_in_index(source, entries.fetch_all(&self.0.pool).await?).await?;
-            if left.is_empty() {
-                return Ok(());
-            }
         }
+        Ok(())
     }
 
     async fn compare(&self, source: Uuid, follower: &Follower, folder: Arc<Folder>, retries: bool) -> Result<()> {

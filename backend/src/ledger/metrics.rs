@@ -19,6 +19,7 @@ pub struct Metrics {
     budget: GaugeVec,
     kill_switch: IntGauge,
     undecided: IntGauge,
+    provider_down: GaugeVec,
     decision_model: GaugeVec,
     steps: IntCounterVec,
     tokens: IntCounterVec,
@@ -45,24 +46,31 @@ impl Metrics {
         };
         let (model, kind) = (&["provider", "model"][..], &["provider", "model", "kind"][..]);
         Ok(Self {
-            spend: gauge("waypost_spend_usd", "Dollars spent in the current UTC day or month.")?,
+            spend: gauge("waypost_spend_usd", "Dollars spent in the current UTC day or month. Every replica gives the whole: aggregate with max.")?,
             unpriced: gauge(
                 "waypost_spend_unpriced_steps",
-                "Steps of unknown cost that waypost_spend_usd leaves out.",
+                "Steps of unknown cost that waypost_spend_usd leaves out. Aggregate replicas with max.",
             )?,
-            budget: gauge("waypost_spend_budget_usd", "The limit for the UTC day or month, where one is set.")?,
+            budget: gauge("waypost_spend_budget_usd", "The limit for the UTC day or month, where one is set. Aggregate replicas with max.")?,
             kill_switch: register(
                 &registry,
-                IntGauge::new("waypost_kill_switch_engaged", "1 while the kill switch is engaged."),
+                IntGauge::new("waypost_kill_switch_engaged", "1 while the kill switch is engaged. Aggregate replicas with max."),
             )?,
             undecided: register(
                 &registry,
-                IntGauge::new("waypost_decisions_unavailable", "1 if the decision model's last request failed."),
+                IntGauge::new("waypost_decisions_unavailable", "1 if the decision model's last request failed. Aggregate replicas with max."),
+            )?,
+            provider_down: register(
+                &registry,
+                GaugeVec::new(
+                    Opts::new("waypost_provider_down", "1 if most of this replica's recent requests to a model of it failed. Aggregate with max."),
+                    &["provider"],
+                ),
             )?,
             decision_model: register(
                 &registry,
                 GaugeVec::new(
-                    Opts::new("waypost_decision_model_info", "The version that last answered a decision."),
+                    Opts::new("waypost_decision_model_info", "The version that last answered a decision. Aggregate replicas with max."),
                     &["version"],
                 ),
             )?,
@@ -98,7 +106,11 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, spend: &Spend, is_killed: bool, decisions: &DecisionStatus) -> Result<String> {
+    pub fn render(&self, spend: &Spend, is_killed: bool, decisions: &DecisionStatus, outages: &[(String, bool)]) -> Result<String> {
+        self.provider_down.reset();
+        for (provider, is_down) in outages {
+            self.provider_down.with_label_values(&[provider]).set(f64::from(*is_down));
+        }
         self.undecided.set(decisions.error.is_some().into());
         self.decision_model.reset();
         decisions.version.iter().for_each(|version| self.decision_model.with_label_values(&[version]).set(1.0));

@@ -11,7 +11,7 @@ mod tally;
 mod window;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use sqlx::PgPool;
+use sqlx::{PgConnection, PgExecutor, PgPool};
 use uuid::Uuid;
 use waypost_api::{Budgets, Spend, SpendHour, SpendWindow, Usd};
 
@@ -32,9 +32,11 @@ const RECENT_HOURS: i64 = 48;
 
 /// Everyone's, against the budgets.
 pub async fn spend(pool: &PgPool, now: DateTime<Utc>) -> Result<Spend> {
-    let limits =
-        sqlx::query_as!(Budgets, r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#);
-    spend_against(pool, None, limits.fetch_one(pool).await?, now).await
+    spend_against(pool, None, budgets(pool).await?, now).await
+}
+
+pub async fn budgets(database: impl PgExecutor<'_>) -> sqlx::Result<Budgets> {
+    sqlx::query_as!(Budgets, r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#).fetch_one(database).await
 }
 
 /// One person's, against their cap. That is over as soon as it refuses them.
@@ -54,13 +56,17 @@ async fn spend_against(pool: &PgPool, owner: Option<Uuid>, limits: Budgets, now:
     })
 }
 
-pub async fn set_budgets(pool: &PgPool, by: &Actor, Budgets { day_usd, month_usd }: Budgets) -> Result<()> {
+pub async fn set_budgets(pool: &PgPool, by: &Actor, budgets: Budgets) -> Result<()> {
+    let mut change = db::configure(pool, by).await?;
+    write_budgets(&mut change, budgets).await?;
+    Ok(change.commit().await?)
+}
+
+pub async fn write_budgets(tx: &mut PgConnection, Budgets { day_usd, month_usd }: Budgets) -> Result<()> {
     field::spend_limit("day_usd", day_usd)?;
     field::spend_limit("month_usd", month_usd)?;
-    let mut change = db::configure(pool, by).await?;
-    let update = sqlx::query!("UPDATE budgets SET day_usd = $1, month_usd = $2", day_usd as _, month_usd as _);
-    update.execute(&mut *change).await?;
-    Ok(change.commit().await?)
+    sqlx::query!("UPDATE budgets SET day_usd = $1, month_usd = $2", day_usd as _, month_usd as _).execute(tx).await?;
+    Ok(())
 }
 
 async fn total(

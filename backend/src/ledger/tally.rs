@@ -12,7 +12,7 @@ use waypost_api::{MonthlySpend, Usd};
 use super::Window;
 
 /// For the id of each member and key: the start of the last month in which it spent, and what counts for that month.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Tally(Arc<Mutex<Counted>>);
 
 type Counted = HashMap<Uuid, (DateTime<Utc>, Usd)>;
@@ -35,10 +35,18 @@ pub async fn by_payer(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<HashMap
 }
 
 impl Tally {
-    pub async fn from_ledger(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<Self> {
-        let payers = by_payer(pool, now).await?.into_iter();
-        let counted = payers.map(|(payer, spend)| (payer, (Window::month(now).start, spend.counted_usd)));
-        Ok(Self(Arc::new(Mutex::new(counted.collect()))))
+    /// Takes up what other replicas have spent. A step of this one's is added before it is written, so the greater of
+    /// the two figures never counts one twice.
+    pub async fn catch_up(&self, pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<()> {
+        let (payers, month) = (by_payer(pool, now).await?, Window::month(now).start);
+        let mut all = self.0.lock();
+        for (payer, spend) in payers {
+            let counted = all.entry(payer).or_insert((month, Usd::ZERO));
+            if *counted < (month, spend.counted_usd) {
+                *counted = (month, spend.counted_usd);
+            }
+        }
+        Ok(())
     }
 
     /// Like the ledger, it counts a step in the month in which that began.
@@ -65,7 +73,7 @@ mod tests {
 
     #[test]
     fn a_new_month_begins_at_nothing_and_a_late_step_stays_in_its_own() {
-        let (tally, key) = (Tally(Arc::default()), Uuid::max());
+        let (tally, key) = (Tally::default(), Uuid::max());
         let [last_second, next] = ["2026-01-31T23:59:59Z", "2026-02-01T00:00:00Z"].map(|time| time.parse().unwrap());
         let usd = |dollars: u8| Usd(dollars.into());
         tally.add([key], last_second, usd(1));

@@ -90,3 +90,21 @@ pub fn untranslatable(field: &str) -> Error {
     let field = field::excerpt(field, 64);
     Error::invalid(&field, format!("“{field}” cannot be translated, and leaving it out would change the answer."))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_request_is_read_or_refused_as_the_caller_s_fault() {
+        let chat = r#"{"model": "é", "stream": true, "max_tokens": 9, "stop": ["a"], "tools": [{"type": "function", "function": {"name": "f"}}], "messages": [
+            {"role": "user", "content": [{"type": "text", "text": "é"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]},
+            {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}, {"role": "tool", "tool_call_id": "c", "content": "x"}]}"#;
+        let questions = r#"{"state": {"a": "é"}, "questions": {"q": {"type": "choice", "instructions": "Which?", "criteria": {"a": "A", "b": "B"}}}}"#;
+        crate::fuzz::bytes(&[chat, questions, r#"{"model": "m", "input": ["é"], "encoding_format": "base64"}"#], |bytes| {
+            let body = Bytes::copy_from_slice(bytes);
+            let errors = [ChatRequest::parse(&body).and_then(|request| request.translate()).err(), EmbeddingRequest::parse(&body).err(), Questions::parse(bytes).err()];
+            assert!(errors.into_iter().flatten().all(|error| error.kind != crate::error::Kind::Internal));
+        });
+    }
+}

@@ -1,16 +1,11 @@
 //! Follows a run from any position to its end. A follower holds only that position, so a slow one costs no memory.
 
-use std::time::Duration;
-
 use futures_util::Stream;
 use uuid::Uuid;
 use waypost_api::{Part, Status};
 
-use super::Runs;
+use super::{POLL, Runs};
 use crate::error::Result;
-
-/// How often to look at a run that another process holds, or held.
-const POLL: Duration = Duration::from_millis(500);
 
 pub enum Event {
     Part(Part),

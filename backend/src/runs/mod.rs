@@ -10,13 +10,16 @@ mod run;
 mod step;
 mod store;
 mod switch;
+mod telemetry;
 mod trace;
 mod writer;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
+use chrono::Utc;
 use parking_lot::Mutex;
 use sqlx::{PgConnection, PgPool};
 use tokio::sync::watch;
@@ -31,11 +34,19 @@ pub use self::follow::Event;
 use self::rows::Record;
 pub use self::run::{EarlyEnd, Run};
 pub use self::step::{NewStep, Step, StepEnd};
+pub use self::store::DEAD_AFTER;
+use self::telemetry::Telemetry;
 pub use self::trace::Trace;
 use self::writer::Writer;
 use crate::auth::Caller;
+use crate::db::Replica;
 use crate::error::{Error, OnConstraint, Result};
 use crate::ledger::{Metrics, Statistics, Tally};
+
+/// How often to look at a run that another process holds, or held.
+const POLL: Duration = Duration::from_millis(250);
+/// How far a cap can lag behind what other replicas have spent.
+const TALLY_LAG: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Runs(Arc<Shared>);
@@ -45,6 +56,7 @@ struct Shared {
     metrics: Arc<Metrics>,
     statistics: Statistics,
     tally: Tally,
+    telemetry: Telemetry,
     live: LiveRuns,
     writer: Writer,
     switch: switch::Switch,
@@ -81,13 +93,21 @@ pub struct NewRun<'a> {
 }
 
 impl Runs {
-    pub async fn open(pool: PgPool, metrics: Arc<Metrics>, statistics: Statistics, tally: Tally) -> sqlx::Result<Self> {
-        let live = LiveRuns::default();
-        let writer = Writer::start(pool.clone(), live.clone(), metrics.clone());
+    pub async fn open(pool: PgPool, replica: Replica, metrics: Arc<Metrics>, statistics: Statistics) -> anyhow::Result<Self> {
+        let (live, tally, telemetry) = (LiveRuns::default(), Tally::default(), Telemetry::from_environment()?);
+        tally.catch_up(&pool, Utc::now()).await?;
+        let writer = Writer::start(pool.clone(), replica, live.clone(), metrics.clone());
         let (switch, unfinished, closing) = Default::default();
-        let runs =
-            Self(Arc::new(Shared { pool, metrics, statistics, tally, live, writer, switch, unfinished, closing }));
-        runs.reload().await.map(|()| runs)
+        let runs = Self(Arc::new(Shared { pool, metrics, statistics, tally, telemetry, live, writer, switch, unfinished, closing }));
+        runs.reload().await?;
+        Ok(runs)
+    }
+
+    pub async fn keep_tally(&self) {
+        loop {
+            tokio::time::sleep(TALLY_LAG).await;
+            let _ = self.0.tally.catch_up(&self.0.pool, Utc::now()).await;
+        }
     }
 
     /// Takes a connection, so that a turn and its run can be committed together.
@@ -109,25 +129,39 @@ impl Runs {
         self.start(&mut *self.0.pool.acquire().await?, new).await
     }
 
-    /// Stops a run, and waits for its end if it is this process's. A run that has ended stays as it is.
+    /// Stops a run, and waits for its end. A run that has ended stays as it is.
     pub async fn stop(&self, owner: Uuid, id: Uuid) -> Result<()> {
         if let Some(live) = self.live(id).filter(|live| live.owner == owner) {
             live.stop.cancel();
             live.ended.cancelled().await;
             return Ok(());
         }
-        sqlx::query!("UPDATE runs SET stop_requested = true WHERE id = $1 AND owner_id = $2 RETURNING id", id, owner)
-            .fetch_optional(&self.0.pool)
-            .await?
-            .map(drop)
-            .ok_or_else(|| Error::not_found("run", id))
+        let ask = || {
+            sqlx::query_scalar!(
+                r#"UPDATE runs SET stop_requested = true WHERE id = $1 AND owner_id = $2 RETURNING status = 'running' AS "goes_on!""#,
+                id,
+                owner
+            )
+        };
+        // Its replica sees that with its next heartbeat. If that has died, the run is soon marked as interrupted.
+        let deadline = tokio::time::Instant::now() + DEAD_AFTER * 2;
+        while ask().fetch_optional(&self.0.pool).await?.ok_or_else(|| Error::not_found("run", id))? && tokio::time::Instant::now() < deadline {
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Resolves when no run of this process is under way.
+    pub async fn drained(&self) {
+        self.0.unfinished.close();
+        self.0.unfinished.wait().await;
     }
 
     /// Interrupts every run of this process, and waits until each is recorded.
     pub async fn close(&self) {
         self.0.closing.cancel();
-        self.0.unfinished.close();
-        self.0.unfinished.wait().await;
+        self.drained().await;
+        self.0.telemetry.close().await;
     }
 
     fn live(&self, id: Uuid) -> Option<Arc<Live>> {

@@ -266,6 +266,7 @@ impl Run {
         (record.run.status, record.run.error) = (status, error.map(crate::field::storable));
         record.run.finished_at = Some(Utc::now());
         record.run.priced_usd = Some(record.steps.iter().filter_map(|step| step.cost_usd).sum());
+        self.runs.0.telemetry.report(&record);
         drop(record);
         self.runs.0.writer.save(&self.live, self.unfinished.take())
     }

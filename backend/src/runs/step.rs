@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use waypost_api::{Finish, Model, Part, Parts, Purpose, Reason, RunKind, Status, ToolCall, ToolResult, Usd};
+use waypost_api::{Finish, Model, Part, Parts, Purpose, Reason, Status, ToolCall, ToolResult, Usd};
 
 use super::{Delivery, EarlyEnd, Run};
 use crate::error::Result;
@@ -112,7 +112,7 @@ impl<'a> Step<'a> {
 
     pub async fn finish(self, end: StepEnd<'_>) -> Result<()> {
         let (runs, NewStep { provider, model, purpose, .. }) = (&self.run.runs.0, &self.about);
-        let (status, error) = EarlyEnd::columns(end.early);
+        let (status, _) = EarlyEnd::columns(end.early);
         let latency = self.began.elapsed();
         let millis = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
         let seen = Observation {
@@ -130,8 +130,9 @@ impl<'a> Step<'a> {
 
         let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
         runs.metrics.count_step(provider, &model.id, *purpose, status, &measured);
-        if let Some(error) = error.filter(|_| status != Status::Stopped && self.run.live.kind != RunKind::HeldOut) {
-            tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, error, "step {status}");
+        // Without the error, which can quote the request. The receipt has it.
+        if matches!(status, Status::Failed | Status::Interrupted) {
+            tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, provider_ok = end.provider_ok, "step {status}");
         }
         self.run.save_progress().await
     }

@@ -10,11 +10,13 @@ use super::rows::Unwritten;
 use crate::ledger::{Measured, Metrics};
 
 /// Long enough that a busy process is not taken for a dead one.
-const DEAD_AFTER: Duration = Duration::from_secs(8);
+pub const DEAD_AFTER: Duration = Duration::from_secs(8);
 
 /// Every row is found by its key. A plan that was made while the tables were small would go on scanning them.
+/// And a process that freezes within a batch must not keep the totals locked against the other replicas.
 const SETTINGS: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-                        SET plan_cache_mode = force_generic_plan; SET jit = off";
+                        SET plan_cache_mode = force_generic_plan; SET jit = off;
+                        SET idle_in_transaction_session_timeout = '8s'";
 
 pub struct Store(PgConnection);
 
@@ -89,11 +91,13 @@ impl Store {
     }
 
     /// Ends the runs of a process that has died. Their open steps stay unpriced: the provider may well have charged.
+    /// After Postgres has restarted, every process first gets its time to show that it lives.
     pub async fn interrupt_dead(&mut self, ours: &[Uuid], metrics: &Metrics) -> sqlx::Result<()> {
         let steps = sqlx::query!(
             r#"WITH dead AS (UPDATE runs SET status = 'interrupted', finished_at = heartbeat_at,
                                  error = 'The server stopped before this was finished.'
-                             WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)
+                             WHERE status = 'running'
+                               AND greatest(heartbeat_at, pg_postmaster_start_time()) < now() - make_interval(secs => $1)
                                AND id <> ALL($2) RETURNING id)
                UPDATE steps SET status = 'interrupted' FROM dead WHERE run_id = id AND status = 'running'
                RETURNING provider, model, purpose AS "purpose: Purpose""#,

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_util::future::try_join_all;
+use sqlx::PgConnection;
 use uuid::Uuid;
 use waypost_api::{KillSwitch, RunKind, Status};
 
@@ -31,7 +33,7 @@ impl Runs {
         switch.fetch_one(&self.0.pool).await
     }
 
-    /// Gives the kinds of the runs that it stopped, once they have ended.
+    /// Gives the kinds of the runs that it stopped, once those of this process have ended.
     pub async fn set_kill_switch(&self, by: &Actor, engaged: bool) -> Result<Vec<RunKind>> {
         let mut change = db::configure(&self.0.pool, by).await?;
         sqlx::query!(
@@ -42,23 +44,27 @@ impl Runs {
         )
         .execute(&mut *change)
         .await?;
+        let elsewhere = if engaged { self.elsewhere(&mut change, None).await? } else { Vec::new() };
         let (mut going, runs) = (self.going(), self.clone());
         change.commit_and(async move { runs.reload().await }).await?;
         going.retain(|live| engaged && live.is_killed.load(Ordering::Acquire));
-        Ok(stopped(going).await)
+        Ok(stopped(going).await.into_iter().chain(elsewhere.into_iter().map(|(_, kind)| kind)).collect())
     }
 
     /// One person's. Gives their kinds, once they have ended.
-    pub async fn stop_all(&self, owner: Uuid) -> Vec<RunKind> {
+    pub async fn stop_all(&self, owner: Uuid) -> Result<Vec<RunKind>> {
         let mut going = self.going();
         going.retain(|live| live.owner == owner);
         going.iter().for_each(|live| live.stop.cancel());
-        stopped(going).await
+        let elsewhere = self.elsewhere(&mut *self.0.pool.acquire().await?, Some(owner)).await?;
+        let elsewhere = try_join_all(elsewhere.into_iter().map(async |(id, kind)| self.stop(owner, id).await.map(|()| kind))).await?;
+        Ok([stopped(going).await, elsewhere].concat())
     }
 
     /// How many are under way: one person's, or everyone's.
-    pub fn count_going(&self, owner: Option<Uuid>) -> usize {
-        self.going().iter().filter(|live| owner.is_none_or(|owner| owner == live.owner)).count()
+    pub async fn count_going(&self, owner: Option<Uuid>) -> Result<usize> {
+        let here = self.going().iter().filter(|live| owner.is_none_or(|owner| owner == live.owner)).count();
+        Ok(here + self.elsewhere(&mut *self.0.pool.acquire().await?, owner).await?.len())
     }
 
     pub async fn reload(&self) -> sqlx::Result<()> {
@@ -80,6 +86,18 @@ impl Runs {
             live.is_killed.store(true, Ordering::Release);
             live.stop.cancel();
         }
+    }
+
+    /// Those that other replicas have under way.
+    async fn elsewhere(&self, connection: &mut PgConnection, owner: Option<Uuid>) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
+        let ours: Vec<_> = self.0.live.lock().keys().copied().collect();
+        let theirs = sqlx::query!(
+            r#"SELECT id, kind AS "kind: RunKind" FROM runs
+               WHERE status = 'running' AND kind <> 'command' AND id <> ALL($1) AND ($2::uuid IS NULL OR owner_id = $2)"#,
+            &ours,
+            owner
+        );
+        theirs.map(|run| (run.id, run.kind)).fetch_all(connection).await
     }
 
     fn going(&self) -> Vec<Arc<Live>> {

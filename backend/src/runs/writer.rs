@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 use sqlx::PgPool;
@@ -12,8 +12,9 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::rows::{RunRow, Unwritten};
-use super::store::Store;
+use super::store::{DEAD_AFTER, Store};
 use super::{Live, LiveRuns};
+use crate::db::Replica;
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Metrics;
 
@@ -35,16 +36,18 @@ struct Order {
 
 struct Task {
     pool: PgPool,
+    replica: Replica,
     store: Option<Store>,
+    failed_at: Option<Instant>,
     live: LiveRuns,
     metrics: Arc<Metrics>,
     is_failing: Arc<AtomicBool>,
 }
 
 impl Writer {
-    pub fn start(pool: PgPool, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
+    pub fn start(pool: PgPool, replica: Replica, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
         let ((queue, orders), is_failing) = (mpsc::unbounded_channel(), Arc::<AtomicBool>::default());
-        tokio::spawn(Task { pool, store: None, live, metrics, is_failing: is_failing.clone() }.run(orders));
+        tokio::spawn(Task { pool, replica, store: None, failed_at: None, live, metrics, is_failing: is_failing.clone() }.run(orders));
         Self { queue, is_failing }
     }
 
@@ -106,11 +109,15 @@ impl Task {
             }
         }
         let (ours, metrics) = (live.iter().map(|run| run.id).collect::<Vec<_>>(), self.metrics.clone());
-        let stopped = async {
+        // Other replicas were cut off too, and have yet to show that they live.
+        let may_judge = self.failed_at.is_none_or(|at| at.elapsed() > DEAD_AFTER);
+        let stopped = attempt(self.replica.clone(), async {
             let store = self.store().await?;
-            store.interrupt_dead(&ours, &metrics).await?;
+            if may_judge {
+                store.interrupt_dead(&ours, &metrics).await?;
+            }
             store.heartbeat(&ours).await
-        };
+        });
         match stopped.await {
             Ok(stopped) => {
                 self.is_failing.store(false, Ordering::Relaxed);
@@ -143,20 +150,22 @@ impl Task {
     }
 
     async fn together(&mut self, batch: &[&Unwritten], is_stored: bool) -> bool {
-        let Ok(store) = self.store().await else { return false };
-        let written = if is_stored { store.update(batch).await } else { store.insert(batch).await };
-        written.inspect_err(|_| self.store = None).is_ok()
+        let written = attempt(self.replica.clone(), async {
+            let store = self.store().await?;
+            if is_stored { store.update(batch).await } else { store.insert(batch).await }
+        });
+        written.await.inspect_err(|_| self.store = None).is_ok()
     }
 
     /// On a new connection, so that one bad row fails no other. A commit whose reply was lost may have gone through.
     async fn alone(&mut self, rows: &Unwritten) -> Outcome {
-        let written = async {
+        let written = attempt(self.replica.clone(), async {
             let store = self.store().await?;
             match rows.is_stored || store.has(rows.run.id).await? {
                 true => store.update(&[rows]).await,
                 false => store.insert(&[rows]).await,
             }
-        };
+        });
         match written.await {
             Ok(()) => Outcome::Written,
             Err(error) if is_about_the_row(&error) => {
@@ -191,7 +200,7 @@ impl Task {
     }
 
     fn fail(&mut self, error: &sqlx::Error) {
-        self.store = None;
+        (self.store, self.failed_at) = (None, Some(Instant::now()));
         if !self.is_failing.swap(true, Ordering::Relaxed) && !self.pool.is_closed() {
             tracing::warn!("the ledger cannot be written, so calls are refused until it can: {error}");
         }
@@ -207,8 +216,14 @@ enum Outcome {
     Refused,
 }
 
-/// Postgres's classes for bad data, broken constraints and exceeded limits.
+/// So that a Postgres that has fallen silent does not hold the writer for good.
+async fn attempt<T>(replica: Replica, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    replica.unless_away(work).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))
+}
+
+/// Postgres's classes for bad data, broken constraints and exceeded limits. A run that is there already came with a
+/// batch that was given up, and went through late.
 fn is_about_the_row(error: &sqlx::Error) -> bool {
-    let code = error.as_database_error().and_then(|cause| cause.code());
+    let code = error.as_database_error().filter(|cause| cause.constraint() != Some("runs_pkey")).and_then(|cause| cause.code());
     code.is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
 }

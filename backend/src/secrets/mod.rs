@@ -13,9 +13,10 @@ use sqlx::{PgConnection, PgPool};
 use waypost_api::SecretStatus;
 
 pub use self::reference::SecretRef;
-use self::seal::{Sealed, SealingKey};
+use self::seal::Sealed;
+pub use self::seal::SealingKey;
 pub use self::value::Secret;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::db::{self, Actor, Change, Snapshot};
 use crate::error::{Error, Result};
 
@@ -29,10 +30,21 @@ pub struct Secrets {
 
 impl Secrets {
     pub async fn open(pool: PgPool, config: &Config) -> anyhow::Result<Self> {
-        let key = Arc::new(SealingKey::load(config)?);
+        let key = SealingKey::find(config)?;
+        anyhow::ensure!(
+            config.new_secret_key || SealingKey::fits(key.as_ref(), &mut *pool.acquire().await?).await?,
+            "The stored secrets are under another secret key than {}. Give that one, in WAYPOST_SECRET_KEY or as secret.key \
+             in the data folder. If it is lost, start with --new-secret-key, and paste them again.",
+            key.map_or("a new one would be".to_owned(), |key| format!("the one in {}", key.place()))
+        );
+        let key = Arc::new(key.map_or_else(|| SealingKey::generate(config), Ok)?);
         let secrets = Self { pool, folder: config.secrets_dir.clone(), key, stored: Arc::default() };
         secrets.reload().await?;
         Ok(secrets)
+    }
+
+    pub fn key(&self) -> &SealingKey {
+        &self.key
     }
 
     /// The value behind a ref, or a sentence that names the ref and says why there is none.
@@ -62,8 +74,10 @@ impl Secrets {
         if !path.starts_with(&folder) {
             return Err("is a link that leaves the secrets folder".to_owned());
         }
-        if self.key.is_kept_in(&path) {
+        if self.key.file.as_ref() == Some(&path) {
             return Err("is Waypost's own secret key".to_owned());
+        } else if config::is_own_file(&path) {
+            return Err("holds one of Waypost's own settings".to_owned());
         }
         let file = tokio::fs::metadata(&path).await.map_err(unreadable)?;
         if !file.is_file() || file.len() > value::MAX_BYTES as u64 {
@@ -128,20 +142,18 @@ impl Secrets {
     }
 
     pub async fn reload(&self) -> sqlx::Result<()> {
-        let read = async {
-            let rows = sqlx::query!("SELECT name, nonce, ciphertext FROM secrets").fetch_all(&self.pool).await?;
-            Ok(rows
-                .into_iter()
-                .map(|row| (row.name, Sealed { nonce: row.nonce, ciphertext: row.ciphertext }))
-                .collect())
-        };
-        self.stored.reload(read).await
+        self.stored.reload(async { stored(&mut *self.pool.acquire().await?).await }).await
     }
 
     async fn commit(&self, change: Change) -> Result<()> {
         let secrets = self.clone();
         change.commit_and(async move { secrets.reload().await }).await
     }
+}
+
+async fn stored(connection: &mut PgConnection) -> sqlx::Result<HashMap<String, Sealed>> {
+    let rows = sqlx::query!("SELECT name, nonce, ciphertext FROM secrets").fetch_all(connection).await?;
+    Ok(rows.into_iter().map(|row| (row.name, Sealed { nonce: row.nonce, ciphertext: row.ciphertext })).collect())
 }
 
 #[derive(Default)]

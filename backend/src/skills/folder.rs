@@ -91,3 +91,15 @@ fn is_hidden(name: &str) -> bool {
 fn refusal(message: String) -> Error {
     Error::new(Kind::Invalid, message)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_skill_is_read_or_refused() {
+        crate::fuzz::bytes(&["---\nname: é\ndescription: >\n  Does it\nmetadata: {a: [1]}\n---\n# Body\n---\n"], |bytes| {
+            assert!(parse(bytes).err().is_none_or(|error| error.kind != crate::error::Kind::Internal));
+        });
+    }
+}

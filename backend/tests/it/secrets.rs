@@ -114,6 +114,22 @@ async fn a_stored_secret_outlasts_a_restart_and_opens_only_under_its_key() {
 
     let server = server.stop().start().await;
     assert_eq!(server.ask().await["status"], "done");
-    let server = server.stop().with("WAYPOST_SECRET_KEY", format!("{}=", "A".repeat(43))).start().await;
+    let launch = server.stop().with("WAYPOST_SECRET_KEY", secret_key("A"));
+    assert!(launch.refusal().await.contains("under another secret key than the one in WAYPOST_SECRET_KEY"));
+    let server = launch.with("WAYPOST_NEW_SECRET_KEY", "1").start().await;
     assert_says(&server.ask().await["error"], "store:key was stored under another secret key");
+}
+
+#[tokio::test]
+async fn a_secret_setting_may_be_in_a_file_which_no_ref_can_read() {
+    let launch = Launch::new();
+    let file = launch.path("secrets/token");
+    let launch = launch.with("WAYPOST_ADMIN_TOKEN", "").with("WAYPOST_ADMIN_TOKEN_FILE", file.display().to_string());
+    assert!(launch.refusal().await.starts_with("WAYPOST_ADMIN_TOKEN_FILE names"));
+    fs::write(file, format!("\u{feff}{TOKEN}\r\n")).unwrap();
+    let server = launch.start().await;
+    let a = server.add_provider("A").await;
+    use_ref(&server, "file:token").await.ok();
+    assert_says(&server.ask().await["error"], "one of Waypost's own settings");
+    assert!(a.asked().is_empty());
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
@@ -36,6 +37,37 @@ async fn without_postgres_it_says_how_to_install_one() {
     let said =
         launch.clone().with("WAYPOST_POSTGRES_BIN", launch.path("secrets").display().to_string()).refusal().await;
     assert!(said.contains("needs Postgres 15") && said.lines().last().unwrap().contains("postgresql"), "{said}");
+}
+
+#[tokio::test]
+async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest() {
+    let installed = Launch::new().start().await.stop();
+    let options = fs::read_to_string(installed.path("data/postgres/postmaster.opts")).unwrap();
+    let bin = options.split_once("/postgres \"").unwrap().0;
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    for program in ["postgres", "initdb", "pg_ctl"] {
+        let (script, mut header) = (format!("#!/bin/sh\nexec {bin}/{program} \"$@\"\n"), tar::Header::new_gnu());
+        header.set_size(script.len() as u64);
+        header.set_mode(0o755);
+        archive.append_data(&mut header, format!("postgresql/bin/{program}"), script.as_bytes()).unwrap();
+    }
+    let archive = archive.into_inner().unwrap().finish().unwrap();
+    let digest: String = Sha256::digest(&archive).iter().map(|byte| format!("{byte:02x}")).collect();
+    let mirror = Site::start(axum::Router::new().route("/pg.tar.gz", axum::routing::get(archive))).await;
+
+    let launch = Launch::new();
+    let launch = launch.clone().with("WAYPOST_POSTGRES_BIN", launch.path("secrets").display().to_string());
+    for (name, cause) in [("gone.tar.gz", "404"), ("pg.tar.gz", &format!("its SHA-256 is {digest}, and should be"))] {
+        let said = launch.clone().with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/{name}", mirror.url)).refusal().await;
+        assert!(said.contains(cause) && said.lines().last().unwrap().contains("postgresql"), "{said}");
+        assert!(!launch.path("data/programs").exists());
+    }
+    let launch = launch.with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/pg.tar.gz", mirror.url)).with("WAYPOST_POSTGRES_SHA256", digest);
+    let server = launch.start().await;
+    assert!(server.log().contains("100%"), "{}", server.log());
+    drop(mirror);
+    let server = server.stop().start().await;
+    assert!(!server.log().contains("download") && server.get("me").await["name"] == "admin");
 }
 
 #[tokio::test]

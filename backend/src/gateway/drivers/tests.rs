@@ -305,3 +305,14 @@ async fn a_preset_s_quirks_shape_its_requests_and_its_errors() {
     let listed = list::models(&json!({"data": [{"id": "models/gemini-3.8-flash"}]}), &target(&brand("gemini")));
     assert_eq!(listed.unwrap()[0].id, "gemini-3.8-flash");
 }
+
+#[test]
+fn fuzz_a_garbled_stream_ends_in_a_fault_or_a_finish() {
+    for &driver in STREAMING {
+        let thinking = sse(json!([{"choices": [{"delta": {"content": "<think>é</th"}}]}, {"choices": [{"delta": {"content": "ink>a"}}]}]));
+        crate::fuzz::bytes(&[stream(driver), stream(driver), thinking], |bytes| {
+            let (_, report, fault) = crate::fuzz::block_on(decode(driver, bytes.chunks(97).collect()));
+            assert!(fault.is_some() || report.finish.is_some());
+        });
+    }
+}

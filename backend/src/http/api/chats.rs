@@ -60,10 +60,21 @@ async fn create_chat(State(app): AppState, caller: Caller, Body(settings): Body<
     app.chats.create(caller.id, settings).await.map(created)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Stretch {
+    /// Give only this many of the newest turns.
+    last: Option<usize>,
+    /// With `last`: also give every turn from this one on, counted from 0.
+    from: Option<usize>,
+}
+
 /// Get a chat with its turns
-#[utoipa::path(get, path = "/chats/{id}", responses((status = OK, body = Transcript)))]
-async fn get_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Transcript> {
-    app.chats.transcript(caller.id, id).await.map(Json)
+#[utoipa::path(get, path = "/chats/{id}", params(Stretch), responses((status = OK, body = Transcript)))]
+async fn get_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, Query(Stretch { last, from }): Query<Stretch>) -> Reply<Transcript> {
+    let mut whole = app.chats.transcript(caller.id, id).await?;
+    let earlier_turns = whole.turns.len().saturating_sub(last.unwrap_or(usize::MAX)).min(from.unwrap_or(usize::MAX));
+    Ok(Json(Transcript { turns: whole.turns.split_off(earlier_turns), earlier_turns, ..whole }))
 }
 
 /// Change a chat's title, agent or route, or whether it is endless

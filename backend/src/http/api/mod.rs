@@ -4,6 +4,7 @@ mod agents;
 mod audit;
 mod channels;
 mod chats;
+mod configuration;
 mod decisions;
 mod evals;
 mod keys;
@@ -41,6 +42,7 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
         .merge(audit::routes())
         .merge(channels::routes())
         .merge(chats::routes())
+        .merge(configuration::routes())
         .merge(decisions::routes())
         .merge(evals::routes())
         .merge(keys::routes())

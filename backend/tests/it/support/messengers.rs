@@ -42,6 +42,8 @@ pub struct Mock {
     quiet_until: Option<Instant>,
     pub is_revoked: bool,
     pub has_rival: bool,
+    pub forbids_two_pollers: bool,
+    polls: usize,
     gateway_url: String,
     is_connected: bool,
     breaches: Vec<String>,
@@ -166,7 +168,16 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
             .into_response()
     };
     if body["timeout"].as_u64() > Some(0) {
+        let poll = {
+            let mut mock = state.lock();
+            mock.polls += 1;
+            mock.polls
+        };
         tokio::time::sleep(Duration::from_millis(100)).await;
+        let mut mock = state.lock();
+        if mock.forbids_two_pollers && mock.polls != poll {
+            mock.breaches.push("two polls overlap".to_owned());
+        }
     }
     let mut mock = state.lock();
     let result = match uri

@@ -10,6 +10,7 @@ mod people;
 mod protocols;
 mod provider;
 mod reading;
+mod replicas;
 mod server;
 mod subjects;
 
@@ -25,6 +26,7 @@ pub use self::missions::{Counter, plans};
 pub use self::protocols::{DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at};
 pub use self::provider::{Live, Provider, Reply, delta, finish, text, usage};
 pub use self::reading::{Site, assert_each_says, docx, pdf, zipped};
+pub use self::replicas::{Shared, assert_totals_are_the_sum_of_the_steps, count, secret_key};
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 
 /// Only ends a test that hangs. No test passes or fails by its speed.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
 use nix::sys::signal::{Signal, kill};
@@ -41,6 +41,7 @@ impl Launch {
         let variables = [
             ("PATH", std::env::var("PATH").unwrap()),
             ("WAYPOST_LISTEN", "127.0.0.1:0".to_owned()),
+            ("WAYPOST_DRAIN_TIMEOUT", "0".to_owned()),
             ("WAYPOST_DATA_DIR", path("data")),
             ("WAYPOST_SECRETS_DIR", path("secrets")),
             ("WAYPOST_ADMIN_TOKEN", TOKEN.to_owned()),
@@ -80,10 +81,28 @@ impl Launch {
 
     /// What the binary says when it refuses to start.
     pub async fn refusal(&self) -> String {
-        let output = tokio::process::Command::from(self.command()).kill_on_drop(true).output();
-        let output = tokio::time::timeout(super::PATIENCE, output).await.expect("it started").unwrap();
-        assert_eq!(output.status.code(), Some(1));
-        String::from_utf8(output.stderr).unwrap().trim_end().to_owned()
+        self.fails(&[], 1, "").await.trim_end().to_owned()
+    }
+
+    /// Gives its standard output.
+    pub async fn succeeds(&self, arguments: &[&str]) -> String {
+        let (code, out, error) = self.run(arguments).await;
+        assert_eq!((code, error.as_str()), (0, ""), "{out}");
+        out
+    }
+
+    /// Gives all that it said.
+    pub async fn fails(&self, arguments: &[&str], code: i32, words: &str) -> String {
+        let (ended, out, error) = self.run(arguments).await;
+        assert!(ended == code && format!("{out}{error}").contains(words), "{ended}: {out}{error}");
+        out + &error
+    }
+
+    async fn run(&self, arguments: &[&str]) -> (i32, String, String) {
+        let output = tokio::process::Command::from(self.command()).args(arguments).kill_on_drop(true).output();
+        let output = tokio::time::timeout(super::PATIENCE, output).await.expect("it did not end").unwrap();
+        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        (output.status.code().unwrap(), out, error)
     }
 
     pub fn socket(&self) -> PgConnectOptions {
@@ -105,6 +124,14 @@ impl Server {
         self.launch.clone()
     }
 
+    pub fn terminate(&self) {
+        kill(Pid::from_raw(self.process.id().cast_signed()), Signal::SIGTERM).unwrap();
+    }
+
+    pub async fn exit(mut self) -> ExitStatus {
+        eventually(async || self.process.try_wait().unwrap()).await
+    }
+
     pub fn kill(mut self) -> Launch {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
@@ -116,7 +143,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         let was_running = self.process.try_wait().unwrap().is_none();
         if was_running {
-            kill(Pid::from_raw(self.process.id().cast_signed()), Signal::SIGTERM).unwrap();
+            self.terminate();
         }
         let (ended_well, log) = (self.process.wait().unwrap().success(), self.log());
         if !std::thread::panicking() {

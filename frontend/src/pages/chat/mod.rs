@@ -33,7 +33,7 @@ use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Empty, loaded, set_title};
 
-/// Earlier turns are drawn on request, so that a long chat opens and streams as fast as a short one.
+/// Earlier turns are fetched on request, so that a long chat opens and streams as fast as a short one.
 const TURNS_AT_A_TIME: usize = 30;
 
 /// What the parts of an open chat share.
@@ -157,11 +157,20 @@ pub fn ChatPage() -> impl IntoView {
     let id = path_parameter("id");
     move || {
         let Some(id) = id.get().and_then(|id| id.parse::<Uuid>().ok()) else { return NotFound().into_any() };
-        let transcript = api::resource(move || api::get::<Transcript>(format!("/chats/{id}")));
+        // Once a turn is shown it stays, however many follow.
+        let from = RwSignal::new(usize::MAX);
+        let transcript = api::resource(move || {
+            let path = format!("/chats/{id}?last={TURNS_AT_A_TIME}&from={}", from.get());
+            async move {
+                let transcript: Transcript = api::get(path).await?;
+                from.try_update_untracked(|from| *from = transcript.earlier_turns.min(*from));
+                Ok(transcript)
+            }
+        });
         let is_gone =
             Memo::new(move |_| matches!(&*transcript.read(), Some(Err(problem)) if problem.code == "not_found"));
         // Keyed, so that another chat gets new elements, with their own scroll position and focus.
-        let conversation = |transcript| view! { <Conversation transcript /> };
+        let conversation = move |transcript| view! { <Conversation transcript from /> };
         let chat = move |_| view! { <div class="chat">{loaded(transcript, conversation)}</div> };
         view! {
             <Show when=move || !is_gone.get() fallback=NotFound>
@@ -173,7 +182,7 @@ pub fn ChatPage() -> impl IntoView {
 }
 
 #[component]
-fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
+fn Conversation(transcript: Memo<Transcript>, from: RwSignal<usize>) -> impl IntoView {
     let (id, ended) = (transcript.read_untracked().chat.id, RwSignal::new(None));
     let running = Memo::new(move |_| {
         let transcript = transcript.read();
@@ -213,13 +222,11 @@ fn Conversation(transcript: Memo<Transcript>) -> impl IntoView {
         open.beside(open.save_pick());
     };
 
-    let asked_from = RwSignal::new(transcript.read_untracked().turns.len().saturating_sub(TURNS_AT_A_TIME));
-    let first_shown =
-        Memo::new(move |_| asked_from.get().min(transcript.read().turns.len().saturating_sub(TURNS_AT_A_TIME)));
-    let shown = move || transcript.read().turns.iter().skip(first_shown.get()).cloned().collect::<Vec<_>>();
+    let first_shown = Memo::new(move |_| transcript.read().earlier_turns);
+    let shown = move || transcript.read().turns.clone();
     let show_earlier = move |_| {
         open.following.set(false);
-        asked_from.set(first_shown.get_untracked().saturating_sub(TURNS_AT_A_TIME));
+        from.set(first_shown.get_untracked().saturating_sub(TURNS_AT_A_TIME));
     };
     view! {
         <Header chat open />

@@ -1,13 +1,12 @@
 //! The audit trail: who changed what, newest first.
 
 use leptos::prelude::*;
-use serde_json::Value;
-use waypost_api::{AuditAction, AuditEntry, FieldChange, Page};
+use waypost_api::{AuditAction, AuditEntry, Difference, FieldChange, Page};
 
 use crate::components::{Select, each, loaded};
 use crate::{api, browser};
 
-const KINDS: [&str; 13] = [
+const KINDS: [&str; 18] = [
     "provider",
     "route",
     "agent",
@@ -17,6 +16,11 @@ const KINDS: [&str; 13] = [
     "check",
     "MCP server",
     "tool settings",
+    "turn settings",
+    "decision settings",
+    "named decision",
+    "channel",
+    "kill switch",
     "budgets",
     "prices",
     "member",
@@ -63,17 +67,22 @@ pub fn AuditCard() -> impl IntoView {
 }
 
 fn row(AuditEntry { at, who, via, action, kind, name, changes, .. }: AuditEntry) -> impl IntoView {
-    let change = move |FieldChange { field, before, after }| {
+    let via = via.map(|via| format!("With {via} · ")).unwrap_or_default();
+    difference(who, Difference { action, kind, name, changes }, via + &browser::day_and_time(at))
+}
+
+pub fn difference(who: String, Difference { action, kind, name, changes }: Difference, hint: String) -> impl IntoView {
+    let change = move |change: FieldChange| {
+        let [before, after] = change.texts();
         view! {
-            <dt>{field}</dt>
+            <dt>{change.field}</dt>
             <dd>
-                {(action != AuditAction::Added).then(|| view! { <del>{text(&before)}</del> })}
+                {(action != AuditAction::Added).then(|| view! { <del>{before}</del> })}
                 {(action == AuditAction::Changed).then_some(" → ")}
-                {(action != AuditAction::Removed).then(|| view! { <ins>{text(&after)}</ins> })}
+                {(action != AuditAction::Removed).then(|| view! { <ins>{after}</ins> })}
             </dd>
         }
     };
-    let via = via.map(|via| format!("With {via} · ")).unwrap_or_default();
     view! {
         <li>
             <details open=action == AuditAction::Changed>
@@ -83,23 +92,10 @@ fn row(AuditEntry { at, who, via, action, kind, name, changes, .. }: AuditEntry)
                         {format!(" {action} the {kind} ")}
                         <strong>{name}</strong>
                     </span>
-                    <span class="hint">{via} {browser::day_and_time(at)}</span>
+                    <span class="hint">{hint}</span>
                 </summary>
                 <dl>{changes.into_iter().map(change).collect_view()}</dl>
             </details>
         </li>
     }
-}
-
-fn text(value: &Value) -> String {
-    let text = match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| format!("{name} {}", text(value))).collect::<Vec<_>>().join(", ")
-        }
-        other => other.to_string(),
-    };
-    if text.is_empty() { "none".to_owned() } else { text }
 }

@@ -5,6 +5,7 @@ mod audit;
 mod budgets;
 mod catalogue;
 mod channels;
+mod data;
 mod key_dialog;
 mod keys;
 mod links;
@@ -21,7 +22,7 @@ use crate::components::Page;
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
-    let all: [(bool, Tab); 7] = [
+    let all: [(bool, Tab); 8] = [
         (true, ("budgets", "Budgets and prices", || (budgets::BudgetCard(), catalogue::CatalogueCard()).into_any())),
         (true, ("chats", "Chats", || turns::TurnCard().into_any())),
         (false, ("keys", "Keys", || keys::KeyCards().into_any())),
@@ -32,6 +33,7 @@ pub fn SettingsPage() -> impl IntoView {
             }),
         ),
         (true, ("members", "Members", || members::MemberCard().into_any())),
+        (true, ("data", "Data", || (data::FileCard(), data::RetentionCard()).into_any())),
         (true, ("audit", "Audit trail", || audit::AuditCard().into_any())),
         (false, ("account", "Account", || account::AccountCards().into_any())),
     ];

@@ -17,7 +17,7 @@ pub fn TurnCard() -> impl IntoView {
 }
 
 fn form(saved: Memo<TurnSettings>) -> impl IntoView {
-    let TurnSettings { awake_seconds, classify_seconds, endless_turns, endless_hours } = saved.get();
+    let TurnSettings { awake_seconds, classify_seconds, endless_turns, endless_hours, .. } = saved.get();
     let typed = [awake_seconds, classify_seconds, endless_turns.into(), endless_hours]
         .map(|now| RwSignal::new(now.to_string()));
     let (work, is_saved) = (Work::default(), RwSignal::new(false));

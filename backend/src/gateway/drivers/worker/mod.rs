@@ -63,6 +63,10 @@ impl Workers {
         Self { folder, http, rooms: Arc::default() }
     }
 
+    pub async fn try_sandbox(&self) -> Result<(), Fault> {
+        process::try_sandbox().await
+    }
+
     pub fn sign_in_command(&self, owner: Uuid, program: &str) -> String {
         let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-@".contains(c)) {
             true => word.to_owned(),

@@ -1,0 +1,61 @@
+//! Providers, routes, agents, skills and budgets as one file. Applying it goes through the checks that the API makes.
+
+mod file;
+
+use sqlx::{PgConnection, PgPool};
+use waypost_api::{Budgets, Difference, ModelKind, system_route_kind};
+
+use self::file::File;
+use crate::auth::Caller;
+use crate::db::{self, Actor, Change};
+use crate::error::{Error, Kind, Result};
+use crate::{agents, extract, gateway, ledger, skills};
+
+pub const MAX_BYTES: usize = 32 << 20;
+
+pub async fn export(pool: &PgPool) -> Result<String> {
+    let mut tx = pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
+    let (provider, route) = gateway::declared(&mut tx).await?;
+    let (agent, skill) = (agents::all(&mut tx).await?, skills::read(&mut tx, &[]).await?);
+    File { complete: true, budgets: Some(ledger::budgets(&mut *tx).await?), provider, route, agent, skill }.render()
+}
+
+/// Makes the change without committing it, and gives what it comes to. A new worker becomes `owner`'s.
+pub async fn stage(pool: &PgPool, by: &Actor, owner: &Caller, bytes: &[u8]) -> Result<(Change, Vec<Difference>)> {
+    let text = extract::decode(bytes).map_err(|why| Error::new(Kind::Malformed, format!("The file cannot be read. {why}")))?;
+    let located = |error| file::located(&text, error);
+    let file = File::parse(&text).map_err(located)?;
+    let mut change = db::configure(pool, by).await?;
+    write(&mut change, owner, file).await.map_err(located)?;
+    let differences = change.differences().await?;
+    Ok((change, differences))
+}
+
+async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> {
+    let File { complete, budgets, provider, route, agent, skill } = file;
+    if let Some(budgets) = budgets.or(complete.then_some(Budgets { day_usd: None, month_usd: None })) {
+        ledger::write_budgets(tx, budgets).await.map_err(|error| error.under("budgets"))?;
+    }
+    skills::declare(tx, skill, complete).await?;
+    let kept: Vec<_> = route.iter().map(|route| route.name.clone()).collect();
+    gateway::declare(tx, owner, provider, route, complete).await?;
+
+    // A route can go only after the agents that are on it, so those are checked against the routes that will stay.
+    let (staying, leaving): (Vec<_>, Vec<_>) = (gateway::routes_in(tx).await?.into_iter())
+        .partition(|route| !complete || kept.contains(&route.name) || system_route_kind(&route.name).is_some());
+    let (skills, saved) = (skills::read(tx, &[]).await?, agents::all(tx).await?);
+    for (at, agent) in agent.iter().enumerate() {
+        let routes = [("route", Some(&agent.route)), ("simple_route", agent.simple_route.as_ref()), ("review_route", agent.review_route.as_ref())];
+        for (field, name) in routes.into_iter().filter_map(|(field, name)| Some((field, name?))) {
+            gateway::route_of_kind(&staying, name, ModelKind::Chat).map_err(|error| error.at(format!("agent[{at}].{field}")))?;
+        }
+        // An agent keeps the name of a skill that was deleted.
+        let was_listed = |name: &String| saved.iter().any(|saved| saved.name == agent.name && saved.skills.contains(name));
+        let is_known = |name: &String| skills.iter().any(|skill| skill.name == name.trim()) || was_listed(name);
+        if let Some(place) = agent.skills.iter().position(|name| !is_known(name)) {
+            return Err(Error::not_found("skill", &agent.skills[place]).blame(format!("agent[{at}].skills[{place}]")));
+        }
+    }
+    agents::declare(tx, agent, complete).await?;
+    Ok(gateway::remove_routes(tx, &leaving).await?)
+}

@@ -1,0 +1,72 @@
+//! What an operator relies on: the doctor, the log, traces, and the gauge behind an alert.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::routing::post;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn the_doctor_names_each_fault_and_how_to_mend_it() {
+    Launch::new().fails(&["doctor"], 1, "MEND  Database: There is no Waypost data").await;
+    let (server, a, _b) = pair().await;
+    server.write("Notes/a.md", "A note");
+    server.add_source("Notes").await;
+    let said = server.launch.succeeds(&["doctor"]).await;
+    for line in ["ok    Database: Postgres", "ok    Provider A: “small” answered.", "ok    Source Notes", "ok    Sandbox", "All is well."] {
+        assert!(said.contains(line), "{said}");
+    }
+
+    a.require_key("another");
+    server.patch("providers/B?validate=false", json!({"credential_ref": "file:b"})).await.ok();
+    let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
+                        "worker": {"program": "/nowhere/claude"}});
+    server.post("providers?validate=false", worker).await.ok();
+    std::fs::remove_dir_all(server.launch.path("Notes")).unwrap();
+    let said = server.launch.clone().with("PATH", "").fails(&["doctor"], 1, "6 things to mend").await;
+    for (subject, advice) in [
+        ("Secret file:b", "Put the key in that file"),
+        ("Provider A", "Check the key"),
+        ("Provider Plan", "Install Claude Code"),
+        ("Source Notes", "The server has no folder"),
+        ("Sandbox", "bubblewrap"),
+    ] {
+        assert!(said.lines().any(|line| line.starts_with(&format!("MEND  {subject}: ")) && line.contains(advice)), "{subject}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
+    let received = Arc::new(Mutex::new(Vec::new()));
+    let kept = received.clone();
+    let collector = Site::start(Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().extend(body)))).await;
+    let launch = Launch::new().with("WAYPOST_LOG_FORMAT", "json").with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
+    let (server, a, b) = pair_with(launch).await;
+    a.then(Reply::error(500, "Could not read: confidential question"));
+    b.then(Reply::says("A confidential answer"));
+    let run = server.turn(&server.chat().await, "A confidential question").await;
+    for _ in 0..3 {
+        a.then(Reply::error(500, "Down"));
+        server.ask().await;
+    }
+    let metrics = server.metrics().await;
+    assert!(metrics.contains("waypost_provider_down{provider=\"A\"} 1") && metrics.contains("waypost_provider_down{provider=\"B\"} 0"), "{metrics}");
+
+    server.terminate();
+    let launch = server.launch.clone();
+    server.exit().await;
+    let log = std::fs::read_to_string(launch.path("log")).unwrap();
+    let lines = log.lines().filter(|line| !line.starts_with("Waypost is at")).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let about: Value = lines.filter(|line| line["run"] == run["id"]).collect();
+    let expected = json!([{"message": "step failed", "provider": "A", "step": 1}, {"message": "run ended", "status": "done", "usd": 0.0014}]);
+    assert_has(&about, expected);
+    let traces = String::from_utf8_lossy(&received.lock()).into_owned();
+    for word in [string(&run["id"]), "invoke_agent General", "chat small", "gen_ai.usage.output_tokens", "error.type", "waypost"] {
+        assert!(traces.contains(word), "{word}");
+    }
+    assert!(!log.contains("confidential") && !traces.contains("confidential"));
+}

@@ -1,0 +1,137 @@
+//! Two servers on one Postgres.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn what_one_changes_spends_or_stores_holds_on_the_other() {
+    let shared = Shared::start().await;
+    let (one, two) = shared.two().await;
+    let said = shared.replica().with("WAYPOST_SECRET_KEY", secret_key("x")).refusal().await;
+    assert!(said.contains("A replica with another secret key"), "{said}");
+
+    let (_a, (key, endpoint)) = (one.add_provider("A").await, one.key(json!({})).await);
+    let until = async |key: &str, status: u16| eventually(async || (two.call_with(key, json!({})).await.status == status).then_some(())).await;
+    until(&key, 200).await;
+    for (engaged, status) in [(true, 503), (false, 200)] {
+        one.put("kill-switch", json!({"engaged": engaged})).await.ok();
+        until(&key, status).await;
+    }
+    one.delete(&endpoint).await.ok();
+    until(&key, 401).await;
+
+    // The other only ever refuses this key, so all that it counts was spent elsewhere.
+    let (capped, _) = one.key(json!({"name": "Capped", "cap_usd": 0.001})).await;
+    one.call_with(&capped, json!({})).await.ok();
+    one.put("kill-switch", json!({"engaged": true})).await.ok();
+    until(TOKEN, 503).await;
+    until(&capped, 429).await;
+    one.put("kill-switch", json!({"engaged": false})).await.ok();
+
+    let (_site, embedder) = one.add_subjects().await;
+    one.post("sources", json!({"name": "Papers"})).await.ok();
+    one.upload("PUT", "sources/Papers/files?path=a.md", "A kitten").await.ok();
+    one.write("Notes/b.md", "A truck");
+    one.add_source("Notes").await;
+    for server in [&one, &two] {
+        for (words, path) in [("kitten", "a.md"), ("feline", "a.md"), ("truck", "b.md"), ("vehicle", "b.md")] {
+            eventually(async || (server.search(words).await[0] == path).then_some(())).await;
+        }
+    }
+    assert_eq!(embedder.lock().texts.iter().filter(|text| text.contains("A truck")).count(), 1);
+    one.put("routes/embedding", json!({"chain": []})).await.ok();
+    one.upload("PUT", "sources/Papers/files?path=a.md", "A walrus").await.ok();
+    eventually(async || (two.search("walrus").await == json!(["a.md"]) && two.search("kitten").await == json!([])).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_run_is_followed_and_stopped_anywhere_and_only_a_dead_replica_s_is_interrupted() {
+    let shared = Shared::start().await;
+    let one = shared.replica().start().await;
+    let a = one.add_provider("A").await;
+    let begin = async |server: &Server| {
+        let reply = a.then_live();
+        reply.send(text("So far"));
+        let run = server.send(&server.chat().await, "Hello").await;
+        server.follow(&run, "").await.until("So far").await;
+        (reply, run)
+    };
+    let ((stopped, first), (_cut, second)) = (begin(&one).await, begin(&one).await);
+    let two = shared.replica().start().await;
+    let (lasting, third) = begin(&two).await;
+
+    let mut events = two.follow(&first, "").await;
+    events.until("So far").await;
+    stopped.send(text(", more"));
+    events.until(", more").await;
+    assert_has(&two.post(&format!("runs/{first}/stop"), json!({})).await.ok(), json!({"status": "stopped"}));
+    stopped.abandoned().await;
+
+    let _held = a.then_live();
+    let eval = one.post("evals", json!({"suite": "triage", "route": "default"})).await.ok();
+    assert_eq!(two.post(&format!("evals/{}/stop", string(&eval["id"])), json!({})).await.ok()["status"], "stopped");
+
+    two.follow(&second, "").await.until("So far").await;
+    let _gone = one.kill();
+    assert_has(&two.ended(&second).await, json!({"status": "interrupted", "answer": "So far"}));
+    lasting.send(finish("stop")).send(usage(1, 1)).raw("data: [DONE]\n\n");
+    assert_eq!(two.ended(&third).await["status"], "done");
+}
+
+#[tokio::test]
+async fn one_polls_the_bot_and_fires_the_schedule_and_another_takes_over_from_it() {
+    let shared = Shared::start().await;
+    let one = shared.replica().start().await;
+    let (a, bot) = (one.add_provider("A").await, one.add_bot("telegram").await);
+    a.then(plans(&["Look"]));
+    let _held = a.then_live();
+    let mission = one.begin(json!({})).await;
+    eventually(async || (a.asked().len() == 2).then_some(())).await;
+
+    let (two, database) = (shared.replica().start().await, shared.database().await);
+    bot.mock().forbids_two_pollers = true;
+    for _ in 0..3 {
+        bot.say(7, "/cost");
+        assert!(bot.reply().await.contains("Today"));
+    }
+    bot.mock().forbids_two_pollers = false;
+    assert_eq!(bot.mock().sent.len(), 4);
+
+    a.then(Reply::says("Seen")).then(Reply::passes_review()).then(Reply::says("All is well."));
+    let _gone = one.kill();
+    assert_has(&two.rested(&mission).await, json!({"status": "done", "report": "All is well."}));
+    assert!(bot.reply().await.contains("All is well."));
+    bot.say(7, "Hello");
+    assert!(bot.reply().await.contains("Hi"));
+
+    let _three = shared.replica().start().await;
+    two.post("schedules", json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"})).await.ok();
+    for fired in 1..=3 {
+        sqlx::raw_sql("UPDATE schedules SET next_at = now()").execute(&database).await.unwrap();
+        let paused = "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL AND status = 'paused'";
+        eventually(async || (count(&database, paused).await >= fired).then_some(())).await;
+        assert_eq!(count(&database, "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL").await, fired);
+    }
+}
+
+#[tokio::test]
+async fn sigterm_lets_answers_end_and_takes_no_new_request() {
+    let (server, a, _b) = pair_with(Launch::new().with("WAYPOST_DRAIN_TIMEOUT", "600")).await;
+    let (turn, call) = (a.then_live(), a.then_live());
+    turn.send(text("So far"));
+    call.send(text("So far"));
+    let run = server.send(&server.chat().await, "Hello").await;
+    let mut events = server.follow(&run, "").await;
+    events.until("So far").await;
+    let streamed = server.completion(TOKEN).json(&hello(json!({"stream": true}))).send().await.unwrap();
+
+    server.terminate();
+    eventually(async || server.anonymous("GET", "/readyz").send().await.is_err().then_some(())).await;
+    for reply in [turn, call] {
+        reply.send(text(", the rest")).send(finish("stop")).send(usage(1, 1)).raw("data: [DONE]\n\n");
+    }
+    assert_has(&events.rest().await.1, json!({"status": "done", "answer": "So far, the rest"}));
+    assert!(streamed.text().await.unwrap().ends_with("data: [DONE]\n\n"));
+    assert!(server.exit().await.success());
+}
