@@ -1,10 +1,11 @@
 //! Builds the frontend for wasm and leaves its files where the server embeds them,
 //! so that `cargo run` and `cargo install` need no other tool.
 
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 
@@ -61,7 +62,8 @@ fn main() -> Result<()> {
 
     let mut hasher = DefaultHasher::new();
     for file in files_in(&assets)? {
-        hasher.write(&fs::read(file)?);
+        hasher.write(&fs::read(&file)?);
+        compress(&file, &out)?;
     }
     println!("cargo::rustc-env=WAYPOST_ASSETS_VERSION={:016x}", hasher.finish());
     Ok(())
@@ -100,6 +102,17 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
     }
     ensure!(cargo.status()?.success(), "The frontend did not compile.");
     Ok(target.join(WASM).join(profile).join("waypost_frontend.wasm"))
+}
+
+/// Compressing once, here, allows levels that are far too slow for each request.
+fn compress(file: &Path, out: &Path) -> Result<()> {
+    let (bytes, copy) = (fs::read(file)?, out.join(file.file_name().context("a file without a name")?));
+    let (quality, level) = if is_release() { (11, 9) } else { (1, 1) };
+    let mut packed = brotli::CompressorReader::new(bytes.as_slice(), 1 << 16, quality, 24);
+    io::copy(&mut packed, &mut File::create(copy.with_added_extension("br"))?)?;
+    let mut packed = flate2::bufread::GzEncoder::new(bytes.as_slice(), flate2::Compression::new(level));
+    io::copy(&mut packed, &mut File::create(copy.with_added_extension("gz"))?)?;
+    Ok(())
 }
 
 fn is_release() -> bool {

@@ -92,8 +92,16 @@ impl App {
         let chats =
             Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone(), tools.clone());
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
-        let evals = Evals::new(pool.clone(), runs.clone(), gateway.clone(), knowledge.clone(), decisions.clone(), agents.clone());
-        let channels = Channels::new(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())?;
+        let evals = Evals::new(
+            pool.clone(),
+            runs.clone(),
+            gateway.clone(),
+            knowledge.clone(),
+            decisions.clone(),
+            agents.clone(),
+        );
+        let channels =
+            Channels::new(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())?;
         let missions = Missions::open(pool.clone(), auth.clone(), runs.clone(), agents.clone());
         Ok(Self {
             config,

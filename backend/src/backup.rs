@@ -49,8 +49,10 @@ struct Table {
 pub async fn write(pool: &PgPool, path: &Path, key: Option<&str>) -> Result<Manifest> {
     ensure!(!path.exists(), "{} exists already, so choose another name.", path.display());
     let unwritable = || format!("{} cannot be written", path.display());
-    let draft = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.with_file_name("")).with_context(unwritable)?;
-    let (mut zip, options) = (ZipWriter::new(draft), SimpleFileOptions::default().large_file(true).unix_permissions(0o600));
+    let draft =
+        tempfile::NamedTempFile::new_in(std::path::absolute(path)?.with_file_name("")).with_context(unwritable)?;
+    let (mut zip, options) =
+        (ZipWriter::new(draft), SimpleFileOptions::default().large_file(true).unix_permissions(0o600));
 
     let mut tx = pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
     let (migration, mut rows) = (schema::version(&mut tx).await?, BTreeMap::new());
@@ -89,7 +91,10 @@ impl Backup {
         let mut zip = ZipArchive::new(file).with_context(is_none)?;
         let manifest = text(&mut zip, MANIFEST).and_then(|text| Ok(serde_json::from_str::<Manifest>(&text)?));
         let manifest = manifest.with_context(is_none)?;
-        ensure!(manifest.format <= FORMAT && manifest.migration <= schema::newest(), "A newer Waypost made this backup. Upgrade this one.");
+        ensure!(
+            manifest.format <= FORMAT && manifest.migration <= schema::newest(),
+            "A newer Waypost made this backup. Upgrade this one."
+        );
         Ok(Self { zip, manifest })
     }
 
@@ -112,7 +117,9 @@ impl Backup {
         let links = links.fetch_all(&mut *tx).await?;
         execute(&mut tx, links.iter().map(|link| link.drop.as_str()).collect::<Vec<_>>().join("; ")).await?;
         for table in tables(&mut tx).await? {
-            self.fill(&mut tx, &table).await.with_context(|| format!("The table {} could not be restored, so nothing was", table.name))?;
+            self.fill(&mut tx, &table)
+                .await
+                .with_context(|| format!("The table {} could not be restored, so nothing was", table.name))?;
         }
         execute(&mut tx, links.iter().map(|link| link.add.as_str()).collect::<Vec<_>>().join("; ")).await?;
         let (names, values): (Vec<_>, Vec<_>) = self.manifest.sequences.clone().into_iter().unzip();

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
 use url::Url;
 
-const SECRET_VARIABLES: [&str; 5] = ["DATABASE_URL", "WAYPOST_ADMIN_PASSWORD", "WAYPOST_ADMIN_TOKEN", "WAYPOST_API_KEY", "WAYPOST_SECRET_KEY"];
+const SECRET_VARIABLES: [&str; 5] =
+    ["DATABASE_URL", "WAYPOST_ADMIN_PASSWORD", "WAYPOST_ADMIN_TOKEN", "WAYPOST_API_KEY", "WAYPOST_SECRET_KEY"];
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "For the server")]
@@ -41,7 +42,14 @@ pub struct Config {
     pub drain_timeout: Duration,
 
     /// The form of the log's lines
-    #[arg(long, global = true, env = "WAYPOST_LOG_FORMAT", default_value = "text", value_name = "FORMAT", ignore_case = true)]
+    #[arg(
+        long,
+        global = true,
+        env = "WAYPOST_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT",
+        ignore_case = true
+    )]
     pub log_format: LogFormat,
 
     #[command(flatten)]
@@ -130,7 +138,8 @@ impl Config {
 
 /// A secret setting, or else the file that `NAME_FILE` names. An empty one counts as unset, as Compose files tend to leave them.
 pub fn secret_variable(name: &str) -> Option<SecretString> {
-    let filled = |value: String| Some(value.trim_start_matches('\u{feff}').trim().to_owned()).filter(|value| !value.is_empty());
+    let filled =
+        |value: String| Some(value.trim_start_matches('\u{feff}').trim().to_owned()).filter(|value| !value.is_empty());
     let in_file = || filled(fs::read_to_string(secret_file(name)?).ok()?);
     env::var(name).ok().and_then(filled).or_else(in_file).map(SecretString::from)
 }
@@ -138,7 +147,8 @@ pub fn secret_variable(name: &str) -> Option<SecretString> {
 /// So that a file that is missing or empty does not pass for a setting that is unset.
 pub fn require_secret_files() -> Result<()> {
     for (name, file) in SECRET_VARIABLES.into_iter().filter_map(|name| Some((name, secret_file(name)?))) {
-        let text = fs::read_to_string(&file).with_context(|| format!("{name}_FILE names {}, which cannot be read", file.display()))?;
+        let text = fs::read_to_string(&file)
+            .with_context(|| format!("{name}_FILE names {}, which cannot be read", file.display()))?;
         ensure!(!text.trim().is_empty(), "{name}_FILE names {}, which is empty.", file.display());
     }
     Ok(())

@@ -100,7 +100,10 @@ impl From<sqlx::Error> for Error {
         // A lost connection, too many of them, a shutdown or a start, and a primary that has become a standby.
         const AWAY: [&str; 4] = ["08", "53300", "57P", "25006"];
         let is_away = matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut)
-            || error.as_database_error().and_then(|cause| cause.code()).is_some_and(|code| AWAY.iter().any(|start| code.starts_with(start)));
+            || error
+                .as_database_error()
+                .and_then(|cause| cause.code())
+                .is_some_and(|code| AWAY.iter().any(|start| code.starts_with(start)));
         match &error {
             // Waypost is shutting down.
             sqlx::Error::PoolClosed => Self::unreachable(),

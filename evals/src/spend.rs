@@ -59,7 +59,7 @@ async fn time(app: &App, which: usize, now: DateTime<Utc>) -> Result<f64> {
         0..3 => ledger::month(&app.pool, None, month, SpendBy::ALL[which], now).await?.groups.len(),
         3 => app.runs.dearest(owner, month).await?.len(),
         4 => ledger::csv(&app.pool, None, month).await?.len(),
-        _ => app.metrics.render(&ledger::spend(&app.pool, now).await?, false, &Default::default())?.len(),
+        _ => app.metrics.render(&ledger::spend(&app.pool, now).await?, false, &Default::default(), &[])?.len(),
     };
     anyhow::ensure!(found > 0, "{} read nothing", READS[which]);
     Ok(1000.0 * began.elapsed().as_secs_f64())

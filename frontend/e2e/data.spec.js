@@ -1,13 +1,23 @@
 import { readFileSync } from "node:fs";
 import { button, expect, expectAccessible, test } from "./support/index.js";
 
-test("the configuration is exported, compared and applied, and a retention is set", async ({ page, open, server, provider }) => {
+test("the configuration is exported, compared and applied, and a retention is set", async ({
+  page,
+  open,
+  server,
+  provider,
+}) => {
   await server.addProvider("Cloud", provider);
   await open("/settings/data");
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Export" }).click()]);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: "Export" }).click(),
+  ]);
   const exported = readFileSync(await download.path(), "utf8");
   const choose = (text) =>
-    page.locator("input[type=file]").setInputFiles({ name: "waypost.toml", mimeType: "text/plain", buffer: Buffer.from(text) });
+    page
+      .locator("input[type=file]")
+      .setInputFiles({ name: "waypost.toml", mimeType: "text/plain", buffer: Buffer.from(text) });
   await choose(exported);
   await expect(page.getByText("Nothing differs.")).toBeVisible();
   await choose("[budgets]\nday = 5");

@@ -6,7 +6,12 @@ const says = (provider, ...texts) => {
   for (const text of texts) provider.next().then((reply) => reply.say(text).end());
 };
 
-test("a mission waits through a crash, and writes only once it is approved", async ({ page, open, server, provider }) => {
+test("a mission waits through a crash, and writes only once it is approved", async ({
+  page,
+  open,
+  server,
+  provider,
+}) => {
   await server.addProvider("Cloud", provider);
   const folder = server.writeFiles("scratch", { "old.txt": "" });
   const args = [resolve("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"), folder];

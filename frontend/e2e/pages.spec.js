@@ -110,12 +110,17 @@ async function furnishMissions(server, provider) {
   const write = { path: `${server.folder}/share/backup-log.md`, content: "02:00, 41 GB, no errors" };
   const says = (text) => (reply) => reply.say(text).end();
   const addresses = [];
+  await server.api("POST", "agents", { name: "Homelab", description: "Keeps the NAS in order", route: "summarize" });
   for (const [goal, status, replies] of [
-    ["Brief me on the homelab", "done", ['{"parts": ["Look"]}', "Fine.", '{"findings": []}', "All is **well**."].map(says)],
+    [
+      "Brief me on the homelab",
+      "done",
+      ['{"parts": ["Look"]}', "Fine.", '{"findings": []}', "All is **well**."].map(says),
+    ],
     ["Log the backup", "waiting", [says(plan), says("It ran."), (reply) => reply.call("files__write_file", write)]],
   ]) {
     for (const script of replies) provider.next().then(script);
-    const { id } = await server.api("POST", "missions", { goal, agent: "Reviewer" });
+    const { id } = await server.api("POST", "missions", { goal, agent: "Homelab" });
     await expect.poll(async () => (await server.api("GET", `missions/${id}`)).status).toBe(status);
     addresses.push(`/missions/${id}`);
   }

@@ -38,7 +38,8 @@ for (const messages of [10, 1000]) {
       Object.assign(window, { gaps: [], keys: [] });
       const frame = (before) => requestAnimationFrame((now) => window.gaps.push(now - before) && frame(now));
       requestAnimationFrame(frame);
-      const painted = ({ timeStamp }) => requestAnimationFrame(() => setTimeout(() => window.keys.push(performance.now() - timeStamp)));
+      const painted = ({ timeStamp }) =>
+        requestAnimationFrame(() => setTimeout(() => window.keys.push(performance.now() - timeStamp)));
       addEventListener("keydown", painted);
     });
     const sending = [];
@@ -46,7 +47,10 @@ for (const messages of [10, 1000]) {
       const [next, began] = [provider.next(), performance.now()];
       await send(page, "And then?");
       const reply = (await next).say(`Round${round} `);
-      await page.waitForFunction((word) => [...document.querySelectorAll(".answer")].at(-1).textContent.includes(word), `Round${round}`);
+      await page.waitForFunction(
+        (word) => [...document.querySelectorAll(".answer")].at(-1).textContent.includes(word),
+        `Round${round}`,
+      );
       sending.push(performance.now() - began);
       const typing = composer(page).pressSequentially("I type this while the answer streams in", { delay: 60 });
       for (const word of ANSWER.repeat(3).split(/(?<= )/)) {
@@ -59,6 +63,8 @@ for (const messages of [10, 1000]) {
     }
     const { frames, keys } = await page.evaluate(() => ({ frames: window.gaps, keys: window.keys }));
     const spread = (values) => `median ${at(values, 0.5)}, p99 ${at(values, 0.99)}, most ${at(values, 1)}`;
-    console.log(`${messages}: frames ${spread(frames)}; key to paint ${spread(keys)}; send to first word ${at(sending, 0.5)} ms`);
+    console.log(
+      `${messages}: frames ${spread(frames)}; key to paint ${spread(keys)}; send to first word ${at(sending, 0.5)} ms`,
+    );
   });
 }

@@ -201,8 +201,11 @@ mod tests {
     #[test]
     fn fuzz_checking_citations_keeps_the_answer() {
         let read = [Reference::document("Notes", "home/Büro.md", "Büro")];
-        crate::fuzz::text(&["Yes é.\n\n## Sources\n- Notes/home/Büro.md\n- [a](https://a.test/b) “Other”\n1. [[Büro]]"], |text| {
-            assert!(with_citations_checked(text, &read).contains(text.trim()));
-        });
+        crate::fuzz::text(
+            &["Yes é.\n\n## Sources\n- Notes/home/Büro.md\n- [a](https://a.test/b) “Other”\n1. [[Büro]]"],
+            |text| {
+                assert!(with_citations_checked(text, &read).contains(text.trim()));
+            },
+        );
     }
 }

@@ -113,17 +113,23 @@ pub(super) async fn save(tx: &mut PgConnection, saved_as: Option<&str>, sent: Ag
 pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool) -> Result<()> {
     let saved = all(tx).await?;
     let mut marked = sent.iter().enumerate().filter(|(_, agent)| agent.is_default);
-    let default = marked.next().map(|(_, agent)| agent).or(saved.first()).map(|agent| agent.name.clone()).unwrap_or_default();
+    let default =
+        marked.next().map(|(_, agent)| agent).or(saved.first()).map(|agent| agent.name.clone()).unwrap_or_default();
     let names: Vec<_> = sent.iter().map(|agent| agent.name.clone()).collect();
     if let Some((at, _)) = marked.next() {
-        return Err(Error::invalid(format!("agent[{at}].is_default"), format!("Only one agent is the default, and “{default}” is.")));
+        return Err(Error::invalid(
+            format!("agent[{at}].is_default"),
+            format!("Only one agent is the default, and “{default}” is."),
+        ));
     } else if is_complete && !names.contains(&default) {
         return Err(Error::invalid("complete", "A complete file needs an agent with is_default = true."));
     }
     sqlx::query!("DELETE FROM agents WHERE $1 AND name <> ALL($2)", is_complete, &names).execute(&mut *tx).await?;
     for (at, (agent, name)) in sent.into_iter().zip(&names).enumerate() {
         let saved_as = saved.iter().any(|saved| saved.name == *name).then_some(name.as_str());
-        save(tx, saved_as, Agent { is_default: *name == default, ..agent }).await.map_err(|error| error.under(&format!("agent[{at}]")))?;
+        save(tx, saved_as, Agent { is_default: *name == default, ..agent })
+            .await
+            .map_err(|error| error.under(&format!("agent[{at}]")))?;
     }
     Ok(())
 }

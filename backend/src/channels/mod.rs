@@ -102,7 +102,9 @@ impl Channels {
         let enabled = bots::enabled(&self.pool).await?;
         receivers.retain(|access, _| enabled.contains(access));
         for access in enabled {
-            receivers.entry(access.clone()).or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().keep_receiving(access))));
+            receivers
+                .entry(access.clone())
+                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().keep_receiving(access))));
         }
         Ok(())
     }

@@ -158,7 +158,11 @@ mod tests {
     #[test]
     fn fuzz_only_a_slash_or_a_bare_word_is_a_command() {
         crate::fuzz::text(&["/agent Küche", " STOP! ", "/deny 7 too İ"], |text| {
-            assert!(waypost_api::CommandLine::read(text).is_none() || text.contains('/') || text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() == 1);
+            assert!(
+                waypost_api::CommandLine::read(text).is_none()
+                    || text.contains('/')
+                    || text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() == 1
+            );
         });
     }
 }

@@ -39,7 +39,9 @@ pub async fn restore(config: &Config, file: &Path) -> Result<()> {
     let database = Database::connect(Location::find(config)?, config).await?;
     database.closing_after(async |pool| backup.restore(pool, config).await).await?;
     let key = match SealingKey::find(config)? {
-        _ if config.new_secret_key => "Start Waypost with --new-secret-key until you have pasted a stored secret again.".to_owned(),
+        _ if config.new_secret_key => {
+            "Start Waypost with --new-secret-key until you have pasted a stored secret again.".to_owned()
+        }
         Some(key) => format!("The secret key is the one in {}.", key.place()),
         None => "It has no stored secrets, so the first start makes a new secret key.".to_owned(),
     };
@@ -48,9 +50,10 @@ pub async fn restore(config: &Config, file: &Path) -> Result<()> {
 }
 
 fn contents(manifest: &Manifest) -> String {
-    let [chats, steps, secrets] = [("chats", "chat"), ("steps", "step"), ("secrets", "stored secret")].map(|(table, word)| {
-        let rows = manifest.rows.get(table).copied().unwrap_or_default();
-        format!("{rows} {word}{}", if rows == 1 { "" } else { "s" })
-    });
+    let [chats, steps, secrets] =
+        [("chats", "chat"), ("steps", "step"), ("secrets", "stored secret")].map(|(table, word)| {
+            let rows = manifest.rows.get(table).copied().unwrap_or_default();
+            format!("{rows} {word}{}", if rows == 1 { "" } else { "s" })
+        });
     format!("{chats}, {steps} and {secrets}")
 }

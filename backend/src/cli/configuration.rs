@@ -61,7 +61,8 @@ impl Apply {
     }
 
     fn read(&self) -> Result<Vec<u8>> {
-        let (path, mut bytes) = (if self.file.as_os_str() == "-" { "/dev/stdin".as_ref() } else { self.file.as_path() }, Vec::new());
+        let (path, mut bytes) =
+            (if self.file.as_os_str() == "-" { "/dev/stdin".as_ref() } else { self.file.as_path() }, Vec::new());
         let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.with_context(|| format!("{} cannot be read", self.file.display()))?;
         ensure!(bytes.len() <= MAX_BYTES, "{} is larger than {} MiB.", self.file.display(), MAX_BYTES >> 20);
@@ -74,10 +75,11 @@ impl Apply {
             // Or else the first start would add them to what the file says.
             agents::install_starters(pool).await?;
             let (by, owner) = (Actor::operator("the command line"), Caller::for_upkeep(pool).await?);
-            let (change, differences) = configuration::stage(pool, &by, &owner, bytes).await.map_err(|error| match error.kind {
-                Kind::Invalid | Kind::Malformed => Exit::Usage.because(error.message),
-                _ => error.into(),
-            })?;
+            let (change, differences) =
+                configuration::stage(pool, &by, &owner, bytes).await.map_err(|error| match error.kind {
+                    Kind::Invalid | Kind::Malformed => Exit::Usage.because(error.message),
+                    _ => error.into(),
+                })?;
             if !self.dry_run {
                 change.commit().await?;
             }

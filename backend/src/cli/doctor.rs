@@ -25,9 +25,16 @@ pub async fn run(config: &Config) -> Result<()> {
             database.close().await;
             examined?;
         }
-        Err(error) => findings.note("Database", Err(format!("{error:#} Check that Postgres runs, and that the settings are the server's.")))?,
+        Err(error) => findings.note(
+            "Database",
+            Err(format!("{error:#} Check that Postgres runs, and that the settings are the server's.")),
+        )?,
     }
-    ensure!(findings.faults == 0, "{} to mend.", if findings.faults == 1 { "One thing".to_owned() } else { format!("{} things", findings.faults) });
+    ensure!(
+        findings.faults == 0,
+        "{} to mend.",
+        if findings.faults == 1 { "One thing".to_owned() } else { format!("{} things", findings.faults) }
+    );
     terminal::print("All is well.\n")
 }
 
@@ -35,8 +42,15 @@ impl Findings {
     async fn examine(&mut self, database: &Database, config: &Config) -> Result<()> {
         let pool = &database.pool;
         match schema::version(&mut *pool.acquire().await?).await {
-            Ok(version) if version == schema::newest() => self.note("Database", Ok(format!("Postgres {}, migrated.", database.major)))?,
-            Ok(_) => return self.note("Database", Err("It is not migrated yet. Start this Waypost once, then check again.".to_owned())),
+            Ok(version) if version == schema::newest() => {
+                self.note("Database", Ok(format!("Postgres {}, migrated.", database.major)))?
+            }
+            Ok(_) => {
+                return self.note(
+                    "Database",
+                    Err("It is not migrated yet. Start this Waypost once, then check again.".to_owned()),
+                );
+            }
             Err(error) => return self.note("Database", Err(error.to_string())),
         }
         let core = match Core::open(pool, config).await {
@@ -63,17 +77,26 @@ impl Findings {
             self.note(format!("Provider {}", provider.name), outcome)?;
         }
         let route = core.gateway.can_answer(DEFAULT_ROUTE).then(|| "It has a model.".to_owned());
-        self.note("Route default", route.ok_or("No model on it can be asked. Add a provider, or mend it on the Routes page.".to_owned()))?;
+        self.note(
+            "Route default",
+            route.ok_or("No model on it can be asked. Add a provider, or mend it on the Routes page.".to_owned()),
+        )?;
         for (name, outcome) in knowledge::examine_folders(pool, config).await? {
-            let outcome = outcome.map_err(|why| format!("{why} Let Waypost's user read it, or change it on the Knowledge page."));
+            let outcome =
+                outcome.map_err(|why| format!("{why} Let Waypost's user read it, or change it on the Knowledge page."));
             self.note(format!("Source {name}"), outcome.map(|files| format!("Files found: {files}.")))?;
         }
-        let is_needed = providers.iter().any(|provider| provider.enabled && provider.worker.as_ref().is_some_and(|worker| worker.sandbox));
-        self.note("Sandbox", match core.gateway.try_sandbox().await {
-            Ok(()) => Ok("It can be made.".to_owned()),
-            Err(why) if is_needed => Err(why),
-            Err(_) => Ok("It cannot be made here, and no provider needs it.".to_owned()),
-        })?;
+        let is_needed = providers
+            .iter()
+            .any(|provider| provider.enabled && provider.worker.as_ref().is_some_and(|worker| worker.sandbox));
+        self.note(
+            "Sandbox",
+            match core.gateway.try_sandbox().await {
+                Ok(()) => Ok("It can be made.".to_owned()),
+                Err(why) if is_needed => Err(why),
+                Err(_) => Ok("It cannot be made here, and no provider needs it.".to_owned()),
+            },
+        )?;
         core.runs.close().await;
         Ok(())
     }

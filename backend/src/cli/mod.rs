@@ -107,7 +107,11 @@ pub async fn run() -> ExitCode {
     let Cli { command, config } = Cli::parse();
     let command = command.unwrap_or(Command::Serve);
     // A command reports on its own runs.
-    let levels = if matches!(command, Command::Serve) { "warn,waypost=info,rmcp=off" } else { "warn,waypost::runs=error,rmcp=off" };
+    let levels = if matches!(command, Command::Serve) {
+        "warn,waypost=info,rmcp=off"
+    } else {
+        "warn,waypost::runs=error,rmcp=off"
+    };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     match config.log_format {

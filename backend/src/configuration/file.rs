@@ -32,8 +32,11 @@ impl File {
         })?;
         let mut file: Self = field::strictly(tree)?;
         for (at, provider) in file.provider.iter_mut().enumerate() {
-            if let Some((_, field)) = provider.secrets_mut().into_iter().zip(SECRET_FIELDS).find(|((_, key), _)| key.is_some()) {
-                let message = format!("A file holds no key. Give {field}_ref, such as env:NAME, file:NAME or store:NAME.");
+            if let Some((_, field)) =
+                provider.secrets_mut().into_iter().zip(SECRET_FIELDS).find(|((_, key), _)| key.is_some())
+            {
+                let message =
+                    format!("A file holds no key. Give {field}_ref, such as env:NAME, file:NAME or store:NAME.");
                 return Err(Error::invalid(format!("provider[{at}].{field}"), message));
             }
         }
@@ -84,12 +87,17 @@ fn tidy(kind: &str, table: &mut toml::Table) {
     table.retain(|name, value| match (kind, name) {
         ("route", "system" | "kind") | ("route" | "provider", "used_by") | ("worker", "owner_id") => false,
         (_, "chain" | "allowed_hosts") => true,
-        _ => value.as_array().is_none_or(|items| !items.is_empty()) && (name != "files" || *value != toml::Table::new().into()),
+        _ => {
+            value.as_array().is_none_or(|items| !items.is_empty())
+                && (name != "files" || *value != toml::Table::new().into())
+        }
     });
     for (name, value) in table.iter_mut().filter(|(name, _)| *name != "files") {
         match value {
             toml::Value::Table(inner) => tidy(name, inner),
-            toml::Value::Array(items) => items.iter_mut().filter_map(toml::Value::as_table_mut).for_each(|item| tidy(name, item)),
+            toml::Value::Array(items) => {
+                items.iter_mut().filter_map(toml::Value::as_table_mut).for_each(|item| tidy(name, item))
+            }
             _ => {}
         }
     }

@@ -22,7 +22,8 @@ pub async fn export(pool: &PgPool) -> Result<String> {
 
 /// Makes the change without committing it, and gives what it comes to. A new worker becomes `owner`'s.
 pub async fn stage(pool: &PgPool, by: &Actor, owner: &Caller, bytes: &[u8]) -> Result<(Change, Vec<Difference>)> {
-    let text = extract::decode(bytes).map_err(|why| Error::new(Kind::Malformed, format!("The file cannot be read. {why}")))?;
+    let text =
+        extract::decode(bytes).map_err(|why| Error::new(Kind::Malformed, format!("The file cannot be read. {why}")))?;
     let located = |error| file::located(&text, error);
     let file = File::parse(&text).map_err(located)?;
     let mut change = db::configure(pool, by).await?;
@@ -45,12 +46,18 @@ async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> 
         .partition(|route| !complete || kept.contains(&route.name) || system_route_kind(&route.name).is_some());
     let (skills, saved) = (skills::read(tx, &[]).await?, agents::all(tx).await?);
     for (at, agent) in agent.iter().enumerate() {
-        let routes = [("route", Some(&agent.route)), ("simple_route", agent.simple_route.as_ref()), ("review_route", agent.review_route.as_ref())];
+        let routes = [
+            ("route", Some(&agent.route)),
+            ("simple_route", agent.simple_route.as_ref()),
+            ("review_route", agent.review_route.as_ref()),
+        ];
         for (field, name) in routes.into_iter().filter_map(|(field, name)| Some((field, name?))) {
-            gateway::route_of_kind(&staying, name, ModelKind::Chat).map_err(|error| error.at(format!("agent[{at}].{field}")))?;
+            gateway::route_of_kind(&staying, name, ModelKind::Chat)
+                .map_err(|error| error.at(format!("agent[{at}].{field}")))?;
         }
         // An agent keeps the name of a skill that was deleted.
-        let was_listed = |name: &String| saved.iter().any(|saved| saved.name == agent.name && saved.skills.contains(name));
+        let was_listed =
+            |name: &String| saved.iter().any(|saved| saved.name == agent.name && saved.skills.contains(name));
         let is_known = |name: &String| skills.iter().any(|skill| skill.name == name.trim()) || was_listed(name);
         if let Some(place) = agent.skills.iter().position(|name| !is_known(name)) {
             return Err(Error::not_found("skill", &agent.skills[place]).blame(format!("agent[{at}].skills[{place}]")));

@@ -44,7 +44,9 @@ impl Configuration {
             let (action, name, changes) = match (self.0.get(object), now.0.get(object)) {
                 (None, Some((name, after))) => (AuditAction::Added, name, changes(&nothing, after)),
                 (Some((name, before)), None) => (AuditAction::Removed, name, changes(before, &nothing)),
-                (Some((_, before)), Some((name, after))) if before != after => (AuditAction::Changed, name, changes(before, after)),
+                (Some((_, before)), Some((name, after))) if before != after => {
+                    (AuditAction::Changed, name, changes(before, after))
+                }
                 _ => return None,
             };
             Some(Difference { action, kind: object.0.clone(), name: name.clone(), changes })

@@ -78,7 +78,8 @@ impl Database {
     /// Connects and migrates.
     pub async fn open(location: Location, config: &Config) -> Result<Self> {
         let database = Self::connect(location, config).await?;
-        let migrated = async { schema::migrate_to(&mut database.pool.acquire().await?.detach(), schema::newest()).await };
+        let migrated =
+            async { schema::migrate_to(&mut database.pool.acquire().await?.detach(), schema::newest()).await };
         match migrated.await {
             Ok(()) => Ok(database),
             Err(error) => database.closing_after(async |_| Err(error)).await,

@@ -60,7 +60,10 @@ impl PrivatePostgres {
     pub async fn start(folder: DataFolder, settings: &PostgresPrograms) -> Result<Self> {
         let cluster = folder.path.join("postgres");
         let sockets = socket_folder(&folder.path);
-        let programs = Programs { bin: installation::find(&folder.path, &cluster, settings).await?.bin, user: unprivileged_user(&cluster)? };
+        let programs = Programs {
+            bin: installation::find(&folder.path, &cluster, settings).await?.bin,
+            user: unprivileged_user(&cluster)?,
+        };
         programs.admit_to(&folder.path)?;
         programs.own_folder(&sockets)?;
         if !cluster.join("PG_VERSION").exists() {

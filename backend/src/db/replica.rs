@@ -152,7 +152,9 @@ impl Replica {
         listener.eager_reconnect(false);
         listener.listen_all([CONFIGURED, DOCUMENTS]).await?;
         sqlx::query(SESSION).execute(&mut listener).await?;
-        sqlx::query!("SELECT FROM pg_advisory_lock_shared($1, $2)", KEY_LOCK, self.0.key_mark).execute(&mut listener).await?;
+        sqlx::query!("SELECT FROM pg_advisory_lock_shared($1, $2)", KEY_LOCK, self.0.key_mark)
+            .execute(&mut listener)
+            .await?;
         Ok(listener)
     }
 
@@ -173,7 +175,8 @@ impl Replica {
 
     /// It is also the heartbeat, so it always asks Postgres something.
     async fn contend(&self, listener: &mut PgListener) -> sqlx::Result<()> {
-        let (wants, leads) = (self.0.wants_lead.load(Ordering::Relaxed), *self.0.standing.borrow() == Standing::Leading);
+        let (wants, leads) =
+            (self.0.wants_lead.load(Ordering::Relaxed), *self.0.standing.borrow() == Standing::Leading);
         if !wants {
             self.stand(Standing::Following);
         }

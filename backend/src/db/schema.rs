@@ -16,7 +16,8 @@ pub async fn version(connection: &mut PgConnection) -> Result<i64> {
     if !is_used.fetch_one(&mut *connection).await? {
         return Ok(0);
     }
-    let version = sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM _sqlx_migrations").fetch_one(connection).await?;
+    let version =
+        sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM _sqlx_migrations").fetch_one(connection).await?;
     ensure!(version <= newest(), "A newer Waypost has used this database. Upgrade this one.");
     Ok(version)
 }

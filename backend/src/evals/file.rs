@@ -277,7 +277,12 @@ mod tests {
 
     #[test]
     fn fuzz_a_case_file_gives_whole_cases_or_a_reason() {
-        let seeds = ["Title;;\r\n\r\nText;Tier\r\n\"Hi; \"\"é\"\"\";simple\r\nUp?;complex", "{\"text\": \"Hi\", \"tier\": \"simple\"}\n{\"query\": \"é\", \"label\": [\"complex\"]}"];
-        crate::fuzz::bytes(&seeds, |bytes| assert!(read(Suite::Triage, SetPart::Dev, bytes).err().is_none_or(|why| !why.is_empty())));
+        let seeds = [
+            "Title;;\r\n\r\nText;Tier\r\n\"Hi; \"\"é\"\"\";simple\r\nUp?;complex",
+            "{\"text\": \"Hi\", \"tier\": \"simple\"}\n{\"query\": \"é\", \"label\": [\"complex\"]}",
+        ];
+        crate::fuzz::bytes(&seeds, |bytes| {
+            assert!(read(Suite::Triage, SetPart::Dev, bytes).err().is_none_or(|why| !why.is_empty()))
+        });
     }
 }

@@ -30,7 +30,8 @@ impl Evals {
     pub(super) async fn keep_alive(&self, id: Uuid, handle: &Handle) {
         loop {
             sleep(BEAT).await;
-            let asked = sqlx::query_scalar!("UPDATE evals SET heartbeat_at = now() WHERE id = $1 RETURNING stop_requested", id);
+            let asked =
+                sqlx::query_scalar!("UPDATE evals SET heartbeat_at = now() WHERE id = $1 RETURNING stop_requested", id);
             if asked.fetch_one(&self.pool).await.unwrap_or_default() {
                 handle.stop.cancel();
             }
@@ -50,7 +51,9 @@ impl Evals {
             "SELECT id FROM evals WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)",
             DEAD_AFTER.as_secs_f64()
         );
-        let Some(id) = dead.fetch_optional(&self.pool).await?.filter(|id| !self.running.lock().contains_key(id)) else { return Ok(()) };
+        let Some(id) = dead.fetch_optional(&self.pool).await?.filter(|id| !self.running.lock().contains_key(id)) else {
+            return Ok(());
+        };
         self.knowledge.clear_stages().await?;
         sqlx::query!(
             "UPDATE evals SET status = $2, result = result || jsonb_build_object('status', $2::text, 'reason', $3::text)

@@ -46,7 +46,14 @@ struct Handle {
 }
 
 impl Evals {
-    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, knowledge: Knowledge, decisions: Decisions, agents: Agents) -> Self {
+    pub fn new(
+        pool: PgPool,
+        runs: Runs,
+        gateway: Gateway,
+        knowledge: Knowledge,
+        decisions: Decisions,
+        agents: Agents,
+    ) -> Self {
         Self { pool, runs, gateway, knowledge, decisions, agents, running: Arc::default(), tasks: TaskTracker::new() }
     }
 

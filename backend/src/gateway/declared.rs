@@ -19,11 +19,19 @@ pub async fn declared(connection: &mut PgConnection) -> Result<(Vec<Provider>, V
 }
 
 /// If `is_complete`, other providers are removed, and other routes emptied.
-pub async fn declare(tx: &mut PgConnection, owner: &Caller, sent: Vec<Provider>, chains: Vec<Route>, is_complete: bool) -> Result<()> {
+pub async fn declare(
+    tx: &mut PgConnection,
+    owner: &Caller,
+    sent: Vec<Provider>,
+    chains: Vec<Route>,
+    is_complete: bool,
+) -> Result<()> {
     // A model can go only once no route holds it. Other routes are left alone, since an edit ends chats' stickiness.
     let before = Catalog::read(tx).await?;
     let stays = |entry: &Entry| match sent.iter().find(|provider| provider.name == entry.provider) {
-        Some(provider) => provider.model(&entry.model).map(|model| model.kind) == before.entry(entry).map(|(_, model)| model.kind),
+        Some(provider) => {
+            provider.model(&entry.model).map(|model| model.kind) == before.entry(entry).map(|(_, model)| model.kind)
+        }
         None => !is_complete,
     };
     let is_rewritten = |saved: &&Route| match chains.iter().find(|route| route.name == saved.name) {

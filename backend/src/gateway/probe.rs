@@ -46,7 +46,12 @@ impl Gateway {
     /// Those that a route holds. If there is none, the first stands for the provider.
     pub async fn test_routed_models(&self, by: &Caller, name: &str) -> Result<Validation> {
         let (mut provider, routes) = (self.provider(name).await?, self.routes().await?);
-        let is_routed = |model: &Model| routes.iter().flat_map(|route| &route.chain).any(|entry| (&*entry.provider, &entry.model) == (name, &model.id));
+        let is_routed = |model: &Model| {
+            routes
+                .iter()
+                .flat_map(|route| &route.chain)
+                .any(|entry| (&*entry.provider, &entry.model) == (name, &model.id))
+        };
         match provider.models.iter().any(is_routed) {
             true => provider.models.retain(is_routed),
             false => provider.models.truncate(1),

@@ -141,7 +141,12 @@ pub async fn put_first(tx: &mut Change, name: &str, entry: Entry, like: Option<S
 }
 
 /// Gives the route's name.
-pub(super) async fn write(tx: &mut PgConnection, catalog: &Catalog, saved: Option<&Route>, mut route: Route) -> Result<String> {
+pub(super) async fn write(
+    tx: &mut PgConnection,
+    catalog: &Catalog,
+    saved: Option<&Route>,
+    mut route: Route,
+) -> Result<String> {
     route.name = field::name(&route.name, &[])?;
     check(catalog, saved, &route)?;
     let Route { name, strategy, enabled, retries, chain, .. } = route;

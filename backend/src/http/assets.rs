@@ -1,20 +1,37 @@
 //! The frontend's files, built into the binary. Their path holds a hash of them all, so browsers keep them for good.
 
 use axum::Router;
-use axum::http::header;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
 use super::Shared;
 
 pub const FOLDER: &str = concat!("/assets/", env!("WAYPOST_ASSETS_VERSION"));
 
+struct Asset {
+    name: &'static str,
+    media_type: &'static str,
+    plain: &'static [u8],
+    /// By encoding, the smaller first.
+    packed: [(&'static str, &'static [u8]); 2],
+}
+
 macro_rules! asset {
     ($name:literal, $media_type:literal) => {
-        ($name, $media_type, include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name)))
+        Asset {
+            name: $name,
+            media_type: $media_type,
+            plain: include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name)),
+            packed: [
+                ("br", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".br"))),
+                ("gzip", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".gz"))),
+            ],
+        }
     };
 }
 
-static ASSETS: [(&str, &str, &[u8]); 6] = [
+static ASSETS: [Asset; 6] = [
     asset!("app.css", "text/css; charset=utf-8"),
     asset!("app.js", "text/javascript"),
     asset!("app_bg.wasm", "application/wasm"),
@@ -23,10 +40,24 @@ static ASSETS: [(&str, &str, &[u8]); 6] = [
     asset!("theme.js", "text/javascript"),
 ];
 
+impl Asset {
+    /// An offer with a weight, which no browser sends, is left to the compression layer.
+    fn serve(&self, request: &HeaderMap) -> Response {
+        let offers = request.get(header::ACCEPT_ENCODING).and_then(|offers| offers.to_str().ok()).unwrap_or_default();
+        let headers = [
+            (header::CONTENT_TYPE, self.media_type),
+            (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+            (header::VARY, "accept-encoding"),
+        ];
+        match self.packed.iter().find(|(encoding, _)| offers.split(',').any(|offer| offer.trim() == *encoding)) {
+            Some(&(encoding, bytes)) => (headers, [(header::CONTENT_ENCODING, encoding)], bytes).into_response(),
+            None => (headers, self.plain).into_response(),
+        }
+    }
+}
+
 pub fn routes() -> Router<Shared> {
-    ASSETS.iter().fold(Router::new(), |router, &(name, media_type, bytes)| {
-        let headers =
-            [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "public, max-age=31536000, immutable")];
-        router.route(&format!("{FOLDER}/{name}"), get((headers, bytes)))
+    ASSETS.iter().fold(Router::new(), |router, asset| {
+        router.route(&format!("{FOLDER}/{}", asset.name), get(async move |request: HeaderMap| asset.serve(&request)))
     })
 }

@@ -18,12 +18,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::http::{Extensions, HeaderMap};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::IntoResponse;
 use tower_http::catch_panic::CatchPanicLayer;
-use tower_http::compression::{CompressionLayer, DefaultPredicate, Predicate};
+use tower_http::compression::CompressionLayer;
 use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::app::App;
@@ -51,13 +49,9 @@ pub fn router(app: Shared) -> Router {
         .fallback(pages::shell);
     let [calls, decisions] = [calls, decisions]
         .map(|router| guarded(router.layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))));
-    // Compressing a debug build's frontend takes seconds.
-    let compressible = DefaultPredicate::new().and(|_, _, headers: &HeaderMap, _: &Extensions| {
-        !cfg!(debug_assertions) || headers.get(CONTENT_TYPE).is_none_or(|media_type| media_type != "application/wasm")
-    });
     let site = (calls.layer(map_response(openai::reword_error)))
         .merge(decisions)
-        .merge(guarded(own).layer(CompressionLayer::new().compress_when(compressible)))
+        .merge(guarded(own).layer(CompressionLayer::new()))
         .layer(map_response(headers::secure))
         .with_state(app.clone());
     match app.config.prefix() {

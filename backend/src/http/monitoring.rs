@@ -32,6 +32,11 @@ async fn readiness(State(app): AppState) -> Result<&'static str> {
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
 async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
     let spend = ledger::spend(&app.pool, Utc::now()).await?;
-    let text = app.metrics.render(&spend, app.runs.kill_switch().await?.engaged, &app.decisions.status().await?, &app.gateway.outages())?;
+    let text = app.metrics.render(
+        &spend,
+        app.runs.kill_switch().await?.engaged,
+        &app.decisions.status().await?,
+        &app.gateway.outages(),
+    )?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -65,14 +65,26 @@ struct Saved {
 }
 
 impl Knowledge {
-    pub async fn open(pool: PgPool, replica: Replica, runs: Runs, gateway: Gateway, config: &Config) -> anyhow::Result<Self> {
+    pub async fn open(
+        pool: PgPool,
+        replica: Replica,
+        runs: Runs,
+        gateway: Gateway,
+        config: &Config,
+    ) -> anyhow::Result<Self> {
         let knowledge = Self::empty(pool, Some(replica), runs, gateway, own_folders(config))?;
         knowledge.reload().await?;
         tokio::spawn(knowledge.0.closing.clone().run_until_cancelled_owned(knowledge.clone().keep_embedding()));
         Ok(knowledge)
     }
 
-    fn empty(pool: PgPool, replica: Option<Replica>, runs: Runs, gateway: Gateway, own_folders: Vec<PathBuf>) -> tantivy::Result<Self> {
+    fn empty(
+        pool: PgPool,
+        replica: Option<Replica>,
+        runs: Runs,
+        gateway: Gateway,
+        own_folders: Vec<PathBuf>,
+    ) -> tantivy::Result<Self> {
         let (sources, followers, indexed, embedding, changed, closing) = Default::default();
         let index = Index::new()?;
         Ok(Self(Arc::new(Shared {

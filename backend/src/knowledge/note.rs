@@ -104,9 +104,12 @@ mod tests {
 
     #[test]
     fn fuzz_a_note_has_text_that_postgres_can_hold() {
-        crate::fuzz::bytes(&["---\ntitle: é\naliases: [a, b]\ntags:\n  - x\n---\n# Büro\nSee [[Other|it]].\n"], |bytes| {
-            let note = crate::fuzz::block_on(Note::read("a/b.md".to_owned(), String::new(), Ok(bytes)));
-            assert!(!serde_json::json!(note).to_string().replace(r"\\", "").contains(r"\u0000"));
-        });
+        crate::fuzz::bytes(
+            &["---\ntitle: é\naliases: [a, b]\ntags:\n  - x\n---\n# Büro\nSee [[Other|it]].\n"],
+            |bytes| {
+                let note = crate::fuzz::block_on(Note::read("a/b.md".to_owned(), String::new(), Ok(bytes)));
+                assert!(!serde_json::json!(note).to_string().replace(r"\\", "").contains(r"\u0000"));
+            },
+        );
     }
 }

@@ -16,7 +16,8 @@ impl Knowledge {
     /// From paths and texts. Their vectors are steps of `run`. Its rows stay until [`clear_stages`](Self::clear_stages).
     pub async fn stage(&self, run: &Run, documents: Vec<(String, String)>) -> Result<Self, EarlyEnd> {
         let Shared { pool, runs, gateway, .. } = &*self.0;
-        let stage = Self::empty(pool.clone(), None, runs.clone(), gateway.clone(), Vec::new()).map_err(Error::internal)?;
+        let stage =
+            Self::empty(pool.clone(), None, runs.clone(), gateway.clone(), Vec::new()).map_err(Error::internal)?;
         if documents.is_empty() {
             return Ok(stage);
         }

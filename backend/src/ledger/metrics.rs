@@ -46,31 +46,49 @@ impl Metrics {
         };
         let (model, kind) = (&["provider", "model"][..], &["provider", "model", "kind"][..]);
         Ok(Self {
-            spend: gauge("waypost_spend_usd", "Dollars spent in the current UTC day or month. Every replica gives the whole: aggregate with max.")?,
+            spend: gauge(
+                "waypost_spend_usd",
+                "Dollars spent in the current UTC day or month. Every replica gives the whole: aggregate with max.",
+            )?,
             unpriced: gauge(
                 "waypost_spend_unpriced_steps",
                 "Steps of unknown cost that waypost_spend_usd leaves out. Aggregate replicas with max.",
             )?,
-            budget: gauge("waypost_spend_budget_usd", "The limit for the UTC day or month, where one is set. Aggregate replicas with max.")?,
+            budget: gauge(
+                "waypost_spend_budget_usd",
+                "The limit for the UTC day or month, where one is set. Aggregate replicas with max.",
+            )?,
             kill_switch: register(
                 &registry,
-                IntGauge::new("waypost_kill_switch_engaged", "1 while the kill switch is engaged. Aggregate replicas with max."),
+                IntGauge::new(
+                    "waypost_kill_switch_engaged",
+                    "1 while the kill switch is engaged. Aggregate replicas with max.",
+                ),
             )?,
             undecided: register(
                 &registry,
-                IntGauge::new("waypost_decisions_unavailable", "1 if the decision model's last request failed. Aggregate replicas with max."),
+                IntGauge::new(
+                    "waypost_decisions_unavailable",
+                    "1 if the decision model's last request failed. Aggregate replicas with max.",
+                ),
             )?,
             provider_down: register(
                 &registry,
                 GaugeVec::new(
-                    Opts::new("waypost_provider_down", "1 if most of this replica's recent requests to a model of it failed. Aggregate with max."),
+                    Opts::new(
+                        "waypost_provider_down",
+                        "1 if most of this replica's recent requests to a model of it failed. Aggregate with max.",
+                    ),
                     &["provider"],
                 ),
             )?,
             decision_model: register(
                 &registry,
                 GaugeVec::new(
-                    Opts::new("waypost_decision_model_info", "The version that last answered a decision. Aggregate replicas with max."),
+                    Opts::new(
+                        "waypost_decision_model_info",
+                        "The version that last answered a decision. Aggregate replicas with max.",
+                    ),
                     &["version"],
                 ),
             )?,
@@ -106,7 +124,13 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, spend: &Spend, is_killed: bool, decisions: &DecisionStatus, outages: &[(String, bool)]) -> Result<String> {
+    pub fn render(
+        &self,
+        spend: &Spend,
+        is_killed: bool,
+        decisions: &DecisionStatus,
+        outages: &[(String, bool)],
+    ) -> Result<String> {
         self.provider_down.reset();
         for (provider, is_down) in outages {
             self.provider_down.with_label_values(&[provider]).set(f64::from(*is_down));

@@ -36,7 +36,9 @@ pub async fn spend(pool: &PgPool, now: DateTime<Utc>) -> Result<Spend> {
 }
 
 pub async fn budgets(database: impl PgExecutor<'_>) -> sqlx::Result<Budgets> {
-    sqlx::query_as!(Budgets, r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#).fetch_one(database).await
+    sqlx::query_as!(Budgets, r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#)
+        .fetch_one(database)
+        .await
 }
 
 /// One person's, against their cap. That is over as soon as it refuses them.

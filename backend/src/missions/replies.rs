@@ -80,9 +80,14 @@ mod tests {
 
     #[test]
     fn fuzz_a_plan_and_a_review_stay_within_their_bounds() {
-        crate::fuzz::text(&["Here é:\n```json\n{\"parts\": [\"One\", {\"title\": \"Two\"}], \"findings\": [{\"part\": 2, \"problem\": \"x\"}]}\n```"], |text| {
-            assert!(plan(text).ok().is_none_or(|parts| (1..=MAX_PARTS).contains(&parts.len())));
-            assert!(findings(text, 2).unwrap_or_default().iter().all(|finding| finding.part < 2));
-        });
+        crate::fuzz::text(
+            &[
+                "Here é:\n```json\n{\"parts\": [\"One\", {\"title\": \"Two\"}], \"findings\": [{\"part\": 2, \"problem\": \"x\"}]}\n```",
+            ],
+            |text| {
+                assert!(plan(text).ok().is_none_or(|parts| (1..=MAX_PARTS).contains(&parts.len())));
+                assert!(findings(text, 2).unwrap_or_default().iter().all(|finding| finding.part < 2));
+            },
+        );
     }
 }

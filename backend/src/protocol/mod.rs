@@ -101,10 +101,17 @@ mod tests {
             {"role": "user", "content": [{"type": "text", "text": "é"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]},
             {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}, {"role": "tool", "tool_call_id": "c", "content": "x"}]}"#;
         let questions = r#"{"state": {"a": "é"}, "questions": {"q": {"type": "choice", "instructions": "Which?", "criteria": {"a": "A", "b": "B"}}}}"#;
-        crate::fuzz::bytes(&[chat, questions, r#"{"model": "m", "input": ["é"], "encoding_format": "base64"}"#], |bytes| {
-            let body = Bytes::copy_from_slice(bytes);
-            let errors = [ChatRequest::parse(&body).and_then(|request| request.translate()).err(), EmbeddingRequest::parse(&body).err(), Questions::parse(bytes).err()];
-            assert!(errors.into_iter().flatten().all(|error| error.kind != crate::error::Kind::Internal));
-        });
+        crate::fuzz::bytes(
+            &[chat, questions, r#"{"model": "m", "input": ["é"], "encoding_format": "base64"}"#],
+            |bytes| {
+                let body = Bytes::copy_from_slice(bytes);
+                let errors = [
+                    ChatRequest::parse(&body).and_then(|request| request.translate()).err(),
+                    EmbeddingRequest::parse(&body).err(),
+                    Questions::parse(bytes).err(),
+                ];
+                assert!(errors.into_iter().flatten().all(|error| error.kind != crate::error::Kind::Internal));
+            },
+        );
     }
 }

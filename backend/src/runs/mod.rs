@@ -93,12 +93,28 @@ pub struct NewRun<'a> {
 }
 
 impl Runs {
-    pub async fn open(pool: PgPool, replica: Replica, metrics: Arc<Metrics>, statistics: Statistics) -> anyhow::Result<Self> {
+    pub async fn open(
+        pool: PgPool,
+        replica: Replica,
+        metrics: Arc<Metrics>,
+        statistics: Statistics,
+    ) -> anyhow::Result<Self> {
         let (live, tally, telemetry) = (LiveRuns::default(), Tally::default(), Telemetry::from_environment()?);
         tally.catch_up(&pool, Utc::now()).await?;
         let writer = Writer::start(pool.clone(), replica, live.clone(), metrics.clone());
         let (switch, unfinished, closing) = Default::default();
-        let runs = Self(Arc::new(Shared { pool, metrics, statistics, tally, telemetry, live, writer, switch, unfinished, closing }));
+        let runs = Self(Arc::new(Shared {
+            pool,
+            metrics,
+            statistics,
+            tally,
+            telemetry,
+            live,
+            writer,
+            switch,
+            unfinished,
+            closing,
+        }));
         runs.reload().await?;
         Ok(runs)
     }
@@ -145,7 +161,9 @@ impl Runs {
         };
         // Its replica sees that with its next heartbeat. If that has died, the run is soon marked as interrupted.
         let deadline = tokio::time::Instant::now() + DEAD_AFTER * 2;
-        while ask().fetch_optional(&self.0.pool).await?.ok_or_else(|| Error::not_found("run", id))? && tokio::time::Instant::now() < deadline {
+        while ask().fetch_optional(&self.0.pool).await?.ok_or_else(|| Error::not_found("run", id))?
+            && tokio::time::Instant::now() < deadline
+        {
             tokio::time::sleep(POLL).await;
         }
         Ok(())

@@ -57,7 +57,9 @@ impl Runs {
         going.retain(|live| live.owner == owner);
         going.iter().for_each(|live| live.stop.cancel());
         let elsewhere = self.elsewhere(&mut *self.0.pool.acquire().await?, Some(owner)).await?;
-        let elsewhere = try_join_all(elsewhere.into_iter().map(async |(id, kind)| self.stop(owner, id).await.map(|()| kind))).await?;
+        let elsewhere =
+            try_join_all(elsewhere.into_iter().map(async |(id, kind)| self.stop(owner, id).await.map(|()| kind)))
+                .await?;
         Ok([stopped(going).await, elsewhere].concat())
     }
 
@@ -89,7 +91,11 @@ impl Runs {
     }
 
     /// Those that other replicas have under way.
-    async fn elsewhere(&self, connection: &mut PgConnection, owner: Option<Uuid>) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
+    async fn elsewhere(
+        &self,
+        connection: &mut PgConnection,
+        owner: Option<Uuid>,
+    ) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
         let ours: Vec<_> = self.0.live.lock().keys().copied().collect();
         let theirs = sqlx::query!(
             r#"SELECT id, kind AS "kind: RunKind" FROM runs

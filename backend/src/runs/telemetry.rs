@@ -28,14 +28,18 @@ impl Telemetry {
         let exporter = exporter.context("OTEL_EXPORTER_OTLP_ENDPOINT must look like http://127.0.0.1:4318")?;
         let resource = Resource::builder().with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
         let resource = if is_set("OTEL_SERVICE_NAME") { resource } else { resource.with_service_name("waypost") };
-        let provider = SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build();
+        let provider =
+            SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build();
         let tracer = provider.tracer("waypost");
         Ok(Self(Some((provider, tracer))))
     }
 
     pub fn report(&self, Record { run, steps, .. }: &Record) {
         let RunRow { id, kind, status, .. } = run;
-        let (ms, usd) = ((run.finished_at.unwrap_or(run.started_at) - run.started_at).num_milliseconds(), run.priced_usd.map(|usd| usd.as_f64()));
+        let (ms, usd) = (
+            (run.finished_at.unwrap_or(run.started_at) - run.started_at).num_milliseconds(),
+            run.priced_usd.map(|usd| usd.as_f64()),
+        );
         // Programs make thousands of calls a second.
         if (*kind, *status) == (RunKind::Call, Status::Done) {
             tracing::debug!(run = %id, %kind, %status, steps = steps.len(), ms, usd, "run ended");
@@ -63,21 +67,29 @@ fn trace(tracer: &SdkTracer, run: &RunRow, steps: &[StepRow]) {
         ("gen_ai.conversation.id", run.chat_id.map(|chat| chat.to_string().into())),
         ("waypost.run.id", Some(run.id.to_string().into())),
         ("waypost.run.kind", Some(run.kind.as_str().into())),
-        ("waypost.cost_usd", steps.iter().map(|step| step.cost_usd).sum::<Option<waypost_api::Usd>>().map(|usd| usd.as_f64().into())),
+        (
+            "waypost.cost_usd",
+            steps.iter().map(|step| step.cost_usd).sum::<Option<waypost_api::Usd>>().map(|usd| usd.as_f64().into()),
+        ),
     ];
     let name = run.agent.as_ref().map_or(run.kind.to_string(), |agent| format!("invoke_agent {agent}"));
-    let mut whole = tracer.span_builder(name).with_start_time(run.started_at).start_with_context(tracer, &Context::new());
+    let mut whole =
+        tracer.span_builder(name).with_start_time(run.started_at).start_with_context(tracer, &Context::new());
     describe(&mut whole, attributes, run.status);
     let parent = Context::new().with_span(whole);
 
     for step in steps {
         let operation = if step.purpose == Purpose::Embedding { "embeddings" } else { "chat" };
-        let prompt = [step.input_tokens, step.cache_read_tokens, step.cache_write_tokens].into_iter().sum::<Option<i64>>();
+        let prompt =
+            [step.input_tokens, step.cache_read_tokens, step.cache_write_tokens].into_iter().sum::<Option<i64>>();
         let attributes = [
             ("gen_ai.operation.name", Some(operation.into())),
             ("gen_ai.provider.name", Some(step.provider.clone().into())),
             ("gen_ai.request.model", Some(step.model.clone().into())),
-            ("gen_ai.response.finish_reasons", step.finish.map(|finish| Value::Array(vec![StringValue::from(finish.as_str())].into()))),
+            (
+                "gen_ai.response.finish_reasons",
+                step.finish.map(|finish| Value::Array(vec![StringValue::from(finish.as_str())].into())),
+            ),
             ("gen_ai.usage.input_tokens", prompt.map(Value::from)),
             ("gen_ai.usage.output_tokens", step.output_tokens.map(Value::from)),
             ("gen_ai.usage.cache_read.input_tokens", step.cache_read_tokens.map(Value::from)),

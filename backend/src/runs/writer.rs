@@ -47,7 +47,10 @@ struct Task {
 impl Writer {
     pub fn start(pool: PgPool, replica: Replica, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
         let ((queue, orders), is_failing) = (mpsc::unbounded_channel(), Arc::<AtomicBool>::default());
-        tokio::spawn(Task { pool, replica, store: None, failed_at: None, live, metrics, is_failing: is_failing.clone() }.run(orders));
+        tokio::spawn(
+            Task { pool, replica, store: None, failed_at: None, live, metrics, is_failing: is_failing.clone() }
+                .run(orders),
+        );
         Self { queue, is_failing }
     }
 
@@ -224,6 +227,9 @@ async fn attempt<T>(replica: Replica, work: impl Future<Output = sqlx::Result<T>
 /// Postgres's classes for bad data, broken constraints and exceeded limits. A run that is there already came with a
 /// batch that was given up, and went through late.
 fn is_about_the_row(error: &sqlx::Error) -> bool {
-    let code = error.as_database_error().filter(|cause| cause.constraint() != Some("runs_pkey")).and_then(|cause| cause.code());
+    let code = error
+        .as_database_error()
+        .filter(|cause| cause.constraint() != Some("runs_pkey"))
+        .and_then(|cause| cause.code());
     code.is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
 }

@@ -35,7 +35,9 @@ impl SealingKey {
     pub fn find(config: &Config) -> anyhow::Result<Option<Self>> {
         if let Some(key) = config::secret_variable(VARIABLE) {
             let key = Self::parse(key.expose_secret(), None);
-            return key.map(Some).context("WAYPOST_SECRET_KEY must be 32 bytes in base64, as `openssl rand -base64 32` gives.");
+            return key
+                .map(Some)
+                .context("WAYPOST_SECRET_KEY must be 32 bytes in base64, as `openssl rand -base64 32` gives.");
         }
         let file = config.data_dir()?.join(FILE);
         if !file.exists() {
@@ -67,7 +69,8 @@ impl SealingKey {
     /// Whether there is no stored secret, or `key` opens one.
     pub async fn fits(key: Option<&Self>, connection: &mut PgConnection) -> sqlx::Result<bool> {
         let stored = super::stored(connection).await?;
-        Ok(stored.is_empty() || key.is_some_and(|key| stored.iter().any(|(name, sealed)| key.open(name, sealed).is_some())))
+        Ok(stored.is_empty()
+            || key.is_some_and(|key| stored.iter().any(|(name, sealed)| key.open(name, sealed).is_some())))
     }
 
     pub fn place(&self) -> String {

@@ -98,8 +98,11 @@ mod tests {
 
     #[test]
     fn fuzz_a_skill_is_read_or_refused() {
-        crate::fuzz::bytes(&["---\nname: é\ndescription: >\n  Does it\nmetadata: {a: [1]}\n---\n# Body\n---\n"], |bytes| {
-            assert!(parse(bytes).err().is_none_or(|error| error.kind != crate::error::Kind::Internal));
-        });
+        crate::fuzz::bytes(
+            &["---\nname: é\ndescription: >\n  Does it\nmetadata: {a: [1]}\n---\n# Body\n---\n"],
+            |bytes| {
+                assert!(parse(bytes).err().is_none_or(|error| error.kind != crate::error::Kind::Internal));
+            },
+        );
     }
 }

@@ -112,7 +112,11 @@ pub async fn insert(tx: &mut PgConnection, sent: Skill) -> Result<Skill> {
 /// Saves each, in place of any of its name. If `is_complete`, other skills are removed.
 pub async fn declare(tx: &mut PgConnection, sent: Vec<Skill>, is_complete: bool) -> Result<()> {
     let at = |at: usize| move |error: Error| error.under(&format!("skill[{at}]"));
-    let sent = sent.into_iter().enumerate().map(|(place, skill)| checked(skill).map_err(at(place))).collect::<Result<Vec<_>>>()?;
+    let sent = sent
+        .into_iter()
+        .enumerate()
+        .map(|(place, skill)| checked(skill).map_err(at(place)))
+        .collect::<Result<Vec<_>>>()?;
     let names: Vec<_> = sent.iter().map(|skill| skill.name.clone()).collect();
     sqlx::query!("DELETE FROM skills WHERE $1 OR name = ANY($2)", is_complete, &names).execute(&mut *tx).await?;
     for (place, skill) in sent.into_iter().enumerate() {

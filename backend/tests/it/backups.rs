@@ -38,7 +38,9 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
     server.launch.fails(&["backup", &file], 1, "exists already").await;
     server.launch.fails(&["restore", &file], 1, "overwrites nothing").await;
     let keyless = format!("{file}.keyless");
-    assert!(server.launch.succeeds(&["backup", &keyless, "--without-key"]).await.contains("does not hold the secret key"));
+    assert!(
+        server.launch.succeeds(&["backup", &keyless, "--without-key"]).await.contains("does not hold the secret key")
+    );
 
     let launch = server.stop();
     let key = fs::read_to_string(launch.path("data/secret.key")).unwrap();
@@ -108,7 +110,10 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
     server.patch("settings", json!({"retention_days": 0})).await.refused(422, Some("retention_days"), "above 0");
     server.patch("settings", json!({"retention_days": 30})).await.ok();
     eventually(async || (count(&database, "SELECT count(*) FROM runs").await == 2).then_some(())).await;
-    assert_eq!(contents(&database).await.into_iter().flat_map(|(_, rows)| rows).find(|row| row.contains("Bygone")), None);
+    assert_eq!(
+        contents(&database).await.into_iter().flat_map(|(_, rows)| rows).find(|row| row.contains("Bygone")),
+        None
+    );
     assert_eq!(count(&database, "SELECT count(*) FROM attachments").await, 0);
     assert_eq!(each(&server.get("chats").await["items"], "id"), json!([kept]));
     assert_eq!((server.get("spend").await, server.get("spend/month").await), spend);

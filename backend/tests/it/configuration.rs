@@ -15,9 +15,18 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
     for provider in [listed, worker] {
         server.post("providers?validate=false", provider).await.ok();
     }
-    server.put("routes/cheap", json!({"strategy": "price", "retries": 0, "chain": [{"provider": "Open AI", "model": "small"}]})).await.ok();
+    server
+        .put(
+            "routes/cheap",
+            json!({"strategy": "price", "retries": 0, "chain": [{"provider": "Open AI", "model": "small"}]}),
+        )
+        .await
+        .ok();
     let files = json!({"a/b.md": "It's ''' and \"\"\" and \\ \u{1b}", "files": "é"});
-    server.post("skills", json!({"name": "odd", "description": "Odd", "body": "One\r\n[[agent]]\n\ttwo", "files": files})).await.ok();
+    server
+        .post("skills", json!({"name": "odd", "description": "Odd", "body": "One\r\n[[agent]]\n\ttwo", "files": files}))
+        .await
+        .ok();
     let agent = json!({"name": "Küche", "route": "default", "simple_route": "cheap", "skills": ["odd"], "is_default": true, "budget_usd": 0.1});
     server.post("agents", agent).await.ok();
     for starter in ["agents/General", "agents/Research", "skills/research"] {
@@ -26,15 +35,23 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
     server.put("budgets", json!({"month_usd": 12.5})).await.ok();
 
     let export = server.launch.succeeds(&["export"]).await;
-    assert!(export.contains("credential_ref = \"store:") && !export.contains("planted") && !export.contains("owner_id"), "{export}");
+    assert!(
+        export.contains("credential_ref = \"store:") && !export.contains("planted") && !export.contains("owner_id"),
+        "{export}"
+    );
     assert_eq!(Response::to(server.request("GET", "configuration")).await.text, export);
     let file = server.write("waypost.toml", &export).display().to_string();
     assert_eq!(server.launch.succeeds(&["apply", &file]).await, "Nothing differs.\n");
 
     let empty = Launch::new().start().await;
-    let (remote, before) = (Launch::new().with("WAYPOST_URL", &empty.url).with("WAYPOST_API_KEY", TOKEN), empty.launch.succeeds(&["export"]).await);
+    let (remote, before) = (
+        Launch::new().with("WAYPOST_URL", &empty.url).with("WAYPOST_API_KEY", TOKEN),
+        empty.launch.succeeds(&["export"]).await,
+    );
     let said = remote.succeeds(&["apply", &file, "--dry-run"]).await;
-    for line in ["+ provider Open AI\n", "- agent General\n", "~ budgets\n    month_usd: none → 12.5\n", "nothing was changed"] {
+    for line in
+        ["+ provider Open AI\n", "- agent General\n", "~ budgets\n    month_usd: none → 12.5\n", "nothing was changed"]
+    {
         assert!(said.contains(line), "{said}");
     }
     assert_eq!(remote.succeeds(&["export"]).await, before);
@@ -51,19 +68,29 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
 async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
     let (server, _a, _b) = pair().await;
     let before = server.launch.succeeds(&["export"]).await;
-    let good = "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \"A\", model = \"large\" }]\n\n";
+    let good =
+        "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \"A\", model = \"large\" }]\n\n";
     let provider = "[[provider]]\nname = \"A\"\ndriver = \"openaicompat\"\nbase_url = \"http://127.0.0.1:1/v1\"\n";
     for (rest, said) in [
         ("[[agent]]\nname = \"X\"\nroute = \"mine\"\nmemmory = true", "Line 11: There is no field “agent[0].memmory”"),
         ("[[agents]]\nname = \"X\"", "Line 8: There is no field “agents”"),
         ("[[agent]]\nname = \"X\"\nroute = \"yours\"", "Line 10: There is no route “yours”"),
-        ("[[agent]]\nname = \"X\"\nroute = \"mine\"\nskills = [\n\"research\",\n\"cooking\"]", "Line 13: There is no skill “cooking”"),
+        (
+            "[[agent]]\nname = \"X\"\nroute = \"mine\"\nskills = [\n\"research\",\n\"cooking\"]",
+            "Line 13: There is no skill “cooking”",
+        ),
         ("[[agent]]\nname = \"X\"", "Line 8: “agent[0].route” is missing"),
-        ("[[route]]\nname = \"x\"\n[[route.chain]]\nprovider = \"A\"\nmodel = \"huge\"", "Line 12: The provider “A” has no model “huge”"),
+        (
+            "[[route]]\nname = \"x\"\n[[route.chain]]\nprovider = \"A\"\nmodel = \"huge\"",
+            "Line 12: The provider “A” has no model “huge”",
+        ),
         ("[[route]]\nchain = []\nname = \"Mine\"", "Line 10: The route “Mine” is in the file twice"),
         ("[[route]]\nname = \"x\"\nchain = []\nretries = \"2\"", "Line 11: “route[1].retries” must be a whole number"),
         ("[[route]]\nname = x", "Line 9: this is not valid TOML"),
-        (&format!("{provider}models = [{{ id = \"large\" }}]"), "Line 12: The chat model “small” is used by the routes"),
+        (
+            &format!("{provider}models = [{{ id = \"large\" }}]"),
+            "Line 12: The chat model “small” is used by the routes",
+        ),
         (&format!("{provider}models = []\ncredential = \"sk-planted\""), "Line 13: A file holds no key"),
     ] {
         let file = server.write("waypost.toml", format!("{good}{rest}")).display().to_string();
@@ -77,7 +104,8 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
 
     let saved = format!("\u{feff}{}", good.replace('\n', "\r\n"));
     let utf16: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let difference = json!([{"kind": "budgets", "action": "changed"}, {"kind": "route", "name": "mine", "action": "added"}]);
+    let difference =
+        json!([{"kind": "budgets", "action": "changed"}, {"kind": "route", "name": "mine", "action": "added"}]);
     assert_has(&server.upload("PUT", "configuration?dry_run=true", utf16).await.ok()["items"], difference.clone());
     assert_has(&server.upload("PUT", "configuration", saved).await.ok()["items"], difference);
     assert_eq!(server.call(json!({"model": "mine"})).await.status, 200);

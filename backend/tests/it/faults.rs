@@ -44,7 +44,8 @@ async fn provide(State(seen): State<Arc<Seen>>, uri: axum::http::Uri, body: Stri
     seen.unrecorded.fetch_add(usize::from(body.contains(UNRECORDED)), Relaxed);
     let events = |chunks: Vec<Value>| chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect::<String>();
     let streamed = |body: Body| ([("content-type", "text/event-stream")], body).into_response();
-    let then_nothing = |first: String| Body::from_stream(stream::iter([std::io::Result::Ok(first)]).chain(stream::pending()));
+    let then_nothing =
+        |first: String| Body::from_stream(stream::iter([std::io::Result::Ok(first)]).chain(stream::pending()));
     match number % 12 {
         _ if body.contains("flood") => return streamed(then_nothing(events(vec![text(&"word ".repeat(20_000)); 35]))),
         _ if !seen.is_unruly.load(Relaxed) || uri.path().starts_with("/b") => {}
@@ -73,12 +74,16 @@ async fn exchange(request: reqwest::RequestBuilder, seen: &Seen) -> Option<(Stri
 
 async fn ask_once(http: &reqwest::Client, url: &str, client: usize, seen: &Seen) -> Option<()> {
     if client > 0 {
-        let call = http.post(format!("{url}/v1/chat/completions")).json(&hello(json!({"stream": client.is_multiple_of(2)})));
+        let call =
+            http.post(format!("{url}/v1/chat/completions")).json(&hello(json!({"stream": client.is_multiple_of(2)})));
         let (run, _) = exchange(call, seen).await.filter(|(_, body)| body.contains("\"stop\""))?;
         return seen.finished_calls.lock().insert(run).then_some(());
     }
-    let field = |(_, body): (String, String), name: &str| string(&serde_json::from_str::<Value>(&body).unwrap()[name]).to_owned();
-    let chat = field(exchange(http.post(format!("{url}/api/v1/chats")).json(&json!({"title": "Load"})), seen).await?, "id");
+    let field = |(_, body): (String, String), name: &str| {
+        string(&serde_json::from_str::<Value>(&body).unwrap()[name]).to_owned()
+    };
+    let chat =
+        field(exchange(http.post(format!("{url}/api/v1/chats")).json(&json!({"title": "Load"})), seen).await?, "id");
     let message = http.post(format!("{url}/api/v1/chats/{chat}/messages")).json(&json!({"text": "Hello"}));
     let run = field(exchange(message, seen).await?, "run_id");
     seen.accepted_messages.lock().insert(run.clone());
@@ -95,7 +100,8 @@ impl Load {
     async fn start(seen: &Arc<Seen>, servers: [&Server; 2]) -> Self {
         let mut load = Self { seen: seen.clone(), stop: CancellationToken::new(), clients: JoinSet::new() };
         for (at, client) in (0..2).flat_map(|at| (0..CLIENTS).map(move |client| (at, client))) {
-            let (http, url, seen, stop) = (servers[at].http.clone(), servers[at].url.clone(), seen.clone(), load.stop.clone());
+            let (http, url, seen, stop) =
+                (servers[at].http.clone(), servers[at].url.clone(), seen.clone(), load.stop.clone());
             load.clients.spawn(async move {
                 while !stop.is_cancelled() {
                     let is_answered = ask_once(&http, &url, client, &seen).await.is_some();
@@ -110,7 +116,10 @@ impl Load {
 
     async fn goes_on(&self, replicas: &[usize], answers: usize) {
         let wanted: Vec<_> = replicas.iter().map(|at| (*at, self.seen.answered[*at].load(Relaxed) + answers)).collect();
-        eventually(async || wanted.iter().all(|(at, wanted)| self.seen.answered[*at].load(Relaxed) >= *wanted).then_some(())).await;
+        eventually(async || {
+            wanted.iter().all(|(at, wanted)| self.seen.answered[*at].load(Relaxed) >= *wanted).then_some(())
+        })
+        .await;
     }
 
     /// Once all is quiet, nothing that was acknowledged is missing, and all but `may_lack` requests to providers are steps.
@@ -128,13 +137,17 @@ impl Load {
             (&seen.finished_calls, "SELECT run_id::text FROM steps WHERE status = 'done' AND cost_usd = 0.0014"),
             (&seen.accepted_messages, "SELECT run_id::text FROM turns WHERE message->0->>'text' = 'Hello'"),
         ] {
-            let stored: HashSet<String> = sqlx::query_scalar(query).fetch_all(&database).await.unwrap().into_iter().collect();
+            let stored: HashSet<String> =
+                sqlx::query_scalar(query).fetch_all(&database).await.unwrap().into_iter().collect();
             assert_eq!(acknowledged.lock().difference(&stored).next(), None, "{figures}");
         }
         assert_totals_are_the_sum_of_the_steps(&database).await;
         assert_eq!(seen.unrecorded.load(Relaxed), 0);
         let (calls, messages) = (seen.finished_calls.lock().len(), seen.accepted_messages.lock().len());
-        println!("{figures}. So far: {calls} calls, {messages} messages, {:?} refusals, {:?} requests, {steps} steps", seen.refused, seen.requests);
+        println!(
+            "{figures}. So far: {calls} calls, {messages} messages, {:?} refusals, {:?} requests, {steps} steps",
+            seen.refused, seen.requests
+        );
     }
 }
 
@@ -169,7 +182,13 @@ async fn new_work_is_refused(servers: [&Server; 2]) -> Duration {
 async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     let (mut shared, seen) = (Shared::start().await, Arc::new(Seen::default()));
     let site = Site::start(Router::new().fallback(provide).with_state(seen.clone())).await;
-    let launch = || shared.replica().with("WAYPOST_IDLE_TIMEOUT", "2").with("WAYPOST_FIRST_CONTENT_TIMEOUT", "2").with("WAYPOST_WHOLE_REPLY_TIMEOUT", "2");
+    let launch = || {
+        shared
+            .replica()
+            .with("WAYPOST_IDLE_TIMEOUT", "2")
+            .with("WAYPOST_FIRST_CONTENT_TIMEOUT", "2")
+            .with("WAYPOST_WHOLE_REPLY_TIMEOUT", "2")
+    };
     let one = launch().start().await;
     for name in ["a", "b"] {
         let models = json!([{"id": "small", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2}]);
@@ -178,7 +197,9 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     }
     let two = launch().start().await;
     let both = [&one, &two];
-    let has_noticed = async |times: usize| time_to(async || both.iter().all(|server| server.log().matches("Postgres is away").count() >= times)).await;
+    let has_noticed = async |times: usize| {
+        time_to(async || both.iter().all(|server| server.log().matches("Postgres is away").count() >= times)).await
+    };
 
     let load = Load::start(&seen, both).await;
     seen.is_unruly.store(true, Relaxed);
@@ -192,7 +213,10 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.set_recv_buffer_size(1024).unwrap();
         let mut socket = socket.connect(server.url.trim_start_matches("http://").parse().unwrap()).await.unwrap();
-        let head = format!("POST /v1/chat/completions HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {TOKEN}\r\ncontent-length: {}", body.len());
+        let head = format!(
+            "POST /v1/chat/completions HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {TOKEN}\r\ncontent-length: {}",
+            body.len()
+        );
         socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
         socket.readable().await.unwrap();
         deaf.push(socket);
@@ -202,14 +226,22 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     load.end(&shared, 0, "Clients that never read").await;
 
     let (load, (key, endpoint)) = (Load::start(&seen, both).await, one.key(json!({})).await);
-    let key_gets = async |status: u16| time_to(async || Response::to(two.anonymous("GET", "/v1/models").bearer_auth(&key)).await.status == status).await;
+    let key_gets = async |status: u16| {
+        time_to(async || Response::to(two.anonymous("GET", "/v1/models").bearer_auth(&key)).await.status == status)
+            .await
+    };
     let usually = key_gets(200).await;
     let cut = "SELECT count(pg_terminate_backend(pid)) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
                AND database = (SELECT oid FROM pg_database WHERE datname = 'shared')";
     assert_eq!(count(&shared.database().await, cut).await, 2);
     one.delete(&endpoint).await.ok();
     let revoked = key_gets(401).await;
-    load.end(&shared, 0, &format!("LISTEN cut: a new key took {usually:.2?} before it, a revocation {revoked:.2?} across it")).await;
+    load.end(
+        &shared,
+        0,
+        &format!("LISTEN cut: a new key took {usually:.2?} before it, a revocation {revoked:.2?} across it"),
+    )
+    .await;
 
     let load = Load::start(&seen, both).await;
     shared.stop_postgres();
@@ -219,15 +251,26 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     shared.start_postgres().await;
     let back = readiness_is(both, 200, "ok").await;
     load.goes_on(&[0, 1], 30).await;
-    load.end(&shared, 0, &format!("Postgres restarted: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}")).await;
+    load.end(
+        &shared,
+        0,
+        &format!("Postgres restarted: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}"),
+    )
+    .await;
 
-    let (load, before) = (Load::start(&seen, both).await, both.map(|server| server.log().matches("Postgres is away").count()));
+    let (load, before) =
+        (Load::start(&seen, both).await, both.map(|server| server.log().matches("Postgres is away").count()));
     shared.silence(true);
     let (noticed, refusal) = (has_noticed(before[0].max(before[1]) + 1).await, new_work_is_refused(both).await);
     shared.silence(false);
     let back = readiness_is(both, 200, "ok").await;
     load.goes_on(&[0, 1], 30).await;
-    load.end(&shared, 0, &format!("Postgres silent: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}")).await;
+    load.end(
+        &shared,
+        0,
+        &format!("Postgres silent: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}"),
+    )
+    .await;
 
     let load = Load::start(&seen, both).await;
     let run = one.send(&one.chat().await, "flood").await;

@@ -17,7 +17,13 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     server.write("Notes/a.md", "A note");
     server.add_source("Notes").await;
     let said = server.launch.succeeds(&["doctor"]).await;
-    for line in ["ok    Database: Postgres", "ok    Provider A: “small” answered.", "ok    Source Notes", "ok    Sandbox", "All is well."] {
+    for line in [
+        "ok    Database: Postgres",
+        "ok    Provider A: “small” answered.",
+        "ok    Source Notes",
+        "ok    Sandbox",
+        "All is well.",
+    ] {
         assert!(said.contains(line), "{said}");
     }
 
@@ -35,7 +41,10 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
         ("Source Notes", "The server has no folder"),
         ("Sandbox", "bubblewrap"),
     ] {
-        assert!(said.lines().any(|line| line.starts_with(&format!("MEND  {subject}: ")) && line.contains(advice)), "{subject}: {said}");
+        assert!(
+            said.lines().any(|line| line.starts_with(&format!("MEND  {subject}: ")) && line.contains(advice)),
+            "{subject}: {said}"
+        );
     }
 }
 
@@ -43,7 +52,8 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
 async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     let received = Arc::new(Mutex::new(Vec::new()));
     let kept = received.clone();
-    let collector = Site::start(Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().extend(body)))).await;
+    let collector =
+        Site::start(Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().extend(body)))).await;
     let launch = Launch::new().with("WAYPOST_LOG_FORMAT", "json").with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     let (server, a, b) = pair_with(launch).await;
     a.then(Reply::error(500, "Could not read: confidential question"));
@@ -54,18 +64,32 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         server.ask().await;
     }
     let metrics = server.metrics().await;
-    assert!(metrics.contains("waypost_provider_down{provider=\"A\"} 1") && metrics.contains("waypost_provider_down{provider=\"B\"} 0"), "{metrics}");
+    assert!(
+        metrics.contains("waypost_provider_down{provider=\"A\"} 1")
+            && metrics.contains("waypost_provider_down{provider=\"B\"} 0"),
+        "{metrics}"
+    );
 
     server.terminate();
     let launch = server.launch.clone();
     server.exit().await;
     let log = std::fs::read_to_string(launch.path("log")).unwrap();
-    let lines = log.lines().filter(|line| !line.starts_with("Waypost is at")).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let lines = log
+        .lines()
+        .filter(|line| !line.starts_with("Waypost is at"))
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let about: Value = lines.filter(|line| line["run"] == run["id"]).collect();
     let expected = json!([{"message": "step failed", "provider": "A", "step": 1}, {"message": "run ended", "status": "done", "usd": 0.0014}]);
     assert_has(&about, expected);
     let traces = String::from_utf8_lossy(&received.lock()).into_owned();
-    for word in [string(&run["id"]), "invoke_agent General", "chat small", "gen_ai.usage.output_tokens", "error.type", "waypost"] {
+    for word in [
+        string(&run["id"]),
+        "invoke_agent General",
+        "chat small",
+        "gen_ai.usage.output_tokens",
+        "error.type",
+        "waypost",
+    ] {
         assert!(traces.contains(word), "{word}");
     }
     assert!(!log.contains("confidential") && !traces.contains("confidential"));

@@ -12,7 +12,9 @@ async fn what_one_changes_spends_or_stores_holds_on_the_other() {
     assert!(said.contains("A replica with another secret key"), "{said}");
 
     let (_a, (key, endpoint)) = (one.add_provider("A").await, one.key(json!({})).await);
-    let until = async |key: &str, status: u16| eventually(async || (two.call_with(key, json!({})).await.status == status).then_some(())).await;
+    let until = async |key: &str, status: u16| {
+        eventually(async || (two.call_with(key, json!({})).await.status == status).then_some(())).await
+    };
     until(&key, 200).await;
     for (engaged, status) in [(true, 503), (false, 200)] {
         one.put("kill-switch", json!({"engaged": engaged})).await.ok();
@@ -42,7 +44,10 @@ async fn what_one_changes_spends_or_stores_holds_on_the_other() {
     assert_eq!(embedder.lock().texts.iter().filter(|text| text.contains("A truck")).count(), 1);
     one.put("routes/embedding", json!({"chain": []})).await.ok();
     one.upload("PUT", "sources/Papers/files?path=a.md", "A walrus").await.ok();
-    eventually(async || (two.search("walrus").await == json!(["a.md"]) && two.search("kitten").await == json!([])).then_some(())).await;
+    eventually(async || {
+        (two.search("walrus").await == json!(["a.md"]) && two.search("kitten").await == json!([])).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -62,7 +62,9 @@ async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest()
         assert!(said.contains(cause) && said.lines().last().unwrap().contains("postgresql"), "{said}");
         assert!(!launch.path("data/programs").exists());
     }
-    let launch = launch.with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/pg.tar.gz", mirror.url)).with("WAYPOST_POSTGRES_SHA256", digest);
+    let launch = launch
+        .with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/pg.tar.gz", mirror.url))
+        .with("WAYPOST_POSTGRES_SHA256", digest);
     let server = launch.start().await;
     assert!(server.log().contains("100%"), "{}", server.log());
     drop(mirror);

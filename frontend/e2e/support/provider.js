@@ -70,7 +70,11 @@ export class Provider {
     const answer = ({ type, criteria }) => {
       if (type === "noul") return { type, noul: this.yes };
       const [first, second] = Object.keys(criteria);
-      return { type, choice: this.yes < 0.5 ? second : first, probabilities: { [first]: this.yes, [second]: 1 - this.yes } };
+      return {
+        type,
+        choice: this.yes < 0.5 ? second : first,
+        probabilities: { [first]: this.yes, [second]: 1 - this.yes },
+      };
     };
     const answers = Object.fromEntries(Object.entries(questions).map(([name, question]) => [name, answer(question)]));
     return { model: this.version, usage: { input_tokens: 480, output_tokens: 60 }, answers };

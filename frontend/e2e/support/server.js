@@ -21,7 +21,10 @@ export class Server {
   /** A later start is on the same port. */
   async start() {
     const env = { PATH: process.env.PATH, WAYPOST_DATA_DIR: this.folder, WAYPOST_ADMIN_TOKEN: TOKEN, ...this.settings };
-    this.process = spawn(BINARY, ["--listen", this.listen, "--drain-timeout", "0"], { env, stdio: ["ignore", "pipe", "ignore"] });
+    this.process = spawn(BINARY, ["--listen", this.listen, "--drain-timeout", "0"], {
+      env,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     this.exited = once(this.process, "exit");
     for await (const line of createInterface(this.process.stdout)) {
       this.setupLink ??= line.match(/http\S+token=\S+/)?.[0];

@@ -154,9 +154,18 @@ mod tests {
 
     #[test]
     fn fuzz_no_piece_is_longer_than_discord_allows() {
-        crate::fuzz::text(&["# É\n**a** _b_ [c](https://a.test) `d`\n\n> q\n\n1. x\n   - y\n\n|a|b|\n|-|-|\n|🦉|2|\n\n```rs\nfn a() {}\n```"], |text| {
-            assert!(pieces(ChannelKind::Discord, text, "é").iter().all(|piece| piece.marked.encode_utf16().count() <= 2000));
-            pieces(ChannelKind::Telegram, text, "é");
-        });
+        crate::fuzz::text(
+            &[
+                "# É\n**a** _b_ [c](https://a.test) `d`\n\n> q\n\n1. x\n   - y\n\n|a|b|\n|-|-|\n|🦉|2|\n\n```rs\nfn a() {}\n```",
+            ],
+            |text| {
+                assert!(
+                    pieces(ChannelKind::Discord, text, "é")
+                        .iter()
+                        .all(|piece| piece.marked.encode_utf16().count() <= 2000)
+                );
+                pieces(ChannelKind::Telegram, text, "é");
+            },
+        );
     }
 }

@@ -309,7 +309,9 @@ async fn a_preset_s_quirks_shape_its_requests_and_its_errors() {
 #[test]
 fn fuzz_a_garbled_stream_ends_in_a_fault_or_a_finish() {
     for &driver in STREAMING {
-        let thinking = sse(json!([{"choices": [{"delta": {"content": "<think>é</th"}}]}, {"choices": [{"delta": {"content": "ink>a"}}]}]));
+        let thinking = sse(
+            json!([{"choices": [{"delta": {"content": "<think>é</th"}}]}, {"choices": [{"delta": {"content": "ink>a"}}]}]),
+        );
         crate::fuzz::bytes(&[stream(driver), stream(driver), thinking], |bytes| {
             let (_, report, fault) = crate::fuzz::block_on(decode(driver, bytes.chunks(97).collect()));
             assert!(fault.is_some() || report.finish.is_some());

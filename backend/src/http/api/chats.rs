@@ -71,7 +71,12 @@ struct Stretch {
 
 /// Get a chat with its turns
 #[utoipa::path(get, path = "/chats/{id}", params(Stretch), responses((status = OK, body = Transcript)))]
-async fn get_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, Query(Stretch { last, from }): Query<Stretch>) -> Reply<Transcript> {
+async fn get_chat(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    Query(Stretch { last, from }): Query<Stretch>,
+) -> Reply<Transcript> {
     let mut whole = app.chats.transcript(caller.id, id).await?;
     let earlier_turns = whole.turns.len().saturating_sub(last.unwrap_or(usize::MAX)).min(from.unwrap_or(usize::MAX));
     Ok(Json(Transcript { turns: whole.turns.split_off(earlier_turns), earlier_turns, ..whole }))

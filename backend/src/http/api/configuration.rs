@@ -36,7 +36,12 @@ async fn export_configuration(State(app): AppState) -> Result<Response> {
 /// Apply such a file, whole or not at all. The reply is the difference that it makes
 #[utoipa::path(put, path = "/configuration", params(Trial), request_body(content = str, content_type = "application/toml"),
                responses((status = OK, body = Page<Difference>)))]
-async fn apply_configuration(State(app): AppState, by: Caller, Query(trial): Query<Trial>, file: Raw<MAX_BYTES>) -> Reply<Page<Difference>> {
+async fn apply_configuration(
+    State(app): AppState,
+    by: Caller,
+    Query(trial): Query<Trial>,
+    file: Raw<MAX_BYTES>,
+) -> Reply<Page<Difference>> {
     let (change, differences) = configuration::stage(&app.pool, &by.actor(), &by, &file.0).await?;
     if !trial.dry_run {
         app.gateway.commit(change).await?;

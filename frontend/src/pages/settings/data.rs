@@ -90,7 +90,9 @@ fn retention(saved: Memo<TurnSettings>) -> impl IntoView {
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let typed = if days.read_untracked().trim().is_empty() { Ok(Value::Null) } else { typed_number(NAME, days) };
-        work.run(async move { api::patch("/settings", &json!({NAME: typed?})).await.map(|()| _ = is_saved.try_set(true)) });
+        work.run(
+            async move { api::patch("/settings", &json!({NAME: typed?})).await.map(|()| _ = is_saved.try_set(true)) },
+        );
     };
     view! {
         <form class="inline" on:submit=submit on:input=move |_| is_saved.set(false)>

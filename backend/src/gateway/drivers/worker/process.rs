@@ -166,9 +166,14 @@ impl Drop for Process {
 
 /// Has Waypost print its version in a worker's sandbox.
 pub async fn try_sandbox() -> Result<(), Fault> {
-    let failed = |why: String| Fault::own(Cause::NoSandbox, format!("The sandbox could not be made: {}. {NO_SANDBOX}", why.trim()));
-    let (own, scratch) = std::env::current_exe().and_then(|own| Ok((own, tempfile::tempdir()?))).map_err(|error| failed(error.to_string()))?;
-    let places = Places { waypost: own.clone(), program: own, home: scratch.path().into(), scratch: scratch.path().into() };
+    let failed = |why: String| {
+        Fault::own(Cause::NoSandbox, format!("The sandbox could not be made: {}. {NO_SANDBOX}", why.trim()))
+    };
+    let (own, scratch) = std::env::current_exe()
+        .and_then(|own| Ok((own, tempfile::tempdir()?)))
+        .map_err(|error| failed(error.to_string()))?;
+    let places =
+        Places { waypost: own.clone(), program: own, home: scratch.path().into(), scratch: scratch.path().into() };
     match sandboxed(&places)?.0.arg("--version").env_clear().output().await {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(failed(String::from_utf8_lossy(&output.stderr).into_owned())),
