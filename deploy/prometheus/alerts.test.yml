@@ -1,6 +1,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: Two replicas do not count spend twice
+    interval: 1m
     input_series:
       - {series: 'waypost_spend_usd{job="waypost", instance="a", window="day"}', values: 3 3 6}
       - {series: 'waypost_spend_usd{job="waypost", instance="b", window="day"}', values: 3 3 6}
@@ -13,6 +14,7 @@ tests:
           - exp_labels: {job: waypost, window: day, severity: warning}
             exp_annotations: {summary: "The day's spend of $6.00 is over its budget."}
   - name: Each of the others fires once it has lasted
+    interval: 1m
     input_series:
       - {series: 'waypost_provider_down{job="waypost", instance="a", provider="Cloud"}', values: 0 1 1 1}
       - {series: 'waypost_provider_down{job="waypost", instance="b", provider="Cloud"}', values: 0 0 0 0}

@@ -182,3 +182,22 @@ async fn the_description_defines_every_schema_and_its_page_shows_every_endpoint(
     let mut anchors = page.split("href=\"#").skip(1).flat_map(|rest| rest.split('"').next());
     assert_eq!(anchors.find(|anchor| !page.contains(&format!("id=\"{anchor}\""))), None);
 }
+
+#[tokio::test]
+async fn an_asset_is_the_same_in_each_encoding_and_is_kept_for_good() {
+    let server = Launch::new().start().await;
+    let page = Response::to(server.anonymous("GET", "/login")).await.text;
+    let path = page.split('"').find(|piece| piece.ends_with("/app.css")).unwrap();
+    let plain = Response::to(server.anonymous("GET", path)).await;
+    assert!(plain.text.contains(".receipt") && plain.header("cache-control").contains("immutable"));
+    for (offers, encoding) in [("gzip, deflate, br, zstd", "br"), ("gzip, deflate", "gzip"), ("br;q=0, gzip;q=1", "gzip")] {
+        let response = server.anonymous("GET", path).header("accept-encoding", offers).send().await.unwrap();
+        assert_eq!(response.headers()["content-encoding"], encoding);
+        let packed = response.bytes().await.unwrap();
+        let unpacked = match encoding {
+            "br" => std::io::read_to_string(brotli::Decompressor::new(&*packed, 4096)),
+            _ => std::io::read_to_string(flate2::read::GzDecoder::new(&*packed)),
+        };
+        assert_eq!(unpacked.unwrap(), plain.text);
+    }
+}

@@ -88,6 +88,25 @@ pub fn Select(
     }
 }
 
+/// A [`Select`] under its label. Its children come below it.
+#[component]
+pub fn SelectField(
+    label: &'static str,
+    #[prop(into)] options: Signal<Vec<(String, String)>>,
+    #[prop(into)] value: Signal<String>,
+    set: impl Fn(String) + 'static,
+    #[prop(optional)] children: Option<Children>,
+) -> impl IntoView {
+    let select = view! { <Select label options value set /> };
+    view! {
+        <div class="field">
+            <span class="label">{label}</span>
+            {select}
+            {children.map(|children| children())}
+        </div>
+    }
+}
+
 #[component]
 pub fn FieldProblem(work: Work, name: &'static str) -> impl IntoView {
     move || work.problem_in(name).map(|message| view! { <Alert message /> })

@@ -15,7 +15,7 @@ mod reference;
 
 pub use self::button::{CopyButton, Icon, IconButton, Segments, Switch};
 pub use self::dialog::{Dialog, FormDialog, Submit};
-pub use self::field::{Check, FieldProblem, FormProblem, Select, TextField};
+pub use self::field::{Check, FieldProblem, FormProblem, Select, SelectField, TextField};
 pub use self::files::{FileButton, Takes, path_of_file, take_files, welcome_files};
 pub use self::key::{KeyField, KeyForm, store_secret};
 pub use self::markdown::{CodeBlock, Markdown, NoteLinks};

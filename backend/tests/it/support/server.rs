@@ -12,6 +12,7 @@ use nix::unistd::Pid;
 use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use super::eventually;
 
@@ -65,7 +66,27 @@ impl Launch {
         command
     }
 
+    /// A first start takes seconds of the processor, so the usual one is made once, and its Postgres is copied.
     pub async fn start(self) -> Server {
+        static CLUSTER: OnceCell<Vec<u8>> = OnceCell::const_new();
+        let is = |name: &str, value: &str| self.variables.get(name).is_some_and(|set| set == value);
+        let is_usual = is("WAYPOST_ADMIN_PASSWORD", PASSWORD)
+            && is("WAYPOST_DATA_DIR", self.path("data").to_str().unwrap())
+            && ["DATABASE_URL", "WAYPOST_POSTGRES_BIN"].iter().all(|name| !self.variables.contains_key(name));
+        if is_usual && !self.path("data/postgres").exists() {
+            let cluster = CLUSTER.get_or_init(async || {
+                let (launch, mut archive) = (Self::new().spawn().await.stop(), tar::Builder::new(Vec::new()));
+                archive.append_dir_all("postgres", launch.path("data/postgres")).unwrap();
+                archive.into_inner().unwrap()
+            });
+            let mut archive = tar::Archive::new(cluster.await.as_slice());
+            archive.set_preserve_ownerships(true);
+            archive.unpack(self.path("data")).unwrap();
+        }
+        self.spawn().await
+    }
+
+    async fn spawn(self) -> Server {
         let log = File::create(self.path("log")).unwrap();
         let process = self.command().stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());

@@ -9,7 +9,7 @@ use super::examples::Examples;
 use super::missions::MissionFields;
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
-use crate::components::{Check, FieldProblem, FormDialog, Select, TextField};
+use crate::components::{Check, FieldProblem, FormDialog, SelectField, TextField};
 
 const TOOLS: &[(Reach, &str, &str)] = &[
     (
@@ -140,17 +140,13 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
             <TextField label="Prompt overlay" name="prompt_overlay" value=overlay work rows=5>
                 "Instructions that the model reads before every chat with this agent."
             </TextField>
-            <label class="field">
-                <span class="label">"Route"</span>
-                <Select label="Route" options value=route set=move |name| route.set(name) />
+            <SelectField label="Route" options value=route set=move |name| route.set(name)>
                 <FieldProblem work name="route" />
-            </label>
-            <div class="field">
-                <span class="label">"Simple route"</span>
-                <Select label="Simple route" options=simple_options value=simple set=move |name| simple.set(name) />
+            </SelectField>
+            <SelectField label="Simple route" options=simple_options value=simple set=move |name| simple.set(name)>
                 <FieldProblem work name="simple_route" />
                 <p class="hint">{simple_hint}</p>
-            </div>
+            </SelectField>
             <AllowlistField list=tools label="Tools" offers=all_tools choices=TOOLS work />
             <AllowlistField list=skills label="Skills" offers=all_skills choices=SKILLS work />
             <Check on=memory set=move |on| memory.set(on)>

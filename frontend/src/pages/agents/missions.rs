@@ -6,7 +6,7 @@ use waypost_api::{Agent, Usd};
 
 use super::allowlist::{Offer, ticks};
 use crate::api::{self, Work};
-use crate::components::{FieldProblem, Select, TextField};
+use crate::components::{FieldProblem, SelectField, TextField};
 use crate::pages::typed_usd;
 
 #[derive(Clone, Copy)]
@@ -55,16 +55,14 @@ impl MissionFields {
             <details class="folded" open=is_used>
                 <summary>"Missions"</summary>
                 <div class="stack">
-                    <div class="field">
-                        <span class="label">"Review route"</span>
-                        <Select
-                            label="Review route"
-                            options=routes
-                            value=review_route
-                            set=move |name| review_route.set(name)
-                        />
+                    <SelectField
+                        label="Review route"
+                        options=routes
+                        value=review_route
+                        set=move |name| review_route.set(name)
+                    >
                         <FieldProblem work name="review_route" />
-                    </div>
+                    </SelectField>
                     <TextField
                         label="Budget for a mission, in dollars"
                         name="budget_usd"

@@ -7,7 +7,7 @@ use waypost_api::{Entry, ModelKind, Provider, Triage, TriageModels};
 
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{FormProblem, Icon, IconButton, Select, Submit};
+use crate::components::{FormProblem, Icon, IconButton, SelectField, Submit};
 use crate::pages::price_text;
 
 #[component]
@@ -101,10 +101,8 @@ fn model_field(label: &'static str, chosen: RwSignal<Entry>, providers: &[Provid
     let value = Signal::derive(move || json!(chosen.get()).to_string());
     let set = move |value: String| _ = serde_json::from_str(&value).map(|entry| chosen.set(entry));
     view! {
-        <div class="field">
-            <span class="label">{label}</span>
-            <Select label options value set />
+        <SelectField label options value set>
             <p class="hint">{price}</p>
-        </div>
+        </SelectField>
     }
 }

@@ -6,7 +6,7 @@ use waypost_api::{DecisionOption, NO, NamedDecision, Risk, YES};
 use super::typed_options;
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
-use crate::components::{FieldProblem, FormDialog, Segments, Select, TextField, each, loaded};
+use crate::components::{FieldProblem, FormDialog, Segments, SelectField, TextField, each, loaded};
 use crate::pages::{AddLink, addressed_dialog, edit_and_delete, typed_number};
 
 #[component]
@@ -125,16 +125,14 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
             <TextField label="Options" name="options" value=lines work rows=3 placeholder="nas: holds the files">
                 "One on each line, with its meaning after a colon. Without any, the answers are yes and no."
             </TextField>
-            <div class="field">
-                <span class="label">"The answer that means going ahead"</span>
-                <Select
-                    label="The answer that means going ahead"
-                    options=answers
-                    value=go_ahead
-                    set=move |answer| go_ahead.set(answer)
-                />
+            <SelectField
+                label="The answer that means going ahead"
+                options=answers
+                value=go_ahead
+                set=move |answer| go_ahead.set(answer)
+            >
                 <FieldProblem work name="go_ahead" />
-            </div>
+            </SelectField>
             <div class="field">
                 <div class="row wrap">
                     <span class="label">"What is at stake"</span>

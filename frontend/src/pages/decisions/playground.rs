@@ -8,7 +8,7 @@ use waypost_api::{Decision, NamedDecision, Risk};
 use super::record::record;
 use super::typed_options;
 use crate::api::{self, Work};
-use crate::components::{Check, FormProblem, Select, Submit, TextField, each, loaded};
+use crate::components::{Check, FormProblem, SelectField, Submit, TextField, each, loaded};
 
 const RECENT: usize = 20;
 /// No name can begin like these.
@@ -73,11 +73,9 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
     };
     view! {
         <form class="fields" on:submit=submit>
-            <div class="field">
-                <span class="label">"Decision"</span>
-                <Select label="Decision" options value=asked set=move |value| asked.set(value) />
+            <SelectField label="Decision" options value=asked set=move |value| asked.set(value)>
                 {move || saved.get().map(|saved| view! { <p class="hint">{saved.question}</p> })}
-            </div>
+            </SelectField>
             <Show when=move || saved.read().is_none()>
                 <TextField label="Question" name="question" value=question work />
             </Show>

@@ -13,7 +13,7 @@ use waypost_api::{Eval, Suite, SuiteInfo};
 pub use self::save::SaveAsCase;
 use super::{Tab, path_parameter, tabs};
 use crate::api;
-use crate::components::{Page, Select, loaded};
+use crate::components::{Page, SelectField, loaded};
 
 type Suites = Memo<Vec<SuiteInfo>>;
 
@@ -59,12 +59,7 @@ fn labelled_select(
     value: impl Fn() -> String + Send + Sync + 'static,
     set: impl Fn(String) + Send + 'static,
 ) -> impl IntoView {
-    view! {
-        <div class="field">
-            <span class="label">{label}</span>
-            <Select label options=Memo::new(move |_| options()) value=Signal::derive(value) set />
-        </div>
-    }
+    view! { <SelectField label options=Memo::new(move |_| options()) value=Signal::derive(value) set /> }
 }
 
 fn suite_select(

@@ -5,7 +5,7 @@ use waypost_api::{Choices, Mission, NewMission, Schedule};
 
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{Dialog, FieldProblem, FormProblem, Segments, Select, Submit, TextField};
+use crate::components::{Dialog, FieldProblem, FormProblem, Segments, SelectField, Submit, TextField};
 use crate::pages::typed_usd;
 
 #[component]
@@ -72,16 +72,14 @@ pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + S
                         rows=4
                         placeholder="Check every service, and write me a brief on what needs attention"
                     />
-                    <div class="field">
-                        <span class="label">"Agent"</span>
-                        <Select
-                            label="Agent"
-                            options=agents
-                            value=Signal::derive(move || chosen.get().unwrap_or_default())
-                            set=move |name| agent.set(name)
-                        />
+                    <SelectField
+                        label="Agent"
+                        options=agents
+                        value=Signal::derive(move || chosen.get().unwrap_or_default())
+                        set=move |name| agent.set(name)
+                    >
                         <FieldProblem work name="agent" />
-                    </div>
+                    </SelectField>
                     <TextField label="Budget, in dollars" name="budget_usd" value=budget work>
                         "If left empty: the agent's, or else $1. Reaching it pauses the mission."
                     </TextField>

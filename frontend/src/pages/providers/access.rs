@@ -5,7 +5,7 @@ use waypost_api::{Driver, Preset, Provider, trim_base_url};
 
 use super::worker::{WorkerFields, WorkerForm};
 use crate::api::Work;
-use crate::components::{KeyField, KeyForm, Segments, Select, TextField};
+use crate::components::{KeyField, KeyForm, Segments, SelectField, TextField};
 
 const CREDENTIAL: [&str; 2] = ["credential", "credential_ref"];
 
@@ -70,15 +70,12 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
         let (options, value) =
             (Driver::ALL.iter().map(protocol).collect::<Vec<_>>(), Signal::derive(move || driver.get().to_string()));
         view! {
-            <label class="field">
-                <span class="label">"Protocol"</span>
-                <Select
-                    label="Protocol"
-                    options
-                    value
-                    set=move |word| driver.set(Driver::from_word(&word).unwrap_or_default())
-                />
-            </label>
+            <SelectField
+                label="Protocol"
+                options
+                value
+                set=move |word| driver.set(Driver::from_word(&word).unwrap_or_default())
+            />
         }
     });
     let used_url = move || match (driver.get(), trim_base_url(driver.get(), &base_url.read())) {
