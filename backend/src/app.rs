@@ -27,6 +27,8 @@ use crate::tools::Tools;
 
 /// After a reload has failed.
 const RETRY: Duration = Duration::from_millis(500);
+/// How long a Postgres that has fallen silent may delay the exit.
+const LAST_WRITES: Duration = Duration::from_secs(10);
 
 /// What it takes to ask a model. It begins no work by itself.
 pub struct Core {
@@ -168,9 +170,14 @@ impl App {
     /// Interrupts what is left, and waits until every run is recorded.
     pub async fn close(&self) {
         self.wind_down();
-        self.runs.close().await;
-        self.evals.close().await;
-        self.missions.close().await;
+        let recorded = async {
+            self.runs.close().await;
+            self.evals.close().await;
+            self.missions.close().await;
+        };
+        if tokio::time::timeout(LAST_WRITES, recorded).await.is_err() {
+            tracing::warn!("Postgres did not take the last writes, so what was under way will read as interrupted");
+        }
         self.tools.close();
     }
 }

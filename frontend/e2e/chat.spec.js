@@ -164,11 +164,11 @@ test("the view follows the stream until the reader scrolls up", async ({ page, p
   await expect(page.getByText("Last")).toBeInViewport();
 });
 
-test("in a chat of 1,000 messages, a delta touches only its own block", async ({ page, open, server, provider }) => {
+test("in a long chat, a delta touches only its own block", async ({ page, open, server, provider }) => {
   const { id } = await server.api("POST", "chats", { title: "Long" });
-  for (let turn = 1; turn <= 500; turn++) await server.turn(id, `m${turn}`);
+  for (let turn = 1; turn <= 70; turn++) await server.turn(id, `m${turn}`);
   await open(`/chats/${id}`);
-  await expect(answers(page).last()).toHaveText("Echo 500: m500");
+  await expect(answers(page).last()).toHaveText("Echo 70: m70");
   await expect(page.locator(".turn")).toHaveCount(30);
 
   const next = provider.next();

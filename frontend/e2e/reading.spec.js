@@ -129,7 +129,7 @@ test("an MCP server is connected and marked, and an agent's list stays explicit"
   await button(tools, "Chosen").click();
   await button(page, "Save").click();
   await expect(page.getByRole("alert")).toHaveText("Choose at least one.");
-  await expect(page.getByLabel("files__write_file").filter({ visible: true })).toHaveCount(0);
+  await expect(tools.getByLabel("files__write_filemissions only")).not.toBeChecked();
   await page.getByLabel("files__read_text_file").check();
   await button(page, "Save").click();
   await expect(page.getByText("Tools: files__read_text_file")).toBeVisible();

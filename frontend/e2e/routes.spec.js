@@ -127,7 +127,7 @@ test("an agent on a new route answers, and holds that route", async ({ page, ope
 
   await page.getByRole("link", { name: "New chat" }).click();
   await button(page, "General").click();
-  await page.getByRole("combobox").fill("verse");
+  await page.getByRole("combobox", { name: "Who answers" }).fill("verse");
   await page.keyboard.press("Enter");
   await send(page, "Hello");
   await expect(page.locator(".receipt summary")).toContainText("Poet · large via A");

@@ -108,9 +108,9 @@ pub async fn run() -> ExitCode {
     let command = command.unwrap_or(Command::Serve);
     // A command reports on its own runs.
     let levels = if matches!(command, Command::Serve) {
-        "warn,waypost=info,rmcp=off"
+        "warn,waypost=info,rmcp=off,sqlx_core::pool=error"
     } else {
-        "warn,waypost::runs=error,rmcp=off"
+        "warn,waypost::runs=error,rmcp=off,sqlx_core::pool=error"
     };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);

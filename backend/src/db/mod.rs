@@ -117,7 +117,8 @@ impl Database {
     }
 
     pub async fn close(self) {
-        self.pool.close().await;
+        // A connection to a Postgres that has fallen silent never comes back to the pool.
+        let _ = tokio::time::timeout(Duration::from_secs(3), self.pool.close()).await;
         if let Some(postgres) = self.private {
             postgres.stop().await;
         }

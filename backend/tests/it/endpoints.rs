@@ -190,7 +190,9 @@ async fn an_asset_is_the_same_in_each_encoding_and_is_kept_for_good() {
     let path = page.split('"').find(|piece| piece.ends_with("/app.css")).unwrap();
     let plain = Response::to(server.anonymous("GET", path)).await;
     assert!(plain.text.contains(".receipt") && plain.header("cache-control").contains("immutable"));
-    for (offers, encoding) in [("gzip, deflate, br, zstd", "br"), ("gzip, deflate", "gzip"), ("br;q=0, gzip;q=1", "gzip")] {
+    for (offers, encoding) in
+        [("gzip, deflate, br, zstd", "br"), ("gzip, deflate", "gzip"), ("br;q=0, gzip;q=1", "gzip")]
+    {
         let response = server.anonymous("GET", path).header("accept-encoding", offers).send().await.unwrap();
         assert_eq!(response.headers()["content-encoding"], encoding);
         let packed = response.bytes().await.unwrap();

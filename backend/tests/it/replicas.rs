@@ -140,3 +140,16 @@ async fn sigterm_lets_answers_end_and_takes_no_new_request() {
     assert!(streamed.text().await.unwrap().ends_with("data: [DONE]\n\n"));
     assert!(server.exit().await.success());
 }
+
+#[tokio::test]
+async fn sigterm_ends_a_server_whose_postgres_has_fallen_silent() {
+    let shared = Shared::start().await;
+    let (server, a, _b) = pair_with(shared.replica()).await;
+    let reply = a.then_live();
+    reply.send(text("So far"));
+    server.follow(&server.send(&server.chat().await, "Hello").await, "").await.until("So far").await;
+    shared.silence(true);
+    server.terminate();
+    assert!(server.exit().await.success());
+    shared.silence(false);
+}

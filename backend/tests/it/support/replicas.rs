@@ -1,14 +1,19 @@
 //! A Postgres that several servers share. It is the private one of a further Waypost, which serves nothing.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use sqlx::PgPool;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, UnixStream};
+use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Launch, Server};
+
+/// A test blocks its own thread while it stops a server, which needs its Postgres until the end.
+static RELAYS: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub struct Shared {
     host: Option<Server>,
@@ -27,9 +32,10 @@ impl Shared {
     pub async fn start() -> Self {
         let host = Launch::new().start().await;
         sqlx::raw_sql("CREATE DATABASE shared").execute(&host.database().await).await.unwrap();
-        let (listener, is_silent) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::Sender::new(false));
+        let (listener, is_silent) = (RELAYS.spawn(TcpListener::bind("127.0.0.1:0")), watch::Sender::new(false));
+        let listener = listener.await.unwrap().unwrap();
         let url = format!("postgres://waypost@{}/shared", listener.local_addr().unwrap());
-        let relay = tokio::spawn(relay(listener, host.launch.path("data/socket/.s.PGSQL.5432"), is_silent.subscribe()));
+        let relay = RELAYS.spawn(relay(listener, host.launch.path("data/socket/.s.PGSQL.5432"), is_silent.subscribe()));
         Self { launch: host.launch.clone(), host: Some(host), url, is_silent, _relay: AbortOnDropHandle::new(relay) }
     }
 
