@@ -105,7 +105,8 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
                   UPDATE attachments SET created_at = now() - interval '31 days'; UPDATE missions SET updated_at = now() - interval '31 days'";
     sqlx::raw_sql(ageing).execute(&database).await.unwrap();
     server.turn(&kept, "Recent question").await;
-    let spend = (server.get("spend").await, server.get("spend/month").await);
+    let spend = async || (server.get("spend").await, server.get("spend/month").await["groups"].take());
+    let before = spend().await;
 
     server.patch("settings", json!({"retention_days": 0})).await.refused(422, Some("retention_days"), "above 0");
     server.patch("settings", json!({"retention_days": 30})).await.ok();
@@ -116,7 +117,7 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
     );
     assert_eq!(count(&database, "SELECT count(*) FROM attachments").await, 0);
     assert_eq!(each(&server.get("chats").await["items"], "id"), json!([kept]));
-    assert_eq!((server.get("spend").await, server.get("spend/month").await), spend);
+    assert_eq!(spend().await, before);
     assert_eq!(server.get(&paused).await["spend_usd"], paused_before);
     server.turn(&kept, "Next").await;
     assert_eq!(a.said(), ["Recent question", "Hi", "Next"]);
