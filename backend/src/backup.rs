@@ -45,8 +45,8 @@ struct Table {
     columns: String,
 }
 
-/// The file has mode 0600, and appears whole or not at all. `key` is the text of the secret key, if that goes along.
-pub async fn write(pool: &PgPool, path: &Path, key: Option<&str>) -> Result<Manifest> {
+/// The file has mode 0600, and appears whole or not at all. `key` goes along if it is from the data folder and fits.
+pub async fn write(pool: &PgPool, path: &Path, key: Option<&SealingKey>) -> Result<Manifest> {
     ensure!(!path.exists(), "{} exists already, so choose another name.", path.display());
     let unwritable = || format!("{} cannot be written", path.display());
     let draft =
@@ -71,7 +71,10 @@ pub async fn write(pool: &PgPool, path: &Path, key: Option<&str>) -> Result<Mani
            WHERE schemaname = current_schema() AND last_value IS NOT NULL"#
     );
     let sequences = sequences.map(|row| (row.name, row.last)).fetch_all(&mut *tx).await?.into_iter().collect();
-    if let Some(key) = key {
+    // An early release has no table of secrets. A server that has its key from the variable may have left a stale file.
+    let fits = !rows.contains_key("secrets") || SealingKey::fits(key, &mut tx).await?;
+    let key = key.filter(|_| fits).and_then(SealingKey::text_of_file).transpose()?;
+    if let Some(key) = &key {
         zip.start_file(KEY, options)?;
         zip.write_all(key.as_bytes())?;
     }
@@ -106,6 +109,9 @@ impl Backup {
             "This database is in use, and a restore overwrites nothing. \
              Move the data folder away, or set WAYPOST_DATA_DIR or DATABASE_URL to an empty one."
         );
+        if let Some(Table { name, .. }) = tables(&mut tx).await?.first() {
+            bail!("A restore needs an empty database or schema, and this one has the table “{name}”.");
+        }
         schema::migrate_to(&mut tx, self.manifest.migration).await?;
         execute(&mut tx, "SET CONSTRAINTS ALL IMMEDIATE".to_owned()).await?;
         // Some tables refer to each other, and triggers would count every step a second time.

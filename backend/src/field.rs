@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use url::Url;
 use waypost_api::Usd;
 
@@ -14,7 +16,11 @@ const MAX_SPEND_LIMIT: u32 = 1_000_000_000;
 
 /// A name that is safe as one segment of a URL and as a metric label, without the space around it.
 pub fn name(typed: &str, reserved: &[&str]) -> Result<String> {
-    let name = text("name", typed, MAX_NAME_CHARS)?;
+    let mut name = text("name", typed, MAX_NAME_CHARS)?;
+    // An accent may come as a character of its own, as on a Mac.
+    if name.contains(|c: char| is_combining_mark(c) && !c.is_alphanumeric()) {
+        name = name.nfc().collect();
+    }
     let problem = if name.is_empty() {
         "Enter a name.".to_owned()
     } else if !name.starts_with(char::is_alphanumeric) {
@@ -177,7 +183,7 @@ mod tests {
     #[test]
     fn names_are_trimmed_and_odd_ones_refused_with_the_cause() {
         assert_eq!(name("  GLM (Z.ai) ", &[]).unwrap(), "GLM (Z.ai)");
-        assert_eq!(name("Küche", &[]).unwrap(), "Küche");
+        assert_eq!(["Küche", "Ku\u{308}che"].map(|typed| name(typed, &[]).unwrap()), ["Küche"; 2]);
         for (typed, cause) in
             [(" ", "Enter"), ("..", "begins"), ("a/b", "'/'"), ("AUTO", "reserved"), (&"n".repeat(65), "64")]
         {

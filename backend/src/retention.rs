@@ -48,7 +48,8 @@ async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
     Ok(())
 }
 
-/// A chat that is still in use loses only its old turns, and the first that stays becomes its beginning.
+/// A chat that is still in use loses only its old turns, and the first that stays becomes its beginning. Its
+/// summaries go too, as they retell those turns.
 async fn remove_turns(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<usize> {
     let mut tx = pool.begin().await?;
     let old = sqlx::query_scalar!(
@@ -62,7 +63,9 @@ async fn remove_turns(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<usize
         "WITH heads AS (UPDATE chats SET head_id = (SELECT run_id FROM turns WHERE chat_id = id AND run_id <> ALL($1)
                                                     ORDER BY run_id DESC LIMIT 1)
                         WHERE head_id = ANY($1)),
-              firsts AS (UPDATE turns SET parent_id = NULL WHERE parent_id = ANY($1) AND run_id <> ALL($1))
+              later AS (UPDATE turns SET parent_id = CASE WHEN parent_id <> ALL($1) THEN parent_id END, summary = NULL
+                        WHERE chat_id IN (SELECT chat_id FROM turns WHERE run_id = ANY($1)) AND run_id <> ALL($1)
+                          AND (parent_id = ANY($1) OR summary IS NOT NULL))
          DELETE FROM turns WHERE run_id = ANY($1)",
         &old
     )

@@ -59,12 +59,13 @@ impl Auth {
                 _ => Proof::Key(Arc::new(KeyInUse::new(row.id, row.settings.0))),
             };
             let (id, name, role, cap_usd) = (row.owner_id, row.name, row.role, row.cap_usd);
-            bearers.insert(row.token_hash, Caller { id, name, role, cap_usd, scopes, proof });
+            bearers.insert(row.token_hash, Caller { id, name, role, cap_usd, scopes, traceparent: None, proof });
         }
         if let Some(token) = &self.admin_token {
             let users::User { id, name, cap_usd, .. } = users::first_admin(&self.pool).await?;
             let (role, scopes, proof) = (Role::Admin, vec![Scope::Admin], Proof::AdminToken);
-            bearers.insert(token.bytes().to_vec(), Caller { id, name, role, cap_usd, scopes, proof });
+            bearers
+                .insert(token.bytes().to_vec(), Caller { id, name, role, cap_usd, scopes, traceparent: None, proof });
         }
         Ok(bearers)
     }

@@ -60,6 +60,7 @@ impl Auth {
             role: user.role,
             cap_usd: user.cap_usd,
             scopes: user.role.scopes().to_vec(),
+            traceparent: None,
             proof: Proof::Login(hash),
         }))
     }

@@ -43,6 +43,8 @@ pub struct Caller {
     pub role: Role,
     pub cap_usd: Option<Usd>,
     pub scopes: Vec<Scope>,
+    /// The request's header of that name, so that its runs join the caller's trace.
+    pub traceparent: Option<String>,
     proof: Proof,
 }
 
@@ -69,6 +71,7 @@ impl Caller {
             role: Role::Admin,
             cap_usd: None,
             scopes: Vec::new(),
+            traceparent: None,
             proof: Proof::Upkeep,
         })
     }
@@ -130,7 +133,15 @@ impl Auth {
         );
         Ok(found.fetch_optional(&self.pool).await?.map(|found| {
             let (scopes, proof) = (found.role.scopes().to_vec(), Proof::Deputy(deputy));
-            Caller { id: user, name: found.name, role: found.role, cap_usd: found.cap_usd, scopes, proof }
+            Caller {
+                id: user,
+                name: found.name,
+                role: found.role,
+                cap_usd: found.cap_usd,
+                scopes,
+                traceparent: None,
+                proof,
+            }
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::terminal;
 use crate::backup::{self, Backup, Manifest};
@@ -20,13 +20,11 @@ pub struct Options {
 }
 
 pub async fn write(config: &Config, Options { file, without_key }: Options) -> Result<()> {
+    ensure!(file.as_os_str() != "-", "A backup is written to a file, so give a name, such as waypost.zip.");
+    let key = if without_key { None } else { SealingKey::find(config)? };
     // It does not migrate, so a new binary can back up what an old one is serving.
     let database = Database::connect(Location::find_existing(config)?, config).await?;
-    let write = async |pool: &_| {
-        let key = if without_key { None } else { SealingKey::find(config)?.and_then(|key| key.text_of_file()) };
-        backup::write(pool, &file, key.transpose()?.as_deref()).await
-    };
-    let manifest = database.closing_after(write).await?;
+    let manifest = database.closing_after(async |pool| backup::write(pool, &file, key.as_ref()).await).await?;
     let key = match manifest.has_key {
         true => "It holds the secret key, so whoever has it can read the stored secrets.",
         false => "It does not hold the secret key. Keep that too: without it, stored secrets must be pasted again.",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
-use waypost_api::{AuditAction, Difference, Page};
+use waypost_api::{AuditAction, Difference, FieldChange, Page};
 
 use super::client::{KEY_VARIABLE, Server};
 use super::exit::Exit;
@@ -96,7 +96,7 @@ fn describe(Difference { action, kind, name, changes }: &Difference) -> String {
         AuditAction::Removed => '-',
     };
     let mut text = format!("{sign} {kind} {name}").trim_end().to_owned() + "\n";
-    for change in changes.iter().filter(|_| *action == AuditAction::Changed) {
+    for change in changes.iter().filter(|_| *action == AuditAction::Changed).cloned().flat_map(FieldChange::narrowed) {
         let [before, after] = change.texts().map(|text| field::excerpt(&text, SHOWN_CHARS));
         text += &format!("    {}: {before} → {after}\n", change.field);
     }

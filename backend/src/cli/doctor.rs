@@ -10,7 +10,7 @@ use crate::app::Core;
 use crate::auth::Caller;
 use crate::config::Config;
 use crate::db::{Database, Location, schema};
-use crate::knowledge;
+use crate::{agents, knowledge, skills};
 
 #[derive(Default)]
 struct Findings {
@@ -58,7 +58,12 @@ impl Findings {
             Err(error) => return self.note("Secret key", Err(format!("{error:#}"))),
         };
         self.note("Secret key", Ok(format!("In {}.", core.secrets.key().place())))?;
+        let (by, providers) = (Caller::for_upkeep(pool).await?, core.gateway.providers().await?);
+        let is_enabled = |name: &String| providers.iter().any(|provider| provider.name == *name && provider.enabled);
         for secret in core.secrets.list().await? {
+            if secret.also_used_by.is_empty() && !secret.used_by.iter().any(is_enabled) {
+                continue;
+            }
             let mend = match secret.reference.split_once(':') {
                 Some(("env", _)) => "Set it where Waypost is started.",
                 Some(("file", _)) => "Put the key in that file, readable by Waypost's user.",
@@ -67,7 +72,6 @@ impl Findings {
             let outcome = secret.problem.map_or(Ok("It resolves.".to_owned()), |why| Err(format!("{why} {mend}")));
             self.note(format!("Secret {}", secret.reference), outcome)?;
         }
-        let (by, providers) = (Caller::for_upkeep(pool).await?, core.gateway.providers().await?);
         for provider in providers.iter().filter(|provider| provider.enabled) {
             let outcome = match core.gateway.test_routed_models(&by, &provider.name).await {
                 Ok(found) if found.ok => Ok(found.message),
@@ -81,9 +85,18 @@ impl Findings {
             "Route default",
             route.ok_or("No model on it can be asked. Add a provider, or mend it on the Routes page.".to_owned()),
         )?;
+        let connection = &mut *pool.acquire().await?;
+        let skills = skills::read(connection, &[]).await?;
+        for agent in agents::all(connection).await?.iter().filter(|agent| agent.enabled) {
+            for name in agent.skills.iter().filter(|name| skills.iter().all(|skill| skill.name != **name)) {
+                let mend = format!("There is no skill “{name}”. Add it, or take it off the agent on the Agents page.");
+                self.note(format!("Agent {}", agent.name), Err(mend))?;
+            }
+        }
         for (name, outcome) in knowledge::examine_folders(pool, config).await? {
-            let outcome =
-                outcome.map_err(|why| format!("{why} Let Waypost's user read it, or change it on the Knowledge page."));
+            let outcome = outcome.map_err(|why| {
+                format!("{why} Put it where Waypost's user can read it, or change it on the Knowledge page.")
+            });
             self.note(format!("Source {name}"), outcome.map(|files| format!("Files found: {files}.")))?;
         }
         let is_needed = providers

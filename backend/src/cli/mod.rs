@@ -118,10 +118,18 @@ pub async fn run() -> ExitCode {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
+    let is_logged = matches!((&command, config.log_format), (Command::Serve, LogFormat::Json));
+    let report = |outcome: anyhow::Result<()>| match outcome {
+        Err(error) if is_logged => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+        outcome => exit::report(outcome),
+    };
     if let Err(error) = config::require_secret_files() {
-        return exit::report(Err(error));
+        return report(Err(error));
     }
-    exit::report(match command {
+    report(match command {
         Command::Serve => serve::run(config).await,
         Command::Ask(ask) => ask.run().await,
         Command::Status(status) => status.run().await,

@@ -1,6 +1,7 @@
 //! The configuration as TOML, and the line that a field is on. Pure.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use toml::de::DeValue;
 use waypost_api::{Agent, Budgets, Provider, Route, SECRET_FIELDS, Skill};
 
@@ -30,6 +31,10 @@ impl File {
             let line = error.span().map_or(1, |span| line_at(text, span.start));
             Error::new(Kind::Malformed, format!("Line {line}: this is not valid TOML: {}.", error.message()))
         })?;
+        if let Some(path) = not_finite(&tree) {
+            let path = path.trim_start_matches('.');
+            return Err(Error::invalid(path, format!("“{}” cannot be nan or inf.", field::excerpt(path, 64))));
+        }
         let mut file: Self = field::strictly(tree)?;
         for (at, provider) in file.provider.iter_mut().enumerate() {
             if let Some((_, field)) =
@@ -66,6 +71,18 @@ pub fn located(text: &str, error: Error) -> Error {
     Error { kind: Kind::Invalid, message: format!("Line {}: {}", line_at(text, start), error.message), ..error }
 }
 
+/// The path of such a number. TOML has no null, but these become one, which would mean "no limit".
+fn not_finite(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => Some(String::new()),
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(at, item)| Some(format!("[{at}]{}", not_finite(item)?)))
+        }
+        Value::Object(fields) => fields.iter().find_map(|(name, value)| Some(format!(".{name}{}", not_finite(value)?))),
+        _ => None,
+    }
+}
+
 fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
@@ -73,7 +90,7 @@ fn line_at(text: &str, offset: usize) -> usize {
 fn named_once<'a>(kind: &str, names: impl Iterator<Item = &'a mut String>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     for (at, name) in names.enumerate() {
-        *name = name.trim().to_owned();
+        *name = field::name(name, &[]).map_err(|error| error.under(&format!("{kind}[{at}]")))?;
         if !seen.insert(name.to_lowercase()) {
             let message = format!("The {kind} “{}” is in the file twice.", field::excerpt(name, 64));
             return Err(Error::invalid(format!("{kind}[{at}].name"), message));

@@ -37,6 +37,7 @@ async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> 
     if let Some(budgets) = budgets.or(complete.then_some(Budgets { day_usd: None, month_usd: None })) {
         ledger::write_budgets(tx, budgets).await.map_err(|error| error.under("budgets"))?;
     }
+    let earlier_skills = skills::read(tx, &[]).await?;
     skills::declare(tx, skill, complete).await?;
     let kept: Vec<_> = route.iter().map(|route| route.name.clone()).collect();
     gateway::declare(tx, owner, provider, route, complete).await?;
@@ -55,10 +56,12 @@ async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> 
             gateway::route_of_kind(&staying, name, ModelKind::Chat)
                 .map_err(|error| error.at(format!("agent[{at}].{field}")))?;
         }
-        // An agent keeps the name of a skill that was deleted.
-        let was_listed =
-            |name: &String| saved.iter().any(|saved| saved.name == agent.name && saved.skills.contains(name));
-        let is_known = |name: &String| skills.iter().any(|skill| skill.name == name.trim()) || was_listed(name);
+        // An agent keeps the name of a skill that was deleted earlier.
+        let led_nowhere = |name: &String| {
+            saved.iter().any(|saved| saved.name == agent.name && saved.skills.contains(name))
+                && earlier_skills.iter().all(|skill| skill.name != *name)
+        };
+        let is_known = |name: &String| skills.iter().any(|skill| skill.name == name.trim()) || led_nowhere(name);
         if let Some(place) = agent.skills.iter().position(|name| !is_known(name)) {
             return Err(Error::not_found("skill", &agent.skills[place]).blame(format!("agent[{at}].skills[{place}]")));
         }

@@ -24,5 +24,9 @@ pub async fn version(connection: &mut PgConnection) -> Result<i64> {
 
 pub async fn migrate_to(connection: &mut PgConnection, target: i64) -> Result<()> {
     version(connection).await?;
-    MIGRATIONS.run_to(target, connection).await.context("The database could not be migrated")
+    let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut *connection).await?;
+    MIGRATIONS.run_to(target, connection).await.with_context(|| match encoding.as_str() {
+        "UTF8" => "The database could not be migrated".to_owned(),
+        other => format!("The database could not be migrated. Its encoding is {other}, and should be UTF8"),
+    })
 }

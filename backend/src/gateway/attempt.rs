@@ -61,6 +61,9 @@ impl Gateway {
         let fault = if let Err(Miss::NotOpened(fault)) = &outcome { Some(fault) } else { None };
         let refused = fault.is_some_and(|fault| fault.refused);
         let end = StepEnd {
+            provider,
+            answered_as: report.model.as_deref(),
+            cause: fault.filter(|_| early.is_some()).map(|fault| format!("{:?}", fault.cause)),
             early: early.as_ref(),
             finish: report.finish,
             usage: report.usage,

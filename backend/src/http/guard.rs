@@ -85,7 +85,7 @@ pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Re
     if access == Access::Open {
         return Ok(next.run(request).await);
     }
-    let caller = match (identify(&app, headers, changes).await?, &access) {
+    let mut caller = match (identify(&app, headers, changes).await?, &access) {
         (Some(caller), _) => caller,
         (None, Access::Page) if !changes => return Ok(pages::to_login(&app, request.uri()).into_response()),
         (None, _) => return Err(Error::new(Kind::Unauthorized, "Log in, or send a valid key as a bearer token.")),
@@ -96,6 +96,7 @@ pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Re
     if let Some(key) = caller.key().filter(|_| asks_a_model(request.uri().path())) {
         key.admit()?;
     }
+    caller.traceparent = headers.get("traceparent").and_then(|value| value.to_str().ok()).map(str::to_owned);
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

@@ -6,6 +6,7 @@ use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{Dispatch, Finish, Parts, Purpose, Reason, RunKind, Status, Tier, Usd};
 
+use super::telemetry::Sightings;
 use super::{Allowance, Live, NewRun, NewStep};
 
 #[derive(Clone, sqlx::Type)]
@@ -75,6 +76,7 @@ pub struct Record {
     /// For an eval, and never stored.
     pub sent: Vec<String>,
     pub allowance: Option<Allowance>,
+    pub sightings: Sightings,
     written: Progress,
 }
 
@@ -129,6 +131,7 @@ impl Record {
             is_stored: false,
             sent: Vec::new(),
             allowance: None,
+            sightings: Sightings::of(new.by),
             written: Progress::default(),
         }
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use waypost_api::{Finish, Model, Part, Parts, Purpose, Reason, Status, ToolCall, ToolResult, Usd};
+use waypost_api::{Finish, Model, Part, Parts, Provider, Purpose, Reason, Status, ToolCall, ToolResult, Usd};
 
 use super::{Delivery, EarlyEnd, Run};
 use crate::error::Result;
@@ -32,6 +32,11 @@ pub struct Step<'a> {
 }
 
 pub struct StepEnd<'a> {
+    pub provider: &'a Provider,
+    /// The name under which the model answered.
+    pub answered_as: Option<&'a str>,
+    /// The kind of its fault, in one word.
+    pub cause: Option<String>,
     /// `None` if the step is done.
     pub early: Option<&'a EarlyEnd>,
     pub finish: Option<Finish>,
@@ -127,12 +132,13 @@ impl<'a> Step<'a> {
             runs.statistics.update(provider, &model.id, |health| health.record(&seen));
         }
         self.record_end(&end, &seen);
+        self.run.note_peer(self.number, &end);
 
         let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
         runs.metrics.count_step(provider, &model.id, *purpose, status, &measured);
         // Without the error, which can quote the request. The receipt has it.
         if matches!(status, Status::Failed | Status::Interrupted) {
-            tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, provider_ok = end.provider_ok, "step {status}");
+            tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, cause = end.cause, "step {status}");
         }
         self.run.save_progress().await
     }

@@ -1,5 +1,6 @@
 //! The writer's statements, on a connection of its own. Each takes a whole batch.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use sqlx::{Connection, PgConnection, PgPool};
@@ -93,19 +94,27 @@ impl Store {
     /// Ends the runs of a process that has died. Their open steps stay unpriced: the provider may well have charged.
     /// After Postgres has restarted, every process first gets its time to show that it lives.
     pub async fn interrupt_dead(&mut self, ours: &[Uuid], metrics: &Metrics) -> sqlx::Result<()> {
-        let steps = sqlx::query!(
+        let dead = sqlx::query!(
             r#"WITH dead AS (UPDATE runs SET status = 'interrupted', finished_at = heartbeat_at,
                                  error = 'The server stopped before this was finished.'
                              WHERE status = 'running'
                                AND greatest(heartbeat_at, pg_postmaster_start_time()) < now() - make_interval(secs => $1)
-                               AND id <> ALL($2) RETURNING id)
-               UPDATE steps SET status = 'interrupted' FROM dead WHERE run_id = id AND status = 'running'
-               RETURNING provider, model, purpose AS "purpose: Purpose""#,
+                               AND id <> ALL($2) RETURNING id, kind),
+                    open AS (UPDATE steps SET status = 'interrupted' FROM dead WHERE run_id = id AND status = 'running'
+                             RETURNING id, provider, model, purpose)
+               SELECT id AS "id!", kind AS "kind!", provider AS "provider?", model AS "model?", purpose AS "purpose?: Purpose"
+               FROM dead LEFT JOIN open USING (id)"#,
             DEAD_AFTER.as_secs_f64(),
             ours
         );
-        for step in steps.fetch_all(&mut self.0).await? {
-            metrics.count_step(&step.provider, &step.model, step.purpose, Status::Interrupted, &Measured::default());
+        let (status, mut reported) = (Status::Interrupted, HashSet::new());
+        for row in dead.fetch_all(&mut self.0).await? {
+            if reported.insert(row.id) {
+                tracing::warn!(run = %row.id, kind = row.kind, %status, "run ended with its replica");
+            }
+            if let (Some(provider), Some(model), Some(purpose)) = (row.provider, row.model, row.purpose) {
+                metrics.count_step(&provider, &model, purpose, status, &Measured::default());
+            }
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! The tools of one answer, with their rules and their cap, as one value. What is not in it cannot be called.
 
+use std::time::SystemTime;
+
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -185,7 +187,12 @@ impl Toolbox<'_> {
         } else {
             for (call, write) in admitted.iter().zip(writes) {
                 outcomes.push(match write {
-                    Some(write) => self.tools.write(run, write).await?,
+                    Some(write) => {
+                        let began = SystemTime::now();
+                        let outcome = self.tools.write(run, write).await?;
+                        run.note_tool(&call.name, began, outcome.is_err());
+                        outcome
+                    }
                     None => run.unless_halted(self.run(run, call)).await?,
                 });
             }
@@ -226,17 +233,19 @@ impl Toolbox<'_> {
 
     /// Never a call that writes.
     async fn run(&self, run: &Run, call: &ToolCall) -> Outcome {
-        if let Some(remote) = self.remote.iter().find(|remote| remote.name == call.name) {
-            let arguments = arguments(call)?;
-            return if remote.writes {
-                Err("The call has no approval.".to_owned())
-            } else {
-                remote.call(arguments).await
-            };
-        }
-        let Some(tool) = self.built_in.iter().find(|tool| tool.as_str() == call.name) else {
-            return Err(format!("There is no tool “{}” here.", excerpt(&call.name, 64)));
+        let began = SystemTime::now();
+        let remote = self.remote.iter().find(|remote| remote.name == call.name);
+        let outcome = match (remote, self.built_in.iter().find(|tool| tool.as_str() == call.name)) {
+            (Some(remote), _) if remote.writes => arguments(call).and(Err("The call has no approval.".to_owned())),
+            (Some(remote), _) => remote.call(arguments(call)?).await,
+            (None, Some(tool)) => self.run_built_in(run, *tool, call).await,
+            (None, None) => return Err(format!("There is no tool “{}” here.", excerpt(&call.name, 64))),
         };
+        run.note_tool(&call.name, began, outcome.is_err());
+        outcome
+    }
+
+    async fn run_built_in(&self, run: &Run, tool: BuiltInTool, call: &ToolCall) -> Outcome {
         let (tools, by) = (self.tools, self.wanted.by);
         match tool {
             BuiltInTool::Search => tools.search_notes(by, Some(run), read(call)?).await,

@@ -61,9 +61,16 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
     server.put("budgets", json!({"day_usd": 1})).await.ok();
     assert_totals_are_the_sum_of_the_steps(&server.database().await).await;
 
+    fs::write(server.launch.path("data/secret.key"), format!("{}=", "A".repeat(43))).unwrap();
+    let said = server.launch.succeeds(&["backup", &format!("{file}.stale")]).await;
+    assert!(said.contains("does not hold the secret key"), "{said}");
+
     let shared = Shared::start().await;
     shared.replica().fails(&["restore", &file], 1, "does not open the backup's secrets").await;
-    let outside = shared.replica().with("WAYPOST_SECRET_KEY", key);
+    let (outside, database) = (shared.replica().with("WAYPOST_SECRET_KEY", key), shared.database().await);
+    sqlx::raw_sql("CREATE TABLE theirs (id int)").execute(&database).await.unwrap();
+    outside.fails(&["restore", &keyless], 1, "has the table “theirs”").await;
+    sqlx::raw_sql("DROP TABLE theirs").execute(&database).await.unwrap();
     outside.succeeds(&["restore", &keyless]).await;
     assert_eq!(contents(&shared.database().await).await, rows);
     assert_eq!(outside.clone().start().await.ask().await["status"], "done");
@@ -105,6 +112,7 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
                   UPDATE attachments SET created_at = now() - interval '31 days'; UPDATE missions SET updated_at = now() - interval '31 days'";
     sqlx::raw_sql(ageing).execute(&database).await.unwrap();
     server.turn(&kept, "Recent question").await;
+    sqlx::raw_sql("UPDATE turns SET summary = 'Bygone things were said'").execute(&database).await.unwrap();
     let spend = async || (server.get("spend").await, server.get("spend/month").await["groups"].take());
     let before = spend().await;
 

@@ -86,6 +86,7 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
         ),
         ("[[route]]\nchain = []\nname = \"Mine\"", "Line 10: The route “Mine” is in the file twice"),
         ("[[route]]\nname = \"x\"\nchain = []\nretries = \"2\"", "Line 11: “route[1].retries” must be a whole number"),
+        ("[[agent]]\nname = \"X\"\nroute = \"mine\"\nbudget_usd = nan", "Line 11: “agent[0].budget_usd” cannot be nan"),
         ("[[route]]\nname = x", "Line 9: this is not valid TOML"),
         (
             &format!("{provider}models = [{{ id = \"large\" }}]"),
@@ -100,6 +101,8 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
     let line = 1 + without_b.lines().position(|line| line == "provider = \"B\"").unwrap();
     let refusal = server.upload("PUT", "configuration", without_b).await;
     refusal.refused(422, Some("route[0].chain[1].provider"), &format!("Line {line}: There is no provider “B”"));
+    let without_skill = before.replace("name = \"research\"", "name = \"study\"");
+    assert!(server.upload("PUT", "configuration", without_skill).await.text.contains("There is no skill “research”"));
     assert_eq!(server.launch.succeeds(&["export"]).await, before);
 
     let saved = format!("\u{feff}{}", good.replace('\n', "\r\n"));

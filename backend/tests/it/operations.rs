@@ -16,6 +16,8 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     let (server, a, _b) = pair().await;
     server.write("Notes/a.md", "A note");
     server.add_source("Notes").await;
+    let idle = json!({"name": "Idle", "driver": "openaicompat", "base_url": a.url, "credential_ref": "file:none", "enabled": false});
+    server.post("providers?validate=false", idle).await.ok();
     let said = server.launch.succeeds(&["doctor"]).await;
     for line in [
         "ok    Database: Postgres",
@@ -32,12 +34,14 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
                         "worker": {"program": "/nowhere/claude"}});
     server.post("providers?validate=false", worker).await.ok();
+    server.patch("agents/General", json!({"skills": ["gone"]})).await.ok();
     std::fs::remove_dir_all(server.launch.path("Notes")).unwrap();
-    let said = server.launch.clone().with("PATH", "").fails(&["doctor"], 1, "6 things to mend").await;
+    let said = server.launch.clone().with("PATH", "").fails(&["doctor"], 1, "7 things to mend").await;
     for (subject, advice) in [
         ("Secret file:b", "Put the key in that file"),
         ("Provider A", "Check the key"),
         ("Provider Plan", "Install Claude Code"),
+        ("Agent General", "There is no skill “gone”"),
         ("Source Notes", "The server has no folder"),
         ("Sandbox", "bubblewrap"),
     ] {
@@ -59,6 +63,12 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     a.then(Reply::error(500, "Could not read: confidential question"));
     b.then(Reply::says("A confidential answer"));
     let run = server.turn(&server.chat().await, "A confidential question").await;
+    server.write("Notes/a.md", "A confidential note");
+    server.add_source("Notes").await;
+    a.then(Reply::calls(&[("search", json!({"query": "confidential"})), ("confidential", json!({}))]));
+    server.ask().await;
+    let traceparent = format!("00-{}-{}-01", "54".repeat(16), "53".repeat(8));
+    Response::to(server.completion(TOKEN).header("traceparent", traceparent).json(&hello(json!({})))).await.ok();
     for _ in 0..3 {
         a.then(Reply::error(500, "Down"));
         server.ask().await;
@@ -79,7 +89,7 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         .filter(|line| !line.starts_with("Waypost is at"))
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let about: Value = lines.filter(|line| line["run"] == run["id"]).collect();
-    let expected = json!([{"message": "step failed", "provider": "A", "step": 1}, {"message": "run ended", "status": "done", "usd": 0.0014}]);
+    let expected = json!([{"message": "step failed", "provider": "A", "step": 1, "cause": "Unavailable"}, {"message": "run ended", "status": "done", "usd": 0.0014}]);
     assert_has(&about, expected);
     let traces = String::from_utf8_lossy(&received.lock()).into_owned();
     for word in [
@@ -87,10 +97,18 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         "invoke_agent General",
         "chat small",
         "gen_ai.usage.output_tokens",
-        "error.type",
-        "waypost",
+        "Unavailable",
+        "openai",
+        "server.address",
+        "execute_tool search",
+        // The bytes of the caller's ids.
+        &"T".repeat(16),
+        &"S".repeat(8),
     ] {
         assert!(traces.contains(word), "{word}");
     }
     assert!(!log.contains("confidential") && !traces.contains("confidential"));
+
+    let refusal = launch.with("WAYPOST_SECRET_KEY", "short").fails(&["serve"], 1, "32 bytes").await;
+    assert_eq!(serde_json::from_str::<Value>(refusal.lines().last().unwrap()).unwrap()["level"], "ERROR");
 }

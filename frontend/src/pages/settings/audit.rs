@@ -94,7 +94,7 @@ pub fn difference(who: String, Difference { action, kind, name, changes }: Diffe
                     </span>
                     <span class="hint">{hint}</span>
                 </summary>
-                <dl>{changes.into_iter().map(change).collect_view()}</dl>
+                <dl>{changes.into_iter().flat_map(FieldChange::narrowed).map(change).collect_view()}</dl>
             </details>
         </li>
     }
