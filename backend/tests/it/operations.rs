@@ -60,15 +60,15 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         Site::start(Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().extend(body)))).await;
     let launch = Launch::new().with("WAYPOST_LOG_FORMAT", "json").with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     let (server, a, b) = pair_with(launch).await;
-    a.then(Reply::error(500, "Could not read: confidential question"));
-    b.then(Reply::says("A confidential answer"));
-    let run = server.turn(&server.chat().await, "A confidential question").await;
     server.write("Notes/a.md", "A confidential note");
     server.add_source("Notes").await;
     a.then(Reply::calls(&[("search", json!({"query": "confidential"})), ("confidential", json!({}))]));
     server.ask().await;
     let traceparent = format!("00-{}-{}-01", "54".repeat(16), "53".repeat(8));
     Response::to(server.completion(TOKEN).header("traceparent", traceparent).json(&hello(json!({})))).await.ok();
+    a.then(Reply::error(500, "Could not read: confidential question"));
+    b.then(Reply::says("A confidential answer"));
+    let run = server.turn(&server.chat().await, "A confidential question").await;
     for _ in 0..3 {
         a.then(Reply::error(500, "Down"));
         server.ask().await;

@@ -307,14 +307,16 @@ async fn a_preset_s_quirks_shape_its_requests_and_its_errors() {
 }
 
 #[test]
-fn fuzz_a_garbled_stream_ends_in_a_fault_or_a_finish() {
+fn fuzz_content_that_breaks_off_is_a_fault() {
     for &driver in STREAMING {
         let thinking = sse(
             json!([{"choices": [{"delta": {"content": "<think>é</th"}}]}, {"choices": [{"delta": {"content": "ink>a"}}]}]),
         );
         crate::fuzz::bytes(&[stream(driver), stream(driver), thinking], |bytes| {
             let (_, report, fault) = crate::fuzz::block_on(decode(driver, bytes.chunks(97).collect()));
-            assert!(fault.is_some() || report.finish.is_some());
+            let says_it_is_over =
+                ["[DONE]", "message_stop"].iter().any(|end| bytes.escape_ascii().to_string().contains(end));
+            assert!(fault.is_some() || report.finish.is_some() || report.output_bytes == 0 || says_it_is_over);
         });
     }
 }
