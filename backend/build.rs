@@ -11,15 +11,8 @@ use anyhow::{Context, Result, ensure};
 
 const WASM: &str = "wasm32-unknown-unknown";
 
-/// Settings of the outer build that would break the nested one, or rebuild it under clippy.
-const NOT_INHERITED: [&str; 6] = [
-    "RUSTFLAGS",
-    "RUSTC_WORKSPACE_WRAPPER",
-    "CLIPPY_ARGS",
-    "CARGO_BUILD_TARGET",
-    "CARGO_TARGET_DIR",
-    "CARGO_BUILD_RUSTFLAGS",
-];
+/// Settings of the outer build that would break the nested one. Clippy's are passed on, so that it reads the frontend too.
+const NOT_INHERITED: [&str; 4] = ["RUSTFLAGS", "CARGO_BUILD_TARGET", "CARGO_TARGET_DIR", "CARGO_BUILD_RUSTFLAGS"];
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");

@@ -16,7 +16,8 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     let (server, a, _b) = pair().await;
     server.write("Notes/a.md", "A note");
     server.add_source("Notes").await;
-    let idle = json!({"name": "Idle", "driver": "openaicompat", "base_url": a.url, "credential_ref": "file:none", "enabled": false});
+    let idle = json!({"name": "Idle", "driver": "openaicompat", "base_url": a.url, "credential_ref": "file:none",
+                      "models": [{"id": "small"}], "enabled": false});
     server.post("providers?validate=false", idle).await.ok();
     let said = server.launch.succeeds(&["doctor"]).await;
     for line in [
@@ -60,12 +61,6 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         Site::start(Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().extend(body)))).await;
     let launch = Launch::new().with("WAYPOST_LOG_FORMAT", "json").with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     let (server, a, b) = pair_with(launch).await;
-    server.write("Notes/a.md", "A confidential note");
-    server.add_source("Notes").await;
-    a.then(Reply::calls(&[("search", json!({"query": "confidential"})), ("confidential", json!({}))]));
-    server.ask().await;
-    let traceparent = format!("00-{}-{}-01", "54".repeat(16), "53".repeat(8));
-    Response::to(server.completion(TOKEN).header("traceparent", traceparent).json(&hello(json!({})))).await.ok();
     a.then(Reply::error(500, "Could not read: confidential question"));
     b.then(Reply::says("A confidential answer"));
     let run = server.turn(&server.chat().await, "A confidential question").await;
@@ -79,6 +74,12 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
             && metrics.contains("waypost_provider_down{provider=\"B\"} 0"),
         "{metrics}"
     );
+    server.write("Notes/a.md", "A confidential note");
+    server.add_source("Notes").await;
+    b.then(Reply::calls(&[("search", json!({"query": "confidential"})), ("confidential", json!({}))]));
+    server.ask().await;
+    let traceparent = format!("00-{}-{}-01", "54".repeat(16), "53".repeat(8));
+    Response::to(server.completion(TOKEN).header("traceparent", traceparent).json(&hello(json!({})))).await.ok();
 
     server.terminate();
     let launch = server.launch.clone();

@@ -22,7 +22,8 @@ pub fn cases(suites: Suites) -> impl IntoView {
     let endpoint = Memo::new(move |_| path_of(&format!("eval-suites/{}", known.read().suite), &set.read().name));
     let read = api::resource(move || {
         let endpoint = endpoint.get();
-        async move { api::list::<EvalCase>(&endpoint).await }
+        // Rows stay while another set is read, so they keep the address of their own.
+        async move { Ok((api::list::<EvalCase>(&endpoint).await?, endpoint)) }
     });
     let sets = move || known.get().sets.into_iter().map(|one| (one.name.clone(), one.name)).collect();
     let sizes = move || {
@@ -41,14 +42,12 @@ pub fn cases(suites: Suites) -> impl IntoView {
         Question::new(format!("Delete the set {}?", set.read().name), "Its cases and fixtures go. Its results stay.")
             .ask_to("Delete", &endpoint.read());
     };
-    let row = move |case: Memo<(usize, EvalCase)>| {
+    let row = move |case: Memo<(usize, EvalCase, String)>| {
         move || {
-            let (at, EvalCase { id, mut fields }) = case.get();
+            let (at, EvalCase { id, mut fields }, endpoint) = case.get();
             let text = fields.remove("text").unwrap_or_default();
             let delete = id.map(|id| {
-                let ask = move |_| {
-                    Question::new("Delete this case?", "").ask_to("Delete", &format!("{}/{id}", endpoint.read()))
-                };
+                let ask = move |_| Question::new("Delete this case?", "").ask_to("Delete", &format!("{endpoint}/{id}"));
                 view! { <IconButton icon=LuTrash2 label=format!("Delete case {}", at + 1) press=ask /> }
             });
             let labels = fields.into_iter().map(|(name, value)| {
@@ -69,9 +68,12 @@ pub fn cases(suites: Suites) -> impl IntoView {
             }
         }
     };
-    let list = move |all: Memo<Vec<EvalCase>>| {
-        let numbered = move || all.get().into_iter().take(SHOWN).enumerate().collect();
-        view! { <ul class="rows marked">{each(numbered, |(at, _)| *at, row)}</ul> }
+    let list = move |read: Memo<(Vec<EvalCase>, String)>| {
+        let numbered = move || {
+            let (all, endpoint) = read.get();
+            (0..SHOWN).zip(all).map(|(at, case)| (at, case, endpoint.clone())).collect()
+        };
+        view! { <ul class="rows marked">{each(numbered, |(at, ..)| *at, row)}</ul> }
     };
     view! {
         <div class="across">
