@@ -59,6 +59,8 @@ CREATE TABLE outbox (
     markdown text NOT NULL,
     -- Plain lines that go under it.
     footer text NOT NULL DEFAULT '',
+    -- Not an alert, or news of a mission.
+    is_reply boolean NOT NULL DEFAULT false,
     pieces_sent integer NOT NULL DEFAULT 0,
     failures integer NOT NULL DEFAULT 0,
     not_before timestamptz NOT NULL DEFAULT now()

@@ -185,6 +185,17 @@ pub struct RunFilter {
     pub key_id: Option<Uuid>,
 }
 
+impl Finish {
+    /// Why a reply that ended so is not whole.
+    pub fn warning(self) -> Option<&'static str> {
+        match self {
+            Self::Length => Some("The answer was cut off at the model's limit."),
+            Self::Filtered => Some("The provider's content filter ended the answer."),
+            _ => None,
+        }
+    }
+}
+
 impl Run {
     pub fn failed_over(&self) -> bool {
         self.main_steps().any(|step| step.reason == Reason::Failover)
@@ -227,9 +238,7 @@ impl Run {
             (Status::Failed, _) => error,
             (Status::Interrupted, _) => format!("Interrupted. {error}"),
             (Status::Stopped, _) => format!("Stopped. {error}").trim_end().to_owned(),
-            (_, Some(Finish::Length)) => "The answer was cut off at the model's limit.".to_owned(),
-            (_, Some(Finish::Filtered)) => "The provider's content filter ended the answer.".to_owned(),
-            _ => return None,
+            (_, finish) => finish?.warning()?.to_owned(),
         })
     }
 

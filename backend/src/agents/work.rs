@@ -1,6 +1,6 @@
 //! An agent at one stage of a mission: the chat's own loop, taken up where an earlier run of that stage left off.
 
-use waypost_api::{Agent, Part, Parts, Reference};
+use waypost_api::{Agent, Finish, Part, Parts, Reference};
 
 use super::Agents;
 use super::answer::{Answering, last_reply};
@@ -60,7 +60,9 @@ impl Agents {
         Ok(if last.tool_calls().next().is_some() && answering.toolbox.is_some() {
             Outcome::Asks
         } else {
-            Outcome::Replied(last.text().trim().to_owned(), output.read())
+            // Before the text, since what follows a list of sources would be read as part of it.
+            let warning = run.last_finish().and_then(Finish::warning).map(|text| format!("*{text}*\n\n"));
+            Outcome::Replied(warning.unwrap_or_default() + last.text().trim(), output.read())
         })
     }
 

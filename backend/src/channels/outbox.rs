@@ -14,9 +14,14 @@ use crate::error::Result;
 const PACE: Duration = Duration::from_secs(1);
 
 pub(super) async fn put(connection: &mut PgConnection, link: Uuid, markdown: &str, footer: &str) -> sqlx::Result<()> {
-    sqlx::query!("INSERT INTO outbox (link_id, markdown, footer) VALUES ($1, $2, $3)", link, markdown, footer)
-        .execute(connection)
-        .await?;
+    sqlx::query!(
+        "INSERT INTO outbox (link_id, markdown, footer, is_reply) VALUES ($1, $2, $3, true)",
+        link,
+        markdown,
+        footer
+    )
+    .execute(connection)
+    .await?;
     Ok(())
 }
 

@@ -81,7 +81,10 @@ impl Channels {
         let run = match self.chats.begun_by(origin).await? {
             Some(run) => run,
             None if self.is_late_stop(line, origin, &message).await? => {
-                return Ok(("The answer had already ended. Nothing was stopped.".to_owned(), String::new()));
+                return Ok((
+                    "The answer had already ended, so nothing was stopped. /stop stops all.".to_owned(),
+                    String::new(),
+                ));
             }
             None => match self.begin(line, by, origin, message).await {
                 Ok(run) => run,
@@ -133,15 +136,18 @@ impl Channels {
         {
             return Ok(false);
         }
-        let mut has_waited = false;
+        let (mut has_waited, chat) = (false, self.chat_of(line).await?);
         loop {
             let now = sqlx::query!(
                 r#"SELECT EXISTS (SELECT FROM inbox WHERE link_id = $1 AND id < $2 AND message IS NOT NULL) AS "is_coming!",
-                          EXISTS (SELECT FROM outbox WHERE link_id = $1) AS "is_leaving!""#,
+                          EXISTS (SELECT FROM outbox WHERE link_id = $1 AND is_reply)
+                          OR EXISTS (SELECT FROM runs, inbox WHERE (chat_id, kind, inbox.id) = ($3, 'turn', $2)
+                                     AND finished_at > received_at - interval '5 s') AS "is_leaving!""#,
                 line.id,
-                origin
+                origin,
+                chat
             );
-            let (now, chat) = (now.fetch_one(&self.pool).await?, self.chat_of(line).await?);
+            let now = now.fetch_one(&self.pool).await?;
             if runs::running_in(&mut *self.pool.acquire().await?, chat)
                 .await?
                 .iter()

@@ -78,7 +78,7 @@ impl Chats {
         if !by.may(Scope::Admin) {
             return Ok(match &self.runs.stop_all(by.id).await?[..] {
                 [] => "Nothing of yours was running.".to_owned(),
-                stopped => format!("Stopped: {}. Send a message to go on.", runs_text(stopped)),
+                stopped => format!("Stopped: {}.", runs_text(stopped)),
             });
         }
         let stopped = match &self.runs.set_kill_switch(&by.actor(), true).await?[..] {

@@ -12,7 +12,7 @@ use crate::agents::{self, Assignment, Outcome};
 use crate::auth::Caller;
 use crate::error::{Error, Kind, Result};
 use crate::runs::{Allowance, EarlyEnd, NewRun, Run};
-use crate::tools::MissionStage;
+use crate::tools::{self, MissionStage};
 
 const AT_ONCE: usize = 4;
 /// Nothing announces an approval, a schedule's time or a lapsed lease.
@@ -130,6 +130,8 @@ impl Missions {
         allowance: Allowance,
     ) -> Result<Option<Event>> {
         let Stored { id, goal, notes, state, .. } = stored;
+        // A denial's reason in a tool's result is fenced, and so is no instruction.
+        let notes = &[notes.clone(), tools::denials_of(&mut *self.pool.acquire().await?, *id).await?].concat();
         let route = agent.review_route.as_deref().filter(|_| state.phase == Phase::Review).unwrap_or(&agent.route);
         let stage = MissionStage { mission: *id, number: state.stage };
         let tools = if matches!(state.phase, Phase::Plan | Phase::Repair(..)) {

@@ -77,7 +77,7 @@ impl Missions {
             let mut tx = connection.begin().await?;
             let due = sqlx::query!(
                 r#"SELECT owner_id, to_jsonb(s) AS "schedule!: Json<Schedule>",
-                          EXISTS (SELECT FROM missions WHERE schedule_id = $1 AND status = 'running') AS "is_busy!"
+                          EXISTS (SELECT FROM missions WHERE schedule_id = $1 AND status IN ('running', 'waiting')) AS "is_busy!"
                    FROM schedules s WHERE id = $1 AND enabled AND next_at <= now() FOR UPDATE SKIP LOCKED"#,
                 id
             );
@@ -85,7 +85,9 @@ impl Missions {
             let Schedule { agent, goal, budget_usd, cron, time_zone, .. } = due.schedule.0;
             let problem = match agent {
                 None => Some("Its agent was deleted.".to_owned()),
-                _ if due.is_busy => Some("The mission before was still running.".to_owned()),
+                _ if due.is_busy => {
+                    Some("The mission before was still running, or waiting for an approval.".to_owned())
+                }
                 agent => control::insert(&mut tx, due.owner_id, NewMission { agent, goal, budget_usd }, Some(id))
                     .await
                     .err()
@@ -146,6 +148,8 @@ async fn next_time(
     cron: &str,
     time_zone: &str,
 ) -> Result<chrono::DateTime<chrono::Utc>> {
+    // Without the colon, “CET” is the abbreviation of a fixed offset, and has no summer.
+    let time_zone = format!(":{time_zone}");
     let now =
         sqlx::query_scalar!(r#"SELECT now() AT TIME ZONE $1 AS "now!""#, time_zone).fetch_one(&mut *connection).await?;
     let next = parsed(cron)?

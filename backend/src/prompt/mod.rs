@@ -251,7 +251,7 @@ fn settle(call: &ToolCall, result: Option<&ToolResult>) -> (ToolCall, String) {
         }
         (Some(result), _) => fence(&result.text),
         (None, Some(error)) => fence(&format!("Error: {}", broken_arguments(error))),
-        (None, None) => fence("Error: The turn ended before this tool ran."),
+        (None, None) => fence("Error: This call did not run."),
     };
     let arguments = if broken.is_some() { "{}" } else { &call.arguments };
     (ToolCall { arguments: arguments.to_owned(), ..call.clone() }, text)
@@ -291,7 +291,7 @@ mod tests {
                 Message::ToolResult { text, .. } => text,
             })
             .collect();
-        assert_eq!(outline, ["b", &fence("found"), &fence("Error: The turn ended before this tool ran."), "c"]);
+        assert_eq!(outline, ["b", &fence("found"), &fence("Error: This call did not run."), "c"]);
     }
 
     #[test]

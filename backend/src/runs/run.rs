@@ -156,6 +156,10 @@ impl Run {
             .any(|step| step.provider_ok == Some(false) && (&*step.provider, &*step.model) == (provider, model))
     }
 
+    pub fn last_finish(&self) -> Option<waypost_api::Finish> {
+        self.live.record.lock().steps.last()?.finish
+    }
+
     pub fn output(&self) -> Parts {
         self.live.output.borrow().clone()
     }

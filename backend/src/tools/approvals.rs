@@ -249,10 +249,21 @@ pub async fn untold_approvals(tx: &mut PgConnection, mission: Uuid) -> sqlx::Res
     Ok(approvals_of(tx, mission).await?.into_iter().filter(|approval| ids.contains(&approval.id)).collect())
 }
 
-/// Those of earlier stages that were never used.
+/// The reasons that were given with denials, each as its person would say it.
+pub async fn denials_of(connection: &mut PgConnection, mission: Uuid) -> sqlx::Result<Vec<String>> {
+    let denied = sqlx::query!(
+        "SELECT tool, result FROM approvals WHERE mission_id = $1 AND status = 'denied' AND result <> '' ORDER BY id",
+        mission
+    );
+    denied.map(|row| format!("I denied a call of {}: {}", row.tool, row.result)).fetch_all(connection).await
+}
+
+/// Those of earlier stages that were never used. One that was given stays, to show that its call did not run.
 pub async fn withdraw_approvals(tx: &mut PgConnection, mission: Uuid, stage: i32) -> sqlx::Result<()> {
     sqlx::query!(
-        "DELETE FROM approvals WHERE mission_id = $1 AND stage < $2 AND status IN ('waiting', 'approved')",
+        "WITH unanswered AS (DELETE FROM approvals WHERE mission_id = $1 AND stage < $2 AND status = 'waiting')
+         UPDATE approvals SET status = 'failed', why = 'It was never sent: its tool was gone, or the mission had ended.'
+         WHERE mission_id = $1 AND stage < $2 AND status = 'approved'",
         mission,
         stage
     )

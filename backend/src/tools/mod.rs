@@ -16,7 +16,7 @@ use reqwest::{Client, RequestBuilder, Response};
 use sqlx::PgPool;
 use waypost_api::{Reading, Reference};
 
-pub use self::approvals::{MissionStage, approvals_of, untold_approvals, withdraw_approvals};
+pub use self::approvals::{MissionStage, approvals_of, denials_of, untold_approvals, withdraw_approvals};
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
 use crate::decisions::Decisions;

@@ -48,6 +48,24 @@ async fn problem(server: &Server, words: Option<&str>) {
     assert!(!format!("{channel} {}", server.log()).contains("own-token"));
 }
 
+#[tokio::test]
+async fn stop_just_after_an_answer_s_end_does_not_engage_the_kill_switch() {
+    let (server, a, bot) = linked("telegram").await;
+    a.then(Reply::says("First"));
+    bot.say(7, "One");
+    bot.reply().await;
+    let database = server.database().await;
+    let is_sent = async || sqlx::query("SELECT FROM outbox").fetch_optional(&database).await.unwrap().is_none();
+    for (ended, words, is_engaged) in [("1 hour", "already ended", false), ("-1 hour", "is engaged", true)] {
+        eventually(async || is_sent().await.then_some(())).await;
+        let moved = sqlx::query("UPDATE runs SET finished_at = now() + $1::interval WHERE kind = 'turn'");
+        moved.bind(ended).execute(&database).await.unwrap();
+        bot.say(7, "stop");
+        assert!(bot.reply().await.contains(words));
+        assert_eq!(server.get("kill-switch").await["engaged"], is_engaged);
+    }
+}
+
 async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     let (server, a, bot) = linked(kind).await;
     let (member, endpoint) = server.member("member").await;

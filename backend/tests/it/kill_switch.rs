@@ -95,5 +95,5 @@ async fn engaged_in_the_middle_of_a_tool_loop_it_allows_no_further_step() {
     server.put("kill-switch", json!({"engaged": false})).await.ok();
     assert_eq!((a.asked().len(), b.asked().len()), (1, 0));
     server.turn(&chat, "And now?").await;
-    assert_each_says(&a.results(), &["The turn ended before this tool ran"]);
+    assert_each_says(&a.results(), &["This call did not run"]);
 }

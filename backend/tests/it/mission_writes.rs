@@ -38,7 +38,31 @@ async fn an_approval_covers_one_call_and_a_denial_goes_back_to_the_model() {
         json!({"status": "done", "approvals": [{"status": "done"}, {"status": "denied"}]}),
     );
     assert_says(&a.asked()[3]["messages"][5]["content"], "did not run. They said: Once is enough");
+    assert_says(&a.asked()[3]["messages"][1]["content"], "I denied a call of log__append: Once is enough");
     assert_eq!(counter.written(), ["one\u{202e}"]);
+}
+
+#[tokio::test]
+async fn a_schedule_waits_with_its_mission_and_a_call_whose_tool_is_gone_shows_as_not_sent() {
+    let (server, a, counter) = counted().await;
+    finish(a.then(plans(&["Write"])).then(Reply::writes("one")));
+    let schedule = json!({"goal": "Write", "cron": "0 7 29 2 *", "time_zone": "UTC"});
+    server.post("schedules", schedule).await.ok();
+    let database = server.database().await;
+    let fire = async || sqlx::query("UPDATE schedules SET next_at = now()").execute(&database).await.unwrap();
+    let first = async |path| server.get(path).await["items"][0].clone();
+    fire().await;
+    eventually(async || (first("missions").await["status"] == "waiting").then_some(())).await;
+    fire().await;
+    let skipped = eventually(async || Some(first("schedules").await["problem"].take()).filter(Value::is_string)).await;
+    assert_says(&skipped, "waiting for an approval");
+
+    server.patch("mcp-servers/log", json!({"enabled": false})).await.ok();
+    server.put("approvals/1", yes()).await.ok();
+    let mission = eventually(async || Some(first("missions").await).filter(|one| one["status"] == "done")).await;
+    let mission = server.get(&format!("missions/{}", string(&mission["id"]))).await;
+    assert_says(&mission["approvals"][0]["why"], "never sent");
+    assert!(a.asked()[2].to_string().contains("This call did not run") && counter.written().is_empty());
 }
 
 #[tokio::test]

@@ -175,3 +175,23 @@ async fn a_schedule_keeps_its_zone_s_clock_and_many_missed_times_run_once() {
     assert_eq!(next(&server.get(&endpoint).await), next(&schedule));
     assert_eq!(server.patch(&endpoint, json!({"enabled": false})).await.ok()["next_at"], Value::Null);
 }
+
+#[tokio::test]
+async fn a_zone_that_is_named_like_an_abbreviation_has_its_summer() {
+    let (server, _a) = one().await;
+    let schedule = server.post("schedules", json!({"goal": "Brief me", "cron": "0 7 1 7 *", "time_zone": "CET"})).await;
+    // Newer systems leave such names out.
+    match schedule.status {
+        422 => schedule.refused(422, Some("time_zone"), "no time zone"),
+        _ => assert_says(&schedule.ok()["next_at"], "-07-01T05:00"),
+    }
+}
+
+#[tokio::test]
+async fn a_report_that_was_cut_off_says_so() {
+    let (server, a) = one().await;
+    a.then(plans(&["Look"])).then(Reply::says("Fine")).then(Reply::passes_review());
+    a.then(Reply::chunks([text("All is we"), finish("length")]));
+    let mission = server.rested(&server.begin(json!({})).await).await;
+    assert_eq!(mission["report"], "*The answer was cut off at the model's limit.*\n\nAll is we");
+}

@@ -120,6 +120,12 @@ mod tests {
                 "```c\na<b\n`\u{200b}`\u{200b}`\n```",
             ),
             ("| a | bb |\n|-|-|\n| ccc | *d* |", "<pre>a    bb\nccc  d</pre>", "```\na    bb\nccc  d\n```"),
+            (
+                "|a<br/>b|[c](http://c.test)|\n|-|-|",
+                "<pre>a; b  c (http://c.test/)</pre>",
+                "```\na; b  c (http://c.test/)\n```",
+            ),
+            ("a[^1]\n\n[^1]: b", "a[1]\n\n[1] b", "a\\[1\\]\n\n\\[1\\] b"),
         ] {
             assert_eq!([marked(Telegram, markdown), marked(Discord, markdown)], [[html], [discord]]);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 use url::Url;
 
 const MAX_LINK_BYTES: usize = 1000;
@@ -34,12 +34,18 @@ impl Styled {
         let (mut styled, mut styles, mut lists) = (Self::default(), Vec::<Style>::new(), Vec::new());
         let mut events = Parser::new_ext(
             markdown,
-            Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+            Options::ENABLE_TABLES
+                | Options::ENABLE_STRIKETHROUGH
+                | Options::ENABLE_TASKLISTS
+                | Options::ENABLE_FOOTNOTES,
         );
         let mut follows_bullet = false;
         while let Some(event) = events.next() {
             let (mut style, gap) = (styles.last().cloned().unwrap_or_default(), if lists.is_empty() { 2 } else { 1 });
-            let is_after_bullet = std::mem::replace(&mut follows_bullet, event == Event::Start(Tag::Item));
+            let is_after_bullet = std::mem::replace(
+                &mut follows_bullet,
+                matches!(event, Event::Start(Tag::Item | Tag::FootnoteDefinition(_))),
+            );
             match event {
                 Event::Start(Tag::CodeBlock(kind)) => {
                     let language = if let CodeBlockKind::Fenced(info) = &kind { &**info } else { "" };
@@ -62,6 +68,7 @@ impl Styled {
                         }
                         Tag::List(first) => lists.push(first),
                         Tag::Item => styled.push(&bullet(&mut lists), style.clone()),
+                        Tag::FootnoteDefinition(name) => styled.push(&format!("[{name}] "), style.clone()),
                         _ => {}
                     }
                     styles.push(style);
@@ -72,6 +79,7 @@ impl Styled {
                     styled.gap = styled.gap.max(is_block(end).into());
                 }
                 Event::Text(text) | Event::InlineHtml(text) | Event::Html(text) => styled.push(&text, style),
+                Event::FootnoteReference(name) => styled.push(&format!("[{name}]"), style),
                 Event::Code(text) => styled.push(&text, Style { code: true, ..style }),
                 Event::SoftBreak | Event::HardBreak => styled.gap = styled.gap.max(1),
                 Event::TaskListMarker(is_done) => styled.push(if is_done { "☑ " } else { "☐ " }, style),
@@ -131,6 +139,7 @@ fn is_block(end: TagEnd) -> bool {
             | TagEnd::HtmlBlock
             | TagEnd::List(_)
             | TagEnd::Item
+            | TagEnd::FootnoteDefinition
     )
 }
 
@@ -152,7 +161,15 @@ fn web_address(written: &str) -> Option<String> {
 }
 
 fn words_until<'a>(events: &mut impl Iterator<Item = Event<'a>>, end: TagEnd) -> String {
+    let mut address = None;
     let words = events.take_while(|event| *event != Event::End(end)).filter_map(|event| match event {
+        Event::Start(Tag::Link { dest_url, link_type, .. }) if link_type != LinkType::Autolink => {
+            address = web_address(&dest_url);
+            None
+        }
+        Event::End(TagEnd::Link) => Some(format!(" ({})", address.take()?)),
+        Event::FootnoteReference(name) => Some(format!("[{name}]")),
+        Event::InlineHtml(tag) if tag.trim_end_matches(['>', '/', ' ']) == "<br" => Some("; ".to_owned()),
         Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => Some(text.into_string()),
         _ => None,
     });
