@@ -66,6 +66,12 @@ impl Content {
         self.extend(held);
     }
 
+    /// For when nothing more will come, since it counts what was held back.
+    pub fn has_begun(&mut self) -> bool {
+        self.release_text();
+        self.bytes > 0
+    }
+
     pub fn take(&mut self) -> Vec<Part> {
         std::mem::take(&mut self.ready)
     }

@@ -36,7 +36,7 @@ impl Reply {
                     self.feed(&body, report)?;
                     self.content.ended = true;
                 }
-                None if report.finish.is_none() && self.content.bytes > 0 => return Err(Fault::new(Cause::Closed)),
+                None if report.finish.is_none() && self.content.has_begun() => return Err(Fault::new(Cause::Closed)),
                 None => self.content.ended = true,
             }
             if self.content.ended {

@@ -306,6 +306,12 @@ async fn a_preset_s_quirks_shape_its_requests_and_its_errors() {
     assert_eq!(listed.unwrap()[0].id, "gemini-3.8-flash");
 }
 
+#[tokio::test]
+async fn a_stream_that_breaks_off_in_what_may_be_a_tag_is_no_answer() {
+    let bytes = sse(json!([{"choices": [{"delta": {"content": "<thin"}}]}]));
+    assert_eq!(decode(Driver::OpenaiCompat, vec![&bytes]).await.2.unwrap().cause, Cause::Closed);
+}
+
 #[test]
 fn fuzz_content_that_breaks_off_is_a_fault() {
     for &driver in STREAMING {

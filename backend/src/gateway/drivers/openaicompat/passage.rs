@@ -133,7 +133,9 @@ impl Passage {
             Some(Event::Data(data) | Event::Whole(data)) if data.trim() != "[DONE]" => {
                 return self.chunk(&data, report);
             }
-            None if report.finish.is_none() && report.output_bytes > 0 => return Err(Fault::new(Cause::Closed)),
+            None if report.finish.is_none() && (report.output_bytes > 0 || self.content.has_begun()) => {
+                return Err(Fault::new(Cause::Closed));
+            }
             _ => {}
         }
         self.content.close();
