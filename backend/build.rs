@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 const WASM: &str = "wasm32-unknown-unknown";
 
@@ -39,13 +39,10 @@ fn main() -> Result<()> {
 
     add_wasm_target()?;
     let assets = out.join("assets");
-    wasm_bindgen_cli_support::Bindgen::new()
-        .input_path(compile_frontend(&root, &out)?)
-        .out_name("app")
-        .web(true)?
-        .omit_default_module_path(false)
-        .remove_name_section(true)
-        .generate(&assets)?;
+    if assets.exists() {
+        fs::remove_dir_all(&assets)?;
+    }
+    split_and_bind(&compile_frontend(&root, &out)?, &out, &assets)?;
 
     let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?.iter().map(fs::read).collect();
     fs::write(assets.join("app.css"), styles?.concat())?;
@@ -53,11 +50,13 @@ fn main() -> Result<()> {
         fs::copy(&file, assets.join(file.file_name().context("a file without a name")?))?;
     }
 
-    let mut hasher = DefaultHasher::new();
+    let (mut hasher, mut list) = (DefaultHasher::new(), Vec::new());
     for file in files_in(&assets)? {
         hasher.write(&fs::read(&file)?);
         compress(&file, &out)?;
+        list.push(format!("asset!({:?})", file.strip_prefix(&assets)?));
     }
+    fs::write(out.join("assets.rs"), format!("&[{}]", list.join(", ")))?;
     println!("cargo::rustc-env=WAYPOST_ASSETS_VERSION={:016x}", hasher.finish());
     Ok(())
 }
@@ -85,9 +84,11 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo
         .current_dir(root)
-        .args(["build", "--locked", "--package", "waypost-frontend", "--target", WASM, "--profile", profile])
+        .args(["rustc", "--locked", "--package", "waypost-frontend", "--target", WASM, "--profile", profile])
         .arg("--target-dir")
         .arg(&target)
+        // They tell the splitter what calls what.
+        .args(["--", "-Clink-arg=--emit-relocs"])
         .env("CARGO_BUILD_BUILD_DIR", &target)
         .env("CARGO_ENCODED_RUSTFLAGS", "--cfg=erase_components");
     for name in NOT_INHERITED {
@@ -95,6 +96,24 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
     }
     ensure!(cargo.status()?.success(), "The frontend did not compile.");
     Ok(target.join(WASM).join(profile).join("waypost_frontend.wasm"))
+}
+
+/// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that loads them and the rest.
+fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
+    let (whole, main) = (fs::read(wasm)?, out.join("main.wasm"));
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    (options.output_dir, options.main_out_path) = (assets, &main);
+    (options.link_name, options.main_module) = ("./parts.js", "./app.js");
+    wasm_split_cli_support::transform(options).map_err(|error| anyhow!(error))?;
+    wasm_bindgen_cli_support::Bindgen::new()
+        .input_path(main)
+        .out_name("app")
+        .web(true)?
+        .omit_default_module_path(false)
+        .keep_lld_exports(true)
+        .demangle(false)
+        .remove_name_section(true)
+        .generate(assets)
 }
 
 /// Compressing once, here, allows levels that are far too slow for each request.

@@ -109,3 +109,21 @@ test("a dialog does not undo what was changed elsewhere while it was open", asyn
   await button(page, "Save").click();
   await expect(page.getByRole("region", { name: "General" })).toContainText(/Mine.*Theirs/s);
 });
+
+test("a page's code is fetched when it is opened, and a tab from before an upgrade offers to reload", async ({
+  page,
+  open,
+}) => {
+  const fetched = [];
+  page.on("request", (request) => request.url().endsWith(".wasm") && fetched.push(request.url().split("/").at(-1)));
+  await open("/");
+  await expect(page.getByRole("heading", { name: "Add a provider to begin" })).toBeVisible();
+  expect(fetched).toEqual(["app_bg.wasm"]);
+
+  await page.route(/\.wasm$/, (route) => route.fulfill({ status: 404 }));
+  await page.getByRole("link", { name: "Secrets" }).click();
+  await expect(page.getByRole("heading", { name: "This page could not be loaded" })).toBeVisible();
+  await page.unrouteAll();
+  await button(page, "Reload").click();
+  await expect(page.getByRole("heading", { name: "Secrets", exact: true })).toBeVisible();
+});

@@ -12,7 +12,7 @@ use leptos_router::path;
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::frame::Frame;
-use crate::pages::for_admins;
+use crate::pages::{for_admins, parts};
 
 #[wasm_bindgen(start)]
 pub fn start() {
@@ -28,20 +28,20 @@ fn App() -> impl IntoView {
                 <Routes fallback=pages::NotFound>
                     <Route path=path!("/") view=pages::NewChatPage />
                     <Route path=path!("/chats/:id") view=pages::ChatPage />
-                    <Route path=path!("/agents/:name?") view=for_admins(pages::AgentsPage) />
-                    <Route path=path!("/routes/:name?") view=for_admins(pages::RoutesPage) />
-                    <Route path=path!("/providers/:name?") view=for_admins(pages::ProvidersPage) />
-                    <Route path=path!("/secrets") view=for_admins(pages::SecretsPage) />
-                    <Route path=path!("/knowledge/:name?") view=pages::KnowledgePage />
-                    <Route path=path!("/documents") view=pages::DocumentPage />
-                    <Route path=path!("/tools/:tab?/:name?") view=for_admins(pages::ToolsPage) />
-                    <Route path=path!("/memory") view=pages::MemoryPage />
-                    <Route path=path!("/decisions/:tab?/:name?") view=pages::DecisionsPage />
-                    <Route path=path!("/missions/:id?") view=pages::MissionsPage />
-                    <Route path=path!("/runs/:id?") view=pages::RunsPage />
-                    <Route path=path!("/spend") view=pages::SpendPage />
-                    <Route path=path!("/evals/:tab?/:name?") view=for_admins(pages::EvalsPage) />
-                    <Route path=path!("/settings/:tab?/:name?") view=pages::SettingsPage />
+                    <Route path=path!("/agents/:name?") view=for_admins(parts::agents) />
+                    <Route path=path!("/routes/:name?") view=for_admins(parts::routes) />
+                    <Route path=path!("/providers/:name?") view=for_admins(parts::providers) />
+                    <Route path=path!("/secrets") view=for_admins(parts::secrets) />
+                    <Route path=path!("/knowledge/:name?") view=parts::knowledge />
+                    <Route path=path!("/documents") view=parts::document />
+                    <Route path=path!("/tools/:tab?/:name?") view=for_admins(parts::tools) />
+                    <Route path=path!("/memory") view=parts::memory />
+                    <Route path=path!("/decisions/:tab?/:name?") view=parts::decisions />
+                    <Route path=path!("/missions/:id?") view=parts::missions />
+                    <Route path=path!("/runs/:id?") view=parts::runs />
+                    <Route path=path!("/spend") view=parts::spend />
+                    <Route path=path!("/evals/:tab?/:name?") view=for_admins(parts::evals) />
+                    <Route path=path!("/settings/:tab?/:name?") view=parts::settings />
                 </Routes>
             </Frame>
         </Router>

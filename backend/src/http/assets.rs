@@ -11,17 +11,15 @@ pub const FOLDER: &str = concat!("/assets/", env!("WAYPOST_ASSETS_VERSION"));
 
 struct Asset {
     name: &'static str,
-    media_type: &'static str,
     plain: &'static [u8],
     /// By encoding, the smaller first.
     packed: [(&'static str, &'static [u8]); 2],
 }
 
 macro_rules! asset {
-    ($name:literal, $media_type:literal) => {
+    ($name:literal) => {
         Asset {
             name: $name,
-            media_type: $media_type,
             plain: include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name)),
             packed: [
                 ("br", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".br"))),
@@ -31,21 +29,24 @@ macro_rules! asset {
     };
 }
 
-static ASSETS: [Asset; 6] = [
-    asset!("app.css", "text/css; charset=utf-8"),
-    asset!("app.js", "text/javascript"),
-    asset!("app_bg.wasm", "application/wasm"),
-    asset!("boot.js", "text/javascript"),
-    asset!("icon.svg", "image/svg+xml"),
-    asset!("theme.js", "text/javascript"),
-];
+static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
 impl Asset {
+    fn media_type(&self) -> &'static str {
+        match self.name.rsplit('.').next() {
+            Some("css") => "text/css; charset=utf-8",
+            Some("js") => "text/javascript",
+            Some("svg") => "image/svg+xml",
+            Some("wasm") => "application/wasm",
+            _ => "application/octet-stream",
+        }
+    }
+
     /// An offer with a weight, which no browser sends, is left to the compression layer.
     fn serve(&self, request: &HeaderMap) -> Response {
         let offers = request.get(header::ACCEPT_ENCODING).and_then(|offers| offers.to_str().ok()).unwrap_or_default();
         let headers = [
-            (header::CONTENT_TYPE, self.media_type),
+            (header::CONTENT_TYPE, self.media_type()),
             (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
             (header::VARY, "accept-encoding"),
         ];

@@ -7,6 +7,7 @@ mod evals;
 mod knowledge;
 mod memory;
 mod missions;
+pub mod parts;
 mod providers;
 mod routes;
 mod runs;
@@ -20,20 +21,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
 use waypost_api::{Model, ModelKind, Usd};
 
-pub use self::agents::AgentsPage;
 pub use self::chat::{COMPOSER, ChatPage, NewChatPage};
-pub use self::decisions::DecisionsPage;
-pub use self::evals::EvalsPage;
-pub use self::knowledge::{DocumentPage, KnowledgePage};
-pub use self::memory::MemoryPage;
-pub use self::missions::MissionsPage;
-pub use self::providers::ProvidersPage;
-pub use self::routes::RoutesPage;
-pub use self::runs::RunsPage;
-pub use self::secrets::SecretsPage;
-pub use self::settings::SettingsPage;
-pub use self::spend::SpendPage;
-pub use self::tools::ToolsPage;
 use crate::api;
 use crate::browser::{href, is_admin, path_of};
 use crate::components::{Empty, Icon, IconButton, Question, set_title};
@@ -56,10 +44,10 @@ pub fn NotFound() -> impl IntoView {
     }
 }
 
-pub fn for_admins<V: IntoView + 'static>(page: fn() -> V) -> impl Fn() -> AnyView + Copy {
+pub fn for_admins(page: fn() -> AnyView) -> impl Fn() -> AnyView + Copy {
     move || {
         if is_admin() {
-            return page().into_any();
+            return page();
         }
         set_title("For admins");
         view! {

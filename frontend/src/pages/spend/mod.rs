@@ -130,7 +130,7 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
         None if !browser::is_admin() => hint("by you and your keys".to_owned()),
         None => view! {
             <p class="hint">
-                <a href=href("/settings")>"Set a budget"</a>
+                <a href=href("/settings")>"Set a monthly budget"</a>
             </p>
         }
         .into_any(),
