@@ -50,9 +50,14 @@ impl Process {
     /// Proportional set sizes in MB: its own, and that of everything that it started.
     pub fn memory(&self) -> (f64, f64) {
         (
-            megabytes(self.child.id()),
-            descendants(self.child.id()).into_iter().fold(0.0, |sum, pid| sum + megabytes(pid)),
+            megabytes(self.child.id(), "Pss:"),
+            descendants(self.child.id()).into_iter().fold(0.0, |sum, pid| sum + megabytes(pid, "Pss:")),
         )
+    }
+
+    /// The part of its own memory that is not mapped from files, in MB.
+    pub fn allocated(&self) -> f64 {
+        megabytes(self.child.id(), "Pss_Anon:")
     }
 }
 
@@ -65,10 +70,10 @@ impl Drop for Process {
     }
 }
 
-fn megabytes(pid: u32) -> f64 {
+fn megabytes(pid: u32, measure: &str) -> f64 {
     let sizes = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
     let kib =
-        sizes.lines().find_map(|line| line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
+        sizes.lines().find_map(|line| line.strip_prefix(measure)?.trim_end_matches("kB").trim().parse::<f64>().ok());
     kib.unwrap_or(0.0) * 1024.0 / 1e6
 }
 

@@ -14,11 +14,15 @@ test("first load", async ({ page, open, server }) => {
   });
   // Over plain HTTP, Chromium takes Brotli only from localhost.
   for (const origin of [server.url, server.url.replace("127.0.0.1", "lan.test")]) {
-    for (const visit of ["first", "second"]) {
-      bytes = 0;
-      await open("/", origin);
-      await page.waitForLoadState("networkidle");
-      console.log(`${new URL(origin).hostname}, ${visit} visit: ${(bytes / 1000).toFixed(1)} KB`);
+    // The chat, and one page of each part.
+    for (const path of ["/", "/providers", "/runs", "/evals", "/settings"]) {
+      await network.send("Network.clearBrowserCache");
+      for (const visit of ["first", "second"]) {
+        bytes = 0;
+        await open(path, origin);
+        await page.waitForLoadState("networkidle");
+        console.log(`${new URL(origin).hostname}${path}, ${visit} visit: ${(bytes / 1000).toFixed(1)} KB`);
+      }
     }
   }
 });

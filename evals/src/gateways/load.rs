@@ -49,6 +49,8 @@ pub struct Measured {
     /// The highest in MB: of the gateway's own process, and of those that it started.
     #[serde(skip)]
     pub memory: (f64, f64),
+    #[serde(skip)]
+    pub allocated: f64,
 }
 
 impl Measured {
@@ -77,15 +79,17 @@ impl Load {
         command.args(["-t1", &format!("-c{}", self.connections), &format!("-d{seconds}s"), "--timeout", "60s", "-s"]);
         command.arg(script).args([&url, "--"]).arg(file).args([&gateway.key, self.model]);
         let (mut wrk, mut memory) = (Process::start(&mut command, &folder.join("wrk.log"))?, (0.0, 0.0));
+        let mut allocated = 0.0;
         while !wrk.has_ended()? {
             tokio::time::sleep(Duration::from_millis(2100)).await;
             let now = gateway.process.memory();
             memory = (now.0.max(memory.0), now.1.max(memory.1));
+            allocated = gateway.process.allocated().max(allocated);
         }
         let printed = wrk.printed()?;
         let result = printed.split_once("RESULT ").with_context(|| format!("wrk failed: {printed}"))?.1;
         settle().await?;
-        Ok(Measured { memory, ..serde_json::from_str(result)? })
+        Ok(Measured { memory, allocated, ..serde_json::from_str(result)? })
     }
 }
 

@@ -29,7 +29,7 @@ const SLOW: Load = Load { model: "slow", connections: 2000, ..WHOLE };
 /// A name, an index into [`LOADS`], the figure, and its decimals.
 type Row = (&'static str, usize, fn(&Measured) -> f64, usize);
 
-const ROWS: [Row; 8] = [
+const ROWS: [Row; 9] = [
     ("Whole replies a second, 64 connections", 0, Measured::rate, 0),
     ("… their 99th percentile, ms", 0, |one| one.p99_ms, 1),
     ("Streams a second, 64 connections", 1, Measured::rate, 0),
@@ -37,7 +37,8 @@ const ROWS: [Row; 8] = [
     ("… with a prompt of 50 KB", 3, |one| one.median_ms, 2),
     ("… with a prompt of 500 KB", 4, |one| one.median_ms, 2),
     ("Memory of its own process under streams, MB", 1, |one| one.memory.0, 0),
-    ("… of its workers or its Postgres, MB", 1, |one| one.memory.1, 0),
+    ("… without its mapped files, MB", 1, |one| one.allocated, 0),
+    ("Memory of its workers or its Postgres, MB", 1, |one| one.memory.1, 0),
 ];
 
 #[derive(clap::Args)]
@@ -127,13 +128,13 @@ async fn endure(waypost: &Gateway, replies: &mut u64, folder: &Path) -> Result<S
     eprintln!("A million requests…");
     let mut marks = Vec::new();
     for (mark, seconds) in [(100_000, 4), (1_000_000, 10)] {
-        let mut memory = 0.0;
+        let (mut memory, mut allocated) = (0.0, 0.0);
         while *replies < mark {
             let measured = WHOLE.put_on(waypost, seconds, folder).await?;
             ensure!(measured.errors == 0, "Waypost failed {} requests.", measured.errors);
-            (*replies, memory) = (*replies + measured.replies, measured.memory.0);
+            (*replies, memory, allocated) = (*replies + measured.replies, measured.memory.0, measured.allocated);
         }
-        marks.push(format!("{memory:.1} MB at {replies} requests"));
+        marks.push(format!("{memory:.1} MB ({allocated:.1} without mapped files) at {replies} requests"));
     }
     Ok(format!("Waypost's own memory under whole replies: {}.", marks.join(", and ")))
 }

@@ -38,7 +38,8 @@ parts! {
         spend = spend::SpendPage;
     tuning:
         decisions = decisions::DecisionsPage,
-        evals = evals::EvalsPage,
+        evals = evals::EvalsPage;
+    settings:
         settings = settings::SettingsPage;
 }
 
