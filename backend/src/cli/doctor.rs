@@ -10,6 +10,7 @@ use crate::app::Core;
 use crate::auth::Caller;
 use crate::config::Config;
 use crate::db::{Database, Location, schema};
+use crate::tools::ToolNames;
 use crate::{agents, knowledge, skills};
 
 #[derive(Default)]
@@ -86,10 +87,15 @@ impl Findings {
             route.ok_or("No model on it can be asked. Add a provider, or mend it on the Routes page.".to_owned()),
         )?;
         let connection = &mut *pool.acquire().await?;
-        let skills = skills::read(connection, &[]).await?;
+        let (skills, tools) = (skills::read(connection, &[]).await?, ToolNames::read(connection).await?);
         for agent in agents::all(connection).await?.iter().filter(|agent| agent.enabled) {
             for name in agent.skills.iter().filter(|name| skills.iter().all(|skill| skill.name != **name)) {
                 let mend = format!("There is no skill “{name}”. Add it, or take it off the agent on the Agents page.");
+                self.note(format!("Agent {}", agent.name), Err(mend))?;
+            }
+            for (_, error) in tools.dangling(agent) {
+                let mend =
+                    format!("{} Add its MCP server, or take it off the agent on the Agents page.", error.message);
                 self.note(format!("Agent {}", agent.name), Err(mend))?;
             }
         }

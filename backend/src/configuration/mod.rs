@@ -9,6 +9,7 @@ use self::file::File;
 use crate::auth::Caller;
 use crate::db::{self, Actor, Change};
 use crate::error::{Error, Kind, Result};
+use crate::tools::ToolNames;
 use crate::{agents, extract, gateway, ledger, skills};
 
 pub const MAX_BYTES: usize = 32 << 20;
@@ -46,6 +47,7 @@ async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> 
     let (staying, leaving): (Vec<_>, Vec<_>) = (gateway::routes_in(tx).await?.into_iter())
         .partition(|route| !complete || kept.contains(&route.name) || system_route_kind(&route.name).is_some());
     let (skills, saved) = (skills::read(tx, &[]).await?, agents::all(tx).await?);
+    let tools = ToolNames::read(tx).await?;
     for (at, agent) in agent.iter().enumerate() {
         let routes = [
             ("route", Some(&agent.route)),
@@ -56,14 +58,25 @@ async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> 
             gateway::route_of_kind(&staying, name, ModelKind::Chat)
                 .map_err(|error| error.at(format!("agent[{at}].{field}")))?;
         }
-        // An agent keeps the name of a skill that was deleted earlier.
+        // An agent keeps the name of a skill or a tool that was deleted earlier.
+        let saved = saved.iter().find(|saved| saved.name == agent.name);
         let led_nowhere = |name: &String| {
-            saved.iter().any(|saved| saved.name == agent.name && saved.skills.contains(name))
+            saved.is_some_and(|saved| saved.skills.contains(name))
                 && earlier_skills.iter().all(|skill| skill.name != *name)
         };
         let is_known = |name: &String| skills.iter().any(|skill| skill.name == name.trim()) || led_nowhere(name);
         if let Some(place) = agent.skills.iter().position(|name| !is_known(name)) {
             return Err(Error::not_found("skill", &agent.skills[place]).blame(format!("agent[{at}].skills[{place}]")));
+        }
+        // The file holds no MCP servers, so it may be applied before they are added.
+        for (name, error) in tools.dangling(agent).into_iter().filter(|(name, _)| !tools.awaits_server(name)) {
+            if !saved
+                .iter()
+                .flat_map(|saved| saved.tools.iter().chain(&saved.approval_allowlist))
+                .any(|had| had == name)
+            {
+                return Err(error.under(&format!("agent[{at}]")));
+            }
         }
     }
     agents::declare(tx, agent, complete).await?;

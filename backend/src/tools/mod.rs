@@ -17,6 +17,7 @@ use sqlx::PgPool;
 use waypost_api::{Reading, Reference};
 
 pub use self::approvals::{MissionStage, approvals_of, denials_of, untold_approvals, withdraw_approvals};
+pub use self::mcp::ToolNames;
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
 use crate::decisions::Decisions;

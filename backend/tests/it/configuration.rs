@@ -27,7 +27,8 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
         .post("skills", json!({"name": "odd", "description": "Odd", "body": "One\r\n[[agent]]\n\ttwo", "files": files}))
         .await
         .ok();
-    let agent = json!({"name": "Küche", "route": "default", "simple_route": "cheap", "skills": ["odd"], "is_default": true, "budget_usd": 0.1});
+    let agent = json!({"name": "Küche", "route": "default", "simple_route": "cheap", "skills": ["odd"], "is_default": true, "budget_usd": 0.1,
+                       "tools": ["search", "files__read"]});
     server.post("agents", agent).await.ok();
     for starter in ["agents/General", "agents/Research", "skills/research"] {
         server.delete(starter).await.ok();
@@ -78,6 +79,10 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
         (
             "[[agent]]\nname = \"X\"\nroute = \"mine\"\nskills = [\n\"research\",\n\"cooking\"]",
             "Line 13: There is no skill “cooking”",
+        ),
+        (
+            "[[agent]]\nname = \"X\"\nroute = \"mine\"\ntools = [\"search\",\n\"web_serch\"]",
+            "Line 12: There is no tool “web_serch”",
         ),
         ("[[agent]]\nname = \"X\"", "Line 8: “agent[0].route” is missing"),
         (

@@ -132,3 +132,19 @@ async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
     assert_each_says(&server.use_tools(&a, "Look", &call).await, &["did not answer: HTTP 502"]);
     assert_eq!((server.ask().await["answer"].clone(), a.offered()), (json!("Hi"), vec![]));
 }
+
+#[tokio::test]
+async fn a_configuration_file_names_only_tools_that_a_saved_server_has() {
+    let server = Launch::new().start().await;
+    server.post("mcp-servers", scripted(json!({}))).await.ok();
+    let apply = async |tool: &str| {
+        let agent = "[[agent]]\nname = 'X'\nroute = 'default'\ntools = ['test__hang', 'later__read']";
+        server.upload("PUT", "configuration", format!("{agent}\napproval_allowlist = ['{tool}']")).await
+    };
+    let field = Some("agent[0].approval_allowlist[0]");
+    apply("test__crush").await.refused(422, field, "Line 5: There is no tool “test__crush”");
+    apply("test__crash").await.ok();
+    // What the agent has already does not stand in the way of its own export.
+    server.patch("agents/X", json!({"approval_allowlist": ["test__crush"]})).await.ok();
+    apply("test__crush").await.ok();
+}

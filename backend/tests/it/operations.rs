@@ -35,14 +35,15 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
                         "worker": {"program": "/nowhere/claude"}});
     server.post("providers?validate=false", worker).await.ok();
-    server.patch("agents/General", json!({"skills": ["gone"]})).await.ok();
+    server.patch("agents/General", json!({"skills": ["gone"], "tools": ["read", "files__read"]})).await.ok();
     std::fs::remove_dir_all(server.launch.path("Notes")).unwrap();
-    let said = server.launch.clone().with("PATH", "").fails(&["doctor"], 1, "7 things to mend").await;
+    let said = server.launch.clone().with("PATH", "").fails(&["doctor"], 1, "8 things to mend").await;
     for (subject, advice) in [
         ("Secret file:b", "Put the key in that file"),
         ("Provider A", "Check the key"),
         ("Provider Plan", "Install Claude Code"),
         ("Agent General", "There is no skill “gone”"),
+        ("Agent General", "There is no tool “files__read”"),
         ("Source Notes", "The server has no folder"),
         ("Sandbox", "bubblewrap"),
     ] {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use waypost_api::{McpServer, McpSettings};
 
 use super::client::{Client, Failure};
-use super::{Remote, offered_name, servers};
+use super::{Remote, names, servers};
 use crate::tools::Tools;
 
 const STARTING: &str = "It is starting.";
@@ -38,7 +38,7 @@ impl Links {
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
         for (McpServer { settings, tools: described, .. }, link) in self.by_name.lock().values() {
             tools.extend(described.iter().map(|tool| Remote {
-                name: offered_name(&settings.name, &tool.name),
+                name: names::offered(&settings.name, &tool.name),
                 described: tool.clone(),
                 writes: !settings.read_only.contains(&tool.name),
                 link: link.clone(),

@@ -2,6 +2,7 @@
 
 mod client;
 mod link;
+mod names;
 mod servers;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use waypost_api::{McpTool, Reference, ReferenceKind};
 pub use self::client::Failure;
 use self::link::Link;
 pub use self::link::Links;
+pub use self::names::ToolNames;
 use super::{Outcome, Output, cut};
 use crate::prompt::Tool;
 
@@ -56,9 +58,4 @@ impl Remote {
     pub(super) fn reference(&self) -> Reference {
         Reference::new(ReferenceKind::Tool, &self.name, &self.name)
     }
-}
-
-fn offered_name(server: &str, tool: &str) -> String {
-    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    format!("{server}__{tool}").chars().map(plain).take(64).collect()
 }
