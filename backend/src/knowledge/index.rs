@@ -17,7 +17,9 @@ const WRITER_BYTES: usize = 32 << 20;
 const MAX_QUERY_WORDS: usize = 64;
 
 pub struct Index {
-    writer: Mutex<IndexWriter>,
+    index: tantivy::Index,
+    /// It comes with the first document, since even an idle one takes megabytes and several threads.
+    writer: Mutex<Option<IndexWriter>>,
     reader: IndexReader,
     /// Of the documents. A query is stemmed in each.
     languages: Mutex<BTreeSet<Language>>,
@@ -61,25 +63,39 @@ impl Index {
         let place = schema.add_u64_field("place", FAST);
         let stems = schema.add_text_field("stems", TextOptions::default().set_indexing_options(indexing));
         let index = tantivy::Index::create_in_ram(schema.build());
-        let writer = Mutex::new(index.writer_with_num_threads(1, WRITER_BYTES)?);
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        Ok(Self { writer, reader, languages: Mutex::default(), source, document, place, stems })
+        Ok(Self {
+            index,
+            writer: Mutex::default(),
+            reader,
+            languages: Mutex::default(),
+            source,
+            document,
+            place,
+            stems,
+        })
     }
 
     /// Searches see it after the next [`commit`](Self::commit).
     pub fn put(&self, source: Uuid, entry: &Entry) -> tantivy::Result<()> {
         let sections = entry.text.as_ref().map(|text| self.sections(source, entry, text)).unwrap_or_default();
-        let writer = self.writer.lock();
+        let mut writer = self.writer.lock();
+        let writer = match &mut *writer {
+            Some(writer) => writer,
+            none => none.insert(self.index.writer_with_num_threads(1, WRITER_BYTES)?),
+        };
         writer.delete_term(Term::from_field_i64(self.document, entry.id));
         sections.into_iter().try_for_each(|section| writer.add_document(section).map(drop))
     }
 
     pub fn remove_source(&self, source: Uuid) {
-        self.writer.lock().delete_term(self.source_term(source));
+        if let Some(writer) = &*self.writer.lock() {
+            writer.delete_term(self.source_term(source));
+        }
     }
 
     pub fn commit(&self) -> tantivy::Result<()> {
-        self.writer.lock().commit()?;
+        self.writer.lock().as_mut().map(IndexWriter::commit).transpose()?;
         self.reader.reload()
     }
 
