@@ -1,9 +1,9 @@
 //! Completes the OpenAPI description that the handlers generate, and serves it, also as a page.
 
-use axum::http::Method;
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use axum::extract::State;
+use axum::http::Method;
 use axum::routing::get;
 use axum::{Json, Router};
 use utoipa::OpenApi;
@@ -13,19 +13,22 @@ use waypost_api::{ErrorReply, SpendBy};
 
 use super::guard::Access;
 use super::openai::OpenAiError;
-use super::{AppState, Shared, reference};
+use super::{AppState, Shared, api, monitoring, openai, reference, systemone};
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Waypost"), components(schemas(ErrorReply, OpenAiError, SpendBy)), security(("bearer" = [])))]
 struct Description;
 
-pub fn routes(parts: impl IntoIterator<Item = utoipa::openapi::OpenApi>) -> Router<Shared> {
-    let description =
-        Arc::new(complete(parts.into_iter().fold(Description::openapi(), |all, part| all.merge_from(part))));
-    let shared = description.clone();
-    let page = async move |State(app): AppState| reference::page(app.config.prefix(), &shared);
-    let document = async move |State(app): AppState| {
-        let mut description = (*description).clone();
+/// It takes about 5 MB, and most servers are never asked for it.
+static DESCRIPTION: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(|| {
+    let parts = api::groups().chain([monitoring::routes(), openai::endpoints(), systemone::endpoints()]);
+    complete(parts.fold(Description::openapi(), |all, part| all.merge_from(part.into_openapi())))
+});
+
+pub fn routes() -> Router<Shared> {
+    let page = async |State(app): AppState| reference::page(app.config.prefix(), &DESCRIPTION);
+    let document = async |State(app): AppState| {
+        let mut description = DESCRIPTION.clone();
         description.servers =
             Some(app.config.prefix()).filter(|prefix| !prefix.is_empty()).map(|prefix| vec![Server::new(prefix)]);
         Json(description)

@@ -1,13 +1,13 @@
 //! The one layer that decides who may reach what. An endpoint that is not named here is for admins.
 
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum_extra::extract::CookieJar;
 use waypost_api::Scope;
 
-use super::{AppState, pages};
+use super::pages;
 use crate::app::App;
 use crate::auth::Caller;
 use crate::error::{Error, Kind, Result};
@@ -72,22 +72,22 @@ impl Access {
     }
 }
 
-pub async fn guard(State(app): AppState, mut request: Request, next: Next) -> Result<Response> {
+pub async fn guard(app: &App, mut request: Request, next: Next) -> Result<Response> {
     let (access, headers) = (Access::to(request.method(), request.uri().path()), request.headers());
     let changes = !request.method().is_safe();
     // MCP asks this of its servers, whatever key comes with the request.
     if changes
         && (access == Access::Open || request.uri().path() == "/mcp")
-        && is_from_own_page(&app, headers) == Some(false)
+        && is_from_own_page(app, headers) == Some(false)
     {
         return Err(from_elsewhere());
     }
     if access == Access::Open {
         return Ok(next.run(request).await);
     }
-    let mut caller = match (identify(&app, headers, changes).await?, &access) {
+    let mut caller = match (identify(app, headers, changes).await?, &access) {
         (Some(caller), _) => caller,
-        (None, Access::Page) if !changes => return Ok(pages::to_login(&app, request.uri()).into_response()),
+        (None, Access::Page) if !changes => return Ok(pages::to_login(app, request.uri()).into_response()),
         (None, _) => return Err(Error::new(Kind::Unauthorized, "Log in, or send a valid key as a bearer token.")),
     };
     if !access.admits(&caller) {

@@ -199,7 +199,8 @@ impl IntoResponse for Answer {
 }
 
 /// Gives any error, the guard's too, the body and the status that OpenAI's clients expect.
-pub async fn reword_error(mut response: Response) -> Response {
+pub fn reword_error(response: impl IntoResponse) -> Response {
+    let mut response = response.into_response();
     let Some(error) = response.extensions_mut().remove::<Error>() else { return response };
     let (mut head, _) = response.into_parts();
     head.headers.remove(header::CONTENT_LENGTH);

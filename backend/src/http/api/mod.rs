@@ -36,31 +36,33 @@ use crate::error::Result;
 type Reply<T> = Result<Json<T>>;
 type Created<T> = Result<(StatusCode, Json<T>)>;
 
-pub fn endpoints() -> OpenApiRouter<Shared> {
-    let v1 = OpenApiRouter::new()
-        .merge(agents::routes())
-        .merge(audit::routes())
-        .merge(channels::routes())
-        .merge(chats::routes())
-        .merge(configuration::routes())
-        .merge(decisions::routes())
-        .merge(evals::routes())
-        .merge(keys::routes())
-        .merge(knowledge::routes())
-        .merge(me::routes())
-        .merge(members::routes())
-        .merge(memories::routes())
-        .merge(missions::routes())
-        .merge(prices::routes())
-        .merge(providers::routes())
-        .merge(routes::routes())
-        .merge(runs::routes())
-        .merge(secrets::routes())
-        .merge(skills::routes())
-        .merge(spend::routes())
-        .merge(tiers::routes())
-        .merge(tools::routes());
-    OpenApiRouter::new().nest("/api/v1", v1)
+/// Each is made when its turn comes, so that whoever wants only the handlers never holds the whole description.
+pub fn groups() -> impl Iterator<Item = OpenApiRouter<Shared>> {
+    let groups = [
+        agents::routes,
+        audit::routes,
+        channels::routes,
+        chats::routes,
+        configuration::routes,
+        decisions::routes,
+        evals::routes,
+        keys::routes,
+        knowledge::routes,
+        me::routes,
+        members::routes,
+        memories::routes,
+        missions::routes,
+        prices::routes,
+        providers::routes,
+        routes::routes,
+        runs::routes,
+        secrets::routes,
+        skills::routes,
+        spend::routes,
+        tiers::routes,
+        tools::routes,
+    ];
+    groups.into_iter().map(|group| OpenApiRouter::new().nest("/api/v1", group()))
 }
 
 fn created<T>(made: T) -> (StatusCode, Json<T>) {
