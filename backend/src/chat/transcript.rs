@@ -12,24 +12,26 @@ use crate::runs;
 
 impl Chats {
     pub async fn transcript(&self, owner: Uuid, id: Uuid) -> Result<Transcript> {
-        // In this order, a title that is written meanwhile is either read or announced.
-        let running = runs::running_in(&mut *self.pool.acquire().await?, id).await?;
+        let gone = || Error::not_found("chat", id);
+        let head = sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1 AND owner_id = $2", id, owner);
+        let line = self.line_to(owner, head.fetch_optional(&self.pool).await?.ok_or_else(gone)?, None).await?;
+        // After the turns and in one statement, so that the title of a turn that has ended is either read or announced.
         let row = sqlx::query!(
-            "SELECT title, agent_choice, auto, route, endless, updated_at, head_id FROM chats WHERE id = $1 AND owner_id = $2",
-            id,
-            owner
+            "SELECT title, agent_choice, auto, route, endless, updated_at,
+                    (SELECT id FROM runs WHERE chat_id = $1 AND status = 'running' AND kind = 'title' LIMIT 1) AS title_run_id
+             FROM chats WHERE id = $1",
+            id
         )
         .fetch_optional(&self.pool)
         .await?
-        .ok_or_else(|| Error::not_found("chat", id))?;
-        let line = self.line_to(owner, row.head_id, None).await?;
+        .ok_or_else(gone)?;
         let (title, agent, auto, route, endless) = (row.title, row.agent_choice, row.auto, row.route, row.endless);
         Ok(Transcript {
             chat: Chat { id, title, agent, auto, route, endless, updated_at: row.updated_at },
             context: beginning(&line, self.limits(endless).await?, Utc::now()).map(|(_, context)| context),
             turns: line.into_iter().map(|stored| stored.turn).collect(),
             earlier_turns: 0,
-            title_run_id: running.into_iter().find(|(_, kind)| *kind == RunKind::Title).map(|(run, _)| run),
+            title_run_id: row.title_run_id,
         })
     }
 

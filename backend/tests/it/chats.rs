@@ -77,6 +77,31 @@ async fn a_title_that_a_person_gave_is_kept() {
 }
 
 #[tokio::test]
+async fn a_turn_that_ends_while_its_chat_is_read_announces_the_title() {
+    let (server, a, _b) = pair().await;
+    let (answer, _title) = (a.then_live(), a.then_live());
+    let chat = untitled(&server).await;
+    let run = server.send(&chat, "Hello").await;
+    answer.send(text("Hi"));
+    server.follow(&run, "").await.until("Hi").await;
+    let database = server.database().await;
+    let mut blocker = database.begin().await.unwrap();
+    sqlx::query("LOCK turns").execute(&mut *blocker).await.unwrap();
+    let end = async {
+        let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'turns'::regclass";
+        eventually(async || (count(&database, waiting).await > 0).then_some(())).await;
+        answer.send(finish("stop"));
+        drop(answer);
+        server.ended(&run).await;
+        blocker.rollback().await.unwrap();
+    };
+    let path = format!("chats/{chat}");
+    let (transcript, ()) = tokio::join!(server.get(&path), end);
+    assert_has(&transcript["turns"], json!([{"run": {"status": "done"}}]));
+    assert_eq!(json!([transcript["title_run_id"]]), each(&server.get("runs?kind=title").await["items"], "id"));
+}
+
+#[tokio::test]
 async fn search_finds_words_in_any_case_and_takes_them_literally() {
     let (server, a, _b) = pair().await;
     let (first, second) = (server.chat().await, server.chat().await);
