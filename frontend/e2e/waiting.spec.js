@@ -102,6 +102,40 @@ test("a turn begun elsewhere explains the refusal, and only a deliberate stop en
   await expect(page.locator(".receipt summary")).toContainText("$0.0014");
 });
 
+test("the list of chats gets a title whose writing no open chat saw", async ({ page, open, server, provider }) => {
+  await server.addProvider("A", provider);
+  let write;
+  provider.title = new Promise((resolve) => {
+    write = resolve;
+  });
+  await open("/");
+  const { held } = await hold(page, "GET", "/v1/chats/[^/]+");
+  await send(page, "Show me");
+  const release = await held;
+  const list = page.getByRole("navigation", { name: "Chats" });
+  await expect(list.getByRole("link")).toHaveText("Show me");
+
+  write("Owl facts");
+  await expect.poll(async () => (await server.api("GET", "runs?kind=title")).items[0]?.status).toBe("done");
+  await release();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Owl facts");
+  await expect(list.getByRole("link")).toHaveText("Owl facts");
+});
+
+test("a connection that has healed leaves no error while the page is read again", async ({ page, open }) => {
+  await open("/");
+  await expect(page.getByText("Your chats appear here.")).toBeVisible();
+  await expect(page.getByRole("heading", { name: "Add a provider to begin" })).toBeVisible();
+  const failed = page.waitForEvent("requestfailed", (request) => request.url().includes("/chats?"));
+  await page.context().setOffline(true);
+  await failed;
+  await expect(page.getByText("The connection is lost")).toBeVisible();
+  await hold(page, "GET", "/v1/chats");
+  await page.context().setOffline(false);
+  await expect(page.getByText("The connection is lost")).toBeHidden();
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
 test("a dialog does not undo what was changed elsewhere while it was open", async ({ page, open, server }) => {
   await open("/agents/General");
   await page.getByLabel("Description").fill("Mine");

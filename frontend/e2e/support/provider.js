@@ -40,6 +40,7 @@ export class Provider {
   down = false;
   /** A model that the key may not use. */
   forbidden = null;
+  /** A promise of one holds the reply back. */
   title = "A scripted title";
   /** What it replies as a classifier, or when asked for an agent. */
   judgment = "";
@@ -98,7 +99,7 @@ export class Provider {
     if (body.tools && body.model === "large")
       return reply.delta({ tool_calls: [{ function: body.tools[0].function }] }).end();
     if (body.temperature === 0) return reply.say(this.judgment).end({ prompt_tokens: 200, completion_tokens: 10 });
-    if (body.max_tokens) return reply.say(this.title).end({ prompt_tokens: 50, completion_tokens: 5 });
+    if (body.max_tokens) return reply.say(await this.title).end({ prompt_tokens: 50, completion_tokens: 5 });
     this.asked.push(body);
     const waiting = this.#waiting.shift();
     return waiting ? waiting(reply) : reply.say(`Echo ${this.asked.length}: ${typed(body.messages.at(-1))}`).end();

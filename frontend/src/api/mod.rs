@@ -24,6 +24,8 @@ pub type Data<T> = LocalResource<Result<T>>;
 
 pub static OFFLINE: LazyLock<ArcRwSignal<bool>> = LazyLock::new(ArcRwSignal::default);
 static CHANGED: LazyLock<ArcTrigger> = LazyLock::new(ArcTrigger::new);
+/// The code of the problem that a lost connection gives.
+pub const UNREACHABLE: &str = "unreachable";
 const RETRY_MS: u32 = 1000;
 
 pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl Fn() -> F + 'static) -> Data<T> {
@@ -176,5 +178,5 @@ fn lose_connection() -> Problem {
             refresh();
         });
     }
-    problem(None, "Waypost cannot be reached.")
+    Problem { code: UNREACHABLE.to_owned(), ..problem(None, "Waypost cannot be reached.") }
 }

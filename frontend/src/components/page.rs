@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use icondata_lu::LuCircleAlert;
 use leptos::prelude::*;
+use waypost_api::Problem;
 
 use super::Icon;
 use crate::api::{self, Data};
@@ -79,9 +80,9 @@ where
         Memo::new(move |before: Option<&Option<T>>| data.get().and_then(Result::ok).or_else(|| before?.clone()));
     let has_come = Memo::new(move |_| latest.read().is_some());
     let problem = move || {
-        let message = data.read().as_ref()?.as_ref().err()?.message.clone();
+        let Problem { code, message, .. } = data.read().as_ref()?.as_ref().err()?.clone();
         // The frame shows a lost connection, and what was read before it is still of use.
-        (!has_come.get() || !api::OFFLINE.get()).then(|| {
+        (!has_come.get() || code != api::UNREACHABLE).then(|| {
             view! {
                 <div class="notice bad" role="alert">
                     <Icon icon=LuCircleAlert />

@@ -23,6 +23,8 @@ pub fn ChatList() -> impl IntoView {
             api::pages::<Chat>(format!("/chats?q={}", browser::encode(&query)), pages).await
         }
     });
+    // Titles are written, and chats begun, without this page seeing it. A search is too costly to repeat.
+    api::keep_fresh(move || _ = query.read_untracked().is_empty().then(|| chats.refetch()));
     let list = move |chats: Memo<Page<Chat>>| {
         let days = move || {
             let dated: Vec<_> =
