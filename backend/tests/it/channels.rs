@@ -55,13 +55,12 @@ async fn stop_just_after_an_answer_s_end_does_not_engage_the_kill_switch() {
     bot.say(7, "One");
     bot.reply().await;
     let database = server.database().await;
-    let is_sent = async || sqlx::query("SELECT FROM outbox").fetch_optional(&database).await.unwrap().is_none();
     for (ended, words, is_engaged) in [("1 hour", "already ended", false), ("-1 hour", "is engaged", true)] {
-        eventually(async || is_sent().await.then_some(())).await;
+        delivered(&database).await;
         let moved = sqlx::query("UPDATE runs SET finished_at = now() + $1::interval WHERE kind = 'turn'");
         moved.bind(ended).execute(&database).await.unwrap();
         bot.say(7, "stop");
-        assert!(bot.reply().await.contains(words));
+        bot.expect_reply(words).await;
         assert_eq!(server.get("kill-switch").await["engaged"], is_engaged);
     }
 }
@@ -73,7 +72,7 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     for text in ["Hello", "/start", "/status", "stop", "WP-0000-0000-0000", string(&code["code"])] {
         bot.say(8, text);
     }
-    assert!(bot.reply().await.contains("member"));
+    bot.expect_reply("member").await;
     server.patch(&endpoint, json!({"enabled": false})).await.ok();
     bot.say(8, "Hello");
     bot.say(9, string(&code["code"]));
@@ -90,7 +89,7 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     for text in ["One", "Two", "Three", "cost"] {
         bot.say(7, text);
     }
-    assert!(bot.reply().await.contains("This month"));
+    bot.expect_reply("This month").await;
     eventually(async || (bot.mock().typing > 0 && a.asked().len() == 1).then_some(())).await;
     bot.say(7, "Stop");
     live.abandoned().await;
@@ -201,21 +200,13 @@ async fn admins_hear_once_of_each_budget_warning_and_outage_and_settings_shows_a
     server.ask().await;
     assert_eq!(bot.reply().await, "Today's spend of $0.0014 is <b>near its budget</b> of $0.0015.");
     server.ask().await;
-    assert!(bot.reply().await.contains("over its budget"));
+    bot.expect_reply("over its budget").await;
     for _ in 0..4 {
         a.then(Reply::error(500, "Down"));
         server.ask().await;
     }
-    assert!(bot.reply().await.contains("A is down"));
-    eventually(async || {
-        sqlx::query("SELECT FROM outbox")
-            .fetch_optional(&server.database().await)
-            .await
-            .unwrap()
-            .is_none()
-            .then_some(())
-    })
-    .await;
+    bot.expect_reply("A is down").await;
+    delivered(&server.database().await).await;
     let server = server.stop().start().await;
     server.put("budgets", json!({"day_usd": 0.0015, "month_usd": 0.001})).await.ok();
     assert!(bot.reply().await.starts_with("This month's"));

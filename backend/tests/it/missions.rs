@@ -41,7 +41,7 @@ async fn code_checks_citations_before_the_review_route_reviews_and_the_report_re
     );
     assert_says(&a.asked()[3]["messages"][1]["content"], "which was not read");
     assert!(b.asked().len() == 2 && b.offered().is_empty() && b.last().body.contains("<untrusted_data"));
-    assert!(bot.reply().await.contains("It is backed up &lt;b&gt;nightly"));
+    bot.expect_reply("It is backed up &lt;b&gt;nightly").await;
 
     server.act(&mission, "resume").await.refused(409, None, "has ended");
     server.delete(&mission).await.ok();

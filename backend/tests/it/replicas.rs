@@ -98,17 +98,18 @@ async fn one_polls_the_bot_and_fires_the_schedule_and_another_takes_over_from_it
     bot.mock().forbids_two_pollers = true;
     for _ in 0..3 {
         bot.say(7, "/cost");
-        assert!(bot.reply().await.contains("Today"));
+        bot.expect_reply("Today").await;
     }
     bot.mock().forbids_two_pollers = false;
+    delivered(&database).await;
     assert_eq!(bot.mock().sent.len(), 4);
 
     a.then(Reply::says("Seen")).then(Reply::passes_review()).then(Reply::says("All is well."));
     let _gone = one.kill();
     assert_has(&two.rested(&mission).await, json!({"status": "done", "report": "All is well."}));
-    assert!(bot.reply().await.contains("All is well."));
+    bot.expect_reply("All is well.").await;
     bot.say(7, "Hello");
-    assert!(bot.reply().await.contains("Hi"));
+    bot.expect_reply("Hi").await;
 
     let _three = shared.replica().start().await;
     two.post("schedules", json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"})).await.ok();

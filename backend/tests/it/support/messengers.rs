@@ -11,11 +11,12 @@ use axum::{Json, Router};
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
+use sqlx::PgPool;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;
 use tokio_websockets::{CloseCode, Message, ServerBuilder};
 
-use super::{Server, Site, eventually, string, with};
+use super::{Server, Site, assert_says, count, eventually, string, with};
 
 pub const BOT_TOKEN: &str = "4242:the-bots-own-token";
 const PNG: &[u8] = b"\x89PNG a picture";
@@ -99,6 +100,15 @@ impl Messenger {
         })
         .await
     }
+
+    pub async fn expect_reply(&self, words: &str) {
+        assert_says(&self.reply().await.into(), words);
+    }
+}
+
+/// Waits until the server has noted that its replies arrived. One that is killed before that sends the last again.
+pub async fn delivered(database: &PgPool) {
+    eventually(async || (count(database, "SELECT count(*) FROM outbox").await == 0).then_some(())).await;
 }
 
 impl Server {
@@ -116,7 +126,7 @@ impl Server {
         // Discord keeps nothing for a bot that has yet to connect.
         eventually(async || (kind == "telegram" || messenger.mock().is_connected).then_some(())).await;
         messenger.say(7, string(&code["code"]));
-        assert!(messenger.reply().await.contains("now linked"));
+        messenger.expect_reply("now linked").await;
         messenger
     }
 }

@@ -21,7 +21,7 @@ use serde_json::Value;
 pub use self::calls::{hello, with};
 pub use self::client::Response;
 pub use self::evals::assert_figures;
-pub use self::messengers::{Messenger, without_html};
+pub use self::messengers::{Messenger, delivered, without_html};
 pub use self::missions::{Counter, plans};
 pub use self::protocols::{DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at};
 pub use self::provider::{Live, Provider, Reply, delta, finish, text, usage};
