@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use chrono::Utc;
 use sqlx::PgPool;
 
 use crate::agents::{self, Agents};
@@ -17,7 +18,7 @@ use crate::decisions::Decisions;
 use crate::evals::Evals;
 use crate::gateway::Gateway;
 use crate::knowledge::Knowledge;
-use crate::ledger::{Metrics, Statistics};
+use crate::ledger::{Metrics, Statistics, Window};
 use crate::memory::Memories;
 use crate::missions::Missions;
 use crate::retention;
@@ -81,7 +82,7 @@ impl App {
         let decisions = Decisions::new(pool.clone(), runs.clone(), gateway.clone());
         let knowledge = Knowledge::open(pool.clone(), replica.clone(), runs.clone(), gateway.clone(), &config).await?;
         let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
-        let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone(), decisions.clone()).await?;
+        let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone(), decisions.clone(), &config).await?;
         agents::install_starters(&pool).await?;
         let agents = Agents::new(
             pool.clone(),
@@ -136,7 +137,7 @@ impl App {
         tokio::join!(self.follow_changes(), self.runs.keep_tally(), self.replica.while_leading(lead));
     }
 
-    /// Takes up what another replica, or a command, changes.
+    /// Takes up what another replica, or a command, changes. It also reloads at midnight, when prices can change.
     async fn follow_changes(&self) {
         let mut changes = self.replica.configuration_changes();
         loop {
@@ -149,7 +150,11 @@ impl App {
                 self.tools.reload().await
             });
             match reloaded.await {
-                Some(Ok(())) => drop(changes.changed().await),
+                Some(Ok(())) => {
+                    let now = Utc::now();
+                    let until_midnight = (Window::day(now).end - now).to_std().unwrap_or_default();
+                    let _ = tokio::time::timeout(until_midnight, changes.changed()).await;
+                }
                 _ => tokio::time::sleep(RETRY).await,
             }
         }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, PgConnection, PgPool, PgTransaction};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
@@ -101,8 +101,8 @@ impl Backup {
         Ok(Self { zip, manifest })
     }
 
-    /// In one transaction, and only into a database that Waypost has never used.
-    pub async fn restore(&mut self, pool: &PgPool, config: &Config) -> Result<()> {
+    /// Fills a database that Waypost has never used, in a transaction that the caller commits.
+    pub async fn restore(&mut self, pool: &PgPool, config: &Config) -> Result<PgTransaction<'static>> {
         let mut tx = pool.begin().await?;
         ensure!(
             schema::version(&mut tx).await? == 0,
@@ -134,7 +134,7 @@ impl Backup {
             .await?;
         schema::migrate_to(&mut tx, schema::newest()).await?;
         self.settle_key(&mut tx, config).await?;
-        Ok(tx.commit().await?)
+        Ok(tx)
     }
 
     async fn fill(&mut self, tx: &mut PgConnection, Table { name, quoted, columns }: &Table) -> Result<()> {

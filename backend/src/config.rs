@@ -1,17 +1,21 @@
 //! The server's settings, from flags and variables. Secret ones are variables only, since flags show in `ps`.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use ipnet::IpNet;
 use secrecy::SecretString;
 use url::Url;
 
 const SECRET_VARIABLES: [&str; 5] =
     ["DATABASE_URL", "WAYPOST_ADMIN_PASSWORD", "WAYPOST_ADMIN_TOKEN", "WAYPOST_API_KEY", "WAYPOST_SECRET_KEY"];
+
+const LITELLM_PRICES: &str =
+    "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json";
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "For the server")]
@@ -23,6 +27,30 @@ pub struct Config {
     /// The address that people use, if not that one; it may have a path prefix
     #[arg(long, global = true, env = "WAYPOST_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
     pub public_url: Option<Url>,
+
+    /// The proxies whose X-Forwarded-For is believed: addresses or networks, separated by commas
+    #[arg(long, global = true, env = "WAYPOST_TRUSTED_PROXIES", default_value = "", hide_default_value = true)]
+    #[arg(value_name = "NETWORKS", value_parser = networks)]
+    pub trusted_proxies: Networks,
+
+    /// How long a client may take over a request's headers, or pause within its body
+    #[arg(long, global = true, env = "WAYPOST_CLIENT_TIMEOUT", default_value = "30")]
+    #[arg(value_name = "SECONDS", value_parser = seconds)]
+    pub client_timeout: Duration,
+
+    /// How long one statement may run in Postgres
+    #[arg(long, global = true, env = "WAYPOST_STATEMENT_TIMEOUT", default_value = "30")]
+    #[arg(value_name = "SECONDS", value_parser = seconds)]
+    pub statement_timeout: Duration,
+
+    /// How many MiB of large request bodies may be in memory at once
+    #[arg(long, global = true, env = "WAYPOST_BODY_BUDGET", default_value = "128")]
+    #[arg(value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..=65_536))]
+    pub body_budget: u32,
+
+    /// The catalogue that “Update prices” downloads, in LiteLLM's format
+    #[arg(long, global = true, env = "WAYPOST_PRICES_URL", default_value = LITELLM_PRICES, value_name = "URL")]
+    pub prices_url: Url,
 
     /// Where the private Postgres and the secret key are kept [default: the platform's data folder]
     #[arg(long, global = true, env = "WAYPOST_DATA_DIR", value_name = "FOLDER")]
@@ -58,6 +86,9 @@ pub struct Config {
     #[command(flatten)]
     pub deadlines: Deadlines,
 }
+
+#[derive(Debug, Clone)]
+pub struct Networks(pub Vec<IpNet>);
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -156,7 +187,12 @@ pub fn require_secret_files() -> Result<()> {
 
 /// Whether a file, by its canonical path, holds one of Waypost's secret settings.
 pub fn is_own_file(path: &Path) -> bool {
-    SECRET_VARIABLES.into_iter().filter_map(|name| secret_file(name)?.canonicalize().ok()).any(|own| own == path)
+    own_files().any(|own| own == path)
+}
+
+/// The canonical paths of the files that hold Waypost's secret settings.
+pub fn own_files() -> impl Iterator<Item = PathBuf> {
+    SECRET_VARIABLES.into_iter().filter_map(|name| secret_file(name)?.canonicalize().ok())
 }
 
 fn secret_file(name: &str) -> Option<PathBuf> {
@@ -178,6 +214,15 @@ fn public_url(typed: &str) -> Result<Url, &'static str> {
             && !url.path().contains("//")
     };
     Url::parse(typed.trim()).ok().filter(plain).ok_or("write it like https://example.com or https://example.com/ai")
+}
+
+fn networks(typed: &str) -> Result<Networks, String> {
+    let network = |entry: &str| {
+        let network = entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from));
+        network.map_err(|_| format!("“{entry}” is no address or network. Write a list like 127.0.0.1, 10.0.0.0/8"))
+    };
+    let entries = typed.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !entry.is_empty());
+    entries.map(network).collect::<Result<_, _>>().map(Networks)
 }
 
 fn seconds(typed: &str) -> Result<Duration, &'static str> {

@@ -3,6 +3,9 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+const DISK_FULL: &str = "53100";
+const STATEMENT_CANCELLED: &str = "57014";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -32,6 +35,8 @@ pub enum Kind {
     /// A fault of the providers, not of the request.
     NoAnswer,
     Unavailable,
+    /// Waypost is well, but has no room or time for this request now.
+    Busy,
     KillSwitch,
     /// The decision model gave no answer, and nothing may stand in for it.
     Undecided,
@@ -87,7 +92,7 @@ impl Error {
     /// For a fault in one part of something larger. One of the server's own is about no field.
     pub fn under(self, part: &str) -> Self {
         match (self.kind, self.field.clone()) {
-            (Kind::Internal | Kind::Unavailable, _) => self,
+            (Kind::Internal | Kind::Unavailable | Kind::Busy, _) => self,
             (_, Some(field)) => self.at(format!("{part}.{field}")),
             (_, None) => self.at(part),
         }
@@ -111,12 +116,28 @@ impl From<sqlx::Error> for Error {
                 tracing::warn!("the database is unreachable: {error}");
                 Self::unreachable()
             }
+            _ if has_code(&error, STATEMENT_CANCELLED) => {
+                tracing::warn!("a statement ran out of time: {error}");
+                Self::new(Kind::Busy, "The database took too long over this request. Ask for less, or try again later.")
+            }
+            _ if is_disk_full(&error) => {
+                tracing::warn!("the database's disk is full: {error}");
+                Self::new(Kind::Unavailable, "The database's disk is full. An admin has to free some space.")
+            }
             sqlx::Error::Database(cause) if cause.code().is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) => {
                 Self::new(Kind::Invalid, "A name in the request holds a NUL character.")
             }
             _ => Self::internal(error),
         }
     }
+}
+
+pub fn is_disk_full(error: &sqlx::Error) -> bool {
+    has_code(error, DISK_FULL)
+}
+
+fn has_code(error: &sqlx::Error, wanted: &str) -> bool {
+    error.as_database_error().and_then(|cause| cause.code()).is_some_and(|code| code == wanted)
 }
 
 /// Turns the violation of a named constraint into the error that it means.

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use sqlx::PgPool;
+use waypost_api::{MAX_RETENTION_DAYS, RetentionPreview};
 
 use crate::agents::Agents;
-use crate::db::Replica;
-use crate::error::Result;
+use crate::db::{self, Replica};
+use crate::error::{Error, Result};
 
 const EVERY: Duration = Duration::from_secs(3600);
 /// So that no lock is held for long.
@@ -24,8 +25,37 @@ pub async fn keep_removing(pool: &PgPool, replica: &Replica, agents: &Agents) {
     }
 }
 
+/// Counts what keeping content for only this many days would remove now.
+pub async fn preview(pool: &PgPool, days: u32) -> Result<RetentionPreview> {
+    if !(1..=MAX_RETENTION_DAYS).contains(&days) {
+        return Err(Error::invalid(
+            "retention_days",
+            format!("Give a number of days above 0, and up to {MAX_RETENTION_DAYS}."),
+        ));
+    }
+    let preview = sqlx::query_as!(
+        RetentionPreview,
+        r#"WITH chat AS (
+               SELECT c.updated_at < $1 AS is_idle, count(run_id) AS turns, count(*) FILTER (WHERE finished_at < $1) AS old_turns
+               FROM chats c LEFT JOIN turns t ON t.chat_id = c.id LEFT JOIN runs r ON r.id = run_id GROUP BY c.id)
+           SELECT count(*) FILTER (WHERE is_idle AND old_turns = turns) AS "chats!",
+                  count(*) FILTER (WHERE old_turns > 0 AND NOT (is_idle AND old_turns = turns)) AS "shortened_chats!",
+                  (SELECT count(*) FROM missions WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled'))
+                      AS "missions!",
+                  (SELECT count(*) FROM runs WHERE finished_at < $1 AND NOT EXISTS (
+                       SELECT FROM mission_runs JOIN missions m ON m.id = mission_id
+                       WHERE run_id = runs.id AND (m.updated_at >= $1 OR m.status IN ('running', 'waiting', 'paused'))))
+                      AS "runs!"
+           FROM chat"#,
+        Utc::now() - TimeDelta::days(days.into())
+    );
+    Ok(preview.fetch_one(pool).await?)
+}
+
 async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
     while remove_turns(pool, limit).await? > 0 {}
+    let mut tx = pool.begin().await?;
+    db::lift_statement_timeout(&mut tx).await?;
     sqlx::query!(
         "WITH attached AS (DELETE FROM attachments a WHERE created_at < $1
                            AND NOT EXISTS (SELECT FROM turns WHERE chat_id = a.chat_id AND a.id = ANY(attachments))),
@@ -35,9 +65,10 @@ async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
          DELETE FROM decisions d WHERE at < $1 AND NOT EXISTS (SELECT FROM judged WHERE decision_id = d.id)",
         limit
     )
-    .execute(pool)
+    .execute(&mut *tx)
     .await?;
-    sqlx::query!("DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL", limit).execute(pool).await?;
+    sqlx::query!("DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL", limit).execute(&mut *tx).await?;
+    tx.commit().await?;
     let mut runs = 0;
     while let removed @ 1.. = remove_runs(pool, limit).await? {
         runs += removed;

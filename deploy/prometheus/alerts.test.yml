@@ -13,6 +13,18 @@ tests:
         exp_alerts:
           - exp_labels: {job: waypost, window: day, severity: warning}
             exp_annotations: {summary: "The day's spend of $6.00 is over its budget."}
+  - name: One replica that cannot write is enough
+    interval: 1m
+    input_series:
+      - {series: 'waypost_ledger_writable{job="waypost", instance="a"}', values: 1 0 0}
+      - {series: 'waypost_ledger_writable{job="waypost", instance="b"}', values: 1 1 1}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WaypostLedgerUnwritable}
+      - eval_time: 2m
+        alertname: WaypostLedgerUnwritable
+        exp_alerts:
+          - exp_labels: {job: waypost, severity: critical}
+            exp_annotations: {summary: "The ledger cannot be written, so calls are refused. Check the disk of Postgres."}
   - name: Each of the others fires once it has lasted
     interval: 1m
     input_series:

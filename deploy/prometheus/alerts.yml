@@ -24,6 +24,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The kill switch is engaged, so no model is asked.
+      # Each replica reports on its own writes, so this one gauge is aggregated with min.
+      - alert: WaypostLedgerUnwritable
+        expr: min by (job) (waypost_ledger_writable) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The ledger cannot be written, so calls are refused. Check the disk of Postgres.
       - alert: WaypostDown
         expr: max by (job) (up{job="waypost"}) == 0
         for: 2m

@@ -8,6 +8,7 @@ use clap::Parser;
 use sqlx::PgPool;
 use tempfile::TempDir;
 use waypost::app::App;
+use waypost::auth::RunReader;
 use waypost::config::Config;
 use waypost::db::{DataFolder, Database, Location};
 use waypost::ledger::{self, Window};
@@ -57,7 +58,7 @@ async fn time(app: &App, which: usize, now: DateTime<Utc>) -> Result<f64> {
     let (month, began) = (Window::month(now), Instant::now());
     let found = match which {
         0..3 => ledger::month(&app.pool, None, month, SpendBy::ALL[which], now).await?.groups.len(),
-        3 => app.runs.dearest(owner, month).await?.len(),
+        3 => app.runs.dearest(RunReader::owner(owner), month).await?.len(),
         4 => ledger::csv(&app.pool, None, month).await?.len(),
         _ => app.metrics.render(&ledger::spend(&app.pool, now).await?, false, &Default::default(), &[])?.len(),
     };

@@ -32,6 +32,7 @@ test("the configuration is exported, compared and applied, and a retention is se
 
   await page.getByLabel("Days to keep content").fill("90");
   await button(page, "Save the retention").click();
+  await button(page, "Shorten the retention").click();
   await expect(page.getByText("Saved", { exact: true })).toBeVisible();
   expect((await server.api("GET", "settings")).retention_days).toBe(90);
 });

@@ -1,4 +1,4 @@
-import { button, expect, send, test } from "./support/index.js";
+import { button, expect, fetchAsPage, send, test } from "./support/index.js";
 
 const order = (server, route) => async () =>
   (await server.api("GET", `routes/${route}`)).chain.map(({ provider, model }) => `${provider}/${model}`);
@@ -43,6 +43,69 @@ test("cards are added, moved by keyboard and mouse, and removed", async ({ page,
   await stored().toEqual(["B/small", "B/large"]);
   await page.reload();
   await expect(page.locator(".entry")).toHaveText([/1 · B\s*small\s*\$1.00 in/, /2 · B\s*large\s*\$5.00 in/]);
+});
+
+test("a read from between two moves does not put the earlier order back", async ({ page, open, server }) => {
+  await server.api("PATCH", "routes/default", {
+    chain: [
+      { provider: "A", model: "small" },
+      { provider: "B", model: "small" },
+      { provider: "B", model: "large" },
+    ],
+  });
+  await open("/routes/default");
+  await expect(page.locator(".entry")).toHaveCount(3);
+  // Each read of the routes is answered by the server at once, and reaches the page only when the test lets it.
+  const reads = [];
+  await page.route("**/api/v1/routes", async (route) => {
+    const response = await fetchAsPage(route);
+    reads.push(() => route.fulfill({ response }));
+  });
+  await grip(page, "large via B").press("ArrowLeft");
+  await expect.poll(() => reads.length).toBe(1);
+  await grip(page, "large via B").press("ArrowLeft");
+  await expect.poll(order(server, "default")).toEqual(["B/large", "A/small", "B/small"]);
+  await expect(page.getByText("Saved")).toBeVisible();
+
+  await reads[0]();
+  await expect.poll(() => reads.length).toBe(2);
+  await grip(page, "large via B").press("ArrowRight");
+  await expect.poll(order(server, "default")).toEqual(["A/small", "B/large", "B/small"]);
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+});
+
+test("a move on a stale page drops nothing, and shows the route as it is", async ({ page, open, server }) => {
+  await open("/routes/default");
+  await expect(page.locator(".entry")).toHaveCount(2);
+  const { chain } = await server.api("GET", "routes/default");
+  await server.api("PATCH", "routes/default", { chain: [...chain, { provider: "B", model: "large" }] });
+  await grip(page, "small via B").dragTo(grip(page, "small via A"));
+  await expect(page.getByRole("alert")).toContainText("was changed elsewhere");
+  await expect(page.locator(".entry")).toHaveCount(3);
+  expect(await order(server, "default")()).toEqual(["A/small", "B/small", "B/large"]);
+
+  await grip(page, "small via B").press("ArrowLeft");
+  await expect.poll(order(server, "default")).toEqual(["B/small", "A/small", "B/large"]);
+});
+
+test("undo takes back the last change, and removing the last model asks", async ({ page, open, server }) => {
+  const strategy = () => expect.poll(async () => (await server.api("GET", "routes/default")).strategy);
+  await open("/routes/default");
+  await grip(page, "small via B").press("ArrowLeft");
+  await expect.poll(order(server, "default")).toEqual(["B/small", "A/small"]);
+  await button(page, "Price").click();
+  await button(page, "Save the strategy").click();
+  await expect(page.getByText("This is a preview")).toBeHidden();
+  await button(page, "Undo").click();
+  await strategy().toBe("ordered");
+  expect(await order(server, "default")()).toEqual(["B/small", "A/small"]);
+
+  await button(page, "Remove small via A").click();
+  await button(page, "Remove small via B").click();
+  await expect(page.getByRole("dialog")).toContainText("every request to it will fail. These agents use it: General");
+  await expect.poll(order(server, "default")).toEqual(["B/small"]);
+  await button(page, "Remove").click();
+  await expect.poll(order(server, "default")).toEqual([]);
 });
 
 test("the next request is served by the card that is shown first", async ({ page, open, server }) => {

@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { button, expect, send, test } from "./support/index.js";
 
@@ -32,6 +34,39 @@ test("a budget warns at 80% and when over, and blocks nothing", async ({ page, o
   await spendTo("$0.0042");
   await expect(banner).toContainText("is over its budget");
   await spendTo("$0.0056");
+});
+
+test("dismissing the month's banner does not hide a day's", async ({ page, open, server }) => {
+  const banner = page.locator(".banner");
+  const { id } = await server.api("POST", "chats", {});
+  await server.api("PUT", "budgets", { day_usd: 0.002, month_usd: 0.001 });
+  await server.turn(id, "Hi");
+  await open("/");
+  await expect(banner).toContainText("This month's spend");
+  await button(page, "Dismiss").click();
+  await expect(banner).toBeHidden();
+
+  await server.turn(id, "More");
+  await page.reload();
+  await expect(banner).toContainText("Today's spend of $0.0028 is over");
+  await button(page, "Dismiss").click();
+  await expect(banner).toBeHidden();
+});
+
+test("the price catalogue shows its age, and is updated in one click", async ({ page, open, server }) => {
+  const catalogue = { large: { input_cost_per_token: 1e-6 } };
+  const mirror = createServer((_, response) => response.end(JSON.stringify(catalogue))).listen(0, "127.0.0.1");
+  await once(mirror, "listening");
+  await server.stop();
+  server.settings = { ...server.settings, WAYPOST_PRICES_URL: `http://127.0.0.1:${mirror.address().port}/` };
+  await server.start();
+  server.sql("UPDATE listed_models SET listed_on = (now() AT TIME ZONE 'UTC')::date - 45");
+
+  await open("/providers");
+  await expect(page.locator(".catalogue-age .warning")).toContainText("45 days ago");
+  await button(page, "Update prices").click();
+  await expect(page.locator(".catalogue-age")).toContainText("(today). The update held 1.");
+  mirror.close();
 });
 
 test("the Spend page groups a month, leads to its dearest run, and exports it", async ({ page, open, server }) => {

@@ -1,4 +1,4 @@
-//! What the browser provides: addresses, storage, the clipboard and local time. All of it works over plain HTTP.
+//! What the browser provides: addresses, the clipboard and local time. All of it works over plain HTTP.
 
 use std::sync::LazyLock;
 
@@ -68,18 +68,6 @@ pub fn encode(text: &str) -> String {
     js_sys::encode_uri_component(text).into()
 }
 
-pub fn recall(key: &str) -> Option<String> {
-    window().local_storage().ok()??.get_item(&format!("waypost.{key}")).ok()?
-}
-
-/// An empty value is forgotten. A full or disabled storage only loses a convenience, so it is no error.
-pub fn remember(key: &str, value: &str) {
-    if let Ok(Some(storage)) = window().local_storage() {
-        let key = format!("waypost.{key}");
-        let _ = if value.is_empty() { storage.remove_item(&key) } else { storage.set_item(&key, value) };
-    }
-}
-
 pub fn focused() -> Option<HtmlElement> {
     document().active_element()?.dyn_into().ok()
 }
@@ -134,6 +122,10 @@ pub fn day(time: DateTime<Utc>) -> String {
 /// Such as “December 2026”.
 pub fn month(day: NaiveDate) -> String {
     local(day.and_time(NaiveTime::MIN).and_utc(), r#"{"month": "long", "year": "numeric", "timeZone": "UTC"}"#)
+}
+
+pub fn today_utc() -> NaiveDate {
+    DateTime::from_timestamp_millis(Date::now() as i64).unwrap_or_default().date_naive()
 }
 
 pub fn seconds_until(time: DateTime<Utc>) -> i64 {

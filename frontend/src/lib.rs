@@ -5,6 +5,7 @@ mod browser;
 mod components;
 mod frame;
 mod pages;
+mod storage;
 
 use leptos::prelude::*;
 use leptos_router::components::{Route, Router, Routes};

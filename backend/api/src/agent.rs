@@ -45,6 +45,42 @@ pub struct Agent {
     pub approval_allowlist: Vec<String>,
 }
 
+/// The work that stops if an agent is deleted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct AgentWork {
+    pub agent: String,
+    /// Its schedules, whoever owns them.
+    pub schedules: i64,
+    /// Its unfinished missions, whoever owns them.
+    pub missions: i64,
+    /// The names of the people who own those.
+    pub owners: Vec<String>,
+}
+
+impl AgentWork {
+    /// Says what deleting the agent stops. Returns `None` if it stops nothing.
+    pub fn warning(&self) -> Option<String> {
+        let plural = |count: i64| if count == 1 { "" } else { "s" };
+        let mut losses = Vec::new();
+        if self.schedules > 0 {
+            losses.push(format!("{} schedule{} will stop", self.schedules, plural(self.schedules)));
+        }
+        if self.missions > 0 {
+            losses.push(format!("{} unfinished mission{} will fail", self.missions, plural(self.missions)));
+        }
+        if losses.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "Without the agent “{}”, {} (owned by {}).",
+            self.agent,
+            losses.join(" and "),
+            self.owners.join(", ")
+        ))
+    }
+}
+
 impl Agent {
     pub fn may_call(&self, tool: &str) -> bool {
         self.use_tools && (self.tools.is_empty() || self.tools.iter().any(|listed| listed == tool))

@@ -34,6 +34,19 @@ pub struct Difference {
     pub changes: Vec<FieldChange>,
 }
 
+/// What applying a configuration file does, or would do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct ConfigurationPlan {
+    pub items: Vec<Difference>,
+    /// Always null, as in any list that is one page.
+    pub next: Option<String>,
+    /// A sentence for each thing that stops working, such as the schedules of an agent that is removed.
+    pub warnings: Vec<String>,
+    /// Identifies these differences and warnings. Send it with the file to apply exactly what a dry run showed.
+    pub version: String,
+}
+
 words! {
     AuditAction {
         Added = "added",

@@ -109,6 +109,17 @@ pub struct NewMessage {
     pub main_route: bool,
     /// The agent that such a message is for. It answers, the chat goes on with it, and the message becomes an example.
     pub correct_agent: Option<String>,
+    /// Any text of up to 200 characters that is new for each message. Sending the message again with the same key
+    /// gives the first one's run, and starts nothing.
+    pub idempotency_key: Option<String>,
+}
+
+/// The turn that a message with an idempotency key started.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct SentMessage {
+    pub chat_id: Uuid,
+    pub run_id: Uuid,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -8,8 +8,9 @@ use crate::word::words;
 use crate::{MonthlySpend, Usd};
 
 words! {
-    /// What a key may do. `admin` includes the others.
+    /// What a key may do. `chat` includes `gateway`, and `admin` includes all the others.
     Scope {
+        Gateway = "gateway",
         Chat = "chat",
         Decide = "decide",
         Search = "search",
@@ -18,11 +19,28 @@ words! {
     }
 }
 
+impl Scope {
+    /// Whether a caller who holds this scope may do what `other` allows.
+    pub fn includes(self, other: Self) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Chat => matches!(other, Self::Chat | Self::Gateway),
+            _ => self == other,
+        }
+    }
+}
+
+fn default_scopes() -> Vec<Scope> {
+    vec![Scope::Gateway]
+}
+
 /// What its owner chooses about a key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct KeySettings {
     pub name: String,
+    /// `["gateway"]` if left out.
+    #[serde(default = "default_scopes")]
     pub scopes: Vec<Scope>,
     /// Once the key has spent this much in a UTC month, it reaches no provider.
     pub cap_usd: Option<Usd>,

@@ -18,6 +18,7 @@ mod memory;
 mod mission;
 mod model;
 mod money;
+mod number;
 mod part;
 mod preset;
 mod provider;
@@ -50,6 +51,7 @@ pub use memory::*;
 pub use mission::*;
 pub use model::*;
 pub use money::*;
+pub use number::*;
 pub use part::*;
 pub use preset::*;
 pub use provider::*;
@@ -96,6 +98,9 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
 }
+
+/// The field of a PATCH that holds the values which its sender last saw. If one has changed since, the reply is 409.
+pub const SEEN_FIELD: &str = "seen";
 
 fn yes() -> bool {
     true

@@ -24,6 +24,11 @@ impl Role {
             Self::Admin => &[Scope::Admin],
         }
     }
+
+    /// Whether a person with this role may do what the scope allows.
+    pub fn allows(self, scope: Scope) -> bool {
+        self.scopes().iter().any(|held| held.includes(scope))
+    }
 }
 
 /// What an admin chooses about a person.
@@ -49,6 +54,8 @@ pub struct Member {
     pub settings: MemberSettings,
     /// Whether they have chosen a password.
     pub joined: bool,
+    /// The first admin stays an admin, and only `waypost reset-password` resets their password.
+    pub is_first_admin: bool,
     pub created_at: DateTime<Utc>,
     #[serde(flatten)]
     pub month: MonthlySpend,
@@ -74,6 +81,19 @@ pub struct Me {
     pub scopes: Vec<Scope>,
     /// How many browsers are logged in as this person, beside the one that asks.
     pub other_logins: i64,
+    /// The password links that admins made for this person, and that this login has not dismissed. Oldest first.
+    pub password_notices: Vec<PasswordNotice>,
+}
+
+/// Tells a person that an admin made a link which sets their password, and so opens their account.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct PasswordNotice {
+    /// The name of the admin.
+    pub made_by: String,
+    pub made_at: DateTime<Utc>,
+    /// Null if nobody has used the link.
+    pub used_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -132,6 +132,16 @@ impl Model {
         self
     }
 
+    /// Whether every request to the model costs nothing, however many tokens it has.
+    pub fn is_free(&self) -> bool {
+        let is_zero = |price: Option<Usd>| price.is_none_or(|price| price == Usd::ZERO);
+        self.blended_price() == Some(Usd::ZERO)
+            && is_zero(self.output_usd_per_mtok)
+            && is_zero(self.cache_read_usd_per_mtok)
+            && is_zero(self.cache_write_usd_per_mtok)
+            && self.tiers.is_empty()
+    }
+
     /// One figure to compare models by: input and output weighed 3 to 1.
     pub fn blended_price(&self) -> Option<Usd> {
         let input = self.input_usd_per_mtok?;

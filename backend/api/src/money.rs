@@ -6,6 +6,8 @@ use std::str::FromStr;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use crate::number::read_as;
+
 /// US dollars.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type), schema(value_type = f64), sqlx(transparent))]
@@ -52,18 +54,7 @@ impl FromStr for Usd {
 
     /// Reads an amount as people type it: `2`, `$0.15`, `0,15` or `1e-2`.
     fn from_str(typed: &str) -> Result<Self, String> {
-        let text = typed.trim().trim_matches('$').trim();
-        if let Some((whole, fraction)) = text.split_once(',')
-            && fraction.len() == 3
-            && !matches!(whole, "" | "0")
-        {
-            return Err(format!("“{text}” can be read two ways. Write {whole}.{fraction} or {whole}{fraction}."));
-        }
-        let text = text.replacen(',', ".", 1);
-        Decimal::from_str(&text)
-            .or_else(|_| Decimal::from_scientific(&text))
-            .map(Self)
-            .map_err(|_| format!("“{}” is not an amount. Write one like 0.15.", typed.trim()))
+        read_as("an amount", typed.trim().trim_matches('$')).map(Self)
     }
 }
 

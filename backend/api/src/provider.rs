@@ -115,6 +115,17 @@ impl Provider {
     }
 }
 
+/// A system route that a new provider can join.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct RouteOffer {
+    pub route: String,
+    /// The provider's cheapest model of the route's kind.
+    pub model: String,
+    /// Says what text would start to leave the network. Without a warning, the provider joins the route by default.
+    pub warning: Option<String>,
+}
+
 /// The outcome of a probe.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]

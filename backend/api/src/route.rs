@@ -67,6 +67,24 @@ impl Route {
             used_by: Vec::new(),
         }
     }
+
+    /// Says what stops working once the route has no model left.
+    pub fn warning_if_emptied(&self) -> String {
+        let mut sentences =
+            vec![format!("The route “{}” will have no model, so every request to it will fail.", self.name)];
+        let loss = match self.name.as_str() {
+            SUMMARIZE_ROUTE => Some("Titles, summaries and new memories will stop."),
+            EMBEDDING_ROUTE => Some("Search will go by words alone."),
+            CLASSIFY_ROUTE => Some("Triage will lose its classifier."),
+            DECIDE_ROUTE => Some("Decisions will be unavailable."),
+            _ => None,
+        };
+        sentences.extend(loss.map(str::to_owned));
+        if !self.used_by.is_empty() {
+            sentences.push(format!("These agents use it: {}.", self.used_by.join(", ")));
+        }
+        sentences.join(" ")
+    }
 }
 
 /// The kind of model that a system route is for; `None` for any other route.

@@ -45,7 +45,7 @@ pub struct MonthlySpend {
     pub spend_usd: Usd,
     /// Steps that `spend_usd` leaves out.
     pub unpriced_steps: i64,
-    /// What a cap counts: the spend, and an estimate for each step that ended before its usage came.
+    /// What a cap counts: the spend, and an estimate for each step of a priced model whose cost is unknown.
     pub counted_usd: Usd,
 }
 

@@ -116,8 +116,26 @@ pub struct McpSettings {
     pub read_only: Vec<String>,
     /// For one call; 20 if left out.
     pub timeout_seconds: Option<u32>,
+    /// Whether Waypost's data and secrets are hidden from the program, on a system that can hide them.
+    #[serde(default = "crate::yes")]
+    pub sandbox: bool,
     #[serde(default = "crate::yes")]
     pub enabled: bool,
+}
+
+impl McpSettings {
+    /// Whether both name the same address, or the same command line. Trust in a server's tools does not outlast that.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        self.url == other.url && self.command == other.command && self.args == other.args
+    }
+}
+
+/// Whether this system can hide Waypost's data and secrets from an MCP server's program.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct McpSandbox {
+    /// Why it cannot. Null if it can.
+    pub problem: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Usd};
 
+pub const MAX_RETENTION_DAYS: u32 = 36_500;
+
 /// The three models of triage.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -46,6 +48,20 @@ impl Default for TurnSettings {
     fn default() -> Self {
         Self { awake_seconds: 2.0, classify_seconds: 20.0, endless_turns: 10, endless_hours: 6.0, retention_days: None }
     }
+}
+
+/// What a retention period would remove now, for all members together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct RetentionPreview {
+    /// The chats that would be removed whole.
+    pub chats: i64,
+    /// The chats that would lose their older messages.
+    pub shortened_chats: i64,
+    /// The ended missions that would be removed.
+    pub missions: i64,
+    /// The runs that would be removed, with their receipts and stored calls.
+    pub runs: i64,
 }
 
 /// An estimate: it supposes that the main route would have used as many tokens as the simple one did.

@@ -20,7 +20,7 @@ use waypost_api::Reading;
 
 pub use self::citations::{unread_citations, with_citations_checked};
 pub use self::dispatch::Chosen;
-pub use self::profiles::{all, answering, declare};
+pub use self::profiles::{all, answering, declare, work_of_all};
 pub use self::starters::install as install_starters;
 pub use self::tiers::Conversation;
 pub use self::triage::Basis;

@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{Agent, AgentChoice, Choices};
+use waypost_api::{Agent, AgentChoice, AgentWork, Choices};
 
 use super::Agents;
 use super::check::checked;
@@ -23,6 +23,12 @@ impl Agents {
 
     pub async fn get(&self, name: &str) -> Result<Agent> {
         find(&mut *self.pool.acquire().await?, Some(name)).await
+    }
+
+    /// Counts what deleting the agent would stop.
+    pub async fn work_of(&self, name: &str) -> Result<AgentWork> {
+        let all = work_of_all(&mut *self.pool.acquire().await?).await?;
+        all.into_iter().find(|work| work.agent == name).ok_or_else(|| Error::not_found("agent", name))
     }
 
     pub async fn add(&self, by: &Actor, sent: Agent) -> Result<Agent> {
@@ -72,6 +78,23 @@ pub async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
         r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
     );
     Ok(agents.fetch_all(connection).await?.into_iter().map(|agent| agent.0).collect())
+}
+
+/// Counts, for each agent, the schedules and unfinished missions that depend on it.
+pub async fn work_of_all(connection: &mut PgConnection) -> sqlx::Result<Vec<AgentWork>> {
+    let all = sqlx::query_as!(
+        AgentWork,
+        r#"WITH work AS (
+               SELECT agent, owner_id, 'schedule' AS kind FROM schedules
+               UNION ALL
+               SELECT agent, owner_id, 'mission' FROM missions WHERE status IN ('running', 'waiting', 'paused'))
+           SELECT a.name AS "agent!", count(*) FILTER (WHERE kind = 'schedule') AS "schedules!",
+                  count(*) FILTER (WHERE kind = 'mission') AS "missions!",
+                  array_remove(array_agg(DISTINCT u.name), NULL) AS "owners!"
+           FROM agents a LEFT JOIN work ON agent = a.name LEFT JOIN users u ON u.id = owner_id
+           GROUP BY a.name ORDER BY a.name"#
+    );
+    all.fetch_all(connection).await
 }
 
 pub(super) async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {

@@ -4,6 +4,7 @@ use uuid::Uuid;
 use waypost_api::{Purpose, Run, Status, Step, Tier, TriageSaving, Usd};
 
 use super::Agents;
+use crate::auth::RunReader;
 use crate::error::Result;
 use crate::ledger::{self, Usage};
 
@@ -11,7 +12,7 @@ impl Agents {
     /// The main route must not have been asked yet.
     pub(super) async fn count_saving(&self, owner: Uuid, run: Uuid, main_route: &str, is_answered: bool) -> Result<()> {
         let mut saving = TriageSaving { messages: 1, simple: is_answered.into(), ..TriageSaving::default() };
-        for step in self.runs.get(owner, run).await?.steps {
+        for step in self.runs.get(RunReader::owner(owner), run).await?.steps {
             let saved = match step.purpose {
                 Purpose::Answer if is_answered && step.status == Status::Done => {
                     let avoided = self.price_on(main_route, &step).await?;

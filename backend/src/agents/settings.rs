@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::TurnSettings;
+use waypost_api::{MAX_RETENTION_DAYS, TurnSettings};
 
 use super::Agents;
 use crate::db::{self, Actor};
@@ -28,7 +28,7 @@ impl Agents {
             ("classify_seconds", settings.classify_seconds, 600.0, "seconds"),
             ("endless_turns", settings.endless_turns.into(), 1000.0, "turns"),
             ("endless_hours", settings.endless_hours, 8760.0, "hours"),
-            ("retention_days", settings.retention_days.unwrap_or(1).into(), 36500.0, "days"),
+            ("retention_days", settings.retention_days.unwrap_or(1).into(), MAX_RETENTION_DAYS.into(), "days"),
         ] {
             if value <= 0.0 || value > most {
                 return Err(Error::invalid(field, format!("Give a number of {unit} above 0, and up to {most}.")));

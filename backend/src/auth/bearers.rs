@@ -13,7 +13,7 @@ use uuid::Uuid;
 use waypost_api::{KeySettings, Role, Scope, Usd};
 
 use super::token::TokenHash;
-use super::{Auth, Caller, Proof, users};
+use super::{Auth, Caller, Proof, access, users};
 use crate::error::{Error, Kind, Result};
 
 pub(super) type Bearers = HashMap<Vec<u8>, Caller>;
@@ -33,7 +33,9 @@ impl Auth {
         if let Some(key) = caller.key() {
             let minute = Utc::now().timestamp() / 60;
             if key.used_in.swap(minute, Ordering::Relaxed) != minute {
-                sqlx::query!("UPDATE keys SET last_used_at = now() WHERE id = $1", key.id).execute(&self.pool).await?;
+                // A failure refuses nothing, because Prometheus must still get in while Postgres takes no writes.
+                let mark_used = sqlx::query!("UPDATE keys SET last_used_at = now() WHERE id = $1", key.id);
+                let _ = mark_used.execute(&self.pool).await;
             }
         }
         Ok(Some(caller))
@@ -52,7 +54,7 @@ impl Auth {
         let (keys, before) = (keys.fetch_all(&self.pool).await?, self.bearers.get());
         let mut bearers = Bearers::new();
         for row in keys {
-            let scopes = within(row.role, &row.settings.scopes);
+            let scopes = access::scopes_within(row.role, &row.settings.scopes);
             // A key that has not changed keeps what it has used of its rate.
             let proof = match before.get(&row.token_hash) {
                 Some(known) if known.key().is_some_and(|key| key.settings == *row.settings) => known.proof.clone(),
@@ -68,15 +70,6 @@ impl Auth {
                 .insert(token.bytes().to_vec(), Caller { id, name, role, cap_usd, scopes, traceparent: None, proof });
         }
         Ok(bearers)
-    }
-}
-
-/// A key does no more than its owner may, whatever they were when they made it.
-fn within(role: Role, scopes: &[Scope]) -> Vec<Scope> {
-    let covers = |held: &[Scope], scope: &Scope| held.contains(scope) || held.contains(&Scope::Admin);
-    match role {
-        Role::Admin => scopes.to_vec(),
-        Role::Member => role.scopes().iter().copied().filter(|scope| covers(scopes, scope)).collect(),
     }
 }
 

@@ -1,9 +1,7 @@
-//! Browser logins, and the limit on attempts to get one.
+//! Browser logins.
 
-use std::net::{IpAddr, Ipv6Addr};
-use std::num::NonZeroU32;
+use std::net::IpAddr;
 
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use uuid::Uuid;
 use waypost_api::{Me, Role, Usd};
 
@@ -13,13 +11,12 @@ use crate::error::{Error, Kind, Result};
 use crate::field;
 
 pub const LOGIN_DAYS: i32 = 30;
-const ATTEMPTS_A_MINUTE: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 impl Auth {
     /// Gives the token for the login's cookie.
     pub async fn log_in(&self, from: IpAddr, name: &str, password: &str) -> Result<String> {
-        self.throttle.admit(from)?;
         let name = field::storable(name.trim());
+        self.throttle.admit(from, &name)?;
         let user = sqlx::query!("SELECT id, password_hash FROM users WHERE lower(name) = lower($1) AND enabled", name)
             .fetch_optional(&self.pool)
             .await?;
@@ -73,7 +70,9 @@ impl Auth {
             caller.login()
         );
         let other_logins = others.fetch_one(&self.pool).await?;
-        Ok(Me { id: caller.id, name: caller.name, role: caller.role, scopes: caller.scopes, other_logins })
+        let password_notices = self.password_notices(&caller).await?;
+        let Caller { id, name, role, scopes, .. } = caller;
+        Ok(Me { id, name, role, scopes, other_logins, password_notices })
     }
 
     pub async fn end_other_logins(&self, caller: &Caller) -> Result<()> {
@@ -91,25 +90,5 @@ impl Auth {
         let hash = TokenHash::of(token);
         sqlx::query!("DELETE FROM logins WHERE token_hash = $1", hash.bytes()).execute(&self.pool).await?;
         Ok(())
-    }
-}
-
-pub(super) struct Throttle(DefaultKeyedRateLimiter<IpAddr>);
-
-impl Default for Throttle {
-    fn default() -> Self {
-        Self(RateLimiter::keyed(Quota::per_minute(ATTEMPTS_A_MINUTE)))
-    }
-}
-
-impl Throttle {
-    pub fn admit(&self, from: IpAddr) -> Result<()> {
-        // One IPv6 host commonly has a whole /64 to choose from.
-        let host = match from.to_canonical() {
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-            address => address,
-        };
-        self.0.retain_recent();
-        self.0.check_key(&host).map_err(|_| Error::new(Kind::RateLimited, "Too many attempts. Wait a minute."))
     }
 }

@@ -8,8 +8,8 @@ use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{Invitation, Member, MemberSettings, MonthlySpend, Role};
 
-use super::{Auth, Caller, token, users};
-use crate::error::{Error, OnConstraint, Result};
+use super::{Auth, Caller, notices, token, users};
+use crate::error::{Error, Kind, OnConstraint, Result};
 use crate::{db, field};
 
 const LINK_LIFE: TimeDelta = TimeDelta::days(7);
@@ -20,10 +20,12 @@ impl Auth {
             r#"SELECT id, to_jsonb(users) AS "settings!: Json<MemberSettings>", password_hash IS NOT NULL AS "joined!",
                       created_at FROM users ORDER BY created_at"#
         );
+        let first_admin = users::first_admin(&self.pool).await?;
         let members = users.fetch_all(&self.pool).await?.into_iter().map(|row| Member {
             id: row.id,
             settings: row.settings.0,
             joined: row.joined,
+            is_first_admin: row.id == first_admin.id,
             created_at: row.created_at,
             month: spend.get(&row.id).cloned().unwrap_or_default(),
         });
@@ -45,18 +47,22 @@ impl Auth {
         .execute(&mut *change)
         .await
         .on_constraints(name_taken(&member.name))?;
-        let invitation = link(&mut change, id, address).await?;
+        let invitation = link(&mut change, by, id, address).await?;
         change.commit().await?;
         Ok(invitation)
     }
 
-    /// For a link that was lost, or a password that was. Earlier links stop working.
+    /// For a link that was lost, or a password that was. Earlier links stop working, and someone who has joined is told.
     pub async fn invite_again(&self, by: &Caller, id: Uuid, address: &str) -> Result<Invitation> {
         let mut change = db::configure(&self.pool, &by.actor()).await?;
+        if id == users::first_admin(&mut *change).await?.id {
+            let message = "The first admin gets no link. Run `waypost reset-password` on the server.";
+            return Err(Error::new(Kind::Forbidden, message));
+        }
         if !find(&mut change, id).await?.enabled {
             return Err(Error::conflict("This member is disabled. Enable them first."));
         }
-        let invitation = link(&mut change, id, address).await?;
+        let invitation = link(&mut change, by, id, address).await?;
         change.commit().await?;
         Ok(invitation)
     }
@@ -129,7 +135,7 @@ async fn require_other(tx: &mut PgConnection, by: &Caller, id: Uuid) -> Result<(
     Ok(())
 }
 
-async fn link(tx: &mut PgConnection, id: Uuid, address: &str) -> Result<Invitation> {
+async fn link(tx: &mut PgConnection, by: &Caller, id: Uuid, address: &str) -> Result<Invitation> {
     let (token, hash) = token::generate("")?;
     let expires_at: DateTime<Utc> = Utc::now() + LINK_LIFE;
     sqlx::query!(
@@ -139,7 +145,8 @@ async fn link(tx: &mut PgConnection, id: Uuid, address: &str) -> Result<Invitati
         id,
         expires_at
     )
-    .execute(tx)
+    .execute(&mut *tx)
     .await?;
+    notices::link_made(tx, id, &hash, by).await?;
     Ok(Invitation { id, link: format!("{address}/setup?token={token}"), expires_at })
 }

@@ -1,10 +1,13 @@
 //! Who is calling: members and their passwords, browser logins, and API keys.
 
+mod access;
 mod bearers;
 mod keys;
 mod logins;
 mod members;
+mod notices;
 mod password;
+mod throttle;
 mod token;
 mod users;
 
@@ -16,11 +19,12 @@ use sqlx::PgPool;
 use uuid::Uuid;
 use waypost_api::{Role, Scope, Usd};
 
+pub use self::access::{Access, RunReader};
 use self::bearers::Bearers;
 pub use self::bearers::KeyInUse;
 pub use self::logins::LOGIN_DAYS;
-use self::logins::Throttle;
 pub use self::password::MIN_PASSWORD_CHARS;
+use self::throttle::Throttle;
 use self::token::TokenHash;
 pub use self::users::{SetupLink, reset_password};
 use crate::config;
@@ -74,20 +78,6 @@ impl Caller {
             traceparent: None,
             proof: Proof::Upkeep,
         })
-    }
-
-    pub fn may(&self, scope: Scope) -> bool {
-        self.scopes.contains(&scope) || self.scopes.contains(&Scope::Admin)
-    }
-
-    /// A narrow key must not be able to make a wider one, or to take over its owner's account.
-    pub fn may_manage_account(&self) -> bool {
-        self.login().is_some() || self.may(Scope::Admin)
-    }
-
-    /// Whose keys and spend it may see: `None` for everyone's.
-    pub fn sees_only(&self) -> Option<Uuid> {
-        (!self.may(Scope::Admin)).then_some(self.id)
     }
 
     pub fn key(&self) -> Option<&KeyInUse> {

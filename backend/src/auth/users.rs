@@ -9,7 +9,7 @@ use uuid::Uuid;
 use waypost_api::{NewPassword, Usd};
 
 use super::token::{self, TokenHash};
-use super::{Auth, Caller, members, password};
+use super::{Auth, Caller, members, notices, password};
 use crate::db::{self, Actor};
 use crate::error::{Error, Kind, OnConstraint, Result};
 use crate::{config, field};
@@ -69,13 +69,14 @@ impl Auth {
         let rename = sqlx::query!("UPDATE users SET name = $2 WHERE id = $1", id, name);
         rename.execute(&mut *change).await.on_constraints(members::name_taken(&name))?;
         set_password(&mut change, id, &password_hash, None).await?;
+        notices::link_used(&mut change, &TokenHash::of(token)).await?;
         self.commit(change).await?;
         self.begin_login(id).await
     }
 
     /// Ends the caller's other logins.
     pub async fn change_password(&self, caller: &Caller, from: IpAddr, new: NewPassword) -> Result<()> {
-        self.throttle.admit(from)?;
+        self.throttle.admit(from, &caller.name)?;
         let hash = sqlx::query_scalar!("SELECT password_hash FROM users WHERE id = $1", caller.id);
         if !password::verify(new.current_password.expose(), hash.fetch_one(&self.pool).await?).await? {
             return Err(Error::invalid("current_password", "That is not your current password."));

@@ -8,7 +8,7 @@ use waypost_api::{ModelKind, Purpose, RunKind};
 pub use self::answer::{Answer, Body};
 use self::answer::{Form, Underway};
 use crate::agents::{Agents, Conversation};
-use crate::auth::Caller;
+use crate::auth::{Access, Caller};
 use crate::error::{Error, Kind, Result};
 use crate::gateway::{Gateway, Request};
 use crate::protocol::{ChatRequest, EmbeddingRequest};
@@ -60,7 +60,8 @@ impl Calls {
     }
 
     /// The caller holds the history, so the turn belongs to no chat.
-    async fn agent_turn(&self, by: &Caller, name: &str, chat: &ChatRequest, body: &[u8]) -> Result<Underway> {
+    async fn agent_turn(&self, by: &Caller, name: &str, chat: &ChatRequest, body: &Bytes) -> Result<Underway> {
+        by.require(Access::TO_AGENTS)?;
         let agent = self.agents.get(name).await.map_err(|error| error.at("model"))?;
         if !agent.enabled {
             return Err(Error::new(Kind::NotFound, format!("The agent “{name}” is disabled.")).at("model"));
@@ -77,7 +78,10 @@ impl Calls {
         }
         let (run, listener) = self.runs.start_call(new_run(by, Some(&agent.name), &agent.route), body)?;
         let (agents, by) = (self.agents.clone(), by.clone());
+        let body = body.clone();
         let task = tokio::spawn(async move {
+            // The history is a copy of the body, so the body's share of the memory budget is held as long.
+            let _body = body;
             let outcome = agents.answer(&run, &by, &agent, None, Conversation::of(history)).await;
             run.finish(outcome).await
         });

@@ -10,7 +10,7 @@ use waypost_api::{AUTO, ChatSettings, Command, CommandLine, MAX_ATTACHMENTS, New
 use super::links::Line;
 use super::messenger::{Cause, File, Message};
 use super::{Channels, outbox};
-use crate::auth::Caller;
+use crate::auth::{Caller, RunReader};
 use crate::chat::plain;
 use crate::error::{Error, Result};
 use crate::runs::{self, Event};
@@ -79,7 +79,7 @@ impl Channels {
     /// A turn that this message began before a restart is followed, and never begun again.
     async fn reply(&self, line: &Line, by: Caller, origin: Uuid, message: Message) -> Result<Reply> {
         let run = match self.chats.begun_by(origin).await? {
-            Some(run) => run,
+            Some(sent) => sent.run_id,
             None if self.is_late_stop(line, origin, &message).await? => {
                 return Ok((
                     "The answer had already ended, so nothing was stopped. /stop stops all.".to_owned(),
@@ -91,7 +91,7 @@ impl Channels {
                 Err(error) => return Ok((plain(&error.message), String::new())),
             },
         };
-        let mut events = std::pin::pin!(self.runs.follow(line.user, run, 0).await?);
+        let mut events = std::pin::pin!(self.runs.follow(RunReader::owner(line.user), run, 0).await?);
         while let Some((_, event)) = events.try_next().await? {
             if let Event::End(run) = event {
                 return Ok(told(*run, line.receipts));
@@ -127,8 +127,8 @@ impl Channels {
         }
     }
 
-    /// A bare `stop` that was sent while an answer was on its way is about that answer, and must not engage the kill
-    /// switch because the answer has not quite begun, or has just ended.
+    /// A bare `stop` that was sent while an answer was on its way is about that answer, and must not end the person's
+    /// other runs because the answer has not quite begun, or has just ended.
     async fn is_late_stop(&self, line: &Line, origin: Uuid, message: &Message) -> Result<bool> {
         if CommandLine::read(&message.text) != Some(CommandLine::Bare(Command::Stop))
             || !message.files.is_empty()

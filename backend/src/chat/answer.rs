@@ -67,7 +67,7 @@ impl Chats {
         if message.main_route {
             run.note_tier(Tier::Complex, SENT_UP.to_owned());
             if let (Some(old), Some(Replaced { is_newest: true, .. })) = (message.replaces, replaced) {
-                self.agents.take_back_saving(by.id, &self.runs.get(by.id, old).await?, route).await?;
+                self.agents.take_back_saving(by.id, &self.runs.get(by.run_reader(), old).await?, route).await?;
             }
         }
         let mut history = self.history(by.id, run.id(), chat.endless, route).await?;

@@ -6,7 +6,7 @@ use waypost_api::{AUTO, ApprovalAnswer, Chat, ChatSettings, Command, CommandLine
 use super::reports::{plain, runs_text};
 use super::turn::{NewTurn, head_of};
 use super::{Chats, lock};
-use crate::auth::Caller;
+use crate::auth::{Access, Caller};
 use crate::error::Result;
 use crate::field::{excerpt, storable};
 use crate::runs::{self, NewRun};
@@ -41,13 +41,13 @@ impl Chats {
     async fn obey(&self, by: &Caller, chat: &Chat, line: CommandLine<'_>) -> Result<String> {
         let (command, rest) = match line {
             CommandLine::Unknown(word) => return Ok(format!("There is no command `/{word}`.\n\n{}", help(by))),
-            CommandLine::Bare(Command::Stop) if self.stop_answer(by, chat).await? => {
-                return Ok("The answer was stopped. Nothing else was.".to_owned());
-            }
             CommandLine::Bare(command) => (command, ""),
             CommandLine::Slash(command, rest) => (command, rest),
         };
+        by.require(Access::to_command(command))?;
         match command {
+            // The bare word is easily said to a model, so it never engages the kill switch.
+            Command::Stop if line == CommandLine::Bare(Command::Stop) => self.stop_answer_or_own_runs(by, chat).await,
             Command::Agent => self.choose_agent(by, chat, rest).await,
             Command::Approve | Command::Deny => self.answer_approval(by, command, rest).await,
             _ if !rest.is_empty() => {
@@ -55,7 +55,8 @@ impl Chats {
             }
             Command::Status => self.status_report(by, chat).await,
             Command::Cost => self.cost_report(by, chat).await,
-            Command::Stop => self.stop(by).await,
+            Command::Stop if by.may(Scope::Admin) => self.engage_kill_switch(by).await,
+            Command::Stop => self.stop_own_runs(by).await,
             Command::Resume => self.resume(by).await,
             Command::New => {
                 sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", chat.id)
@@ -67,20 +68,23 @@ impl Chats {
         }
     }
 
-    /// Gives whether there was one.
-    async fn stop_answer(&self, by: &Caller, chat: &Chat) -> Result<bool> {
+    async fn stop_answer_or_own_runs(&self, by: &Caller, chat: &Chat) -> Result<String> {
         let running = runs::running_in(&mut *self.pool.acquire().await?, chat.id).await?;
-        let Some((run, _)) = running.into_iter().find(|(_, kind)| *kind == RunKind::Turn) else { return Ok(false) };
-        self.runs.stop(by.id, run).await.map(|()| true)
+        let Some((answer, _)) = running.into_iter().find(|(_, kind)| *kind == RunKind::Turn) else {
+            return self.stop_own_runs(by).await;
+        };
+        self.runs.stop(by.id, answer).await?;
+        Ok("The answer was stopped. Nothing else was.".to_owned())
     }
 
-    async fn stop(&self, by: &Caller) -> Result<String> {
-        if !by.may(Scope::Admin) {
-            return Ok(match &self.runs.stop_all(by.id).await?[..] {
-                [] => "Nothing of yours was running.".to_owned(),
-                stopped => format!("Stopped: {}.", runs_text(stopped)),
-            });
-        }
+    async fn stop_own_runs(&self, by: &Caller) -> Result<String> {
+        Ok(match &self.runs.stop_all(by.run_reader()).await?[..] {
+            [] => "Nothing of yours was running.".to_owned(),
+            stopped => format!("Stopped: {}.", runs_text(stopped)),
+        })
+    }
+
+    async fn engage_kill_switch(&self, by: &Caller) -> Result<String> {
         let stopped = match &self.runs.set_kill_switch(&by.actor(), true).await?[..] {
             [] => "Nothing was running".to_owned(),
             stopped => format!("Stopped: {}", runs_text(stopped)),
@@ -148,7 +152,7 @@ fn help(by: &Caller) -> String {
     let line = |command: &Command| format!("- `{}` {}\n", command.usage(), command.about(by.may(Scope::Admin)));
     format!(
         "{}\nCommands cost nothing. `status`, `cost`, `stop` and `resume` also work without the slash. \
-         During an answer, `stop` without it ends only that answer.",
+         Without the slash, `stop` ends only this chat's answer, or your own runs if there is none.",
         Command::ALL.iter().map(line).collect::<String>()
     )
 }

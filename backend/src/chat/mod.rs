@@ -5,6 +5,7 @@ mod attachments;
 mod commands;
 mod context;
 mod export;
+mod idempotency;
 mod reports;
 mod search;
 mod summary;
@@ -108,7 +109,7 @@ impl Chats {
                 stopped.push(run);
                 continue;
             }
-            runs::erase_output(&mut tx, id).await?;
+            runs::erase_text_of_chat(&mut tx, id).await?;
             sqlx::query!("DELETE FROM chats WHERE id = $1", id).execute(&mut *tx).await?;
             return Ok(tx.commit().await?);
         }

@@ -1,6 +1,7 @@
 //! Lists a person's chats, the most recently used first, and finds words in them.
 
 use chrono::DateTime;
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 use waypost_api::{Chat, Page};
 
@@ -9,6 +10,8 @@ use crate::error::Result;
 use crate::{db, field};
 
 const MAX_QUERY_CHARS: usize = 200;
+/// A search reads every message, so only a few run at once, and the rest of the pool stays free for other work.
+static SEARCHES: Semaphore = Semaphore::const_new(4);
 
 impl Chats {
     /// Each word of `query` must be in the title, a message or an answer.
@@ -20,6 +23,7 @@ impl Chats {
             Some((time, Uuid::parse_str(id).ok()?))
         };
         let (time, id) = cursor.map(|cursor| place(cursor).ok_or_else(db::bad_cursor)).transpose()?.unzip();
+        let _turn = if patterns.is_empty() { None } else { SEARCHES.acquire().await.ok() };
         let chats = sqlx::query_as!(
             Chat,
             "SELECT id, title, agent_choice AS agent, auto, route, endless, updated_at FROM chats

@@ -7,6 +7,7 @@ use waypost_api::{Attachment, Chat, Parts, RunKind, Transcript, Turn};
 
 use super::context::{Stored, beginning};
 use super::{Chats, lock};
+use crate::auth::RunReader;
 use crate::error::{Error, Result};
 use crate::runs;
 
@@ -79,7 +80,8 @@ impl Chats {
         )
         .fetch_all(&self.pool)
         .await?;
-        let runs = self.runs.get_many(owner, &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
+        let runs =
+            self.runs.get_many(RunReader::owner(owner), &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
         let turns = rows.into_iter().zip(runs).map(|(row, run)| Stored {
             turn: Turn { text: row.message.text(), attachments: row.attachments.0, run, versions: row.versions },
             clears: row.clears,

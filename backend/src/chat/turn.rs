@@ -9,9 +9,9 @@ use waypost_api::{
 };
 
 use super::transcript::no_such_turn;
-use super::{Chats, attachments, lock, title};
+use super::{Chats, attachments, idempotency, lock, title};
 use crate::auth::Caller;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, OnConstraint, Result};
 use crate::runs::{NewRun, Run};
 use crate::{agents, db, field};
 
@@ -51,11 +51,6 @@ pub(super) struct NewTurn<'a> {
 }
 
 impl Chats {
-    /// The run of the turn that has this origin.
-    pub async fn begun_by(&self, origin: Uuid) -> Result<Option<Uuid>> {
-        Ok(sqlx::query_scalar!("SELECT run_id FROM turns WHERE origin = $1", origin).fetch_optional(&self.pool).await?)
-    }
-
     /// Gives the id of the turn's run. An `origin` is committed with the turn, for a sender that must know after a crash.
     pub async fn send(&self, by: Caller, chat: Uuid, message: NewMessage, origin: Option<Uuid>) -> Result<Uuid> {
         if message.text.len() > MAX_MESSAGE_BYTES {
@@ -140,7 +135,7 @@ impl Chats {
 
 impl NewTurn<'_> {
     /// Until a model has named the chat, its title is its first message, or its first command if it has no message.
-    pub async fn store(self, tx: &mut PgConnection) -> sqlx::Result<()> {
+    pub async fn store(self, tx: &mut PgConnection) -> Result<()> {
         sqlx::query!(
             "WITH turn AS (INSERT INTO turns (run_id, chat_id, parent_id, message, attachments, clears, origin)
                            VALUES ($1, $2, $3, $4, $6, $7, $8))
@@ -160,7 +155,8 @@ impl NewTurn<'_> {
             self.origin
         )
         .execute(tx)
-        .await?;
+        .await
+        .on_constraints(|broken| (broken == "turns_origin_once").then(idempotency::already_used))?;
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
-use waypost_api::{AuditAction, Difference, FieldChange, Page};
+use waypost_api::{AuditAction, ConfigurationPlan, Difference, FieldChange};
 
 use super::client::{KEY_VARIABLE, Server};
 use super::exit::Exit;
@@ -45,14 +45,16 @@ pub async fn export(config: &Config, server: Server) -> Result<()> {
 impl Apply {
     pub async fn run(self, config: &Config) -> Result<()> {
         let bytes = self.read().map_err(|error| Exit::Usage.because(format!("{error:#}")))?;
-        let differences = match config::secret_variable(KEY_VARIABLE) {
+        let plan = match config::secret_variable(KEY_VARIABLE) {
             Some(_) => {
                 let endpoint = format!("configuration?dry_run={}", self.dry_run);
-                self.server.connect()?.put_file::<Page<Difference>>(&endpoint, bytes).await?.items
+                self.server.connect()?.put_file::<ConfigurationPlan>(&endpoint, bytes).await?
             }
             None => self.in_database(config, &bytes).await?,
         };
+        let differences = plan.items;
         terminal::print(&differences.iter().map(describe).collect::<String>())?;
+        terminal::print(&plan.warnings.iter().map(|warning| format!("! {warning}\n")).collect::<String>())?;
         terminal::print(match (differences.is_empty(), self.dry_run) {
             (true, _) => "Nothing differs.\n",
             (false, true) => "This was a dry run, so nothing was changed.\n",
@@ -69,13 +71,13 @@ impl Apply {
         Ok(bytes)
     }
 
-    async fn in_database(&self, config: &Config, bytes: &[u8]) -> Result<Vec<Difference>> {
+    async fn in_database(&self, config: &Config, bytes: &[u8]) -> Result<ConfigurationPlan> {
         let database = Database::open(Location::find_existing(config)?, config).await?;
         let apply = async |pool: &_| {
             // Or else the first start would add them to what the file says.
             agents::install_starters(pool).await?;
             let (by, owner) = (Actor::operator("the command line"), Caller::for_upkeep(pool).await?);
-            let (change, differences) =
+            let (change, plan) =
                 configuration::stage(pool, &by, &owner, bytes).await.map_err(|error| match error.kind {
                     Kind::Invalid | Kind::Malformed => Exit::Usage.because(error.message),
                     _ => error.into(),
@@ -83,7 +85,7 @@ impl Apply {
             if !self.dry_run {
                 change.commit().await?;
             }
-            Ok(differences)
+            Ok(plan)
         };
         database.closing_after(apply).await
     }

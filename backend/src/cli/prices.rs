@@ -1,11 +1,9 @@
 //! Refreshes the price catalogue, through a server's API or straight in its database.
 
 use std::io::{self, Read, Write};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
-use reqwest::Client;
 use serde_json::{Map, Value, json};
 use waypost_api::Catalogue;
 
@@ -35,10 +33,9 @@ pub enum Command {
 }
 
 pub async fn run(config: &Config, command: Command) -> Result<()> {
-    let http = Client::builder().timeout(Duration::from_secs(120)).build()?;
     match command {
         Command::Import { source, server } => {
-            let catalogue = load(&http, &source).await?;
+            let catalogue = load(&source).await?;
             let taken: Catalogue = match config::secret_variable(KEY_VARIABLE) {
                 // Every failure of this command exits with 1.
                 Some(_) => server.connect()?.post("prices", &catalogue).await.map_err(|error| anyhow!("{error:#}"))?,
@@ -52,7 +49,7 @@ pub async fn run(config: &Config, command: Command) -> Result<()> {
         }
         Command::Extract { source } => {
             let dated = [("extract".to_owned(), json!({"date": Utc::now().date_naive()}))];
-            let entries = dated.into_iter().chain(prices::extract(load(&http, &source).await?));
+            let entries = dated.into_iter().chain(prices::extract(load(&source).await?));
             // A line for each model, so that a refresh reads well as a diff.
             let lines: Vec<_> = entries.map(|(key, entry)| format!("{}:{entry}", Value::from(key))).collect();
             writeln!(io::stdout(), "{{\n{}\n}}", lines.join(",\n"))?;
@@ -61,20 +58,14 @@ pub async fn run(config: &Config, command: Command) -> Result<()> {
     Ok(())
 }
 
-async fn load(http: &Client, source: &str) -> Result<Map<String, Value>> {
+async fn load(source: &str) -> Result<Map<String, Value>> {
+    if source.starts_with("http://") || source.starts_with("https://") {
+        return Ok(prices::download(source).await?);
+    }
     let mut bytes = Vec::new();
-    let read = async {
-        if source.starts_with("http://") || source.starts_with("https://") {
-            let mut response = http.get(source).send().await?.error_for_status()?;
-            while let Some(chunk) = response.chunk().await?.filter(|_| bytes.len() <= MAX_CATALOGUE_BYTES) {
-                bytes.extend_from_slice(&chunk);
-            }
-        } else {
-            std::fs::File::open(source)?.take(MAX_CATALOGUE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        }
-        anyhow::Ok(())
-    };
-    read.await.with_context(|| format!("{source} could not be read"))?;
+    let read =
+        std::fs::File::open(source).and_then(|file| file.take(MAX_CATALOGUE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.with_context(|| format!("{source} could not be read"))?;
     ensure!(bytes.len() <= MAX_CATALOGUE_BYTES, "{source} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20);
     Ok(field::json_object(source, &bytes)?)
 }

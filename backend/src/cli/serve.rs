@@ -2,12 +2,10 @@
 //! interrupted, their connections close, and then Postgres ends.
 
 use std::io::ErrorKind;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use axum::serve::ListenerExt;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{Backlog, listen};
 use tokio::net::TcpListener;
@@ -30,7 +28,7 @@ pub async fn run(config: Config) -> Result<()> {
         bail!("Another Waypost is using {}, so stop it or set WAYPOST_DATA_DIR to another folder.", folder.display());
     }
     let listener = bind(&config.listen).await?;
-    let database = Database::open(location, &config).await?;
+    let database = Database::open_for_serving(location, &config).await?;
     // Each stream takes two sockets, and the usual soft limit is 1024. Postgres has started, and keeps its own.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let served = serve(listener, &database, config).await;
@@ -56,16 +54,13 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     let keeping = app.clone();
     let upkeep = AbortOnDropHandle::new(tokio::spawn(async move { keeping.keep_up().await }));
 
-    // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let service = http::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
     let closing = CancellationToken::new();
-    let server = axum::serve(listener, service).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = http::Server::new(app.clone(), closing.clone());
     let served = CancellationToken::new();
     let serving = served.clone().drop_guard();
     tokio::spawn(async move {
         let _serving = serving;
-        server.await
+        server.serve(listener).await
     });
 
     if let Some(token) = setup_link {

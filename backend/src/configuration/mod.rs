@@ -2,8 +2,9 @@
 
 mod file;
 
+use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgPool};
-use waypost_api::{Budgets, Difference, ModelKind, system_route_kind};
+use waypost_api::{AgentWork, Budgets, ConfigurationPlan, Difference, ModelKind, Route, system_route_kind};
 
 use self::file::File;
 use crate::auth::Caller;
@@ -22,15 +23,48 @@ pub async fn export(pool: &PgPool) -> Result<String> {
 }
 
 /// Makes the change without committing it, and gives what it comes to. A new worker becomes `owner`'s.
-pub async fn stage(pool: &PgPool, by: &Actor, owner: &Caller, bytes: &[u8]) -> Result<(Change, Vec<Difference>)> {
+pub async fn stage(pool: &PgPool, by: &Actor, owner: &Caller, bytes: &[u8]) -> Result<(Change, ConfigurationPlan)> {
     let text =
         extract::decode(bytes).map_err(|why| Error::new(Kind::Malformed, format!("The file cannot be read. {why}")))?;
     let located = |error| file::located(&text, error);
     let file = File::parse(&text).map_err(located)?;
     let mut change = db::configure(pool, by).await?;
+    let work_before = agents::work_of_all(&mut change).await?;
+    let routes_before = gateway::routes_in(&mut change).await?;
     write(&mut change, owner, file).await.map_err(located)?;
+    let warnings = warnings(&mut change, &work_before, &routes_before).await?;
     let differences = change.differences().await?;
-    Ok((change, differences))
+    let version = version_of(&differences, &warnings)?;
+    Ok((change, ConfigurationPlan { items: differences, next: None, warnings, version }))
+}
+
+/// Refuses a plan that is no longer the one that a dry run showed.
+pub fn require_version(plan: &ConfigurationPlan, seen: &str) -> Result<()> {
+    if plan.version == seen {
+        return Ok(());
+    }
+    let message = "Nothing was applied: the configuration has changed since the preview, so the file would now do \
+        something else. Look at the new difference first.";
+    Err(Error::conflict(message))
+}
+
+fn version_of(differences: &[Difference], warnings: &[String]) -> Result<String> {
+    let json = serde_json::to_vec(&(differences, warnings)).map_err(Error::internal)?;
+    Ok(Sha256::digest(json)[..8].iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Says what stops working: the work of each agent that is gone, and each route that has lost its last model.
+async fn warnings(tx: &mut PgConnection, work_before: &[AgentWork], routes_before: &[Route]) -> Result<Vec<String>> {
+    let agents = agents::all(tx).await?;
+    let is_removed = |work: &&AgentWork| agents.iter().all(|agent| agent.name != work.agent);
+    let mut warnings: Vec<_> = work_before.iter().filter(is_removed).filter_map(AgentWork::warning).collect();
+    for route in gateway::routes_in(tx).await? {
+        let had_models = routes_before.iter().any(|before| before.name == route.name && !before.chain.is_empty());
+        if had_models && route.chain.is_empty() {
+            warnings.push(route.warning_if_emptied());
+        }
+    }
+    Ok(warnings)
 }
 
 async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> Result<()> {

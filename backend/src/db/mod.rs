@@ -4,6 +4,7 @@ pub mod audit;
 mod change;
 mod download;
 mod installation;
+mod pool;
 mod private;
 mod replica;
 pub mod schema;
@@ -13,12 +14,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::ExposeSecret;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, Executor, PgConnection, PgPool};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgConnection, PgPool};
 
 pub use self::audit::Actor;
 pub use self::change::{Change, configure};
-pub use self::private::{DataFolder, PrivatePostgres};
+pub use self::pool::lift_statement_timeout;
+pub use self::private::{DataFolder, PrivatePostgres, socket_folder};
 pub use self::replica::Replica;
 pub use self::snapshot::Snapshot;
 use crate::config::{self, Config};
@@ -26,8 +28,13 @@ use crate::error::Error;
 
 const OLDEST_MAJOR: u32 = 15;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// So that Postgres soon frees the locks of a replica whose machine has vanished.
-const KEEPALIVE: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3";
+
+/// What a write does when something of its name is already there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfExists {
+    Replace,
+    Refuse,
+}
 
 /// Where the data is, before anything has been started.
 pub enum Location {
@@ -75,6 +82,15 @@ impl Location {
 }
 
 impl Database {
+    /// Connects and migrates. Every statement after the migrations has the server's time limit.
+    pub async fn open_for_serving(location: Location, config: &Config) -> Result<Self> {
+        let mut database = Self::open(location, config).await?;
+        let options = database.pool.connect_options().as_ref().clone();
+        database.pool.close().await;
+        database.pool = pool::open(options, Some(config.statement_timeout));
+        Ok(database)
+    }
+
     /// Connects and migrates.
     pub async fn open(location: Location, config: &Config) -> Result<Self> {
         let database = Self::connect(location, config).await?;
@@ -96,9 +112,7 @@ impl Database {
             }
         };
         let major = major_version(&options).await?;
-        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(CONNECT_TIMEOUT);
-        let pool = pool.after_connect(|new, _| Box::pin(async { new.execute(KEEPALIVE).await.map(drop) }));
-        Ok(Self { pool: pool.connect_lazy_with(options), major, private })
+        Ok(Self { pool: pool::open(options, None), major, private })
     }
 
     /// For a command, whose private Postgres must stop however the work ends.

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::statvfs::{Statvfs, statvfs};
 use nix::unistd::{Pid, User, geteuid};
 use sha2::{Digest, Sha256};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
@@ -25,6 +26,10 @@ const ROLE: &str = "waypost";
 const SOCKET: &str = ".s.PGSQL.5432";
 /// The shorter of Linux's and macOS's limits.
 const MAX_SOCKET_PATH: usize = 103;
+/// How long a clean shutdown may take. Postgres can miss the request for one while it recovers from a crash.
+const CLEAN_STOP_TIMEOUT: Duration = Duration::from_secs(5);
+/// With less free space than one segment of its write-ahead log, Postgres cannot go on.
+const MIN_FREE_BYTES: u128 = 16 << 20;
 
 /// A data folder that no other Waypost is using. Without the lock, a second copy would attach to the first one's Postgres.
 pub struct DataFolder {
@@ -39,6 +44,10 @@ pub struct PrivatePostgres {
 }
 
 impl DataFolder {
+    /// All that starting a private Postgres and storing a secret key can put into the folder.
+    pub const ENTRIES: [&str; 7] =
+        ["postgres", "postgres.new", "postgres.log", "programs", "socket", "secret.key", "lock"];
+
     /// `None` if another process holds the folder.
     pub fn lock(path: &Path) -> Result<Option<Self>> {
         let unusable = || format!("The data folder {} cannot be used", path.display());
@@ -72,7 +81,7 @@ impl PrivatePostgres {
         if UnixStream::connect(sockets.join(SOCKET)).is_ok() {
             // The folder is locked, so this one was left by a Waypost that was killed. If the stop
             // fails because it has just ended, all is well; otherwise the start below says why.
-            programs.command("pg_ctl").args(["stop", "--mode=fast", "-D"]).arg(&cluster).output()?;
+            programs.stop_leftover(&cluster)?;
         }
 
         let mut command = programs.command("postgres");
@@ -101,15 +110,48 @@ impl PrivatePostgres {
     pub(super) async fn lost(&self) -> anyhow::Error {
         self.exited.cancelled().await;
         let log = fs::read_to_string(self.folder.log()).unwrap_or_default();
-        let last = log.lines().rfind(|line| line.contains("FATAL")).or(log.lines().last()).unwrap_or("no message");
-        anyhow!("The private Postgres stopped ({last}); its log is {}.", self.folder.log().display())
+        let log_path = self.folder.log();
+        if log.contains("No space left on device") || is_disk_full(&self.folder.path) {
+            return anyhow!(
+                "The private Postgres stopped because the disk of {} is full. Free some space; its log is {}.",
+                self.folder.path.display(),
+                log_path.display()
+            );
+        }
+        anyhow!("The private Postgres stopped ({}); its log is {}.", cause_in(&log), log_path.display())
     }
 
+    /// Asks for a clean shutdown, and then for an immediate one. That loses no commit: the next start replays the log.
     pub async fn stop(self) {
-        if !self.exited.is_cancelled() && kill(self.pid, Signal::SIGINT).is_ok() {
+        if self.exited.is_cancelled() || kill(self.pid, Signal::SIGINT).is_err() {
+            return;
+        }
+        if tokio::time::timeout(CLEAN_STOP_TIMEOUT, self.exited.cancelled()).await.is_ok() {
+            return;
+        }
+        tracing::warn!("Postgres did not stop within {CLEAN_STOP_TIMEOUT:?}, so it is told to quit at once");
+        if kill(self.pid, Signal::SIGQUIT).is_ok() {
             self.exited.cancelled().await;
         }
     }
+}
+
+/// Postgres's log is on the same disk, so when that is full the log may not say so.
+fn is_disk_full(folder: &Path) -> bool {
+    let free_bytes = |disk: Statvfs| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
+    statvfs(folder).is_ok_and(|disk| free_bytes(disk) < MIN_FREE_BYTES)
+}
+
+/// The line of Postgres's log that best says why it stopped. While it goes down, it logs a FATAL line for each
+/// connection that it refuses or ends, and those name no cause.
+fn cause_in(log: &str) -> &str {
+    let is_about_a_client = |line: &str| {
+        ["the database system is", "terminating connection", "connection to client lost"]
+            .iter()
+            .any(|words| line.contains(words))
+    };
+    let is_cause = |line: &&str| line.contains("PANIC") || (line.contains("FATAL") && !is_about_a_client(line));
+    log.lines().rfind(is_cause).or(log.lines().last()).unwrap_or("no message")
 }
 
 pub fn connect_options(data_folder: &Path) -> PgConnectOptions {
@@ -117,7 +159,7 @@ pub fn connect_options(data_folder: &Path) -> PgConnectOptions {
     options.username(ROLE).database("postgres").ssl_mode(PgSslMode::Disable)
 }
 
-fn socket_folder(data_folder: &Path) -> PathBuf {
+pub fn socket_folder(data_folder: &Path) -> PathBuf {
     let data_folder = data_folder.canonicalize().unwrap_or_else(|_| data_folder.to_owned());
     let inside = data_folder.join("socket");
     if inside.join(SOCKET).as_os_str().len() <= MAX_SOCKET_PATH {
@@ -155,6 +197,15 @@ impl Programs {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }
         command
+    }
+
+    fn stop_leftover(&self, cluster: &Path) -> Result<()> {
+        let timeout = format!("--timeout={}", CLEAN_STOP_TIMEOUT.as_secs());
+        let clean = self.command("pg_ctl").args(["stop", "--mode=fast", &timeout, "-D"]).arg(cluster).output()?;
+        if !clean.status.success() {
+            self.command("pg_ctl").args(["stop", "--mode=immediate", "-D"]).arg(cluster).output()?;
+        }
+        Ok(())
     }
 
     fn admit_to(&self, data_folder: &Path) -> Result<()> {

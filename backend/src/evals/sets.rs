@@ -1,10 +1,12 @@
 //! Sets of cases: the starter of each suite, and people's own.
 
+use sqlx::PgConnection;
 use sqlx::types::Json;
 use waypost_api::{CaseSet, EvalCase, Fields, ImportedCases, MetricInfo, STARTER_SET, SetPart, Suite, SuiteInfo};
 
 use super::suites::{Column, Metric, definition, starter};
 use super::{Evals, file};
+use crate::db::IfExists;
 use crate::error::{Error, Kind, Result};
 use crate::field;
 
@@ -58,8 +60,15 @@ impl Evals {
         self.cases(suite, set, part).await
     }
 
-    /// Replaces that part of the set, or changes nothing.
-    pub async fn import(&self, suite: Suite, set: &str, part: SetPart, bytes: bytes::Bytes) -> Result<ImportedCases> {
+    /// Makes the file that part of the set, or changes nothing.
+    pub async fn import(
+        &self,
+        suite: Suite,
+        set: &str,
+        part: SetPart,
+        bytes: bytes::Bytes,
+        if_exists: IfExists,
+    ) -> Result<ImportedCases> {
         let set = own_name(set)?;
         let read =
             tokio::task::spawn_blocking(move || file::read(suite, part, &bytes)).await.map_err(Error::internal)?;
@@ -67,6 +76,9 @@ impl Evals {
         let mut tx = self.pool.begin().await?;
         // Two imports at once must not both keep their rows.
         sqlx::query!("LOCK eval_cases IN EXCLUSIVE MODE").execute(&mut *tx).await?;
+        if if_exists == IfExists::Refuse {
+            require_empty(&mut tx, suite, &set, part).await?;
+        }
         sqlx::query!(
             "WITH old AS (DELETE FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3))
              INSERT INTO eval_cases (suite, set_name, part, fields) SELECT $1, $2, $3, jsonb_array_elements($4)",
@@ -120,6 +132,26 @@ impl Evals {
         );
         Ok(cases.map(|row| EvalCase { id: Some(row.id), fields: row.fields.0 }).fetch_all(&self.pool).await?)
     }
+}
+
+async fn require_empty(tx: &mut PgConnection, suite: Suite, set: &str, part: SetPart) -> Result<()> {
+    let rows = sqlx::query_scalar!(
+        r#"SELECT count(*) AS "rows!" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3)"#,
+        suite as _,
+        set,
+        part as _
+    );
+    let rows = rows.fetch_one(tx).await?;
+    if rows == 0 {
+        return Ok(());
+    }
+    let what = match part {
+        SetPart::Dev => "dev case",
+        SetPart::HeldOut => "held-out case",
+        SetPart::Fixtures => "fixture",
+    };
+    let plural = if rows == 1 { "" } else { "s" };
+    Err(Error::conflict(format!("The set “{set}” already has {rows} {what}{plural}.")))
 }
 
 fn starter_rows(suite: Suite, part: SetPart) -> Vec<Fields> {

@@ -60,6 +60,9 @@ impl Gateway {
         };
         let fault = if let Err(Miss::NotOpened(fault)) = &outcome { Some(fault) } else { None };
         let refused = fault.is_some_and(|fault| fault.refused);
+        let model = step.model();
+        let lacks_usage = report.usage.is_none() && !refused;
+        let surcharge = request.surcharge(provider, model, report.service_tier.as_deref()).max(report.surcharge);
         let end = StepEnd {
             provider,
             answered_as: report.model.as_deref(),
@@ -68,7 +71,8 @@ impl Gateway {
             finish: report.finish,
             usage: report.usage,
             refused,
-            estimate: (report.usage.is_none() && !refused).then(|| request.estimate(report.output_bytes)),
+            estimate: if lacks_usage { request.estimate(provider, model, report.output_bytes) } else { None },
+            surcharge,
             reported_cost: report.cost,
             subscription: provider.is_subscription() && pasted[0].is_none(),
             provider_ok,

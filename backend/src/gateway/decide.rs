@@ -51,7 +51,7 @@ impl Gateway {
         calls: Vec<usize>,
     ) -> Result<Answered, EarlyEnd> {
         let Decider { provider, model } = decider;
-        if run.is_capped && model.blended_price().is_none() {
+        if run.is_capped() && model.blended_price().is_none() {
             return Err(
                 Error::new(Kind::Forbidden, format!("{decider} has no price, so a cap could not count it.")).into()
             );
@@ -60,8 +60,17 @@ impl Gateway {
         for count in if decider.is_calibrated() { calls } else { vec![1; questions.all.len()] } {
             let request = Request::Questions(&questions.state, &questions.all[answered.odds.len()..][..count]);
             let (reason, route) = (Reason::WrittenOrder, Some(DECIDE_ROUTE));
-            let step =
-                run.step(NewStep { purpose, reason, score: None, note: None, route, provider: &provider.name, model });
+            let estimate = request.reservation(run, provider, model);
+            let step = run.step(NewStep {
+                purpose,
+                reason,
+                score: None,
+                note: None,
+                route,
+                provider: &provider.name,
+                model,
+                estimate,
+            });
             let report = match self.attempt(step.await?, provider, &Default::default(), request, None).await {
                 Ok(report) => report,
                 Err(Miss::NotOpened(fault)) => {

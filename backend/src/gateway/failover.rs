@@ -87,7 +87,7 @@ impl Gateway {
 
 impl Asking<'_> {
     fn admits(&mut self, provider: &Provider, model: &Model) -> bool {
-        let checked = match self.run.is_capped && model.blended_price().is_none() {
+        let checked = match self.run.is_capped() && model.blended_price().is_none() {
             _ if !provider.serves(self.run.owner()) => {
                 Err(Error::new(Kind::Forbidden, "it serves only the admin who owns it."))
             }
@@ -145,7 +145,9 @@ impl Asking<'_> {
         self.gateway.statistics.update(&provider.name, &model.id, |health| health.tried(Utc::now()));
         let note = Some(std::mem::take(&mut self.passed_over).join(" ")).filter(|note| !note.is_empty());
         let (purpose, route) = (self.purpose, Some(self.route.name.as_str()));
-        let new = NewStep { purpose, reason, score: place.score, note, route, provider: &provider.name, model };
+        let estimate = self.request.reservation(self.run, provider, model);
+        let new =
+            NewStep { purpose, reason, score: place.score, note, route, provider: &provider.name, model, estimate };
         match self
             .gateway
             .attempt(self.run.step(new).await?, provider, &Default::default(), self.request, self.limit)

@@ -209,6 +209,8 @@ impl Probe<'_> {
             route: None,
             provider: &provider.name,
             model,
+            // A probe asks for a few tokens, so it reserves nothing.
+            estimate: None,
         };
         let (word, questions);
         let request = if model.kind == ModelKind::Embedding {

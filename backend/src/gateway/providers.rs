@@ -6,7 +6,7 @@ use waypost_api::{Entry, Provider, SECRET_FIELDS, stored_ref};
 
 use super::draft::Draft;
 use super::ownership::claimed;
-use super::{Catalog, Gateway, routes};
+use super::{Catalog, Gateway, joining};
 use crate::auth::Caller;
 use crate::db;
 use crate::error::{Error, OnConstraint, Result};
@@ -21,7 +21,14 @@ impl Gateway {
         self.stored().await?.provider(name).cloned()
     }
 
-    pub async fn add_provider(&self, by: &Caller, sent: Provider, probe: bool) -> Result<Provider> {
+    /// Without `join_routes`, the provider joins the system routes that are safe for it by default.
+    pub async fn add_provider(
+        &self,
+        by: &Caller,
+        sent: Provider,
+        join_routes: Option<&[String]>,
+        probe: bool,
+    ) -> Result<Provider> {
         let draft = Draft::check(claimed(by, None, sent)?)?.with_models()?;
         let name = draft.provider.name.clone();
         if self.providers().await?.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
@@ -34,7 +41,7 @@ impl Gateway {
         let mut tx = db::configure(&self.pool, &by.actor()).await?;
         let provider = self.keep_keys(&mut tx, draft).await?;
         write(&mut tx, None, &provider).await?;
-        routes::bootstrap(&mut tx, &name).await?;
+        joining::join_routes(&mut tx, &name, join_routes).await?;
         self.commit(tx).await?;
         self.provider(&name).await
     }

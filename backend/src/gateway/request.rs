@@ -6,8 +6,7 @@ use waypost_api::{Driver, Finish, Model, ModelKind, Part, Provider};
 
 use super::drivers;
 use crate::error::{Error, Kind, Result};
-use crate::ledger::Usage;
-use crate::prompt::{BYTES_A_TOKEN, Message, Prompt};
+use crate::prompt::{Message, Prompt};
 use crate::protocol::{self, ChatRequest, EmbeddingRequest, Question};
 
 #[derive(Clone, Copy)]
@@ -91,17 +90,5 @@ impl Request<'_> {
     pub(super) fn accepts_nothing(self, finish: Option<Finish>) -> bool {
         let Self::Chat(chat) = self else { return false };
         finish == Some(Finish::Length) || (finish == Some(Finish::Complete) && chat.fields.raw("stop").is_some())
-    }
-
-    pub(super) fn estimate(self, output_bytes: usize) -> Usage {
-        let input_bytes = match self {
-            Self::Prompt(prompt) => prompt.text_bytes(),
-            Self::Chat(chat) => chat.prompt().map_or(chat.fields.size(), Prompt::text_bytes),
-            Self::Embedding(embedding) => embedding.fields.size(),
-            Self::Texts(Texts { texts, .. }) => texts.iter().map(|text| text.len()).sum(),
-            Self::Questions(state, all) => state.get().len() + all.iter().map(Question::text_bytes).sum::<usize>(),
-        };
-        let tokens = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_A_TOKEN)).unwrap_or(u32::MAX);
-        Usage { input: tokens(input_bytes), output: tokens(output_bytes), ..Usage::default() }
     }
 }

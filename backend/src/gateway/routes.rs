@@ -1,17 +1,14 @@
-//! Adds, changes and deletes routes, and gives a new provider its place in the system routes.
+//! Adds, changes and deletes routes.
 
 use sqlx::PgConnection;
-use waypost_api::{
-    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, SUMMARIZE_ROUTE, Strategy,
-    system_route_kind,
-};
+use waypost_api::{DECIDE_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, Strategy, system_route_kind};
 
 use super::{Catalog, Gateway};
 use crate::db::{self, Actor, Change};
 use crate::error::{Error, OnConstraint, Result};
 use crate::field;
 
-const MAX_ENTRIES: usize = 100;
+pub(super) const MAX_ENTRIES: usize = 100;
 const MAX_RETRIES: i32 = 10;
 
 impl Gateway {
@@ -239,27 +236,7 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
     Ok(())
 }
 
-/// Only appends, so an order that someone chose stays. Vectors of different models do not mix,
-/// and a decision never fails over, so `embedding` and `decide` are only seeded.
-pub(super) async fn bootstrap(tx: &mut PgConnection, provider: &str) -> Result<()> {
-    let catalog = Catalog::read(tx).await?;
-    let provider = catalog.provider(provider)?;
-    for (name, kind, most) in [
-        (DEFAULT_ROUTE, ModelKind::Chat, MAX_ENTRIES),
-        (SUMMARIZE_ROUTE, ModelKind::Chat, MAX_ENTRIES),
-        (EMBEDDING_ROUTE, ModelKind::Embedding, 1),
-        (DECIDE_ROUTE, ModelKind::Decision, 1),
-    ] {
-        let has_room = catalog.route(name).is_ok_and(|route| route.chain.len() < most)
-            && (kind != ModelKind::Decision || provider.driver.can_decide());
-        if let Some(model) = provider.cheapest(kind).filter(|_| has_room) {
-            append(tx, name, &Entry { provider: provider.name.clone(), model: model.id.clone() }).await?;
-        }
-    }
-    Ok(())
-}
-
-async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) -> sqlx::Result<()> {
+pub(super) async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH edited AS (UPDATE routes SET updated_at = now() WHERE name = $1)
          INSERT INTO route_entries (route, position, provider, model)

@@ -11,9 +11,9 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder, Server};
 use waypost_api::{ErrorReply, SpendBy};
 
-use super::guard::Access;
 use super::openai::OpenAiError;
 use super::{AppState, Shared, api, monitoring, openai, reference, systemone};
+use crate::auth::Access;
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Waypost"), components(schemas(ErrorReply, OpenAiError, SpendBy)), security(("bearer" = [])))]
@@ -57,7 +57,7 @@ fn complete(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenA
             (Method::DELETE, &mut item.delete),
         ] {
             let Some(operation) = operation else { continue };
-            let needs = format!("Needs {}.", Access::to(&method, path).needs());
+            let needs = format!("Needs {}.", Access::to_endpoint(&method, path).needs());
             operation.tags = Some(vec![group.to_owned()]);
             operation.description =
                 Some(operation.description.iter().chain([&needs]).cloned().collect::<Vec<_>>().join(" "));

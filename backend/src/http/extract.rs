@@ -1,16 +1,17 @@
 //! Reads bodies, paths and queries, with errors that name the field. They never repeat a value, which may be a key.
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
+use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::IntoParams;
+use waypost_api::SEEN_FIELD;
 
+use super::body::BodyBudget;
 use crate::auth::Caller;
-use crate::db::Actor;
+use crate::db::{Actor, IfExists};
 use crate::error::{Error, Kind, Result};
 use crate::field::{self, strictly};
 
@@ -24,7 +25,7 @@ pub struct Body<T>(pub T);
 /// A JSON object of at most `LIMIT` bytes.
 pub struct JsonObject<const LIMIT: usize>(pub Map<String, Value>);
 
-/// Its fields replace those of something that exists.
+/// Its fields replace those of something that exists. Under `seen`, it may hold the values that its sender last saw.
 pub type Patch = JsonObject<MAX_BODY_BYTES>;
 
 /// A body of at most `LIMIT` bytes, after any decompression.
@@ -43,6 +44,19 @@ pub struct Paging {
     pub cursor: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Replacing {
+    /// With `false`, the reply is 409 if the request would replace something.
+    replace: Option<bool>,
+}
+
+impl Replacing {
+    pub fn if_exists(&self) -> IfExists {
+        if self.replace == Some(false) { IfExists::Refuse } else { IfExists::Replace }
+    }
+}
+
 impl Paging {
     pub fn limit(&self) -> Result<usize> {
         Self::checked(self.limit.unwrap_or(50))
@@ -56,38 +70,55 @@ impl Paging {
 
 impl Patch {
     pub fn apply<T: Serialize + DeserializeOwned>(&self, saved: &T) -> Result<T> {
-        let mut merged = serde_json::to_value(saved).map_err(Error::internal)?;
-        for (name, value) in &self.0 {
-            merged[name] = value.clone();
+        let saved = serde_json::to_value(saved).map_err(Error::internal)?;
+        let patched: T = merge(&saved, self.0.iter().filter(|(name, _)| *name != SEEN_FIELD))?;
+        match self.0.get(SEEN_FIELD) {
+            None | Some(Value::Null) => {}
+            Some(Value::Object(seen)) => require_unchanged(&saved, seen, &patched)?,
+            Some(_) => return Err(Error::invalid(SEEN_FIELD, "“seen” is an object of fields, as you last read them.")),
         }
-        strictly(merged)
+        Ok(patched)
+    }
+
+    pub fn sets(&self, field: &str) -> bool {
+        self.0.contains_key(field)
+    }
+}
+
+fn merge<'a, T: DeserializeOwned>(saved: &Value, fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<T> {
+    let mut merged = saved.clone();
+    for (name, value) in fields {
+        merged[name] = value.clone();
+    }
+    strictly(merged)
+}
+
+/// Refuses a patch that would overwrite a change which its sender has not seen.
+fn require_unchanged<T>(saved: &Value, seen: &Map<String, Value>, patched: &T) -> Result<()>
+where
+    T: Serialize + DeserializeOwned,
+{
+    // The seen values pass through `T`, so that `1` equals `1.0` and an omitted field equals its default.
+    let as_seen: T = merge(saved, seen.iter()).map_err(|error| error.under(SEEN_FIELD))?;
+    let as_seen = serde_json::to_value(as_seen).map_err(Error::internal)?;
+    let patched = serde_json::to_value(patched).map_err(Error::internal)?;
+    let is_overwritten = |name: &&String| saved[name] != as_seen[name] && saved[name] != patched[name];
+    match seen.keys().find(is_overwritten) {
+        Some(name) => Err(Error::conflict(format!(
+            "Nothing was saved, because “{name}” was changed elsewhere after you read it. \
+             Look at it as it is now, and make your change again."
+        ))),
+        None => Ok(()),
     }
 }
 
 impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
     type Rejection = Error;
 
-    async fn from_request(mut request: Request, state: &S) -> Result<Self> {
-        let too_large = || Error::new(Kind::TooLarge, format!("The request is larger than {} MiB.", LIMIT >> 20));
-        // Decompression takes away the header of an encoding that it knows.
-        if request.headers().get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-            let message = "The body's Content-Encoding is not taken here. Under /v1, gzip, deflate, br and zstd are.";
-            return Err(Error::new(Kind::Malformed, message));
-        }
-        // Any other caller is read up to the limit first, since many miss a reply that comes while they write.
-        let length =
-            request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        if length > Some(LIMIT) && request.headers().contains_key(header::EXPECT) {
-            return Err(too_large());
-        }
-        DefaultBodyLimit::max(LIMIT).apply(&mut request);
-        Bytes::from_request(request, state).await.map(Self).map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-            _ => {
-                let cause = anyhow::Error::from(rejection).root_cause().to_string();
-                Error::new(Kind::Malformed, format!("The body cannot be read: {cause}."))
-            }
-        })
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let budget = request.extensions().get::<BodyBudget>().cloned();
+        let budget = budget.ok_or_else(|| Error::internal("a request has no budget for its body"))?;
+        budget.read(request, LIMIT).await.map(Self)
     }
 }
 

@@ -1,79 +1,21 @@
-//! The one layer that decides who may reach what. An endpoint that is not named here is for admins.
+//! The layer that finds out who is calling, and turns away those whom [`Access`] does not admit.
 
 use axum::extract::Request;
-use axum::http::{HeaderMap, Method, header};
+use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum_extra::extract::CookieJar;
-use waypost_api::Scope;
 
 use super::pages;
 use crate::app::App;
-use crate::auth::Caller;
+use crate::auth::{Access, Caller};
 use crate::error::{Error, Kind, Result};
 
 pub const LOGIN_COOKIE: &str = "waypost_login";
 
-#[derive(PartialEq)]
-pub enum Access {
-    Open,
-    /// A page of the frontend: a stranger is sent to log in.
-    Page,
-    Endpoint(Scope),
-    Either(Scope, Scope),
-    /// One's own keys, password and links, and missions, which act with all of one's rights: any login, and no key but an admin's.
-    Account,
-}
-
-impl Access {
-    pub fn to(method: &Method, path: &str) -> Self {
-        match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-            ["healthz" | "readyz" | "login" | "logout" | "setup"]
-            | ["assets", ..]
-            | ["api", "openapi.json" | "docs"] => Self::Open,
-            ["metrics"] => Self::Endpoint(Scope::Metrics),
-            ["api", "v1", "keys" | "missions" | "approvals" | "schedules", ..] | ["api", "v1", "me", _, ..] => {
-                Self::Account
-            }
-            ["mcp"] => Self::Either(Scope::Decide, Scope::Search),
-            ["v1", "models"] => Self::Either(Scope::Chat, Scope::Decide),
-            ["api", "v1", "decisions", "settings" | "model"] => Self::Endpoint(Scope::Admin),
-            ["api", "v1", "decide" | "decisions", ..] | ["v1", "systemone"] => Self::Endpoint(Scope::Decide),
-            ["api", "v1", "named-decisions", ..] if method.is_safe() => Self::Endpoint(Scope::Decide),
-            ["api", "v1", "search" | "documents", ..] => Self::Endpoint(Scope::Search),
-            ["api", "v1", "attachments" | "chats" | "choices" | "me" | "memories" | "runs" | "spend", ..]
-            | ["api", "v1", "corrections" | "dispatch", ..]
-            | ["v1", ..] => Self::Endpoint(Scope::Chat),
-            ["api", "v1", "kill-switch"] if method.is_safe() => Self::Endpoint(Scope::Chat),
-            ["api", ..] => Self::Endpoint(Scope::Admin),
-            _ => Self::Page,
-        }
-    }
-
-    /// Ends the sentence “This needs…”.
-    pub fn needs(&self) -> String {
-        match self {
-            Self::Open => "no key".to_owned(),
-            Self::Page => Self::Endpoint(Scope::Chat).needs(),
-            Self::Endpoint(scope) => format!("the “{scope}” scope"),
-            Self::Either(one, other) => format!("the “{one}” or the “{other}” scope"),
-            Self::Account => "a login, or the “admin” scope".to_owned(),
-        }
-    }
-
-    fn admits(&self, caller: &Caller) -> bool {
-        match self {
-            Self::Open => true,
-            Self::Page => caller.may(Scope::Chat),
-            Self::Endpoint(scope) => caller.may(*scope),
-            Self::Either(one, other) => caller.may(*one) || caller.may(*other),
-            Self::Account => caller.may_manage_account(),
-        }
-    }
-}
-
 pub async fn guard(app: &App, mut request: Request, next: Next) -> Result<Response> {
-    let (access, headers) = (Access::to(request.method(), request.uri().path()), request.headers());
+    let access = Access::to_endpoint(request.method(), request.uri().path());
+    let headers = request.headers();
     let changes = !request.method().is_safe();
     // MCP asks this of its servers, whatever key comes with the request.
     if changes
@@ -90,9 +32,7 @@ pub async fn guard(app: &App, mut request: Request, next: Next) -> Result<Respon
         (None, Access::Page) if !changes => return Ok(pages::to_login(app, request.uri()).into_response()),
         (None, _) => return Err(Error::new(Kind::Unauthorized, "Log in, or send a valid key as a bearer token.")),
     };
-    if !access.admits(&caller) {
-        return Err(Error::new(Kind::Forbidden, format!("This needs {}.", access.needs())));
-    }
+    caller.require(access)?;
     if let Some(key) = caller.key().filter(|_| asks_a_model(request.uri().path())) {
         key.admit()?;
     }

@@ -2,6 +2,8 @@
 
 mod api;
 mod assets;
+mod body;
+mod client_address;
 mod description;
 mod extract;
 mod guard;
@@ -12,6 +14,7 @@ mod outage;
 mod pages;
 mod reference;
 mod reply;
+mod server;
 mod systemone;
 
 use std::pin::pin;
@@ -19,26 +22,37 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use tower::ServiceExt;
 use tower::util::MapResponseLayer;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
 use tower_http::decompression::RequestDecompressionLayer;
 
+use self::extract::{MAX_BODY_BYTES, Raw};
+pub use self::server::Server;
 use crate::app::App;
 use crate::error::{Error, Kind, Result};
 
 type Shared = Arc<App>;
 type AppState = State<Shared>;
 
-pub fn router(app: Shared) -> Router {
+fn router(app: Shared) -> Router {
+    // The body is read here, so that it takes its share of the memory for bodies.
+    let mcp_service = crate::mcp::service(app.clone());
+    let mcp = async move |parts: Parts, Raw(body): Raw<MAX_BODY_BYTES>| {
+        // The clone shares the bytes, so the share is held until the reply is ready.
+        mcp_service.oneshot(Request::from_parts(parts, axum::body::Body::from(body.clone()))).await.into_response()
+    };
     let own = api::groups()
         .fold(Router::from(monitoring::routes()), Router::merge)
         .merge(description::routes())
         .merge(pages::routes())
         .merge(assets::routes())
-        .route_service("/mcp", crate::mcp::service(app.clone()))
+        .route("/mcp", any(mcp))
         .fallback(pages::shell);
     let wrong_method = async || Error::new(Kind::WrongMethod, "This endpoint has no such method.");
     let [calls, decisions, own] = [openai::endpoints().into(), systemone::endpoints().into(), own]

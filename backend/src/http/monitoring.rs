@@ -21,17 +21,21 @@ async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Whether the database answers
+/// Whether the database answers, and the ledger can be written
 #[utoipa::path(get, path = "/readyz", security(), responses((status = OK, body = str)))]
 async fn readiness(State(app): AppState) -> Result<&'static str> {
-    let ready = db::is_reachable(&app.pool).await.then_some("ok\n");
-    ready.ok_or_else(Error::unreachable)
+    if !db::is_reachable(&app.pool).await {
+        return Err(Error::unreachable());
+    }
+    app.runs.require_writable_ledger()?;
+    Ok("ok\n")
 }
 
 /// Spend, steps, tokens and latency, in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
 async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
     let spend = ledger::spend(&app.pool, Utc::now()).await?;
+    app.metrics.set_ledger_writable(app.runs.require_writable_ledger().is_ok());
     let text = app.metrics.render(
         &spend,
         app.runs.kill_switch().await?.engaged,

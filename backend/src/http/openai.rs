@@ -19,7 +19,7 @@ use waypost_api::{Choices, ModelKind, Scope};
 use super::extract::{Path, Raw};
 use super::{AppState, Shared};
 use crate::app::App;
-use crate::auth::Caller;
+use crate::auth::{Access, Caller};
 use crate::calls::{AGENT_PREFIX, Answer, Body};
 use crate::error::{Error, Kind, Result};
 use crate::gateway::ANY_DECISION_MODEL;
@@ -38,7 +38,9 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
         .routes(routes!(get_model))
         .route(
             "/v1/models/agent/{name}",
-            get(async |app, Path(name): Path<String>| get_model(app, Path(format!("{AGENT_PREFIX}{name}"))).await),
+            get(async |app, caller, Path(name): Path<String>| {
+                get_model(app, caller, Path(format!("{AGENT_PREFIX}{name}"))).await
+            }),
         )
         .route("/v1/{*other}", any(async move || Error::new(Kind::NotFound, unknown)))
 }
@@ -133,7 +135,7 @@ async fn create_embeddings(State(app): AppState, caller: Caller, Raw(body): Raw<
 /// List the routes and agents that have a model to try, and the decision model
 #[utoipa::path(get, path = "/v1/models", responses((status = OK, body = OpenAiModels)))]
 async fn list_models(State(app): AppState, caller: Caller) -> Result<Json<OpenAiModels>> {
-    let data = if caller.may(Scope::Chat) { models(&app).await? } else { Vec::new() };
+    let data = if caller.may(Scope::Gateway) { models(&app, &caller).await? } else { Vec::new() };
     let decider = app.gateway.decider().ok().filter(|_| caller.may(Scope::Decide));
     let mut names: Vec<_> = decider.iter().flat_map(|decider| [ANY_DECISION_MODEL, &decider.model.id]).collect();
     names.dedup();
@@ -148,13 +150,16 @@ async fn list_models(State(app): AppState, caller: Caller) -> Result<Json<OpenAi
 
 /// Get one of those
 #[utoipa::path(get, path = "/v1/models/{model}", responses((status = OK, body = OpenAiModel)))]
-async fn get_model(State(app): AppState, Path(id): Path<String>) -> Result<Json<OpenAiModel>> {
-    let found = models(&app).await?.into_iter().find(|model| model.id == id);
+async fn get_model(State(app): AppState, caller: Caller, Path(id): Path<String>) -> Result<Json<OpenAiModel>> {
+    let found = models(&app, &caller).await?.into_iter().find(|model| model.id == id);
     found.map(Json).ok_or_else(|| Error::not_found("route or agent", &id).at("model"))
 }
 
-async fn models(app: &App) -> Result<Vec<OpenAiModel>> {
+async fn models(app: &App, caller: &Caller) -> Result<Vec<OpenAiModel>> {
     let Choices { mut agents, routes } = app.agents.choices().await?;
+    if !caller.has_access(Access::TO_AGENTS) {
+        agents.clear();
+    }
     agents.retain(|agent| routes.iter().any(|route| route.name == agent.route));
     let agents = agents.into_iter().map(|agent| (format!("{AGENT_PREFIX}{}", agent.name), ModelKind::Chat));
     let all = routes.into_iter().map(|route| (route.name, route.kind)).chain(agents);
@@ -206,7 +211,11 @@ pub fn reword_error(response: impl IntoResponse) -> Response {
     head.headers.remove(header::CONTENT_LENGTH);
     match error.kind {
         Kind::Invalid => head.status = StatusCode::BAD_REQUEST,
-        Kind::OverCap => _ = head.headers.insert("x-should-retry", HeaderValue::from_static("false")),
+        // A cap that is only taken up by reservations has room again soon, and says when to come back.
+        Kind::OverCap => {
+            let should_retry = if error.retry_after.is_some() { "true" } else { "false" };
+            head.headers.insert("x-should-retry", HeaderValue::from_static(should_retry));
+        }
         _ => {}
     }
     Response::from_parts(head, reply::error(&error).to_string().into())

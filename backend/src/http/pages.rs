@@ -1,9 +1,7 @@
 //! The pages that the server renders itself: set-up, login, and the shell that the frontend starts in.
 
-use std::net::SocketAddr;
-
 use askama::Template;
-use axum::extract::{ConnectInfo, DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -11,13 +9,15 @@ use axum::{Extension, Form, Router};
 use axum_extra::extract::CookieJar;
 use axum_extra::extract::cookie::{Cookie, SameSite};
 use serde::Deserialize;
+use uuid::Uuid;
 use waypost_api::Role;
 
+use super::client_address::ClientAddress;
 use super::extract::Query;
-use super::guard::{Access, LOGIN_COOKIE};
+use super::guard::LOGIN_COOKIE;
 use super::{AppState, Shared, assets, reply};
 use crate::app::App;
-use crate::auth::{Caller, LOGIN_DAYS, MIN_PASSWORD_CHARS, SetupLink};
+use crate::auth::{Access, Caller, LOGIN_DAYS, MIN_PASSWORD_CHARS, SetupLink};
 use crate::error::{Error, Kind, Result};
 
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -35,6 +35,8 @@ pub fn routes() -> Router<Shared> {
 struct ShellPage<'a> {
     prefix: &'a str,
     role: Role,
+    /// The frontend keeps drafts apart by it.
+    person: Uuid,
 }
 
 #[derive(Template)]
@@ -73,8 +75,8 @@ pub async fn shell(
     uri: Uri,
     caller: Option<Extension<Caller>>,
 ) -> Result<Response> {
-    match caller.filter(|_| method.is_safe() && Access::to(&method, uri.path()) == Access::Page) {
-        Some(caller) => render(&ShellPage { prefix: app.config.prefix(), role: caller.role }, None),
+    match caller.filter(|_| method.is_safe() && Access::to_endpoint(&method, uri.path()) == Access::Page) {
+        Some(caller) => render(&ShellPage { prefix: app.config.prefix(), role: caller.role, person: caller.id }, None),
         None => Err(Error::new(Kind::NotFound, "There is no such endpoint. /api/openapi.json lists them.")),
     }
 }
@@ -100,11 +102,11 @@ async fn login_page(State(app): AppState, cookies: CookieJar, Query(form): Query
 
 async fn log_in(
     State(app): AppState,
-    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    ClientAddress(from): ClientAddress,
     cookies: CookieJar,
     Form(form): Form<Fields>,
 ) -> Result<Response> {
-    match app.auth.log_in(from.ip(), &form.name, &form.password).await {
+    match app.auth.log_in(from, &form.name, &form.password).await {
         Ok(token) => Ok((cookies.add(cookie(&app, token)), onward(&app, &form.next)).into_response()),
         Err(error) => login_form(&app, &form, Some(&error)).await,
     }

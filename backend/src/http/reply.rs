@@ -23,6 +23,7 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
         Kind::Unavailable | Kind::Undecided => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        Kind::Busy => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
         Kind::KillSwitch => (StatusCode::SERVICE_UNAVAILABLE, "kill_switch"),
     }
 }

@@ -11,6 +11,7 @@ use super::Knowledge;
 use super::note::{PASSAGE_BYTES, pieces};
 use super::vectors::{Embedded, Vector, Vectors};
 use crate::auth::Caller;
+use crate::db;
 use crate::error::{Error, Result};
 use crate::gateway::Texts;
 use crate::runs::{EarlyEnd, NewRun, Run};
@@ -138,6 +139,7 @@ impl Knowledge {
         // Replicas take turns, so that none pays for what another is making.
         let mut turn = self.0.pool.begin().await?;
         if run.is_none() {
+            db::lift_statement_timeout(&mut turn).await?;
             sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtext('waypost vectors'))").execute(&mut *turn).await?;
         }
         let refused: Vec<_> = self.0.embedding.refused.lock().iter().copied().collect();

@@ -22,7 +22,7 @@ use sqlx::PgPool;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
-use waypost_api::{Role, SourceSettings};
+use waypost_api::SourceSettings;
 
 pub use self::documents::MAX_LISTED;
 use self::embedder::Embedding;
@@ -119,10 +119,7 @@ impl Knowledge {
     }
 
     fn readable(&self, reader: &Caller) -> Vec<Saved> {
-        let admits = |source: &&Saved| {
-            reader.role == Role::Admin || source.settings.members.as_ref().is_none_or(|ids| ids.contains(&reader.id))
-        };
-        self.0.sources.get().iter().filter(admits).cloned().collect()
+        self.0.sources.get().iter().filter(|source| reader.may_read(&source.settings)).cloned().collect()
     }
 
     /// A source that the reader may not see does not exist for them.

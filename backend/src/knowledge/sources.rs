@@ -56,6 +56,7 @@ impl Knowledge {
     pub async fn delete_source(&self, by: &Actor, name: &str) -> Result<()> {
         let mut tx = db::configure(&self.0.pool, by).await?;
         let id = named(&read(&mut tx).await?, name)?.id;
+        db::lift_statement_timeout(&mut tx).await?;
         sqlx::query!("DELETE FROM sources WHERE id = $1", id).execute(&mut *tx).await?;
         self.commit(tx).await
     }

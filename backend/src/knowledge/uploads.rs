@@ -6,12 +6,12 @@ use waypost_api::Listed;
 
 use super::Knowledge;
 use super::note::Note;
+use crate::db::IfExists;
 use crate::error::{Error, Result};
 use crate::{db, extract, field};
 
 impl Knowledge {
-    /// Replaces any file of that path.
-    pub async fn upload(&self, source: &str, path: &str, bytes: Bytes) -> Result<Listed> {
+    pub async fn upload(&self, source: &str, path: &str, bytes: Bytes, if_exists: IfExists) -> Result<Listed> {
         let (source, name) = self.of_uploads(source)?;
         let path = field::relative_path("path", path)?;
         let refusal = |why: &str| Error::invalid("path", format!("“{path}” was not added. {why}"));
@@ -29,6 +29,9 @@ impl Knowledge {
         let (knowledge, follower) = (self.clone(), self.follower(source)?);
         db::uninterrupted(async move {
             let _turn = follower.writing.lock().await;
+            if if_exists == IfExists::Refuse {
+                knowledge.require_no_other_file(source, &note.path, &bytes).await?;
+            }
             knowledge.store_documents(source, vec![note], Some(&bytes)).await
         })
         .await?;
@@ -54,6 +57,20 @@ impl Knowledge {
             }
         })
         .await
+    }
+
+    /// Sending the very same file again replaces nothing, so that is no conflict.
+    async fn require_no_other_file(&self, source: Uuid, path: &str, bytes: &[u8]) -> Result<()> {
+        let other = sqlx::query_scalar!(
+            "SELECT id FROM documents WHERE source_id = $1 AND path = $2 AND original <> $3",
+            source,
+            path,
+            bytes
+        );
+        match other.fetch_optional(&self.0.pool).await? {
+            Some(_) => Err(Error::conflict(format!("There is already another file “{path}”.")).at("path")),
+            None => Ok(()),
+        }
     }
 
     fn of_uploads(&self, name: &str) -> Result<(Uuid, String)> {

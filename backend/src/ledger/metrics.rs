@@ -18,6 +18,7 @@ pub struct Metrics {
     unpriced: GaugeVec,
     budget: GaugeVec,
     kill_switch: IntGauge,
+    ledger_writable: IntGauge,
     undecided: IntGauge,
     provider_down: GaugeVec,
     decision_model: GaugeVec,
@@ -63,6 +64,13 @@ impl Metrics {
                 IntGauge::new(
                     "waypost_kill_switch_engaged",
                     "1 while the kill switch is engaged. Aggregate replicas with max.",
+                ),
+            )?,
+            ledger_writable: register(
+                &registry,
+                IntGauge::new(
+                    "waypost_ledger_writable",
+                    "0 while this replica cannot commit steps, and so refuses calls. Aggregate replicas with min.",
                 ),
             )?,
             undecided: register(
@@ -122,6 +130,10 @@ impl Metrics {
                 histogram.with_label_values(&[provider, model]).observe(time.as_secs_f64());
             }
         }
+    }
+
+    pub fn set_ledger_writable(&self, is_writable: bool) {
+        self.ledger_writable.set(is_writable.into());
     }
 
     pub fn render(

@@ -7,6 +7,7 @@ mod metrics;
 mod month;
 mod savings;
 mod statistics;
+mod surcharge;
 mod tally;
 mod window;
 
@@ -22,7 +23,8 @@ pub use self::metrics::{Measured, Metrics};
 pub use self::month::month;
 pub use self::savings::add_saving;
 pub use self::statistics::Statistics;
-pub use self::tally::{Tally, by_payer};
+pub use self::surcharge::Surcharge;
+pub use self::tally::{Limit, Reservation, Shortfall, Tally, by_payer};
 pub use self::window::Window;
 use crate::db::{self, Actor};
 use crate::error::Result;
@@ -58,9 +60,10 @@ async fn spend_against(pool: &PgPool, owner: Option<Uuid>, limits: Budgets, now:
     })
 }
 
-pub async fn set_budgets(pool: &PgPool, by: &Actor, budgets: Budgets) -> Result<()> {
+pub async fn change_budgets(pool: &PgPool, by: &Actor, edit: impl FnOnce(&Budgets) -> Result<Budgets>) -> Result<()> {
     let mut change = db::configure(pool, by).await?;
-    write_budgets(&mut change, budgets).await?;
+    let saved = budgets(&mut *change).await?;
+    write_budgets(&mut change, edit(&saved)?).await?;
     Ok(change.commit().await?)
 }
 

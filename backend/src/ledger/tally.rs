@@ -1,4 +1,4 @@
-//! What each member and each key has spent this month. Caps are checked against a copy in memory.
+//! What each member and each key has spent this month, and has reserved for steps under way. Caps are checked against a copy in memory.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,16 +6,60 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use sqlx::PgPool;
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 use uuid::Uuid;
 use waypost_api::{MonthlySpend, Usd};
 
 use super::Window;
 
-/// For the id of each member and key: the start of the last month in which it spent, and what counts for that month.
 #[derive(Clone, Default)]
-pub struct Tally(Arc<Mutex<Counted>>);
+pub struct Tally(Arc<Shared>);
 
-type Counted = HashMap<Uuid, (DateTime<Utc>, Usd)>;
+#[derive(Default)]
+struct Shared {
+    /// By the id of a member or a key.
+    accounts: Mutex<HashMap<Uuid, Account>>,
+    released: Notify,
+}
+
+#[derive(Default)]
+struct Account {
+    /// The start of the last month in which the payer spent.
+    month: DateTime<Utc>,
+    /// What counts against a cap in that month.
+    counted: Usd,
+    /// For the steps that this replica has under way.
+    reserved: Usd,
+}
+
+/// The most that a member or a key may have spent and reserved for another step to begin.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub payer: Uuid,
+    pub amount: Usd,
+}
+
+/// Why a payer has no room under its limit.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Shortfall {
+    Spent(Uuid),
+    /// There may be room again once a step under way has ended.
+    Reserved(Uuid),
+}
+
+/// Money that is set aside for a step. Dropping it gives the money back.
+pub struct Reservation {
+    tally: Tally,
+    payers: Vec<Uuid>,
+    amount: Usd,
+}
+
+impl Account {
+    fn counted_in(&self, month: DateTime<Utc>) -> Usd {
+        if self.month == month { self.counted } else { Usd::ZERO }
+    }
+}
 
 /// By the ids of members and of keys.
 pub async fn by_payer(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<HashMap<Uuid, MonthlySpend>> {
@@ -39,11 +83,12 @@ impl Tally {
     /// the two figures never counts one twice.
     pub async fn catch_up(&self, pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<()> {
         let (payers, month) = (by_payer(pool, now).await?, Window::month(now).start);
-        let mut all = self.0.lock();
+        let mut accounts = self.0.accounts.lock();
         for (payer, spend) in payers {
-            let counted = all.entry(payer).or_insert((month, Usd::ZERO));
-            if *counted < (month, spend.counted_usd) {
-                *counted = (month, spend.counted_usd);
+            let account = accounts.entry(payer).or_default();
+            if account.month <= month {
+                account.counted = account.counted_in(month).max(spend.counted_usd);
+                account.month = month;
             }
         }
         Ok(())
@@ -51,19 +96,67 @@ impl Tally {
 
     /// Like the ledger, it counts a step in the month in which that began.
     pub fn add(&self, payers: impl IntoIterator<Item = Uuid>, began: DateTime<Utc>, amount: Usd) {
-        let (month, mut all) = (Window::month(began).start, self.0.lock());
+        let month = Window::month(began).start;
+        let mut accounts = self.0.accounts.lock();
         for payer in payers {
-            match all.get_mut(&payer) {
-                Some((last, counted)) if *last == month => counted.0 += amount.0,
-                Some((last, _)) if *last > month => {}
-                _ => _ = all.insert(payer, (month, amount)),
+            let account = accounts.entry(payer).or_default();
+            if account.month <= month {
+                account.counted = Usd(account.counted_in(month).0 + amount.0);
+                account.month = month;
             }
         }
     }
 
     pub fn of(&self, payer: Uuid, now: DateTime<Utc>) -> Usd {
-        let counted = self.0.lock().get(&payer).copied();
-        counted.filter(|(month, _)| *month == Window::month(now).start).map_or(Usd::ZERO, |(_, counted)| counted)
+        let month = Window::month(now).start;
+        self.0.accounts.lock().get(&payer).map_or(Usd::ZERO, |account| account.counted_in(month))
+    }
+
+    /// Sets `amount` aside for each payer, if each of `limits` still has some room. The amount need not fit into that
+    /// room, so a payer who is under its cap can always make one request.
+    pub fn reserve(
+        &self,
+        payers: Vec<Uuid>,
+        amount: Usd,
+        limits: &[Limit],
+        now: DateTime<Utc>,
+    ) -> Result<Reservation, Shortfall> {
+        let month = Window::month(now).start;
+        let mut accounts = self.0.accounts.lock();
+        let mut fully_reserved = None;
+        for limit in limits {
+            let account = accounts.entry(limit.payer).or_default();
+            let counted = account.counted_in(month);
+            if counted >= limit.amount {
+                return Err(Shortfall::Spent(limit.payer));
+            }
+            if counted.0 + account.reserved.0 >= limit.amount.0 {
+                fully_reserved = Some(limit.payer);
+            }
+        }
+        if let Some(payer) = fully_reserved {
+            return Err(Shortfall::Reserved(payer));
+        }
+        for payer in &payers {
+            accounts.entry(*payer).or_default().reserved.0 += amount.0;
+        }
+        Ok(Reservation { tally: self.clone(), payers, amount })
+    }
+
+    /// Resolves when the next reservation is given back, counted from this call.
+    pub fn next_release(&self) -> Notified<'_> {
+        self.0.released.notified()
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut accounts = self.tally.0.accounts.lock();
+        for payer in &self.payers {
+            accounts.entry(*payer).or_default().reserved.0 -= self.amount.0;
+        }
+        drop(accounts);
+        self.tally.0.released.notify_waiters();
     }
 }
 

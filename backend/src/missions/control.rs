@@ -86,7 +86,7 @@ impl Missions {
         let runs = sqlx::query_scalar!("SELECT run_id FROM mission_runs WHERE mission_id = $1", id)
             .fetch_all(&mut *tx)
             .await?;
-        runs::erase_outputs(&mut tx, &runs).await?;
+        runs::erase_text(&mut tx, &runs).await?;
         sqlx::query!("DELETE FROM missions WHERE id = $1", id).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }

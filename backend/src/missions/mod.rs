@@ -5,6 +5,7 @@ mod machine;
 mod prompts;
 mod record;
 mod replies;
+mod restore;
 mod runner;
 mod schedules;
 mod timeline;
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::restore::{PausedWork, pause_restored_work};
 use crate::agents::Agents;
 use crate::auth::Auth;
 use crate::runs::Runs;

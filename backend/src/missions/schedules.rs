@@ -5,7 +5,7 @@ use croner::parser::{CronParser, Seconds, Year};
 use sqlx::types::Json;
 use sqlx::{Acquire, PgConnection};
 use uuid::Uuid;
-use waypost_api::{NewMission, Schedule};
+use waypost_api::{MissionStatus, NewMission, Schedule};
 
 use super::{Missions, control};
 use crate::error::{Error, Result};
@@ -77,7 +77,8 @@ impl Missions {
             let mut tx = connection.begin().await?;
             let due = sqlx::query!(
                 r#"SELECT owner_id, to_jsonb(s) AS "schedule!: Json<Schedule>",
-                          EXISTS (SELECT FROM missions WHERE schedule_id = $1 AND status IN ('running', 'waiting')) AS "is_busy!"
+                          (SELECT status FROM missions WHERE schedule_id = $1 AND status IN ('running', 'waiting', 'paused')
+                           ORDER BY id DESC LIMIT 1) AS "unfinished: MissionStatus"
                    FROM schedules s WHERE id = $1 AND enabled AND next_at <= now() FOR UPDATE SKIP LOCKED"#,
                 id
             );
@@ -85,7 +86,10 @@ impl Missions {
             let Schedule { agent, goal, budget_usd, cron, time_zone, .. } = due.schedule.0;
             let problem = match agent {
                 None => Some("Its agent was deleted.".to_owned()),
-                _ if due.is_busy => {
+                _ if due.unfinished == Some(MissionStatus::Paused) => {
+                    Some("The mission before is paused. Resume or cancel it, and the schedule goes on.".to_owned())
+                }
+                _ if due.unfinished.is_some() => {
                     Some("The mission before was still running, or waiting for an approval.".to_owned())
                 }
                 agent => control::insert(&mut tx, due.owner_id, NewMission { agent, goal, budget_usd }, Some(id))

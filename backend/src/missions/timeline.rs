@@ -5,6 +5,7 @@ use waypost_api::{Part, Parts, Run, Stage, Status};
 
 use super::Missions;
 use super::record::Stored;
+use crate::auth::RunReader;
 use crate::error::Result;
 
 impl Missions {
@@ -15,7 +16,8 @@ impl Missions {
             sqlx::query!("SELECT run_id, stage, label FROM mission_runs WHERE mission_id = $1 ORDER BY run_id", id)
                 .fetch_all(&self.pool)
                 .await?;
-        let runs = self.runs.get_many(owner, &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
+        let runs =
+            self.runs.get_many(RunReader::owner(owner), &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
         let mut stages: Vec<Stage> = Vec::new();
         for (row, run) in rows.into_iter().zip(runs) {
             let new = || Stage { number: row.stage, label: row.label, output: Parts::default(), runs: Vec::new() };
@@ -35,7 +37,10 @@ impl Missions {
             stored.state.stage
         );
         let rows = rows.fetch_all(&self.pool).await?;
-        let runs = self.runs.get_many(stored.owner_id, &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
+        let runs = self
+            .runs
+            .get_many(RunReader::owner(stored.owner_id), &rows.iter().map(|row| row.run_id).collect::<Vec<_>>())
+            .await?;
         Ok((
             Parts(runs.iter().flat_map(finished).collect()),
             rows.first().map_or(0, |row| row.notes.unsigned_abs() as usize),

@@ -12,7 +12,7 @@ pub use self::language::ReplyLanguage;
 
 /// About right for English and code.
 pub const BYTES_A_TOKEN: usize = 4;
-const TOKENS_AN_IMAGE: usize = 1000;
+pub const TOKENS_AN_IMAGE: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Prompt {

@@ -1,6 +1,7 @@
 //! OpenAI's protocol and System One as Waypost serves them: requests as programs send them, and replies as they
 //! expect them. No IO.
 
+mod billing;
 mod fields;
 mod messages;
 mod odds;
@@ -12,7 +13,6 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use serde::Deserialize;
-use serde_json::Value;
 
 pub use self::fields::Fields;
 pub use self::odds::Odds;
@@ -67,12 +67,7 @@ impl ChatRequest {
     }
 
     pub fn has_images(&self) -> bool {
-        let messages: Vec<Value> = self.fields.require("messages").unwrap_or_default();
-        messages
-            .iter()
-            .flat_map(|message| message["content"].as_array())
-            .flatten()
-            .any(|part| part["type"] == "image_url")
+        self.images().count > 0
     }
 }
 

@@ -145,6 +145,7 @@ pub fn error(error: &Error) -> Value {
         Kind::Internal => ("server_error", "internal"),
         Kind::NoAnswer => ("server_error", "no_answer"),
         Kind::Unavailable | Kind::Undecided => ("server_error", "unavailable"),
+        Kind::Busy => ("server_error", "busy"),
         Kind::KillSwitch => ("server_error", "kill_switch"),
     };
     json!({"error": {"message": error.message, "type": kind, "param": error.field, "code": code}})

@@ -7,6 +7,7 @@ use tokio::sync::mpsc;
 use uuid::Uuid;
 use waypost_api::{Entry, Finish, Part, Status, Usd};
 
+use super::cap::Cap;
 use super::rows::{Record, StepRow};
 use super::{Live, NewRun, Run, Runs};
 use crate::error::Result;
@@ -39,13 +40,14 @@ pub struct Summary {
 
 impl Runs {
     pub fn start_call(&self, new: NewRun<'_>, request: &[u8]) -> Result<(Run, Listener)> {
-        self.require_room(new.by)?;
+        let caps = Cap::all_of(new.by);
+        self.require_room(&caps)?;
         self.0.writer.require_working()?;
         let keeps_content = new.by.key().is_some_and(|key| key.settings.store_content);
         let mut record = Record::new(&new);
         record.run.request = keeps_content.then(|| storable(&String::from_utf8_lossy(request)));
         let (outlet, deliveries) = mpsc::channel(2);
-        let run = Run::new(self.clone(), &new, record, keeps_content, Some(outlet));
+        let run = Run::new(self.clone(), &new, caps, record, keeps_content, Some(outlet));
         let listener = Listener { deliveries, live: run.live.clone() };
         Ok((run, listener))
     }

@@ -4,7 +4,8 @@ use futures_util::Stream;
 use uuid::Uuid;
 use waypost_api::{Part, Status};
 
-use super::{POLL, Runs};
+use super::{Live, POLL, Runs};
+use crate::auth::RunReader;
 use crate::error::Result;
 
 pub enum Event {
@@ -12,18 +13,25 @@ pub enum Event {
     End(Box<waypost_api::Run>),
 }
 
+impl Live {
+    fn shows_output_to(&self, reader: RunReader) -> bool {
+        let record = self.record.lock();
+        self.keeps_output && reader.reads_text(record.run.chat_id, record.run.key_id)
+    }
+}
+
 impl Runs {
     /// Each event comes with the position from which to resume after it.
     pub async fn follow(
         &self,
-        owner: Uuid,
+        reader: RunReader,
         id: Uuid,
         mut position: usize,
     ) -> Result<impl Stream<Item = Result<(usize, Event)>> + use<>> {
-        self.get(owner, id).await?;
+        self.get(reader, id).await?;
         let runs = self.clone();
         Ok(async_stream::try_stream! {
-            if let Some(live) = runs.live(id).filter(|live| live.keeps_output) {
+            if let Some(live) = runs.live(id).filter(|live| live.shows_output_to(reader)) {
                 let mut output = live.output.subscribe();
                 loop {
                     let pieces = output.borrow_and_update().after(position);
@@ -37,7 +45,7 @@ impl Runs {
                 }
             }
             loop {
-                let run = runs.get(owner, id).await?;
+                let run = runs.get(reader, id).await?;
                 for (end, part) in run.output.after(position) {
                     position = end;
                     yield (end, Event::Part(part));

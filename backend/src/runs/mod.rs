@@ -3,6 +3,7 @@
 mod allowance;
 mod call;
 mod cap;
+mod erase;
 mod follow;
 mod records;
 mod rows;
@@ -30,6 +31,8 @@ use waypost_api::{Parts, RunKind, Usd};
 
 pub use self::allowance::Allowance;
 pub use self::call::{Delivery, Listener, Summary};
+use self::cap::Cap;
+pub use self::erase::{erase_text, erase_text_of_chat};
 pub use self::follow::Event;
 use self::rows::Record;
 pub use self::run::{EarlyEnd, Run};
@@ -128,17 +131,19 @@ impl Runs {
 
     /// Takes a connection, so that a turn and its run can be committed together.
     pub async fn start(&self, connection: &mut PgConnection, new: NewRun<'_>) -> Result<Run> {
+        let caps = Cap::all_of(new.by);
         if new.kind != RunKind::Command {
-            self.require_room(new.by)?;
+            self.require_room(&caps)?;
         }
         let mut record = Record::new(&new);
         sqlx::query!("INSERT INTO runs SELECT ($1::runs).*", &record.run as _)
             .execute(connection)
             .await
+            .inspect_err(|error| self.0.writer.note_failed_start(error))
             .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         record.is_stored = true;
         // What a memory run says is a second copy of facts that must be forgettable.
-        Ok(Run::new(self.clone(), &new, record, !matches!(new.kind, RunKind::Memory | RunKind::HeldOut), None))
+        Ok(Run::new(self.clone(), &new, caps, record, !matches!(new.kind, RunKind::Memory | RunKind::HeldOut), None))
     }
 
     pub async fn start_alone(&self, new: NewRun<'_>) -> Result<Run> {
@@ -169,6 +174,11 @@ impl Runs {
         Ok(())
     }
 
+    /// Fails while steps cannot be committed, or while a full disk keeps runs from starting.
+    pub fn require_writable_ledger(&self) -> Result<()> {
+        self.0.writer.require_healthy()
+    }
+
     /// Resolves when no run of this process is under way.
     pub async fn drained(&self) {
         self.0.unfinished.close();
@@ -196,19 +206,6 @@ pub async fn running_in(connection: &mut PgConnection, chat: Uuid) -> sqlx::Resu
     let running =
         sqlx::query!(r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#, chat);
     running.map(|run| (run.id, run.kind)).fetch_all(connection).await
-}
-
-/// Erases what a chat's runs said. Their steps, and so their spend, stay.
-pub async fn erase_output(connection: &mut PgConnection, chat: Uuid) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE runs SET output = '[]', tier_reason = NULL WHERE chat_id = $1", chat)
-        .execute(connection)
-        .await?;
-    Ok(())
-}
-
-/// The same, for runs outside a chat.
-pub async fn erase_outputs(connection: &mut PgConnection, runs: &[Uuid]) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE runs SET output = '[]' WHERE id = ANY($1)", runs).execute(connection).await.map(drop)
 }
 
 /// With the number of steps that it leaves out.

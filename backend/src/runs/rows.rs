@@ -167,10 +167,15 @@ impl Record {
             cost_reported: false,
             provider_ok: None,
             retry_after_ms: None,
-            estimate_usd: None,
+            estimate_usd: new.estimate,
             subscription: false,
         });
         number
+    }
+
+    /// The member and the key whose caps count this run.
+    pub fn payers(&self) -> impl Iterator<Item = Uuid> + Clone + use<> {
+        [Some(self.run.owner_id), self.run.key_id].into_iter().flatten()
     }
 
     pub fn step(&mut self, number: i32) -> &mut StepRow {

@@ -11,11 +11,12 @@ use sqlx::types::Json;
 use tokio::sync::mpsc;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use uuid::Uuid;
-use waypost_api::{Dispatch, Part, Parts, Status, Tier};
+use waypost_api::{Dispatch, Part, Parts, Status, Tier, Usd};
 
+use super::cap::Cap;
 use super::rows::Record;
 use super::step::storable_part;
-use super::{Delivery, Live, NewRun, NewStep, Runs, Step, cap, switch};
+use super::{Delivery, Live, NewRun, NewStep, Runs, Step, switch};
 use crate::error::{Error, Kind, Result};
 use crate::ledger::Measured;
 
@@ -24,8 +25,7 @@ const READER_PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Run {
     pub chat: Option<Uuid>,
-    /// Whether its owner or its key has a cap.
-    pub is_capped: bool,
+    pub(super) caps: Vec<Cap>,
     pub(super) runs: Runs,
     pub(super) live: Arc<Live>,
     /// To the program that waits for a call.
@@ -89,6 +89,7 @@ impl Run {
     pub(super) fn new(
         runs: Runs,
         new: &NewRun<'_>,
+        caps: Vec<Cap>,
         record: Record,
         keeps_output: bool,
         outlet: Option<mpsc::Sender<Delivery>>,
@@ -109,7 +110,7 @@ impl Run {
         runs.apply_switch(&live);
         drop(all);
         let unfinished = Some(runs.0.unfinished.token());
-        Self { chat: new.chat, is_capped: cap::has_cap(new.by), runs, live, outlet, unfinished, kept: OnceLock::new() }
+        Self { chat: new.chat, caps, runs, live, outlet, unfinished, kept: OnceLock::new() }
     }
 
     pub fn id(&self) -> Uuid {
@@ -125,13 +126,17 @@ impl Run {
         self.kept.get_or_init(|| Arc::new(T::default())).clone().downcast().unwrap_or_default()
     }
 
-    /// Records the next step before its request is sent, unless the run has been halted.
+    /// Records the next step before its request is sent, unless the run has been halted or a cap has no room for it.
     pub async fn step<'a>(&'a self, new: NewStep<'a>) -> Result<Step<'a>, EarlyEnd> {
         if self.is_over_allowance() {
             self.stop();
         }
         self.require_going()?;
-        Ok(Step::begin(self, new).await?)
+        let reservation = match new.estimate {
+            Some(amount) if amount > Usd::ZERO => Some(self.reserve(amount).await?),
+            _ => None,
+        };
+        Ok(Step::begin(self, new, reservation).await?)
     }
 
     pub fn stop(&self) {
@@ -253,11 +258,13 @@ impl Run {
         Ok(outcome?)
     }
 
-    /// A step that is still open stays unpriced: the provider may well have charged for it.
+    /// A step that is still open stays unpriced, and caps count its estimate: the provider may well have charged for it.
     fn end(&mut self, end: Option<&EarlyEnd>) -> impl Future<Output = Result<()>> + use<> {
         let mut record = self.live.record.lock();
+        let payers = record.payers();
         for step in record.steps.iter_mut().filter(|step| step.status == Status::Running) {
             step.status = Status::Interrupted;
+            self.runs.0.tally.add(payers.clone(), step.started_at, step.estimate_usd.unwrap_or_default());
             self.runs.0.metrics.count_step(
                 &step.provider,
                 &step.model,

@@ -9,7 +9,7 @@ use waypost_api::{Finish, Model, Part, Parts, Provider, Purpose, Reason, Status,
 use super::{Delivery, EarlyEnd, Run};
 use crate::error::Result;
 use crate::field::{storable, storable_json};
-use crate::ledger::{Measured, Observation, Prices, Usage};
+use crate::ledger::{Measured, Observation, Prices, Reservation, Surcharge, Usage};
 
 pub struct NewStep<'a> {
     pub purpose: Purpose,
@@ -19,6 +19,8 @@ pub struct NewStep<'a> {
     pub route: Option<&'a str>,
     pub provider: &'a str,
     pub model: &'a Model,
+    /// What the step may cost, for a run that has a cap. It is reserved until the step ends, and counted if it never does.
+    pub estimate: Option<Usd>,
 }
 
 pub struct Step<'a> {
@@ -29,6 +31,7 @@ pub struct Step<'a> {
     first_content: Option<Duration>,
     /// The text of an aside, which stays out of the run's output.
     aside: Mutex<String>,
+    reservation: Option<Reservation>,
 }
 
 pub struct StepEnd<'a> {
@@ -43,8 +46,10 @@ pub struct StepEnd<'a> {
     pub usage: Option<Usage>,
     /// The provider never took the request on, so it is known to cost nothing.
     pub refused: bool,
-    /// A guess at the usage, for a step that has none and was not refused. Only caps count it.
-    pub estimate: Option<Usage>,
+    /// What a step without usage may have cost. Only caps count it.
+    pub estimate: Option<Usd>,
+    /// A part of the bill that the model's prices do not cover.
+    pub surcharge: Option<Surcharge>,
     /// The provider's own figure, which wins over arithmetic.
     pub reported_cost: Option<Usd>,
     /// It costs nothing, whatever its tokens.
@@ -55,13 +60,25 @@ pub struct StepEnd<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub(super) async fn begin(run: &'a Run, about: NewStep<'a>) -> Result<Self> {
+    pub(super) async fn begin(run: &'a Run, about: NewStep<'a>, reservation: Option<Reservation>) -> Result<Self> {
         let number = run.live.record.lock().add_step(&about);
-        run.save_progress().await?;
+        if let Err(error) = run.save_progress().await {
+            // No request leaves, so there is nothing for a cap to count.
+            run.live.record.lock().step(number).estimate_usd = None;
+            return Err(error);
+        }
         if !about.purpose.is_aside() {
             run.add_output([Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() }]);
         }
-        Ok(Self { run, number, about, began: Instant::now(), first_content: None, aside: Mutex::default() })
+        Ok(Self {
+            run,
+            number,
+            about,
+            began: Instant::now(),
+            first_content: None,
+            aside: Mutex::default(),
+            reservation,
+        })
     }
 
     pub fn run(&self) -> &'a Run {
@@ -115,7 +132,7 @@ impl<'a> Step<'a> {
         self.run.deliver(delivery).await;
     }
 
-    pub async fn finish(self, end: StepEnd<'_>) -> Result<()> {
+    pub async fn finish(mut self, end: StepEnd<'_>) -> Result<()> {
         let (runs, NewStep { provider, model, purpose, .. }) = (&self.run.runs.0, &self.about);
         let (status, _) = EarlyEnd::columns(end.early);
         let latency = self.began.elapsed();
@@ -132,6 +149,8 @@ impl<'a> Step<'a> {
             runs.statistics.update(provider, &model.id, |health| health.record(&seen));
         }
         self.record_end(&end, &seen);
+        // The tally has the step's cost now, so its reservation can go.
+        drop(self.reservation.take());
         self.run.note_peer(self.number, &end);
 
         let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
@@ -146,17 +165,12 @@ impl<'a> Step<'a> {
     fn record_end(&self, end: &StepEnd<'_>, seen: &Observation) {
         let model = self.about.model;
         let prices = Prices::of(model, end.usage.unwrap_or_default());
-        let cost = end.reported_cost.or(match end.usage {
-            _ if end.subscription => Some(Usd::ZERO),
-            Some(usage) => prices.cost(usage),
-            None => end.refused.then_some(Usd::ZERO),
-        });
-        let estimate = end.estimate.filter(|_| cost.is_none()).and_then(|usage| Prices::of(model, usage).cost(usage));
+        let charge = Charge::of(end, model, prices);
         let tokens = |count: fn(Usage) -> u32| end.usage.map(|usage| i64::from(count(usage)));
         let (status, error) = EarlyEnd::columns(end.early);
 
         let mut record = self.run.live.record.lock();
-        let payers = [Some(record.run.owner_id), record.run.key_id].into_iter().flatten();
+        let payers = record.payers();
         let row = record.step(self.number);
         (row.status, row.error, row.finish) = (status, error.map(storable), end.finish);
         (row.input_tokens, row.output_tokens) = (tokens(|usage| usage.input), seen.output_tokens);
@@ -164,11 +178,60 @@ impl<'a> Step<'a> {
             (tokens(|usage| usage.cache_read), tokens(|usage| usage.cache_write));
         (row.input_usd_per_mtok, row.output_usd_per_mtok) = (prices.input, prices.output);
         (row.cache_read_usd_per_mtok, row.cache_write_usd_per_mtok) = (prices.cache_read, prices.cache_write);
-        (row.cost_usd, row.cost_reported, row.estimate_usd) = (cost, end.reported_cost.is_some(), estimate);
+        row.cost_usd = charge.cost();
+        row.estimate_usd = charge.estimate();
+        row.cost_reported = end.reported_cost.is_some();
+        if let (Charge::Unknown { .. }, Some(surcharge)) = (charge, end.surcharge) {
+            let sentences = [row.note.as_deref(), Some(surcharge.note())];
+            row.note = Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
+        }
         row.subscription = end.subscription;
         (row.latency_ms, row.first_content_ms) = (Some(seen.latency_ms), seen.first_content_ms);
         (row.provider_ok, row.retry_after_ms) = (end.provider_ok.filter(|_| !self.is_probe()), seen.retry_after_ms);
-        self.run.runs.0.tally.add(payers, row.started_at, cost.or(estimate).unwrap_or_default());
+        self.run.runs.0.tally.add(payers, row.started_at, row.cost_usd.or(row.estimate_usd).unwrap_or_default());
+    }
+}
+
+/// What a step that has ended is booked at.
+#[derive(Clone, Copy)]
+enum Charge {
+    Known(Usd),
+    /// The step is unpriced. Caps count the estimate, which a model without prices does not have.
+    Unknown {
+        estimate: Option<Usd>,
+    },
+}
+
+impl Charge {
+    fn of(end: &StepEnd<'_>, model: &Model, prices: Prices) -> Self {
+        if let Some(cost) = end.reported_cost {
+            return Self::Known(cost);
+        }
+        if end.subscription || model.is_free() {
+            return Self::Known(Usd::ZERO);
+        }
+        let Some(usage) = end.usage else {
+            return if end.refused { Self::Known(Usd::ZERO) } else { Self::Unknown { estimate: end.estimate } };
+        };
+        let Some(plain) = prices.cost(usage) else { return Self::Unknown { estimate: None } };
+        match end.surcharge {
+            Some(surcharge) => Self::Unknown { estimate: Some(surcharge.estimate(plain)) },
+            None => Self::Known(plain),
+        }
+    }
+
+    fn cost(self) -> Option<Usd> {
+        match self {
+            Self::Known(cost) => Some(cost),
+            Self::Unknown { .. } => None,
+        }
+    }
+
+    fn estimate(self) -> Option<Usd> {
+        match self {
+            Self::Known(_) => None,
+            Self::Unknown { estimate } => estimate,
+        }
     }
 }
 

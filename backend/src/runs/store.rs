@@ -43,7 +43,9 @@ impl Store {
         Ok(())
     }
 
-    /// What has ended stays as it is. A run whose beginning was rolled back stays away.
+    /// A run whose beginning was rolled back stays away. What has ended stays as it is, with one exception: if this
+    /// replica stalled, another has marked its runs as interrupted, and how they really ended replaces that. Of a
+    /// mission's run only the spend is corrected, because another replica may have gone on from where it was marked.
     pub async fn update(&mut self, batch: &[&Unwritten]) -> sqlx::Result<()> {
         let runs: Vec<_> = batch.iter().map(|one| &one.run).collect();
         let steps: Vec<_> = batch.iter().flat_map(|one| &one.steps).collect();
@@ -51,28 +53,43 @@ impl Store {
         sqlx::query!(
             "INSERT INTO steps SELECT s.* FROM unnest($1::steps[]) s JOIN runs ON id = run_id
              ON CONFLICT ON CONSTRAINT steps_pkey DO UPDATE SET
-                 (status, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+                 status = CASE WHEN steps.status = 'running' THEN excluded.status
+                               WHEN EXISTS (SELECT FROM mission_runs m WHERE m.run_id = steps.run_id) THEN steps.status
+                               ELSE excluded.status END,
+                 (note, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                   input_usd_per_mtok, output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok, cost_usd,
                   latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd, subscription) =
-                 (SELECT status, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+                 (SELECT note, error, finish, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                          input_usd_per_mtok, output_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok,
                          cost_usd, latency_ms, first_content_ms, cost_reported, provider_ok, retry_after_ms, estimate_usd,
                          subscription
                   FROM (SELECT excluded.*) AS ended)
-             WHERE steps.status = 'running' AND excluded.status <> 'running'",
+             WHERE (steps.status = 'running' AND excluded.status <> 'running')
+                OR (steps.status = 'interrupted' AND steps.latency_ms IS NULL AND excluded.latency_ms IS NOT NULL)",
             steps as _
         )
         .execute(&mut *tx)
         .await?;
-        sqlx::query!(
-            "UPDATE runs SET status = new.status, error = new.error, output = new.output, finished_at = new.finished_at,
-                 recalled = new.recalled, agent = new.agent, route = new.route, dispatch = new.dispatch,
-                 tier = new.tier, tier_reason = new.tier_reason, language = new.language
-             FROM unnest($1::runs[]) new WHERE runs.id = new.id AND runs.finished_at IS NULL",
+        // A chat or a mission can be deleted while its replica stalls, and its text must not come back then.
+        let deleted = sqlx::query_scalar!(
+            r#"WITH written AS (
+                   UPDATE runs SET status = new.status, error = new.error, output = new.output,
+                       finished_at = new.finished_at, priced_usd = new.priced_usd, recalled = new.recalled,
+                       agent = new.agent, route = new.route, dispatch = new.dispatch, tier = new.tier,
+                       tier_reason = new.tier_reason, language = new.language
+                   FROM unnest($1::runs[]) new
+                   WHERE runs.id = new.id
+                     AND (runs.finished_at IS NULL
+                          OR (runs.status = 'interrupted' AND new.finished_at IS NOT NULL AND runs.kind <> 'mission')))
+               SELECT runs.id AS "id!" FROM unnest($1::runs[]) new JOIN runs USING (id)
+               WHERE (new.chat_id IS NOT NULL AND runs.chat_id IS NULL)
+                  OR (runs.kind = 'mission' AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = runs.id))"#,
             runs as _
-        )
-        .execute(&mut *tx)
-        .await?;
+        );
+        let deleted = deleted.fetch_all(&mut *tx).await?;
+        if !deleted.is_empty() {
+            super::erase_text(&mut tx, &deleted).await?;
+        }
         tx.commit().await
     }
 
@@ -91,7 +108,8 @@ impl Store {
         stopped.fetch_all(&mut self.0).await
     }
 
-    /// Ends the runs of a process that has died. Their open steps stay unpriced: the provider may well have charged.
+    /// Ends the runs of a process that has died. Their open steps stay unpriced, and caps count their estimates: the
+    /// provider may well have charged.
     /// After Postgres has restarted, every process first gets its time to show that it lives.
     pub async fn interrupt_dead(&mut self, ours: &[Uuid], metrics: &Metrics) -> sqlx::Result<()> {
         let dead = sqlx::query!(

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use waypost_api::{KillSwitch, RunKind, Status};
 
 use super::{Live, Runs};
+use crate::auth::RunReader;
 use crate::db::{self, Actor};
 use crate::error::{Error, Kind, Result};
 
@@ -51,12 +52,16 @@ impl Runs {
         Ok(stopped(going).await.into_iter().chain(elsewhere.into_iter().map(|(_, kind)| kind)).collect())
     }
 
-    /// One person's. Gives their kinds, once they have ended.
-    pub async fn stop_all(&self, owner: Uuid) -> Result<Vec<RunKind>> {
+    /// Stops every run that the reader can see. Gives their kinds, once they have ended.
+    pub async fn stop_all(&self, reader: RunReader) -> Result<Vec<RunKind>> {
+        let owner = reader.owner;
+        // An eval's held-out run is never shown, and its owner stops it all the same.
+        let may_stop = |kind: &RunKind| reader.limited_key.is_none() || !reader.hidden_kinds().contains(kind);
         let mut going = self.going();
-        going.retain(|live| live.owner == owner);
+        going.retain(|live| live.owner == owner && may_stop(&live.kind));
         going.iter().for_each(|live| live.stop.cancel());
-        let elsewhere = self.elsewhere(&mut *self.0.pool.acquire().await?, Some(owner)).await?;
+        let mut elsewhere = self.elsewhere(&mut *self.0.pool.acquire().await?, Some(owner)).await?;
+        elsewhere.retain(|(_, kind)| may_stop(kind));
         let elsewhere =
             try_join_all(elsewhere.into_iter().map(async |(id, kind)| self.stop(owner, id).await.map(|()| kind)))
                 .await?;

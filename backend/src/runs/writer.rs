@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
+use parking_lot::Mutex;
 use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::MissedTickBehavior;
@@ -15,17 +16,27 @@ use super::rows::{RunRow, Unwritten};
 use super::store::{DEAD_AFTER, Store};
 use super::{Live, LiveRuns};
 use crate::db::Replica;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result, is_disk_full};
 use crate::ledger::Metrics;
 
 const BEAT: Duration = Duration::from_millis(500);
 /// A call that ends sooner is written once. With [`BEAT`], this puts any other in Postgres within a second.
 const BRIEF: TimeDelta = TimeDelta::milliseconds(200);
 const MAX_BATCH: usize = 500;
+/// How long the ledger counts as unwritable after a full disk kept a run from starting, unless a write succeeds sooner.
+const DISK_FULL_FOR: Duration = Duration::from_secs(60);
 
 pub struct Writer {
     queue: mpsc::UnboundedSender<Order>,
-    is_failing: Arc<AtomicBool>,
+    health: Arc<Health>,
+}
+
+#[derive(Default)]
+struct Health {
+    /// Whether the writer's last write failed.
+    is_failing: AtomicBool,
+    /// When a full disk last kept a run from starting. Such a run never reaches the writer.
+    disk_full_at: Mutex<Option<Instant>>,
 }
 
 struct Order {
@@ -41,17 +52,16 @@ struct Task {
     failed_at: Option<Instant>,
     live: LiveRuns,
     metrics: Arc<Metrics>,
-    is_failing: Arc<AtomicBool>,
+    health: Arc<Health>,
 }
 
 impl Writer {
     pub fn start(pool: PgPool, replica: Replica, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
-        let ((queue, orders), is_failing) = (mpsc::unbounded_channel(), Arc::<AtomicBool>::default());
-        tokio::spawn(
-            Task { pool, replica, store: None, failed_at: None, live, metrics, is_failing: is_failing.clone() }
-                .run(orders),
-        );
-        Self { queue, is_failing }
+        let (queue, orders) = mpsc::unbounded_channel();
+        let health = Arc::<Health>::default();
+        let task = Task { pool, replica, store: None, failed_at: None, live, metrics, health: health.clone() };
+        tokio::spawn(task.run(orders));
+        Self { queue, health }
     }
 
     /// Resolves when the run, as it is now, is committed. That happens whether or not anyone waits.
@@ -67,7 +77,21 @@ impl Writer {
 
     /// So that no money is spent while it cannot be recorded.
     pub fn require_working(&self) -> Result<()> {
-        if self.is_failing.load(Ordering::Relaxed) { Err(unwritable()) } else { Ok(()) }
+        if self.health.is_failing.load(Ordering::Relaxed) { Err(unwritable()) } else { Ok(()) }
+    }
+
+    pub fn require_healthy(&self) -> Result<()> {
+        let disk_full_at = *self.health.disk_full_at.lock();
+        if disk_full_at.is_some_and(|at| at.elapsed() < DISK_FULL_FOR) {
+            return Err(unwritable());
+        }
+        self.require_working()
+    }
+
+    pub fn note_failed_start(&self, error: &sqlx::Error) {
+        if is_disk_full(error) {
+            *self.health.disk_full_at.lock() = Some(Instant::now());
+        }
     }
 }
 
@@ -123,7 +147,7 @@ impl Task {
         });
         match stopped.await {
             Ok(stopped) => {
-                self.is_failing.store(false, Ordering::Relaxed);
+                self.health.is_failing.store(false, Ordering::Relaxed);
                 live.iter().filter(|run| stopped.contains(&run.id)).for_each(|run| run.stop.cancel());
             }
             Err(error) => self.fail(&error),
@@ -185,6 +209,7 @@ impl Task {
     fn settle(&self, run: &Live, rows: &Unwritten, outcome: Outcome) {
         if outcome == Outcome::Written {
             run.mark_written(rows);
+            *self.health.disk_full_at.lock() = None;
         }
         if rows.run.finished_at.is_some() {
             if outcome != Outcome::Postponed {
@@ -204,7 +229,7 @@ impl Task {
 
     fn fail(&mut self, error: &sqlx::Error) {
         (self.store, self.failed_at) = (None, Some(Instant::now()));
-        if !self.is_failing.swap(true, Ordering::Relaxed) && !self.pool.is_closed() {
+        if !self.health.is_failing.swap(true, Ordering::Relaxed) && !self.pool.is_closed() {
             tracing::warn!("the ledger cannot be written, so calls are refused until it can: {error}");
         }
     }

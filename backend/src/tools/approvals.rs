@@ -271,3 +271,24 @@ pub async fn withdraw_approvals(tx: &mut PgConnection, mission: Uuid, stage: i32
     .await
     .map(drop)
 }
+
+/// For a restored database. A call that was approved when the backup was made may have been sent since, so it is treated
+/// like one whose outcome is unknown, and is asked about again.
+pub async fn doubt_unsent_approvals(tx: &mut PgConnection) -> sqlx::Result<()> {
+    sqlx::query!("UPDATE approvals SET status = 'started' WHERE status = 'approved'").execute(tx).await.map(drop)
+}
+
+/// Takes back every approval that has not been used for the tools whose names begin with `prefix`: those on agents'
+/// allowlists, and those of single calls.
+pub(super) async fn revoke_approvals(tx: &mut PgConnection, prefix: &str) -> sqlx::Result<()> {
+    let revoke = sqlx::query!(
+        "WITH allowlists AS (
+             UPDATE agents SET approval_allowlist =
+                 array(SELECT tool FROM unnest(approval_allowlist) AS tool WHERE NOT starts_with(tool, $1)))
+         UPDATE approvals SET status = 'waiting', why = $2, is_told = false
+         WHERE starts_with(tool, $1) AND status IN ('waiting', 'approved')",
+        prefix,
+        "The tool's MCP server was replaced or removed after this call was first asked about."
+    );
+    revoke.execute(tx).await.map(drop)
+}

@@ -16,10 +16,13 @@ use reqwest::{Client, RequestBuilder, Response};
 use sqlx::PgPool;
 use waypost_api::{Reading, Reference};
 
-pub use self::approvals::{MissionStage, approvals_of, denials_of, untold_approvals, withdraw_approvals};
-pub use self::mcp::ToolNames;
+pub use self::approvals::{
+    MissionStage, approvals_of, denials_of, doubt_unsent_approvals, untold_approvals, withdraw_approvals,
+};
+pub use self::mcp::{McpChange, ToolNames};
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
+use crate::config::Config;
 use crate::decisions::Decisions;
 use crate::field::excerpt;
 use crate::knowledge::Knowledge;
@@ -39,6 +42,7 @@ pub struct Tools {
     /// For addresses that an admin has given.
     http: Client,
     links: Arc<mcp::Links>,
+    sandbox: Arc<mcp::Sandbox>,
     /// In an eval, what `status` gives. There is then no web.
     staged_readings: Option<Arc<[Reading]>>,
 }
@@ -58,9 +62,12 @@ impl Tools {
         secrets: Secrets,
         knowledge: Knowledge,
         decisions: Decisions,
+        config: &Config,
     ) -> anyhow::Result<Self> {
         let http = Client::builder().user_agent(USER_AGENT).redirect(reqwest::redirect::Policy::none()).build()?;
-        let tools = Self { pool, secrets, knowledge, decisions, http, links: Arc::default(), staged_readings: None };
+        let sandbox = Arc::new(mcp::Sandbox::new(config));
+        let tools =
+            Self { pool, secrets, knowledge, decisions, http, links: Arc::default(), sandbox, staged_readings: None };
         tools.reload().await?;
         Ok(tools)
     }

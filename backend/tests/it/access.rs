@@ -114,3 +114,24 @@ async fn reset_password_works_whether_the_server_runs_or_not_and_ends_logins() {
     let server = launch.start().await;
     assert_eq!([log_in(&server, PASSWORD).await.status, log_in(&server, "third password").await.status], [401, 303]);
 }
+
+#[tokio::test]
+async fn wrong_passwords_lock_out_only_that_name_at_that_address() {
+    for (trusted_proxies, believes_the_proxy) in [("", false), ("10.0.0.0/8, 127.0.0.1", true)] {
+        let server = Launch::new().with("WAYPOST_TRUSTED_PROXIES", trusted_proxies).start().await;
+        server.member("member").await;
+        let log_in = async |from: &str, name: &str, password: &str| {
+            let form = serde_urlencoded::to_string([("name", name), ("password", password)]).unwrap();
+            let request =
+                server.anonymous("POST", "/login").header("content-type", "application/x-www-form-urlencoded");
+            Response::to(request.header("x-forwarded-for", from).body(form)).await.status
+        };
+        eventually(async || (log_in("192.0.2.1", "Member", "wrong").await == 429).then_some(())).await;
+        assert_eq!(log_in("192.0.2.1", "admin", PASSWORD).await, 303);
+
+        // Slowly, the name earns further attempts, so it takes a few to see whether it is limited.
+        let elsewhere = futures_util::future::join_all((0..9).map(|_| log_in("192.0.2.2", "member", PASSWORD))).await;
+        assert_eq!(elsewhere.contains(&429), !believes_the_proxy, "{elsewhere:?}");
+    }
+    Launch::new().with("WAYPOST_TRUSTED_PROXIES", "nginx").fails(&[], 2, "“nginx” is no address or network").await;
+}

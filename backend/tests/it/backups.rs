@@ -130,3 +130,67 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
     server.turn(&kept, "Next").await;
     assert_eq!(a.said(), ["Recent question", "Hi", "Next"]);
 }
+
+#[tokio::test]
+async fn a_restore_pauses_missions_and_schedules_and_asks_again_about_an_approved_write() {
+    let (server, a, _b) = pair().await;
+    let counter = server.add_counter().await;
+    server.post("schedules", json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"})).await.ok();
+    a.then(plans(&["Write"])).then(Reply::writes("once"));
+    let mission = server.begin(json!({})).await;
+    let approval = server.rested(&mission).await["approvals"][0]["id"].clone();
+    // The kill switch holds the mission between its approval and its write, which it makes after the backup.
+    server.put("kill-switch", json!({"engaged": true})).await.ok();
+    server.put(&format!("approvals/{approval}"), json!({"approve": true})).await.ok();
+    let file = server.launch.path("backup.zip").display().to_string();
+    server.launch.succeeds(&["backup", &file]).await;
+    server.put("kill-switch", json!({"engaged": false})).await.ok();
+    eventually(async || (counter.written() == ["once"]).then_some(())).await;
+
+    let launch = server.stop();
+    fs::remove_dir_all(launch.path("data")).unwrap();
+    let said = launch.succeeds(&["restore", &file]).await;
+    assert!(said.contains("Paused 1 unfinished mission and 1 schedule"), "{said}");
+    let server = launch.start().await;
+    server.put("kill-switch", json!({"engaged": false})).await.ok();
+    assert_says(&server.rested(&mission).await["reason"], "restored from a backup");
+    let schedule = server.get("schedules").await["items"][0].clone();
+    assert_eq!(schedule["enabled"], false);
+    assert_says(&schedule["problem"], "restored from a backup");
+
+    server.act(&mission, "resume").await.ok();
+    let waiting = server.rested(&mission).await;
+    assert_eq!(each(&waiting["approvals"], "status"), json!(["unknown", "waiting"]));
+    assert_eq!(counter.written(), ["once"]);
+}
+
+#[tokio::test]
+async fn a_restore_that_fails_leaves_nothing_behind() {
+    let server = Launch::new().start().await;
+    server.put("secrets/token", json!({"value": "sk-stored"})).await.ok();
+    let file = server.launch.path("backup.zip").display().to_string();
+    server.launch.succeeds(&["backup", &file]).await;
+    // This copy has a key that opens none of its secrets, which shows only at the very end of a restore.
+    let mut original = zip::ZipArchive::new(fs::File::open(&file).unwrap()).unwrap();
+    let mut copy = zip::ZipWriter::new(fs::File::create(format!("{file}.wrong")).unwrap());
+    for index in 0..original.len() {
+        let entry = original.by_index(index).unwrap();
+        if entry.name().unwrap() != "secret.key" {
+            copy.raw_copy_file(entry).unwrap();
+        }
+    }
+    copy.start_file("secret.key", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut copy, secret_key("w").as_bytes()).unwrap();
+    copy.finish().unwrap();
+
+    let launch = Launch::new();
+    let restore = ["restore", &format!("{file}.wrong")];
+    launch.fails(&restore, 1, "Nothing was restored").await;
+    assert!(!launch.path("data").exists());
+    fs::create_dir(launch.path("data")).unwrap();
+    fs::write(launch.path("data/notes.txt"), "Mine").unwrap();
+    launch.fails(&restore, 1, "Nothing was restored").await;
+    let left: Vec<_> = fs::read_dir(launch.path("data")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(left, ["notes.txt"]);
+    launch.succeeds(&["restore", &file]).await;
+}

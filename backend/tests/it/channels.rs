@@ -55,13 +55,13 @@ async fn stop_just_after_an_answer_s_end_does_not_engage_the_kill_switch() {
     bot.say(7, "One");
     bot.reply().await;
     let database = server.database().await;
-    for (ended, words, is_engaged) in [("1 hour", "already ended", false), ("-1 hour", "is engaged", true)] {
+    for (ended, words) in [("1 hour", "already ended"), ("-1 hour", "Nothing of yours was running")] {
         delivered(&database).await;
         let moved = sqlx::query("UPDATE runs SET finished_at = now() + $1::interval WHERE kind = 'turn'");
         moved.bind(ended).execute(&database).await.unwrap();
         bot.say(7, "stop");
         bot.expect_reply(words).await;
-        assert_eq!(server.get("kill-switch").await["engaged"], is_engaged);
+        assert_eq!(server.get("kill-switch").await["engaged"], false);
     }
 }
 

@@ -164,3 +164,23 @@ async fn deleting_a_chat_stops_it_and_erases_its_words_but_not_its_spend() {
     assert_eq!(spent, 0.0014);
     server.delete(&format!("chats/{chat}")).await.refused(404, None, "no chat");
 }
+
+#[tokio::test]
+async fn deleting_a_chat_or_a_mission_erases_the_errors_that_quote_it() {
+    let (server, a, _b) = pair().await;
+    let database = server.database().await;
+    let quotes =
+        "SELECT count(*) FROM runs LEFT JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%my diagnosis%'";
+    let chat = server.chat().await;
+    a.then(Reply::error(400, "Cannot read “my diagnosis”"));
+    server.turn(&chat, "my diagnosis").await;
+    a.then(Reply::error(400, "Cannot read “my diagnosis”"));
+    let mission = server.begin(json!({"goal": "Explain my diagnosis"})).await;
+    server.rested(&mission).await;
+    assert_eq!(count(&database, quotes).await, 2);
+
+    server.delete(&format!("chats/{chat}")).await.ok();
+    server.delete(&mission).await.ok();
+    assert_eq!(count(&database, quotes).await, 0);
+    assert_totals_are_the_sum_of_the_steps(&database).await;
+}

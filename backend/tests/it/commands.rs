@@ -57,7 +57,7 @@ async fn they_work_during_an_answer_which_the_bare_word_stop_alone_ends() {
 
     server.turn(&chat, "Go on").await;
     assert_eq!(a.said(), ["Tell a story", "Once", "Go on"]);
-    assert_says(&server.turn(&chat, "stop").await["answer"], "The kill switch is engaged");
+    assert_says(&server.turn(&chat, "stop").await["answer"], "Nothing of yours was running");
 }
 
 #[tokio::test]

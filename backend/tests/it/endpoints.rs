@@ -21,10 +21,12 @@ async fn endpoints(server: &Server) -> Vec<(String, String)> {
 fn admitted(method: &str, path: &str) -> &'static [&'static str] {
     let under = |starts: &[&str]| starts.iter().any(|start| path.starts_with(&format!("/api/v1/{start}")));
     match path {
-        "/healthz" | "/readyz" => &["nobody", "guessed", "member", "chat", "decide", "search", "metrics", "admin"],
+        "/healthz" | "/readyz" => {
+            &["nobody", "guessed", "member", "gateway", "chat", "decide", "search", "metrics", "admin"]
+        }
         "/metrics" => &["metrics", "admin"],
         "/mcp" => &["member", "decide", "search", "admin"],
-        "/v1/models" => &["member", "chat", "decide", "admin"],
+        "/v1/models" => &["member", "gateway", "chat", "decide", "admin"],
         _ if under(&["decisions/settings", "decisions/model"]) => &["admin"],
         _ if under(&["decide/", "decisions"])
             || path == "/v1/systemone"
@@ -32,12 +34,13 @@ fn admitted(method: &str, path: &str) -> &'static [&'static str] {
         {
             &["member", "decide", "admin"]
         }
+        _ if path.starts_with("/v1/") => &["member", "gateway", "chat", "admin"],
         _ if under(&["keys", "me/", "missions", "approvals", "schedules"]) => &["member", "admin"],
         _ if under(&["search", "documents"]) => &["member", "search", "admin"],
         _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend", "corrections", "dispatch"])
             || (method, path) == ("GET", "/api/v1/kill-switch")
             || path == "/api/v1/me"
-            || path.starts_with("/v1/") =>
+            || under(&["sent-messages"]) =>
         {
             &["member", "chat", "admin"]
         }
@@ -50,7 +53,7 @@ async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
     let server = Launch::new().start().await;
     let (member, _) = server.member("member").await;
     let mut keys = vec![("guessed", "wp_guessed".to_owned())];
-    for scope in ["chat", "decide", "search", "metrics", "admin"] {
+    for scope in ["gateway", "chat", "decide", "search", "metrics", "admin"] {
         keys.push((scope, server.key(json!({"name": scope, "scopes": [scope]})).await.0));
     }
     let endpoints = endpoints(&server).await;

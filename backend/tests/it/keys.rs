@@ -76,23 +76,6 @@ async fn a_cap_refuses_before_any_provider_and_holds_over_a_restart() {
 }
 
 #[tokio::test]
-async fn a_cap_is_overshot_by_the_calls_under_way_and_no_more() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    let (key, _) = server.key(json!({"cap_usd": 0.001})).await;
-    let replies = [(); 3].map(|()| a.then_live());
-    let answer = async {
-        eventually(async || (a.asked().len() == 3).then_some(())).await;
-        replies.into_iter().for_each(|reply| _ = reply.send(text("Hi")).send(finish("stop")).send(usage(1000, 200)));
-    };
-    let (responses, ()) =
-        tokio::join!(join_all([(); 3].map(|()| server.call_with(&key, json!({"stream": true})))), answer);
-    assert!(responses.iter().all(|response| response.streamed_text() == "Hi"));
-    assert_eq!(server.call_with(&key, json!({})).await.status, 429);
-    assert_eq!(server.get("keys").await["items"][0]["spend_usd"], 0.0042);
-}
-
-#[tokio::test]
 async fn no_spend_gets_past_a_cap_by_being_unpriced() {
     clear_of_midnight().await;
     let (server, a, b) = pair().await;
@@ -102,9 +85,10 @@ async fn no_spend_gets_past_a_cap_by_being_unpriced() {
     let run = server.run_of(&server.call_with(&key, json!({"stream": true})).await).await;
     assert_has(&run, json!({"cost_usd": null, "steps": [{"provider": "B"}]}));
     assert_says(&run["steps"][0]["note"], "no price");
+    // The reservation stays: 20 tokens in at $1 a million, and 8,192 out at $2.
     assert_has(
         &server.get("keys").await["items"][0],
-        json!({"spend_usd": 0, "unpriced_steps": 1, "counted_usd": 0.002002}),
+        json!({"spend_usd": 0, "unpriced_steps": 1, "counted_usd": 0.016404}),
     );
     assert_eq!(server.call_with(&key, json!({})).await.status, 429);
 

@@ -97,3 +97,19 @@ async fn engaged_in_the_middle_of_a_tool_loop_it_allows_no_further_step() {
     server.turn(&chat, "And now?").await;
     assert_each_says(&a.results(), &["This call did not run"]);
 }
+
+#[tokio::test]
+async fn an_admin_s_bare_stop_ends_only_their_own_runs() {
+    let (server, a, _b) = pair().await;
+    let (member, _) = server.member("member").await;
+    let _replies = [a.then_live(), a.then_live()];
+    let chat = member.send("POST", "chats", json!({"title": "Theirs"})).await.ok();
+    let theirs =
+        member.send("POST", &format!("chats/{}/messages", string(&chat["id"])), json!({"text": "Hello"})).await.ok();
+    let own = server.send(&server.chat().await, "Hello").await;
+
+    assert_eq!(server.turn(&server.chat().await, "Stop.").await["answer"], "Stopped: 1 answer.");
+    assert_eq!(server.ended(&own).await["status"], "stopped");
+    assert_eq!(server.get("kill-switch").await["engaged"], false);
+    assert_eq!(member.get(&format!("runs/{}", string(&theirs["run_id"]))).await.ok()["status"], "running");
+}

@@ -148,3 +148,68 @@ async fn a_configuration_file_names_only_tools_that_a_saved_server_has() {
     server.patch("agents/X", json!({"approval_allowlist": ["test__crush"]})).await.ok();
     apply("test__crush").await.ok();
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_program_cannot_reach_waypost_s_data_or_secrets_unless_it_is_let_out() {
+    let launch = Launch::new();
+    std::fs::write(launch.path("secrets/key"), "sk-file").unwrap();
+    std::fs::write(launch.path("token"), TOKEN).unwrap();
+    let token_file = launch.path("token").display().to_string();
+    let (server, a, _b) = pair_with(launch.with("WAYPOST_ADMIN_TOKEN_FILE", &token_file)).await;
+    server.patch("tools/settings", json!({"max_calls": 10})).await.ok();
+    let args = json!([format!("{ROOT}/tests/it/mcp_server.py"), "--reach"]);
+    server.post("mcp-servers", scripted(json!({"args": args, "read_only": ["reach"]}))).await.ok();
+
+    let path = |name: &str| server.launch.path(name).display().to_string();
+    let own = [
+        path("data/secret.key"),
+        path("data/socket/.s.PGSQL.5432"),
+        path("secrets/key"),
+        token_file,
+        format!("/proc/{}/environ", server.pid()),
+        format!("/proc/{}/root{}", server.pid(), path("data/secret.key")),
+    ];
+    let calls = own.map(|path| ("test__reach", json!({"path": path})));
+    assert_each_says(&server.use_tools(&a, "Look", &calls).await, &["hidden"; 6]);
+    let other_file = [("test__reach", json!({"path": server.write("shared/a.txt", "Forty-two")}))];
+    assert_each_says(&server.use_tools(&a, "Look", &other_file).await, &["reached"]);
+    assert_eq!(server.get("mcp-sandbox").await["problem"], Value::Null);
+
+    server.patch("mcp-servers/test", json!({"sandbox": false})).await.ok();
+    assert_each_says(&server.use_tools(&a, "Look", &calls).await, &["reached"; 6]);
+}
+
+#[tokio::test]
+async fn a_new_address_or_command_takes_back_marks_and_approved_writes() {
+    let (server, a, _b) = pair().await;
+    server.post("mcp-servers", scripted(json!({}))).await.ok();
+    let old_log = server.add_counter().await;
+    server.patch("agents/General", json!({"approval_allowlist": ["test__crash", "log__append"]})).await.ok();
+    let allowlist = async || server.get("agents/General").await["approval_allowlist"].clone();
+    let marks_after = async |change: Value| server.patch("mcp-servers/test", change).await.ok()["read_only"].clone();
+
+    assert_eq!(marks_after(json!({"env": {"MODE": "quiet"}})).await, json!(["environment", "hang", "crash"]));
+    assert_eq!(allowlist().await, json!(["test__crash", "log__append"]));
+    let script = format!("{ROOT}/tests/it/mcp_server.py");
+    assert_eq!(marks_after(json!({"args": [script, "--other"]})).await, json!([]));
+    assert_eq!(allowlist().await, json!(["log__append"]));
+    assert_eq!(marks_after(json!({"args": [script], "read_only": ["hang"]})).await, json!(["hang"]));
+
+    // A single call that was approved for the old address, and has not been sent yet, is asked about again.
+    server.patch("agents/General", json!({"approval_allowlist": []})).await.ok();
+    a.then(plans(&["Write"])).then(Reply::writes("one"));
+    let mission = server.begin(json!({})).await;
+    let approval = server.rested(&mission).await["approvals"][0]["id"].clone();
+    server.act(&mission, "pause").await.ok();
+    server.put(&format!("approvals/{approval}"), json!({"approve": true})).await.ok();
+    let url = format!("{}?other", string(&server.get("mcp-servers/log").await["url"]));
+    server.patch("mcp-servers/log", json!({"url": url})).await.ok();
+    server.act(&mission, "resume").await.ok();
+    assert_says(&server.rested(&mission).await["approvals"][0]["why"], "was replaced");
+    assert_eq!(old_log.written(), [""; 0]);
+
+    server.patch("agents/General", json!({"approval_allowlist": ["log__append"]})).await.ok();
+    server.delete("mcp-servers/log").await.ok();
+    assert_eq!(allowlist().await, json!([]));
+}

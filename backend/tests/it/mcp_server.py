@@ -2,13 +2,28 @@
 
 import json
 import os
+import socket
 import sys
 import time
 
-TOOLS = ["environment", "hang", "crash"]
+TOOLS = ["environment", "hang", "crash"] + (["reach"] if "--reach" in sys.argv else [])
 
 
-def call(name):
+def can_reach(path):
+    """Whether it can read something from the file, or connect to the socket."""
+    try:
+        if path.endswith(".5432"):
+            socket.socket(socket.AF_UNIX).connect(path)
+            return True
+        with open(path, "rb") as file:
+            return bool(file.read())
+    except OSError:
+        return False
+
+
+def call(name, arguments):
+    if name == "reach":
+        return {"content": [{"type": "text", "text": "reached" if can_reach(arguments["path"]) else "hidden"}]}
     if name == "hang":
         time.sleep(600)
     if name == "crash":
@@ -32,7 +47,7 @@ for line in sys.stdin:
     elif request["method"] == "tools/list":
         reply["result"] = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
     elif request["method"] == "tools/call":
-        reply["result"] = call(request["params"]["name"])
+        reply["result"] = call(request["params"]["name"], request["params"].get("arguments"))
     else:
         reply["error"] = {"code": -32601, "message": "No such method"}
     print(json.dumps(reply), flush=True)

@@ -102,3 +102,30 @@ async fn a_new_password_and_the_button_each_end_only_one_s_other_logins() {
         [401, 200, 200]
     );
 }
+
+#[tokio::test]
+async fn nobody_gets_a_link_for_the_first_admin() {
+    let server = Launch::new().start().await;
+    let (second, endpoint) = server.member("second").await;
+    server.patch(&endpoint, json!({"role": "admin"})).await.ok();
+    let first = server.get("members").await["items"][0].clone();
+    let link = format!("members/{}/link", string(&first["id"]));
+    second.send("POST", &link, json!({})).await.refused(403, None, "reset-password");
+    server.post(&link, json!({})).await.refused(403, None, "reset-password");
+}
+
+#[tokio::test]
+async fn a_member_is_told_of_a_password_link_even_if_its_user_dismisses_the_notice() {
+    let server = Launch::new().start().await;
+    let (member, endpoint) = server.member("member").await;
+    assert_eq!(member.get("me").await.ok()["password_notices"], json!([]));
+    let link = server.post(&format!("{endpoint}/link"), json!({})).await.ok();
+    assert_has(&member.get("me").await.ok()["password_notices"], json!([{"made_by": "admin", "used_at": null}]));
+
+    let user_of_link = server.person(&server.use_link(&link).await);
+    user_of_link.send("DELETE", "me/password-notices", json!({})).await.ok();
+    assert_eq!(user_of_link.get("me").await.ok()["password_notices"], json!([]));
+
+    let next_login = server.person(&server.form("/login", &[("name", "member"), ("password", PASSWORD)]).await);
+    assert!(next_login.get("me").await.ok()["password_notices"][0]["used_at"].is_string());
+}

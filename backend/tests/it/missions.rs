@@ -195,3 +195,24 @@ async fn a_report_that_was_cut_off_says_so() {
     let mission = server.rested(&server.begin(json!({})).await).await;
     assert_eq!(mission["report"], "*The answer was cut off at the model's limit.*\n\nAll is we");
 }
+
+#[tokio::test]
+async fn a_schedule_starts_no_mission_while_its_last_one_is_paused() {
+    let (server, _a, _b) = pair().await;
+    let schedule = json!({"goal": "Brief me", "budget_usd": 0.0001, "cron": "0 0 29 2 *", "time_zone": "UTC"});
+    let schedule = format!("schedules/{}", string(&server.post("schedules", schedule).await.ok()["id"]));
+    let database = server.database().await;
+    let let_its_time_come = async || {
+        sqlx::query("UPDATE schedules SET next_at = now()").execute(&database).await.unwrap();
+        let due = "SELECT count(*) FROM schedules WHERE next_at <= now()";
+        eventually(async || (count(&database, due).await == 0).then_some(())).await;
+        server.get("missions").await["items"].as_array().unwrap().clone()
+    };
+    let mission = format!("missions/{}", string(&let_its_time_come().await[0]["id"]));
+    assert_eq!(server.rested(&mission).await["status"], "paused");
+
+    assert_eq!(let_its_time_come().await.len(), 1);
+    assert_says(&server.get(&schedule).await["problem"], "is paused");
+    server.act(&mission, "cancel").await.ok();
+    assert_eq!(let_its_time_come().await.len(), 2);
+}

@@ -145,3 +145,22 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
         );
     }
 }
+
+#[tokio::test]
+async fn updating_downloads_the_catalogue_and_a_failed_download_changes_nothing() {
+    let mirror = Provider::start().await;
+    let server = Launch::new().with("WAYPOST_PRICES_URL", format!("{}/prices.json", mirror.url)).start().await;
+    let provider =
+        with(mirror.speaking("anthropic"), json!({"models": [{"id": "claude-fable-5-2"}, {"id": "claude-haiku-5-5"}]}));
+    server.post("providers?validate=false", provider).await.ok();
+    let built_in = input_prices(&server).await;
+    assert!(built_in[0].is_number(), "{built_in}");
+
+    mirror.then(Reply::error(404, "Gone"));
+    server.post("prices/update", json!({})).await.refused(502, None, "404");
+    assert_eq!(input_prices(&server).await, built_in);
+
+    mirror.then(Reply::json(catalogue(7e-6)));
+    assert_eq!(server.post("prices/update", json!({})).await.ok()["models"], 2);
+    assert_eq!(input_prices(&server).await[1], 7.0);
+}

@@ -116,8 +116,11 @@ async fn one_polls_the_bot_and_fires_the_schedule_and_another_takes_over_from_it
     for fired in 1..=3 {
         sqlx::raw_sql("UPDATE schedules SET next_at = now()").execute(&database).await.unwrap();
         let paused = "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL AND status = 'paused'";
-        eventually(async || (count(&database, paused).await >= fired).then_some(())).await;
+        eventually(async || (count(&database, paused).await > 0).then_some(())).await;
         assert_eq!(count(&database, "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL").await, fired);
+        // A schedule starts nothing while its last mission is paused.
+        let newest = two.get("missions").await["items"][0]["id"].clone();
+        two.act(&format!("missions/{}", newest.as_str().unwrap()), "cancel").await.ok();
     }
 }
 
@@ -153,4 +156,42 @@ async fn sigterm_ends_a_server_whose_postgres_has_fallen_silent() {
     server.terminate();
     assert!(server.exit().await.success());
     shared.silence(false);
+}
+
+#[tokio::test]
+async fn a_replica_that_stalls_still_records_what_it_delivered() {
+    let shared = Shared::start().await;
+    let (stalling, other) = shared.two().await;
+    let provider = stalling.add_provider("A").await;
+    let (key, _) = stalling.key(json!({"cap_usd": 100, "store_content": true})).await;
+    let database = shared.database().await;
+    let replies = [(); 3].map(|()| provider.then_live());
+    replies.iter().for_each(|reply| _ = reply.send(text("One ")));
+    let call = stalling.completion(&key).json(&hello(json!({"stream": true}))).send().await.unwrap();
+    let deleted_chat = stalling.chat().await;
+    let kept = stalling.send(&stalling.chat().await, "Hello").await;
+    let deleted = stalling.send(&deleted_chat, "Hello").await;
+    let begun = "SELECT count(*) FROM runs WHERE output::text LIKE '%One%'";
+    eventually(async || (count(&database, begun).await == 3).then_some(())).await;
+
+    stalling.signal(nix::sys::signal::Signal::SIGSTOP);
+    let given_up = "SELECT count(*) FROM steps WHERE status = 'interrupted'";
+    eventually(async || (count(&database, given_up).await == 3).then_some(())).await;
+    other.delete(&format!("chats/{deleted_chat}")).await.ok();
+    stalling.signal(nix::sys::signal::Signal::SIGCONT);
+    eventually(async || (Response::to(stalling.anonymous("GET", "/readyz")).await.status == 200).then_some(())).await;
+    for reply in replies {
+        reply.send(text("two")).send(finish("stop")).send(usage(1000, 200));
+    }
+
+    let call_run = call.headers()["x-waypost-run"].to_str().unwrap().to_owned();
+    call.text().await.unwrap();
+    let done = "SELECT count(*) FROM runs WHERE status = 'done'";
+    eventually(async || (count(&database, done).await == 3).then_some(())).await;
+    for (run, answer) in [(call_run, "One two"), (kept, "One two"), (deleted, "")] {
+        let expected = json!({"answer": answer, "error": null, "cost_usd": 0.0014, "steps": [{"status": "done"}]});
+        assert_has(&other.get(&format!("runs/{run}")).await, expected);
+    }
+    assert_totals_are_the_sum_of_the_steps(&database).await;
+    assert_eq!(count(&database, "SELECT count(*) FROM spend_days WHERE estimate_usd <> 0").await, 0);
 }

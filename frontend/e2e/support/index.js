@@ -69,6 +69,31 @@ export async function send(page, text) {
   await composer(page).press("Enter");
 }
 
+/** Holds back the replies to requests that match. Each has reached the server by the time that `held` counts it. */
+export async function holdReplies(page, method, url) {
+  let release;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  const hold = { held: 0, release };
+  await page.route(url, async (route) => {
+    if (route.request().method() !== method) return route.fallback();
+    const response = await fetchAsPage(route);
+    hold.held += 1;
+    await released;
+    await route.fulfill({ response });
+  });
+  return hold;
+}
+
+/** Makes an intercepted request. The browser adds the header that marks it as the page's own only later. */
+export function fetchAsPage(route) {
+  return route.fetch({ headers: { ...route.request().headers(), "sec-fetch-site": "same-origin" } });
+}
+
+export const chooseFile = (page, name, text) =>
+  page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+
 /** Reads the clipboard by pasting, which needs no secure context. */
 export async function pasted(page) {
   await composer(page).fill("");

@@ -19,6 +19,16 @@ class Reply {
     return this;
   }
 
+  /** Calls one tool several times at once. */
+  callEach(name, all) {
+    const call = (given, index) => ({
+      index,
+      id: `call${index}`,
+      function: { name, arguments: JSON.stringify(given) },
+    });
+    this.delta({ tool_calls: all.map(call) }).end();
+  }
+
   say(content) {
     return this.delta({ content });
   }
@@ -36,6 +46,8 @@ class Reply {
 export class Provider {
   /** The bodies of the requests for answers, without probes, titles and judgments. */
   asked = [];
+  /** The Authorization header of each request of any kind. */
+  authorizations = [];
   key = null;
   down = false;
   /** A model that the key may not use. */
@@ -88,6 +100,7 @@ export class Provider {
     if (!request.url.startsWith("/v1/")) return refuse(404, "No such path");
     if (this.down) return refuse(503, "The service is overloaded");
     const { authorization } = request.headers;
+    this.authorizations.push(authorization);
     if (this.key && authorization !== `Bearer ${this.key}`) return refuse(401, `Not known: ${authorization}`);
     if (request.url === "/v1/models") return send(200, { data: MODELS.map((id) => ({ id })) });
 

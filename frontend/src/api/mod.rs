@@ -1,9 +1,11 @@
 //! The client for `/api/v1`. Resources read; a write, or a healed connection, makes every open one read again.
 
+mod changes;
 mod follow;
 mod work;
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use gloo_net::http::{Method, Request, RequestBuilder};
@@ -12,9 +14,9 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use waypost_api::{ErrorReply, MAX_FILE_BYTES, Page, Problem, Undecided};
 
+pub use self::changes::{Baseline, changes, changes_as_shown};
 pub use self::follow::follow;
 pub use self::work::Work;
 use crate::browser::{encode, href};
@@ -26,6 +28,10 @@ pub static OFFLINE: LazyLock<ArcRwSignal<bool>> = LazyLock::new(ArcRwSignal::def
 static CHANGED: LazyLock<ArcTrigger> = LazyLock::new(ArcTrigger::new);
 /// The code of the problem that a lost connection gives.
 pub const UNREACHABLE: &str = "unreachable";
+/// The code of the problem that a write gives if it would overwrite something.
+pub const CONFLICT: &str = "conflict";
+/// How many writes of this page have ended.
+static WRITES: AtomicU32 = AtomicU32::new(0);
 const RETRY_MS: u32 = 1000;
 
 pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl Fn() -> F + 'static) -> Data<T> {
@@ -33,6 +39,18 @@ pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl 
         CHANGED.track();
         read()
     })
+}
+
+/// Reads again until no write has ended during the read. A view that shows an edit before it is saved needs this,
+/// because a read that began before the write would put the older state back.
+pub async fn after_writes<T>(read: impl AsyncFn() -> Result<T>) -> Result<T> {
+    loop {
+        let writes_before = WRITES.load(Ordering::Relaxed);
+        let outcome = read().await;
+        if WRITES.load(Ordering::Relaxed) == writes_before {
+            return outcome;
+        }
+    }
 }
 
 /// For figures that change by themselves: reads again every few seconds, while the view is there and seen.
@@ -77,6 +95,11 @@ pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Res
     parse(&write(Method::POST, path, body).await?)
 }
 
+/// A POST that changes nothing, so nothing is read again after it.
+pub async fn query<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
+    parse(&exchange(Request::post(&url(path)).json(body)).await?)
+}
+
 pub async fn upload<T: DeserializeOwned>(path: &str, file: web_sys::File) -> Result<T> {
     parse(&send_file(Method::POST, path, file).await?)
 }
@@ -105,15 +128,6 @@ pub async fn delete(path: &str) -> Result<()> {
     write(Method::DELETE, path, &()).await.map(drop)
 }
 
-/// The fields that differ, so that a PATCH does not undo what was changed elsewhere meanwhile.
-pub fn changes(before: &impl Serialize, after: &impl Serialize) -> Value {
-    let (before, mut after) = (json!(before), json!(after));
-    if let Some(fields) = after.as_object_mut() {
-        fields.retain(|name, value| before[name] != *value);
-    }
-    after
-}
-
 pub fn problem(field: Option<&str>, message: impl Into<String>) -> Problem {
     Problem { code: "invalid".to_owned(), message: message.into(), field: field.map(str::to_owned) }
 }
@@ -135,6 +149,7 @@ async fn write(method: Method, path: &str, body: &impl Serialize) -> Result<Stri
 /// A refused write refreshes too: it often means that what is shown is out of date.
 async fn change(request: std::result::Result<Request, gloo_net::Error>) -> Result<String> {
     let reply = exchange(request).await;
+    WRITES.fetch_add(1, Ordering::Relaxed);
     refresh();
     reply
 }
@@ -146,7 +161,14 @@ async fn exchange(request: std::result::Result<Request, gloo_net::Error>) -> Res
     match response.status() {
         200..300 => Ok(body),
         503 if let Ok(Undecided { error, .. }) = serde_json::from_str(&body) => Err(problem(None, error)),
-        502..=504 if !body.contains(r#""code":"kill_switch""#) => Err(lose_connection()),
+        502..=504 => Err(match serde_json::from_str::<ErrorReply>(&body) {
+            Ok(reply) if reply.error.code == "unavailable" => {
+                Problem { message: reply.error.message, ..lose_connection() }
+            }
+            Ok(reply) => reply.error,
+            // A proxy has answered in Waypost's place.
+            Err(_) => lose_connection(),
+        }),
         status => {
             if status == 401 {
                 // The server sends a page without a login to the login form, and back afterwards.

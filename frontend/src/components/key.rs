@@ -27,6 +27,8 @@ pub struct KeyForm {
     source: RwSignal<Source>,
     /// What was typed for each source, so that looking at another loses nothing.
     typed: [RwSignal<String>; 4],
+    /// The ref that the form began with. An empty field keeps it, and only “Remove it” takes it away.
+    kept: RwSignal<Option<String>>,
     /// Where a pasted value went, which a corrected one replaces.
     stored_as: StoredValue<Option<String>>,
 }
@@ -45,6 +47,7 @@ impl KeyForm {
         Self {
             source: RwSignal::new(source),
             typed: SOURCES.map(|(.., prefix)| RwSignal::new(name_in(start, prefix).unwrap_or_default())),
+            kept: RwSignal::new(chosen.map(str::to_owned)),
             stored_as: StoredValue::default(),
         }
     }
@@ -54,7 +57,7 @@ impl KeyForm {
         let source = self.source.get_untracked();
         let (typed, (.., prefix)) = (self.typed[source as usize].get_untracked(), SOURCES[source as usize]);
         match source {
-            _ if typed.trim().is_empty() => (None, None),
+            _ if typed.trim().is_empty() => (self.kept.get_untracked(), None),
             Source::Paste => (None, Some(Pasted::new(typed))),
             _ => (Some(format!("{prefix}{}", typed.trim().trim_start_matches(prefix).trim_start_matches('$'))), None),
         }
@@ -130,6 +133,18 @@ pub fn KeyField(
         Source::File => "The name of a file in the server's secrets folder. It is read for each request.".to_owned(),
         Source::Stored => "A secret that was pasted before. Its value is replaced on the Secrets page.".to_owned(),
     };
+    let kept_hint = move || {
+        let is_empty = key.typed[key.source.get() as usize].read().trim().is_empty();
+        let kept = key.kept.get().filter(|_| is_empty)?;
+        Some(view! {
+            <p class="hint">
+                "With nothing here, the key stays " <code>{kept}</code> ". "
+                <button type="button" class="link" on:click=move |_| key.kept.set(None)>
+                    "Remove it"
+                </button>
+            </p>
+        })
+    };
     let options = SOURCES.map(|(source, label, _)| (source, label)).to_vec();
     view! {
         <div class="field" role="group" aria-label=label>
@@ -140,6 +155,7 @@ pub fn KeyField(
             <For each=move || [key.source.get()] key=|source| *source as usize children=field />
             {fields.map(|name| view! { <FieldProblem work name /> }).into_iter().collect_view()}
             <p class="hint">{explanation}</p>
+            {kept_hint}
         </div>
     }
 }

@@ -7,6 +7,7 @@ use waypost_api::DecisionStatus;
 use crate::api;
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton};
+use crate::storage;
 
 const DISMISSED: &str = "dismissed.decisions";
 
@@ -16,7 +17,7 @@ pub fn DecisionBanner() -> impl IntoView {
     let read = api::resource(|| api::get::<DecisionStatus>("/decisions/status"));
     api::keep_fresh(move || read.refetch());
     let status = Memo::new(move |_| read.get().and_then(Result::ok).unwrap_or_default());
-    let dismissed = RwSignal::new(browser::recall(DISMISSED).unwrap_or_default());
+    let dismissed = RwSignal::new(storage::recall(DISMISSED).unwrap_or_default());
     move || {
         let DecisionStatus { error, failing_since, version, version_since, previous_version, .. } = status.get();
         let (occasion, text) = match (failing_since, &error) {
@@ -37,7 +38,7 @@ pub fn DecisionBanner() -> impl IntoView {
                 .map(|since| format!("[{since}]"))
                 .filter(|mark| dismissed.read_untracked().contains(mark));
             dismissed.set(version.unwrap_or_default() + &mark);
-            browser::remember(DISMISSED, &dismissed.read_untracked());
+            storage::remember(DISMISSED, &dismissed.read_untracked());
         };
         Some(view! {
             <div class="banner" class:bad=error.is_some() role="status">

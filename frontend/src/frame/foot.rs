@@ -7,6 +7,7 @@ use waypost_api::{KillSwitch, Spend, total_text};
 use super::switch::KillButton;
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Meter};
+use crate::storage;
 
 const THEMES: [(&str, icondata_core::Icon); 3] = [("system", LuMonitor), ("light", LuSun), ("dark", LuMoon)];
 
@@ -29,7 +30,7 @@ pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoVi
             </a>
             <KillButton switch />
             <ThemeSwitch />
-            <form method="post" action=href("/logout")>
+            <form method="post" action=href("/logout") on:submit=|_| storage::forget_drafts()>
                 <button class="icon-button" aria-label="Log out" title="Log out">
                     <Icon icon=LuLogOut />
                 </button>
@@ -40,12 +41,12 @@ pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoVi
 
 #[component]
 fn ThemeSwitch() -> impl IntoView {
-    let saved = browser::recall("theme");
+    let saved = storage::recall_theme();
     let chosen = RwSignal::new(THEMES.iter().position(|(name, _)| Some(*name) == saved.as_deref()).unwrap_or(0));
     let next = move |_| {
         chosen.update(|at| *at = (*at + 1) % THEMES.len());
         let (name, _) = THEMES[chosen.get_untracked()];
-        browser::remember("theme", name);
+        storage::remember_theme(name);
         let _ = document().document_element().map(|html| html.set_attribute("data-theme", name));
     };
     move || {

@@ -3,7 +3,9 @@
 mod budget;
 mod chats;
 mod decisions;
+mod double_click;
 mod foot;
+mod password;
 mod switch;
 
 use icondata_lu::{
@@ -20,6 +22,7 @@ use self::budget::BudgetBanner;
 use self::chats::ChatList;
 use self::decisions::DecisionBanner;
 use self::foot::Foot;
+use self::password::PasswordBanner;
 use self::switch::KillBanner;
 use crate::api;
 use crate::browser::{self, href};
@@ -88,7 +91,7 @@ pub fn Frame(children: Children) -> impl IntoView {
         }
     };
     view! {
-        <div class="frame" class:drawer-open=drawer on:keydown=close_on_escape>
+        <div class="frame" class:drawer-open=drawer on:keydown=close_on_escape on:click:capture=double_click::guard()>
             <header class="topbar">
                 <IconButton
                     icon=LuMenu
@@ -125,6 +128,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                     </p>
                 </Show>
                 <KillBanner switch />
+                <PasswordBanner />
                 <BudgetBanner spend />
                 {browser::is_admin().then(DecisionBanner)}
                 {children()}

@@ -108,13 +108,16 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
 #[component]
 fn MemoryDialog(saved: Option<Memory>, close: impl Fn() + Copy + Send + Sync + 'static) -> impl IntoView {
     let (id, fact) = saved.map(|memory| (memory.id, memory.fact)).unzip();
-    let (Fact { text, topics, always }, work) = (fact.unwrap_or_default(), Work::default());
+    let before = fact.unwrap_or_default();
+    let Fact { text, topics, always } = before.clone();
+    let work = Work::default();
     let (text, topics, always) = (RwSignal::new(text), RwSignal::new(topics), RwSignal::new(always));
     let save = move || {
         let fact = Fact { text: text.get(), topics: topics.get(), always: always.get() };
+        let changes = api::changes(&before, &fact);
         async move {
             match id {
-                Some(id) => api::patch(&format!("/memories/{id}"), &fact).await,
+                Some(id) => api::patch(&format!("/memories/{id}"), &changes).await,
                 None => api::post::<Memory>("/memories", &fact).await.map(drop),
             }
         }

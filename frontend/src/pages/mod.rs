@@ -19,7 +19,7 @@ mod tools;
 use icondata_lu::{LuLock, LuPencil, LuPlus, LuSignpost, LuTrash2};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
-use waypost_api::{Model, ModelKind, Usd};
+use waypost_api::{Model, ModelKind, Usd, read_number, read_whole_number};
 
 pub use self::chat::{COMPOSER, ChatPage, NewChatPage};
 use crate::api;
@@ -146,11 +146,22 @@ fn edit_and_delete(page: &str, collection: &str, name: &str, consequence: impl F
     .into_any()
 }
 
-/// From a form's field, which `name` is in the API. A decimal comma will do.
+/// Reads a form's field, which `name` is in the API.
 fn typed_number(name: &str, typed: RwSignal<String>) -> api::Result<serde_json::Value> {
-    let number = typed.get_untracked().trim().replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
-    let number = number.ok_or_else(|| api::problem(Some(name), "Give a number, like 10 or 0.5."))?;
-    Ok(if number.fract() == 0.0 { (number as i64).into() } else { number.into() })
+    let number = read_number(&typed.read_untracked()).map_err(|why| api::problem(Some(name), why))?;
+    Ok(match i64::try_from(number) {
+        Ok(whole) if number.is_integer() => whole.into(),
+        _ => number.as_f64().into(),
+    })
+}
+
+/// Reads a whole number from a form's field, which `name` is in the API. An empty field holds none.
+fn typed_count<T: TryFrom<u64>>(name: &str, typed: RwSignal<String>) -> api::Result<Option<T>> {
+    let typed = typed.read_untracked();
+    if typed.trim().is_empty() {
+        return Ok(None);
+    }
+    read_whole_number(&typed).map(Some).map_err(|why| api::problem(Some(name), why))
 }
 
 /// From a form's field, which `name` is in the API.

@@ -32,6 +32,8 @@ pub fn note(chunk: &Value, report: &mut Report) {
     report.usage = usage(&chunk["usage"]).or(report.usage);
     report.cost = cost(&chunk["usage"]).or(report.cost);
     report.note_model(&chunk["model"]);
+    report.note_service_tier(&chunk["service_tier"]);
+    report.note_surcharges(&chunk["usage"]);
 }
 
 fn usage(usage: &Value) -> Option<Usage> {

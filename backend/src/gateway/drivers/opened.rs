@@ -9,18 +9,33 @@ use waypost_api::{Finish, Part, Usd};
 use super::openaicompat::Passage;
 use super::reply::Reply;
 use super::{Cause, Fault};
-use crate::ledger::Usage;
+use crate::ledger::{Surcharge, Usage};
 use crate::runs::{Delivery, Step};
 
 /// How long usage may take to follow the finish reason.
 const USAGE_GRACE: Duration = Duration::from_secs(5);
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
+/// Where in a reply's usage the providers count audio, generated images and searches.
+const SURCHARGED_COUNTS: [(&str, Surcharge); 8] = [
+    ("/prompt_tokens_details/audio_tokens", Surcharge::Media),
+    ("/input_tokens_details/audio_tokens", Surcharge::Media),
+    ("/completion_tokens_details/audio_tokens", Surcharge::Media),
+    ("/output_tokens_details/audio_tokens", Surcharge::Media),
+    ("/completion_tokens_details/image_tokens", Surcharge::Media),
+    ("/server_tool_use/web_search_requests", Surcharge::Search),
+    ("/num_search_queries", Surcharge::Search),
+    ("/num_sources_used", Surcharge::Search),
+];
 
 /// What the provider has said about its reply so far. The caller holds it, so that it outlives a cancelled request.
 #[derive(Debug, Default)]
 pub struct Report {
     pub usage: Option<Usage>,
     pub cost: Option<Usd>,
+    /// The tier of service that the provider says it used.
+    pub service_tier: Option<String>,
+    /// Something in the usage that has other prices than the model's.
+    pub surcharge: Option<Surcharge>,
     pub finish: Option<Finish>,
     /// The name under which the model answered.
     pub model: Option<String>,
@@ -81,6 +96,25 @@ impl Report {
             return Err(Fault::own(Cause::Garbled, "The answer grew past 4 MiB."));
         }
         Ok(if self.finish.is_some() { USAGE_GRACE.min(idle) } else { idle })
+    }
+
+    pub(super) fn note_service_tier(&mut self, tier: &Value) {
+        if let Some(tier) = tier.as_str() {
+            self.service_tier = Some(tier.to_owned());
+        }
+    }
+
+    /// Looks through a reply's usage, of any protocol, for counts of what has other prices than text.
+    pub(super) fn note_surcharges(&mut self, usage: &Value) {
+        if !usage.is_object() {
+            return;
+        }
+        self.note_service_tier(&usage["service_tier"]);
+        for (pointer, surcharge) in SURCHARGED_COUNTS {
+            if usage.pointer(pointer).and_then(Value::as_f64).is_some_and(|count| count > 0.0) {
+                self.surcharge = self.surcharge.max(Some(surcharge));
+            }
+        }
     }
 
     pub(super) fn note_model(&mut self, name: &Value) {

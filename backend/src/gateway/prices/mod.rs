@@ -1,5 +1,7 @@
 //! The price catalogue: what is known of vendors' models, for the prices and limits that nobody typed.
 
+mod announced;
+mod download;
 mod litellm;
 
 use chrono::{NaiveDate, Utc};
@@ -8,6 +10,7 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
 use waypost_api::{Catalogue, Model, Preset, Usd};
 
+pub use self::download::download;
 use self::litellm::Listed;
 pub use self::litellm::{extract, per_million};
 use super::{Gateway, presets};
@@ -26,7 +29,12 @@ impl Listing {
                ORDER BY listed_on DESC, vendor DESC"#,
             &ids
         );
-        Ok(Self(rows.map(|row| (row.vendor, row.model.0)).fetch_all(connection).await?))
+        let today = Utc::now().date_naive();
+        let entries = rows.fetch_all(connection).await?.into_iter().map(|row| {
+            let model = announced::priced_on(today, &row.vendor, row.model.0);
+            (row.vendor, model)
+        });
+        Ok(Self(entries.collect()))
     }
 
     /// A brand takes its own entries. An endpoint of no known brand takes any with the model's exact id.

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Agent, Choices, Page};
+use waypost_api::{Agent, AgentWork, Choices, Page};
 
 use super::{Created, Reply, created, no_content, whole};
 use crate::db::Actor;
@@ -14,11 +14,11 @@ use crate::http::extract::{Body, Patch, Path};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(list_choices)).routes(routes!(list_agents, add_agent)).routes(routes!(
-        get_agent,
-        change_agent,
-        delete_agent
-    ))
+    OpenApiRouter::new()
+        .routes(routes!(get_agent_work))
+        .routes(routes!(list_choices))
+        .routes(routes!(list_agents, add_agent))
+        .routes(routes!(get_agent, change_agent, delete_agent))
 }
 
 /// List agents, the default first
@@ -43,6 +43,12 @@ async fn get_agent(State(app): AppState, Path(name): Path<String>) -> Reply<Agen
 #[utoipa::path(patch, path = "/agents/{name}", request_body = Object, responses((status = OK, body = Agent)))]
 async fn change_agent(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Agent> {
     app.agents.change(&by, &name, |saved| patch.apply(saved)).await.map(Json)
+}
+
+/// Count the schedules and unfinished missions that deleting an agent would stop
+#[utoipa::path(get, path = "/agents/{name}/work", responses((status = OK, body = AgentWork)))]
+async fn get_agent_work(State(app): AppState, Path(name): Path<String>) -> Reply<AgentWork> {
+    app.agents.work_of(&name).await.map(Json)
 }
 
 /// Delete an agent that is not the default

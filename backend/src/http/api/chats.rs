@@ -9,7 +9,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
-use waypost_api::{Attachment, Chat, ChatSettings, MAX_FILE_BYTES, NewMessage, Page, Transcript, TurnId};
+use waypost_api::{Attachment, Chat, ChatSettings, MAX_FILE_BYTES, NewMessage, Page, SentMessage, Transcript, TurnId};
 
 use super::{Created, Reply, created, download, no_content};
 use crate::auth::Caller;
@@ -23,6 +23,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(list_chats, create_chat))
         .routes(routes!(get_chat, change_chat, delete_chat))
         .routes(routes!(send_message))
+        .routes(routes!(get_sent_message))
         .routes(routes!(choose_version))
         .routes(routes!(export_chat))
         .routes(routes!(add_attachment))
@@ -103,8 +104,14 @@ async fn send_message(
     Path(id): Path<Uuid>,
     Body(message): Body<NewMessage>,
 ) -> Created<TurnId> {
-    let run_id = app.chats.send(caller, id, message, None).await?;
+    let run_id = app.chats.send_once(caller, id, message).await?;
     Ok((StatusCode::ACCEPTED, Json(TurnId { run_id })))
+}
+
+/// Find out whether a message of yours has arrived, by its idempotency key
+#[utoipa::path(get, path = "/sent-messages/{key}", responses((status = OK, body = SentMessage)))]
+async fn get_sent_message(State(app): AppState, caller: Caller, Path(key): Path<String>) -> Reply<SentMessage> {
+    app.chats.sent_message(caller.id, &key).await.map(Json)
 }
 
 /// Continue a chat from another version of one of its turns

@@ -1,14 +1,15 @@
 //! `configuration`
 
+use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Difference, Page};
+use waypost_api::ConfigurationPlan;
 
-use super::{Reply, download, whole};
+use super::{Reply, download};
 use crate::auth::Caller;
 use crate::configuration::{self, MAX_BYTES};
 use crate::error::Result;
@@ -25,6 +26,8 @@ struct Trial {
     /// Only give the difference.
     #[serde(default)]
     dry_run: bool,
+    /// From the reply to a dry run. The reply is 409 if the file would now do anything else than that showed.
+    version: Option<String>,
 }
 
 /// Providers, routes, agents, skills and budgets as TOML, with refs and no secret values
@@ -35,16 +38,19 @@ async fn export_configuration(State(app): AppState) -> Result<Response> {
 
 /// Apply such a file, whole or not at all. The reply is the difference that it makes
 #[utoipa::path(put, path = "/configuration", params(Trial), request_body(content = str, content_type = "application/toml"),
-               responses((status = OK, body = Page<Difference>)))]
+               responses((status = OK, body = ConfigurationPlan)))]
 async fn apply_configuration(
     State(app): AppState,
     by: Caller,
     Query(trial): Query<Trial>,
     file: Raw<MAX_BYTES>,
-) -> Reply<Page<Difference>> {
-    let (change, differences) = configuration::stage(&app.pool, &by.actor(), &by, &file.0).await?;
+) -> Reply<ConfigurationPlan> {
+    let (change, plan) = configuration::stage(&app.pool, &by.actor(), &by, &file.0).await?;
+    if let Some(seen) = &trial.version {
+        configuration::require_version(&plan, seen)?;
+    }
     if !trial.dry_run {
         app.gateway.commit(change).await?;
     }
-    Ok(whole(differences))
+    Ok(Json(plan))
 }

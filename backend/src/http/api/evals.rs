@@ -15,7 +15,7 @@ use waypost_api::{
 use super::{Created, Reply, created, no_content, whole};
 use crate::auth::Caller;
 use crate::error::Result;
-use crate::http::extract::{Body, Paging, Path, Query, Raw};
+use crate::http::extract::{Body, Paging, Path, Query, Raw, Replacing};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -95,15 +95,16 @@ async fn list_cases(
 }
 
 /// Replace one part of a set with a file of JSON Lines or CSV
-#[utoipa::path(put, path = "/eval-suites/{suite}/{set}", params(Which),
+#[utoipa::path(put, path = "/eval-suites/{suite}/{set}", params(Which, Replacing),
     request_body(content = str, content_type = "application/octet-stream"), responses((status = OK, body = ImportedCases)))]
 async fn import_cases(
     State(app): AppState,
     Path((suite, set)): Path<(Suite, String)>,
     Query(which): Query<Which>,
+    Query(replacing): Query<Replacing>,
     Raw(file): Raw<MAX_FILE_BYTES>,
 ) -> Reply<ImportedCases> {
-    app.evals.import(suite, &set, which.part.unwrap_or_default(), file).await.map(Json)
+    app.evals.import(suite, &set, which.part.unwrap_or_default(), file, replacing.if_exists()).await.map(Json)
 }
 
 /// Add one dev case: texts by the names of the suite's columns

@@ -14,7 +14,7 @@ use super::{Created, Reply, created, download, no_content, whole};
 use crate::auth::Caller;
 use crate::db::{self, Actor};
 use crate::error::Result;
-use crate::http::extract::{Body, Paging, Patch, Path, Query, Raw};
+use crate::http::extract::{Body, Paging, Patch, Path, Query, Raw, Replacing};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -102,15 +102,16 @@ async fn refresh_source(State(app): AppState, Path(name): Path<String>) -> Reply
 }
 
 /// Add or replace a file in a source of uploads. The body is the file
-#[utoipa::path(put, path = "/sources/{name}/files", params(File),
+#[utoipa::path(put, path = "/sources/{name}/files", params(File, Replacing),
     request_body(content = str, content_type = "application/octet-stream"), responses((status = OK, body = Listed)))]
 async fn upload_file(
     State(app): AppState,
     Path(name): Path<String>,
     Query(file): Query<File>,
+    Query(replacing): Query<Replacing>,
     Raw(bytes): Raw<MAX_FILE_BYTES>,
 ) -> Reply<Listed> {
-    app.knowledge.upload(&name, &file.path, bytes).await.map(Json)
+    app.knowledge.upload(&name, &file.path, bytes, replacing.if_exists()).await.map(Json)
 }
 
 /// Get an upload as it was sent

@@ -1,9 +1,7 @@
 //! `me`
 
-use std::net::SocketAddr;
-
 use axum::Json;
-use axum::extract::{ConnectInfo, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -12,11 +10,16 @@ use waypost_api::{Me, NewPassword};
 use super::{Reply, no_content};
 use crate::auth::Caller;
 use crate::error::Result;
+use crate::http::client_address::ClientAddress;
 use crate::http::extract::Body;
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(get_me)).routes(routes!(change_password)).routes(routes!(end_other_logins))
+    OpenApiRouter::new()
+        .routes(routes!(get_me))
+        .routes(routes!(change_password))
+        .routes(routes!(end_other_logins))
+        .routes(routes!(dismiss_password_notices))
 }
 
 /// Who the request comes from
@@ -29,15 +32,21 @@ async fn get_me(State(app): AppState, caller: Caller) -> Reply<Me> {
 #[utoipa::path(put, path = "/me/password", request_body = NewPassword, responses((status = NO_CONTENT)))]
 async fn change_password(
     State(app): AppState,
-    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    ClientAddress(from): ClientAddress,
     caller: Caller,
     Body(new): Body<NewPassword>,
 ) -> Result<StatusCode> {
-    app.auth.change_password(&caller, from.ip(), new).await.map(no_content)
+    app.auth.change_password(&caller, from, new).await.map(no_content)
 }
 
 /// End every login of yours but the one that asks
 #[utoipa::path(delete, path = "/me/logins", responses((status = NO_CONTENT)))]
 async fn end_other_logins(State(app): AppState, caller: Caller) -> Result<StatusCode> {
     app.auth.end_other_logins(&caller).await.map(no_content)
+}
+
+/// Dismiss the notices of password links, for the login that asks
+#[utoipa::path(delete, path = "/me/password-notices", responses((status = NO_CONTENT)))]
+async fn dismiss_password_notices(State(app): AppState, caller: Caller) -> Result<StatusCode> {
+    app.auth.dismiss_password_notices(&caller).await.map(no_content)
 }

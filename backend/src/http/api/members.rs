@@ -59,6 +59,8 @@ async fn withdraw_invitation(State(app): AppState, caller: Caller, Path(id): Pat
 }
 
 /// Make a new link for someone who has lost theirs, or their password
+///
+/// Someone who has joined is told at their next login. The first admin gets no link.
 #[utoipa::path(post, path = "/members/{id}/link", responses((status = CREATED, body = Invitation)))]
 async fn make_link(
     State(app): AppState,

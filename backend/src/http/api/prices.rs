@@ -8,12 +8,12 @@ use waypost_api::Catalogue;
 
 use super::Reply;
 use crate::db::Actor;
-use crate::gateway::prices::MAX_CATALOGUE_BYTES;
+use crate::gateway::prices::{self, MAX_CATALOGUE_BYTES};
 use crate::http::extract::JsonObject;
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(get_catalogue, import_prices))
+    OpenApiRouter::new().routes(routes!(get_catalogue, import_prices)).routes(routes!(update_prices))
 }
 
 /// The size and date of the price catalogue
@@ -30,4 +30,11 @@ async fn import_prices(
     catalogue: JsonObject<MAX_CATALOGUE_BYTES>,
 ) -> Reply<Catalogue> {
     app.gateway.import_prices(&by, &catalogue.0).await.map(Json)
+}
+
+/// Download the newest catalogue from `WAYPOST_PRICES_URL`, and import it. The reply counts the models that were taken
+#[utoipa::path(post, path = "/prices/update", responses((status = OK, body = Catalogue)))]
+async fn update_prices(State(app): AppState, by: Actor) -> Reply<Catalogue> {
+    let catalogue = prices::download(app.config.prices_url.as_str()).await?;
+    app.gateway.import_prices(&by, &catalogue).await.map(Json)
 }

@@ -4,15 +4,16 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Model, Page, Preset, Provider, Validation, WorkerLogin};
+use waypost_api::{Model, Page, Preset, Provider, RouteOffer, Validation, WorkerLogin};
 
 use super::{Created, Reply, created, no_content, whole};
 use crate::auth::Caller;
 use crate::error::Result;
-use crate::http::extract::{Body, Patch, Path, Query};
+use crate::field;
+use crate::http::extract::{Body, JsonObject, MAX_BODY_BYTES, Patch, Path, Query};
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -23,6 +24,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(validate_provider))
         .routes(routes!(list_provider_models))
         .routes(routes!(test_provider))
+        .routes(routes!(list_route_offers))
         .routes(routes!(list_presets))
 }
 
@@ -41,6 +43,15 @@ struct Probing {
     tools: bool,
 }
 
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes a body whose two parts are read apart, so that errors name their field")]
+struct NewProvider {
+    #[serde(flatten)]
+    provider: Provider,
+    /// The system routes to join, out of those that `route-offers` lists. Left out, they are those without a warning.
+    join_routes: Option<Vec<String>>,
+}
+
 /// List providers
 #[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<Provider>)))]
 async fn list_providers(State(app): AppState) -> Reply<Page<Provider>> {
@@ -48,15 +59,24 @@ async fn list_providers(State(app): AppState) -> Reply<Page<Provider>> {
 }
 
 /// Probe a provider, and add it if it answers
-#[utoipa::path(post, path = "/providers", params(Saving), request_body = Provider,
+#[utoipa::path(post, path = "/providers", params(Saving), request_body = NewProvider,
     responses((status = CREATED, body = Provider)))]
 async fn add_provider(
     State(app): AppState,
     caller: Caller,
     Query(saving): Query<Saving>,
-    Body(provider): Body<Provider>,
+    JsonObject(mut body): JsonObject<MAX_BODY_BYTES>,
 ) -> Created<Provider> {
-    app.gateway.add_provider(&caller, provider, saving.validate != Some(false)).await.map(created)
+    let join_routes: Option<Vec<String>> = field::read("join_routes", body.remove("join_routes").unwrap_or_default())?;
+    let provider = field::strictly(body.into())?;
+    let probe = saving.validate != Some(false);
+    app.gateway.add_provider(&caller, provider, join_routes.as_deref(), probe).await.map(created)
+}
+
+/// List the system routes that a provider could join, without saving it or sending anything to it
+#[utoipa::path(post, path = "/route-offers", request_body = Provider, responses((status = OK, body = Page<RouteOffer>)))]
+async fn list_route_offers(State(app): AppState, Body(provider): Body<Provider>) -> Reply<Page<RouteOffer>> {
+    app.gateway.route_offers(provider).await.map(whole)
 }
 
 /// Get a provider

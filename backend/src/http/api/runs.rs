@@ -49,19 +49,19 @@ async fn list_runs(
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Run>> {
-    app.runs.list(caller.id, &filter, paging.cursor.as_deref(), paging.limit()?).await.map(Json)
+    app.runs.list(caller.run_reader(), &filter, paging.cursor.as_deref(), paging.limit()?).await.map(Json)
 }
 
 /// Get a run with its steps
 #[utoipa::path(get, path = "/runs/{id}", responses((status = OK, body = Run)))]
 async fn get_run(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Run> {
-    app.runs.get(caller.id, id).await.map(Json)
+    app.runs.get(caller.run_reader(), id).await.map(Json)
 }
 
 /// The body of a call, if its key stores content
 #[utoipa::path(get, path = "/runs/{id}/request", responses((status = OK, body = Object)))]
 async fn get_request(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
-    Ok(([(header::CONTENT_TYPE, "application/json")], app.runs.request(caller.id, id).await?))
+    Ok(([(header::CONTENT_TYPE, "application/json")], app.runs.request(caller.run_reader(), id).await?))
 }
 
 /// Follow a run: a `part` event for each piece of its output, then an `end` event with the whole run
@@ -78,7 +78,7 @@ async fn follow_run(
         let position = id.to_str().ok().and_then(|id| id.parse().ok());
         position.ok_or_else(|| Error::invalid("Last-Event-ID", "Last-Event-ID is not the id of an event."))
     });
-    let events = app.runs.follow(caller.id, id, last_seen.transpose()?.or(resume.after).unwrap_or(0)).await?;
+    let events = app.runs.follow(caller.run_reader(), id, last_seen.transpose()?.or(resume.after).unwrap_or(0)).await?;
     let events = events.map(|next| {
         let (position, event) = next?;
         let sent = sse::Event::default().id(position.to_string());
@@ -94,6 +94,8 @@ async fn follow_run(
 /// Stop a run. What it has said is kept
 #[utoipa::path(post, path = "/runs/{id}/stop", responses((status = OK, body = Run)))]
 async fn stop_run(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Run> {
+    // A run that the caller may not see is not found, and so not stopped.
+    app.runs.get(caller.run_reader(), id).await?;
     app.runs.stop(caller.id, id).await?;
-    app.runs.get(caller.id, id).await.map(Json)
+    app.runs.get(caller.run_reader(), id).await.map(Json)
 }

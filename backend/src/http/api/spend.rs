@@ -15,7 +15,7 @@ use super::{Reply, whole};
 use crate::auth::Caller;
 use crate::db::Actor;
 use crate::error::{Error, Result};
-use crate::http::extract::{Body, Query};
+use crate::http::extract::{Body, Patch, Query};
 use crate::http::{AppState, Shared};
 use crate::ledger::{self, Window};
 
@@ -26,7 +26,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(get_spend_month))
         .routes(routes!(list_dearest_runs))
         .routes(routes!(export_spend))
-        .routes(routes!(get_budgets, set_budgets))
+        .routes(routes!(get_budgets, set_budgets, change_budgets))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -82,7 +82,7 @@ async fn get_spend_month(
 /// Your ten dearest runs of a month
 #[utoipa::path(get, path = "/spend/runs", params(Month), responses((status = OK, body = Page<Run>)))]
 async fn list_dearest_runs(State(app): AppState, caller: Caller, Query(month): Query<Month>) -> Reply<Page<Run>> {
-    app.runs.dearest(caller.id, month.window()?).await.map(whole)
+    app.runs.dearest(caller.run_reader(), month.window()?).await.map(whole)
 }
 
 /// A month's spend as CSV: a row for each day, purpose, agent, route, provider and model
@@ -104,6 +104,13 @@ async fn get_budgets(State(app): AppState) -> Reply<Spend> {
 /// Set both limits. They warn, and never block a request
 #[utoipa::path(put, path = "/budgets", request_body = Budgets, responses((status = OK, body = Spend)))]
 async fn set_budgets(state: AppState, by: Actor, Body(budgets): Body<Budgets>) -> Reply<Spend> {
-    ledger::set_budgets(&state.pool, &by, budgets).await?;
+    ledger::change_budgets(&state.pool, &by, |_| Ok(budgets)).await?;
+    get_budgets(state).await
+}
+
+/// Change the given limits, and keep the other
+#[utoipa::path(patch, path = "/budgets", request_body = Object, responses((status = OK, body = Spend)))]
+async fn change_budgets(state: AppState, by: Actor, patch: Patch) -> Reply<Spend> {
+    ledger::change_budgets(&state.pool, &by, |saved| patch.apply(saved)).await?;
     get_budgets(state).await
 }

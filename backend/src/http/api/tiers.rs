@@ -3,17 +3,22 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
-use waypost_api::{Correction, Dispatch, KillSwitch, Page, Triage, TriageModels, TrialMessage, TurnSettings};
+use waypost_api::{
+    Correction, Dispatch, KillSwitch, Page, RetentionPreview, Triage, TriageModels, TrialMessage, TurnSettings,
+};
 
 use super::{Reply, no_content, whole};
 use crate::auth::Caller;
 use crate::db::Actor;
 use crate::error::Result;
-use crate::http::extract::{Body, Patch, Path};
+use crate::http::extract::{Body, Patch, Path, Query};
 use crate::http::{AppState, Shared};
+use crate::retention;
 
 pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
@@ -23,6 +28,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(list_corrections))
         .routes(routes!(remove_correction))
         .routes(routes!(get_turn_settings, change_turn_settings))
+        .routes(routes!(preview_retention))
 }
 
 /// Whether the kill switch is engaged
@@ -78,4 +84,16 @@ async fn get_turn_settings(State(app): AppState) -> Reply<TurnSettings> {
 #[utoipa::path(patch, path = "/settings", request_body = TurnSettings, responses((status = OK, body = TurnSettings)))]
 async fn change_turn_settings(State(app): AppState, by: Actor, patch: Patch) -> Reply<TurnSettings> {
     app.agents.change_settings(&by, |saved| patch.apply(saved)).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Retention {
+    retention_days: u32,
+}
+
+/// Count what a retention period would remove now. Nothing is changed
+#[utoipa::path(get, path = "/settings/retention-preview", params(Retention), responses((status = OK, body = RetentionPreview)))]
+async fn preview_retention(State(app): AppState, Query(wanted): Query<Retention>) -> Reply<RetentionPreview> {
+    retention::preview(&app.pool, wanted.retention_days).await.map(Json)
 }

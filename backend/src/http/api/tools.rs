@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Check, McpServer, McpSettings, McpTool, Page, Reading, ToolChoice, ToolSettings};
+use waypost_api::{Check, McpSandbox, McpServer, McpSettings, McpTool, Page, Reading, ToolChoice, ToolSettings};
 
 use super::providers::Saving;
 use super::{Created, Reply, created, no_content, whole};
@@ -14,6 +14,7 @@ use crate::db::Actor;
 use crate::error::Result;
 use crate::http::extract::{Body, Patch, Path, Query};
 use crate::http::{AppState, Shared};
+use crate::tools::McpChange;
 
 pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
@@ -26,6 +27,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(list_mcp_servers, add_mcp_server))
         .routes(routes!(get_mcp_server, change_mcp_server, delete_mcp_server))
         .routes(routes!(validate_mcp_server))
+        .routes(routes!(get_mcp_sandbox))
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -122,7 +124,8 @@ async fn get_mcp_server(State(app): AppState, Path(name): Path<String>) -> Reply
 
 /// Change the given fields of an MCP server
 ///
-/// Its tools are read anew if it is reached in a new way, or with `validate=true`.
+/// Its tools are read anew if it is reached in a new way, or with `validate=true`. A new address or command clears its
+/// approved writes, and also `read_only` unless the request sets that.
 #[utoipa::path(patch, path = "/mcp-servers/{name}", params(Saving), request_body = Object,
     responses((status = OK, body = McpServer)))]
 async fn change_mcp_server(
@@ -132,7 +135,14 @@ async fn change_mcp_server(
     Query(saving): Query<Saving>,
     patch: Patch,
 ) -> Reply<McpServer> {
-    app.tools.change_mcp_server(&by, &name, |saved| patch.apply(saved), saving.validate == Some(true)).await.map(Json)
+    let change = McpChange { rereads_tools: saving.validate == Some(true), sets_marks: patch.sets("read_only") };
+    app.tools.change_mcp_server(&by, &name, |saved| patch.apply(saved), change).await.map(Json)
+}
+
+/// Whether this system can hide Waypost's data and secrets from an MCP server's program
+#[utoipa::path(get, path = "/mcp-sandbox", responses((status = OK, body = McpSandbox)))]
+async fn get_mcp_sandbox(State(app): AppState) -> Json<McpSandbox> {
+    Json(app.tools.mcp_sandbox().await)
 }
 
 /// Delete an MCP server

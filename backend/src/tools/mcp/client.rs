@@ -16,8 +16,8 @@ use tokio::process::{ChildStderr, Command};
 use waypost_api::{McpSettings, McpTool};
 
 use crate::field::{excerpt, storable, storable_json};
-use crate::secrets::{Secret, SecretRef, Secrets};
-use crate::tools::{root_cause, within};
+use crate::secrets::{Secret, SecretRef};
+use crate::tools::{Tools, root_cause, within};
 
 /// A first `npx` or `uvx` has a package to download.
 const START_SECONDS: u64 = 60;
@@ -39,15 +39,12 @@ pub enum Failure {
 }
 
 impl Client {
-    pub async fn connect(
-        settings: &McpSettings,
-        secrets: &Secrets,
-        http: &reqwest::Client,
-    ) -> Result<Arc<Self>, String> {
+    pub async fn connect(settings: &McpSettings, tools: &Tools) -> Result<Arc<Self>, String> {
+        let Tools { secrets, http, .. } = tools;
         let mut keys = Vec::new();
         let connecting = async {
             match (&settings.command, &settings.url) {
-                (Some(command), _) => start(command, settings, secrets, &mut keys).await,
+                (Some(command), _) => start(command, settings, tools, &mut keys).await,
                 (None, url) => {
                     let mut config = StreamableHttpClientTransportConfig::with_uri(url.clone().unwrap_or_default());
                     if let Some(reference) = &settings.credential_ref {
@@ -133,14 +130,21 @@ impl Failure {
 async fn start(
     program: &str,
     settings: &McpSettings,
-    secrets: &Secrets,
+    tools: &Tools,
     keys: &mut Vec<Secret>,
 ) -> Result<RunningService<RoleClient, ()>, String> {
-    let mut command = Command::new(locate(program, settings)?);
+    let path = locate(program, settings)?;
+    let mut command = Command::new(&path);
+    if settings.sandbox {
+        match tools.sandbox.command(&path).await {
+            Ok(sandboxed) => command = sandboxed,
+            Err(why) => tracing::warn!(server = settings.name, "this MCP server can read Waypost's data. {why}"),
+        }
+    }
     command.args(&settings.args).env_clear().kill_on_drop(true);
     for (name, value) in &settings.env {
         if SecretRef::is_meant_by(value) {
-            let key = secrets.resolve(value).await?;
+            let key = tools.secrets.resolve(value).await?;
             command.env(name, key.expose());
             keys.extend(Some(key).filter(|_| !PLAIN_VARIABLES.contains(&value.as_str())));
         } else {

@@ -101,7 +101,7 @@ impl Tools {
             let mut pause = PAUSE.0;
             loop {
                 if kept.client().is_err() {
-                    let connected = Client::connect(&settings, &tools.secrets, &tools.http).await;
+                    let connected = Client::connect(&settings, &tools).await;
                     *kept.state.lock() = connected;
                 }
                 let began = Instant::now();

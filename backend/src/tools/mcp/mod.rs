@@ -3,6 +3,7 @@
 mod client;
 mod link;
 mod names;
+mod sandbox;
 mod servers;
 
 use std::sync::Arc;
@@ -14,6 +15,8 @@ pub use self::client::Failure;
 use self::link::Link;
 pub use self::link::Links;
 pub use self::names::ToolNames;
+pub use self::sandbox::Sandbox;
+pub use self::servers::McpChange;
 use super::{Outcome, Output, cut};
 use crate::prompt::Tool;
 

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{McpServer, McpSettings, McpTool};
+use waypost_api::{McpSandbox, McpServer, McpSettings, McpTool};
 
 use super::client::Client;
+use super::names;
 use crate::db::{self, Actor, Change};
 use crate::error::{Error, OnConstraint, Result};
 use crate::field;
 use crate::secrets::SecretRef;
-use crate::tools::Tools;
+use crate::tools::{Tools, approvals};
 
 /// Leaves room for a tool's own name in the 64 characters that providers allow.
 const MAX_NAME_CHARS: usize = 24;
@@ -20,7 +21,20 @@ const MAX_ITEMS: usize = 100;
 const MAX_CHARS: usize = 4000;
 const MAX_SECONDS: u32 = 600;
 
+/// What a request to change a server says beside its new settings.
+#[derive(Clone, Copy)]
+pub struct McpChange {
+    /// Whether to read the tools anew even if the server is reached as before.
+    pub rereads_tools: bool,
+    /// Whether the request lists the read-only tools itself.
+    pub sets_marks: bool,
+}
+
 impl Tools {
+    pub async fn mcp_sandbox(&self) -> McpSandbox {
+        McpSandbox { problem: self.sandbox.problem().await }
+    }
+
     pub async fn mcp_servers(&self) -> Result<Vec<McpServer>> {
         let with_state = |server: McpServer| {
             let error = self.links.error(&server.settings.name);
@@ -44,41 +58,58 @@ impl Tools {
         self.insert(db::configure(&self.pool, by).await?, settings, tools, Some(client)).await
     }
 
-    /// Connecting is too slow to hold the lock for, so `edit` is applied twice. `validate` reads its tools anew.
+    /// Connecting is too slow to hold the lock for, so `edit` is applied twice.
+    ///
+    /// A new address or command is another server, so the marks and approvals that were given to the old one's tools
+    /// are taken back. So is the mark of a tool that has changed without anyone asking to see it.
     pub async fn change_mcp_server(
         &self,
         by: &Actor,
         name: &str,
         edit: impl Fn(&McpSettings) -> Result<McpSettings>,
-        validate: bool,
+        change: McpChange,
     ) -> Result<McpServer> {
         let saved = self.mcp_server(name).await?.settings;
         let new = checked(edit(&saved)?)?;
         if new.name != name {
             return Err(Error::invalid("name", "A server keeps its name, since agents list its tools by it."));
         }
-        let connected =
-            if validate || !is_reached_alike(&saved, &new) { Some(self.connect(&new).await?) } else { None };
+        let connected = if change.rereads_tools || !is_reached_alike(&saved, &new) {
+            Some(self.connect(&new).await?)
+        } else {
+            None
+        };
         let (client, tools) = connected.unzip();
 
         let mut tx = db::configure(&self.pool, by).await?;
         let saved = take(&mut tx, name).await?;
-        let (mut settings, tools) = (checked(edit(&saved.settings)?)?, tools.unwrap_or(saved.tools));
+        let mut settings = checked(edit(&saved.settings)?)?;
+        let tools = tools.unwrap_or_else(|| saved.tools.clone());
+        let is_same_server = settings.is_same_server(&saved.settings);
+        if !is_same_server {
+            approvals::revoke_approvals(&mut tx, &names::offered(name, "")).await?;
+        }
+        if !change.sets_marks {
+            let was_seen = |tool: &&McpTool| is_same_server && (change.rereads_tools || saved.tools.contains(tool));
+            settings.read_only.retain(|marked| tools.iter().filter(was_seen).any(|tool| tool.name == *marked));
+        }
         require_marked(&settings, &tools, &saved.settings.read_only)?;
         settings.read_only.retain(|marked| tools.iter().any(|tool| tool.name == *marked));
         self.insert(tx, settings, tools, client).await
     }
 
-    /// Agents that list its tools keep those names, so that no list becomes empty and so means everything.
+    /// Agents that list its tools keep those names, so that no list becomes empty and so means everything. Its
+    /// approvals go, so that a later server of the same name does not inherit them.
     pub async fn delete_mcp_server(&self, by: &Actor, name: &str) -> Result<()> {
         let mut tx = db::configure(&self.pool, by).await?;
         take(&mut tx, name).await?;
+        approvals::revoke_approvals(&mut tx, &names::offered(name, "")).await?;
         self.commit(tx).await
     }
 
     async fn connect(&self, settings: &McpSettings) -> Result<(Arc<Client>, Vec<McpTool>)> {
         let blame = |why| Error::invalid(if settings.command.is_some() { "command" } else { "url" }, why);
-        let client = Client::connect(settings, &self.secrets, &self.http).await.map_err(blame)?;
+        let client = Client::connect(settings, self).await.map_err(blame)?;
         let tools = client.tools().await.map_err(blame)?;
         Ok((client, tools))
     }
@@ -117,7 +148,7 @@ pub(super) async fn read(connection: &mut PgConnection) -> sqlx::Result<Vec<McpS
 }
 
 pub(super) fn is_reached_alike(a: &McpSettings, b: &McpSettings) -> bool {
-    (&a.command, &a.args, &a.env, &a.url, &a.credential_ref) == (&b.command, &b.args, &b.env, &b.url, &b.credential_ref)
+    a.is_same_server(b) && a.env == b.env && a.credential_ref == b.credential_ref && a.sandbox == b.sandbox
 }
 
 fn named(servers: Vec<McpServer>, name: &str) -> Result<McpServer> {

@@ -28,6 +28,11 @@ impl Server {
         Response::to(self.completion(key).json(&hello(fields))).await
     }
 
+    /// A request to the API with this key in place of the admin token.
+    pub async fn send_with(&self, key: &str, method: &str, endpoint: &str, body: Value) -> Response {
+        Response::to(self.anonymous(method, &format!("/api/v1/{endpoint}")).bearer_auth(key).json(&body)).await
+    }
+
     pub async fn run_of(&self, response: &Response) -> Value {
         self.get(&format!("runs/{}", response.header("x-waypost-run"))).await
     }

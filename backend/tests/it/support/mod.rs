@@ -30,7 +30,7 @@ pub use self::replicas::{Shared, assert_totals_are_the_sum_of_the_steps, count, 
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 
 /// Only ends a test that hangs. No test passes or fails by its speed.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
     let waiting = async {

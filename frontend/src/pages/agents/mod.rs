@@ -10,7 +10,7 @@ mod trial;
 use icondata_lu::{LuPencil, LuTrash2};
 use leptos::prelude::*;
 use serde_json::{Value, json};
-use waypost_api::Agent;
+use waypost_api::{Agent, AgentWork};
 
 use self::dialog::{AgentDialog, Offered};
 pub use self::triage::TriageOffer;
@@ -81,7 +81,7 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
                     <IconButton
                         icon=LuTrash2
                         label=format!("Delete {name}")
-                        press=move |_| ask_to_delete(agent.get_untracked())
+                        press=move |_| work.run(ask_to_delete(agent.get_untracked()))
                     />
                 </div>
             </header>
@@ -112,14 +112,16 @@ fn reach(agent: &Agent) -> String {
     format!("Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}", agent.examples.len())
 }
 
-fn ask_to_delete(Agent { name, is_default, .. }: Agent) {
+async fn ask_to_delete(Agent { name, is_default, .. }: Agent) -> api::Result<()> {
     if is_default {
-        return Question::new(
-            format!("{name} cannot be deleted"),
-            "It is the default agent. Make another one the default first.",
-        )
-        .tell();
+        let text = "It is the default agent. Make another one the default first.";
+        Question::new(format!("{name} cannot be deleted"), text).tell();
+        return Ok(());
     }
-    Question::new(format!("Delete {name}?"), "Its chats are kept, and go on with the default agent.")
-        .ask_to("Delete", &path_of("agents", &name));
+    let path = path_of("agents", &name);
+    let work: AgentWork = api::get(format!("{path}/work")).await?;
+    let warning = work.warning().unwrap_or_default();
+    let text = format!("Its chats are kept, and go on with the default agent. {warning}");
+    Question::new(format!("Delete {name}?"), text.trim_end()).ask_to("Delete", &path);
+    Ok(())
 }

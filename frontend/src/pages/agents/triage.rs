@@ -9,6 +9,7 @@ use crate::api::{self, Work};
 use crate::browser;
 use crate::components::{FormProblem, Icon, IconButton, SelectField, Submit};
 use crate::pages::price_text;
+use crate::storage;
 
 #[component]
 pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
@@ -21,10 +22,10 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
     });
     let state =
         Memo::new(move |before: Option<&Option<_>>| read.get().and_then(Result::ok).or_else(|| before?.clone()));
-    let is_dismissed = RwSignal::new(can_dismiss && browser::recall(DISMISSED).is_some());
+    let is_dismissed = RwSignal::new(can_dismiss && storage::recall(DISMISSED).is_some());
     let (is_done, work) = (RwSignal::new(false), Work::default());
     let dismiss = move |_| {
-        browser::remember(DISMISSED, "yes");
+        storage::remember(DISMISSED, "yes");
         is_dismissed.set(true);
     };
     Some(move || {

@@ -8,8 +8,9 @@ use waypost_api::{Attachment, MAX_ATTACHMENTS};
 use web_sys::File;
 
 use crate::api::{self, Work};
-use crate::browser::{self, encode};
+use crate::browser::encode;
 use crate::components::{Icon, IconButton};
+use crate::storage;
 
 /// Kept like the draft's text, until a message has taken them.
 #[derive(Clone, Copy)]
@@ -22,11 +23,11 @@ pub struct Tray {
 
 impl Tray {
     pub fn new(key: String, work: Work) -> Self {
-        let kept = browser::recall(&key).and_then(|kept| serde_json::from_str(&kept).ok());
+        let kept = storage::recall(&key).and_then(|kept| serde_json::from_str(&kept).ok());
         let attached = RwSignal::<Vec<Attachment>>::new(kept.unwrap_or_default());
         Effect::new(move || {
             let all = attached.read();
-            browser::remember(&key, &if all.is_empty() { String::new() } else { json!(*all).to_string() });
+            storage::remember(&key, &if all.is_empty() { String::new() } else { json!(*all).to_string() });
         });
         Self { attached, arriving: RwSignal::default(), work }
     }

@@ -1,4 +1,4 @@
-//! Where a message is written. Its text and files are kept, across pages and reloads, until the server has taken them.
+//! Where a message is written.
 
 use icondata_lu::{LuArrowUp, LuPaperclip, LuSquare};
 use leptos::ev;
@@ -6,8 +6,8 @@ use leptos::prelude::*;
 use uuid::Uuid;
 use waypost_api::{ChatSettings, Choices, Command, CommandLine, MAX_MESSAGE_BYTES, NewMessage};
 
-use super::attachments::Tray;
 use super::completion::Completion;
+use super::draft::Draft;
 use super::who::Who;
 use crate::api::{self, Work};
 use crate::browser;
@@ -28,9 +28,9 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     stop: Signal<bool>,
     #[prop(optional)] on_stop: Option<Callback<()>>,
 ) -> impl IntoView {
-    let key = StoredValue::new(format!("draft.{draft_key}"));
-    let text = RwSignal::new(browser::recall(&key.read_value()).unwrap_or_default());
-    Effect::new(move || browser::remember(&key.read_value(), &text.read()));
+    let draft = Draft::open(draft_key, work);
+    let Draft { text, tray, .. } = draft;
+    let draft = StoredValue::new(draft);
     let read = api::resource(|| api::get::<Choices>("/choices"));
     let known = Memo::new(move |before: Option<&Choices>| {
         read.get().and_then(Result::ok).or_else(|| before.cloned()).unwrap_or_default()
@@ -43,7 +43,6 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     });
     Effect::new(move || _ = is_late.get());
     let stop = Signal::derive(move || stop.get() && CommandLine::read(&text.read()).is_none());
-    let tray = Tray::new(format!("files.{draft_key}"), work);
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
     let listeners = [
         window_event_listener(ev::dragover, welcome_files),
@@ -58,38 +57,26 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     browser::focus_soon(COMPOSER);
 
     let submit = move || {
-        let (sent, key) = (text.get_untracked(), key.get_value());
+        let draft = draft.get_value();
+        let sent = text.get_untracked();
         if sent.len() > MAX_MESSAGE_BYTES {
             work.problem.set(Some(api::problem(None, "The message is larger than 1 MiB.")));
         } else if CommandLine::read(&sent) == Some(CommandLine::Slash(Command::New, ""))
             && !settings.read_untracked().endless
         {
-            text.set(String::new());
-            browser::remember(&key, "");
+            draft.discard_text();
             browser::go("/");
         } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop)) && is_late.get_untracked().1 {
-            // It was meant for that answer, and not for the kill switch.
-            text.set(String::new());
+            // It was meant for that answer, and not for the person's other runs.
+            draft.discard_text();
         } else if !tray.arriving.read_untracked().is_empty() {
             work.problem.set(Some(api::problem(None, "A file is still being read. Send again when it is attached.")));
-        } else if !untrack(is_empty) {
-            let ids: Vec<_> = tray.attached.read_untracked().iter().map(|attachment| attachment.id).collect();
-            let sending =
-                send(NewMessage { text: sent.clone(), attachments: Some(ids.clone()), ..NewMessage::default() });
+        } else if !untrack(is_empty) && !work.busy.get_untracked() {
+            let message = draft.begin_sending();
+            let sending = send(message.clone());
             work.run(async move {
                 let chat = sending.await?;
-                browser::remember(&key.replacen("draft", "files", 1), "");
-                tray.attached.try_update(|all| all.retain(|attachment| !ids.contains(&attachment.id)));
-                // What was typed while the request was under way stays, with the chat.
-                let typed = text.try_get_untracked().or_else(|| browser::recall(&key)).unwrap_or_default();
-                let (rest, chats_key) = (typed.strip_prefix(&sent).unwrap_or(&typed), format!("draft.{chat}"));
-                browser::remember(&key, "");
-                browser::remember(&chats_key, rest);
-                if chats_key == key {
-                    text.try_set(rest.to_owned());
-                } else if text.try_set(String::new()).is_none() {
-                    browser::go(&format!("/chats/{chat}"));
-                }
+                draft.accepted(&message, chat);
                 Ok(())
             });
         }

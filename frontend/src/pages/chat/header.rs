@@ -24,7 +24,7 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
         Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
             api::delete(&format!("/chats/{id}")).await?;
             browser::leave_for("/");
-            browser::remember(&format!("draft.{id}"), "");
+            super::draft::Draft::forget(id);
             Ok(())
         });
     };

@@ -4,11 +4,13 @@ mod attachments;
 mod completion;
 mod composer;
 mod context;
+mod draft;
 mod header;
 mod output;
 mod overrule;
 mod scroll;
 mod turn;
+mod unconfirmed;
 mod who;
 
 use icondata_lu::{LuRoute, LuServer};
@@ -27,11 +29,13 @@ use self::header::Header;
 pub use self::output::Output;
 use self::scroll::Scroller;
 use self::turn::TurnView;
+use self::unconfirmed::Unconfirmed;
 use super::agents::TriageOffer;
 use super::{AddLink, NotFound, path_parameter};
 use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Empty, loaded, set_title};
+use crate::storage;
 
 /// Earlier turns are fetched on request, so that a long chat opens and streams as fast as a short one.
 const TURNS_AT_A_TIME: usize = 30;
@@ -60,7 +64,13 @@ impl OpenChat {
     }
 
     fn send_version(self, message: NewMessage) {
-        self.work.run(async move { self.send(message).await.map(|_| browser::focus_soon(COMPOSER)) });
+        self.work.run(async move {
+            let unconfirmed = Unconfirmed::of_versions(self.id);
+            self.send(unconfirmed.begin(message)).await?;
+            unconfirmed.confirm();
+            browser::focus_soon(COMPOSER);
+            Ok(())
+        });
     }
 
     async fn save_pick(self) -> api::Result<()> {
@@ -80,27 +90,60 @@ async fn send(chat: Uuid, message: NewMessage) -> api::Result<TurnId> {
     api::post(&format!("/chats/{chat}/messages"), &message).await
 }
 
+/// Creates a chat, and sends its first message. If the reply to that is lost, the message may have arrived, so the chat
+/// stays and the next try at the same message goes there.
+async fn start_chat(settings: &ChatSettings, message: NewMessage) -> api::Result<Uuid> {
+    const STARTED: &str = "draft.started";
+    let key = message.idempotency_key.clone().unwrap_or_default();
+    let started = storage::recall(STARTED).and_then(|started| started.strip_prefix(&key)?.trim().parse::<Uuid>().ok());
+    let chat = match started {
+        Some(chat) => chat,
+        None => api::post::<Chat>("/chats", settings).await?.id,
+    };
+    storage::remember(STARTED, &format!("{key} {chat}"));
+    let sent = async {
+        // Another agent or route may have been chosen since the first try.
+        if started.is_some() {
+            api::patch(&format!("/chats/{chat}"), settings).await?;
+        }
+        send(chat, message).await
+    };
+    let sent = sent.await;
+    if sent.as_ref().is_err_and(|problem| problem.code == api::UNREACHABLE) {
+        return sent.map(|_| chat);
+    }
+    storage::remember(STARTED, "");
+    if sent.is_err() {
+        delete_if_empty(chat).await;
+    }
+    sent.map(|_| chat)
+}
+
+/// A refused first message leaves no empty chat behind.
+async fn delete_if_empty(chat: Uuid) {
+    let path = format!("/chats/{chat}");
+    if api::get::<Transcript>(&path).await.is_ok_and(|transcript| transcript.turns.is_empty()) {
+        let _ = api::delete(&path).await;
+    }
+}
+
 #[component]
 pub fn NewChatPage() -> impl IntoView {
     set_title("New chat");
-    let drafted = browser::recall("who").and_then(|who| serde_json::from_str(&who).ok());
+    let drafted = storage::recall("who").and_then(|who| serde_json::from_str(&who).ok());
     let (work, settings) = (Work::default(), RwSignal::<ChatSettings>::new(drafted.unwrap_or_default()));
     let choose = move |chosen| {
-        browser::remember("who", &json!(chosen).to_string());
+        storage::remember("who", &json!(chosen).to_string());
         settings.set(chosen);
     };
     let begin = move |message: NewMessage| {
         let settings = settings.get_untracked();
         async move {
-            let chat: Chat = api::post("/chats", &settings).await?;
-            if let Err(problem) = send(chat.id, message).await {
-                api::delete(&format!("/chats/{}", chat.id)).await?;
-                return Err(problem);
-            }
+            let chat = start_chat(&settings, message).await?;
             // Of all choices, only Auto suits the next chat as well.
             let next = ChatSettings { agent: settings.agent.filter(|agent| agent == AUTO), ..ChatSettings::default() };
-            browser::remember("who", &json!(next).to_string());
-            Ok(chat.id)
+            storage::remember("who", &json!(next).to_string());
+            Ok(chat)
         }
     };
     let set_up = api::resource(|| async {

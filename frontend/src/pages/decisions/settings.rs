@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use serde_json::{Map, json};
 use waypost_api::DecisionSettings;
 
-use crate::api::{self, Work};
+use crate::api::{self, Baseline, Work};
 use crate::components::{Check, FormProblem, Submit, TextField, loaded};
 use crate::pages::typed_number;
 
@@ -23,6 +23,7 @@ fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
     let numbers = NUMBERS.map(|name| RwSignal::new(start[name].to_string()));
     let switches = SWITCHES.map(|name| RwSignal::new(start[name] == true));
     let (work, is_saved) = (Work::default(), RwSignal::new(false));
+    let baseline = Baseline::new(&start);
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let numbers =
@@ -30,7 +31,9 @@ fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
         let switches =
             SWITCHES.into_iter().zip(switches).map(|(name, on)| Ok((name.to_owned(), on.get_untracked().into())));
         let fields: api::Result<Map<_, _>> = numbers.chain(switches).collect();
-        work.run(async move { api::patch("/decisions/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) });
+        work.run(
+            async move { baseline.save("/decisions/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) },
+        );
     };
     let own_use = move |at: usize, what: &'static str, label: &'static str| {
         view! {

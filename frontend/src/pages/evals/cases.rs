@@ -2,6 +2,7 @@
 
 use icondata_lu::{LuTrash2, LuUpload};
 use leptos::prelude::*;
+use send_wrapper::SendWrapper;
 use waypost_api::{EvalCase, ImportedCases, STARTER_SET, SetPart, Suite, SuiteInfo};
 
 use super::result::query;
@@ -80,7 +81,7 @@ pub fn cases(suites: Suites) -> impl IntoView {
             {suite_select(Suite::ALL, move || known.read().suite, |suite| show(suite, STARTER_SET))}
             {labelled_select("Set", sets, move || set.get().name, move |name| show(known.read().suite, &name))}
         </div>
-        {import(known)}
+        {import(known, Memo::new(move |_| set.get().name))}
         <section class="card">
             <header>
                 <div>
@@ -96,9 +97,23 @@ pub fn cases(suites: Suites) -> impl IntoView {
     }
 }
 
-fn import(known: Memo<SuiteInfo>) -> impl IntoView {
-    let (name, chosen, done, work) =
-        (RwSignal::new("mine".to_owned()), RwSignal::new(SetPart::Dev), RwSignal::new(None), Work::default());
+/// A file, and where its cases go.
+#[derive(Clone)]
+struct Import {
+    suite: Suite,
+    set: String,
+    part: SetPart,
+    file: SendWrapper<web_sys::File>,
+}
+
+fn import(known: Memo<SuiteInfo>, set_in_view: Memo<String>) -> impl IntoView {
+    // The starter set cannot be changed, so beside it the import goes to a set of one's own.
+    let suggested = move || if *set_in_view.read() == STARTER_SET { "mine".to_owned() } else { set_in_view.get() };
+    let name = RwSignal::new(untrack(suggested));
+    Effect::watch(suggested, move |suggested, _, _| name.set(suggested.clone()), false);
+    let chosen = RwSignal::new(SetPart::Dev);
+    let done = RwSignal::new(None);
+    let work = Work::default();
     let parts = move || {
         let fixtures = (!known.read().fixture_columns.is_empty()).then_some((SetPart::Fixtures, "Fixtures"));
         [(SetPart::Dev, "Dev cases"), (SetPart::HeldOut, "Held-out cases")]
@@ -112,25 +127,40 @@ fn import(known: Memo<SuiteInfo>) -> impl IntoView {
     let columns = move || {
         let all = if part() == SetPart::Fixtures { known.get().fixture_columns } else { known.get().columns };
         let all: Vec<_> = all.into_iter().map(|name| name.replace('?', " (optional)")).collect();
-        format!("JSON Lines or CSV, with the columns {}. It replaces that part of the set.", all.join(", "))
+        format!(
+            "JSON Lines or CSV, with the columns {}. If that part of the set has cases, you are asked before they are replaced.",
+            all.join(", ")
+        )
+    };
+    let run = move |import: Import, replace: bool| async move {
+        let Import { suite, set, part, file } = import;
+        let path = format!("/eval-suites/{suite}/{}?part={part}&replace={replace}", encode(&set));
+        let ImportedCases { rows, ignored_columns } = api::import(&path, file.take()).await?;
+        let ignored = (!ignored_columns.is_empty()).then(|| format!(" Not used: {}.", ignored_columns.join(", ")));
+        if !done.is_disposed() {
+            done.set(Some(format!("Imported {}.{}", counted(rows, "row"), ignored.unwrap_or_default())));
+            show(suite, &set);
+        }
+        api::Result::Ok(())
     };
     let send = move |mut files: Vec<web_sys::File>| {
-        let (suite, set, part, file) = (known.read().suite, name.read().trim().to_owned(), part(), files.remove(0));
+        let file = SendWrapper::new(files.remove(0));
+        let import = Import { suite: known.read().suite, set: name.read().trim().to_owned(), part: part(), file };
         done.set(None);
         work.run(async move {
-            if set.is_empty() {
+            if import.set.is_empty() {
                 return Err(api::problem(Some("set"), "Name the set."));
             }
-            let ImportedCases { rows, ignored_columns } =
-                api::import(&format!("/eval-suites/{suite}/{}?part={part}", encode(&set)), file).await?;
-            let ignored = (!ignored_columns.is_empty()).then(|| format!(" Not used: {}.", ignored_columns.join(", ")));
-            if done
-                .try_set(Some(format!("Imported {}.{}", counted(rows, "row"), ignored.unwrap_or_default())))
-                .is_none()
-            {
-                show(suite, &set);
+            match run(import.clone(), false).await {
+                Err(problem) if problem.code == api::CONFLICT => {
+                    let text =
+                        format!("{} The file takes their place. To keep them, import into a new set.", problem.message);
+                    let question = Question::new(format!("Replace the cases of {}?", import.set), text);
+                    question.ask("Replace", move |_| run(import.clone(), true));
+                    Ok(())
+                }
+                outcome => outcome,
             }
-            Ok(())
         });
     };
     let options = move || parts().into_iter().map(|(part, label)| (part.to_string(), label.to_owned())).collect();

@@ -1,10 +1,15 @@
 //! A mission's calls that write: those that wait for a word, and what became of the others.
 
+use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
+use leptos::task::spawn_local;
 use waypost_api::{Approval, ApprovalAnswer, ApprovalStatus, Mission};
 
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Question, each};
+
+/// How long “Approve” is disabled after the waiting calls have changed.
+const SETTLE_MS: u32 = 800;
 
 fn those(mission: Memo<Mission>, are_waiting: bool) -> Vec<Approval> {
     mission
@@ -16,8 +21,22 @@ fn those(mission: Memo<Mission>, are_waiting: bool) -> Vec<Approval> {
 }
 
 pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
-    let card = |approval: Memo<Approval>| {
-        let (Approval { id, tool, arguments, why, .. }, work) = (approval.get(), Work::default());
+    // When a call comes or goes, the others move, and a click that was meant for one must not approve another.
+    let ids = Memo::new(move |_| those(mission, true).iter().map(|approval| approval.id).collect::<Vec<_>>());
+    let settled_ids = RwSignal::new(ids.get_untracked());
+    let settle = move |now: &Vec<i64>, _: Option<&_>, _| {
+        let now = now.clone();
+        spawn_local(async move {
+            TimeoutFuture::new(SETTLE_MS).await;
+            settled_ids.try_set(now);
+        });
+    };
+    Effect::watch(move || ids.get(), settle, false);
+    let has_just_moved = move || *ids.read() != *settled_ids.read();
+
+    let card = move |approval: Memo<Approval>| {
+        let Approval { id, tool, arguments, .. } = approval.get();
+        let work = Work::default();
         let answer = move |approve, reason| async move {
             api::put(&format!("/approvals/{id}"), &ApprovalAnswer { approve, reason }).await
         };
@@ -31,7 +50,7 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
                 <header>
                     <div>
                         <h2>"It wants to call " <code>{tool}</code></h2>
-                        <p class="muted">{why}</p>
+                        <p class="muted">{move || approval.get().why}</p>
                     </div>
                 </header>
                 <pre class="arguments" tabindex="0">
@@ -39,7 +58,7 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
                 </pre>
                 <FormProblem work />
                 <p class="row wrap">
-                    <button type="button" class="button primary" on:click=move |_| work.run(answer(true, None))>
+                    <button type="button" class="button primary" disabled=has_just_moved on:click=move |_| work.run(answer(true, None))>
                         "Approve"
                     </button>
                     <button type="button" class="button" on:click=deny>

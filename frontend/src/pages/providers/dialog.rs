@@ -4,9 +4,11 @@ use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_router::hooks::use_query_map;
+use serde_json::json;
 use waypost_api::{Model, Page, Preset, Provider, Validation};
 
 use super::access::{Access, AccessFields, fields_shown};
+use super::joins::{JoinList, Joins};
 use super::models::{ModelList, ModelRows};
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
@@ -60,8 +62,13 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
 
 #[derive(Clone, Copy)]
 struct Form {
+    /// The provider as the server has it. A new one has none.
+    saved: StoredValue<Option<Provider>>,
+    /// What the form began with. Its models hold only what was typed.
     start: StoredValue<Provider>,
-    is_new: bool,
+    joins: Joins,
+    /// Fires when a field for reaching the provider has been edited and left.
+    access_edited: Trigger,
     name: RwSignal<String>,
     access: Access,
     rows: ModelRows,
@@ -79,6 +86,21 @@ impl Form {
 
     fn typed(self) -> api::Result<Provider> {
         self.rows.ticked().map(|models| self.with(models))
+    }
+
+    /// Lists the models without being asked, unless that would send a key to an address that it was not given for.
+    fn after_access_edit(self, event: &ev::Event) {
+        self.access_edited.notify();
+        let mut typed = self.with(Vec::new());
+        let start = self.start.get_value();
+        let has_old_key = typed.refs().iter().flatten().any(|reference| start.refs().contains(&Some(reference)));
+        let has_key = typed.secrets_mut().iter().any(|(reference, pasted)| reference.is_some() || pasted.is_some());
+        let is_address_field = event_target::<web_sys::Element>(event).id() == "field-base_url";
+        let has_moved = typed.base_url != start.base_url;
+        if (is_address_field && has_key) || (has_moved && has_old_key) {
+            return;
+        }
+        self.list(false);
     }
 
     /// Only the newest request counts. One that nobody asked for fails quietly: the key may be yet to come.
@@ -105,37 +127,51 @@ impl Form {
 
     /// The probe is a request of its own, so that closing the dialog during it saves nothing.
     fn probe(self, probing: Work, with_tools: bool, then: impl FnOnce(Provider) + 'static) {
-        let provider = self.typed();
         self.listing.problem.set(None);
         self.work.problem.set(None);
         probing.run(async move {
-            let probed = async {
-                let provider = provider?;
-                let validation: Validation =
-                    api::post(&format!("/providers/validate?tools={with_tools}"), &provider).await?;
-                self.rows.checks.try_set(validation.models);
-                if validation.ok {
-                    Ok(provider)
-                } else {
-                    Err(api::problem(validation.field.as_deref(), validation.message))
-                }
-            };
-            match probed.await {
-                Ok(provider) if !self.start.is_disposed() => then(provider),
-                other => _ = self.work.problem.try_set(other.err()),
+            match self.probe_until_current(with_tools).await {
+                Ok(Some(provider)) => then(provider),
+                Ok(None) => {}
+                Err(problem) => _ = self.work.problem.try_set(Some(problem)),
             }
             Ok(())
         });
     }
 
+    /// Returns the provider as it is typed when the probe ends, so that nothing typed meanwhile is lost. If that needs
+    /// another probe, it gets one. Returns `None` if the dialog has been closed.
+    async fn probe_until_current(self, with_tools: bool) -> api::Result<Option<Provider>> {
+        let mut probed = None;
+        while !self.start.is_disposed() {
+            let provider = self.typed()?;
+            let target = Some(probe_target(&provider));
+            if probed == target {
+                return Ok(Some(provider));
+            }
+            let validation: Validation =
+                api::post(&format!("/providers/validate?tools={with_tools}"), &provider).await?;
+            self.rows.checks.try_set(validation.models);
+            if !validation.ok {
+                return Err(api::problem(validation.field.as_deref(), validation.message));
+            }
+            probed = target;
+        }
+        Ok(None)
+    }
+
     fn save(self, provider: api::Result<Provider>) {
-        let before = self.start.get_value();
+        let saved = self.saved.get_value();
+        let shown = self.start.get_value();
         self.work.run(async move {
-            if self.is_new {
-                api::post::<Provider>("/providers?validate=false", &provider?).await?;
+            let provider = provider?;
+            if let Some(saved) = saved {
+                let path = format!("{}?validate=false", path_of("providers", &saved.name));
+                api::patch(&path, &api::changes_as_shown(&saved, &shown, &provider)).await?;
             } else {
-                let path = format!("{}?validate=false", path_of("providers", &before.name));
-                api::patch(&path, &api::changes(&before, &provider?)).await?;
+                let mut body = json!(provider);
+                body["join_routes"] = self.joins.routes_for(&provider).await?.into();
+                api::post::<Provider>("/providers?validate=false", &body).await?;
             }
             if !self.start.is_disposed() {
                 close();
@@ -145,13 +181,22 @@ impl Form {
     }
 }
 
+/// The part of a provider that decides how a probe goes: all but its name, and its models' prices and limits.
+fn probe_target(provider: &Provider) -> Provider {
+    let models =
+        provider.models.iter().map(|model| Model { id: model.id.clone(), kind: model.kind, ..Model::default() });
+    Provider { name: String::new(), models: models.collect(), ..provider.clone() }
+}
+
 #[component]
 fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) -> impl IntoView {
     let is_new = saved.is_none();
-    let start = saved.unwrap_or_else(|| from_preset(&preset));
+    let start = saved.clone().unwrap_or_else(|| from_preset(&preset));
     let (work, probing, trying_tools) = (Work::default(), Work::default(), Work::default());
     let form = Form {
-        is_new,
+        saved: StoredValue::new(saved),
+        joins: Joins::default(),
+        access_edited: Trigger::new(),
         name: RwSignal::new(start.name.clone()),
         access: Access::new(&start, &preset),
         rows: ModelRows::new(&start.models, &preset.models),
@@ -171,11 +216,15 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
             </button>
         }
     });
+    let typed_so_far = move || {
+        form.access_edited.track();
+        form.with(form.rows.ticked_so_far())
+    };
     view! {
         <form on:submit=submit>
             <div class="body">
                 <TextField label="Name" name="name" value=form.name work />
-                <div class="stack" on:change=move |_| form.list(false)>
+                <div class="stack" on:change=move |event| form.after_access_edit(&event)>
                     <AccessFields access=form.access preset=preset.clone() work />
                 </div>
                 <ModelList rows=form.rows work listing=form.listing list=move || form.list(true)>
@@ -188,6 +237,7 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
                         "Test tool calls"
                     </button>
                 </ModelList>
+                {is_new.then(|| view! { <JoinList joins=form.joins provider=typed_so_far /> })}
                 <FormProblem work fields=fields_shown(&preset) />
             </div>
             <footer>

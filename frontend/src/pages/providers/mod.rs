@@ -2,6 +2,7 @@
 
 mod access;
 mod dialog;
+mod joins;
 mod model_row;
 mod models;
 mod worker;
@@ -16,7 +17,9 @@ use super::agents::TriageOffer;
 use super::{AddLink, addressed_dialog, price_text, quoted};
 use crate::api::{self, Work};
 use crate::browser::{href, path_of};
-use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each, loaded};
+use crate::components::{
+    CatalogueAge, Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each, loaded,
+};
 
 const MODELS_SHOWN: usize = 8;
 
@@ -39,6 +42,9 @@ pub fn ProvidersPage() -> impl IntoView {
                 {move || data.get().1.into_iter().filter_map(offer).collect_view()}
             </Show>
             {each(move || data.get().0, |provider| provider.name.clone(), card)}
+            <Show when=move || !data.read().0.is_empty()>
+                <CatalogueAge />
+            </Show>
         }
     };
     view! {
@@ -164,7 +170,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                     <IconButton
                         icon=LuTrash2
                         label=format!("Delete {name}")
-                        press=move |_| ask_to_delete(provider.get_untracked())
+                        press=move |_| work.run(ask_to_delete(provider.get_untracked()))
                     />
                 </div>
             </header>
@@ -191,23 +197,31 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
 }
 
 /// The server refuses while a route holds the provider, so the question offers to take it off those first.
-fn ask_to_delete(Provider { name, used_by, .. }: Provider) {
-    let (text, button) = match used_by.as_slice() {
-        [] => ("No route uses it. Its spend stays in the ledger.".to_owned(), "Delete"),
-        routes => (
-            format!("It is used by {}. Its spend stays in the ledger.", quoted(routes)),
-            "Take it off these routes and delete",
-        ),
+async fn ask_to_delete(Provider { name, .. }: Provider) -> api::Result<()> {
+    let mut routes = api::list::<Route>("/routes").await?;
+    routes.retain(|route| route.chain.iter().any(|entry| entry.provider == name));
+    let mut sentences = Vec::new();
+    let button = if routes.is_empty() {
+        sentences.push("No route uses it.".to_owned());
+        "Delete"
+    } else {
+        let names: Vec<_> = routes.iter().map(|route| route.name.clone()).collect();
+        sentences.push(format!("It is used by {}.", quoted(&names)));
+        "Take it off these routes and delete"
     };
-    Question::new(format!("Delete {name}?"), text).ask(button, move |_| {
-        let (name, used_by) = (name.clone(), used_by.clone());
-        async move {
-            for path in used_by.iter().map(|route| path_of("routes", route)) {
-                let mut chain = api::get::<Route>(&path).await?.chain;
-                chain.retain(|entry| entry.provider != name);
-                api::patch(&path, &json!({ "chain": chain })).await?;
-            }
-            api::delete(&path_of("providers", &name)).await
-        }
-    });
+    let emptied = routes.iter().filter(|route| route.chain.iter().all(|entry| entry.provider == name));
+    sentences.extend(emptied.map(Route::warning_if_emptied));
+    sentences.push("Its spend stays in the ledger.".to_owned());
+
+    let question = Question::new(format!("Delete {name}?"), sentences.join(" "));
+    question.ask(button, move |_| delete(name.clone(), routes.clone()));
+    Ok(())
+}
+
+async fn delete(name: String, routes: Vec<Route>) -> api::Result<()> {
+    for route in routes {
+        let chain: Vec<_> = route.chain.iter().filter(|entry| entry.provider != name).collect();
+        api::patch(&path_of("routes", &route.name), &api::changes(&route, &json!({ "chain": chain }))).await?;
+    }
+    api::delete(&path_of("providers", &name)).await
 }

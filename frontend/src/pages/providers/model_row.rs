@@ -1,7 +1,7 @@
 //! One model in the dialog. Its fields hold what is typed, and show what the catalogue lists as their placeholders.
 
 use leptos::prelude::*;
-use waypost_api::{Model, ModelCheck, ModelKind, Usd};
+use waypost_api::{Model, ModelCheck, ModelKind, Usd, read_whole_number};
 
 use super::check_marks;
 use crate::api;
@@ -35,10 +35,8 @@ impl Row {
         for ((price, typed), name) in model.prices_mut().into_iter().zip(prices).zip(PRICES) {
             *price = Usd::from_typed(&typed).map_err(|why| wrong(&format!("{name} price"), &why))?;
         }
-        let digits = context.replace([',', ' ', '_'], "");
-        let tokens = (!digits.is_empty()).then(|| digits.parse()).transpose();
-        model.context_tokens =
-            tokens.map_err(|_| wrong("Context", "write a whole number of tokens, such as 128000."))?;
+        let tokens = (!context.trim().is_empty()).then(|| read_whole_number(&context)).transpose();
+        model.context_tokens = tokens.map_err(|why| wrong("Context", &why))?;
         Ok(model)
     }
 

@@ -43,6 +43,12 @@ impl ModelRows {
         rows.filter(|row| row.ticked).map(Row::into_model).collect()
     }
 
+    /// The ticked models whose fields can be read, for a view that follows them as they are typed.
+    pub fn ticked_so_far(self) -> Vec<Model> {
+        let rows = self.rows.get().into_iter().map(|(_, row)| row.get());
+        rows.filter(|row| row.ticked).filter_map(|row| row.into_model().ok()).collect()
+    }
+
     fn add_by_hand(self) {
         let id = std::mem::take(&mut *self.by_hand.write()).trim().to_owned();
         if !id.is_empty() {

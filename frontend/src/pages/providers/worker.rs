@@ -22,7 +22,7 @@ impl WorkerForm {
         Self { saved: RwSignal::new(saved), program, hosts, copies }
     }
 
-    /// What is no count goes as 0, for the server to refuse with its range.
+    /// What is no count, or can be read two ways, goes as 0, for the server to refuse with its range.
     pub fn typed(self) -> Worker {
         let allowed_hosts = self
             .hosts
@@ -31,7 +31,7 @@ impl WorkerForm {
             .filter(|host| !host.is_empty())
             .map(str::to_owned)
             .collect();
-        let max_concurrent = self.copies.read_untracked().trim().parse().unwrap_or(0);
+        let max_concurrent = waypost_api::read_whole_number(&self.copies.read_untracked()).unwrap_or(0);
         Worker { program: self.program.get_untracked(), allowed_hosts, max_concurrent, ..self.saved.get_untracked() }
     }
 }

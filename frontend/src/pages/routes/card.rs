@@ -9,7 +9,7 @@ use web_sys::{Element, HtmlElement};
 
 use super::editor::{Drag, Editor};
 use super::standing::standing;
-use crate::components::{Icon, IconButton};
+use crate::components::{Icon, IconButton, Question};
 use crate::pages::price_text;
 
 #[component]
@@ -60,13 +60,23 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         // An element loses the focus when it is moved.
         request_animation_frame(move || _ = grip.try_get_untracked().flatten().map(|grip| grip.focus()));
     };
-    // The next card slides under the pointer, and must not take the second half of a double click.
-    let on_remove = move |event: ev::MouseEvent| {
-        if event.detail() <= 1 {
-            let add = editor.list.get_untracked().and_then(|list| list.query_selector(".add button").ok()?);
-            let _ = add.map(|add| add.unchecked_into::<HtmlElement>().focus());
-            editor.change(|chain| chain.retain(|other| *other != *entry.read_value()));
+    let remove_entry = move || {
+        let add = editor.list.get_untracked().and_then(|list| list.query_selector(".add button").ok()?);
+        let _ = add.map(|add| add.unchecked_into::<HtmlElement>().focus());
+        editor.change(|chain| chain.retain(|other| *other != *entry.read_value()));
+    };
+    let on_remove = move |_| {
+        if editor.chain.read_untracked().len() > 1 {
+            return remove_entry();
         }
+        let route = editor.route.get_untracked();
+        let question = Question::new(format!("Remove the last model of {}?", route.name), route.warning_if_emptied());
+        question.ask("Remove", move |_| {
+            if !entry.is_disposed() {
+                remove_entry();
+            }
+            std::future::ready(Ok(()))
+        });
     };
     let shift =
         move || editor.drag.read().as_ref().and_then(|drag| drag.shift(at.get())).map(|(x, y)| format!("{x}px {y}px"));

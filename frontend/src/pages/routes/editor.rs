@@ -2,8 +2,8 @@
 
 use leptos::html;
 use leptos::prelude::*;
-use serde_json::json;
-use waypost_api::{Entry, Resolved, Route, Strategy};
+use serde_json::{Value, json};
+use waypost_api::{Entry, Resolved, Route, SEEN_FIELD, Strategy};
 
 use crate::api::{self, Work};
 use crate::browser::path_of;
@@ -43,14 +43,29 @@ impl Drag {
     }
 }
 
+/// What the last change replaced.
+#[derive(Clone)]
+pub enum Undo {
+    Chain(Vec<Entry>),
+    /// Fields of the route, such as its strategy, as they were before and after.
+    Settings {
+        before: Value,
+        after: Value,
+    },
+}
+
 #[derive(Clone, Copy)]
 pub struct Editor {
     pub route: Memo<Route>,
     /// Ahead of the route's own while a save is under way.
     pub chain: RwSignal<Vec<Entry>>,
+    /// The chain that the server is known to have.
+    stored_chain: StoredValue<Vec<Entry>>,
+    /// Saves the chain.
     pub work: Work,
-    /// The chain before the last change.
-    pub before: RwSignal<Option<Vec<Entry>>>,
+    /// Saves the strategy and the retries.
+    pub settings_work: Work,
+    pub undo: RwSignal<Option<Undo>>,
     pub drag: RwSignal<Option<Drag>>,
     /// The route's own, or one that is being previewed.
     pub strategy: RwSignal<Strategy>,
@@ -64,11 +79,21 @@ pub struct Editor {
 impl Editor {
     pub fn new(route: Memo<Route>) -> Self {
         let Route { name, chain, strategy, .. } = route.get_untracked();
-        let (chain, strategy, work) = (RwSignal::new(chain), RwSignal::new(strategy), Work::default());
+        let stored_chain = StoredValue::new(chain.clone());
+        let chain = RwSignal::new(chain);
+        let strategy = RwSignal::new(strategy);
+        let work = Work::default();
+        let undo = RwSignal::new(None);
+        let drag = RwSignal::new(None);
         let take_stored = move |stored: &Vec<Entry>, _: Option<&_>, _| {
-            if !work.busy.get_untracked() {
-                chain.set(stored.clone());
+            if work.busy.get_untracked() || *stored_chain.read_value() == *stored {
+                return;
             }
+            // Someone else has changed the chain. An undo would overwrite that, and a drag's places no longer hold.
+            undo.set(None);
+            drag.set(None);
+            stored_chain.set_value(stored.clone());
+            chain.set(stored.clone());
         };
         Effect::watch(move || route.get().chain, take_stored, false);
         let stored_strategy = Memo::new(move |_| route.read().strategy);
@@ -89,8 +114,20 @@ impl Editor {
             }
             shown
         });
-        let (before, drag) = (RwSignal::new(None), RwSignal::new(None));
-        Self { route, chain, work, before, drag, strategy, resolved, shown, list: NodeRef::new() }
+        let settings_work = Work::default();
+        Self {
+            route,
+            chain,
+            stored_chain,
+            work,
+            settings_work,
+            undo,
+            drag,
+            strategy,
+            resolved,
+            shown,
+            list: NodeRef::new(),
+        }
     }
 
     pub fn path(self) -> String {
@@ -103,22 +140,51 @@ impl Editor {
 
     /// One request at a time, and another after it if the chain has changed meanwhile, so the last order stands.
     pub fn change(self, edit: impl FnOnce(&mut Vec<Entry>)) {
-        self.before.set(Some(self.chain.get_untracked()));
+        self.undo.set(Some(Undo::Chain(self.chain.get_untracked())));
         self.chain.update(edit);
-        let (path, chain) = (self.path(), ArcRwSignal::from(self.chain));
+        let path = self.path();
+        let chain = ArcRwSignal::from(self.chain);
+        let mut stored = self.stored_chain.get_value();
         self.work.run(async move {
-            loop {
+            let mut outcome = Ok(());
+            while outcome.is_ok() && *chain.read_untracked() != stored {
                 let sent = chain.get_untracked();
-                if let Err(problem) = api::patch(&path, &json!({ "chain": sent })).await {
-                    chain.set(self.route.try_get_untracked().map(|route| route.chain).unwrap_or_default());
-                    self.before.try_set(None);
-                    return Err(problem);
-                }
-                if *chain.read_untracked() == sent {
-                    return Ok(());
-                }
+                outcome = api::patch(&path, &json!({ "chain": sent, SEEN_FIELD: { "chain": stored } })).await;
+                stored =
+                    if outcome.is_ok() { sent } else { api::get(&path).await.map_or(stored, |now: Route| now.chain) };
             }
+            if outcome.is_err() {
+                self.undo.try_set(None);
+                self.drag.try_set(None);
+                chain.set(stored.clone());
+            }
+            self.stored_chain.try_set_value(stored);
+            outcome
         });
+    }
+
+    /// Saves fields of the route other than its chain.
+    pub fn change_settings(self, fields: Value) {
+        self.save_settings(json!(self.route.get_untracked()), fields);
+    }
+
+    fn save_settings(self, stored: Value, fields: Value) {
+        let path = self.path();
+        let changes = api::changes(&stored, &fields);
+        self.undo.set(None);
+        self.settings_work.run(async move {
+            api::patch(&path, &changes).await?;
+            self.undo.try_set(Some(Undo::Settings { before: changes[SEEN_FIELD].clone(), after: fields }));
+            Ok(())
+        });
+    }
+
+    pub fn undo_last_change(self) {
+        match self.undo.get_untracked() {
+            Some(Undo::Chain(before)) => self.change(|chain| *chain = before),
+            Some(Undo::Settings { before, after }) => self.save_settings(after, before),
+            None => {}
+        }
     }
 
     pub fn reorder(self, from: usize, to: usize) {

@@ -22,7 +22,8 @@ use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Sw
 #[component]
 pub fn RoutesPage() -> impl IntoView {
     let only = path_parameter("name");
-    let data = api::resource(|| async { Ok((api::list("/routes").await?, api::list("/providers").await?)) });
+    let data =
+        api::resource(|| api::after_writes(async || Ok((api::list("/routes").await?, api::list("/providers").await?))));
     let add = || {
         view! {
             <button type="button" class="button primary" on:click=|_| ask_to_add()>

@@ -14,7 +14,7 @@ use crate::pages::price_text;
 #[component]
 pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
     let editor = Editor::new(route);
-    let Editor { chain, work, before, .. } = editor;
+    let Editor { chain, work, undo, .. } = editor;
     let key = |(at, name): (usize, &'static str)| {
         view! {
             <span class="row">
@@ -23,7 +23,6 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
             </span>
         }
     };
-    let undo = move |_| before.get_untracked().into_iter().for_each(|old| editor.change(|chain| *chain = old));
     let decides = route.read_untracked().name == DECIDE_ROUTE;
     let choices = Signal::derive(move || {
         let mut choices = Vec::new();
@@ -67,10 +66,10 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
             </Show>
             <p class="hint" role="status">
                 <Show when=move || {
-                    before.read().is_some()
+                    undo.read().is_some()
                 }>
                     {move || if work.busy.get() { "Saving… " } else { "Saved " }}
-                    <button type="button" class="link" on:click=undo>
+                    <button type="button" class="link" on:click=move |_| editor.undo_last_change()>
                         "Undo"
                     </button>
                 </Show>

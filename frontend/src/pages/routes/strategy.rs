@@ -1,20 +1,15 @@
 //! How a route chooses among its entries. Another strategy is previewed on the cards before it is saved.
 
 use leptos::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 use waypost_api::Strategy;
 
 use super::editor::Editor;
-use crate::api::{self, Work};
 use crate::components::{FormProblem, Segments};
 
 #[component]
 pub fn StrategyBar(editor: Editor) -> impl IntoView {
-    let (route, work) = (editor.route, Work::default());
-    let change = move |fields: Value| {
-        let path = editor.path();
-        work.run(async move { api::patch(&path, &fields).await });
-    };
+    let Editor { route, settings_work: work, .. } = editor;
     let options = vec![
         (Strategy::Ordered, "Ordered"),
         (Strategy::Auto, "Auto"),
@@ -40,7 +35,7 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
                 <input
                     type="checkbox"
                     prop:checked=move || route.read().retries != 0
-                    on:change=move |event| change(json!({ "retries": u8::from(event_target_checked(&event)) }))
+                    on:change=move |event| editor.change_settings(json!({ "retries": u8::from(event_target_checked(&event)) }))
                 />
                 "Try once more"
             </label>
@@ -58,7 +53,7 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
                 <button
                     type="button"
                     class="button primary"
-                    on:click=move |_| change(json!({ "strategy": editor.strategy.get_untracked() }))
+                    on:click=move |_| editor.change_settings(json!({ "strategy": editor.strategy.get_untracked() }))
                 >
                     "Save the strategy"
                 </button>

@@ -1,10 +1,10 @@
-//! How fresh the price catalogue is, and refreshing it from a file.
+//! How fresh the price catalogue is, and refreshing it by a download or from a file.
 
 use leptos::prelude::*;
 use waypost_api::Catalogue;
 
 use crate::api::{self, Work};
-use crate::components::{FileButton, FormProblem, Takes, loaded};
+use crate::components::{CatalogueAge, FileButton, FormProblem, Takes};
 
 #[component]
 pub fn CatalogueCard() -> impl IntoView {
@@ -16,26 +16,22 @@ pub fn CatalogueCard() -> impl IntoView {
             api::upload("/prices", file).await.map(|taken: Catalogue| _ = imported.try_set(Some(taken.models)))
         });
     };
-    let state = move |catalogue: Memo<Catalogue>| {
-        let outcome = move || imported.get().map(|models| format!(" The file held {models}."));
-        let size = move || catalogue.with(|Catalogue { models, date }| format!("{models} models, as of {date}."));
-        view! { <p role="status">{size} {outcome}</p> }
-    };
     view! {
         <section class="card">
             <header>
                 <div>
                     <h2>"Price catalogue"</h2>
                     <p class="muted">
-                        "Fills in the prices that you leave empty. Refresh it from LiteLLM's "
-                        <code>"model_prices_and_context_window.json"</code> "."
+                        "Fills in the prices that you leave empty. Updating downloads LiteLLM's "
+                        <code>"model_prices_and_context_window.json"</code> ". Without the internet, import that file."
                     </p>
                 </div>
                 <FileButton label="Import a file" chosen=import takes=Takes::One accept=".json" busy=work.busy>
                     "Import a file"
                 </FileButton>
             </header>
-            {loaded(api::resource(|| api::get("/prices")), state)}
+            <CatalogueAge />
+            {move || imported.get().map(|models| view! { <p role="status">{format!("The file held {models}.")}</p> })}
             <FormProblem work />
         </section>
     }

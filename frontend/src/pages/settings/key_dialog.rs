@@ -5,13 +5,14 @@ use leptos::prelude::*;
 use uuid::Uuid;
 use waypost_api::{CreatedKey, KeySettings, Role, Scope, Usd};
 
-use super::typed_usd;
+use super::{typed_count, typed_usd};
 use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
 
-const OFFERED: [(Scope, &str); 5] = [
-    (Scope::Chat, "Call /v1, and use your chats and runs"),
+const OFFERED: [(Scope, &str); 6] = [
+    (Scope::Gateway, "Call models under /v1, and nothing else"),
+    (Scope::Chat, "Also ask agents, and read and delete your chats and memories"),
     (Scope::Decide, "Ask for decisions, also over MCP"),
     (Scope::Search, "Search and read your sources"),
     (Scope::Metrics, "Scrape /metrics"),
@@ -30,13 +31,11 @@ pub fn KeyDialog(
     let (scopes, stores) = (RwSignal::new(before.scopes.clone()), RwSignal::new(before.store_content));
     let (created, work) = (RwSignal::new(None), Work::default());
     let typed = move || {
-        let rate = Some(rate.read_untracked().trim().to_owned()).filter(|rate| !rate.is_empty());
-        let not_whole = |_| api::problem(Some("requests_per_minute"), "Write a whole number in digits alone, like 60.");
         Ok(KeySettings {
             name: name.get_untracked(),
             scopes: scopes.get_untracked(),
             cap_usd: typed_usd("cap_usd", cap)?,
-            requests_per_minute: rate.map(|rate| rate.parse()).transpose().map_err(not_whole)?,
+            requests_per_minute: typed_count("requests_per_minute", rate)?,
             store_content: stores.get_untracked(),
         })
     };
@@ -63,8 +62,7 @@ pub fn KeyDialog(
         }
     };
     let form = move || {
-        let offered =
-            OFFERED.into_iter().filter(|(scope, _)| browser::is_admin() || Role::Member.scopes().contains(scope));
+        let offered = OFFERED.into_iter().filter(|(scope, _)| browser::is_admin() || Role::Member.allows(*scope));
         view! {
             <div class="body">
                 <TextField label="Name" name="name" value=name work />
@@ -97,7 +95,8 @@ pub fn KeyDialog(
     };
     let shown_once = move |key: String| {
         let has = |scope| scopes.read_untracked().contains(&scope);
-        let (place, language, code) = match (has(Scope::Metrics), has(Scope::Chat) || has(Scope::Admin)) {
+        let calls_models = scopes.read_untracked().iter().any(|scope| scope.includes(Scope::Gateway));
+        let (place, language, code) = match (has(Scope::Metrics), calls_models) {
             (true, _) => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
             (false, true) => ("With OpenAI's Python package:", "python", client_example(&key)),
             (false, false) => ("For an MCP client, such as a coding agent:", "json", mcp_configuration(&key)),

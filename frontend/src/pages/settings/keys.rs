@@ -44,7 +44,7 @@ pub fn KeyCards() -> impl IntoView {
                     <h2>"Keys"</h2>
                     <p class="muted">"With a key, a program uses the same routes and the same ledger as the chat."</p>
                 </div>
-                {button("", Scope::Chat, "button primary", "Create a key")}
+                {button("", Scope::Gateway, "button primary", "Create a key")}
             </header>
             {loaded(data, list)}
         </section>

@@ -19,14 +19,24 @@ pub fn MemberCard() -> impl IntoView {
         let enable = move |enabled| {
             work.run(async move { api::patch(&format!("/members/{id}"), &json!({ "enabled": enabled })).await });
         };
+        let make_link = move |name: String| async move {
+            let invitation = api::post(&format!("/members/{id}/link"), &json!({})).await?;
+            link.try_set(Some((name, invitation)));
+            Ok(())
+        };
         let new_link = move |_| {
             let name = name.get_untracked();
-            work.run(async move {
-                let invitation = api::post(&format!("/members/{id}/link"), &json!({})).await?;
-                link.try_set(Some((name, invitation)));
-                Ok(())
-            });
+            if !member.read_untracked().joined {
+                return work.run(make_link(name));
+            }
+            let text = format!(
+                "Whoever opens the link sets a new password, and is then logged in as {name}, with their chats and \
+                 memories. {name} will be told at their next login that you made it."
+            );
+            let question = Question::new(format!("Make a password link for {name}?"), text);
+            question.ask("Make the link", move |_| make_link(name.clone()));
         };
+        let can_get_link = Memo::new(move |_| !member.read().is_first_admin);
         let withdraw = move |_| {
             let question = Question::new(
                 format!("Withdraw the invitation of {}?", name.get_untracked()),
@@ -43,7 +53,9 @@ pub fn MemberCard() -> impl IntoView {
                     on=Signal::derive(move || member.read().settings.enabled)
                     set=enable
                 />
-                <IconButton icon=LuLink label=format!("New link for {name}") press=new_link />
+                {can_get_link
+                    .get()
+                    .then(|| view! { <IconButton icon=LuLink label=format!("New link for {name}") press=new_link /> })}
                 <IconButton
                     icon=LuPencil
                     label=format!("Edit {name}")

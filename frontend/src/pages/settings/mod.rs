@@ -11,12 +11,13 @@ mod keys;
 mod links;
 mod member_dialog;
 mod members;
+mod retention;
 mod turns;
 
 use leptos::prelude::*;
 use waypost_api::{MonthlySpend, Usd, total_text};
 
-use super::{Tab, tabs, typed_usd};
+use super::{Tab, tabs, typed_count, typed_usd};
 use crate::browser;
 use crate::components::Page;
 
@@ -33,7 +34,7 @@ pub fn SettingsPage() -> impl IntoView {
             }),
         ),
         (true, ("members", "Members", || members::MemberCard().into_any())),
-        (true, ("data", "Data", || (data::FileCard(), data::RetentionCard()).into_any())),
+        (true, ("data", "Data", || (data::FileCard(), retention::RetentionCard()).into_any())),
         (true, ("audit", "Audit trail", || audit::AuditCard().into_any())),
         (false, ("account", "Account", || account::AccountCards().into_any())),
     ];

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use serde_json::Map;
 use waypost_api::TurnSettings;
 
-use crate::api::{self, Work};
+use crate::api::{self, Baseline, Work};
 use crate::components::{FormProblem, Submit, TextField, loaded};
 use crate::pages::typed_number;
 
@@ -21,11 +21,12 @@ fn form(saved: Memo<TurnSettings>) -> impl IntoView {
     let typed = [awake_seconds, classify_seconds, endless_turns.into(), endless_hours]
         .map(|now| RwSignal::new(now.to_string()));
     let (work, is_saved) = (Work::default(), RwSignal::new(false));
+    let baseline = Baseline::new(&saved.get());
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let number = |(name, typed): (&str, _)| Ok((name.to_owned(), typed_number(name, typed)?));
         let fields: api::Result<Map<_, _>> = NAMES.into_iter().zip(typed).map(number).collect();
-        work.run(async move { api::patch("/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) });
+        work.run(async move { baseline.save("/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) });
     };
     view! {
         <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>

@@ -2,12 +2,13 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{McpServer, McpSettings, McpTool, Page};
+use waypost_api::{McpSandbox, McpServer, McpSettings, McpTool, Page};
 
 use super::variables::{Variables, VariablesField};
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
 use crate::components::{Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField};
+use crate::pages::typed_count;
 
 #[derive(Clone, Copy)]
 struct Form {
@@ -19,7 +20,15 @@ struct Form {
     key: KeyForm,
     seconds: RwSignal<String>,
     marked: RwSignal<Vec<String>>,
+    sandbox: RwSignal<bool>,
     enabled: bool,
+}
+
+/// The tools that a server listed, with the command line or the URL that it was reached at.
+#[derive(Clone)]
+struct Listing {
+    target: String,
+    tools: Vec<McpTool>,
 }
 
 pub fn command_line(settings: &McpSettings) -> String {
@@ -31,16 +40,28 @@ pub fn command_line(settings: &McpSettings) -> String {
 }
 
 impl Form {
+    fn target(self) -> String {
+        let typed = if self.is_command.get() { self.command } else { self.url };
+        typed.read().trim().to_owned()
+    }
+
     fn settings(self) -> impl Future<Output = api::Result<McpSettings>> {
         let (name, is_command, line, url) =
             (self.name.get(), self.is_command.get(), self.command.get(), self.url.get());
         let (env, key) = (self.variables.stored(name.clone()), self.key.stored(name.clone()));
-        let (seconds, read_only) = (self.seconds.get(), self.marked.get());
+        let timeout_seconds = typed_count("timeout_seconds", self.seconds);
+        let read_only = self.marked.get();
+        let sandbox = self.sandbox.get();
         async move {
-            let seconds = Some(seconds.trim()).filter(|typed| !typed.is_empty()).map(str::parse).transpose();
-            let timeout_seconds = seconds.map_err(|_| api::problem(Some("timeout_seconds"), "Give a whole number."))?;
-            let shared =
-                McpSettings { name, read_only, timeout_seconds, enabled: self.enabled, ..McpSettings::default() };
+            let timeout_seconds = timeout_seconds?;
+            let shared = McpSettings {
+                name,
+                read_only,
+                timeout_seconds,
+                sandbox,
+                enabled: self.enabled,
+                ..McpSettings::default()
+            };
             if !is_command {
                 return Ok(McpSettings { url: Some(url), credential_ref: key.await?, ..shared });
             }
@@ -56,7 +77,12 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
     let (is_new, work, close) = (saved.is_none(), Work::default(), || browser::leave_for("/tools/mcp"));
     let usual = [("PATH".to_owned(), "env:PATH".to_owned())];
-    let start = saved.clone().unwrap_or(McpSettings { env: usual.into(), enabled: true, ..McpSettings::default() });
+    let start = saved.clone().unwrap_or(McpSettings {
+        env: usual.into(),
+        sandbox: true,
+        enabled: true,
+        ..McpSettings::default()
+    });
     let title = if is_new { "Add an MCP server".to_owned() } else { format!("Edit {}", start.name) };
     let form = Form {
         command: RwSignal::new(command_line(&start)),
@@ -67,15 +93,24 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         key: KeyForm::new(start.credential_ref.as_deref(), None),
         seconds: RwSignal::new(start.timeout_seconds.map(|seconds| seconds.to_string()).unwrap_or_default()),
         marked: RwSignal::new(start.read_only),
+        sandbox: RwSignal::new(start.sandbox),
         enabled: start.enabled,
     };
-    let (tools, is_fresh) = (RwSignal::new(known), RwSignal::new(false));
+    let listing = RwSignal::new(known.map(|tools| Listing { target: untrack(|| form.target()), tools }));
+    // Another address or command is another server, whose tools have to be read and marked anew.
+    let tools = Memo::new(move |_| {
+        listing.get().filter(|listing| listing.target == form.target()).map(|listing| listing.tools)
+    });
+    let is_fresh = RwSignal::new(false);
     let connect = move || {
         let settings = untrack(|| form.settings());
+        let target = untrack(|| form.target());
+        let is_same_server = tools.read_untracked().is_some();
         work.run(async move {
             let found = api::post::<Page<McpTool>>("/mcp-servers/validate", &settings.await?).await?.items;
-            form.marked.try_update(|marked| marked.retain(|name| found.iter().any(|tool| tool.name == *name)));
-            tools.try_set(Some(found));
+            let is_still_there = |name: &String| is_same_server && found.iter().any(|tool| tool.name == *name);
+            form.marked.try_update(|marked| marked.retain(is_still_there));
+            listing.try_set(Some(Listing { target, tools: found }));
             is_fresh.try_set(true);
             Ok(())
         });
@@ -90,7 +125,11 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
             match (saved, settings.await?) {
                 (Some(saved), settings) => {
                     let path = format!("{}?validate={is_fresh}", path_of("mcp-servers", &saved.name));
-                    api::patch(&path, &api::changes(&saved, &settings)).await?;
+                    let mut changes = api::changes(&saved, &settings);
+                    if !settings.is_same_server(&saved) {
+                        changes["read_only"] = settings.read_only.into();
+                    }
+                    api::patch(&path, &changes).await?;
                 }
                 (None, settings) => drop(api::post::<McpServer>("/mcp-servers", &settings).await?),
             }
@@ -139,6 +178,7 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                             "It runs on the server, as Waypost's user. Put quotes around an argument with spaces."
                         </TextField>
                         <VariablesField variables=form.variables work />
+                        <SandboxField wanted=form.sandbox />
                     </Show>
                     <TextField
                         label="Seconds for a call"
@@ -147,6 +187,12 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                         work
                         placeholder="20"
                     />
+                    <Show when=move || !is_new && tools.read().is_none()>
+                        <p class="notice warn">
+                            "This is another server, so its tools have to be read and marked anew. \
+                             Writes that agents may make unasked with the old one will need approval again."
+                        </p>
+                    </Show>
                     {move || tools.get().map(|tools| marks(tools, form.marked))}
                     <FormProblem work fields=&["name", "command", "url", "env", "credential_ref", "timeout_seconds"] />
                 </div>
@@ -163,6 +209,26 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                 </footer>
             </form>
         </Dialog>
+    }
+}
+
+/// Says, before anything is started or saved, whether the program will be able to read Waypost's data.
+#[component]
+fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
+    const EXPOSED: &str = "The program will be able to read Waypost's secret key, its secrets and its database.";
+    let support = LocalResource::new(|| api::get::<McpSandbox>("/mcp-sandbox"));
+    let problem = Memo::new(move |_| support.get()?.ok()?.problem);
+    let warning = move || match problem.get() {
+        Some(problem) => Some(format!("This system cannot hide Waypost's folders. {problem} {EXPOSED}")),
+        None => (!wanted.get()).then(|| EXPOSED.to_owned()),
+    };
+    view! {
+        <Show when=move || problem.read().is_none()>
+            <Check on=wanted set=move |on| wanted.set(on)>
+                "Hide Waypost's data and secrets folders from it"
+            </Check>
+        </Show>
+        {move || warning().map(|warning| view! { <p class="notice warn" role="alert">{warning}</p> })}
     }
 }
 

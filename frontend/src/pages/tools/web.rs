@@ -4,8 +4,9 @@ use leptos::ev;
 use leptos::prelude::*;
 use waypost_api::{SearchEngine, ToolSettings};
 
-use crate::api::{self, Work};
+use crate::api::{self, Baseline, Work};
 use crate::components::{FormProblem, KeyField, KeyForm, Segments, Submit, TextField, loaded};
+use crate::pages::typed_count;
 
 #[component]
 pub fn WebCard() -> impl IntoView {
@@ -14,20 +15,24 @@ pub fn WebCard() -> impl IntoView {
 
 fn form(saved: Memo<ToolSettings>) -> impl IntoView {
     let start = saved.get();
+    let baseline = Baseline::new(&start);
     let (engine, key) = (RwSignal::new(start.search_engine), KeyForm::new(start.credential_ref.as_deref(), None));
     let (url, hosts) =
         (RwSignal::new(start.search_url.unwrap_or_default()), RwSignal::new(start.private_hosts.join("\n")));
     let (calls, work, is_saved) = (RwSignal::new(start.max_calls.to_string()), Work::default(), RwSignal::new(false));
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (saved, search_engine, url, hosts, calls) =
-            untrack(|| (saved.get(), engine.get(), url.get(), hosts.get(), calls.get()));
+        let saved = saved.get_untracked();
+        let search_engine = engine.get_untracked();
+        let url = url.get_untracked();
+        let hosts = hosts.get_untracked();
+        let max_calls = typed_count("max_calls", calls);
         let (key, is_brave) = (key.stored("Brave".to_owned()), search_engine == Some(SearchEngine::Brave));
         work.run(async move {
             // An address or a key that is not shown belongs to its engine, and must not reach another.
-            let kept = if search_engine == saved.search_engine { saved.clone() } else { ToolSettings::default() };
+            let kept = if search_engine == saved.search_engine { saved } else { ToolSettings::default() };
             let settings = ToolSettings {
-                max_calls: calls.trim().parse().map_err(|_| api::problem(Some("max_calls"), "Give a whole number."))?,
+                max_calls: max_calls?.ok_or_else(|| api::problem(Some("max_calls"), "Give a whole number."))?,
                 search_engine,
                 search_url: if search_engine == Some(SearchEngine::Searxng) { Some(url) } else { kept.search_url },
                 credential_ref: if is_brave { key.await? } else { kept.credential_ref },
@@ -37,7 +42,7 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
                     .map(str::to_owned)
                     .collect(),
             };
-            api::patch("/tools/settings", &api::changes(&saved, &settings)).await?;
+            baseline.save("/tools/settings", &settings).await?;
             is_saved.try_set(true);
             Ok(())
         });

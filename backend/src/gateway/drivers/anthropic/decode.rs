@@ -22,6 +22,7 @@ impl Decoder for Events {
             // Its output count is only a start, so usage is not reported until `message_delta`.
             "message_start" => {
                 report.note_model(&event["message"]["model"]);
+                report.note_surcharges(&event["message"]["usage"]);
                 self.count(&event["message"]["usage"]);
             }
             "content_block_start" => match block["type"].as_str() {
@@ -41,6 +42,7 @@ impl Decoder for Events {
                 }
             }
             "message_delta" => {
+                report.note_surcharges(&event["usage"]);
                 self.count(&event["usage"]);
                 let Usage { input, cache_read, cache_write, .. } = self.usage;
                 report.usage = Some(self.usage).filter(|_| (input, cache_read, cache_write) != (0, 0, 0));

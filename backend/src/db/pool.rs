@@ -1,0 +1,47 @@
+//! The pool of connections, set up so that no statement outlives its time limit or the caller who wanted it.
+
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
+
+use super::CONNECT_TIMEOUT;
+
+const MAX_CONNECTIONS: u32 = 16;
+/// A connection that comes back to the pool and does not answer within this time is still running a statement.
+const IDLE_CHECK_TIMEOUT: Duration = Duration::from_millis(500);
+/// So that Postgres soon frees the locks of a replica whose machine has vanished.
+const KEEPALIVE: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3";
+/// Makes Postgres cancel a statement whose connection has closed.
+const CANCEL_WHEN_CLOSED: &str = "SET client_connection_check_interval = '250ms'";
+
+/// Commands such as `backup` give no `statement_timeout`, because they take as long as their data needs.
+pub(super) fn open(options: PgConnectOptions, statement_timeout: Option<Duration>) -> PgPool {
+    PgPoolOptions::new()
+        .max_connections(MAX_CONNECTIONS)
+        .acquire_timeout(CONNECT_TIMEOUT)
+        .after_connect(move |connection, _| Box::pin(set_up(connection, statement_timeout)))
+        .after_release(|connection, _| Box::pin(is_idle(connection)))
+        .connect_lazy_with(options)
+}
+
+/// Lifts the time limit until the transaction ends, for work that grows with the stored data or waits for a replica.
+pub async fn lift_statement_timeout(tx: &mut PgConnection) -> sqlx::Result<()> {
+    sqlx::raw_sql("SET LOCAL statement_timeout = 0").execute(tx).await.map(drop)
+}
+
+async fn set_up(connection: &mut PgConnection, statement_timeout: Option<Duration>) -> sqlx::Result<()> {
+    let timeout_ms = statement_timeout.map_or(0, |timeout| timeout.as_millis().max(1));
+    let settings = format!("{KEEPALIVE}; SET statement_timeout = {timeout_ms}");
+    sqlx::raw_sql(AssertSqlSafe(settings)).execute(&mut *connection).await?;
+    // Postgres on Windows refuses this setting. The time limit still ends the statement there.
+    let _ = sqlx::raw_sql(CANCEL_WHEN_CLOSED).execute(connection).await;
+    Ok(())
+}
+
+/// A caller who leaves drops its query's future, but the statement goes on and keeps its place in the pool. Returning
+/// `false` closes such a connection, which cancels the statement.
+async fn is_idle(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    let answer = tokio::time::timeout(IDLE_CHECK_TIMEOUT, connection.ping()).await;
+    Ok(matches!(answer, Ok(Ok(()))))
+}

@@ -1,0 +1,91 @@
+//! Whether a model runs on this machine or a private network, or is hosted elsewhere.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use url::{Host, Url};
+use waypost_api::Provider;
+
+use super::presets;
+
+/// Names that only a private network resolves. They count as local even while their machine is switched off.
+const PRIVATE_SUFFIXES: [&str; 8] =
+    [".localhost", ".local", ".localdomain", ".lan", ".home", ".home.arpa", ".internal", ".svc"];
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Locality {
+    Local,
+    Hosted,
+}
+
+impl Locality {
+    pub async fn of_model(provider: &Provider, model: &str) -> Self {
+        // A local Ollama passes the requests for its cloud models on to a hosted service.
+        let cloud_suffix = presets::of(provider).and_then(|preset| preset.quirks.paid_suffix.as_deref());
+        if cloud_suffix.is_some_and(|suffix| model.ends_with(suffix)) {
+            return Self::Hosted;
+        }
+        Self::of_url(&provider.base_url).await
+    }
+
+    async fn of_url(base_url: &str) -> Self {
+        let url = Url::parse(base_url).ok();
+        let is_local = match url.as_ref().and_then(Url::host) {
+            Some(Host::Ipv4(address)) => is_private(address.into()),
+            Some(Host::Ipv6(address)) => is_private(address.into()),
+            Some(Host::Domain(name)) => is_private_name(name) || resolves_to_private(name).await,
+            None => false,
+        };
+        if is_local { Self::Local } else { Self::Hosted }
+    }
+}
+
+fn is_private_name(name: &str) -> bool {
+    let name = name.trim_end_matches('.');
+    !name.contains('.') || PRIVATE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+}
+
+async fn resolves_to_private(name: &str) -> bool {
+    match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await {
+        Ok(Ok(mut addresses)) => addresses.all(|address| is_private(address.ip())),
+        _ => false,
+    }
+}
+
+fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => {
+            // Tailscale's networks use the shared address space, 100.64.0.0/10.
+            let is_shared = matches!(address.octets(), [100, 64..=127, ..]);
+            address.is_loopback()
+                || address.is_unspecified()
+                || address.is_private()
+                || address.is_link_local()
+                || is_shared
+        }
+        IpAddr::V6(address) => {
+            address.is_loopback()
+                || address.is_unspecified()
+                || address.is_unique_local()
+                || address.is_unicast_link_local()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn loopback_and_private_networks_are_local() {
+        for host in ["127.0.0.1", "[::1]", "192.168.1.9", "100.101.2.3", "[fd00::1]", "localhost", "ollama", "gpu.lan."]
+        {
+            assert_eq!(Locality::of_url(&format!("http://{host}:11434/v1")).await, Locality::Local, "{host}");
+        }
+        for host in ["192.0.2.1", "172.32.0.1", "100.128.0.1", "[2001:db8::1]"] {
+            assert_eq!(Locality::of_url(&format!("https://{host}/v1")).await, Locality::Hosted, "{host}");
+        }
+        assert!(!is_private_name("api.local.example.com"));
+    }
+}

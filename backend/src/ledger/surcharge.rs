@@ -1,0 +1,47 @@
+//! The parts of a provider's bill that a model's token prices do not cover. A step that has one is unpriced, unless the
+//! provider reports its cost.
+
+use rust_decimal::Decimal;
+use waypost_api::Usd;
+
+/// In the order of how much each can add to the bill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Surcharge {
+    /// A slower tier of service, such as `flex`.
+    CheaperTier,
+    /// A faster tier of service, such as `priority`.
+    PremiumTier,
+    Search,
+    /// Audio in or out, or an image that the model made.
+    Media,
+}
+
+impl Surcharge {
+    /// Returns `None` for the tiers that list prices are for.
+    pub fn of_service_tier(tier: &str) -> Option<Self> {
+        match tier {
+            "" | "auto" | "default" | "standard" | "on_demand" => None,
+            "flex" | "batch" => Some(Self::CheaperTier),
+            _ => Some(Self::PremiumTier),
+        }
+    }
+
+    /// What a cap counts for a step whose tokens come to `plain` at the model's own prices. It is meant to be high.
+    pub fn estimate(self, plain: Usd) -> Usd {
+        Usd(match self {
+            Self::CheaperTier => plain.0,
+            Self::PremiumTier => plain.0 * Decimal::new(25, 1),
+            Self::Search => plain.0 * Decimal::new(25, 1) + Decimal::new(5, 2),
+            Self::Media => plain.0 * Decimal::from(16),
+        })
+    }
+
+    /// Says on the receipt why the step is unpriced.
+    pub fn note(self) -> &'static str {
+        match self {
+            Self::CheaperTier | Self::PremiumTier => "It is unpriced, because its service tier has other prices.",
+            Self::Search => "It is unpriced, because the provider charges a fee for searching.",
+            Self::Media => "It is unpriced, because audio and generated images have other prices than text.",
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What the released build stored and served still opens and is served. `tests/released/format-1` is that build's own
+//! output, made with scripted providers and made-up keys.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SECRET_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+
+fn released(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/released/format-1").join(name)
+}
+
+fn released_json(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(released(name)).unwrap()).unwrap()
+}
+
+async fn restored() -> Server {
+    let launch = Launch::new().with("WAYPOST_SECRET_KEY", SECRET_KEY);
+    launch.succeeds(&["restore", released("backup.zip").to_str().unwrap()]).await;
+    launch.start().await
+}
+
+/// Takes out the figures that depend on today's date.
+fn without_current_figures(endpoint: &str, mut reply: Value) -> Value {
+    if endpoint.starts_with("spend/month") {
+        reply.as_object_mut().unwrap().remove("projected_usd");
+    }
+    if endpoint == "members" {
+        for member in reply["items"].as_array_mut().unwrap() {
+            let is_of_this_month = |name: &str| ["spend_usd", "unpriced_steps", "counted_usd"].contains(&name);
+            member.as_object_mut().unwrap().retain(|name, _| !is_of_this_month(name));
+        }
+    }
+    reply
+}
+
+#[tokio::test]
+async fn the_released_backup_restores_and_reads_as_it_did() {
+    let server = restored().await;
+    let recorded = released_json("replies.json");
+    let replies = recorded["replies"].as_object().unwrap();
+    assert!(replies.len() > 15);
+    for (endpoint, reply) in replies {
+        assert_has(&server.get(endpoint).await, without_current_figures(endpoint, reply.clone()));
+    }
+
+    let attachment =
+        Response::to(server.request("GET", &format!("attachments/{}", string(&recorded["attachment"])))).await;
+    assert!(attachment.status == 200 && !attachment.text.is_empty());
+    let chats = server.send_with(string(&recorded["key"]), "GET", "chats", Value::Null).await.ok();
+    assert_eq!(chats, replies["chats"]);
+    assert_totals_are_the_sum_of_the_steps(&server.database().await).await;
+}
+
+#[tokio::test]
+async fn the_released_export_applies_and_changes_nothing_in_the_released_data() {
+    let export = released("waypost.toml");
+    let apply = ["apply", export.to_str().unwrap()];
+    assert_eq!(restored().await.launch.succeeds(&apply).await, "Nothing differs.\n");
+
+    let server = Launch::new().start().await;
+    assert!(server.launch.succeeds(&apply).await.ends_with("Applied.\n"));
+    assert_has(&server.get("agents").await, released_json("replies.json")["replies"]["agents"].clone());
+}
+
+#[tokio::test]
+async fn every_released_endpoint_field_and_metric_is_still_there() {
+    let (server, _a, _b) = pair().await;
+    let before = released_json("openapi.json");
+    let now = Response::to(server.anonymous("GET", "/api/openapi.json")).await.ok();
+    for (path, methods) in before["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            let current = &now["paths"][path][method];
+            assert!(current.is_object(), "{method} {path} is gone");
+            for parameter in operation["parameters"].as_array().into_iter().flatten() {
+                let names = each(&current["parameters"], "name");
+                assert!(names.as_array().unwrap().contains(&parameter["name"]), "{method} {path}: {parameter}");
+            }
+        }
+    }
+    // A page is described with its items' schema inline, and that schema is also there under its own name.
+    for (name, schema) in
+        before["components"]["schemas"].as_object().unwrap().iter().filter(|(name, _)| !name.starts_with("Page_"))
+    {
+        let current = &now["components"]["schemas"][name];
+        for field in schema["properties"].as_object().into_iter().flatten().map(|(field, _)| field) {
+            assert!(!current["properties"][field].is_null(), "{name}.{field} is gone");
+        }
+        for word in schema["enum"].as_array().into_iter().flatten() {
+            assert!(current["enum"].as_array().unwrap().contains(word), "{name} has lost {word}");
+        }
+    }
+
+    let _decider = server.add_decider().await;
+    server.post("decide/gate", json!({"state": "ls"})).await.ok();
+    server.put("budgets", json!({"day_usd": 1})).await.ok();
+    server.ask().await;
+    let metrics = server.metrics().await;
+    for line in fs::read_to_string(released("metrics.txt")).unwrap().lines() {
+        assert!(metrics.contains(line), "{line}");
+    }
+}
+
+/// The backup is edited into one that a released build made after the two faults that the next migration cleans up.
+#[tokio::test]
+async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_first_admin() {
+    let launch = Launch::new();
+    let mut files = Vec::new();
+    let mut archive = zip::ZipArchive::new(fs::File::open(released("backup.zip")).unwrap()).unwrap();
+    let members = released_json("replies.json")["replies"]["members"]["items"].clone();
+    for index in 0..archive.len() {
+        let file = archive.by_index(index).unwrap();
+        let name = file.name().unwrap().into_owned();
+        let text = std::io::read_to_string(file).unwrap();
+        let text = match name.as_str() {
+            // A turn without a chat is one whose chat was deleted.
+            "tables/runs" => text.replace("\tcall\t", "\tturn\t"),
+            "tables/setup_links" => text.replace(string(&members[1]["id"]), string(&members[0]["id"])),
+            _ => text,
+        };
+        files.push((name, text));
+    }
+    let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).collect();
+    fs::write(launch.path("edited.zip"), zipped(&files)).unwrap();
+
+    let launch = launch.with("WAYPOST_SECRET_KEY", SECRET_KEY);
+    launch.succeeds(&["restore", launch.path("edited.zip").to_str().unwrap()]).await;
+    let server = launch.start().await;
+    let run = server.get("runs/01a2c184-ccab-72f4-a818-fb029cae277b").await;
+    assert_eq!(each(&run["steps"], "error"), json!(["The text of this error was deleted.", null]));
+    assert_eq!(count(&server.database().await, "SELECT count(*) FROM setup_links").await, 0);
+}

@@ -1,0 +1,42 @@
+//! The banner that tells a person when an admin has made a link that sets their password.
+
+use icondata_lu::{LuKeyRound, LuX};
+use leptos::prelude::*;
+use waypost_api::{Me, PasswordNotice};
+
+use crate::api::{self, Work};
+use crate::browser::{day_and_time, href};
+use crate::components::{Icon, IconButton};
+
+#[component]
+pub fn PasswordBanner() -> impl IntoView {
+    // Once for each page load is enough, since the notice is for a person's next login.
+    let me = LocalResource::new(|| api::get::<Me>("/me"));
+    let work = Work::default();
+    let dismiss = move |_| work.run(async move { api::delete("/me/password-notices").await.map(|()| me.refetch()) });
+    move || {
+        let notices = me.get()?.ok()?.password_notices;
+        if notices.is_empty() {
+            return None;
+        }
+        Some(view! {
+            <div class="banner" role="status">
+                <Icon icon=LuKeyRound />
+                <p>
+                    {notices.iter().map(sentences).collect::<String>()}
+                    "Whoever uses such a link can read your chats. If you did not ask for one, "
+                    <a href=href("/settings/account")>"change your password"</a> " and check your keys."
+                </p>
+                <IconButton icon=LuX label="Dismiss" press=dismiss />
+            </div>
+        })
+    }
+}
+
+fn sentences(notice: &PasswordNotice) -> String {
+    let made = format!("On {}, {} made a link that sets your password.", day_and_time(notice.made_at), notice.made_by);
+    match notice.used_at {
+        Some(used_at) => format!("{made} It was used on {}. ", day_and_time(used_at)),
+        None => format!("{made} It has not been used. "),
+    }
+}

@@ -1,0 +1,109 @@
+//! What is in the composer. It is kept, across pages and reloads, until the server is known to have taken it.
+
+use leptos::prelude::*;
+use uuid::Uuid;
+use waypost_api::{NewMessage, SentMessage};
+
+use super::attachments::Tray;
+use super::unconfirmed::Unconfirmed;
+use crate::api::{self, Work};
+use crate::{browser, storage};
+
+#[derive(Clone)]
+pub struct Draft {
+    /// The id of its chat, or `new`.
+    place: String,
+    pub text: RwSignal<String>,
+    pub tray: Tray,
+    unconfirmed: Unconfirmed,
+}
+
+impl Draft {
+    pub fn open(place: String, work: Work) -> Self {
+        let text = RwSignal::new(storage::recall(&text_key(&place)).unwrap_or_default());
+        let key = text_key(&place);
+        Effect::new(move || storage::remember(&key, &text.read()));
+        let tray = Tray::new(files_key(&place), work);
+        let draft = Self { unconfirmed: Unconfirmed::new(&place), place, text, tray };
+        draft.watch_for_lost_replies(work);
+        draft
+    }
+
+    /// Leaves nothing of a chat that was deleted in the browser.
+    pub fn forget(chat: Uuid) {
+        let place = chat.to_string();
+        storage::remember(&text_key(&place), "");
+        storage::remember(&files_key(&place), "");
+        Unconfirmed::new(&place).confirm();
+        Unconfirmed::of_versions(chat).confirm();
+    }
+
+    pub fn discard_text(&self) {
+        self.text.set(String::new());
+        storage::remember(&text_key(&self.place), "");
+    }
+
+    /// Returns the draft as a message with its idempotency key.
+    pub fn begin_sending(&self) -> NewMessage {
+        let attachments = self.tray.attached.read_untracked().iter().map(|attachment| attachment.id).collect();
+        let message =
+            NewMessage { text: self.text.get_untracked(), attachments: Some(attachments), ..NewMessage::default() };
+        self.unconfirmed.begin(message)
+    }
+
+    /// Takes a message that `chat` has accepted out of the draft, and goes to that chat if this is another page.
+    pub fn accepted(&self, message: &NewMessage, chat: Uuid) {
+        self.unconfirmed.confirm();
+        storage::remember(&files_key(&self.place), "");
+        let sent_files = message.attachments.as_deref().unwrap_or_default();
+        self.tray.attached.try_update(|all| all.retain(|attachment| !sent_files.contains(&attachment.id)));
+
+        // What was typed while the request was under way stays, with the chat.
+        let own_key = text_key(&self.place);
+        let typed = self.text.try_get_untracked().or_else(|| storage::recall(&own_key)).unwrap_or_default();
+        let rest = typed.strip_prefix(&message.text).unwrap_or(&typed);
+        let chat_key = text_key(&chat.to_string());
+        storage::remember(&own_key, "");
+        storage::remember(&chat_key, rest);
+        if self.text.is_disposed() {
+            return;
+        }
+        if chat_key == own_key {
+            self.text.set(rest.to_owned());
+        } else {
+            self.text.set(String::new());
+            browser::go(&format!("/chats/{chat}"));
+        }
+    }
+
+    /// Asks the server whether a message without a reply has arrived, whenever the page reads anew.
+    fn watch_for_lost_replies(&self, work: Work) {
+        let unconfirmed = self.unconfirmed.clone();
+        let arrival = api::resource(move || {
+            let message = unconfirmed.get().filter(|_| !work.busy.get());
+            async move {
+                let Some(message) = message else { return Ok(None) };
+                let key = message.idempotency_key.as_deref().unwrap_or_default();
+                let sent: SentMessage = api::get(browser::path_of("sent-messages", key)).await?;
+                Ok(Some((message, sent.chat_id)))
+            }
+        });
+        let draft = self.clone();
+        let on_arrival = move |arrival: &Option<(NewMessage, Uuid)>, _: Option<&_>, _| {
+            let Some((message, chat)) = arrival else { return };
+            if draft.unconfirmed.get().as_ref() == Some(message) && !work.busy.get() {
+                work.problem.set(None);
+                draft.accepted(message, *chat);
+            }
+        };
+        Effect::watch(move || arrival.get().and_then(Result::ok).flatten(), on_arrival, false);
+    }
+}
+
+fn text_key(place: &str) -> String {
+    format!("draft.{place}")
+}
+
+fn files_key(place: &str) -> String {
+    format!("files.{place}")
+}

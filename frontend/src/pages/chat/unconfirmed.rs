@@ -1,0 +1,56 @@
+//! A message that was sent, and that the server has not confirmed. It may have arrived all the same, so sending it again
+//! uses the same idempotency key.
+
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::NewMessage;
+
+use crate::storage;
+
+/// It is kept like a draft, so it outlives a reload. A clone also outlives its page, as a request under way does.
+#[derive(Clone)]
+pub struct Unconfirmed {
+    storage_key: String,
+    message: ArcRwSignal<Option<NewMessage>>,
+}
+
+impl Unconfirmed {
+    /// `place` tells it from those of other chats and forms.
+    pub fn new(place: &str) -> Self {
+        let storage_key = format!("draft.unconfirmed.{place}");
+        let kept = storage::recall(&storage_key).and_then(|kept| serde_json::from_str(&kept).ok());
+        Self { storage_key, message: ArcRwSignal::new(kept) }
+    }
+
+    /// For answering again and for editing, which do not go through the composer.
+    pub fn of_versions(chat: uuid::Uuid) -> Self {
+        Self::new(&format!("version.{chat}"))
+    }
+
+    pub fn get(&self) -> Option<NewMessage> {
+        self.message.get()
+    }
+
+    /// Returns the message with its idempotency key, which is new unless this very message is still unconfirmed.
+    pub fn begin(&self, mut message: NewMessage) -> NewMessage {
+        let earlier = self.message.get_untracked();
+        message.idempotency_key = earlier.as_ref().and_then(|earlier| earlier.idempotency_key.clone());
+        if earlier.as_ref() != Some(&message) {
+            message.idempotency_key = Some(new_key());
+        }
+        storage::remember(&self.storage_key, &json!(message).to_string());
+        self.message.set(Some(message.clone()));
+        message
+    }
+
+    pub fn confirm(&self) {
+        storage::remember(&self.storage_key, "");
+        self.message.set(None);
+    }
+}
+
+/// The key only has to differ from the same person's other keys. Unlike `crypto.randomUUID`, this works over plain HTTP.
+fn new_key() -> String {
+    let random = || (js_sys::Math::random() * f64::from(u32::MAX)) as u32;
+    format!("{:x}-{:08x}{:08x}", js_sys::Date::now() as u64, random(), random())
+}

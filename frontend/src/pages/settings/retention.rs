@@ -1,0 +1,91 @@
+//! How long content is kept. A shorter time removes content for good, so it asks first.
+
+use leptos::ev;
+use leptos::prelude::*;
+use serde_json::json;
+use waypost_api::{RetentionPreview, TurnSettings};
+
+use super::typed_count;
+use crate::api::{self, Baseline, Work};
+use crate::browser::counted;
+use crate::components::{FormProblem, Question, Submit, TextField, loaded};
+
+const FIELD: &str = "retention_days";
+
+#[component]
+pub fn RetentionCard() -> impl IntoView {
+    view! {
+        <section class="card">
+            <header>
+                <div>
+                    <h2>"Retention"</h2>
+                    <p class="muted">
+                        "Everyone's older messages, attachments, receipts and ended missions are removed for good. \
+                         The totals of spend stay."
+                    </p>
+                </div>
+            </header>
+            {loaded(api::resource(|| api::get("/settings")), form)}
+        </section>
+    }
+}
+
+fn form(settings: Memo<TurnSettings>) -> impl IntoView {
+    let baseline = Baseline::new(&settings.get());
+    let saved_days = StoredValue::new(settings.get().retention_days);
+    let typed = RwSignal::new(saved_days.get_value().map(|days| days.to_string()).unwrap_or_default());
+    let work = Work::default();
+    let is_saved = RwSignal::new(false);
+
+    let save = move |days: Option<u32>| async move {
+        baseline.save("/settings", &json!({ FIELD: days })).await?;
+        saved_days.try_set_value(days);
+        is_saved.try_set(true);
+        Ok(())
+    };
+    let submit = move |event: ev::SubmitEvent| {
+        event.prevent_default();
+        let days = typed_count::<u32>(FIELD, typed);
+        let kept_now = saved_days.get_value().unwrap_or(u32::MAX);
+        work.run(async move {
+            match days? {
+                Some(days) if days < kept_now => {
+                    let preview = api::get(format!("/settings/retention-preview?{FIELD}={days}")).await?;
+                    let title = format!("Keep content for only {}?", counted(days as usize, "day"));
+                    Question::new(title, losses(&preview)).ask("Shorten the retention", move |_| save(Some(days)));
+                    Ok(())
+                }
+                days => save(days).await,
+            }
+        });
+    };
+    view! {
+        <form class="inline" on:submit=submit on:input=move |_| is_saved.set(false)>
+            <TextField label="Days to keep content" name=FIELD value=typed work placeholder="For good" />
+            <p class="row">
+                <Submit work>"Save the retention"</Submit>
+                <span class="hint" role="status">
+                    {move || is_saved.get().then_some("Saved")}
+                </span>
+            </p>
+        </form>
+        <FormProblem work fields=&[FIELD] />
+    }
+}
+
+fn losses(preview: &RetentionPreview) -> String {
+    let count = |number: i64, thing| counted(number.unsigned_abs() as usize, thing);
+    if [preview.chats, preview.shortened_chats, preview.missions, preview.runs] == [0; 4] {
+        return "No chat is that old yet. From now on, everyone's content is removed for good at that age.".to_owned();
+    }
+    let mut text = format!(
+        "This removes {}, {} and {} now, for all members.",
+        count(preview.chats, "chat"),
+        count(preview.missions, "ended mission"),
+        count(preview.runs, "receipt")
+    );
+    if preview.shortened_chats > 0 {
+        text += &format!(" It also removes the older messages of {}.", count(preview.shortened_chats, "other chat"));
+    }
+    text + " That cannot be undone."
+}

@@ -1,0 +1,56 @@
+//! What the browser keeps for Waypost. All but the theme is kept apart for each person who logs in on it.
+//!
+//! A full or disabled storage only loses a convenience, so it is no error.
+
+use std::sync::LazyLock;
+
+use leptos::prelude::*;
+use web_sys::Storage;
+
+/// `theme.js` reads it before anyone has logged in.
+const THEME: &str = "waypost.theme";
+/// What begins the keys of unsent messages, and of their files.
+const DRAFT_PREFIXES: [&str; 2] = ["waypost.draft.", "waypost.files."];
+
+static PERSON: LazyLock<String> = LazyLock::new(|| {
+    let meta = document().query_selector("meta[name=person]").ok().flatten();
+    meta.and_then(|meta| meta.get_attribute("content")).unwrap_or_default()
+});
+
+pub fn recall(key: &str) -> Option<String> {
+    storage()?.get_item(&personal(key)).ok()?
+}
+
+/// An empty value is forgotten.
+pub fn remember(key: &str, value: &str) {
+    let Some(storage) = storage() else { return };
+    let key = personal(key);
+    let _ = if value.is_empty() { storage.remove_item(&key) } else { storage.set_item(&key, value) };
+}
+
+pub fn recall_theme() -> Option<String> {
+    storage()?.get_item(THEME).ok()?
+}
+
+pub fn remember_theme(theme: &str) {
+    let _ = storage().map(|storage| storage.set_item(THEME, theme));
+}
+
+/// Leaves no unsent message in this browser, whoever wrote it.
+pub fn forget_drafts() {
+    let Some(storage) = storage() else { return };
+    let keys: Vec<_> = (0..storage.length().unwrap_or(0)).filter_map(|index| storage.key(index).ok()?).collect();
+    for key in keys {
+        if DRAFT_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
+            let _ = storage.remove_item(&key);
+        }
+    }
+}
+
+fn personal(key: &str) -> String {
+    format!("waypost.{key}.{}", *PERSON)
+}
+
+fn storage() -> Option<Storage> {
+    window().local_storage().ok()?
+}
