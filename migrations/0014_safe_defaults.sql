@@ -1,4 +1,5 @@
--- Notices of password links, correcting the steps of a replica that stalled, and two leaks closed in stored data.
+-- Notices of password links, correcting the steps of a replica that stalled, two leaks closed in stored data,
+-- and idempotency keys for missions and schedules.
 
 -- An admin made a link that sets the password of someone who had joined.
 CREATE TABLE password_notices (
@@ -68,3 +69,9 @@ WITH deleted AS (
 )
 UPDATE runs SET error = CASE WHEN error IS NOT NULL THEN 'The text of this error was deleted.' END, dispatch = NULL
 WHERE id IN (TABLE deleted) AND (error IS NOT NULL OR dispatch IS NOT NULL);
+
+-- A request to begin a mission or add a schedule can be repeated after its reply was lost.
+ALTER TABLE missions ADD idempotency_key text,
+    ADD CONSTRAINT missions_idempotency_key UNIQUE (owner_id, idempotency_key);
+ALTER TABLE schedules ADD idempotency_key text,
+    ADD CONSTRAINT schedules_idempotency_key UNIQUE (owner_id, idempotency_key);

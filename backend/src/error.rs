@@ -31,10 +31,13 @@ pub enum Kind {
     TooLong,
     RateLimited,
     OverCap,
+    /// Requests under way have reserved the rest of a cap, so there may be room again soon.
+    CapReserved,
     Internal,
     /// A fault of the providers, not of the request.
     NoAnswer,
     Unavailable,
+    DiskFull,
     /// Waypost is well, but has no room or time for this request now.
     Busy,
     KillSwitch,
@@ -92,7 +95,7 @@ impl Error {
     /// For a fault in one part of something larger. One of the server's own is about no field.
     pub fn under(self, part: &str) -> Self {
         match (self.kind, self.field.clone()) {
-            (Kind::Internal | Kind::Unavailable | Kind::Busy, _) => self,
+            (Kind::Internal | Kind::Unavailable | Kind::DiskFull | Kind::Busy, _) => self,
             (_, Some(field)) => self.at(format!("{part}.{field}")),
             (_, None) => self.at(part),
         }
@@ -122,7 +125,7 @@ impl From<sqlx::Error> for Error {
             }
             _ if is_disk_full(&error) => {
                 tracing::warn!("the database's disk is full: {error}");
-                Self::new(Kind::Unavailable, "The database's disk is full. An admin has to free some space.")
+                Self::new(Kind::DiskFull, "The database's disk is full. An admin has to free some space.")
             }
             sqlx::Error::Database(cause) if cause.code().is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) => {
                 Self::new(Kind::Invalid, "A name in the request holds a NUL character.")

@@ -107,6 +107,15 @@ fn field_name(path: &serde_ignored::Path<'_>) -> String {
     }
 }
 
+pub fn idempotency_key(typed: &str) -> Result<String> {
+    const MAX_CHARS: usize = 200;
+    let key = text("idempotency_key", typed, MAX_CHARS)?;
+    if key.is_empty() {
+        return Err(Error::invalid("idempotency_key", "The idempotency key is empty."));
+    }
+    Ok(key)
+}
+
 pub fn missing(field: &str) -> Error {
     Error::invalid(field, format!("“{field}” is missing."))
 }

@@ -65,10 +65,16 @@ test("a double click on Approve approves one write", async ({ page, open, server
   const statuses = async () => (await server.api("GET", `missions/${id}`)).approvals.map(({ status }) => status);
   await expect.poll(statuses).toEqual(["waiting", "waiting"]);
 
+  await page.clock.install();
   await open(`/missions/${id}`);
   const approve = button(page, "Approve");
+  await expect(approve.first()).toBeEnabled();
+  // While the page's clock stands still, the write that slid under the pointer cannot be approved.
+  await page.clock.pauseAt(Date.now() + 600_000);
   await approve.first().click();
   await expect(approve).toHaveCount(1);
+  await expect(approve).toBeDisabled();
+  await page.clock.resume();
   await expect(approve).toBeEnabled();
   const answers = [];
   page.on("request", (request) => request.method() === "PUT" && answers.push(request.postDataJSON()));

@@ -44,6 +44,8 @@ pub struct NewMission {
     pub goal: String,
     /// The agent's if left out, or else 1.
     pub budget_usd: Option<Usd>,
+    /// A second request with the same key returns the first mission, and begins no other.
+    pub idempotency_key: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -150,6 +152,9 @@ pub struct Schedule {
     pub next_at: Option<DateTime<Utc>>,
     /// Read-only: why its last time began no mission.
     pub problem: Option<String>,
+    /// Write-only. A second request to add a schedule with the same key returns the first, and adds no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
 }
 
 impl MissionStatus {

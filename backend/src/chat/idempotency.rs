@@ -9,9 +9,6 @@ use crate::auth::Caller;
 use crate::error::{Error, Result};
 use crate::field;
 
-const FIELD: &str = "idempotency_key";
-const MAX_KEY_CHARS: usize = 200;
-
 impl Chats {
     /// Sends the message, unless its idempotency key has been used for it before. Returns the id of the turn's run.
     pub async fn send_once(&self, by: Caller, chat: Uuid, message: NewMessage) -> Result<Uuid> {
@@ -56,15 +53,12 @@ impl Chats {
 }
 
 pub(super) fn already_used() -> Error {
-    Error::conflict("This idempotency key has been used for another message.").at(FIELD)
+    Error::conflict("This idempotency key has been used for another message.").at("idempotency_key")
 }
 
 /// The owner is part of the hash, so that two people's keys never meet.
 fn origin_of(owner: Uuid, key: &str) -> Result<Uuid> {
-    let key = field::text(FIELD, key, MAX_KEY_CHARS)?;
-    if key.is_empty() {
-        return Err(Error::invalid(FIELD, "The idempotency key is empty."));
-    }
+    let key = field::idempotency_key(key)?;
     let digest = Sha256::new().chain_update(owner).chain_update(key).finalize();
     Uuid::from_slice(&digest[..16]).map_err(Error::internal)
 }

@@ -10,7 +10,7 @@ use crate::app::Core;
 use crate::auth::Caller;
 use crate::config::Config;
 use crate::db::{Database, Location, schema};
-use crate::tools::ToolNames;
+use crate::tools::{Sandbox, ToolNames};
 use crate::{agents, knowledge, skills};
 
 #[derive(Default)]
@@ -116,6 +116,13 @@ impl Findings {
                 Err(_) => Ok("It cannot be made here, and no provider needs it.".to_owned()),
             },
         )?;
+        if Sandbox::is_needed(connection).await? {
+            let outcome = match Sandbox::new(config).problem().await {
+                None => Ok("Their programs cannot see Waypost's data.".to_owned()),
+                Some(why) => Err(format!("Their programs can read Waypost's data and secrets. {why}")),
+            };
+            self.note("MCP servers", outcome)?;
+        }
         core.runs.close().await;
         Ok(())
     }

@@ -117,7 +117,9 @@ impl Decisions {
 pub async fn finish<T>(run: Run, outcome: Result<T, EarlyEnd>) -> Ran<T> {
     let (id, end) = (run.id(), outcome.as_ref().map(drop).map_err(Clone::clone));
     let outcome = run.finish(end).await.and(outcome.map_err(Error::from)).map_err(|error| match error.kind {
-        Kind::KillSwitch | Kind::NoAnswer | Kind::Unavailable => Error { kind: Kind::Undecided, ..error },
+        Kind::KillSwitch | Kind::NoAnswer | Kind::Unavailable | Kind::DiskFull => {
+            Error { kind: Kind::Undecided, ..error }
+        }
         _ => error,
     });
     Ran { run: id, outcome }

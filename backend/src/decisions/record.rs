@@ -6,6 +6,7 @@ use waypost_api::{Decided, Decision, OptionOdds, Outcome, Page, Purpose, Recorde
 
 use super::named::option_named;
 use super::{Decisions, Occasion};
+use crate::auth::RunReader;
 use crate::db;
 use crate::error::{Error, Result};
 use crate::field::excerpt;
@@ -80,18 +81,23 @@ impl Decisions {
     }
 
     /// Newest first.
-    pub async fn list(&self, owner: Uuid, cursor: Option<&str>, limit: usize) -> Result<Page<Decision>> {
+    pub async fn list(&self, reader: RunReader, cursor: Option<&str>, limit: usize) -> Result<Page<Decision>> {
         let before = cursor.map(Uuid::parse_str).transpose().map_err(|_| db::bad_cursor())?;
-        let found = self.read(owner, None, before.unwrap_or(Uuid::max()), limit + 1).await?;
+        let found = self.read(reader, None, before.unwrap_or(Uuid::max()), limit + 1).await?;
         Ok(db::page(found, limit, |decision| decision.about.id.to_string()))
     }
 
-    pub async fn get(&self, owner: Uuid, id: Uuid) -> Result<Decision> {
-        self.read(owner, Some(id), Uuid::max(), 1).await?.pop().ok_or_else(|| Error::not_found("decision", id))
+    pub async fn get(&self, reader: RunReader, id: Uuid) -> Result<Decision> {
+        self.read(reader, Some(id), Uuid::max(), 1).await?.pop().ok_or_else(|| Error::not_found("decision", id))
     }
 
-    pub async fn set_outcome(&self, owner: Uuid, id: Uuid, Outcome { question, outcome }: Outcome) -> Result<Decision> {
-        let decision = self.get(owner, id).await?;
+    pub async fn set_outcome(
+        &self,
+        reader: RunReader,
+        id: Uuid,
+        Outcome { question, outcome }: Outcome,
+    ) -> Result<Decision> {
+        let decision = self.get(reader, id).await?;
         let answer = match (&question, &decision.answers[..]) {
             (None, [only]) => only,
             (None, _) => return Err(Error::invalid("question", "The decision had several questions. Name one.")),
@@ -111,21 +117,35 @@ impl Decisions {
         )
         .execute(&self.pool)
         .await?;
-        self.get(owner, id).await
+        self.get(reader, id).await
     }
 
-    async fn read(&self, owner: Uuid, only: Option<Uuid>, before: Uuid, limit: usize) -> Result<Vec<Decision>> {
-        let found = sqlx::query_scalar!(
+    async fn read(&self, reader: RunReader, only: Option<Uuid>, before: Uuid, limit: usize) -> Result<Vec<Decision>> {
+        let rows = sqlx::query!(
             r#"SELECT to_jsonb(d) || jsonb_build_object('answers', (
                           SELECT jsonb_agg(a ORDER BY position) FROM decision_answers a WHERE decision_id = id))
-                      AS "decision!: Json<Decision>"
+                      AS "decision!: Json<Decision>",
+                      (SELECT key_id FROM runs WHERE runs.id = d.run_id) AS key_id
                FROM decisions d WHERE owner_id = $1 AND id BETWEEN $2 AND $3 AND id <> $4 ORDER BY id DESC LIMIT $5"#,
-            owner,
+            reader.owner,
             only.unwrap_or(Uuid::nil()),
             only.unwrap_or(before),
             before,
             limit as i64
         );
-        Ok(found.fetch_all(&self.pool).await?.into_iter().map(|decision| decision.0).collect())
+        let rows = rows.fetch_all(&self.pool).await?;
+        let decisions = rows.into_iter().map(|row| {
+            let Json(decision) = row.decision;
+            if reader.reads_text(None, row.key_id) { decision } else { without_text(decision) }
+        });
+        Ok(decisions.collect())
     }
+}
+
+fn without_text(mut decision: Decision) -> Decision {
+    decision.state = None;
+    for answer in &mut decision.answers {
+        answer.instructions = None;
+    }
+    decision
 }

@@ -40,6 +40,8 @@ pub(super) struct Bench {
     samples: HashMap<&'static str, Vec<f64>>,
     models: BTreeSet<String>,
     prompts: BTreeSet<String>,
+    /// What counts against the eval's limit so far.
+    counted: Usd,
 }
 
 impl Evals {
@@ -103,7 +105,19 @@ impl Evals {
             finished_at: None,
         };
         let (evals, (handle, samples, models, prompts)) = (self.clone(), Default::default());
-        let bench = Bench { evals, by, eval, agent, fixtures, stage: None, handle, samples, models, prompts };
+        let bench = Bench {
+            evals,
+            by,
+            eval,
+            agent,
+            fixtures,
+            stage: None,
+            handle,
+            samples,
+            models,
+            prompts,
+            counted: Usd::ZERO,
+        };
         bench.require_subject().await?;
         bench.require_labels(&cases).await?;
         db::uninterrupted(async move {
@@ -165,7 +179,7 @@ impl Bench {
         }
         let mut failures = 0;
         for (case, number) in cases.iter().zip(1..) {
-            if self.eval.spend_usd >= self.eval.limit_usd && self.eval.spend_usd > Usd::ZERO {
+            if self.counted >= self.eval.limit_usd && self.counted > Usd::ZERO {
                 return Ok(Some(format!("It reached its limit of {}.", self.eval.limit_usd)));
             }
             let (mark, why) = self.one(number, case).await?;
@@ -188,7 +202,7 @@ impl Bench {
             None => (row["path"].clone(), row["text"].clone()),
         });
         let over = async {
-            while run.trace().spent <= self.eval.limit_usd {
+            while run.trace().counted <= self.eval.limit_usd {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
             run.stop();
@@ -282,6 +296,7 @@ impl Bench {
 
     fn count(&mut self, trace: &Trace, own_text: &str) {
         self.eval.spend_usd.0 += trace.spent.0;
+        self.counted.0 += trace.counted.0;
         self.eval.unpriced_steps += trace.unpriced;
         self.models.extend(trace.models.iter().cloned());
         self.eval.models = self.models.iter().cloned().collect();

@@ -62,7 +62,7 @@ async fn offers(connection: &mut PgConnection, catalog: &Catalog, provider: &Pro
         }
         let warning = match Locality::of_model(provider, &model.id).await {
             Locality::Local => None,
-            Locality::Hosted => warning_for_hosted(connection, catalog, route).await?,
+            Locality::Hosted | Locality::Unknown => warning_for_hosted(connection, catalog, route).await?,
         };
         offers.push(RouteOffer {
             route: name.to_owned(),
@@ -93,19 +93,24 @@ async fn warning_for_hosted(
         EMBEDDING_ROUTE => {
             let has_sources =
                 sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM sources WHERE stage IS NULL) AS "has!""#);
-            let has_sources = has_sources.fetch_one(connection).await?;
-            has_sources.then_some("The text of every source would be sent to this hosted provider.")
+            if has_sources.fetch_one(connection).await? {
+                Some("The text of every source would be sent to this hosted provider.")
+            } else if is_all_local(catalog, catalog.route(DEFAULT_ROUTE)?).await {
+                Some("Only local models see chats now. Auto and searches would send text to this hosted provider.")
+            } else {
+                None
+            }
         }
         _ => None,
     };
     Ok(warning)
 }
 
-/// Whether the route has entries, and all that are in use are local.
+/// Whether the route has entries, and none that is in use is known to be hosted.
 async fn is_all_local(catalog: &Catalog, route: &Route) -> bool {
     let entries: Vec<_> = route.chain.iter().filter_map(|entry| catalog.entry(entry)).collect();
     let localities = join_all(entries.iter().map(|(provider, model)| Locality::of_model(provider, &model.id))).await;
-    let has_local = localities.contains(&Locality::Local);
+    let has_local = localities.iter().any(|locality| *locality != Locality::Hosted);
     let mut entries = entries.iter().zip(localities);
-    has_local && entries.all(|((provider, _), locality)| locality == Locality::Local || !provider.enabled)
+    has_local && entries.all(|((provider, _), locality)| locality != Locality::Hosted || !provider.enabled)
 }

@@ -17,6 +17,8 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 pub enum Locality {
     Local,
     Hosted,
+    /// Its name does not resolve now, as when a VPN is down. Each caller takes the side that sends less text out.
+    Unknown,
 }
 
 impl Locality {
@@ -31,26 +33,30 @@ impl Locality {
 
     async fn of_url(base_url: &str) -> Self {
         let url = Url::parse(base_url).ok();
-        let is_local = match url.as_ref().and_then(Url::host) {
-            Some(Host::Ipv4(address)) => is_private(address.into()),
-            Some(Host::Ipv6(address)) => is_private(address.into()),
-            Some(Host::Domain(name)) => is_private_name(name) || resolves_to_private(name).await,
-            None => false,
-        };
-        if is_local { Self::Local } else { Self::Hosted }
+        match url.as_ref().and_then(Url::host) {
+            Some(Host::Ipv4(address)) => Self::of_addresses([address.into()]),
+            Some(Host::Ipv6(address)) => Self::of_addresses([address.into()]),
+            Some(Host::Domain(name)) if is_private_name(name) => Self::Local,
+            Some(Host::Domain(name)) => Self::look_up(name).await,
+            None => Self::Hosted,
+        }
+    }
+
+    async fn look_up(name: &str) -> Self {
+        match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await {
+            Ok(Ok(addresses)) => Self::of_addresses(addresses.map(|address| address.ip())),
+            _ => Self::Unknown,
+        }
+    }
+
+    fn of_addresses(addresses: impl IntoIterator<Item = IpAddr>) -> Self {
+        if addresses.into_iter().all(is_private) { Self::Local } else { Self::Hosted }
     }
 }
 
 fn is_private_name(name: &str) -> bool {
     let name = name.trim_end_matches('.');
     !name.contains('.') || PRIVATE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-}
-
-async fn resolves_to_private(name: &str) -> bool {
-    match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await {
-        Ok(Ok(mut addresses)) => addresses.all(|address| is_private(address.ip())),
-        _ => false,
-    }
 }
 
 fn is_private(address: IpAddr) -> bool {

@@ -52,12 +52,13 @@ impl BodyBudget {
             let message = "The body's Content-Encoding is not taken here. Under /v1, gzip, deflate, br and zstd are.";
             return Err(Error::new(Kind::Malformed, message));
         }
-        let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        let length: Option<usize> =
+            headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         let waits_to_send = headers.contains_key(header::EXPECT);
         let key = request.extensions().get::<Caller>().and_then(Caller::key);
         let weight = if key.is_some_and(|key| key.settings.store_content) { WEIGHT_IF_STORED } else { 1 };
         let mut body = request.into_body().into_data_stream();
-        if length > Some(limit) {
+        if length.is_some_and(|length| length > limit) {
             if !waits_to_send {
                 discard(body, limit).await;
             }

@@ -163,7 +163,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Caller {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        parts.extensions.remove().ok_or_else(|| Error::internal("an open endpoint asked for its caller"))
+        // It stays in the request, because a body's share of the memory depends on its caller.
+        parts.extensions.get().cloned().ok_or_else(|| Error::internal("an open endpoint asked for its caller"))
     }
 }
 

@@ -78,5 +78,9 @@ fn router(app: Shared) -> Router {
 
 async fn admit(State(app): AppState, request: Request, next: Next) -> Result<Response> {
     let uri = request.uri().clone();
-    outage::refuse(&app, uri.path(), pin!(guard::guard(&app, request, next))).await
+    let response = outage::refuse(&app, uri.path(), pin!(guard::guard(&app, request, next))).await?;
+    if response.extensions().get::<Error>().is_some_and(|error| error.kind == Kind::DiskFull) {
+        app.runs.note_full_disk();
+    }
+    Ok(response)
 }

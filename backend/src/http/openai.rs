@@ -211,10 +211,11 @@ pub fn reword_error(response: impl IntoResponse) -> Response {
     head.headers.remove(header::CONTENT_LENGTH);
     match error.kind {
         Kind::Invalid => head.status = StatusCode::BAD_REQUEST,
-        // A cap that is only taken up by reservations has room again soon, and says when to come back.
         Kind::OverCap => {
-            let should_retry = if error.retry_after.is_some() { "true" } else { "false" };
-            head.headers.insert("x-should-retry", HeaderValue::from_static(should_retry));
+            head.headers.insert("x-should-retry", HeaderValue::from_static("false"));
+        }
+        Kind::CapReserved => {
+            head.headers.insert("x-should-retry", HeaderValue::from_static("true"));
         }
         _ => {}
     }

@@ -18,11 +18,11 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Kind::Invalid => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
         Kind::TooLong => (StatusCode::BAD_REQUEST, "too_long"),
-        Kind::OverCap => (StatusCode::TOO_MANY_REQUESTS, "insufficient_quota"),
+        Kind::OverCap | Kind::CapReserved => (StatusCode::TOO_MANY_REQUESTS, "insufficient_quota"),
         Kind::NoAnswer => (StatusCode::BAD_GATEWAY, "no_answer"),
         Kind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
-        Kind::Unavailable | Kind::Undecided => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        Kind::Unavailable | Kind::DiskFull | Kind::Undecided => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         Kind::Busy => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
         Kind::KillSwitch => (StatusCode::SERVICE_UNAVAILABLE, "kill_switch"),
     }

@@ -4,7 +4,13 @@
 use rust_decimal::Decimal;
 use waypost_api::Usd;
 
-/// In the order of how much each can add to the bill.
+/// The most that a faster tier is taken to cost, in percent of the plain price. Searching models get the same margin.
+const PREMIUM_PERCENT: i64 = 250;
+/// The same for audio and generated images.
+const MEDIA_PERCENT: i64 = 1600;
+const SEARCH_FEE_CENTS: i64 = 5;
+
+/// They are in the order of how much each can add to the bill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Surcharge {
     /// A slower tier of service, such as `flex`.
@@ -26,13 +32,14 @@ impl Surcharge {
         }
     }
 
-    /// What a cap counts for a step whose tokens come to `plain` at the model's own prices. It is meant to be high.
+    /// What a cap or a limit counts for a step whose tokens come to `plain` at the model's own prices. It is meant to be high.
     pub fn estimate(self, plain: Usd) -> Usd {
+        let hundredths = |count: i64| Decimal::new(count, 2);
         Usd(match self {
             Self::CheaperTier => plain.0,
-            Self::PremiumTier => plain.0 * Decimal::new(25, 1),
-            Self::Search => plain.0 * Decimal::new(25, 1) + Decimal::new(5, 2),
-            Self::Media => plain.0 * Decimal::from(16),
+            Self::PremiumTier => plain.0 * hundredths(PREMIUM_PERCENT),
+            Self::Search => plain.0 * hundredths(PREMIUM_PERCENT) + hundredths(SEARCH_FEE_CENTS),
+            Self::Media => plain.0 * hundredths(MEDIA_PERCENT),
         })
     }
 

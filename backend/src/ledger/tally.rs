@@ -1,6 +1,6 @@
 //! What each member and each key has spent this month, and has reserved for steps under way. Caps are checked against a copy in memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -18,7 +18,7 @@ pub struct Tally(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    /// By the id of a member or a key.
+    /// Each account is found by the id of its member or its key.
     accounts: Mutex<HashMap<Uuid, Account>>,
     released: Notify,
 }
@@ -29,8 +29,10 @@ struct Account {
     month: DateTime<Utc>,
     /// What counts against a cap in that month.
     counted: Usd,
-    /// For the steps that this replica has under way.
+    /// What is set aside for the steps that this replica has under way.
     reserved: Usd,
+    /// Whether a step was added after the latest reading of the ledger began.
+    has_new_steps: bool,
 }
 
 /// The most that a member or a key may have spent and reserved for another step to begin.
@@ -79,17 +81,34 @@ pub async fn by_payer(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<HashMap
 }
 
 impl Tally {
-    /// Takes up what other replicas have spent. A step of this one's is added before it is written, so the greater of
-    /// the two figures never counts one twice.
-    pub async fn catch_up(&self, pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<()> {
-        let (payers, month) = (by_payer(pool, now).await?, Window::month(now).start);
+    /// Takes up what other replicas have spent, and any estimate that the ledger has replaced with a real cost.
+    ///
+    /// A step of this replica is added here before it is written. So for a payer who may have such a step, the
+    /// greater of the two figures counts. `payers_of_live_runs` names those whose runs are not wholly written yet.
+    pub async fn catch_up(
+        &self,
+        pool: &PgPool,
+        now: DateTime<Utc>,
+        payers_of_live_runs: impl FnOnce() -> HashSet<Uuid>,
+    ) -> sqlx::Result<()> {
+        for account in self.0.accounts.lock().values_mut() {
+            account.has_new_steps = false;
+        }
+        let live_payers = payers_of_live_runs();
+        let ledger = by_payer(pool, now).await?;
+        let month = Window::month(now).start;
         let mut accounts = self.0.accounts.lock();
-        for (payer, spend) in payers {
+        for (payer, spend) in ledger {
             let account = accounts.entry(payer).or_default();
-            if account.month <= month {
-                account.counted = account.counted_in(month).max(spend.counted_usd);
-                account.month = month;
+            if account.month > month {
+                continue;
             }
+            account.counted = if account.has_new_steps || live_payers.contains(&payer) {
+                account.counted_in(month).max(spend.counted_usd)
+            } else {
+                spend.counted_usd
+            };
+            account.month = month;
         }
         Ok(())
     }
@@ -103,6 +122,7 @@ impl Tally {
             if account.month <= month {
                 account.counted = Usd(account.counted_in(month).0 + amount.0);
                 account.month = month;
+                account.has_new_steps = true;
             }
         }
     }

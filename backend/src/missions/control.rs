@@ -8,22 +8,38 @@ use waypost_api::{Mission, MissionSettings, MissionStatus, NewMission, Usd};
 use super::Missions;
 use super::machine::{Event, State};
 use super::record::{self, Stored};
-use crate::error::{Error, Result};
+use crate::error::{Error, OnConstraint, Result};
 use crate::{agents, field, runs};
 
 const DEFAULT_BUDGET_USD: u32 = 1;
-const MAX_GOAL_CHARS: usize = 20_000;
+pub(super) const MAX_GOAL_CHARS: usize = 20_000;
 const MAX_NOTE_CHARS: usize = 4000;
 const MAX_NOTES: usize = 50;
 /// For one person.
 const MAX_UNFINISHED: i64 = 50;
 
 impl Missions {
-    /// It goes on by itself.
-    pub async fn start(&self, owner: Uuid, new: NewMission) -> Result<Mission> {
-        let id = insert(&mut *self.pool.acquire().await?, owner, new, None).await?;
+    /// Begins a mission, which then goes on by itself. If its idempotency key has begun one before, returns that.
+    pub async fn start(&self, owner: Uuid, mut new: NewMission) -> Result<Mission> {
+        new.idempotency_key = new.idempotency_key.as_deref().map(field::idempotency_key).transpose()?;
+        let inserted = insert(&mut *self.pool.acquire().await?, owner, new.clone(), None).await;
+        let id = match inserted {
+            Ok(id) => id,
+            Err(error) => self.begun_before(owner, &new).await?.ok_or(error)?,
+        };
         self.wake.notify_one();
         self.get(owner, id).await
+    }
+
+    async fn begun_before(&self, owner: Uuid, new: &NewMission) -> Result<Option<Uuid>> {
+        let goal = field::text("goal", &new.goal, MAX_GOAL_CHARS)?;
+        let earlier = sqlx::query_scalar!(
+            "SELECT id FROM missions WHERE owner_id = $1 AND idempotency_key = $2 AND goal = $3",
+            owner,
+            new.idempotency_key,
+            goal
+        );
+        Ok(earlier.fetch_optional(&self.pool).await?)
     }
 
     pub async fn pause(&self, owner: Uuid, id: Uuid) -> Result<Mission> {
@@ -143,9 +159,10 @@ pub(super) async fn insert(
     new: NewMission,
     schedule: Option<Uuid>,
 ) -> Result<Uuid> {
-    let (NewMission { agent, goal, .. }, budget) = checked(connection, new).await?;
+    let (NewMission { agent, goal, idempotency_key, .. }, budget) = checked(connection, new).await?;
     let inserted = sqlx::query_scalar!(
-        "INSERT INTO missions (id, owner_id, agent, goal, budget_usd, state, schedule_id) SELECT $1, $2, $3, $4, $5, $6, $7
+        "INSERT INTO missions (id, owner_id, agent, goal, budget_usd, state, schedule_id, idempotency_key)
+         SELECT $1, $2, $3, $4, $5, $6, $7, $9
          WHERE (SELECT count(*) FROM missions WHERE owner_id = $2 AND status IN ('running', 'waiting', 'paused')) < $8
          RETURNING id",
         Uuid::now_v7(),
@@ -155,12 +172,18 @@ pub(super) async fn insert(
         budget as _,
         Json(State::default()) as _,
         schedule,
-        MAX_UNFINISHED
+        MAX_UNFINISHED,
+        idempotency_key
     );
     inserted
         .fetch_optional(connection)
-        .await?
+        .await
+        .on_constraints(|broken| (broken == "missions_idempotency_key").then(key_already_used))?
         .ok_or_else(|| Error::conflict(format!("You have {MAX_UNFINISHED} unfinished missions. Cancel some first.")))
+}
+
+pub(super) fn key_already_used() -> Error {
+    Error::conflict("This idempotency key has been used for another goal.").at("idempotency_key")
 }
 
 fn require_budget(budget: Option<Usd>) -> Result<()> {

@@ -23,6 +23,8 @@ pub(super) struct Stored {
     pub lease: Option<Uuid>,
     budget_usd: Usd,
     spent: Usd,
+    /// The estimates for steps whose tokens are known but have other prices. The budget counts them too.
+    estimated: Usd,
     unpriced: i64,
     schedule_id: Option<Uuid>,
     created_at: DateTime<Utc>,
@@ -82,7 +84,7 @@ impl Missions {
 
 impl Stored {
     pub fn spend(&self) -> Spend {
-        Spend { budget: self.budget_usd, spent: self.spent, unpriced: self.unpriced }
+        Spend { budget: self.budget_usd, spent: Usd(self.spent.0 + self.estimated.0), unpriced: self.unpriced }
     }
 
     pub async fn apply(&mut self, tx: &mut PgConnection, event: Event) -> sqlx::Result<()> {
@@ -139,8 +141,10 @@ pub(super) async fn read(connection: &mut PgConnection, ids: &[Uuid]) -> sqlx::R
     let stored = sqlx::query_as!(
         Stored,
         r#"SELECT id, owner_id, agent, goal, notes, state AS "state: Json<State>", lease, budget_usd AS "budget_usd: Usd",
-                  spent AS "spent!: Usd", unpriced AS "unpriced!", schedule_id, created_at, updated_at
-           FROM missions, LATERAL (SELECT coalesce(sum(cost_usd), 0) AS spent, count(*) - count(cost_usd) AS unpriced
+                  spent AS "spent!: Usd", estimated AS "estimated!: Usd", unpriced AS "unpriced!",
+                  schedule_id, created_at, updated_at
+           FROM missions, LATERAL (SELECT coalesce(sum(cost_usd), 0) AS spent, count(*) - count(cost_usd) AS unpriced,
+                                          coalesce(sum(estimate_usd) FILTER (WHERE output_tokens IS NOT NULL), 0) AS estimated
                                    FROM mission_runs JOIN steps USING (run_id)
                                    WHERE mission_id = missions.id AND steps.status <> 'running') AS ledger
            WHERE id = ANY($1) ORDER BY id DESC"#,

@@ -189,9 +189,7 @@ impl Missions {
             Err(_) if is_spent || self.closing.is_cancelled() => None,
             Err(EarlyEnd::Killed) => Some(Event::Killed),
             Err(EarlyEnd::Stopped) => Some(Event::Held("Its run was stopped.".to_owned())),
-            Err(EarlyEnd::Failed(error)) if error.kind == Kind::OverCap && error.retry_after.is_none() => {
-                Some(Event::Held(error.message.clone()))
-            }
+            Err(EarlyEnd::Failed(error)) if error.kind == Kind::OverCap => Some(Event::Held(error.message.clone())),
             Err(end) => Some(Event::Failed(Error::from(end.clone()).message)),
         };
         // The next stage's allowance is read from the ledger, so it must not begin before this is there.

@@ -141,10 +141,10 @@ pub fn error(error: &Error) -> Value {
         Kind::Conflict | Kind::Invalid => (REQUEST, "invalid_value"),
         Kind::TooLong => (REQUEST, "context_length_exceeded"),
         Kind::RateLimited => ("rate_limit_error", "rate_limit_exceeded"),
-        Kind::OverCap => ("insufficient_quota", "insufficient_quota"),
+        Kind::OverCap | Kind::CapReserved => ("insufficient_quota", "insufficient_quota"),
         Kind::Internal => ("server_error", "internal"),
         Kind::NoAnswer => ("server_error", "no_answer"),
-        Kind::Unavailable | Kind::Undecided => ("server_error", "unavailable"),
+        Kind::Unavailable | Kind::DiskFull | Kind::Undecided => ("server_error", "unavailable"),
         Kind::Busy => ("server_error", "busy"),
         Kind::KillSwitch => ("server_error", "kill_switch"),
     };

@@ -25,7 +25,7 @@ impl Run {
         let allowance = self.live.record.lock().allowance;
         allowance.is_some_and(|allowance| {
             let so_far = self.trace();
-            allowance.is_reached(so_far.spent, so_far.unpriced)
+            allowance.is_reached(so_far.counted, so_far.unpriced)
         })
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use chrono::Utc;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
-use waypost_api::Usd;
+use waypost_api::{Status, Usd};
 
 use super::{EarlyEnd, Run, Runs};
 use crate::auth::Caller;
@@ -21,7 +21,7 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 pub(super) struct Cap {
     payer: Uuid,
     amount: Usd,
-    /// Such as “The key “Script””.
+    /// The holder as a message names it, such as “The key “Script””.
     holder: String,
 }
 
@@ -54,7 +54,7 @@ impl Cap {
         let message = format!(
             "{holder} has requests under way that may use up the monthly cap of {amount}. Try again when they have ended."
         );
-        Error { retry_after: Some(MAX_WAIT), ..Error::new(Kind::OverCap, message) }
+        Error { retry_after: Some(MAX_WAIT), ..Error::new(Kind::CapReserved, message) }
     }
 }
 
@@ -96,10 +96,11 @@ impl Run {
     }
 
     /// Returns no limit once the run has begun its answer. Until then, what it has spent on the way to that answer,
-    /// such as for a classifier, is not held against it.
+    /// such as for a classifier or an attempt that failed, is not held against it.
     fn limits(&self) -> Vec<Limit> {
         let record = self.live.record.lock();
-        if record.steps.iter().any(|step| !step.purpose.is_aside()) {
+        let mut answering_steps = record.steps.iter().filter(|step| !step.purpose.is_aside());
+        if answering_steps.any(|step| step.status == Status::Done) {
             return Vec::new();
         }
         let own_spend: Usd = record.steps.iter().filter_map(|step| step.cost_usd.or(step.estimate_usd)).sum();

@@ -15,7 +15,7 @@ mod telemetry;
 mod trace;
 mod writer;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -43,7 +43,7 @@ pub use self::trace::Trace;
 use self::writer::Writer;
 use crate::auth::Caller;
 use crate::db::Replica;
-use crate::error::{Error, OnConstraint, Result};
+use crate::error::{Error, OnConstraint, Result, is_disk_full};
 use crate::ledger::{Metrics, Statistics, Tally};
 
 /// How often to look at a run that another process holds, or held.
@@ -103,7 +103,7 @@ impl Runs {
         statistics: Statistics,
     ) -> anyhow::Result<Self> {
         let (live, tally, telemetry) = (LiveRuns::default(), Tally::default(), Telemetry::from_environment()?);
-        tally.catch_up(&pool, Utc::now()).await?;
+        tally.catch_up(&pool, Utc::now(), HashSet::new).await?;
         let writer = Writer::start(pool.clone(), replica, live.clone(), metrics.clone());
         let (switch, unfinished, closing) = Default::default();
         let runs = Self(Arc::new(Shared {
@@ -125,8 +125,13 @@ impl Runs {
     pub async fn keep_tally(&self) {
         loop {
             tokio::time::sleep(TALLY_LAG).await;
-            let _ = self.0.tally.catch_up(&self.0.pool, Utc::now()).await;
+            let _ = self.0.tally.catch_up(&self.0.pool, Utc::now(), || self.payers_of_live_runs()).await;
         }
+    }
+
+    fn payers_of_live_runs(&self) -> HashSet<Uuid> {
+        let live: Vec<_> = self.0.live.lock().values().cloned().collect();
+        live.iter().flat_map(|run| run.record.lock().payers()).collect()
     }
 
     /// Takes a connection, so that a turn and its run can be committed together.
@@ -139,7 +144,11 @@ impl Runs {
         sqlx::query!("INSERT INTO runs SELECT ($1::runs).*", &record.run as _)
             .execute(connection)
             .await
-            .inspect_err(|error| self.0.writer.note_failed_start(error))
+            .inspect_err(|error| {
+                if is_disk_full(error) {
+                    self.note_full_disk();
+                }
+            })
             .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         record.is_stored = true;
         // What a memory run says is a second copy of facts that must be forgettable.
@@ -174,9 +183,14 @@ impl Runs {
         Ok(())
     }
 
-    /// Fails while steps cannot be committed, or while a full disk keeps runs from starting.
+    /// Fails while steps cannot be committed, or while the database's disk is full.
     pub fn require_writable_ledger(&self) -> Result<()> {
         self.0.writer.require_healthy()
+    }
+
+    /// The ledger counts as unwritable from now until the writer finds that the disk has room again.
+    pub fn note_full_disk(&self) {
+        self.0.writer.note_full_disk();
     }
 
     /// Resolves when no run of this process is under way.

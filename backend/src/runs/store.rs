@@ -70,27 +70,43 @@ impl Store {
         )
         .execute(&mut *tx)
         .await?;
+        sqlx::query!(
+            "UPDATE runs SET status = new.status, error = new.error, output = new.output,
+                 finished_at = new.finished_at, priced_usd = new.priced_usd, recalled = new.recalled,
+                 agent = new.agent, route = new.route, dispatch = new.dispatch, tier = new.tier,
+                 tier_reason = new.tier_reason, language = new.language
+             FROM unnest($1::runs[]) new
+             WHERE runs.id = new.id
+               AND (runs.finished_at IS NULL
+                    OR (runs.status = 'interrupted' AND new.finished_at IS NOT NULL AND runs.kind <> 'mission'))",
+            &runs as _
+        )
+        .execute(&mut *tx)
+        .await?;
+
         // A chat or a mission can be deleted while its replica stalls, and its text must not come back then.
+        let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
+        let began_in_chat: Vec<_> = runs.iter().filter(|run| run.chat_id.is_some()).map(|run| run.id).collect();
         let deleted = sqlx::query_scalar!(
-            r#"WITH written AS (
-                   UPDATE runs SET status = new.status, error = new.error, output = new.output,
-                       finished_at = new.finished_at, priced_usd = new.priced_usd, recalled = new.recalled,
-                       agent = new.agent, route = new.route, dispatch = new.dispatch, tier = new.tier,
-                       tier_reason = new.tier_reason, language = new.language
-                   FROM unnest($1::runs[]) new
-                   WHERE runs.id = new.id
-                     AND (runs.finished_at IS NULL
-                          OR (runs.status = 'interrupted' AND new.finished_at IS NOT NULL AND runs.kind <> 'mission')))
-               SELECT runs.id AS "id!" FROM unnest($1::runs[]) new JOIN runs USING (id)
-               WHERE (new.chat_id IS NOT NULL AND runs.chat_id IS NULL)
-                  OR (runs.kind = 'mission' AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = runs.id))"#,
-            runs as _
+            "SELECT id FROM runs
+             WHERE id = ANY($1)
+               AND ((id = ANY($2) AND chat_id IS NULL)
+                    OR (kind = 'mission' AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = runs.id)))",
+            &ids,
+            &began_in_chat
         );
         let deleted = deleted.fetch_all(&mut *tx).await?;
         if !deleted.is_empty() {
             super::erase_text(&mut tx, &deleted).await?;
         }
         tx.commit().await
+    }
+
+    /// Writes about 2 MB to a table that is gone again afterwards, to see whether the disk has room.
+    pub async fn try_writing(&mut self) -> sqlx::Result<()> {
+        let trial = "BEGIN; CREATE TEMPORARY TABLE trial AS SELECT generate_series(1, 60000); ROLLBACK";
+        sqlx::raw_sql(trial).execute(&mut self.0).await?;
+        Ok(())
     }
 
     pub async fn has(&mut self, run: Uuid) -> sqlx::Result<bool> {

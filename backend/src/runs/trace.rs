@@ -8,6 +8,8 @@ use super::Run;
 
 pub struct Trace {
     pub spent: Usd,
+    /// What limits count: the spend, and an estimate for each step whose tokens are known but have other prices.
+    pub counted: Usd,
     pub unpriced: i64,
     /// Those that answered.
     pub models: BTreeSet<String>,
@@ -28,8 +30,12 @@ impl Run {
         let ended = || record.steps.iter().filter(|step| step.status != Status::Running);
         let is_last = |number: i32, purpose| ended().all(|later| later.number <= number || later.purpose != purpose);
         let failed = ended().find(|step| step.status != Status::Done && is_last(step.number, step.purpose));
+        let with_usage = ended().filter(|step| step.output_tokens.is_some());
+        let estimated: Usd = with_usage.filter_map(|step| step.estimate_usd).sum();
+        let spent: Usd = ended().filter_map(|step| step.cost_usd).sum();
         Trace {
-            spent: ended().filter_map(|step| step.cost_usd).sum(),
+            spent,
+            counted: Usd(spent.0 + estimated.0),
             unpriced: ended().filter(|step| step.cost_usd.is_none()).count() as i64,
             models: ended()
                 .filter(|step| step.status == Status::Done)

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
-use parking_lot::Mutex;
 use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::MissedTickBehavior;
@@ -23,8 +22,6 @@ const BEAT: Duration = Duration::from_millis(500);
 /// A call that ends sooner is written once. With [`BEAT`], this puts any other in Postgres within a second.
 const BRIEF: TimeDelta = TimeDelta::milliseconds(200);
 const MAX_BATCH: usize = 500;
-/// How long the ledger counts as unwritable after a full disk kept a run from starting, unless a write succeeds sooner.
-const DISK_FULL_FOR: Duration = Duration::from_secs(60);
 
 pub struct Writer {
     queue: mpsc::UnboundedSender<Order>,
@@ -35,8 +32,8 @@ pub struct Writer {
 struct Health {
     /// Whether the writer's last write failed.
     is_failing: AtomicBool,
-    /// When a full disk last kept a run from starting. Such a run never reaches the writer.
-    disk_full_at: Mutex<Option<Instant>>,
+    /// Whether some other write has met a full disk. A run that cannot start never reaches the writer.
+    is_disk_full: AtomicBool,
 }
 
 struct Order {
@@ -81,17 +78,14 @@ impl Writer {
     }
 
     pub fn require_healthy(&self) -> Result<()> {
-        let disk_full_at = *self.health.disk_full_at.lock();
-        if disk_full_at.is_some_and(|at| at.elapsed() < DISK_FULL_FOR) {
+        if self.health.is_disk_full.load(Ordering::Relaxed) {
             return Err(unwritable());
         }
         self.require_working()
     }
 
-    pub fn note_failed_start(&self, error: &sqlx::Error) {
-        if is_disk_full(error) {
-            *self.health.disk_full_at.lock() = Some(Instant::now());
-        }
+    pub fn note_full_disk(&self) {
+        self.health.is_disk_full.store(true, Ordering::Relaxed);
     }
 }
 
@@ -150,8 +144,21 @@ impl Task {
                 self.health.is_failing.store(false, Ordering::Relaxed);
                 live.iter().filter(|run| stopped.contains(&run.id)).for_each(|run| run.stop.cancel());
             }
-            Err(error) => self.fail(&error),
+            Err(error) => return self.fail(&error),
         }
+        if self.health.is_disk_full.load(Ordering::Relaxed) {
+            self.look_for_room().await;
+        }
+    }
+
+    /// No request may come to show that a full disk has room again, since a load balancer now avoids this replica.
+    async fn look_for_room(&mut self) {
+        let trial = attempt(self.replica.clone(), async { self.store().await?.try_writing().await }).await;
+        if trial.is_err() {
+            self.store = None;
+        }
+        let is_still_full = trial.is_err_and(|error| is_disk_full(&error));
+        self.health.is_disk_full.store(is_still_full, Ordering::Relaxed);
     }
 
     /// Gives the runs that could not be written.
@@ -209,7 +216,6 @@ impl Task {
     fn settle(&self, run: &Live, rows: &Unwritten, outcome: Outcome) {
         if outcome == Outcome::Written {
             run.mark_written(rows);
-            *self.health.disk_full_at.lock() = None;
         }
         if rows.run.finished_at.is_some() {
             if outcome != Outcome::Postponed {

@@ -19,7 +19,7 @@ use waypost_api::{Reading, Reference};
 pub use self::approvals::{
     MissionStage, approvals_of, denials_of, doubt_unsent_approvals, untold_approvals, withdraw_approvals,
 };
-pub use self::mcp::{McpChange, ToolNames};
+pub use self::mcp::{McpChange, Sandbox, ToolNames};
 pub use self::toolbox::{Toolbox, Wanted};
 pub use self::web::Addresses;
 use crate::config::Config;
@@ -42,7 +42,7 @@ pub struct Tools {
     /// For addresses that an admin has given.
     http: Client,
     links: Arc<mcp::Links>,
-    sandbox: Arc<mcp::Sandbox>,
+    sandbox: Arc<Sandbox>,
     /// In an eval, what `status` gives. There is then no web.
     staged_readings: Option<Arc<[Reading]>>,
 }
@@ -65,7 +65,7 @@ impl Tools {
         config: &Config,
     ) -> anyhow::Result<Self> {
         let http = Client::builder().user_agent(USER_AGENT).redirect(reqwest::redirect::Policy::none()).build()?;
-        let sandbox = Arc::new(mcp::Sandbox::new(config));
+        let sandbox = Arc::new(Sandbox::new(config));
         let tools =
             Self { pool, secrets, knowledge, decisions, http, links: Arc::default(), sandbox, staged_readings: None };
         tools.reload().await?;

@@ -46,6 +46,37 @@ async fn calls_that_arrive_together_do_not_slip_under_a_cap() {
 }
 
 #[tokio::test]
+async fn calls_that_fail_over_from_a_free_model_do_not_slip_under_a_cap() {
+    clear_of_midnight().await;
+    let (server, a, b) = pair().await;
+    let free = json!([{"id": "small", "input_usd_per_mtok": 0, "output_usd_per_mtok": 0}]);
+    server.patch("providers/A?validate=false", json!({"models": free})).await.ok();
+    for _ in 0..50 {
+        a.then(Reply::error(503, "Overloaded"));
+    }
+    let (key, _) = server.key(json!({"cap_usd": 0.0028})).await;
+    join_all((0..50).map(|_| server.call_with(&key, json!({})))).await;
+    assert!((1..=2).contains(&b.asked().len()), "{} calls reached the paid model", b.asked().len());
+}
+
+#[tokio::test]
+async fn a_mission_s_budget_and_an_eval_s_limit_count_what_has_other_prices() {
+    let (server, a, _b) = pair().await;
+    let searching = json!({"id": "small-search", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2});
+    server.patch("providers/A?validate=false", json!({"models": [{"id": "small"}, searching]})).await.ok();
+    server.put("routes/default", json!({"chain": [{"provider": "A", "model": "small-search"}]})).await.ok();
+
+    a.then(plans(&["Look"]));
+    let mission = server.rested(&server.begin(json!({"budget_usd": 0.001})).await).await;
+    assert_has(&mission, json!({"status": "paused", "spend_usd": 0, "unpriced_steps": 1}));
+    assert_says(&mission["reason"], "budget");
+
+    a.then(Reply::says("Hi"));
+    let eval = server.eval(json!({"suite": "language", "limit_usd": 0.001})).await;
+    assert_has(&eval, json!({"status": "stopped", "n": 1}));
+}
+
+#[tokio::test]
 async fn a_reservation_holds_others_back_only_until_it_is_settled() {
     clear_of_midnight().await;
     let (server, a, _b) = pair().await;

@@ -20,7 +20,8 @@ async fn a_hosted_provider_joins_no_route_of_local_models_unless_that_is_chosen(
     let offers = server.post("route-offers", hosted("Cloud")).await.ok()["items"].clone();
     assert_eq!(each(&offers, "route"), json!(["default", "summarize", "embedding"]));
     assert_says(&offers[0]["warning"], "chats would go");
-    assert_eq!(joined(&server, hosted("Cloud")).await, json!(["embedding"]));
+    assert_says(&offers[2]["warning"], "Auto");
+    assert_eq!(joined(&server, hosted("Cloud")).await, json!([]));
 
     // Emptying the route for titles is no leave to send chats' text elsewhere.
     server.patch("routes/summarize", json!({"chain": []})).await.ok();
@@ -29,7 +30,7 @@ async fn a_hosted_provider_joins_no_route_of_local_models_unless_that_is_chosen(
     let unknown = with(hosted("Third"), json!({"join_routes": ["classify"]}));
     server.post("providers?validate=false", unknown).await.refused(422, Some("join_routes"), "classify");
     assert_eq!(joined(&server, with(hosted("Third"), json!({"join_routes": ["default"]}))).await, json!(["default"]));
-    assert_eq!(joined(&server, hosted("Fourth")).await, json!(["default", "summarize"]));
+    assert_eq!(joined(&server, hosted("Fourth")).await, json!(["default", "embedding", "summarize"]));
     assert_eq!(joined(&server, with(hosted("Fifth"), json!({"join_routes": []}))).await, json!([]));
 }
 
@@ -40,6 +41,15 @@ async fn only_a_local_provider_embeds_the_sources_that_exist_by_default() {
     assert_eq!(joined(&server, hosted("Cloud")).await, json!(["default", "summarize"]));
     let _local = server.add_embedder("Local").await;
     assert_eq!(server.get("providers/Local").await["used_by"], json!(["embedding"]));
+}
+
+#[tokio::test]
+async fn a_model_whose_name_does_not_resolve_may_be_local() {
+    let server = Launch::new().start().await;
+    // A label of this length is refused without asking any name server.
+    let base_url = format!("http://{}.example/v1", "a".repeat(64));
+    joined(&server, with(hosted("Office"), json!({"base_url": base_url}))).await;
+    assert_eq!(joined(&server, hosted("Cloud")).await, json!([]));
 }
 
 #[tokio::test]

@@ -176,6 +176,11 @@ async fn a_program_cannot_reach_waypost_s_data_or_secrets_unless_it_is_let_out()
     assert_each_says(&server.use_tools(&a, "Look", &other_file).await, &["reached"]);
     assert_eq!(server.get("mcp-sandbox").await["problem"], Value::Null);
 
+    // In place of the data folder it has one of its own, which is kept.
+    server.write("data/mcp/test/memory.json", "{}");
+    let own_file = [("test__reach", json!({"path": path("data/memory.json")}))];
+    assert_each_says(&server.use_tools(&a, "Look", &own_file).await, &["reached"]);
+
     server.patch("mcp-servers/test", json!({"sandbox": false})).await.ok();
     assert_each_says(&server.use_tools(&a, "Look", &calls).await, &["reached"; 6]);
 }

@@ -74,6 +74,17 @@ async fn large_bodies_take_turns_and_small_ones_pass_them() {
 }
 
 #[tokio::test]
+async fn a_body_that_is_stored_takes_twice_its_size() {
+    let (server, a, _b) = pair_with(Launch::new().with("WAYPOST_BODY_BUDGET", "5")).await;
+    let (storing, _) = server.key(json!({"store_content": true})).await;
+    let large = json!({"stream": true, "user": "x".repeat(2 << 20)});
+    let reply = a.then_live();
+    reply.send(text("Hi"));
+    let _first = server.completion(&storing).json(&hello(large.clone())).send().await.unwrap();
+    server.call(large).await.refused(503, None, "large requests");
+}
+
+#[tokio::test]
 async fn a_client_that_stops_sending_is_hung_up_on() {
     let server = Launch::new().with("WAYPOST_CLIENT_TIMEOUT", "0.5").start().await;
     let form = "POST /login HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\nname=";
@@ -94,23 +105,25 @@ async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
     let fill_disk = "
         CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
         CREATE TRIGGER no_space BEFORE INSERT ON runs FOR EACH ROW EXECUTE FUNCTION no_space();
-        CREATE TRIGGER no_space BEFORE UPDATE ON keys FOR EACH ROW EXECUTE FUNCTION no_space()";
-    let free_disk = "DROP FUNCTION no_space CASCADE";
-    let chat = format!("chats/{}/messages", server.chat().await);
+        CREATE TRIGGER no_space BEFORE UPDATE ON keys FOR EACH ROW EXECUTE FUNCTION no_space();
+        CREATE TRIGGER no_space BEFORE INSERT ON chats FOR EACH ROW EXECUTE FUNCTION no_space();
+        CREATE FUNCTION no_new_table() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
+        CREATE EVENT TRIGGER no_space ON ddl_command_start WHEN TAG IN ('CREATE TABLE AS') EXECUTE FUNCTION no_new_table()";
+    let free_disk = "DROP FUNCTION no_space, no_new_table CASCADE";
+    let messages = format!("/api/v1/chats/{}/messages", server.chat().await);
 
-    for is_message in [false, true] {
+    for (path, body, cause) in [
+        ("/v1/chat/completions", hello(json!({})), "ledger cannot be written"),
+        (&messages, json!({"text": "Hello"}), "disk is full"),
+        ("/api/v1/chats", json!({}), "disk is full"),
+    ] {
         sqlx::raw_sql(fill_disk).execute(&database).await.unwrap();
-        if is_message {
-            server.post(&chat, json!({"text": "Hello"})).await.refused(503, None, "disk is full");
-        } else {
-            server.call(json!({})).await.refused(503, None, "ledger cannot be written");
-        }
+        Response::to(server.anonymous("POST", path).bearer_auth(TOKEN).json(&body)).await.refused(503, None, cause);
         assert_eq!(readiness(&server).await, 503);
         assert!(scrape().await.contains("\nwaypost_ledger_writable 0\n"));
 
         sqlx::raw_sql(free_disk).execute(&database).await.unwrap();
-        eventually(async || (server.call(json!({})).await.status == 200).then_some(())).await;
-        assert_eq!(readiness(&server).await, 200);
+        eventually(async || (readiness(&server).await == 200).then_some(())).await;
         assert!(scrape().await.contains("\nwaypost_ledger_writable 1\n"));
     }
 }

@@ -135,3 +135,17 @@ async fn a_message_that_is_sent_again_with_its_key_starts_one_turn() {
     let (own_chat, _) = member.ask("Hello").await;
     assert_eq!(member.turn(&own_chat, message).await["status"], "done");
 }
+
+#[tokio::test]
+async fn a_mission_or_a_schedule_that_is_sent_twice_is_made_once() {
+    let (server, _a, _b) = pair().await;
+    let mission = json!({"goal": "Brief me", "idempotency_key": "first"});
+    let schedule = with(mission.clone(), json!({"cron": "0 0 29 2 *", "time_zone": "UTC"}));
+    for (endpoint, new) in [("missions", mission), ("schedules", schedule)] {
+        let (first, second) = tokio::join!(server.post(endpoint, new.clone()), server.post(endpoint, new.clone()));
+        assert_eq!(first.ok()["id"], second.ok()["id"]);
+        let other_goal = with(new, json!({"goal": "Something else"}));
+        server.post(endpoint, other_goal).await.refused(409, Some("idempotency_key"), "another goal");
+        assert_eq!(server.get(endpoint).await["items"].as_array().unwrap().len(), 1);
+    }
+}

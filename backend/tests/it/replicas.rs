@@ -163,7 +163,7 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
     let shared = Shared::start().await;
     let (stalling, other) = shared.two().await;
     let provider = stalling.add_provider("A").await;
-    let (key, _) = stalling.key(json!({"cap_usd": 100, "store_content": true})).await;
+    let (key, _) = stalling.key(json!({"cap_usd": 0.01, "store_content": true})).await;
     let database = shared.database().await;
     let replies = [(); 3].map(|()| provider.then_live());
     replies.iter().for_each(|reply| _ = reply.send(text("One ")));
@@ -177,6 +177,12 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
     stalling.signal(nix::sys::signal::Signal::SIGSTOP);
     let given_up = "SELECT count(*) FROM steps WHERE status = 'interrupted'";
     eventually(async || (count(&database, given_up).await == 3).then_some(())).await;
+    // The route for embeddings is empty, so a call to it costs nothing even when the cap lets it in.
+    let has_room = async || {
+        let call = other.anonymous("POST", "/v1/embeddings").bearer_auth(&key);
+        Response::to(call.json(&json!({"model": "embedding", "input": "Hi"}))).await.status != 429
+    };
+    eventually(async || (!has_room().await).then_some(())).await;
     other.delete(&format!("chats/{deleted_chat}")).await.ok();
     stalling.signal(nix::sys::signal::Signal::SIGCONT);
     eventually(async || (Response::to(stalling.anonymous("GET", "/readyz")).await.status == 200).then_some(())).await;
@@ -194,4 +200,5 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
     }
     assert_totals_are_the_sum_of_the_steps(&database).await;
     assert_eq!(count(&database, "SELECT count(*) FROM spend_days WHERE estimate_usd <> 0").await, 0);
+    eventually(async || has_room().await.then_some(())).await;
 }

@@ -126,3 +126,23 @@ async fn an_agent_reads_a_restricted_source_only_for_a_key_that_may_search() {
         assert_eq!(shown.contains("closed words"), reads_closed, "{scopes:?}: {shown}");
     }
 }
+
+#[tokio::test]
+async fn a_key_reads_the_text_of_only_its_own_decisions() {
+    let server = Launch::new().start().await;
+    let decider = server.add_decider().await;
+    let (asking, _) = server.key(json!({"name": "Asking", "scopes": ["decide"], "store_content": true})).await;
+    let other = key_with(&server, &["decide"]).await;
+    decider.then(Reply::nouls([("safe", 0.9)]));
+    let questions = json!({"safe": {"type": "noul", "instructions": "Is the secret safe?"}});
+    let request = server.anonymous("POST", "/v1/systemone").bearer_auth(&asking);
+    Response::to(request.json(&json!({"state": "A secret command", "questions": questions}))).await.ok();
+
+    for (key, reads_text) in [(&asking[..], true), (TOKEN, true), (&other, false)] {
+        let list = read(&server, key, "decisions").await.ok();
+        let one = read(&server, key, &format!("decisions/{}", string(&list["items"][0]["id"]))).await.ok();
+        for shown in [list, one] {
+            assert_eq!(shown.to_string().matches("secret").count(), if reads_text { 2 } else { 0 }, "{shown}");
+        }
+    }
+}

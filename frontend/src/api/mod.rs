@@ -202,3 +202,9 @@ fn lose_connection() -> Problem {
     }
     Problem { code: UNREACHABLE.to_owned(), ..problem(None, "Waypost cannot be reached.") }
 }
+
+/// The key only has to differ from the same person's other keys. Unlike `crypto.randomUUID`, this works over plain HTTP.
+pub fn new_idempotency_key() -> String {
+    let random = || (js_sys::Math::random() * f64::from(u32::MAX)) as u32;
+    format!("{:x}-{:08x}{:08x}", js_sys::Date::now() as u64, random(), random())
+}

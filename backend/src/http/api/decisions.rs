@@ -85,13 +85,13 @@ async fn gate(State(app): AppState, caller: Caller, Body(case): Body<Case>) -> R
 /// List your decisions, newest first
 #[utoipa::path(get, path = "/decisions", params(Paging), responses((status = OK, body = Page<Decision>)))]
 async fn list_decisions(State(app): AppState, caller: Caller, Query(paging): Query<Paging>) -> Reply<Page<Decision>> {
-    app.decisions.list(caller.id, paging.cursor.as_deref(), paging.limit()?).await.map(Json)
+    app.decisions.list(caller.run_reader(), paging.cursor.as_deref(), paging.limit()?).await.map(Json)
 }
 
 /// Get a decision of yours
 #[utoipa::path(get, path = "/decisions/{id}", responses((status = OK, body = Decision)))]
 async fn get_decision(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Decision> {
-    app.decisions.get(caller.id, id).await.map(Json)
+    app.decisions.get(caller.run_reader(), id).await.map(Json)
 }
 
 /// Record which answer turned out to be right
@@ -102,7 +102,7 @@ async fn set_outcome(
     Path(id): Path<Uuid>,
     Body(outcome): Body<Outcome>,
 ) -> Reply<Decision> {
-    app.decisions.set_outcome(caller.id, id, outcome).await.map(Json)
+    app.decisions.set_outcome(caller.run_reader(), id, outcome).await.map(Json)
 }
 
 /// Each model's probabilities against the outcomes: everyone's for an admin, and else your own

@@ -38,15 +38,20 @@ async fn add_skill(State(app): AppState, by: Actor, Body(skill): Body<Skill>) ->
 /// Import a skill. The body is a `SKILL.md`, a zip of its folder, or a multipart form of its files
 #[utoipa::path(post, path = "/skills/import", request_body(content = str, content_type = "application/octet-stream"),
     responses((status = CREATED, body = ImportedSkill)))]
-async fn import_skill(State(app): AppState, by: Actor, mut request: Request) -> Created<ImportedSkill> {
+async fn import_skill(State(app): AppState, by: Actor, request: Request) -> Created<ImportedSkill> {
     let is_form = request.headers().get(CONTENT_TYPE).is_some_and(|said| said.as_bytes().starts_with(b"multipart/"));
+    let headers = request.headers().clone();
+    let Raw(body) = Raw::<MAX_FILE_BYTES>::from_request(request, &()).await?;
     let files = if is_form {
-        DefaultBodyLimit::max(MAX_FILE_BYTES).apply(&mut request);
+        // The clone shares the bytes, so their share of the memory for bodies is held until the import has ended.
+        let mut request = Request::new(body.clone().into());
+        *request.headers_mut() = headers;
+        DefaultBodyLimit::disable().apply(&mut request);
         let form =
             Multipart::from_request(request, &()).await.map_err(|why| Error::new(Kind::Malformed, why.body_text()))?;
         files_of(form).await.map_err(|why| Error::new(Kind::Malformed, why.body_text()))?
     } else {
-        skills::unpack(&Raw::<MAX_FILE_BYTES>::from_request(request, &()).await?.0)?
+        skills::unpack(&body)?
     };
     skills::import(&app.pool, &by, files).await.map(created)
 }

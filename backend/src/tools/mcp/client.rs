@@ -136,7 +136,7 @@ async fn start(
     let path = locate(program, settings)?;
     let mut command = Command::new(&path);
     if settings.sandbox {
-        match tools.sandbox.command(&path).await {
+        match tools.sandbox.command(&settings.name, &path).await {
             Ok(sandboxed) => command = sandboxed,
             Err(why) => tracing::warn!(server = settings.name, "this MCP server can read Waypost's data. {why}"),
         }

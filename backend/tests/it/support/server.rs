@@ -173,6 +173,8 @@ impl Drop for Server {
         let was_running = self.process.try_wait().unwrap().is_none();
         if was_running {
             self.terminate();
+            // A test may have failed while the server was frozen.
+            self.signal(Signal::SIGCONT);
         }
         let (ended_well, log) = (self.process.wait().unwrap().success(), self.log());
         if !std::thread::panicking() {

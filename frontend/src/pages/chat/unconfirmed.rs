@@ -36,7 +36,7 @@ impl Unconfirmed {
         let earlier = self.message.get_untracked();
         message.idempotency_key = earlier.as_ref().and_then(|earlier| earlier.idempotency_key.clone());
         if earlier.as_ref() != Some(&message) {
-            message.idempotency_key = Some(new_key());
+            message.idempotency_key = Some(crate::api::new_idempotency_key());
         }
         storage::remember(&self.storage_key, &json!(message).to_string());
         self.message.set(Some(message.clone()));
@@ -47,10 +47,4 @@ impl Unconfirmed {
         storage::remember(&self.storage_key, "");
         self.message.set(None);
     }
-}
-
-/// The key only has to differ from the same person's other keys. Unlike `crypto.randomUUID`, this works over plain HTTP.
-fn new_key() -> String {
-    let random = || (js_sys::Math::random() * f64::from(u32::MAX)) as u32;
-    format!("{:x}-{:08x}{:08x}", js_sys::Date::now() as u64, random(), random())
 }

@@ -35,6 +35,13 @@ pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + S
     let chosen = Signal::derive(move || {
         Some(agent.get()).filter(|name| !name.is_empty()).or(agents.read().first().map(|(name, _)| name.clone()))
     });
+    // Pressing the button again after a lost reply sends the same key, unless something was typed in between.
+    let idempotency_key = Memo::new(move |_| {
+        for field in [goal, agent, budget, cron, zone] {
+            field.track();
+        }
+        api::new_idempotency_key()
+    });
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         let typed = typed_usd("budget_usd", budget).map(|budget_usd| Schedule {
@@ -43,6 +50,7 @@ pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + S
             budget_usd,
             cron: cron.get(),
             time_zone: zone.get(),
+            idempotency_key: is_new.then(|| idempotency_key.get()),
             ..start.clone()
         });
         let (saved, repeats) = (saved.clone(), repeats.get());
@@ -52,8 +60,9 @@ pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + S
                     .await
                     .map(|()| close()),
                 (None, typed) if repeats => api::post::<Schedule>("/schedules", &typed).await.map(|_| close()),
-                (None, Schedule { agent, goal, budget_usd, .. }) => {
-                    let mission: Mission = api::post("/missions", &NewMission { agent, goal, budget_usd }).await?;
+                (None, Schedule { agent, goal, budget_usd, idempotency_key, .. }) => {
+                    let new = NewMission { agent, goal, budget_usd, idempotency_key };
+                    let mission: Mission = api::post("/missions", &new).await?;
                     browser::leave_for(&format!("/missions/{}", mission.id));
                     Ok(())
                 }
