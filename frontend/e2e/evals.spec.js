@@ -65,6 +65,7 @@ test("cases come from a receipt and from a file", async ({ page, open, server, p
   await choose("text;tier\nHi;easy");
   await expect(page.getByRole("alert")).toContainText("Line 2");
   await choose("Text;Tier;By\nHi;simple;me\n<b>Ho</b>;complex;me");
+  await button(page, "Replace").click();
   await expect(page.getByText("Imported 2 rows. Not used: By.")).toBeVisible();
   await expect(page.locator(".rows li")).toHaveText([/^Hi\s*tier/, /Ho/]);
   await button(page, "Delete case 1").click();

@@ -74,6 +74,7 @@ test("a sleeping machine is saved untested, then edited and deleted", async ({ p
   await page.getByLabel("Variable name").fill("ATTIC_KEY");
   await page.getByLabel("Base URL").fill(provider.url);
   await page.getByLabel("Model id").fill("small");
+  await button(page, "List models").click();
   await expect(page.getByText("The models could not be listed")).toBeVisible();
   await button(page, "Save without testing").click();
 
