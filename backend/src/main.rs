@@ -1,6 +1,10 @@
+//! The `waypost` binary: the server, and the commands that talk to it or look after its data.
+
+mod cli;
+
 use std::process::ExitCode;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    waypost::cli::run().await
+    cli::run().await
 }

@@ -7,12 +7,12 @@ use chrono::{DateTime, Utc};
 use clap::Parser;
 use sqlx::PgPool;
 use tempfile::TempDir;
-use waypost::app::App;
-use waypost::auth::RunReader;
-use waypost::config::Config;
-use waypost::db::{DataFolder, Database, Location};
-use waypost::ledger::{self, Window};
 use waypost_api::SpendBy;
+use waypost_core::config::Config;
+use waypost_ledger::Window;
+use waypost_server::app::App;
+use waypost_store::auth::RunReader;
+use waypost_store::db::{DataFolder, Database, Location};
 
 const SIZES: [i32; 2] = [100_000, 1_000_000];
 const ROUNDS: usize = 101;
@@ -57,10 +57,10 @@ async fn time(app: &App, which: usize, now: DateTime<Utc>) -> Result<f64> {
     let owner = sqlx::query_scalar("SELECT id FROM users").fetch_one(&app.pool).await?;
     let (month, began) = (Window::month(now), Instant::now());
     let found = match which {
-        0..3 => ledger::month(&app.pool, None, month, SpendBy::ALL[which], now).await?.groups.len(),
+        0..3 => waypost_ledger::month(&app.pool, None, month, SpendBy::ALL[which], now).await?.groups.len(),
         3 => app.runs.dearest(RunReader::owner(owner), month).await?.len(),
-        4 => ledger::csv(&app.pool, None, month).await?.len(),
-        _ => app.metrics.render(&ledger::spend(&app.pool, now).await?, false, &Default::default(), &[])?.len(),
+        4 => waypost_ledger::csv(&app.pool, None, month).await?.len(),
+        _ => app.metrics.render(&waypost_ledger::spend(&app.pool, now).await?, false, &Default::default(), &[])?.len(),
     };
     anyhow::ensure!(found > 0, "{} read nothing", READS[which]);
     Ok(1000.0 * began.elapsed().as_secs_f64())

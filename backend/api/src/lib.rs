@@ -60,13 +60,12 @@ pub use resolve::*;
 pub use route::*;
 pub use run::*;
 pub use secret::*;
+use serde::{Deserialize, Serialize};
 pub use skill::*;
 pub use spend::*;
 pub use tool::*;
 pub use triage::*;
 pub use worker::*;
-
-use serde::{Deserialize, Serialize};
 
 /// One page of a list. `next` is the `cursor` that gives the following page.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

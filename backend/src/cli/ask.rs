@@ -9,11 +9,11 @@ use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use uuid::Uuid;
 use waypost_api::{Chat, ChatSettings, Finish, NewMessage, Part, Run, Status, TurnId};
+use waypost_core::field;
 
 use super::client::{Client, Server};
 use super::exit::Exit;
 use super::terminal::{note, piped, print, print_json};
-use crate::field;
 
 const TITLE_CHARS: usize = 60;
 /// Of a stream that was cut, a second apart. The turn goes on meanwhile.

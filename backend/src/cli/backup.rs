@@ -5,13 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use waypost_core::config::Config;
+use waypost_maintenance::backup::{self, Backup, Manifest};
+use waypost_missions::PausedWork;
+use waypost_store::db::{DataFolder, Database, Location};
+use waypost_store::secrets::SealingKey;
 
 use super::terminal;
-use crate::backup::{self, Backup, Manifest};
-use crate::config::Config;
-use crate::db::{DataFolder, Database, Location};
-use crate::missions::{self, PausedWork};
-use crate::secrets::SealingKey;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -62,7 +62,7 @@ async fn restore_paused(backup: &mut Backup, config: &Config) -> Result<PausedWo
     let database = Database::connect(Location::find(config)?, config).await?;
     let restore = async |pool: &_| {
         let mut tx = backup.restore(pool, config).await?;
-        let paused = missions::pause_restored_work(&mut tx).await?;
+        let paused = waypost_missions::pause_restored_work(&mut tx).await?;
         tx.commit().await?;
         Ok(paused)
     };

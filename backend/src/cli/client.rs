@@ -8,9 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use waypost_core::config;
 
 use super::exit::Exit;
-use crate::config;
 
 pub const KEY_VARIABLE: &str = "WAYPOST_API_KEY";
 /// A run's events have a heartbeat each second, so only a dead server is silent this long.

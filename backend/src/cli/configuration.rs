@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use waypost_api::{AuditAction, ConfigurationPlan, Difference, FieldChange};
+use waypost_core::config::{self, Config};
+use waypost_core::error::Kind;
+use waypost_core::field;
+use waypost_maintenance::configuration::{self, MAX_BYTES};
+use waypost_store::auth::Caller;
+use waypost_store::db::{Actor, Database, Location};
 
 use super::client::{KEY_VARIABLE, Server};
 use super::exit::Exit;
 use super::terminal;
-use crate::auth::Caller;
-use crate::config::{self, Config};
-use crate::configuration::{self, MAX_BYTES};
-use crate::db::{Actor, Database, Location};
-use crate::error::Kind;
-use crate::{agents, field};
 
 pub const HELP: &str = "With WAYPOST_API_KEY set, this goes through the server at WAYPOST_URL. Without, it needs the server's \
     WAYPOST_DATA_DIR or DATABASE_URL, and the server may be running or not.";
@@ -75,7 +75,7 @@ impl Apply {
         let database = Database::open(Location::find_existing(config)?, config).await?;
         let apply = async |pool: &_| {
             // Or else the first start would add them to what the file says.
-            agents::install_starters(pool).await?;
+            waypost_agents::install_starters(pool).await?;
             let (by, owner) = (Actor::operator("the command line"), Caller::for_upkeep(pool).await?);
             let (change, plan) =
                 configuration::stage(pool, &by, &owner, bytes).await.map_err(|error| match error.kind {

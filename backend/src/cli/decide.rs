@@ -3,13 +3,13 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use waypost_api::{Answers, Candidates, Case, DecisionOption, Ranking, Risk, Ruling, Verdict, Wrapper};
+use waypost_core::field;
+use waypost_protocols::text_of;
 
 use super::client::Server;
 use super::exit::Exit;
 use super::reports::one_of;
 use super::terminal::{note, piped, print, print_json};
-use crate::field;
-use crate::protocol::text_of;
 
 pub const CODES: &str = "\
 It connects to WAYPOST_URL with the key in WAYPOST_API_KEY. Only 0 means going ahead.

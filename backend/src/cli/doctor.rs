@@ -4,14 +4,13 @@ use std::fmt::Display;
 
 use anyhow::{Result, ensure};
 use waypost_api::DEFAULT_ROUTE;
+use waypost_core::config::Config;
+use waypost_server::app::Core;
+use waypost_store::auth::Caller;
+use waypost_store::db::{Database, Location, schema};
+use waypost_tools::{Sandbox, ToolNames, skills};
 
 use super::terminal;
-use crate::app::Core;
-use crate::auth::Caller;
-use crate::config::Config;
-use crate::db::{Database, Location, schema};
-use crate::tools::{Sandbox, ToolNames};
-use crate::{agents, knowledge, skills};
 
 #[derive(Default)]
 struct Findings {
@@ -88,7 +87,7 @@ impl Findings {
         )?;
         let connection = &mut *pool.acquire().await?;
         let (skills, tools) = (skills::read(connection, &[]).await?, ToolNames::read(connection).await?);
-        for agent in agents::all(connection).await?.iter().filter(|agent| agent.enabled) {
+        for agent in waypost_agents::all(connection).await?.iter().filter(|agent| agent.enabled) {
             for name in agent.skills.iter().filter(|name| skills.iter().all(|skill| skill.name != **name)) {
                 let mend = format!("There is no skill “{name}”. Add it, or take it off the agent on the Agents page.");
                 self.note(format!("Agent {}", agent.name), Err(mend))?;
@@ -99,7 +98,7 @@ impl Findings {
                 self.note(format!("Agent {}", agent.name), Err(mend))?;
             }
         }
-        for (name, outcome) in knowledge::examine_folders(pool, config).await? {
+        for (name, outcome) in waypost_knowledge::examine_folders(pool, config).await? {
             let outcome = outcome.map_err(|why| {
                 format!("{why} Put it where Waypost's user can read it, or change it on the Knowledge page.")
             });

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_util::task::TaskTracker;
+use waypost_server::mcp::ON_UNAVAILABLE;
 
 use super::client::{Client, Server};
 use super::terminal::print;
-use crate::mcp::ON_UNAVAILABLE;
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 

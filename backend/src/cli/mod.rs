@@ -23,9 +23,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
-
-use crate::config::{self, Config, LogFormat};
-use crate::extract;
+use waypost_core::config::{self, Config, LogFormat};
+use waypost_text::extract;
 
 const SECRET_VARIABLES: &str = "\
 Secret settings are variables only. Each can also be in the file that NAME_FILE names:
@@ -110,7 +109,7 @@ pub async fn run() -> ExitCode {
     let levels = if matches!(command, Command::Serve) {
         "warn,waypost=info,rmcp=off,sqlx_core::pool=error"
     } else {
-        "warn,waypost::runs=error,rmcp=off,sqlx_core::pool=error"
+        "warn,waypost_runs=error,rmcp=off,sqlx_core::pool=error"
     };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
 use serde_json::{Map, Value, json};
 use waypost_api::Catalogue;
+use waypost_core::config::{self, Config};
+use waypost_core::field;
+use waypost_gateway::prices::{self, MAX_CATALOGUE_BYTES};
+use waypost_store::db::{Actor, Database, Location};
 
 use super::client::{KEY_VARIABLE, Server};
-use crate::config::{self, Config};
-use crate::db::{Actor, Database, Location};
-use crate::field;
-use crate::gateway::prices::{self, MAX_CATALOGUE_BYTES};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

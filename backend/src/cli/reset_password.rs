@@ -3,10 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-
-use crate::auth;
-use crate::config::Config;
-use crate::db::{Actor, Database, Location};
+use waypost_core::config::Config;
+use waypost_store::auth;
+use waypost_store::db::{Actor, Database, Location};
 
 pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
     let location = Location::find_existing(config)?;

@@ -12,11 +12,10 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-
-use crate::app::App;
-use crate::config::Config;
-use crate::db::{Database, Location};
-use crate::http;
+use waypost_core::config::Config;
+use waypost_server::app::App;
+use waypost_server::http;
+use waypost_store::db::{Database, Location};
 
 /// How long open requests may delay the exit.
 const GRACE: Duration = Duration::from_secs(5);
@@ -55,7 +54,7 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     let upkeep = AbortOnDropHandle::new(tokio::spawn(async move { keeping.keep_up().await }));
 
     let closing = CancellationToken::new();
-    let server = http::Server::new(app.clone(), closing.clone());
+    let server = http::Server::new(app.clone(), &waypost_assets::FRONTEND, closing.clone());
     let served = CancellationToken::new();
     let serving = served.clone().drop_guard();
     tokio::spawn(async move {

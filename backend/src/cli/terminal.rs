@@ -6,9 +6,9 @@ use std::io::{self, IsTerminal, Read, Write};
 use anyhow::Result;
 use serde::Serialize;
 use waypost_api::MAX_MESSAGE_BYTES;
+use waypost_core::field;
 
 use super::exit::Exit;
-use crate::field;
 
 /// Nothing if standard input is a terminal.
 pub fn piped() -> Result<String> {

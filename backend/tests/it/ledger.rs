@@ -74,7 +74,7 @@ async fn windows_are_utc_whatever_the_zone_of_the_database() {
                     ('2025-11-01 00:00:00Z', 8)) AS planted (time, cost);
         UPDATE steps SET status = 'done'";
     sqlx::raw_sql(steps).execute(&pool).await.unwrap();
-    let at = async |now: &str| json!(waypost::ledger::spend(&pool, now.parse().unwrap()).await.unwrap());
+    let at = async |now: &str| json!(waypost_ledger::spend(&pool, now.parse().unwrap()).await.unwrap());
     let window = |spend: u8, resets: &str| json!({"spend_usd": spend, "resets_at": format!("2025-{resets}T00:00:00Z")});
     assert_has(&at("2025-10-31T23:59:59Z").await, json!({"day": window(4, "11-01"), "month": window(6, "11-01")}));
     assert_has(&at("2025-11-01T00:00:00Z").await, json!({"day": window(8, "11-02"), "month": window(8, "12-01")}));

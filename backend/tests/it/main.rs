@@ -28,7 +28,6 @@ mod input;
 mod joining;
 mod keys;
 mod kill_switch;
-mod layers;
 mod ledger;
 mod mcp;
 mod members;

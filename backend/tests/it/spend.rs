@@ -1,8 +1,8 @@
 //! Budgets, the month's report and its export.
 
 use serde_json::json;
-use waypost::ledger::{self, Window};
 use waypost_api::SpendBy;
+use waypost_ledger::Window;
 
 use crate::support::*;
 
@@ -49,7 +49,7 @@ async fn a_month_is_reported_projected_and_exported() {
 
     // $6.00002 in the last seven days, and 21 days to go.
     let now = "2025-10-11T00:00:00Z".parse().unwrap();
-    let month = ledger::month(&database, None, Window::month(now), SpendBy::Route, now).await.unwrap();
+    let month = waypost_ledger::month(&database, None, Window::month(now), SpendBy::Route, now).await.unwrap();
     assert_eq!(month.projected_usd, "25.00008".parse().ok());
 
     let export = Response::to(server.request("GET", "spend/export?month=2025-10")).await;

@@ -4,9 +4,9 @@ mod world;
 
 use chrono::{DateTime, TimeDelta};
 use fastrand::Rng;
-use waypost::gateway::scoring::{self, Candidate};
-use waypost::ledger::{Health, Observation};
 use waypost_api::{Reason, Strategy};
+use waypost_gateway::scoring::{self, Candidate};
+use waypost_ledger::{Health, Observation};
 
 use self::world::{FAILURE_MS, MINUTES, Scenario, TROUBLE, Truth, World, noise, ranked};
 

@@ -4,10 +4,9 @@ use icondata_lu::{LuTriangleAlert, LuX};
 use leptos::prelude::*;
 use waypost_api::DecisionStatus;
 
-use crate::api;
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton};
-use crate::storage;
+use crate::{api, storage};
 
 const DISMISSED: &str = "dismissed.decisions";
 

@@ -6,10 +6,9 @@ use serde_json::json;
 use waypost_api::{Entry, ModelKind, Provider, Triage, TriageModels};
 
 use crate::api::{self, Work};
-use crate::browser;
 use crate::components::{FormProblem, Icon, IconButton, SelectField, Submit};
 use crate::pages::price_text;
-use crate::storage;
+use crate::{browser, storage};
 
 #[component]
 pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {

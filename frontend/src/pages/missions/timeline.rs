@@ -3,10 +3,9 @@
 use leptos::prelude::*;
 use waypost_api::{Mission, MissionStatus, Run, Stage, Status, total_text};
 
-use crate::api;
-use crate::browser;
 use crate::components::{Receipt, each, loaded};
 use crate::pages::chat::Output;
+use crate::{api, browser};
 
 pub fn card(mission: Memo<Mission>) -> impl IntoView {
     let (id, changed) = (mission.read().id, Memo::new(move |_| mission.read().updated_at));

@@ -1,0 +1,131 @@
+//! Builds the frontend for wasm and leaves its files where this crate embeds them,
+//! so that `cargo run` and `cargo install` need no other tool.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, io};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+const WASM: &str = "wasm32-unknown-unknown";
+
+/// Settings of the outer build that would break the nested one. Clippy's are passed on, so that it reads the frontend too.
+const NOT_INHERITED: [&str; 4] = ["RUSTFLAGS", "CARGO_BUILD_TARGET", "CARGO_TARGET_DIR", "CARGO_BUILD_RUSTFLAGS"];
+
+fn main() -> Result<()> {
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../../..");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    for input in [
+        "Cargo.lock",
+        "Cargo.toml",
+        "backend/api",
+        "frontend/Cargo.toml",
+        "frontend/src",
+        "frontend/static",
+        "frontend/style",
+    ] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+
+    add_wasm_target()?;
+    let assets = out.join("assets");
+    if assets.exists() {
+        fs::remove_dir_all(&assets)?;
+    }
+    split_and_bind(&compile_frontend(&root, &out)?, &out, &assets)?;
+
+    let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?.iter().map(fs::read).collect();
+    fs::write(assets.join("app.css"), styles?.concat())?;
+    for file in files_in(&root.join("frontend/static"))? {
+        fs::copy(&file, assets.join(file.file_name().context("a file without a name")?))?;
+    }
+
+    let (mut hasher, mut list) = (DefaultHasher::new(), Vec::new());
+    for file in files_in(&assets)? {
+        hasher.write(&fs::read(&file)?);
+        compress(&file, &out)?;
+        list.push(format!("asset!({:?})", file.strip_prefix(&assets)?));
+    }
+    fs::write(out.join("assets.rs"), format!("&[{}]", list.join(", ")))?;
+    println!("cargo::rustc-env=FRONTEND_VERSION={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn add_wasm_target() -> Result<()> {
+    let libdir = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", WASM]).output()?;
+    if Path::new(String::from_utf8(libdir.stdout)?.trim()).is_dir() {
+        return Ok(());
+    }
+    let added = Command::new("rustup").args(["target", "add", WASM]).status();
+    ensure!(
+        added.is_ok_and(|status| status.success()),
+        "The frontend needs Rust's {WASM} target, and `rustup target add {WASM}` failed. \
+         Install the target the way you installed Rust, then build again."
+    );
+    println!("cargo::warning=Added Rust's {WASM} target, which the frontend needs.");
+    Ok(())
+}
+
+fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
+    let profile = if is_release() { "wasm-release" } else { "wasm-dev" };
+    // OUT_DIR is <target>/<profile>/build/<package>/out. A folder beside `build` is shared by
+    // cargo build, test and clippy, and is not covered by the outer build's lock.
+    let target = out.ancestors().nth(3).unwrap_or(out).join("frontend");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .current_dir(root)
+        .args(["rustc", "--locked", "--package", "waypost-frontend", "--target", WASM, "--profile", profile])
+        .arg("--target-dir")
+        .arg(&target)
+        // They tell the splitter what calls what.
+        .args(["--", "-Clink-arg=--emit-relocs"])
+        .env("CARGO_BUILD_BUILD_DIR", &target)
+        .env("CARGO_ENCODED_RUSTFLAGS", "--cfg=erase_components");
+    for name in NOT_INHERITED {
+        cargo.env_remove(name);
+    }
+    ensure!(cargo.status()?.success(), "The frontend did not compile.");
+    Ok(target.join(WASM).join(profile).join("waypost_frontend.wasm"))
+}
+
+/// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that loads them and the rest.
+fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
+    let (whole, main) = (fs::read(wasm)?, out.join("main.wasm"));
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    (options.output_dir, options.main_out_path) = (assets, &main);
+    (options.link_name, options.main_module) = ("./parts.js", "./app.js");
+    wasm_split_cli_support::transform(options).map_err(|error| anyhow!(error))?;
+    wasm_bindgen_cli_support::Bindgen::new()
+        .input_path(main)
+        .out_name("app")
+        .web(true)?
+        .omit_default_module_path(false)
+        .keep_lld_exports(true)
+        .demangle(false)
+        .remove_name_section(true)
+        .generate(assets)
+}
+
+/// Compressing once, here, allows levels that are far too slow for each request.
+fn compress(file: &Path, out: &Path) -> Result<()> {
+    let (bytes, copy) = (fs::read(file)?, out.join(file.file_name().context("a file without a name")?));
+    let (quality, level) = if is_release() { (11, 9) } else { (1, 1) };
+    let mut packed = brotli::CompressorReader::new(bytes.as_slice(), 1 << 16, quality, 24);
+    io::copy(&mut packed, &mut File::create(copy.with_added_extension("br"))?)?;
+    let mut packed = flate2::bufread::GzEncoder::new(bytes.as_slice(), flate2::Compression::new(level));
+    io::copy(&mut packed, &mut File::create(copy.with_added_extension("gz"))?)?;
+    Ok(())
+}
+
+fn is_release() -> bool {
+    env::var("PROFILE").is_ok_and(|profile| profile == "release")
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|path| path.is_file());
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,119 @@
+//! Removes what is older than the retention setting. The ledger's hourly and daily totals are tables of their own, and stay.
+
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use sqlx::PgPool;
+use waypost_agents::Agents;
+use waypost_api::{MAX_RETENTION_DAYS, RetentionPreview};
+use waypost_core::error::{Error, Result};
+use waypost_store::db::{self, Replica};
+
+const EVERY: Duration = Duration::from_secs(3600);
+/// So that no lock is held for long.
+const BATCH: i64 = 2000;
+
+/// Each hour, and after each change of configuration.
+pub async fn keep_removing(pool: &PgPool, replica: &Replica, agents: &Agents) {
+    let mut changes = replica.configuration_changes();
+    loop {
+        if let Ok(Some(days)) = agents.settings().await.map(|settings| settings.retention_days) {
+            let _ = remove_before(pool, Utc::now() - TimeDelta::days(days.into())).await;
+        }
+        let _ = tokio::time::timeout(EVERY, changes.changed()).await;
+    }
+}
+
+/// Counts what keeping content for only this many days would remove now.
+pub async fn preview(pool: &PgPool, days: u32) -> Result<RetentionPreview> {
+    if !(1..=MAX_RETENTION_DAYS).contains(&days) {
+        return Err(Error::invalid(
+            "retention_days",
+            format!("Give a number of days above 0, and up to {MAX_RETENTION_DAYS}."),
+        ));
+    }
+    let preview = sqlx::query_as!(
+        RetentionPreview,
+        r#"WITH chat AS (
+               SELECT c.updated_at < $1 AS is_idle, count(run_id) AS turns, count(*) FILTER (WHERE finished_at < $1) AS old_turns
+               FROM chats c LEFT JOIN turns t ON t.chat_id = c.id LEFT JOIN runs r ON r.id = run_id GROUP BY c.id)
+           SELECT count(*) FILTER (WHERE is_idle AND old_turns = turns) AS "chats!",
+                  count(*) FILTER (WHERE old_turns > 0 AND NOT (is_idle AND old_turns = turns)) AS "shortened_chats!",
+                  (SELECT count(*) FROM missions WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled'))
+                      AS "missions!",
+                  (SELECT count(*) FROM runs WHERE finished_at < $1 AND NOT EXISTS (
+                       SELECT FROM mission_runs JOIN missions m ON m.id = mission_id
+                       WHERE run_id = runs.id AND (m.updated_at >= $1 OR m.status IN ('running', 'waiting', 'paused'))))
+                      AS "runs!"
+           FROM chat"#,
+        Utc::now() - TimeDelta::days(days.into())
+    );
+    Ok(preview.fetch_one(pool).await?)
+}
+
+async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
+    while remove_turns(pool, limit).await? > 0 {}
+    let mut tx = pool.begin().await?;
+    db::lift_statement_timeout(&mut tx).await?;
+    sqlx::query!(
+        "WITH attached AS (DELETE FROM attachments a WHERE created_at < $1
+                           AND NOT EXISTS (SELECT FROM turns WHERE chat_id = a.chat_id AND a.id = ANY(attachments))),
+              ended AS (DELETE FROM missions WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled')),
+              judged AS (SELECT decision_id FROM decision_answers WHERE outcome IS NOT NULL),
+              calibrating AS (UPDATE decisions SET state = NULL WHERE at < $1 AND state IS NOT NULL AND id IN (TABLE judged))
+         DELETE FROM decisions d WHERE at < $1 AND NOT EXISTS (SELECT FROM judged WHERE decision_id = d.id)",
+        limit
+    )
+    .execute(&mut *tx)
+    .await?;
+    sqlx::query!("DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL", limit).execute(&mut *tx).await?;
+    tx.commit().await?;
+    let mut runs = 0;
+    while let removed @ 1.. = remove_runs(pool, limit).await? {
+        runs += removed;
+    }
+    if runs > 0 {
+        tracing::info!(runs, "removed what is past the retention");
+    }
+    Ok(())
+}
+
+/// A chat that is still in use loses only its old turns, and the first that stays becomes its beginning. Its
+/// summaries go too, as they retell those turns.
+async fn remove_turns(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<usize> {
+    let mut tx = pool.begin().await?;
+    let old = sqlx::query_scalar!(
+        "SELECT run_id FROM turns t JOIN runs r ON r.id = run_id JOIN chats c ON c.id = t.chat_id
+         WHERE finished_at < $1 ORDER BY run_id LIMIT $2 FOR UPDATE OF c",
+        limit,
+        BATCH
+    );
+    let old = old.fetch_all(&mut *tx).await?;
+    sqlx::query!(
+        "WITH heads AS (UPDATE chats SET head_id = (SELECT run_id FROM turns WHERE chat_id = id AND run_id <> ALL($1)
+                                                    ORDER BY run_id DESC LIMIT 1)
+                        WHERE head_id = ANY($1)),
+              later AS (UPDATE turns SET parent_id = CASE WHEN parent_id <> ALL($1) THEN parent_id END, summary = NULL
+                        WHERE chat_id IN (SELECT chat_id FROM turns WHERE run_id = ANY($1)) AND run_id <> ALL($1)
+                          AND (parent_id = ANY($1) OR summary IS NOT NULL))
+         DELETE FROM turns WHERE run_id = ANY($1)",
+        &old
+    )
+    .execute(&mut *tx)
+    .await?;
+    tx.commit().await.map(|()| old.len())
+}
+
+/// A mission that is kept keeps its runs, from which its spend is read.
+async fn remove_runs(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<u64> {
+    let removed = sqlx::query!(
+        "WITH old AS (SELECT id FROM runs WHERE finished_at < $1 AND NOT EXISTS (SELECT FROM turns WHERE run_id = id)
+                        AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = id) LIMIT $2),
+              their_steps AS (DELETE FROM steps WHERE run_id IN (TABLE old)),
+              their_cases AS (DELETE FROM eval_results WHERE run_id IN (TABLE old))
+         DELETE FROM runs WHERE id IN (TABLE old)",
+        limit,
+        BATCH
+    );
+    Ok(removed.execute(pool).await?.rows_affected())
+}
