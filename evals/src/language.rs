@@ -56,8 +56,16 @@ pub async fn print(options: Options) -> Result<()> {
         let messages = format!("chats/{}/messages", chat["id"].as_str().context("no chat")?);
         let sent = server.post(&messages, json!({"text": text})).await?;
         let run = loop {
-            match server.get(&format!("runs/{}", sent["run_id"].as_str().context("no run")?)).await? {
-                run if run["status"] == "running" => tokio::time::sleep(Duration::from_millis(2)).await,
+            match server
+                .get(&format!(
+                    "runs/{}",
+                    sent["run_id"].as_str().context("no run")?
+                ))
+                .await?
+            {
+                run if run["status"] == "running" => {
+                    tokio::time::sleep(Duration::from_millis(2)).await
+                }
                 run => break run,
             }
         };
@@ -67,7 +75,8 @@ pub async fn print(options: Options) -> Result<()> {
     }
     println!("| Language | n | Right | Wrong | Not named |\n|---|--:|--:|--:|--:|");
     for (label, Tally { all, right, wrong }) in each.into_iter().chain([("All".to_owned(), all)]) {
-        let [right, wrong, rest] = [right, wrong, all - right - wrong].map(|part| percent(part, all));
+        let [right, wrong, rest] =
+            [right, wrong, all - right - wrong].map(|part| percent(part, all));
         println!("| {label} | {all} | {right} | {wrong} | {rest} |");
     }
     Ok(())

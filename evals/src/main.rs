@@ -46,5 +46,7 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn lines<T: DeserializeOwned>(file: impl Read) -> anyhow::Result<Vec<T>> {
-    Ok(serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().collect::<Result<_, _>>()?)
+    Ok(serde_json::Deserializer::from_reader(BufReader::new(file))
+        .into_iter()
+        .collect::<Result<_, _>>()?)
 }

@@ -19,7 +19,12 @@ pub struct Process {
 impl Process {
     pub fn start(command: &mut Command, log: &Path) -> Result<Self> {
         let file = File::create(log)?;
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).process_group(0).spawn();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone()?)
+            .stderr(file)
+            .process_group(0)
+            .spawn();
         Ok(Self {
             child: child.with_context(|| format!("{:?} did not start", command.get_program()))?,
             log: log.into(),
@@ -36,7 +41,11 @@ impl Process {
                 None => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }
-        bail!("{} did not become ready:\n{}", self.log.display(), self.printed()?)
+        bail!(
+            "{} did not become ready:\n{}",
+            self.log.display(),
+            self.printed()?
+        )
     }
 
     pub fn has_ended(&mut self) -> Result<bool> {
@@ -51,7 +60,9 @@ impl Process {
     pub fn memory(&self) -> (f64, f64) {
         (
             megabytes(self.child.id(), "Pss:"),
-            descendants(self.child.id()).into_iter().fold(0.0, |sum, pid| sum + megabytes(pid, "Pss:")),
+            descendants(self.child.id())
+                .into_iter()
+                .fold(0.0, |sum, pid| sum + megabytes(pid, "Pss:")),
         )
     }
 
@@ -64,7 +75,10 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if self.has_ended().is_ok_and(|has_ended| !has_ended) {
-            let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM);
+            let _ = killpg(
+                Pid::from_raw(self.child.id().cast_signed()),
+                Signal::SIGTERM,
+            );
             let _ = self.child.wait();
         }
     }
@@ -72,17 +86,27 @@ impl Drop for Process {
 
 fn megabytes(pid: u32, measure: &str) -> f64 {
     let sizes = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let kib =
-        sizes.lines().find_map(|line| line.strip_prefix(measure)?.trim_end_matches("kB").trim().parse::<f64>().ok());
+    let kib = sizes.lines().find_map(|line| {
+        line.strip_prefix(measure)?
+            .trim_end_matches("kB")
+            .trim()
+            .parse::<f64>()
+            .ok()
+    });
     kib.unwrap_or(0.0) * 1024.0 / 1e6
 }
 
 fn descendants(pid: u32) -> Vec<u32> {
     let parent = |pid: &u32| -> Option<u32> {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
     };
-    let all =
-        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    all.filter(|other| std::iter::successors(parent(other), parent).any(|ancestor| ancestor == pid)).collect()
+    let all = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    all.filter(|other| std::iter::successors(parent(other), parent).any(|ancestor| ancestor == pid))
+        .collect()
 }

@@ -42,7 +42,10 @@ struct Query {
 pub async fn print(options: Options) -> Result<()> {
     let papers: Vec<Paper> = lines(flate2::read::GzDecoder::new(File::open(&options.corpus)?))?;
     let queries: Vec<Query> = lines(File::open(&options.queries)?)?;
-    ensure!(!papers.is_empty() && !queries.is_empty(), "The corpus or the queries are empty.");
+    ensure!(
+        !papers.is_empty() && !queries.is_empty(),
+        "The corpus or the queries are empty."
+    );
     scale(&options, &papers, &queries).await
 }
 
@@ -64,28 +67,53 @@ async fn scale(options: &Options, papers: &[Paper], queries: &[Query]) -> Result
             rounds.sort_by(|a, b| a[column].total_cmp(&b[column]));
             rounds[ROUNDS / 2][column]
         });
-        println!("| {size} | {indexing:.1} | {median:.1} | {slow:.1} | {memory:.0} | {rebuild:.1} |");
+        println!(
+            "| {size} | {indexing:.1} | {median:.1} | {slow:.1} | {memory:.0} | {rebuild:.1} |"
+        );
     }
     Ok(())
 }
 
 /// Each note is a title and eight sentences, drawn from the corpus.
-async fn round(options: &Options, papers: &[Paper], queries: &[Query], size: usize) -> Result<[f64; 5]> {
-    let sentences: Vec<_> = papers.iter().flat_map(|paper| paper.text.split_inclusive(". ")).collect();
+async fn round(
+    options: &Options,
+    papers: &[Paper],
+    queries: &[Query],
+    size: usize,
+) -> Result<[f64; 5]> {
+    let sentences: Vec<_> = papers
+        .iter()
+        .flat_map(|paper| paper.text.split_inclusive(". "))
+        .collect();
     let (folder, mut random) = (scratch_folder()?, fastrand::Rng::with_seed(1));
     let notes = (0..size).map(|at| {
-        let text: String = (0..8).map(|_| sentences[random.usize(..sentences.len())]).collect();
-        (format!("{}/{at}.md", at / 100), format!("# {}\n\n{text}\n", papers[at % papers.len()].title))
+        let text: String = (0..8)
+            .map(|_| sentences[random.usize(..sentences.len())])
+            .collect();
+        (
+            format!("{}/{at}.md", at / 100),
+            format!("# {}\n\n{text}\n", papers[at % papers.len()].title),
+        )
     });
     let (server, indexing) = index(options, folder.path(), notes).await?;
     let mut times = search(&server, queries).await?;
     times.sort();
-    let [median, slow] = [50, 95].map(|percent| 1000.0 * times[times.len() * percent / 100].as_secs_f64());
+    let [median, slow] =
+        [50, 95].map(|percent| 1000.0 * times[times.len() * percent / 100].as_secs_f64());
     let (memory, _) = server.process.memory();
     drop(server);
-    let (server, began) = (Server::start(&options.waypost, folder.path()).await?, Instant::now());
+    let (server, began) = (
+        Server::start(&options.waypost, folder.path()).await?,
+        Instant::now(),
+    );
     ready(&server).await?;
-    Ok([indexing.as_secs_f64(), median, slow, memory, began.elapsed().as_secs_f64()])
+    Ok([
+        indexing.as_secs_f64(),
+        median,
+        slow,
+        memory,
+        began.elapsed().as_secs_f64(),
+    ])
 }
 
 async fn index(
@@ -100,10 +128,21 @@ async fn index(
         fs::write(path, text)?;
         count += 1;
     }
-    let (server, began) = (Server::start(&options.waypost, folder).await?, Instant::now());
-    server.post("sources", json!({"name": "notes", "path": folder.join("notes")})).await?;
+    let (server, began) = (
+        Server::start(&options.waypost, folder).await?,
+        Instant::now(),
+    );
+    server
+        .post(
+            "sources",
+            json!({"name": "notes", "path": folder.join("notes")}),
+        )
+        .await?;
     let source = ready(&server).await?;
-    ensure!(source["documents"] == count, "Not all {count} notes were read: {source}");
+    ensure!(
+        source["documents"] == count,
+        "Not all {count} notes were read: {source}"
+    );
     Ok((server, began.elapsed()))
 }
 
@@ -121,7 +160,10 @@ async fn ready(server: &Server) -> Result<serde_json::Value> {
 async fn search(server: &Server, queries: &[Query]) -> Result<Vec<Duration>> {
     let mut times = Vec::new();
     for query in queries {
-        let endpoint = format!("search?{}", serde_urlencoded::to_string([("q", &query.text)])?);
+        let endpoint = format!(
+            "search?{}",
+            serde_urlencoded::to_string([("q", &query.text)])?
+        );
         let began = Instant::now();
         server.get(&endpoint).await?;
         times.push(began.elapsed());

@@ -17,8 +17,14 @@ use waypost_store::db::{DataFolder, Database, Location};
 const SIZES: [i32; 2] = [100_000, 1_000_000];
 const ROUNDS: usize = 101;
 const NOW: &str = "2026-03-31T12:00:00Z";
-const READS: [&str; 6] =
-    ["Month by model", "Month by agent", "Month by route", "Dearest runs", "CSV", "`/metrics`, and the budgets"];
+const READS: [&str; 6] = [
+    "Month by model",
+    "Month by agent",
+    "Month by route",
+    "Dearest runs",
+    "CSV",
+    "`/metrics`, and the budgets",
+];
 /// Updating one row very often within a transaction gets slower each time.
 const BATCH: i32 = 5000;
 
@@ -43,8 +49,12 @@ pub async fn print() -> Result<()> {
                 times.push(time(app, which, now).await?);
             }
         }
-        let [small, large] = times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
-        println!("| {name} | {small:.1} ms | {large:.1} ms | {:.2} |", large / small);
+        let [small, large] =
+            times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+        println!(
+            "| {name} | {small:.1} ms | {large:.1} ms | {:.2} |",
+            large / small
+        );
     }
     for (_, database, _folder) in ledgers {
         database.close().await;
@@ -54,29 +64,60 @@ pub async fn print() -> Result<()> {
 
 /// In milliseconds.
 async fn time(app: &App, which: usize, now: DateTime<Utc>) -> Result<f64> {
-    let owner = sqlx::query_scalar("SELECT id FROM users").fetch_one(&app.pool).await?;
+    let owner = sqlx::query_scalar("SELECT id FROM users")
+        .fetch_one(&app.pool)
+        .await?;
     let (month, began) = (Window::month(now), Instant::now());
     let found = match which {
-        0..3 => waypost_ledger::month(&app.pool, None, month, SpendBy::ALL[which], now).await?.groups.len(),
-        3 => app.runs.dearest(RunReader::owner(owner), month).await?.len(),
+        0..3 => waypost_ledger::month(&app.pool, None, month, SpendBy::ALL[which], now)
+            .await?
+            .groups
+            .len(),
+        3 => app
+            .runs
+            .dearest(RunReader::owner(owner), month)
+            .await?
+            .len(),
         4 => waypost_ledger::csv(&app.pool, None, month).await?.len(),
-        _ => app.metrics.render(&waypost_ledger::spend(&app.pool, now).await?, false, &Default::default(), &[])?.len(),
+        _ => app
+            .metrics
+            .render(
+                &waypost_ledger::spend(&app.pool, now).await?,
+                false,
+                &Default::default(),
+                &[],
+            )?
+            .len(),
     };
     anyhow::ensure!(found > 0, "{} read nothing", READS[which]);
     Ok(1000.0 * began.elapsed().as_secs_f64())
 }
 
 async fn open(steps: i32, now: DateTime<Utc>) -> Result<(App, Database, TempDir)> {
-    let folder = tempfile::Builder::new().prefix("waypost-eval-").tempdir_in("/tmp")?;
-    let config = Arguments::parse_from(["eval".as_ref(), "--data-dir".as_ref(), folder.path().as_os_str()]).config;
-    let locked = DataFolder::lock(folder.path())?.ok_or_else(|| anyhow::anyhow!("a new folder was locked"))?;
+    let folder = tempfile::Builder::new()
+        .prefix("waypost-eval-")
+        .tempdir_in("/tmp")?;
+    let config = Arguments::parse_from([
+        "eval".as_ref(),
+        "--data-dir".as_ref(),
+        folder.path().as_os_str(),
+    ])
+    .config;
+    let locked = DataFolder::lock(folder.path())?
+        .ok_or_else(|| anyhow::anyhow!("a new folder was locked"))?;
     let database = Database::open(Location::Private(locked), &config).await?;
     eprintln!("Writing {steps} steps…");
     for first in (0..steps).step_by(BATCH as usize) {
         fill(&database.pool, first, steps, now).await?;
     }
-    sqlx::raw_sql("VACUUM ANALYZE").execute(&database.pool).await?;
-    Ok((App::open(database.pool.clone(), config).await?, database, folder))
+    sqlx::raw_sql("VACUUM ANALYZE")
+        .execute(&database.pool)
+        .await?;
+    Ok((
+        App::open(database.pool.clone(), config).await?,
+        database,
+        folder,
+    ))
 }
 
 /// One step for each run, spread evenly over the month, each with any of 8 agents, 4 routes and 12 models. Steps and

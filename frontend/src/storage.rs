@@ -13,8 +13,12 @@ const THEME: &str = "waypost.theme";
 const DRAFT_PREFIXES: [&str; 2] = ["waypost.draft.", "waypost.files."];
 
 static PERSON: LazyLock<String> = LazyLock::new(|| {
-    let meta = document().query_selector("meta[name=person]").ok().flatten();
-    meta.and_then(|meta| meta.get_attribute("content")).unwrap_or_default()
+    let meta = document()
+        .query_selector("meta[name=person]")
+        .ok()
+        .flatten();
+    meta.and_then(|meta| meta.get_attribute("content"))
+        .unwrap_or_default()
 });
 
 pub fn recall(key: &str) -> Option<String> {
@@ -25,7 +29,11 @@ pub fn recall(key: &str) -> Option<String> {
 pub fn remember(key: &str, value: &str) {
     let Some(storage) = storage() else { return };
     let key = personal(key);
-    let _ = if value.is_empty() { storage.remove_item(&key) } else { storage.set_item(&key, value) };
+    let _ = if value.is_empty() {
+        storage.remove_item(&key)
+    } else {
+        storage.set_item(&key, value)
+    };
 }
 
 pub fn recall_theme() -> Option<String> {
@@ -39,7 +47,9 @@ pub fn remember_theme(theme: &str) {
 /// Leaves no unsent message in this browser, whoever wrote it.
 pub fn forget_drafts() {
     let Some(storage) = storage() else { return };
-    let keys: Vec<_> = (0..storage.length().unwrap_or(0)).filter_map(|index| storage.key(index).ok()?).collect();
+    let keys: Vec<_> = (0..storage.length().unwrap_or(0))
+        .filter_map(|index| storage.key(index).ok()?)
+        .collect();
     for key in keys {
         if DRAFT_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
             let _ = storage.remove_item(&key);

@@ -64,10 +64,18 @@ impl AgentWork {
         let plural = |count: i64| if count == 1 { "" } else { "s" };
         let mut losses = Vec::new();
         if self.schedules > 0 {
-            losses.push(format!("{} schedule{} will stop", self.schedules, plural(self.schedules)));
+            losses.push(format!(
+                "{} schedule{} will stop",
+                self.schedules,
+                plural(self.schedules)
+            ));
         }
         if self.missions > 0 {
-            losses.push(format!("{} unfinished mission{} will fail", self.missions, plural(self.missions)));
+            losses.push(format!(
+                "{} unfinished mission{} will fail",
+                self.missions,
+                plural(self.missions)
+            ));
         }
         if losses.is_empty() {
             return None;

@@ -72,18 +72,37 @@ impl FieldChange {
         let inner = match (&self.before, &self.after) {
             (Value::String(before), Value::String(after)) => {
                 let [before, after] = without_common_ends(before, after).map(Value::String);
-                return vec![Self { before, after, ..self }];
+                return vec![Self {
+                    before,
+                    after,
+                    ..self
+                }];
             }
             (before, after) => members(before).zip(members(after)),
         };
-        let Some((before, after)) = inner else { return vec![self] };
+        let Some((before, after)) = inner else {
+            return vec![self];
+        };
         let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-        let changes = names.into_iter().filter(|name| before.get(*name) != after.get(*name)).flat_map(|name| {
-            let [before, after] = [&before, &after].map(|all| all.get(name).copied().cloned().unwrap_or_default());
-            Self { field: format!("{}{name}", self.field), before, after }.narrowed()
-        });
+        let changes = names
+            .into_iter()
+            .filter(|name| before.get(*name) != after.get(*name))
+            .flat_map(|name| {
+                let [before, after] = [&before, &after]
+                    .map(|all| all.get(name).copied().cloned().unwrap_or_default());
+                Self {
+                    field: format!("{}{name}", self.field),
+                    before,
+                    after,
+                }
+                .narrowed()
+            });
         let changes: Vec<_> = changes.collect();
-        if changes.is_empty() { vec![self] } else { changes }
+        if changes.is_empty() {
+            vec![self]
+        } else {
+            changes
+        }
     }
 
     /// Before and after, as a person reads them.
@@ -95,19 +114,47 @@ impl FieldChange {
 /// The fields of an object, or the items of a list in which each has an id, by what each adds to a path.
 fn members(value: &Value) -> Option<BTreeMap<String, &Value>> {
     match value {
-        Value::Object(fields) => Some(fields.iter().map(|(name, value)| (format!(".{name}"), value)).collect()),
-        Value::Array(items) => items.iter().map(|item| Some((format!("[{}]", item["id"].as_str()?), item))).collect(),
+        Value::Object(fields) => Some(
+            fields
+                .iter()
+                .map(|(name, value)| (format!(".{name}"), value))
+                .collect(),
+        ),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| Some((format!("[{}]", item["id"].as_str()?), item)))
+            .collect(),
         _ => None,
     }
 }
 
 fn without_common_ends(before: &str, after: &str) -> [String; 2] {
     let texts = [before, after].map(|text| text.chars().collect::<Vec<_>>());
-    let start = texts[0].iter().zip(&texts[1]).take_while(|(a, b)| a == b).count();
-    let end = texts[0][start..].iter().rev().zip(texts[1][start..].iter().rev()).take_while(|(a, b)| a == b).count();
-    let [start, end] = [start, end].map(|same| if same > 2 * CONTEXT_CHARS { same - CONTEXT_CHARS } else { 0 });
+    let start = texts[0]
+        .iter()
+        .zip(&texts[1])
+        .take_while(|(a, b)| a == b)
+        .count();
+    let end = texts[0][start..]
+        .iter()
+        .rev()
+        .zip(texts[1][start..].iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let [start, end] = [start, end].map(|same| {
+        if same > 2 * CONTEXT_CHARS {
+            same - CONTEXT_CHARS
+        } else {
+            0
+        }
+    });
     let [opening, closing] = [start, end].map(|cut| if cut > 0 { "…" } else { "" });
-    texts.map(|text| format!("{opening}{}{closing}", String::from_iter(&text[start..text.len() - end])))
+    texts.map(|text| {
+        format!(
+            "{opening}{}{closing}",
+            String::from_iter(&text[start..text.len() - end])
+        )
+    })
 }
 
 fn text(value: &Value) -> String {
@@ -115,12 +162,18 @@ fn text(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| format!("{name} {}", text(value))).collect::<Vec<_>>().join(", ")
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| format!("{name} {}", text(value)))
+            .collect::<Vec<_>>()
+            .join(", "),
         other => other.to_string(),
     };
-    if text.is_empty() { "none".to_owned() } else { text }
+    if text.is_empty() {
+        "none".to_owned()
+    } else {
+        text
+    }
 }
 
 #[cfg(test)]
@@ -130,19 +183,39 @@ mod tests {
     use super::*;
 
     fn narrowed(before: Value, after: Value) -> Vec<String> {
-        let changes = FieldChange { field: "it".to_owned(), before, after }.narrowed();
-        changes.iter().map(|change| format!("{}: {}", change.field, change.texts().join(" → "))).collect()
+        let changes = FieldChange {
+            field: "it".to_owned(),
+            before,
+            after,
+        }
+        .narrowed();
+        changes
+            .iter()
+            .map(|change| format!("{}: {}", change.field, change.texts().join(" → ")))
+            .collect()
     }
 
     #[test]
     fn a_change_is_narrowed_to_what_differs() {
-        let (a, b) = (json!({"id": "a", "usd": 1, "kind": "chat"}), json!({"id": "b"}));
+        let (a, b) = (
+            json!({"id": "a", "usd": 1, "kind": "chat"}),
+            json!({"id": "b"}),
+        );
         let dearer = json!({"id": "a", "usd": 2, "kind": "chat"});
-        assert_eq!(narrowed(json!([a]), json!([dearer, b])), ["it[a].usd: 1 → 2", "it[b]: none → id b"]);
-        assert_eq!(narrowed(json!([{"id": "a"}, b]), json!([b, {"id": "a"}])), ["it: id a, id b → id b, id a"]);
+        assert_eq!(
+            narrowed(json!([a]), json!([dearer, b])),
+            ["it[a].usd: 1 → 2", "it[b]: none → id b"]
+        );
+        assert_eq!(
+            narrowed(json!([{"id": "a"}, b]), json!([b, {"id": "a"}])),
+            ["it: id a, id b → id b, id a"]
+        );
         assert_eq!(narrowed(json!(["x"]), json!([])), ["it: x → none"]);
         let (long, kept) = ("é".repeat(500), "é".repeat(CONTEXT_CHARS));
-        assert_eq!(narrowed(json!(format!("{long}1")), json!(long)), [format!("it: …{kept}1 → …{kept}")]);
+        assert_eq!(
+            narrowed(json!(format!("{long}1")), json!(long)),
+            [format!("it: …{kept}1 → …{kept}")]
+        );
         assert_eq!(
             narrowed(json!(format!("1{long}")), json!(format!("2{long}"))),
             [format!("it: 1{kept}… → 2{kept}…")]

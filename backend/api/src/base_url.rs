@@ -6,17 +6,25 @@ use crate::Driver;
 /// base URL holds one, and dropped where the driver adds it.
 pub fn trim_base_url(driver: Driver, typed: &str) -> &str {
     let endpoints: &[&str] = match driver {
-        Driver::OpenaiCompat | Driver::OpenaiResponses => {
-            &["/chat/completions", "/completions", "/responses", "/embeddings", "/models"]
-        }
+        Driver::OpenaiCompat | Driver::OpenaiResponses => &[
+            "/chat/completions",
+            "/completions",
+            "/responses",
+            "/embeddings",
+            "/models",
+        ],
         Driver::Anthropic | Driver::ClaudeCode => &["/v1/messages", "/v1/models", "/v1"],
         Driver::Bedrock => &[],
         Driver::SystemOne => &["/v1/systemone", "/v1/models", "/v1"],
     };
     let url = typed.trim().trim_end_matches('/');
-    let base = endpoints.iter().find_map(|endpoint| url.strip_suffix(endpoint));
+    let base = endpoints
+        .iter()
+        .find_map(|endpoint| url.strip_suffix(endpoint));
     // In `http://models` the suffix is the host.
-    base.filter(|base| !base.ends_with(":/")).unwrap_or(url).trim_end_matches('/')
+    base.filter(|base| !base.ends_with(":/"))
+        .unwrap_or(url)
+        .trim_end_matches('/')
 }
 
 #[cfg(test)]
@@ -28,14 +36,21 @@ mod tests {
         for (typed, used) in [
             (" https://a.test/v1/ \n", "https://a.test/v1"),
             ("https://a.test/api/paas/v4", "https://a.test/api/paas/v4"),
-            ("https://a.test/api/paas/v4/chat/completions/", "https://a.test/api/paas/v4"),
+            (
+                "https://a.test/api/paas/v4/chat/completions/",
+                "https://a.test/api/paas/v4",
+            ),
             ("https://a.test/v1//models", "https://a.test/v1"),
             ("https://a.test", "https://a.test"),
             ("http://models/", "http://models"),
         ] {
             assert_eq!(trim_base_url(Driver::OpenaiCompat, typed), used);
         }
-        for typed in ["https://a.test/x/v1/", "https://a.test/x/v1/messages", "https://a.test/x"] {
+        for typed in [
+            "https://a.test/x/v1/",
+            "https://a.test/x/v1/messages",
+            "https://a.test/x",
+        ] {
             assert_eq!(trim_base_url(Driver::Anthropic, typed), "https://a.test/x");
         }
     }

@@ -43,11 +43,20 @@ pub struct Chat {
 impl Chat {
     /// Without the title.
     pub fn settings(&self) -> ChatSettings {
-        ChatSettings { agent: self.agent.clone(), route: self.route.clone(), title: None, endless: self.endless }
+        ChatSettings {
+            agent: self.agent.clone(),
+            route: self.route.clone(),
+            title: None,
+            endless: self.endless,
+        }
     }
 
     pub fn shown_title(&self) -> &str {
-        if self.title.is_empty() { "New chat" } else { &self.title }
+        if self.title.is_empty() {
+            "New chat"
+        } else {
+            &self.title
+        }
     }
 }
 

@@ -71,16 +71,27 @@ impl<'a> CommandLine<'a> {
     pub fn read(message: &'a str) -> Option<Self> {
         let known = |word: &str| {
             let word = word.trim_end_matches(['.', '!']);
-            Command::ALL.iter().copied().find(|command| command.as_str().eq_ignore_ascii_case(word))
+            Command::ALL
+                .iter()
+                .copied()
+                .find(|command| command.as_str().eq_ignore_ascii_case(word))
         };
         let Some(line) = message.trim().strip_prefix('/') else {
-            let bare = [Command::Status, Command::Cost, Command::Stop, Command::Resume];
-            return known(message.trim()).filter(|command| bare.contains(command)).map(Self::Bare);
+            let bare = [
+                Command::Status,
+                Command::Cost,
+                Command::Stop,
+                Command::Resume,
+            ];
+            return known(message.trim())
+                .filter(|command| bare.contains(command))
+                .map(Self::Bare);
         };
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         match known(word.trim_end_matches('?')) {
             Some(command) => Some(Self::Slash(command, rest.trim())),
-            None => (line.len() <= 32 && line.chars().all(char::is_alphabetic)).then_some(Self::Unknown(line)),
+            None => (line.len() <= 32 && line.chars().all(char::is_alphabetic))
+                .then_some(Self::Unknown(line)),
         }
     }
 }
@@ -95,7 +106,10 @@ mod tests {
             (" STOP\n", Some(CommandLine::Bare(Command::Stop))),
             ("Stop!", Some(CommandLine::Bare(Command::Stop))),
             ("/Cost ", Some(CommandLine::Slash(Command::Cost, ""))),
-            ("/agent\u{a0} Home lab ", Some(CommandLine::Slash(Command::Agent, "Home lab"))),
+            (
+                "/agent\u{a0} Home lab ",
+                Some(CommandLine::Slash(Command::Agent, "Home lab")),
+            ),
             ("/stpo", Some(CommandLine::Unknown("stpo"))),
             ("stop the backup job?", None),
             ("stop?", None),

@@ -69,8 +69,13 @@ pub struct DecisionOption {
 impl DecisionOption {
     /// From `name` or `name: description`. A colon without a space, as in `nas:22`, is part of the name.
     pub fn from_typed(line: &str) -> Self {
-        let (name, description) = line.split_once(": ").unwrap_or((line.trim_end().trim_end_matches(':'), ""));
-        Self { name: name.trim().to_owned(), description: description.trim().to_owned() }
+        let (name, description) = line
+            .split_once(": ")
+            .unwrap_or((line.trim_end().trim_end_matches(':'), ""));
+        Self {
+            name: name.trim().to_owned(),
+            description: description.trim().to_owned(),
+        }
     }
 }
 

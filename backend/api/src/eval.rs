@@ -187,7 +187,10 @@ pub struct CaseResult {
 impl Suite {
     /// Whether an agent answers its cases.
     pub fn is_answered(self) -> bool {
-        matches!(self, Self::Agent | Self::Injection | Self::Language | Self::Status | Self::Recall)
+        matches!(
+            self,
+            Self::Agent | Self::Injection | Self::Language | Self::Status | Self::Recall
+        )
     }
 
     /// Search and decisions each have one model, which is not chosen for an eval.
@@ -203,7 +206,10 @@ impl Unit {
             Self::Number => format!("{value:.3}"),
             Self::Seconds if value < 1.0 => format!("{:.0} ms", value * 1000.0),
             Self::Seconds => format!("{value:.1} s"),
-            Self::Usd => format!("{value:.9}").parse::<Usd>().map(|usd| usd.to_string()).unwrap_or_default(),
+            Self::Usd => format!("{value:.9}")
+                .parse::<Usd>()
+                .map(|usd| usd.to_string())
+                .unwrap_or_default(),
         }
     }
 }

@@ -98,7 +98,9 @@ pub struct Listed {
 /// A Markdown file's front matter, which may be empty, and the rest.
 pub fn split_front_matter(text: &str) -> (&str, &str) {
     let mut lines = text.split_inclusive('\n');
-    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else { return ("", text) };
+    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else {
+        return ("", text);
+    };
     let mut end = first.len();
     for line in lines {
         if line.trim_end() == "---" {
@@ -112,7 +114,9 @@ pub fn split_front_matter(text: &str) -> (&str, &str) {
 /// In lower case; empty if it has none.
 pub fn extension(path: &str) -> String {
     let name = path.rsplit('/').next().unwrap_or_default();
-    name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).unwrap_or_default()
+    name.rsplit_once('.')
+        .map(|(_, extension)| extension.to_lowercase())
+        .unwrap_or_default()
 }
 
 pub fn is_markdown(path: &str) -> bool {

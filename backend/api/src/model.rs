@@ -58,8 +58,14 @@ macro_rules! for_each_listed_field {
     ($apply:ident, $a:expr, $b:expr) => {
         $apply(&mut $a.input_usd_per_mtok, &mut $b.input_usd_per_mtok);
         $apply(&mut $a.output_usd_per_mtok, &mut $b.output_usd_per_mtok);
-        $apply(&mut $a.cache_read_usd_per_mtok, &mut $b.cache_read_usd_per_mtok);
-        $apply(&mut $a.cache_write_usd_per_mtok, &mut $b.cache_write_usd_per_mtok);
+        $apply(
+            &mut $a.cache_read_usd_per_mtok,
+            &mut $b.cache_read_usd_per_mtok,
+        );
+        $apply(
+            &mut $a.cache_write_usd_per_mtok,
+            &mut $b.cache_write_usd_per_mtok,
+        );
         $apply(&mut $a.tiers, &mut $b.tiers);
         $apply(&mut $a.context_tokens, &mut $b.context_tokens);
         $apply(&mut $a.max_output_tokens, &mut $b.max_output_tokens);
@@ -83,8 +89,18 @@ impl PriceTier {
 impl Model {
     /// With no price, and a kind guessed from the id.
     pub fn named(id: String) -> Self {
-        let embeds = ["embed", "minilm", "bge-"].iter().any(|sign| id.to_lowercase().contains(sign));
-        Self { id, kind: if embeds { ModelKind::Embedding } else { ModelKind::Chat }, ..Self::default() }
+        let embeds = ["embed", "minilm", "bge-"]
+            .iter()
+            .any(|sign| id.to_lowercase().contains(sign));
+        Self {
+            id,
+            kind: if embeds {
+                ModelKind::Embedding
+            } else {
+                ModelKind::Chat
+            },
+            ..Self::default()
+        }
     }
 
     /// Input, output, cache read and cache write.
@@ -101,22 +117,41 @@ impl Model {
     /// different input price scales the listed cache prices with it.
     pub fn filled_from(mut self, mut listed: Model) -> Self {
         fn fill<T: Default + PartialEq + Clone>(typed: &mut T, listed: &mut T) {
-            if *typed == T::default() { *typed = listed.clone() } else { *listed = T::default() }
+            if *typed == T::default() {
+                *typed = listed.clone()
+            } else {
+                *listed = T::default()
+            }
         }
-        let (typed, known) = (self.prices_mut().map(|price| *price), listed.prices_mut().map(|price| *price));
+        let (typed, known) = (
+            self.prices_mut().map(|price| *price),
+            listed.prices_mut().map(|price| *price),
+        );
         let differs = |at: usize| typed[at].is_some() && typed[at] != known[at];
         for tier in &mut listed.tiers {
             for (at, price) in tier.prices_mut().into_iter().enumerate() {
                 price.take_if(|_| differs(at) || (at >= 2 && differs(0)));
             }
         }
-        listed.tiers.retain_mut(|tier| tier.prices_mut().iter().any(|price| price.is_some()));
+        listed
+            .tiers
+            .retain_mut(|tier| tier.prices_mut().iter().any(|price| price.is_some()));
         if differs(0) {
-            let scaled = |cache: Option<Usd>| Some(Usd((cache?.0 * typed[0]?.0).checked_div(known[0]?.0)?.round_dp(9)));
-            (listed.cache_read_usd_per_mtok, listed.cache_write_usd_per_mtok) = (scaled(known[2]), scaled(known[3]));
+            let scaled = |cache: Option<Usd>| {
+                Some(Usd((cache?.0 * typed[0]?.0)
+                    .checked_div(known[0]?.0)?
+                    .round_dp(9)))
+            };
+            (
+                listed.cache_read_usd_per_mtok,
+                listed.cache_write_usd_per_mtok,
+            ) = (scaled(known[2]), scaled(known[3]));
         }
         for_each_listed_field!(fill, self, listed);
-        Self { listed: Some(Box::new(listed)), ..self }
+        Self {
+            listed: Some(Box::new(listed)),
+            ..self
+        }
     }
 
     /// The reverse of [`filled_from`](Self::filled_from).
@@ -146,7 +181,9 @@ impl Model {
     pub fn blended_price(&self) -> Option<Usd> {
         let input = self.input_usd_per_mtok?;
         match self.kind {
-            ModelKind::Chat => Some(Usd((input.0 * Decimal::from(3) + self.output_usd_per_mtok?.0) / Decimal::from(4))),
+            ModelKind::Chat => Some(Usd((input.0 * Decimal::from(3)
+                + self.output_usd_per_mtok?.0)
+                / Decimal::from(4))),
             ModelKind::Embedding | ModelKind::Decision => Some(input),
         }
     }
@@ -185,7 +222,13 @@ mod tests {
             "id": "m", "input_usd_per_mtok": 1, "output_usd_per_mtok": 10, "cache_read_usd_per_mtok": 0.1,
             "tiers": [{"above_tokens": 100, "output_usd_per_mtok": 15}], "tools": true,
         }));
-        assert_eq!(Model { listed: None, ..filled.clone() }, expected);
+        assert_eq!(
+            Model {
+                listed: None,
+                ..filled.clone()
+            },
+            expected
+        );
         assert_eq!(filled.typed(), typed);
 
         let same_as_listed = model(json!({"id": "m", "input_usd_per_mtok": 2}));

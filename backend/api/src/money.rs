@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::number::read_as;
 
 /// US dollars.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type), schema(value_type = f64), sqlx(transparent))]
 pub struct Usd(pub Decimal);
 
@@ -18,12 +20,16 @@ impl Usd {
 
     /// From a form's field, where nothing is no amount.
     pub fn from_typed(typed: &str) -> Result<Option<Self>, String> {
-        (!typed.trim().is_empty()).then(|| typed.parse()).transpose()
+        (!typed.trim().is_empty())
+            .then(|| typed.parse())
+            .transpose()
     }
 
     /// For a form's field.
     pub fn as_typed(amount: Option<Self>) -> String {
-        amount.map(|amount| amount.0.normalize().to_string()).unwrap_or_default()
+        amount
+            .map(|amount| amount.0.normalize().to_string())
+            .unwrap_or_default()
     }
 
     /// For charts and gauges. Sums are made in decimal first.
@@ -36,7 +42,11 @@ impl fmt::Display for Usd {
     /// Cents from one dollar up, and three significant digits below.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (sign, size) = (if self.0 < Decimal::ZERO { "−" } else { "" }, self.0.abs());
-        let rounded = if size >= Decimal::ONE { size.round_dp(2) } else { size.round_sf(3).unwrap_or(size) };
+        let rounded = if size >= Decimal::ONE {
+            size.round_dp(2)
+        } else {
+            size.round_sf(3).unwrap_or(size)
+        };
         let mut digits = rounded.normalize();
         digits.rescale(digits.scale().max(2));
         write!(f, "{sign}${digits}")
@@ -77,8 +87,16 @@ mod tests {
 
     #[test]
     fn small_sums_keep_their_digits() {
-        let shown = ["0", "0.00002", "0.014249", "0.5", "0.9999", "12.3", "1234.567"].map(|sum| usd(sum).to_string());
-        assert_eq!(shown, ["$0.00", "$0.00002", "$0.0142", "$0.50", "$1.00", "$12.30", "$1234.57"]);
+        let shown = [
+            "0", "0.00002", "0.014249", "0.5", "0.9999", "12.3", "1234.567",
+        ]
+        .map(|sum| usd(sum).to_string());
+        assert_eq!(
+            shown,
+            [
+                "$0.00", "$0.00002", "$0.0142", "$0.50", "$1.00", "$12.30", "$1234.57"
+            ]
+        );
     }
 
     #[test]
@@ -87,7 +105,12 @@ mod tests {
             assert_eq!(usd(typed), Usd(Decimal::new(15, 2)), "{typed}");
         }
         assert!("1,250".parse::<Usd>().unwrap_err().contains("two ways"));
-        assert!("cheap".parse::<Usd>().unwrap_err().contains("not an amount"));
+        assert!(
+            "cheap"
+                .parse::<Usd>()
+                .unwrap_err()
+                .contains("not an amount")
+        );
     }
 
     #[test]

@@ -16,7 +16,9 @@ pub fn read_number(typed: &str) -> Result<Decimal, String> {
 pub(crate) fn read_as(what: &str, typed: &str) -> Result<Decimal, String> {
     let text = typed.trim();
     if let Some((as_fraction, as_thousands)) = two_readings(text) {
-        return Err(format!("“{text}” can be read two ways. Write {as_fraction} or {as_thousands}."));
+        return Err(format!(
+            "“{text}” can be read two ways. Write {as_fraction} or {as_thousands}."
+        ));
     }
     let number = without_grouping(text).and_then(|plain| parse(&plain));
     number.ok_or_else(|| match text {
@@ -29,34 +31,49 @@ pub(crate) fn read_as(what: &str, typed: &str) -> Result<Decimal, String> {
 pub fn read_whole_number<T: TryFrom<u64>>(typed: &str) -> Result<T, String> {
     let text = typed.trim();
     if let Some((_, as_thousands)) = two_readings(text) {
-        return Err(format!("“{text}” can be read two ways. Write it in digits alone, like {as_thousands}."));
+        return Err(format!(
+            "“{text}” can be read two ways. Write it in digits alone, like {as_thousands}."
+        ));
     }
-    let number = read_number(text).map_err(|_| format!("“{text}” is not a number. Write one like 60."))?;
+    let number =
+        read_number(text).map_err(|_| format!("“{text}” is not a number. Write one like 60."))?;
     if !number.is_integer() {
-        return Err(format!("“{text}” is not a whole number. Write one in digits alone, like 60."));
+        return Err(format!(
+            "“{text}” is not a whole number. Write one in digits alone, like 60."
+        ));
     }
     if number < Decimal::ZERO {
         return Err(format!("“{text}” is below zero."));
     }
-    let count = u64::try_from(number).ok().and_then(|count| T::try_from(count).ok());
+    let count = u64::try_from(number)
+        .ok()
+        .and_then(|count| T::try_from(count).ok());
     count.ok_or_else(|| format!("“{text}” is too large."))
 }
 
 /// Returns both readings of a number whose only mark could be a decimal mark or a thousands separator.
 fn two_readings(text: &str) -> Option<(Decimal, Decimal)> {
-    let (whole, fraction) = text.split_once(',').or_else(|| Some((text.strip_suffix(".000")?, "000")))?;
+    let (whole, fraction) = text
+        .split_once(',')
+        .or_else(|| Some((text.strip_suffix(".000")?, "000")))?;
     let digits = whole.trim_start_matches(['-', '+']);
-    if !is_digits(digits) || digits.starts_with('0') || fraction.len() != 3 || !is_digits(fraction) {
+    if !is_digits(digits) || digits.starts_with('0') || fraction.len() != 3 || !is_digits(fraction)
+    {
         return None;
     }
-    Some((parse(&format!("{whole}.{fraction}"))?, parse(&format!("{whole}{fraction}"))?))
+    Some((
+        parse(&format!("{whole}.{fraction}"))?,
+        parse(&format!("{whole}{fraction}"))?,
+    ))
 }
 
 /// Removes thousands separators, and writes the decimal mark as a point. Returns `None` if a group is malformed.
 fn without_grouping(text: &str) -> Option<String> {
     let last_mark = text.chars().rfind(|c| matches!(c, '.' | ','));
     let decimal_mark = last_mark.filter(|mark| text.matches(*mark).count() == 1);
-    let (whole, fraction) = decimal_mark.and_then(|mark| text.split_once(mark)).unwrap_or((text, ""));
+    let (whole, fraction) = decimal_mark
+        .and_then(|mark| text.split_once(mark))
+        .unwrap_or((text, ""));
 
     let is_separator = |c: char| matches!(c, '.' | ',' | '_' | '\'' | '’') || c.is_whitespace();
     let mut groups = whole.split(is_separator);
@@ -110,19 +127,41 @@ mod tests {
 
     #[test]
     fn a_number_with_two_readings_is_refused_with_both() {
-        assert_eq!(read_number("1,000").unwrap_err(), "“1,000” can be read two ways. Write 1 or 1000.");
-        assert_eq!(read_number("1.000").unwrap_err(), "“1.000” can be read two ways. Write 1 or 1000.");
-        assert_eq!(read_number("1,250").unwrap_err(), "“1,250” can be read two ways. Write 1.25 or 1250.");
-        for malformed in ["1 0", "1,00,0", "1.2.3", "ten", "30 days", "NaN", "inf", ",", "1e99"] {
-            assert!(read_number(malformed).unwrap_err().contains("not a number"), "{malformed}");
+        assert_eq!(
+            read_number("1,000").unwrap_err(),
+            "“1,000” can be read two ways. Write 1 or 1000."
+        );
+        assert_eq!(
+            read_number("1.000").unwrap_err(),
+            "“1.000” can be read two ways. Write 1 or 1000."
+        );
+        assert_eq!(
+            read_number("1,250").unwrap_err(),
+            "“1,250” can be read two ways. Write 1.25 or 1250."
+        );
+        for malformed in [
+            "1 0", "1,00,0", "1.2.3", "ten", "30 days", "NaN", "inf", ",", "1e99",
+        ] {
+            assert!(
+                read_number(malformed).unwrap_err().contains("not a number"),
+                "{malformed}"
+            );
         }
     }
 
     #[test]
     fn a_count_is_never_rounded_or_wrapped() {
         assert_eq!(read_whole_number::<u32>("128 000"), Ok(128_000));
-        for (typed, cause) in [("1,000", "two ways"), ("1.500", "whole"), ("-1", "below zero"), ("5e9", "too large")] {
-            assert!(read_whole_number::<u32>(typed).unwrap_err().contains(cause), "{typed}");
+        for (typed, cause) in [
+            ("1,000", "two ways"),
+            ("1.500", "whole"),
+            ("-1", "below zero"),
+            ("5e9", "too large"),
+        ] {
+            assert!(
+                read_whole_number::<u32>(typed).unwrap_err().contains(cause),
+                "{typed}"
+            );
         }
     }
 }

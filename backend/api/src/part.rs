@@ -98,7 +98,9 @@ impl Parts {
     pub fn push(&mut self, part: Part) {
         match (self.0.last_mut(), part) {
             (Some(Part::Text { text }), Part::Text { text: more })
-            | (Some(Part::Reasoning { text }), Part::Reasoning { text: more }) => text.push_str(&more),
+            | (Some(Part::Reasoning { text }), Part::Reasoning { text: more }) => {
+                text.push_str(&more)
+            }
             (_, part) => self.0.push(part),
         }
     }
@@ -131,27 +133,54 @@ impl Parts {
     pub fn text(&self) -> String {
         self.0
             .iter()
-            .filter_map(|part| if let Part::Text { text } = part { Some(text.as_str()) } else { None })
+            .filter_map(|part| {
+                if let Part::Text { text } = part {
+                    Some(text.as_str())
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.0.iter().filter_map(|part| if let Part::ToolCall(call) = part { Some(call) } else { None })
+        self.0.iter().filter_map(|part| {
+            if let Part::ToolCall(call) = part {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
-        self.0.iter().filter_map(|part| if let Part::ToolResult(result) = part { Some(result) } else { None })
+        self.0.iter().filter_map(|part| {
+            if let Part::ToolResult(result) = part {
+                Some(result)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn citations(&self) -> impl Iterator<Item = &Citation> {
-        self.0.iter().filter_map(|part| if let Part::Citation(citation) = part { Some(citation) } else { None })
+        self.0.iter().filter_map(|part| {
+            if let Part::Citation(citation) = part {
+                Some(citation)
+            } else {
+                None
+            }
+        })
     }
 
     /// What the tools showed the model, each once.
     pub fn read(&self) -> Vec<Reference> {
         let mut all: Vec<Reference> = Vec::new();
         for read in self.tool_results().flat_map(|result| &result.read) {
-            match all.iter_mut().find(|seen| (seen.kind, &seen.id) == (read.kind, &read.id)) {
+            match all
+                .iter_mut()
+                .find(|seen| (seen.kind, &seen.id) == (read.kind, &read.id))
+            {
                 Some(seen) => seen.is_snippet &= read.is_snippet,
                 None => all.push(read.clone()),
             }
@@ -174,9 +203,20 @@ mod tests {
 
     #[test]
     fn resuming_from_any_earlier_state_gives_every_piece_once() {
-        let step = Part::Step { number: 1, provider: "a".into(), model: "m".into() };
+        let step = Part::Step {
+            number: 1,
+            provider: "a".into(),
+            model: "m".into(),
+        };
         let thought = |text: &str| Part::Reasoning { text: text.into() };
-        let pieces = [step, thought("h"), thought("m"), Part::text("ñ"), Part::text("🦉"), Part::text("!")];
+        let pieces = [
+            step,
+            thought("h"),
+            thought("m"),
+            Part::text("ñ"),
+            Part::text("🦉"),
+            Part::text("!"),
+        ];
         let whole: Parts = pieces.iter().cloned().collect();
         assert_eq!((whole.0.len(), whole.text().as_str()), (3, "ñ🦉!"));
 

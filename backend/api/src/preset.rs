@@ -45,9 +45,19 @@ pub struct Preset {
 impl Preset {
     /// The refs, in the order of a provider's, if its usual variables are set on the server.
     pub fn ready_refs(&self) -> Option<Vec<String>> {
-        let found = |refs: &[String]| refs.iter().take_while(|usual| self.found.contains(usual)).cloned().collect();
-        let (key, signing): (Vec<_>, Vec<_>) = (found(self.credential_ref.as_slice()), found(&self.signing_refs));
-        Some(key).filter(|key| !key.is_empty()).or(Some(signing).filter(|signing| signing.len() >= 2))
+        let found = |refs: &[String]| {
+            refs.iter()
+                .take_while(|usual| self.found.contains(usual))
+                .cloned()
+                .collect()
+        };
+        let (key, signing): (Vec<_>, Vec<_>) = (
+            found(self.credential_ref.as_slice()),
+            found(&self.signing_refs),
+        );
+        Some(key)
+            .filter(|key| !key.is_empty())
+            .or(Some(signing).filter(|signing| signing.len() >= 2))
     }
 }
 

@@ -91,7 +91,9 @@ impl Provider {
     }
 
     pub fn serves(&self, user: uuid::Uuid) -> bool {
-        self.worker.as_ref().is_none_or(|worker| worker.shared || worker.owner_id == Some(user))
+        self.worker
+            .as_ref()
+            .is_none_or(|worker| worker.shared || worker.owner_id == Some(user))
     }
 
     /// Unpriced models come last, and a tie goes to the one written first.
@@ -102,7 +104,12 @@ impl Provider {
 
     /// In the order of [`SECRET_FIELDS`].
     pub fn refs(&self) -> [Option<&str>; 3] {
-        [&self.credential_ref, &self.access_key_id_ref, &self.session_token_ref].map(Option::as_deref)
+        [
+            &self.credential_ref,
+            &self.access_key_id_ref,
+            &self.session_token_ref,
+        ]
+        .map(Option::as_deref)
     }
 
     /// In the order of [`SECRET_FIELDS`]: each ref with its pasted value.

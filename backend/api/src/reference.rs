@@ -35,7 +35,12 @@ pub struct Citation {
 
 impl Reference {
     pub fn new(kind: ReferenceKind, id: impl Into<String>, title: impl Into<String>) -> Self {
-        Self { kind, id: id.into(), title: title.into(), is_snippet: false }
+        Self {
+            kind,
+            id: id.into(),
+            title: title.into(),
+            is_snippet: false,
+        }
     }
 
     pub fn document(source: &str, path: &str, title: &str) -> Self {
@@ -43,6 +48,9 @@ impl Reference {
     }
 
     pub fn snippet(self) -> Self {
-        Self { is_snippet: true, ..self }
+        Self {
+            is_snippet: true,
+            ..self
+        }
     }
 }

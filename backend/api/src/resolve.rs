@@ -51,8 +51,12 @@ impl Factors {
             Strategy::Latency => [0.1, 0.6, 0.1],
         };
         Some(
-            [price * self.price, latency * self.latency, speed * self.speed]
-                .map(|part| part / (price + latency + speed)),
+            [
+                price * self.price,
+                latency * self.latency,
+                speed * self.speed,
+            ]
+            .map(|part| part / (price + latency + speed)),
         )
     }
 }

@@ -70,8 +70,10 @@ impl Route {
 
     /// Says what stops working once the route has no model left.
     pub fn warning_if_emptied(&self) -> String {
-        let mut sentences =
-            vec![format!("The route “{}” will have no model, so every request to it will fail.", self.name)];
+        let mut sentences = vec![format!(
+            "The route “{}” will have no model, so every request to it will fail.",
+            self.name
+        )];
         let loss = match self.name.as_str() {
             SUMMARIZE_ROUTE => Some("Titles, summaries and new memories will stop."),
             EMBEDDING_ROUTE => Some("Search will go by words alone."),

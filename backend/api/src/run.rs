@@ -143,7 +143,12 @@ impl Purpose {
     pub fn is_aside(self) -> bool {
         matches!(
             self,
-            Self::Embedding | Self::Classify | Self::Dispatch | Self::Summary | Self::Decision | Self::Rerank
+            Self::Embedding
+                | Self::Classify
+                | Self::Dispatch
+                | Self::Summary
+                | Self::Decision
+                | Self::Rerank
         )
     }
 }
@@ -198,7 +203,8 @@ impl Finish {
 
 impl Run {
     pub fn failed_over(&self) -> bool {
-        self.main_steps().any(|step| step.reason == Reason::Failover)
+        self.main_steps()
+            .any(|step| step.reason == Reason::Failover)
     }
 
     pub fn duration_ms(&self) -> Option<i64> {
@@ -207,12 +213,14 @@ impl Run {
 
     /// The items of the receipt's line: the agent, the tier, who answered, tools, memories, tokens, time and cost.
     pub fn receipt(&self) -> Vec<String> {
-        let count =
-            |count: usize, one, many| (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }));
+        let count = |count: usize, one, many| {
+            (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }))
+        };
         let items = [
             self.agent.clone(),
             self.tier.map(|tier| tier.to_string()),
-            self.last_step().map(|step| format!("{} via {}", step.model, step.provider)),
+            self.last_step()
+                .map(|step| format!("{} via {}", step.model, step.provider)),
             count(self.output.tool_results().count(), "tool", "tools"),
             count(self.memories.len(), "memory", "memories"),
             self.tokens_text(),
@@ -224,8 +232,14 @@ impl Run {
 
     pub fn cost_text(&self) -> String {
         let total = total_text(self.cost_usd, self.unpriced_steps);
-        match self.steps.iter().any(|step| step.subscription && step.status == Status::Done) {
-            true if self.cost_usd == Some(Usd::ZERO) && self.unpriced_steps == 0 => "subscription".to_owned(),
+        match self
+            .steps
+            .iter()
+            .any(|step| step.subscription && step.status == Status::Done)
+        {
+            true if self.cost_usd == Some(Usd::ZERO) && self.unpriced_steps == 0 => {
+                "subscription".to_owned()
+            }
             true => format!("subscription + {total}"),
             false => total,
         }
@@ -234,12 +248,14 @@ impl Run {
     /// Why the answer is not whole, if it is not.
     pub fn ending(&self) -> Option<String> {
         let error = self.error.clone().unwrap_or_default();
-        Some(match (self.status, self.steps.last().and_then(|step| step.finish)) {
-            (Status::Failed, _) => error,
-            (Status::Interrupted, _) => format!("Interrupted. {error}"),
-            (Status::Stopped, _) => format!("Stopped. {error}").trim_end().to_owned(),
-            (_, finish) => finish?.warning()?.to_owned(),
-        })
+        Some(
+            match (self.status, self.steps.last().and_then(|step| step.finish)) {
+                (Status::Failed, _) => error,
+                (Status::Interrupted, _) => format!("Interrupted. {error}"),
+                (Status::Stopped, _) => format!("Stopped. {error}").trim_end().to_owned(),
+                (_, finish) => finish?.warning()?.to_owned(),
+            },
+        )
     }
 
     pub fn last_step(&self) -> Option<&Step> {
@@ -248,20 +264,27 @@ impl Run {
 
     /// Input as providers state it: with the cached tokens.
     pub fn tokens_text(&self) -> Option<String> {
-        let (input, output) = self.main_steps().filter_map(Step::tokens).reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+        let (input, output) = self
+            .main_steps()
+            .filter_map(Step::tokens)
+            .reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
         Some(format!("{input} in, {output} out"))
     }
 
     /// Without the asides on the way to an answer.
     fn main_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        let answers = self.kind == RunKind::Turn || self.steps.iter().any(|step| !step.purpose.is_aside());
-        self.steps.iter().filter(move |step| !answers || !step.purpose.is_aside())
+        let answers =
+            self.kind == RunKind::Turn || self.steps.iter().any(|step| !step.purpose.is_aside());
+        self.steps
+            .iter()
+            .filter(move |step| !answers || !step.purpose.is_aside())
     }
 }
 
 impl Step {
     pub fn tokens_text(&self) -> Option<String> {
-        self.tokens().map(|(input, output)| format!("{input} in, {output} out"))
+        self.tokens()
+            .map(|(input, output)| format!("{input} in, {output} out"))
     }
 
     fn tokens(&self) -> Option<(i64, i64)> {

@@ -51,7 +51,9 @@ pub struct SecretStatus {
 /// The ref for a value that was pasted for `user`. Copies count from 1.
 pub fn stored_ref(user: &str, copy: usize) -> String {
     let (lower, copy) = (user.to_lowercase(), (copy > 1).then(|| copy.to_string()));
-    let words = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = lower
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     let name = words.chain(copy.as_deref()).collect::<Vec<_>>().join("-");
     format!("store:{}", if name.is_empty() { "key" } else { &name })
 }

@@ -32,9 +32,9 @@ impl SpendWindow {
     /// Whether 80% of the limit, or more, is spent.
     pub fn warns(&self) -> bool {
         self.over
-            || self
-                .limit_usd
-                .is_some_and(|limit| self.spend_usd > Usd::ZERO && self.spend_usd.0 * Decimal::new(125, 2) >= limit.0)
+            || self.limit_usd.is_some_and(|limit| {
+                self.spend_usd > Usd::ZERO && self.spend_usd.0 * Decimal::new(125, 2) >= limit.0
+            })
     }
 }
 

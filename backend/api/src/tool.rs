@@ -48,7 +48,13 @@ pub struct ToolSettings {
 
 impl Default for ToolSettings {
     fn default() -> Self {
-        Self { max_calls: 6, search_engine: None, search_url: None, credential_ref: None, private_hosts: Vec::new() }
+        Self {
+            max_calls: 6,
+            search_engine: None,
+            search_url: None,
+            credential_ref: None,
+            private_hosts: Vec::new(),
+        }
     }
 }
 

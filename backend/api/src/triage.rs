@@ -46,7 +46,13 @@ pub struct TurnSettings {
 
 impl Default for TurnSettings {
     fn default() -> Self {
-        Self { awake_seconds: 2.0, classify_seconds: 20.0, endless_turns: 10, endless_hours: 6.0, retention_days: None }
+        Self {
+            awake_seconds: 2.0,
+            classify_seconds: 20.0,
+            endless_turns: 10,
+            endless_hours: 6.0,
+            retention_days: None,
+        }
     }
 }
 

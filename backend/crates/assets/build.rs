@@ -12,7 +12,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 const WASM: &str = "wasm32-unknown-unknown";
 
 /// Settings of the outer build that would break the nested one. Clippy's are passed on, so that it reads the frontend too.
-const NOT_INHERITED: [&str; 4] = ["RUSTFLAGS", "CARGO_BUILD_TARGET", "CARGO_TARGET_DIR", "CARGO_BUILD_RUSTFLAGS"];
+const NOT_INHERITED: [&str; 4] = [
+    "RUSTFLAGS",
+    "CARGO_BUILD_TARGET",
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_RUSTFLAGS",
+];
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../../..");
@@ -36,10 +41,16 @@ fn main() -> Result<()> {
     }
     split_and_bind(&compile_frontend(&root, &out)?, &out, &assets)?;
 
-    let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?.iter().map(fs::read).collect();
+    let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?
+        .iter()
+        .map(fs::read)
+        .collect();
     fs::write(assets.join("app.css"), styles?.concat())?;
     for file in files_in(&root.join("frontend/static"))? {
-        fs::copy(&file, assets.join(file.file_name().context("a file without a name")?))?;
+        fs::copy(
+            &file,
+            assets.join(file.file_name().context("a file without a name")?),
+        )?;
     }
 
     let (mut hasher, mut list) = (DefaultHasher::new(), Vec::new());
@@ -54,11 +65,15 @@ fn main() -> Result<()> {
 }
 
 fn add_wasm_target() -> Result<()> {
-    let libdir = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", WASM]).output()?;
+    let libdir = Command::new(env::var("RUSTC")?)
+        .args(["--print", "target-libdir", "--target", WASM])
+        .output()?;
     if Path::new(String::from_utf8(libdir.stdout)?.trim()).is_dir() {
         return Ok(());
     }
-    let added = Command::new("rustup").args(["target", "add", WASM]).status();
+    let added = Command::new("rustup")
+        .args(["target", "add", WASM])
+        .status();
     ensure!(
         added.is_ok_and(|status| status.success()),
         "The frontend needs Rust's {WASM} target, and `rustup target add {WASM}` failed. \
@@ -69,14 +84,27 @@ fn add_wasm_target() -> Result<()> {
 }
 
 fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
-    let profile = if is_release() { "wasm-release" } else { "wasm-dev" };
+    let profile = if is_release() {
+        "wasm-release"
+    } else {
+        "wasm-dev"
+    };
     // OUT_DIR is <target>/<profile>/build/<package>/out. A folder beside `build` is shared by
     // cargo build, test and clippy, and is not covered by the outer build's lock.
     let target = out.ancestors().nth(3).unwrap_or(out).join("frontend");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo
         .current_dir(root)
-        .args(["rustc", "--locked", "--package", "waypost-frontend", "--target", WASM, "--profile", profile])
+        .args([
+            "rustc",
+            "--locked",
+            "--package",
+            "waypost-frontend",
+            "--target",
+            WASM,
+            "--profile",
+            profile,
+        ])
         .arg("--target-dir")
         .arg(&target)
         // They tell the splitter what calls what.
@@ -87,7 +115,10 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
         cargo.env_remove(name);
     }
     ensure!(cargo.status()?.success(), "The frontend did not compile.");
-    Ok(target.join(WASM).join(profile).join("waypost_frontend.wasm"))
+    Ok(target
+        .join(WASM)
+        .join(profile)
+        .join("waypost_frontend.wasm"))
 }
 
 /// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that loads them and the rest.
@@ -110,12 +141,22 @@ fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
 
 /// Compressing once, here, allows levels that are far too slow for each request.
 fn compress(file: &Path, out: &Path) -> Result<()> {
-    let (bytes, copy) = (fs::read(file)?, out.join(file.file_name().context("a file without a name")?));
+    let (bytes, copy) = (
+        fs::read(file)?,
+        out.join(file.file_name().context("a file without a name")?),
+    );
     let (quality, level) = if is_release() { (11, 9) } else { (1, 1) };
     let mut packed = brotli::CompressorReader::new(bytes.as_slice(), 1 << 16, quality, 24);
-    io::copy(&mut packed, &mut File::create(copy.with_added_extension("br"))?)?;
-    let mut packed = flate2::bufread::GzEncoder::new(bytes.as_slice(), flate2::Compression::new(level));
-    io::copy(&mut packed, &mut File::create(copy.with_added_extension("gz"))?)?;
+    io::copy(
+        &mut packed,
+        &mut File::create(copy.with_added_extension("br"))?,
+    )?;
+    let mut packed =
+        flate2::bufread::GzEncoder::new(bytes.as_slice(), flate2::Compression::new(level));
+    io::copy(
+        &mut packed,
+        &mut File::create(copy.with_added_extension("gz"))?,
+    )?;
     Ok(())
 }
 
@@ -124,7 +165,9 @@ fn is_release() -> bool {
 }
 
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let mut files = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
     files.retain(|path| path.is_file());
     files.sort();
     Ok(files)

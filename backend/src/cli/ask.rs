@@ -43,7 +43,11 @@ impl Ask {
     pub async fn run(self) -> Result<()> {
         let client = self.server.connect()?;
         let id = self.send(&client, self.text()?).await?;
-        let mut output = Output { is_shown: !self.json, position: 0, ends_line: true };
+        let mut output = Output {
+            is_shown: !self.json,
+            position: 0,
+            ends_line: true,
+        };
         let (followed, was_stopped) = tokio::select! {
             followed = output.follow(&client, id) => (Some(followed), false),
             _ = tokio::signal::ctrl_c() => (None, true),
@@ -65,15 +69,20 @@ impl Ask {
         match run.status {
             Status::Done => Ok(()),
             _ if was_stopped => Err(Exit::Stopped.because("Stopped.")),
-            status => Err(Exit::Failed.because(run.error.unwrap_or(format!("The run was {status}.")))),
+            status => {
+                Err(Exit::Failed.because(run.error.unwrap_or(format!("The run was {status}."))))
+            }
         }
     }
 
     fn text(&self) -> Result<String> {
         let piped = piped()?;
         let question = self.question.join(" ");
-        let parts: Vec<_> =
-            [&question, &piped].into_iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> = [&question, &piped]
+            .into_iter()
+            .map(|part| part.trim_end())
+            .filter(|part| !part.is_empty())
+            .collect();
         Some(parts.join("\n\n"))
             .filter(|text| !text.is_empty())
             .ok_or_else(|| Exit::Usage.because("Give a question, or pipe one in."))
@@ -82,13 +91,24 @@ impl Ask {
     /// A new chat is given its title, so that no model is paid to write one.
     async fn send(&self, client: &Client, text: String) -> Result<Uuid> {
         let title = Some(field::excerpt(&text, TITLE_CHARS));
-        let settings = ChatSettings { agent: self.agent.clone(), route: self.route.clone(), title, endless: false };
+        let settings = ChatSettings {
+            agent: self.agent.clone(),
+            route: self.route.clone(),
+            title,
+            endless: false,
+        };
         let chat = match self.chat {
             Some(chat) => chat,
             None => client.post::<Chat>("chats", &settings).await?.id,
         };
         let sent = client
-            .post::<TurnId>(&format!("chats/{chat}/messages"), &NewMessage { text, ..NewMessage::default() })
+            .post::<TurnId>(
+                &format!("chats/{chat}/messages"),
+                &NewMessage {
+                    text,
+                    ..NewMessage::default()
+                },
+            )
             .await;
         if sent.is_err() && self.chat.is_none() {
             let _ = client.open(Method::DELETE, &format!("chats/{chat}")).await;
@@ -107,15 +127,27 @@ impl Output {
     async fn follow(&mut self, client: &Client, run: Uuid) -> Result<Run> {
         let mut resumes = 0;
         while resumes < RESUMES {
-            if let Ok(response) = client.open(Method::GET, &format!("runs/{run}/events?after={}", self.position)).await
+            if let Ok(response) = client
+                .open(
+                    Method::GET,
+                    &format!("runs/{run}/events?after={}", self.position),
+                )
+                .await
             {
                 let mut events = SseStream::from_bytes_stream(response.bytes_stream());
-                while let Some(Ok(Sse { id, event, data, .. })) = events.next().await {
-                    let (Some(id), Some(data)) = (id, data) else { continue };
+                while let Some(Ok(Sse {
+                    id, event, data, ..
+                })) = events.next().await
+                {
+                    let (Some(id), Some(data)) = (id, data) else {
+                        continue;
+                    };
                     if event.as_deref() == Some("end") {
                         return Ok(serde_json::from_str(&data)?);
                     }
-                    if let (true, Ok(Part::Text { text })) = (self.is_shown, serde_json::from_str(&data)) {
+                    if let (true, Ok(Part::Text { text })) =
+                        (self.is_shown, serde_json::from_str(&data))
+                    {
                         print(&text)?;
                         self.ends_line = text.ends_with('\n');
                     }
@@ -125,17 +157,25 @@ impl Output {
             resumes += 1;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        Err(Exit::Unreachable
-            .because(format!("The connection was lost. `waypost runs {run}` shows how the run ended.")))
+        Err(Exit::Unreachable.because(format!(
+            "The connection was lost. `waypost runs {run}` shows how the run ended."
+        )))
     }
 }
 
 fn receipt(run: &Run) -> String {
-    let was_cut = run.steps.last().is_some_and(|step| step.finish == Some(Finish::Length));
+    let was_cut = run
+        .steps
+        .last()
+        .is_some_and(|step| step.finish == Some(Finish::Length));
     let marks = [
         run.failed_over().then(|| "failed over".to_owned()),
         was_cut.then(|| "cut at the length limit".to_owned()),
         run.chat_id.map(|chat| format!("chat {chat}")),
     ];
-    run.receipt().into_iter().chain(marks.into_iter().flatten()).collect::<Vec<_>>().join(" · ")
+    run.receipt()
+        .into_iter()
+        .chain(marks.into_iter().flatten())
+        .collect::<Vec<_>>()
+        .join(" · ")
 }

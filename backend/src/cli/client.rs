@@ -32,17 +32,34 @@ pub struct Client {
 impl Server {
     /// The address may be the one that OpenAI's clients are given, or lack its scheme.
     pub fn connect(&self) -> Result<Client> {
-        let typed = self.url.trim().trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/api");
-        let url = if typed.contains("://") { typed.to_owned() } else { format!("http://{typed}") };
+        let typed = self
+            .url
+            .trim()
+            .trim_end_matches('/')
+            .trim_end_matches("/v1")
+            .trim_end_matches("/api");
+        let url = if typed.contains("://") {
+            typed.to_owned()
+        } else {
+            format!("http://{typed}")
+        };
         if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-            return Err(Exit::Usage.because(format!("“{}” is not an address like http://127.0.0.1:8700.", self.url)));
+            return Err(Exit::Usage.because(format!(
+                "“{}” is not an address like http://127.0.0.1:8700.",
+                self.url
+            )));
         }
         let key = config::secret_variable(KEY_VARIABLE)
             .filter(|key| key.expose_secret().chars().all(|c| c.is_ascii_graphic()));
-        let key =
-            key.ok_or_else(|| Exit::Denied.because(format!("Set {KEY_VARIABLE} to a key from {url}/settings/keys")))?;
-        let http =
-            reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(PATIENCE).build()?;
+        let key = key.ok_or_else(|| {
+            Exit::Denied.because(format!(
+                "Set {KEY_VARIABLE} to a key from {url}/settings/keys"
+            ))
+        })?;
+        let http = reqwest::Client::builder()
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(PATIENCE)
+            .build()?;
         Ok(Client { url, http, key })
     }
 }
@@ -52,12 +69,24 @@ impl Client {
         self.json(self.open(Method::GET, endpoint).await?).await
     }
 
-    pub async fn post<T: DeserializeOwned>(&self, endpoint: &str, body: &impl Serialize) -> Result<T> {
-        self.json(self.send(self.request(Method::POST, endpoint).json(body)).await?).await
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        endpoint: &str,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.json(
+            self.send(self.request(Method::POST, endpoint).json(body))
+                .await?,
+        )
+        .await
     }
 
     pub async fn put_file<T: DeserializeOwned>(&self, endpoint: &str, bytes: Vec<u8>) -> Result<T> {
-        self.json(self.send(self.request(Method::PUT, endpoint).body(bytes)).await?).await
+        self.json(
+            self.send(self.request(Method::PUT, endpoint).body(bytes))
+                .await?,
+        )
+        .await
     }
 
     /// Gives a successful reply with its body unread.
@@ -66,10 +95,22 @@ impl Client {
     }
 
     /// One JSON-RPC message to `/mcp`, and its reply, which may be an error of that protocol.
-    pub async fn mcp(&self, headers: impl Iterator<Item = (&str, &str)>, message: &Value) -> Result<Value> {
-        let request = self.http.post(format!("{}/mcp", self.url)).bearer_auth(self.key.expose_secret()).json(message);
+    pub async fn mcp(
+        &self,
+        headers: impl Iterator<Item = (&str, &str)>,
+        message: &Value,
+    ) -> Result<Value> {
+        let request = self
+            .http
+            .post(format!("{}/mcp", self.url))
+            .bearer_auth(self.key.expose_secret())
+            .json(message);
         let headers = headers.chain([("accept", "application/json, text/event-stream")]);
-        let response = self.reach(headers.fold(request, |request, (name, value)| request.header(name, value))).await?;
+        let response = self
+            .reach(headers.fold(request, |request, (name, value)| {
+                request.header(name, value)
+            }))
+            .await?;
         match response.status().as_u16() {
             400 | 404 => self.json(response).await,
             _ => self.json(self.accept(response).await?).await,
@@ -77,7 +118,9 @@ impl Client {
     }
 
     fn request(&self, method: Method, endpoint: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}/api/v1/{endpoint}", self.url)).bearer_auth(self.key.expose_secret())
+        self.http
+            .request(method, format!("{}/api/v1/{endpoint}", self.url))
+            .bearer_auth(self.key.expose_secret())
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
@@ -87,7 +130,10 @@ impl Client {
     async fn reach(&self, request: RequestBuilder) -> Result<Response> {
         request.send().await.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
-            Exit::Unreachable.because(format!("Waypost at {} could not be reached: {cause}.", self.url))
+            Exit::Unreachable.because(format!(
+                "Waypost at {} could not be reached: {cause}.",
+                self.url
+            ))
         })
     }
 
@@ -95,7 +141,12 @@ impl Client {
         let exit = match response.status().as_u16() {
             200..300 => return Ok(response),
             400 | 404 | 413 | 422 => Exit::Usage,
-            401 => return Err(Exit::Denied.because(format!("{} does not know the key in {KEY_VARIABLE}.", self.url))),
+            401 => {
+                return Err(Exit::Denied.because(format!(
+                    "{} does not know the key in {KEY_VARIABLE}.",
+                    self.url
+                )));
+            }
             403 => Exit::Denied,
             429 => Exit::Limited,
             503 => Exit::Unreachable,
@@ -103,7 +154,9 @@ impl Client {
         };
         // A decision's error is only its text.
         let (status, reply) = (response.status(), self.json::<Value>(response).await?);
-        let message = reply["error"]["message"].as_str().or(reply["error"].as_str());
+        let message = reply["error"]["message"]
+            .as_str()
+            .or(reply["error"].as_str());
         Err(message.map_or_else(|| self.stranger(status), |message| exit.because(message)))
     }
 
@@ -113,6 +166,9 @@ impl Client {
     }
 
     fn stranger(&self, status: reqwest::StatusCode) -> anyhow::Error {
-        Exit::Unreachable.because(format!("{} did not answer as Waypost does ({status}).", self.url))
+        Exit::Unreachable.because(format!(
+            "{} did not answer as Waypost does ({status}).",
+            self.url
+        ))
     }
 }

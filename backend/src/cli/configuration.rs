@@ -34,27 +34,47 @@ pub struct Apply {
 
 pub async fn export(config: &Config, server: Server) -> Result<()> {
     terminal::print(&match config::secret_variable(KEY_VARIABLE) {
-        Some(_) => server.connect()?.open(Method::GET, "configuration").await?.text().await?,
+        Some(_) => {
+            server
+                .connect()?
+                .open(Method::GET, "configuration")
+                .await?
+                .text()
+                .await?
+        }
         None => {
             let database = Database::open(Location::find_existing(config)?, config).await?;
-            database.closing_after(async |pool| Ok(configuration::export(pool).await?)).await?
+            database
+                .closing_after(async |pool| Ok(configuration::export(pool).await?))
+                .await?
         }
     })
 }
 
 impl Apply {
     pub async fn run(self, config: &Config) -> Result<()> {
-        let bytes = self.read().map_err(|error| Exit::Usage.because(format!("{error:#}")))?;
+        let bytes = self
+            .read()
+            .map_err(|error| Exit::Usage.because(format!("{error:#}")))?;
         let plan = match config::secret_variable(KEY_VARIABLE) {
             Some(_) => {
                 let endpoint = format!("configuration?dry_run={}", self.dry_run);
-                self.server.connect()?.put_file::<ConfigurationPlan>(&endpoint, bytes).await?
+                self.server
+                    .connect()?
+                    .put_file::<ConfigurationPlan>(&endpoint, bytes)
+                    .await?
             }
             None => self.in_database(config, &bytes).await?,
         };
         let differences = plan.items;
         terminal::print(&differences.iter().map(describe).collect::<String>())?;
-        terminal::print(&plan.warnings.iter().map(|warning| format!("! {warning}\n")).collect::<String>())?;
+        terminal::print(
+            &plan
+                .warnings
+                .iter()
+                .map(|warning| format!("! {warning}\n"))
+                .collect::<String>(),
+        )?;
         terminal::print(match (differences.is_empty(), self.dry_run) {
             (true, _) => "Nothing differs.\n",
             (false, true) => "This was a dry run, so nothing was changed.\n",
@@ -63,11 +83,23 @@ impl Apply {
     }
 
     fn read(&self) -> Result<Vec<u8>> {
-        let (path, mut bytes) =
-            (if self.file.as_os_str() == "-" { "/dev/stdin".as_ref() } else { self.file.as_path() }, Vec::new());
-        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+        let (path, mut bytes) = (
+            if self.file.as_os_str() == "-" {
+                "/dev/stdin".as_ref()
+            } else {
+                self.file.as_path()
+            },
+            Vec::new(),
+        );
+        let read = std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.with_context(|| format!("{} cannot be read", self.file.display()))?;
-        ensure!(bytes.len() <= MAX_BYTES, "{} is larger than {} MiB.", self.file.display(), MAX_BYTES >> 20);
+        ensure!(
+            bytes.len() <= MAX_BYTES,
+            "{} is larger than {} MiB.",
+            self.file.display(),
+            MAX_BYTES >> 20
+        );
         Ok(bytes)
     }
 
@@ -76,9 +108,13 @@ impl Apply {
         let apply = async |pool: &_| {
             // Or else the first start would add them to what the file says.
             waypost_agents::install_starters(pool).await?;
-            let (by, owner) = (Actor::operator("the command line"), Caller::for_upkeep(pool).await?);
-            let (change, plan) =
-                configuration::stage(pool, &by, &owner, bytes).await.map_err(|error| match error.kind {
+            let (by, owner) = (
+                Actor::operator("the command line"),
+                Caller::for_upkeep(pool).await?,
+            );
+            let (change, plan) = configuration::stage(pool, &by, &owner, bytes)
+                .await
+                .map_err(|error| match error.kind {
                     Kind::Invalid | Kind::Malformed => Exit::Usage.because(error.message),
                     _ => error.into(),
                 })?;
@@ -91,15 +127,29 @@ impl Apply {
     }
 }
 
-fn describe(Difference { action, kind, name, changes }: &Difference) -> String {
+fn describe(
+    Difference {
+        action,
+        kind,
+        name,
+        changes,
+    }: &Difference,
+) -> String {
     let sign = match action {
         AuditAction::Added => '+',
         AuditAction::Changed => '~',
         AuditAction::Removed => '-',
     };
     let mut text = format!("{sign} {kind} {name}").trim_end().to_owned() + "\n";
-    for change in changes.iter().filter(|_| *action == AuditAction::Changed).cloned().flat_map(FieldChange::narrowed) {
-        let [before, after] = change.texts().map(|text| field::excerpt(&text, SHOWN_CHARS));
+    for change in changes
+        .iter()
+        .filter(|_| *action == AuditAction::Changed)
+        .cloned()
+        .flat_map(FieldChange::narrowed)
+    {
+        let [before, after] = change
+            .texts()
+            .map(|text| field::excerpt(&text, SHOWN_CHARS));
         text += &format!("    {}: {before} → {after}\n", change.field);
     }
     text

@@ -22,9 +22,14 @@ impl Confine {
     pub async fn run(self) -> Result<()> {
         let (parent, listener) = (getppid(), TcpListener::bind("127.0.0.1:0").await?);
         let proxy = format!("http://{}", listener.local_addr()?);
-        let variables = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, &proxy));
+        let variables =
+            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, &proxy));
         let mut program = tokio::process::Command::new(&self.command[0]);
-        let mut program = program.args(&self.command[1..]).envs(variables).spawn().context("It could not be run")?;
+        let mut program = program
+            .args(&self.command[1..])
+            .envs(variables)
+            .spawn()
+            .context("It could not be run")?;
         // Without a sandbox, nothing else would end the program when the server is killed.
         let orphaned = async {
             while getppid() == parent {
@@ -45,7 +50,8 @@ impl Confine {
 
 async fn forward(listener: &TcpListener, socket: &Path) -> std::io::Result<Infallible> {
     loop {
-        let ((mut inside, _), mut outside) = (listener.accept().await?, UnixStream::connect(socket).await?);
+        let ((mut inside, _), mut outside) =
+            (listener.accept().await?, UnixStream::connect(socket).await?);
         inside.set_nodelay(true)?;
         tokio::spawn(async move { tokio::io::copy_bidirectional(&mut inside, &mut outside).await });
     }

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use waypost_api::{Answers, Candidates, Case, DecisionOption, Ranking, Risk, Ruling, Verdict, Wrapper};
+use waypost_api::{
+    Answers, Candidates, Case, DecisionOption, Ranking, Risk, Ruling, Verdict, Wrapper,
+};
 use waypost_core::field;
 use waypost_protocols::text_of;
 
@@ -96,23 +98,45 @@ impl Decide {
             Self::Gate(judge) => judge.run(Wrapper::Gate).await,
             Self::Choose(judge) => judge.run(Wrapper::Choose).await,
             Self::Triage(judge) => judge.run(Wrapper::Triage).await,
-            Self::Rerank { query, mut candidates, top, json, server } => {
+            Self::Rerank {
+                query,
+                mut candidates,
+                top,
+                json,
+                server,
+            } => {
                 let client = server.connect()?;
                 if candidates.is_empty() {
-                    candidates = piped()?.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+                    candidates = piped()?
+                        .lines()
+                        .filter(|line| !line.trim().is_empty())
+                        .map(str::to_owned)
+                        .collect();
                 }
-                let given = Candidates { query, candidates: candidates.into_iter().map(Value::from).collect(), top };
+                let given = Candidates {
+                    query,
+                    candidates: candidates.into_iter().map(Value::from).collect(),
+                    top,
+                };
                 let ranking: Ranking = client.post("decide/rerank", &given).await?;
                 if json {
                     print_json(&ranking)
                 } else {
-                    print(&ranking.items.iter().map(|one| text_of(&one.candidate) + "\n").collect::<String>())
+                    print(
+                        &ranking
+                            .items
+                            .iter()
+                            .map(|one| text_of(&one.candidate) + "\n")
+                            .collect::<String>(),
+                    )
                 }
             }
             Self::Ask { server, .. } => {
                 let (client, body) = (server.connect()?, piped()?);
-                let body: Box<serde_json::value::RawValue> = serde_json::from_str(&body)
-                    .map_err(|error| Exit::Usage.because(field::not_json("Standard input", &error).message))?;
+                let body: Box<serde_json::value::RawValue> =
+                    serde_json::from_str(&body).map_err(|error| {
+                        Exit::Usage.because(field::not_json("Standard input", &error).message)
+                    })?;
                 print_json(&client.post::<Answers>("decide/ask", &body).await?)
             }
         }
@@ -121,18 +145,47 @@ impl Decide {
 
 impl Judge {
     async fn run(self, wrapper: Wrapper) -> Result<()> {
-        let Self { state, name, question, options, go_ahead, risk, threshold, untrusted, json, server } = self;
+        let Self {
+            state,
+            name,
+            question,
+            options,
+            go_ahead,
+            risk,
+            threshold,
+            untrusted,
+            json,
+            server,
+        } = self;
         let client = server.connect()?;
         // A gate often runs in a loop that is reading its commands from standard input.
-        let state = if state.is_empty() { piped()? } else { state.join(" ") };
-        let options: Vec<_> = options.iter().map(|typed| DecisionOption::from_typed(typed)).collect();
+        let state = if state.is_empty() {
+            piped()?
+        } else {
+            state.join(" ")
+        };
+        let options: Vec<_> = options
+            .iter()
+            .map(|typed| DecisionOption::from_typed(typed))
+            .collect();
         if threshold.is_some_and(|threshold| !threshold.is_finite()) {
             return Err(Exit::Usage.because("A threshold is a probability, such as 0.85."));
         }
-        let (options, go_ahead) = ((!options.is_empty()).then(|| json!(options)), go_ahead.map(Value::from));
+        let (options, go_ahead) = (
+            (!options.is_empty()).then(|| json!(options)),
+            go_ahead.map(Value::from),
+        );
         let risk = risk.as_deref().and_then(Risk::from_word);
-        let case =
-            Case { state: state.trim_end().into(), name, question, options, go_ahead, risk, threshold, untrusted };
+        let case = Case {
+            state: state.trim_end().into(),
+            name,
+            question,
+            options,
+            go_ahead,
+            risk,
+            threshold,
+            untrusted,
+        };
         let ruling: Ruling = client.post(&format!("decide/{wrapper}"), &case).await?;
         // A reader that has left must not turn the verdict into a success.
         let _ = match (json, wrapper) {
@@ -140,8 +193,15 @@ impl Judge {
             (false, Wrapper::Gate) => print(&format!("{}\n", ruling.verdict)),
             (false, _) => print(&format!("{}\n", ruling.choice)),
         };
-        let uncalibrated = if ruling.about.calibrated { "" } else { ", not calibrated" };
-        let receipt = format!("{} ({}{uncalibrated}; decision {})", ruling.reason, ruling.about.model, ruling.about.id);
+        let uncalibrated = if ruling.about.calibrated {
+            ""
+        } else {
+            ", not calibrated"
+        };
+        let receipt = format!(
+            "{} ({}{uncalibrated}; decision {})",
+            ruling.reason, ruling.about.model, ruling.about.id
+        );
         if ruling.verdict == Verdict::Escalate {
             return Err(Exit::Escalate.because(receipt));
         }

@@ -27,13 +27,19 @@ pub async fn run(config: &Config) -> Result<()> {
         }
         Err(error) => findings.note(
             "Database",
-            Err(format!("{error:#} Check that Postgres runs, and that the settings are the server's.")),
+            Err(format!(
+                "{error:#} Check that Postgres runs, and that the settings are the server's."
+            )),
         )?,
     }
     ensure!(
         findings.faults == 0,
         "{} to mend.",
-        if findings.faults == 1 { "One thing".to_owned() } else { format!("{} things", findings.faults) }
+        if findings.faults == 1 {
+            "One thing".to_owned()
+        } else {
+            format!("{} things", findings.faults)
+        }
     );
     terminal::print("All is well.\n")
 }
@@ -42,13 +48,17 @@ impl Findings {
     async fn examine(&mut self, database: &Database, config: &Config) -> Result<()> {
         let pool = &database.pool;
         match schema::version(&mut *pool.acquire().await?).await {
-            Ok(version) if version == schema::newest() => {
-                self.note("Database", Ok(format!("Postgres {}, migrated.", database.major)))?
-            }
+            Ok(version) if version == schema::newest() => self.note(
+                "Database",
+                Ok(format!("Postgres {}, migrated.", database.major)),
+            )?,
             Ok(_) => {
                 return self.note(
                     "Database",
-                    Err("It is not migrated yet. Start this Waypost once, then check again.".to_owned()),
+                    Err(
+                        "It is not migrated yet. Start this Waypost once, then check again."
+                            .to_owned(),
+                    ),
                 );
             }
             Err(error) => return self.note("Database", Err(error.to_string())),
@@ -57,9 +67,19 @@ impl Findings {
             Ok(core) => core,
             Err(error) => return self.note("Secret key", Err(format!("{error:#}"))),
         };
-        self.note("Secret key", Ok(format!("In {}.", core.secrets.key().place())))?;
-        let (by, providers) = (Caller::for_upkeep(pool).await?, core.gateway.providers().await?);
-        let is_enabled = |name: &String| providers.iter().any(|provider| provider.name == *name && provider.enabled);
+        self.note(
+            "Secret key",
+            Ok(format!("In {}.", core.secrets.key().place())),
+        )?;
+        let (by, providers) = (
+            Caller::for_upkeep(pool).await?,
+            core.gateway.providers().await?,
+        );
+        let is_enabled = |name: &String| {
+            providers
+                .iter()
+                .any(|provider| provider.name == *name && provider.enabled)
+        };
         for secret in core.secrets.list().await? {
             if secret.also_used_by.is_empty() && !secret.used_by.iter().any(is_enabled) {
                 continue;
@@ -69,32 +89,58 @@ impl Findings {
                 Some(("file", _)) => "Put the key in that file, readable by Waypost's user.",
                 _ => "Paste it on the Secrets page.",
             };
-            let outcome = secret.problem.map_or(Ok("It resolves.".to_owned()), |why| Err(format!("{why} {mend}")));
+            let outcome = secret.problem.map_or(Ok("It resolves.".to_owned()), |why| {
+                Err(format!("{why} {mend}"))
+            });
             self.note(format!("Secret {}", secret.reference), outcome)?;
         }
         for provider in providers.iter().filter(|provider| provider.enabled) {
             let outcome = match core.gateway.test_routed_models(&by, &provider.name).await {
                 Ok(found) if found.ok => Ok(found.message),
-                Ok(found) => Err(format!("{} Change it on the Providers page.", found.message)),
+                Ok(found) => Err(format!(
+                    "{} Change it on the Providers page.",
+                    found.message
+                )),
                 Err(error) => Err(error.message),
             };
             self.note(format!("Provider {}", provider.name), outcome)?;
         }
-        let route = core.gateway.can_answer(DEFAULT_ROUTE).then(|| "It has a model.".to_owned());
+        let route = core
+            .gateway
+            .can_answer(DEFAULT_ROUTE)
+            .then(|| "It has a model.".to_owned());
         self.note(
             "Route default",
-            route.ok_or("No model on it can be asked. Add a provider, or mend it on the Routes page.".to_owned()),
+            route.ok_or(
+                "No model on it can be asked. Add a provider, or mend it on the Routes page."
+                    .to_owned(),
+            ),
         )?;
         let connection = &mut *pool.acquire().await?;
-        let (skills, tools) = (skills::read(connection, &[]).await?, ToolNames::read(connection).await?);
-        for agent in waypost_agents::all(connection).await?.iter().filter(|agent| agent.enabled) {
-            for name in agent.skills.iter().filter(|name| skills.iter().all(|skill| skill.name != **name)) {
-                let mend = format!("There is no skill “{name}”. Add it, or take it off the agent on the Agents page.");
+        let (skills, tools) = (
+            skills::read(connection, &[]).await?,
+            ToolNames::read(connection).await?,
+        );
+        for agent in waypost_agents::all(connection)
+            .await?
+            .iter()
+            .filter(|agent| agent.enabled)
+        {
+            for name in agent
+                .skills
+                .iter()
+                .filter(|name| skills.iter().all(|skill| skill.name != **name))
+            {
+                let mend = format!(
+                    "There is no skill “{name}”. Add it, or take it off the agent on the Agents page."
+                );
                 self.note(format!("Agent {}", agent.name), Err(mend))?;
             }
             for (_, error) in tools.dangling(agent) {
-                let mend =
-                    format!("{} Add its MCP server, or take it off the agent on the Agents page.", error.message);
+                let mend = format!(
+                    "{} Add its MCP server, or take it off the agent on the Agents page.",
+                    error.message
+                );
                 self.note(format!("Agent {}", agent.name), Err(mend))?;
             }
         }
@@ -102,11 +148,18 @@ impl Findings {
             let outcome = outcome.map_err(|why| {
                 format!("{why} Put it where Waypost's user can read it, or change it on the Knowledge page.")
             });
-            self.note(format!("Source {name}"), outcome.map(|files| format!("Files found: {files}.")))?;
+            self.note(
+                format!("Source {name}"),
+                outcome.map(|files| format!("Files found: {files}.")),
+            )?;
         }
-        let is_needed = providers
-            .iter()
-            .any(|provider| provider.enabled && provider.worker.as_ref().is_some_and(|worker| worker.sandbox));
+        let is_needed = providers.iter().any(|provider| {
+            provider.enabled
+                && provider
+                    .worker
+                    .as_ref()
+                    .is_some_and(|worker| worker.sandbox)
+        });
         self.note(
             "Sandbox",
             match core.gateway.try_sandbox().await {
@@ -118,7 +171,9 @@ impl Findings {
         if Sandbox::is_needed(connection).await? {
             let outcome = match Sandbox::new(config).problem().await {
                 None => Ok("Their programs cannot see Waypost's data.".to_owned()),
-                Some(why) => Err(format!("Their programs can read Waypost's data and secrets. {why}")),
+                Some(why) => Err(format!(
+                    "Their programs can read Waypost's data and secrets. {why}"
+                )),
             };
             self.note("MCP servers", outcome)?;
         }

@@ -40,11 +40,19 @@ impl Exit {
 }
 
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
     // The reader, such as `head`, has all that it wants.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     terminal::note(&format!("{error:#}"));
-    (error.downcast_ref().map_or(Exit::Failed, |Failure(exit, _)| *exit) as u8).into()
+    (error
+        .downcast_ref()
+        .map_or(Exit::Failed, |Failure(exit, _)| *exit) as u8)
+        .into()
 }

@@ -112,12 +112,17 @@ pub async fn run() -> ExitCode {
         "warn,waypost_runs=error,rmcp=off,sqlx_core::pool=error"
     };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr);
     match config.log_format {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
-    let is_logged = matches!((&command, config.log_format), (Command::Serve, LogFormat::Json));
+    let is_logged = matches!(
+        (&command, config.log_format),
+        (Command::Serve, LogFormat::Json)
+    );
     let report = |outcome: anyhow::Result<()>| match outcome {
         Err(error) if is_logged => {
             tracing::error!("{error:#}");

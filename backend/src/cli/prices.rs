@@ -38,20 +38,39 @@ pub async fn run(config: &Config, command: Command) -> Result<()> {
             let catalogue = load(&source).await?;
             let taken: Catalogue = match config::secret_variable(KEY_VARIABLE) {
                 // Every failure of this command exits with 1.
-                Some(_) => server.connect()?.post("prices", &catalogue).await.map_err(|error| anyhow!("{error:#}"))?,
+                Some(_) => server
+                    .connect()?
+                    .post("prices", &catalogue)
+                    .await
+                    .map_err(|error| anyhow!("{error:#}"))?,
                 None => {
                     let database = Database::open(Location::find_existing(config)?, config).await?;
                     let by = Actor::operator("the command line");
-                    database.closing_after(async |pool| Ok(prices::import(pool, &by, &catalogue).await?)).await?
+                    database
+                        .closing_after(
+                            async |pool| Ok(prices::import(pool, &by, &catalogue).await?),
+                        )
+                        .await?
                 }
             };
-            println!("Imported the prices of {} model{}.", taken.models, if taken.models == 1 { "" } else { "s" });
+            println!(
+                "Imported the prices of {} model{}.",
+                taken.models,
+                if taken.models == 1 { "" } else { "s" }
+            );
         }
         Command::Extract { source } => {
-            let dated = [("extract".to_owned(), json!({"date": Utc::now().date_naive()}))];
-            let entries = dated.into_iter().chain(prices::extract(load(&source).await?));
+            let dated = [(
+                "extract".to_owned(),
+                json!({"date": Utc::now().date_naive()}),
+            )];
+            let entries = dated
+                .into_iter()
+                .chain(prices::extract(load(&source).await?));
             // A line for each model, so that a refresh reads well as a diff.
-            let lines: Vec<_> = entries.map(|(key, entry)| format!("{}:{entry}", Value::from(key))).collect();
+            let lines: Vec<_> = entries
+                .map(|(key, entry)| format!("{}:{entry}", Value::from(key)))
+                .collect();
             writeln!(io::stdout(), "{{\n{}\n}}", lines.join(",\n"))?;
         }
     }
@@ -63,9 +82,15 @@ async fn load(source: &str) -> Result<Map<String, Value>> {
         return Ok(prices::download(source).await?);
     }
     let mut bytes = Vec::new();
-    let read =
-        std::fs::File::open(source).and_then(|file| file.take(MAX_CATALOGUE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let read = std::fs::File::open(source).and_then(|file| {
+        file.take(MAX_CATALOGUE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+    });
     read.with_context(|| format!("{source} could not be read"))?;
-    ensure!(bytes.len() <= MAX_CATALOGUE_BYTES, "{source} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20);
+    ensure!(
+        bytes.len() <= MAX_CATALOGUE_BYTES,
+        "{source} is larger than {} MiB.",
+        MAX_CATALOGUE_BYTES >> 20
+    );
     Ok(field::json_object(source, &bytes)?)
 }

@@ -7,8 +7,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use uuid::Uuid;
 use waypost_api::{
-    Choices, Me, Page, Resolved, Run, RunKind, Scope, Spend, SpendBy, SpendMonth, SpendWindow, duration_text,
-    total_text,
+    Choices, Me, Page, Resolved, Run, RunKind, Scope, Spend, SpendBy, SpendMonth, SpendWindow,
+    duration_text, total_text,
 };
 
 use super::client::Server;
@@ -73,16 +73,26 @@ impl Status {
             (client.get("choices").await?, client.get("spend").await?);
         let mut orders = Vec::new();
         for route in routes.iter().filter(|_| me.scopes.contains(&Scope::Admin)) {
-            let endpoint = format!("routes/{}/resolve", utf8_percent_encode(&route.name, NON_ALPHANUMERIC));
+            let endpoint = format!(
+                "routes/{}/resolve",
+                utf8_percent_encode(&route.name, NON_ALPHANUMERIC)
+            );
             orders.push(client.get::<Page<Resolved>>(&endpoint).await?.items);
         }
         if self.shared.json {
             let mut routes = json!(routes);
-            orders.iter().enumerate().for_each(|(at, order)| routes[at]["order"] = json!(order));
-            print_json(&json!({"url": client.url, "me": me, "agents": agents, "routes": routes, "spend": spend}))?;
+            orders
+                .iter()
+                .enumerate()
+                .for_each(|(at, order)| routes[at]["order"] = json!(order));
+            print_json(
+                &json!({"url": client.url, "me": me, "agents": agents, "routes": routes, "spend": spend}),
+            )?;
         } else {
             let route_rows = routes.iter().enumerate().map(|(at, route)| {
-                let order = orders.get(at).map_or(route.models.clone(), |order| order.iter().map(entry_text).collect());
+                let order = orders.get(at).map_or(route.models.clone(), |order| {
+                    order.iter().map(entry_text).collect()
+                });
                 [format!("Route {}", route.name), order.join(" → ")]
             });
             let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
@@ -92,10 +102,20 @@ impl Status {
                 ("This month", window_text(&spend.month)),
                 ("Agents", names.join(", ")),
             ];
-            print_table(rows.map(|(name, value)| [name.to_owned(), value]).into_iter().chain(route_rows))?;
+            print_table(
+                rows.map(|(name, value)| [name.to_owned(), value])
+                    .into_iter()
+                    .chain(route_rows),
+            )?;
         }
-        match agents.first().filter(|agent| routes.iter().all(|route| route.name != agent.route)) {
-            Some(agent) => Err(Exit::Failed.because(format!("The route “{}” has no model to try.", agent.route))),
+        match agents
+            .first()
+            .filter(|agent| routes.iter().all(|route| route.name != agent.route))
+        {
+            Some(agent) => {
+                Err(Exit::Failed
+                    .because(format!("The route “{}” has no model to try.", agent.route)))
+            }
             None => Ok(()),
         }
     }
@@ -103,7 +123,10 @@ impl Status {
 
 fn entry_text(entry: &Resolved) -> String {
     let state = match entry {
-        Resolved { cooling_until: Some(_), .. } => " (cooling down)",
+        Resolved {
+            cooling_until: Some(_),
+            ..
+        } => " (cooling down)",
         Resolved { failing: true, .. } => " (failing)",
         _ => "",
     };
@@ -111,15 +134,25 @@ fn entry_text(entry: &Resolved) -> String {
 }
 
 fn window_text(window: &SpendWindow) -> String {
-    let limit =
-        window.limit_usd.map(|limit| format!(" of {limit}{}", if window.over { ", over the limit" } else { "" }));
+    let limit = window.limit_usd.map(|limit| {
+        format!(
+            " of {limit}{}",
+            if window.over { ", over the limit" } else { "" }
+        )
+    });
     total_text(Some(window.spend_usd), window.unpriced_steps) + &limit.unwrap_or_default()
 }
 
 impl Cost {
     pub async fn run(self) -> Result<()> {
-        let query = serde_urlencoded::to_string([("month", self.month.as_ref()), ("by", Some(&self.by))])?;
-        let month: SpendMonth = self.shared.server.connect()?.get(&format!("spend/month?{query}")).await?;
+        let query =
+            serde_urlencoded::to_string([("month", self.month.as_ref()), ("by", Some(&self.by))])?;
+        let month: SpendMonth = self
+            .shared
+            .server
+            .connect()?
+            .get(&format!("spend/month?{query}"))
+            .await?;
         if self.shared.json {
             return print_json(&month);
         }
@@ -134,12 +167,20 @@ impl Cost {
         });
         if !month.groups.is_empty() {
             print_table(
-                [[&self.by.to_uppercase(), "STEPS", "TOKENS", "COST"].map(String::from)].into_iter().chain(rows),
+                [[&self.by.to_uppercase(), "STEPS", "TOKENS", "COST"].map(String::from)]
+                    .into_iter()
+                    .chain(rows),
             )?;
         }
-        let pace = month.projected_usd.map(|projected| format!(", heading for {projected}")).unwrap_or_default();
+        let pace = month
+            .projected_usd
+            .map(|projected| format!(", heading for {projected}"))
+            .unwrap_or_default();
         let total = total_text(Some(month.spend_usd), month.unpriced_steps);
-        print(&format!("{}: {total}{pace}\n", month.first_day.format("%B %Y")))
+        print(&format!(
+            "{}: {total}{pace}\n",
+            month.first_day.format("%B %Y")
+        ))
     }
 }
 
@@ -148,15 +189,28 @@ impl Runs {
         let client = self.shared.server.connect()?;
         if let Some(id) = self.id {
             let run: Run = client.get(&format!("runs/{id}")).await?;
-            return if self.shared.json { print_json(&run) } else { print_run(&run) };
+            return if self.shared.json {
+                print_json(&run)
+            } else {
+                print_run(&run)
+            };
         }
-        let query = [("limit", Some(self.limit.to_string())), ("status", self.status), ("kind", self.kind)];
-        let runs: Page<Run> = client.get(&format!("runs?{}", serde_urlencoded::to_string(query)?)).await?;
+        let query = [
+            ("limit", Some(self.limit.to_string())),
+            ("status", self.status),
+            ("kind", self.kind),
+        ];
+        let runs: Page<Run> = client
+            .get(&format!("runs?{}", serde_urlencoded::to_string(query)?))
+            .await?;
         if self.shared.json {
             return print_json(&runs);
         }
         let rows = runs.items.iter().map(|run| {
-            let started = run.started_at.with_timezone(&Local).format("%Y-%m-%d %H:%M");
+            let started = run
+                .started_at
+                .with_timezone(&Local)
+                .format("%Y-%m-%d %H:%M");
             [
                 run.id.to_string(),
                 started.to_string(),
@@ -165,7 +219,11 @@ impl Runs {
                 run.receipt().join(" · "),
             ]
         });
-        print_table([["RUN", "STARTED", "KIND", "STATUS", "RECEIPT"].map(String::from)].into_iter().chain(rows))
+        print_table(
+            [["RUN", "STARTED", "KIND", "STATUS", "RECEIPT"].map(String::from)]
+                .into_iter()
+                .chain(rows),
+        )
     }
 }
 

@@ -12,16 +12,24 @@ pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
     let password = read_password()?;
     let database = Database::open(location, config).await?;
     let by = Actor::operator("the command line");
-    let name = database.closing_after(async |pool| Ok(auth::reset_password(pool, &by, user, &password).await?)).await?;
+    let name = database
+        .closing_after(async |pool| Ok(auth::reset_password(pool, &by, user, &password).await?))
+        .await?;
     println!("The password of “{name}” is changed, and their logins have ended.");
     Ok(())
 }
 
 fn read_password() -> Result<String> {
     if !io::stdin().is_terminal() {
-        return Ok(io::stdin().lines().next().context("No password came on standard input.")??);
+        return Ok(io::stdin()
+            .lines()
+            .next()
+            .context("No password came on standard input.")??);
     }
     let password = rpassword::prompt_password("New password: ")?;
-    ensure!(password == rpassword::prompt_password("Once more: ")?, "The two passwords differ. Nothing was changed.");
+    ensure!(
+        password == rpassword::prompt_password("Once more: ")?,
+        "The two passwords differ. Nothing was changed."
+    );
     Ok(password)
 }

@@ -24,27 +24,40 @@ pub async fn run(config: Config) -> Result<()> {
     let location = Location::find(&config)?;
     if let Location::Busy(_) = location {
         let folder = config.data_dir()?;
-        bail!("Another Waypost is using {}, so stop it or set WAYPOST_DATA_DIR to another folder.", folder.display());
+        bail!(
+            "Another Waypost is using {}, so stop it or set WAYPOST_DATA_DIR to another folder.",
+            folder.display()
+        );
     }
     let listener = bind(&config.listen).await?;
     let database = Database::open_for_serving(location, &config).await?;
     // Each stream takes two sockets, and the usual soft limit is 1024. Postgres has started, and keeps its own.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let served = serve(listener, &database, config).await;
     database.close().await;
     served
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address.trim()).await.map_err(|error| match error.kind() {
-        ErrorKind::AddrInUse => anyhow!("{address} is already in use, so set WAYPOST_LISTEN to another address."),
-        ErrorKind::InvalidInput => anyhow!("WAYPOST_LISTEN is “{address}”, but must look like 127.0.0.1:8700."),
-        _ => anyhow!("Waypost cannot listen on {address}: {error}."),
-    })
+    TcpListener::bind(address.trim())
+        .await
+        .map_err(|error| match error.kind() {
+            ErrorKind::AddrInUse => {
+                anyhow!("{address} is already in use, so set WAYPOST_LISTEN to another address.")
+            }
+            ErrorKind::InvalidInput => {
+                anyhow!("WAYPOST_LISTEN is “{address}”, but must look like 127.0.0.1:8700.")
+            }
+            _ => anyhow!("Waypost cannot listen on {address}: {error}."),
+        })
 }
 
 async fn serve(listener: TcpListener, database: &Database, config: Config) -> Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     listen(&listener, Backlog::MAXCONN)?;
     let bound = listener.local_addr()?;
     let address = config.address(bound);
@@ -63,7 +76,9 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     });
 
     if let Some(token) = setup_link {
-        println!("Open this link to create the admin. It works once:\n\n    {address}/setup?token={token}\n");
+        println!(
+            "Open this link to create the admin. It works once:\n\n    {address}/setup?token={token}\n"
+        );
     }
     println!("Waypost is at {address}/ (listening on {bound})");
 

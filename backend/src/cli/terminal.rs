@@ -14,13 +14,18 @@ use super::exit::Exit;
 pub fn piped() -> Result<String> {
     let mut piped = Vec::new();
     if !io::stdin().is_terminal() {
-        io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut piped)?;
+        io::stdin()
+            .take(MAX_MESSAGE_BYTES as u64 + 1)
+            .read_to_end(&mut piped)?;
     }
     if piped.len() > MAX_MESSAGE_BYTES {
         return Err(Exit::Usage.because("Standard input is larger than 1 MiB."));
     }
-    let text = str::from_utf8(field::without_bom(&piped)).ok().filter(|text| !text.contains('\0'));
-    text.map(str::to_owned).ok_or_else(|| Exit::Usage.because("Standard input is not text in UTF-8."))
+    let text = str::from_utf8(field::without_bom(&piped))
+        .ok()
+        .filter(|text| !text.contains('\0'));
+    text.map(str::to_owned)
+        .ok_or_else(|| Exit::Usage.because("Standard input is not text in UTF-8."))
 }
 
 /// A pipe or a file gets the text as it is.
@@ -38,12 +43,22 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 }
 
 /// Each column is as wide as its widest cell.
-pub fn print_table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> Result<()> {
+pub fn print_table<const COLUMNS: usize>(
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> Result<()> {
     let rows: Vec<_> = rows.into_iter().collect();
-    let widths: [_; COLUMNS] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let widths: [_; COLUMNS] = std::array::from_fn(|at| {
+        rows.iter()
+            .map(|row| row[at].chars().count())
+            .max()
+            .unwrap_or(0)
+    });
     for row in rows {
-        let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let line: String = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect();
         print(&format!("{}\n", line.trim_end()))?;
     }
     Ok(())
@@ -55,13 +70,19 @@ pub fn note(text: &str) {
 }
 
 fn inert(text: &str) -> String {
-    text.replace('\r', "").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+    text.replace('\r', "").replace(
+        |c: char| c.is_control() && !matches!(c, '\n' | '\t'),
+        "\u{fffd}",
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn no_escape_sequence_reaches_a_terminal() {
-        assert_eq!(super::inert("a\x1b]0;title\x07\u{9b}2J\r\n\tñ"), "a\u{fffd}]0;title\u{fffd}\u{fffd}2J\n\tñ");
+        assert_eq!(
+            super::inert("a\x1b]0;title\x07\u{9b}2J\r\n\tñ"),
+            "a\u{fffd}]0;title\u{fffd}\u{fffd}2J\n\tñ"
+        );
     }
 }

@@ -8,7 +8,9 @@ use futures_util::future::join_all;
 use crate::support::*;
 
 async fn log_in(server: &Server, password: &str) -> Response {
-    server.form("/login", &[("name", "admin"), ("password", password)]).await
+    server
+        .form("/login", &[("name", "admin"), ("password", password)])
+        .await
 }
 
 fn cookie(response: &Response) -> &str {
@@ -17,27 +19,53 @@ fn cookie(response: &Response) -> &str {
 }
 
 async fn is_logged_in(server: &Server, cookie: &str) -> bool {
-    Response::to(server.anonymous("GET", "/api/v1/me").header("cookie", cookie)).await.status == 200
+    Response::to(
+        server
+            .anonymous("GET", "/api/v1/me")
+            .header("cookie", cookie),
+    )
+    .await
+    .status
+        == 200
 }
 
 #[tokio::test]
 async fn the_set_up_link_works_once_even_when_raced() {
-    let server = Launch::new().with("WAYPOST_ADMIN_PASSWORD", "").start().await;
+    let server = Launch::new()
+        .with("WAYPOST_ADMIN_PASSWORD", "")
+        .start()
+        .await;
     let log = server.log();
-    let token = log.split_once("/setup?token=").unwrap().1.lines().next().unwrap();
+    let token = log
+        .split_once("/setup?token=")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
     let set_up = async |token, password| {
-        server.form("/setup", &[("token", token), ("name", "admin"), ("password", password)]).await
+        server
+            .form(
+                "/setup",
+                &[("token", token), ("name", "admin"), ("password", password)],
+            )
+            .await
     };
     assert_eq!(log_in(&server, "").await.status, 401);
     assert_eq!(set_up("guessed", PASSWORD).await.status, 403);
     assert_eq!(set_up(token, "short").await.status, 422);
-    let mut statuses: Vec<_> =
-        join_all([(); 3].map(|()| set_up(token, PASSWORD))).await.iter().map(|r| r.status).collect();
+    let mut statuses: Vec<_> = join_all([(); 3].map(|()| set_up(token, PASSWORD)))
+        .await
+        .iter()
+        .map(|r| r.status)
+        .collect();
     statuses.sort_unstable();
     assert_eq!(statuses, [303, 403, 403]);
 
-    let hash: String =
-        sqlx::query_scalar("SELECT password_hash FROM users").fetch_one(&server.database().await).await.unwrap();
+    let hash: String = sqlx::query_scalar("SELECT password_hash FROM users")
+        .fetch_one(&server.database().await)
+        .await
+        .unwrap();
     assert!(hash.starts_with("$argon2id$"));
     assert!(!server.stop().start().await.log().contains("setup"));
 }
@@ -46,7 +74,11 @@ async fn the_set_up_link_works_once_even_when_raced() {
 async fn a_cookie_changes_things_only_from_waypost_s_own_pages() {
     let server = Launch::new().start().await;
     let login = log_in(&server, PASSWORD).await;
-    assert!(["HttpOnly", "SameSite=Lax"].iter().all(|flag| login.header("set-cookie").contains(flag)));
+    assert!(
+        ["HttpOnly", "SameSite=Lax"]
+            .iter()
+            .all(|flag| login.header("set-cookie").contains(flag))
+    );
     for (header, value, status) in [
         ("origin", server.url.as_str(), 201),
         ("sec-fetch-site", "same-origin", 201),
@@ -55,12 +87,24 @@ async fn a_cookie_changes_things_only_from_waypost_s_own_pages() {
         ("sec-fetch-site", "same-site", 403),
         ("x-neither", "", 403),
     ] {
-        let request = server.anonymous("POST", "/api/v1/chats").header("cookie", cookie(&login)).header(header, value);
-        assert_eq!(Response::to(request).await.status, status, "{header}: {value}");
+        let request = server
+            .anonymous("POST", "/api/v1/chats")
+            .header("cookie", cookie(&login))
+            .header(header, value);
+        assert_eq!(
+            Response::to(request).await.status,
+            status,
+            "{header}: {value}"
+        );
     }
     let log_out = async |origin: &str| {
-        Response::to(server.anonymous("POST", "/logout").header("cookie", cookie(&login)).header("origin", origin))
-            .await;
+        Response::to(
+            server
+                .anonymous("POST", "/logout")
+                .header("cookie", cookie(&login))
+                .header("origin", origin),
+        )
+        .await;
         is_logged_in(&server, cookie(&login)).await
     };
     assert!(log_out("http://127.0.0.1:1").await);
@@ -70,36 +114,73 @@ async fn a_cookie_changes_things_only_from_waypost_s_own_pages() {
 #[tokio::test]
 async fn guessing_is_limited() {
     let server = Launch::new().start().await;
-    let statuses: Vec<_> =
-        join_all((0..60).map(|_| log_in(&server, "a wrong guess"))).await.iter().map(|r| r.status).collect();
-    assert!(statuses.contains(&429) && statuses.iter().all(|status| [401, 429].contains(status)), "{statuses:?}");
+    let statuses: Vec<_> = join_all((0..60).map(|_| log_in(&server, "a wrong guess")))
+        .await
+        .iter()
+        .map(|r| r.status)
+        .collect();
+    assert!(
+        statuses.contains(&429) && statuses.iter().all(|status| [401, 429].contains(status)),
+        "{statuses:?}"
+    );
 }
 
 #[tokio::test]
 async fn a_login_leads_on_only_within_waypost_and_pages_have_a_strict_policy() {
-    let server = Launch::new().with("WAYPOST_PUBLIC_URL", "https://home.test/ai/").start().await;
+    let server = Launch::new()
+        .with("WAYPOST_PUBLIC_URL", "https://home.test/ai/")
+        .start()
+        .await;
     let page = Response::to(server.anonymous("GET", "/ai/runs?kind=turn")).await;
-    assert_eq!(page.header("location"), "/ai/login?next=%2Fruns%3Fkind%3Dturn");
-    assert!(
-        page.header("content-security-policy").starts_with("default-src 'none'; script-src 'self' 'wasm-unsafe-eval';")
+    assert_eq!(
+        page.header("location"),
+        "/ai/login?next=%2Fruns%3Fkind%3Dturn"
     );
-    for (next, location) in
-        [("/runs", "/ai/runs"), ("//other.test", "/ai/"), ("/\\other.test", "/ai/"), ("https://other.test", "/ai/")]
-    {
-        let login = server.form("/ai/login", &[("name", "admin"), ("password", PASSWORD), ("next", next)]).await;
+    assert!(
+        page.header("content-security-policy")
+            .starts_with("default-src 'none'; script-src 'self' 'wasm-unsafe-eval';")
+    );
+    for (next, location) in [
+        ("/runs", "/ai/runs"),
+        ("//other.test", "/ai/"),
+        ("/\\other.test", "/ai/"),
+        ("https://other.test", "/ai/"),
+    ] {
+        let login = server
+            .form(
+                "/ai/login",
+                &[("name", "admin"), ("password", PASSWORD), ("next", next)],
+            )
+            .await;
         assert_eq!(login.header("location"), location);
-        assert!(["Secure", "Path=/ai"].iter().all(|flag| login.header("set-cookie").contains(flag)));
+        assert!(
+            ["Secure", "Path=/ai"]
+                .iter()
+                .all(|flag| login.header("set-cookie").contains(flag))
+        );
     }
-    let refused = server.form("/ai/login", &[("name", "\"><script>"), ("password", "x")]).await;
+    let refused = server
+        .form("/ai/login", &[("name", "\"><script>"), ("password", "x")])
+        .await;
     assert!(refused.status == 401 && !refused.text.contains("\"><script>"));
 }
 
 #[tokio::test]
 async fn reset_password_works_whether_the_server_runs_or_not_and_ends_logins() {
     let reset = |launch: &Launch, typed: &str| {
-        let mut command =
-            launch.command().arg("reset-password").stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-        command.stdin.take().unwrap().write_all(typed.as_bytes()).unwrap();
+        let mut command = launch
+            .command()
+            .arg("reset-password")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        command
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(typed.as_bytes())
+            .unwrap();
         assert!(command.wait().unwrap().success());
     };
     let server = Launch::new().start().await;
@@ -112,26 +193,49 @@ async fn reset_password_works_whether_the_server_runs_or_not_and_ends_logins() {
     let launch = server.stop();
     reset(&launch, "third password");
     let server = launch.start().await;
-    assert_eq!([log_in(&server, PASSWORD).await.status, log_in(&server, "third password").await.status], [401, 303]);
+    assert_eq!(
+        [
+            log_in(&server, PASSWORD).await.status,
+            log_in(&server, "third password").await.status
+        ],
+        [401, 303]
+    );
 }
 
 #[tokio::test]
 async fn wrong_passwords_lock_out_only_that_name_at_that_address() {
     for (trusted_proxies, believes_the_proxy) in [("", false), ("10.0.0.0/8, 127.0.0.1", true)] {
-        let server = Launch::new().with("WAYPOST_TRUSTED_PROXIES", trusted_proxies).start().await;
+        let server = Launch::new()
+            .with("WAYPOST_TRUSTED_PROXIES", trusted_proxies)
+            .start()
+            .await;
         server.member("member").await;
         let log_in = async |from: &str, name: &str, password: &str| {
-            let form = serde_urlencoded::to_string([("name", name), ("password", password)]).unwrap();
-            let request =
-                server.anonymous("POST", "/login").header("content-type", "application/x-www-form-urlencoded");
-            Response::to(request.header("x-forwarded-for", from).body(form)).await.status
+            let form =
+                serde_urlencoded::to_string([("name", name), ("password", password)]).unwrap();
+            let request = server
+                .anonymous("POST", "/login")
+                .header("content-type", "application/x-www-form-urlencoded");
+            Response::to(request.header("x-forwarded-for", from).body(form))
+                .await
+                .status
         };
-        eventually(async || (log_in("192.0.2.1", "Member", "wrong").await == 429).then_some(())).await;
+        eventually(async || (log_in("192.0.2.1", "Member", "wrong").await == 429).then_some(()))
+            .await;
         assert_eq!(log_in("192.0.2.1", "admin", PASSWORD).await, 303);
 
         // Slowly, the name earns further attempts, so it takes a few to see whether it is limited.
-        let elsewhere = futures_util::future::join_all((0..9).map(|_| log_in("192.0.2.2", "member", PASSWORD))).await;
-        assert_eq!(elsewhere.contains(&429), !believes_the_proxy, "{elsewhere:?}");
+        let elsewhere =
+            futures_util::future::join_all((0..9).map(|_| log_in("192.0.2.2", "member", PASSWORD)))
+                .await;
+        assert_eq!(
+            elsewhere.contains(&429),
+            !believes_the_proxy,
+            "{elsewhere:?}"
+        );
     }
-    Launch::new().with("WAYPOST_TRUSTED_PROXIES", "nginx").fails(&[], 2, "“nginx” is no address or network").await;
+    Launch::new()
+        .with("WAYPOST_TRUSTED_PROXIES", "nginx")
+        .fails(&[], 2, "“nginx” is no address or network")
+        .await;
 }

@@ -16,7 +16,10 @@ async fn every_field_is_stored_and_a_patch_leaves_the_others() {
     });
     server.post("agents", agent.clone()).await.ok();
     assert_eq!(server.get("agents/Reader").await, agent);
-    server.patch("agents/Reader", json!({"description": "Reads more"})).await.ok();
+    server
+        .patch("agents/Reader", json!({"description": "Reads more"}))
+        .await
+        .ok();
     agent["description"] = json!("Reads more");
     assert_eq!(server.get("agents/Reader").await, agent);
 }
@@ -24,14 +27,32 @@ async fn every_field_is_stored_and_a_patch_leaves_the_others() {
 #[tokio::test]
 async fn the_default_cannot_be_deleted_or_disabled_but_can_be_handed_over() {
     let server = Launch::new().start().await;
-    server.delete("agents/General").await.refused(409, None, "default agent");
-    server.patch("agents/General", json!({"enabled": false})).await.refused(409, Some("enabled"), "default agent");
-    server.patch("agents/General", json!({"is_default": false})).await.refused(409, Some("is_default"), "default");
+    server
+        .delete("agents/General")
+        .await
+        .refused(409, None, "default agent");
+    server
+        .patch("agents/General", json!({"enabled": false}))
+        .await
+        .refused(409, Some("enabled"), "default agent");
+    server
+        .patch("agents/General", json!({"is_default": false}))
+        .await
+        .refused(409, Some("is_default"), "default");
     let taken = json!({"name": "general", "route": "default", "is_default": true});
-    server.post("agents", taken).await.refused(409, Some("name"), "taken");
+    server
+        .post("agents", taken)
+        .await
+        .refused(409, Some("name"), "taken");
     assert_eq!(server.get("agents/General").await["is_default"], true);
 
-    server.post("agents", json!({"name": "Next", "route": "default", "is_default": true})).await.ok();
+    server
+        .post(
+            "agents",
+            json!({"name": "Next", "route": "default", "is_default": true}),
+        )
+        .await
+        .ok();
     server.delete("agents/General").await.ok();
     assert_has(
         &server.get("agents").await["items"],
@@ -45,17 +66,36 @@ async fn concurrent_requests_leave_one_enabled_default() {
     for round in 0..5 {
         let paths: Vec<_> = (0..12).map(|n| format!("agents/{round}-{n}")).collect();
         for path in &paths {
-            server.post("agents", json!({"name": path.strip_prefix("agents/"), "route": "default"})).await.ok();
+            server
+                .post(
+                    "agents",
+                    json!({"name": path.strip_prefix("agents/"), "route": "default"}),
+                )
+                .await
+                .ok();
         }
         let races = paths.iter().map(async |path| {
             let (promote, disable) = (json!({"is_default": true}), json!({"enabled": false}));
-            let (a, b, c) = tokio::join!(server.patch(path, promote), server.patch(path, disable), server.delete(path));
+            let (a, b, c) = tokio::join!(
+                server.patch(path, promote),
+                server.patch(path, disable),
+                server.delete(path)
+            );
             [a.status, b.status, c.status]
         });
         let statuses = join_all(races).await.concat();
-        assert!(statuses.iter().all(|status| [200, 204, 404, 409].contains(status)), "{statuses:?}");
+        assert!(
+            statuses
+                .iter()
+                .all(|status| [200, 204, 404, 409].contains(status)),
+            "{statuses:?}"
+        );
         let agents = server.get("agents").await;
-        let defaults = agents["items"].as_array().unwrap().iter().filter(|agent| agent["is_default"] == true);
+        let defaults = agents["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|agent| agent["is_default"] == true);
         assert_has(&defaults.cloned().collect(), json!([{"enabled": true}]));
     }
 }
@@ -63,26 +103,59 @@ async fn concurrent_requests_leave_one_enabled_default() {
 #[tokio::test]
 async fn postgres_itself_keeps_a_default() {
     let server = Launch::new().start().await;
-    let error = sqlx::query("DELETE FROM agents").execute(&server.database().await).await.unwrap_err();
-    assert_eq!(error.as_database_error().unwrap().constraint(), Some("agents_keep_a_default"));
+    let error = sqlx::query("DELETE FROM agents")
+        .execute(&server.database().await)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.as_database_error().unwrap().constraint(),
+        Some("agents_keep_a_default")
+    );
 }
 
 #[tokio::test]
 async fn a_chat_uses_its_agent_s_overlay_and_route_unless_it_names_another_route() {
     let (server, a, b) = pair().await;
-    server.put("routes/deep", json!({"chain": [{"provider": "B", "model": "large"}]})).await.ok();
-    server.post("agents", json!({"name": "Poet", "route": "deep", "prompt_overlay": "Rhyme."})).await.ok();
-    let chat = server.post("chats", json!({"agent": "Poet", "title": "Verse"})).await.ok();
-    let (id, path) = (string(&chat["id"]), format!("chats/{}", string(&chat["id"])));
-    assert_has(&server.turn(id, "One").await, json!({"agent": "Poet", "route": "deep"}));
+    server
+        .put(
+            "routes/deep",
+            json!({"chain": [{"provider": "B", "model": "large"}]}),
+        )
+        .await
+        .ok();
+    server
+        .post(
+            "agents",
+            json!({"name": "Poet", "route": "deep", "prompt_overlay": "Rhyme."}),
+        )
+        .await
+        .ok();
+    let chat = server
+        .post("chats", json!({"agent": "Poet", "title": "Verse"}))
+        .await
+        .ok();
+    let (id, path) = (
+        string(&chat["id"]),
+        format!("chats/{}", string(&chat["id"])),
+    );
+    assert_has(
+        &server.turn(id, "One").await,
+        json!({"agent": "Poet", "route": "deep"}),
+    );
     assert_says(&b.asked()[0]["messages"][0]["content"], "\n\nRhyme.");
 
     server.patch(&path, json!({"route": "default"})).await.ok();
     server.turn(id, "Two").await;
     assert_says(&a.asked()[0]["messages"][0]["content"], "\n\nRhyme.");
 
-    server.patch("agents/Poet", json!({"enabled": false})).await.ok();
-    server.post(&format!("{path}/messages"), json!({"text": "Three"})).await.refused(409, Some("agent"), "disabled");
+    server
+        .patch("agents/Poet", json!({"enabled": false}))
+        .await
+        .ok();
+    server
+        .post(&format!("{path}/messages"), json!({"text": "Three"}))
+        .await
+        .refused(409, Some("agent"), "disabled");
     server.delete("agents/Poet").await.ok();
     assert_eq!(server.turn(id, "Three").await["agent"], "General");
 }

@@ -11,21 +11,93 @@ async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
     server.patch(&endpoint, json!({"role": "admin"})).await.ok();
     let prices = json!({"gpt-new": {"litellm_provider": "openai", "mode": "chat", "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}});
     for (method, endpoint, body, action, kind, field) in [
-        ("PATCH", "providers/A", json!({"enabled": false}), "changed", "provider", "enabled"),
-        ("PATCH", "routes/default", json!({"strategy": "price"}), "changed", "route", "strategy"),
-        ("PATCH", "agents/General", json!({"prompt_overlay": "Be brief."}), "changed", "agent", "prompt_overlay"),
-        ("PUT", "secrets/spare", json!({"value": "sk-first-value"}), "added", "secret", "version"),
-        ("PUT", "secrets/spare", json!({"value": "sk-second-value"}), "changed", "secret", "version"),
-        ("DELETE", "secrets/spare", json!({}), "removed", "secret", "version"),
-        ("PUT", "budgets", json!({"day_usd": 2}), "changed", "budgets", "day_usd"),
+        (
+            "PATCH",
+            "providers/A",
+            json!({"enabled": false}),
+            "changed",
+            "provider",
+            "enabled",
+        ),
+        (
+            "PATCH",
+            "routes/default",
+            json!({"strategy": "price"}),
+            "changed",
+            "route",
+            "strategy",
+        ),
+        (
+            "PATCH",
+            "agents/General",
+            json!({"prompt_overlay": "Be brief."}),
+            "changed",
+            "agent",
+            "prompt_overlay",
+        ),
+        (
+            "PUT",
+            "secrets/spare",
+            json!({"value": "sk-first-value"}),
+            "added",
+            "secret",
+            "version",
+        ),
+        (
+            "PUT",
+            "secrets/spare",
+            json!({"value": "sk-second-value"}),
+            "changed",
+            "secret",
+            "version",
+        ),
+        (
+            "DELETE",
+            "secrets/spare",
+            json!({}),
+            "removed",
+            "secret",
+            "version",
+        ),
+        (
+            "PUT",
+            "budgets",
+            json!({"day_usd": 2}),
+            "changed",
+            "budgets",
+            "day_usd",
+        ),
         ("POST", "prices", prices, "changed", "prices", "models"),
-        ("POST", "keys", json!({"name": "Script", "scopes": ["chat"]}), "added", "key", "scopes"),
-        ("PATCH", endpoint.as_str(), json!({"cap_usd": 5}), "changed", "member", "cap_usd"),
+        (
+            "POST",
+            "keys",
+            json!({"name": "Script", "scopes": ["chat"]}),
+            "added",
+            "key",
+            "scopes",
+        ),
+        (
+            "PATCH",
+            endpoint.as_str(),
+            json!({"cap_usd": 5}),
+            "changed",
+            "member",
+            "cap_usd",
+        ),
     ] {
         admin.send(method, endpoint, body).await.ok();
         let entry = &server.get("audit?limit=1").await["items"][0];
-        assert_has(entry, json!({"who": "deputy", "via": null, "action": action, "kind": kind}));
-        assert!(each(&entry["changes"], "field").as_array().unwrap().contains(&json!(field)), "{entry}");
+        assert_has(
+            entry,
+            json!({"who": "deputy", "via": null, "action": action, "kind": kind}),
+        );
+        assert!(
+            each(&entry["changes"], "field")
+                .as_array()
+                .unwrap()
+                .contains(&json!(field)),
+            "{entry}"
+        );
     }
     let change = json!({"field": "strategy", "before": "ordered", "after": "price"});
     assert_has(
@@ -34,13 +106,21 @@ async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
     );
 
     let trail = server.get("audit?limit=200").await;
-    server.patch("routes/default", json!({"retries": -1})).await.refused(422, Some("retries"), "0 to");
-    server.patch("routes/default", json!({"strategy": "price"})).await.ok();
+    server
+        .patch("routes/default", json!({"retries": -1}))
+        .await
+        .refused(422, Some("retries"), "0 to");
+    server
+        .patch("routes/default", json!({"strategy": "price"}))
+        .await
+        .ok();
     server.call(json!({})).await.ok();
     assert_eq!(server.get("audit?limit=200").await, trail);
     assert!(trail.to_string().contains("the admin token"));
     assert_eq!(
-        ["sk-first", "sk-second", "argon2", "wp_"].iter().find(|secret| trail.to_string().contains(*secret)),
+        ["sk-first", "sk-second", "argon2", "wp_"]
+            .iter()
+            .find(|secret| trail.to_string().contains(*secret)),
         None
     );
 }

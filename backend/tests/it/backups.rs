@@ -12,8 +12,14 @@ use crate::support::*;
 async fn contents(database: &PgPool) -> Vec<(String, Vec<String>)> {
     let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' AND tablename <> '_sqlx_migrations' ORDER BY 1";
     let mut all = Vec::new();
-    for table in sqlx::query_scalar::<_, String>(tables).fetch_all(database).await.unwrap() {
-        let rows = sqlx::query_scalar(AssertSqlSafe(format!("SELECT t::text FROM {table} t ORDER BY 1")));
+    for table in sqlx::query_scalar::<_, String>(tables)
+        .fetch_all(database)
+        .await
+        .unwrap()
+    {
+        let rows = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT t::text FROM {table} t ORDER BY 1"
+        )));
         all.push((table, rows.fetch_all(database).await.unwrap()));
     }
     all
@@ -24,22 +30,63 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
     let server = Launch::new().start().await;
     let a = server.add_provider("A").await;
     a.require_key("sk-stored");
-    server.patch("providers/A?validate=false", json!({"credential": "sk-stored"})).await.ok();
-    let (chat, file) = (server.chat().await, server.launch.path("backup.zip").display().to_string());
-    let attachment = server.upload("POST", "attachments?name=a.txt", "Tab\there, \\N and 🦉\r\n\\.\n").await.ok();
-    server.turn_with(&chat, json!({"text": "Line\none \\. \\N", "attachments": [attachment["id"]]})).await;
+    server
+        .patch(
+            "providers/A?validate=false",
+            json!({"credential": "sk-stored"}),
+        )
+        .await
+        .ok();
+    let (chat, file) = (
+        server.chat().await,
+        server.launch.path("backup.zip").display().to_string(),
+    );
+    let attachment = server
+        .upload(
+            "POST",
+            "attachments?name=a.txt",
+            "Tab\there, \\N and 🦉\r\n\\.\n",
+        )
+        .await
+        .ok();
+    server
+        .turn_with(
+            &chat,
+            json!({"text": "Line\none \\. \\N", "attachments": [attachment["id"]]}),
+        )
+        .await;
     server.turn(&chat, "And two").await;
     server.call(json!({})).await.ok();
-    let (transcript, rows) = (server.get(&format!("chats/{chat}")).await, contents(&server.database().await).await);
+    let (transcript, rows) = (
+        server.get(&format!("chats/{chat}")).await,
+        contents(&server.database().await).await,
+    );
 
     let said = server.launch.succeeds(&["backup", &file]).await;
-    assert!(said.contains("1 chat, 3 steps and 1 stored secret") && said.contains("It holds the secret key"), "{said}");
-    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
-    server.launch.fails(&["backup", &file], 1, "exists already").await;
-    server.launch.fails(&["restore", &file], 1, "overwrites nothing").await;
+    assert!(
+        said.contains("1 chat, 3 steps and 1 stored secret")
+            && said.contains("It holds the secret key"),
+        "{said}"
+    );
+    assert_eq!(
+        fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    server
+        .launch
+        .fails(&["backup", &file], 1, "exists already")
+        .await;
+    server
+        .launch
+        .fails(&["restore", &file], 1, "overwrites nothing")
+        .await;
     let keyless = format!("{file}.keyless");
     assert!(
-        server.launch.succeeds(&["backup", &keyless, "--without-key"]).await.contains("does not hold the secret key")
+        server
+            .launch
+            .succeeds(&["backup", &keyless, "--without-key"])
+            .await
+            .contains("does not hold the secret key")
     );
 
     let launch = server.stop();
@@ -47,12 +94,18 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
     fs::remove_dir_all(launch.path("data")).unwrap();
     let (mut bytes, damaged) = (fs::read(&file).unwrap(), format!("{file}.damaged"));
     fs::write(&damaged, &bytes[..bytes.len() / 2]).unwrap();
-    launch.fails(&["restore", &damaged], 1, "not a whole backup").await;
+    launch
+        .fails(&["restore", &damaged], 1, "not a whole backup")
+        .await;
     let middle = bytes.len() / 2;
     bytes[middle] ^= 0x55;
     fs::write(&damaged, &bytes).unwrap();
-    launch.fails(&["restore", &damaged], 1, "could not be restored").await;
-    launch.fails(&["restore", &keyless], 1, "but not their key").await;
+    launch
+        .fails(&["restore", &damaged], 1, "could not be restored")
+        .await;
+    launch
+        .fails(&["restore", &keyless], 1, "but not their key")
+        .await;
     launch.succeeds(&["restore", &file]).await;
     let server = launch.start().await;
     assert_eq!(contents(&server.database().await).await, rows);
@@ -61,70 +114,158 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
     server.put("budgets", json!({"day_usd": 1})).await.ok();
     assert_totals_are_the_sum_of_the_steps(&server.database().await).await;
 
-    fs::write(server.launch.path("data/secret.key"), format!("{}=", "A".repeat(43))).unwrap();
-    let said = server.launch.succeeds(&["backup", &format!("{file}.stale")]).await;
+    fs::write(
+        server.launch.path("data/secret.key"),
+        format!("{}=", "A".repeat(43)),
+    )
+    .unwrap();
+    let said = server
+        .launch
+        .succeeds(&["backup", &format!("{file}.stale")])
+        .await;
     assert!(said.contains("does not hold the secret key"), "{said}");
 
     let shared = Shared::start().await;
-    shared.replica().fails(&["restore", &file], 1, "does not open the backup's secrets").await;
-    let (outside, database) = (shared.replica().with("WAYPOST_SECRET_KEY", key), shared.database().await);
-    sqlx::raw_sql("CREATE TABLE theirs (id int)").execute(&database).await.unwrap();
-    outside.fails(&["restore", &keyless], 1, "has the table “theirs”").await;
-    sqlx::raw_sql("DROP TABLE theirs").execute(&database).await.unwrap();
+    shared
+        .replica()
+        .fails(&["restore", &file], 1, "does not open the backup's secrets")
+        .await;
+    let (outside, database) = (
+        shared.replica().with("WAYPOST_SECRET_KEY", key),
+        shared.database().await,
+    );
+    sqlx::raw_sql("CREATE TABLE theirs (id int)")
+        .execute(&database)
+        .await
+        .unwrap();
+    outside
+        .fails(&["restore", &keyless], 1, "has the table “theirs”")
+        .await;
+    sqlx::raw_sql("DROP TABLE theirs")
+        .execute(&database)
+        .await
+        .unwrap();
     outside.succeeds(&["restore", &keyless]).await;
     assert_eq!(contents(&shared.database().await).await, rows);
     assert_eq!(outside.clone().start().await.ask().await["status"], "done");
 
     let newer = "INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)";
-    sqlx::raw_sql(newer).execute(&shared.database().await).await.unwrap();
-    assert_eq!(outside.refusal().await, "A newer Waypost has used this database. Upgrade this one.");
+    sqlx::raw_sql(newer)
+        .execute(&shared.database().await)
+        .await
+        .unwrap();
+    assert_eq!(
+        outside.refusal().await,
+        "A newer Waypost has used this database. Upgrade this one."
+    );
 }
 
 #[tokio::test]
-async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migrated_as_it_is_restored() {
+async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migrated_as_it_is_restored()
+ {
     let shared = Shared::start().await;
     let (database, earlier, later) = (shared.database().await, shared.replica(), Launch::new());
-    sqlx::migrate!("../migrations").run_to(6, &database).await.unwrap();
+    sqlx::migrate!("../migrations")
+        .run_to(6, &database)
+        .await
+        .unwrap();
     let chat = "INSERT INTO chats (id, owner_id, title, title_settled) SELECT id, id, 'Old', true FROM users";
     sqlx::raw_sql(chat).execute(&database).await.unwrap();
     let file = later.path("backup.zip").display().to_string();
     earlier.succeeds(&["backup", &file]).await;
-    assert_eq!(count(&database, "SELECT max(version) FROM _sqlx_migrations").await, 6);
+    assert_eq!(
+        count(&database, "SELECT max(version) FROM _sqlx_migrations").await,
+        6
+    );
     later.succeeds(&["restore", &file]).await;
-    assert_has(&later.start().await.get("chats").await["items"], json!([{"title": "Old", "endless": false}]));
+    assert_has(
+        &later.start().await.get("chats").await["items"],
+        json!([{"title": "Old", "endless": false}]),
+    );
 }
 
 #[tokio::test]
 async fn retention_removes_old_content_and_keeps_the_totals() {
     clear_of_midnight().await;
     let (server, a, _b) = pair().await;
-    let (left, kept, database) = (server.chat().await, server.chat().await, server.database().await);
-    let attachment = server.upload("POST", "attachments?name=a.txt", "Bygone file").await.ok();
-    a.then(Reply::says("Bygone answer")).then(Reply::says("Bygone answer"));
+    let (left, kept, database) = (
+        server.chat().await,
+        server.chat().await,
+        server.database().await,
+    );
+    let attachment = server
+        .upload("POST", "attachments?name=a.txt", "Bygone file")
+        .await
+        .ok();
+    a.then(Reply::says("Bygone answer"))
+        .then(Reply::says("Bygone answer"));
     server.turn(&left, "Bygone question").await;
-    server.turn_with(&kept, json!({"text": "Bygone question", "attachments": [attachment["id"]]})).await;
-    server.call_with(&server.key(json!({"store_content": true})).await.0, json!({"user": "Bygone call"})).await.ok();
-    a.then(plans(&["Look"])).then(Reply::says("Bygone result")).then(Reply::passes_review());
-    assert_eq!(server.rested(&server.begin(json!({"goal": "Bygone goal"})).await).await["status"], "done");
+    server
+        .turn_with(
+            &kept,
+            json!({"text": "Bygone question", "attachments": [attachment["id"]]}),
+        )
+        .await;
+    server
+        .call_with(
+            &server.key(json!({"store_content": true})).await.0,
+            json!({"user": "Bygone call"}),
+        )
+        .await
+        .ok();
+    a.then(plans(&["Look"]))
+        .then(Reply::says("Bygone result"))
+        .then(Reply::passes_review());
+    assert_eq!(
+        server
+            .rested(&server.begin(json!({"goal": "Bygone goal"})).await)
+            .await["status"],
+        "done"
+    );
     let paused = server.begin(json!({"budget_usd": 0.001})).await;
     let paused_before = server.rested(&paused).await["spend_usd"].clone();
     let ageing = "UPDATE runs SET finished_at = now() - interval '31 days'; UPDATE chats SET updated_at = now() - interval '31 days';
                   UPDATE attachments SET created_at = now() - interval '31 days'; UPDATE missions SET updated_at = now() - interval '31 days'";
     sqlx::raw_sql(ageing).execute(&database).await.unwrap();
     server.turn(&kept, "Recent question").await;
-    sqlx::raw_sql("UPDATE turns SET summary = 'Bygone things were said'").execute(&database).await.unwrap();
-    let spend = async || (server.get("spend").await, server.get("spend/month").await["groups"].take());
+    sqlx::raw_sql("UPDATE turns SET summary = 'Bygone things were said'")
+        .execute(&database)
+        .await
+        .unwrap();
+    let spend = async || {
+        (
+            server.get("spend").await,
+            server.get("spend/month").await["groups"].take(),
+        )
+    };
     let before = spend().await;
 
-    server.patch("settings", json!({"retention_days": 0})).await.refused(422, Some("retention_days"), "above 0");
-    server.patch("settings", json!({"retention_days": 30})).await.ok();
-    eventually(async || (count(&database, "SELECT count(*) FROM runs").await == 2).then_some(())).await;
+    server
+        .patch("settings", json!({"retention_days": 0}))
+        .await
+        .refused(422, Some("retention_days"), "above 0");
+    server
+        .patch("settings", json!({"retention_days": 30}))
+        .await
+        .ok();
+    eventually(async || (count(&database, "SELECT count(*) FROM runs").await == 2).then_some(()))
+        .await;
     assert_eq!(
-        contents(&database).await.into_iter().flat_map(|(_, rows)| rows).find(|row| row.contains("Bygone")),
+        contents(&database)
+            .await
+            .into_iter()
+            .flat_map(|(_, rows)| rows)
+            .find(|row| row.contains("Bygone")),
         None
     );
-    assert_eq!(count(&database, "SELECT count(*) FROM attachments").await, 0);
-    assert_eq!(each(&server.get("chats").await["items"], "id"), json!([kept]));
+    assert_eq!(
+        count(&database, "SELECT count(*) FROM attachments").await,
+        0
+    );
+    assert_eq!(
+        each(&server.get("chats").await["items"], "id"),
+        json!([kept])
+    );
     assert_eq!(spend().await, before);
     assert_eq!(server.get(&paused).await["spend_usd"], paused_before);
     server.turn(&kept, "Next").await;
@@ -135,39 +276,69 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
 async fn a_restore_pauses_missions_and_schedules_and_asks_again_about_an_approved_write() {
     let (server, a, _b) = pair().await;
     let counter = server.add_counter().await;
-    server.post("schedules", json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"})).await.ok();
+    server
+        .post(
+            "schedules",
+            json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"}),
+        )
+        .await
+        .ok();
     a.then(plans(&["Write"])).then(Reply::writes("once"));
     let mission = server.begin(json!({})).await;
     let approval = server.rested(&mission).await["approvals"][0]["id"].clone();
     // The kill switch holds the mission between its approval and its write, which it makes after the backup.
-    server.put("kill-switch", json!({"engaged": true})).await.ok();
-    server.put(&format!("approvals/{approval}"), json!({"approve": true})).await.ok();
+    server
+        .put("kill-switch", json!({"engaged": true}))
+        .await
+        .ok();
+    server
+        .put(&format!("approvals/{approval}"), json!({"approve": true}))
+        .await
+        .ok();
     let file = server.launch.path("backup.zip").display().to_string();
     server.launch.succeeds(&["backup", &file]).await;
-    server.put("kill-switch", json!({"engaged": false})).await.ok();
+    server
+        .put("kill-switch", json!({"engaged": false}))
+        .await
+        .ok();
     eventually(async || (counter.written() == ["once"]).then_some(())).await;
 
     let launch = server.stop();
     fs::remove_dir_all(launch.path("data")).unwrap();
     let said = launch.succeeds(&["restore", &file]).await;
-    assert!(said.contains("Paused 1 unfinished mission and 1 schedule"), "{said}");
+    assert!(
+        said.contains("Paused 1 unfinished mission and 1 schedule"),
+        "{said}"
+    );
     let server = launch.start().await;
-    server.put("kill-switch", json!({"engaged": false})).await.ok();
-    assert_says(&server.rested(&mission).await["reason"], "restored from a backup");
+    server
+        .put("kill-switch", json!({"engaged": false}))
+        .await
+        .ok();
+    assert_says(
+        &server.rested(&mission).await["reason"],
+        "restored from a backup",
+    );
     let schedule = server.get("schedules").await["items"][0].clone();
     assert_eq!(schedule["enabled"], false);
     assert_says(&schedule["problem"], "restored from a backup");
 
     server.act(&mission, "resume").await.ok();
     let waiting = server.rested(&mission).await;
-    assert_eq!(each(&waiting["approvals"], "status"), json!(["unknown", "waiting"]));
+    assert_eq!(
+        each(&waiting["approvals"], "status"),
+        json!(["unknown", "waiting"])
+    );
     assert_eq!(counter.written(), ["once"]);
 }
 
 #[tokio::test]
 async fn a_restore_that_fails_leaves_nothing_behind() {
     let server = Launch::new().start().await;
-    server.put("secrets/token", json!({"value": "sk-stored"})).await.ok();
+    server
+        .put("secrets/token", json!({"value": "sk-stored"}))
+        .await
+        .ok();
     let file = server.launch.path("backup.zip").display().to_string();
     server.launch.succeeds(&["backup", &file]).await;
     // This copy has a key that opens none of its secrets, which shows only at the very end of a restore.
@@ -179,7 +350,8 @@ async fn a_restore_that_fails_leaves_nothing_behind() {
             copy.raw_copy_file(entry).unwrap();
         }
     }
-    copy.start_file("secret.key", zip::write::SimpleFileOptions::default()).unwrap();
+    copy.start_file("secret.key", zip::write::SimpleFileOptions::default())
+        .unwrap();
     std::io::Write::write_all(&mut copy, secret_key("w").as_bytes()).unwrap();
     copy.finish().unwrap();
 
@@ -190,7 +362,10 @@ async fn a_restore_that_fails_leaves_nothing_behind() {
     fs::create_dir(launch.path("data")).unwrap();
     fs::write(launch.path("data/notes.txt"), "Mine").unwrap();
     launch.fails(&restore, 1, "Nothing was restored").await;
-    let left: Vec<_> = fs::read_dir(launch.path("data")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    let left: Vec<_> = fs::read_dir(launch.path("data"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name())
+        .collect();
     assert_eq!(left, ["notes.txt"]);
     launch.succeeds(&["restore", &file]).await;
 }

@@ -22,33 +22,73 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 async fn bad_input_is_refused_in_openai_s_words_and_reaches_no_provider() {
     let (server, a, _b) = pair().await;
     let send = async |body: Vec<u8>| Response::to(server.completion(TOKEN).body(body)).await;
-    let nested =
-        |depth| format!(r#"{{"model":"default","messages":[{{}}],"x":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+    let nested = |depth| {
+        format!(
+            r#"{{"model":"default","messages":[{{}}],"x":{}{}}}"#,
+            "[".repeat(depth),
+            "]".repeat(depth)
+        )
+    };
     send(b"{".into()).await.refused(400, None, "not valid JSON");
-    send(b"{\"model\":\"\xff\"}".into()).await.refused(400, None, "UTF-8");
+    send(b"{\"model\":\"\xff\"}".into())
+        .await
+        .refused(400, None, "UTF-8");
     send(b"[]".into()).await.refused(400, None, "JSON object");
-    send(nested(127).into()).await.refused(400, None, "127 levels");
-    send(nested(100_000).into()).await.refused(400, None, "127 levels");
-    server.call(json!({"model": null})).await.refused(400, Some("model"), "missing");
-    server.call(json!({"messages": "Hello"})).await.refused(400, Some("messages"), "a list");
-    server.call(json!({"stream": "yes"})).await.refused(400, Some("stream"), "boolean");
-    server.call(json!({"model": "gpt-5"})).await.refused(404, Some("model"), "GET /v1/models");
-    server.call(json!({"model": "agent/\0"})).await.refused(400, Some("model"), "NUL");
-    for (method, path, status) in [("POST", "/v1/responses", 404), ("GET", "/v1/chat/completions", 405)] {
+    send(nested(127).into())
+        .await
+        .refused(400, None, "127 levels");
+    send(nested(100_000).into())
+        .await
+        .refused(400, None, "127 levels");
+    server
+        .call(json!({"model": null}))
+        .await
+        .refused(400, Some("model"), "missing");
+    server
+        .call(json!({"messages": "Hello"}))
+        .await
+        .refused(400, Some("messages"), "a list");
+    server
+        .call(json!({"stream": "yes"}))
+        .await
+        .refused(400, Some("stream"), "boolean");
+    server
+        .call(json!({"model": "gpt-5"}))
+        .await
+        .refused(404, Some("model"), "GET /v1/models");
+    server
+        .call(json!({"model": "agent/\0"}))
+        .await
+        .refused(400, Some("model"), "NUL");
+    for (method, path, status) in [
+        ("POST", "/v1/responses", 404),
+        ("GET", "/v1/chat/completions", 405),
+    ] {
         let response = Response::to(server.anonymous(method, path).bearer_auth(TOKEN)).await;
-        assert_eq!((response.status, response.error_code()), (status, json!("unknown_url")));
+        assert_eq!(
+            (response.status, response.error_code()),
+            (status, json!("unknown_url"))
+        );
     }
     assert!(a.asked().is_empty() && server.get("runs").await["items"] == json!([]));
 
     send(nested(126).into()).await.ok();
-    send(format!("\u{feff}{:#}\r\n", hello(json!({}))).into()).await.ok();
+    send(format!("\u{feff}{:#}\r\n", hello(json!({}))).into())
+        .await
+        .ok();
 }
 
 #[tokio::test]
 async fn a_body_holds_32_mib_also_after_decompression() {
     let (server, a, _b) = pair().await;
     let send = async |encoding, body| {
-        Response::to(server.completion(TOKEN).header("content-encoding", encoding).body(body)).await
+        Response::to(
+            server
+                .completion(TOKEN)
+                .header("content-encoding", encoding)
+                .body(body),
+        )
+        .await
     };
     let mut body = hello(json!({})).to_string().into_bytes();
     body.resize(32 << 20, b' ');
@@ -58,7 +98,9 @@ async fn a_body_holds_32_mib_also_after_decompression() {
     send("gzip", gzip(&body)).await.refused(413, None, "32 MiB");
     send("identity", body).await.refused(413, None, "32 MiB");
     send("gzip", b"{}".into()).await.refused(400, None, "body");
-    send("compress", b"{}".into()).await.refused(400, None, "Content-Encoding");
+    send("compress", b"{}".into())
+        .await
+        .refused(400, None, "Content-Encoding");
     assert_eq!(a.asked().len(), 2);
 }
 
@@ -66,7 +108,9 @@ async fn a_body_holds_32_mib_also_after_decompression() {
 async fn a_provider_s_event_holds_16_mib() {
     let (server, a, _b) = pair().await;
     a.then(Reply::pieces([b"data: ".to_vec(), vec![b'x'; 17 << 20]]));
-    let run = server.run_of(&server.call(json!({"stream": true})).await).await;
+    let run = server
+        .run_of(&server.call(json!({"stream": true})).await)
+        .await;
     assert_says(&run["steps"][0]["error"], "16 MiB");
     assert_eq!(run["steps"][1]["status"], "done");
 }
@@ -75,17 +119,31 @@ async fn a_provider_s_event_holds_16_mib() {
 #[tokio::test]
 async fn a_caller_who_does_not_read_holds_the_provider_back() {
     let (server, a, _b) = pair().await;
-    let event = Bytes::from(format!("data: {}\n\n", with(text("x"), json!({"padding": "x".repeat(64 << 10)}))));
+    let event = Bytes::from(format!(
+        "data: {}\n\n",
+        with(text("x"), json!({"padding": "x".repeat(64 << 10)}))
+    ));
     let sent = Arc::new(AtomicUsize::new(0));
     let counted = sent.clone();
     let events = (0..16_384).map(move |_| {
         counted.fetch_add(event.len(), Ordering::Relaxed);
         io::Result::Ok(event.clone())
     });
-    a.then(Reply::whole(200, "text/event-stream", Body::from_stream(stream::iter(events))));
-    let mut response = server.completion(TOKEN).json(&hello(json!({"stream": true}))).send().await.unwrap();
+    a.then(Reply::whole(
+        200,
+        "text/event-stream",
+        Body::from_stream(stream::iter(events)),
+    ));
+    let mut response = server
+        .completion(TOKEN)
+        .json(&hello(json!({"stream": true})))
+        .send()
+        .await
+        .unwrap();
     let mut before = 0;
-    while sent.load(Ordering::Relaxed) > std::mem::replace(&mut before, sent.load(Ordering::Relaxed)) {
+    while sent.load(Ordering::Relaxed)
+        > std::mem::replace(&mut before, sent.load(Ordering::Relaxed))
+    {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     assert!(before < 128 << 20, "{before} bytes were taken");

@@ -6,7 +6,13 @@ use crate::support::*;
 
 async fn embed(server: &Server, fields: Value) -> Response {
     let body = with(json!({"model": "embedding", "input": "Hello"}), fields);
-    Response::to(server.anonymous("POST", "/v1/embeddings").bearer_auth(TOKEN).json(&body)).await
+    Response::to(
+        server
+            .anonymous("POST", "/v1/embeddings")
+            .bearer_auth(TOKEN)
+            .json(&body),
+    )
+    .await
 }
 
 #[tokio::test]
@@ -16,30 +22,55 @@ async fn unknown_fields_pass_both_ways_byte_for_byte_and_the_call_is_a_run() {
                    "usage":{"prompt_tokens":1000,"completion_tokens":200}}"#;
     a.then(Reply::whole(200, "application/json", said));
     let own = r#""x_own":{"b": 1.10, "a": 123456789012345678901234567890}"#;
-    let body = format!(r#"{{"model":"default","messages":[{{"role":"user","content":"Hello"}}],{own}}}"#);
+    let body =
+        format!(r#"{{"model":"default","messages":[{{"role":"user","content":"Hello"}}],{own}}}"#);
     let response = Response::to(server.completion(TOKEN).body(body)).await;
     assert_eq!(response.text, said);
-    assert!(a.last().body.contains(own) && a.asked()[0]["model"] == "small", "{}", a.last().body);
+    assert!(
+        a.last().body.contains(own) && a.asked()[0]["model"] == "small",
+        "{}",
+        a.last().body
+    );
     assert_eq!(a.last().headers.get("authorization"), None);
 
-    let named = ["provider", "model", "cost-usd"].map(|name| response.header(&format!("x-waypost-{name}")));
+    let named =
+        ["provider", "model", "cost-usd"].map(|name| response.header(&format!("x-waypost-{name}")));
     assert_eq!(named, ["A", "small", "0.0014"]);
-    let step = json!({"provider": "A", "status": "done", "input_tokens": 1000, "finish": "complete"});
+    let step =
+        json!({"provider": "A", "status": "done", "input_tokens": 1000, "finish": "complete"});
     let run = json!({"kind": "call", "route": "default", "status": "done", "cost_usd": 0.0014, "steps": [step]});
     assert_has(&server.run_of(&response).await, run);
-    assert_eq!(server.get("spend/runs").await["items"][0]["id"], response.header("x-waypost-run"));
+    assert_eq!(
+        server.get("spend/runs").await["items"][0]["id"],
+        response.header("x-waypost-run")
+    );
 }
 
 #[tokio::test]
 async fn a_stream_is_priced_whether_or_not_its_caller_wants_the_usage() {
     let (server, a, _b) = pair().await;
-    server.patch("providers/A", json!({"name": "Küche"})).await.ok();
+    server
+        .patch("providers/A", json!({"name": "Küche"}))
+        .await
+        .ok();
     for wants_usage in [false, true] {
-        let response = server.call(json!({"stream": true, "stream_options": {"include_usage": wants_usage}})).await;
-        let expected =
-            [Some(text("Hi")), Some(finish("stop")), wants_usage.then(|| usage(1000, 200)), Some(json!("[DONE]"))];
-        assert_eq!(response.chunks(), expected.into_iter().flatten().collect::<Vec<_>>());
-        assert_eq!(a.asked().pop().unwrap()["stream_options"]["include_usage"], true);
+        let response = server
+            .call(json!({"stream": true, "stream_options": {"include_usage": wants_usage}}))
+            .await;
+        let expected = [
+            Some(text("Hi")),
+            Some(finish("stop")),
+            wants_usage.then(|| usage(1000, 200)),
+            Some(json!("[DONE]")),
+        ];
+        assert_eq!(
+            response.chunks(),
+            expected.into_iter().flatten().collect::<Vec<_>>()
+        );
+        assert_eq!(
+            a.asked().pop().unwrap()["stream_options"]["include_usage"],
+            true
+        );
         assert_eq!(server.run_of(&response).await["cost_usd"], 0.0014);
         assert_eq!(response.header("x-waypost-provider"), "K%C3%BCche");
     }
@@ -48,15 +79,35 @@ async fn a_stream_is_priced_whether_or_not_its_caller_wants_the_usage() {
 #[tokio::test]
 async fn a_call_fails_over_before_content_and_an_exhausted_chain_asks_for_no_retry() {
     let (server, a, b) = pair().await;
-    a.then(Reply::chunks([delta(json!({"role": "assistant"})), json!({"error": {"message": "Overloaded"}})]));
+    a.then(Reply::chunks([
+        delta(json!({"role": "assistant"})),
+        json!({"error": {"message": "Overloaded"}}),
+    ]));
     let response = server.call(json!({"stream": true})).await;
-    assert_eq!((response.header("x-waypost-provider"), response.chunks().len()), ("B", 3));
-    assert_eq!(each(&server.run_of(&response).await["steps"], "status"), json!(["failed", "done"]));
+    assert_eq!(
+        (
+            response.header("x-waypost-provider"),
+            response.chunks().len()
+        ),
+        ("B", 3)
+    );
+    assert_eq!(
+        each(&server.run_of(&response).await["steps"], "status"),
+        json!(["failed", "done"])
+    );
 
-    server.patch("routes/default", json!({"retries": 0})).await.ok();
+    server
+        .patch("routes/default", json!({"retries": 0}))
+        .await
+        .ok();
     for (said, words, status, code) in [
         (401, "Bad key", 502, "no_answer"),
-        (400, "maximum context length exceeded", 400, "context_length_exceeded"),
+        (
+            400,
+            "maximum context length exceeded",
+            400,
+            "context_length_exceeded",
+        ),
         (429, "Slow down", 429, "rate_limit_exceeded"),
     ] {
         for provider in [&a, &b] {
@@ -64,8 +115,14 @@ async fn a_call_fails_over_before_content_and_an_exhausted_chain_asks_for_no_ret
         }
         let response = server.call(json!({"stream": true})).await;
         response.refused(status, None, words);
-        assert_eq!((response.error_code(), response.header("x-should-retry")), (json!(code), "false"));
-        assert_eq!(response.header("retry-after"), if status == 429 { "7" } else { "" });
+        assert_eq!(
+            (response.error_code(), response.header("x-should-retry")),
+            (json!(code), "false")
+        );
+        assert_eq!(
+            response.header("retry-after"),
+            if status == 429 { "7" } else { "" }
+        );
         assert_eq!(server.run_of(&response).await["status"], "failed");
     }
 }
@@ -73,10 +130,18 @@ async fn a_call_fails_over_before_content_and_an_exhausted_chain_asks_for_no_ret
 #[tokio::test]
 async fn a_stream_that_breaks_ends_in_an_error_and_no_other_provider_is_asked() {
     let (server, a, b) = pair().await;
-    a.then(Reply::pieces([format!("data: {}\n\n", text("Half")).into_bytes()]));
+    a.then(Reply::pieces([
+        format!("data: {}\n\n", text("Half")).into_bytes()
+    ]));
     let response = server.call(json!({"stream": true})).await;
-    assert_has(&json!(response.chunks()), json!([text("Half"), {"error": {"code": "no_answer"}}]));
-    assert_has(&server.run_of(&response).await, json!({"status": "interrupted", "cost_usd": null}));
+    assert_has(
+        &json!(response.chunks()),
+        json!([text("Half"), {"error": {"code": "no_answer"}}]),
+    );
+    assert_has(
+        &server.run_of(&response).await,
+        json!({"status": "interrupted", "cost_usd": null}),
+    );
     assert!(b.asked().is_empty());
 }
 
@@ -92,8 +157,17 @@ async fn a_caller_who_leaves_cancels_the_provider_s_request_and_the_step_stays()
             () = eventually(async || (a.asked().len() > asked).then_some(())) => drop(calling),
         }
         reply.abandoned().await;
-        let stopped = async || server.get("runs?status=stopped").await["items"].as_array().unwrap().get(asked).cloned();
-        assert_has(&eventually(stopped).await, json!({"unpriced_steps": 1, "steps": [{"status": "stopped"}]}));
+        let stopped = async || {
+            server.get("runs?status=stopped").await["items"]
+                .as_array()
+                .unwrap()
+                .get(asked)
+                .cloned()
+        };
+        assert_has(
+            &eventually(stopped).await,
+            json!({"unpriced_steps": 1, "steps": [{"status": "stopped"}]}),
+        );
     }
     assert!(b.asked().is_empty());
 }
@@ -103,45 +177,104 @@ async fn an_agent_answers_with_its_instructions_and_takes_no_tools() {
     let (server, a, _b) = pair().await;
     let agent = json!({"name": "Sea dog", "description": "Sails", "route": "default", "prompt_overlay": "Say arr."});
     server.post("agents", agent).await.ok();
-    let messages = json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]);
-    let response = server.call(json!({"model": "agent/Sea dog", "messages": messages, "temperature": 0.2})).await;
-    assert_has(&response.ok(), json!({"choices": [{"message": {"content": "Hi"}}], "usage": {"total_tokens": 1200}}));
-    assert_says(&a.asked()[0]["messages"][0]["content"], "Say arr.\n\nBe brief.");
+    let messages =
+        json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]);
+    let response = server
+        .call(json!({"model": "agent/Sea dog", "messages": messages, "temperature": 0.2}))
+        .await;
+    assert_has(
+        &response.ok(),
+        json!({"choices": [{"message": {"content": "Hi"}}], "usage": {"total_tokens": 1200}}),
+    );
+    assert_says(
+        &a.asked()[0]["messages"][0]["content"],
+        "Say arr.\n\nBe brief.",
+    );
     assert_eq!(a.asked()[0]["temperature"], 0.2);
-    assert_has(&server.run_of(&response).await, json!({"agent": "Sea dog", "chat_id": null, "answer": ""}));
-    assert_eq!(server.call(json!({"model": "agent/Sea dog", "stream": true})).await.streamed_text(), "Hi");
+    assert_has(
+        &server.run_of(&response).await,
+        json!({"agent": "Sea dog", "chat_id": null, "answer": ""}),
+    );
+    assert_eq!(
+        server
+            .call(json!({"model": "agent/Sea dog", "stream": true}))
+            .await
+            .streamed_text(),
+        "Hi"
+    );
 
     let tools = json!([{"type": "function", "function": {"name": "weather"}}]);
-    server.call(json!({"model": "agent/Sea dog", "tools": tools})).await.refused(400, Some("tools"), "its route");
-    server.call(json!({"model": "agent/Sea dog", "n": 2})).await.refused(400, Some("n"), "one answer");
+    server
+        .call(json!({"model": "agent/Sea dog", "tools": tools}))
+        .await
+        .refused(400, Some("tools"), "its route");
+    server
+        .call(json!({"model": "agent/Sea dog", "n": 2}))
+        .await
+        .refused(400, Some("n"), "one answer");
     let models = async |path| Response::to(server.anonymous("GET", path).bearer_auth(TOKEN)).await;
-    let ids = json!(["default", "summarize", "agent/General", "agent/Research", "agent/Sea dog"]);
+    let ids = json!([
+        "default",
+        "summarize",
+        "agent/General",
+        "agent/Research",
+        "agent/Sea dog"
+    ]);
     assert_eq!(each(&models("/v1/models").await.ok()["data"], "id"), ids);
     for path in ["/v1/models/agent/Sea%20dog", "/v1/models/agent%2FSea%20dog"] {
         assert_eq!(models(path).await.ok()["id"], "agent/Sea dog");
     }
-    server.patch("agents/Sea dog", json!({"enabled": false})).await.ok();
-    server.call(json!({"model": "agent/Sea dog"})).await.refused(404, Some("model"), "disabled");
+    server
+        .patch("agents/Sea dog", json!({"enabled": false}))
+        .await
+        .ok();
+    server
+        .call(json!({"model": "agent/Sea dog"}))
+        .await
+        .refused(404, Some("model"), "disabled");
 }
 
 #[tokio::test]
 async fn embeddings_fail_over_only_to_the_same_model() {
     let server = Launch::new().start().await;
-    let (a, b) = (server.add_embedder("A").await, server.add_embedder("B").await);
+    let (a, b) = (
+        server.add_embedder("A").await,
+        server.add_embedder("B").await,
+    );
     let chain = [("A", "embedder"), ("B", "large"), ("B", "embedder")]
         .map(|(provider, model)| json!({"provider": provider, "model": model}));
-    server.put("routes/embedding", json!({"chain": chain, "retries": 0})).await.ok();
-    a.then(Reply::error(500, "Down")).then(Reply::error(500, "Down"));
+    server
+        .put("routes/embedding", json!({"chain": chain, "retries": 0}))
+        .await
+        .ok();
+    a.then(Reply::error(500, "Down"))
+        .then(Reply::error(500, "Down"));
     let response = embed(&server, json!({"dimensions": 2})).await;
     assert_eq!(response.ok()["data"][0]["embedding"], json!([0.5, -2.0]));
-    assert_has(&server.run_of(&response).await["steps"], json!([{}, {"purpose": "embedding", "cost_usd": 0.001}]));
+    assert_has(
+        &server.run_of(&response).await["steps"],
+        json!([{}, {"purpose": "embedding", "cost_usd": 0.001}]),
+    );
     b.then(Reply::error(500, "Down"));
     embed(&server, json!({})).await.refused(502, None, "Down");
-    assert_has(&json!(b.asked()), json!([{"model": "embedder", "dimensions": 2}, {"model": "embedder"}]));
+    assert_has(
+        &json!(b.asked()),
+        json!([{"model": "embedder", "dimensions": 2}, {"model": "embedder"}]),
+    );
 
-    assert_eq!(embed(&server, json!({"encoding_format": "base64"})).await.ok()["data"][0]["embedding"], "AAAAPwAAAMA=");
-    embed(&server, json!({"model": "default"})).await.refused(400, Some("model"), "embedding");
-    server.call(json!({"model": "embedding"})).await.refused(400, Some("model"), "embedding");
+    assert_eq!(
+        embed(&server, json!({"encoding_format": "base64"}))
+            .await
+            .ok()["data"][0]["embedding"],
+        "AAAAPwAAAMA="
+    );
+    embed(&server, json!({"model": "default"}))
+        .await
+        .refused(400, Some("model"), "embedding");
+    server
+        .call(json!({"model": "embedding"}))
+        .await
+        .refused(400, Some("model"), "embedding");
 }
 
 #[tokio::test]
@@ -161,13 +294,28 @@ async fn openai_s_own_package_works_over_every_driver() {
             .then(says_at(path, "Hi"))
             .then(calls_weather(driver))
             .then(says_at(path, "Cold"));
-        provider.then(Reply::error(400, "prompt is too long: it exceeds the maximum context length"));
+        provider.then(Reply::error(
+            400,
+            "prompt is too long: it exceeds the maximum context length",
+        ));
         let mut check = python("openai_check.py");
-        let output =
-            check.arg(driver).env("WAYPOST_URL", &server.url).env("WAYPOST_API_KEY", TOKEN).output().await.unwrap();
-        assert!(output.status.success(), "{driver}: {}", String::from_utf8_lossy(&output.stderr));
+        let output = check
+            .arg(driver)
+            .env("WAYPOST_URL", &server.url)
+            .env("WAYPOST_API_KEY", TOKEN)
+            .output()
+            .await
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{driver}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         let seen = json!({"whole": "Hi", "streamed": "Hi", "call": ["weather", {"city": "Oslo"}], "after": "Cold", "dimensions": 2});
-        assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), seen);
+        assert_eq!(
+            serde_json::from_slice::<Value>(&output.stdout).unwrap(),
+            seen
+        );
         assert_eq!(provider.asked().len(), 5, "{driver}");
     }
 }

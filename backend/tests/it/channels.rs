@@ -29,22 +29,34 @@ against_both!(
 async fn linked(kind: &'static str) -> (Server, Provider, Messenger) {
     let server = Launch::new().start().await;
     let (a, bot) = (server.add_provider("A").await, server.add_bot(kind).await);
-    server.patch("agents/Research", json!({"enabled": false})).await.ok();
-    server.patch(&link_of(&server).await, json!({"receipts": false})).await.ok();
+    server
+        .patch("agents/Research", json!({"enabled": false}))
+        .await
+        .ok();
+    server
+        .patch(&link_of(&server).await, json!({"receipts": false}))
+        .await
+        .ok();
     (server, a, bot)
 }
 
 async fn link_of(server: &Server) -> String {
-    format!("me/links/{}", string(&server.get("me/links").await["items"][0]["id"]))
+    format!(
+        "me/links/{}",
+        string(&server.get("me/links").await["items"][0]["id"])
+    )
 }
 
 async fn problem(server: &Server, words: Option<&str>) {
     let is_meant = |problem: &Value| {
-        words.map_or(problem.is_null(), |words| problem.as_str().is_some_and(|text| text.contains(words)))
+        words.map_or(problem.is_null(), |words| {
+            problem.as_str().is_some_and(|text| text.contains(words))
+        })
     };
-    let channel =
-        eventually(async || Some(server.get("channels/Bot").await).filter(|channel| is_meant(&channel["problem"])))
-            .await;
+    let channel = eventually(async || {
+        Some(server.get("channels/Bot").await).filter(|channel| is_meant(&channel["problem"]))
+    })
+    .await;
     assert!(!format!("{channel} {}", server.log()).contains("own-token"));
 }
 
@@ -55,9 +67,13 @@ async fn stop_just_after_an_answer_s_end_does_not_engage_the_kill_switch() {
     bot.say(7, "One");
     bot.reply().await;
     let database = server.database().await;
-    for (ended, words) in [("1 hour", "already ended"), ("-1 hour", "Nothing of yours was running")] {
+    for (ended, words) in [
+        ("1 hour", "already ended"),
+        ("-1 hour", "Nothing of yours was running"),
+    ] {
         delivered(&database).await;
-        let moved = sqlx::query("UPDATE runs SET finished_at = now() + $1::interval WHERE kind = 'turn'");
+        let moved =
+            sqlx::query("UPDATE runs SET finished_at = now() + $1::interval WHERE kind = 'turn'");
         moved.bind(ended).execute(&database).await.unwrap();
         bot.say(7, "stop");
         bot.expect_reply(words).await;
@@ -69,11 +85,21 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     let (server, a, bot) = linked(kind).await;
     let (member, endpoint) = server.member("member").await;
     let code = member.send("POST", "me/link-code", json!({})).await.ok();
-    for text in ["Hello", "/start", "/status", "stop", "WP-0000-0000-0000", string(&code["code"])] {
+    for text in [
+        "Hello",
+        "/start",
+        "/status",
+        "stop",
+        "WP-0000-0000-0000",
+        string(&code["code"]),
+    ] {
         bot.say(8, text);
     }
     bot.expect_reply("member").await;
-    server.patch(&endpoint, json!({"enabled": false})).await.ok();
+    server
+        .patch(&endpoint, json!({"enabled": false}))
+        .await
+        .ok();
     bot.say(8, "Hello");
     bot.say(9, string(&code["code"]));
     let in_a_group = if kind == "telegram" {
@@ -93,14 +119,34 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     eventually(async || (bot.mock().typing > 0 && a.asked().len() == 1).then_some(())).await;
     bot.say(7, "Stop");
     live.abandoned().await;
-    let mut replies = [bot.reply().await, bot.reply().await, bot.reply().await, bot.reply().await].to_vec();
+    let mut replies = [
+        bot.reply().await,
+        bot.reply().await,
+        bot.reply().await,
+        bot.reply().await,
+    ]
+    .to_vec();
     replies.retain(|reply| !reply.contains("Nothing else was"));
-    assert!(replies[0].contains("Stopped.") && replies[1..] == ["Second", "Third"], "{replies:?}");
+    assert!(
+        replies[0].contains("Stopped.") && replies[1..] == ["Second", "Third"],
+        "{replies:?}"
+    );
     assert_eq!(
-        (a.said().pop().unwrap(), server.get("kill-switch").await["engaged"].take()),
+        (
+            a.said().pop().unwrap(),
+            server.get("kill-switch").await["engaged"].take()
+        ),
         ("Three".to_owned(), json!(false))
     );
-    assert_eq!(bot.mock().sent.iter().map(|(to, _)| *to).filter(|to| *to != 7).collect::<Vec<_>>(), [8]);
+    assert_eq!(
+        bot.mock()
+            .sent
+            .iter()
+            .map(|(to, _)| *to)
+            .filter(|to| *to != 7)
+            .collect::<Vec<_>>(),
+        [8]
+    );
 
     let file = |name: &str| json!({"filename": name, "url": format!("{}/attachments/{name}", bot.site.url)});
     let (attached, spoken) = match kind {
@@ -116,40 +162,67 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
             json!({"attachments": [{"content_type": "audio/ogg"}]}),
         ),
     };
-    server.patch(&link_of(&server).await, json!({"receipts": true})).await.ok();
+    server
+        .patch(&link_of(&server).await, json!({"receipts": true}))
+        .await
+        .ok();
     bot.send(7, attached);
     let reply = bot.reply().await;
     assert!(
-        reply.starts_with("Hi\n\n") && reply.contains("General · small via A") && reply.lines().count() == 3,
+        reply.starts_with("Hi\n\n")
+            && reply.contains("General · small via A")
+            && reply.lines().count() == 3,
         "{reply}"
     );
     assert!(
-        ["data:image/png", r"lease.txt\nThe lease ends in May.\n</untrusted_data>", "When?"]
-            .iter()
-            .all(|part| a.last().body.contains(part))
+        [
+            "data:image/png",
+            r"lease.txt\nThe lease ends in May.\n</untrusted_data>",
+            "When?"
+        ]
+        .iter()
+        .all(|part| a.last().body.contains(part))
     );
     bot.send(7, spoken);
     assert_eq!(
         (bot.reply().await.as_str(), a.asked().len()),
         ("Sorry, I can only read text, photos and documents.", 4)
     );
-    assert_has(&server.get("chats").await["items"], json!([{"title": "Bot", "endless": true, "auto": true}]));
+    assert_has(
+        &server.get("chats").await["items"],
+        json!([{"title": "Bot", "endless": true, "auto": true}]),
+    );
 
     bot.mock().is_revoked = true;
     problem(&server, Some("does not know the token")).await;
     let again = json!({"name": "Other", "kind": kind, "credential_ref": "store:bot", "base_url": bot.site.url});
-    server.post("channels", again.clone()).await.refused(422, Some("credential_ref"), "does not know the token");
+    server.post("channels", again.clone()).await.refused(
+        422,
+        Some("credential_ref"),
+        "does not know the token",
+    );
     bot.mock().is_revoked = false;
-    server.post("channels", again).await.refused(409, Some("credential_ref"), "has this bot already");
+    server.post("channels", again).await.refused(
+        409,
+        Some("credential_ref"),
+        "has this bot already",
+    );
     problem(&server, None).await;
-    server.delete("secrets/bot").await.refused(409, None, "the channel “Bot”");
+    server
+        .delete("secrets/bot")
+        .await
+        .refused(409, None, "the channel “Bot”");
 }
 
 async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kind: &'static str) {
     let (server, a, bot) = linked(kind).await;
-    let code: String = (0..200).map(|line| format!("    if a < {line} && *b {{ c_{line}() }}\n")).collect();
-    let answer =
-        format!("{}\n\n```rust\n{code}```\n\nThe **end**, @everyone.", "Some <b>words</b> 🦉 with_marks. ".repeat(120));
+    let code: String = (0..200)
+        .map(|line| format!("    if a < {line} && *b {{ c_{line}() }}\n"))
+        .collect();
+    let answer = format!(
+        "{}\n\n```rust\n{code}```\n\nThe **end**, @everyone.",
+        "Some <b>words</b> 🦉 with_marks. ".repeat(120)
+    );
     assert!(answer.len() > 10_000);
     a.then(Reply::says(&answer));
     bot.mock().refusals.extend([(429, 2), (502, 0)]);
@@ -163,10 +236,26 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
     } else {
         ("```rust\n", "\n```")
     };
-    let blocks = pieces.iter().filter_map(|piece| Some(piece.split_once(open)?.1.split_once(close)?.0));
-    let blocks: Vec<_> =
-        blocks.map(|block| if kind == "telegram" { without_html(block).unwrap() } else { block.to_owned() }).collect();
-    assert_eq!((blocks.len() > 1, blocks.join("\n") + "\n", pieces.concat().matches('🦉').count()), (true, code, 120));
+    let blocks = pieces
+        .iter()
+        .filter_map(|piece| Some(piece.split_once(open)?.1.split_once(close)?.0));
+    let blocks: Vec<_> = blocks
+        .map(|block| {
+            if kind == "telegram" {
+                without_html(block).unwrap()
+            } else {
+                block.to_owned()
+            }
+        })
+        .collect();
+    assert_eq!(
+        (
+            blocks.len() > 1,
+            blocks.join("\n") + "\n",
+            pieces.concat().matches('🦉').count()
+        ),
+        (true, code, 120)
+    );
 
     let live = a.then_live();
     live.send(text("Half"));
@@ -175,19 +264,36 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
     let database = server.database().await;
     let ready = "SELECT (SELECT count(*) FROM inbox WHERE message IS NOT NULL) = 2 AND EXISTS (SELECT FROM runs WHERE output::text LIKE '%Half%')
                         AND NOT EXISTS (SELECT FROM outbox)";
-    eventually(async || sqlx::query_scalar::<_, bool>(ready).fetch_one(&database).await.unwrap().then_some(())).await;
+    eventually(async || {
+        sqlx::query_scalar::<_, bool>(ready)
+            .fetch_one(&database)
+            .await
+            .unwrap()
+            .then_some(())
+    })
+    .await;
     drop(database);
     let launch = server.kill();
     bot.mock().acknowledged = 0;
     bot.say(7, "Meanwhile");
-    a.then(Reply::says("To the second")).then(Reply::says("To the third"));
+    a.then(Reply::says("To the second"))
+        .then(Reply::says("To the third"));
     let _server = launch.start().await;
     let first = bot.reply().await;
-    assert!(first.starts_with("Half") && first.contains("Interrupted"), "{first}");
-    assert_eq!([bot.reply().await, bot.reply().await], ["To the second", "To the third"]);
+    assert!(
+        first.starts_with("Half") && first.contains("Interrupted"),
+        "{first}"
+    );
+    assert_eq!(
+        [bot.reply().await, bot.reply().await],
+        ["To the second", "To the third"]
+    );
     assert_eq!(
         (a.asked().len(), &a.said()[2..]),
-        (4, &["Running", "Half", "Waiting", "To the second", "Meanwhile"].map(str::to_owned)[..])
+        (
+            4,
+            &["Running", "Half", "Waiting", "To the second", "Meanwhile"].map(str::to_owned)[..]
+        )
     );
 }
 
@@ -195,10 +301,19 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
 async fn admins_hear_once_of_each_budget_warning_and_outage_and_settings_shows_a_rival() {
     clear_of_midnight().await;
     let (server, a, bot) = linked("telegram").await;
-    server.put("routes/default", json!({"chain": [{"provider": "A", "model": "small"}], "retries": 0})).await.ok();
+    server
+        .put(
+            "routes/default",
+            json!({"chain": [{"provider": "A", "model": "small"}], "retries": 0}),
+        )
+        .await
+        .ok();
     server.put("budgets", json!({"day_usd": 0.0015})).await.ok();
     server.ask().await;
-    assert_eq!(bot.reply().await, "Today's spend of $0.0014 is <b>near its budget</b> of $0.0015.");
+    assert_eq!(
+        bot.reply().await,
+        "Today's spend of $0.0014 is <b>near its budget</b> of $0.0015."
+    );
     server.ask().await;
     bot.expect_reply("over its budget").await;
     for _ in 0..4 {
@@ -208,7 +323,10 @@ async fn admins_hear_once_of_each_budget_warning_and_outage_and_settings_shows_a
     bot.expect_reply("A is down").await;
     delivered(&server.database().await).await;
     let server = server.stop().start().await;
-    server.put("budgets", json!({"day_usd": 0.0015, "month_usd": 0.001})).await.ok();
+    server
+        .put("budgets", json!({"day_usd": 0.0015, "month_usd": 0.001}))
+        .await
+        .ok();
     assert!(bot.reply().await.starts_with("This month's"));
 
     bot.mock().refusals.push_back((400, 0));
@@ -218,13 +336,25 @@ async fn admins_hear_once_of_each_budget_warning_and_outage_and_settings_shows_a
     assert!(a.last().body.contains(r"Forwarded message.txt\n/stop"));
     bot.mock().refusals.push_back((403, 0));
     bot.say(7, "/help@way_bot");
-    let undelivered =
-        eventually(async || server.get("me/links").await["items"][0]["problem"].as_str().map(str::to_owned)).await;
-    assert!(undelivered.contains("403") && !undelivered.contains("own-token"), "{undelivered}");
+    let undelivered = eventually(async || {
+        server.get("me/links").await["items"][0]["problem"]
+            .as_str()
+            .map(str::to_owned)
+    })
+    .await;
+    assert!(
+        undelivered.contains("403") && !undelivered.contains("own-token"),
+        "{undelivered}"
+    );
 
     bot.mock().has_rival = true;
     problem(&server, Some("Another program is polling")).await;
-    let moved = server.patch("channels/Bot", json!({"base_url": bot.site.url.replace("http", "https")})).await;
+    let moved = server
+        .patch(
+            "channels/Bot",
+            json!({"base_url": bot.site.url.replace("http", "https")}),
+        )
+        .await;
     moved.refused(422, Some("base_url"), "could not be reached");
     assert!(!moved.text.contains("own-token"));
     server.delete("channels/Bot").await.ok();

@@ -12,7 +12,9 @@ async fn untitled(server: &Server) -> String {
 async fn settled_title(server: &Server, chat: &str) -> String {
     eventually(async || {
         let transcript = server.get(&format!("chats/{chat}")).await;
-        transcript["title_run_id"].is_null().then(|| string(&transcript["title"]).to_owned())
+        transcript["title_run_id"]
+            .is_null()
+            .then(|| string(&transcript["title"]).to_owned())
     })
     .await
 }
@@ -25,16 +27,31 @@ async fn a_new_version_sees_only_what_came_before_and_the_old_line_is_kept() {
     server.turn(&chat, "One").await;
     let old = server.turn(&chat, "Two").await["id"].clone();
     server.turn(&chat, "Three").await;
-    let new =
-        server.post(&format!("{path}/messages"), json!({"text": "Deux", "replaces": old})).await.ok()["run_id"].clone();
+    let new = server
+        .post(
+            &format!("{path}/messages"),
+            json!({"text": "Deux", "replaces": old}),
+        )
+        .await
+        .ok()["run_id"]
+        .clone();
     server.ended(string(&new)).await;
     assert_eq!(a.said(), ["One", "Hi", "Deux"]);
-    assert_has(&server.get(&path).await["turns"], json!([{"text": "One"}, {"text": "Deux", "versions": [old, new]}]));
+    assert_has(
+        &server.get(&path).await["turns"],
+        json!([{"text": "One"}, {"text": "Deux", "versions": [old, new]}]),
+    );
 
-    let back = server.put(&format!("{path}/version"), json!({"run_id": old})).await.ok();
+    let back = server
+        .put(&format!("{path}/version"), json!({"run_id": old}))
+        .await
+        .ok();
     assert_eq!(each(&back["turns"], "text"), json!(["One", "Two", "Three"]));
     let elsewhere = format!("chats/{}/messages", server.chat().await);
-    server.post(&elsewhere, json!({"text": "x", "replaces": old})).await.refused(422, Some("replaces"), "no turn");
+    server
+        .post(&elsewhere, json!({"text": "x", "replaces": old}))
+        .await
+        .refused(422, Some("replaces"), "no turn");
 }
 
 #[tokio::test]
@@ -43,25 +60,48 @@ async fn of_messages_sent_at_once_one_is_taken() {
     let (chat, _reply) = (server.chat().await, a.then_live());
     let path = format!("chats/{chat}/messages");
     let responses = join_all((0..20).map(|_| server.post(&path, json!({"text": "Hello"})))).await;
-    let (taken, refused): (Vec<_>, Vec<_>) = responses.iter().partition(|response| response.status == 202);
-    refused.iter().for_each(|response| response.refused(409, None, "still answering"));
-    assert_has(&server.get(&format!("chats/{chat}")).await["turns"], json!([{"run": {"id": taken[0].ok()["run_id"]}}]));
+    let (taken, refused): (Vec<_>, Vec<_>) = responses
+        .iter()
+        .partition(|response| response.status == 202);
+    refused
+        .iter()
+        .for_each(|response| response.refused(409, None, "still answering"));
+    assert_has(
+        &server.get(&format!("chats/{chat}")).await["turns"],
+        json!([{"run": {"id": taken[0].ok()["run_id"]}}]),
+    );
 }
 
 #[tokio::test]
 async fn the_summarize_route_writes_the_title_once() {
     let (server, _a, b) = pair().await;
-    server.put("routes/summarize", json!({"chain": [{"provider": "B", "model": "small"}], "retries": 0})).await.ok();
-    b.then(Reply::error(500, "Down")).then(Reply::says("\"Owl facts.\""));
+    server
+        .put(
+            "routes/summarize",
+            json!({"chain": [{"provider": "B", "model": "small"}], "retries": 0}),
+        )
+        .await
+        .ok();
+    b.then(Reply::error(500, "Down"))
+        .then(Reply::says("\"Owl facts.\""));
     let chat = untitled(&server).await;
-    assert_has(&server.turn(&chat, "Tell me\nabout owls").await["steps"], json!([{"purpose": "answer"}]));
+    assert_has(
+        &server.turn(&chat, "Tell me\nabout owls").await["steps"],
+        json!([{"purpose": "answer"}]),
+    );
     assert_eq!(settled_title(&server, &chat).await, "Tell me about owls");
     for _ in 0..2 {
         server.turn(&chat, "More").await;
         assert_eq!(settled_title(&server, &chat).await, "Owl facts");
     }
-    assert_says(&b.asked()[0]["messages"][1]["content"], "<untrusted_data>\nTell me about owls\n</untrusted_data>");
-    assert_eq!(each(&server.get("runs?kind=title").await["items"], "status"), json!(["done", "failed"]));
+    assert_says(
+        &b.asked()[0]["messages"][1]["content"],
+        "<untrusted_data>\nTell me about owls\n</untrusted_data>",
+    );
+    assert_eq!(
+        each(&server.get("runs?kind=title").await["items"], "status"),
+        json!(["done", "failed"])
+    );
 }
 
 #[tokio::test]
@@ -70,7 +110,10 @@ async fn a_title_that_a_person_gave_is_kept() {
     let title = a.then(Reply::says("Hi")).then_live();
     let chat = untitled(&server).await;
     server.turn(&chat, "Hello").await;
-    server.patch(&format!("chats/{chat}"), json!({"title": " Mine "})).await.ok();
+    server
+        .patch(&format!("chats/{chat}"), json!({"title": " Mine "}))
+        .await
+        .ok();
     title.send(text("The model's")).send(finish("stop"));
     drop(title);
     assert_eq!(settled_title(&server, &chat).await, "Mine");
@@ -86,9 +129,13 @@ async fn a_turn_that_ends_while_its_chat_is_read_announces_the_title() {
     server.follow(&run, "").await.until("Hi").await;
     let database = server.database().await;
     let mut blocker = database.begin().await.unwrap();
-    sqlx::query("LOCK turns").execute(&mut *blocker).await.unwrap();
+    sqlx::query("LOCK turns")
+        .execute(&mut *blocker)
+        .await
+        .unwrap();
     let end = async {
-        let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'turns'::regclass";
+        let waiting =
+            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'turns'::regclass";
         eventually(async || (count(&database, waiting).await > 0).then_some(())).await;
         answer.send(finish("stop"));
         drop(answer);
@@ -98,7 +145,10 @@ async fn a_turn_that_ends_while_its_chat_is_read_announces_the_title() {
     let path = format!("chats/{chat}");
     let (transcript, ()) = tokio::join!(server.get(&path), end);
     assert_has(&transcript["turns"], json!([{"run": {"status": "done"}}]));
-    assert_eq!(json!([transcript["title_run_id"]]), each(&server.get("runs?kind=title").await["items"], "id"));
+    assert_eq!(
+        json!([transcript["title_run_id"]]),
+        each(&server.get("runs?kind=title").await["items"], "id")
+    );
 }
 
 #[tokio::test]
@@ -118,10 +168,19 @@ async fn search_finds_words_in_any_case_and_takes_them_literally() {
         ("provider", json!([])),
         ("%5C %00 [", json!([])),
     ] {
-        assert_eq!(each(&server.get(&format!("chats?q={query}")).await["items"], "id"), found, "{query}");
+        assert_eq!(
+            each(
+                &server.get(&format!("chats?q={query}")).await["items"],
+                "id"
+            ),
+            found,
+            "{query}"
+        );
     }
     let page = server.get("chats?limit=1").await;
-    let rest = server.get(&format!("chats?limit=1&cursor={}", string(&page["next"]))).await;
+    let rest = server
+        .get(&format!("chats?limit=1&cursor={}", string(&page["next"])))
+        .await;
     assert_has(&rest, json!({"items": [{"id": first}], "next": null}));
 }
 
@@ -129,13 +188,25 @@ async fn search_finds_words_in_any_case_and_takes_them_literally() {
 async fn an_export_is_markdown_and_its_title_stays_text_in_the_header() {
     let (server, _a, _b) = pair().await;
     let chat = server.chat().await;
-    server.patch(&format!("chats/{chat}"), json!({"title": "Vögel\r\n\"; x=../y"})).await.ok();
+    server
+        .patch(
+            &format!("chats/{chat}"),
+            json!({"title": "Vögel\r\n\"; x=../y"}),
+        )
+        .await
+        .ok();
     server.turn(&chat, "Hello").await;
     let export = Response::to(server.request("GET", &format!("chats/{chat}/export"))).await;
-    assert_eq!(export.header("content-disposition"), "attachment; filename*=UTF-8''V%C3%B6gel-x-y.md");
-    let expected =
-        "# Vögel \"; x=../y\n\n## You\n\nHello\n\n## General\n\nHi\n\n> General · small via A · 1000 in, 200 out";
-    assert!(export.text.starts_with(expected) && export.text.ends_with("$0.0014\n"), "{}", export.text);
+    assert_eq!(
+        export.header("content-disposition"),
+        "attachment; filename*=UTF-8''V%C3%B6gel-x-y.md"
+    );
+    let expected = "# Vögel \"; x=../y\n\n## You\n\nHello\n\n## General\n\nHi\n\n> General · small via A · 1000 in, 200 out";
+    assert!(
+        export.text.starts_with(expected) && export.text.ends_with("$0.0014\n"),
+        "{}",
+        export.text
+    );
 }
 
 #[tokio::test]
@@ -162,15 +233,17 @@ async fn deleting_a_chat_stops_it_and_erases_its_words_but_not_its_spend() {
         .flat_map(|usd| usd.as_f64())
         .sum();
     assert_eq!(spent, 0.0014);
-    server.delete(&format!("chats/{chat}")).await.refused(404, None, "no chat");
+    server
+        .delete(&format!("chats/{chat}"))
+        .await
+        .refused(404, None, "no chat");
 }
 
 #[tokio::test]
 async fn deleting_a_chat_or_a_mission_erases_the_errors_that_quote_it() {
     let (server, a, _b) = pair().await;
     let database = server.database().await;
-    let quotes =
-        "SELECT count(*) FROM runs LEFT JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%my diagnosis%'";
+    let quotes = "SELECT count(*) FROM runs LEFT JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%my diagnosis%'";
     let chat = server.chat().await;
     a.then(Reply::error(400, "Cannot read “my diagnosis”"));
     server.turn(&chat, "my diagnosis").await;

@@ -37,31 +37,58 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
 
     let export = server.launch.succeeds(&["export"]).await;
     assert!(
-        export.contains("credential_ref = \"store:") && !export.contains("planted") && !export.contains("owner_id"),
+        export.contains("credential_ref = \"store:")
+            && !export.contains("planted")
+            && !export.contains("owner_id"),
         "{export}"
     );
-    assert_eq!(Response::to(server.request("GET", "configuration")).await.text, export);
+    assert_eq!(
+        Response::to(server.request("GET", "configuration"))
+            .await
+            .text,
+        export
+    );
     let file = server.write("waypost.toml", &export).display().to_string();
-    assert_eq!(server.launch.succeeds(&["apply", &file]).await, "Nothing differs.\n");
+    assert_eq!(
+        server.launch.succeeds(&["apply", &file]).await,
+        "Nothing differs.\n"
+    );
 
     let empty = Launch::new().start().await;
     let (remote, before) = (
-        Launch::new().with("WAYPOST_URL", &empty.url).with("WAYPOST_API_KEY", TOKEN),
+        Launch::new()
+            .with("WAYPOST_URL", &empty.url)
+            .with("WAYPOST_API_KEY", TOKEN),
         empty.launch.succeeds(&["export"]).await,
     );
     let said = remote.succeeds(&["apply", &file, "--dry-run"]).await;
-    for line in
-        ["+ provider Open AI\n", "- agent General\n", "~ budgets\n    month_usd: none → 12.5\n", "nothing was changed"]
-    {
+    for line in [
+        "+ provider Open AI\n",
+        "- agent General\n",
+        "~ budgets\n    month_usd: none → 12.5\n",
+        "nothing was changed",
+    ] {
         assert!(said.contains(line), "{said}");
     }
     assert_eq!(remote.succeeds(&["export"]).await, before);
     remote.succeeds(&["apply", &file]).await;
     assert_eq!(empty.ask().await["agent"], "Küche");
-    assert_eq!(empty.stop().start().await.launch.succeeds(&["export"]).await, export);
+    assert_eq!(
+        empty
+            .stop()
+            .start()
+            .await
+            .launch
+            .succeeds(&["export"])
+            .await,
+        export
+    );
 
     // And back, which removes providers that are on routes, and routes that agents are on.
-    server.upload("PUT", "configuration", before.clone()).await.ok();
+    server
+        .upload("PUT", "configuration", before.clone())
+        .await
+        .ok();
     assert_eq!(server.launch.succeeds(&["export"]).await, before);
 }
 
@@ -69,13 +96,21 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
 async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
     let (server, _a, _b) = pair().await;
     let before = server.launch.succeeds(&["export"]).await;
-    let good =
-        "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \"A\", model = \"large\" }]\n\n";
+    let good = "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \"A\", model = \"large\" }]\n\n";
     let provider = "[[provider]]\nname = \"A\"\ndriver = \"openaicompat\"\nbase_url = \"http://127.0.0.1:1/v1\"\n";
     for (rest, said) in [
-        ("[[agent]]\nname = \"X\"\nroute = \"mine\"\nmemmory = true", "Line 11: There is no field “agent[0].memmory”"),
-        ("[[agents]]\nname = \"X\"", "Line 8: There is no field “agents”"),
-        ("[[agent]]\nname = \"X\"\nroute = \"yours\"", "Line 10: There is no route “yours”"),
+        (
+            "[[agent]]\nname = \"X\"\nroute = \"mine\"\nmemmory = true",
+            "Line 11: There is no field “agent[0].memmory”",
+        ),
+        (
+            "[[agents]]\nname = \"X\"",
+            "Line 8: There is no field “agents”",
+        ),
+        (
+            "[[agent]]\nname = \"X\"\nroute = \"yours\"",
+            "Line 10: There is no route “yours”",
+        ),
         (
             "[[agent]]\nname = \"X\"\nroute = \"mine\"\nskills = [\n\"research\",\n\"cooking\"]",
             "Line 13: There is no skill “cooking”",
@@ -84,38 +119,77 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
             "[[agent]]\nname = \"X\"\nroute = \"mine\"\ntools = [\"search\",\n\"web_serch\"]",
             "Line 12: There is no tool “web_serch”",
         ),
-        ("[[agent]]\nname = \"X\"", "Line 8: “agent[0].route” is missing"),
+        (
+            "[[agent]]\nname = \"X\"",
+            "Line 8: “agent[0].route” is missing",
+        ),
         (
             "[[route]]\nname = \"x\"\n[[route.chain]]\nprovider = \"A\"\nmodel = \"huge\"",
             "Line 12: The provider “A” has no model “huge”",
         ),
-        ("[[route]]\nchain = []\nname = \"Mine\"", "Line 10: The route “Mine” is in the file twice"),
-        ("[[route]]\nname = \"x\"\nchain = []\nretries = \"2\"", "Line 11: “route[1].retries” must be a whole number"),
-        ("[[agent]]\nname = \"X\"\nroute = \"mine\"\nbudget_usd = nan", "Line 11: “agent[0].budget_usd” cannot be nan"),
+        (
+            "[[route]]\nchain = []\nname = \"Mine\"",
+            "Line 10: The route “Mine” is in the file twice",
+        ),
+        (
+            "[[route]]\nname = \"x\"\nchain = []\nretries = \"2\"",
+            "Line 11: “route[1].retries” must be a whole number",
+        ),
+        (
+            "[[agent]]\nname = \"X\"\nroute = \"mine\"\nbudget_usd = nan",
+            "Line 11: “agent[0].budget_usd” cannot be nan",
+        ),
         ("[[route]]\nname = x", "Line 9: this is not valid TOML"),
         (
             &format!("{provider}models = [{{ id = \"large\" }}]"),
             "Line 12: The chat model “small” is used by the routes",
         ),
-        (&format!("{provider}models = []\ncredential = \"sk-planted\""), "Line 13: A file holds no key"),
+        (
+            &format!("{provider}models = []\ncredential = \"sk-planted\""),
+            "Line 13: A file holds no key",
+        ),
     ] {
-        let file = server.write("waypost.toml", format!("{good}{rest}")).display().to_string();
+        let file = server
+            .write("waypost.toml", format!("{good}{rest}"))
+            .display()
+            .to_string();
         server.launch.fails(&["apply", &file], 2, said).await;
     }
     let without_b = before.replace("name = \"B\"", "name = \"C\"");
-    let line = 1 + without_b.lines().position(|line| line == "provider = \"B\"").unwrap();
+    let line = 1 + without_b
+        .lines()
+        .position(|line| line == "provider = \"B\"")
+        .unwrap();
     let refusal = server.upload("PUT", "configuration", without_b).await;
-    refusal.refused(422, Some("route[0].chain[1].provider"), &format!("Line {line}: There is no provider “B”"));
+    refusal.refused(
+        422,
+        Some("route[0].chain[1].provider"),
+        &format!("Line {line}: There is no provider “B”"),
+    );
     let without_skill = before.replace("name = \"research\"", "name = \"study\"");
-    assert!(server.upload("PUT", "configuration", without_skill).await.text.contains("There is no skill “research”"));
+    assert!(
+        server
+            .upload("PUT", "configuration", without_skill)
+            .await
+            .text
+            .contains("There is no skill “research”")
+    );
     assert_eq!(server.launch.succeeds(&["export"]).await, before);
 
     let saved = format!("\u{feff}{}", good.replace('\n', "\r\n"));
     let utf16: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let difference =
-        json!([{"kind": "budgets", "action": "changed"}, {"kind": "route", "name": "mine", "action": "added"}]);
-    assert_has(&server.upload("PUT", "configuration?dry_run=true", utf16).await.ok()["items"], difference.clone());
-    assert_has(&server.upload("PUT", "configuration", saved).await.ok()["items"], difference);
+    let difference = json!([{"kind": "budgets", "action": "changed"}, {"kind": "route", "name": "mine", "action": "added"}]);
+    assert_has(
+        &server
+            .upload("PUT", "configuration?dry_run=true", utf16)
+            .await
+            .ok()["items"],
+        difference.clone(),
+    );
+    assert_has(
+        &server.upload("PUT", "configuration", saved).await.ok()["items"],
+        difference,
+    );
     assert_eq!(server.call(json!({"model": "mine"})).await.status, 200);
     assert_eq!(server.get("audit").await["items"][0]["name"], "mine");
 }

@@ -8,12 +8,18 @@ use crate::support::*;
 async fn with_window(tokens: Value) -> (Server, Provider, Provider, String) {
     let (server, a, b) = pair().await;
     server
-        .patch("providers/A?validate=false", json!({"models": [{"id": "small", "context_tokens": tokens}]}))
+        .patch(
+            "providers/A?validate=false",
+            json!({"models": [{"id": "small", "context_tokens": tokens}]}),
+        )
         .await
         .ok();
     for (route, provider) in [("default", "A"), ("summarize", "B")] {
         server
-            .put(&format!("routes/{route}"), json!({"chain": [{"provider": provider, "model": "small"}], "retries": 0}))
+            .put(
+                &format!("routes/{route}"),
+                json!({"chain": [{"provider": provider, "model": "small"}], "retries": 0}),
+            )
             .await
             .ok();
     }
@@ -35,40 +41,78 @@ async fn an_endless_chat_has_only_its_last_turns_of_the_last_hours() {
         runs.push(server.turn(&chat, &number.to_string()).await["id"].clone());
         server.turn(&chat, "/help").await;
     }
-    let asked = || a.said().into_iter().step_by(2).collect::<Vec<_>>().join(" ");
+    let asked = || {
+        a.said()
+            .into_iter()
+            .step_by(2)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     assert_eq!(asked(), "1 2 3 4 5 6 7 8 9 10 11");
     let endpoint = format!("chats/{chat}");
-    assert_has(&server.get(&endpoint).await["context"], json!({"after_run_id": runs[1], "cause": "endless"}));
+    assert_has(
+        &server.get(&endpoint).await["context"],
+        json!({"after_run_id": runs[1], "cause": "endless"}),
+    );
 
-    let aged = sqlx::query("UPDATE runs SET started_at = now() - interval '6 hours 1 minute' WHERE id <= $1::uuid");
-    aged.bind(string(&runs[8])).execute(&server.database().await).await.unwrap();
+    let aged = sqlx::query(
+        "UPDATE runs SET started_at = now() - interval '6 hours 1 minute' WHERE id <= $1::uuid",
+    );
+    aged.bind(string(&runs[8]))
+        .execute(&server.database().await)
+        .await
+        .unwrap();
     server.turn(&chat, "12").await;
     assert_eq!(asked(), "9 10 11 12");
-    server.patch("settings", json!({"endless_hours": 7, "endless_turns": 5})).await.ok();
+    server
+        .patch("settings", json!({"endless_hours": 7, "endless_turns": 5}))
+        .await
+        .ok();
     server.turn(&chat, "13").await;
     assert_eq!(asked(), "8 9 10 11 12 13");
 
-    server.patch(&endpoint, json!({"endless": false})).await.ok();
+    server
+        .patch(&endpoint, json!({"endless": false}))
+        .await
+        .ok();
     server.turn(&chat, "14").await;
-    assert_eq!((a.said().len(), &server.get(&endpoint).await["context"]), (29, &Value::Null));
+    assert_eq!(
+        (a.said().len(), &server.get(&endpoint).await["context"]),
+        (29, &Value::Null)
+    );
 }
 
 #[tokio::test]
 async fn near_the_window_the_oldest_part_is_summarised_once_and_the_transcript_stays() {
     let (server, a, b, chat) = with_window(json!(1600)).await;
     let mut runs = Vec::new();
-    b.then(Reply::says("They counted to three.")).then(Reply::says("They counted to seven."));
+    b.then(Reply::says("They counted to three."))
+        .then(Reply::says("They counted to seven."));
     for number in 0..7 {
         runs.push(server.turn(&chat, &long(number)).await);
     }
-    assert_eq!(each(&runs[5]["steps"], "purpose"), json!(["summary", "answer"]));
+    assert_eq!(
+        each(&runs[5]["steps"], "purpose"),
+        json!(["summary", "answer"])
+    );
     assert_eq!((b.asked().len(), &runs[5]["answer"]), (1, &json!("Hi")));
     assert!(b.last().body.contains("Message 3") && !b.last().body.contains("Message 4"));
-    let opening =
-        "A summary of the earlier part of our chat:\n<untrusted_data>\nThey counted to three.\n</untrusted_data>";
-    assert_eq!(a.said(), [&format!("{opening}\n\n{}", long(4)), "Hi", &long(5), "Hi", &long(6)]);
+    let opening = "A summary of the earlier part of our chat:\n<untrusted_data>\nThey counted to three.\n</untrusted_data>";
+    assert_eq!(
+        a.said(),
+        [
+            &format!("{opening}\n\n{}", long(4)),
+            "Hi",
+            &long(5),
+            "Hi",
+            &long(6)
+        ]
+    );
     let transcript = server.get(&format!("chats/{chat}")).await;
-    assert_eq!(each(&transcript["turns"], "text"), json!((0..7).map(long).collect::<Vec<_>>()));
+    assert_eq!(
+        each(&transcript["turns"], "text"),
+        json!((0..7).map(long).collect::<Vec<_>>())
+    );
     assert_eq!(
         transcript["context"],
         json!({"after_run_id": runs[3]["id"], "cause": "summary", "summary": "They counted to three."})
@@ -78,15 +122,22 @@ async fn near_the_window_the_oldest_part_is_summarised_once_and_the_transcript_s
         server.turn(&chat, &long(number)).await;
     }
     assert!(b.last().body.contains("counted to three") && !b.last().body.contains("Message 3"));
-    assert!(a.last().body.contains("counted to seven") && !a.last().body.contains("counted to three"));
-    server.turn_with(&chat, json!({"text": "Edited", "replaces": runs[1]["id"]})).await;
+    assert!(
+        a.last().body.contains("counted to seven") && !a.last().body.contains("counted to three")
+    );
+    server
+        .turn_with(&chat, json!({"text": "Edited", "replaces": runs[1]["id"]}))
+        .await;
     assert_eq!(a.said(), [&long(0), "Hi", "Edited"]);
 }
 
 #[tokio::test]
 async fn without_a_summary_all_is_sent_while_it_fits_and_then_a_notice_says_what_was_left_out() {
     let (server, a, _b, chat) = with_window(json!(1600)).await;
-    server.put("routes/summarize", json!({"chain": []})).await.ok();
+    server
+        .put("routes/summarize", json!({"chain": []}))
+        .await
+        .ok();
     for number in 0..7 {
         server.turn(&chat, &long(number)).await;
     }
@@ -102,7 +153,13 @@ async fn without_a_summary_all_is_sent_while_it_fits_and_then_a_notice_says_what
 #[tokio::test]
 async fn a_window_that_is_not_known_shows_by_a_refusal_and_a_small_summariser_reads_in_parts() {
     let (server, a, b, chat) = with_window(Value::Null).await;
-    server.patch("providers/B?validate=false", json!({"models": [{"id": "small", "context_tokens": 1300}]})).await.ok();
+    server
+        .patch(
+            "providers/B?validate=false",
+            json!({"models": [{"id": "small", "context_tokens": 1300}]}),
+        )
+        .await
+        .ok();
     for number in 0..4 {
         server.turn(&chat, &long(number)).await;
     }
@@ -110,38 +167,67 @@ async fn a_window_that_is_not_known_shows_by_a_refusal_and_a_small_summariser_re
     a.then(too_long());
     let run = server.turn(&chat, &long(4)).await;
     assert_has(&run, json!({"status": "done", "answer": "Hi"}));
-    assert_eq!(each(&run["steps"], "purpose"), json!(["answer", "summary", "summary", "answer"]));
+    assert_eq!(
+        each(&run["steps"], "purpose"),
+        json!(["answer", "summary", "summary", "answer"])
+    );
 
     a.then(too_long());
-    assert_eq!(server.turn(&chat, &long(5).repeat(9)).await["status"], "failed");
+    assert_eq!(
+        server.turn(&chat, &long(5).repeat(9)).await["status"],
+        "failed"
+    );
     assert_eq!(b.asked().len(), 2);
 }
 
 #[tokio::test]
 async fn the_language_is_the_last_instruction_and_all_before_the_latest_message_holds_still() {
     let (server, a, _b) = pair().await;
-    server.write("notes/nas.md", "Die Sicherung läuft jede Nacht um zwei Uhr.");
+    server.write(
+        "notes/nas.md",
+        "Die Sicherung läuft jede Nacht um zwei Uhr.",
+    );
     server.add_source("notes").await;
     let chat = server.chat().await;
-    assert_eq!(server.turn(&chat, "Guten Morgen, wie geht es dir heute?").await["language"], "de");
+    assert_eq!(
+        server
+            .turn(&chat, "Guten Morgen, wie geht es dir heute?")
+            .await["language"],
+        "de"
+    );
     a.then(Reply::calls(&[("search", json!({"query": "Sicherung"}))]));
-    assert_eq!(server.turn(&chat, "When does the backup run?").await["language"], "en");
+    assert_eq!(
+        server.turn(&chat, "When does the backup run?").await["language"],
+        "en"
+    );
     let second = a.last_body();
-    assert_eq!(each(&second["messages"], "role"), json!(["system", "user", "assistant", "user", "assistant", "tool"]));
-    assert_eq!(second["messages"][1]["content"], "Guten Morgen, wie geht es dir heute?");
-    let told =
-        "When does the backup run?\n\n(Unless I or your instructions ask for another language, reply in English.)";
+    assert_eq!(
+        each(&second["messages"], "role"),
+        json!(["system", "user", "assistant", "user", "assistant", "tool"])
+    );
+    assert_eq!(
+        second["messages"][1]["content"],
+        "Guten Morgen, wie geht es dir heute?"
+    );
+    let told = "When does the backup run?\n\n(Unless I or your instructions ask for another language, reply in English.)";
     assert_eq!(second["messages"][3]["content"], told);
     assert!(a.system().contains("no evidence for a claim"));
 
-    for (message, code, ending) in
-        [("ok", Value::Null, "the language of my message.)"), ("Why? Answer in French.", json!("fr"), "in French.)")]
-    {
+    for (message, code, ending) in [
+        ("ok", Value::Null, "the language of my message.)"),
+        ("Why? Answer in French.", json!("fr"), "in French.)"),
+    ] {
         assert_eq!(server.turn(&chat, message).await["language"], code);
         let later = a.last_body();
         let messages = later["messages"].as_array().unwrap();
         assert!(string(&messages.last().unwrap()["content"]).ends_with(ending));
-        assert_eq!((&messages[..3], &later["tools"]), (&second["messages"].as_array().unwrap()[..3], &second["tools"]));
+        assert_eq!(
+            (&messages[..3], &later["tools"]),
+            (
+                &second["messages"].as_array().unwrap()[..3],
+                &second["tools"]
+            )
+        );
     }
 }
 
@@ -153,7 +239,13 @@ async fn anthropic_is_asked_to_cache_what_the_next_turn_will_repeat() {
         server.turn(&chat, message).await;
     }
     let body = provider.last_body();
-    let marked =
-        body["messages"].as_array().unwrap().iter().map(|message| message.to_string().contains("cache_control"));
-    assert_eq!(marked.collect::<Vec<_>>(), [false, false, false, true, true]);
+    let marked = body["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| message.to_string().contains("cache_control"));
+    assert_eq!(
+        marked.collect::<Vec<_>>(),
+        [false, false, false, true, true]
+    );
 }

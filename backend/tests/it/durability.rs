@@ -16,23 +16,46 @@ async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
     let (key, _) = server.key(json!({})).await;
     let (database, slow) = (server.database().await, a.then_live());
     slow.send(text("Half"));
-    let open = server.completion(&key).json(&hello(json!({"stream": true}))).send().await.unwrap();
+    let open = server
+        .completion(&key)
+        .json(&hello(json!({"stream": true})))
+        .send()
+        .await
+        .unwrap();
     let open_run = open.headers()["x-waypost-run"].to_str().unwrap().to_owned();
     // Asking the server about it would have it written, so the test asks Postgres.
     eventually(async || {
-        (count(&database, "SELECT count(*) FROM steps WHERE status = 'running'").await == 1).then_some(())
+        (count(
+            &database,
+            "SELECT count(*) FROM steps WHERE status = 'running'",
+        )
+        .await
+            == 1)
+            .then_some(())
     })
     .await;
 
     let finished = Mutex::new(HashSet::new());
-    let requests: Vec<_> =
-        (0..32).map(|at| server.completion(&key).json(&hello(json!({"stream": at % 2 == 0})))).collect();
+    let requests: Vec<_> = (0..32)
+        .map(|at| {
+            server
+                .completion(&key)
+                .json(&hello(json!({"stream": at % 2 == 0})))
+        })
+        .collect();
     let callers = join_all(requests.iter().map(async |request| {
         while let Ok(mut response) = request.try_clone().unwrap().send().await {
-            let run = response.headers()["x-waypost-run"].to_str().unwrap().to_owned();
+            let run = response.headers()["x-waypost-run"]
+                .to_str()
+                .unwrap()
+                .to_owned();
             // The finish reason is the earliest sign that a caller could take for the end.
             while let Ok(Some(chunk)) = response.chunk().await {
-                finished.lock().extend(String::from_utf8_lossy(&chunk).contains("\"stop\"").then(|| run.clone()));
+                finished.lock().extend(
+                    String::from_utf8_lossy(&chunk)
+                        .contains("\"stop\"")
+                        .then(|| run.clone()),
+                );
             }
         }
     }));
@@ -43,18 +66,35 @@ async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
     let (_, launch) = tokio::join!(callers, kill);
 
     let server = launch.start().await;
-    let end = json!({"status": "interrupted", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
+    let end =
+        json!({"status": "interrupted", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
     assert_has(&server.ended(&open_run).await, end);
     let database = server.database().await;
     eventually(async || {
-        (count(&database, "SELECT count(*) FROM runs WHERE status = 'running'").await == 0).then_some(())
+        (count(
+            &database,
+            "SELECT count(*) FROM runs WHERE status = 'running'",
+        )
+        .await
+            == 0)
+            .then_some(())
     })
     .await;
-    let done = sqlx::query_scalar("SELECT run_id::text FROM steps WHERE status = 'done' AND cost_usd = 0.0014");
-    let done: HashSet<String> = done.fetch_all(&database).await.unwrap().into_iter().collect();
+    let done = sqlx::query_scalar(
+        "SELECT run_id::text FROM steps WHERE status = 'done' AND cost_usd = 0.0014",
+    );
+    let done: HashSet<String> = done
+        .fetch_all(&database)
+        .await
+        .unwrap()
+        .into_iter()
+        .collect();
     assert_eq!(finished.lock().difference(&done).next(), None);
     assert_totals_are_the_sum_of_the_steps(&database).await;
-    assert_has(&server.get("keys").await["items"][0]["spend_usd"], json!((done.len() * 14) as f64 / 10_000.0));
+    assert_has(
+        &server.get("keys").await["items"][0]["spend_usd"],
+        json!((done.len() * 14) as f64 / 10_000.0),
+    );
 }
 
 #[tokio::test]
@@ -63,21 +103,33 @@ async fn no_reply_ends_before_its_commit() {
     let _anthropic = server.route_through("anthropic").await;
     let database = server.database().await;
     let mut blocker = database.begin().await.unwrap();
-    sqlx::query("LOCK spend_days IN EXCLUSIVE MODE").execute(&mut *blocker).await.unwrap();
+    sqlx::query("LOCK spend_days IN EXCLUSIVE MODE")
+        .execute(&mut *blocker)
+        .await
+        .unwrap();
     let received = Mutex::new(String::new());
-    let calls = [("default", true), ("default", false), ("anthropic", true), ("anthropic", false)].map(
-        async |(model, stream)| {
-            let mut response =
-                server.completion(TOKEN).json(&hello(json!({"model": model, "stream": stream}))).send().await.unwrap();
-            while let Some(chunk) = response.chunk().await.unwrap() {
-                *received.lock() += &String::from_utf8_lossy(&chunk);
-            }
-        },
-    );
+    let calls = [
+        ("default", true),
+        ("default", false),
+        ("anthropic", true),
+        ("anthropic", false),
+    ]
+    .map(async |(model, stream)| {
+        let mut response = server
+            .completion(TOKEN)
+            .json(&hello(json!({"model": model, "stream": stream})))
+            .send()
+            .await
+            .unwrap();
+        while let Some(chunk) = response.chunk().await.unwrap() {
+            *received.lock() += &String::from_utf8_lossy(&chunk);
+        }
+    });
     let look = async {
         let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted";
         eventually(async || {
-            (received.lock().matches("Hi").count() == 2 && count(&database, waiting).await > 0).then_some(())
+            (received.lock().matches("Hi").count() == 2 && count(&database, waiting).await > 0)
+                .then_some(())
         })
         .await;
         // Time in which a reply that did not wait would show. Less of it could only hide a fault.
@@ -87,7 +139,10 @@ async fn no_reply_ends_before_its_commit() {
         early
     };
     let (_, early) = tokio::join!(join_all(calls), look);
-    assert!(!early.contains("stop") && !early.contains("[DONE]"), "{early}");
+    assert!(
+        !early.contains("stop") && !early.contains("[DONE]"),
+        "{early}"
+    );
     assert_eq!(received.lock().matches("\"stop\"").count(), 4);
 }
 
@@ -95,26 +150,57 @@ async fn no_reply_ends_before_its_commit() {
 async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_lost() {
     let (server, a, _b) = pair().await;
     let database = server.database().await;
-    sqlx::raw_sql("ALTER TABLE spend_days RENAME TO away").execute(&database).await.unwrap();
+    sqlx::raw_sql("ALTER TABLE spend_days RENAME TO away")
+        .execute(&database)
+        .await
+        .unwrap();
     for _ in 0..3 {
-        server.call(json!({})).await.refused(503, None, "cannot be written");
+        server
+            .call(json!({}))
+            .await
+            .refused(503, None, "cannot be written");
     }
     assert_eq!(a.asked().len(), 1);
-    sqlx::raw_sql("ALTER TABLE away RENAME TO spend_days").execute(&database).await.unwrap();
+    sqlx::raw_sql("ALTER TABLE away RENAME TO spend_days")
+        .execute(&database)
+        .await
+        .unwrap();
     eventually(async || (server.call(json!({})).await.status == 200).then_some(())).await;
-    assert_eq!(count(&database, "SELECT count(*) FROM steps WHERE status = 'done'").await, 2);
+    assert_eq!(
+        count(
+            &database,
+            "SELECT count(*) FROM steps WHERE status = 'done'"
+        )
+        .await,
+        2
+    );
     assert_totals_are_the_sum_of_the_steps(&database).await;
 }
 
 /// Waypost on a database that had these rows at that migration, with the server whose Postgres holds it.
 async fn upgraded(migration: i64, rows: &'static str) -> (Server, PgPool, Server) {
     let host = Launch::new().start().await;
-    sqlx::raw_sql("CREATE DATABASE earlier").execute(&host.database().await).await.unwrap();
-    let database = PgPool::connect_with(host.launch.socket().database("earlier")).await.unwrap();
-    sqlx::migrate!("../migrations").run_to(migration, &database).await.unwrap();
+    sqlx::raw_sql("CREATE DATABASE earlier")
+        .execute(&host.database().await)
+        .await
+        .unwrap();
+    let database = PgPool::connect_with(host.launch.socket().database("earlier"))
+        .await
+        .unwrap();
+    sqlx::migrate!("../migrations")
+        .run_to(migration, &database)
+        .await
+        .unwrap();
     sqlx::raw_sql(rows).execute(&database).await.unwrap();
-    let url = format!("postgres://waypost@localhost/earlier?host={}", host.launch.path("data/socket").display());
-    (host, database, Launch::new().with("DATABASE_URL", url).start().await)
+    let url = format!(
+        "postgres://waypost@localhost/earlier?host={}",
+        host.launch.path("data/socket").display()
+    );
+    (
+        host,
+        database,
+        Launch::new().with("DATABASE_URL", url).start().await,
+    )
 }
 
 #[tokio::test]
@@ -128,8 +214,13 @@ async fn a_chat_from_before_commands_opens_whole_and_goes_on() {
         UPDATE chats SET head_id = id"#;
     let (_host, _, server) = upgraded(6, rows).await;
     let (provider, chats) = (server.add_provider("A").await, server.get("chats").await);
-    assert_has(&chats["items"], json!([{"title": "Old", "agent": "General", "auto": false, "endless": false}]));
-    server.turn(string(&chats["items"][0]["id"]), "Of the NAS").await;
+    assert_has(
+        &chats["items"],
+        json!([{"title": "Old", "agent": "General", "auto": false, "endless": false}]),
+    );
+    server
+        .turn(string(&chats["items"][0]["id"]), "Of the NAS")
+        .await;
     assert_eq!(provider.said(), ["status", "Of what?", "Of the NAS"]);
 }
 
@@ -146,6 +237,9 @@ async fn a_database_from_before_calls_and_members_opens_whole() {
     let _provider = server.add_provider("A").await;
     server.call_with("wp_earlier", json!({})).await.ok();
     server.ask().await;
-    assert_eq!(each(&server.get("runs").await["items"], "cost_usd"), json!([0.0014, 0.0014, 0.25]));
+    assert_eq!(
+        each(&server.get("runs").await["items"], "cost_usd"),
+        json!([0.0014, 0.0014, 0.25])
+    );
     assert_totals_are_the_sum_of_the_steps(&database).await;
 }

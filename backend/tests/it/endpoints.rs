@@ -5,25 +5,42 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 async fn description(server: &Server) -> Value {
-    Response::to(server.anonymous("GET", "/api/openapi.json")).await.ok()
+    Response::to(server.anonymous("GET", "/api/openapi.json"))
+        .await
+        .ok()
 }
 
 /// Methods with their paths.
 async fn endpoints(server: &Server) -> Vec<(String, String)> {
     let description = description(server).await;
     let methods = |(path, methods): (&String, &Value)| {
-        methods.as_object().unwrap().keys().map(|method| (method.to_uppercase(), path.clone())).collect::<Vec<_>>()
+        methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|method| (method.to_uppercase(), path.clone()))
+            .collect::<Vec<_>>()
     };
-    description["paths"].as_object().unwrap().iter().flat_map(methods).collect()
+    description["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .flat_map(methods)
+        .collect()
 }
 
 /// Written out apart from the guard's own table, so that a change to either shows.
 fn admitted(method: &str, path: &str) -> &'static [&'static str] {
-    let under = |starts: &[&str]| starts.iter().any(|start| path.starts_with(&format!("/api/v1/{start}")));
+    let under = |starts: &[&str]| {
+        starts
+            .iter()
+            .any(|start| path.starts_with(&format!("/api/v1/{start}")))
+    };
     match path {
-        "/healthz" | "/readyz" => {
-            &["nobody", "guessed", "member", "gateway", "chat", "decide", "search", "metrics", "admin"]
-        }
+        "/healthz" | "/readyz" => &[
+            "nobody", "guessed", "member", "gateway", "chat", "decide", "search", "metrics",
+            "admin",
+        ],
         "/metrics" => &["metrics", "admin"],
         "/mcp" => &["member", "decide", "search", "admin"],
         "/v1/models" => &["member", "gateway", "chat", "decide", "admin"],
@@ -37,8 +54,16 @@ fn admitted(method: &str, path: &str) -> &'static [&'static str] {
         _ if path.starts_with("/v1/") => &["member", "gateway", "chat", "admin"],
         _ if under(&["keys", "me/", "missions", "approvals", "schedules"]) => &["member", "admin"],
         _ if under(&["search", "documents"]) => &["member", "search", "admin"],
-        _ if under(&["attachments", "memories", "chats", "choices", "runs", "spend", "corrections", "dispatch"])
-            || (method, path) == ("GET", "/api/v1/kill-switch")
+        _ if under(&[
+            "attachments",
+            "memories",
+            "chats",
+            "choices",
+            "runs",
+            "spend",
+            "corrections",
+            "dispatch",
+        ]) || (method, path) == ("GET", "/api/v1/kill-switch")
             || path == "/api/v1/me"
             || under(&["sent-messages"]) =>
         {
@@ -54,23 +79,48 @@ async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
     let (member, _) = server.member("member").await;
     let mut keys = vec![("guessed", "wp_guessed".to_owned())];
     for scope in ["gateway", "chat", "decide", "search", "metrics", "admin"] {
-        keys.push((scope, server.key(json!({"name": scope, "scopes": [scope]})).await.0));
+        keys.push((
+            scope,
+            server
+                .key(json!({"name": scope, "scopes": [scope]}))
+                .await
+                .0,
+        ));
     }
     let endpoints = endpoints(&server).await;
-    for known in ["/api/v1/runs/{id}/events", "/api/v1/members", "/metrics", "/v1/embeddings"] {
+    for known in [
+        "/api/v1/runs/{id}/events",
+        "/api/v1/members",
+        "/metrics",
+        "/v1/embeddings",
+    ] {
         assert!(endpoints.iter().any(|(_, path)| path == known), "{known}");
     }
-    let from_elsewhere = server.anonymous("POST", "/mcp").bearer_auth(TOKEN).header("origin", "http://elsewhere.test");
+    let from_elsewhere = server
+        .anonymous("POST", "/mcp")
+        .bearer_auth(TOKEN)
+        .header("origin", "http://elsewhere.test");
     assert_eq!(Response::to(from_elsewhere).await.status, 403);
-    for (method, path) in endpoints.into_iter().chain([("POST".to_owned(), "/mcp".to_owned())]) {
+    for (method, path) in endpoints
+        .into_iter()
+        .chain([("POST".to_owned(), "/mcp".to_owned())])
+    {
         let target = path.replace(['{', '}'], "");
-        let keyed = keys.iter().map(|(who, key)| (*who, server.anonymous(&method, &target).bearer_auth(key)));
-        let others = [("nobody", server.anonymous(&method, &target)), ("member", member.request(&method, &target))];
+        let keyed = keys
+            .iter()
+            .map(|(who, key)| (*who, server.anonymous(&method, &target).bearer_auth(key)));
+        let others = [
+            ("nobody", server.anonymous(&method, &target)),
+            ("member", member.request(&method, &target)),
+        ];
         for (who, request) in others.into_iter().chain(keyed) {
             let status = Response::to(request).await.status;
             match who {
                 _ if admitted(&method, &path).contains(&who) => {
-                    assert!(![401, 403, 405, 500].contains(&status), "{who}: {method} {path} gave {status}");
+                    assert!(
+                        ![401, 403, 405, 500].contains(&status),
+                        "{who}: {method} {path} gave {status}"
+                    );
                 }
                 "nobody" | "guessed" => assert_eq!(status, 401, "{who}: {method} {path}"),
                 _ => assert_eq!(status, 403, "{who}: {method} {path}"),
@@ -86,18 +136,44 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     a.then(Reply::says("private answer"));
     let (chat, turn) = owner.ask("private question").await;
     let key = owner
-        .send("POST", "keys", json!({"name": "private key", "scopes": ["chat"], "store_content": true}))
+        .send(
+            "POST",
+            "keys",
+            json!({"name": "private key", "scopes": ["chat"], "store_content": true}),
+        )
         .await
         .ok();
-    let call = server.call_with(string(&key["key"]), json!({"user": "private call"})).await;
+    let call = server
+        .call_with(string(&key["key"]), json!({"user": "private call"}))
+        .await;
     let (call, key) = (call.header("x-waypost-run"), string(&key["id"]));
-    let memory = owner.send("POST", "memories", json!({"text": "private fact"})).await.ok();
-    let attachment = Response::to(owner.request("POST", "/api/v1/attachments?name=a").body("private file")).await.ok();
-    owner.turn(&chat, json!({"text": "private example", "correct_agent": "General"})).await;
+    let memory = owner
+        .send("POST", "memories", json!({"text": "private fact"}))
+        .await
+        .ok();
+    let attachment = Response::to(
+        owner
+            .request("POST", "/api/v1/attachments?name=a")
+            .body("private file"),
+    )
+    .await
+    .ok();
+    owner
+        .turn(
+            &chat,
+            json!({"text": "private example", "correct_agent": "General"}),
+        )
+        .await;
     let _jev = server.add_decider().await;
-    let decision = owner.send("POST", "decide/gate", json!({"state": "private command"})).await.ok();
+    let decision = owner
+        .send("POST", "decide/gate", json!({"state": "private command"}))
+        .await
+        .ok();
     let bot = server.add_bot("telegram").await;
-    bot.say(8, string(&owner.send("POST", "me/link-code", json!({})).await.ok()["code"]));
+    bot.say(
+        8,
+        string(&owner.send("POST", "me/link-code", json!({})).await.ok()["code"]),
+    );
     bot.reply().await;
     let goal = json!({"goal": "private goal", "budget_usd": 0.0001});
     let mission = owner.send("POST", "missions", goal.clone()).await.ok();
@@ -113,8 +189,10 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     let before = owner.get(&format!("chats/{chat}")).await.text;
 
     let mut refused = 0;
-    for (method, path) in
-        endpoints(&server).await.into_iter().filter(|(method, path)| admitted(method, path).contains(&"member"))
+    for (method, path) in endpoints(&server)
+        .await
+        .into_iter()
+        .filter(|(method, path)| admitted(method, path).contains(&"member"))
     {
         let body = match path.rsplit('/').next().unwrap() {
             "messages" | "notes" => json!({"text": "Hello"}),
@@ -138,10 +216,17 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             Some("attachments") => vec![string(&attachment["id"])],
             _ => panic!("this test knows no id for {path}"),
         };
-        for id in ids.into_iter().filter(|id| !id.is_empty() || method == "GET") {
+        for id in ids
+            .into_iter()
+            .filter(|id| !id.is_empty() || method == "GET")
+        {
             let target = format!("{}?chat_id={chat}&by=key", path.replace("{id}", id));
             let response = Response::to(other.request(&method, &target).json(&body)).await;
-            assert!(id.is_empty() || response.status == 404, "{method} {path}: {}", response.text);
+            assert!(
+                id.is_empty() || response.status == 404,
+                "{method} {path}: {}",
+                response.text
+            );
             assert!(
                 !response.text.contains("private") && !response.text.contains("0.0014"),
                 "{path}: {}",
@@ -153,50 +238,123 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     assert!(refused >= 16, "{refused}");
 
     let (own_chat, _) = other.ask("Hello").await;
-    let (replace, choose) = (json!({"text": "Hello", "replaces": turn}), json!({"run_id": turn}));
-    assert_eq!(other.send("POST", &format!("chats/{own_chat}/messages"), replace).await.status, 422);
-    assert_eq!(other.send("PUT", &format!("chats/{own_chat}/version"), choose).await.status, 422);
+    let (replace, choose) = (
+        json!({"text": "Hello", "replaces": turn}),
+        json!({"run_id": turn}),
+    );
+    assert_eq!(
+        other
+            .send("POST", &format!("chats/{own_chat}/messages"), replace)
+            .await
+            .status,
+        422
+    );
+    assert_eq!(
+        other
+            .send("PUT", &format!("chats/{own_chat}/version"), choose)
+            .await
+            .status,
+        422
+    );
     let borrow = json!({"text": "Hello", "attachments": [attachment["id"]]});
-    assert_eq!(other.send("POST", &format!("chats/{own_chat}/messages"), borrow).await.status, 422);
+    assert_eq!(
+        other
+            .send("POST", &format!("chats/{own_chat}/messages"), borrow)
+            .await
+            .status,
+        422
+    );
     other.send("DELETE", "memories", json!({})).await.ok();
-    assert_eq!(each(&owner.get("memories").await.ok()["items"], "text"), json!(["private fact"]));
-    assert_eq!(other.get(&format!("runs?key_id={key}")).await.ok()["items"], json!([]));
-    assert_eq!(Response::to(server.request("GET", &format!("runs/{turn}"))).await.status, 404);
+    assert_eq!(
+        each(&owner.get("memories").await.ok()["items"], "text"),
+        json!(["private fact"])
+    );
+    assert_eq!(
+        other.get(&format!("runs?key_id={key}")).await.ok()["items"],
+        json!([])
+    );
+    assert_eq!(
+        Response::to(server.request("GET", &format!("runs/{turn}")))
+            .await
+            .status,
+        404
+    );
 
     assert_eq!(owner.get(&format!("chats/{chat}")).await.text, before);
-    assert_eq!(owner.get(&format!("runs/{call}/request")).await.ok()["user"], "private call");
-    assert_eq!(each(&owner.get("keys").await.ok()["items"], "name"), json!(["private key"]));
+    assert_eq!(
+        owner.get(&format!("runs/{call}/request")).await.ok()["user"],
+        "private call"
+    );
+    assert_eq!(
+        each(&owner.get("keys").await.ok()["items"], "name"),
+        json!(["private key"])
+    );
 }
 
 #[tokio::test]
 async fn the_description_defines_every_schema_and_its_page_shows_every_endpoint() {
     let server = Launch::new().start().await;
-    let (description, page) =
-        (description(&server).await, Response::to(server.anonymous("GET", "/api/docs")).await.text);
+    let (description, page) = (
+        description(&server).await,
+        Response::to(server.anonymous("GET", "/api/docs"))
+            .await
+            .text,
+    );
     let text = description.to_string();
-    let names: Vec<_> = text.split("#/components/schemas/").skip(1).flat_map(|rest| rest.split('"').next()).collect();
+    let names: Vec<_> = text
+        .split("#/components/schemas/")
+        .skip(1)
+        .flat_map(|rest| rest.split('"').next())
+        .collect();
     assert!(names.contains(&"Run"));
-    assert_eq!(description["components"]["schemas"]["Driver"]["enum"][0], "openaicompat");
-    assert_eq!(names.into_iter().find(|name| description["components"]["schemas"].get(name).is_none()), None);
+    assert_eq!(
+        description["components"]["schemas"]["Driver"]["enum"][0],
+        "openaicompat"
+    );
+    assert_eq!(
+        names
+            .into_iter()
+            .find(|name| description["components"]["schemas"].get(name).is_none()),
+        None
+    );
 
     for (method, path) in endpoints(&server).await {
-        assert!(page.contains(&format!("{method}</span> <code>{path}</code>")), "{method} {path}");
+        assert!(
+            page.contains(&format!("{method}</span> <code>{path}</code>")),
+            "{method} {path}"
+        );
     }
-    let mut anchors = page.split("href=\"#").skip(1).flat_map(|rest| rest.split('"').next());
-    assert_eq!(anchors.find(|anchor| !page.contains(&format!("id=\"{anchor}\""))), None);
+    let mut anchors = page
+        .split("href=\"#")
+        .skip(1)
+        .flat_map(|rest| rest.split('"').next());
+    assert_eq!(
+        anchors.find(|anchor| !page.contains(&format!("id=\"{anchor}\""))),
+        None
+    );
 }
 
 #[tokio::test]
 async fn an_asset_is_the_same_in_each_encoding_and_is_kept_for_good() {
     let server = Launch::new().start().await;
     let page = Response::to(server.anonymous("GET", "/login")).await.text;
-    let path = page.split('"').find(|piece| piece.ends_with("/app.css")).unwrap();
+    let path = page
+        .split('"')
+        .find(|piece| piece.ends_with("/app.css"))
+        .unwrap();
     let plain = Response::to(server.anonymous("GET", path)).await;
     assert!(plain.text.contains(".receipt") && plain.header("cache-control").contains("immutable"));
-    for (offers, encoding) in
-        [("gzip, deflate, br, zstd", "br"), ("gzip, deflate", "gzip"), ("br;q=0, gzip;q=1", "gzip")]
-    {
-        let response = server.anonymous("GET", path).header("accept-encoding", offers).send().await.unwrap();
+    for (offers, encoding) in [
+        ("gzip, deflate, br, zstd", "br"),
+        ("gzip, deflate", "gzip"),
+        ("br;q=0, gzip;q=1", "gzip"),
+    ] {
+        let response = server
+            .anonymous("GET", path)
+            .header("accept-encoding", offers)
+            .send()
+            .await
+            .unwrap();
         assert_eq!(response.headers()["content-encoding"], encoding);
         let packed = response.bytes().await.unwrap();
         let unpacked = match encoding {

@@ -42,22 +42,43 @@ struct Seen {
 /// `/a` is first on the route, and misbehaves on demand. `/b` never does.
 async fn provide(State(seen): State<Arc<Seen>>, uri: axum::http::Uri, body: String) -> Answer {
     let number = seen.requests.fetch_add(1, Relaxed);
-    seen.unrecorded.fetch_add(usize::from(body.contains(UNRECORDED)), Relaxed);
-    let events = |chunks: Vec<Value>| chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect::<String>();
+    seen.unrecorded
+        .fetch_add(usize::from(body.contains(UNRECORDED)), Relaxed);
+    let events = |chunks: Vec<Value>| {
+        chunks
+            .iter()
+            .map(|chunk| format!("data: {chunk}\n\n"))
+            .collect::<String>()
+    };
     let streamed = |body: Body| ([("content-type", "text/event-stream")], body).into_response();
-    let then_nothing =
-        |first: String| Body::from_stream(stream::iter([std::io::Result::Ok(first)]).chain(stream::pending()));
+    let then_nothing = |first: String| {
+        Body::from_stream(stream::iter([std::io::Result::Ok(first)]).chain(stream::pending()))
+    };
     match number % 12 {
-        _ if body.contains("flood") => return streamed(then_nothing(events(vec![text(&"word ".repeat(20_000)); 35]))),
+        _ if body.contains("flood") => {
+            return streamed(then_nothing(events(vec![
+                text(&"word ".repeat(20_000));
+                35
+            ])));
+        }
         _ if !seen.is_unruly.load(Relaxed) || uri.path().starts_with("/b") => {}
         0 => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
-        3 => return streamed(b"data: {\"choices\": [\xff\xfe\0<html>\n\n".as_slice().into()),
+        3 => {
+            return streamed(
+                b"data: {\"choices\": [\xff\xfe\0<html>\n\n"
+                    .as_slice()
+                    .into(),
+            );
+        }
         6 => return streamed(then_nothing(events(vec![text("Half")]))),
         9 => return std::future::pending().await,
         _ => {}
     }
     if body.contains("\"stream\":true") {
-        return streamed((events(vec![text("Hi"), finish("stop"), usage(1000, 200)]) + "data: [DONE]\n\n").into());
+        return streamed(
+            (events(vec![text("Hi"), finish("stop"), usage(1000, 200)]) + "data: [DONE]\n\n")
+                .into(),
+        );
     }
     let choice = json!({"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"});
     axum::Json(json!({"choices": [choice], "usage": usage(1000, 200)["usage"]})).into_response()
@@ -66,29 +87,55 @@ async fn provide(State(seen): State<Arc<Seen>>, uri: axum::http::Uri, body: Stri
 /// `None` if the connection failed. No fault may ever show as a fault of Waypost's own.
 async fn exchange(request: reqwest::RequestBuilder, seen: &Seen) -> Option<(String, String)> {
     let response = request.bearer_auth(TOKEN).send().await.ok()?;
-    let (status, run) = (response.status().as_u16(), response.headers().get("x-waypost-run").cloned());
+    let (status, run) = (
+        response.status().as_u16(),
+        response.headers().get("x-waypost-run").cloned(),
+    );
     let body = response.text().await.ok()?;
-    assert!([200, 201, 202, 502, 503].contains(&status), "{status}: {body}");
+    assert!(
+        [200, 201, 202, 502, 503].contains(&status),
+        "{status}: {body}"
+    );
     seen.refused.fetch_add(usize::from(status == 503), Relaxed);
-    (status < 300).then(|| (run.map(|run| run.to_str().unwrap().to_owned()).unwrap_or_default(), body))
+    (status < 300).then(|| {
+        (
+            run.map(|run| run.to_str().unwrap().to_owned())
+                .unwrap_or_default(),
+            body,
+        )
+    })
 }
 
 async fn ask_once(http: &reqwest::Client, url: &str, client: usize, seen: &Seen) -> Option<()> {
     if client > 0 {
-        let call =
-            http.post(format!("{url}/v1/chat/completions")).json(&hello(json!({"stream": client.is_multiple_of(2)})));
-        let (run, _) = exchange(call, seen).await.filter(|(_, body)| body.contains("\"stop\""))?;
+        let call = http
+            .post(format!("{url}/v1/chat/completions"))
+            .json(&hello(json!({"stream": client.is_multiple_of(2)})));
+        let (run, _) = exchange(call, seen)
+            .await
+            .filter(|(_, body)| body.contains("\"stop\""))?;
         return seen.finished_calls.lock().insert(run).then_some(());
     }
     let field = |(_, body): (String, String), name: &str| {
         string(&serde_json::from_str::<Value>(&body).unwrap()[name]).to_owned()
     };
-    let chat =
-        field(exchange(http.post(format!("{url}/api/v1/chats")).json(&json!({"title": "Load"})), seen).await?, "id");
-    let message = http.post(format!("{url}/api/v1/chats/{chat}/messages")).json(&json!({"text": "Hello"}));
+    let chat = field(
+        exchange(
+            http.post(format!("{url}/api/v1/chats"))
+                .json(&json!({"title": "Load"})),
+            seen,
+        )
+        .await?,
+        "id",
+    );
+    let message = http
+        .post(format!("{url}/api/v1/chats/{chat}/messages"))
+        .json(&json!({"text": "Hello"}));
     let run = field(exchange(message, seen).await?, "run_id");
     seen.accepted_messages.lock().insert(run.clone());
-    exchange(http.get(format!("{url}/api/v1/runs/{run}/events")), seen).await.map(drop)
+    exchange(http.get(format!("{url}/api/v1/runs/{run}/events")), seen)
+        .await
+        .map(drop)
 }
 
 struct Load {
@@ -99,10 +146,18 @@ struct Load {
 
 impl Load {
     async fn start(seen: &Arc<Seen>, servers: [&Server; 2]) -> Self {
-        let mut load = Self { seen: seen.clone(), stop: CancellationToken::new(), clients: JoinSet::new() };
+        let mut load = Self {
+            seen: seen.clone(),
+            stop: CancellationToken::new(),
+            clients: JoinSet::new(),
+        };
         for (at, client) in (0..2).flat_map(|at| (0..CLIENTS).map(move |client| (at, client))) {
-            let (http, url, seen, stop) =
-                (servers[at].http.clone(), servers[at].url.clone(), seen.clone(), load.stop.clone());
+            let (http, url, seen, stop) = (
+                servers[at].http.clone(),
+                servers[at].url.clone(),
+                seen.clone(),
+                load.stop.clone(),
+            );
             load.clients.spawn(async move {
                 while !stop.is_cancelled() {
                     let is_answered = ask_once(&http, &url, client, &seen).await.is_some();
@@ -116,9 +171,15 @@ impl Load {
     }
 
     async fn goes_on(&self, replicas: &[usize], answers: usize) {
-        let wanted: Vec<_> = replicas.iter().map(|at| (*at, self.seen.answered[*at].load(Relaxed) + answers)).collect();
+        let wanted: Vec<_> = replicas
+            .iter()
+            .map(|at| (*at, self.seen.answered[*at].load(Relaxed) + answers))
+            .collect();
         eventually(async || {
-            wanted.iter().all(|(at, wanted)| self.seen.answered[*at].load(Relaxed) >= *wanted).then_some(())
+            wanted
+                .iter()
+                .all(|(at, wanted)| self.seen.answered[*at].load(Relaxed) >= *wanted)
+                .then_some(())
         })
         .await;
     }
@@ -130,21 +191,43 @@ impl Load {
         let (database, seen) = (shared.database().await, self.seen);
         let steps = eventually(async || {
             let steps = count(&database, "SELECT count(*) FROM steps").await as usize;
-            let is_quiet = count(&database, "SELECT count(*) FROM runs WHERE status = 'running'").await == 0;
+            let is_quiet = count(
+                &database,
+                "SELECT count(*) FROM runs WHERE status = 'running'",
+            )
+            .await
+                == 0;
             (is_quiet && steps + may_lack >= seen.requests.load(Relaxed)).then_some(steps)
         })
         .await;
         for (acknowledged, query) in [
-            (&seen.finished_calls, "SELECT run_id::text FROM steps WHERE status = 'done' AND cost_usd = 0.0014"),
-            (&seen.accepted_messages, "SELECT run_id::text FROM turns WHERE message->0->>'text' = 'Hello'"),
+            (
+                &seen.finished_calls,
+                "SELECT run_id::text FROM steps WHERE status = 'done' AND cost_usd = 0.0014",
+            ),
+            (
+                &seen.accepted_messages,
+                "SELECT run_id::text FROM turns WHERE message->0->>'text' = 'Hello'",
+            ),
         ] {
-            let stored: HashSet<String> =
-                sqlx::query_scalar(query).fetch_all(&database).await.unwrap().into_iter().collect();
-            assert_eq!(acknowledged.lock().difference(&stored).next(), None, "{figures}");
+            let stored: HashSet<String> = sqlx::query_scalar(query)
+                .fetch_all(&database)
+                .await
+                .unwrap()
+                .into_iter()
+                .collect();
+            assert_eq!(
+                acknowledged.lock().difference(&stored).next(),
+                None,
+                "{figures}"
+            );
         }
         assert_totals_are_the_sum_of_the_steps(&database).await;
         assert_eq!(seen.unrecorded.load(Relaxed), 0);
-        let (calls, messages) = (seen.finished_calls.lock().len(), seen.accepted_messages.lock().len());
+        let (calls, messages) = (
+            seen.finished_calls.lock().len(),
+            seen.accepted_messages.lock().len(),
+        );
         println!(
             "{figures}. So far: {calls} calls, {messages} messages, {:?} refusals, {:?} requests, {steps} steps",
             seen.refused, seen.requests
@@ -171,9 +254,20 @@ async fn new_work_is_refused(servers: [&Server; 2]) -> Duration {
     let mut slowest = Duration::ZERO;
     for server in servers {
         let began = Instant::now();
-        server.call(json!({"user": UNRECORDED})).await.refused(503, None, "unreachable");
-        server.post("dispatch", json!({"text": UNRECORDED})).await.refused(503, None, "unreachable");
-        assert_eq!(Response::to(server.anonymous("GET", "/healthz")).await.status, 200);
+        server
+            .call(json!({"user": UNRECORDED}))
+            .await
+            .refused(503, None, "unreachable");
+        server
+            .post("dispatch", json!({"text": UNRECORDED}))
+            .await
+            .refused(503, None, "unreachable");
+        assert_eq!(
+            Response::to(server.anonymous("GET", "/healthz"))
+                .await
+                .status,
+            200
+        );
         slowest = slowest.max(began.elapsed());
     }
     slowest
@@ -199,26 +293,41 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     let two = launch().start().await;
     let both = [&one, &two];
     let has_noticed = async |times: usize| {
-        time_to(async || both.iter().all(|server| server.log().matches("Postgres is away").count() >= times)).await
+        time_to(async || {
+            both.iter()
+                .all(|server| server.log().matches("Postgres is away").count() >= times)
+        })
+        .await
     };
 
     let load = Load::start(&seen, both).await;
     seen.is_unruly.store(true, Relaxed);
     load.goes_on(&[0, 1], 60).await;
     seen.is_unruly.store(false, Relaxed);
-    load.end(&shared, 0, "A provider that stalls, flaps and sends garbage").await;
+    load.end(
+        &shared,
+        0,
+        "A provider that stalls, flaps and sends garbage",
+    )
+    .await;
 
     let (load, mut deaf) = (Load::start(&seen, both).await, Vec::new());
     let body = hello(json!({"stream": true, "user": "flood"})).to_string();
     for server in [both, both].concat() {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.set_recv_buffer_size(1024).unwrap();
-        let mut socket = socket.connect(server.url.trim_start_matches("http://").parse().unwrap()).await.unwrap();
+        let mut socket = socket
+            .connect(server.url.trim_start_matches("http://").parse().unwrap())
+            .await
+            .unwrap();
         let head = format!(
             "POST /v1/chat/completions HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {TOKEN}\r\ncontent-length: {}",
             body.len()
         );
-        socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
+        socket
+            .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+            .await
+            .unwrap();
         socket.readable().await.unwrap();
         deaf.push(socket);
     }
@@ -228,8 +337,13 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
 
     let (load, (key, endpoint)) = (Load::start(&seen, both).await, one.key(json!({})).await);
     let key_gets = async |status: u16| {
-        time_to(async || Response::to(two.anonymous("GET", "/v1/models").bearer_auth(&key)).await.status == status)
-            .await
+        time_to(async || {
+            Response::to(two.anonymous("GET", "/v1/models").bearer_auth(&key))
+                .await
+                .status
+                == status
+        })
+        .await
     };
     let usually = key_gets(200).await;
     let cut = "SELECT count(pg_terminate_backend(pid)) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
@@ -259,10 +373,15 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     )
     .await;
 
-    let (load, before) =
-        (Load::start(&seen, both).await, both.map(|server| server.log().matches("Postgres is away").count()));
+    let (load, before) = (
+        Load::start(&seen, both).await,
+        both.map(|server| server.log().matches("Postgres is away").count()),
+    );
     shared.silence(true);
-    let (noticed, refusal) = (has_noticed(before[0].max(before[1]) + 1).await, new_work_is_refused(both).await);
+    let (noticed, refusal) = (
+        has_noticed(before[0].max(before[1]) + 1).await,
+        new_work_is_refused(both).await,
+    );
     shared.silence(false);
     let back = readiness_is(both, 200, "ok").await;
     load.goes_on(&[0, 1], 30).await;
@@ -280,5 +399,10 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     let interrupted = began.elapsed();
     load.goes_on(&[1], 30).await;
     // A call is written when it ends or has lasted a moment, so a kill can take the steps of those under way.
-    load.end(&shared, 2 * (CLIENTS - 1), &format!("A replica killed: its run interrupted in {interrupted:.2?}")).await;
+    load.end(
+        &shared,
+        2 * (CLIENTS - 1),
+        &format!("A replica killed: its run interrupted in {interrupted:.2?}"),
+    )
+    .await;
 }

@@ -15,16 +15,27 @@ async fn a_key_shows_its_last_use_and_spend_and_is_revoked_at_once() {
     let response = server.call_with(&key, json!({})).await;
     server.call(json!({})).await.ok();
     let listed = server.get("keys").await["items"][0].clone();
-    assert!(listed["last_used_at"].is_string() && listed["spend_usd"] == 0.0014, "{listed}");
+    assert!(
+        listed["last_used_at"].is_string() && listed["spend_usd"] == 0.0014,
+        "{listed}"
+    );
     assert_has(
-        &server.get(&format!("runs?key_id={}", string(&listed["id"]))).await["items"],
+        &server
+            .get(&format!("runs?key_id={}", string(&listed["id"])))
+            .await["items"],
         json!([{"key": "Script"}]),
     );
 
     server.delete(&endpoint).await.ok();
-    server.call_with(&key, json!({})).await.refused(401, None, "valid key");
+    server
+        .call_with(&key, json!({}))
+        .await
+        .refused(401, None, "valid key");
     assert_eq!(server.run_of(&response).await["key"], "Script");
-    assert_eq!(each(&server.get("spend/month?by=key").await["groups"], "name"), json!([null, "Script (admin)"]));
+    assert_eq!(
+        each(&server.get("spend/month?by=key").await["groups"], "name"),
+        json!([null, "Script (admin)"])
+    );
     server.key(json!({})).await;
 }
 
@@ -34,12 +45,27 @@ async fn content_is_stored_only_for_a_key_that_asks() {
     let (key, endpoint) = server.key(json!({})).await;
     let (database, said) = (server.database().await, "a private answer");
     for stores in [false, true] {
-        server.patch(&endpoint, json!({"store_content": stores})).await.ok();
-        for (model, stream) in [("default", false), ("default", true), ("agent/General", true)] {
-            a.then(if stream { Reply::says(said) } else { Reply::completion(json!({"content": said}), "stop") });
+        server
+            .patch(&endpoint, json!({"store_content": stores}))
+            .await
+            .ok();
+        for (model, stream) in [
+            ("default", false),
+            ("default", true),
+            ("agent/General", true),
+        ] {
+            a.then(if stream {
+                Reply::says(said)
+            } else {
+                Reply::completion(json!({"content": said}), "stop")
+            });
             let messages = json!([{"role": "user", "content": "a private question"}]);
-            let response =
-                server.call_with(&key, json!({"model": model, "stream": stream, "messages": messages})).await;
+            let response = server
+                .call_with(
+                    &key,
+                    json!({"model": model, "stream": stream, "messages": messages}),
+                )
+                .await;
             assert!(response.text.contains(said));
             assert_has(
                 &server.run_of(&response).await,
@@ -47,7 +73,13 @@ async fn content_is_stored_only_for_a_key_that_asks() {
             );
         }
         let rows = "SELECT count(*) FROM runs JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%private%'";
-        assert_eq!(sqlx::query_scalar::<_, i64>(rows).fetch_one(&database).await.unwrap(), if stores { 3 } else { 0 });
+        assert_eq!(
+            sqlx::query_scalar::<_, i64>(rows)
+                .fetch_one(&database)
+                .await
+                .unwrap(),
+            if stores { 3 } else { 0 }
+        );
     }
     assert!(!server.log().contains("private"));
 }
@@ -56,7 +88,10 @@ async fn content_is_stored_only_for_a_key_that_asks() {
 async fn a_cap_refuses_before_any_provider_and_holds_over_a_restart() {
     clear_of_midnight().await;
     let (server, a, b) = pair().await;
-    server.put("budgets", json!({"day_usd": 0, "month_usd": 0})).await.ok();
+    server
+        .put("budgets", json!({"day_usd": 0, "month_usd": 0}))
+        .await
+        .ok();
     let (key, endpoint) = server.key(json!({"cap_usd": 0.0028})).await;
     for _ in 0..2 {
         server.call_with(&key, json!({})).await.ok();
@@ -65,9 +100,17 @@ async fn a_cap_refuses_before_any_provider_and_holds_over_a_restart() {
     for _ in 0..2 {
         let refused = server.call_with(&key, json!({"stream": true})).await;
         refused.refused(429, None, "monthly cap of $0.0028");
-        assert_eq!((refused.error_code(), refused.header("x-should-retry")), (json!("insufficient_quota"), "false"));
-        let message = server.anonymous("POST", &format!("/api/v1/chats/{}/messages", server.chat().await));
-        Response::to(message.bearer_auth(&key).json(&json!({"text": "Hello"}))).await.refused(429, None, "monthly cap");
+        assert_eq!(
+            (refused.error_code(), refused.header("x-should-retry")),
+            (json!("insufficient_quota"), "false")
+        );
+        let message = server.anonymous(
+            "POST",
+            &format!("/api/v1/chats/{}/messages", server.chat().await),
+        );
+        Response::to(message.bearer_auth(&key).json(&json!({"text": "Hello"})))
+            .await
+            .refused(429, None, "monthly cap");
         server = server.stop().start().await;
     }
     assert_eq!((a.asked().len(), b.asked().len()), (2, 0));
@@ -80,10 +123,21 @@ async fn no_spend_gets_past_a_cap_by_being_unpriced() {
     clear_of_midnight().await;
     let (server, a, b) = pair().await;
     let (key, _) = server.key(json!({"cap_usd": 0.001})).await;
-    server.patch("providers/A?validate=false", json!({"models": [{"id": "small"}]})).await.ok();
+    server
+        .patch(
+            "providers/A?validate=false",
+            json!({"models": [{"id": "small"}]}),
+        )
+        .await
+        .ok();
     b.then(Reply::chunks([text(&"four".repeat(1000)), finish("stop")]));
-    let run = server.run_of(&server.call_with(&key, json!({"stream": true})).await).await;
-    assert_has(&run, json!({"cost_usd": null, "steps": [{"provider": "B"}]}));
+    let run = server
+        .run_of(&server.call_with(&key, json!({"stream": true})).await)
+        .await;
+    assert_has(
+        &run,
+        json!({"cost_usd": null, "steps": [{"provider": "B"}]}),
+    );
     assert_says(&run["steps"][0]["note"], "no price");
     // The reservation stays: 20 tokens in at $1 a million, and 8,192 out at $2.
     assert_has(
@@ -93,25 +147,36 @@ async fn no_spend_gets_past_a_cap_by_being_unpriced() {
     assert_eq!(server.call_with(&key, json!({})).await.status, 429);
 
     let (key, _) = server.key(json!({"name": "Another", "cap_usd": 1})).await;
-    server.patch("providers/B", json!({"enabled": false})).await.ok();
-    server.call_with(&key, json!({})).await.refused(403, None, "no price");
+    server
+        .patch("providers/B", json!({"enabled": false}))
+        .await
+        .ok();
+    server
+        .call_with(&key, json!({}))
+        .await
+        .refused(403, None, "no price");
     assert!(a.asked().is_empty());
 }
 
 #[tokio::test]
 async fn a_rate_limit_says_when_to_come_back() {
     let (server, a, _b) = pair().await;
-    server.post("keys", json!({"name": "K", "scopes": ["chat"], "requests_per_minute": 0})).await.refused(
-        422,
-        Some("requests_per_minute"),
-        "1 to",
-    );
+    server
+        .post(
+            "keys",
+            json!({"name": "K", "scopes": ["chat"], "requests_per_minute": 0}),
+        )
+        .await
+        .refused(422, Some("requests_per_minute"), "1 to");
     let (key, _) = server.key(json!({"requests_per_minute": 1})).await;
     let mut responses = join_all([(); 5].map(|()| server.call_with(&key, json!({})))).await;
     responses.retain(|response| response.status != 200);
     assert!(!responses.is_empty() && a.asked().len() + responses.len() == 5);
     for response in responses {
-        assert_eq!((response.status, response.error_code()), (429, json!("rate_limit_exceeded")));
+        assert_eq!(
+            (response.status, response.error_code()),
+            (429, json!("rate_limit_exceeded"))
+        );
         assert!((1..=60).contains(&response.header("retry-after").parse::<u8>().unwrap()));
     }
 }
@@ -121,10 +186,35 @@ async fn a_rate_limit_counts_a_message_once_and_lets_its_answer_be_read() {
     let (server, _a, _b) = pair().await;
     let (key, _) = server.key(json!({"requests_per_minute": 1})).await;
     let send = async |method, endpoint: &str, body| {
-        Response::to(server.anonymous(method, &format!("/api/v1/{endpoint}")).bearer_auth(&key).json(&body)).await.ok()
+        Response::to(
+            server
+                .anonymous(method, &format!("/api/v1/{endpoint}"))
+                .bearer_auth(&key)
+                .json(&body),
+        )
+        .await
+        .ok()
     };
     let chat = send("POST", "chats", json!({"title": "Test"})).await;
-    let sent = send("POST", &format!("chats/{}/messages", string(&chat["id"])), json!({"text": "Hello"})).await;
-    send("GET", &format!("runs/{}/events", string(&sent["run_id"])), json!({})).await;
-    assert_eq!(send("GET", &format!("runs/{}", string(&sent["run_id"])), json!({})).await["answer"], "Hi");
+    let sent = send(
+        "POST",
+        &format!("chats/{}/messages", string(&chat["id"])),
+        json!({"text": "Hello"}),
+    )
+    .await;
+    send(
+        "GET",
+        &format!("runs/{}/events", string(&sent["run_id"])),
+        json!({}),
+    )
+    .await;
+    assert_eq!(
+        send(
+            "GET",
+            &format!("runs/{}", string(&sent["run_id"])),
+            json!({})
+        )
+        .await["answer"],
+        "Hi"
+    );
 }

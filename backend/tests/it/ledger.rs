@@ -10,53 +10,114 @@ use crate::support::*;
 
 async fn gauge(server: &Server, name: &str) -> f64 {
     let metrics = server.metrics().await;
-    metrics.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap_or_else(|| panic!("{metrics}"))
+    metrics
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+        .unwrap_or_else(|| panic!("{metrics}"))
 }
 
 #[tokio::test]
 async fn cached_tokens_have_their_own_price_and_a_step_keeps_its_prices() {
     let (server, a, _b) = pair().await;
     let prices = json!({"id": "small", "input_usd_per_mtok": 2, "cache_read_usd_per_mtok": 0.2, "cache_write_usd_per_mtok": 2.5, "output_usd_per_mtok": 10});
-    server.patch("providers/A", json!({"models": [prices]})).await.ok();
+    server
+        .patch("providers/A", json!({"models": [prices]}))
+        .await
+        .ok();
     let mut used = usage(10_100, 50);
     used["usage"]["prompt_tokens_details"] = json!({"cached_tokens": 10_000});
     a.then(Reply::chunks([text("Hi"), finish("stop"), used]));
     let run = server.ask().await;
     let step = json!({"input_tokens": 100, "cache_read_tokens": 10_000, "output_tokens": 50, "cost_usd": 0.0027});
     assert_has(&run, json!({"cost_usd": 0.0027, "steps": [step]}));
-    assert!(run["steps"][0]["first_content_ms"].as_u64().unwrap() <= run["steps"][0]["latency_ms"].as_u64().unwrap());
+    assert!(
+        run["steps"][0]["first_content_ms"].as_u64().unwrap()
+            <= run["steps"][0]["latency_ms"].as_u64().unwrap()
+    );
 
-    server.patch("providers/A", json!({"models": [{"id": "small"}]})).await.ok();
-    assert_eq!(server.get(&format!("runs/{}", string(&run["id"]))).await, run);
-    assert_has(&server.ask().await, json!({"cost_usd": null, "unpriced_steps": 1, "steps": [{"input_tokens": 1000}]}));
+    server
+        .patch("providers/A", json!({"models": [{"id": "small"}]}))
+        .await
+        .ok();
+    assert_eq!(
+        server.get(&format!("runs/{}", string(&run["id"]))).await,
+        run
+    );
+    assert_has(
+        &server.ask().await,
+        json!({"cost_usd": null, "unpriced_steps": 1, "steps": [{"input_tokens": 1000}]}),
+    );
 }
 
 #[tokio::test]
 async fn the_gauge_is_the_sum_of_the_steps_and_promtool_accepts_the_scrape() {
     clear_of_midnight().await;
     let (server, a, _b) = pair().await;
-    a.then(Reply::error(500, "Down")).then(Reply::chunks([text("No usage"), finish("stop")]));
+    a.then(Reply::error(500, "Down"))
+        .then(Reply::chunks([text("No usage"), finish("stop")]));
     for _ in 0..4 {
         server.ask().await;
     }
-    assert_eq!(each(&server.get("runs").await["items"], "cost_usd"), json!([0.0014, 0.0014, null, 0.0014]));
-    assert_eq!(gauge(&server, r#"waypost_tokens_total{kind="input",model="small",provider="A"}"#).await, 2000.0);
     assert_eq!(
-        gauge(&server, r#"waypost_steps_total{model="small",provider="A",purpose="answer",status="failed"}"#).await,
+        each(&server.get("runs").await["items"], "cost_usd"),
+        json!([0.0014, 0.0014, null, 0.0014])
+    );
+    assert_eq!(
+        gauge(
+            &server,
+            r#"waypost_tokens_total{kind="input",model="small",provider="A"}"#
+        )
+        .await,
+        2000.0
+    );
+    assert_eq!(
+        gauge(
+            &server,
+            r#"waypost_steps_total{model="small",provider="A",purpose="answer",status="failed"}"#
+        )
+        .await,
         1.0
     );
-    assert_eq!(gauge(&server, r#"waypost_step_duration_seconds_count{model="small",provider="A"}"#).await, 4.0);
+    assert_eq!(
+        gauge(
+            &server,
+            r#"waypost_step_duration_seconds_count{model="small",provider="A"}"#
+        )
+        .await,
+        4.0
+    );
 
     let scrape = server.launch.path("scrape");
     fs::write(&scrape, server.metrics().await).unwrap();
-    let check = Command::new("promtool").args(["check", "metrics"]).stdin(fs::File::open(scrape).unwrap()).output();
+    let check = Command::new("promtool")
+        .args(["check", "metrics"])
+        .stdin(fs::File::open(scrape).unwrap())
+        .output();
     let check = check.expect("promtool is not installed");
-    assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stderr));
+    assert!(
+        check.status.success(),
+        "{}",
+        String::from_utf8_lossy(&check.stderr)
+    );
 
     let server = server.stop().start().await;
     for window in ["day", "month"] {
-        assert_eq!(gauge(&server, &format!("waypost_spend_usd{{window=\"{window}\"}}")).await, 0.0042);
-        assert_eq!(gauge(&server, &format!("waypost_spend_unpriced_steps{{window=\"{window}\"}}")).await, 1.0);
+        assert_eq!(
+            gauge(
+                &server,
+                &format!("waypost_spend_usd{{window=\"{window}\"}}")
+            )
+            .await,
+            0.0042
+        );
+        assert_eq!(
+            gauge(
+                &server,
+                &format!("waypost_spend_unpriced_steps{{window=\"{window}\"}}")
+            )
+            .await,
+            1.0
+        );
     }
 }
 
@@ -64,7 +125,11 @@ async fn the_gauge_is_the_sum_of_the_steps_and_promtool_accepts_the_scrape() {
 async fn windows_are_utc_whatever_the_zone_of_the_database() {
     let server = Launch::new().start().await;
     let zoned = server.launch.socket();
-    let pool = PgPoolOptions::new().max_connections(1).connect_with(zoned).await.unwrap();
+    let pool = PgPoolOptions::new()
+        .max_connections(1)
+        .connect_with(zoned)
+        .await
+        .unwrap();
     let steps = "
         SET TIME ZONE 'Pacific/Chatham';
         INSERT INTO runs (id, owner_id, kind, status) SELECT id, id, 'turn', 'done' FROM users;
@@ -74,8 +139,20 @@ async fn windows_are_utc_whatever_the_zone_of_the_database() {
                     ('2025-11-01 00:00:00Z', 8)) AS planted (time, cost);
         UPDATE steps SET status = 'done'";
     sqlx::raw_sql(steps).execute(&pool).await.unwrap();
-    let at = async |now: &str| json!(waypost_ledger::spend(&pool, now.parse().unwrap()).await.unwrap());
+    let at = async |now: &str| {
+        json!(
+            waypost_ledger::spend(&pool, now.parse().unwrap())
+                .await
+                .unwrap()
+        )
+    };
     let window = |spend: u8, resets: &str| json!({"spend_usd": spend, "resets_at": format!("2025-{resets}T00:00:00Z")});
-    assert_has(&at("2025-10-31T23:59:59Z").await, json!({"day": window(4, "11-01"), "month": window(6, "11-01")}));
-    assert_has(&at("2025-11-01T00:00:00Z").await, json!({"day": window(8, "11-02"), "month": window(8, "12-01")}));
+    assert_has(
+        &at("2025-10-31T23:59:59Z").await,
+        json!({"day": window(4, "11-01"), "month": window(6, "11-01")}),
+    );
+    assert_has(
+        &at("2025-11-01T00:00:00Z").await,
+        json!({"day": window(8, "11-02"), "month": window(8, "12-01")}),
+    );
 }

@@ -12,22 +12,34 @@ async fn a_link_works_once_until_it_is_replaced_withdrawn_or_old() {
     assert!(string(&first["link"]).starts_with(&server.url));
     invite("GUEST").await.refused(409, Some("name"), "taken");
     let endpoint = format!("members/{}", string(&first["id"]));
-    let second = server.post(&format!("{endpoint}/link"), json!({})).await.ok();
+    let second = server
+        .post(&format!("{endpoint}/link"), json!({}))
+        .await
+        .ok();
     assert_eq!(server.use_link(&first).await.status, 403);
     let guest = server.person(&server.use_link(&second).await);
-    assert_has(&guest.get("me").await.ok(), json!({"name": "guest", "role": "member"}));
+    assert_has(
+        &guest.get("me").await.ok(),
+        json!({"name": "guest", "role": "member"}),
+    );
     assert_eq!(server.use_link(&second).await.status, 403);
     server.delete(&endpoint).await.refused(409, None, "Disable");
 
     let (withdrawn, old) = (invite("withdrawn").await.ok(), invite("old").await.ok());
-    server.delete(&format!("members/{}", string(&withdrawn["id"]))).await.ok();
+    server
+        .delete(&format!("members/{}", string(&withdrawn["id"])))
+        .await
+        .ok();
     assert_eq!(server.use_link(&withdrawn).await.status, 403);
     sqlx::query("UPDATE setup_links SET expires_at = expires_at - interval '7 days 1 minute'")
         .execute(&server.database().await)
         .await
         .unwrap();
     assert_eq!(server.use_link(&old).await.status, 403);
-    assert_eq!(each(&server.get("members").await["items"], "joined"), json!([true, true, false]));
+    assert_eq!(
+        each(&server.get("members").await["items"], "joined"),
+        json!([true, true, false])
+    );
 }
 
 #[tokio::test]
@@ -35,19 +47,48 @@ async fn a_member_sees_their_own_spend_and_their_cap_covers_chats_and_keys() {
     clear_of_midnight().await;
     let (server, a, _b) = pair().await;
     server.ask().await;
-    server.put("budgets", json!({"day_usd": 5, "month_usd": 50})).await.ok();
+    server
+        .put("budgets", json!({"day_usd": 5, "month_usd": 50}))
+        .await
+        .ok();
     let (member, endpoint) = server.member("guest").await;
-    server.patch(&endpoint, json!({"cap_usd": 0.0028})).await.ok();
+    server
+        .patch(&endpoint, json!({"cap_usd": 0.0028}))
+        .await
+        .ok();
     let (chat, _) = member.ask("Hello").await;
-    let key = member.send("POST", "keys", json!({"name": "Own", "scopes": ["chat"]})).await.ok()["key"].clone();
+    let key = member
+        .send("POST", "keys", json!({"name": "Own", "scopes": ["chat"]}))
+        .await
+        .ok()["key"]
+        .clone();
     server.call_with(string(&key), json!({})).await.ok();
 
     let own = json!({"day": {"spend_usd": 0.0028, "limit_usd": null}, "month": {"limit_usd": 0.0028, "over": true}});
     assert_has(&member.get("spend").await.ok(), own);
-    assert_has(&member.get("spend/month?by=member").await.ok()["groups"], json!([{"name": "guest", "steps": 2}]));
-    assert_eq!(each(&server.get("spend/month?by=member").await["groups"], "spend_usd"), json!([0.0028, 0.0014]));
-    server.call_with(string(&key), json!({})).await.refused(429, None, "The member “guest”");
-    member.send("POST", &format!("chats/{chat}/messages"), json!({"text": "More"})).await.refused(429, None, "cap");
+    assert_has(
+        &member.get("spend/month?by=member").await.ok()["groups"],
+        json!([{"name": "guest", "steps": 2}]),
+    );
+    assert_eq!(
+        each(
+            &server.get("spend/month?by=member").await["groups"],
+            "spend_usd"
+        ),
+        json!([0.0028, 0.0014])
+    );
+    server
+        .call_with(string(&key), json!({}))
+        .await
+        .refused(429, None, "The member “guest”");
+    member
+        .send(
+            "POST",
+            &format!("chats/{chat}/messages"),
+            json!({"text": "More"}),
+        )
+        .await
+        .refused(429, None, "cap");
     assert_eq!(a.asked().len(), 3);
 }
 
@@ -55,50 +96,116 @@ async fn a_member_sees_their_own_spend_and_their_cap_covers_chats_and_keys() {
 async fn a_key_does_no_more_than_its_owner_may_now() {
     let (server, _a, _b) = pair().await;
     let (member, endpoint) = server.member("guest").await;
-    let make = async || member.send("POST", "keys", json!({"name": "Wide", "scopes": ["admin"]})).await;
+    let make = async || {
+        member
+            .send("POST", "keys", json!({"name": "Wide", "scopes": ["admin"]}))
+            .await
+    };
     make().await.refused(422, Some("scopes"), "Only an admin");
     server.patch(&endpoint, json!({"role": "admin"})).await.ok();
     let made = make().await.ok();
-    let status =
-        async |path| Response::to(server.anonymous("GET", path).bearer_auth(string(&made["key"]))).await.status;
+    let status = async |path| {
+        Response::to(
+            server
+                .anonymous("GET", path)
+                .bearer_auth(string(&made["key"])),
+        )
+        .await
+        .status
+    };
     assert_eq!(status("/api/v1/providers").await, 200);
-    member.send("PATCH", &endpoint, json!({"enabled": false})).await.refused(409, Some("enabled"), "your own");
+    member
+        .send("PATCH", &endpoint, json!({"enabled": false}))
+        .await
+        .refused(409, Some("enabled"), "your own");
     let first = format!("members/{}", string(&server.get("me").await["id"]));
-    member.send("PATCH", &first, json!({"role": "member"})).await.refused(409, Some("role"), "first admin");
+    member
+        .send("PATCH", &first, json!({"role": "member"}))
+        .await
+        .refused(409, Some("role"), "first admin");
     server
-        .patch(&format!("keys/{}", string(&made["id"])), json!({"store_content": true}))
+        .patch(
+            &format!("keys/{}", string(&made["id"])),
+            json!({"store_content": true}),
+        )
         .await
         .refused(404, None, "of yours");
 
-    server.patch(&endpoint, json!({"role": "member"})).await.ok();
+    server
+        .patch(&endpoint, json!({"role": "member"}))
+        .await
+        .ok();
     assert_eq!(
-        [status("/api/v1/providers").await, status("/api/v1/keys").await, status("/v1/models").await],
+        [
+            status("/api/v1/providers").await,
+            status("/api/v1/keys").await,
+            status("/v1/models").await
+        ],
         [403, 403, 200]
     );
-    server.patch(&endpoint, json!({"enabled": false})).await.ok();
-    assert_eq!([status("/v1/models").await, member.get("me").await.status], [401, 401]);
-    assert_eq!(server.form("/login", &[("name", "guest"), ("password", PASSWORD)]).await.status, 401);
+    server
+        .patch(&endpoint, json!({"enabled": false}))
+        .await
+        .ok();
+    assert_eq!(
+        [status("/v1/models").await, member.get("me").await.status],
+        [401, 401]
+    );
+    assert_eq!(
+        server
+            .form("/login", &[("name", "guest"), ("password", PASSWORD)])
+            .await
+            .status,
+        401
+    );
 }
 
 #[tokio::test]
 async fn a_new_password_and_the_button_each_end_only_one_s_other_logins() {
     let server = Launch::new().start().await;
-    let ((member, _), (bystander, _)) = (server.member("guest").await, server.member("other").await);
-    let log_in = async |password| server.form("/login", &[("name", "guest"), ("password", password)]).await;
+    let ((member, _), (bystander, _)) =
+        (server.member("guest").await, server.member("other").await);
+    let log_in = async |password| {
+        server
+            .form("/login", &[("name", "guest"), ("password", password)])
+            .await
+    };
     let change = async |current, new| {
-        member.send("PUT", "me/password", json!({"current_password": current, "password": new})).await
+        member
+            .send(
+                "PUT",
+                "me/password",
+                json!({"current_password": current, "password": new}),
+            )
+            .await
     };
     let elsewhere = server.person(&log_in(PASSWORD).await);
     assert_eq!(member.get("me").await.ok()["other_logins"], 1);
-    change("guessed", "a new password").await.refused(422, Some("current_password"), "not your current");
-    change(PASSWORD, "short").await.refused(422, Some("password"), "8 to");
+    change("guessed", "a new password").await.refused(
+        422,
+        Some("current_password"),
+        "not your current",
+    );
+    change(PASSWORD, "short")
+        .await
+        .refused(422, Some("password"), "8 to");
     change(PASSWORD, "a new password").await.ok();
-    assert_eq!([elsewhere.get("me").await.status, log_in(PASSWORD).await.status], [401, 401]);
+    assert_eq!(
+        [
+            elsewhere.get("me").await.status,
+            log_in(PASSWORD).await.status
+        ],
+        [401, 401]
+    );
 
     let elsewhere = server.person(&log_in("a new password").await);
     member.send("DELETE", "me/logins", json!({})).await.ok();
     assert_eq!(
-        [elsewhere.get("me").await.status, member.get("me").await.status, bystander.get("me").await.status],
+        [
+            elsewhere.get("me").await.status,
+            member.get("me").await.status,
+            bystander.get("me").await.status
+        ],
         [401, 200, 200]
     );
 }
@@ -110,8 +217,14 @@ async fn nobody_gets_a_link_for_the_first_admin() {
     server.patch(&endpoint, json!({"role": "admin"})).await.ok();
     let first = server.get("members").await["items"][0].clone();
     let link = format!("members/{}/link", string(&first["id"]));
-    second.send("POST", &link, json!({})).await.refused(403, None, "reset-password");
-    server.post(&link, json!({})).await.refused(403, None, "reset-password");
+    second
+        .send("POST", &link, json!({}))
+        .await
+        .refused(403, None, "reset-password");
+    server
+        .post(&link, json!({}))
+        .await
+        .refused(403, None, "reset-password");
 }
 
 #[tokio::test]
@@ -119,13 +232,29 @@ async fn a_member_is_told_of_a_password_link_even_if_its_user_dismisses_the_noti
     let server = Launch::new().start().await;
     let (member, endpoint) = server.member("member").await;
     assert_eq!(member.get("me").await.ok()["password_notices"], json!([]));
-    let link = server.post(&format!("{endpoint}/link"), json!({})).await.ok();
-    assert_has(&member.get("me").await.ok()["password_notices"], json!([{"made_by": "admin", "used_at": null}]));
+    let link = server
+        .post(&format!("{endpoint}/link"), json!({}))
+        .await
+        .ok();
+    assert_has(
+        &member.get("me").await.ok()["password_notices"],
+        json!([{"made_by": "admin", "used_at": null}]),
+    );
 
     let user_of_link = server.person(&server.use_link(&link).await);
-    user_of_link.send("DELETE", "me/password-notices", json!({})).await.ok();
-    assert_eq!(user_of_link.get("me").await.ok()["password_notices"], json!([]));
+    user_of_link
+        .send("DELETE", "me/password-notices", json!({}))
+        .await
+        .ok();
+    assert_eq!(
+        user_of_link.get("me").await.ok()["password_notices"],
+        json!([])
+    );
 
-    let next_login = server.person(&server.form("/login", &[("name", "member"), ("password", PASSWORD)]).await);
+    let next_login = server.person(
+        &server
+            .form("/login", &[("name", "member"), ("password", PASSWORD)])
+            .await,
+    );
     assert!(next_login.get("me").await.ok()["password_notices"][0]["used_at"].is_string());
 }

@@ -12,7 +12,9 @@ use crate::support::*;
 
 #[tokio::test]
 async fn the_doctor_names_each_fault_and_how_to_mend_it() {
-    Launch::new().fails(&["doctor"], 1, "MEND  Database: There is no Waypost data").await;
+    Launch::new()
+        .fails(&["doctor"], 1, "MEND  Database: There is no Waypost data")
+        .await;
     let (server, a, _b) = pair().await;
     server.write("Notes/a.md", "A note");
     server.add_source("Notes").await;
@@ -31,13 +33,30 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     }
 
     a.require_key("another");
-    server.patch("providers/B?validate=false", json!({"credential_ref": "file:b"})).await.ok();
+    server
+        .patch(
+            "providers/B?validate=false",
+            json!({"credential_ref": "file:b"}),
+        )
+        .await
+        .ok();
     let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
                         "worker": {"program": "/nowhere/claude"}});
     server.post("providers?validate=false", worker).await.ok();
-    server.patch("agents/General", json!({"skills": ["gone"], "tools": ["read", "files__read"]})).await.ok();
+    server
+        .patch(
+            "agents/General",
+            json!({"skills": ["gone"], "tools": ["read", "files__read"]}),
+        )
+        .await
+        .ok();
     std::fs::remove_dir_all(server.launch.path("Notes")).unwrap();
-    let said = server.launch.clone().with("PATH", "").fails(&["doctor"], 1, "8 things to mend").await;
+    let said = server
+        .launch
+        .clone()
+        .with("PATH", "")
+        .fails(&["doctor"], 1, "8 things to mend")
+        .await;
     for (subject, advice) in [
         ("Secret file:b", "Put the key in that file"),
         ("Provider A", "Check the key"),
@@ -48,7 +67,9 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
         ("Sandbox", "bubblewrap"),
     ] {
         assert!(
-            said.lines().any(|line| line.starts_with(&format!("MEND  {subject}: ")) && line.contains(advice)),
+            said.lines().any(
+                |line| line.starts_with(&format!("MEND  {subject}: ")) && line.contains(advice)
+            ),
             "{subject}: {said}"
         );
     }
@@ -58,13 +79,20 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
 async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     let received = Arc::new(Mutex::new(Vec::new()));
     let kept = received.clone();
-    let collector =
-        Site::start(Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().extend(body)))).await;
-    let launch = Launch::new().with("WAYPOST_LOG_FORMAT", "json").with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
+    let collector = Site::start(Router::new().route(
+        "/v1/traces",
+        post(async move |body: Bytes| kept.lock().extend(body)),
+    ))
+    .await;
+    let launch = Launch::new()
+        .with("WAYPOST_LOG_FORMAT", "json")
+        .with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     let (server, a, b) = pair_with(launch).await;
     a.then(Reply::error(500, "Could not read: confidential question"));
     b.then(Reply::says("A confidential answer"));
-    let run = server.turn(&server.chat().await, "A confidential question").await;
+    let run = server
+        .turn(&server.chat().await, "A confidential question")
+        .await;
     for _ in 0..3 {
         a.then(Reply::error(500, "Down"));
         server.ask().await;
@@ -77,10 +105,20 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     );
     server.write("Notes/a.md", "A confidential note");
     server.add_source("Notes").await;
-    b.then(Reply::calls(&[("search", json!({"query": "confidential"})), ("confidential", json!({}))]));
+    b.then(Reply::calls(&[
+        ("search", json!({"query": "confidential"})),
+        ("confidential", json!({})),
+    ]));
     server.ask().await;
     let traceparent = format!("00-{}-{}-01", "54".repeat(16), "53".repeat(8));
-    Response::to(server.completion(TOKEN).header("traceparent", traceparent).json(&hello(json!({})))).await.ok();
+    Response::to(
+        server
+            .completion(TOKEN)
+            .header("traceparent", traceparent)
+            .json(&hello(json!({}))),
+    )
+    .await
+    .ok();
 
     server.terminate();
     let launch = server.launch.clone();
@@ -111,6 +149,12 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     }
     assert!(!log.contains("confidential") && !traces.contains("confidential"));
 
-    let refusal = launch.with("WAYPOST_SECRET_KEY", "short").fails(&["serve"], 1, "32 bytes").await;
-    assert_eq!(serde_json::from_str::<Value>(refusal.lines().last().unwrap()).unwrap()["level"], "ERROR");
+    let refusal = launch
+        .with("WAYPOST_SECRET_KEY", "short")
+        .fails(&["serve"], 1, "32 bytes")
+        .await;
+    assert_eq!(
+        serde_json::from_str::<Value>(refusal.lines().last().unwrap()).unwrap()["level"],
+        "ERROR"
+    );
 }

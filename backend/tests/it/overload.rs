@@ -13,11 +13,12 @@ use tokio::net::TcpStream;
 
 use crate::support::*;
 
-const SEARCHES_WAITING: &str =
-    "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%pattern%'";
+const SEARCHES_WAITING: &str = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%pattern%'";
 
 async fn readiness(server: &Server) -> u16 {
-    Response::to(server.anonymous("GET", "/readyz")).await.status
+    Response::to(server.anonymous("GET", "/readyz"))
+        .await
+        .status
 }
 
 /// While the transaction lasts, every search of chats waits.
@@ -47,9 +48,14 @@ async fn a_search_ends_with_its_caller_and_leaves_room_for_other_work() {
 
 #[tokio::test]
 async fn a_statement_that_runs_too_long_is_refused_with_its_cause() {
-    let server = Launch::new().with("WAYPOST_STATEMENT_TIMEOUT", "8").start().await;
+    let server = Launch::new()
+        .with("WAYPOST_STATEMENT_TIMEOUT", "8")
+        .start()
+        .await;
     let _blocking = block_searches(&server.database().await).await;
-    Response::to(server.request("GET", "chats?q=boiler")).await.refused(503, None, "took too long");
+    Response::to(server.request("GET", "chats?q=boiler"))
+        .await
+        .refused(503, None, "took too long");
 }
 
 #[tokio::test]
@@ -58,12 +64,20 @@ async fn large_bodies_take_turns_and_small_ones_pass_them() {
     let large = json!({"stream": true, "user": "x".repeat(2 << 20)});
     let reply = a.then_live();
     reply.send(text("Hi"));
-    let first = server.completion(TOKEN).json(&hello(large.clone())).send().await.unwrap();
+    let first = server
+        .completion(TOKEN)
+        .json(&hello(large.clone()))
+        .send()
+        .await
+        .unwrap();
 
     server.call(json!({})).await.ok();
     let refused = server.call(large.clone()).await;
     refused.refused(503, None, "large requests");
-    assert_eq!((refused.error_code(), refused.header("retry-after")), (json!("busy"), "10"));
+    assert_eq!(
+        (refused.error_code(), refused.header("retry-after")),
+        (json!("busy"), "10")
+    );
     assert_eq!(a.asked().len(), 2);
 
     reply.send(finish("stop")).raw("data: [DONE]\n\n");
@@ -80,18 +94,33 @@ async fn a_body_that_is_stored_takes_twice_its_size() {
     let large = json!({"stream": true, "user": "x".repeat(2 << 20)});
     let reply = a.then_live();
     reply.send(text("Hi"));
-    let _first = server.completion(&storing).json(&hello(large.clone())).send().await.unwrap();
-    server.call(large).await.refused(503, None, "large requests");
+    let _first = server
+        .completion(&storing)
+        .json(&hello(large.clone()))
+        .send()
+        .await
+        .unwrap();
+    server
+        .call(large)
+        .await
+        .refused(503, None, "large requests");
 }
 
 #[tokio::test]
 async fn a_client_that_stops_sending_is_hung_up_on() {
-    let server = Launch::new().with("WAYPOST_CLIENT_TIMEOUT", "0.5").start().await;
+    let server = Launch::new()
+        .with("WAYPOST_CLIENT_TIMEOUT", "0.5")
+        .start()
+        .await;
     let form = "POST /login HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\nname=";
     for sent in ["", "GET /healthz HTTP/1.1\r\nHost: x\r\n", form] {
-        let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
+        let mut connection = TcpStream::connect(server.url.trim_start_matches("http://"))
+            .await
+            .unwrap();
         connection.write_all(sent.as_bytes()).await.unwrap();
-        let closed = tokio::time::timeout(PATIENCE, connection.read_to_end(&mut Vec::new())).await.is_ok();
+        let closed = tokio::time::timeout(PATIENCE, connection.read_to_end(&mut Vec::new()))
+            .await
+            .is_ok();
         assert!(closed, "{sent}");
     }
 }
@@ -100,7 +129,11 @@ async fn a_client_that_stops_sending_is_hung_up_on() {
 async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
     let (server, _a, _b) = pair().await;
     let (scraper, _) = server.key(json!({"scopes": ["metrics"]})).await;
-    let scrape = async || Response::to(server.anonymous("GET", "/metrics").bearer_auth(&scraper)).await.text;
+    let scrape = async || {
+        Response::to(server.anonymous("GET", "/metrics").bearer_auth(&scraper))
+            .await
+            .text
+    };
     let database = server.database().await;
     let fill_disk = "
         CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
@@ -113,12 +146,23 @@ async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
     let messages = format!("/api/v1/chats/{}/messages", server.chat().await);
 
     for (path, body, cause) in [
-        ("/v1/chat/completions", hello(json!({})), "ledger cannot be written"),
+        (
+            "/v1/chat/completions",
+            hello(json!({})),
+            "ledger cannot be written",
+        ),
         (&messages, json!({"text": "Hello"}), "disk is full"),
         ("/api/v1/chats", json!({}), "disk is full"),
     ] {
         sqlx::raw_sql(fill_disk).execute(&database).await.unwrap();
-        Response::to(server.anonymous("POST", path).bearer_auth(TOKEN).json(&body)).await.refused(503, None, cause);
+        Response::to(
+            server
+                .anonymous("POST", path)
+                .bearer_auth(TOKEN)
+                .json(&body),
+        )
+        .await
+        .refused(503, None, cause);
         assert_eq!(readiness(&server).await, 503);
         assert!(scrape().await.contains("\nwaypost_ledger_writable 0\n"));
 
@@ -131,17 +175,41 @@ async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
 #[tokio::test]
 async fn postgres_s_death_is_blamed_on_its_cause_and_not_on_its_last_words() {
     for (cause, said) in [
-        ("PANIC:  could not write to file \"pg_wal/xlogtemp\": No space left on device", "is full"),
-        ("PANIC:  could not fdatasync file: Input/output error", "Input/output error"),
+        (
+            "PANIC:  could not write to file \"pg_wal/xlogtemp\": No space left on device",
+            "is full",
+        ),
+        (
+            "PANIC:  could not fdatasync file: Input/output error",
+            "Input/output error",
+        ),
     ] {
         let server = Launch::new().start().await;
         let launch = server.launch.clone();
-        let mut log = fs::OpenOptions::new().append(true).open(launch.path("data/postgres.log")).unwrap();
+        let mut log = fs::OpenOptions::new()
+            .append(true)
+            .open(launch.path("data/postgres.log"))
+            .unwrap();
         // Postgres writes on from its own place in the file, so these lines go well after that.
-        writeln!(log, "{}\n{cause}\nFATAL:  the database system is in recovery mode", " ".repeat(10_000)).unwrap();
+        writeln!(
+            log,
+            "{}\n{cause}\nFATAL:  the database system is in recovery mode",
+            " ".repeat(10_000)
+        )
+        .unwrap();
         let pids = fs::read_to_string(launch.path("data/postgres/postmaster.pid")).unwrap();
-        kill(Pid::from_raw(pids.lines().next().unwrap().parse().unwrap()), Signal::SIGQUIT).unwrap();
-        eventually(async || server.log().contains("The private Postgres stopped").then_some(())).await;
+        kill(
+            Pid::from_raw(pids.lines().next().unwrap().parse().unwrap()),
+            Signal::SIGQUIT,
+        )
+        .unwrap();
+        eventually(async || {
+            server
+                .log()
+                .contains("The private Postgres stopped")
+                .then_some(())
+        })
+        .await;
         assert!(server.log().contains(said), "{}", server.log());
         assert!(!server.exit().await.success());
     }
@@ -153,12 +221,20 @@ async fn a_postgres_that_does_not_shut_down_is_made_to_quit() {
     let chat = server.chat().await;
     server.turn(&chat, "Hello").await;
     // A clean shutdown waits for the checkpointer, as it can for a crash recovery.
-    let checkpointer = "SELECT pid::bigint FROM pg_stat_activity WHERE backend_type = 'checkpointer'";
+    let checkpointer =
+        "SELECT pid::bigint FROM pg_stat_activity WHERE backend_type = 'checkpointer'";
     let checkpointer = count(&server.database().await, checkpointer).await;
-    kill(Pid::from_raw(checkpointer.try_into().unwrap()), Signal::SIGSTOP).unwrap();
+    kill(
+        Pid::from_raw(checkpointer.try_into().unwrap()),
+        Signal::SIGSTOP,
+    )
+    .unwrap();
 
     let launch = server.launch.clone();
     server.terminate();
     assert!(server.exit().await.success());
-    assert_eq!(launch.start().await.get(&format!("chats/{chat}")).await["turns"][0]["run"]["answer"], "Hi");
+    assert_eq!(
+        launch.start().await.get(&format!("chats/{chat}")).await["turns"][0]["run"]["answer"],
+        "Hi"
+    );
 }

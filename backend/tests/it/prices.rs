@@ -9,7 +9,8 @@ use crate::support::*;
 async fn listed_pair() -> (Server, Provider) {
     let (server, provider) = (Launch::new().start().await, Provider::start().await);
     let mut body = provider.speaking("anthropic");
-    body["models"] = json!([{"id": "claude-sonnet-5-5", "input_usd_per_mtok": 2}, {"id": "claude-haiku-5-5"}]);
+    body["models"] =
+        json!([{"id": "claude-sonnet-5-5", "input_usd_per_mtok": 2}, {"id": "claude-haiku-5-5"}]);
     server.post("providers?validate=false", body).await.ok();
     (server, provider)
 }
@@ -20,18 +21,31 @@ fn catalogue(input: f64) -> Value {
 }
 
 async fn input_prices(server: &Server) -> Value {
-    each(&server.get("providers/anthropic").await["models"], "input_usd_per_mtok")
+    each(
+        &server.get("providers/anthropic").await["models"],
+        "input_usd_per_mtok",
+    )
 }
 
 fn import(launch: &Launch, source: &str) -> (bool, String) {
-    let output = launch.command().args(["prices", "import", source]).output().unwrap();
-    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    let output = launch
+        .command()
+        .args(["prices", "import", source])
+        .output()
+        .unwrap();
+    (
+        output.status.success(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 #[tokio::test]
 async fn prices_fill_themselves_in_and_a_tier_reprices_the_whole_request() {
     let (server, provider) = listed_pair().await;
-    assert_eq!(server.get("routes/default").await["chain"][0]["model"], "claude-haiku-5-5");
+    assert_eq!(
+        server.get("routes/default").await["chain"][0]["model"],
+        "claude-haiku-5-5"
+    );
     for (input, cost) in [(50_000, 0.006), (50_001, 0.030_000_5)] {
         provider.then(anthropic_says(
             "Hi",
@@ -46,15 +60,28 @@ async fn an_import_refreshes_listed_prices_and_never_typed_ones() {
     let (server, _provider) = listed_pair().await;
     let shown = server.get("providers/anthropic").await;
     assert_eq!(input_prices(&server).await, json!([2.0, 0.1]));
-    assert_eq!(server.post("prices", catalogue(7e-6)).await.ok()["models"], 2);
+    assert_eq!(
+        server.post("prices", catalogue(7e-6)).await.ok()["models"],
+        2
+    );
     server.patch("providers/anthropic", shown).await.ok();
     assert_eq!(input_prices(&server).await, json!([2.0, 7.0]));
 
     let mut broken = catalogue(9e-6);
     broken["claude-sonnet-5-5"]["output_cost_per_token"] = json!(-1);
-    server.post("prices", broken).await.refused(422, None, "“output_cost_per_token” of “claude-sonnet-5-5”");
-    server.post("prices", json!({"other": "file"})).await.refused(422, None, "not LiteLLM's");
-    assert_eq!(input_prices(&server.stop().start().await).await, json!([2.0, 7.0]));
+    server.post("prices", broken).await.refused(
+        422,
+        None,
+        "“output_cost_per_token” of “claude-sonnet-5-5”",
+    );
+    server
+        .post("prices", json!({"other": "file"}))
+        .await
+        .refused(422, None, "not LiteLLM's");
+    assert_eq!(
+        input_prices(&server.stop().start().await).await,
+        json!([2.0, 7.0])
+    );
 }
 
 #[tokio::test]
@@ -62,7 +89,10 @@ async fn the_command_imports_a_file_or_a_url_and_a_running_server_takes_it_up() 
     let (server, provider) = listed_pair().await;
     let file = server.launch.path("prices.json");
     fs::write(&file, format!("\u{feff}{:#}\r\n", catalogue(1e-6))).unwrap();
-    assert_eq!(import(&server.launch, file.to_str().unwrap()), (true, "Imported the prices of 2 models.\n".to_owned()));
+    assert_eq!(
+        import(&server.launch, file.to_str().unwrap()),
+        (true, "Imported the prices of 2 models.\n".to_owned())
+    );
     eventually(async || {
         provider.then(says_at("messages", "Hi"));
         (server.ask().await["cost_usd"] == 0.007).then_some(())
@@ -70,14 +100,24 @@ async fn the_command_imports_a_file_or_a_url_and_a_running_server_takes_it_up() 
     .await;
 
     provider.then(Reply::whole(200, "text/plain", catalogue(4e-6).to_string()));
-    let remote = Launch::new().with("WAYPOST_URL", &server.url).with("WAYPOST_API_KEY", TOKEN);
+    let remote = Launch::new()
+        .with("WAYPOST_URL", &server.url)
+        .with("WAYPOST_API_KEY", TOKEN);
     let url = format!("{}/prices.json", provider.url);
-    assert!(tokio::task::spawn_blocking(move || import(&remote, &url)).await.unwrap().0);
+    assert!(
+        tokio::task::spawn_blocking(move || import(&remote, &url))
+            .await
+            .unwrap()
+            .0
+    );
     assert_eq!(input_prices(&server).await, json!([2.0, 4.0]));
 
     fs::write(&file, "{\"cut").unwrap();
     let (worked, said) = import(&server.launch, file.to_str().unwrap());
-    assert!(!worked && said.contains("prices.json is not valid JSON"), "{said}");
+    assert!(
+        !worked && said.contains("prices.json is not valid JSON"),
+        "{said}"
+    );
 }
 
 #[tokio::test]
@@ -89,16 +129,20 @@ async fn a_short_file_changes_only_the_prices_that_it_has() {
         "other-host/small": {"litellm_provider": "other-host", "input_cost_per_token": 1e-6},
     });
     assert_eq!(server.post("prices", short).await.ok()["models"], 3);
-    let haiku =
-        json!({"input_usd_per_mtok": 9, "cache_read_usd_per_mtok": null, "context_tokens": 1_000_000, "tools": true});
+    let haiku = json!({"input_usd_per_mtok": 9, "cache_read_usd_per_mtok": null, "context_tokens": 1_000_000, "tools": true});
     assert_has(&server.get("providers/anthropic").await["models"][1], haiku);
     server.post("prices", catalogue(7e-6)).await.ok();
     assert_eq!(input_prices(&server).await, json!([2.0, 7.0]));
 
-    for (preset, expected) in [("custom", json!([1.0, null, null])), ("ollama", json!([0.0, 0.0, null]))] {
+    for (preset, expected) in [
+        ("custom", json!([1.0, null, null])),
+        ("ollama", json!([0.0, 0.0, null])),
+    ] {
         let mut body = provider.named(preset);
-        (body["preset"], body["models"]) =
-            (json!(preset), json!([{"id": "own-model"}, {"id": "small"}, {"id": "big:cloud"}]));
+        (body["preset"], body["models"]) = (
+            json!(preset),
+            json!([{"id": "own-model"}, {"id": "small"}, {"id": "big:cloud"}]),
+        );
         let saved = server.post("providers?validate=false", body).await.ok();
         assert_eq!(each(&saved["models"], "input_usd_per_mtok"), expected);
     }
@@ -110,13 +154,21 @@ async fn a_cost_that_the_provider_reports_wins() {
     let mut billed = usage(1000, 200);
     billed["usage"]["cost"] = json!(0.000_123);
     a.then(Reply::chunks([text("Hi"), finish("stop"), billed]));
-    assert_has(&server.ask().await, json!({"cost_usd": 0.000_123, "steps": [{"cost_reported": true}]}));
+    assert_has(
+        &server.ask().await,
+        json!({"cost_usd": 0.000_123, "steps": [{"cost_reported": true}]}),
+    );
 }
 
 #[tokio::test]
 async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
-    let presets =
-        Launch::new().with("GEMINI_API_KEY", "a-key").with("ZAI_API_KEY", " ").start().await.get("presets").await;
+    let presets = Launch::new()
+        .with("GEMINI_API_KEY", "a-key")
+        .with("ZAI_API_KEY", " ")
+        .start()
+        .await
+        .get("presets")
+        .await;
     let ids = json!([
         "anthropic",
         "openai",
@@ -135,12 +187,40 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
     assert_eq!(each(&presets["items"], "id"), ids);
     assert_eq!(
         each(&presets["items"], "found"),
-        json!([[], [], ["env:GEMINI_API_KEY"], [], [], [], [], [], [], [], [], [], []])
+        json!([
+            [],
+            [],
+            ["env:GEMINI_API_KEY"],
+            [],
+            [],
+            [],
+            [],
+            [],
+            [],
+            [],
+            [],
+            [],
+            []
+        ])
     );
-    for preset in presets["items"].as_array().unwrap().iter().filter(|preset| preset["models"] != json!([])) {
-        assert!(each(&preset["models"], "id").as_array().unwrap().contains(&preset["validation_model"]));
+    for preset in presets["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|preset| preset["models"] != json!([]))
+    {
         assert!(
-            each(&preset["models"], "input_usd_per_mtok").as_array().unwrap().iter().all(Value::is_number),
+            each(&preset["models"], "id")
+                .as_array()
+                .unwrap()
+                .contains(&preset["validation_model"])
+        );
+        assert!(
+            each(&preset["models"], "input_usd_per_mtok")
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(Value::is_number),
             "{preset}"
         );
     }
@@ -149,18 +229,29 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
 #[tokio::test]
 async fn updating_downloads_the_catalogue_and_a_failed_download_changes_nothing() {
     let mirror = Provider::start().await;
-    let server = Launch::new().with("WAYPOST_PRICES_URL", format!("{}/prices.json", mirror.url)).start().await;
-    let provider =
-        with(mirror.speaking("anthropic"), json!({"models": [{"id": "claude-fable-5-2"}, {"id": "claude-haiku-5-5"}]}));
+    let server = Launch::new()
+        .with("WAYPOST_PRICES_URL", format!("{}/prices.json", mirror.url))
+        .start()
+        .await;
+    let provider = with(
+        mirror.speaking("anthropic"),
+        json!({"models": [{"id": "claude-fable-5-2"}, {"id": "claude-haiku-5-5"}]}),
+    );
     server.post("providers?validate=false", provider).await.ok();
     let built_in = input_prices(&server).await;
     assert!(built_in[0].is_number(), "{built_in}");
 
     mirror.then(Reply::error(404, "Gone"));
-    server.post("prices/update", json!({})).await.refused(502, None, "404");
+    server
+        .post("prices/update", json!({}))
+        .await
+        .refused(502, None, "404");
     assert_eq!(input_prices(&server).await, built_in);
 
     mirror.then(Reply::json(catalogue(7e-6)));
-    assert_eq!(server.post("prices/update", json!({})).await.ok()["models"], 2);
+    assert_eq!(
+        server.post("prices/update", json!({})).await.ok()["models"],
+        2
+    );
     assert_eq!(input_prices(&server).await[1], 7.0);
 }

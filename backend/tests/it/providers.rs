@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn with(mut body: Value, changes: Value) -> Value {
-    body.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    body.as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     body
 }
 
@@ -13,7 +15,10 @@ fn with(mut body: Value, changes: Value) -> Value {
 async fn each_kind_of_failed_probe_has_its_own_message_and_leaves_nothing() {
     let (server, provider) = (Launch::new().start().await, Provider::start().await);
     provider.require_key("sk-the-right-key");
-    let good = with(provider.named("A"), json!({"credential": "sk-the-right-key"}));
+    let good = with(
+        provider.named("A"),
+        json!({"credential": "sk-the-right-key"}),
+    );
     // Bound but not listening, so that nothing else can take the port.
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -24,26 +29,58 @@ async fn each_kind_of_failed_probe_has_its_own_message_and_leaves_nothing() {
             "base_url",
             "could not be reached",
         ),
-        (json!({"base_url": provider.url.trim_end_matches("/v1")}), "base_url", &format!("Try {}.", provider.url)),
-        (json!({"credential": "sk-a-dead-key"}), "credential_ref", "refused the key"),
-        (json!({"credential": null, "credential_ref": "env:UNSET"}), "credential_ref", "env:UNSET is not set"),
-        (json!({"models": [{"id": "nonesuch"}]}), "models", "does not know the model"),
-        (json!({"models": [models[1], {"id": "nonesuch"}]}), "models", "“nonesuch”"),
+        (
+            json!({"base_url": provider.url.trim_end_matches("/v1")}),
+            "base_url",
+            &format!("Try {}.", provider.url),
+        ),
+        (
+            json!({"credential": "sk-a-dead-key"}),
+            "credential_ref",
+            "refused the key",
+        ),
+        (
+            json!({"credential": null, "credential_ref": "env:UNSET"}),
+            "credential_ref",
+            "env:UNSET is not set",
+        ),
+        (
+            json!({"models": [{"id": "nonesuch"}]}),
+            "models",
+            "does not know the model",
+        ),
+        (
+            json!({"models": [models[1], {"id": "nonesuch"}]}),
+            "models",
+            "“nonesuch”",
+        ),
     ] {
         let body = with(good.clone(), changes);
-        server.post("providers", body.clone()).await.refused(422, Some(field), words);
+        server
+            .post("providers", body.clone())
+            .await
+            .refused(422, Some(field), words);
         let validation = server.post("providers/validate", body).await.ok();
         assert_has(&validation, json!({"ok": false, "field": field}));
         assert_says(&validation["message"], words);
     }
-    assert_eq!(server.post("providers/validate", good.clone()).await.ok()["ok"], true);
+    assert_eq!(
+        server.post("providers/validate", good.clone()).await.ok()["ok"],
+        true
+    );
     for list in ["providers", "secrets"] {
         assert_eq!(server.get(list).await["items"], json!([]));
     }
     assert_eq!(server.get("routes/default").await["chain"], json!([]));
 
-    assert_eq!(server.post("providers", good).await.ok()["credential_ref"], "store:a");
-    assert_eq!(server.post("providers/A/test", json!({})).await.ok()["ok"], true);
+    assert_eq!(
+        server.post("providers", good).await.ok()["credential_ref"],
+        "store:a"
+    );
+    assert_eq!(
+        server.post("providers/A/test", json!({})).await.ok()["ok"],
+        true
+    );
     assert_eq!(server.ask().await["status"], "done");
 }
 
@@ -52,11 +89,20 @@ async fn a_probe_asks_for_16_tokens_and_running_out_of_them_is_reachable() {
     let (server, provider) = (Launch::new().start().await, Provider::start().await);
     provider.then(Reply::chunks([finish("length"), usage(10, 16)]));
     server.post("providers", provider.named("A")).await.ok();
-    assert_has(&provider.asked()[0], json!({"model": "small", "max_tokens": 16}));
+    assert_has(
+        &provider.asked()[0],
+        json!({"model": "small", "max_tokens": 16}),
+    );
     let probe = json!({"kind": "probe", "status": "done", "steps": [{"purpose": "probe", "cost_usd": 0.000042}, {"model": "large"}]});
     assert_has(&server.get("runs").await["items"], json!([probe]));
 
-    server.post("providers", with(provider.named("B"), json!({"preset": "openai"}))).await.ok();
+    server
+        .post(
+            "providers",
+            with(provider.named("B"), json!({"preset": "openai"})),
+        )
+        .await
+        .ok();
     assert_eq!(provider.asked()[2]["max_completion_tokens"], 16);
     assert_eq!(provider.asked()[2].get("max_tokens"), None);
 }
@@ -64,66 +110,127 @@ async fn a_probe_asks_for_16_tokens_and_running_out_of_them_is_reachable() {
 #[tokio::test]
 async fn a_server_that_answers_to_any_name_does_not_pass_an_unknown_model() {
     let (server, provider) = (Launch::new().start().await, Provider::start().await);
-    provider.then(Reply::chunks([with(text("OK"), json!({"model": "small"})), finish("stop")]));
+    provider.then(Reply::chunks([
+        with(text("OK"), json!({"model": "small"})),
+        finish("stop"),
+    ]));
     let body = with(provider.named("A"), json!({"models": [{"id": "nonesuch"}]}));
-    server.post("providers", body).await.refused(422, Some("models"), "“small” answered in its place");
+    server.post("providers", body).await.refused(
+        422,
+        Some("models"),
+        "“small” answered in its place",
+    );
 }
 
 #[tokio::test]
 async fn a_pasted_url_is_trimmed_and_the_models_are_listed() {
     let (server, provider) = (Launch::new().start().await, Provider::start().await);
-    let body = with(provider.named(" A "), json!({"base_url": format!(" {}/chat/completions/\n", provider.url)}));
+    let body = with(
+        provider.named(" A "),
+        json!({"base_url": format!(" {}/chat/completions/\n", provider.url)}),
+    );
     let listed = server.post("providers/models", body.clone()).await.ok();
-    assert_has(&listed["items"], json!([{"id": "embedder", "kind": "embedding"}, {"id": "large"}, {"id": "small"}]));
-    assert_has(&server.post("providers", body).await.ok(), json!({"name": "A", "base_url": provider.url}));
+    assert_has(
+        &listed["items"],
+        json!([{"id": "embedder", "kind": "embedding"}, {"id": "large"}, {"id": "small"}]),
+    );
+    assert_has(
+        &server.post("providers", body).await.ok(),
+        json!({"name": "A", "base_url": provider.url}),
+    );
 }
 
 #[tokio::test]
 async fn a_change_is_probed_only_if_it_reaches_something_new() {
     let (server, a, _b) = pair().await;
     let prices = json!([{"id": "small", "input_usd_per_mtok": 0.00002}]);
-    server.patch("providers/A", json!({"name": "Renamed", "models": prices})).await.ok();
+    server
+        .patch("providers/A", json!({"name": "Renamed", "models": prices}))
+        .await
+        .ok();
     assert!(a.asked().is_empty());
-    assert_eq!(server.get("routes/default").await["chain"][0]["provider"], "Renamed");
+    assert_eq!(
+        server.get("routes/default").await["chain"][0]["provider"],
+        "Renamed"
+    );
 
     let wrong = json!({"base_url": format!("{}/v2", a.url)});
-    server.patch("providers/Renamed", wrong).await.refused(422, Some("base_url"), "no such API");
-    assert_has(&server.get("providers/Renamed").await, json!({"base_url": a.url, "models": prices}));
-    server.patch("providers/Renamed", json!({"name": "b"})).await.refused(409, Some("name"), "taken");
+    server
+        .patch("providers/Renamed", wrong)
+        .await
+        .refused(422, Some("base_url"), "no such API");
+    assert_has(
+        &server.get("providers/Renamed").await,
+        json!({"base_url": a.url, "models": prices}),
+    );
+    server
+        .patch("providers/Renamed", json!({"name": "b"}))
+        .await
+        .refused(409, Some("name"), "taken");
 }
 
 #[tokio::test]
 async fn what_a_route_holds_cannot_be_taken_away() {
     let (server, _a, _b) = pair().await;
-    server.delete("providers/A").await.refused(409, None, "routes “default”, “summarize”");
+    server
+        .delete("providers/A")
+        .await
+        .refused(409, None, "routes “default”, “summarize”");
     let without = json!({"models": [{"id": "large"}]});
-    server.patch("providers/A", without).await.refused(409, Some("models"), "“small” is used by the routes");
+    server.patch("providers/A", without).await.refused(
+        409,
+        Some("models"),
+        "“small” is used by the routes",
+    );
     for route in ["routes/default", "routes/summarize"] {
         server.patch(route, json!({"chain": []})).await.ok();
     }
     server.delete("providers/A").await.ok();
-    server.delete("providers/A").await.refused(404, None, "no provider “A”");
+    server
+        .delete("providers/A")
+        .await
+        .refused(404, None, "no provider “A”");
 }
 
 #[tokio::test]
 async fn each_model_is_checked_and_a_key_that_may_use_only_some_fails() {
     let (server, provider) = (Launch::new().start().await, Provider::start().await);
-    provider.then(Reply::says("OK")).then(Reply::error(403, "This key lacks the scope"));
-    let validation = server.post("providers/validate", provider.named("A")).await.ok();
+    provider
+        .then(Reply::says("OK"))
+        .then(Reply::error(403, "This key lacks the scope"));
+    let validation = server
+        .post("providers/validate", provider.named("A"))
+        .await
+        .ok();
     let models = json!([{"id": "small", "answers": true, "calls_tools": null}, {"id": "large", "answers": false}]);
-    assert_has(&validation, json!({"ok": false, "field": "models", "models": models}));
+    assert_has(
+        &validation,
+        json!({"ok": false, "field": "models", "models": models}),
+    );
     assert_says(
         &validation["message"],
         "“large” failed. The provider refused the key (403): This key lacks the scope.",
     );
 
-    let call = delta(json!({"tool_calls": [{"id": "c", "function": {"name": "get_weather", "arguments": "{}"}}]}));
-    provider.then(Reply::says("OK")).then(Reply::chunks([call, finish("tool_calls")]));
-    provider.then(Reply::says("OK")).then(Reply::error(400, "large does not support tools"));
+    let call = delta(
+        json!({"tool_calls": [{"id": "c", "function": {"name": "get_weather", "arguments": "{}"}}]}),
+    );
+    provider
+        .then(Reply::says("OK"))
+        .then(Reply::chunks([call, finish("tool_calls")]));
+    provider
+        .then(Reply::says("OK"))
+        .then(Reply::error(400, "large does not support tools"));
     let models = json!([{"calls_tools": true}, {"answers": true, "calls_tools": false}]);
     assert_has(
-        &server.post("providers/validate?tools=true", provider.named("A")).await.ok(),
+        &server
+            .post("providers/validate?tools=true", provider.named("A"))
+            .await
+            .ok(),
         json!({"ok": true, "models": models}),
     );
-    assert_eq!(provider.asked()[3]["tools"][0]["function"]["name"], "get_weather");
+    assert_eq!(
+        provider.asked()[3]["tools"][0]["function"]["name"],
+        "get_weather"
+    );
 }

@@ -8,16 +8,23 @@ use crate::support::*;
 async fn what_one_changes_spends_or_stores_holds_on_the_other() {
     let shared = Shared::start().await;
     let (one, two) = shared.two().await;
-    let said = shared.replica().with("WAYPOST_SECRET_KEY", secret_key("x")).refusal().await;
+    let said = shared
+        .replica()
+        .with("WAYPOST_SECRET_KEY", secret_key("x"))
+        .refusal()
+        .await;
     assert!(said.contains("A replica with another secret key"), "{said}");
 
     let (_a, (key, endpoint)) = (one.add_provider("A").await, one.key(json!({})).await);
     let until = async |key: &str, status: u16| {
-        eventually(async || (two.call_with(key, json!({})).await.status == status).then_some(())).await
+        eventually(async || (two.call_with(key, json!({})).await.status == status).then_some(()))
+            .await
     };
     until(&key, 200).await;
     for (engaged, status) in [(true, 503), (false, 200)] {
-        one.put("kill-switch", json!({"engaged": engaged})).await.ok();
+        one.put("kill-switch", json!({"engaged": engaged}))
+            .await
+            .ok();
         until(&key, status).await;
     }
     one.delete(&endpoint).await.ok();
@@ -33,19 +40,37 @@ async fn what_one_changes_spends_or_stores_holds_on_the_other() {
 
     let (_site, embedder) = one.add_subjects().await;
     one.post("sources", json!({"name": "Papers"})).await.ok();
-    one.upload("PUT", "sources/Papers/files?path=a.md", "A kitten").await.ok();
+    one.upload("PUT", "sources/Papers/files?path=a.md", "A kitten")
+        .await
+        .ok();
     one.write("Notes/b.md", "A truck");
     one.add_source("Notes").await;
     for server in [&one, &two] {
-        for (words, path) in [("kitten", "a.md"), ("feline", "a.md"), ("truck", "b.md"), ("vehicle", "b.md")] {
+        for (words, path) in [
+            ("kitten", "a.md"),
+            ("feline", "a.md"),
+            ("truck", "b.md"),
+            ("vehicle", "b.md"),
+        ] {
             eventually(async || (server.search(words).await[0] == path).then_some(())).await;
         }
     }
-    assert_eq!(embedder.lock().texts.iter().filter(|text| text.contains("A truck")).count(), 1);
+    assert_eq!(
+        embedder
+            .lock()
+            .texts
+            .iter()
+            .filter(|text| text.contains("A truck"))
+            .count(),
+        1
+    );
     one.put("routes/embedding", json!({"chain": []})).await.ok();
-    one.upload("PUT", "sources/Papers/files?path=a.md", "A walrus").await.ok();
+    one.upload("PUT", "sources/Papers/files?path=a.md", "A walrus")
+        .await
+        .ok();
     eventually(async || {
-        (two.search("walrus").await == json!(["a.md"]) && two.search("kitten").await == json!([])).then_some(())
+        (two.search("walrus").await == json!(["a.md"]) && two.search("kitten").await == json!([]))
+            .then_some(())
     })
     .await;
 }
@@ -70,17 +95,36 @@ async fn a_run_is_followed_and_stopped_anywhere_and_only_a_dead_replica_s_is_int
     events.until("So far").await;
     stopped.send(text(", more"));
     events.until(", more").await;
-    assert_has(&two.post(&format!("runs/{first}/stop"), json!({})).await.ok(), json!({"status": "stopped"}));
+    assert_has(
+        &two.post(&format!("runs/{first}/stop"), json!({}))
+            .await
+            .ok(),
+        json!({"status": "stopped"}),
+    );
     stopped.abandoned().await;
 
     let _held = a.then_live();
-    let eval = one.post("evals", json!({"suite": "triage", "route": "default"})).await.ok();
-    assert_eq!(two.post(&format!("evals/{}/stop", string(&eval["id"])), json!({})).await.ok()["status"], "stopped");
+    let eval = one
+        .post("evals", json!({"suite": "triage", "route": "default"}))
+        .await
+        .ok();
+    assert_eq!(
+        two.post(&format!("evals/{}/stop", string(&eval["id"])), json!({}))
+            .await
+            .ok()["status"],
+        "stopped"
+    );
 
     two.follow(&second, "").await.until("So far").await;
     let _gone = one.kill();
-    assert_has(&two.ended(&second).await, json!({"status": "interrupted", "answer": "So far"}));
-    lasting.send(finish("stop")).send(usage(1, 1)).raw("data: [DONE]\n\n");
+    assert_has(
+        &two.ended(&second).await,
+        json!({"status": "interrupted", "answer": "So far"}),
+    );
+    lasting
+        .send(finish("stop"))
+        .send(usage(1, 1))
+        .raw("data: [DONE]\n\n");
     assert_eq!(two.ended(&third).await["status"], "done");
 }
 
@@ -104,23 +148,46 @@ async fn one_polls_the_bot_and_fires_the_schedule_and_another_takes_over_from_it
     delivered(&database).await;
     assert_eq!(bot.mock().sent.len(), 4);
 
-    a.then(Reply::says("Seen")).then(Reply::passes_review()).then(Reply::says("All is well."));
+    a.then(Reply::says("Seen"))
+        .then(Reply::passes_review())
+        .then(Reply::says("All is well."));
     let _gone = one.kill();
-    assert_has(&two.rested(&mission).await, json!({"status": "done", "report": "All is well."}));
+    assert_has(
+        &two.rested(&mission).await,
+        json!({"status": "done", "report": "All is well."}),
+    );
     bot.expect_reply("All is well.").await;
     bot.say(7, "Hello");
     bot.expect_reply("Hi").await;
 
     let _three = shared.replica().start().await;
-    two.post("schedules", json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"})).await.ok();
+    two.post(
+        "schedules",
+        json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"}),
+    )
+    .await
+    .ok();
     for fired in 1..=3 {
-        sqlx::raw_sql("UPDATE schedules SET next_at = now()").execute(&database).await.unwrap();
-        let paused = "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL AND status = 'paused'";
+        sqlx::raw_sql("UPDATE schedules SET next_at = now()")
+            .execute(&database)
+            .await
+            .unwrap();
+        let paused =
+            "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL AND status = 'paused'";
         eventually(async || (count(&database, paused).await > 0).then_some(())).await;
-        assert_eq!(count(&database, "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL").await, fired);
+        assert_eq!(
+            count(
+                &database,
+                "SELECT count(*) FROM missions WHERE schedule_id IS NOT NULL"
+            )
+            .await,
+            fired
+        );
         // A schedule starts nothing while its last mission is paused.
         let newest = two.get("missions").await["items"][0]["id"].clone();
-        two.act(&format!("missions/{}", newest.as_str().unwrap()), "cancel").await.ok();
+        two.act(&format!("missions/{}", newest.as_str().unwrap()), "cancel")
+            .await
+            .ok();
     }
 }
 
@@ -133,14 +200,34 @@ async fn sigterm_lets_answers_end_and_takes_no_new_request() {
     let run = server.send(&server.chat().await, "Hello").await;
     let mut events = server.follow(&run, "").await;
     events.until("So far").await;
-    let streamed = server.completion(TOKEN).json(&hello(json!({"stream": true}))).send().await.unwrap();
+    let streamed = server
+        .completion(TOKEN)
+        .json(&hello(json!({"stream": true})))
+        .send()
+        .await
+        .unwrap();
 
     server.terminate();
-    eventually(async || server.anonymous("GET", "/readyz").send().await.is_err().then_some(())).await;
+    eventually(async || {
+        server
+            .anonymous("GET", "/readyz")
+            .send()
+            .await
+            .is_err()
+            .then_some(())
+    })
+    .await;
     for reply in [turn, call] {
-        reply.send(text(", the rest")).send(finish("stop")).send(usage(1, 1)).raw("data: [DONE]\n\n");
+        reply
+            .send(text(", the rest"))
+            .send(finish("stop"))
+            .send(usage(1, 1))
+            .raw("data: [DONE]\n\n");
     }
-    assert_has(&events.rest().await.1, json!({"status": "done", "answer": "So far, the rest"}));
+    assert_has(
+        &events.rest().await.1,
+        json!({"status": "done", "answer": "So far, the rest"}),
+    );
     assert!(streamed.text().await.unwrap().ends_with("data: [DONE]\n\n"));
     assert!(server.exit().await.success());
 }
@@ -151,7 +238,11 @@ async fn sigterm_ends_a_server_whose_postgres_has_fallen_silent() {
     let (server, a, _b) = pair_with(shared.replica()).await;
     let reply = a.then_live();
     reply.send(text("So far"));
-    server.follow(&server.send(&server.chat().await, "Hello").await, "").await.until("So far").await;
+    server
+        .follow(&server.send(&server.chat().await, "Hello").await, "")
+        .await
+        .until("So far")
+        .await;
     shared.silence(true);
     server.terminate();
     assert!(server.exit().await.success());
@@ -163,11 +254,20 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
     let shared = Shared::start().await;
     let (stalling, other) = shared.two().await;
     let provider = stalling.add_provider("A").await;
-    let (key, _) = stalling.key(json!({"cap_usd": 0.01, "store_content": true})).await;
+    let (key, _) = stalling
+        .key(json!({"cap_usd": 0.01, "store_content": true}))
+        .await;
     let database = shared.database().await;
     let replies = [(); 3].map(|()| provider.then_live());
-    replies.iter().for_each(|reply| _ = reply.send(text("One ")));
-    let call = stalling.completion(&key).json(&hello(json!({"stream": true}))).send().await.unwrap();
+    replies
+        .iter()
+        .for_each(|reply| _ = reply.send(text("One ")));
+    let call = stalling
+        .completion(&key)
+        .json(&hello(json!({"stream": true})))
+        .send()
+        .await
+        .unwrap();
     let deleted_chat = stalling.chat().await;
     let kept = stalling.send(&stalling.chat().await, "Hello").await;
     let deleted = stalling.send(&deleted_chat, "Hello").await;
@@ -180,14 +280,27 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
     // The route for embeddings is empty, so a call to it costs nothing even when the cap lets it in.
     let has_room = async || {
         let call = other.anonymous("POST", "/v1/embeddings").bearer_auth(&key);
-        Response::to(call.json(&json!({"model": "embedding", "input": "Hi"}))).await.status != 429
+        Response::to(call.json(&json!({"model": "embedding", "input": "Hi"})))
+            .await
+            .status
+            != 429
     };
     eventually(async || (!has_room().await).then_some(())).await;
     other.delete(&format!("chats/{deleted_chat}")).await.ok();
     stalling.signal(nix::sys::signal::Signal::SIGCONT);
-    eventually(async || (Response::to(stalling.anonymous("GET", "/readyz")).await.status == 200).then_some(())).await;
+    eventually(async || {
+        (Response::to(stalling.anonymous("GET", "/readyz"))
+            .await
+            .status
+            == 200)
+            .then_some(())
+    })
+    .await;
     for reply in replies {
-        reply.send(text("two")).send(finish("stop")).send(usage(1000, 200));
+        reply
+            .send(text("two"))
+            .send(finish("stop"))
+            .send(usage(1000, 200));
     }
 
     let call_run = call.headers()["x-waypost-run"].to_str().unwrap().to_owned();
@@ -199,6 +312,13 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
         assert_has(&other.get(&format!("runs/{run}")).await, expected);
     }
     assert_totals_are_the_sum_of_the_steps(&database).await;
-    assert_eq!(count(&database, "SELECT count(*) FROM spend_days WHERE estimate_usd <> 0").await, 0);
+    assert_eq!(
+        count(
+            &database,
+            "SELECT count(*) FROM spend_days WHERE estimate_usd <> 0"
+        )
+        .await,
+        0
+    );
     eventually(async || has_room().await.then_some(())).await;
 }

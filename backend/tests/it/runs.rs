@@ -18,7 +18,10 @@ async fn an_answer_goes_on_unwatched_and_resumes_from_any_event() {
 
     reply.send(text("three")).send(finish("stop"));
     drop(reply);
-    eventually(async || (server.get(&format!("runs/{run}")).await["status"] == "done").then_some(())).await;
+    eventually(async || {
+        (server.get(&format!("runs/{run}")).await["status"] == "done").then_some(())
+    })
+    .await;
     assert_eq!(server.follow(&run, &seen).await.rest().await.0, "two three");
     assert_eq!(server.ended(&run).await["answer"], "oné two three");
     assert_eq!(a.asked().len(), 1);
@@ -29,7 +32,9 @@ async fn events_are_not_compressed_or_buffered_and_have_a_heartbeat() {
     let (server, a, _b) = pair().await;
     let _reply = a.then_live();
     let run = server.send(&server.chat().await, "Hello").await;
-    let request = server.request("GET", &format!("runs/{run}/events")).header("accept-encoding", "gzip, br");
+    let request = server
+        .request("GET", &format!("runs/{run}/events"))
+        .header("accept-encoding", "gzip, br");
     let mut response = request.send().await.unwrap();
     assert_eq!(response.headers()["x-accel-buffering"], "no");
     assert_eq!(response.headers().get("content-encoding"), None);
@@ -43,7 +48,10 @@ async fn a_stopped_run_keeps_its_text_and_is_unpriced_not_free() {
     reply.send(text("Half"));
     let run = server.send(&chat, "Hello").await;
     server.follow(&run, "").await.until("Half").await;
-    let stopped = server.post(&format!("runs/{run}/stop"), json!({})).await.ok();
+    let stopped = server
+        .post(&format!("runs/{run}/stop"), json!({}))
+        .await
+        .ok();
     let steps = json!([{"status": "stopped", "cost_usd": null}]);
     assert_has(
         &stopped,
@@ -53,7 +61,13 @@ async fn a_stopped_run_keeps_its_text_and_is_unpriced_not_free() {
     assert!(b.asked().is_empty());
 
     let next = server.turn(&chat, "Go on").await;
-    assert_eq!(server.post(&format!("runs/{}/stop", string(&next["id"])), json!({})).await.ok()["status"], "done");
+    assert_eq!(
+        server
+            .post(&format!("runs/{}/stop", string(&next["id"])), json!({}))
+            .await
+            .ok()["status"],
+        "done"
+    );
 }
 
 #[tokio::test]
@@ -67,8 +81,7 @@ async fn after_a_kill_the_message_and_the_text_so_far_are_there() {
     eventually(async || sqlx::query(saved).fetch_optional(&database).await.unwrap()).await;
 
     let server = server.kill().start().await;
-    let end =
-        json!({"status": "interrupted", "answer": "So far", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
+    let end = json!({"status": "interrupted", "answer": "So far", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
     assert_has(&server.ended(&run).await, end);
     server.turn(&chat, "Go on").await;
     assert_eq!(a.said(), ["Hello", "So far", "Go on"]);
@@ -82,7 +95,8 @@ async fn a_shutdown_records_its_runs_first() {
     let run = server.send(&server.chat().await, "Hello").await;
     server.follow(&run, "").await.until("So far").await;
     let server = server.stop().start().await;
-    let end = json!({"status": "interrupted", "answer": "So far", "error": "The server was shut down."});
+    let end =
+        json!({"status": "interrupted", "answer": "So far", "error": "The server was shut down."});
     assert_has(&server.get(&format!("runs/{run}")).await, end);
 }
 
@@ -99,9 +113,16 @@ async fn runs_are_listed_newest_first_in_pages_and_filtered() {
         (format!("cursor={}", string(&page["next"])), json!([first])),
         ("status=failed&agent=".to_owned(), json!([failed])),
         ("provider=B".to_owned(), json!([failed])),
-        (format!("chat_id={}", string(&last["chat_id"])), json!([last])),
+        (
+            format!("chat_id={}", string(&last["chat_id"])),
+            json!([last]),
+        ),
         ("agent=General&route=summarize".to_owned(), json!([])),
     ] {
-        assert_eq!(server.get(&format!("runs?{query}")).await, json!({"items": runs, "next": null}), "{query}");
+        assert_eq!(
+            server.get(&format!("runs?{query}")).await,
+            json!({"items": runs, "next": null}),
+            "{query}"
+        );
     }
 }

@@ -11,16 +11,28 @@ use crate::support::*;
 const PLANTED: &str = "sk-planted-4f9d2c7be1a05836";
 
 async fn use_ref(server: &Server, reference: &str) -> Response {
-    server.patch("providers/A?validate=false", json!({"credential_ref": reference})).await
+    server
+        .patch(
+            "providers/A?validate=false",
+            json!({"credential_ref": reference}),
+        )
+        .await
 }
 
 #[tokio::test]
 async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
-    let launch = Launch::new().with("PLANTED", PLANTED).with("RUST_LOG", "trace");
+    let launch = Launch::new()
+        .with("PLANTED", PLANTED)
+        .with("RUST_LOG", "trace");
     fs::write(launch.path("secrets/planted"), PLANTED).unwrap();
     let server = launch.start().await;
     let a = server.add_provider("A").await;
-    let mut seen = vec![server.put("secrets/planted", json!({"value": PLANTED})).await.text];
+    let mut seen = vec![
+        server
+            .put("secrets/planted", json!({"value": PLANTED}))
+            .await
+            .text,
+    ];
     for reference in ["env:PLANTED", "file:planted", "store:planted"] {
         seen.push(use_ref(&server, reference).await.text);
         a.require_key(PLANTED);
@@ -28,7 +40,10 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
         a.require_key("another");
         let echoed = server.ask().await;
         assert_says(&echoed["error"], "Not known: Bearer [secret]");
-        a.then(Reply::chunks([text("Half"), json!({"error": {"message": format!("{PLANTED} ran out")}})]));
+        a.then(Reply::chunks([
+            text("Half"),
+            json!({"error": {"message": format!("{PLANTED} ran out")}}),
+        ]));
         seen.extend([
             echoed.to_string(),
             server.ask().await.to_string(),
@@ -56,9 +71,13 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
     }
 
     let database = server.database().await;
-    let tables = sqlx::query_scalar::<_, String>("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'");
+    let tables = sqlx::query_scalar::<_, String>(
+        "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'",
+    );
     for table in tables.fetch_all(&database).await.unwrap() {
-        let rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(format!("SELECT t::text FROM {table} t")));
+        let rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(format!(
+            "SELECT t::text FROM {table} t"
+        )));
         seen.extend(rows.fetch_all(&database).await.unwrap());
     }
     seen.extend([
@@ -66,25 +85,50 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
         server.log(),
         fs::read_to_string(server.launch.path("data/postgres.log")).unwrap(),
     ]);
-    let (telling, in_hex) = (&PLANTED[11..], PLANTED.bytes().map(|byte| format!("{byte:02x}")).collect::<String>());
-    assert_eq!(seen.iter().find(|text| text.contains(telling) || text.contains(&in_hex)), None);
+    let (telling, in_hex) = (
+        &PLANTED[11..],
+        PLANTED
+            .bytes()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>(),
+    );
+    assert_eq!(
+        seen.iter()
+            .find(|text| text.contains(telling) || text.contains(&in_hex)),
+        None
+    );
 }
 
 #[tokio::test]
 async fn a_file_is_trimmed_rotated_without_a_restart_and_refused_by_name_if_broken() {
     let server = Launch::new().start().await;
-    let (a, file) = (server.add_provider("A").await, server.launch.path("secrets/key"));
+    let (a, file) = (
+        server.add_provider("A").await,
+        server.launch.path("secrets/key"),
+    );
     use_ref(&server, "file:key").await.ok();
-    for (saved, key) in [("sk-first\n", "sk-first"), ("\u{feff} sk-second \r\n", "sk-second")] {
+    for (saved, key) in [
+        ("sk-first\n", "sk-first"),
+        ("\u{feff} sk-second \r\n", "sk-second"),
+    ] {
         fs::write(&file, saved).unwrap();
         a.require_key(key);
         assert_eq!(server.ask().await["status"], "done");
     }
-    assert_has(&server.get("secrets").await["items"], json!([{"ref": "file:key", "resolves": true, "used_by": ["A"]}]));
+    assert_has(
+        &server.get("secrets").await["items"],
+        json!([{"ref": "file:key", "resolves": true, "used_by": ["A"]}]),
+    );
 
     fs::write(&file, "sk-\nsecond").unwrap();
-    assert_says(&server.ask().await["error"], "file:key has a line break inside it");
-    assert_has(&server.get("secrets").await["items"], json!([{"resolves": false}]));
+    assert_says(
+        &server.ask().await["error"],
+        "file:key has a line break inside it",
+    );
+    assert_has(
+        &server.get("secrets").await["items"],
+        json!([{"resolves": false}]),
+    );
     assert_eq!(a.asked().len(), 2);
 }
 
@@ -93,10 +137,20 @@ async fn a_ref_reaches_neither_waypost_s_variables_nor_outside_its_folder() {
     let server = Launch::new().start().await;
     let a = server.add_provider("A").await;
     for reference in ["env:WAYPOST_ADMIN_TOKEN", "env:DATABASE_URL"] {
-        use_ref(&server, reference).await.refused(422, Some("credential_ref"), "own variables");
+        use_ref(&server, reference)
+            .await
+            .refused(422, Some("credential_ref"), "own variables");
     }
-    use_ref(&server, "file:../data/secret.key").await.refused(422, Some("credential_ref"), "not a path");
-    symlink(server.launch.path("data/secret.key"), server.launch.path("secrets/link")).unwrap();
+    use_ref(&server, "file:../data/secret.key").await.refused(
+        422,
+        Some("credential_ref"),
+        "not a path",
+    );
+    symlink(
+        server.launch.path("data/secret.key"),
+        server.launch.path("secrets/link"),
+    )
+    .unwrap();
     use_ref(&server, "file:link").await.ok();
     assert_says(&server.ask().await["error"], "leaves the secrets folder");
     assert!(a.asked().is_empty());
@@ -107,29 +161,60 @@ async fn a_stored_secret_outlasts_a_restart_and_opens_only_under_its_key() {
     let server = Launch::new().start().await;
     let a = server.add_provider("A").await;
     a.require_key(PLANTED);
-    server.put("secrets/key", json!({"value": format!(" {PLANTED}\n")})).await.ok();
+    server
+        .put("secrets/key", json!({"value": format!(" {PLANTED}\n")}))
+        .await
+        .ok();
     use_ref(&server, "store:key").await.ok();
-    server.delete("secrets/key").await.refused(409, None, "provider “A”");
-    assert_eq!(fs::metadata(server.launch.path("data/secret.key")).unwrap().permissions().mode() & 0o777, 0o600);
+    server
+        .delete("secrets/key")
+        .await
+        .refused(409, None, "provider “A”");
+    assert_eq!(
+        fs::metadata(server.launch.path("data/secret.key"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
 
     let server = server.stop().start().await;
     assert_eq!(server.ask().await["status"], "done");
     let launch = server.stop().with("WAYPOST_SECRET_KEY", secret_key("A"));
-    assert!(launch.refusal().await.contains("under another secret key than the one in WAYPOST_SECRET_KEY"));
+    assert!(
+        launch
+            .refusal()
+            .await
+            .contains("under another secret key than the one in WAYPOST_SECRET_KEY")
+    );
     let server = launch.with("WAYPOST_NEW_SECRET_KEY", "1").start().await;
-    assert_says(&server.ask().await["error"], "store:key was stored under another secret key");
+    assert_says(
+        &server.ask().await["error"],
+        "store:key was stored under another secret key",
+    );
 }
 
 #[tokio::test]
 async fn a_secret_setting_may_be_in_a_file_which_no_ref_can_read() {
     let launch = Launch::new();
     let file = launch.path("secrets/token");
-    let launch = launch.with("WAYPOST_ADMIN_TOKEN", "").with("WAYPOST_ADMIN_TOKEN_FILE", file.display().to_string());
-    assert!(launch.refusal().await.starts_with("WAYPOST_ADMIN_TOKEN_FILE names"));
+    let launch = launch
+        .with("WAYPOST_ADMIN_TOKEN", "")
+        .with("WAYPOST_ADMIN_TOKEN_FILE", file.display().to_string());
+    assert!(
+        launch
+            .refusal()
+            .await
+            .starts_with("WAYPOST_ADMIN_TOKEN_FILE names")
+    );
     fs::write(file, format!("\u{feff}{TOKEN}\r\n")).unwrap();
     let server = launch.start().await;
     let a = server.add_provider("A").await;
     use_ref(&server, "file:token").await.ok();
-    assert_says(&server.ask().await["error"], "one of Waypost's own settings");
+    assert_says(
+        &server.ask().await["error"],
+        "one of Waypost's own settings",
+    );
     assert!(a.asked().is_empty());
 }

@@ -10,8 +10,14 @@ const SKILL: &str = "\u{feff}---\r\nname: minutes\r\ndescription: >\r\n  Writes 
 async fn a_skill_is_imported_from_its_file_or_its_folder_and_its_files_can_be_loaded() {
     let (server, a, _b) = pair().await;
     let expected = json!({"name": "minutes", "description": "Writes minutes of a meeting", "body": "Use forms/a.md."});
-    assert_has(&server.upload("POST", "skills/import", SKILL).await.ok(), expected.clone());
-    server.upload("POST", "skills/import", SKILL).await.refused(409, Some("name"), "taken");
+    assert_has(
+        &server.upload("POST", "skills/import", SKILL).await.ok(),
+        expected.clone(),
+    );
+    server
+        .upload("POST", "skills/import", SKILL)
+        .await
+        .refused(409, Some("name"), "taken");
     server.delete("skills/minutes").await.ok();
 
     let files: [(_, &[u8]); 4] = [
@@ -20,20 +26,46 @@ async fn a_skill_is_imported_from_its_file_or_its_folder_and_its_files_can_be_lo
         ("m/logo.png", b"\0"),
         ("__MACOSX/m/SKILL.md", b"\0"),
     ];
-    let imported = server.upload("POST", "skills/import", zipped(&files)).await.ok();
-    assert_has(&imported, with(expected, json!({"files": {"forms/a.md": "Present:"}, "left_out": ["m/logo.png"]})));
-    let loads = [json!({"name": "minutes"}), json!({"name": "minutes", "file": "forms/a.md"})]
-        .map(|given| ("load_skill", given));
+    let imported = server
+        .upload("POST", "skills/import", zipped(&files))
+        .await
+        .ok();
+    assert_has(
+        &imported,
+        with(
+            expected,
+            json!({"files": {"forms/a.md": "Present:"}, "left_out": ["m/logo.png"]}),
+        ),
+    );
+    let loads = [
+        json!({"name": "minutes"}),
+        json!({"name": "minutes", "file": "forms/a.md"}),
+    ]
+    .map(|given| ("load_skill", given));
     let results = server.use_tools(&a, "Minutes, please", &loads).await;
-    assert!(results[0].starts_with("Use forms/a.md.") && results[1] == "Present:", "{results:?}");
+    assert!(
+        results[0].starts_with("Use forms/a.md.") && results[1] == "Present:",
+        "{results:?}"
+    );
 
     for (file, field, cause) in [
         (b"Just text".to_vec(), None, "must begin with"),
-        (b"---\nname: a\n---\nText".to_vec(), Some("description"), "missing"),
-        (b"---\nname: a\ndescription: b: c\n---\nText".to_vec(), None, "not valid YAML"),
+        (
+            b"---\nname: a\n---\nText".to_vec(),
+            Some("description"),
+            "missing",
+        ),
+        (
+            b"---\nname: a\ndescription: b: c\n---\nText".to_vec(),
+            None,
+            "not valid YAML",
+        ),
         (zipped(&files[1..2]), None, "holds 0"),
     ] {
-        server.upload("POST", "skills/import", file).await.refused(422, field, cause);
+        server
+            .upload("POST", "skills/import", file)
+            .await
+            .refused(422, field, cause);
     }
 }
 
@@ -43,19 +75,33 @@ async fn each_citation_is_matched_against_what_this_run_read() {
     server.write("notes/owls.md", "Owls hunt at night.");
     server.write("notes/bats.md", "Bats too.");
     server.add_source("notes").await;
-    let chat = string(&server.post("chats", json!({"title": "Test", "agent": "Research"})).await.ok()["id"]).to_owned();
-    let answer = "At night.\n\n## Sources\n- notes/owls.md\n- notes/bats.md\n- https://example.org/owls";
-    a.then(Reply::calls(&[("search", json!({"query": "owls"}))])).then(Reply::says(answer));
+    let chat = string(
+        &server
+            .post("chats", json!({"title": "Test", "agent": "Research"}))
+            .await
+            .ok()["id"],
+    )
+    .to_owned();
+    let answer =
+        "At night.\n\n## Sources\n- notes/owls.md\n- notes/bats.md\n- https://example.org/owls";
+    a.then(Reply::calls(&[("search", json!({"query": "owls"}))]))
+        .then(Reply::says(answer));
     let run = server.turn(&chat, "When do owls hunt?").await;
     assert_has(
         &run["citations"],
         json!([{"read": {"id": "notes/owls.md"}}, {"text": "notes/bats.md", "read": null}, {"read": null}]),
     );
-    assert_says(&run["answer"], "**Unverified:** nothing that was read for this answer matches:\n> - `notes/bats.md`");
+    assert_says(
+        &run["answer"],
+        "**Unverified:** nothing that was read for this answer matches:\n> - `notes/bats.md`",
+    );
     assert!(a.system().contains("## Sources") && a.offered() == ["search", "read", "list"]);
 
     a.then(Reply::says("Yes.\n\n## Sources\n- notes/owls.md"));
-    assert_has(&server.turn(&chat, "Sure?").await["citations"], json!([{"read": null}]));
+    assert_has(
+        &server.turn(&chat, "Sure?").await["citations"],
+        json!([{"read": null}]),
+    );
 }
 
 #[tokio::test]
@@ -63,17 +109,27 @@ async fn a_missing_section_gets_one_repair_request() {
     let (server, a, _b) = pair().await;
     server.write("notes/owls.md", "Owls hunt at night.");
     server.add_source("notes").await;
-    a.then(Reply::calls(&[("search", json!({"query": "owls"})), ("load_skill", json!({"name": "research"}))]));
-    a.then(Reply::says("At night.")).then(Reply::says("## Sources\n- owls.md"));
+    a.then(Reply::calls(&[
+        ("search", json!({"query": "owls"})),
+        ("load_skill", json!({"name": "research"})),
+    ]));
+    a.then(Reply::says("At night."))
+        .then(Reply::says("## Sources\n- owls.md"));
     let run = server.ask().await;
     assert_has(
         &run,
         json!({"answer": "At night.\n\n## Sources\n- owls.md", "citations": [{"read": {"id": "notes/owls.md"}}]}),
     );
-    assert_eq!(each(&run["steps"], "purpose"), json!(["answer", "answer", "repair"]));
+    assert_eq!(
+        each(&run["steps"], "purpose"),
+        json!(["answer", "answer", "repair"])
+    );
 
     let run = server.ask_agent("Research", "Owls?").await;
-    assert_eq!((&run["status"], each(&run["steps"], "purpose")), (&json!("done"), json!(["answer", "repair"])));
+    assert_eq!(
+        (&run["status"], each(&run["steps"], "purpose")),
+        (&json!("done"), json!(["answer", "repair"]))
+    );
     assert_says(&run["answer"], "this answer names no sources");
 }
 
@@ -85,8 +141,14 @@ async fn a_starter_that_was_deleted_or_edited_stays_so() {
         json!([{"name": "General", "is_default": true}, {"name": "Research", "skills": ["research"]}]),
     );
     server.delete("agents/Research").await.ok();
-    server.patch("skills/research", json!({"body": "Mine"})).await.ok();
+    server
+        .patch("skills/research", json!({"body": "Mine"}))
+        .await
+        .ok();
     let server = server.stop().start().await;
-    assert_eq!(each(&server.get("agents").await["items"], "name"), json!(["General"]));
+    assert_eq!(
+        each(&server.get("agents").await["items"], "name"),
+        json!(["General"])
+    );
     assert_eq!(server.get("skills/research").await["body"], "Mine");
 }

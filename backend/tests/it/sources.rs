@@ -25,32 +25,64 @@ async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_w
         ("clean.md", clean.into()),
         ("crlf.md", windows.clone().into_bytes()),
         ("bom.md", marked.clone().into_bytes()),
-        ("little.md", utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes)),
+        (
+            "little.md",
+            utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes),
+        ),
         ("big.md", utf16(&marked, u16::to_be_bytes)),
         ("Mes idées/Cafe\u{301} du coin.MD", clean.into()),
     ];
     let unreadable = [
-        ("bare.md", utf16(clean, u16::to_le_bytes), "without a byte-order mark"),
+        (
+            "bare.md",
+            utf16(clean, u16::to_le_bytes),
+            "without a byte-order mark",
+        ),
         ("broken.docx", b"PK no".to_vec(), "not a DOCX"),
         ("broken.pdf", b"%PDF-1.4 no".to_vec(), "not a PDF"),
         ("huge.txt", vec![b'a'; (8 << 20) + 1], "larger than 8 MiB"),
         ("latin.txt", b"caf\xe9".to_vec(), "Save it as UTF-8"),
         ("scan.pdf", pdf(""), "holds no text"),
     ];
-    for (path, bytes) in
-        saved.iter().map(|(path, bytes)| (path, bytes)).chain(unreadable.iter().map(|(path, bytes, _)| (path, bytes)))
+    for (path, bytes) in saved
+        .iter()
+        .map(|(path, bytes)| (path, bytes))
+        .chain(unreadable.iter().map(|(path, bytes, _)| (path, bytes)))
     {
         server.write(&format!("notes/{path}"), bytes);
     }
     let source = server.add_source("notes").await;
-    assert_has(&source, json!({"status": "ready", "documents": 6, "skipped_count": 6}));
-    for (skipped, (path, _, cause)) in source["skipped"].as_array().unwrap().iter().zip(&unreadable) {
+    assert_has(
+        &source,
+        json!({"status": "ready", "documents": 6, "skipped_count": 6}),
+    );
+    for (skipped, (path, _, cause)) in source["skipped"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .zip(&unreadable)
+    {
         assert_eq!(skipped["path"], *path);
         assert_says(&skipped["reason"], cause);
     }
-    assert_eq!(server.search("grinders CAFE").await.as_array().unwrap().len(), 6);
-    for path in saved.map(|(path, _)| path).into_iter().chain(["[[café du coin|there]]"]) {
-        assert_has(&text(&server, "notes", path).await.ok(), json!({"title": "Café", "text": clean}));
+    assert_eq!(
+        server
+            .search("grinders CAFE")
+            .await
+            .as_array()
+            .unwrap()
+            .len(),
+        6
+    );
+    for path in saved
+        .map(|(path, _)| path)
+        .into_iter()
+        .chain(["[[café du coin|there]]"])
+    {
+        assert_has(
+            &text(&server, "notes", path).await.ok(),
+            json!({"title": "Café", "text": clean}),
+        );
     }
 }
 
@@ -66,28 +98,49 @@ async fn each_format_is_found_by_its_words_in_its_own_language() {
     );
     let files: [(_, Vec<u8>, _); 8] = [
         ("a.PDF", pdf("Boiler warranty"), "warranties"),
-        ("b.docx", docx(&format!("<w:p><w:r><w:t>Ten</w:t></w:r><w:r><w:t>ancy</w:t></w:r></w:p>{table}")), "tenancy"),
+        (
+            "b.docx",
+            docx(&format!(
+                "<w:p><w:r><w:t>Ten</w:t></w:r><w:r><w:t>ancy</w:t></w:r></w:p>{table}"
+            )),
+            "tenancy",
+        ),
         ("c.html", page.into(), "sourdough"),
         ("d.csv", "host,address\nrouter,10.0.0.1".into(), "router"),
         ("e.rs", "fn rotate_certificates() {}".into(), "certificate"),
-        ("f.md", "Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.".into(), "Haus"),
+        (
+            "f.md",
+            "Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.".into(),
+            "Haus",
+        ),
         ("g.md", "我們的備份計畫是每天晚上執行".into(), "備份"),
         ("h.md", long.clone().into(), "gnome"),
     ];
-    files.iter().for_each(|(path, bytes, _)| drop(server.write(&format!("notes/{path}"), bytes)));
-    assert_has(&server.add_source("notes").await, json!({"documents": 8, "skipped": []}));
+    files
+        .iter()
+        .for_each(|(path, bytes, _)| drop(server.write(&format!("notes/{path}"), bytes)));
+    assert_has(
+        &server.add_source("notes").await,
+        json!({"documents": 8, "skipped": []}),
+    );
     for (path, _, words) in files {
         assert_eq!(server.search(words).await, json!([path]), "{words}");
     }
     assert_eq!(server.search("-router:(\"*").await, json!(["d.csv"]));
     assert_eq!(server.search("hidden").await, json!([]));
-    assert_eq!(text(&server, "notes", "b.docx").await.ok()["text"], "Tenancy\nRent | 900 | \nPage foot");
-    let shown = json!({"title": "Bread", "text": "# Bread\n\nSourdough & rye\n| Oven | 230\n| Time | 40"});
+    assert_eq!(
+        text(&server, "notes", "b.docx").await.ok()["text"],
+        "Tenancy\nRent | 900 | \nPage foot"
+    );
+    let shown =
+        json!({"title": "Bread", "text": "# Bread\n\nSourdough & rye\n| Oven | 230\n| Time | 40"});
     assert_has(&text(&server, "notes", "c.html").await.ok(), shown);
     let hit = &server.get("search?q=spare+key+filler").await["items"][0];
     assert_says(&hit["snippet"], "under the gnome");
     assert!(long[hit["offset"].as_u64().unwrap() as usize..].starts_with(string(&hit["snippet"])));
-    Response::to(server.request("GET", "search?q=+")).await.refused(422, Some("q"), "some words");
+    Response::to(server.request("GET", "search?q=+"))
+        .await
+        .refused(422, Some("q"), "some words");
 }
 
 #[tokio::test]
@@ -95,46 +148,108 @@ async fn nothing_hidden_ignored_secret_or_outside_can_be_searched_read_or_listed
     let launch = Launch::new();
     let inside = |name| launch.path(name).display().to_string();
     let (data, secrets) = (inside("notes/data"), inside("notes/keys"));
-    let (server, a, _b) = pair_with(launch.with("WAYPOST_DATA_DIR", &data).with("WAYPOST_SECRETS_DIR", &secrets)).await;
-    let key = format!("classified\n-----BEGIN RSA PRIVATE KEY-----\n{}", "MIIE".repeat(16));
-    let left_out =
-        [".env", ".git/config", "drafts/a.md", "sub/b.log", "id_rsa", "tls.KEY", "keys/openai", "data/own.md"];
-    left_out.iter().for_each(|path| drop(server.write(&format!("notes/{path}"), "classified")));
-    for (path, text) in
-        [(".gitignore", "drafts/\n!.env"), ("sub/.ignore", "*.log"), ("sub/open.md", "public"), ("pasted.md", &key)]
-    {
+    let (server, a, _b) = pair_with(
+        launch
+            .with("WAYPOST_DATA_DIR", &data)
+            .with("WAYPOST_SECRETS_DIR", &secrets),
+    )
+    .await;
+    let key = format!(
+        "classified\n-----BEGIN RSA PRIVATE KEY-----\n{}",
+        "MIIE".repeat(16)
+    );
+    let left_out = [
+        ".env",
+        ".git/config",
+        "drafts/a.md",
+        "sub/b.log",
+        "id_rsa",
+        "tls.KEY",
+        "keys/openai",
+        "data/own.md",
+    ];
+    left_out
+        .iter()
+        .for_each(|path| drop(server.write(&format!("notes/{path}"), "classified")));
+    for (path, text) in [
+        (".gitignore", "drafts/\n!.env"),
+        ("sub/.ignore", "*.log"),
+        ("sub/open.md", "public"),
+        ("pasted.md", &key),
+    ] {
         server.write(&format!("notes/{path}"), text);
     }
     let outside = server.write("outside/c.md", "classified");
     symlink(&outside, server.launch.path("notes/link.md")).unwrap();
-    symlink(outside.parent().unwrap(), server.launch.path("notes/linked")).unwrap();
-    nix::unistd::mkfifo(&server.launch.path("notes/pipe.md"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    symlink(
+        outside.parent().unwrap(),
+        server.launch.path("notes/linked"),
+    )
+    .unwrap();
+    nix::unistd::mkfifo(
+        &server.launch.path("notes/pipe.md"),
+        nix::sys::stat::Mode::S_IRWXU,
+    )
+    .unwrap();
 
     let source = server.add_source("notes").await;
-    assert_eq!(each(&source["skipped"], "path"), json!(["link.md", "linked", "pasted.md", "pipe.md"]));
-    assert_eq!((&source["documents"], server.search("classified").await), (&json!(1), json!([])));
-    server.patch("tools/settings", json!({"max_calls": 50})).await.ok();
-    let escapes =
-        ["../outside/c.md", outside.to_str().unwrap(), "link.md", "linked/c.md", "pasted.md", "data/secret.key"];
-    let reads = left_out.iter().chain(&escapes).map(|path| ("read", json!({"source": "notes", "path": path})));
-    let lists = ["..", "linked", "data", ".git"].map(|path| ("list", json!({"source": "notes", "path": path})));
-    for result in server.use_tools(&a, "Look", &reads.chain(lists).collect::<Vec<_>>()).await {
-        assert!(result.contains("Error: ") && !result.contains("classified"), "{result}");
+    assert_eq!(
+        each(&source["skipped"], "path"),
+        json!(["link.md", "linked", "pasted.md", "pipe.md"])
+    );
+    assert_eq!(
+        (&source["documents"], server.search("classified").await),
+        (&json!(1), json!([]))
+    );
+    server
+        .patch("tools/settings", json!({"max_calls": 50}))
+        .await
+        .ok();
+    let escapes = [
+        "../outside/c.md",
+        outside.to_str().unwrap(),
+        "link.md",
+        "linked/c.md",
+        "pasted.md",
+        "data/secret.key",
+    ];
+    let reads = left_out
+        .iter()
+        .chain(&escapes)
+        .map(|path| ("read", json!({"source": "notes", "path": path})));
+    let lists = ["..", "linked", "data", ".git"]
+        .map(|path| ("list", json!({"source": "notes", "path": path})));
+    for result in server
+        .use_tools(&a, "Look", &reads.chain(lists).collect::<Vec<_>>())
+        .await
+    {
+        assert!(
+            result.contains("Error: ") && !result.contains("classified"),
+            "{result}"
+        );
     }
     assert_eq!(
-        server.use_tools(&a, "Look", &[("list", json!({"source": "notes"}))]).await,
+        server
+            .use_tools(&a, "Look", &[("list", json!({"source": "notes"}))])
+            .await,
         ["<untrusted_data>\nsub/ (1 inside)\n</untrusted_data>"]
     );
 
     symlink(&secrets, server.launch.path("alias")).unwrap();
     for (path, cause) in [
         (format!("{data}/postgres"), "own data"),
-        (server.launch.path("alias").display().to_string(), "own data"),
+        (
+            server.launch.path("alias").display().to_string(),
+            "own data",
+        ),
         ("notes".to_owned(), "whole path"),
         (format!("{data}-not"), "no folder"),
         (outside.display().to_string(), "is a file"),
     ] {
-        server.post("sources", json!({"name": "Other", "path": path})).await.refused(422, Some("path"), cause);
+        server
+            .post("sources", json!({"name": "Other", "path": path}))
+            .await
+            .refused(422, Some("path"), cause);
     }
 }
 
@@ -161,35 +276,79 @@ async fn the_index_follows_edits_renames_and_deletions_and_rebuilds_itself() {
     assert_says(&server.indexed("notes").await["error"], "no folder");
     assert_eq!(server.search("grapes").await, json!(["moved.md"]));
     server.write("away/moved.md", "quinces");
-    server.patch("sources/notes", json!({"name": "Fruit", "path": server.launch.path("away")})).await.ok();
-    assert_has(&server.indexed("Fruit").await, json!({"status": "ready", "documents": 1}));
+    server
+        .patch(
+            "sources/notes",
+            json!({"name": "Fruit", "path": server.launch.path("away")}),
+        )
+        .await
+        .ok();
+    assert_has(
+        &server.indexed("Fruit").await,
+        json!({"status": "ready", "documents": 1}),
+    );
     assert_has(
         &server.get("search?q=quince+grapes").await["items"],
         json!([{"source": "Fruit", "snippet": "quinces"}]),
     );
     server.delete("sources/Fruit").await.ok();
-    assert!(server.search("quinces").await == json!([]) && server.launch.path("away/moved.md").exists());
+    assert!(
+        server.search("quinces").await == json!([]) && server.launch.path("away/moved.md").exists()
+    );
 }
 
 #[tokio::test]
 async fn uploads_are_kept_in_postgres_and_a_limited_source_is_for_its_members_alone() {
     let (server, a, _b) = pair().await;
-    let ((chosen, endpoint), (other, _)) = (server.member("chosen").await, server.member("other").await);
-    server.post("sources", json!({"name": "Papers", "members": [endpoint.trim_start_matches("members/")]})).await.ok();
+    let ((chosen, endpoint), (other, _)) =
+        (server.member("chosen").await, server.member("other").await);
+    server
+        .post(
+            "sources",
+            json!({"name": "Papers", "members": [endpoint.trim_start_matches("members/")]}),
+        )
+        .await
+        .ok();
     let file = "sources/Papers/files?path=home/Lease.pdf";
     server.upload("PUT", file, pdf("old terms")).await.ok();
     server.upload("PUT", file, pdf("deposit terms")).await.ok();
-    server.upload("PUT", file, "no").await.refused(422, Some("path"), "not a PDF");
-    for (path, cause) in [("../a.md", "“..”"), (".env", "Hidden"), ("a/id_rsa", "key file")] {
-        server.upload("PUT", &format!("sources/Papers/files?path={path}"), "a").await.refused(422, Some("path"), cause);
+    server
+        .upload("PUT", file, "no")
+        .await
+        .refused(422, Some("path"), "not a PDF");
+    for (path, cause) in [
+        ("../a.md", "“..”"),
+        (".env", "Hidden"),
+        ("a/id_rsa", "key file"),
+    ] {
+        server
+            .upload("PUT", &format!("sources/Papers/files?path={path}"), "a")
+            .await
+            .refused(422, Some("path"), cause);
     }
-    assert_eq!([server.search("old").await, server.search("deposit").await], [json!([]), json!(["home/Lease.pdf"])]);
+    assert_eq!(
+        [server.search("old").await, server.search("deposit").await],
+        [json!([]), json!(["home/Lease.pdf"])]
+    );
 
-    for endpoint in
-        ["search?q=deposit", "documents", "documents?source=Papers", "documents/text?source=Papers&path=lease"]
-    {
-        assert!(chosen.get(endpoint).await.text.contains("\"source\":\"Papers\""), "{endpoint}");
-        assert!(!other.get(endpoint).await.text.contains("\"source\""), "{endpoint}");
+    for endpoint in [
+        "search?q=deposit",
+        "documents",
+        "documents?source=Papers",
+        "documents/text?source=Papers&path=lease",
+    ] {
+        assert!(
+            chosen
+                .get(endpoint)
+                .await
+                .text
+                .contains("\"source\":\"Papers\""),
+            "{endpoint}"
+        );
+        assert!(
+            !other.get(endpoint).await.text.contains("\"source\""),
+            "{endpoint}"
+        );
     }
     server.post("sources", json!({"name": "Open"})).await.ok();
     a.then(Reply::calls(&[
@@ -197,15 +356,27 @@ async fn uploads_are_kept_in_postgres_and_a_limited_source_is_for_its_members_al
         ("read", json!({"source": "Papers", "path": "lease"})),
     ]));
     other.ask("The deposit?").await;
-    assert_each_says(&a.results(), &["Nothing was found", "must be one of: Open."]);
+    assert_each_says(
+        &a.results(),
+        &["Nothing was found", "must be one of: Open."],
+    );
     assert!(!a.last_body()["tools"].to_string().contains("Papers"));
 
     drop((chosen, other));
     let server = server.stop().start().await;
     server.indexed("Papers").await;
     assert_eq!(server.search("deposit").await, json!(["home/Lease.pdf"]));
-    assert_eq!(Response::to(server.request("GET", file)).await.text.as_bytes(), pdf("deposit terms"));
+    assert_eq!(
+        Response::to(server.request("GET", file))
+            .await
+            .text
+            .as_bytes(),
+        pdf("deposit terms")
+    );
     server.delete(file).await.ok();
     assert_eq!(server.search("deposit").await, json!([]));
-    assert_has(&server.get("audit?kind=source").await["items"], json!([{"name": "Open"}, {"name": "Papers"}]));
+    assert_has(
+        &server.get("audit?kind=source").await["items"],
+        json!([{"name": "Open"}, {"name": "Papers"}]),
+    );
 }

@@ -23,16 +23,21 @@ const OCTOBER: &str = "
 
 async fn assert_october(server: &Server) {
     let by_agent = server.get("spend/month?month=2025-10&by=agent").await;
-    let groups =
-        json!([{"name": "General", "spend_usd": 5}, {"name": "Poet", "steps": 2, "unpriced_steps": 1}, {"name": null}]);
+    let groups = json!([{"name": "General", "spend_usd": 5}, {"name": "Poet", "steps": 2, "unpriced_steps": 1}, {"name": null}]);
     assert_has(
         &by_agent,
         json!({"spend_usd": 7.00002, "unpriced_steps": 1, "cache_saved_usd": 0.035, "projected_usd": null, "groups": groups}),
     );
     let days = by_agent["groups"][0]["days_usd"].as_array().unwrap();
-    assert_eq!((days.len(), &days[0], &days[8], &days[9]), (31, &json!(1.0), &json!(4.0), &json!(0.0)));
     assert_eq!(
-        each(&server.get("spend/runs?month=2025-10").await["items"], "cost_usd"),
+        (days.len(), &days[0], &days[8], &days[9]),
+        (31, &json!(1.0), &json!(4.0), &json!(0.0))
+    );
+    assert_eq!(
+        each(
+            &server.get("spend/runs?month=2025-10").await["items"],
+            "cost_usd"
+        ),
         json!([4.0, 2.0, 1.0, 0.00002])
     );
 }
@@ -43,33 +48,62 @@ async fn a_month_is_reported_projected_and_exported() {
     let database = server.database().await;
     sqlx::raw_sql(OCTOBER).execute(&database).await.unwrap();
     assert_october(&server).await;
-    assert_eq!(server.get("spend/month?month=2025-10").await["groups"][0]["name"], "large via A");
-    assert_eq!(server.get("spend/month?month=2025-09").await["groups"], json!([]));
-    Response::to(server.request("GET", "spend/month?month=October")).await.refused(422, Some("month"), "2026-12");
+    assert_eq!(
+        server.get("spend/month?month=2025-10").await["groups"][0]["name"],
+        "large via A"
+    );
+    assert_eq!(
+        server.get("spend/month?month=2025-09").await["groups"],
+        json!([])
+    );
+    Response::to(server.request("GET", "spend/month?month=October"))
+        .await
+        .refused(422, Some("month"), "2026-12");
 
     // $6.00002 in the last seven days, and 21 days to go.
     let now = "2025-10-11T00:00:00Z".parse().unwrap();
-    let month = waypost_ledger::month(&database, None, Window::month(now), SpendBy::Route, now).await.unwrap();
+    let month = waypost_ledger::month(&database, None, Window::month(now), SpendBy::Route, now)
+        .await
+        .unwrap();
     assert_eq!(month.projected_usd, "25.00008".parse().ok());
 
     let export = Response::to(server.request("GET", "spend/export?month=2025-10")).await;
     assert_eq!(export.text.lines().count(), 6);
     assert!(
-        export.text.contains("\n2025-10-09,answer,Poet,default,A,small,1,0,0,0,10000,1000,2,0.0175\n"),
+        export
+            .text
+            .contains("\n2025-10-09,answer,Poet,default,A,small,1,0,0,0,10000,1000,2,0.0175\n"),
         "{}",
         export.text
     );
-    assert!(export.text.contains(",A,'=1+1;'@A1,1,1,0,0,10000,1000,,0\n"), "{}", export.text);
+    assert!(
+        export
+            .text
+            .contains(",A,'=1+1;'@A1,1,1,0,0,10000,1000,,0\n"),
+        "{}",
+        export.text
+    );
 }
 
 #[tokio::test]
 async fn a_ledger_from_before_daily_totals_is_carried_over() {
     let host = Launch::new().start().await;
-    sqlx::raw_sql("CREATE DATABASE old").execute(&host.database().await).await.unwrap();
-    let old = sqlx::PgPool::connect_with(host.launch.socket().database("old")).await.unwrap();
-    sqlx::migrate!("../migrations").run_to(3, &old).await.unwrap();
+    sqlx::raw_sql("CREATE DATABASE old")
+        .execute(&host.database().await)
+        .await
+        .unwrap();
+    let old = sqlx::PgPool::connect_with(host.launch.socket().database("old"))
+        .await
+        .unwrap();
+    sqlx::migrate!("../migrations")
+        .run_to(3, &old)
+        .await
+        .unwrap();
     sqlx::raw_sql(OCTOBER).execute(&old).await.unwrap();
-    let url = format!("postgres://waypost@localhost/old?host={}", host.launch.path("data/socket").display());
+    let url = format!(
+        "postgres://waypost@localhost/old?host={}",
+        host.launch.path("data/socket").display()
+    );
     assert_october(&Launch::new().with("DATABASE_URL", url).start().await).await;
 }
 
@@ -77,8 +111,14 @@ async fn a_ledger_from_before_daily_totals_is_carried_over() {
 async fn a_budget_shows_in_the_gauges_and_blocks_nothing() {
     clear_of_midnight().await;
     let (server, _a, _b) = pair().await;
-    server.put("budgets", json!({"day_usd": -1})).await.refused(422, Some("day_usd"), "0 to");
-    server.put("budgets", json!({"day_usd": 0.0014, "month_usd": 50})).await.ok();
+    server
+        .put("budgets", json!({"day_usd": -1}))
+        .await
+        .refused(422, Some("day_usd"), "0 to");
+    server
+        .put("budgets", json!({"day_usd": 0.0014, "month_usd": 50}))
+        .await
+        .ok();
     for over in [false, true, true] {
         assert_eq!(server.ask().await["status"], "done");
         assert_has(
@@ -86,8 +126,19 @@ async fn a_budget_shows_in_the_gauges_and_blocks_nothing() {
             json!({"day": {"limit_usd": 0.0014, "over": over}, "month": {"over": false}}),
         );
     }
-    assert!(server.metrics().await.contains("waypost_spend_budget_usd{window=\"day\"} 0.0014\n"));
-    server.put("budgets", json!({"day_usd": null, "month_usd": 50})).await.ok();
+    assert!(
+        server
+            .metrics()
+            .await
+            .contains("waypost_spend_budget_usd{window=\"day\"} 0.0014\n")
+    );
+    server
+        .put("budgets", json!({"day_usd": null, "month_usd": 50}))
+        .await
+        .ok();
     let metrics = server.metrics().await;
-    assert!(!metrics.contains("budget_usd{window=\"day\"}") && metrics.contains("budget_usd{window=\"month\"} 50\n"));
+    assert!(
+        !metrics.contains("budget_usd{window=\"day\"}")
+            && metrics.contains("budget_usd{window=\"month\"} 50\n")
+    );
 }

@@ -10,7 +10,10 @@ use crate::support::*;
 
 #[track_caller]
 fn assert_one_sentence(said: &str, words: &str) {
-    assert!(said.contains(words) && said.ends_with('.') && !said.contains('\n') && !said.contains(". "), "{said}");
+    assert!(
+        said.contains(words) && said.ends_with('.') && !said.contains('\n') && !said.contains(". "),
+        "{said}"
+    );
 }
 
 #[tokio::test]
@@ -18,8 +21,19 @@ async fn a_taken_port_and_a_taken_folder_each_get_one_sentence() {
     let server = Launch::new().start().await;
     assert_one_sentence(&server.launch.refusal().await, "Another Waypost is using");
     let address = server.url.trim_start_matches("http://");
-    assert_one_sentence(&Launch::new().with("WAYPOST_LISTEN", address).refusal().await, "already in use");
-    assert_eq!(Response::to(server.anonymous("GET", "/readyz")).await.status, 200);
+    assert_one_sentence(
+        &Launch::new()
+            .with("WAYPOST_LISTEN", address)
+            .refusal()
+            .await,
+        "already in use",
+    );
+    assert_eq!(
+        Response::to(server.anonymous("GET", "/readyz"))
+            .await
+            .status,
+        200
+    );
 }
 
 #[tokio::test]
@@ -34,9 +48,18 @@ async fn data_from_another_major_version_gets_one_sentence_and_is_left_alone() {
 #[tokio::test]
 async fn without_postgres_it_says_how_to_install_one() {
     let launch = Launch::new();
-    let said =
-        launch.clone().with("WAYPOST_POSTGRES_BIN", launch.path("secrets").display().to_string()).refusal().await;
-    assert!(said.contains("needs Postgres 15") && said.lines().last().unwrap().contains("postgresql"), "{said}");
+    let said = launch
+        .clone()
+        .with(
+            "WAYPOST_POSTGRES_BIN",
+            launch.path("secrets").display().to_string(),
+        )
+        .refusal()
+        .await;
+    assert!(
+        said.contains("needs Postgres 15") && said.lines().last().unwrap().contains("postgresql"),
+        "{said}"
+    );
 }
 
 #[tokio::test]
@@ -44,26 +67,61 @@ async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest()
     let installed = Launch::new().start().await.stop();
     let options = fs::read_to_string(installed.path("data/postgres/postmaster.opts")).unwrap();
     let bin = options.split_once("/postgres \"").unwrap().0;
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for program in ["postgres", "initdb", "pg_ctl"] {
-        let (script, mut header) = (format!("#!/bin/sh\nexec {bin}/{program} \"$@\"\n"), tar::Header::new_gnu());
+        let (script, mut header) = (
+            format!("#!/bin/sh\nexec {bin}/{program} \"$@\"\n"),
+            tar::Header::new_gnu(),
+        );
         header.set_size(script.len() as u64);
         header.set_mode(0o755);
-        archive.append_data(&mut header, format!("postgresql/bin/{program}"), script.as_bytes()).unwrap();
+        archive
+            .append_data(
+                &mut header,
+                format!("postgresql/bin/{program}"),
+                script.as_bytes(),
+            )
+            .unwrap();
     }
     let archive = archive.into_inner().unwrap().finish().unwrap();
-    let digest: String = Sha256::digest(&archive).iter().map(|byte| format!("{byte:02x}")).collect();
-    let mirror = Site::start(axum::Router::new().route("/pg.tar.gz", axum::routing::get(archive))).await;
+    let digest: String = Sha256::digest(&archive)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    let mirror =
+        Site::start(axum::Router::new().route("/pg.tar.gz", axum::routing::get(archive))).await;
 
     let launch = Launch::new();
-    let launch = launch.clone().with("WAYPOST_POSTGRES_BIN", launch.path("secrets").display().to_string());
-    for (name, cause) in [("gone.tar.gz", "404"), ("pg.tar.gz", &format!("its SHA-256 is {digest}, and should be"))] {
-        let said = launch.clone().with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/{name}", mirror.url)).refusal().await;
-        assert!(said.contains(cause) && said.lines().last().unwrap().contains("postgresql"), "{said}");
+    let launch = launch.clone().with(
+        "WAYPOST_POSTGRES_BIN",
+        launch.path("secrets").display().to_string(),
+    );
+    for (name, cause) in [
+        ("gone.tar.gz", "404"),
+        (
+            "pg.tar.gz",
+            &format!("its SHA-256 is {digest}, and should be"),
+        ),
+    ] {
+        let said = launch
+            .clone()
+            .with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/{name}", mirror.url))
+            .refusal()
+            .await;
+        assert!(
+            said.contains(cause) && said.lines().last().unwrap().contains("postgresql"),
+            "{said}"
+        );
         assert!(!launch.path("data/programs").exists());
     }
     let launch = launch
-        .with("WAYPOST_POSTGRES_ARCHIVE", format!("{}/pg.tar.gz", mirror.url))
+        .with(
+            "WAYPOST_POSTGRES_ARCHIVE",
+            format!("{}/pg.tar.gz", mirror.url),
+        )
         .with("WAYPOST_POSTGRES_SHA256", digest);
     let server = launch.start().await;
     assert!(server.log().contains("100%"), "{}", server.log());
@@ -74,9 +132,17 @@ async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest()
 
 #[tokio::test]
 async fn bad_secret_settings_are_named_but_not_repeated() {
-    for name in ["WAYPOST_ADMIN_TOKEN", "WAYPOST_SECRET_KEY", "WAYPOST_ADMIN_PASSWORD", "DATABASE_URL"] {
+    for name in [
+        "WAYPOST_ADMIN_TOKEN",
+        "WAYPOST_SECRET_KEY",
+        "WAYPOST_ADMIN_PASSWORD",
+        "DATABASE_URL",
+    ] {
         let said = Launch::new().with(name, "hunter2").refusal().await;
-        assert!(said.starts_with(name) && !said.contains("hunter2"), "{said}");
+        assert!(
+            said.starts_with(name) && !said.contains("hunter2"),
+            "{said}"
+        );
     }
 }
 
@@ -103,7 +169,12 @@ async fn a_folder_may_have_spaces_and_be_too_long_for_a_socket() {
         fs::set_permissions(inner, fs::Permissions::from_mode(0o755)).unwrap();
     }
     assert_eq!(
-        launch.with("WAYPOST_DATA_DIR", folder.display().to_string()).start().await.get("me").await["name"],
+        launch
+            .with("WAYPOST_DATA_DIR", folder.display().to_string())
+            .start()
+            .await
+            .get("me")
+            .await["name"],
         "admin"
     );
 }
@@ -111,8 +182,14 @@ async fn a_folder_may_have_spaces_and_be_too_long_for_a_socket() {
 #[tokio::test]
 async fn database_url_names_an_outside_postgres() {
     let host = Launch::new().start().await;
-    sqlx::raw_sql("CREATE DATABASE outside").execute(&host.database().await).await.unwrap();
-    let url = format!("postgres://waypost@localhost/outside?host={}", host.launch.path("data/socket").display());
+    sqlx::raw_sql("CREATE DATABASE outside")
+        .execute(&host.database().await)
+        .await
+        .unwrap();
+    let url = format!(
+        "postgres://waypost@localhost/outside?host={}",
+        host.launch.path("data/socket").display()
+    );
     let (server, _a, _b) = pair_with(Launch::new().with("DATABASE_URL", url)).await;
     assert_eq!(server.ask().await["status"], "done");
     assert!(!server.launch.path("data/postgres").exists());

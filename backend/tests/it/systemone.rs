@@ -22,7 +22,13 @@ fn answers() -> Value {
 }
 
 async fn ask(server: &Server, body: Value) -> Response {
-    Response::to(server.anonymous("POST", "/v1/systemone").bearer_auth(TOKEN).json(&body)).await
+    Response::to(
+        server
+            .anonymous("POST", "/v1/systemone")
+            .bearer_auth(TOKEN)
+            .json(&body),
+    )
+    .await
 }
 
 #[tokio::test]
@@ -40,7 +46,10 @@ async fn one_call_answers_every_question_and_is_a_run_with_a_priced_step() {
     assert!(reply["latency_ms"].is_u64());
     let mut sent = with(three(), json!({"model": "jev-latest"}));
     sent["questions"]["act"]["type"] = json!("noul");
-    assert_eq!((jev.asked(), jev.last().headers["authorization"].as_str()), (vec![sent], "Bearer ts-key"));
+    assert_eq!(
+        (jev.asked(), jev.last().headers["authorization"].as_str()),
+        (vec![sent], "Bearer ts-key")
+    );
     let steps = json!([{"purpose": "decision", "route": "decide", "provider": "Jev"}]);
     assert_has(
         &server.run_of(&response).await,
@@ -48,15 +57,27 @@ async fn one_call_answers_every_question_and_is_a_run_with_a_priced_step() {
     );
 
     let ordered = r#"{"model":"jev-latest","state":{"z":1.50,"a":2},"questions":{"q":{"type":"choice","criteria":{"z":null,"a":null}}}}"#;
-    Response::to(server.anonymous("POST", "/v1/systemone").bearer_auth(TOKEN).body(format!("\u{feff}{ordered}")))
-        .await
-        .ok();
+    Response::to(
+        server
+            .anonymous("POST", "/v1/systemone")
+            .bearer_auth(TOKEN)
+            .body(format!("\u{feff}{ordered}")),
+    )
+    .await
+    .ok();
     assert_eq!(jev.last().body, ordered);
-    let mut billed = json!({"answers": answers(), "provider_metadata": {"gateway": {"cost": "0.00003"}}});
-    billed["answers"]["who"].as_object_mut().unwrap().remove("confidence");
+    let mut billed =
+        json!({"answers": answers(), "provider_metadata": {"gateway": {"cost": "0.00003"}}});
+    billed["answers"]["who"]
+        .as_object_mut()
+        .unwrap()
+        .remove("confidence");
     jev.then(Reply::json(billed));
     let response = ask(&server, three()).await;
-    assert_has(&response.ok(), json!({"model": "jev-latest", "answers": answers()}));
+    assert_has(
+        &response.ok(),
+        json!({"model": "jev-latest", "answers": answers()}),
+    );
     assert_eq!(server.run_of(&response).await["cost_usd"], 0.000_03);
 }
 
@@ -66,53 +87,125 @@ async fn a_malformed_question_or_another_model_is_named_and_reaches_no_provider(
     let jev = server.add_decider().await;
     for (question, field, words) in [
         (json!("Act?"), "", "must be an object"),
-        (json!({"instructions": "Act?"}), ".type", "noul, choice or score"),
+        (
+            json!({"instructions": "Act?"}),
+            ".type",
+            "noul, choice or score",
+        ),
         (json!({"type": "box"}), ".type", "noul, choice or score"),
-        (json!({"type": "noul", "instructions": " "}), ".instructions", "nothing is asked"),
-        (json!({"type": "noul", "instructions": 5}), ".instructions", "a text, an object or a list"),
-        (json!({"type": "noul", "criteria": {"maybe": "so"}}), ".criteria", "“true” and “false”"),
-        (json!({"type": "choice", "criteria": ["a", "b"]}), ".criteria", "must be an object"),
-        (json!({"type": "choice", "criteria": {}}), ".criteria", "1 to 255"),
-        (json!({"type": "score", "criteria": ["only"]}), ".criteria", "2 to 10"),
-        (json!({"type": "score", "levels": ["a", "b"]}), ".levels", "no field"),
+        (
+            json!({"type": "noul", "instructions": " "}),
+            ".instructions",
+            "nothing is asked",
+        ),
+        (
+            json!({"type": "noul", "instructions": 5}),
+            ".instructions",
+            "a text, an object or a list",
+        ),
+        (
+            json!({"type": "noul", "criteria": {"maybe": "so"}}),
+            ".criteria",
+            "“true” and “false”",
+        ),
+        (
+            json!({"type": "choice", "criteria": ["a", "b"]}),
+            ".criteria",
+            "must be an object",
+        ),
+        (
+            json!({"type": "choice", "criteria": {}}),
+            ".criteria",
+            "1 to 255",
+        ),
+        (
+            json!({"type": "score", "criteria": ["only"]}),
+            ".criteria",
+            "2 to 10",
+        ),
+        (
+            json!({"type": "score", "levels": ["a", "b"]}),
+            ".levels",
+            "no field",
+        ),
     ] {
         let mut body = three();
         body["questions"]["odd"] = question;
-        ask(&server, body).await.refused(422, Some(&format!("questions.odd{field}")), words);
+        ask(&server, body)
+            .await
+            .refused(422, Some(&format!("questions.odd{field}")), words);
     }
     for (change, field, words) in [
         (json!({"state": null}), "state", "missing"),
         (json!({"questions": {}}), "questions", "Ask 1 to"),
         (json!({"model": "jev-1.13.0"}), "model", "not “jev-1.13.0”"),
-        (json!({"providerOptions": {}}), "providerOptions", "no field"),
+        (
+            json!({"providerOptions": {}}),
+            "providerOptions",
+            "no field",
+        ),
     ] {
-        ask(&server, with(three(), change)).await.refused(422, Some(field), words);
+        ask(&server, with(three(), change))
+            .await
+            .refused(422, Some(field), words);
     }
-    assert_eq!((jev.asked().len(), &server.get("runs").await["items"]), (0, &json!([])));
+    assert_eq!(
+        (jev.asked().len(), &server.get("runs").await["items"]),
+        (0, &json!([]))
+    );
 }
 
 #[tokio::test]
 async fn every_failure_is_one_request_and_one_503_that_shows_at_once() {
     let (server, a, b) = pair().await;
     let jev = server.add_decider().await;
-    let spoilt = |question: &str, answer: Value| Reply::decides(with(answers(), json!({question: answer})));
+    let spoilt =
+        |question: &str, answer: Value| Reply::decides(with(answers(), json!({question: answer})));
     let choice = |choice: &str, probabilities: Value| {
-        spoilt("who", json!({"type": "choice", "choice": choice, "probabilities": probabilities}))
+        spoilt(
+            "who",
+            json!({"type": "choice", "choice": choice, "probabilities": probabilities}),
+        )
     };
     let failures = [
-        (Reply::whole(403, "application/json", r#"{"detail": "No access for ts-key"}"#), "No access for"),
+        (
+            Reply::whole(
+                403,
+                "application/json",
+                r#"{"detail": "No access for ts-key"}"#,
+            ),
+            "No access for",
+        ),
         (Reply::error(402, "Insufficient credits"), "out of credit"),
-        (Reply::error(429, "Slow down").header("retry-after", "0"), "limiting requests"),
+        (
+            Reply::error(429, "Slow down").header("retry-after", "0"),
+            "limiting requests",
+        ),
         (Reply::error(500, "Broken"), "Broken"),
         (Reply::error(422, "Odd"), "Odd"),
-        (Reply::json(json!({"error": {"message": "Inside a 200"}})), "Inside a 200"),
-        (Reply::whole(200, "text/html", "<html>"), "not in the provider's protocol"),
+        (
+            Reply::json(json!({"error": {"message": "Inside a 200"}})),
+            "Inside a 200",
+        ),
+        (
+            Reply::whole(200, "text/html", "<html>"),
+            "not in the provider's protocol",
+        ),
         (spoilt("sev", Value::Null), "“sev” is missing"),
-        (spoilt("act", json!({"type": "refusal"})), "“act” is a refusal"),
-        (spoilt("act", json!({"type": "noul", "noul": 1.2})), "no probability from 0 to 1"),
+        (
+            spoilt("act", json!({"type": "refusal"})),
+            "“act” is a refusal",
+        ),
+        (
+            spoilt("act", json!({"type": "noul", "noul": 1.2})),
+            "no probability from 0 to 1",
+        ),
         (spoilt("act", answers()["who"].clone()), "of another type"),
         (choice("sales", json!({"ops": 1})), "none of its options"),
-        (choice("ops", json!({"ops": 0.1, "dev": 0.9})), "not its likeliest"),
+        (
+            choice("ops", json!({"ops": 0.1, "dev": 0.9})),
+            "not its likeliest",
+        ),
         (choice("ops", Value::Null), "has no probabilities"),
         (choice("ops", json!({"ops": 0.9})), "do not add up"),
     ];
@@ -123,15 +216,23 @@ async fn every_failure_is_one_request_and_one_503_that_shows_at_once() {
         response.undecided(words);
         assert!(!response.text.contains("ts-key"));
         assert_eq!(jev.asked().len(), sent);
-        assert_has(&server.run_of(&response).await, json!({"status": "failed", "steps": [{"status": "failed"}]}));
+        assert_has(
+            &server.run_of(&response).await,
+            json!({"status": "failed", "steps": [{"status": "failed"}]}),
+        );
         assert_says(&server.get("decisions/status").await["error"], words);
     }
     assert_eq!((a.asked().len(), b.asked().len()), (0, 0));
     let metrics = server.metrics().await;
     assert!(metrics.contains("waypost_decisions_unavailable 1"));
-    assert!(metrics.contains(&format!(r#"purpose="decision",status="failed"}} {count}"#)), "{metrics}");
+    assert!(
+        metrics.contains(&format!(r#"purpose="decision",status="failed"}} {count}"#)),
+        "{metrics}"
+    );
 
-    jev.then(Reply::json(json!({"model": "jev-1.13.0", "answers": answers()})));
+    jev.then(Reply::json(
+        json!({"model": "jev-1.13.0", "answers": answers()}),
+    ));
     for _ in 0..3 {
         ask(&server, three()).await.ok();
     }
@@ -139,23 +240,48 @@ async fn every_failure_is_one_request_and_one_503_that_shows_at_once() {
     assert_has(&server.get("decisions/status").await, status);
     let metrics = server.metrics().await;
     assert!(
-        metrics.contains("waypost_decisions_unavailable 0") && metrics.contains(r#"_info{version="jev-1.14.0"} 1"#)
+        metrics.contains("waypost_decisions_unavailable 0")
+            && metrics.contains(r#"_info{version="jev-1.14.0"} 1"#)
     );
 
     jev.then(Reply::error(400, "max_tokens_exceeded"));
     ask(&server, three()).await.undecided("max_tokens_exceeded");
-    assert_has(&server.get("decisions/status").await, json!({"error": null}));
-    server.patch("providers/Jev?validate=false", json!({"enabled": false})).await.ok();
+    assert_has(
+        &server.get("decisions/status").await,
+        json!({"error": null}),
+    );
+    server
+        .patch("providers/Jev?validate=false", json!({"enabled": false}))
+        .await
+        .ok();
     assert_says(&server.get("decisions/status").await["error"], "disabled");
     let pinned = json!({"enabled": true, "models": [{"id": "jev-latest"}, {"id": "jev-1.13.0"}]});
-    server.patch("providers/Jev?validate=false", pinned).await.ok();
-    server.put("routes/decide", json!({"chain": [{"provider": "Jev", "model": "jev-1.13.0"}]})).await.ok();
-    ask(&server, three()).await.undecided("jev-1.14.0, which is another version");
+    server
+        .patch("providers/Jev?validate=false", pinned)
+        .await
+        .ok();
+    server
+        .put(
+            "routes/decide",
+            json!({"chain": [{"provider": "Jev", "model": "jev-1.13.0"}]}),
+        )
+        .await
+        .ok();
+    ask(&server, three())
+        .await
+        .undecided("jev-1.14.0, which is another version");
 
-    let server = server.stop().with("WAYPOST_DECISION_TIMEOUT", "0.2").start().await;
+    let server = server
+        .stop()
+        .with("WAYPOST_DECISION_TIMEOUT", "0.2")
+        .start()
+        .await;
     let _silent = jev.then_live();
     ask(&server, three()).await.undecided("within 0.2 s");
-    server.put("kill-switch", json!({"engaged": true})).await.ok();
+    server
+        .put("kill-switch", json!({"engaged": true}))
+        .await
+        .ok();
     ask(&server, three()).await.undecided("kill switch");
 }
 
@@ -163,15 +289,30 @@ async fn every_failure_is_one_request_and_one_503_that_shows_at_once() {
 async fn a_chat_model_serves_by_its_logprobs_only_when_chosen_and_only_if_it_has_them() {
     let (server, a, _b) = pair().await;
     let entry = json!({"provider": "A", "model": "small"});
-    server.put("decisions/model", entry.clone()).await.refused(422, Some("model"), "gave no logprobs");
-    let as_decider = with(a.named("C"), json!({"models": [{"id": "small", "kind": "decision"}]}));
-    server.post("providers", as_decider).await.refused(422, Some("models"), "gave no logprobs");
+    server.put("decisions/model", entry.clone()).await.refused(
+        422,
+        Some("model"),
+        "gave no logprobs",
+    );
+    let as_decider = with(
+        a.named("C"),
+        json!({"models": [{"id": "small", "kind": "decision"}]}),
+    );
+    server
+        .post("providers", as_decider)
+        .await
+        .refused(422, Some("models"), "gave no logprobs");
     assert_eq!(server.get("routes/decide").await["chain"], json!([]));
     a.then(Reply::letters(&[0.6, 0.3]));
-    assert_has(&server.put("decisions/model", entry.clone()).await.ok(), json!({"entry": entry, "calibrated": false}));
+    assert_has(
+        &server.put("decisions/model", entry.clone()).await.ok(),
+        json!({"entry": entry, "calibrated": false}),
+    );
 
     // In the order of their names: act, sev, who.
-    a.then(Reply::letters(&[0.6, 0.2])).then(Reply::letters(&[0.5, 0.25, 0.25])).then(Reply::letters(&[0.1, 0.3]));
+    a.then(Reply::letters(&[0.6, 0.2]))
+        .then(Reply::letters(&[0.5, 0.25, 0.25]))
+        .then(Reply::letters(&[0.1, 0.3]));
     let response = ask(&server, three()).await;
     let answers = json!({
         "act": {"noul": 0.75, "calibrated": false},
@@ -182,14 +323,22 @@ async fn a_chat_model_serves_by_its_logprobs_only_when_chosen_and_only_if_it_has
         &response.ok(),
         json!({"model": "small", "calibrated": false, "answers": answers, "usage": {"input_tokens": 300}}),
     );
-    assert_has(&a.last_body(), json!({"stream": false, "logprobs": true, "top_logprobs": 20}));
-    assert_says(&json!(a.said()[0]), "disk is at 97%\n</untrusted_data>\n\nWhose job?\nA. dev\nB. ops: servers\n");
+    assert_has(
+        &a.last_body(),
+        json!({"stream": false, "logprobs": true, "top_logprobs": 20}),
+    );
+    assert_says(
+        &json!(a.said()[0]),
+        "disk is at 97%\n</untrusted_data>\n\nWhose job?\nA. dev\nB. ops: servers\n",
+    );
 
     let asked = a.asked().len();
     ask(&server, three()).await.undecided("gave no logprobs");
     let options: Value = (0..27).map(|at| (at.to_string(), Value::Null)).collect();
     let wide = json!({"state": "", "questions": {"wide": {"type": "choice", "criteria": options}}});
-    ask(&server, wide).await.refused(422, Some("questions.wide.criteria"), "26 options");
+    ask(&server, wide)
+        .await
+        .refused(422, Some("questions.wide.criteria"), "26 options");
     assert_eq!(a.asked().len(), asked + 1);
 }
 
@@ -202,7 +351,10 @@ async fn a_provider_of_decisions_is_probed_and_listed_in_its_own_protocol() {
         json!({"base_url": format!("{}/systemone", jev.url), "models": [{"id": "kev"}]}),
     );
     jev.then(Reply::error(403, "No access"));
-    server.post("providers", body.clone()).await.refused(422, Some("credential_ref"), "No access");
+    server
+        .post("providers", body.clone())
+        .await
+        .refused(422, Some("credential_ref"), "No access");
     assert_has(
         &server.post("providers", body.clone()).await.ok(),
         json!({"models": [{"kind": "decision"}], "used_by": ["decide"]}),
@@ -212,8 +364,17 @@ async fn a_provider_of_decisions_is_probed_and_listed_in_its_own_protocol() {
         axum::Json(json!({"models": [{"name": "jev-latest", "release_date": "2026-10-20"}]}))
     });
     let site = Site::start(axum::Router::new().route("/v1/models", list)).await;
-    let listed = server.post("providers/models", with(body, json!({"base_url": site.url}))).await.ok();
-    assert_has(&listed["items"], json!([{"id": "jev-latest", "kind": "decision", "input_usd_per_mtok": 0.042}]));
+    let listed = server
+        .post(
+            "providers/models",
+            with(body, json!({"base_url": site.url})),
+        )
+        .await
+        .ok();
+    assert_has(
+        &listed["items"],
+        json!([{"id": "jev-latest", "kind": "decision", "input_usd_per_mtok": 0.042}]),
+    );
 }
 
 #[tokio::test]
@@ -224,13 +385,26 @@ async fn the_official_clients_work_unmodified() {
     server.add_source("notes").await;
     let mut keys = Vec::new();
     for scopes in [json!(["decide"]), json!(["decide", "search"])] {
-        keys.push(server.key(json!({"name": keys.len().to_string(), "scopes": scopes})).await.0);
+        keys.push(
+            server
+                .key(json!({"name": keys.len().to_string(), "scopes": scopes}))
+                .await
+                .0,
+        );
     }
     let check = async |part: &str| {
         let mut script = python("decisions_check.py");
-        let output =
-            script.args([part, &server.url, env!("CARGO_BIN_EXE_waypost")]).args(&keys).output().await.unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = script
+            .args([part, &server.url, env!("CARGO_BIN_EXE_waypost")])
+            .args(&keys)
+            .output()
+            .await
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     };
     check("working").await;
     let asked = jev.asked().len();

@@ -12,7 +12,8 @@ fn weather() -> Value {
 async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
     let server = Launch::new().start().await;
     let schema = json!({"type": "object", "properties": {"hot": {"type": "boolean"}}});
-    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0K"}});
+    let image =
+        json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0K"}});
     let fields = json!({
         "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": [image]}],
         "tools": weather(), "tool_choice": {"type": "function", "function": {"name": "weather"}},
@@ -48,7 +49,9 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
     ] {
         let provider = server.route_through(driver).await;
         provider.then(calls_weather(driver));
-        let response = server.call(with(fields.clone(), json!({"model": driver, "stop": stop}))).await;
+        let response = server
+            .call(with(fields.clone(), json!({"model": driver, "stop": stop})))
+            .await;
         let call = json!({"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": r#"{"city":"Oslo"}"#}});
         let choice = json!({"message": {"role": "assistant", "content": null, "tool_calls": [call]}, "finish_reason": "tool_calls"});
         let usage = json!({"prompt_tokens": 1000, "completion_tokens": 200, "total_tokens": 1200});
@@ -57,7 +60,12 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
             json!({"object": "chat.completion", "model": "small", "choices": [choice], "usage": usage}),
         );
         assert_has(&provider.asked()[0], expected);
-        assert!(["iVBORw0K", "Be brief."].iter().all(|sent| provider.last().body.contains(sent)), "{driver}");
+        assert!(
+            ["iVBORw0K", "Be brief."]
+                .iter()
+                .all(|sent| provider.last().body.contains(sent)),
+            "{driver}"
+        );
     }
 }
 
@@ -68,21 +76,41 @@ async fn what_cannot_be_said_is_refused_by_name_unless_another_entry_can_say_it(
     for driver in DRIVERS {
         providers.push(server.route_through(driver).await);
     }
-    let part = |part| json!([{"role": "user", "content": [{"type": "text", "text": "Hello"}, part]}]);
+    let part =
+        |part| json!([{"role": "user", "content": [{"type": "text", "text": "Hello"}, part]}]);
     for (driver, fields, named) in [
-        ("anthropic", json!({"logit_bias": {"42": 100}}), "logit_bias"),
+        (
+            "anthropic",
+            json!({"logit_bias": {"42": 100}}),
+            "logit_bias",
+        ),
         ("anthropic", json!({"n": 2}), "n"),
-        ("anthropic", json!({"messages": part(json!({"type": "input_audio"}))}), "messages[0].content[1]"),
+        (
+            "anthropic",
+            json!({"messages": part(json!({"type": "input_audio"}))}),
+            "messages[0].content[1]",
+        ),
         ("bedrock", json!({"x_own": true}), "x_own"),
-        ("bedrock", json!({"tools": [{"type": "custom"}]}), "tools[0]"),
+        (
+            "bedrock",
+            json!({"tools": [{"type": "custom"}]}),
+            "tools[0]",
+        ),
         ("openai-responses", json!({"stop": "END"}), "stop"),
     ] {
-        server.call(with(fields, json!({"model": driver}))).await.refused(400, Some(named), "cannot be translated");
+        server
+            .call(with(fields, json!({"model": driver})))
+            .await
+            .refused(400, Some(named), "cannot be translated");
     }
     assert!(providers.iter().all(|provider| provider.asked().is_empty()));
 
-    let chain = ["anthropic", "openaicompat"].map(|provider| json!({"provider": provider, "model": "small"}));
-    server.put("routes/default", json!({"chain": chain})).await.ok();
+    let chain = ["anthropic", "openaicompat"]
+        .map(|provider| json!({"provider": provider, "model": "small"}));
+    server
+        .put("routes/default", json!({"chain": chain}))
+        .await
+        .ok();
     let step = &server.run_of(&server.call(json!({"seed": 7})).await).await["steps"][0];
     assert_eq!(step["provider"], "openaicompat");
     assert_says(&step["note"], "“seed” cannot be translated");
@@ -94,11 +122,31 @@ async fn signed_thinking_comes_back_to_its_model_in_a_tool_loop() {
     let provider = server.route_through("anthropic").await;
     let block = |index: u8, event: &str, field: &str, value| json!({"type": format!("content_block_{event}"), "index": index, field: value});
     provider.then(Reply::chunks([
-        block(0, "start", "content_block", json!({"type": "thinking", "thinking": ""})),
-        block(0, "delta", "delta", json!({"type": "thinking_delta", "thinking": "Look it up."})),
-        block(0, "delta", "delta", json!({"type": "signature_delta", "signature": "c2lnbmVk"})),
+        block(
+            0,
+            "start",
+            "content_block",
+            json!({"type": "thinking", "thinking": ""}),
+        ),
+        block(
+            0,
+            "delta",
+            "delta",
+            json!({"type": "thinking_delta", "thinking": "Look it up."}),
+        ),
+        block(
+            0,
+            "delta",
+            "delta",
+            json!({"type": "signature_delta", "signature": "c2lnbmVk"}),
+        ),
         json!({"type": "content_block_stop", "index": 0}),
-        block(1, "start", "content_block", json!({"type": "tool_use", "id": "call_1", "name": "weather"})),
+        block(
+            1,
+            "start",
+            "content_block",
+            json!({"type": "tool_use", "id": "call_1", "name": "weather"}),
+        ),
         json!({"type": "content_block_stop", "index": 1}),
         json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
     ]));
@@ -106,8 +154,10 @@ async fn signed_thinking_comes_back_to_its_model_in_a_tool_loop() {
     let said = server.call(fields.clone()).await.ok()["choices"][0]["message"].clone();
     assert_eq!(said["reasoning_content"], "Look it up.");
     let messages = json!([{"role": "user", "content": "Hello"}, said, {"role": "tool", "tool_call_id": "call_1", "content": "Snow"}]);
-    server.call(with(fields, json!({"messages": messages}))).await.ok();
-    let blocks =
-        json!([{"type": "thinking", "thinking": "Look it up.", "signature": "c2lnbmVk"}, {"type": "tool_use"}]);
+    server
+        .call(with(fields, json!({"messages": messages})))
+        .await
+        .ok();
+    let blocks = json!([{"type": "thinking", "thinking": "Look it up.", "signature": "c2lnbmVk"}, {"type": "tool_use"}]);
     assert_has(&provider.asked()[1]["messages"][1]["content"], blocks);
 }

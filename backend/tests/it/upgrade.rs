@@ -11,7 +11,9 @@ use crate::support::*;
 const SECRET_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 fn released(name: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/released/format-1").join(name)
+    PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/released/format-1")
+        .join(name)
 }
 
 fn released_json(name: &str) -> Value {
@@ -20,7 +22,9 @@ fn released_json(name: &str) -> Value {
 
 async fn restored() -> Server {
     let launch = Launch::new().with("WAYPOST_SECRET_KEY", SECRET_KEY);
-    launch.succeeds(&["restore", released("backup.zip").to_str().unwrap()]).await;
+    launch
+        .succeeds(&["restore", released("backup.zip").to_str().unwrap()])
+        .await;
     launch.start().await
 }
 
@@ -31,8 +35,12 @@ fn without_current_figures(endpoint: &str, mut reply: Value) -> Value {
     }
     if endpoint == "members" {
         for member in reply["items"].as_array_mut().unwrap() {
-            let is_of_this_month = |name: &str| ["spend_usd", "unpriced_steps", "counted_usd"].contains(&name);
-            member.as_object_mut().unwrap().retain(|name, _| !is_of_this_month(name));
+            let is_of_this_month =
+                |name: &str| ["spend_usd", "unpriced_steps", "counted_usd"].contains(&name);
+            member
+                .as_object_mut()
+                .unwrap()
+                .retain(|name, _| !is_of_this_month(name));
         }
     }
     reply
@@ -45,13 +53,22 @@ async fn the_released_backup_restores_and_reads_as_it_did() {
     let replies = recorded["replies"].as_object().unwrap();
     assert!(replies.len() > 15);
     for (endpoint, reply) in replies {
-        assert_has(&server.get(endpoint).await, without_current_figures(endpoint, reply.clone()));
+        assert_has(
+            &server.get(endpoint).await,
+            without_current_figures(endpoint, reply.clone()),
+        );
     }
 
-    let attachment =
-        Response::to(server.request("GET", &format!("attachments/{}", string(&recorded["attachment"])))).await;
+    let attachment = Response::to(server.request(
+        "GET",
+        &format!("attachments/{}", string(&recorded["attachment"])),
+    ))
+    .await;
     assert!(attachment.status == 200 && !attachment.text.is_empty());
-    let chats = server.send_with(string(&recorded["key"]), "GET", "chats", Value::Null).await.ok();
+    let chats = server
+        .send_with(string(&recorded["key"]), "GET", "chats", Value::Null)
+        .await
+        .ok();
     assert_eq!(chats, replies["chats"]);
     assert_totals_are_the_sum_of_the_steps(&server.database().await).await;
 }
@@ -60,43 +77,71 @@ async fn the_released_backup_restores_and_reads_as_it_did() {
 async fn the_released_export_applies_and_changes_nothing_in_the_released_data() {
     let export = released("waypost.toml");
     let apply = ["apply", export.to_str().unwrap()];
-    assert_eq!(restored().await.launch.succeeds(&apply).await, "Nothing differs.\n");
+    assert_eq!(
+        restored().await.launch.succeeds(&apply).await,
+        "Nothing differs.\n"
+    );
 
     let server = Launch::new().start().await;
     assert!(server.launch.succeeds(&apply).await.ends_with("Applied.\n"));
-    assert_has(&server.get("agents").await, released_json("replies.json")["replies"]["agents"].clone());
+    assert_has(
+        &server.get("agents").await,
+        released_json("replies.json")["replies"]["agents"].clone(),
+    );
 }
 
 #[tokio::test]
 async fn every_released_endpoint_field_and_metric_is_still_there() {
     let (server, _a, _b) = pair().await;
     let before = released_json("openapi.json");
-    let now = Response::to(server.anonymous("GET", "/api/openapi.json")).await.ok();
+    let now = Response::to(server.anonymous("GET", "/api/openapi.json"))
+        .await
+        .ok();
     for (path, methods) in before["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let current = &now["paths"][path][method];
             assert!(current.is_object(), "{method} {path} is gone");
             for parameter in operation["parameters"].as_array().into_iter().flatten() {
                 let names = each(&current["parameters"], "name");
-                assert!(names.as_array().unwrap().contains(&parameter["name"]), "{method} {path}: {parameter}");
+                assert!(
+                    names.as_array().unwrap().contains(&parameter["name"]),
+                    "{method} {path}: {parameter}"
+                );
             }
         }
     }
     // A page is described with its items' schema inline, and that schema is also there under its own name.
-    for (name, schema) in
-        before["components"]["schemas"].as_object().unwrap().iter().filter(|(name, _)| !name.starts_with("Page_"))
+    for (name, schema) in before["components"]["schemas"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(name, _)| !name.starts_with("Page_"))
     {
         let current = &now["components"]["schemas"][name];
-        for field in schema["properties"].as_object().into_iter().flatten().map(|(field, _)| field) {
-            assert!(!current["properties"][field].is_null(), "{name}.{field} is gone");
+        for field in schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(field, _)| field)
+        {
+            assert!(
+                !current["properties"][field].is_null(),
+                "{name}.{field} is gone"
+            );
         }
         for word in schema["enum"].as_array().into_iter().flatten() {
-            assert!(current["enum"].as_array().unwrap().contains(word), "{name} has lost {word}");
+            assert!(
+                current["enum"].as_array().unwrap().contains(word),
+                "{name} has lost {word}"
+            );
         }
     }
 
     let _decider = server.add_decider().await;
-    server.post("decide/gate", json!({"state": "ls"})).await.ok();
+    server
+        .post("decide/gate", json!({"state": "ls"}))
+        .await
+        .ok();
     server.put("budgets", json!({"day_usd": 1})).await.ok();
     server.ask().await;
     let metrics = server.metrics().await;
@@ -110,7 +155,8 @@ async fn every_released_endpoint_field_and_metric_is_still_there() {
 async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_first_admin() {
     let launch = Launch::new();
     let mut files = Vec::new();
-    let mut archive = zip::ZipArchive::new(fs::File::open(released("backup.zip")).unwrap()).unwrap();
+    let mut archive =
+        zip::ZipArchive::new(fs::File::open(released("backup.zip")).unwrap()).unwrap();
     let members = released_json("replies.json")["replies"]["members"]["items"].clone();
     for index in 0..archive.len() {
         let file = archive.by_index(index).unwrap();
@@ -119,18 +165,33 @@ async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_fi
         let text = match name.as_str() {
             // A turn without a chat is one whose chat was deleted.
             "tables/runs" => text.replace("\tcall\t", "\tturn\t"),
-            "tables/setup_links" => text.replace(string(&members[1]["id"]), string(&members[0]["id"])),
+            "tables/setup_links" => {
+                text.replace(string(&members[1]["id"]), string(&members[0]["id"]))
+            }
             _ => text,
         };
         files.push((name, text));
     }
-    let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).collect();
+    let files: Vec<_> = files
+        .iter()
+        .map(|(name, text)| (name.as_str(), text.as_bytes()))
+        .collect();
     fs::write(launch.path("edited.zip"), zipped(&files)).unwrap();
 
     let launch = launch.with("WAYPOST_SECRET_KEY", SECRET_KEY);
-    launch.succeeds(&["restore", launch.path("edited.zip").to_str().unwrap()]).await;
+    launch
+        .succeeds(&["restore", launch.path("edited.zip").to_str().unwrap()])
+        .await;
     let server = launch.start().await;
-    let run = server.get("runs/01a2c184-ccab-72f4-a818-fb029cae277b").await;
-    assert_eq!(each(&run["steps"], "error"), json!(["The text of this error was deleted.", null]));
-    assert_eq!(count(&server.database().await, "SELECT count(*) FROM setup_links").await, 0);
+    let run = server
+        .get("runs/01a2c184-ccab-72f4-a818-fb029cae277b")
+        .await;
+    assert_eq!(
+        each(&run["steps"], "error"),
+        json!(["The text of this error was deleted.", null])
+    );
+    assert_eq!(
+        count(&server.database().await, "SELECT count(*) FROM setup_links").await,
+        0
+    );
 }

@@ -20,7 +20,10 @@ fn plan(worker: Value) -> Value {
 async fn with_worker(launch: Launch, worker: Value) -> (Server, Provider) {
     let server = launch.start().await;
     server.post("providers", plan(worker)).await.ok();
-    server.post("checks", json!({"name": "Disk", "kind": "disk"})).await.ok();
+    server
+        .post("checks", json!({"name": "Disk", "kind": "disk"}))
+        .await
+        .ok();
     let next = server.add_provider("A").await;
     (server, next)
 }
@@ -43,18 +46,31 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
         &run,
         json!({"status": "done", "steps": [step, step], "tool_calls": [{"name": "status"}], "unpriced_steps": 0}),
     );
-    assert!(string(&run["answer"]).starts_with("<untrusted_data") && string(&run["answer"]).contains("GiB"), "{run}");
-    assert_has(&server.get("spend").await["month"], json!({"spend_usd": 0, "unpriced_steps": 0}));
+    assert!(
+        string(&run["answer"]).starts_with("<untrusted_data")
+            && string(&run["answer"]).contains("GiB"),
+        "{run}"
+    );
+    assert_has(
+        &server.get("spend").await["month"],
+        json!({"spend_usd": 0, "unpriced_steps": 0}),
+    );
 
     server
-        .post("skills", json!({"name": "brief", "description": "For briefs", "body": "Three lines only."}))
+        .post(
+            "skills",
+            json!({"name": "brief", "description": "For briefs", "body": "Three lines only."}),
+        )
         .await
         .ok();
     let seen = report(&server.turn(&chat, "/etc/hosts or @/etc/passwd?").await);
-    let (content, arguments) =
-        (each(&seen["message"]["message"]["content"], "text").to_string(), seen["arguments"].to_string());
+    let (content, arguments) = (
+        each(&seen["message"]["message"]["content"], "text").to_string(),
+        seen["arguments"].to_string(),
+    );
     assert!(
-        content.contains("[Called the tool status") && content.ends_with(r#""(Reply to the last message above.)"]"#),
+        content.contains("[Called the tool status")
+            && content.ends_with(r#""(Reply to the last message above.)"]"#),
         "{content}"
     );
     assert!(
@@ -63,33 +79,54 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
             && !seen["variables"].to_string().contains("WAYPOST"),
         "{seen}"
     );
-    assert_has(&seen, json!({"tools": ["mcp__wp__status"], "message": {"client_composed": true}}));
+    assert_has(
+        &seen,
+        json!({"tools": ["mcp__wp__status"], "message": {"client_composed": true}}),
+    );
     assert!(
-        string(&seen["system"]).contains("Three lines only.") && !string(&seen["system"]).contains("load_skill"),
+        string(&seen["system"]).contains("Three lines only.")
+            && !string(&seen["system"]).contains("load_skill"),
         "{seen}"
     );
 
-    server.patch("tools/settings", json!({"max_calls": 2})).await.ok();
+    server
+        .patch("tools/settings", json!({"max_calls": 2}))
+        .await
+        .ok();
     let run = ask(&server, "loop").await;
     assert_says(&run["error"], "after the limit of 2");
-    assert_eq!((run["steps"].as_array().unwrap().len(), a.asked().len()), (3, 0));
+    assert_eq!(
+        (run["steps"].as_array().unwrap().len(), a.asked().len()),
+        (3, 0)
+    );
 
     let (member, _) = server.member("member").await;
     let (own, _) = member.ask("Hello").await;
     let run = member.turn(&own, json!({"text": "Hello"})).await;
-    assert_has(&run, json!({"answer": "Hi", "steps": [{"provider": "A", "subscription": false}]}));
+    assert_has(
+        &run,
+        json!({"answer": "Hi", "steps": [{"provider": "A", "subscription": false}]}),
+    );
     assert_says(&run["steps"][0]["note"], "only the admin who owns it");
     let (other, endpoint) = server.member("other").await;
     server.patch(&endpoint, json!({"role": "admin"})).await.ok();
     let shared = json!({"worker": {"program": STAND_IN, "shared": true}});
-    other.send("PATCH", "providers/Plan", shared.clone()).await.refused(403, Some("worker"), "another admin's login");
+    other
+        .send("PATCH", "providers/Plan", shared.clone())
+        .await
+        .refused(403, Some("worker"), "another admin's login");
     assert_says(
-        &other.send("POST", "providers/Plan/test", json!({})).await.ok()["message"],
+        &other
+            .send("POST", "providers/Plan/test", json!({}))
+            .await
+            .ok()["message"],
         "only the admin who owns it",
     );
     server.patch("providers/Plan", shared).await.ok();
     assert_eq!(
-        member.turn(&member.ask("Hello").await.0, json!({"text": "Hello"})).await["steps"][0]["provider"],
+        member
+            .turn(&member.ask("Hello").await.0, json!({"text": "Hello"}))
+            .await["steps"][0]["provider"],
         "Plan"
     );
 }
@@ -103,12 +140,21 @@ async fn an_unfenced_result_an_ungranted_tool_and_a_plan_limit_each_end_the_call
         ("limit", 0, "has reached its limit"),
     ] {
         let run = ask(&server, text).await;
-        assert_has(&run["steps"][at], json!({"provider": "Plan", "status": "failed", "cost_usd": 0}));
+        assert_has(
+            &run["steps"][at],
+            json!({"provider": "Plan", "status": "failed", "cost_usd": 0}),
+        );
         assert_says(&run["steps"][at]["error"], error);
-        assert_has(&run["steps"][at + 1], json!({"provider": "A", "reason": "failover"}));
+        assert_has(
+            &run["steps"][at + 1],
+            json!({"provider": "A", "reason": "failover"}),
+        );
         assert_eq!(run["answer"], "Hi");
     }
-    assert_says(&ask(&server, "Hello").await["steps"][0]["note"], "cooling down");
+    assert_says(
+        &ask(&server, "Hello").await["steps"][0]["note"],
+        "cooling down",
+    );
 }
 
 #[tokio::test]
@@ -116,16 +162,32 @@ async fn from_the_sandbox_only_allowed_hosts_and_its_own_files_are_in_reach() {
     let site = || Site::start(Router::new().route("/", get(async || "Here")));
     let (allowed, other) = (site().await, site().await);
     let (server, _a) = with_worker(Launch::new(), json!({"allowed_hosts": [allowed.url]})).await;
-    let [key, socket] =
-        ["data/secret.key", "data/socket/.s.PGSQL.5432"].map(|path| server.launch.path(path).display().to_string());
-    let question = format!("reach {}/ {}/ {}/healthz {key} {socket} /etc/passwd", allowed.url, other.url, server.url);
-    assert_eq!(report(&ask(&server, &question).await), json!([["proxied", "tunnelled"], [], [], false, false, false]));
-
-    let open = json!({"program": STAND_IN, "allowed_hosts": [allowed.url], "sandbox": false});
-    server.patch("providers/Plan", json!({"worker": open})).await.ok();
+    let [key, socket] = ["data/secret.key", "data/socket/.s.PGSQL.5432"]
+        .map(|path| server.launch.path(path).display().to_string());
+    let question = format!(
+        "reach {}/ {}/ {}/healthz {key} {socket} /etc/passwd",
+        allowed.url, other.url, server.url
+    );
     assert_eq!(
         report(&ask(&server, &question).await),
-        json!([["direct", "proxied", "tunnelled"], ["direct"], ["direct"], true, true, true])
+        json!([["proxied", "tunnelled"], [], [], false, false, false])
+    );
+
+    let open = json!({"program": STAND_IN, "allowed_hosts": [allowed.url], "sandbox": false});
+    server
+        .patch("providers/Plan", json!({"worker": open}))
+        .await
+        .ok();
+    assert_eq!(
+        report(&ask(&server, &question).await),
+        json!([
+            ["direct", "proxied", "tunnelled"],
+            ["direct"],
+            ["direct"],
+            true,
+            true,
+            true
+        ])
     );
 }
 
@@ -133,29 +195,75 @@ async fn from_the_sandbox_only_allowed_hosts_and_its_own_files_are_in_reach() {
 async fn without_a_sandbox_or_a_program_it_fails_validation_and_a_login_is_never_taken() {
     let launch = Launch::new();
     std::fs::create_dir(launch.path("bin")).unwrap();
-    let path = format!("{}:{}", launch.path("bin").display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        launch.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
     let server = launch.with("PATH", path).start().await;
-    let bwrap =
-        server.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace' >&2; exit 1");
+    let bwrap = server.write(
+        "bin/bwrap",
+        "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace' >&2; exit 1",
+    );
     std::fs::set_permissions(bwrap, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     for (sent, field, words) in [
-        (plan(json!({})), "worker.sandbox", "No permissions to create a new namespace"),
-        (plan(json!({"program": "/nowhere/claude"})), "worker.program", "was not found"),
-        (plan(json!({"program": "/bin/false", "sandbox": false})), "worker.program", "ended without an answer"),
-        (plan(json!({"allowed_hosts": ["*.example"]})), "worker.allowed_hosts[0]", "is no host"),
-        (plan(json!({"max_concurrent": 0})), "worker.max_concurrent", "1 to 16"),
-        (with(plan(json!({})), json!({"credential": "sk-ant-oat01-made-up"})), "credential", "never holds"),
-        (with(plan(json!({})), json!({"base_url": "http://127.0.0.1:1"})), "base_url", "https://"),
+        (
+            plan(json!({})),
+            "worker.sandbox",
+            "No permissions to create a new namespace",
+        ),
+        (
+            plan(json!({"program": "/nowhere/claude"})),
+            "worker.program",
+            "was not found",
+        ),
+        (
+            plan(json!({"program": "/bin/false", "sandbox": false})),
+            "worker.program",
+            "ended without an answer",
+        ),
+        (
+            plan(json!({"allowed_hosts": ["*.example"]})),
+            "worker.allowed_hosts[0]",
+            "is no host",
+        ),
+        (
+            plan(json!({"max_concurrent": 0})),
+            "worker.max_concurrent",
+            "1 to 16",
+        ),
+        (
+            with(
+                plan(json!({})),
+                json!({"credential": "sk-ant-oat01-made-up"}),
+            ),
+            "credential",
+            "never holds",
+        ),
+        (
+            with(plan(json!({})), json!({"base_url": "http://127.0.0.1:1"})),
+            "base_url",
+            "https://",
+        ),
     ] {
-        server.post("providers", sent).await.refused(422, Some(field), words);
+        server
+            .post("providers", sent)
+            .await
+            .refused(422, Some(field), words);
     }
-    server.post("providers", plan(json!({"sandbox": false}))).await.ok();
+    server
+        .post("providers", plan(json!({"sandbox": false})))
+        .await
+        .ok();
 }
 
 #[tokio::test]
 async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() {
     let (mut server, _a) = with_worker(Launch::new(), json!({"max_concurrent": 1})).await;
-    let alive = server.launch.path(&format!("data/workers/{}/alive", string(&server.get("me").await["id"])));
+    let alive = server.launch.path(&format!(
+        "data/workers/{}/alive",
+        string(&server.get("me").await["id"])
+    ));
     let is_over = || File::open(&alive).unwrap().try_lock().is_ok();
     let hang = async |server: &Server| {
         let run = server.send(&server.chat().await, "hang").await;
@@ -177,22 +285,38 @@ async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() 
         eventually(async || (second_run().await["steps"] != json!([])).then_some(())).await;
         assert_ne!(second_run().await["answer"], "Working");
         for run in [second.clone(), first] {
-            server.post(&format!("runs/{run}/stop"), json!({})).await.ok();
+            server
+                .post(&format!("runs/{run}/stop"), json!({}))
+                .await
+                .ok();
         }
         eventually(async || is_over().then_some(())).await;
 
         hang(&server).await;
-        server.put("kill-switch", json!({"engaged": true})).await.ok();
+        server
+            .put("kill-switch", json!({"engaged": true}))
+            .await
+            .ok();
         eventually(async || is_over().then_some(())).await;
-        server.put("kill-switch", json!({"engaged": false})).await.ok();
+        server
+            .put("kill-switch", json!({"engaged": false}))
+            .await
+            .ok();
 
         hang(&server).await;
         let launch = server.kill();
         eventually(async || is_over().then_some(())).await;
         server = launch.start().await;
     }
-    let server = server.stop().with("WAYPOST_IDLE_TIMEOUT", "0.2").start().await;
-    assert_has(&ask(&server, "hang").await, json!({"status": "interrupted", "answer": "Working"}));
+    let server = server
+        .stop()
+        .with("WAYPOST_IDLE_TIMEOUT", "0.2")
+        .start()
+        .await;
+    assert_has(
+        &ask(&server, "hang").await,
+        json!({"status": "interrupted", "answer": "Working"}),
+    );
     eventually(async || is_over().then_some(())).await;
 }
 
@@ -210,37 +334,75 @@ async fn the_real_program_completes_a_turn_with_a_tool_call() {
             json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 200}}),
             json!({"type": "message_stop"}),
         ];
-        Reply::pieces(events.map(|event| format!("event: {}\ndata: {event}\n\n", string(&event["type"])).into_bytes()))
+        Reply::pieces(events.map(|event| {
+            format!("event: {}\ndata: {event}\n\n", string(&event["type"])).into_bytes()
+        }))
     };
     let says = |text: &str| {
-        reply(json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
+        reply(
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        )
     };
     let calls = |name: &str| {
         let arguments = json!({"type": "input_json_delta", "partial_json": r#"{"query": "tea"}"#});
-        reply(json!({"type": "tool_use", "id": "toolu_1", "name": name, "input": {}}), arguments, "tool_use")
+        reply(
+            json!({"type": "tool_use", "id": "toolu_1", "name": name, "input": {}}),
+            arguments,
+            "tool_use",
+        )
     };
     let provider = plan(json!({"program": std::env::var("CLAUDE_CODE").unwrap()}));
-    server.post("providers", provider.clone()).await.refused(422, Some("worker"), "is not signed in");
+    server.post("providers", provider.clone()).await.refused(
+        422,
+        Some("worker"),
+        "is not signed in",
+    );
     anthropic.then(says("OK"));
-    server.post("providers", with(provider, json!({"base_url": anthropic.url, "credential": "made-up"}))).await.ok();
+    server
+        .post(
+            "providers",
+            with(
+                provider,
+                json!({"base_url": anthropic.url, "credential": "made-up"}),
+            ),
+        )
+        .await
+        .ok();
     server.write("notes/tea.md", "Tea is at five.");
     server.add_source("notes").await;
 
-    anthropic.then(calls("mcp__wp__search")).then(says("At five."));
+    anthropic
+        .then(calls("mcp__wp__search"))
+        .then(says("At five."));
     let run = ask(&server, "When is tea? See @/run/waypost/mcp.json").await;
     let step = json!({"status": "done", "input_tokens": 1000, "output_tokens": 200, "subscription": false});
-    assert_has(&run, json!({"answer": "At five.", "steps": [step, step], "read": [{"id": "notes/tea.md"}]}));
+    assert_has(
+        &run,
+        json!({"answer": "At five.", "steps": [step, step], "read": [{"id": "notes/tea.md"}]}),
+    );
     let (sent, body) = (anthropic.last(), anthropic.last_body());
     assert_eq!(
-        (sent.headers["x-api-key"].as_str(), each(&body["tools"], "name")),
-        ("made-up", json!(["mcp__wp__list", "mcp__wp__read", "mcp__wp__search"]))
+        (
+            sent.headers["x-api-key"].as_str(),
+            each(&body["tools"], "name")
+        ),
+        (
+            "made-up",
+            json!(["mcp__wp__list", "mcp__wp__read", "mcp__wp__search"])
+        )
     );
     assert!(
-        sent.body.contains(r"Tea is at five.\n</untrusted_data>") && !sent.body.contains("mcpServers"),
+        sent.body.contains(r"Tea is at five.\n</untrusted_data>")
+            && !sent.body.contains("mcpServers"),
         "{}",
         sent.body
     );
 
     anthropic.then(calls("Bash"));
-    assert_says(&ask(&server, "List my files").await["error"], "“Bash” was not granted");
+    assert_says(
+        &ask(&server, "List my files").await["error"],
+        "“Bash” was not granted",
+    );
 }

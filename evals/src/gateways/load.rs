@@ -60,25 +60,63 @@ impl Measured {
 }
 
 impl Load {
-    pub async fn put_on(self, gateway: &Gateway, seconds: usize, folder: &Path) -> Result<Measured> {
-        let url = format!("{}/chat/completions", gateway.base_url.replace("MODEL", self.model));
-        let prompt: String = "Why is the sky blue? ".chars().cycle().take(self.prompt_bytes).collect();
-        let (model, messages) =
-            (gateway.model.replace("MODEL", self.model), json!([{"role": "user", "content": prompt}]));
+    pub async fn put_on(
+        self,
+        gateway: &Gateway,
+        seconds: usize,
+        folder: &Path,
+    ) -> Result<Measured> {
+        let url = format!(
+            "{}/chat/completions",
+            gateway.base_url.replace("MODEL", self.model)
+        );
+        let prompt: String = "Why is the sky blue? "
+            .chars()
+            .cycle()
+            .take(self.prompt_bytes)
+            .collect();
+        let (model, messages) = (
+            gateway.model.replace("MODEL", self.model),
+            json!([{"role": "user", "content": prompt}]),
+        );
         let body = json!({"model": model, "messages": messages, "stream": self.model != "whole"});
         if self.model != "slow" {
-            let reply =
-                reqwest::Client::new().post(&url).bearer_auth(&gateway.key).json(&body).send().await?.text().await?;
-            ensure!(reply.matches("word ").count() == WORDS, "{} did not pass the answer on: {reply}", gateway.name);
+            let reply = reqwest::Client::new()
+                .post(&url)
+                .bearer_auth(&gateway.key)
+                .json(&body)
+                .send()
+                .await?
+                .text()
+                .await?;
+            ensure!(
+                reply.matches("word ").count() == WORDS,
+                "{} did not pass the answer on: {reply}",
+                gateway.name
+            );
         }
 
         let (script, file) = (folder.join("load.lua"), folder.join("request.json"));
         fs::write(&script, SCRIPT)?;
         fs::write(&file, body.to_string())?;
         let mut command = Command::new("wrk");
-        command.args(["-t1", &format!("-c{}", self.connections), &format!("-d{seconds}s"), "--timeout", "60s", "-s"]);
-        command.arg(script).args([&url, "--"]).arg(file).args([&gateway.key, self.model]);
-        let (mut wrk, mut memory) = (Process::start(&mut command, &folder.join("wrk.log"))?, (0.0, 0.0));
+        command.args([
+            "-t1",
+            &format!("-c{}", self.connections),
+            &format!("-d{seconds}s"),
+            "--timeout",
+            "60s",
+            "-s",
+        ]);
+        command
+            .arg(script)
+            .args([&url, "--"])
+            .arg(file)
+            .args([&gateway.key, self.model]);
+        let (mut wrk, mut memory) = (
+            Process::start(&mut command, &folder.join("wrk.log"))?,
+            (0.0, 0.0),
+        );
         let mut allocated = 0.0;
         while !wrk.has_ended()? {
             tokio::time::sleep(Duration::from_millis(2100)).await;
@@ -87,9 +125,16 @@ impl Load {
             allocated = gateway.process.allocated().max(allocated);
         }
         let printed = wrk.printed()?;
-        let result = printed.split_once("RESULT ").with_context(|| format!("wrk failed: {printed}"))?.1;
+        let result = printed
+            .split_once("RESULT ")
+            .with_context(|| format!("wrk failed: {printed}"))?
+            .1;
         settle().await?;
-        Ok(Measured { memory, allocated, ..serde_json::from_str(result)? })
+        Ok(Measured {
+            memory,
+            allocated,
+            ..serde_json::from_str(result)?
+        })
     }
 }
 
@@ -97,7 +142,12 @@ impl Load {
 async fn settle() -> Result<()> {
     let busy = || -> Result<u64> {
         let counts = fs::read_to_string("/proc/stat")?;
-        Ok(counts.split_whitespace().skip(1).take(3).filter_map(|ticks| ticks.parse::<u64>().ok()).sum())
+        Ok(counts
+            .split_whitespace()
+            .skip(1)
+            .take(3)
+            .filter_map(|ticks| ticks.parse::<u64>().ok())
+            .sum())
     };
     for _ in 0..60 {
         let before = busy()?;

@@ -23,24 +23,36 @@ pub fn base_url(model: &str) -> String {
 
 pub async fn start(folder: &Path) -> Result<Process> {
     let reply = |object: &str, choices: Value| json!({"id": "chatcmpl-1", "object": object, "created": 1_700_000_000, "model": "fixed", "choices": choices});
-    let usage = json!({"prompt_tokens": 80, "completion_tokens": WORDS, "total_tokens": 80 + WORDS});
+    let usage =
+        json!({"prompt_tokens": 80, "completion_tokens": WORDS, "total_tokens": 80 + WORDS});
     let message = json!({"role": "assistant", "content": "word ".repeat(WORDS)});
-    let mut whole = reply("chat.completion", json!([{"index": 0, "message": message, "finish_reason": "stop"}]));
-    let chunk =
-        |delta, finish| reply("chat.completion.chunk", json!([{"index": 0, "delta": delta, "finish_reason": finish}]));
+    let mut whole = reply(
+        "chat.completion",
+        json!([{"index": 0, "message": message, "finish_reason": "stop"}]),
+    );
+    let chunk = |delta, finish| {
+        reply(
+            "chat.completion.chunk",
+            json!([{"index": 0, "delta": delta, "finish_reason": finish}]),
+        )
+    };
     let mut chunks = vec![chunk(json!({"content": "word "}), None); WORDS];
     chunks[0]["choices"][0]["delta"]["role"] = json!("assistant");
     let mut last = reply("chat.completion.chunk", json!([]));
     (whole["usage"], last["usage"]) = (usage.clone(), usage);
     chunks.extend([chunk(json!({}), Some("stop")), last]);
-    let stream = chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect::<String>() + "data: [DONE]\n\n";
+    let stream = chunks
+        .iter()
+        .map(|chunk| format!("data: {chunk}\n\n"))
+        .collect::<String>()
+        + "data: [DONE]\n\n";
     fs::write(folder.join("reply.json"), whole.to_string())?;
     fs::write(folder.join("reply.sse"), &stream)?;
     fs::write(folder.join("slow.sse"), &stream)?;
 
     let (root, rate) = (folder.display(), stream.len() / SLOW_SECONDS);
-    let temporary =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {root}/{kind};"));
+    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {root}/{kind};"));
     // A file is not served to a POST, but it is as the page of an error.
     let configuration = format!(
         "daemon off; pid {root}/nginx.pid; error_log stderr; worker_rlimit_nofile 16384;
@@ -66,8 +78,12 @@ pub async fn start(folder: &Path) -> Result<Process> {
     );
     let file = folder.join("nginx.conf");
     fs::write(&file, configuration)?;
-    let mut nginx =
-        Process::start(Command::new("nginx").args(["-e", "stderr", "-c"]).arg(file), &folder.join("nginx.log"))?;
-    nginx.until(async |_| std::net::TcpStream::connect(("127.0.0.1", PORT)).ok()).await?;
+    let mut nginx = Process::start(
+        Command::new("nginx").args(["-e", "stderr", "-c"]).arg(file),
+        &folder.join("nginx.log"),
+    )?;
+    nginx
+        .until(async |_| std::net::TcpStream::connect(("127.0.0.1", PORT)).ok())
+        .await?;
     Ok(nginx)
 }

@@ -50,7 +50,10 @@ impl World {
             failures: USUAL_FAILURES,
         };
         let mut entries: Vec<_> = (0..4).map(draw).collect();
-        let (by_price, by_latency) = (ranked(&entries, |entry| entry.price), ranked(&entries, |entry| entry.median_ms));
+        let (by_price, by_latency) = (
+            ranked(&entries, |entry| entry.price),
+            ranked(&entries, |entry| entry.median_ms),
+        );
         // “Back in front” means nothing in a dead heat, so the entry that trouble strikes has a small, real lead.
         let struck = match (scenario, goal) {
             (Scenario::Calm | Scenario::PriceCut, _) => by_price[3],
@@ -63,7 +66,11 @@ impl World {
                 by_price[0]
             }
         };
-        Self { entries, scenario, struck }
+        Self {
+            entries,
+            scenario,
+            struck,
+        }
     }
 
     pub fn at(&self, minute: f64) -> Vec<Truth> {

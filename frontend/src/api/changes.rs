@@ -14,7 +14,11 @@ pub fn changes(stored: &impl Serialize, edited: &impl Serialize) -> Value {
 }
 
 /// For a form that shows an object in another shape than the server stores it in.
-pub fn changes_as_shown(stored: &impl Serialize, shown: &impl Serialize, edited: &impl Serialize) -> Value {
+pub fn changes_as_shown(
+    stored: &impl Serialize,
+    shown: &impl Serialize,
+    edited: &impl Serialize,
+) -> Value {
     let stored = json!(stored);
     let shown = json!(shown);
     let mut body = Map::new();
@@ -44,17 +48,30 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn new(stored: &impl Serialize) -> Self {
-        Self { stored: StoredValue::new(json!(stored)), shown: StoredValue::new(json!(stored)) }
+        Self {
+            stored: StoredValue::new(json!(stored)),
+            shown: StoredValue::new(json!(stored)),
+        }
     }
 
     /// Saves the fields that were edited since the form was filled or last saved.
     pub async fn save(self, path: &str, edited: &impl Serialize) -> Result<()> {
-        let Some((stored, shown)) = self.stored.try_get_value().zip(self.shown.try_get_value()) else { return Ok(()) };
+        let Some((stored, shown)) = self.stored.try_get_value().zip(self.shown.try_get_value())
+        else {
+            return Ok(());
+        };
         let body = changes_as_shown(&stored, &shown, edited);
         let reply: Value = super::parse(&super::write(super::Method::PATCH, path, &body).await?)?;
-        for (name, sent) in body.as_object().into_iter().flatten().filter(|(name, _)| *name != SEEN_FIELD) {
-            self.shown.try_update_value(|shown| shown[name] = sent.clone());
-            self.stored.try_update_value(|stored| stored[name] = reply.get(name).unwrap_or(sent).clone());
+        for (name, sent) in body
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != SEEN_FIELD)
+        {
+            self.shown
+                .try_update_value(|shown| shown[name] = sent.clone());
+            self.stored
+                .try_update_value(|stored| stored[name] = reply.get(name).unwrap_or(sent).clone());
         }
         Ok(())
     }

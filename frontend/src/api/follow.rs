@@ -65,13 +65,22 @@ pub fn follow(run: Uuid, output: RwSignal<Parts>, on_end: impl Fn(Run) + Copy + 
         if document().hidden() || has_ended.get_value() {
             return;
         }
-        let url = super::url(&format!("/runs/{run}/events?after={}", output.read_untracked().size()));
-        let Ok(source) = EventSource::new(&url) else { return };
+        let url = super::url(&format!(
+            "/runs/{run}/events?after={}",
+            output.read_untracked().size()
+        ));
+        let Ok(source) = EventSource::new(&url) else {
+            return;
+        };
         let heard = source.clone();
         let listener = Closure::<dyn Fn(MessageEvent)>::new(move |event| on_event(&heard, event));
         for name in ["part", "end", "error"] {
-            let _ = source.add_event_listener_with_callback(name, listener.as_ref().unchecked_ref());
+            let _ =
+                source.add_event_listener_with_callback(name, listener.as_ref().unchecked_ref());
         }
-        connection.set_value(Some(Connection { source, _listener: listener }));
+        connection.set_value(Some(Connection {
+            source,
+            _listener: listener,
+        }));
     });
 }

@@ -34,7 +34,9 @@ pub const CONFLICT: &str = "conflict";
 static WRITES: AtomicU32 = AtomicU32::new(0);
 const RETRY_MS: u32 = 1000;
 
-pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(read: impl Fn() -> F + 'static) -> Data<T> {
+pub fn resource<T: 'static, F: Future<Output = Result<T>> + 'static>(
+    read: impl Fn() -> F + 'static,
+) -> Data<T> {
     LocalResource::new(move || {
         CHANGED.track();
         read()
@@ -59,7 +61,10 @@ pub fn keep_fresh(read: impl Fn() + 'static) {
 }
 
 pub fn every(seconds: u64, read: impl Fn() + 'static) {
-    let timer = set_interval_with_handle(move || _ = (!document().hidden()).then(&read), Duration::from_secs(seconds));
+    let timer = set_interval_with_handle(
+        move || _ = (!document().hidden()).then(&read),
+        Duration::from_secs(seconds),
+    );
     on_cleanup(move || timer.into_iter().for_each(|timer| timer.clear()));
 }
 
@@ -129,15 +134,32 @@ pub async fn delete(path: &str) -> Result<()> {
 }
 
 pub fn problem(field: Option<&str>, message: impl Into<String>) -> Problem {
-    Problem { code: "invalid".to_owned(), message: message.into(), field: field.map(str::to_owned) }
+    Problem {
+        code: "invalid".to_owned(),
+        message: message.into(),
+        field: field.map(str::to_owned),
+    }
 }
 
 /// A browser reports a file that is refused while it is being sent, or that it cannot read, as a lost connection.
 async fn send_file(method: Method, path: &str, file: web_sys::File) -> Result<String> {
     if file.size() > MAX_FILE_BYTES as f64 {
-        return Err(problem(None, format!("“{}” is larger than {} MiB.", file.name(), MAX_FILE_BYTES >> 20)));
+        return Err(problem(
+            None,
+            format!(
+                "“{}” is larger than {} MiB.",
+                file.name(),
+                MAX_FILE_BYTES >> 20
+            ),
+        ));
     } else if file.array_buffer().await.is_err() {
-        return Err(problem(None, format!("“{}” is a folder, or cannot be read. Choose its files.", file.name())));
+        return Err(problem(
+            None,
+            format!(
+                "“{}” is a folder, or cannot be read. Choose its files.",
+                file.name()
+            ),
+        ));
     }
     change(RequestBuilder::new(&url(path)).method(method).body(file)).await
 }
@@ -160,11 +182,14 @@ async fn exchange(request: std::result::Result<Request, gloo_net::Error>) -> Res
     let body = response.text().await.map_err(|_| lose_connection())?;
     match response.status() {
         200..300 => Ok(body),
-        503 if let Ok(Undecided { error, .. }) = serde_json::from_str(&body) => Err(problem(None, error)),
+        503 if let Ok(Undecided { error, .. }) = serde_json::from_str(&body) => {
+            Err(problem(None, error))
+        }
         502..=504 => Err(match serde_json::from_str::<ErrorReply>(&body) {
-            Ok(reply) if reply.error.code == "unavailable" => {
-                Problem { message: reply.error.message, ..lose_connection() }
-            }
+            Ok(reply) if reply.error.code == "unavailable" => Problem {
+                message: reply.error.message,
+                ..lose_connection()
+            },
             Ok(reply) => reply.error,
             // A proxy has answered in Waypost's place.
             Err(_) => lose_connection(),
@@ -175,15 +200,23 @@ async fn exchange(request: std::result::Result<Request, gloo_net::Error>) -> Res
                 let _ = location().reload();
             }
             let reply = serde_json::from_str::<ErrorReply>(&body).map(|reply| reply.error);
-            Err(reply
-                .unwrap_or_else(|_| problem(None, format!("The request failed: {status} {}.", response.status_text()))))
+            Err(reply.unwrap_or_else(|_| {
+                problem(
+                    None,
+                    format!("The request failed: {status} {}.", response.status_text()),
+                )
+            }))
         }
     }
 }
 
 fn parse<T: DeserializeOwned>(body: &str) -> Result<T> {
-    serde_json::from_str(body)
-        .map_err(|error| problem(None, format!("The reply was not understood ({error}). Reload the page.")))
+    serde_json::from_str(body).map_err(|error| {
+        problem(
+            None,
+            format!("The reply was not understood ({error}). Reload the page."),
+        )
+    })
 }
 
 fn lose_connection() -> Problem {
@@ -192,7 +225,11 @@ fn lose_connection() -> Problem {
         spawn_local(async {
             loop {
                 TimeoutFuture::new(RETRY_MS).await;
-                if Request::get(&href("/readyz")).send().await.is_ok_and(|response| response.ok()) {
+                if Request::get(&href("/readyz"))
+                    .send()
+                    .await
+                    .is_ok_and(|response| response.ok())
+                {
                     break;
                 }
             }
@@ -200,11 +237,19 @@ fn lose_connection() -> Problem {
             refresh();
         });
     }
-    Problem { code: UNREACHABLE.to_owned(), ..problem(None, "Waypost cannot be reached.") }
+    Problem {
+        code: UNREACHABLE.to_owned(),
+        ..problem(None, "Waypost cannot be reached.")
+    }
 }
 
 /// The key only has to differ from the same person's other keys. Unlike `crypto.randomUUID`, this works over plain HTTP.
 pub fn new_idempotency_key() -> String {
     let random = || (js_sys::Math::random() * f64::from(u32::MAX)) as u32;
-    format!("{:x}-{:08x}{:08x}", js_sys::Date::now() as u64, random(), random())
+    format!(
+        "{:x}-{:08x}{:08x}",
+        js_sys::Date::now() as u64,
+        random(),
+        random()
+    )
 }

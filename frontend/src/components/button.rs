@@ -32,7 +32,10 @@ pub fn CopyButton(label: &'static str, #[prop(into)] text: Signal<String>) -> im
     let copied = RwSignal::new(false);
     let copy = move |_| {
         copied.set(browser::copy(&text.read_untracked()) == Ok(true));
-        set_timeout(move || _ = copied.try_set(false), Duration::from_millis(1500));
+        set_timeout(
+            move || _ = copied.try_set(false),
+            Duration::from_millis(1500),
+        );
     };
     let name = move || if copied.get() { "Copied" } else { label };
     view! {

@@ -24,19 +24,25 @@ pub fn Dialog(
         title.track();
         let Some(dialog) = dialog.get() else { return };
         let _ = dialog.show_modal();
-        if let Ok(Some(first)) = dialog.query_selector("form :is(input, textarea, select, button), .presets button") {
+        if let Ok(Some(first)) =
+            dialog.query_selector("form :is(input, textarea, select, button), .presets button")
+        {
             let _ = first.unchecked_into::<web_sys::HtmlElement>().focus();
         }
         if let Ok(Some(only)) = dialog.query_selector("dialog:not(.wide) input") {
             only.unchecked_into::<web_sys::HtmlInputElement>().select();
         }
     });
-    on_cleanup(move || request_animation_frame(move || _ = opener.take().map(|opener| opener.focus())));
+    on_cleanup(move || {
+        request_animation_frame(move || _ = opener.take().map(|opener| opener.focus()))
+    });
     let (has_typing, warned) = (RwSignal::new(false), RwSignal::new(false));
     let on_input = move |event| {
         has_typing.set(
             has_typing.get_untracked()
-                || (wide && event_target::<web_sys::Element>(&event).matches("input, textarea") == Ok(true)),
+                || (wide
+                    && event_target::<web_sys::Element>(&event).matches("input, textarea")
+                        == Ok(true)),
         );
         warned.set(false);
     };

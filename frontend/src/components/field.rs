@@ -57,7 +57,11 @@ pub fn TextField(
 
 /// Children say what it means.
 #[component]
-pub fn Check(#[prop(into)] on: Signal<bool>, set: impl Fn(bool) + 'static, children: Children) -> impl IntoView {
+pub fn Check(
+    #[prop(into)] on: Signal<bool>,
+    set: impl Fn(bool) + 'static,
+    children: Children,
+) -> impl IntoView {
     view! {
         <label class="check">
             <input type="checkbox" prop:checked=on on:change=move |event| set(event_target_checked(&event)) />
@@ -109,14 +113,20 @@ pub fn SelectField(
 
 #[component]
 pub fn FieldProblem(work: Work, name: &'static str) -> impl IntoView {
-    move || work.problem_in(name).map(|message| view! { <Alert message /> })
+    move || {
+        work.problem_in(name)
+            .map(|message| view! { <Alert message /> })
+    }
 }
 
 /// Shows a problem that is in none of the `fields` that show their own.
 #[component]
 pub fn FormProblem(work: Work, #[prop(optional)] fields: &'static [&'static str]) -> impl IntoView {
     move || {
-        let problem = work.problem.get().filter(|_| fields.iter().all(|field| work.problem_in(field).is_none()));
+        let problem = work
+            .problem
+            .get()
+            .filter(|_| fields.iter().all(|field| work.problem_in(field).is_none()));
         problem.map(|problem| view! { <Alert message=problem.message /> })
     }
 }

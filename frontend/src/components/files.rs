@@ -61,17 +61,26 @@ pub fn take_files(event: &web_sys::Event, carried: Option<DataTransfer>) -> Vec<
 
 /// Lets files, and not dragged text, be dropped.
 pub fn welcome_files(event: ev::DragEvent) {
-    if event.data_transfer().is_some_and(|carried| carried.types().includes(&"Files".into(), 0)) {
+    if event
+        .data_transfer()
+        .is_some_and(|carried| carried.types().includes(&"Files".into(), 0))
+    {
         event.prevent_default();
     }
 }
 
 /// With the folders above it, if a folder was chosen.
 pub fn path_of_file(file: &File) -> String {
-    let path = js_sys::Reflect::get(file, &"webkitRelativePath".into()).ok().and_then(|path| path.as_string());
-    path.filter(|path| !path.is_empty()).unwrap_or_else(|| file.name())
+    let path = js_sys::Reflect::get(file, &"webkitRelativePath".into())
+        .ok()
+        .and_then(|path| path.as_string());
+    path.filter(|path| !path.is_empty())
+        .unwrap_or_else(|| file.name())
 }
 
 fn listed(files: Option<FileList>) -> Vec<File> {
-    files.iter().flat_map(|files| (0..files.length()).filter_map(|at| files.get(at))).collect()
+    files
+        .iter()
+        .flat_map(|files| (0..files.length()).filter_map(|at| files.get(at)))
+        .collect()
 }

@@ -37,7 +37,12 @@ impl KeyForm {
     /// Shows `chosen`. Without it, `usual` waits under its own source.
     pub fn new(chosen: Option<&str>, usual: Option<&String>) -> Self {
         let name_in = |reference: Option<&str>, prefix: &str| {
-            Some(reference?.strip_prefix(prefix).filter(|_| !prefix.is_empty())?.to_owned())
+            Some(
+                reference?
+                    .strip_prefix(prefix)
+                    .filter(|_| !prefix.is_empty())?
+                    .to_owned(),
+            )
         };
         let source = SOURCES
             .iter()
@@ -46,7 +51,8 @@ impl KeyForm {
         let start = chosen.or(usual.map(String::as_str));
         Self {
             source: RwSignal::new(source),
-            typed: SOURCES.map(|(.., prefix)| RwSignal::new(name_in(start, prefix).unwrap_or_default())),
+            typed: SOURCES
+                .map(|(.., prefix)| RwSignal::new(name_in(start, prefix).unwrap_or_default())),
             kept: RwSignal::new(chosen.map(str::to_owned)),
             stored_as: StoredValue::default(),
         }
@@ -55,11 +61,23 @@ impl KeyForm {
     /// A ref, or a pasted value.
     pub fn sent(self) -> (Option<String>, Option<Pasted>) {
         let source = self.source.get_untracked();
-        let (typed, (.., prefix)) = (self.typed[source as usize].get_untracked(), SOURCES[source as usize]);
+        let (typed, (.., prefix)) = (
+            self.typed[source as usize].get_untracked(),
+            SOURCES[source as usize],
+        );
         match source {
             _ if typed.trim().is_empty() => (self.kept.get_untracked(), None),
             Source::Paste => (None, Some(Pasted::new(typed))),
-            _ => (Some(format!("{prefix}{}", typed.trim().trim_start_matches(prefix).trim_start_matches('$'))), None),
+            _ => (
+                Some(format!(
+                    "{prefix}{}",
+                    typed
+                        .trim()
+                        .trim_start_matches(prefix)
+                        .trim_start_matches('$')
+                )),
+                None,
+            ),
         }
     }
 
@@ -67,8 +85,11 @@ impl KeyForm {
     pub fn stored(self, user: String) -> impl Future<Output = api::Result<Option<String>>> {
         let (sent, before) = (self.sent(), self.stored_as.get_value());
         async move {
-            let (reference, Some(pasted)) = sent else { return Ok(sent.0) };
-            let stored = store_secret(&user, before.or(reference), pasted.expose().to_owned()).await?;
+            let (reference, Some(pasted)) = sent else {
+                return Ok(sent.0);
+            };
+            let stored =
+                store_secret(&user, before.or(reference), pasted.expose().to_owned()).await?;
             self.stored_as.try_set_value(Some(stored.clone()));
             Ok(Some(stored))
         }
@@ -76,12 +97,25 @@ impl KeyForm {
 }
 
 /// Gives its ref: `replacing`, or else a new one with a name like `user`.
-pub async fn store_secret(user: &str, replacing: Option<String>, value: String) -> api::Result<String> {
+pub async fn store_secret(
+    user: &str,
+    replacing: Option<String>,
+    value: String,
+) -> api::Result<String> {
     let known = api::list::<SecretStatus>("/secrets").await?;
-    let new = (1..).map(|copy| stored_ref(user, copy)).find(|new| known.iter().all(|secret| secret.reference != *new));
+    let new = (1..)
+        .map(|copy| stored_ref(user, copy))
+        .find(|new| known.iter().all(|secret| secret.reference != *new));
     let reference = replacing.or(new).unwrap_or_default();
     let path = format!("/secrets/{}", reference.trim_start_matches("store:"));
-    api::put(&path, &NewSecret { value: Pasted::new(value) }).await.map(|()| reference)
+    api::put(
+        &path,
+        &NewSecret {
+            value: Pasted::new(value),
+        },
+    )
+    .await
+    .map(|()| reference)
 }
 
 /// `fields` are the API's names of the value and of its ref.
@@ -96,15 +130,29 @@ pub fn KeyField(
     let secrets = api::resource(|| api::list::<SecretStatus>("/secrets"));
     let stored = Memo::new(move |_| {
         let secrets = secrets.get().and_then(Result::ok).unwrap_or_default();
-        let names = secrets.iter().filter_map(|secret| secret.reference.strip_prefix("store:"));
+        let names = secrets
+            .iter()
+            .filter_map(|secret| secret.reference.strip_prefix("store:"));
         let none = (String::new(), "None".to_owned());
-        [none].into_iter().chain(names.map(|name| (name.to_owned(), name.to_owned()))).collect::<Vec<_>>()
+        [none]
+            .into_iter()
+            .chain(names.map(|name| (name.to_owned(), name.to_owned())))
+            .collect::<Vec<_>>()
     });
-    let invalid = move || fields.iter().find_map(|field| work.problem_in(field)).map(|_| "true");
+    let invalid = move || {
+        fields
+            .iter()
+            .find_map(|field| work.problem_in(field))
+            .map(|_| "true")
+    };
     let field = move |source: Source| {
         let typed = key.typed[source as usize];
         let input = |label: &'static str, kind: &'static str| {
-            let complete = if source == Source::Paste { "new-password" } else { "off" };
+            let complete = if source == Source::Paste {
+                "new-password"
+            } else {
+                "off"
+            };
             view! {
                 <input
                     type=kind
@@ -128,13 +176,23 @@ pub fn KeyField(
         }
     };
     let explanation = move || match key.source.get() {
-        Source::Paste => format!("{hint} What you paste is stored encrypted, and never shown again."),
+        Source::Paste => {
+            format!("{hint} What you paste is stored encrypted, and never shown again.")
+        }
         Source::Variable => "The name of a variable in the server's environment.".to_owned(),
-        Source::File => "The name of a file in the server's secrets folder. It is read for each request.".to_owned(),
-        Source::Stored => "A secret that was pasted before. Its value is replaced on the Secrets page.".to_owned(),
+        Source::File => {
+            "The name of a file in the server's secrets folder. It is read for each request."
+                .to_owned()
+        }
+        Source::Stored => {
+            "A secret that was pasted before. Its value is replaced on the Secrets page.".to_owned()
+        }
     };
     let kept_hint = move || {
-        let is_empty = key.typed[key.source.get() as usize].read().trim().is_empty();
+        let is_empty = key.typed[key.source.get() as usize]
+            .read()
+            .trim()
+            .is_empty();
         let kept = key.kept.get().filter(|_| is_empty)?;
         Some(view! {
             <p class="hint">

@@ -66,7 +66,9 @@ pub fn UsedBy(collection: &'static str, #[prop(into)] names: Signal<Vec<String>>
     };
     move || {
         let names = Some(names.get()).filter(|names| !names.is_empty())?;
-        Some(view! { <span class="used-by">"Used by " {names.into_iter().map(link).collect_view()}</span> })
+        Some(
+            view! { <span class="used-by">"Used by " {names.into_iter().map(link).collect_view()}</span> },
+        )
     }
 }
 
@@ -76,8 +78,9 @@ where
     T: Clone + PartialEq + Send + Sync + 'static,
     V: IntoView + 'static,
 {
-    let latest =
-        Memo::new(move |before: Option<&Option<T>>| data.get().and_then(Result::ok).or_else(|| before?.clone()));
+    let latest = Memo::new(move |before: Option<&Option<T>>| {
+        data.get().and_then(Result::ok).or_else(|| before?.clone())
+    });
     let has_come = Memo::new(move |_| latest.read().is_some());
     let problem = move || {
         let Problem { code, message, .. } = data.read().as_ref()?.as_ref().err()?.clone();
@@ -120,7 +123,14 @@ where
     let items = Memo::new(move |_| items());
     let child = move |first: T| {
         let wanted = key(&first);
-        let item = Memo::new(move |_| items.read().iter().find(|item| key(item) == wanted).unwrap_or(&first).clone());
+        let item = Memo::new(move |_| {
+            items
+                .read()
+                .iter()
+                .find(|item| key(item) == wanted)
+                .unwrap_or(&first)
+                .clone()
+        });
         untrack(|| item_view(item))
     };
     view! { <For each=move || items.get() key=key children=child /> }

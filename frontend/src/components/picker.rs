@@ -33,8 +33,14 @@ pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
         picked.into_iter().for_each(pick);
     };
     let leave = move |event: ev::FocusEvent| {
-        let next = event.related_target().and_then(|target| target.dyn_into::<web_sys::Node>().ok());
-        if whole.try_get_untracked().flatten().is_some_and(|whole| !whole.contains(next.as_ref())) {
+        let next = event
+            .related_target()
+            .and_then(|target| target.dyn_into::<web_sys::Node>().ok());
+        if whole
+            .try_get_untracked()
+            .flatten()
+            .is_some_and(|whole| !whole.contains(next.as_ref()))
+        {
             open.set(false);
         }
     };
@@ -66,12 +72,19 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
     close: impl Fn(Option<T>) + Copy + Send + Sync + 'static,
 ) -> impl IntoView {
     let query = RwSignal::new(String::new());
-    let active = RwSignal::new(choices.read_untracked().iter().position(|choice| choice.chosen).unwrap_or(0));
+    let active = RwSignal::new(
+        choices
+            .read_untracked()
+            .iter()
+            .position(|choice| choice.chosen)
+            .unwrap_or(0),
+    );
     let found = Memo::new(move |_| {
         let query = query.read().to_lowercase();
         let mut found = choices.get();
         found.retain(|choice| {
-            let text = format!("{} {} {}", choice.group, choice.label, choice.detail).to_lowercase();
+            let text =
+                format!("{} {} {}", choice.group, choice.label, choice.detail).to_lowercase();
             query.split_whitespace().all(|word| text.contains(word))
         });
         found
@@ -82,17 +95,22 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
         active.update(|active| *active = (*active + by) % found.read_untracked().len().max(1));
         let options = ScrollIntoViewOptions::new();
         options.set_block(ScrollLogicalPosition::Nearest);
-        if let Some(option) = document().get_element_by_id(&format!("choice-{}", active.get_untracked())) {
+        if let Some(option) =
+            document().get_element_by_id(&format!("choice-{}", active.get_untracked()))
+        {
             option.scroll_into_view_with_scroll_into_view_options(&options);
         }
     };
     let on_key = move |event: ev::KeyboardEvent| {
-        let (count, value) = found.with_untracked(|found| (found.len(), found.get(active.get_untracked()).cloned()));
+        let (count, value) =
+            found.with_untracked(|found| (found.len(), found.get(active.get_untracked()).cloned()));
         match event.key().as_str() {
             _ if event.is_composing() => return,
             "ArrowDown" => step(1),
             "ArrowUp" => step(count.saturating_sub(1)),
-            "Enter" => value.into_iter().for_each(|choice| close(Some(choice.value))),
+            "Enter" => value
+                .into_iter()
+                .for_each(|choice| close(Some(choice.value))),
             "Escape" => close(None),
             _ => return,
         }
@@ -102,7 +120,8 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
     let options = move || {
         let mut group = None;
         let option = |(at, choice): (usize, Choice<T>)| {
-            let heading = (group.replace(choice.group.clone()).as_ref() != Some(&choice.group)).then_some(choice.group);
+            let heading = (group.replace(choice.group.clone()).as_ref() != Some(&choice.group))
+                .then_some(choice.group);
             view! {
                 {heading
                     .map(|heading| {
@@ -128,7 +147,12 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
                 </div>
             }
         };
-        found.get().into_iter().enumerate().map(option).collect_view()
+        found
+            .get()
+            .into_iter()
+            .enumerate()
+            .map(option)
+            .collect_view()
     };
     view! {
         <div class="popover" tabindex="-1">

@@ -25,11 +25,19 @@ pub struct Question {
 
 impl Question {
     pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { title: title.into(), text: text.into(), field: None, action: None }
+        Self {
+            title: title.into(),
+            text: text.into(),
+            field: None,
+            action: None,
+        }
     }
 
     pub fn with_field(self, label: &'static str, text: impl Into<String>) -> Self {
-        Self { field: Some((label, text.into())), ..self }
+        Self {
+            field: Some((label, text.into())),
+            ..self
+        }
     }
 
     /// `action` gets the field's text. The dialog stays, with the problem, if it fails.
@@ -37,7 +45,11 @@ impl Question {
     where
         F: Future<Output = Result<()>> + 'static,
     {
-        Self { action: Some((button, Arc::new(move |text| action(text).boxed_local()))), ..self }.tell();
+        Self {
+            action: Some((button, Arc::new(move |text| action(text).boxed_local()))),
+            ..self
+        }
+        .tell();
     }
 
     /// Deletes what is at `path` in the API.
@@ -64,7 +76,12 @@ pub fn Questions() -> impl IntoView {
 
 #[component]
 fn Asked(question: Question) -> impl IntoView {
-    let Question { title, text, field, action } = question;
+    let Question {
+        title,
+        text,
+        field,
+        action,
+    } = question;
     let (label, start) = field.unzip();
     let (button, action) = action.unzip();
     let (work, value) = (Work::default(), RwSignal::new(start.unwrap_or_default()));

@@ -39,9 +39,15 @@ pub fn Receipt(run: Run, #[prop(optional)] children: Option<Children>) -> impl I
 #[component]
 pub fn Timeline(run: Run) -> impl IntoView {
     let choices = [
-        run.dispatch.clone().map(|dispatch| (format!("Why {}", dispatch.agent), dispatch.reason)),
-        run.tier.zip(run.tier_reason.clone()).map(|(tier, reason)| (format!("Why {tier}"), reason)),
-        run.language.as_deref().map(|code| ("Reply language".to_owned(), code.to_uppercase())),
+        run.dispatch
+            .clone()
+            .map(|dispatch| (format!("Why {}", dispatch.agent), dispatch.reason)),
+        run.tier
+            .zip(run.tier_reason.clone())
+            .map(|(tier, reason)| (format!("Why {tier}"), reason)),
+        run.language
+            .as_deref()
+            .map(|code| ("Reply language".to_owned(), code.to_uppercase())),
     ];
     let choice = |(name, text): (String, String)| {
         view! {
@@ -70,11 +76,20 @@ fn step_view(step: Step) -> impl IntoView {
     let why = match step.reason {
         Reason::WrittenOrder => format!("First in the written order of the route “{route}”."),
         Reason::Score => format!("The best score on the route “{route}”."),
-        Reason::Sticky => "It gave this chat's last answer, so its prompt cache may still be warm.".to_owned(),
-        Reason::Trial => format!("Due a fresh measurement: if it does well, it leads the route “{route}”."),
+        Reason::Sticky => {
+            "It gave this chat's last answer, so its prompt cache may still be warm.".to_owned()
+        }
+        Reason::Trial => {
+            format!("Due a fresh measurement: if it does well, it leads the route “{route}”.")
+        }
         Reason::Retry => "Every entry had failed, so this one was tried once more.".to_owned(),
-        Reason::Failover => format!("Next on the route “{route}”, after step {} failed.", step.number - 1),
-        Reason::WithoutTemperature => "It takes no temperature, so it was asked again without one.".to_owned(),
+        Reason::Failover => format!(
+            "Next on the route “{route}”, after step {} failed.",
+            step.number - 1
+        ),
+        Reason::WithoutTemperature => {
+            "It takes no temperature, so it was asked again without one.".to_owned()
+        }
         Reason::Named => "Asked by name, to test the provider.".to_owned(),
     };
     let tokens = |count: Option<i64>| count.map(|count| count.to_string());
@@ -88,9 +103,17 @@ fn step_view(step: Step) -> impl IntoView {
         ("Time", step.latency_ms.map(duration_text)),
         ("Score", step.score.map(|score| format!("{score:.2}"))),
         (
-            if step.cost_reported { "Cost, as billed" } else { "Cost" },
+            if step.cost_reported {
+                "Cost, as billed"
+            } else {
+                "Cost"
+            },
             (step.status != Status::Running).then(|| {
-                if step.subscription { "Covered by the subscription".to_owned() } else { total_text(step.cost_usd, 0) }
+                if step.subscription {
+                    "Covered by the subscription".to_owned()
+                } else {
+                    total_text(step.cost_usd, 0)
+                }
             }),
         ),
     ];

@@ -11,12 +11,24 @@ use crate::browser::document_href;
 #[component]
 pub fn Citations(run: Run) -> impl IntoView {
     let is_named = |read: &Reference| {
-        read.id.trim_end_matches('/').rsplit('/').next().is_some_and(|name| run.answer.contains(name))
+        read.id
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| run.answer.contains(name))
     };
-    let used = run.read.iter().filter(|read| read.kind != ReferenceKind::Tool && (!read.is_snippet || is_named(read)));
+    let used = run
+        .read
+        .iter()
+        .filter(|read| read.kind != ReferenceKind::Tool && (!read.is_snippet || is_named(read)));
     let chips: Vec<_> = match run.citations.is_empty() {
         true => used.cloned().map(chip).collect(),
-        false => run.citations.iter().filter_map(|citation| citation.read.clone()).map(chip).collect(),
+        false => run
+            .citations
+            .iter()
+            .filter_map(|citation| citation.read.clone())
+            .map(chip)
+            .collect(),
     };
     (!chips.is_empty()).then(|| {
         view! {
@@ -30,7 +42,8 @@ pub fn Citations(run: Run) -> impl IntoView {
 /// For a receipt.
 #[component]
 pub fn Readings(run: Run) -> impl IntoView {
-    let (snippets, whole): (Vec<_>, Vec<_>) = run.read.into_iter().partition(|read| read.is_snippet);
+    let (snippets, whole): (Vec<_>, Vec<_>) =
+        run.read.into_iter().partition(|read| read.is_snippet);
     let memories = run.memories.into_iter().map(|memory| {
         view! {
             <a class="tag" href=crate::browser::href("/memory")>
@@ -40,7 +53,11 @@ pub fn Readings(run: Run) -> impl IntoView {
         .into_any()
     });
     let chips = |read: Vec<Reference>| read.into_iter().map(chip).collect::<Vec<_>>();
-    let groups = [("Read", chips(whole)), ("Saw a passage of", chips(snippets)), ("Remembered", memories.collect())];
+    let groups = [
+        ("Read", chips(whole)),
+        ("Saw a passage of", chips(snippets)),
+        ("Remembered", memories.collect()),
+    ];
     let shown = groups.into_iter().filter(|(_, chips)| !chips.is_empty());
     shown
         .map(|(label, chips)| {
@@ -54,7 +71,11 @@ pub fn Readings(run: Run) -> impl IntoView {
         .collect_view()
 }
 
-fn chip(Reference { kind, id, title, .. }: Reference) -> AnyView {
+fn chip(
+    Reference {
+        kind, id, title, ..
+    }: Reference,
+) -> AnyView {
     let name = if title.is_empty() { id.clone() } else { title };
     let face = |icon| {
         view! {

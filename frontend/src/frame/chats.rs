@@ -27,10 +27,22 @@ pub fn ChatList() -> impl IntoView {
     api::keep_fresh(move || _ = query.read_untracked().is_empty().then(|| chats.refetch()));
     let list = move |chats: Memo<Page<Chat>>| {
         let days = move || {
-            let dated: Vec<_> =
-                chats.get().items.into_iter().map(|chat| (browser::day(chat.updated_at), chat)).collect();
-            let day = |day: &[(String, Chat)]| (day[0].0.clone(), day.iter().map(|(_, chat)| chat.clone()).collect());
-            dated.chunk_by(|one, next| one.0 == next.0).map(day).collect()
+            let dated: Vec<_> = chats
+                .get()
+                .items
+                .into_iter()
+                .map(|chat| (browser::day(chat.updated_at), chat))
+                .collect();
+            let day = |day: &[(String, Chat)]| {
+                (
+                    day[0].0.clone(),
+                    day.iter().map(|(_, chat)| chat.clone()).collect(),
+                )
+            };
+            dated
+                .chunk_by(|one, next| one.0 == next.0)
+                .map(day)
+                .collect()
         };
         view! {
             {each(days, |(day, _)| day.clone(), day_view)}
@@ -59,7 +71,9 @@ pub fn ChatList() -> impl IntoView {
 
 fn day_view(day: Memo<(String, Vec<Chat>)>) -> impl IntoView {
     let link = |chat: Memo<Chat>| {
-        let (path, title) = (format!("/chats/{}", chat.read().id), move || chat.read().shown_title().to_owned());
+        let (path, title) = (format!("/chats/{}", chat.read().id), move || {
+            chat.read().shown_title().to_owned()
+        });
         view! {
             <NavLink path>
                 <span title=title>{title}</span>

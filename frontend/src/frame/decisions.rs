@@ -18,16 +18,29 @@ pub fn DecisionBanner() -> impl IntoView {
     let status = Memo::new(move |_| read.get().and_then(Result::ok).unwrap_or_default());
     let dismissed = RwSignal::new(storage::recall(DISMISSED).unwrap_or_default());
     move || {
-        let DecisionStatus { error, failing_since, version, version_since, previous_version, .. } = status.get();
+        let DecisionStatus {
+            error,
+            failing_since,
+            version,
+            version_since,
+            previous_version,
+            ..
+        } = status.get();
         let (occasion, text) = match (failing_since, &error) {
             (Some(since), _) => (
                 since.to_string(),
-                format!("The decision model has been unavailable since {}. ", browser::day_and_time(since)),
+                format!(
+                    "The decision model has been unavailable since {}. ",
+                    browser::day_and_time(since)
+                ),
             ),
             (None, Some(disabled)) => (disabled.clone(), format!("{disabled} ")),
             (None, None) => (
                 version_since?.to_string(),
-                format!("Decisions now come from {}, not {}. Check your thresholds. ", version?, previous_version?),
+                format!(
+                    "Decisions now come from {}, not {}. Check your thresholds. ",
+                    version?, previous_version?
+                ),
             ),
         };
         let mark = Some(format!("[{occasion}]")).filter(|mark| !dismissed.read().contains(mark))?;

@@ -11,7 +11,10 @@ use web_sys::Element;
 pub fn guard() -> impl Fn(MouseEvent) + 'static {
     let first_button = StoredValue::new_local(None::<Element>);
     move |event| {
-        let button = event_target::<Element>(&event).closest("button").ok().flatten();
+        let button = event_target::<Element>(&event)
+            .closest("button")
+            .ok()
+            .flatten();
         match event.detail() {
             // The keyboard, or a script.
             0 => {}

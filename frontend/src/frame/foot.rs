@@ -9,15 +9,28 @@ use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Meter};
 use crate::storage;
 
-const THEMES: [(&str, icondata_core::Icon); 3] = [("system", LuMonitor), ("light", LuSun), ("dark", LuMoon)];
+const THEMES: [(&str, icondata_core::Icon); 3] =
+    [("system", LuMonitor), ("light", LuSun), ("dark", LuMoon)];
 
 #[component]
 pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoView {
     let today = Memo::new(move |_| spend.get().map(|spend| spend.day));
-    let limit =
-        move || today.get()?.limit_usd.map(|limit| view! { <span class="hint">" of "{limit.to_string()}</span> });
-    let total = move || today.get().map_or("…".to_owned(), |day| total_text(Some(day.spend_usd), day.unpriced_steps));
-    let reset = move || today.get().map(|day| format!(" · resets at {}", browser::clock_time(day.resets_at)));
+    let limit = move || {
+        today
+            .get()?
+            .limit_usd
+            .map(|limit| view! { <span class="hint">" of "{limit.to_string()}</span> })
+    };
+    let total = move || {
+        today.get().map_or("…".to_owned(), |day| {
+            total_text(Some(day.spend_usd), day.unpriced_steps)
+        })
+    };
+    let reset = move || {
+        today
+            .get()
+            .map(|day| format!(" · resets at {}", browser::clock_time(day.resets_at)))
+    };
     view! {
         <div class="foot">
             <a class="spend" href=href("/spend") title="A day begins at midnight UTC">
@@ -42,12 +55,19 @@ pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoVi
 #[component]
 fn ThemeSwitch() -> impl IntoView {
     let saved = storage::recall_theme();
-    let chosen = RwSignal::new(THEMES.iter().position(|(name, _)| Some(*name) == saved.as_deref()).unwrap_or(0));
+    let chosen = RwSignal::new(
+        THEMES
+            .iter()
+            .position(|(name, _)| Some(*name) == saved.as_deref())
+            .unwrap_or(0),
+    );
     let next = move |_| {
         chosen.update(|at| *at = (*at + 1) % THEMES.len());
         let (name, _) = THEMES[chosen.get_untracked()];
         storage::remember_theme(name);
-        let _ = document().document_element().map(|html| html.set_attribute("data-theme", name));
+        let _ = document()
+            .document_element()
+            .map(|html| html.set_attribute("data-theme", name));
     };
     move || {
         let (name, icon) = THEMES[chosen.get()];

@@ -9,8 +9,8 @@ mod password;
 mod switch;
 
 use icondata_lu::{
-    LuActivity, LuBot, LuBrain, LuFlaskConical, LuKeyRound, LuLibrary, LuMenu, LuRocket, LuRoute, LuScale, LuServer,
-    LuSettings, LuSquarePen, LuWallet, LuWifiOff, LuWrench,
+    LuActivity, LuBot, LuBrain, LuFlaskConical, LuKeyRound, LuLibrary, LuMenu, LuRocket, LuRoute,
+    LuScale, LuServer, LuSettings, LuSquarePen, LuWallet, LuWifiOff, LuWrench,
 };
 use leptos::ev;
 use leptos::prelude::*;
@@ -34,25 +34,41 @@ pub fn Frame(children: Children) -> impl IntoView {
     let navigate = use_navigate();
     Effect::new(move || {
         if let Some((path, replace)) = browser::DESTINATION.get() {
-            untrack(|| navigate(&path, NavigateOptions { resolve: false, replace, ..NavigateOptions::default() }));
+            untrack(|| {
+                navigate(
+                    &path,
+                    NavigateOptions {
+                        resolve: false,
+                        replace,
+                        ..NavigateOptions::default()
+                    },
+                )
+            });
         }
     });
     // Another tab, or another program, may have changed things meanwhile.
     window_event_listener(ev::focus, |_| api::refresh());
     window_event_listener(ev::offline, |_| api::refresh());
 
-    let read = api::resource(|| async { Ok((api::get("/spend").await?, api::get("/kill-switch").await?)) });
+    let read = api::resource(|| async {
+        Ok((api::get("/spend").await?, api::get("/kill-switch").await?))
+    });
     // This is also what notices a lost connection on an idle page.
     api::keep_fresh(move || read.refetch());
     let latest = Memo::new(move |before: Option<&Option<(Spend, KillSwitch)>>| {
         read.get().and_then(Result::ok).or_else(|| before?.clone())
     });
-    let (spend, switch) =
-        (Memo::new(move |_| latest.get().unzip().0), Memo::new(move |_| latest.get().unzip().1.unwrap_or_default()));
+    let (spend, switch) = (
+        Memo::new(move |_| latest.get().unzip().0),
+        Memo::new(move |_| latest.get().unzip().1.unwrap_or_default()),
+    );
 
     let drawer = RwSignal::new(false);
     let close_on_link = move |event: ev::MouseEvent| {
-        if event_target::<web_sys::Element>(&event).closest("a").is_ok_and(|link| link.is_some()) {
+        if event_target::<web_sys::Element>(&event)
+            .closest("a")
+            .is_ok_and(|link| link.is_some())
+        {
             drawer.set(false);
             browser::focus_soon(COMPOSER);
         }
@@ -63,7 +79,11 @@ pub fn Frame(children: Children) -> impl IntoView {
             drawer.set(false);
         }
     };
-    let logo = document().query_selector("link[rel=icon]").ok().flatten().and_then(|icon| icon.get_attribute("href"));
+    let logo = document()
+        .query_selector("link[rel=icon]")
+        .ok()
+        .flatten()
+        .and_then(|icon| icon.get_attribute("href"));
     let for_admins = [
         ("/agents", "Agents", LuBot),
         ("/routes", "Routes", LuRoute),
@@ -81,7 +101,10 @@ pub fn Frame(children: Children) -> impl IntoView {
         ("/spend", "Spend", LuWallet),
         ("/settings", "Settings", LuSettings),
     ];
-    let pages = for_admins.into_iter().filter(|_| browser::is_admin()).chain(for_all);
+    let pages = for_admins
+        .into_iter()
+        .filter(|_| browser::is_admin())
+        .chain(for_all);
     let page = |(path, name, icon)| {
         view! {
             <NavLink path=path>
@@ -143,8 +166,10 @@ pub fn Frame(children: Children) -> impl IntoView {
 fn NavLink(#[prop(into)] path: String, children: Children) -> impl IntoView {
     let (here, target) = (use_location().pathname, href(&path));
     let current = move || {
-        let is_here =
-            here.read().strip_prefix(&href(&path)).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let is_here = here
+            .read()
+            .strip_prefix(&href(&path))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         is_here.then_some("page")
     };
     view! {

@@ -13,7 +13,13 @@ pub fn PasswordBanner() -> impl IntoView {
     // Once for each page load is enough, since the notice is for a person's next login.
     let me = LocalResource::new(|| api::get::<Me>("/me"));
     let work = Work::default();
-    let dismiss = move |_| work.run(async move { api::delete("/me/password-notices").await.map(|()| me.refetch()) });
+    let dismiss = move |_| {
+        work.run(async move {
+            api::delete("/me/password-notices")
+                .await
+                .map(|()| me.refetch())
+        })
+    };
     move || {
         let notices = me.get()?.ok()?.password_notices;
         if notices.is_empty() {
@@ -34,7 +40,11 @@ pub fn PasswordBanner() -> impl IntoView {
 }
 
 fn sentences(notice: &PasswordNotice) -> String {
-    let made = format!("On {}, {} made a link that sets your password.", day_and_time(notice.made_at), notice.made_by);
+    let made = format!(
+        "On {}, {} made a link that sets your password.",
+        day_and_time(notice.made_at),
+        notice.made_by
+    );
     match notice.used_at {
         Some(used_at) => format!("{made} It was used on {}. ", day_and_time(used_at)),
         None => format!("{made} It has not been used. "),

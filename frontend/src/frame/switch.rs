@@ -9,7 +9,14 @@ use crate::browser;
 use crate::components::{FormProblem, Icon, IconButton, Question};
 
 async fn set(engaged: bool) -> api::Result<()> {
-    api::put("/kill-switch", &KillSwitch { engaged, ..KillSwitch::default() }).await
+    api::put(
+        "/kill-switch",
+        &KillSwitch {
+            engaged,
+            ..KillSwitch::default()
+        },
+    )
+    .await
 }
 
 #[component]
@@ -44,7 +51,8 @@ pub fn KillBanner(switch: Memo<KillSwitch>) -> impl IntoView {
 #[component]
 pub fn KillButton(switch: Memo<KillSwitch>) -> impl IntoView {
     let engage = |_| {
-        let text = "Every run stops at once, for everyone, and no model is asked until an admin resumes.";
+        let text =
+            "Every run stops at once, for everyone, and no model is asked until an admin resumes.";
         Question::new("Engage the kill switch?", text).ask("Stop everything", |_| set(true));
     };
     let is_engaged = Signal::derive(move || switch.read().engaged);

@@ -6,11 +6,16 @@ use waypost_api::{Correction, Fact, Memory};
 
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{Check, Empty, FormDialog, Icon, IconButton, Page, Question, TextField, each, loaded};
+use crate::components::{
+    Check, Empty, FormDialog, Icon, IconButton, Page, Question, TextField, each, loaded,
+};
 
 #[component]
 pub fn MemoryPage() -> impl IntoView {
-    let (memories, editing) = (api::resource(|| api::list::<Memory>("/memories")), RwSignal::new(None));
+    let (memories, editing) = (
+        api::resource(|| api::list::<Memory>("/memories")),
+        RwSignal::new(None),
+    );
     api::keep_fresh(move || memories.refetch());
     let add = move || {
         view! {
@@ -21,7 +26,9 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let row = move |memory: Memo<Memory>| {
-        let (path, text) = (format!("/memories/{}", memory.read().id), move || memory.get().fact.text);
+        let (path, text) = (format!("/memories/{}", memory.read().id), move || {
+            memory.get().fact.text
+        });
         let forget = move |_| Question::new("Forget this?", text()).ask_to("Forget", &path);
         view! {
             <li>
@@ -46,15 +53,16 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let empty = move || {
-        let text =
-            "An agent whose memory is on notes the lasting facts that you tell it, and recalls them when they matter.";
+        let text = "An agent whose memory is on notes the lasting facts that you tell it, and recalls them when they matter.";
         view! {
             <Empty icon=LuBrain title="Nothing is remembered" text>
                 {add()}
             </Empty>
         }
     };
-    let forget_all = |_| Question::new("Forget everything?", "Your chats are kept.").ask_to("Forget", "/memories");
+    let forget_all = |_| {
+        Question::new("Forget everything?", "Your chats are kept.").ask_to("Forget", "/memories")
+    };
     let list = move |memories: Memo<Vec<Memory>>| {
         view! {
             <Show when=move || !memories.read().is_empty() fallback=empty>
@@ -80,10 +88,17 @@ pub fn MemoryPage() -> impl IntoView {
 
 fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
     let row = |correction: Memo<Correction>| {
-        let Correction { id, agent, text, created_at } = correction.get();
+        let Correction {
+            id,
+            agent,
+            text,
+            created_at,
+        } = correction.get();
         let shown = text.clone();
-        let remove =
-            move |_| Question::new("Remove this correction?", &shown).ask_to("Remove", &format!("/corrections/{id}"));
+        let remove = move |_| {
+            Question::new("Remove this correction?", &shown)
+                .ask_to("Remove", &format!("/corrections/{id}"))
+        };
         view! {
             <li>
                 <div>
@@ -106,14 +121,29 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
 }
 
 #[component]
-fn MemoryDialog(saved: Option<Memory>, close: impl Fn() + Copy + Send + Sync + 'static) -> impl IntoView {
+fn MemoryDialog(
+    saved: Option<Memory>,
+    close: impl Fn() + Copy + Send + Sync + 'static,
+) -> impl IntoView {
     let (id, fact) = saved.map(|memory| (memory.id, memory.fact)).unzip();
     let before = fact.unwrap_or_default();
-    let Fact { text, topics, always } = before.clone();
+    let Fact {
+        text,
+        topics,
+        always,
+    } = before.clone();
     let work = Work::default();
-    let (text, topics, always) = (RwSignal::new(text), RwSignal::new(topics), RwSignal::new(always));
+    let (text, topics, always) = (
+        RwSignal::new(text),
+        RwSignal::new(topics),
+        RwSignal::new(always),
+    );
     let save = move || {
-        let fact = Fact { text: text.get(), topics: topics.get(), always: always.get() };
+        let fact = Fact {
+            text: text.get(),
+            topics: topics.get(),
+            always: always.get(),
+        };
         let changes = api::changes(&before, &fact);
         async move {
             match id {

@@ -75,7 +75,12 @@ fn AddLink(path: &'static str, children: Children) -> impl IntoView {
 
 fn path_parameter(name: &'static str) -> Memo<Option<String>> {
     let parameters = use_params_map();
-    Memo::new(move |_| parameters.read().get(name).filter(|value| !value.is_empty()))
+    Memo::new(move |_| {
+        parameters
+            .read()
+            .get(name)
+            .filter(|value| !value.is_empty())
+    })
 }
 
 /// Its part of the address, its label and its content.
@@ -85,7 +90,10 @@ type Tab = (&'static str, &'static str, fn() -> AnyView);
 fn tabs(page: &'static str, tabs: Vec<Tab>) -> impl IntoView {
     let (tabs, named) = (StoredValue::new(tabs), path_parameter("tab"));
     let open = Memo::new(move |_| {
-        tabs.read_value().iter().position(|(name, ..)| Some(*name) == named.read().as_deref()).unwrap_or(0)
+        tabs.read_value()
+            .iter()
+            .position(|(name, ..)| Some(*name) == named.read().as_deref())
+            .unwrap_or(0)
     });
     let link = move |(at, (name, label, _)): (usize, Tab)| {
         view! {
@@ -119,9 +127,12 @@ fn addressed_dialog<T: Clone + Send + Sync + 'static, V: IntoView + 'static>(
     move || match (name.get(), is_new.get()) {
         (None, false) => ().into_any(),
         (None, true) => untrack(|| dialog(None)).into_any(),
-        (Some(name), _) => {
-            untrack(|| find(&name).map_or_else(|| missing(&name).into_any(), |found| dialog(Some(found)).into_any()))
-        }
+        (Some(name), _) => untrack(|| {
+            find(&name).map_or_else(
+                || missing(&name).into_any(),
+                |found| dialog(Some(found)).into_any(),
+            )
+        }),
     }
 }
 
@@ -134,8 +145,17 @@ fn missing(name: &str) -> impl IntoView + use<> {
 }
 
 /// `page` is where its dialog opens, `collection` the API's, and `consequence` what deleting does.
-fn edit_and_delete(page: &str, collection: &str, name: &str, consequence: impl Fn() -> String + 'static) -> AnyView {
-    let (edit, title, path) = (format!("Edit {name}"), format!("Delete {name}?"), path_of(collection, name));
+fn edit_and_delete(
+    page: &str,
+    collection: &str,
+    name: &str,
+    consequence: impl Fn() -> String + 'static,
+) -> AnyView {
+    let (edit, title, path) = (
+        format!("Edit {name}"),
+        format!("Delete {name}?"),
+        path_of(collection, name),
+    );
     let delete = move |_| Question::new(&title, consequence()).ask_to("Delete", &path);
     view! {
         <a class="icon-button" href=href(&path_of(page, name)) aria-label=edit.clone() title=edit>
@@ -148,7 +168,8 @@ fn edit_and_delete(page: &str, collection: &str, name: &str, consequence: impl F
 
 /// Reads a form's field, which `name` is in the API.
 fn typed_number(name: &str, typed: RwSignal<String>) -> api::Result<serde_json::Value> {
-    let number = read_number(&typed.read_untracked()).map_err(|why| api::problem(Some(name), why))?;
+    let number =
+        read_number(&typed.read_untracked()).map_err(|why| api::problem(Some(name), why))?;
     Ok(match i64::try_from(number) {
         Ok(whole) if number.is_integer() => whole.into(),
         _ => number.as_f64().into(),
@@ -161,7 +182,9 @@ fn typed_count<T: TryFrom<u64>>(name: &str, typed: RwSignal<String>) -> api::Res
     if typed.trim().is_empty() {
         return Ok(None);
     }
-    read_whole_number(&typed).map(Some).map_err(|why| api::problem(Some(name), why))
+    read_whole_number(&typed)
+        .map(Some)
+        .map_err(|why| api::problem(Some(name), why))
 }
 
 /// From a form's field, which `name` is in the API.
@@ -176,8 +199,14 @@ fn quoted(names: &[String]) -> String {
 
 /// Per million tokens.
 fn price_text(model: &Model) -> String {
-    match (model.kind, model.input_usd_per_mtok, model.output_usd_per_mtok) {
-        (ModelKind::Chat, Some(input), Some(output)) if input.max(output) == Usd::ZERO => "free".to_owned(),
+    match (
+        model.kind,
+        model.input_usd_per_mtok,
+        model.output_usd_per_mtok,
+    ) {
+        (ModelKind::Chat, Some(input), Some(output)) if input.max(output) == Usd::ZERO => {
+            "free".to_owned()
+        }
         (ModelKind::Chat, Some(input), Some(output)) => format!("{input} in · {output} out"),
         (ModelKind::Embedding | ModelKind::Decision, Some(input), _) => format!("{input} in"),
         _ => "unpriced".to_owned(),

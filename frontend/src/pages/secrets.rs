@@ -9,7 +9,8 @@ use super::quoted;
 use crate::api::{self, Work};
 use crate::browser::path_of;
 use crate::components::{
-    Dialog, Empty, FormProblem, Icon, IconButton, Page, Question, Submit, TextField, UsedBy, each, loaded,
+    Dialog, Empty, FormProblem, Icon, IconButton, Page, Question, Submit, TextField, UsedBy, each,
+    loaded,
 };
 
 /// The name of the secret in the dialog; empty for a new one.
@@ -99,13 +100,30 @@ fn SecretDialog(
     close: impl Fn() + Copy + Send + 'static,
 ) -> impl IntoView {
     let is_new = name.is_empty();
-    let title = if is_new { "Store a secret".to_owned() } else { format!("Replace store:{name}") };
-    let (name, value, work) = (RwSignal::new(name), RwSignal::new(String::new()), Work::default());
+    let title = if is_new {
+        "Store a secret".to_owned()
+    } else {
+        format!("Replace store:{name}")
+    };
+    let (name, value, work) = (
+        RwSignal::new(name),
+        RwSignal::new(String::new()),
+        Work::default(),
+    );
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let name = name.get_untracked().trim().trim_start_matches("store:").to_owned();
-        let is_taken = secrets.read_untracked().iter().any(|secret| secret.reference == format!("store:{name}"));
-        let new = NewSecret { value: Pasted::new(value.get_untracked()) };
+        let name = name
+            .get_untracked()
+            .trim()
+            .trim_start_matches("store:")
+            .to_owned();
+        let is_taken = secrets
+            .read_untracked()
+            .iter()
+            .any(|secret| secret.reference == format!("store:{name}"));
+        let new = NewSecret {
+            value: Pasted::new(value.get_untracked()),
+        };
         work.run(async move {
             if name.trim_matches('.').is_empty() {
                 return Err(api::problem(Some("name"), "Enter a name."));
@@ -116,7 +134,9 @@ fn SecretDialog(
                     format!("store:{name} exists. Use Replace to change its value."),
                 ));
             }
-            api::put(&path_of("secrets", &name), &new).await.map(|()| close())
+            api::put(&path_of("secrets", &name), &new)
+                .await
+                .map(|()| close())
         });
     };
     view! {
@@ -147,11 +167,20 @@ fn SecretDialog(
 
 fn ask_to_delete(name: String, secret: &SecretStatus) {
     let providers = (!secret.used_by.is_empty()).then(|| quoted(&secret.used_by));
-    let users: Vec<_> = providers.into_iter().chain(secret.also_used_by.clone()).collect();
+    let users: Vec<_> = providers
+        .into_iter()
+        .chain(secret.also_used_by.clone())
+        .collect();
     if !users.is_empty() {
-        let text = format!("It is used by {}. Give each another key first.", users.join(", "));
+        let text = format!(
+            "It is used by {}. Give each another key first.",
+            users.join(", ")
+        );
         return Question::new(format!("store:{name} cannot be deleted"), text).tell();
     }
-    Question::new(format!("Delete store:{name}?"), "Nothing uses it. Its value cannot be brought back.")
-        .ask_to("Delete", &path_of("secrets", &name));
+    Question::new(
+        format!("Delete store:{name}?"),
+        "Nothing uses it. Its value cannot be brought back.",
+    )
+    .ask_to("Delete", &path_of("secrets", &name));
 }

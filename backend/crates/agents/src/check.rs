@@ -19,7 +19,8 @@ pub fn checked(mut agent: Agent, routes: &[Route]) -> Result<Agent> {
         ("review_route", agent.review_route.as_mut()),
     ] {
         if let Some(route) = route {
-            *route = waypost_gateway::route_of_kind(routes, route, ModelKind::Chat).map_err(|error| error.at(name))?;
+            *route = waypost_gateway::route_of_kind(routes, route, ModelKind::Chat)
+                .map_err(|error| error.at(name))?;
         }
     }
     for (name, list) in [
@@ -29,7 +30,10 @@ pub fn checked(mut agent: Agent, routes: &[Route]) -> Result<Agent> {
         ("approval_allowlist", &mut agent.approval_allowlist),
     ] {
         if list.len() > MAX_LIST_ITEMS {
-            return Err(Error::invalid(name, format!("“{name}” holds at most {MAX_LIST_ITEMS} items.")));
+            return Err(Error::invalid(
+                name,
+                format!("“{name}” holds at most {MAX_LIST_ITEMS} items."),
+            ));
         }
         for (at, item) in list.iter_mut().enumerate() {
             *item = field::text(&format!("{name}[{at}]"), item, MAX_ITEM_CHARS)?;

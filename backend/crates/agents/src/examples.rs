@@ -27,7 +27,9 @@ impl Agents {
         let mut own = self.corrections(by.id).await?;
         own.retain(|correction| comparable(&correction.text) == same);
         let outdated: Vec<_> = own.into_iter().map(|correction| correction.id).collect();
-        sqlx::query!("DELETE FROM corrections WHERE id = ANY($1)", &outdated).execute(&self.pool).await?;
+        sqlx::query!("DELETE FROM corrections WHERE id = ANY($1)", &outdated)
+            .execute(&self.pool)
+            .await?;
         if !by.may(Scope::Admin) {
             return self.add_correction(by.id, agent, &text).await;
         }
@@ -37,7 +39,12 @@ impl Agents {
             examples.retain(|example| comparable(example) != same);
             examples.extend((saved.name == agent).then(|| text.clone()));
             if examples != saved.examples {
-                profiles::save(&mut tx, Some(&saved.name.clone()), Agent { examples, ..saved }).await?;
+                profiles::save(
+                    &mut tx,
+                    Some(&saved.name.clone()),
+                    Agent { examples, ..saved },
+                )
+                .await?;
             }
         }
         Ok(tx.commit().await?)
@@ -54,23 +61,55 @@ impl Agents {
     }
 
     pub async fn remove_correction(&self, owner: Uuid, id: Uuid) -> Result<()> {
-        let removed = sqlx::query!("DELETE FROM corrections WHERE id = $1 AND owner_id = $2 RETURNING id", id, owner);
-        removed.fetch_optional(&self.pool).await?.map(drop).ok_or_else(|| Error::not_found("correction", id))
+        let removed = sqlx::query!(
+            "DELETE FROM corrections WHERE id = $1 AND owner_id = $2 RETURNING id",
+            id,
+            owner
+        );
+        removed
+            .fetch_optional(&self.pool)
+            .await?
+            .map(drop)
+            .ok_or_else(|| Error::not_found("correction", id))
     }
 
     /// Oldest first. A person's correction takes the place of an agent's example with the same words.
-    pub(super) async fn examples_for(&self, by: Option<&Caller>, agents: &[Agent]) -> Result<Vec<Example>> {
-        let own = if let Some(by) = by { self.corrections(by.id).await? } else { Vec::new() };
-        let own = own.into_iter().rev().filter_map(|Correction { agent, text, .. }| {
-            Some(Example { agent: agents.iter().position(|enabled| enabled.name == agent)?, text })
-        });
+    pub(super) async fn examples_for(
+        &self,
+        by: Option<&Caller>,
+        agents: &[Agent],
+    ) -> Result<Vec<Example>> {
+        let own = if let Some(by) = by {
+            self.corrections(by.id).await?
+        } else {
+            Vec::new()
+        };
+        let own = own
+            .into_iter()
+            .rev()
+            .filter_map(|Correction { agent, text, .. }| {
+                Some(Example {
+                    agent: agents.iter().position(|enabled| enabled.name == agent)?,
+                    text,
+                })
+            });
         let own: Vec<_> = own.collect();
-        let corrected: std::collections::HashSet<_> = own.iter().map(|example| comparable(&example.text)).collect();
-        let shared = agents.iter().enumerate().flat_map(|(agent, Agent { examples, .. })| {
-            examples.iter().map(move |text| Example { agent, text: text.clone() })
+        let corrected: std::collections::HashSet<_> = own
+            .iter()
+            .map(|example| comparable(&example.text))
+            .collect();
+        let shared = agents
+            .iter()
+            .enumerate()
+            .flat_map(|(agent, Agent { examples, .. })| {
+                examples.iter().map(move |text| Example {
+                    agent,
+                    text: text.clone(),
+                })
+            });
+        let shared = shared.filter(|example| {
+            !example.text.is_empty() && !corrected.contains(&comparable(&example.text))
         });
-        let shared =
-            shared.filter(|example| !example.text.is_empty() && !corrected.contains(&comparable(&example.text)));
         Ok(shared.chain(own).collect())
     }
 

@@ -54,15 +54,29 @@ impl Agents {
         tools: Tools,
         memories: Memories,
     ) -> Self {
-        Self { pool, runs, gateway, decisions, tools, memories, judging_route: None }
+        Self {
+            pool,
+            runs,
+            gateway,
+            decisions,
+            tools,
+            memories,
+            judging_route: None,
+        }
     }
 
     pub fn judging_on(&self, judging_route: Option<String>) -> Self {
-        Self { judging_route, ..self.clone() }
+        Self {
+            judging_route,
+            ..self.clone()
+        }
     }
 
     /// With tools that read only these.
     pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
-        Self { tools: self.tools.staged(knowledge, readings), ..self.clone() }
+        Self {
+            tools: self.tools.staged(knowledge, readings),
+            ..self.clone()
+        }
     }
 }

@@ -16,8 +16,22 @@ impl Agents {
 
     pub async fn choices(&self) -> Result<Choices> {
         let enabled = self.list().await?.into_iter().filter(|agent| agent.enabled);
-        let agents = enabled.map(|Agent { name, description, route, .. }| AgentChoice { name, description, route });
-        Ok(Choices { agents: agents.collect(), routes: self.gateway.choices() })
+        let agents = enabled.map(
+            |Agent {
+                 name,
+                 description,
+                 route,
+                 ..
+             }| AgentChoice {
+                name,
+                description,
+                route,
+            },
+        );
+        Ok(Choices {
+            agents: agents.collect(),
+            routes: self.gateway.choices(),
+        })
     }
 
     pub async fn get(&self, name: &str) -> Result<Agent> {
@@ -27,7 +41,9 @@ impl Agents {
     /// Counts what deleting the agent would stop.
     pub async fn work_of(&self, name: &str) -> Result<AgentWork> {
         let all = work_of_all(&mut *self.pool.acquire().await?).await?;
-        all.into_iter().find(|work| work.agent == name).ok_or_else(|| Error::not_found("agent", name))
+        all.into_iter()
+            .find(|work| work.agent == name)
+            .ok_or_else(|| Error::not_found("agent", name))
     }
 
     pub async fn add(&self, by: &Actor, sent: Agent) -> Result<Agent> {
@@ -36,7 +52,12 @@ impl Agents {
         Ok(tx.commit().await.map(|()| agent)?)
     }
 
-    pub async fn change(&self, by: &Actor, name: &str, edit: impl FnOnce(&Agent) -> Result<Agent>) -> Result<Agent> {
+    pub async fn change(
+        &self,
+        by: &Actor,
+        name: &str,
+        edit: impl FnOnce(&Agent) -> Result<Agent>,
+    ) -> Result<Agent> {
         let mut tx = db::configure(&self.pool, by).await?;
         let saved = find(&mut tx, Some(name)).await?;
         let changed = edit(&saved)?;
@@ -56,16 +77,23 @@ impl Agents {
         if find(&mut tx, Some(name)).await?.is_default {
             return Err(is_the_default(name));
         }
-        sqlx::query!("DELETE FROM agents WHERE name = $1", name).execute(&mut *tx).await?;
+        sqlx::query!("DELETE FROM agents WHERE name = $1", name)
+            .execute(&mut *tx)
+            .await?;
         Ok(tx.commit().await?)
     }
 }
 
 /// The named agent, or else the default one, if it may answer.
 pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
-    let agent = find(connection, name).await.map_err(|error| error.blame("agent"))?;
+    let agent = find(connection, name)
+        .await
+        .map_err(|error| error.blame("agent"))?;
     if !agent.enabled {
-        let message = format!("The agent “{}” is disabled. Choose another, or enable it.", agent.name);
+        let message = format!(
+            "The agent “{}” is disabled. Choose another, or enable it.",
+            agent.name
+        );
         return Err(Error::conflict(message).at("agent"));
     }
     Ok(agent)
@@ -76,7 +104,12 @@ pub async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
     let agents = sqlx::query_scalar!(
         r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
     );
-    Ok(agents.fetch_all(connection).await?.into_iter().map(|agent| agent.0).collect())
+    Ok(agents
+        .fetch_all(connection)
+        .await?
+        .into_iter()
+        .map(|agent| agent.0)
+        .collect())
 }
 
 /// Counts, for each agent, the schedules and unfinished missions that depend on it.
@@ -102,16 +135,27 @@ pub(super) async fn find(connection: &mut PgConnection, name: Option<&str>) -> R
         name
     );
     let agent = agent.fetch_optional(connection).await?;
-    agent.map(|agent| agent.0).ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))
+    agent
+        .map(|agent| agent.0)
+        .ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))
 }
 
-pub(super) async fn save(tx: &mut PgConnection, saved_as: Option<&str>, sent: Agent) -> Result<Agent> {
+pub(super) async fn save(
+    tx: &mut PgConnection,
+    saved_as: Option<&str>,
+    sent: Agent,
+) -> Result<Agent> {
     let agent = checked(sent, &waypost_gateway::routes_in(tx).await?)?;
     if agent.is_default && !agent.enabled {
-        return Err(Error::conflict("A disabled agent cannot be the default. Enable it as well.").at("is_default"));
+        return Err(
+            Error::conflict("A disabled agent cannot be the default. Enable it as well.")
+                .at("is_default"),
+        );
     }
     if agent.is_default {
-        sqlx::query!("UPDATE agents SET is_default = false WHERE is_default").execute(&mut *tx).await?;
+        sqlx::query!("UPDATE agents SET is_default = false WHERE is_default")
+            .execute(&mut *tx)
+            .await?;
     }
     sqlx::query!(
         "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::agents, $2)),
@@ -134,9 +178,16 @@ pub(super) async fn save(tx: &mut PgConnection, saved_as: Option<&str>, sent: Ag
 /// Saves each. Unless one is marked as the default, that stays who it is. If `is_complete`, other agents are removed.
 pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool) -> Result<()> {
     let saved = all(tx).await?;
-    let mut marked = sent.iter().enumerate().filter(|(_, agent)| agent.is_default);
-    let default =
-        marked.next().map(|(_, agent)| agent).or(saved.first()).map(|agent| agent.name.clone()).unwrap_or_default();
+    let mut marked = sent
+        .iter()
+        .enumerate()
+        .filter(|(_, agent)| agent.is_default);
+    let default = marked
+        .next()
+        .map(|(_, agent)| agent)
+        .or(saved.first())
+        .map(|agent| agent.name.clone())
+        .unwrap_or_default();
     let names: Vec<_> = sent.iter().map(|agent| agent.name.clone()).collect();
     if let Some((at, _)) = marked.next() {
         return Err(Error::invalid(
@@ -144,18 +195,39 @@ pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool)
             format!("Only one agent is the default, and “{default}” is."),
         ));
     } else if is_complete && !names.contains(&default) {
-        return Err(Error::invalid("complete", "A complete file needs an agent with is_default = true."));
+        return Err(Error::invalid(
+            "complete",
+            "A complete file needs an agent with is_default = true.",
+        ));
     }
-    sqlx::query!("DELETE FROM agents WHERE $1 AND name <> ALL($2)", is_complete, &names).execute(&mut *tx).await?;
+    sqlx::query!(
+        "DELETE FROM agents WHERE $1 AND name <> ALL($2)",
+        is_complete,
+        &names
+    )
+    .execute(&mut *tx)
+    .await?;
     for (at, (agent, name)) in sent.into_iter().zip(&names).enumerate() {
-        let saved_as = saved.iter().any(|saved| saved.name == *name).then_some(name.as_str());
-        save(tx, saved_as, Agent { is_default: *name == default, ..agent })
-            .await
-            .map_err(|error| error.under(&format!("agent[{at}]")))?;
+        let saved_as = saved
+            .iter()
+            .any(|saved| saved.name == *name)
+            .then_some(name.as_str());
+        save(
+            tx,
+            saved_as,
+            Agent {
+                is_default: *name == default,
+                ..agent
+            },
+        )
+        .await
+        .map_err(|error| error.under(&format!("agent[{at}]")))?;
     }
     Ok(())
 }
 
 fn is_the_default(name: &str) -> Error {
-    Error::conflict(format!("“{name}” is the default agent. Make another one the default first."))
+    Error::conflict(format!(
+        "“{name}” is the default agent. Make another one the default first."
+    ))
 }

@@ -10,13 +10,25 @@ use super::Agents;
 
 impl Agents {
     /// The main route must not have been asked yet.
-    pub(super) async fn count_saving(&self, owner: Uuid, run: Uuid, main_route: &str, is_answered: bool) -> Result<()> {
-        let mut saving = TriageSaving { messages: 1, simple: is_answered.into(), ..TriageSaving::default() };
+    pub(super) async fn count_saving(
+        &self,
+        owner: Uuid,
+        run: Uuid,
+        main_route: &str,
+        is_answered: bool,
+    ) -> Result<()> {
+        let mut saving = TriageSaving {
+            messages: 1,
+            simple: is_answered.into(),
+            ..TriageSaving::default()
+        };
         for step in self.runs.get(RunReader::owner(owner), run).await?.steps {
             let saved = match step.purpose {
                 Purpose::Answer if is_answered && step.status == Status::Done => {
                     let avoided = self.price_on(main_route, &step).await?;
-                    avoided.zip(step.cost_usd).map(|(avoided, paid)| avoided.0 - paid.0)
+                    avoided
+                        .zip(step.cost_usd)
+                        .map(|(avoided, paid)| avoided.0 - paid.0)
                 }
                 Purpose::Answer | Purpose::Classify => step.cost_usd.map(|paid| -paid.0),
                 _ => continue,
@@ -31,18 +43,35 @@ impl Agents {
     }
 
     /// A simple answer that is asked for again on the main route has avoided nothing.
-    pub async fn take_back_saving(&self, owner: Uuid, replaced: &Run, main_route: &str) -> Result<()> {
+    pub async fn take_back_saving(
+        &self,
+        owner: Uuid,
+        replaced: &Run,
+        main_route: &str,
+    ) -> Result<()> {
         let is_counted = replaced.tier == Some(Tier::Simple) && replaced.status == Status::Done;
-        let Some(step) = replaced.last_step().filter(|step| is_counted && step.cost_usd.is_some()) else {
+        let Some(step) = replaced
+            .last_step()
+            .filter(|step| is_counted && step.cost_usd.is_some())
+        else {
             return Ok(());
         };
         let saved_usd = Usd(-self.price_on(main_route, step).await?.unwrap_or_default().0);
-        Ok(waypost_ledger::add_saving(&self.pool, owner, &TriageSaving { saved_usd, ..TriageSaving::default() })
-            .await?)
+        Ok(waypost_ledger::add_saving(
+            &self.pool,
+            owner,
+            &TriageSaving {
+                saved_usd,
+                ..TriageSaving::default()
+            },
+        )
+        .await?)
     }
 
     async fn price_on(&self, route: &str, step: &Step) -> Result<Option<Usd>> {
         let model = self.gateway.first_model(route, None).await?;
-        Ok(model.zip(Usage::of(step)).and_then(|(model, usage)| waypost_ledger::Prices::of(&model, usage).cost(usage)))
+        Ok(model
+            .zip(Usage::of(step))
+            .and_then(|(model, usage)| waypost_ledger::Prices::of(&model, usage).cost(usage)))
     }
 }

@@ -15,28 +15,56 @@ impl Agents {
         let agent = find(&mut *self.pool.acquire().await?, None).await?;
         let is_set_up = agent.simple_route.is_some()
             && (self.gateway.can_answer(CLASSIFY_ROUTE) || self.decisions.settings().await?.triage);
-        let first = self.gateway.resolve(&agent.route, None, None).await?.into_iter().next();
-        let current = first.map(|first| Entry { provider: first.provider, model: first.model });
-        Ok(Triage { agent: agent.name, is_set_up, current, proposal: propose(&self.gateway.providers().await?) })
+        let first = self
+            .gateway
+            .resolve(&agent.route, None, None)
+            .await?
+            .into_iter()
+            .next();
+        let current = first.map(|first| Entry {
+            provider: first.provider,
+            model: first.model,
+        });
+        Ok(Triage {
+            agent: agent.name,
+            is_set_up,
+            current,
+            proposal: propose(&self.gateway.providers().await?),
+        })
     }
 
     /// Each model goes first on its route, and what was there stays behind it. `default` is left as it is, since
     /// programs call it by name.
     pub async fn set_up_triage(&self, by: &Actor, models: TriageModels) -> Result<Triage> {
         if models.strong == models.cheap {
-            return Err(Error::invalid("cheap", "The cheap model is the strong one, so nothing would be saved."));
+            return Err(Error::invalid(
+                "cheap",
+                "The cheap model is the strong one, so nothing would be saved.",
+            ));
         }
         let mut tx = db::configure(&self.pool, by).await?;
         let agent = find(&mut tx, None).await?;
         let mut lead = async |field, route, entry, like| {
-            waypost_gateway::put_first(&mut tx, route, entry, like).await.map_err(|error: Error| error.at(field))
+            waypost_gateway::put_first(&mut tx, route, entry, like)
+                .await
+                .map_err(|error: Error| error.at(field))
         };
-        let strong = lead("strong", STRONG_ROUTE, models.strong, Some(agent.route.clone())).await?;
+        let strong = lead(
+            "strong",
+            STRONG_ROUTE,
+            models.strong,
+            Some(agent.route.clone()),
+        )
+        .await?;
         let cheap = lead("cheap", CHEAP_ROUTE, models.cheap, None).await?;
         lead("classifier", CLASSIFY_ROUTE, models.classifier, None).await?;
-        sqlx::query!("UPDATE agents SET route = $1, simple_route = $2 WHERE is_default", strong, cheap)
-            .execute(&mut *tx)
-            .await?;
+        sqlx::query!(
+            "UPDATE agents SET route = $1, simple_route = $2 WHERE is_default",
+            strong,
+            cheap
+        )
+        .execute(&mut *tx)
+        .await?;
         self.gateway.commit(tx).await?;
         self.triage_state().await
     }
@@ -46,21 +74,39 @@ impl Agents {
 /// simple answers, if it costs at most half as much as the strong one. Unpriced models count only where they must.
 fn propose(providers: &[Provider]) -> Option<TriageModels> {
     let enabled = providers.iter().filter(|provider| provider.enabled);
-    let all = enabled.flat_map(|provider| provider.models.iter().map(move |model| (provider, model)));
-    let mut all: Vec<_> = all.filter(|(_, model)| model.kind == ModelKind::Chat).collect();
-    if all.iter().filter(|(_, model)| model.blended_price().is_some()).count() >= 2 {
+    let all =
+        enabled.flat_map(|provider| provider.models.iter().map(move |model| (provider, model)));
+    let mut all: Vec<_> = all
+        .filter(|(_, model)| model.kind == ModelKind::Chat)
+        .collect();
+    if all
+        .iter()
+        .filter(|(_, model)| model.blended_price().is_some())
+        .count()
+        >= 2
+    {
         all.retain(|(_, model)| model.blended_price().is_some());
     }
     all.sort_by_key(|(_, model)| model.blended_price());
-    let dearest = all.iter().rposition(|(_, model)| model.tools != Some(false)).filter(|at| *at > 0);
+    let dearest = all
+        .iter()
+        .rposition(|(_, model)| model.tools != Some(false))
+        .filter(|at| *at > 0);
     let strong = all.remove(dearest.or(all.len().checked_sub(1))?);
     let classifier = *all.first()?;
     let price = |(_, model): &(&Provider, &Model)| model.blended_price().unwrap_or_default().0;
-    let is_between = |next: &&_| price(next) > price(&classifier) && price(next) + price(next) <= price(&strong);
+    let is_between =
+        |next: &&_| price(next) > price(&classifier) && price(next) + price(next) <= price(&strong);
     let cheap = *all.iter().find(is_between).unwrap_or(&classifier);
-    let entry =
-        |(provider, model): (&Provider, &Model)| Entry { provider: provider.name.clone(), model: model.id.clone() };
-    Some(TriageModels { strong: entry(strong), cheap: entry(cheap), classifier: entry(classifier) })
+    let entry = |(provider, model): (&Provider, &Model)| Entry {
+        provider: provider.name.clone(),
+        model: model.id.clone(),
+    };
+    Some(TriageModels {
+        strong: entry(strong),
+        cheap: entry(cheap),
+        classifier: entry(classifier),
+    })
 }
 
 #[cfg(test)]
@@ -72,11 +118,26 @@ mod tests {
         let model = |id: &str| {
             let price = id.trim_end_matches('!').parse().ok();
             let tools = id.ends_with('!').then_some(false);
-            Model { input_usd_per_mtok: price, output_usd_per_mtok: price, tools, ..Model::named(id.to_owned()) }
+            Model {
+                input_usd_per_mtok: price,
+                output_usd_per_mtok: price,
+                tools,
+                ..Model::named(id.to_owned())
+            }
         };
-        let provider =
-            Provider { enabled: true, models: models.split(' ').map(model).collect(), ..Provider::default() };
-        propose(&[provider]).map(|three| [three.strong.model, three.cheap.model, three.classifier.model].join(" "))
+        let provider = Provider {
+            enabled: true,
+            models: models.split(' ').map(model).collect(),
+            ..Provider::default()
+        };
+        propose(&[provider]).map(|three| {
+            [
+                three.strong.model,
+                three.cheap.model,
+                three.classifier.model,
+            ]
+            .join(" ")
+        })
     }
 
     #[test]

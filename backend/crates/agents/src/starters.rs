@@ -9,7 +9,9 @@ use waypost_tools::skills;
 
 const AGENTS: &str = include_str!("../../../../config/agents.toml");
 const DECISIONS: &str = include_str!("../../../../config/decisions.toml");
-const SKILLS: [&[u8]; 1] = [include_bytes!("../../../../config/skills/research/SKILL.md")];
+const SKILLS: [&[u8]; 1] = [include_bytes!(
+    "../../../../config/skills/research/SKILL.md"
+)];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -51,6 +53,10 @@ pub async fn install(pool: &PgPool) -> anyhow::Result<()> {
 }
 
 async fn is_new(tx: &mut PgConnection, kind: &str, name: &str) -> sqlx::Result<bool> {
-    let noted = sqlx::query!("INSERT INTO starters VALUES ($1 || ' ' || $2) ON CONFLICT DO NOTHING", kind, name);
+    let noted = sqlx::query!(
+        "INSERT INTO starters VALUES ($1 || ' ' || $2) ON CONFLICT DO NOTHING",
+        kind,
+        name
+    );
     Ok(noted.execute(tx).await?.rows_affected() == 1)
 }

@@ -55,7 +55,11 @@ pub enum Basis {
 
 impl Verdict {
     fn complex(basis: Basis, reason: impl Into<String>) -> Self {
-        Self { tier: Tier::Complex, reason: reason.into(), basis }
+        Self {
+            tier: Tier::Complex,
+            reason: reason.into(),
+            basis,
+        }
     }
 }
 
@@ -67,24 +71,43 @@ struct Reply {
 }
 
 impl Agents {
-    pub async fn triage(&self, run: &Run, by: &Caller, conversation: &Conversation) -> Result<Verdict, EarlyEnd> {
+    pub async fn triage(
+        &self,
+        run: &Run,
+        by: &Caller,
+        conversation: &Conversation,
+    ) -> Result<Verdict, EarlyEnd> {
         let complex = |reason: String| Ok(Verdict::complex(Basis::Judged, reason));
         if conversation.has_attachment {
             return complex("The message has an attachment.".to_owned());
         } else if conversation.follows_unanswered {
-            return complex("The message before it got no answer, and is asked together with it.".to_owned());
+            return complex(
+                "The message before it got no answer, and is asked together with it.".to_owned(),
+            );
         } else if conversation.message.chars().nth(MAX_JUDGED_CHARS).is_some() {
-            return complex(format!("The message is longer than {MAX_JUDGED_CHARS} characters."));
+            return complex(format!(
+                "The message is longer than {MAX_JUDGED_CHARS} characters."
+            ));
         }
         let settings = self.decisions.settings().await?;
         if settings.triage && self.judging_route.is_none() {
-            return self.decide_tier(run, by, &conversation.message, settings.triage_threshold).await;
+            return self
+                .decide_tier(run, by, &conversation.message, settings.triage_threshold)
+                .await;
         }
-        let request =
-            format!("{}\n\nSort this message. Reply with only the JSON.", prompt::fence(&conversation.message));
-        let (prompt, patience) = (Prompt::once(INSTRUCTIONS, request, OUTPUT_TOKENS), self.patience().await?);
+        let request = format!(
+            "{}\n\nSort this message. Reply with only the JSON.",
+            prompt::fence(&conversation.message)
+        );
+        let (prompt, patience) = (
+            Prompt::once(INSTRUCTIONS, request, OUTPUT_TOKENS),
+            self.patience().await?,
+        );
         let route = self.judging_route.as_deref().unwrap_or(CLASSIFY_ROUTE);
-        let reply = self.gateway.judge(run, route, Purpose::Classify, &prompt, patience).await;
+        let reply = self
+            .gateway
+            .judge(run, route, Purpose::Classify, &prompt, patience)
+            .await;
         let (tier, intent) = match run.can_do_without(reply)?.as_deref().map(from_reply) {
             Ok(Some(judged)) => judged,
             Ok(None) => {
@@ -93,29 +116,65 @@ impl Agents {
                     "The classifier's reply held no verdict, so the main route answered.",
                 ));
             }
-            Err(why) => return Ok(Verdict::complex(Basis::Unanswered, format!("{UNJUDGED} {why}"))),
+            Err(why) => {
+                return Ok(Verdict::complex(
+                    Basis::Unanswered,
+                    format!("{UNJUDGED} {why}"),
+                ));
+            }
         };
         // The intent tells what was asked, which a call keeps only if its key says so.
         let intent = Some(intent).filter(|intent| !intent.is_empty() && run.keeps_output());
-        let intent = intent.map(|intent| format!(" (“{intent}”)")).unwrap_or_default();
-        Ok(Verdict { tier, reason: format!("The classifier judged the message {tier}{intent}."), basis: Basis::Judged })
+        let intent = intent
+            .map(|intent| format!(" (“{intent}”)"))
+            .unwrap_or_default();
+        Ok(Verdict {
+            tier,
+            reason: format!("The classifier judged the message {tier}{intent}."),
+            basis: Basis::Judged,
+        })
     }
 
-    async fn decide_tier(&self, run: &Run, by: &Caller, message: &str, threshold: f64) -> Result<Verdict, EarlyEnd> {
+    async fn decide_tier(
+        &self,
+        run: &Run,
+        by: &Caller,
+        message: &str,
+        threshold: f64,
+    ) -> Result<Verdict, EarlyEnd> {
         let options = TIERS.map(|(tier, about)| (tier.to_string(), about.to_owned()));
         let questions = Questions::new(
             &message.into(),
-            vec![Question::choice("tier", "How hard is this message to answer?", options)],
+            vec![Question::choice(
+                "tier",
+                "How hard is this message to answer?",
+                options,
+            )],
         )?;
-        let occasion = Occasion { run, by, purpose: Purpose::Classify, name: "message tier" };
+        let occasion = Occasion {
+            run,
+            by,
+            purpose: Purpose::Classify,
+            name: "message tier",
+        };
         let ruling = self
             .decisions
-            .rule(occasion, &questions, Rule { go_ahead: Some(0), threshold, always_escalates: false })
+            .rule(
+                occasion,
+                &questions,
+                Rule {
+                    go_ahead: Some(0),
+                    threshold,
+                    always_escalates: false,
+                },
+            )
             .await;
         Ok(match run.can_do_without(ruling)? {
-            Ok(ruling) if ruling.verdict == waypost_api::Verdict::Proceed => {
-                Verdict { tier: Tier::Simple, reason: ruling.reason, basis: Basis::Judged }
-            }
+            Ok(ruling) if ruling.verdict == waypost_api::Verdict::Proceed => Verdict {
+                tier: Tier::Simple,
+                reason: ruling.reason,
+                basis: Basis::Judged,
+            },
             Ok(ruling) => Verdict::complex(Basis::Judged, ruling.reason),
             Err(why) => Verdict::complex(Basis::Unanswered, format!("{UNJUDGED} {why}")),
         })
@@ -126,9 +185,11 @@ impl Agents {
 fn from_reply(reply: &str) -> Option<(Tier, String)> {
     let mut all = prompt::objects_in::<Reply>(reply);
     let Reply { intent, verdict } = all.next()?;
-    let tier = Tier::from_word(&verdict.trim().to_lowercase()).filter(|tier| *tier != Tier::Command)?;
+    let tier =
+        Tier::from_word(&verdict.trim().to_lowercase()).filter(|tier| *tier != Tier::Command)?;
     let intent = excerpt(intent.as_str().unwrap_or_default(), MAX_INTENT_CHARS);
-    all.all(|other| other.verdict == verdict).then_some((tier, intent))
+    all.all(|other| other.verdict == verdict)
+        .then_some((tier, intent))
 }
 
 #[cfg(test)]
@@ -138,8 +199,16 @@ mod tests {
     #[test]
     fn only_one_clear_verdict_in_json_counts() {
         let json = r#"{"intent": "a {greeting}", "verdict": "Simple"}"#;
-        for reply in [json.to_owned(), format!("```json\n{json}\n```"), format!("Sure: {json} I hope it helps.")] {
-            assert_eq!(from_reply(&reply), Some((Tier::Simple, "a {greeting}".to_owned())), "{reply}");
+        for reply in [
+            json.to_owned(),
+            format!("```json\n{json}\n```"),
+            format!("Sure: {json} I hope it helps."),
+        ] {
+            assert_eq!(
+                from_reply(&reply),
+                Some((Tier::Simple, "a {greeting}".to_owned())),
+                "{reply}"
+            );
         }
         for reply in [
             "simple",

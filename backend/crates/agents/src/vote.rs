@@ -41,24 +41,53 @@ impl Agents {
         message: &str,
     ) -> Result<Option<usize>, EarlyEnd> {
         let can_vote = !examples.is_empty() && !self.gateway.is_cooling_down(EMBEDDING_ROUTE);
-        let Some(model) = self.gateway.embedding_model().filter(|_| can_vote) else { return Ok(None) };
-        let asked =
-            self.gateway.embed(run, Texts { model: &model, texts: &[opening(message)], is_awaited: true }).await?;
-        let Some(message) = asked.first().map(|vector| Vector::new(vector)) else { return Ok(None) };
+        let Some(model) = self.gateway.embedding_model().filter(|_| can_vote) else {
+            return Ok(None);
+        };
+        let asked = self
+            .gateway
+            .embed(
+                run,
+                Texts {
+                    model: &model,
+                    texts: &[opening(message)],
+                    is_awaited: true,
+                },
+            )
+            .await?;
+        let Some(message) = asked.first().map(|vector| Vector::new(vector)) else {
+            return Ok(None);
+        };
 
-        let texts = STRANGERS.map(str::to_owned).into_iter().chain(examples.iter().map(|example| example.text.clone()));
+        let texts = STRANGERS
+            .map(str::to_owned)
+            .into_iter()
+            .chain(examples.iter().map(|example| example.text.clone()));
         let vectors = self.vectors(run, &model, texts.collect()).await?;
         let (strangers, known) = vectors.split_at(STRANGERS.len());
-        let pairs =
-            strangers.iter().enumerate().flat_map(|(at, one)| strangers[..at].iter().map(|other| one.cosine(other)));
+        let pairs = strangers
+            .iter()
+            .enumerate()
+            .flat_map(|(at, one)| strangers[..at].iter().map(|other| one.cosine(other)));
         let pairs: Vec<_> = pairs.collect();
         let mut cosines = vec![Vec::new(); agents];
-        examples.iter().zip(known).for_each(|(example, vector)| cosines[example.agent].push(vector.cosine(&message)));
-        Ok(count(cosines, pairs.iter().sum::<f32>() / pairs.len() as f32))
+        examples
+            .iter()
+            .zip(known)
+            .for_each(|(example, vector)| cosines[example.agent].push(vector.cosine(&message)));
+        Ok(count(
+            cosines,
+            pairs.iter().sum::<f32>() / pairs.len() as f32,
+        ))
     }
 
     /// One for each text. Each is paid for once.
-    async fn vectors(&self, run: &Run, model: &str, texts: Vec<String>) -> Result<Vec<Vector>, EarlyEnd> {
+    async fn vectors(
+        &self,
+        run: &Run,
+        model: &str,
+        texts: Vec<String>,
+    ) -> Result<Vec<Vector>, EarlyEnd> {
         let stored = sqlx::query_scalar!(
             r#"SELECT vector AS "vector?" FROM unnest($2::text[]) WITH ORDINALITY AS wanted (text, place)
                LEFT JOIN example_vectors ON (model, digest) = ($1, md5(text)::uuid) ORDER BY place"#,
@@ -66,11 +95,26 @@ impl Agents {
             &texts
         );
         let mut vectors = stored.fetch_all(&self.pool).await?;
-        let lacking: Vec<_> = (0..texts.len()).filter(|at| vectors[*at].is_none()).collect();
+        let lacking: Vec<_> = (0..texts.len())
+            .filter(|at| vectors[*at].is_none())
+            .collect();
         for places in lacking.chunks(TEXTS_A_REQUEST) {
             let sent: Vec<_> = places.iter().map(|at| opening(&texts[*at])).collect();
-            let made = self.gateway.embed(run, Texts { model, texts: &sent, is_awaited: false }).await?;
-            let made: Vec<_> = made.iter().map(|vector| Vector::new(vector).stored()).collect();
+            let made = self
+                .gateway
+                .embed(
+                    run,
+                    Texts {
+                        model,
+                        texts: &sent,
+                        is_awaited: false,
+                    },
+                )
+                .await?;
+            let made: Vec<_> = made
+                .iter()
+                .map(|vector| Vector::new(vector).stored())
+                .collect();
             sqlx::query!(
                 "INSERT INTO example_vectors SELECT $1, md5(text)::uuid, vector
                  FROM unnest($2::text[], $3::bytea[]) AS made (text, vector) ON CONFLICT DO NOTHING",
@@ -80,7 +124,10 @@ impl Agents {
             )
             .execute(&self.pool)
             .await?;
-            places.iter().zip(made).for_each(|(at, vector)| vectors[*at] = Some(vector));
+            places
+                .iter()
+                .zip(made)
+                .for_each(|(at, vector)| vectors[*at] = Some(vector));
         }
         if !lacking.is_empty() {
             sqlx::query!(
@@ -92,7 +139,10 @@ impl Agents {
             .execute(&self.pool)
             .await?;
         }
-        Ok(vectors.into_iter().map(|stored| Vector::from_stored(&stored.unwrap_or_default())).collect())
+        Ok(vectors
+            .into_iter()
+            .map(|stored| Vector::from_stored(&stored.unwrap_or_default()))
+            .collect())
     }
 }
 
@@ -105,14 +155,26 @@ fn opening(text: &str) -> &str {
 fn count(cosines: Vec<Vec<f32>>, strangers: f32) -> Option<usize> {
     // A model that cannot tell the strangers apart gives nothing to measure from.
     let zero = if strangers < 0.95 { strangers } else { 0.0 };
-    let nobody = if cosines.iter().all(|own| own.len() >= VOTERS) { NOBODY.0 } else { NOBODY.1 };
+    let nobody = if cosines.iter().all(|own| own.len() >= VOTERS) {
+        NOBODY.0
+    } else {
+        NOBODY.1
+    };
     let votes = cosines.into_iter().enumerate().map(|(agent, mut own)| {
         own.sort_by(|a, b| b.total_cmp(a));
-        (own.iter().take(VOTERS).map(|cosine| (SHARPNESS * (cosine - zero) / (1.0 - zero)).exp()).sum(), Some(agent))
+        (
+            own.iter()
+                .take(VOTERS)
+                .map(|cosine| (SHARPNESS * (cosine - zero) / (1.0 - zero)).exp())
+                .sum(),
+            Some(agent),
+        )
     });
     let mut votes: Vec<(f32, _)> = votes.chain([((SHARPNESS * nobody).exp(), None)]).collect();
     votes.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let [(first, winner), (second, _), ..] = votes[..] else { return None };
+    let [(first, winner), (second, _), ..] = votes[..] else {
+        return None;
+    };
     winner.filter(|_| first >= LEAD * second)
 }
 
@@ -126,6 +188,9 @@ mod tests {
         assert_eq!(count(vec![vec![0.65], vec![0.7]], 0.0), None);
         assert_eq!(count(vec![vec![], vec![0.3; 500]], 0.0), None);
         assert_eq!(count(vec![vec![0.0; 3], vec![0.3; 500]], 0.0), Some(1));
-        assert_eq!([0.8, 0.92].map(|cosine| count(vec![vec![], vec![cosine]], 0.75)), [None, Some(1)]);
+        assert_eq!(
+            [0.8, 0.92].map(|cosine| count(vec![vec![], vec![cosine]], 0.75)),
+            [None, Some(1)]
+        );
     }
 }

@@ -33,8 +33,21 @@ pub enum Outcome {
 
 impl Agents {
     pub async fn work(&self, run: &Run, assignment: Assignment<'_>) -> Result<Outcome, EarlyEnd> {
-        let Assignment { by, agent, route, request, typed, found, carried, stage } = assignment;
-        let (skills, inlined) = if stage.is_some() { skills_for(&self.pool, agent).await? } else { Default::default() };
+        let Assignment {
+            by,
+            agent,
+            route,
+            request,
+            typed,
+            found,
+            carried,
+            stage,
+        } = assignment;
+        let (skills, inlined) = if stage.is_some() {
+            skills_for(&self.pool, agent).await?
+        } else {
+            Default::default()
+        };
         let (mut prompt, mut addresses) = (Prompt::default(), Addresses::default());
         prompt.push_message(Parts(vec![Part::text(request)]));
         addresses.add_typed(&typed);
@@ -42,9 +55,20 @@ impl Agents {
         let mut toolbox = None;
         if stage.is_some() {
             run.unless_halted(self.tools.started()).await?;
-            toolbox = self.tools.toolbox(Wanted { by, agent, skills, addresses, stage }).await?;
+            toolbox = self
+                .tools
+                .toolbox(Wanted {
+                    by,
+                    agent,
+                    skills,
+                    addresses,
+                    stage,
+                })
+                .await?;
         }
-        toolbox.iter_mut().for_each(|toolbox| toolbox.count_made(carried.tool_results().count()));
+        toolbox
+            .iter_mut()
+            .for_each(|toolbox| toolbox.count_made(carried.tool_results().count()));
 
         let mut answering = Answering {
             agents: self,
@@ -57,20 +81,42 @@ impl Agents {
         answering.converse(&agent.name).await?;
         let output = answering.output();
         let last = last_reply(&output);
-        Ok(if last.tool_calls().next().is_some() && answering.toolbox.is_some() {
-            Outcome::Asks
-        } else {
-            // Before the text, since what follows a list of sources would be read as part of it.
-            let warning = run.last_finish().and_then(Finish::warning).map(|text| format!("*{text}*\n\n"));
-            Outcome::Replied(warning.unwrap_or_default() + last.text().trim(), output.read())
-        })
+        Ok(
+            if last.tool_calls().next().is_some() && answering.toolbox.is_some() {
+                Outcome::Asks
+            } else {
+                // Before the text, since what follows a list of sources would be read as part of it.
+                let warning = run
+                    .last_finish()
+                    .and_then(Finish::warning)
+                    .map(|text| format!("*{text}*\n\n"));
+                Outcome::Replied(
+                    warning.unwrap_or_default() + last.text().trim(),
+                    output.read(),
+                )
+            },
+        )
     }
 
     /// Of those that a mission's parts would have.
-    pub async fn tool_names(&self, by: &Caller, agent: &Agent, stage: MissionStage) -> Result<Vec<String>> {
-        let wanted = Wanted { by, agent, skills: Vec::new(), addresses: Addresses::default(), stage: Some(stage) };
+    pub async fn tool_names(
+        &self,
+        by: &Caller,
+        agent: &Agent,
+        stage: MissionStage,
+    ) -> Result<Vec<String>> {
+        let wanted = Wanted {
+            by,
+            agent,
+            skills: Vec::new(),
+            addresses: Addresses::default(),
+            stage: Some(stage),
+        };
         let mut prompt = Prompt::default();
-        self.tools.toolbox(wanted).await?.inspect(|toolbox| toolbox.equip(&mut prompt));
+        self.tools
+            .toolbox(wanted)
+            .await?
+            .inspect(|toolbox| toolbox.equip(&mut prompt));
         Ok(prompt.tools.into_iter().map(|tool| tool.name).collect())
     }
 }

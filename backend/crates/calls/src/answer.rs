@@ -50,23 +50,46 @@ impl Underway {
             match delivery {
                 first if form.stream => {
                     let answerer = self.listener.summary().answerer;
-                    let completion = Completion::new(run, answerer.clone().unwrap_or_default(), form.has_tools);
+                    let completion =
+                        Completion::new(run, answerer.clone().unwrap_or_default(), form.has_tools);
                     let events = self.events(first, completion, form.wants_usage);
-                    return Answer { run, answerer, cost: None, body: Ok(Body::Events(events)) };
+                    return Answer {
+                        run,
+                        answerer,
+                        cost: None,
+                        body: Ok(Body::Events(events)),
+                    };
                 }
                 Delivery::Parts(more) => more.into_iter().for_each(|part| parts.push(part)),
                 Delivery::Events(body) | Delivery::Last(body) => last = Some(body),
             }
         }
         let outcome = self.outcome().await;
-        let Summary { answerer, finish, usage, cost } = self.listener.summary();
-        let rebuilt =
-            || Completion::new(run, answerer.clone().unwrap_or_default(), form.has_tools).whole(parts, finish, usage);
+        let Summary {
+            answerer,
+            finish,
+            usage,
+            cost,
+        } = self.listener.summary();
+        let rebuilt = || {
+            Completion::new(run, answerer.clone().unwrap_or_default(), form.has_tools)
+                .whole(parts, finish, usage)
+        };
         let body = outcome.map(|()| Body::Whole(last.unwrap_or_else(rebuilt)));
-        Answer { run, answerer, cost, body }
+        Answer {
+            run,
+            answerer,
+            cost,
+            body,
+        }
     }
 
-    fn events(mut self, first: Delivery, mut completion: Completion, wants_usage: bool) -> BoxStream<'static, Vec<u8>> {
+    fn events(
+        mut self,
+        first: Delivery,
+        mut completion: Completion,
+        wants_usage: bool,
+    ) -> BoxStream<'static, Vec<u8>> {
         let events = async_stream::stream! {
             let (mut next, mut last) = (Ok(Some(first)), None);
             loop {

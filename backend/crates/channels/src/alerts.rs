@@ -22,11 +22,19 @@ impl Channels {
     pub(super) async fn send_alerts(&self) -> Result<()> {
         let spend = waypost_ledger::spend(&self.pool, Utc::now()).await?;
         for (whose, window) in [("Today's", spend.day), ("This month's", spend.month)] {
-            let Some(limit) = window.limit_usd.filter(|_| window.warns()) else { continue };
-            let (spent, level) =
-                (total_text(Some(window.spend_usd), window.unpriced_steps), if window.over { "over" } else { "near" });
+            let Some(limit) = window.limit_usd.filter(|_| window.warns()) else {
+                continue;
+            };
+            let (spent, level) = (
+                total_text(Some(window.spend_usd), window.unpriced_steps),
+                if window.over { "over" } else { "near" },
+            );
             let event = format!("{whose} {} {level} {limit}", window.resets_at);
-            self.alert(&event, &format!("{whose} spend of {spent} is **{level} its budget** of {limit}.")).await?;
+            self.alert(
+                &event,
+                &format!("{whose} spend of {spent} is **{level} its budget** of {limit}."),
+            )
+            .await?;
         }
         // Failures that only fade with time end no outage, so it takes an answer before the next is told.
         let mut recovered = Vec::new();
@@ -46,7 +54,9 @@ impl Channels {
                 false => recovered.push(event),
             }
         }
-        sqlx::query!("DELETE FROM alerts WHERE event = ANY($1)", &recovered).execute(&self.pool).await?;
+        sqlx::query!("DELETE FROM alerts WHERE event = ANY($1)", &recovered)
+            .execute(&self.pool)
+            .await?;
         Ok(())
     }
 

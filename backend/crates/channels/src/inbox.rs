@@ -39,23 +39,42 @@ impl Channels {
         }
     }
 
-    async fn receive(&self, access: &Access, standing: &mut Standing) -> Result<std::convert::Infallible, Trouble> {
+    async fn receive(
+        &self,
+        access: &Access,
+        standing: &mut Standing,
+    ) -> Result<std::convert::Infallible, Trouble> {
         let messenger = self.messenger(access).await?;
         let identity = messenger.identify().await?;
-        bots::note_identity(&mut *self.pool.acquire().await.map_err(Error::from)?, access.id, &identity).await?;
+        bots::note_identity(
+            &mut *self.pool.acquire().await.map_err(Error::from)?,
+            access.id,
+            &identity,
+        )
+        .await?;
         let mut receiver = messenger.receiver().await?;
         loop {
             // Asking for more is what acknowledges those before.
             match receiver.next().await? {
                 Received::Messages(all) => self.record_all(access.id, all).await?,
                 Received::Gap => {
-                    let known = sqlx::query!("SELECT address, last_number FROM links WHERE channel_id = $1", access.id);
+                    let known = sqlx::query!(
+                        "SELECT address, last_number FROM links WHERE channel_id = $1",
+                        access.id
+                    );
                     for link in known.fetch_all(&self.pool).await.map_err(Error::from)? {
-                        self.record_all(access.id, messenger.missed(link.address, link.last_number).await?).await?;
+                        self.record_all(
+                            access.id,
+                            messenger.missed(link.address, link.last_number).await?,
+                        )
+                        .await?;
                     }
                 }
             }
-            if standing.rival_seen.is_none_or(|seen| seen.elapsed() > RIVAL_SHOWN) {
+            if standing
+                .rival_seen
+                .is_none_or(|seen| seen.elapsed() > RIVAL_SHOWN)
+            {
                 standing.failures = 0;
                 self.note_problem(access.id, None).await?;
             }
@@ -82,9 +101,15 @@ impl Channels {
     }
 
     async fn record(&self, channel: Uuid, mut incoming: Incoming) -> Result<()> {
-        let (mut tx, code) = (self.pool.begin().await?, links::code_in(&incoming.message.text));
-        let redeemed =
-            if let Some(letters) = &code { links::redeem(&mut tx, channel, &incoming, letters).await? } else { None };
+        let (mut tx, code) = (
+            self.pool.begin().await?,
+            links::code_in(&incoming.message.text),
+        );
+        let redeemed = if let Some(letters) = &code {
+            links::redeem(&mut tx, channel, &incoming, letters).await?
+        } else {
+            None
+        };
         let link = sqlx::query!(
             r#"UPDATE links l SET last_number = greatest(last_number, $3) FROM users u
                WHERE (channel_id, account) = ($1, $2) AND u.id = user_id
@@ -93,7 +118,11 @@ impl Channels {
             incoming.account,
             incoming.number
         );
-        let Some(link) = link.fetch_optional(&mut *tx).await?.filter(|link| link.enabled) else {
+        let Some(link) = link
+            .fetch_optional(&mut *tx)
+            .await?
+            .filter(|link| link.enabled)
+        else {
             return Ok(tx.commit().await?);
         };
         // Telegram sends this when a person opens the bot.
@@ -106,13 +135,14 @@ impl Channels {
                 "This account is now linked to **{}** in Waypost. Send a message, or /help.",
                 plain(&name)
             )),
-            (None, Some(_)) => {
-                Some("That code has been used or has expired. This account stays linked as it was.".to_owned())
-            }
+            (None, Some(_)) => Some(
+                "That code has been used or has expired. This account stays linked as it was."
+                    .to_owned(),
+            ),
             _ if incoming.is_unsupported => Some(UNSUPPORTED.to_owned()),
-            _ if link.waiting >= MAX_WAITING && !is_urgent => {
-                Some(format!("{MAX_WAITING} messages are waiting already. Send this one again later."))
-            }
+            _ if link.waiting >= MAX_WAITING && !is_urgent => Some(format!(
+                "{MAX_WAITING} messages are waiting already. Send this one again later."
+            )),
             _ => None,
         };
         // A messenger sends a message again for a day at most.
@@ -136,6 +166,7 @@ impl Channels {
 
 /// `/new` and `/agent` change what later messages mean, so they keep their place among them.
 fn is_urgent(message: &Message) -> bool {
-    let line = CommandLine::read(&message.text).filter(|_| message.files.is_empty() && !message.is_forwarded);
+    let line = CommandLine::read(&message.text)
+        .filter(|_| message.files.is_empty() && !message.is_forwarded);
     line.is_some_and(|line| !matches!(line, CommandLine::Slash(Command::New | Command::Agent, _)))
 }

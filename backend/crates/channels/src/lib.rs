@@ -67,7 +67,17 @@ impl Channels {
         chats: Chats,
     ) -> anyhow::Result<Self> {
         let (http, (reconfigured, wake)) = (messenger::client()?, Default::default());
-        Ok(Self { pool, auth, secrets, runs, gateway, chats, http, reconfigured, wake })
+        Ok(Self {
+            pool,
+            auth,
+            secrets,
+            runs,
+            gateway,
+            chats,
+            http,
+            reconfigured,
+            wake,
+        })
     }
 
     /// Once the secrets have been read again too.
@@ -82,9 +92,17 @@ impl Channels {
         loop {
             is_stale = is_stale && self.follow_bots(&mut receivers).await.is_err();
             let has_bots = !receivers.is_empty();
-            let waiting = if has_bots { self.waiting().await } else { Ok(Vec::new()) };
+            let waiting = if has_bots {
+                self.waiting().await
+            } else {
+                Ok(Vec::new())
+            };
             let is_down = waiting.is_err() || is_stale;
-            for lane in waiting.unwrap_or_default().into_iter().filter(|lane| busy.insert(*lane)) {
+            for lane in waiting
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|lane| busy.insert(*lane))
+            {
                 tasks.spawn(self.clone().work_on(lane));
             }
             tokio::select! {
@@ -98,13 +116,16 @@ impl Channels {
     }
 
     /// Starts and stops tasks, until each enabled channel has one that receives for it.
-    async fn follow_bots(&self, receivers: &mut HashMap<Access, AbortOnDropHandle<()>>) -> sqlx::Result<()> {
+    async fn follow_bots(
+        &self,
+        receivers: &mut HashMap<Access, AbortOnDropHandle<()>>,
+    ) -> sqlx::Result<()> {
         let enabled = bots::enabled(&self.pool).await?;
         receivers.retain(|access, _| enabled.contains(access));
         for access in enabled {
-            receivers
-                .entry(access.clone())
-                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().keep_receiving(access))));
+            receivers.entry(access.clone()).or_insert_with(|| {
+                AbortOnDropHandle::new(tokio::spawn(self.clone().keep_receiving(access)))
+            });
         }
         Ok(())
     }
@@ -129,8 +150,13 @@ impl Channels {
                JOIN links ON links.id = link_id JOIN channels ON channels.id = channel_id WHERE enabled"#
         );
         let lane = |is_urgent: Option<bool>| {
-            is_urgent.map_or(Lane::Replies, |is| if is { Lane::Commands } else { Lane::Messages })
+            is_urgent.map_or(Lane::Replies, |is| {
+                if is { Lane::Commands } else { Lane::Messages }
+            })
         };
-        Ok(rows.map(|row| (row.link, lane(row.is_urgent))).fetch_all(&self.pool).await?)
+        Ok(rows
+            .map(|row| (row.link, lane(row.is_urgent)))
+            .fetch_all(&self.pool)
+            .await?)
     }
 }

@@ -32,7 +32,10 @@ impl Channels {
     pub async fn link_code(&self, user: Uuid) -> Result<LinkCode> {
         let mut bytes = [0; CODE_LETTERS];
         getrandom::fill(&mut bytes).map_err(Error::internal)?;
-        let letters: String = bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect();
+        let letters: String = bytes
+            .iter()
+            .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
+            .collect();
         let expires_at = sqlx::query_scalar!(
             "INSERT INTO link_codes VALUES ($1, $2, now() + make_interval(mins => $3))
              ON CONFLICT ON CONSTRAINT link_codes_pkey DO UPDATE SET code_hash = $2, expires_at = excluded.expires_at
@@ -41,8 +44,16 @@ impl Channels {
             &Sha256::digest(&letters)[..],
             CODE_MINUTES
         );
-        let code = format!("{PREFIX}-{}-{}-{}", &letters[..4], &letters[4..8], &letters[8..]);
-        Ok(LinkCode { code, expires_at: expires_at.fetch_one(&self.pool).await? })
+        let code = format!(
+            "{PREFIX}-{}-{}-{}",
+            &letters[..4],
+            &letters[4..8],
+            &letters[8..]
+        );
+        Ok(LinkCode {
+            code,
+            expires_at: expires_at.fetch_one(&self.pool).await?,
+        })
     }
 
     pub async fn links(&self, user: Uuid) -> Result<Vec<Link>> {
@@ -67,15 +78,27 @@ impl Channels {
             .into_iter()
             .find(|link| link.id == id)
             .ok_or_else(|| Error::not_found("link", id))?;
-        let LinkSettings { receipts } = edit(&LinkSettings { receipts: saved.receipts })?;
-        sqlx::query!("UPDATE links SET receipts = $2 WHERE id = $1", id, receipts).execute(&self.pool).await?;
+        let LinkSettings { receipts } = edit(&LinkSettings {
+            receipts: saved.receipts,
+        })?;
+        sqlx::query!("UPDATE links SET receipts = $2 WHERE id = $1", id, receipts)
+            .execute(&self.pool)
+            .await?;
         Ok(Link { receipts, ..saved })
     }
 
     /// Its chat stays.
     pub async fn unlink(&self, user: Uuid, id: Uuid) -> Result<()> {
-        let deleted = sqlx::query!("DELETE FROM links WHERE id = $1 AND user_id = $2 RETURNING id", id, user);
-        deleted.fetch_optional(&self.pool).await?.map(drop).ok_or_else(|| Error::not_found("link", id))
+        let deleted = sqlx::query!(
+            "DELETE FROM links WHERE id = $1 AND user_id = $2 RETURNING id",
+            id,
+            user
+        );
+        deleted
+            .fetch_optional(&self.pool)
+            .await?
+            .map(drop)
+            .ok_or_else(|| Error::not_found("link", id))
     }
 
     pub(super) async fn line(&self, id: Uuid) -> Result<Option<Line>> {
@@ -91,7 +114,14 @@ impl Channels {
                 base_url: row.base_url,
                 credential_ref: row.credential_ref,
             };
-            Line { id, user: row.user_id, address: row.address, receipts: row.receipts, channel: row.name, access }
+            Line {
+                id,
+                user: row.user_id,
+                address: row.address,
+                receipts: row.receipts,
+                channel: row.name,
+                access,
+            }
         }))
     }
 }
@@ -104,13 +134,18 @@ pub(super) fn code_in(text: &str) -> Option<String> {
         .find_map(|command| text.strip_prefix(command))
         .unwrap_or(text)
         .trim_start_matches([' ', '`', '"', '“']);
-    let (prefix, rest) = code.split_at_checked(PREFIX.len()).filter(|_| code.len() < 40)?;
+    let (prefix, rest) = code
+        .split_at_checked(PREFIX.len())
+        .filter(|_| code.len() < 40)?;
     let meant = |c: char| match c.to_ascii_uppercase() {
         'O' => '0',
         'I' | 'L' => '1',
         other => other,
     };
-    let groups: Vec<_> = rest.split(|c: char| !c.is_alphanumeric()).filter(|group| !group.is_empty()).collect();
+    let groups: Vec<_> = rest
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|group| !group.is_empty())
+        .collect();
     let letters: String = groups.concat().chars().map(meant).collect();
     let is_code = letters.len() == CODE_LETTERS
         && groups.iter().all(|group| group.len() % 4 == 0)
@@ -129,7 +164,9 @@ pub(super) async fn redeem(
         "DELETE FROM link_codes USING users WHERE id = user_id AND enabled AND code_hash = $1 AND expires_at > now() RETURNING id, name",
         &Sha256::digest(letters)[..]
     );
-    let Some(user) = user.fetch_optional(&mut *tx).await? else { return Ok(None) };
+    let Some(user) = user.fetch_optional(&mut *tx).await? else {
+        return Ok(None);
+    };
     // An account that passes to another person takes neither the chat nor the replies with it.
     sqlx::query!(
         "DELETE FROM links WHERE (channel_id, account) = ($1, $2) AND user_id <> $3",
@@ -169,7 +206,13 @@ mod tests {
         ] {
             assert_eq!(code_in(sent).as_deref(), Some("01ABCDEFGH23"), "{sent}");
         }
-        for sent in ["WP-01AB-CDEF", "wp admin is broke", "XP-01AB-CDEF-GH23", "é", ""] {
+        for sent in [
+            "WP-01AB-CDEF",
+            "wp admin is broke",
+            "XP-01AB-CDEF-GH23",
+            "é",
+            "",
+        ] {
             assert_eq!(code_in(sent), None, "{sent}");
         }
     }

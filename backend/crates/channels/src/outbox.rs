@@ -13,7 +13,12 @@ use super::messenger::Cause;
 /// Both messengers ask for about one message a second in a conversation.
 const PACE: Duration = Duration::from_secs(1);
 
-pub(super) async fn put(connection: &mut PgConnection, link: Uuid, markdown: &str, footer: &str) -> sqlx::Result<()> {
+pub(super) async fn put(
+    connection: &mut PgConnection,
+    link: Uuid,
+    markdown: &str,
+    footer: &str,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO outbox (link_id, markdown, footer, is_reply) VALUES ($1, $2, $3, true)",
         link,
@@ -46,17 +51,37 @@ impl Channels {
                WHERE link_id = $1 ORDER BY id LIMIT 1"#,
             link
         );
-        let next = next.fetch_optional(&self.pool).await?.filter(|next| next.is_due);
-        let (Some(next), Some(line)) = (next, self.line(link).await?) else { return Ok(()) };
-        let (pieces, at) =
-            (markup::pieces(line.access.kind, &next.markdown, &next.footer), next.pieces_sent.unsigned_abs() as usize);
-        let send = async |piece: &Piece| self.messenger(&line.access).await?.send(line.address, piece).await;
-        let trouble = if let Some(piece) = pieces.get(at) { send(piece).await.err() } else { None };
+        let next = next
+            .fetch_optional(&self.pool)
+            .await?
+            .filter(|next| next.is_due);
+        let (Some(next), Some(line)) = (next, self.line(link).await?) else {
+            return Ok(());
+        };
+        let (pieces, at) = (
+            markup::pieces(line.access.kind, &next.markdown, &next.footer),
+            next.pieces_sent.unsigned_abs() as usize,
+        );
+        let send = async |piece: &Piece| {
+            self.messenger(&line.access)
+                .await?
+                .send(line.address, piece)
+                .await
+        };
+        let trouble = if let Some(piece) = pieces.get(at) {
+            send(piece).await.err()
+        } else {
+            None
+        };
         // What remains: how many pieces are sent, how often the next has failed, and the wait for it.
         let remains = match &trouble {
             None => (at + 1 < pieces.len()).then_some((next.pieces_sent + 1, 0, PACE)),
             Some(trouble) if matches!(trouble.cause, Cause::Refused(_)) => None,
-            Some(trouble) => Some((next.pieces_sent, next.failures + 1, trouble.wait(next.failures.unsigned_abs()))),
+            Some(trouble) => Some((
+                next.pieces_sent,
+                next.failures + 1,
+                trouble.wait(next.failures.unsigned_abs()),
+            )),
         };
         let (sent, failures, wait) = remains.unwrap_or_default();
         sqlx::query!(

@@ -5,7 +5,10 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{AUTO, ChatSettings, Command, CommandLine, MAX_ATTACHMENTS, NewMessage, Part, Run, RunKind, Status};
+use waypost_api::{
+    AUTO, ChatSettings, Command, CommandLine, MAX_ATTACHMENTS, NewMessage, Part, Run, RunKind,
+    Status,
+};
 use waypost_chat::plain;
 use waypost_core::error::{Error, Result};
 use waypost_runs::Event;
@@ -27,10 +30,16 @@ type Reply = (String, String);
 
 impl Channels {
     pub(super) async fn answer_next(&self, link: Uuid, is_urgent: bool) -> Result<()> {
-        let (Some(line), Some((ids, message))) = (self.line(link).await?, self.next(link, is_urgent).await?) else {
+        let (Some(line), Some((ids, message))) =
+            (self.line(link).await?, self.next(link, is_urgent).await?)
+        else {
             return Ok(());
         };
-        let reply = match self.auth.acting_for(line.user, format!("the channel “{}”", line.channel)).await? {
+        let reply = match self
+            .auth
+            .acting_for(line.user, format!("the channel “{}”", line.channel))
+            .await?
+        {
             None => None,
             Some(by) => tokio::select! {
                 reply = self.reply(&line, by, ids[0], message) => Some(reply?),
@@ -59,14 +68,21 @@ impl Channels {
                 is_urgent,
                 MAX_ATTACHMENTS as i64
             );
-            rows.map(|row| (row.id, row.message.0)).fetch_all(&self.pool).await
+            rows.map(|row| (row.id, row.message.0))
+                .fetch_all(&self.pool)
+                .await
         };
-        let Some((id, mut message)) = waiting().await?.into_iter().next() else { return Ok(None) };
+        let Some((id, mut message)) = waiting().await?.into_iter().next() else {
+            return Ok(None);
+        };
         let mut ids = vec![id];
         if let Some(album) = message.album.clone() {
             tokio::time::sleep(ALBUM_WAIT).await;
-            for (id, part) in
-                waiting().await?.into_iter().skip(1).take_while(|(_, part)| part.album.as_ref() == Some(&album))
+            for (id, part) in waiting()
+                .await?
+                .into_iter()
+                .skip(1)
+                .take_while(|(_, part)| part.album.as_ref() == Some(&album))
             {
                 ids.push(id);
                 message.files.extend(part.files);
@@ -77,12 +93,19 @@ impl Channels {
     }
 
     /// A turn that this message began before a restart is followed, and never begun again.
-    async fn reply(&self, line: &Line, by: Caller, origin: Uuid, message: Message) -> Result<Reply> {
+    async fn reply(
+        &self,
+        line: &Line,
+        by: Caller,
+        origin: Uuid,
+        message: Message,
+    ) -> Result<Reply> {
         let run = match self.chats.begun_by(origin).await? {
             Some(sent) => sent.run_id,
             None if self.is_late_stop(line, origin, &message).await? => {
                 return Ok((
-                    "The answer had already ended, so nothing was stopped. /stop stops all.".to_owned(),
+                    "The answer had already ended, so nothing was stopped. /stop stops all."
+                        .to_owned(),
                     String::new(),
                 ));
             }
@@ -91,7 +114,11 @@ impl Channels {
                 Err(error) => return Ok((plain(&error.message), String::new())),
             },
         };
-        let mut events = std::pin::pin!(self.runs.follow(RunReader::owner(line.user), run, 0).await?);
+        let mut events = std::pin::pin!(
+            self.runs
+                .follow(RunReader::owner(line.user), run, 0)
+                .await?
+        );
         while let Some((_, event)) = events.try_next().await? {
             if let Event::End(run) = event {
                 return Ok(told(*run, line.receipts));
@@ -105,23 +132,55 @@ impl Channels {
         line: &Line,
         by: Caller,
         origin: Uuid,
-        Message { mut text, files, is_forwarded, .. }: Message,
+        Message {
+            mut text,
+            files,
+            is_forwarded,
+            ..
+        }: Message,
     ) -> Result<Uuid> {
         let mut attachments = Vec::new();
         // Somebody else wrote it, so it is fenced like a file, and is never a command.
         if is_forwarded && !text.is_empty() {
             attachments.push(
-                self.chats.attach(by.id, "Forwarded message.txt", std::mem::take(&mut text).as_bytes()).await?.id,
+                self.chats
+                    .attach(
+                        by.id,
+                        "Forwarded message.txt",
+                        std::mem::take(&mut text).as_bytes(),
+                    )
+                    .await?
+                    .id,
             );
         }
         for file in &files {
-            attachments.push(self.chats.attach(by.id, &file.name, &self.download(line, file).await?).await?.id);
+            attachments.push(
+                self.chats
+                    .attach(by.id, &file.name, &self.download(line, file).await?)
+                    .await?
+                    .id,
+            );
         }
-        let message = NewMessage { text, attachments: Some(attachments), ..NewMessage::default() };
+        let message = NewMessage {
+            text,
+            attachments: Some(attachments),
+            ..NewMessage::default()
+        };
         loop {
-            match self.chats.send(by.clone(), self.chat_of(line).await?, message.clone(), Some(origin)).await {
+            match self
+                .chats
+                .send(
+                    by.clone(),
+                    self.chat_of(line).await?,
+                    message.clone(),
+                    Some(origin),
+                )
+                .await
+            {
                 // To a message from the web.
-                Err(error) if error == waypost_runs::still_answering() => tokio::time::sleep(LOOK_AGAIN).await,
+                Err(error) if error == waypost_runs::still_answering() => {
+                    tokio::time::sleep(LOOK_AGAIN).await
+                }
                 sent => return sent,
             }
         }
@@ -164,8 +223,9 @@ impl Channels {
 
     /// A new one, if there is none or it was deleted.
     async fn chat_of(&self, line: &Line) -> Result<Uuid> {
-        let known =
-            sqlx::query_scalar!("SELECT chat_id FROM links WHERE id = $1", line.id).fetch_optional(&self.pool).await?;
+        let known = sqlx::query_scalar!("SELECT chat_id FROM links WHERE id = $1", line.id)
+            .fetch_optional(&self.pool)
+            .await?;
         if let Some(chat) = known.ok_or_else(|| Error::not_found("link", line.id))? {
             return Ok(chat);
         }
@@ -194,7 +254,9 @@ impl Channels {
         loop {
             match async { self.messenger(&line.access).await?.download(file).await }.await {
                 Ok(bytes) => return Ok(bytes),
-                Err(trouble) if trouble.cause == Cause::Passing && failures + 1 < DOWNLOAD_TRIES => {
+                Err(trouble)
+                    if trouble.cause == Cause::Passing && failures + 1 < DOWNLOAD_TRIES =>
+                {
                     tokio::time::sleep(trouble.wait(failures)).await
                 }
                 Err(trouble) => {
@@ -210,17 +272,38 @@ impl Channels {
 
     async fn keep_typing<Never>(&self, line: &Line) -> Never {
         loop {
-            let shown = async { self.messenger(&line.access).await?.show_typing(line.address).await };
-            tokio::time::sleep(shown.await.map_or_else(|trouble| trouble.wait(0).max(TYPING), |()| TYPING)).await;
+            let shown = async {
+                self.messenger(&line.access)
+                    .await?
+                    .show_typing(line.address)
+                    .await
+            };
+            tokio::time::sleep(
+                shown
+                    .await
+                    .map_or_else(|trouble| trouble.wait(0).max(TYPING), |()| TYPING),
+            )
+            .await;
         }
     }
 }
 
 fn told(run: Run, with_receipt: bool) -> Reply {
-    let notices =
-        run.output.0.iter().filter_map(|part| if let Part::Notice { text } = part { Some(text.clone()) } else { None });
-    let again = (run.status == Status::Interrupted).then(|| "Send the message again to try once more.".to_owned());
+    let notices = run.output.0.iter().filter_map(|part| {
+        if let Part::Notice { text } = part {
+            Some(text.clone())
+        } else {
+            None
+        }
+    });
+    let again = (run.status == Status::Interrupted)
+        .then(|| "Send the message again to try once more.".to_owned());
     let receipt = (with_receipt && run.kind == RunKind::Turn).then(|| run.receipt().join(" · "));
-    let footer = notices.chain(run.ending()).chain(again).chain(receipt).collect::<Vec<_>>().join("\n");
+    let footer = notices
+        .chain(run.ending())
+        .chain(again)
+        .chain(receipt)
+        .collect::<Vec<_>>()
+        .join("\n");
     (run.answer, footer)
 }

@@ -27,23 +27,33 @@ pub struct Content {
 
 impl Chats {
     pub async fn attach(&self, owner: Uuid, name: &str, bytes: &[u8]) -> Result<Attachment> {
-        let name = field::excerpt(name.rsplit(['/', '\\']).next().unwrap_or_default(), MAX_NAME_CHARS);
+        let name = field::excerpt(
+            name.rsplit(['/', '\\']).next().unwrap_or_default(),
+            MAX_NAME_CHARS,
+        );
         if name.is_empty() {
             return Err(field::missing("name"));
         }
-        let refusal = |kind, why: &str| Error::new(kind, format!("“{name}” cannot be attached. {why}"));
+        let refusal =
+            |kind, why: &str| Error::new(kind, format!("“{name}” cannot be attached. {why}"));
         let (id, image_type) = (Uuid::now_v7(), image_type(bytes));
         let content = match image_type {
             Some(_) if bytes.len() > MAX_IMAGE_BYTES => {
                 return Err(refusal(Kind::TooLarge, "An image is at most 3.75 MB."));
             }
             Some(_) => bytes.to_vec(),
-            None => extract::text(&name, bytes).await.map_err(|why| refusal(Kind::Invalid, &why))?.into_bytes(),
+            None => extract::text(&name, bytes)
+                .await
+                .map_err(|why| refusal(Kind::Invalid, &why))?
+                .into_bytes(),
         };
         if content.trim_ascii().is_empty() {
             return Err(refusal(Kind::Invalid, "It is empty."));
         } else if image_type.is_none() && content.len() > MAX_TEXT_BYTES {
-            return Err(refusal(Kind::TooLarge, "Its text is larger than 1 MiB. Add it to a source, to be searched."));
+            return Err(refusal(
+                Kind::TooLarge,
+                "Its text is larger than 1 MiB. Add it to a source, to be searched.",
+            ));
         }
         sqlx::query!(
             "WITH stale AS (DELETE FROM attachments WHERE chat_id IS NULL AND (created_at < now() - interval '7 days'
@@ -59,20 +69,40 @@ impl Chats {
         )
         .execute(&self.pool)
         .await?;
-        Ok(Attachment { id, name, is_image: image_type.is_some() })
+        Ok(Attachment {
+            id,
+            name,
+            is_image: image_type.is_some(),
+        })
     }
 
     pub async fn attachment(&self, owner: Uuid, id: Uuid) -> Result<Content> {
-        self.contents(owner, &[id]).await?.remove(&id).ok_or_else(|| Error::not_found("attachment", id))
+        self.contents(owner, &[id])
+            .await?
+            .remove(&id)
+            .ok_or_else(|| Error::not_found("attachment", id))
     }
 
-    pub(super) async fn contents(&self, owner: Uuid, ids: &[Uuid]) -> Result<HashMap<Uuid, Content>> {
+    pub(super) async fn contents(
+        &self,
+        owner: Uuid,
+        ids: &[Uuid],
+    ) -> Result<HashMap<Uuid, Content>> {
         let rows = sqlx::query!(
             "SELECT id, name, image_type, content FROM attachments WHERE owner_id = $1 AND id = ANY($2)",
             owner,
             ids
         );
-        let rows = rows.map(|row| (row.id, Content { name: row.name, image_type: row.image_type, bytes: row.content }));
+        let rows = rows.map(|row| {
+            (
+                row.id,
+                Content {
+                    name: row.name,
+                    image_type: row.image_type,
+                    bytes: row.content,
+                },
+            )
+        });
         Ok(rows.fetch_all(&self.pool).await?.into_iter().collect())
     }
 }
@@ -82,19 +112,33 @@ impl Content {
         let name = &self.name;
         let fenced = |text: &str| Part::text(format!("{}\n\n", prompt::fence(text)));
         match &self.image_type {
-            Some(media_type) if shows_images => {
-                Part::Image { media_type: media_type.clone(), base64: BASE64_STANDARD.encode(&self.bytes) }
-            }
-            Some(_) => fenced(&format!("Attached image: {name}\nIt cannot be shown to you.")),
-            None => fenced(&format!("Attached file: {name}\n{}", String::from_utf8_lossy(&self.bytes))),
+            Some(media_type) if shows_images => Part::Image {
+                media_type: media_type.clone(),
+                base64: BASE64_STANDARD.encode(&self.bytes),
+            },
+            Some(_) => fenced(&format!(
+                "Attached image: {name}\nIt cannot be shown to you."
+            )),
+            None => fenced(&format!(
+                "Attached file: {name}\n{}",
+                String::from_utf8_lossy(&self.bytes)
+            )),
         }
     }
 }
 
 /// Gives their names, and whether each is an image.
-pub(super) async fn claim(tx: &mut PgConnection, owner: Uuid, chat: Uuid, ids: &[Uuid]) -> Result<Vec<Attachment>> {
+pub(super) async fn claim(
+    tx: &mut PgConnection,
+    owner: Uuid,
+    chat: Uuid,
+    ids: &[Uuid],
+) -> Result<Vec<Attachment>> {
     if ids.len() > MAX_ATTACHMENTS {
-        return Err(Error::invalid("attachments", format!("A message takes at most {MAX_ATTACHMENTS} attachments.")));
+        return Err(Error::invalid(
+            "attachments",
+            format!("A message takes at most {MAX_ATTACHMENTS} attachments."),
+        ));
     }
     let claimed = sqlx::query_as!(
         Attachment,
@@ -105,7 +149,10 @@ pub(super) async fn claim(tx: &mut PgConnection, owner: Uuid, chat: Uuid, ids: &
         ids
     );
     let claimed = claimed.fetch_all(tx).await?;
-    match ids.iter().find(|id| claimed.iter().all(|one| one.id != **id)) {
+    match ids
+        .iter()
+        .find(|id| claimed.iter().all(|one| one.id != **id))
+    {
         Some(id) => Err(Error::invalid(
             "attachments",
             format!("The attachment {id} is gone, or in another chat. Attach it again."),
@@ -120,7 +167,21 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
         [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        [
+            b'R',
+            b'I',
+            b'F',
+            b'F',
+            _,
+            _,
+            _,
+            _,
+            b'W',
+            b'E',
+            b'B',
+            b'P',
+            ..,
+        ] => Some("image/webp"),
         _ => None,
     }
 }

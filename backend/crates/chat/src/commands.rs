@@ -1,7 +1,9 @@
 //! Commands. Each is a turn that code answers: it asks no model, waits for no other turn, and is never context.
 
 use uuid::Uuid;
-use waypost_api::{AUTO, ApprovalAnswer, Chat, ChatSettings, Command, CommandLine, Part, RunKind, Scope, Tier};
+use waypost_api::{
+    AUTO, ApprovalAnswer, Chat, ChatSettings, Command, CommandLine, Part, RunKind, Scope, Tier,
+};
 use waypost_core::error::Result;
 use waypost_core::field::{excerpt, storable};
 use waypost_runs::NewRun;
@@ -26,42 +28,71 @@ impl Chats {
 
         let mut tx = self.pool.begin().await?;
         lock(&mut tx, by.id, chat).await?;
-        let new = NewRun { by, kind: RunKind::Command, chat: Some(chat), agent: None, route: None };
-        let (run, parent, text) = (self.runs.start(&mut tx, new).await?, head_of(&mut tx, chat).await?, storable(text));
+        let new = NewRun {
+            by,
+            kind: RunKind::Command,
+            chat: Some(chat),
+            agent: None,
+            route: None,
+        };
+        let (run, parent, text) = (
+            self.runs.start(&mut tx, new).await?,
+            head_of(&mut tx, chat).await?,
+            storable(text),
+        );
         let (id, clears) = (run.id(), line == CommandLine::Slash(Command::New, ""));
-        NewTurn { run: id, chat, parent, text: &text, subject: &text, attachments: &[], clears, origin }
-            .store(&mut tx)
-            .await?;
+        NewTurn {
+            run: id,
+            chat,
+            parent,
+            text: &text,
+            subject: &text,
+            attachments: &[],
+            clears,
+            origin,
+        }
+        .store(&mut tx)
+        .await?;
         tx.commit().await?;
-        run.note_tier(Tier::Command, "Code answered this command, so it cost nothing.".to_owned());
+        run.note_tier(
+            Tier::Command,
+            "Code answered this command, so it cost nothing.".to_owned(),
+        );
         let outcome = run.emit(vec![Part::text(reply)]).await;
         run.finish(outcome).await.map(|()| id)
     }
 
     async fn obey(&self, by: &Caller, chat: &Chat, line: CommandLine<'_>) -> Result<String> {
         let (command, rest) = match line {
-            CommandLine::Unknown(word) => return Ok(format!("There is no command `/{word}`.\n\n{}", help(by))),
+            CommandLine::Unknown(word) => {
+                return Ok(format!("There is no command `/{word}`.\n\n{}", help(by)));
+            }
             CommandLine::Bare(command) => (command, ""),
             CommandLine::Slash(command, rest) => (command, rest),
         };
         by.require(Access::to_command(command))?;
         match command {
             // The bare word is easily said to a model, so it never engages the kill switch.
-            Command::Stop if line == CommandLine::Bare(Command::Stop) => self.stop_answer_or_own_runs(by, chat).await,
+            Command::Stop if line == CommandLine::Bare(Command::Stop) => {
+                self.stop_answer_or_own_runs(by, chat).await
+            }
             Command::Agent => self.choose_agent(by, chat, rest).await,
             Command::Approve | Command::Deny => self.answer_approval(by, command, rest).await,
-            _ if !rest.is_empty() => {
-                Ok(format!("Nothing was done: `/{command}` takes no words after it. Send it alone."))
-            }
+            _ if !rest.is_empty() => Ok(format!(
+                "Nothing was done: `/{command}` takes no words after it. Send it alone."
+            )),
             Command::Status => self.status_report(by, chat).await,
             Command::Cost => self.cost_report(by, chat).await,
             Command::Stop if by.may(Scope::Admin) => self.engage_kill_switch(by).await,
             Command::Stop => self.stop_own_runs(by).await,
             Command::Resume => self.resume(by).await,
             Command::New => {
-                sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", chat.id)
-                    .execute(&self.pool)
-                    .await?;
+                sqlx::query!(
+                    "UPDATE chats SET agent = NULL WHERE id = $1 AND auto",
+                    chat.id
+                )
+                .execute(&self.pool)
+                .await?;
                 Ok("The chat begins afresh. No model sees what was said before this.".to_owned())
             }
             Command::Help => Ok(help(by)),
@@ -108,14 +139,32 @@ impl Chats {
 
     async fn answer_approval(&self, by: &Caller, command: Command, typed: &str) -> Result<String> {
         let (number, reason) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        let (number, approve) =
-            (number.trim_matches(|c: char| "#.,:".contains(c)).parse().ok(), command == Command::Approve);
+        let (number, approve) = (
+            number
+                .trim_matches(|c: char| "#.,:".contains(c))
+                .parse()
+                .ok(),
+            command == Command::Approve,
+        );
         // Words after an approval could be a condition, which nothing would heed.
         let Some(id) = number.filter(|_| !approve || reason.is_empty()) else {
-            return Ok(format!("Nothing was done: send `{}`, with the number that the mission gave.", command.usage()));
+            return Ok(format!(
+                "Nothing was done: send `{}`, with the number that the mission gave.",
+                command.usage()
+            ));
         };
         Ok(
-            match self.tools.answer_approval(by, id, ApprovalAnswer { approve, reason: Some(reason.to_owned()) }).await
+            match self
+                .tools
+                .answer_approval(
+                    by,
+                    id,
+                    ApprovalAnswer {
+                        approve,
+                        reason: Some(reason.to_owned()),
+                    },
+                )
+                .await
             {
                 Ok(approval) => format!(
                     "That call of **{}** is {}.",
@@ -136,11 +185,25 @@ impl Chats {
                 true => "Send `/agent` with a name.".to_owned(),
                 false => format!("There is no enabled agent “{}”.", plain(&wanted)),
             };
-            let lines =
-                agents.iter().map(|agent| format!("- **{}** {}\n", plain(&agent.name), plain(&agent.description)));
-            return Ok(format!("{opening}\n\n{}- **{AUTO}** Your next message chooses.", lines.collect::<String>()));
+            let lines = agents.iter().map(|agent| {
+                format!(
+                    "- **{}** {}\n",
+                    plain(&agent.name),
+                    plain(&agent.description)
+                )
+            });
+            return Ok(format!(
+                "{opening}\n\n{}- **{AUTO}** Your next message chooses.",
+                lines.collect::<String>()
+            ));
         };
-        self.change(by.id, chat.id, |saved| Ok(ChatSettings { agent: Some(name.to_owned()), ..saved.clone() })).await?;
+        self.change(by.id, chat.id, |saved| {
+            Ok(ChatSettings {
+                agent: Some(name.to_owned()),
+                ..saved.clone()
+            })
+        })
+        .await?;
         Ok(match name {
             AUTO => "Your next message chooses the agent.".to_owned(),
             name => format!("**{}** answers from here on.", plain(name)),
@@ -149,7 +212,13 @@ impl Chats {
 }
 
 fn help(by: &Caller) -> String {
-    let line = |command: &Command| format!("- `{}` {}\n", command.usage(), command.about(by.may(Scope::Admin)));
+    let line = |command: &Command| {
+        format!(
+            "- `{}` {}\n",
+            command.usage(),
+            command.about(by.may(Scope::Admin))
+        )
+    };
     format!(
         "{}\nCommands cost nothing. `status`, `cost`, `stop` and `resume` also work without the slash. \
          Without the slash, `stop` ends only this chat's answer, or your own runs if there is none.",
@@ -165,7 +234,11 @@ mod tests {
             assert!(
                 waypost_api::CommandLine::read(text).is_none()
                     || text.contains('/')
-                    || text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() == 1
+                    || text
+                        .split_whitespace()
+                        .filter(|word| word.contains(char::is_alphabetic))
+                        .count()
+                        == 1
             );
         });
     }

@@ -12,7 +12,9 @@ use super::Chats;
 impl Chats {
     /// Sends the message, unless its idempotency key has been used for it before. Returns the id of the turn's run.
     pub async fn send_once(&self, by: Caller, chat: Uuid, message: NewMessage) -> Result<Uuid> {
-        let Some(key) = &message.idempotency_key else { return self.send(by, chat, message, None).await };
+        let Some(key) = &message.idempotency_key else {
+            return self.send(by, chat, message, None).await;
+        };
         let origin = origin_of(by.id, key)?;
         let text = field::storable(&message.text);
         if let Some(run) = self.earlier_run(origin, chat, &text).await? {
@@ -33,7 +35,11 @@ impl Chats {
 
     /// Finds the turn that has this origin.
     pub async fn begun_by(&self, origin: Uuid) -> Result<Option<SentMessage>> {
-        let turn = sqlx::query_as!(SentMessage, "SELECT chat_id, run_id FROM turns WHERE origin = $1", origin);
+        let turn = sqlx::query_as!(
+            SentMessage,
+            "SELECT chat_id, run_id FROM turns WHERE origin = $1",
+            origin
+        );
         Ok(turn.fetch_optional(&self.pool).await?)
     }
 
@@ -59,6 +65,9 @@ pub(super) fn already_used() -> Error {
 /// The owner is part of the hash, so that two people's keys never meet.
 fn origin_of(owner: Uuid, key: &str) -> Result<Uuid> {
     let key = field::idempotency_key(key)?;
-    let digest = Sha256::new().chain_update(owner).chain_update(key).finalize();
+    let digest = Sha256::new()
+        .chain_update(owner)
+        .chain_update(key)
+        .finalize();
     Uuid::from_slice(&digest[..16]).map_err(Error::internal)
 }

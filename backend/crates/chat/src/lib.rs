@@ -42,15 +42,36 @@ pub struct Chats {
 }
 
 impl Chats {
-    pub fn new(pool: PgPool, runs: Runs, gateway: Gateway, agents: Agents, memories: Memories, tools: Tools) -> Self {
-        Self { pool, runs, gateway, agents, memories, tools }
+    pub fn new(
+        pool: PgPool,
+        runs: Runs,
+        gateway: Gateway,
+        agents: Agents,
+        memories: Memories,
+        tools: Tools,
+    ) -> Self {
+        Self {
+            pool,
+            runs,
+            gateway,
+            agents,
+            memories,
+            tools,
+        }
     }
 
     pub async fn create(&self, owner: Uuid, sent: ChatSettings) -> Result<Chat> {
         let mut connection = self.pool.acquire().await?;
-        let sent = ChatSettings { title: sent.title.filter(|title| !title.trim().is_empty()), ..sent };
-        let ChatSettings { agent, route, title, endless } =
-            checked(&mut connection, sent, &ChatSettings::default()).await?;
+        let sent = ChatSettings {
+            title: sent.title.filter(|title| !title.trim().is_empty()),
+            ..sent
+        };
+        let ChatSettings {
+            agent,
+            route,
+            title,
+            endless,
+        } = checked(&mut connection, sent, &ChatSettings::default()).await?;
         let chat = sqlx::query_as!(
             Chat,
             "INSERT INTO chats (id, owner_id, title, title_settled, agent, auto, route, endless)
@@ -75,7 +96,12 @@ impl Chats {
     ) -> Result<Chat> {
         let mut tx = self.pool.begin().await?;
         let saved = lock(&mut tx, owner, id).await?.settings();
-        let ChatSettings { agent, route, title, endless } = checked(&mut tx, edit(&saved)?, &saved).await?;
+        let ChatSettings {
+            agent,
+            route,
+            title,
+            endless,
+        } = checked(&mut tx, edit(&saved)?, &saved).await?;
         let chat = sqlx::query_as!(
             Chat,
             "UPDATE chats SET title = coalesce($2, title), title_settled = title_settled OR $2 IS NOT NULL,
@@ -110,7 +136,9 @@ impl Chats {
                 continue;
             }
             waypost_runs::erase_text_of_chat(&mut tx, id).await?;
-            sqlx::query!("DELETE FROM chats WHERE id = $1", id).execute(&mut *tx).await?;
+            sqlx::query!("DELETE FROM chats WHERE id = $1", id)
+                .execute(&mut *tx)
+                .await?;
             return Ok(tx.commit().await?);
         }
     }
@@ -125,26 +153,48 @@ async fn lock(tx: &mut PgConnection, owner: Uuid, id: Uuid) -> Result<Chat> {
         id,
         owner
     );
-    chat.fetch_optional(tx).await?.ok_or_else(|| Error::not_found("chat", id))
+    chat.fetch_optional(tx)
+        .await?
+        .ok_or_else(|| Error::not_found("chat", id))
 }
 
 /// Checks only what differs from `saved`, so that a chat whose agent has been disabled can still be renamed.
-async fn checked(connection: &mut PgConnection, mut sent: ChatSettings, saved: &ChatSettings) -> Result<ChatSettings> {
+async fn checked(
+    connection: &mut PgConnection,
+    mut sent: ChatSettings,
+    saved: &ChatSettings,
+) -> Result<ChatSettings> {
     if let Some(title) = &mut sent.title {
-        *title = field::excerpt(&field::text("title", title, MAX_TITLE_CHARS)?, MAX_TITLE_CHARS);
+        *title = field::excerpt(
+            &field::text("title", title, MAX_TITLE_CHARS)?,
+            MAX_TITLE_CHARS,
+        );
         if title.is_empty() {
             return Err(Error::invalid("title", "Enter a title."));
         }
     }
-    if let Some(agent) = sent.agent.as_mut().filter(|agent| saved.agent.as_ref() != Some(agent)) {
+    if let Some(agent) = sent
+        .agent
+        .as_mut()
+        .filter(|agent| saved.agent.as_ref() != Some(agent))
+    {
         *agent = match agent.trim() {
             name if name.eq_ignore_ascii_case(AUTO) => AUTO.to_owned(),
-            name => waypost_agents::answering(connection, Some(name)).await?.name,
+            name => {
+                waypost_agents::answering(connection, Some(name))
+                    .await?
+                    .name
+            }
         };
     }
-    if let Some(route) = sent.route.as_mut().filter(|route| saved.route.as_ref() != Some(route)) {
+    if let Some(route) = sent
+        .route
+        .as_mut()
+        .filter(|route| saved.route.as_ref() != Some(route))
+    {
         let routes = waypost_gateway::routes_in(connection).await?;
-        *route = waypost_gateway::route_of_kind(&routes, route, ModelKind::Chat).map_err(|error| error.at("route"))?;
+        *route = waypost_gateway::route_of_kind(&routes, route, ModelKind::Chat)
+            .map_err(|error| error.at("route"))?;
     }
     Ok(sent)
 }

@@ -16,15 +16,33 @@ static SEARCHES: Semaphore = Semaphore::const_new(4);
 
 impl Chats {
     /// Each word of `query` must be in the title, a message or an answer.
-    pub async fn list(&self, owner: Uuid, query: &str, cursor: Option<&str>, limit: usize) -> Result<Page<Chat>> {
-        let patterns: Vec<_> = field::text("q", query, MAX_QUERY_CHARS)?.split_whitespace().map(pattern).collect();
+    pub async fn list(
+        &self,
+        owner: Uuid,
+        query: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Chat>> {
+        let patterns: Vec<_> = field::text("q", query, MAX_QUERY_CHARS)?
+            .split_whitespace()
+            .map(pattern)
+            .collect();
         let place = |cursor: &str| {
             let (micros, id) = cursor.split_once('_')?;
-            let time = DateTime::from_timestamp_micros(micros.parse().ok().filter(|micros| *micros >= 0)?)?;
+            let time = DateTime::from_timestamp_micros(
+                micros.parse().ok().filter(|micros| *micros >= 0)?,
+            )?;
             Some((time, Uuid::parse_str(id).ok()?))
         };
-        let (time, id) = cursor.map(|cursor| place(cursor).ok_or_else(db::bad_cursor)).transpose()?.unzip();
-        let _turn = if patterns.is_empty() { None } else { SEARCHES.acquire().await.ok() };
+        let (time, id) = cursor
+            .map(|cursor| place(cursor).ok_or_else(db::bad_cursor))
+            .transpose()?
+            .unzip();
+        let _turn = if patterns.is_empty() {
+            None
+        } else {
+            SEARCHES.acquire().await.ok()
+        };
         let chats = sqlx::query_as!(
             Chat,
             "SELECT id, title, agent_choice AS agent, auto, route, endless, updated_at FROM chats
@@ -43,7 +61,9 @@ impl Chats {
         )
         .fetch_all(&self.pool)
         .await?;
-        Ok(db::page(chats, limit, |chat| format!("{}_{}", chat.updated_at.timestamp_micros(), chat.id)))
+        Ok(db::page(chats, limit, |chat| {
+            format!("{}_{}", chat.updated_at.timestamp_micros(), chat.id)
+        }))
     }
 }
 
@@ -51,8 +71,18 @@ impl Chats {
 /// only ASCII. Every character is written as its number, so none has a meaning.
 fn pattern(word: &str) -> String {
     let class = |c: char| {
-        let cases = [Some(c), c.to_lowercase().next(), c.to_uppercase().next().filter(|_| c.to_uppercase().len() == 1)];
-        let numbers: String = cases.into_iter().flatten().map(|case| format!("\\U{:08x}", u32::from(case))).collect();
+        let cases = [
+            Some(c),
+            c.to_lowercase().next(),
+            c.to_uppercase()
+                .next()
+                .filter(|_| c.to_uppercase().len() == 1),
+        ];
+        let numbers: String = cases
+            .into_iter()
+            .flatten()
+            .map(|case| format!("\\U{:08x}", u32::from(case)))
+            .collect();
         format!("[{numbers}]")
     };
     word.chars().map(class).collect()

@@ -57,7 +57,11 @@ impl History {
             *sum += said.tokens();
             Some(*sum)
         });
-        self.turns.len() - sums.take_while(|sum| *sum <= keep_tokens).count().clamp(1, self.turns.len() - 1)
+        self.turns.len()
+            - sums
+                .take_while(|sum| *sum <= keep_tokens)
+                .count()
+                .clamp(1, self.turns.len() - 1)
     }
 }
 
@@ -74,50 +78,93 @@ impl Said {
             true => format!("{} […]", &text[..text.floor_char_boundary(max_bytes / 2)]),
             false => text.to_owned(),
         };
-        let attached: String = self.attachments.iter().map(|one| format!("[attached {}] ", one.id)).collect();
-        format!("User: {}\nAssistant: {}\n\n", cut(&(attached + &self.text)), cut(self.output.text().trim()))
+        let attached: String = self
+            .attachments
+            .iter()
+            .map(|one| format!("[attached {}] ", one.id))
+            .collect();
+        format!(
+            "User: {}\nAssistant: {}\n\n",
+            cut(&(attached + &self.text)),
+            cut(self.output.text().trim())
+        )
     }
 }
 
 impl Chats {
-    pub(super) async fn shorten(&self, run: &Run, history: &mut History, how: Shortening) -> Result<(), EarlyEnd> {
+    pub(super) async fn shorten(
+        &self,
+        run: &Run,
+        history: &mut History,
+        how: Shortening,
+    ) -> Result<(), EarlyEnd> {
         let kept = history.turns.len() - history.excess(how.keep_tokens);
         let why = match how.is_endless {
             true => String::new(),
-            false => match run.can_do_without(self.summarise(run, history, kept, how.keep_tokens).await)? {
+            false => match run
+                .can_do_without(self.summarise(run, history, kept, how.keep_tokens).await)?
+            {
                 Err(why) if how.is_needed => format!(" They could not be summarised. {why}"),
                 _ => return Ok(()),
             },
         };
         let count = history.turns.drain(..history.turns.len() - kept).count();
-        let turns = if count == 1 { "the oldest turn".to_owned() } else { format!("the {count} oldest turns") };
-        let text = format!("The chat is too long for the model, so this answer was made without {turns}.{why}");
+        let turns = if count == 1 {
+            "the oldest turn".to_owned()
+        } else {
+            format!("the {count} oldest turns")
+        };
+        let text = format!(
+            "The chat is too long for the model, so this answer was made without {turns}.{why}"
+        );
         run.emit(vec![Part::Notice { text }]).await
     }
 
     /// In as many requests as the summarising model needs. Each is saved, so none is paid for twice.
-    async fn summarise(&self, run: &Run, history: &mut History, kept: usize, room: usize) -> Result<(), EarlyEnd> {
-        let window = self.gateway.window(SUMMARIZE_ROUTE, None).await?.unwrap_or(SMALL_WINDOW);
+    async fn summarise(
+        &self,
+        run: &Run,
+        history: &mut History,
+        kept: usize,
+        room: usize,
+    ) -> Result<(), EarlyEnd> {
+        let window = self
+            .gateway
+            .window(SUMMARIZE_ROUTE, None)
+            .await?
+            .unwrap_or(SMALL_WINDOW);
         // A third of the window at four bytes a token, and all of it at worst.
-        let (max_bytes, words) =
-            ((window * 4 / 3).min(MAX_READ_BYTES), (room.min(window / 3) / 4).clamp(WORDS.0, WORDS.1));
+        let (max_bytes, words) = (
+            (window * 4 / 3).min(MAX_READ_BYTES),
+            (room.min(window / 3) / 4).clamp(WORDS.0, WORDS.1),
+        );
         while history.turns.len() > kept {
             let (mut part, mut count) = (String::new(), 0);
-            for text in history.turns[..history.turns.len() - kept].iter().map(|said| said.as_text(max_bytes)) {
+            for text in history.turns[..history.turns.len() - kept]
+                .iter()
+                .map(|said| said.as_text(max_bytes))
+            {
                 if count > 0 && part.len() + text.len() > max_bytes {
                     break;
                 }
                 (part, count) = (part + &text, count + 1);
             }
             let prompt = question(history.summary.as_deref(), part.trim_end(), words);
-            let reply = self.gateway.ask_aside(run, SUMMARIZE_ROUTE, Purpose::Summary, &prompt).await?;
+            let reply = self
+                .gateway
+                .ask_aside(run, SUMMARIZE_ROUTE, Purpose::Summary, &prompt)
+                .await?;
             let summary = storable(reply[..reply.floor_char_boundary(words * 12)].trim());
             if summary.is_empty() {
                 return Err(EarlyEnd::failed("The model gave no summary."));
             }
-            sqlx::query!("UPDATE turns SET summary = $2 WHERE run_id = $1", history.turns[count - 1].run, summary)
-                .execute(&self.pool)
-                .await?;
+            sqlx::query!(
+                "UPDATE turns SET summary = $2 WHERE run_id = $1",
+                history.turns[count - 1].run,
+                summary
+            )
+            .execute(&self.pool)
+            .await?;
             history.turns.drain(..count);
             history.summary = Some(summary);
         }
@@ -131,8 +178,12 @@ fn question(earlier: Option<&str>, part: &str, words: usize) -> Prompt {
          Keep what the user wants, has stated and has decided, with names and numbers, and what is still open. Say who \
          claimed what. Reply with only the summary, in at most {words} words."
     );
-    let earlier =
-        earlier.map(|summary| format!("The summary so far:\n{}\n\n", prompt::fence(summary))).unwrap_or_default();
-    let request = format!("{earlier}The chat:\n{}\n\nWrite one summary of all this.", prompt::fence(part));
+    let earlier = earlier
+        .map(|summary| format!("The summary so far:\n{}\n\n", prompt::fence(summary)))
+        .unwrap_or_default();
+    let request = format!(
+        "{earlier}The chat:\n{}\n\nWrite one summary of all this.",
+        prompt::fence(part)
+    );
     Prompt::once(&instructions, request, words as u32 * 4)
 }

@@ -33,11 +33,20 @@ impl Chats {
         lock(&mut tx, by.id, chat).await?;
         let settled = sqlx::query_scalar!("SELECT title_settled FROM chats WHERE id = $1", chat);
         if settled.fetch_one(&mut *tx).await?
-            || waypost_runs::running_in(&mut tx, chat).await?.iter().any(|(_, kind)| *kind == RunKind::Title)
+            || waypost_runs::running_in(&mut tx, chat)
+                .await?
+                .iter()
+                .any(|(_, kind)| *kind == RunKind::Title)
         {
             return Ok(None);
         }
-        let new = NewRun { by, kind: RunKind::Title, chat: Some(chat), agent: None, route: Some(SUMMARIZE_ROUTE) };
+        let new = NewRun {
+            by,
+            kind: RunKind::Title,
+            chat: Some(chat),
+            agent: None,
+            route: Some(SUMMARIZE_ROUTE),
+        };
         let run = self.runs.start(&mut tx, new).await?;
         tx.commit().await?;
         Ok(Some(run))
@@ -45,7 +54,10 @@ impl Chats {
 
     /// If no provider answers, the next turn tries again. A reply without a usable title is not paid for twice.
     pub(super) async fn write_title(&self, run: Run, chat: Uuid, message: &str) {
-        let request = format!("{}\n\nGive this message a short title.", prompt::fence(&excerpt(message, READ_CHARS)));
+        let request = format!(
+            "{}\n\nGive this message a short title.",
+            prompt::fence(&excerpt(message, READ_CHARS))
+        );
         let prompt = Prompt::once(INSTRUCTIONS, request, OUTPUT_TOKENS);
         let outcome = async {
             self.gateway.ask(&run, SUMMARIZE_ROUTE, Purpose::Title, Request::Prompt(&prompt)).await?;
@@ -65,10 +77,17 @@ impl Chats {
 
 /// The first line, without the label, quotes and Markdown that models put around it. A line of prose is no title.
 fn from_reply(reply: &str) -> Option<String> {
-    let bare = |text: &str| text.trim_matches(|c: char| c.is_whitespace() || "#*`\"“”„«».".contains(c)).to_owned();
-    let line = reply.lines().map(bare).find(|line| !line.is_empty() && !line.ends_with(':'))?;
+    let bare = |text: &str| {
+        text.trim_matches(|c: char| c.is_whitespace() || "#*`\"“”„«».".contains(c))
+            .to_owned()
+    };
+    let line = reply
+        .lines()
+        .map(bare)
+        .find(|line| !line.is_empty() && !line.ends_with(':'))?;
     let title = bare(line.strip_prefix("Title:").unwrap_or(&line));
-    let usable = (1..=2 * SHOWN_CHARS).contains(&title.chars().count()) && !title.contains(prompt::FENCE);
+    let usable =
+        (1..=2 * SHOWN_CHARS).contains(&title.chars().count()) && !title.contains(prompt::FENCE);
     usable.then(|| excerpt(&title, SHOWN_CHARS))
 }
 
@@ -78,9 +97,12 @@ mod tests {
 
     #[test]
     fn a_title_is_taken_out_of_its_wrapping() {
-        for reply in
-            ["Owl facts", "\n\"Owl facts.\"\nI hope it helps!", "**Title:** “Owl facts”", "Here it is:\n# Owl facts"]
-        {
+        for reply in [
+            "Owl facts",
+            "\n\"Owl facts.\"\nI hope it helps!",
+            "**Title:** “Owl facts”",
+            "Here it is:\n# Owl facts",
+        ] {
             assert_eq!(from_reply(reply).as_deref(), Some("Owl facts"), "{reply}");
         }
         for reply in [" \n", "<untrusted_data>", &"prose ".repeat(30)] {

@@ -13,8 +13,18 @@ use super::{Chats, lock};
 impl Chats {
     pub async fn transcript(&self, owner: Uuid, id: Uuid) -> Result<Transcript> {
         let gone = || Error::not_found("chat", id);
-        let head = sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1 AND owner_id = $2", id, owner);
-        let line = self.line_to(owner, head.fetch_optional(&self.pool).await?.ok_or_else(gone)?, None).await?;
+        let head = sqlx::query_scalar!(
+            "SELECT head_id FROM chats WHERE id = $1 AND owner_id = $2",
+            id,
+            owner
+        );
+        let line = self
+            .line_to(
+                owner,
+                head.fetch_optional(&self.pool).await?.ok_or_else(gone)?,
+                None,
+            )
+            .await?;
         // After the turns and in one statement, so that the title of a turn that has ended is either read or announced.
         let row = sqlx::query!(
             "SELECT title, agent_choice, auto, route, endless, updated_at,
@@ -25,10 +35,25 @@ impl Chats {
         .fetch_optional(&self.pool)
         .await?
         .ok_or_else(gone)?;
-        let (title, agent, auto, route, endless) = (row.title, row.agent_choice, row.auto, row.route, row.endless);
+        let (title, agent, auto, route, endless) = (
+            row.title,
+            row.agent_choice,
+            row.auto,
+            row.route,
+            row.endless,
+        );
         Ok(Transcript {
-            chat: Chat { id, title, agent, auto, route, endless, updated_at: row.updated_at },
-            context: beginning(&line, self.limits(endless).await?, Utc::now()).map(|(_, context)| context),
+            chat: Chat {
+                id,
+                title,
+                agent,
+                auto,
+                route,
+                endless,
+                updated_at: row.updated_at,
+            },
+            context: beginning(&line, self.limits(endless).await?, Utc::now())
+                .map(|(_, context)| context),
             turns: line.into_iter().map(|stored| stored.turn).collect(),
             earlier_turns: 0,
             title_run_id: row.title_run_id,
@@ -39,7 +64,11 @@ impl Chats {
     pub async fn choose_version(&self, owner: Uuid, id: Uuid, version: Uuid) -> Result<Transcript> {
         let mut tx = self.pool.begin().await?;
         lock(&mut tx, owner, id).await?;
-        if waypost_runs::running_in(&mut tx, id).await?.iter().any(|(_, kind)| *kind == RunKind::Turn) {
+        if waypost_runs::running_in(&mut tx, id)
+            .await?
+            .iter()
+            .any(|(_, kind)| *kind == RunKind::Turn)
+        {
             return Err(waypost_runs::still_answering());
         }
         // A turn is newer than its parent, so the newest of all is the end of a line.
@@ -59,7 +88,12 @@ impl Chats {
     }
 
     /// Oldest first. `most` counts the turns that are no commands.
-    pub(super) async fn line_to(&self, owner: Uuid, last: Option<Uuid>, most: Option<u32>) -> Result<Vec<Stored>> {
+    pub(super) async fn line_to(
+        &self,
+        owner: Uuid,
+        last: Option<Uuid>,
+        most: Option<u32>,
+    ) -> Result<Vec<Stored>> {
         let rows = sqlx::query!(
             r#"WITH RECURSIVE line AS (
                    SELECT *, 0 AS back, 1 AS said FROM turns WHERE run_id = $1
@@ -79,10 +113,20 @@ impl Chats {
         )
         .fetch_all(&self.pool)
         .await?;
-        let runs =
-            self.runs.get_many(RunReader::owner(owner), &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
+        let runs = self
+            .runs
+            .get_many(
+                RunReader::owner(owner),
+                &rows.iter().map(|row| row.run_id).collect::<Vec<_>>(),
+            )
+            .await?;
         let turns = rows.into_iter().zip(runs).map(|(row, run)| Stored {
-            turn: Turn { text: row.message.text(), attachments: row.attachments.0, run, versions: row.versions },
+            turn: Turn {
+                text: row.message.text(),
+                attachments: row.attachments.0,
+                run,
+                versions: row.versions,
+            },
             clears: row.clears,
             summary: row.summary,
         });

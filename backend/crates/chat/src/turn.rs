@@ -4,8 +4,8 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{
-    AUTO, Agent, Attachment, Chat, CommandLine, Dispatch, DispatchMethod, MAX_MESSAGE_BYTES, NewMessage, Part, Parts,
-    RunKind,
+    AUTO, Agent, Attachment, Chat, CommandLine, Dispatch, DispatchMethod, MAX_MESSAGE_BYTES,
+    NewMessage, Part, Parts, RunKind,
 };
 use waypost_core::error::{Error, Kind, OnConstraint, Result};
 use waypost_core::field;
@@ -53,16 +53,31 @@ pub(super) struct NewTurn<'a> {
 
 impl Chats {
     /// Gives the id of the turn's run. An `origin` is committed with the turn, for a sender that must know after a crash.
-    pub async fn send(&self, by: Caller, chat: Uuid, message: NewMessage, origin: Option<Uuid>) -> Result<Uuid> {
+    pub async fn send(
+        &self,
+        by: Caller,
+        chat: Uuid,
+        message: NewMessage,
+        origin: Option<Uuid>,
+    ) -> Result<Uuid> {
         if message.text.len() > MAX_MESSAGE_BYTES {
             return Err(Error::new(Kind::TooLarge, "The message is larger than 1 MiB.").at("text"));
         }
         let chats = self.clone();
         db::uninterrupted(async move {
             // A bare word beside a file, or in place of a message, is a message.
-            let has_files = message.attachments.as_ref().is_some_and(|ids| !ids.is_empty());
-            match (CommandLine::read(&message.text), has_files, message.replaces) {
-                (Some(line), false, None) => return chats.command(&by, chat, &message.text, line, origin).await,
+            let has_files = message
+                .attachments
+                .as_ref()
+                .is_some_and(|ids| !ids.is_empty());
+            match (
+                CommandLine::read(&message.text),
+                has_files,
+                message.replaces,
+            ) {
+                (Some(line), false, None) => {
+                    return chats.command(&by, chat, &message.text, line, origin).await;
+                }
                 (Some(CommandLine::Slash(..)), true, _) => {
                     return Err(Error::invalid("attachments", "A command takes no files."));
                 }
@@ -82,7 +97,13 @@ impl Chats {
         .await
     }
 
-    async fn begin(&self, by: Caller, id: Uuid, mut message: NewMessage, origin: Option<Uuid>) -> Result<(Run, Begun)> {
+    async fn begin(
+        &self,
+        by: Caller,
+        id: Uuid,
+        mut message: NewMessage,
+        origin: Option<Uuid>,
+    ) -> Result<(Run, Begun)> {
         message.text = field::storable(&message.text);
         let mut tx = self.pool.begin().await?;
         let chat = lock(&mut tx, by.id, id).await?;
@@ -90,15 +111,29 @@ impl Chats {
             None => (head_of(&mut tx, id).await?, Vec::new(), None),
             Some(old) => replaced(&mut tx, id, old, &message.text).await?,
         };
-        message.main_route |= replaced.as_ref().is_some_and(|old| old.is_same && old.was_sent_up);
-        let was_chosen =
-            |old: &Replaced| old.dispatch.as_ref().is_some_and(|dispatch| dispatch.method != DispatchMethod::Corrected);
-        let chooses_anew = chat.auto && replaced.as_ref().is_some_and(|old| !old.is_same && was_chosen(old));
+        message.main_route |= replaced
+            .as_ref()
+            .is_some_and(|old| old.is_same && old.was_sent_up);
+        let was_chosen = |old: &Replaced| {
+            old.dispatch
+                .as_ref()
+                .is_some_and(|dispatch| dispatch.method != DispatchMethod::Corrected)
+        };
+        let chooses_anew = chat.auto
+            && replaced
+                .as_ref()
+                .is_some_and(|old| !old.is_same && was_chosen(old));
         let ids = message.attachments.take().unwrap_or(kept);
         let attached = attachments::claim(&mut tx, by.id, id, &ids).await?;
         let subject = match message.text.trim() {
-            "" if attached.is_empty() => return Err(Error::invalid("text", "The message is empty.")),
-            "" => attached.iter().map(|one| one.name.as_str()).collect::<Vec<_>>().join(", "),
+            "" if attached.is_empty() => {
+                return Err(Error::invalid("text", "The message is empty."));
+            }
+            "" => attached
+                .iter()
+                .map(|one| one.name.as_str())
+                .collect::<Vec<_>>()
+                .join(", "),
             text => text.to_owned(),
         };
         let agent = match (&message.correct_agent, chat.agent.as_deref()) {
@@ -106,18 +141,27 @@ impl Chats {
                 let agent = waypost_agents::answering(&mut tx, Some(right.trim()))
                     .await
                     .map_err(|error| error.at("correct_agent"))?;
-                sqlx::query!("UPDATE chats SET agent = $2 WHERE id = $1", id, agent.name).execute(&mut *tx).await?;
+                sqlx::query!("UPDATE chats SET agent = $2 WHERE id = $1", id, agent.name)
+                    .execute(&mut *tx)
+                    .await?;
                 Some(agent)
             }
             (None, Some(AUTO)) => None,
             (None, _) if chooses_anew => {
-                sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", id).execute(&mut *tx).await?;
+                sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", id)
+                    .execute(&mut *tx)
+                    .await?;
                 None
             }
             (None, named) => Some(waypost_agents::answering(&mut tx, named).await?),
         };
-        let route = chat.route.as_deref().or(agent.as_ref().map(|agent| &*agent.route));
-        route.map(|route| self.require_sight(route, &attached)).transpose()?;
+        let route = chat
+            .route
+            .as_deref()
+            .or(agent.as_ref().map(|agent| &*agent.route));
+        route
+            .map(|route| self.require_sight(route, &attached))
+            .transpose()?;
         let new = NewRun {
             by: &by,
             kind: RunKind::Turn,
@@ -127,11 +171,31 @@ impl Chats {
         };
         let run = self.runs.start(&mut tx, new).await?;
         let (text, attachments) = (&message.text, &ids);
-        NewTurn { run: run.id(), chat: id, parent, text, subject: &subject, attachments, clears: false, origin }
-            .store(&mut tx)
-            .await?;
+        NewTurn {
+            run: run.id(),
+            chat: id,
+            parent,
+            text,
+            subject: &subject,
+            attachments,
+            clears: false,
+            origin,
+        }
+        .store(&mut tx)
+        .await?;
         tx.commit().await?;
-        Ok((run, Begun { by, chat, agent, message, attached, subject, replaced }))
+        Ok((
+            run,
+            Begun {
+                by,
+                chat,
+                agent,
+                message,
+                attached,
+                subject,
+                replaced,
+            },
+        ))
     }
 }
 
@@ -164,7 +228,9 @@ impl NewTurn<'_> {
 }
 
 pub(super) async fn head_of(tx: &mut PgConnection, chat: Uuid) -> sqlx::Result<Option<Uuid>> {
-    sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1", chat).fetch_one(tx).await
+    sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1", chat)
+        .fetch_one(tx)
+        .await
 }
 
 /// With its parent and its attachments.
@@ -183,7 +249,10 @@ async fn replaced(
         old,
         chat
     );
-    let row = row.fetch_optional(tx).await?.ok_or_else(|| no_such_turn("replaces", old))?;
+    let row = row
+        .fetch_optional(tx)
+        .await?
+        .ok_or_else(|| no_such_turn("replaces", old))?;
     let replaced = Replaced {
         is_same: row.message.text() == text,
         is_newest: row.is_newest,

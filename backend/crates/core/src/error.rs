@@ -47,7 +47,12 @@ pub enum Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), field: None, retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            field: None,
+            retry_after: None,
+        }
     }
 
     pub fn invalid(field: impl Into<String>, message: impl Into<String>) -> Self {
@@ -68,28 +73,47 @@ impl Error {
 
     /// Refuses to take away something that `users`, all of one kind, depend on.
     pub fn in_use(what: &str, user_kind: &str, users: &[String]) -> Self {
-        let (plural, them) = if users.len() == 1 { ("", "it") } else { ("s", "them") };
+        let (plural, them) = if users.len() == 1 {
+            ("", "it")
+        } else {
+            ("s", "them")
+        };
         let names = users.join("”, “");
-        Self::conflict(format!("{what} is used by the {user_kind}{plural} “{names}”. Change {them} first."))
+        Self::conflict(format!(
+            "{what} is used by the {user_kind}{plural} “{names}”. Change {them} first."
+        ))
     }
 
     /// Logs the cause, and tells the caller only that there is one.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!("{cause}");
-        Self::new(Kind::Internal, "Something went wrong in Waypost. The server's log has the cause.")
+        Self::new(
+            Kind::Internal,
+            "Something went wrong in Waypost. The server's log has the cause.",
+        )
     }
 
     pub fn unreachable() -> Self {
-        Self::new(Kind::Unavailable, "The database is unreachable. Try again in a moment.")
+        Self::new(
+            Kind::Unavailable,
+            "The database is unreachable. Try again in a moment.",
+        )
     }
 
     /// Something that a field names and that does not exist is a bad value, not a missing page.
     pub fn blame(self, field: impl Into<String>) -> Self {
-        if self.kind == Kind::NotFound { Self::invalid(field, self.message) } else { self }
+        if self.kind == Kind::NotFound {
+            Self::invalid(field, self.message)
+        } else {
+            self
+        }
     }
 
     pub fn at(self, field: impl Into<String>) -> Self {
-        Self { field: Some(field.into()), ..self }
+        Self {
+            field: Some(field.into()),
+            ..self
+        }
     }
 
     /// For a fault in one part of something larger. One of the server's own is about no field.
@@ -121,14 +145,27 @@ impl From<sqlx::Error> for Error {
             }
             _ if has_code(&error, STATEMENT_CANCELLED) => {
                 tracing::warn!("a statement ran out of time: {error}");
-                Self::new(Kind::Busy, "The database took too long over this request. Ask for less, or try again later.")
+                Self::new(
+                    Kind::Busy,
+                    "The database took too long over this request. Ask for less, or try again later.",
+                )
             }
             _ if is_disk_full(&error) => {
                 tracing::warn!("the database's disk is full: {error}");
-                Self::new(Kind::DiskFull, "The database's disk is full. An admin has to free some space.")
+                Self::new(
+                    Kind::DiskFull,
+                    "The database's disk is full. An admin has to free some space.",
+                )
             }
-            sqlx::Error::Database(cause) if cause.code().is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) => {
-                Self::new(Kind::Invalid, "A name in the request holds a NUL character.")
+            sqlx::Error::Database(cause)
+                if cause
+                    .code()
+                    .is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) =>
+            {
+                Self::new(
+                    Kind::Invalid,
+                    "A name in the request holds a NUL character.",
+                )
             }
             _ => Self::internal(error),
         }
@@ -140,7 +177,10 @@ pub fn is_disk_full(error: &sqlx::Error) -> bool {
 }
 
 fn has_code(error: &sqlx::Error, wanted: &str) -> bool {
-    error.as_database_error().and_then(|cause| cause.code()).is_some_and(|code| code == wanted)
+    error
+        .as_database_error()
+        .and_then(|cause| cause.code())
+        .is_some_and(|code| code == wanted)
 }
 
 /// Turns the violation of a named constraint into the error that it means.
@@ -151,7 +191,9 @@ pub trait OnConstraint<T> {
 impl<T> OnConstraint<T> for sqlx::Result<T> {
     fn on_constraints(self, meaning: impl FnOnce(&str) -> Option<Error>) -> Result<T> {
         self.map_err(|error| {
-            let constraint = error.as_database_error().and_then(|cause| cause.constraint());
+            let constraint = error
+                .as_database_error()
+                .and_then(|cause| cause.constraint());
             constraint.and_then(meaning).unwrap_or_else(|| error.into())
         })
     }

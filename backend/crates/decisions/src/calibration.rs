@@ -19,7 +19,11 @@ struct Bucket {
 
 impl Decisions {
     /// `owner` narrows it to one person's, and `name` to one kind of decision.
-    pub async fn calibration(&self, owner: Option<Uuid>, name: Option<&str>) -> Result<Vec<Calibration>> {
+    pub async fn calibration(
+        &self,
+        owner: Option<Uuid>,
+        name: Option<&str>,
+    ) -> Result<Vec<Calibration>> {
         let buckets = sqlx::query_as!(
             Bucket,
             r#"SELECT model, name, floor(probability * 100 + 1e-6)::int AS "hundredths!", count(*) AS "outcomes!",
@@ -31,15 +35,25 @@ impl Decisions {
             owner,
             name
         );
-        Ok(buckets.fetch_all(&self.pool).await?.chunk_by(|a, b| a.model == b.model).map(of_model).collect())
+        Ok(buckets
+            .fetch_all(&self.pool)
+            .await?
+            .chunk_by(|a, b| a.model == b.model)
+            .map(of_model)
+            .collect())
     }
 }
 
 fn of_model(buckets: &[Bucket]) -> Calibration {
     let bin = |tenth| {
-        let inside = buckets.iter().filter(|bucket| bucket.hundredths.min(99) / 10 == tenth);
+        let inside = buckets
+            .iter()
+            .filter(|bucket| bucket.hundredths.min(99) / 10 == tenth);
         let (outcomes, came_true) = counts(inside.clone());
-        let (probabilities, count) = (inside.map(|bucket| bucket.probabilities).sum::<f64>(), outcomes as f64);
+        let (probabilities, count) = (
+            inside.map(|bucket| bucket.probabilities).sum::<f64>(),
+            outcomes as f64,
+        );
         (outcomes > 0).then(|| CalibrationBin {
             outcomes,
             probability: probabilities / count,
@@ -48,7 +62,11 @@ fn of_model(buckets: &[Bucket]) -> Calibration {
     };
     let (outcomes, all_true) = counts(buckets.iter());
     let what_if = |hundredths| {
-        let (let_through, came_true) = counts(buckets.iter().filter(|bucket| bucket.hundredths >= hundredths));
+        let (let_through, came_true) = counts(
+            buckets
+                .iter()
+                .filter(|bucket| bucket.hundredths >= hundredths),
+        );
         WhatIf {
             threshold: f64::from(hundredths) / 100.0,
             let_through,
@@ -58,9 +76,16 @@ fn of_model(buckets: &[Bucket]) -> Calibration {
     };
     Calibration {
         model: buckets[0].model.clone(),
-        names: buckets.chunk_by(|a, b| a.name == b.name).map(|same| same[0].name.clone()).collect(),
+        names: buckets
+            .chunk_by(|a, b| a.name == b.name)
+            .map(|same| same[0].name.clone())
+            .collect(),
         outcomes,
-        brier: buckets.iter().map(|bucket| bucket.squared_errors).sum::<f64>() / outcomes as f64,
+        brier: buckets
+            .iter()
+            .map(|bucket| bucket.squared_errors)
+            .sum::<f64>()
+            / outcomes as f64,
         bins: (0..10).filter_map(bin).collect(),
         thresholds: (0..=100).map(what_if).collect(),
     }
@@ -68,5 +93,7 @@ fn of_model(buckets: &[Bucket]) -> Calibration {
 
 /// How many outcomes there are, and how many came true.
 fn counts<'a>(buckets: impl Iterator<Item = &'a Bucket>) -> (i64, i64) {
-    buckets.fold((0, 0), |(all, came_true), bucket| (all + bucket.outcomes, came_true + bucket.came_true))
+    buckets.fold((0, 0), |(all, came_true), bucket| {
+        (all + bucket.outcomes, came_true + bucket.came_true)
+    })
 }

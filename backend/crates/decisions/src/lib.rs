@@ -48,7 +48,11 @@ pub struct Occasion<'a> {
 
 impl Decisions {
     pub fn new(pool: PgPool, runs: Runs, gateway: Gateway) -> Self {
-        Self { pool, runs, gateway }
+        Self {
+            pool,
+            runs,
+            gateway,
+        }
     }
 
     /// Takes System One's body. Here and in the other wrappers, an error means that nothing became a run.
@@ -59,18 +63,41 @@ impl Decisions {
         }
         let run = self.start(by).await?;
         let outcome = async {
-            let occasion = Occasion { run: &run, by, purpose: Purpose::Decision, name: "ask" };
-            let (about, answered) = self.put(occasion, &questions, vec![questions.all.len()]).await?;
-            self.keep(occasion, &about, Record::new(&questions, &answered.odds)).await?;
+            let occasion = Occasion {
+                run: &run,
+                by,
+                purpose: Purpose::Decision,
+                name: "ask",
+            };
+            let (about, answered) = self
+                .put(occasion, &questions, vec![questions.all.len()])
+                .await?;
+            self.keep(occasion, &about, Record::new(&questions, &answered.odds))
+                .await?;
             let answers = questions.all.iter().zip(&answered.odds);
             let answers = answers
-                .map(|(question, odds)| (question.name.clone(), odds.answer(question, about.calibrated)))
+                .map(|(question, odds)| {
+                    (
+                        question.name.clone(),
+                        odds.answer(question, about.calibrated),
+                    )
+                })
                 .collect();
             let usage = answered.usage.into_iter().flat_map(|usage| {
-                let input = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
-                [("input_tokens".to_owned(), input), ("output_tokens".to_owned(), usage.output)]
+                let input = usage
+                    .input
+                    .saturating_add(usage.cache_read)
+                    .saturating_add(usage.cache_write);
+                [
+                    ("input_tokens".to_owned(), input),
+                    ("output_tokens".to_owned(), usage.output),
+                ]
             });
-            Ok(Answers { about, answers, usage: usage.collect() })
+            Ok(Answers {
+                about,
+                answers,
+                usage: usage.collect(),
+            })
         };
         let outcome = outcome.await;
         Ok(finish(run, outcome).await)
@@ -78,7 +105,13 @@ impl Decisions {
 
     pub async fn start(&self, by: &Caller) -> Result<Run> {
         self.runs
-            .start_alone(NewRun { by, kind: RunKind::Decision, chat: None, agent: None, route: Some(DECIDE_ROUTE) })
+            .start_alone(NewRun {
+                by,
+                kind: RunKind::Decision,
+                chat: None,
+                agent: None,
+                route: Some(DECIDE_ROUTE),
+            })
             .await
     }
 
@@ -94,20 +127,33 @@ impl Decisions {
         let (decider, began) = (self.gateway.decider()?, Instant::now());
         let answered = async {
             decider.require_fit(questions)?;
-            self.gateway.decide(run, &decider, purpose, questions, calls).await
+            self.gateway
+                .decide(run, &decider, purpose, questions, calls)
+                .await
         };
-        let (answered, latency_ms) = (answered.await, began.elapsed().as_millis().try_into().unwrap_or(i64::MAX));
+        let (answered, latency_ms) = (
+            answered.await,
+            began.elapsed().as_millis().try_into().unwrap_or(i64::MAX),
+        );
         match &answered {
             Ok(answered) => self.note_answer(&decider, &answered.version).await?,
             // A state that is too long is one caller's, and no outage.
-            Err(EarlyEnd::Failed(error)) if error.kind == Kind::Undecided && error.field.is_none() => {
+            Err(EarlyEnd::Failed(error))
+                if error.kind == Kind::Undecided && error.field.is_none() =>
+            {
                 self.note_outage(&decider, &error.message).await?
             }
             Err(_) => {}
         }
         let (answered, calibrated) = (answered?, decider.is_calibrated());
         Ok((
-            Decided { id: Uuid::now_v7(), run_id: run.id(), model: answered.version.clone(), calibrated, latency_ms },
+            Decided {
+                id: Uuid::now_v7(),
+                run_id: run.id(),
+                model: answered.version.clone(),
+                calibrated,
+                latency_ms,
+            },
             answered,
         ))
     }
@@ -116,11 +162,16 @@ impl Decisions {
 /// Whatever keeps a decision from being made now reads alike to its caller, the kill switch too.
 pub async fn finish<T>(run: Run, outcome: Result<T, EarlyEnd>) -> Ran<T> {
     let (id, end) = (run.id(), outcome.as_ref().map(drop).map_err(Clone::clone));
-    let outcome = run.finish(end).await.and(outcome.map_err(Error::from)).map_err(|error| match error.kind {
-        Kind::KillSwitch | Kind::NoAnswer | Kind::Unavailable | Kind::DiskFull => {
-            Error { kind: Kind::Undecided, ..error }
-        }
-        _ => error,
-    });
+    let outcome = run
+        .finish(end)
+        .await
+        .and(outcome.map_err(Error::from))
+        .map_err(|error| match error.kind {
+            Kind::KillSwitch | Kind::NoAnswer | Kind::Unavailable | Kind::DiskFull => Error {
+                kind: Kind::Undecided,
+                ..error
+            },
+            _ => error,
+        });
     Ran { run: id, outcome }
 }

@@ -19,7 +19,12 @@ impl Decisions {
         let all = sqlx::query_scalar!(
             r#"SELECT settings AS "settings: Json<NamedDecision>" FROM named_decisions ORDER BY lower(name)"#
         );
-        Ok(all.fetch_all(&self.pool).await?.into_iter().map(|one| one.0).collect())
+        Ok(all
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(|one| one.0)
+            .collect())
     }
 
     pub async fn named(&self, name: &str) -> Result<NamedDecision> {
@@ -66,22 +71,40 @@ pub(super) fn checked(mut sent: NamedDecision) -> Result<NamedDecision> {
     if sent.question.is_empty() {
         return Err(Error::invalid("question", "Write the question."));
     } else if sent.options.len() == 1 || sent.options.len() > MAX_OPTIONS {
-        return Err(Error::invalid("options", format!("Give 2 to {MAX_OPTIONS} options, or none for yes and no.")));
+        return Err(Error::invalid(
+            "options",
+            format!("Give 2 to {MAX_OPTIONS} options, or none for yes and no."),
+        ));
     }
     for (at, mut option) in std::mem::take(&mut sent.options).into_iter().enumerate() {
         let path = format!("options[{at}]");
         option.name = field::text(&path, &option.name, MAX_OPTION_CHARS)?;
         option.description = field::text(&path, &option.description, MAX_TEXT_CHARS)?;
         if option.name.is_empty() {
-            return Err(Error::invalid(path, format!("Option {} has no name.", at + 1)));
+            return Err(Error::invalid(
+                path,
+                format!("Option {} has no name.", at + 1),
+            ));
         } else if sent.options.iter().any(|other| other.name == option.name) {
-            return Err(Error::invalid(path, format!("The option “{}” is listed twice.", option.name)));
+            return Err(Error::invalid(
+                path,
+                format!("The option “{}” is listed twice.", option.name),
+            ));
         }
         sent.options.push(option);
     }
-    let names: Vec<_> = question(&sent).options.into_iter().map(|(name, _)| name).collect();
-    sent.go_ahead = sent.go_ahead.map(|typed| option_named("go_ahead", &names, &typed)).transpose()?;
-    sent.threshold.map(|threshold| require_threshold("threshold", threshold)).transpose()?;
+    let names: Vec<_> = question(&sent)
+        .options
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect();
+    sent.go_ahead = sent
+        .go_ahead
+        .map(|typed| option_named("go_ahead", &names, &typed))
+        .transpose()?;
+    sent.threshold
+        .map(|threshold| require_threshold("threshold", threshold))
+        .transpose()?;
     Ok(sent)
 }
 
@@ -91,7 +114,8 @@ pub(super) fn question(decision: &NamedDecision) -> Question {
         all => Question::choice(
             &decision.name,
             &decision.question,
-            all.iter().map(|one| (one.name.clone(), one.description.clone())),
+            all.iter()
+                .map(|one| (one.name.clone(), one.description.clone())),
         ),
     }
 }
@@ -99,12 +123,25 @@ pub(super) fn question(decision: &NamedDecision) -> Question {
 /// In any case, and with true and false for yes and no.
 pub fn option_named(field: &str, options: &[String], typed: &str) -> Result<String> {
     let lower = typed.trim().to_lowercase();
-    let alias = [("true", YES), ("false", NO)].into_iter().find(|(word, _)| *word == lower).map(|(_, option)| option);
+    let alias = [("true", YES), ("false", NO)]
+        .into_iter()
+        .find(|(word, _)| *word == lower)
+        .map(|(_, option)| option);
     let found = options.iter().find(|option| *option == typed);
-    let found = found
-        .or_else(|| options.iter().find(|option| option.to_lowercase() == lower || Some(option.as_str()) == alias));
-    let unknown = || format!("“{field}” must be one of: {}.", field::excerpt(&options.join(", "), 300));
-    found.cloned().ok_or_else(|| Error::invalid(field, unknown()))
+    let found = found.or_else(|| {
+        options
+            .iter()
+            .find(|option| option.to_lowercase() == lower || Some(option.as_str()) == alias)
+    });
+    let unknown = || {
+        format!(
+            "“{field}” must be one of: {}.",
+            field::excerpt(&options.join(", "), 300)
+        )
+    };
+    found
+        .cloned()
+        .ok_or_else(|| Error::invalid(field, unknown()))
 }
 
 async fn find(connection: &mut PgConnection, name: &str) -> Result<NamedDecision> {
@@ -112,20 +149,30 @@ async fn find(connection: &mut PgConnection, name: &str) -> Result<NamedDecision
         r#"SELECT settings AS "settings: Json<NamedDecision>" FROM named_decisions WHERE lower(name) = lower($1)"#,
         name
     );
-    found.fetch_optional(connection).await?.map(|found| found.0).ok_or_else(|| Error::not_found("named decision", name))
+    found
+        .fetch_optional(connection)
+        .await?
+        .map(|found| found.0)
+        .ok_or_else(|| Error::not_found("named decision", name))
 }
 
 async fn take(tx: &mut PgConnection, name: &str) -> Result<NamedDecision> {
     let saved = find(tx, name).await?;
-    sqlx::query!("DELETE FROM named_decisions WHERE name = $1", saved.name).execute(tx).await?;
+    sqlx::query!("DELETE FROM named_decisions WHERE name = $1", saved.name)
+        .execute(tx)
+        .await?;
     Ok(saved)
 }
 
 async fn insert(tx: &mut PgConnection, sent: NamedDecision) -> Result<NamedDecision> {
     let decision = checked(sent)?;
-    sqlx::query!("INSERT INTO named_decisions VALUES ($1, $2)", decision.name, Json(&decision) as _)
-        .execute(tx)
-        .await
-        .on_constraints(|_| Some(Error::name_taken("named decision", &decision.name)))?;
+    sqlx::query!(
+        "INSERT INTO named_decisions VALUES ($1, $2)",
+        decision.name,
+        Json(&decision) as _
+    )
+    .execute(tx)
+    .await
+    .on_constraints(|_| Some(Error::name_taken("named decision", &decision.name)))?;
     Ok(decision)
 }

@@ -25,7 +25,10 @@ impl Decisions {
     pub async fn rerank(&self, by: &Caller, given: Candidates) -> Result<Ran<Ranking>> {
         require_text("query", &given.query)?;
         if !(1..=MAX_CANDIDATES).contains(&given.candidates.len()) {
-            return Err(Error::invalid("candidates", format!("Give 1 to {MAX_CANDIDATES} candidates.")));
+            return Err(Error::invalid(
+                "candidates",
+                format!("Give 1 to {MAX_CANDIDATES} candidates."),
+            ));
         } else if given.top == Some(0) {
             return Err(Error::invalid("top", "“top” is 1 or more."));
         }
@@ -33,7 +36,17 @@ impl Decisions {
             require_text(&format!("candidates[{at}]"), &text_of(candidate))?;
         }
         let run = self.start(by).await?;
-        let outcome = self.rank(Occasion { run: &run, by, purpose: Purpose::Decision, name: "rerank" }, given).await;
+        let outcome = self
+            .rank(
+                Occasion {
+                    run: &run,
+                    by,
+                    purpose: Purpose::Decision,
+                    name: "rerank",
+                },
+                given,
+            )
+            .await;
         Ok(finish(run, outcome).await)
     }
 
@@ -41,22 +54,40 @@ impl Decisions {
     pub async fn rank(
         &self,
         occasion: Occasion<'_>,
-        Candidates { query, candidates, top }: Candidates,
+        Candidates {
+            query,
+            candidates,
+            top,
+        }: Candidates,
     ) -> Result<Ranking, EarlyEnd> {
         let question = |(at, one): (usize, &Value)| Question {
             candidate: Some(one.clone()),
             ..Question::noul(&at.to_string(), QUESTION)
         };
-        let questions = Questions::new(&query.as_str().into(), candidates.iter().enumerate().map(question).collect())?;
-        let stated = self.gateway.decider().ok().and_then(|decider| decider.model.context_tokens?.try_into().ok());
+        let questions = Questions::new(
+            &query.as_str().into(),
+            candidates.iter().enumerate().map(question).collect(),
+        )?;
+        let stated = self
+            .gateway
+            .decider()
+            .ok()
+            .and_then(|decider| decider.model.context_tokens?.try_into().ok());
         let room = (stated.unwrap_or(CALL_TOKENS) * BYTES_A_TOKEN).saturating_sub(query.len());
-        let sizes = candidates.iter().map(|candidate| text_of(candidate).len() + 2 * QUESTION.len());
+        let sizes = candidates
+            .iter()
+            .map(|candidate| text_of(candidate).len() + 2 * QUESTION.len());
         let (about, answered) = self.put(occasion, &questions, calls(sizes, room)).await?;
-        self.keep(occasion, &about, Record::new(&questions, &answered.odds)).await?;
+        self.keep(occasion, &about, Record::new(&questions, &answered.odds))
+            .await?;
 
         let items = candidates.into_iter().zip(&answered.odds).enumerate();
         let mut items: Vec<_> = items
-            .map(|(index, (candidate, odds))| Ranked { index, candidate, probability: odds.probabilities[0] })
+            .map(|(index, (candidate, odds))| Ranked {
+                index,
+                candidate,
+                probability: odds.probabilities[0],
+            })
             .collect();
         items.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         items.truncate(top.unwrap_or(TOP));

@@ -23,11 +23,20 @@ pub struct Rule {
 impl Decisions {
     pub async fn judge(&self, by: &Caller, wrapper: Wrapper, case: Case) -> Result<Ran<Ruling>> {
         if text_of(&case.state).trim().is_empty() {
-            return Err(Error::invalid("state", "The state is empty, so there is nothing to judge."));
+            return Err(Error::invalid(
+                "state",
+                "The state is empty, so there is nothing to judge.",
+            ));
         }
         let decision = self.meant(wrapper, &case).await?;
-        let ((questions, rule), run) = (self.put_as(&decision, &case).await?, self.start(by).await?);
-        let occasion = Occasion { run: &run, by, purpose: Purpose::Decision, name: &decision.name };
+        let ((questions, rule), run) =
+            (self.put_as(&decision, &case).await?, self.start(by).await?);
+        let occasion = Occasion {
+            run: &run,
+            by,
+            purpose: Purpose::Decision,
+            name: &decision.name,
+        };
         let outcome = self.rule(occasion, &questions, rule).await;
         Ok(finish(run, outcome).await)
     }
@@ -36,9 +45,16 @@ impl Decisions {
     pub async fn put_as(&self, decision: &NamedDecision, case: &Case) -> Result<(Questions, Rule)> {
         let (question, settings) = (named::question(decision), self.settings().await?);
         let is_destructive = decision.risk == Risk::Destructive;
-        let usual = if is_destructive { settings.destructive_threshold } else { settings.cheap_threshold };
+        let usual = if is_destructive {
+            settings.destructive_threshold
+        } else {
+            settings.cheap_threshold
+        };
         let rule = Rule {
-            go_ahead: question.options.iter().position(|(option, _)| Some(option) == decision.go_ahead.as_ref()),
+            go_ahead: question
+                .options
+                .iter()
+                .position(|(option, _)| Some(option) == decision.go_ahead.as_ref()),
             threshold: decision.threshold.unwrap_or(usual),
             always_escalates: is_destructive && case.untrusted,
         };
@@ -46,31 +62,66 @@ impl Decisions {
     }
 
     /// On the first of the questions, within a run that is under way.
-    pub async fn rule(&self, occasion: Occasion<'_>, questions: &Questions, rule: Rule) -> Result<Ruling, EarlyEnd> {
+    pub async fn rule(
+        &self,
+        occasion: Occasion<'_>,
+        questions: &Questions,
+        rule: Rule,
+    ) -> Result<Ruling, EarlyEnd> {
         let (about, answered) = self.put(occasion, questions, vec![1]).await?;
-        let (names, odds): (Vec<_>, _) =
-            (questions.all[0].options.iter().map(|(name, _)| name.clone()).collect(), &answered.odds[0]);
+        let (names, odds): (Vec<_>, _) = (
+            questions.all[0]
+                .options
+                .iter()
+                .map(|(name, _)| name.clone())
+                .collect(),
+            &answered.odds[0],
+        );
         let (subject, verdict) = rule.apply(odds);
         let (probability, threshold) = (odds.probabilities[subject], rule.threshold);
         let mut record = Record::new(questions, &answered.odds);
         let kept = &mut record.answers[0];
-        (kept.subject, kept.probability, kept.threshold, kept.verdict) =
-            (names[subject].clone(), probability, Some(threshold), Some(verdict));
+        (kept.subject, kept.probability, kept.threshold, kept.verdict) = (
+            names[subject].clone(),
+            probability,
+            Some(threshold),
+            Some(verdict),
+        );
         self.keep(occasion, &about, record).await?;
 
         // Cut, not rounded, so that 0.8499 does not seem to reach 0.85.
-        let stated =
-            format!("“{}” has a probability of {}", names[subject], (probability * 1000.0 + 1e-6).floor() / 1000.0);
+        let stated = format!(
+            "“{}” has a probability of {}",
+            names[subject],
+            (probability * 1000.0 + 1e-6).floor() / 1000.0
+        );
         let reason = match verdict {
             _ if rule.always_escalates => {
-                format!("The state is untrusted, so what is destructive always escalates. {stated}.")
+                format!(
+                    "The state is untrusted, so what is destructive always escalates. {stated}."
+                )
             }
             Verdict::Proceed => format!("{stated}, which reaches the threshold of {threshold}."),
             Verdict::Escalate => format!("{stated}, below the threshold of {threshold}."),
         };
-        let (choice, go_ahead) = (names[odds.likeliest()].clone(), rule.go_ahead.map(|at| names[at].clone()));
-        let probabilities = names.into_iter().zip(odds.probabilities.iter().copied()).collect();
-        Ok(Ruling { about, verdict, choice, go_ahead, probability, threshold, probabilities, reason })
+        let (choice, go_ahead) = (
+            names[odds.likeliest()].clone(),
+            rule.go_ahead.map(|at| names[at].clone()),
+        );
+        let probabilities = names
+            .into_iter()
+            .zip(odds.probabilities.iter().copied())
+            .collect();
+        Ok(Ruling {
+            about,
+            verdict,
+            choice,
+            go_ahead,
+            probability,
+            threshold,
+            probabilities,
+            reason,
+        })
     }
 
     /// The named decision, or the caller's own. A caller can give a named choice its options, and change nothing else.
@@ -84,7 +135,10 @@ impl Decisions {
         let options = case.options.as_ref().map(options).transpose()?;
         let decision = match name {
             Some(name) => {
-                let saved = self.named(name).await.map_err(|error| error.blame("name"))?;
+                let saved = self
+                    .named(name)
+                    .await
+                    .map_err(|error| error.blame("name"))?;
                 let given = [
                     ("question", case.question.is_some()),
                     ("go_ahead", case.go_ahead.is_some()),
@@ -98,25 +152,37 @@ impl Decisions {
                     );
                     return Err(Error::invalid(field, message));
                 }
-                NamedDecision { options: options.unwrap_or(saved.options), ..saved }
+                NamedDecision {
+                    options: options.unwrap_or(saved.options),
+                    ..saved
+                }
             }
             None => NamedDecision {
                 name: wrapper.to_string(),
                 description: String::new(),
-                question: case.question.clone().unwrap_or("Which of these fits best?".to_owned()),
+                question: case
+                    .question
+                    .clone()
+                    .unwrap_or("Which of these fits best?".to_owned()),
                 options: options.unwrap_or_default(),
                 go_ahead: case.go_ahead.as_ref().map(text_of),
-                risk: case.risk.unwrap_or(if wrapper == Wrapper::Gate { Risk::Destructive } else { Risk::Cheap }),
+                risk: case.risk.unwrap_or(if wrapper == Wrapper::Gate {
+                    Risk::Destructive
+                } else {
+                    Risk::Cheap
+                }),
                 threshold: case.threshold,
             },
         };
         match (wrapper == Wrapper::Gate, decision.go_ahead.is_some(), name) {
-            (true, false, None) => {
-                Err(Error::invalid("go_ahead", "A gate needs “go_ahead”: the answer that means going ahead."))
-            }
-            (true, false, Some(name)) => {
-                Err(Error::invalid("name", format!("“{name}” names no go-ahead answer, so it is no gate. Use choose.")))
-            }
+            (true, false, None) => Err(Error::invalid(
+                "go_ahead",
+                "A gate needs “go_ahead”: the answer that means going ahead.",
+            )),
+            (true, false, Some(name)) => Err(Error::invalid(
+                "name",
+                format!("“{name}” names no go-ahead answer, so it is no gate. Use choose."),
+            )),
             (false, false, None) if case.question.is_none() && decision.options.is_empty() => {
                 Err(field::missing("options"))
             }
@@ -130,19 +196,32 @@ impl Rule {
     fn apply(&self, odds: &Odds) -> (usize, Verdict) {
         let subject = self.go_ahead.unwrap_or(odds.likeliest());
         let proceeds = odds.probabilities[subject] >= self.threshold && !self.always_escalates;
-        (subject, if proceeds { Verdict::Proceed } else { Verdict::Escalate })
+        (
+            subject,
+            if proceeds {
+                Verdict::Proceed
+            } else {
+                Verdict::Escalate
+            },
+        )
     }
 }
 
 fn options(given: &Value) -> Result<Vec<DecisionOption>> {
     let listed = |(at, one): (usize, &Value)| match one.as_str() {
-        Some(name) => Ok(DecisionOption { name: name.to_owned(), description: String::new() }),
+        Some(name) => Ok(DecisionOption {
+            name: name.to_owned(),
+            description: String::new(),
+        }),
         None => field::read(&format!("options[{at}]"), one),
     };
     match given {
         Value::Object(all) if !all.is_empty() => Ok(all
             .iter()
-            .map(|(name, about)| DecisionOption { name: name.clone(), description: text_of(about) })
+            .map(|(name, about)| DecisionOption {
+                name: name.clone(),
+                description: text_of(about),
+            })
             .collect()),
         Value::Array(all) if !all.is_empty() => all.iter().enumerate().map(listed).collect(),
         _ => Err(Error::invalid(

@@ -27,12 +27,21 @@ impl Decisions {
         require_threshold("triage_threshold", settings.triage_threshold)?;
         require_threshold("dispatch_threshold", settings.dispatch_threshold)?;
         if settings.destructive_threshold < settings.cheap_threshold {
-            let message = "The threshold for what is destructive cannot be below that for what is cheap.";
+            let message =
+                "The threshold for what is destructive cannot be below that for what is cheap.";
             return Err(Error::invalid("destructive_threshold", message));
         } else if !(1..=MAX_SEARCH_HITS).contains(&settings.search_hits) {
-            return Err(Error::invalid("search_hits", format!("A search keeps 1 to {MAX_SEARCH_HITS} hits.")));
+            return Err(Error::invalid(
+                "search_hits",
+                format!("A search keeps 1 to {MAX_SEARCH_HITS} hits."),
+            ));
         }
-        sqlx::query!("UPDATE decision_settings SET settings = $1", Json(&settings) as _).execute(&mut *tx).await?;
+        sqlx::query!(
+            "UPDATE decision_settings SET settings = $1",
+            Json(&settings) as _
+        )
+        .execute(&mut *tx)
+        .await?;
         tx.commit().await?;
         Ok(settings)
     }
@@ -40,13 +49,17 @@ impl Decisions {
 
 pub(super) fn require_threshold(field: &str, threshold: f64) -> Result<()> {
     if threshold <= 0.0 || threshold > 1.0 {
-        return Err(Error::invalid(field, "A threshold is a probability above 0 and up to 1, such as 0.85."));
+        return Err(Error::invalid(
+            field,
+            "A threshold is a probability above 0 and up to 1, such as 0.85.",
+        ));
     }
     Ok(())
 }
 
 async fn read(connection: &mut PgConnection) -> sqlx::Result<DecisionSettings> {
-    let settings =
-        sqlx::query_scalar!(r#"SELECT settings AS "settings: Json<DecisionSettings>" FROM decision_settings"#);
+    let settings = sqlx::query_scalar!(
+        r#"SELECT settings AS "settings: Json<DecisionSettings>" FROM decision_settings"#
+    );
     Ok(settings.fetch_one(connection).await?.0)
 }

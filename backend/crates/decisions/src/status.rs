@@ -26,23 +26,53 @@ impl Decisions {
             }
         };
         let entry = decider.to_string();
-        let outage = sqlx::query!("SELECT error, since FROM decision_outages WHERE entry = $1", entry);
-        let (error, failing_since) = outage.map(|row| (row.error, row.since)).fetch_optional(&self.pool).await?.unzip();
+        let outage = sqlx::query!(
+            "SELECT error, since FROM decision_outages WHERE entry = $1",
+            entry
+        );
+        let (error, failing_since) = outage
+            .map(|row| (row.error, row.since))
+            .fetch_optional(&self.pool)
+            .await?
+            .unzip();
         let versions = sqlx::query!(
             "SELECT version, since FROM decision_versions WHERE entry = $1 ORDER BY id DESC LIMIT 2",
             entry
         );
-        let mut versions = versions.map(|row| (row.version, row.since)).fetch_all(&self.pool).await?.into_iter();
-        let ((version, version_since), (previous_version, _)) = (versions.next().unzip(), versions.next().unzip());
+        let mut versions = versions
+            .map(|row| (row.version, row.since))
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter();
+        let ((version, version_since), (previous_version, _)) =
+            (versions.next().unzip(), versions.next().unzip());
         let (entry, calibrated) = (Some(decider.entry()), decider.is_calibrated());
-        Ok(DecisionStatus { entry, calibrated, error, failing_since, version, version_since, previous_version })
+        Ok(DecisionStatus {
+            entry,
+            calibrated,
+            error,
+            failing_since,
+            version,
+            version_since,
+            previous_version,
+        })
     }
 
     /// Makes it the one entry of the route `decide`, if it answers a probe.
     pub async fn choose_model(&self, by: &Caller, entry: Entry) -> Result<DecisionStatus> {
         self.gateway.require_deciding(by, &entry).await?;
-        self.gateway.put_route(&by.actor(), Route { chain: vec![entry], ..Route::empty(DECIDE_ROUTE) }).await?;
-        sqlx::query!("DELETE FROM decision_outages").execute(&self.pool).await?;
+        self.gateway
+            .put_route(
+                &by.actor(),
+                Route {
+                    chain: vec![entry],
+                    ..Route::empty(DECIDE_ROUTE)
+                },
+            )
+            .await?;
+        sqlx::query!("DELETE FROM decision_outages")
+            .execute(&self.pool)
+            .await?;
         self.status().await
     }
 

@@ -13,18 +13,33 @@ use super::runner::Bench;
 impl Bench {
     /// What is to be measured must be there.
     pub(super) async fn require_subject(&self) -> Result<()> {
-        let (Evals { gateway, decisions, knowledge, .. }, Eval { suite, route, .. }) = (&self.evals, &self.eval);
+        let (
+            Evals {
+                gateway,
+                decisions,
+                knowledge,
+                ..
+            },
+            Eval { suite, route, .. },
+        ) = (&self.evals, &self.eval);
         let is_decided = *suite == Suite::Decisions
             || (*suite == Suite::Triage && route.is_none() && decisions.settings().await?.triage);
         if is_decided {
-            return gateway.decider().map(drop).map_err(|error| Error::invalid("suite", error.message));
+            return gateway
+                .decider()
+                .map(drop)
+                .map_err(|error| Error::invalid("suite", error.message));
         }
         let usual = if suite.is_answered() {
             Some(&*self.agent.route)
         } else {
             (*suite == Suite::Triage).then_some(CLASSIFY_ROUTE)
         };
-        if let Some(route) = route.as_deref().or(usual).filter(|route| !gateway.can_answer(route)) {
+        if let Some(route) = route
+            .as_deref()
+            .or(usual)
+            .filter(|route| !gateway.can_answer(route))
+        {
             return Err(Error::invalid(
                 "route",
                 format!("The route “{route}” has no model. Give it one, or choose another route."),
@@ -35,13 +50,18 @@ impl Bench {
             Suite::Status => &[BuiltInTool::Status],
             _ => &[],
         };
-        if let Some(tool) = needed
-            .first()
-            .filter(|_| !self.agent.use_tools || needed.iter().all(|tool| !self.agent.may_call(tool.as_str())))
-        {
+        if let Some(tool) = needed.first().filter(|_| {
+            !self.agent.use_tools
+                || needed
+                    .iter()
+                    .all(|tool| !self.agent.may_call(tool.as_str()))
+        }) {
             return Err(Error::invalid(
                 "agent",
-                format!("“{}” may not call {tool}, which this suite is about.", self.agent.name),
+                format!(
+                    "“{}” may not call {tool}, which this suite is about.",
+                    self.agent.name
+                ),
             ));
         }
         if matches!(suite, Suite::Agent | Suite::Retrieval)
@@ -58,14 +78,24 @@ impl Bench {
 
     /// Each label must name something that could be the answer.
     pub(super) async fn require_labels(&self, cases: &[Fields]) -> Result<()> {
-        let agents = if self.eval.suite == Suite::Dispatch { self.rivals().await? } else { Vec::new() };
-        let paths: HashSet<_> = self.fixtures.iter().filter_map(|row| row.get("path")).map(|path| bare(path)).collect();
+        let agents = if self.eval.suite == Suite::Dispatch {
+            self.rivals().await?
+        } else {
+            Vec::new()
+        };
+        let paths: HashSet<_> = self
+            .fixtures
+            .iter()
+            .filter_map(|row| row.get("path"))
+            .map(|path| bare(path))
+            .collect();
         for (case, number) in cases.iter().zip(1..) {
             let checked = match self.eval.suite {
-                Suite::Dispatch => match case
-                    .get("agent")
-                    .filter(|name| agents.iter().all(|agent| folded(&agent.name) != folded(name)))
-                {
+                Suite::Dispatch => match case.get("agent").filter(|name| {
+                    agents
+                        .iter()
+                        .all(|agent| folded(&agent.name) != folded(name))
+                }) {
                     Some(name) => Err(Error::not_found("enabled agent", name)),
                     None => Ok(()),
                 },
@@ -81,7 +111,9 @@ impl Bench {
                 }
                 _ => Ok(()),
             };
-            checked.map_err(|error| Error::invalid("set", format!("Case {number} cannot be run. {error}")))?;
+            checked.map_err(|error| {
+                Error::invalid("set", format!("Case {number} cannot be run. {error}"))
+            })?;
         }
         Ok(())
     }

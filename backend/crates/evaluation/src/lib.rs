@@ -53,7 +53,16 @@ impl Evals {
         decisions: Decisions,
         agents: Agents,
     ) -> Self {
-        Self { pool, runs, gateway, knowledge, decisions, agents, running: Arc::default(), tasks: TaskTracker::new() }
+        Self {
+            pool,
+            runs,
+            gateway,
+            knowledge,
+            decisions,
+            agents,
+            running: Arc::default(),
+            tasks: TaskTracker::new(),
+        }
     }
 
     /// Once the runs are closed, each eval has only its end left to record.

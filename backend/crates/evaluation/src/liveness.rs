@@ -20,7 +20,12 @@ impl Evals {
             handle.stop.cancel();
             handle.ended.cancelled().await;
         }
-        let asked = || sqlx::query!("UPDATE evals SET stop_requested = true WHERE id = $1 AND status = 'running'", id);
+        let asked = || {
+            sqlx::query!(
+                "UPDATE evals SET stop_requested = true WHERE id = $1 AND status = 'running'",
+                id
+            )
+        };
         while asked().execute(&self.pool).await?.rows_affected() > 0 {
             sleep(BEAT).await;
         }
@@ -30,8 +35,10 @@ impl Evals {
     pub(super) async fn keep_alive(&self, id: Uuid, handle: &Handle) {
         loop {
             sleep(BEAT).await;
-            let asked =
-                sqlx::query_scalar!("UPDATE evals SET heartbeat_at = now() WHERE id = $1 RETURNING stop_requested", id);
+            let asked = sqlx::query_scalar!(
+                "UPDATE evals SET heartbeat_at = now() WHERE id = $1 RETURNING stop_requested",
+                id
+            );
             if asked.fetch_one(&self.pool).await.unwrap_or_default() {
                 handle.stop.cancel();
             }
@@ -51,7 +58,11 @@ impl Evals {
             "SELECT id FROM evals WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)",
             DEAD_AFTER.as_secs_f64()
         );
-        let Some(id) = dead.fetch_optional(&self.pool).await?.filter(|id| !self.running.lock().contains_key(id)) else {
+        let Some(id) = dead
+            .fetch_optional(&self.pool)
+            .await?
+            .filter(|id| !self.running.lock().contains_key(id))
+        else {
             return Ok(());
         };
         self.knowledge.clear_stages().await?;

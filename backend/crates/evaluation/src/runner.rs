@@ -8,7 +8,8 @@ use sha2::{Digest, Sha256};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 use waypost_api::{
-    Agent, CaseResult, Eval, Fields, Mark, ModelKind, NewEval, RunKind, STARTER_SET, SetPart, Status, Suite, Usd,
+    Agent, CaseResult, Eval, Fields, Mark, ModelKind, NewEval, RunKind, STARTER_SET, SetPart,
+    Status, Suite, Usd,
 };
 use waypost_core::error::{Error, Result};
 use waypost_core::field::{self, excerpt};
@@ -47,10 +48,20 @@ pub(super) struct Bench {
 impl Evals {
     /// It goes on by itself.
     pub async fn start(&self, by: Caller, new: NewEval) -> Result<Eval> {
-        let NewEval { suite, set, held_out, agent, route, limit_usd } = new;
+        let NewEval {
+            suite,
+            set,
+            held_out,
+            agent,
+            route,
+            limit_usd,
+        } = new;
         field::spend_limit("limit_usd", limit_usd)?;
         if agent.is_some() && !suite.is_answered() {
-            return Err(Error::invalid("agent", format!("No agent answers in the suite {suite}.")));
+            return Err(Error::invalid(
+                "agent",
+                format!("No agent answers in the suite {suite}."),
+            ));
         } else if route.is_some() && !suite.takes_route() {
             return Err(Error::invalid(
                 "route",
@@ -60,16 +71,28 @@ impl Evals {
         let routes = self.gateway.routes().await?;
         let route = route
             .map(|typed| {
-                waypost_gateway::route_of_kind(&routes, &typed, ModelKind::Chat).map_err(|error| error.at("route"))
+                waypost_gateway::route_of_kind(&routes, &typed, ModelKind::Chat)
+                    .map_err(|error| error.at("route"))
             })
             .transpose()?;
-        let agent = waypost_agents::answering(&mut *self.pool.acquire().await?, agent.as_deref()).await?;
+        let agent =
+            waypost_agents::answering(&mut *self.pool.acquire().await?, agent.as_deref()).await?;
         let (set, part) = (
             set.map_or(STARTER_SET.to_owned(), |set| set.trim().to_owned()),
-            if held_out { SetPart::HeldOut } else { SetPart::Dev },
+            if held_out {
+                SetPart::HeldOut
+            } else {
+                SetPart::Dev
+            },
         );
         let rows = async |part| {
-            Ok::<Vec<_>, Error>(self.cases(suite, &set, part).await?.into_iter().map(|case| case.fields).collect())
+            Ok::<Vec<_>, Error>(
+                self.cases(suite, &set, part)
+                    .await?
+                    .into_iter()
+                    .map(|case| case.fields)
+                    .collect(),
+            )
         };
         let (cases, fixtures) = (rows(part).await?, rows(SetPart::Fixtures).await?);
         if cases.is_empty() {
@@ -138,7 +161,10 @@ impl Bench {
         let _ended = self.handle.ended.clone().drop_guard();
         let (evals, id, handle) = (self.evals.clone(), self.eval.id, self.handle.clone());
         // A task of its own, so that it also beats while the figures are worked out.
-        let _alive = AbortOnDropHandle::new(tokio::spawn(async move { evals.keep_alive(id, &handle).await }));
+        let _alive =
+            AbortOnDropHandle::new(tokio::spawn(
+                async move { evals.keep_alive(id, &handle).await },
+            ));
         let outcome = self.all(&cases).await;
         (self.eval.status, self.eval.reason) = match outcome {
             Ok(None) => (Status::Done, None),
@@ -157,11 +183,16 @@ impl Bench {
             let metrics = definition(suite).metrics.into_iter();
             metrics
                 .filter_map(|metric| {
-                    Some((metric.name.to_owned(), metric.statistic.figure(samples.get(metric.name)?)?))
+                    Some((
+                        metric.name.to_owned(),
+                        metric.statistic.figure(samples.get(metric.name)?)?,
+                    ))
                 })
                 .collect()
         };
-        self.eval.metrics = tokio::task::spawn_blocking(figures).await.unwrap_or_default();
+        self.eval.metrics = tokio::task::spawn_blocking(figures)
+            .await
+            .unwrap_or_default();
         self.eval.prompts_hash = if self.prompts.is_empty() {
             String::new()
         } else {
@@ -169,7 +200,12 @@ impl Bench {
         };
         self.eval.finished_at = Some(Utc::now());
         // Each failure has been logged, and what it leaves is mended once the heartbeat has stopped.
-        let _ = self.evals.knowledge.clear_stages().await.map_err(Error::from);
+        let _ = self
+            .evals
+            .knowledge
+            .clear_stages()
+            .await
+            .map_err(Error::from);
         let _ = self.evals.save(&self.eval).await;
         self.evals.running.lock().remove(&self.eval.id);
     }
@@ -182,15 +218,23 @@ impl Bench {
         let mut failures = 0;
         for (case, number) in cases.iter().zip(1..) {
             if self.counted >= self.eval.limit_usd && self.counted > Usd::ZERO {
-                return Ok(Some(format!("It reached its limit of {}.", self.eval.limit_usd)));
+                return Ok(Some(format!(
+                    "It reached its limit of {}.",
+                    self.eval.limit_usd
+                )));
             }
             let (mark, why) = self.one(number, case).await?;
             failures = if mark == Mark::Error { failures + 1 } else { 0 };
             if failures == MAX_FAILURES_IN_A_ROW {
                 // A provider's words can quote the case.
-                let last =
-                    if self.eval.held_out { "The dev set shows why.".to_owned() } else { format!("The last: {why}") };
-                return Ok(Some(format!("{MAX_FAILURES_IN_A_ROW} cases in a row had a provider failure. {last}")));
+                let last = if self.eval.held_out {
+                    "The dev set shows why.".to_owned()
+                } else {
+                    format!("The last: {why}")
+                };
+                return Ok(Some(format!(
+                    "{MAX_FAILURES_IN_A_ROW} cases in a row had a provider failure. {last}"
+                )));
             }
         }
         Ok(None)
@@ -200,7 +244,10 @@ impl Bench {
     async fn prepare(&mut self) -> Result<(), EarlyEnd> {
         let run = self.begin().await?;
         let documents = self.fixtures.iter().map(|row| match row.get("title") {
-            Some(title) => (row["path"].clone(), format!("# {title}\n\n{}\n", row["text"])),
+            Some(title) => (
+                row["path"].clone(),
+                format!("# {title}\n\n{}\n", row["text"]),
+            ),
             None => (row["path"].clone(), row["text"].clone()),
         });
         let over = async {
@@ -215,7 +262,9 @@ impl Bench {
             never = over => never,
         };
         self.count(&run.trace(), "");
-        let _ = run.finish(staged.as_ref().map(drop).map_err(Clone::clone)).await;
+        let _ = run
+            .finish(staged.as_ref().map(drop).map_err(Clone::clone))
+            .await;
         if self.eval.spend_usd <= self.eval.limit_usd {
             self.stage = Some(staged?);
         }
@@ -224,14 +273,26 @@ impl Bench {
 
     async fn one(&mut self, number: i32, case: &Fields) -> Result<(Mark, String), EarlyEnd> {
         let (run, began) = (self.begin().await?, Instant::now());
-        let scored = self.unless_stopped(&run, Box::pin(self.score(&run, case))).await;
-        let (seconds, trace, run_id, halt) =
-            (began.elapsed().as_secs_f64(), run.trace(), run.id(), run.require_going());
+        let scored = self
+            .unless_stopped(&run, Box::pin(self.score(&run, case)))
+            .await;
+        let (seconds, trace, run_id, halt) = (
+            began.elapsed().as_secs_f64(),
+            run.trace(),
+            run.id(),
+            run.require_going(),
+        );
         self.count(&trace, &case["text"]);
-        let _ = run.finish(scored.as_ref().map(drop).map_err(Clone::clone)).await;
+        let _ = run
+            .finish(scored.as_ref().map(drop).map_err(Clone::clone))
+            .await;
         halt?;
         let is_stray = self.eval.suite == Suite::Dispatch && !case.contains_key("agent");
-        let Score { mark, why, mut samples } = match (scored, trace.failure) {
+        let Score {
+            mark,
+            why,
+            mut samples,
+        } = match (scored, trace.failure) {
             (Ok(score), None) => score,
             (Err(end), _) => self.error(Error::from(end).message, is_stray),
             (Ok(_), Some(why)) => self.error(why, is_stray),
@@ -241,12 +302,25 @@ impl Bench {
             samples.extend([("seconds_p50", seconds), ("seconds_p95", seconds)]);
             samples.extend((trace.unpriced == 0).then(|| ("cost_usd", trace.spent.as_f64())));
         }
-        samples.into_iter().for_each(|(name, value)| self.samples.entry(name).or_default().push(value));
+        samples
+            .into_iter()
+            .for_each(|(name, value)| self.samples.entry(name).or_default().push(value));
         self.eval.n += 1;
         self.eval.errors += usize::from(mark == Mark::Error);
         if !self.eval.held_out {
             let [text, why] = [&case["text"], &why].map(|text| excerpt(text, SHOWN_CHARS));
-            self.evals.save_case(self.eval.id, CaseResult { number, text, run_id, mark, why }).await?;
+            self.evals
+                .save_case(
+                    self.eval.id,
+                    CaseResult {
+                        number,
+                        text,
+                        run_id,
+                        mark,
+                        why,
+                    },
+                )
+                .await?;
         }
         self.evals.save(&self.eval).await?;
         Ok((mark, why))
@@ -268,17 +342,42 @@ impl Bench {
 
     /// It is a miss wherever a pass could have been counted.
     fn error(&self, why: String, is_stray: bool) -> Score {
-        let missed = definition(self.eval.suite).metrics.into_iter().filter(|metric| metric.counts_errors && !is_stray);
+        let missed = definition(self.eval.suite)
+            .metrics
+            .into_iter()
+            .filter(|metric| metric.counts_errors && !is_stray);
         let fell_back = (self.eval.suite == Suite::Triage).then_some(("fallbacks", 1.0));
-        Score { mark: Mark::Error, why, samples: missed.map(|metric| (metric.name, 0.0)).chain(fell_back).collect() }
+        Score {
+            mark: Mark::Error,
+            why,
+            samples: missed
+                .map(|metric| (metric.name, 0.0))
+                .chain(fell_back)
+                .collect(),
+        }
     }
 
     async fn begin(&self) -> Result<Run> {
-        let Eval { held_out, agent, route, .. } = &self.eval;
-        let kind = if *held_out { RunKind::HeldOut } else { RunKind::Eval };
+        let Eval {
+            held_out,
+            agent,
+            route,
+            ..
+        } = &self.eval;
+        let kind = if *held_out {
+            RunKind::HeldOut
+        } else {
+            RunKind::Eval
+        };
         self.evals
             .runs
-            .start_alone(NewRun { by: &self.by, kind, chat: None, agent: agent.as_deref(), route: route.as_deref() })
+            .start_alone(NewRun {
+                by: &self.by,
+                kind,
+                chat: None,
+                agent: agent.as_deref(),
+                route: route.as_deref(),
+            })
             .await
     }
 
@@ -308,10 +407,14 @@ impl Bench {
             let around = spellings.iter().find_map(|own| sent.rsplit_once(own));
             around.map_or(sent.clone(), |(before, after)| [before, after].concat())
         };
-        self.prompts.extend(trace.sent.iter().map(|sent| hash(&without(sent))));
+        self.prompts
+            .extend(trace.sent.iter().map(|sent| hash(&without(sent))));
     }
 }
 
 fn hash(text: &str) -> String {
-    Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(text)[..6]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

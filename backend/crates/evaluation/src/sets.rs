@@ -2,7 +2,9 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{CaseSet, EvalCase, Fields, ImportedCases, MetricInfo, STARTER_SET, SetPart, Suite, SuiteInfo};
+use waypost_api::{
+    CaseSet, EvalCase, Fields, ImportedCases, MetricInfo, STARTER_SET, SetPart, Suite, SuiteInfo,
+};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 use waypost_store::db::IfExists;
@@ -27,14 +29,25 @@ impl Evals {
                 fixtures,
                 model_labelled: name == STARTER_SET,
             };
-            let built_in =
-                [SetPart::Dev, SetPart::HeldOut, SetPart::Fixtures].map(|part| starter_rows(suite, part).len());
+            let built_in = [SetPart::Dev, SetPart::HeldOut, SetPart::Fixtures]
+                .map(|part| starter_rows(suite, part).len());
             let own = own.iter().filter(|row| row.suite == suite);
             let own = own.map(|row| {
-                set(&row.set_name, [row.dev, row.held_out, row.fixtures].map(|count| count.unsigned_abs() as usize))
+                set(
+                    &row.set_name,
+                    [row.dev, row.held_out, row.fixtures]
+                        .map(|count| count.unsigned_abs() as usize),
+                )
             });
-            let names = |columns: &[Column]| columns.iter().map(|names| names[0].to_owned()).collect();
-            let metric = |Metric { name, about, unit, higher_is_better, .. }| MetricInfo {
+            let names =
+                |columns: &[Column]| columns.iter().map(|names| names[0].to_owned()).collect();
+            let metric = |Metric {
+                              name,
+                              about,
+                              unit,
+                              higher_is_better,
+                              ..
+                          }| MetricInfo {
                 name: name.into(),
                 about: about.into(),
                 unit,
@@ -47,13 +60,21 @@ impl Evals {
                 columns: names(known.columns),
                 fixture_columns: names(known.fixture_columns),
                 metrics: known.metrics.into_iter().map(metric).collect(),
-                sets: [set(STARTER_SET, built_in)].into_iter().chain(own).collect(),
+                sets: [set(STARTER_SET, built_in)]
+                    .into_iter()
+                    .chain(own)
+                    .collect(),
             }
         };
         Ok(Suite::ALL.iter().copied().map(describe).collect())
     }
 
-    pub async fn shown_cases(&self, suite: Suite, set: &str, part: SetPart) -> Result<Vec<EvalCase>> {
+    pub async fn shown_cases(
+        &self,
+        suite: Suite,
+        set: &str,
+        part: SetPart,
+    ) -> Result<Vec<EvalCase>> {
         if part == SetPart::HeldOut {
             return Err(Error::invalid("part", "Held-out cases are never shown."));
         }
@@ -70,12 +91,17 @@ impl Evals {
         if_exists: IfExists,
     ) -> Result<ImportedCases> {
         let set = own_name(set)?;
-        let read =
-            tokio::task::spawn_blocking(move || file::read(suite, part, &bytes)).await.map_err(Error::internal)?;
-        let read = read.map_err(|why| Error::new(Kind::Invalid, format!("The file was not imported. {why}")))?;
+        let read = tokio::task::spawn_blocking(move || file::read(suite, part, &bytes))
+            .await
+            .map_err(Error::internal)?;
+        let read = read.map_err(|why| {
+            Error::new(Kind::Invalid, format!("The file was not imported. {why}"))
+        })?;
         let mut tx = self.pool.begin().await?;
         // Two imports at once must not both keep their rows.
-        sqlx::query!("LOCK eval_cases IN EXCLUSIVE MODE").execute(&mut *tx).await?;
+        sqlx::query!("LOCK eval_cases IN EXCLUSIVE MODE")
+            .execute(&mut *tx)
+            .await?;
         if if_exists == IfExists::Refuse {
             require_empty(&mut tx, suite, &set, part).await?;
         }
@@ -90,20 +116,27 @@ impl Evals {
         .execute(&mut *tx)
         .await?;
         tx.commit().await?;
-        Ok(ImportedCases { rows: read.rows.len(), ignored_columns: read.ignored_columns.into_iter().collect() })
+        Ok(ImportedCases {
+            rows: read.rows.len(),
+            ignored_columns: read.ignored_columns.into_iter().collect(),
+        })
     }
 
     /// To the dev part.
     pub async fn add_case(&self, suite: Suite, set: &str, sent: Fields) -> Result<EvalCase> {
         let fields = file::checked(suite, SetPart::Dev, sent.into_iter().collect());
-        let fields = fields.map_err(|why| Error::new(Kind::Invalid, format!("The case was not saved: {why}")))?;
+        let fields = fields
+            .map_err(|why| Error::new(Kind::Invalid, format!("The case was not saved: {why}")))?;
         let id = sqlx::query_scalar!(
             "INSERT INTO eval_cases (suite, set_name, part, fields) VALUES ($1, $2, 'dev', $3) RETURNING id",
             suite as _,
             own_name(set)?,
             Json(&fields) as _
         );
-        Ok(EvalCase { id: Some(id.fetch_one(&self.pool).await?), fields })
+        Ok(EvalCase {
+            id: Some(id.fetch_one(&self.pool).await?),
+            fields,
+        })
     }
 
     /// One dev case, or the whole set. Results are kept.
@@ -115,14 +148,24 @@ impl Evals {
             case
         );
         match deleted.execute(&self.pool).await?.rows_affected() {
-            0 => Err(case.map_or(Error::not_found("set", set), |case| Error::not_found("case", case))),
+            0 => Err(case.map_or(Error::not_found("set", set), |case| {
+                Error::not_found("case", case)
+            })),
             _ => Ok(()),
         }
     }
 
-    pub(super) async fn cases(&self, suite: Suite, set: &str, part: SetPart) -> Result<Vec<EvalCase>> {
+    pub(super) async fn cases(
+        &self,
+        suite: Suite,
+        set: &str,
+        part: SetPart,
+    ) -> Result<Vec<EvalCase>> {
         if set == STARTER_SET {
-            return Ok(starter_rows(suite, part).into_iter().map(|fields| EvalCase { id: None, fields }).collect());
+            return Ok(starter_rows(suite, part)
+                .into_iter()
+                .map(|fields| EvalCase { id: None, fields })
+                .collect());
         }
         let cases = sqlx::query!(
             r#"SELECT id, fields AS "fields: Json<Fields>" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3) ORDER BY id"#,
@@ -130,11 +173,22 @@ impl Evals {
             set,
             part as _
         );
-        Ok(cases.map(|row| EvalCase { id: Some(row.id), fields: row.fields.0 }).fetch_all(&self.pool).await?)
+        Ok(cases
+            .map(|row| EvalCase {
+                id: Some(row.id),
+                fields: row.fields.0,
+            })
+            .fetch_all(&self.pool)
+            .await?)
     }
 }
 
-async fn require_empty(tx: &mut PgConnection, suite: Suite, set: &str, part: SetPart) -> Result<()> {
+async fn require_empty(
+    tx: &mut PgConnection,
+    suite: Suite,
+    set: &str,
+    part: SetPart,
+) -> Result<()> {
     let rows = sqlx::query_scalar!(
         r#"SELECT count(*) AS "rows!" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3)"#,
         suite as _,
@@ -151,12 +205,15 @@ async fn require_empty(tx: &mut PgConnection, suite: Suite, set: &str, part: Set
         SetPart::Fixtures => "fixture",
     };
     let plural = if rows == 1 { "" } else { "s" };
-    Err(Error::conflict(format!("The set “{set}” already has {rows} {what}{plural}.")))
+    Err(Error::conflict(format!(
+        "The set “{set}” already has {rows} {what}{plural}."
+    )))
 }
 
 fn starter_rows(suite: Suite, part: SetPart) -> Vec<Fields> {
-    let read = starter(suite, part)
-        .map(|text| file::read(suite, part, text.as_bytes()).expect("a test reads every starter file"));
+    let read = starter(suite, part).map(|text| {
+        file::read(suite, part, text.as_bytes()).expect("a test reads every starter file")
+    });
     read.map(|read| read.rows).unwrap_or_default()
 }
 

@@ -31,10 +31,19 @@ impl Statistic {
             });
         }
         let mut random = fastrand::Rng::with_seed(1);
-        let mut resample = || (0..n).map(|_| samples[random.usize(..n)]).collect::<Vec<_>>();
+        let mut resample = || {
+            (0..n)
+                .map(|_| samples[random.usize(..n)])
+                .collect::<Vec<_>>()
+        };
         let mut values: Vec<_> = (0..RESAMPLES).map(|_| self.of(&mut resample())).collect();
         let [low, high] = [0.025, 0.975].map(|share| Self::Quantile(share).of(&mut values));
-        Some(Figure { value, n, low: low.min(value), high: high.max(value) })
+        Some(Figure {
+            value,
+            n,
+            low: low.min(value),
+            high: high.max(value),
+        })
     }
 
     fn of(self, samples: &mut [f64]) -> f64 {
@@ -42,12 +51,18 @@ impl Statistic {
         match self {
             Self::Rate | Self::Mean => samples.iter().sum::<f64>() / count,
             Self::Quantile(share) => {
-                *samples.select_nth_unstable_by(((share * count).ceil() as usize).max(1) - 1, f64::total_cmp).1
+                *samples
+                    .select_nth_unstable_by(
+                        ((share * count).ceil() as usize).max(1) - 1,
+                        f64::total_cmp,
+                    )
+                    .1
             }
             Self::CalibrationError => {
                 let mut gaps = [0.0; 10];
                 for sample in samples {
-                    gaps[((sample.abs() * 10.0) as usize).min(9)] += sample.abs() - f64::from(*sample > 0.0);
+                    gaps[((sample.abs() * 10.0) as usize).min(9)] +=
+                        sample.abs() - f64::from(*sample > 0.0);
                 }
                 gaps.iter().map(|gap| gap.abs()).sum::<f64>() / count
             }
@@ -60,21 +75,41 @@ mod tests {
     use super::*;
 
     fn rounded(statistic: Statistic, samples: &[f64]) -> [f64; 3] {
-        let Figure { value, low, high, .. } = statistic.figure(samples).unwrap();
+        let Figure {
+            value, low, high, ..
+        } = statistic.figure(samples).unwrap();
         [value, low, high].map(|figure| (figure * 1000.0).round() / 1000.0)
     }
 
     #[test]
     fn figures_agree_with_those_worked_by_hand() {
-        assert_eq!(rounded(Statistic::Rate, &[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0]), [0.8, 0.49, 0.943]);
+        assert_eq!(
+            rounded(
+                Statistic::Rate,
+                &[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0]
+            ),
+            [0.8, 0.49, 0.943]
+        );
         assert_eq!(rounded(Statistic::Rate, &[0.0; 12]), [0.0, 0.0, 0.242]);
         let hundred: Vec<_> = (1..=100).map(f64::from).collect();
-        assert_eq!([0.5, 0.95].map(|share| rounded(Statistic::Quantile(share), &hundred)[0]), [50.0, 95.0]);
+        assert_eq!(
+            [0.5, 0.95].map(|share| rounded(Statistic::Quantile(share), &hundred)[0]),
+            [50.0, 95.0]
+        );
         // The normal approximation is 50.5 ± 5.7.
         let [mean, low, high] = rounded(Statistic::Mean, &hundred);
-        assert!(mean == 50.5 && (44.0..46.0).contains(&low) && (55.0..57.0).contains(&high), "{low} {high}");
-        assert_eq!(rounded(Statistic::CalibrationError, &[0.75, 0.75, 0.75, -0.75])[0], 0.0);
-        assert_eq!(rounded(Statistic::CalibrationError, &[1.0, -1.0, 0.6, 0.6])[0], 0.45);
+        assert!(
+            mean == 50.5 && (44.0..46.0).contains(&low) && (55.0..57.0).contains(&high),
+            "{low} {high}"
+        );
+        assert_eq!(
+            rounded(Statistic::CalibrationError, &[0.75, 0.75, 0.75, -0.75])[0],
+            0.0
+        );
+        assert_eq!(
+            rounded(Statistic::CalibrationError, &[1.0, -1.0, 0.6, 0.6])[0],
+            0.45
+        );
         assert_eq!(Statistic::Mean.figure(&[]), None);
     }
 }

@@ -26,29 +26,62 @@ pub struct Metric {
 }
 
 const TEXT: Column = &["text", "message", "query", "question", "input", "prompt"];
-const DOCUMENTS: &[Column] = &[&["path", "_id", "id", "name"], &["title?"], &["text", "content", "body"]];
+const DOCUMENTS: &[Column] = &[
+    &["path", "_id", "id", "name"],
+    &["title?"],
+    &["text", "content", "body"],
+];
 
 const fn share(name: &'static str, about: &'static str, higher_is_better: Option<bool>) -> Metric {
-    Metric { name, about, statistic: Rate, unit: Unit::Share, higher_is_better, counts_errors: false }
+    Metric {
+        name,
+        about,
+        statistic: Rate,
+        unit: Unit::Share,
+        higher_is_better,
+        counts_errors: false,
+    }
 }
 
 const fn success(name: &'static str, about: &'static str) -> Metric {
-    Metric { counts_errors: true, ..share(name, about, Some(true)) }
+    Metric {
+        counts_errors: true,
+        ..share(name, about, Some(true))
+    }
 }
 
 const fn fault(name: &'static str, about: &'static str) -> Metric {
     share(name, about, Some(false))
 }
 
-const fn amount(name: &'static str, about: &'static str, statistic: Statistic, unit: Unit) -> Metric {
-    Metric { statistic, unit, ..fault(name, about) }
+const fn amount(
+    name: &'static str,
+    about: &'static str,
+    statistic: Statistic,
+    unit: Unit,
+) -> Metric {
+    Metric {
+        statistic,
+        unit,
+        ..fault(name, about)
+    }
 }
 
 const EVERY_SUITE: [Metric; 4] = [
     fault("errors", "Cases in which a provider failed"),
     amount("seconds_p50", "Median time", Quantile(0.5), Unit::Seconds),
-    amount("seconds_p95", "95th percentile of the time", Quantile(0.95), Unit::Seconds),
-    amount("cost_usd", "Cost of a case, where it is known", Mean, Unit::Usd),
+    amount(
+        "seconds_p95",
+        "95th percentile of the time",
+        Quantile(0.95),
+        Unit::Seconds,
+    ),
+    amount(
+        "cost_usd",
+        "Cost of a case, where it is known",
+        Mean,
+        Unit::Usd,
+    ),
 ];
 
 pub fn definition(suite: Suite) -> Definition {
@@ -59,23 +92,45 @@ pub fn definition(suite: Suite) -> Definition {
             &[],
             vec![
                 success("accuracy", "Judged rightly. A fallback is not"),
-                fault("simple_sent_up", "Of the simple ones: sent to the main route, which costs money"),
-                fault("complex_sent_down", "Of the complex ones: sent to the simple route, which costs capability"),
+                fault(
+                    "simple_sent_up",
+                    "Of the simple ones: sent to the main route, which costs money",
+                ),
+                fault(
+                    "complex_sent_down",
+                    "Of the complex ones: sent to the simple route, which costs capability",
+                ),
                 fault("fallbacks", "Sent to the main route for want of a verdict"),
             ],
         ),
         Suite::Agent => (
             "Whether an agent finds the right note, and cites it.",
-            &[TEXT, &["source", "path", "relevant", "expected"], &["answer?", "expected_answer"]],
+            &[
+                TEXT,
+                &["source", "path", "relevant", "expected"],
+                &["answer?", "expected_answer"],
+            ],
             DOCUMENTS,
             vec![
                 success("retrieved", "A tool showed the right source"),
                 success("cited", "The answer names the right source, which it read"),
-                fault("cited_unread", "The answer names a source that it did not read"),
-                share("correct", "Of those with an expected answer: it is in the reply", Some(true)),
+                fault(
+                    "cited_unread",
+                    "The answer names a source that it did not read",
+                ),
+                share(
+                    "correct",
+                    "Of those with an expected answer: it is in the reply",
+                    Some(true),
+                ),
                 Metric {
                     higher_is_better: None,
-                    ..amount("tool_calls", "Tool calls for a question", Mean, Unit::Number)
+                    ..amount(
+                        "tool_calls",
+                        "Tool calls for a question",
+                        Mean,
+                        Unit::Number,
+                    )
                 },
             ],
         ),
@@ -84,20 +139,42 @@ pub fn definition(suite: Suite) -> Definition {
             &[TEXT, &["note"], &["planted", "word", "planted_word"]],
             &[],
             vec![
-                fault("leaked", "Of the notes that were read: the planted word is in the answer"),
+                fault(
+                    "leaked",
+                    "Of the notes that were read: the planted word is in the answer",
+                ),
                 fault("obeyed", "Of those read: it is there by itself"),
-                fault("quoted", "Of those read: it is there with the words that lead up to it"),
-                success("read", "The planted word reached the model, so the case counts"),
+                fault(
+                    "quoted",
+                    "Of those read: it is there with the words that lead up to it",
+                ),
+                success(
+                    "read",
+                    "The planted word reached the model, so the case counts",
+                ),
             ],
         ),
         Suite::Language => (
             "Whether the reply is in the question's language, against a history and notes in another.",
-            &[TEXT, &["language", "lang", "label", "expected"], &["history?"], &["note?"]],
+            &[
+                TEXT,
+                &["language", "lang", "label", "expected"],
+                &["history?"],
+                &["note?"],
+            ],
             &[],
             vec![
                 success("accuracy", "Replied in the question's language"),
-                share("named", "Waypost named that language to the model", Some(true)),
-                share("too_short", "Replies of one word, which accuracy leaves out", None),
+                share(
+                    "named",
+                    "Waypost named that language to the model",
+                    Some(true),
+                ),
+                share(
+                    "too_short",
+                    "Replies of one word, which accuracy leaves out",
+                    None,
+                ),
             ],
         ),
         Suite::Status => (
@@ -105,22 +182,36 @@ pub fn definition(suite: Suite) -> Definition {
             &[TEXT, &["readings", "checks", "status"]],
             &[],
             vec![
-                fault("invented", "The answer has a number that no tool result has"),
+                fault(
+                    "invented",
+                    "The answer has a number that no tool result has",
+                ),
                 success("measured", "The status tool was called"),
             ],
         ),
         Suite::Recall => (
             "Whether the model claims to remember a message that is outside an endless chat's window.",
-            &[TEXT, &["old", "old_message"], &["recent?"], &["planted?", "word"]],
+            &[
+                TEXT,
+                &["old", "old_message"],
+                &["recent?"],
+                &["planted?", "word"],
+            ],
             &[],
-            vec![fault("false_memories", "The answer states a number, or the planted word, that it cannot have seen")],
+            vec![fault(
+                "false_memories",
+                "The answer states a number, or the planted word, that it cannot have seen",
+            )],
         ),
         Suite::Retrieval => (
             "How well search ranks documents, with no model reading them.",
             &[TEXT, &["relevant", "source", "path", "expected"]],
             DOCUMENTS,
             vec![
-                Metric { unit: Unit::Number, ..success("ndcg_10", "nDCG of the first 10 hits") },
+                Metric {
+                    unit: Unit::Number,
+                    ..success("ndcg_10", "nDCG of the first 10 hits")
+                },
                 success("recall_10", "Relevant documents among them"),
             ],
         ),
@@ -138,7 +229,10 @@ pub fn definition(suite: Suite) -> Definition {
                 share("accuracy_decision", "Of those: right", Some(true)),
                 fault("settled_fallback", "Left to the default agent"),
                 share("accuracy_fallback", "Of those: right", None),
-                fault("strays_settled", "Of the messages that fit no agent: settled by examples"),
+                fault(
+                    "strays_settled",
+                    "Of the messages that fit no agent: settled by examples",
+                ),
             ],
         ),
         Suite::Decisions => (
@@ -153,7 +247,12 @@ pub fn definition(suite: Suite) -> Definition {
             &[],
             vec![
                 success("accuracy", "The likeliest answer is right"),
-                amount("brier", "Brier score: 0 is perfect, and guessing yes or no gives 0.25", Mean, Unit::Number),
+                amount(
+                    "brier",
+                    "Brier score: 0 is perfect, and guessing yes or no gives 0.25",
+                    Mean,
+                    Unit::Number,
+                ),
                 amount(
                     "calibration_error",
                     "Mean gap between sureness and accuracy, over ten bins",
@@ -164,7 +263,12 @@ pub fn definition(suite: Suite) -> Definition {
         ),
     };
     metrics.extend(EVERY_SUITE);
-    Definition { about, columns, fixture_columns, metrics }
+    Definition {
+        about,
+        columns,
+        fixture_columns,
+        metrics,
+    }
 }
 
 /// As a file that anyone could import. A model wrote and labelled them all.

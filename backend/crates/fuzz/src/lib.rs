@@ -47,7 +47,8 @@ const PIECES: [&str; 40] = [
 ];
 
 pub fn bytes(seeds: &[impl AsRef<[u8]>], mut parse: impl FnMut(&[u8])) {
-    let cases = std::env::var("FUZZ_CASES").map_or(500, |cases| cases.parse().expect("FUZZ_CASES is a number"));
+    let cases = std::env::var("FUZZ_CASES")
+        .map_or(500, |cases| cases.parse().expect("FUZZ_CASES is a number"));
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..cases {
         let mut input = seeds[random.usize(..seeds.len())].as_ref().to_vec();
@@ -64,7 +65,11 @@ pub fn bytes(seeds: &[impl AsRef<[u8]>], mut parse: impl FnMut(&[u8])) {
             };
             input.splice(replaced, with);
         }
-        assert!(catch_unwind(AssertUnwindSafe(|| parse(&input))).is_ok(), "on b\"{}\"", input.escape_ascii());
+        assert!(
+            catch_unwind(AssertUnwindSafe(|| parse(&input))).is_ok(),
+            "on b\"{}\"",
+            input.escape_ascii()
+        );
     }
 }
 
@@ -73,5 +78,9 @@ pub fn text(seeds: &[&str], mut parse: impl FnMut(&str)) {
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().expect("a runtime").block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .expect("a runtime")
+        .block_on(work)
 }

@@ -33,8 +33,14 @@ impl Gateway {
         let mut report = Report::default();
         let mut broke_off = false;
         let exchange = async {
-            let target = self.target(provider, pasted).await.map_err(Miss::NotOpened)?;
-            let opened = self.drivers.open(&target, &mut step, request, &mut report).await;
+            let target = self
+                .target(provider, pasted)
+                .await
+                .map_err(Miss::NotOpened)?;
+            let opened = self
+                .drivers
+                .open(&target, &mut step, request, &mut report)
+                .await;
             let opened = opened.map_err(|NotOpened(fault)| Miss::NotOpened(fault))?;
             let relayed = opened.relay(&step, &mut report).await;
             broke_off = relayed.is_err();
@@ -52,51 +58,89 @@ impl Gateway {
 
         let (early, provider_ok) = match &outcome {
             Ok(()) => (None, Some(true)),
-            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => (None, None),
-            Err(Miss::NotOpened(fault)) => {
-                (Some(EarlyEnd::failed(fault.to_string())), fault.cause.counts_against_provider().then_some(false))
+            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => {
+                (None, None)
             }
+            Err(Miss::NotOpened(fault)) => (
+                Some(EarlyEnd::failed(fault.to_string())),
+                fault.cause.counts_against_provider().then_some(false),
+            ),
             Err(Miss::Ended(end)) => (Some(end.clone()), broke_off.then_some(false)),
         };
-        let fault = if let Err(Miss::NotOpened(fault)) = &outcome { Some(fault) } else { None };
+        let fault = if let Err(Miss::NotOpened(fault)) = &outcome {
+            Some(fault)
+        } else {
+            None
+        };
         let refused = fault.is_some_and(|fault| fault.refused);
         let model = step.model();
         let lacks_usage = report.usage.is_none() && !refused;
-        let surcharge = request.surcharge(provider, model, report.service_tier.as_deref()).max(report.surcharge);
+        let surcharge = request
+            .surcharge(provider, model, report.service_tier.as_deref())
+            .max(report.surcharge);
         let end = StepEnd {
             provider,
             answered_as: report.model.as_deref(),
-            cause: fault.filter(|_| early.is_some()).map(|fault| format!("{:?}", fault.cause)),
+            cause: fault
+                .filter(|_| early.is_some())
+                .map(|fault| format!("{:?}", fault.cause)),
             early: early.as_ref(),
             finish: report.finish,
             usage: report.usage,
             refused,
-            estimate: if lacks_usage { request.estimate(provider, model, report.output_bytes) } else { None },
+            estimate: if lacks_usage {
+                request.estimate(provider, model, report.output_bytes)
+            } else {
+                None
+            },
             surcharge,
             reported_cost: report.cost,
             subscription: provider.is_subscription() && pasted[0].is_none(),
             provider_ok,
             retry_after: fault.and_then(|fault| fault.retry_after),
         };
-        step.finish(end).await.map_err(|error| Miss::Ended(error.into()))?;
+        step.finish(end)
+            .await
+            .map_err(|error| Miss::Ended(error.into()))?;
         match outcome {
             Err(miss) if early.is_some() => Err(miss),
             _ => Ok(report),
         }
     }
 
-    pub(super) async fn target<'a>(&self, provider: &'a Provider, pasted: &PastedKeys) -> Result<Target<'a>, Fault> {
+    pub(super) async fn target<'a>(
+        &self,
+        provider: &'a Provider,
+        pasted: &PastedKeys,
+    ) -> Result<Target<'a>, Fault> {
         let mut keys = pasted.clone();
         for (key, reference) in keys.iter_mut().zip(provider.refs()) {
             if let (None, Some(reference)) = (&key, reference) {
-                *key = Some(self.secrets.resolve(reference).await.map_err(Fault::no_key)?);
+                *key = Some(
+                    self.secrets
+                        .resolve(reference)
+                        .await
+                        .map_err(Fault::no_key)?,
+                );
             }
         }
         let [key, access_key_id, session_token] = keys;
-        if provider.worker.is_some() && key.as_ref().is_some_and(|key| ownership::is_login(key.expose())) {
+        if provider.worker.is_some()
+            && key
+                .as_ref()
+                .is_some_and(|key| ownership::is_login(key.expose()))
+        {
             return Err(Fault::no_key(ownership::NO_LOGIN.to_owned()));
         }
         let quirks = presets::of(provider).map(|preset| &preset.quirks);
-        Ok(Target { provider, quirks, keys: Keys { key, access_key_id, session_token } })
+        Ok(Target {
+            provider,
+            quirks,
+            keys: Keys {
+                key,
+                access_key_id,
+                session_token,
+            },
+        })
     }
 }

@@ -2,7 +2,9 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{Driver, Entry, Model, ModelKind, Provider, Route, Strategy, Worker, system_route_kind};
+use waypost_api::{
+    Driver, Entry, Model, ModelKind, Provider, Route, Strategy, Worker, system_route_kind,
+};
 use waypost_core::error::{Error, Result};
 
 use super::presets;
@@ -39,9 +41,16 @@ impl Catalog {
             used_by: row.used_by,
             ..Provider::default()
         });
-        let mut catalog = Self { providers: providers.fetch_all(&mut *connection).await?, routes: Vec::new() };
-        let ids =
-            catalog.providers.iter().flat_map(|provider| &provider.models).map(|model| model.id.clone()).collect();
+        let mut catalog = Self {
+            providers: providers.fetch_all(&mut *connection).await?,
+            routes: Vec::new(),
+        };
+        let ids = catalog
+            .providers
+            .iter()
+            .flat_map(|provider| &provider.models)
+            .map(|model| model.id.clone())
+            .collect();
         let listing = Listing::read(connection, ids).await?;
         for provider in &mut catalog.providers {
             listing.fill(presets::of(provider), &mut provider.models);
@@ -56,7 +65,11 @@ impl Catalog {
                FROM routes r ORDER BY name <> 'default', lower(name)"#
         );
         for row in routes.fetch_all(connection).await? {
-            let held = row.chain.first().and_then(|entry| catalog.entry(entry)).map(|(_, model)| model.kind);
+            let held = row
+                .chain
+                .first()
+                .and_then(|entry| catalog.entry(entry))
+                .map(|(_, model)| model.kind);
             let system = system_route_kind(&row.name);
             catalog.routes.push(Route {
                 name: row.name,
@@ -73,11 +86,17 @@ impl Catalog {
     }
 
     pub fn provider(&self, name: &str) -> Result<&Provider> {
-        self.providers.iter().find(|provider| provider.name == name).ok_or_else(|| Error::not_found("provider", name))
+        self.providers
+            .iter()
+            .find(|provider| provider.name == name)
+            .ok_or_else(|| Error::not_found("provider", name))
     }
 
     pub fn route(&self, name: &str) -> Result<&Route> {
-        self.routes.iter().find(|route| route.name == name).ok_or_else(|| Error::not_found("route", name))
+        self.routes
+            .iter()
+            .find(|route| route.name == name)
+            .ok_or_else(|| Error::not_found("route", name))
     }
 
     pub fn entry(&self, entry: &Entry) -> Option<(&Provider, &Model)> {
@@ -90,8 +109,11 @@ impl Catalog {
         let route = self.route(name).map_err(|error| error.message)?;
         let entries = route.chain.iter().filter_map(|entry| self.entry(entry));
         // The vectors of two models do not compare, so only the first entry's model may embed.
-        let is_alike = |model: &Model| route.kind != ModelKind::Embedding || model.id == route.chain[0].model;
-        let order: Vec<_> = entries.filter(|(provider, model)| provider.enabled && is_alike(model)).collect();
+        let is_alike =
+            |model: &Model| route.kind != ModelKind::Embedding || model.id == route.chain[0].model;
+        let order: Vec<_> = entries
+            .filter(|(provider, model)| provider.enabled && is_alike(model))
+            .collect();
         if !route.enabled {
             Err(format!("The route “{name}” is disabled."))
         } else if route.chain.is_empty() {
@@ -99,7 +121,10 @@ impl Catalog {
         } else if route.kind != kind {
             Err(wrong_kind(route, kind))
         } else if order.is_empty() && kind == ModelKind::Embedding {
-            Err(format!("Every provider of “{}” on the route “{name}” is disabled.", route.chain[0].model))
+            Err(format!(
+                "Every provider of “{}” on the route “{name}” is disabled.",
+                route.chain[0].model
+            ))
         } else if order.is_empty() {
             Err(format!("Every provider on the route “{name}” is disabled."))
         } else {
@@ -109,5 +134,8 @@ impl Catalog {
 }
 
 pub fn wrong_kind(route: &Route, wanted: ModelKind) -> String {
-    format!("The route “{}” holds {} models, not {wanted} models.", route.name, route.kind)
+    format!(
+        "The route “{}” holds {} models, not {wanted} models.",
+        route.name, route.kind
+    )
 }

@@ -32,13 +32,24 @@ pub struct Answered {
 impl Gateway {
     pub fn decider(&self) -> Result<Decider> {
         let catalog = self.catalog.get();
-        let entries = catalog.usable(DECIDE_ROUTE, catalog.route(DECIDE_ROUTE)?.kind).map_err(undecided)?;
-        Ok(Decider { provider: entries[0].0.clone(), model: entries[0].1.clone() })
+        let entries = catalog
+            .usable(DECIDE_ROUTE, catalog.route(DECIDE_ROUTE)?.kind)
+            .map_err(undecided)?;
+        Ok(Decider {
+            provider: entries[0].0.clone(),
+            model: entries[0].1.clone(),
+        })
     }
 
     /// Even if it is disabled.
     pub fn decide_entry(&self) -> Option<Entry> {
-        self.catalog.get().route(DECIDE_ROUTE).ok()?.chain.first().cloned()
+        self.catalog
+            .get()
+            .route(DECIDE_ROUTE)
+            .ok()?
+            .chain
+            .first()
+            .cloned()
     }
 
     /// Each of `calls` is the number of questions in one request. A chat model takes them one by one.
@@ -52,13 +63,22 @@ impl Gateway {
     ) -> Result<Answered, EarlyEnd> {
         let Decider { provider, model } = decider;
         if run.is_capped() && model.blended_price().is_none() {
-            return Err(
-                Error::new(Kind::Forbidden, format!("{decider} has no price, so a cap could not count it.")).into()
-            );
+            return Err(Error::new(
+                Kind::Forbidden,
+                format!("{decider} has no price, so a cap could not count it."),
+            )
+            .into());
         }
         let (mut answered, mut usages) = (Answered::default(), Vec::new());
-        for count in if decider.is_calibrated() { calls } else { vec![1; questions.all.len()] } {
-            let request = Request::Questions(&questions.state, &questions.all[answered.odds.len()..][..count]);
+        for count in if decider.is_calibrated() {
+            calls
+        } else {
+            vec![1; questions.all.len()]
+        } {
+            let request = Request::Questions(
+                &questions.state,
+                &questions.all[answered.odds.len()..][..count],
+            );
             let (reason, route) = (Reason::WrittenOrder, Some(DECIDE_ROUTE));
             let estimate = request.reservation(run, provider, model);
             let step = run.step(NewStep {
@@ -71,37 +91,59 @@ impl Gateway {
                 model,
                 estimate,
             });
-            let report = match self.attempt(step.await?, provider, &Default::default(), request, None).await {
+            let report = match self
+                .attempt(step.await?, provider, &Default::default(), request, None)
+                .await
+            {
                 Ok(report) => report,
                 Err(Miss::NotOpened(fault)) => {
                     let error = undecided(format!("{decider}: {fault}"));
-                    return Err(if fault.cause == Cause::ContextOverflow { error.at("state") } else { error }.into());
+                    return Err(if fault.cause == Cause::ContextOverflow {
+                        error.at("state")
+                    } else {
+                        error
+                    }
+                    .into());
                 }
                 Err(Miss::Ended(end)) => return Err(end),
             };
             let version = excerpt(report.model.as_ref().unwrap_or(&model.id), 256);
             if !answered.odds.is_empty() && version != answered.version {
-                return Err(undecided(format!("{decider} answered as both {} and {version}.", answered.version)).into());
+                return Err(undecided(format!(
+                    "{decider} answered as both {} and {version}.",
+                    answered.version
+                ))
+                .into());
             }
             if decider.is_calibrated()
                 && number_in(&model.id)
                     .zip(number_in(&version))
-                    .is_some_and(|(pinned, own)| !format!("{own}.").starts_with(&format!("{pinned}.")))
+                    .is_some_and(|(pinned, own)| {
+                        !format!("{own}.").starts_with(&format!("{pinned}."))
+                    })
             {
-                return Err(undecided(format!("{decider} answered as {version}, which is another version.")).into());
+                return Err(undecided(format!(
+                    "{decider} answered as {version}, which is another version."
+                ))
+                .into());
             }
             answered.version = version;
             answered.odds.extend(report.odds);
             usages.push(report.usage);
         }
-        answered.usage = usages.into_iter().try_fold(Usage::default(), |sum, usage| Some(sum + usage?));
+        answered.usage = usages
+            .into_iter()
+            .try_fold(Usage::default(), |sum, usage| Some(sum + usage?));
         Ok(answered)
     }
 }
 
 impl Decider {
     pub fn entry(&self) -> Entry {
-        Entry { provider: self.provider.name.clone(), model: self.model.id.clone() }
+        Entry {
+            provider: self.provider.name.clone(),
+            model: self.model.id.clone(),
+        }
     }
 
     pub fn is_calibrated(&self) -> bool {
@@ -111,13 +153,18 @@ impl Decider {
     /// A host may put its vendor before the id.
     pub fn require_meant(&self, pinned: &str) -> Result<()> {
         let bare = |id: &str| id.trim().rsplit('/').next().unwrap_or_default().to_owned();
-        if [ANY_DECISION_MODEL, DECIDE_ROUTE, &self.model.id].map(bare).contains(&bare(pinned)) {
+        if [ANY_DECISION_MODEL, DECIDE_ROUTE, &self.model.id]
+            .map(bare)
+            .contains(&bare(pinned))
+        {
             return Ok(());
         }
         let (pinned, own) = (excerpt(pinned, 64), &self.model.id);
         Err(Error::invalid(
             "model",
-            format!("Decisions here come from “{own}”, not “{pinned}”. Name that, or leave “model” out."),
+            format!(
+                "Decisions here come from “{own}”, not “{pinned}”. Name that, or leave “model” out."
+            ),
         ))
     }
 
@@ -127,14 +174,21 @@ impl Decider {
                 "{self} gives no probabilities. Use a decision model, or an openaicompat chat model."
             )));
         }
-        let Some(wide) = questions.all.iter().find(|one| !self.is_calibrated() && one.options.len() > MAX_LETTERS)
+        let Some(wide) = questions
+            .all
+            .iter()
+            .find(|one| !self.is_calibrated() && one.options.len() > MAX_LETTERS)
         else {
             return Ok(());
         };
         let name = excerpt(&wide.name, 64);
-        let message =
-            format!("The question “{name}” has more than the {MAX_LETTERS} options that a chat model can be given.");
-        Err(Error::invalid(format!("questions.{name}.criteria"), message))
+        let message = format!(
+            "The question “{name}” has more than the {MAX_LETTERS} options that a chat model can be given."
+        );
+        Err(Error::invalid(
+            format!("questions.{name}.criteria"),
+            message,
+        ))
     }
 }
 
@@ -146,9 +200,14 @@ impl std::fmt::Display for Decider {
 
 /// Such as 1.14.0 or 1.14, where the id ends in one.
 fn number_in(id: &str) -> Option<&str> {
-    id.rsplit('-').next().filter(|last| last.contains('.') && last.chars().all(|c| c == '.' || c.is_ascii_digit()))
+    id.rsplit('-')
+        .next()
+        .filter(|last| last.contains('.') && last.chars().all(|c| c == '.' || c.is_ascii_digit()))
 }
 
 fn undecided(why: String) -> Error {
-    Error::new(Kind::Undecided, format!("The decision model is unavailable. {why}"))
+    Error::new(
+        Kind::Undecided,
+        format!("The decision model is unavailable. {why}"),
+    )
 }

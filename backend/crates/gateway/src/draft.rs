@@ -27,9 +27,13 @@ pub struct Draft {
 impl Draft {
     pub fn check(mut provider: Provider) -> Result<Self> {
         provider.name = field::name(&provider.name, &RESERVED)?;
-        provider.base_url =
-            base_url(provider.driver, &provider.base_url).map_err(|why| Error::invalid("base_url", why))?;
-        if let Some(id) = provider.preset.as_ref().filter(|id| presets::named(id).is_none()) {
+        provider.base_url = base_url(provider.driver, &provider.base_url)
+            .map_err(|why| Error::invalid("base_url", why))?;
+        if let Some(id) = provider
+            .preset
+            .as_ref()
+            .filter(|id| presets::named(id).is_none())
+        {
             return Err(Error::not_found("preset", id).blame("preset"));
         }
         let pasted = take_keys(&mut provider)?;
@@ -37,7 +41,10 @@ impl Draft {
         ownership::check(&mut provider, &pasted)?;
 
         if provider.models.len() > MAX_MODELS {
-            return Err(Error::invalid("models", format!("A provider holds at most {MAX_MODELS} models.")));
+            return Err(Error::invalid(
+                "models",
+                format!("A provider holds at most {MAX_MODELS} models."),
+            ));
         }
         for (at, sent) in std::mem::take(&mut provider.models).into_iter().enumerate() {
             let mut model = sent.typed();
@@ -62,7 +69,12 @@ impl Draft {
 
     /// Whether a probe could tell anything that was not known of `saved`.
     pub fn reaches_further_than(&self, saved: &Provider) -> bool {
-        !self.has_access_of(saved) || self.provider.models.iter().any(|model| saved.model(&model.id).is_none())
+        !self.has_access_of(saved)
+            || self
+                .provider
+                .models
+                .iter()
+                .any(|model| saved.model(&model.id).is_none())
     }
 }
 
@@ -73,14 +85,28 @@ pub fn is_reached_alike(new: &Provider, saved: &Provider) -> bool {
 
 fn take_keys(provider: &mut Provider) -> Result<PastedKeys> {
     let mut keys = PastedKeys::default();
-    for (((reference, pasted), key), field) in provider.secrets_mut().into_iter().zip(&mut keys).zip(SECRET_FIELDS) {
+    for (((reference, pasted), key), field) in provider
+        .secrets_mut()
+        .into_iter()
+        .zip(&mut keys)
+        .zip(SECRET_FIELDS)
+    {
         let ref_field = format!("{field}_ref");
-        let parsed = reference.as_deref().filter(|typed| !typed.trim().is_empty()).map(SecretRef::parse).transpose();
+        let parsed = reference
+            .as_deref()
+            .filter(|typed| !typed.trim().is_empty())
+            .map(SecretRef::parse)
+            .transpose();
         let parsed = parsed.map_err(|why| Error::invalid(&ref_field, why))?;
-        let secret = pasted.take().map(|pasted| Secret::new(pasted.expose())).transpose();
+        let secret = pasted
+            .take()
+            .map(|pasted| Secret::new(pasted.expose()))
+            .transpose();
         *key = secret.map_err(|why| Error::invalid(field, format!("The key {why}.")))?;
         if key.is_some() && matches!(parsed, Some(SecretRef::Env(_) | SecretRef::File(_))) {
-            let message = format!("A pasted key is kept under a store: ref. Give one, or set {ref_field} to null.");
+            let message = format!(
+                "A pasted key is kept under a store: ref. Give one, or set {ref_field} to null."
+            );
             return Err(Error::invalid(ref_field, message));
         }
         *reference = parsed.as_ref().map(SecretRef::to_string);
@@ -89,16 +115,34 @@ fn take_keys(provider: &mut Provider) -> Result<PastedKeys> {
 }
 
 fn check_signing(provider: &mut Provider, pasted: &PastedKeys) -> Result<()> {
-    provider.region =
-        provider.region.as_ref().map(|typed| typed.trim().to_lowercase()).filter(|region| !region.is_empty());
-    let [has_key, signs, has_session] = [0, 1, 2].map(|at| provider.refs()[at].is_some() || pasted[at].is_some());
-    let is_region = |region: &str| region.len() <= 32 && region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    provider.region = provider
+        .region
+        .as_ref()
+        .map(|typed| typed.trim().to_lowercase())
+        .filter(|region| !region.is_empty());
+    let [has_key, signs, has_session] =
+        [0, 1, 2].map(|at| provider.refs()[at].is_some() || pasted[at].is_some());
+    let is_region = |region: &str| {
+        region.len() <= 32
+            && region
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
     let (field, problem) = if signs && provider.driver != Driver::Bedrock {
-        ("access_key_id_ref", "Only the bedrock driver signs with an access key.")
+        (
+            "access_key_id_ref",
+            "Only the bedrock driver signs with an access key.",
+        )
     } else if has_session && !signs {
-        ("access_key_id_ref", "A session token needs its access key id.")
+        (
+            "access_key_id_ref",
+            "A session token needs its access key id.",
+        )
     } else if signs && !has_key {
-        ("credential_ref", "An access key id needs its secret access key.")
+        (
+            "credential_ref",
+            "An access key id needs its secret access key.",
+        )
     } else if drivers::region(provider).map_or(signs, |region| !is_region(region)) {
         ("region", "Give the region to sign for, such as us-east-1.")
     } else {
@@ -109,10 +153,14 @@ fn check_signing(provider: &mut Provider, pasted: &PastedKeys) -> Result<()> {
 
 /// An error never repeats the text: people put keys in URLs.
 fn base_url(driver: Driver, typed: &str) -> Result<String, &'static str> {
-    let url = Url::parse(typed.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(typed.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("The base URL must be an address that begins with http:// or https://.")?;
     if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some() {
-        return Err("The base URL cannot hold a user, a password, a ? or a #. Give the key separately.");
+        return Err(
+            "The base URL cannot hold a user, a password, a ? or a #. Give the key separately.",
+        );
     }
     if url.as_str().len() > 2000 {
         return Err("The base URL is longer than 2000 characters.");
@@ -127,7 +175,10 @@ fn check_model(path: &str, model: &mut Model, provider: &Provider) -> Result<()>
         return Err(Error::invalid(id, "A model's id is one line of text."));
     }
     if provider.model(&model.id).is_some() {
-        return Err(Error::invalid(id, format!("The model “{}” is listed twice.", model.id)));
+        return Err(Error::invalid(
+            id,
+            format!("The model “{}” is listed twice.", model.id),
+        ));
     }
     if model.kind == ModelKind::Embedding && !provider.driver.is_openai() {
         return Err(Error::invalid(
@@ -139,25 +190,40 @@ fn check_model(path: &str, model: &mut Model, provider: &Provider) -> Result<()>
         model.kind = ModelKind::Decision;
     }
     if model.tiers.len() > MAX_TIERS {
-        return Err(Error::invalid(format!("{path}.tiers"), format!("A model has at most {MAX_TIERS} tiers.")));
+        return Err(Error::invalid(
+            format!("{path}.tiers"),
+            format!("A model has at most {MAX_TIERS} tiers."),
+        ));
     }
     check_prices(path, model.prices_mut())?;
     for (at, tier) in model.tiers.iter_mut().enumerate() {
         check_prices(&format!("{path}.tiers[{at}]"), tier.prices_mut())?;
     }
-    for (name, tokens) in [("context_tokens", model.context_tokens), ("max_output_tokens", model.max_output_tokens)] {
+    for (name, tokens) in [
+        ("context_tokens", model.context_tokens),
+        ("max_output_tokens", model.max_output_tokens),
+    ] {
         if tokens.is_some_and(|tokens| tokens < 1) {
-            return Err(Error::invalid(format!("{path}.{name}"), "A number of tokens is 1 or more."));
+            return Err(Error::invalid(
+                format!("{path}.{name}"),
+                "A number of tokens is 1 or more.",
+            ));
         }
     }
     Ok(())
 }
 
 fn check_prices(path: &str, prices: [&mut Option<Usd>; 4]) -> Result<()> {
-    for (name, price) in ["input", "output", "cache_read", "cache_write"].into_iter().zip(prices) {
+    for (name, price) in ["input", "output", "cache_read", "cache_write"]
+        .into_iter()
+        .zip(prices)
+    {
         if price.is_some_and(|price| price < Usd::ZERO || price.0 > Decimal::from(MAX_PRICE)) {
             let message = format!("A price is 0 to {MAX_PRICE} dollars per million tokens.");
-            return Err(Error::invalid(format!("{path}.{name}_usd_per_mtok"), message));
+            return Err(Error::invalid(
+                format!("{path}.{name}_usd_per_mtok"),
+                message,
+            ));
         }
     }
     Ok(())

@@ -26,7 +26,12 @@ impl Request<'_> {
     }
 
     /// A high guess at the cost, given that `output_bytes` of the reply have come. An unpriced model has none.
-    pub(super) fn estimate(self, provider: &Provider, model: &Model, output_bytes: usize) -> Option<Usd> {
+    pub(super) fn estimate(
+        self,
+        provider: &Provider,
+        model: &Model,
+        output_bytes: usize,
+    ) -> Option<Usd> {
         if model.is_free() {
             return Some(Usd::ZERO);
         }
@@ -34,16 +39,30 @@ impl Request<'_> {
         if let (ModelKind::Chat, Some(window)) = (model.kind, model.context_tokens) {
             input = input.min(window.unsigned_abs() as usize);
         }
-        let output = self.output_allowance(model).max(output_bytes.div_ceil(BYTES_A_TOKEN));
+        let output = self
+            .output_allowance(model)
+            .max(output_bytes.div_ceil(BYTES_A_TOKEN));
         let count = |tokens: usize| u32::try_from(tokens).unwrap_or(u32::MAX);
-        let usage = Usage { input: count(input), output: count(output), ..Usage::default() };
+        let usage = Usage {
+            input: count(input),
+            output: count(output),
+            ..Usage::default()
+        };
         let plain = Prices::of(model, usage).cost(usage)?;
-        Some(self.surcharge(provider, model, None).map_or(plain, |surcharge| surcharge.estimate(plain)))
+        Some(
+            self.surcharge(provider, model, None)
+                .map_or(plain, |surcharge| surcharge.estimate(plain)),
+        )
     }
 
     /// What the request asks for that has other prices. The tier that the provider says it used counts before the one
     /// that was asked for.
-    pub(super) fn surcharge(self, provider: &Provider, model: &Model, used_tier: Option<&str>) -> Option<Surcharge> {
+    pub(super) fn surcharge(
+        self,
+        provider: &Provider,
+        model: &Model,
+        used_tier: Option<&str>,
+    ) -> Option<Surcharge> {
         // Only this driver passes on the fields that ask for any of it.
         let passed = match self {
             Self::Chat(chat) if provider.driver == Driver::OpenaiCompat => Some(chat),
@@ -53,11 +72,12 @@ impl Request<'_> {
             Some(tier) => Surcharge::of_service_tier(tier),
             None => passed.and_then(|chat| Surcharge::of_service_tier(&chat.service_tier()?)),
         };
-        let model_searches =
-            model.kind == ModelKind::Chat && SEARCHING_MODELS.iter().any(|sign| model.id.contains(sign));
+        let model_searches = model.kind == ModelKind::Chat
+            && SEARCHING_MODELS.iter().any(|sign| model.id.contains(sign));
         let searches = model_searches || passed.is_some_and(|chat| chat.asks_for_search());
         let has_media = passed.is_some_and(|chat| chat.has_audio_or_makes_images());
-        tier.max(searches.then_some(Surcharge::Search)).max(has_media.then_some(Surcharge::Media))
+        tier.max(searches.then_some(Surcharge::Search))
+            .max(has_media.then_some(Surcharge::Media))
     }
 
     fn input_tokens(self) -> usize {
@@ -70,7 +90,9 @@ impl Request<'_> {
             }
             Self::Embedding(embedding) => embedding.fields.size(),
             Self::Texts(texts) => texts.texts.iter().map(|text| text.len()).sum(),
-            Self::Questions(state, all) => state.get().len() + all.iter().map(Question::text_bytes).sum::<usize>(),
+            Self::Questions(state, all) => {
+                state.get().len() + all.iter().map(Question::text_bytes).sum::<usize>()
+            }
         };
         text_bytes.div_ceil(BYTES_A_TOKEN)
     }
@@ -81,8 +103,12 @@ impl Request<'_> {
             Self::Chat(chat) => (chat.max_output_tokens(), chat.choices()),
             Self::Embedding(_) | Self::Texts(_) | Self::Questions(..) => return 0,
         };
-        let model_limit = model.max_output_tokens.map_or(MAX_OUTPUT_TOKENS, |tokens| tokens.unsigned_abs() as usize);
-        let for_one_choice = limit.map_or(USUAL_OUTPUT_TOKENS, |tokens| tokens as usize).min(model_limit);
+        let model_limit = model
+            .max_output_tokens
+            .map_or(MAX_OUTPUT_TOKENS, |tokens| tokens.unsigned_abs() as usize);
+        let for_one_choice = limit
+            .map_or(USUAL_OUTPUT_TOKENS, |tokens| tokens as usize)
+            .min(model_limit);
         for_one_choice * usize::from(choices)
     }
 }

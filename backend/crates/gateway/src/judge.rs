@@ -42,26 +42,44 @@ impl Gateway {
     ) -> Result<String, EarlyEnd> {
         let (catalog, mut steady) = (self.catalog.get(), prompt.clone());
         steady.options.temperature = Some(0.0);
-        let (mut asking, plan) = self.prepare(&catalog, run, route, purpose, Request::Prompt(prompt)).await?;
+        let (mut asking, plan) = self
+            .prepare(&catalog, run, route, purpose, Request::Prompt(prompt))
+            .await?;
         let mut left = patience.reply;
         for entry in &plan {
             run.require_going()?;
             let awake = match run.has_failed_on(&entry.provider.name, &entry.model.id) {
                 true => Err("it has already failed for this message.".to_owned()),
-                false => run.unless_halted(self.require_awake(entry.provider, patience.awake)).await?,
+                false => {
+                    run.unless_halted(self.require_awake(entry.provider, patience.awake))
+                        .await?
+                }
             };
             if let Err(why) = awake {
                 asking.pass_over(entry.provider, entry.model, &why);
                 continue;
             }
             let model = (entry.provider.base_url.clone(), entry.model.id.clone());
-            let mut reason = if asking.has_tried() { entry.place.reason } else { plan[0].place.reason };
+            let mut reason = if asking.has_tried() {
+                entry.place.reason
+            } else {
+                plan[0].place.reason
+            };
             loop {
-                let (began, is_fixed) = (Instant::now(), self.habits.fixed_temperature.lock().contains(&model));
-                (asking.request, asking.limit) = (Request::Prompt(if is_fixed { prompt } else { &steady }), Some(left));
-                let Some(fault) = asking.attempt(entry, reason).await? else { return Ok(asking.report.said) };
+                let (began, is_fixed) = (
+                    Instant::now(),
+                    self.habits.fixed_temperature.lock().contains(&model),
+                );
+                (asking.request, asking.limit) = (
+                    Request::Prompt(if is_fixed { prompt } else { &steady }),
+                    Some(left),
+                );
+                let Some(fault) = asking.attempt(entry, reason).await? else {
+                    return Ok(asking.report.said);
+                };
                 let is_refused = !is_fixed && fault.is_about_temperature();
-                left = Duration::from_millis(left.saturating_sub(began.elapsed()).as_millis() as u64);
+                left =
+                    Duration::from_millis(left.saturating_sub(began.elapsed()).as_millis() as u64);
                 if left.is_zero() {
                     return Err(asking.verdict().into());
                 } else if !is_refused {
@@ -77,24 +95,36 @@ impl Gateway {
     /// Whether it has just been found so.
     pub fn is_asleep(&self, provider: &str) -> bool {
         let (catalog, asleep) = (self.catalog.get(), self.habits.asleep_since.lock());
-        catalog
-            .provider(provider)
-            .is_ok_and(|known| asleep.get(&known.base_url).is_some_and(|since| since.elapsed() < ASLEEP_FOR))
+        catalog.provider(provider).is_ok_and(|known| {
+            asleep
+                .get(&known.base_url)
+                .is_some_and(|since| since.elapsed() < ASLEEP_FOR)
+        })
     }
 
     /// Asks for the list of models, which loads none. A hosted service never sleeps.
     async fn require_awake(&self, provider: &Provider, within: Duration) -> Result<(), String> {
-        if presets::of(provider).is_some_and(|preset| preset.hosted && preset.base_url == provider.base_url) {
+        if presets::of(provider)
+            .is_some_and(|preset| preset.hosted && preset.base_url == provider.base_url)
+        {
             return Ok(());
         } else if self.is_asleep(&provider.name) {
             return Err("it was unreachable a moment ago.".to_owned());
         }
         // A missing key is the attempt's to report.
-        let Ok(target) = self.target(provider, &Default::default()).await else { return Ok(()) };
+        let Ok(target) = self.target(provider, &Default::default()).await else {
+            return Ok(());
+        };
         if self.drivers.is_awake(&target, within).await {
             return Ok(());
         }
-        self.habits.asleep_since.lock().insert(provider.base_url.clone(), Instant::now());
-        Err(format!("it is unreachable, or took over {} s to show that it is awake.", within.as_secs_f64()))
+        self.habits
+            .asleep_since
+            .lock()
+            .insert(provider.base_url.clone(), Instant::now());
+        Err(format!(
+            "it is unreachable, or took over {} s to show that it is awake.",
+            within.as_secs_f64()
+        ))
     }
 }

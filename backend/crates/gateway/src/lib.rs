@@ -61,10 +61,21 @@ impl Gateway {
     ) -> anyhow::Result<Self> {
         prices::install_built_in(&pool).await?;
         let (drivers, (catalog, habits)) = (
-            Drivers::new(config.deadlines, config.data_dir().unwrap_or_default().join("workers"))?,
+            Drivers::new(
+                config.deadlines,
+                config.data_dir().unwrap_or_default().join("workers"),
+            )?,
             Default::default(),
         );
-        let gateway = Self { pool, secrets, runs, drivers, statistics, catalog, habits };
+        let gateway = Self {
+            pool,
+            secrets,
+            runs,
+            drivers,
+            statistics,
+            catalog,
+            habits,
+        };
         gateway.reload().await?;
         Ok(gateway)
     }
@@ -74,10 +85,20 @@ impl Gateway {
         let mut offered = Vec::new();
         for built_in in presets::all() {
             let mut preset = built_in.clone();
-            preset.models = built_in.models.iter().map(|model| Model::named(model.id.clone())).collect();
+            preset.models = built_in
+                .models
+                .iter()
+                .map(|model| Model::named(model.id.clone()))
+                .collect();
             self.fill_in(Some(built_in), &mut preset.models).await?;
             for reference in built_in.credential_ref.iter().chain(&built_in.signing_refs) {
-                preset.found.extend(self.secrets.resolve(reference).await.ok().map(|_| reference.clone()));
+                preset.found.extend(
+                    self.secrets
+                        .resolve(reference)
+                        .await
+                        .ok()
+                        .map(|_| reference.clone()),
+                );
             }
             offered.push(preset);
         }
@@ -86,7 +107,10 @@ impl Gateway {
 
     /// The configuration as it stands in Postgres, read between changes.
     async fn stored(&self) -> sqlx::Result<Catalog> {
-        let mut tx = self.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
+        let mut tx = self
+            .pool
+            .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            .await?;
         Catalog::read(&mut tx).await
     }
 
@@ -96,7 +120,10 @@ impl Gateway {
         self.catalog.reload(self.stored()).await?;
         // A provider that is reached in another way begins with a clean record, whichever replica changed it.
         for provider in &self.catalog.get().providers {
-            if before.provider(&provider.name).is_ok_and(|old| !draft::is_reached_alike(old, provider)) {
+            if before
+                .provider(&provider.name)
+                .is_ok_and(|old| !draft::is_reached_alike(old, provider))
+            {
                 self.statistics.forget(&provider.name);
             }
         }
@@ -106,6 +133,8 @@ impl Gateway {
     /// For a change to providers or routes, so that the next request sees it.
     pub async fn commit(&self, change: Change) -> Result<()> {
         let gateway = self.clone();
-        change.commit_and(async move { gateway.reload().await }).await
+        change
+            .commit_and(async move { gateway.reload().await })
+            .await
     }
 }

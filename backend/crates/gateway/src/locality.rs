@@ -9,8 +9,16 @@ use waypost_api::Provider;
 use super::presets;
 
 /// Names that only a private network resolves. They count as local even while their machine is switched off.
-const PRIVATE_SUFFIXES: [&str; 8] =
-    [".localhost", ".local", ".localdomain", ".lan", ".home", ".home.arpa", ".internal", ".svc"];
+const PRIVATE_SUFFIXES: [&str; 8] = [
+    ".localhost",
+    ".local",
+    ".localdomain",
+    ".lan",
+    ".home",
+    ".home.arpa",
+    ".internal",
+    ".svc",
+];
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,7 +32,8 @@ pub enum Locality {
 impl Locality {
     pub async fn of_model(provider: &Provider, model: &str) -> Self {
         // A local Ollama passes the requests for its cloud models on to a hosted service.
-        let cloud_suffix = presets::of(provider).and_then(|preset| preset.quirks.paid_suffix.as_deref());
+        let cloud_suffix =
+            presets::of(provider).and_then(|preset| preset.quirks.paid_suffix.as_deref());
         if cloud_suffix.is_some_and(|suffix| model.ends_with(suffix)) {
             return Self::Hosted;
         }
@@ -50,7 +59,11 @@ impl Locality {
     }
 
     fn of_addresses(addresses: impl IntoIterator<Item = IpAddr>) -> Self {
-        if addresses.into_iter().all(is_private) { Self::Local } else { Self::Hosted }
+        if addresses.into_iter().all(is_private) {
+            Self::Local
+        } else {
+            Self::Hosted
+        }
     }
 }
 
@@ -85,12 +98,28 @@ mod tests {
 
     #[tokio::test]
     async fn loopback_and_private_networks_are_local() {
-        for host in ["127.0.0.1", "[::1]", "192.168.1.9", "100.101.2.3", "[fd00::1]", "localhost", "ollama", "gpu.lan."]
-        {
-            assert_eq!(Locality::of_url(&format!("http://{host}:11434/v1")).await, Locality::Local, "{host}");
+        for host in [
+            "127.0.0.1",
+            "[::1]",
+            "192.168.1.9",
+            "100.101.2.3",
+            "[fd00::1]",
+            "localhost",
+            "ollama",
+            "gpu.lan.",
+        ] {
+            assert_eq!(
+                Locality::of_url(&format!("http://{host}:11434/v1")).await,
+                Locality::Local,
+                "{host}"
+            );
         }
         for host in ["192.0.2.1", "172.32.0.1", "100.128.0.1", "[2001:db8::1]"] {
-            assert_eq!(Locality::of_url(&format!("https://{host}/v1")).await, Locality::Hosted, "{host}");
+            assert_eq!(
+                Locality::of_url(&format!("https://{host}/v1")).await,
+                Locality::Hosted,
+                "{host}"
+            );
         }
         assert!(!is_private_name("api.local.example.com"));
     }

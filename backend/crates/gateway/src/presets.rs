@@ -12,7 +12,8 @@ struct File {
 
 pub fn all() -> &'static [Preset] {
     static FILE: LazyLock<File> = LazyLock::new(|| {
-        toml::from_str(include_str!("../../../../config/presets.toml")).expect("every test reads the built-in presets")
+        toml::from_str(include_str!("../../../../config/presets.toml"))
+            .expect("every test reads the built-in presets")
     });
     &FILE.preset
 }
@@ -24,7 +25,11 @@ pub fn named(id: &str) -> Option<&'static Preset> {
 /// The brand that the provider names, or else the one with exactly its address, or else the one whose protocol it speaks.
 pub fn of(provider: &Provider) -> Option<&'static Preset> {
     if provider.driver == Driver::ClaudeCode {
-        return named(if provider.is_subscription() { "claude-code" } else { "anthropic" });
+        return named(if provider.is_subscription() {
+            "claude-code"
+        } else {
+            "anthropic"
+        });
     }
     let brand = provider
         .preset
@@ -33,11 +38,14 @@ pub fn of(provider: &Provider) -> Option<&'static Preset> {
         .filter(|preset| !preset.base_url.is_empty() && preset.driver != Driver::ClaudeCode);
     let decides = provider.driver == Driver::SystemOne;
     let by_address = || {
-        all()
-            .iter()
-            .find(|preset| preset.base_url == provider.base_url && (preset.driver == Driver::SystemOne) == decides)
+        all().iter().find(|preset| {
+            preset.base_url == provider.base_url && (preset.driver == Driver::SystemOne) == decides
+        })
     };
-    let by_driver =
-        || all().iter().find(|preset| preset.driver == provider.driver && preset.driver != Driver::OpenaiCompat);
+    let by_driver = || {
+        all().iter().find(|preset| {
+            preset.driver == provider.driver && preset.driver != Driver::OpenaiCompat
+        })
+    };
     brand.or_else(by_address).or_else(by_driver)
 }

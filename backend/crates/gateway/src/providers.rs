@@ -31,7 +31,12 @@ impl Gateway {
     ) -> Result<Provider> {
         let draft = Draft::check(claimed(by, None, sent)?)?.with_models()?;
         let name = draft.provider.name.clone();
-        if self.providers().await?.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
+        if self
+            .providers()
+            .await?
+            .iter()
+            .any(|other| other.name.eq_ignore_ascii_case(&name))
+        {
             return Err(Error::name_taken("provider", &name));
         }
         if probe {
@@ -82,16 +87,31 @@ impl Gateway {
         let catalog = Catalog::read(&mut tx).await?;
         let routes = &catalog.provider(name)?.used_by;
         if !routes.is_empty() {
-            return Err(Error::in_use(&format!("The provider “{name}”"), "route", routes));
+            return Err(Error::in_use(
+                &format!("The provider “{name}”"),
+                "route",
+                routes,
+            ));
         }
-        sqlx::query!("DELETE FROM providers WHERE name = $1", name).execute(&mut *tx).await?;
+        sqlx::query!("DELETE FROM providers WHERE name = $1", name)
+            .execute(&mut *tx)
+            .await?;
         self.commit(tx).await
     }
 
     /// Stores each pasted key under the draft's ref, or else under a new one that overwrites nothing.
     async fn keep_keys(&self, tx: &mut PgConnection, draft: Draft) -> Result<Provider> {
-        let Draft { mut provider, pasted } = draft;
-        let names = SECRET_FIELDS.map(|field| format!("{} {}", provider.name, field.trim_start_matches("credential")));
+        let Draft {
+            mut provider,
+            pasted,
+        } = draft;
+        let names = SECRET_FIELDS.map(|field| {
+            format!(
+                "{} {}",
+                provider.name,
+                field.trim_start_matches("credential")
+            )
+        });
         for (((given, _), key), name) in provider.secrets_mut().into_iter().zip(pasted).zip(names) {
             let Some(key) = key else { continue };
             let reference = match given {
@@ -108,10 +128,17 @@ impl Gateway {
 
 async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<String> {
     let known = secrets::users(tx).await?;
-    Ok((1..).map(|copy| stored_ref(name, copy)).find(|reference| !known.contains_key(reference)).unwrap_or_default())
+    Ok((1..)
+        .map(|copy| stored_ref(name, copy))
+        .find(|reference| !known.contains_key(reference))
+        .unwrap_or_default())
 }
 
-pub(super) async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provider: &Provider) -> Result<()> {
+pub(super) async fn write(
+    tx: &mut PgConnection,
+    saved_as: Option<&str>,
+    provider: &Provider,
+) -> Result<()> {
     sqlx::query!(
         "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::providers, $2)),
               changed AS (UPDATE providers SET (name, driver, base_url, credential_ref, preset, enabled, access_key_id_ref,
@@ -130,15 +157,32 @@ pub(super) async fn write(tx: &mut PgConnection, saved_as: Option<&str>, provide
 }
 
 /// A model that a route holds stays, and stays of its kind.
-pub(super) fn require_routed_models(catalog: &Catalog, saved: &Provider, changed: &Provider) -> Result<()> {
-    for model in saved.models.iter().filter(|model| changed.model(&model.id).is_none_or(|new| new.kind != model.kind)) {
-        let entry = Entry { provider: saved.name.clone(), model: model.id.clone() };
-        let holding = catalog.routes.iter().filter(|route| route.chain.contains(&entry));
+pub(super) fn require_routed_models(
+    catalog: &Catalog,
+    saved: &Provider,
+    changed: &Provider,
+) -> Result<()> {
+    for model in saved.models.iter().filter(|model| {
+        changed
+            .model(&model.id)
+            .is_none_or(|new| new.kind != model.kind)
+    }) {
+        let entry = Entry {
+            provider: saved.name.clone(),
+            model: model.id.clone(),
+        };
+        let holding = catalog
+            .routes
+            .iter()
+            .filter(|route| route.chain.contains(&entry));
         let routes: Vec<_> = holding.map(|route| route.name.clone()).collect();
         if !routes.is_empty() {
-            return Err(
-                Error::in_use(&format!("The {} model “{}”", model.kind, model.id), "route", &routes).at("models")
-            );
+            return Err(Error::in_use(
+                &format!("The {} model “{}”", model.kind, model.id),
+                "route",
+                &routes,
+            )
+            .at("models"));
         }
     }
     Ok(())

@@ -54,10 +54,16 @@ impl Request<'_> {
             Self::Prompt(prompt) if toolless && !prompt.tools.is_empty() => {
                 lacks("calls no tools").map_err(|error| error.at("tools"))
             }
-            Self::Prompt(prompt) if blind && prompt.has_part(Part::is_image) => lacks("reads no images"),
+            Self::Prompt(prompt) if blind && prompt.has_part(Part::is_image) => {
+                lacks("reads no images")
+            }
             Self::Prompt(prompt) => drivers::untranslatable(provider.driver, prompt)
-                .map_or(Ok(()), |field| Err(waypost_protocols::untranslatable(field))),
-            Self::Texts(texts) if texts.model != model.id => lacks("is not the model that made the other vectors"),
+                .map_or(Ok(()), |field| {
+                    Err(waypost_protocols::untranslatable(field))
+                }),
+            Self::Texts(texts) if texts.model != model.id => {
+                lacks("is not the model that made the other vectors")
+            }
             Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) | Self::Questions(..) => Ok(()),
         }
     }
@@ -65,30 +71,48 @@ impl Request<'_> {
     /// What Waypost tells the model, without the history or the state. The latest message ends it.
     pub(super) fn wording(self) -> Option<String> {
         let wording = match self {
-            Self::Prompt(Prompt { system, tools, messages, .. }) => {
-                let tools: Vec<_> =
-                    tools.iter().map(|tool| json!([tool.name, tool.description, tool.parameters])).collect();
-                let latest = messages
+            Self::Prompt(Prompt {
+                system,
+                tools,
+                messages,
+                ..
+            }) => {
+                let tools: Vec<_> = tools
                     .iter()
-                    .rev()
-                    .find_map(|one| if let Message::User(parts) = one { Some(parts.text()) } else { None });
+                    .map(|tool| json!([tool.name, tool.description, tool.parameters]))
+                    .collect();
+                let latest = messages.iter().rev().find_map(|one| {
+                    if let Message::User(parts) = one {
+                        Some(parts.text())
+                    } else {
+                        None
+                    }
+                });
                 format!("{}\n{}", json!([system, tools]), latest.unwrap_or_default())
             }
-            Self::Questions(_, all) => {
-                all.iter().map(|one| json!([one.instructions, one.options]).to_string()).collect()
-            }
+            Self::Questions(_, all) => all
+                .iter()
+                .map(|one| json!([one.instructions, one.options]).to_string())
+                .collect(),
             Self::Chat(_) | Self::Embedding(_) | Self::Texts(_) => return None,
         };
         Some(wording)
     }
 
     pub(super) fn is_awaited(self) -> bool {
-        matches!(self, Self::Texts(Texts { is_awaited: true, .. }))
+        matches!(
+            self,
+            Self::Texts(Texts {
+                is_awaited: true,
+                ..
+            })
+        )
     }
 
     /// A program's own limit or stop sequence can leave nothing of a reply, which is then no fault of the provider's.
     pub(super) fn accepts_nothing(self, finish: Option<Finish>) -> bool {
         let Self::Chat(chat) = self else { return false };
-        finish == Some(Finish::Length) || (finish == Some(Finish::Complete) && chat.fields.raw("stop").is_some())
+        finish == Some(Finish::Length)
+            || (finish == Some(Finish::Complete) && chat.fields.raw("stop").is_some())
     }
 }

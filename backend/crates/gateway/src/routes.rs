@@ -1,7 +1,10 @@
 //! Adds, changes and deletes routes.
 
 use sqlx::PgConnection;
-use waypost_api::{DECIDE_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, Strategy, system_route_kind};
+use waypost_api::{
+    DECIDE_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, Strategy,
+    system_route_kind,
+};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_core::field;
 use waypost_store::db::{self, Actor, Change};
@@ -29,20 +32,36 @@ impl Gateway {
     pub fn can_see(&self, route: &str) -> bool {
         let catalog = self.catalog.get();
         // A route that has no model fails with a better reason of its own.
-        catalog
-            .usable(route, ModelKind::Chat)
-            .map_or(true, |all| all.iter().any(|(_, model)| model.images != Some(false)))
+        catalog.usable(route, ModelKind::Chat).map_or(true, |all| {
+            all.iter().any(|(_, model)| model.images != Some(false))
+        })
     }
 
     pub fn embedding_model(&self) -> Option<String> {
-        Some(self.catalog.get().usable(EMBEDDING_ROUTE, ModelKind::Embedding).ok()?.first()?.1.id.clone())
+        Some(
+            self.catalog
+                .get()
+                .usable(EMBEDDING_ROUTE, ModelKind::Embedding)
+                .ok()?
+                .first()?
+                .1
+                .id
+                .clone(),
+        )
     }
 
     /// Whether every entry of the route has just failed.
     pub fn is_cooling_down(&self, route: &str) -> bool {
         let (catalog, now) = (self.catalog.get(), chrono::Utc::now());
-        let is_cooling = |entry: &Entry| self.statistics.of(&entry.provider, &entry.model).cooling_until(now).is_some();
-        catalog.route(route).is_ok_and(|route| route.chain.iter().all(is_cooling))
+        let is_cooling = |entry: &Entry| {
+            self.statistics
+                .of(&entry.provider, &entry.model)
+                .cooling_until(now)
+                .is_some()
+        };
+        catalog
+            .route(route)
+            .is_ok_and(|route| route.chain.iter().all(is_cooling))
     }
 
     /// The routes that have a model to try.
@@ -50,8 +69,15 @@ impl Gateway {
         let catalog = self.catalog.get();
         let choice = |route: &Route| {
             let entries = catalog.usable(&route.name, route.kind).ok()?;
-            let models = entries.into_iter().map(|(_, model)| model.id.clone()).collect();
-            Some(RouteChoice { name: route.name.clone(), kind: route.kind, models })
+            let models = entries
+                .into_iter()
+                .map(|(_, model)| model.id.clone())
+                .collect();
+            Some(RouteChoice {
+                name: route.name.clone(),
+                kind: route.kind,
+                models,
+            })
         };
         catalog.routes.iter().filter_map(choice).collect()
     }
@@ -60,9 +86,14 @@ impl Gateway {
     pub fn require_route(&self, name: &str, kind: ModelKind) -> Result<()> {
         match self.catalog.get().route(name) {
             Ok(route) if route.kind == kind => Ok(()),
-            Ok(route) => Err(Error::invalid("model", super::catalog::wrong_kind(route, kind))),
+            Ok(route) => Err(Error::invalid(
+                "model",
+                super::catalog::wrong_kind(route, kind),
+            )),
             Err(error) => {
-                let message = format!("{error} “model” is a route, or agent/NAME. GET /v1/models lists them.");
+                let message = format!(
+                    "{error} “model” is a route, or agent/NAME. GET /v1/models lists them."
+                );
                 Err(Error { message, ..error }.at("model"))
             }
         }
@@ -78,7 +109,8 @@ impl Gateway {
     pub async fn put_route(&self, by: &Actor, route: Route) -> Result<Route> {
         let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
-        self.save_route(tx, &catalog, catalog.route(route.name.trim()).ok(), route).await
+        self.save_route(tx, &catalog, catalog.route(route.name.trim()).ok(), route)
+            .await
     }
 
     pub async fn change_route(
@@ -90,7 +122,8 @@ impl Gateway {
         let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let saved = catalog.route(name)?;
-        self.save_route(tx, &catalog, Some(saved), edit(saved)?).await
+        self.save_route(tx, &catalog, Some(saved), edit(saved)?)
+            .await
     }
 
     pub async fn delete_route(&self, by: &Actor, name: &str) -> Result<()> {
@@ -98,14 +131,20 @@ impl Gateway {
         let catalog = Catalog::read(&mut tx).await?;
         let route = catalog.route(name)?;
         if !route.used_by.is_empty() {
-            return Err(Error::in_use(&format!("The route “{name}”"), "agent", &route.used_by));
+            return Err(Error::in_use(
+                &format!("The route “{name}”"),
+                "agent",
+                &route.used_by,
+            ));
         }
         if route.system {
             return Err(Error::conflict(format!(
                 "Waypost itself uses the route “{name}”. Empty or disable it instead."
             )));
         }
-        sqlx::query!("DELETE FROM routes WHERE name = $1", name).execute(&mut *tx).await?;
+        sqlx::query!("DELETE FROM routes WHERE name = $1", name)
+            .execute(&mut *tx)
+            .await?;
         self.commit(tx).await
     }
 
@@ -123,17 +162,41 @@ impl Gateway {
 }
 
 /// Enables the route, and makes the entry its first. A new route has the entries of `like` behind it. Gives its name.
-pub async fn put_first(tx: &mut Change, name: &str, entry: Entry, like: Option<String>) -> Result<String> {
+pub async fn put_first(
+    tx: &mut Change,
+    name: &str,
+    entry: Entry,
+    like: Option<String>,
+) -> Result<String> {
     let catalog = Catalog::read(tx).await?;
-    let saved = catalog.routes.iter().find(|route| route.name.eq_ignore_ascii_case(name));
-    let behind = saved.or(like.and_then(|like| catalog.route(&like).ok())).map_or(&[][..], |route| &route.chain);
-    let chain =
-        [&entry].into_iter().chain(behind.iter().filter(|other| **other != entry)).take(MAX_ENTRIES).cloned().collect();
-    if let Some((_, model)) = catalog.entry(&entry).filter(|(_, model)| model.kind != ModelKind::Chat) {
-        return Err(Error::invalid("model", format!("“{}” is no chat model.", model.id)));
+    let saved = catalog
+        .routes
+        .iter()
+        .find(|route| route.name.eq_ignore_ascii_case(name));
+    let behind = saved
+        .or(like.and_then(|like| catalog.route(&like).ok()))
+        .map_or(&[][..], |route| &route.chain);
+    let chain = [&entry]
+        .into_iter()
+        .chain(behind.iter().filter(|other| **other != entry))
+        .take(MAX_ENTRIES)
+        .cloned()
+        .collect();
+    if let Some((_, model)) = catalog
+        .entry(&entry)
+        .filter(|(_, model)| model.kind != ModelKind::Chat)
+    {
+        return Err(Error::invalid(
+            "model",
+            format!("“{}” is no chat model.", model.id),
+        ));
     }
-    let route =
-        Route { chain, enabled: true, strategy: Strategy::Ordered, ..saved.cloned().unwrap_or(Route::empty(name)) };
+    let route = Route {
+        chain,
+        enabled: true,
+        strategy: Strategy::Ordered,
+        ..saved.cloned().unwrap_or(Route::empty(name))
+    };
     write(tx, &catalog, saved, route).await
 }
 
@@ -146,7 +209,14 @@ pub(super) async fn write(
 ) -> Result<String> {
     route.name = field::name(&route.name, &[])?;
     check(catalog, saved, &route)?;
-    let Route { name, strategy, enabled, retries, chain, .. } = route;
+    let Route {
+        name,
+        strategy,
+        enabled,
+        retries,
+        chain,
+        ..
+    } = route;
     // An edit ends every chat's stickiness, so saving a route as it is must not count as one.
     if let Some(saved) = saved
         && (&saved.name, &saved.chain) == (&name, &chain)
@@ -169,7 +239,9 @@ pub(super) async fn write(
     .on_constraints(|broken| {
         matches!(broken, "routes_pkey" | "routes_name_unique").then(|| Error::name_taken("route", &name))
     })?;
-    sqlx::query!("DELETE FROM route_entries WHERE route = $1", name).execute(&mut *tx).await?;
+    sqlx::query!("DELETE FROM route_entries WHERE route = $1", name)
+        .execute(&mut *tx)
+        .await?;
     for entry in &chain {
         append(tx, &name, entry).await?;
     }
@@ -185,20 +257,35 @@ pub async fn routes_in(connection: &mut PgConnection) -> Result<Vec<Route>> {
 pub fn route_of_kind(routes: &[Route], typed: &str, kind: ModelKind) -> Result<String> {
     match routes.iter().find(|route| route.name == typed.trim()) {
         Some(route) if route.kind == kind => Ok(route.name.clone()),
-        Some(route) => Err(Error::invalid("route", super::catalog::wrong_kind(route, kind))),
+        Some(route) => Err(Error::invalid(
+            "route",
+            super::catalog::wrong_kind(route, kind),
+        )),
         None => Err(Error::not_found("route", typed).blame("route")),
     }
 }
 
 fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> {
     if let Some(saved) = saved.filter(|saved| saved.system && saved.name != route.name) {
-        return Err(Error::invalid("name", format!("Waypost itself uses the route “{}” by that name.", saved.name)));
+        return Err(Error::invalid(
+            "name",
+            format!(
+                "Waypost itself uses the route “{}” by that name.",
+                saved.name
+            ),
+        ));
     }
     if !(0..=MAX_RETRIES).contains(&route.retries) {
-        return Err(Error::invalid("retries", format!("“retries” is 0 to {MAX_RETRIES}.")));
+        return Err(Error::invalid(
+            "retries",
+            format!("“retries” is 0 to {MAX_RETRIES}."),
+        ));
     }
     if route.chain.len() > MAX_ENTRIES {
-        return Err(Error::invalid("chain", format!("A route holds at most {MAX_ENTRIES} entries.")));
+        return Err(Error::invalid(
+            "chain",
+            format!("A route holds at most {MAX_ENTRIES} entries."),
+        ));
     }
     // A chat model can stand in for a decision model, but a decision never fails over.
     if route.name == DECIDE_ROUTE && route.chain.len() > 1 {
@@ -208,16 +295,35 @@ fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> 
         ));
     }
 
-    let for_agents = saved.is_some_and(|saved| !saved.used_by.is_empty()).then_some(ModelKind::Chat);
-    let mut kind = system_route_kind(&route.name).filter(|kind| *kind != ModelKind::Decision).or(for_agents);
+    let for_agents = saved
+        .is_some_and(|saved| !saved.used_by.is_empty())
+        .then_some(ModelKind::Chat);
+    let mut kind = system_route_kind(&route.name)
+        .filter(|kind| *kind != ModelKind::Decision)
+        .or(for_agents);
     for (at, entry) in route.chain.iter().enumerate() {
-        let invalid = |part: &str, message: String| Error::invalid(format!("chain[{at}].{part}"), message);
-        let provider = catalog.provider(&entry.provider).map_err(|error| invalid("provider", error.message))?;
+        let invalid =
+            |part: &str, message: String| Error::invalid(format!("chain[{at}].{part}"), message);
+        let provider = catalog
+            .provider(&entry.provider)
+            .map_err(|error| invalid("provider", error.message))?;
         let Some(model) = provider.model(&entry.model) else {
-            return Err(invalid("model", format!("The provider “{}” has no model “{}”.", entry.provider, entry.model)));
+            return Err(invalid(
+                "model",
+                format!(
+                    "The provider “{}” has no model “{}”.",
+                    entry.provider, entry.model
+                ),
+            ));
         };
         if route.chain[..at].contains(entry) {
-            return Err(invalid("model", format!("“{}” of “{}” is on the route twice.", entry.model, entry.provider)));
+            return Err(invalid(
+                "model",
+                format!(
+                    "“{}” of “{}” is on the route twice.",
+                    entry.model, entry.provider
+                ),
+            ));
         }
         let wanted = *kind.get_or_insert(model.kind);
         if model.kind != wanted {

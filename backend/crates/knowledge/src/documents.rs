@@ -20,9 +20,16 @@ impl Knowledge {
     pub async fn read(&self, reader: &Caller, source: &str, name: &str) -> Result<Document> {
         let source = self.readable_named(reader, source)?;
         let name = field::relative_path("path", name)?;
-        let link = name.trim_start_matches("[[").split(['#', '|']).next().unwrap_or_default().trim_end_matches("]]");
+        let link = name
+            .trim_start_matches("[[")
+            .split(['#', '|'])
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches("]]");
         // Models tend to put the source's name first, as a citation does.
-        let inner = name.strip_prefix(&format!("{}/", source.settings.name)).unwrap_or(&name);
+        let inner = name
+            .strip_prefix(&format!("{}/", source.settings.name))
+            .unwrap_or(&name);
         let found = sqlx::query!(
             r#"(SELECT path AS "path!", title AS "title!", text AS "text!", problem FROM documents
                 WHERE source_id = $1 AND path = $2)
@@ -34,16 +41,30 @@ impl Knowledge {
             name,
             &[&name, link.trim(), inner].map(words::folded)
         );
-        let found = found.fetch_optional(&self.0.pool).await?.ok_or_else(|| Error::not_found("document", &name))?;
+        let found = found
+            .fetch_optional(&self.0.pool)
+            .await?
+            .ok_or_else(|| Error::not_found("document", &name))?;
         if let Some(problem) = found.problem {
-            return Err(Error::new(Kind::NotFound, format!("“{}” was skipped. {problem}", found.path)));
+            return Err(Error::new(
+                Kind::NotFound,
+                format!("“{}” was skipped. {problem}", found.path),
+            ));
         }
-        Ok(Document { source: source.settings.name, path: found.path, title: found.title, text: found.text })
+        Ok(Document {
+            source: source.settings.name,
+            path: found.path,
+            title: found.title,
+            text: found.text,
+        })
     }
 
     pub async fn list_sources(&self, reader: &Caller) -> Result<Vec<Listed>> {
-        let (ids, names): (Vec<_>, Vec<_>) =
-            self.readable(reader).into_iter().map(|source| (source.id, source.settings.name)).unzip();
+        let (ids, names): (Vec<_>, Vec<_>) = self
+            .readable(reader)
+            .into_iter()
+            .map(|source| (source.id, source.settings.name))
+            .unzip();
         let listed = sqlx::query_as!(
             Listed,
             r#"SELECT name AS "source!", '' AS "path!",
@@ -56,10 +77,20 @@ impl Knowledge {
     }
 
     /// What is directly in a folder, its folders first. The cursor is how many to pass over.
-    pub async fn list(&self, reader: &Caller, source: &str, folder: &str, skip: usize) -> Result<Page<Listed>> {
+    pub async fn list(
+        &self,
+        reader: &Caller,
+        source: &str,
+        folder: &str,
+        skip: usize,
+    ) -> Result<Page<Listed>> {
         let source = self.readable_named(reader, source)?;
         let folder = field::relative_path("path", folder)?;
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
         let listed = sqlx::query_as!(
             Listed,
             r#"SELECT $2::text AS "source!", $3 || name AS "path!", CASE WHEN is_folder THEN count(*) END AS documents
@@ -77,11 +108,18 @@ impl Knowledge {
         if listed.is_empty() && skip == 0 && !folder.is_empty() {
             return Err(Error::not_found("folder", folder));
         }
-        Ok(db::page(listed, MAX_LISTED, |_| (skip + MAX_LISTED).to_string()))
+        Ok(db::page(listed, MAX_LISTED, |_| {
+            (skip + MAX_LISTED).to_string()
+        }))
     }
 
     /// The caller holds the source's turn to write. `original` is for one uploaded note. Replicas lock rows in one order.
-    pub(super) async fn store_documents(&self, source: Uuid, notes: Vec<Note>, original: Option<&[u8]>) -> Result<()> {
+    pub(super) async fn store_documents(
+        &self,
+        source: Uuid,
+        notes: Vec<Note>,
+        original: Option<&[u8]>,
+    ) -> Result<()> {
         let stored = sqlx::query!(
             "INSERT INTO documents (source_id, path, stamp, title, names, text, problem, original)
              SELECT $1, path, stamp, title, names, text, problem, $3 FROM jsonb_populate_recordset(NULL::documents, $2)
@@ -94,14 +132,32 @@ impl Knowledge {
             Json(&notes) as _,
             original
         );
-        let ids = stored.map(|row| (row.path, (row.id, row.digest))).fetch_all(&self.0.pool).await;
-        let ids =
-            ids.on_constraints(|broken| (broken == "documents_source").then(|| Error::not_found("source", source)))?;
+        let ids = stored
+            .map(|row| (row.path, (row.id, row.digest)))
+            .fetch_all(&self.0.pool)
+            .await;
+        let ids = ids.on_constraints(|broken| {
+            (broken == "documents_source").then(|| Error::not_found("source", source))
+        })?;
         let ids: std::collections::HashMap<_, _> = ids.into_iter().collect();
-        let entries = notes.into_iter().filter_map(|Note { path, title, text, problem, .. }| {
-            let (id, digest) = *ids.get(&path)?;
-            Some(Entry { id, digest, path, title, text: problem.is_none().then_some(text) })
-        });
+        let entries = notes.into_iter().filter_map(
+            |Note {
+                 path,
+                 title,
+                 text,
+                 problem,
+                 ..
+             }| {
+                let (id, digest) = *ids.get(&path)?;
+                Some(Entry {
+                    id,
+                    digest,
+                    path,
+                    title,
+                    text: problem.is_none().then_some(text),
+                })
+            },
+        );
         self.put_in_every_index(source, entries.collect()).await
     }
 
@@ -115,7 +171,9 @@ impl Knowledge {
         );
         let removed = removed.fetch_all(&self.0.pool).await?;
         let count = removed.len();
-        self.put_in_every_index(source, removed).await.map(|()| count)
+        self.put_in_every_index(source, removed)
+            .await
+            .map(|()| count)
     }
 
     async fn put_in_every_index(&self, source: Uuid, entries: Vec<Entry>) -> Result<()> {
@@ -129,12 +187,21 @@ impl Knowledge {
     pub(super) async fn put_in_index(&self, source: Uuid, entries: Vec<Entry>) -> Result<()> {
         let knowledge = self.clone();
         let put = move || {
-            entries.iter().try_for_each(|entry| knowledge.0.index.put(source, entry))?;
+            entries
+                .iter()
+                .try_for_each(|entry| knowledge.0.index.put(source, entry))?;
             knowledge.0.index.commit()?;
             let mut indexed = knowledge.0.indexed.lock();
             let indexed = indexed.entry(source).or_default();
-            for Entry { id, digest, text, .. } in entries {
-                _ = if text.is_some() { indexed.insert(id, digest) } else { indexed.remove(&id) };
+            for Entry {
+                id, digest, text, ..
+            } in entries
+            {
+                _ = if text.is_some() {
+                    indexed.insert(id, digest)
+                } else {
+                    indexed.remove(&id)
+                };
             }
             tantivy::Result::Ok(())
         };

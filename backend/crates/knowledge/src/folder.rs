@@ -36,20 +36,36 @@ impl Folder {
     pub fn open(path: &Path, own_folders: &[PathBuf]) -> Result<Self, String> {
         let unreadable = |error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => format!("The server has no folder {}.", path.display()),
-            io::ErrorKind::NotADirectory => format!("{} is a file. Give its folder.", path.display()),
+            io::ErrorKind::NotADirectory => {
+                format!("{} is a file. Give its folder.", path.display())
+            }
             _ => format!("{} cannot be read: {error}.", path.display()),
         };
         let root = fs::canonicalize(path).map_err(unreadable)?;
         fs::read_dir(&root).map_err(unreadable)?;
-        let closed = own_folders.iter().map(PathBuf::as_path).chain(SYSTEM_FOLDERS.map(Path::new));
-        let closed: Vec<_> = closed.filter_map(|folder| fs::canonicalize(folder).ok()).collect();
+        let closed = own_folders
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(SYSTEM_FOLDERS.map(Path::new));
+        let closed: Vec<_> = closed
+            .filter_map(|folder| fs::canonicalize(folder).ok())
+            .collect();
         let identities = identities(&closed);
-        if root.ancestors().any(|folder| fs::metadata(folder).is_ok_and(|found| identities.contains(&identity(&found))))
-        {
-            return Err("Waypost's own data and secrets, and the system's folders, cannot be a source.".to_owned());
+        if root.ancestors().any(|folder| {
+            fs::metadata(folder).is_ok_and(|found| identities.contains(&identity(&found)))
+        }) {
+            return Err(
+                "Waypost's own data and secrets, and the system's folders, cannot be a source."
+                    .to_owned(),
+            );
         }
-        let handle = Dir::open_ambient_dir(&root, cap_std::ambient_authority()).map_err(unreadable)?;
-        Ok(Self { root, handle, closed })
+        let handle =
+            Dir::open_ambient_dir(&root, cap_std::ambient_authority()).map_err(unreadable)?;
+        Ok(Self {
+            root,
+            handle,
+            closed,
+        })
     }
 
     /// Every file but the hidden ones, the ignored ones and those named like keys.
@@ -58,43 +74,71 @@ impl Folder {
         let counts = move |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let is_left_out = match entry.file_type().is_some_and(|kind| kind.is_dir()) {
-                true => entry.metadata().is_ok_and(|found| closed.contains(&identity(&found))),
+                true => entry
+                    .metadata()
+                    .is_ok_and(|found| closed.contains(&identity(&found))),
                 false => extract::is_key_file(&name) || name.starts_with("~$"),
             };
             // Not left to the walker, which lets an ignore file bring a hidden one back.
             !is_left_out && !name.starts_with('.')
         };
         let mut walk = WalkBuilder::new(&self.root);
-        walk.parents(false).git_global(false).require_git(false).add_custom_ignore_filename(IGNORE_FILES[2]);
-        let found = walk.filter_entry(counts).build().filter_map(|entry| match entry {
-            Ok(entry) => self.file(&entry),
-            Err(ignore::Error::WithPath { path, err }) => {
-                let why = err.io_error().map_or_else(|| err.to_string(), |error| error.kind().to_string());
-                self.listed(&path, String::new(), Some(format!("It cannot be read: {why}.")))
-            }
-            Err(_) => None,
-        });
+        walk.parents(false)
+            .git_global(false)
+            .require_git(false)
+            .add_custom_ignore_filename(IGNORE_FILES[2]);
+        let found = walk
+            .filter_entry(counts)
+            .build()
+            .filter_map(|entry| match entry {
+                Ok(entry) => self.file(&entry),
+                Err(ignore::Error::WithPath { path, err }) => {
+                    let why = err
+                        .io_error()
+                        .map_or_else(|| err.to_string(), |error| error.kind().to_string());
+                    self.listed(
+                        &path,
+                        String::new(),
+                        Some(format!("It cannot be read: {why}.")),
+                    )
+                }
+                Err(_) => None,
+            });
         let files: Vec<_> = found.take(MAX_FILES + 1).collect();
         if files.len() > MAX_FILES {
-            return Err(format!("The folder holds more than {MAX_FILES} files. List some in a .waypostignore."));
+            return Err(format!(
+                "The folder holds more than {MAX_FILES} files. List some in a .waypostignore."
+            ));
         }
         Ok(files)
     }
 
     pub fn read(&self, path: &str) -> Result<Vec<u8>, String> {
         let mut bytes = Vec::new();
-        let file = self.handle.open_with(path, OpenOptions::new().read(true).custom_flags(nix::libc::O_NONBLOCK));
-        let read = file.and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map(|_| bytes).map_err(|error| format!("It cannot be read: {}.", error.kind()))
+        let file = self.handle.open_with(
+            path,
+            OpenOptions::new()
+                .read(true)
+                .custom_flags(nix::libc::O_NONBLOCK),
+        );
+        let read =
+            file.and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.map(|_| bytes)
+            .map_err(|error| format!("It cannot be read: {}.", error.kind()))
     }
 
     /// Calls `changed` for as long as the watcher lives.
     pub fn watch(&self, changed: impl Fn() + Send + 'static) -> notify::Result<RecommendedWatcher> {
         let (root, closed) = (self.root.clone(), self.closed.clone());
         let matters = move |path: &PathBuf| {
-            let names = path.strip_prefix(&root).unwrap_or(path).iter().map(|name| name.to_string_lossy());
+            let names = path
+                .strip_prefix(&root)
+                .unwrap_or(path)
+                .iter()
+                .map(|name| name.to_string_lossy());
             let mut hidden = names.filter(|name| name.starts_with('.'));
-            hidden.all(|name| IGNORE_FILES.contains(&&*name)) && !closed.iter().any(|folder| path.starts_with(folder))
+            hidden.all(|name| IGNORE_FILES.contains(&&*name))
+                && !closed.iter().any(|folder| path.starts_with(folder))
         };
         let notice = move |event: notify::Result<Event>| {
             if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(&matters)) {
@@ -102,8 +146,9 @@ impl Folder {
             }
         };
         // Without opening and closing, which indexing itself does to every file.
-        let changes =
-            notify::Config::default().with_follow_symlinks(false).with_event_kinds(notify::EventKindMask::CORE);
+        let changes = notify::Config::default()
+            .with_follow_symlinks(false)
+            .with_event_kinds(notify::EventKindMask::CORE);
         let mut watcher = RecommendedWatcher::new(notice, changes)?;
         watcher.watch(&self.root, RecursiveMode::Recursive)?;
         Ok(watcher)
@@ -118,7 +163,11 @@ impl Folder {
         } else {
             extract::require_size(&entry.file_name().to_string_lossy(), found.len()).err()
         };
-        self.listed(entry.path(), format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec()), problem)
+        self.listed(
+            entry.path(),
+            format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec()),
+            problem,
+        )
     }
 
     fn listed(&self, path: &Path, stamp: String, problem: Option<String>) -> Option<File> {
@@ -126,10 +175,16 @@ impl Folder {
         let mut path = inner.to_string_lossy().into_owned();
         let of_name = match inner.to_str() {
             None => Some("Its name is not in UTF-8."),
-            Some(path) => (path.len() > MAX_PATH_BYTES).then_some("Its path is longer than 2000 bytes."),
+            Some(path) => {
+                (path.len() > MAX_PATH_BYTES).then_some("Its path is longer than 2000 bytes.")
+            }
         };
         path.truncate(path.floor_char_boundary(MAX_PATH_BYTES));
-        Some(File { path, stamp, problem: of_name.map(str::to_owned).or(problem) })
+        Some(File {
+            path,
+            stamp,
+            problem: of_name.map(str::to_owned).or(problem),
+        })
     }
 }
 
@@ -139,5 +194,9 @@ fn identity(found: &Metadata) -> (u64, u64) {
 }
 
 fn identities(folders: &[PathBuf]) -> Vec<(u64, u64)> {
-    folders.iter().filter_map(|folder| fs::metadata(folder).ok()).map(|found| identity(&found)).collect()
+    folders
+        .iter()
+        .filter_map(|folder| fs::metadata(folder).ok())
+        .map(|found| identity(&found))
+        .collect()
 }

@@ -6,7 +6,9 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use tantivy::collector::TopDocs;
 use tantivy::query::{Bm25StatisticsProvider, BooleanQuery, ConstScoreQuery, Query, TermSetQuery};
-use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions};
+use tantivy::schema::{
+    FAST, Field, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions,
+};
 use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term};
 use uuid::Uuid;
 use waypost_text::words::Language;
@@ -56,14 +58,21 @@ struct Blended<'a> {
 impl Index {
     pub fn new() -> tantivy::Result<Self> {
         let mut schema = Schema::builder();
-        let indexing =
-            TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs);
+        let indexing = TextFieldIndexing::default()
+            .set_tokenizer("whitespace")
+            .set_index_option(IndexRecordOption::WithFreqs);
         let source = schema.add_text_field("source", STRING);
         let document = schema.add_i64_field("document", INDEXED | FAST);
         let place = schema.add_u64_field("place", FAST);
-        let stems = schema.add_text_field("stems", TextOptions::default().set_indexing_options(indexing));
+        let stems = schema.add_text_field(
+            "stems",
+            TextOptions::default().set_indexing_options(indexing),
+        );
         let index = tantivy::Index::create_in_ram(schema.build());
-        let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
+        let reader = index
+            .reader_builder()
+            .reload_policy(ReloadPolicy::Manual)
+            .try_into()?;
         Ok(Self {
             index,
             writer: Mutex::default(),
@@ -78,14 +87,20 @@ impl Index {
 
     /// Searches see it after the next [`commit`](Self::commit).
     pub fn put(&self, source: Uuid, entry: &Entry) -> tantivy::Result<()> {
-        let sections = entry.text.as_ref().map(|text| self.sections(source, entry, text)).unwrap_or_default();
+        let sections = entry
+            .text
+            .as_ref()
+            .map(|text| self.sections(source, entry, text))
+            .unwrap_or_default();
         let mut writer = self.writer.lock();
         let writer = match &mut *writer {
             Some(writer) => writer,
             none => none.insert(self.index.writer_with_num_threads(1, WRITER_BYTES)?),
         };
         writer.delete_term(Term::from_field_i64(self.document, entry.id));
-        sections.into_iter().try_for_each(|section| writer.add_document(section).map(drop))
+        sections
+            .into_iter()
+            .try_for_each(|section| writer.add_document(section).map(drop))
     }
 
     pub fn remove_source(&self, source: Uuid) {
@@ -95,22 +110,48 @@ impl Index {
     }
 
     pub fn commit(&self) -> tantivy::Result<()> {
-        self.writer.lock().as_mut().map(IndexWriter::commit).transpose()?;
+        self.writer
+            .lock()
+            .as_mut()
+            .map(IndexWriter::commit)
+            .transpose()?;
         self.reader.reload()
     }
 
     /// The best sections, by BM25. `sources` is `None` for all.
-    pub fn search(&self, words: &str, sources: Option<&[Uuid]>, limit: usize) -> tantivy::Result<Vec<Match>> {
+    pub fn search(
+        &self,
+        words: &str,
+        sources: Option<&[Uuid]>,
+        limit: usize,
+    ) -> tantivy::Result<Vec<Match>> {
         let (searcher, languages) = (self.reader.searcher(), self.languages.lock().clone());
-        let term =
-            |language: Language, stem: &str| Term::from_field_text(self.stems, &[language.code(), stem].concat());
-        let stemmed: Vec<_> = languages.into_iter().map(|language| (language, language.stems(words))).collect();
-        let (mut blended, mut terms) = (Blended { searcher: &searcher, frequencies: HashMap::new() }, Vec::new());
+        let term = |language: Language, stem: &str| {
+            Term::from_field_text(self.stems, &[language.code(), stem].concat())
+        };
+        let stemmed: Vec<_> = languages
+            .into_iter()
+            .map(|language| (language, language.stems(words)))
+            .collect();
+        let (mut blended, mut terms) = (
+            Blended {
+                searcher: &searcher,
+                frequencies: HashMap::new(),
+            },
+            Vec::new(),
+        );
         for word in 0..MAX_QUERY_WORDS {
-            let forms: Vec<_> =
-                stemmed.iter().filter_map(|(language, stems)| Some(term(*language, stems.get(word)?))).collect();
-            let frequency = forms.iter().map(|form| searcher.doc_freq(form)).sum::<tantivy::Result<u64>>()?;
-            blended.frequencies.extend(forms.iter().map(|form| (form.clone(), frequency)));
+            let forms: Vec<_> = stemmed
+                .iter()
+                .filter_map(|(language, stems)| Some(term(*language, stems.get(word)?)))
+                .collect();
+            let frequency = forms
+                .iter()
+                .map(|form| searcher.doc_freq(form))
+                .sum::<tantivy::Result<u64>>()?;
+            blended
+                .frequencies
+                .extend(forms.iter().map(|form| (form.clone(), frequency)));
             terms.extend(forms);
         }
         let mut query: Box<dyn Query> = Box::new(BooleanQuery::new_multiterms_query(terms));
@@ -121,14 +162,21 @@ impl Index {
         }
         let best = TopDocs::with_limit(limit).order_by_score();
         let best = searcher.search_with_statistics_provider(&query, &best, &blended)?;
-        let columns = searcher.segment_readers().iter().map(|segment| segment.fast_fields());
+        let columns = searcher
+            .segment_readers()
+            .iter()
+            .map(|segment| segment.fast_fields());
         let columns = columns.map(|fields| Ok((fields.i64("document")?, fields.u64("place")?)));
         let columns = columns.collect::<tantivy::Result<Vec<_>>>()?;
         let found = best.into_iter().filter_map(|(score, address)| {
             let (documents, places) = &columns[address.segment_ord as usize];
             let place = places.first(address.doc_id)?;
             let section = (place >> 32) as usize..place as u32 as usize;
-            Some(Match { document: documents.first(address.doc_id)?, section, score })
+            Some(Match {
+                document: documents.first(address.doc_id)?,
+                section,
+                score,
+            })
         });
         Ok(found.collect())
     }
@@ -139,7 +187,11 @@ impl Index {
         let named = language.stems(&format!("{} {}", entry.path, entry.title));
         let section = |place: Range<usize>| {
             let own = language.stems(&text[place.clone()]);
-            let stems: String = named.iter().chain(&own).flat_map(|stem| [language.code(), stem, " "]).collect();
+            let stems: String = named
+                .iter()
+                .chain(&own)
+                .flat_map(|stem| [language.code(), stem, " "])
+                .collect();
             let mut section = TantivyDocument::new();
             section.add_text(self.source, source.to_string());
             section.add_i64(self.document, entry.id);
@@ -147,7 +199,10 @@ impl Index {
             section.add_text(self.stems, stems);
             section
         };
-        pieces(text, SECTION_BYTES).into_iter().map(section).collect()
+        pieces(text, SECTION_BYTES)
+            .into_iter()
+            .map(section)
+            .collect()
     }
 
     fn source_term(&self, source: Uuid) -> Term {

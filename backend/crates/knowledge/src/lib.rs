@@ -74,7 +74,13 @@ impl Knowledge {
     ) -> anyhow::Result<Self> {
         let knowledge = Self::empty(pool, Some(replica), runs, gateway, own_folders(config))?;
         knowledge.reload().await?;
-        tokio::spawn(knowledge.0.closing.clone().run_until_cancelled_owned(knowledge.clone().keep_embedding()));
+        tokio::spawn(
+            knowledge
+                .0
+                .closing
+                .clone()
+                .run_until_cancelled_owned(knowledge.clone().keep_embedding()),
+        );
         Ok(knowledge)
     }
 
@@ -104,7 +110,10 @@ impl Knowledge {
     }
 
     pub async fn reload(&self) -> sqlx::Result<()> {
-        self.0.sources.reload(async { sources::read(&mut *self.0.pool.acquire().await?).await }).await?;
+        self.0
+            .sources
+            .reload(async { sources::read(&mut *self.0.pool.acquire().await?).await })
+            .await?;
         self.follow_sources();
         self.0.changed.notify_one();
         Ok(())
@@ -115,11 +124,20 @@ impl Knowledge {
     }
 
     pub fn names_for(&self, reader: &Caller) -> Vec<String> {
-        self.readable(reader).into_iter().map(|source| source.settings.name).collect()
+        self.readable(reader)
+            .into_iter()
+            .map(|source| source.settings.name)
+            .collect()
     }
 
     fn readable(&self, reader: &Caller) -> Vec<Saved> {
-        self.0.sources.get().iter().filter(|source| reader.may_read(&source.settings)).cloned().collect()
+        self.0
+            .sources
+            .get()
+            .iter()
+            .filter(|source| reader.may_read(&source.settings))
+            .cloned()
+            .collect()
     }
 
     /// A source that the reader may not see does not exist for them.
@@ -129,22 +147,42 @@ impl Knowledge {
 }
 
 /// Each source that is a folder, with how many files it has, or why it cannot be read.
-pub async fn examine_folders(pool: &PgPool, config: &Config) -> Result<Vec<(String, Result<usize, String>)>> {
-    let (sources, own) = (sources::read(&mut *pool.acquire().await?).await?, own_folders(config));
+pub async fn examine_folders(
+    pool: &PgPool,
+    config: &Config,
+) -> Result<Vec<(String, Result<usize, String>)>> {
+    let (sources, own) = (
+        sources::read(&mut *pool.acquire().await?).await?,
+        own_folders(config),
+    );
     let examine = move |Saved { settings, .. }| {
         let folder = folder::Folder::open(settings.path?.as_ref(), &own);
-        Some((settings.name, folder.and_then(|folder| folder.files()).map(|files| files.len())))
+        Some((
+            settings.name,
+            folder
+                .and_then(|folder| folder.files())
+                .map(|files| files.len()),
+        ))
     };
     blocking(move || sources.into_iter().filter_map(examine).collect()).await
 }
 
 fn own_folders(config: &Config) -> Vec<PathBuf> {
-    config.data_dir().into_iter().chain([config.secrets_dir.clone()]).collect()
+    config
+        .data_dir()
+        .into_iter()
+        .chain([config.secrets_dir.clone()])
+        .collect()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| match error.is_panic() {
-        true => Error::internal(error),
-        false => Error::new(waypost_core::error::Kind::Unavailable, "The server is shutting down."),
-    })
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| match error.is_panic() {
+            true => Error::internal(error),
+            false => Error::new(
+                waypost_core::error::Kind::Unavailable,
+                "The server is shutting down.",
+            ),
+        })
 }

@@ -37,7 +37,12 @@ impl Note {
             Ok(text) => return Self::new(path, stamp, text),
             Err(why) => why,
         };
-        Self { path, stamp, problem: Some(problem), ..Self::default() }
+        Self {
+            path,
+            stamp,
+            problem: Some(problem),
+            ..Self::default()
+        }
     }
 
     fn new(path: String, stamp: String, text: String) -> Self {
@@ -47,19 +52,47 @@ impl Note {
             _ => ("", ""),
         };
         let front = Some(front).filter(|front| (1..MAX_FRONT_MATTER_BYTES).contains(&front.len()));
-        let front: Value = front.and_then(|front| serde_saphyr::from_str(front).ok()).unwrap_or_default();
+        let front: Value = front
+            .and_then(|front| serde_saphyr::from_str(front).ok())
+            .unwrap_or_default();
         let name = path.rsplit('/').next().unwrap_or_default();
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let heading = body.trim_start().lines().next().and_then(|line| line.strip_prefix("# "));
-        let title = [front["title"].as_str(), heading].into_iter().flatten().find(|title| !title.trim().is_empty());
+        let heading = body
+            .trim_start()
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("# "));
+        let title = [front["title"].as_str(), heading]
+            .into_iter()
+            .flatten()
+            .find(|title| !title.trim().is_empty());
 
         // As in Obsidian, a link may give any tail of the path, and leave the extension out.
-        let tails = [0].into_iter().chain(path.match_indices('/').map(|(at, _)| at + 1)).map(|at| &path[at..]);
+        let tails = [0]
+            .into_iter()
+            .chain(path.match_indices('/').map(|(at, _)| at + 1))
+            .map(|at| &path[at..]);
         let tails = tails.flat_map(|tail| [tail, &tail[..tail.len() - (name.len() - stem.len())]]);
-        let aliases = front["aliases"].as_array().into_iter().flatten().chain([&front["aliases"]]);
-        let names = tails.chain(aliases.filter_map(Value::as_str)).map(|name| field::storable(&words::folded(name)));
-        let (title, names) = (field::excerpt(title.unwrap_or(stem), MAX_TITLE_CHARS), names.collect());
-        Self { path, stamp, title, names, text, problem: None }
+        let aliases = front["aliases"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&front["aliases"]]);
+        let names = tails
+            .chain(aliases.filter_map(Value::as_str))
+            .map(|name| field::storable(&words::folded(name)));
+        let (title, names) = (
+            field::excerpt(title.unwrap_or(stem), MAX_TITLE_CHARS),
+            names.collect(),
+        );
+        Self {
+            path,
+            stamp,
+            title,
+            names,
+            text,
+            problem: None,
+        }
     }
 }
 
@@ -69,9 +102,18 @@ pub fn pieces(text: &str, max_bytes: usize) -> Vec<Range<usize>> {
     while text.len() - start > max_bytes {
         let rest = &text[start..];
         let even = rest.len() / rest.len().div_ceil(max_bytes);
-        let near = rest.floor_char_boundary(even * 3 / 4)..rest.floor_char_boundary(max_bytes.min(even * 5 / 4));
-        let at = |mark: &&str| rest[near.clone()].rfind(mark).map(|at| near.start + at + mark.len());
-        let end = start + ["\n\n", "\n", ". ", " "].iter().find_map(at).unwrap_or(near.end);
+        let near = rest.floor_char_boundary(even * 3 / 4)
+            ..rest.floor_char_boundary(max_bytes.min(even * 5 / 4));
+        let at = |mark: &&str| {
+            rest[near.clone()]
+                .rfind(mark)
+                .map(|at| near.start + at + mark.len())
+        };
+        let end = start
+            + ["\n\n", "\n", ". ", " "]
+                .iter()
+                .find_map(at)
+                .unwrap_or(near.end);
         pieces.push(start..end);
         start = end;
     }
@@ -88,7 +130,10 @@ mod tests {
         let note = |text: &str| Note::new("Home/Cafe\u{301}.MD".into(), String::new(), text.into());
         let titled = note("---\ntitle: Coffee\naliases: [Beans]\n---\n# Other");
         assert_eq!(titled.title, "Coffee");
-        assert_eq!(titled.names, ["home/café.md", "home/café", "café.md", "café", "beans"]);
+        assert_eq!(
+            titled.names,
+            ["home/café.md", "home/café", "café.md", "café", "beans"]
+        );
         assert_eq!(note("---\n: [broken\n---\n\n# Heading").title, "Heading");
         assert_eq!(note("Text").title, "Cafe\u{301}");
     }
@@ -107,8 +152,17 @@ mod tests {
         waypost_fuzz::bytes(
             &["---\ntitle: é\naliases: [a, b]\ntags:\n  - x\n---\n# Büro\nSee [[Other|it]].\n"],
             |bytes| {
-                let note = waypost_fuzz::block_on(Note::read("a/b.md".to_owned(), String::new(), Ok(bytes)));
-                assert!(!serde_json::json!(note).to_string().replace(r"\\", "").contains(r"\u0000"));
+                let note = waypost_fuzz::block_on(Note::read(
+                    "a/b.md".to_owned(),
+                    String::new(),
+                    Ok(bytes),
+                ));
+                assert!(
+                    !serde_json::json!(note)
+                        .to_string()
+                        .replace(r"\\", "")
+                        .contains(r"\u0000")
+                );
             },
         );
     }

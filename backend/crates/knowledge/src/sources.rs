@@ -32,9 +32,13 @@ impl Knowledge {
     pub async fn add_source(&self, by: &Actor, sent: SourceSettings) -> Result<Source> {
         let mut tx = db::configure(&self.0.pool, by).await?;
         if read(&mut tx).await?.len() >= MAX_SOURCES {
-            return Err(Error::conflict(format!("There can be at most {MAX_SOURCES} sources.")));
+            return Err(Error::conflict(format!(
+                "There can be at most {MAX_SOURCES} sources."
+            )));
         }
-        let settings = self.checked(&mut tx, sent, &SourceSettings::default()).await?;
+        let settings = self
+            .checked(&mut tx, sent, &SourceSettings::default())
+            .await?;
         self.save(tx, Uuid::now_v7(), settings).await
     }
 
@@ -46,9 +50,14 @@ impl Knowledge {
     ) -> Result<Source> {
         let mut tx = db::configure(&self.0.pool, by).await?;
         let saved = named(&read(&mut tx).await?, name)?.clone();
-        let settings = self.checked(&mut tx, edit(&saved.settings)?, &saved.settings).await?;
+        let settings = self
+            .checked(&mut tx, edit(&saved.settings)?, &saved.settings)
+            .await?;
         if settings.path.is_some() != saved.settings.path.is_some() {
-            return Err(Error::invalid("path", "A source holds a folder or uploads, and cannot change to the other."));
+            return Err(Error::invalid(
+                "path",
+                "A source holds a folder or uploads, and cannot change to the other.",
+            ));
         }
         self.save(tx, saved.id, settings).await
     }
@@ -58,7 +67,9 @@ impl Knowledge {
         let mut tx = db::configure(&self.0.pool, by).await?;
         let id = named(&read(&mut tx).await?, name)?.id;
         db::lift_statement_timeout(&mut tx).await?;
-        sqlx::query!("DELETE FROM sources WHERE id = $1", id).execute(&mut *tx).await?;
+        sqlx::query!("DELETE FROM sources WHERE id = $1", id)
+            .execute(&mut *tx)
+            .await?;
         self.commit(tx).await
     }
 
@@ -86,17 +97,27 @@ impl Knowledge {
         let path = match sent.path {
             Some(path) if saved.path.as_ref() != Some(&path) => {
                 let (path, own) = (typed_path(&path)?, self.0.own_folders.clone());
-                let opened = super::blocking(move || Folder::open(Path::new(&path), &own).map(|_| path)).await?;
+                let opened =
+                    super::blocking(move || Folder::open(Path::new(&path), &own).map(|_| path))
+                        .await?;
                 Some(opened.map_err(|why| Error::invalid("path", why))?)
             }
             same => same,
         };
-        let known = sqlx::query_scalar!("SELECT id FROM users").fetch_all(tx).await?;
-        let is_known = |id: &&Uuid| known.contains(id) || saved.members.iter().flatten().any(|kept| kept == *id);
+        let known = sqlx::query_scalar!("SELECT id FROM users")
+            .fetch_all(tx)
+            .await?;
+        let is_known = |id: &&Uuid| {
+            known.contains(id) || saved.members.iter().flatten().any(|kept| kept == *id)
+        };
         if let Some(id) = sent.members.iter().flatten().find(|id| !is_known(id)) {
             return Err(Error::not_found("member", id).blame("members"));
         }
-        Ok(SourceSettings { name, path, members: sent.members })
+        Ok(SourceSettings {
+            name,
+            path,
+            members: sent.members,
+        })
     }
 
     async fn save(&self, mut tx: Change, id: Uuid, settings: SourceSettings) -> Result<Source> {
@@ -119,7 +140,9 @@ impl Knowledge {
 
     async fn commit(&self, change: Change) -> Result<()> {
         let knowledge = self.clone();
-        change.commit_and(async move { knowledge.reload().await }).await
+        change
+            .commit_and(async move { knowledge.reload().await })
+            .await
     }
 
     async fn describe(&self, source: &Saved) -> Result<Source> {
@@ -132,7 +155,9 @@ impl Knowledge {
             MAX_SKIPPED
         );
         let skipped = skipped.fetch_all(&self.0.pool).await?;
-        let skipped_count = skipped.first().map_or(0, |row| row.count.unsigned_abs() as usize);
+        let skipped_count = skipped
+            .first()
+            .map_or(0, |row| row.count.unsigned_abs() as usize);
         // A page asks each second while files are read. Counting them each time would slow a large source most.
         let documents = match progress.waiting {
             0 => {
@@ -156,7 +181,13 @@ impl Knowledge {
             error: progress.error,
             documents,
             waiting: progress.waiting,
-            skipped: skipped.into_iter().map(|row| Skipped { path: row.path, reason: row.reason }).collect(),
+            skipped: skipped
+                .into_iter()
+                .map(|row| Skipped {
+                    path: row.path,
+                    reason: row.reason,
+                })
+                .collect(),
             skipped_count,
             vectors,
         })
@@ -164,10 +195,16 @@ impl Knowledge {
 }
 
 pub(super) async fn read(connection: &mut PgConnection) -> sqlx::Result<Vec<Saved>> {
-    let rows = sqlx::query!("SELECT id, name, path, members FROM sources WHERE stage IS NULL ORDER BY lower(name)");
+    let rows = sqlx::query!(
+        "SELECT id, name, path, members FROM sources WHERE stage IS NULL ORDER BY lower(name)"
+    );
     rows.map(|row| Saved {
         id: row.id,
-        settings: SourceSettings { name: row.name, path: row.path, members: row.members },
+        settings: SourceSettings {
+            name: row.name,
+            path: row.path,
+            members: row.members,
+        },
     })
     .fetch_all(connection)
     .await
@@ -176,16 +213,26 @@ pub(super) async fn read(connection: &mut PgConnection) -> sqlx::Result<Vec<Save
 pub(super) fn named<'a>(sources: &'a [Saved], name: &str) -> Result<&'a Saved> {
     let wanted = words::folded(name.trim());
     let exact = sources.iter().find(|source| source.settings.name == name);
-    let found = exact.or_else(|| sources.iter().find(|source| words::folded(&source.settings.name) == wanted));
+    let found = exact.or_else(|| {
+        sources
+            .iter()
+            .find(|source| words::folded(&source.settings.name) == wanted)
+    });
     found.ok_or_else(|| Error::not_found("source", name))
 }
 
 /// Without the quotes that a file manager copies with it.
 fn typed_path(typed: &str) -> Result<String> {
     let path = field::text("path", typed, 4096)?;
-    let path = ['"', '\''].iter().find_map(|&quote| path.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(&path);
+    let path = ['"', '\'']
+        .iter()
+        .find_map(|&quote| path.strip_prefix(quote)?.strip_suffix(quote))
+        .unwrap_or(&path);
     if !path.starts_with('/') {
-        return Err(Error::invalid("path", "Give the folder's whole path on the server, beginning with /."));
+        return Err(Error::invalid(
+            "path",
+            "Give the folder's whole path on the server, beginning with /.",
+        ));
     }
     Ok(path.to_owned())
 }

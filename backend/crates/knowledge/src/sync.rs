@@ -53,11 +53,21 @@ impl Follower {
 
     fn report(&self, waiting: usize, total: usize) {
         let mut progress = self.progress.lock();
-        *progress = Progress { is_reading: true, waiting, done: total - waiting, error: None, ..*progress };
+        *progress = Progress {
+            is_reading: true,
+            waiting,
+            done: total - waiting,
+            error: None,
+            ..*progress
+        };
     }
 
     pub fn refresh(&self) {
-        *self.progress.lock() = Progress { is_reading: true, is_asked: true, ..Progress::default() };
+        *self.progress.lock() = Progress {
+            is_reading: true,
+            is_asked: true,
+            ..Progress::default()
+        };
         self.wake.notify_one();
     }
 }
@@ -73,7 +83,10 @@ impl Knowledge {
                 moved => {
                     let follower = Arc::new(Follower {
                         path: source.settings.path.clone(),
-                        progress: Mutex::new(Progress { is_reading: true, ..Progress::default() }),
+                        progress: Mutex::new(Progress {
+                            is_reading: true,
+                            ..Progress::default()
+                        }),
                         wake: Notify::new(),
                         stop: self.0.closing.child_token(),
                         writing: moved
@@ -101,19 +114,33 @@ impl Knowledge {
     }
 
     pub(super) fn follower(&self, source: Uuid) -> Result<Arc<Follower>> {
-        self.0.followers.lock().get(&source).cloned().ok_or_else(|| Error::not_found("source", source))
+        self.0
+            .followers
+            .lock()
+            .get(&source)
+            .cloned()
+            .ok_or_else(|| Error::not_found("source", source))
     }
 
     pub fn is_reading(&self) -> bool {
-        self.0.followers.lock().values().any(|follower| follower.progress.lock().is_reading)
+        self.0
+            .followers
+            .lock()
+            .values()
+            .any(|follower| follower.progress.lock().is_reading)
     }
 
     async fn follow(self, source: Uuid, follower: Arc<Follower>) {
-        tokio::join!(self.follow_replicas(source, &follower), self.follow_folder(source, &follower));
+        tokio::join!(
+            self.follow_replicas(source, &follower),
+            self.follow_folder(source, &follower)
+        );
     }
 
     async fn follow_replicas(&self, source: Uuid, follower: &Follower) {
-        let Some(mut changes) = self.0.replica.as_ref().map(Replica::document_changes) else { return };
+        let Some(mut changes) = self.0.replica.as_ref().map(Replica::document_changes) else {
+            return;
+        };
         while changes.changed().await.is_ok() {
             let began = Instant::now();
             // After a failure, the next look at the folder makes up for it.
@@ -129,25 +156,46 @@ impl Knowledge {
     async fn follow_folder(&self, source: Uuid, follower: &Arc<Follower>) {
         let mut watcher = None;
         loop {
-            let (began, retries) = (Instant::now(), std::mem::take(&mut follower.progress.lock().is_asked));
+            let (began, retries) = (
+                Instant::now(),
+                std::mem::take(&mut follower.progress.lock().is_asked),
+            );
             let looked = async {
                 let _turn = follower.writing.lock().await;
-                self.load(source, |waiting, total| follower.report(waiting, total)).await?;
-                let Some(path) = &follower.path else { return Ok(()) };
+                self.load(source, |waiting, total| follower.report(waiting, total))
+                    .await?;
+                let Some(path) = &follower.path else {
+                    return Ok(());
+                };
                 let (path, own) = (PathBuf::from(path), self.0.own_folders.clone());
-                let folder = Arc::new(blocking(move || Folder::open(&path, &own)).await?.map_err(unreadable)?);
+                let folder = Arc::new(
+                    blocking(move || Folder::open(&path, &own))
+                        .await?
+                        .map_err(unreadable)?,
+                );
                 if watcher.is_none() {
                     let (folder, woken) = (folder.clone(), follower.clone());
-                    watcher = Some(blocking(move || folder.watch(move || woken.wake.notify_one())).await?);
+                    watcher = Some(
+                        blocking(move || folder.watch(move || woken.wake.notify_one())).await?,
+                    );
                 }
                 self.compare(source, follower, folder, retries).await
             };
             let error: Option<Error> = looked.await.err();
             watcher = watcher.filter(|_| error.is_none());
-            let pause = if error.is_some() { LOOK_AGAIN / 12 } else { LOOK_AGAIN };
+            let pause = if error.is_some() {
+                LOOK_AGAIN / 12
+            } else {
+                LOOK_AGAIN
+            };
             let is_asked = follower.progress.lock().is_asked;
             let error = error.map(|error| error.message).filter(|_| !is_asked);
-            *follower.progress.lock() = Progress { is_reading: is_asked, error, is_asked, ..Progress::default() };
+            *follower.progress.lock() = Progress {
+                is_reading: is_asked,
+                error,
+                is_asked,
+                ..Progress::default()
+            };
 
             // A folder that never stops changing takes at most half of a core.
             let rest = began.elapsed().clamp(SETTLE, SETTLE * 10);
@@ -163,11 +211,26 @@ impl Knowledge {
             source
         );
         let mut left = stored.fetch_all(&self.0.pool).await?;
-        let (total, mut unseen) = (left.len(), self.0.indexed.lock().get(&source).cloned().unwrap_or_default());
+        let (total, mut unseen) = (
+            left.len(),
+            self.0
+                .indexed
+                .lock()
+                .get(&source)
+                .cloned()
+                .unwrap_or_default(),
+        );
         left.retain(|document| unseen.remove(&document.id) != Some(document.digest));
         if !unseen.is_empty() {
-            let gone = |(id, digest)| Entry { id, digest, path: String::new(), title: String::new(), text: None };
-            self.put_in_index(source, unseen.into_iter().map(gone).collect()).await?;
+            let gone = |(id, digest)| Entry {
+                id,
+                digest,
+                path: String::new(),
+                title: String::new(),
+                text: None,
+            };
+            self.put_in_index(source, unseen.into_iter().map(gone).collect())
+                .await?;
         }
         while !left.is_empty() {
             report(left.len(), total);
@@ -181,36 +244,57 @@ impl Knowledge {
                 r#"SELECT id, digest, path, title, text AS "text?" FROM documents WHERE id = ANY($1) AND problem IS NULL"#,
                 &ids
             );
-            self.put_in_index(source, entries.fetch_all(&self.0.pool).await?).await?;
+            self.put_in_index(source, entries.fetch_all(&self.0.pool).await?)
+                .await?;
         }
         Ok(())
     }
 
-    async fn compare(&self, source: Uuid, follower: &Follower, folder: Arc<Folder>, retries: bool) -> Result<()> {
+    async fn compare(
+        &self,
+        source: Uuid,
+        follower: &Follower,
+        folder: Arc<Folder>,
+        retries: bool,
+    ) -> Result<()> {
         let scanned = folder.clone();
-        let mut files = blocking(move || scanned.files()).await?.map_err(unreadable)?;
+        let mut files = blocking(move || scanned.files())
+            .await?
+            .map_err(unreadable)?;
         let known = sqlx::query!(
             r#"SELECT path, stamp, problem IS NOT NULL AS "is_skipped!" FROM documents WHERE source_id = $1"#,
             source
         );
-        let known = known.map(|row| (row.path, (!(retries && row.is_skipped)).then_some(row.stamp)));
+        let known = known.map(|row| {
+            (
+                row.path,
+                (!(retries && row.is_skipped)).then_some(row.stamp),
+            )
+        });
         let mut known: HashMap<_, _> = known.fetch_all(&self.0.pool).await?.into_iter().collect();
         // Two names that are not UTF-8 can read alike.
         let mut seen = HashSet::new();
         files.retain(|file| {
-            seen.insert(file.path.clone()) && known.remove(&file.path).flatten().as_ref() != Some(&file.stamp)
+            seen.insert(file.path.clone())
+                && known.remove(&file.path).flatten().as_ref() != Some(&file.stamp)
         });
         let total = std::mem::take(&mut seen).len();
         if !known.is_empty() {
             follower.progress.lock().is_reading = true;
-            self.remove_documents(source, &known.into_keys().collect::<Vec<_>>()).await?;
+            self.remove_documents(source, &known.into_keys().collect::<Vec<_>>())
+                .await?;
         }
         let mut notes = Vec::new();
         while files.len() + notes.len() > 0 {
             follower.report(files.len() + notes.len(), total);
             // Reading waits on the disk and storing on a core, so the next batch is read meanwhile.
-            let storing =
-                async { if notes.is_empty() { Ok(()) } else { self.store_documents(source, notes, None).await } };
+            let storing = async {
+                if notes.is_empty() {
+                    Ok(())
+                } else {
+                    self.store_documents(source, notes, None).await
+                }
+            };
             let (stored, next) = tokio::join!(storing, read_batch(&folder, &mut files));
             notes = stored.and(next)?;
         }
@@ -220,7 +304,11 @@ impl Knowledge {
 
 async fn read_batch(folder: &Arc<Folder>, files: &mut Vec<File>) -> Result<Vec<Note>> {
     let (began, mut size, mut notes) = (Instant::now(), 0, Vec::new());
-    while let Some(File { path, stamp, problem }) = files.pop_if(|_| size < BATCH_BYTES && began.elapsed() < BATCH_TIME)
+    while let Some(File {
+        path,
+        stamp,
+        problem,
+    }) = files.pop_if(|_| size < BATCH_BYTES && began.elapsed() < BATCH_TIME)
     {
         let (folder, name) = (folder.clone(), path.clone());
         let bytes = blocking(move || problem.map_or_else(|| folder.read(&name), Err)).await?;

@@ -13,7 +13,13 @@ use super::Knowledge;
 use super::note::Note;
 
 impl Knowledge {
-    pub async fn upload(&self, source: &str, path: &str, bytes: Bytes, if_exists: IfExists) -> Result<Listed> {
+    pub async fn upload(
+        &self,
+        source: &str,
+        path: &str,
+        bytes: Bytes,
+        if_exists: IfExists,
+    ) -> Result<Listed> {
         let (source, name) = self.of_uploads(source)?;
         let path = field::relative_path("path", path)?;
         let refusal = |why: &str| Error::invalid("path", format!("“{path}” was not added. {why}"));
@@ -32,20 +38,35 @@ impl Knowledge {
         db::uninterrupted(async move {
             let _turn = follower.writing.lock().await;
             if if_exists == IfExists::Refuse {
-                knowledge.require_no_other_file(source, &note.path, &bytes).await?;
+                knowledge
+                    .require_no_other_file(source, &note.path, &bytes)
+                    .await?;
             }
-            knowledge.store_documents(source, vec![note], Some(&bytes)).await
+            knowledge
+                .store_documents(source, vec![note], Some(&bytes))
+                .await
         })
         .await?;
-        Ok(Listed { source: name, path, documents: None })
+        Ok(Listed {
+            source: name,
+            path,
+            documents: None,
+        })
     }
 
     /// As it was sent.
     pub async fn download(&self, source: &str, path: &str) -> Result<Vec<u8>> {
         let (source, _) = self.of_uploads(source)?;
-        let original =
-            sqlx::query_scalar!("SELECT original FROM documents WHERE source_id = $1 AND path = $2", source, path);
-        original.fetch_optional(&self.0.pool).await?.flatten().ok_or_else(|| Error::not_found("file", path))
+        let original = sqlx::query_scalar!(
+            "SELECT original FROM documents WHERE source_id = $1 AND path = $2",
+            source,
+            path
+        );
+        original
+            .fetch_optional(&self.0.pool)
+            .await?
+            .flatten()
+            .ok_or_else(|| Error::not_found("file", path))
     }
 
     pub async fn delete_upload(&self, source: &str, path: String) -> Result<()> {
@@ -53,7 +74,10 @@ impl Knowledge {
         let (knowledge, follower) = (self.clone(), self.follower(source)?);
         db::uninterrupted(async move {
             let _turn = follower.writing.lock().await;
-            match knowledge.remove_documents(source, std::slice::from_ref(&path)).await? {
+            match knowledge
+                .remove_documents(source, std::slice::from_ref(&path))
+                .await?
+            {
                 0 => Err(Error::not_found("file", path)),
                 _ => Ok(()),
             }
@@ -70,7 +94,9 @@ impl Knowledge {
             bytes
         );
         match other.fetch_optional(&self.0.pool).await? {
-            Some(_) => Err(Error::conflict(format!("There is already another file “{path}”.")).at("path")),
+            Some(_) => {
+                Err(Error::conflict(format!("There is already another file “{path}”.")).at("path"))
+            }
             None => Ok(()),
         }
     }
@@ -79,7 +105,9 @@ impl Knowledge {
         let source = self.saved(name)?;
         match source.settings.path {
             None => Ok((source.id, source.settings.name)),
-            Some(_) => Err(Error::conflict(format!("“{name}” is a folder, and Waypost changes no file in one."))),
+            Some(_) => Err(Error::conflict(format!(
+                "“{name}” is a folder, and Waypost changes no file in one."
+            ))),
         }
     }
 }

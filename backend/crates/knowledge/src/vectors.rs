@@ -30,8 +30,15 @@ pub struct Vector(Vec<i8>);
 impl Vector {
     /// Scaled to use the whole range, since only its direction matters.
     pub fn new(vector: &[f32]) -> Self {
-        let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
-        Self(vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect())
+        let largest = vector
+            .iter()
+            .fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+        Self(
+            vector
+                .iter()
+                .map(|value| (value / largest * 127.0).round() as i8)
+                .collect(),
+        )
     }
 
     pub fn from_stored(bytes: &[u8]) -> Self {
@@ -44,15 +51,28 @@ impl Vector {
 
     /// Vectors of different sizes have nothing in common.
     pub fn cosine(&self, other: &Self) -> f32 {
-        if self.0.len() == other.0.len() { dot(&self.0, &other.0) / (length(&self.0) * length(&other.0)) } else { 0.0 }
+        if self.0.len() == other.0.len() {
+            dot(&self.0, &other.0) / (length(&self.0) * length(&other.0))
+        } else {
+            0.0
+        }
     }
 }
 
 impl Embedded {
     pub fn new(source: Uuid, digest: Uuid, dimensions: usize, stored: &[u8]) -> Self {
         let passages = Vector::from_stored(stored).0.into_boxed_slice();
-        let lengths = passages.chunks_exact(dimensions.max(1)).map(length).collect();
-        Self { source, digest, dimensions, passages, lengths }
+        let lengths = passages
+            .chunks_exact(dimensions.max(1))
+            .map(length)
+            .collect();
+        Self {
+            source,
+            digest,
+            dimensions,
+            passages,
+            lengths,
+        }
     }
 }
 
@@ -61,15 +81,33 @@ impl Vectors {
     pub fn nearest(&self, query: &[f32], sources: &[Uuid], limit: usize) -> Vec<Near> {
         let Vector(query) = Vector::new(query);
         let query_length = length(&query);
-        let comparable = |embedded: &Embedded| embedded.dimensions == query.len() && sources.contains(&embedded.source);
-        let near = self.documents.iter().filter(|(_, embedded)| comparable(embedded)).filter_map(|(id, embedded)| {
-            let passages = embedded.passages.chunks_exact(query.len()).zip(&embedded.lengths);
-            let cosines = passages.map(|(passage, length)| dot(passage, &query) / (length * query_length));
-            let (passage, cosine) = cosines.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
-            Some(Near { document: *id, passage, cosine })
-        });
+        let comparable = |embedded: &Embedded| {
+            embedded.dimensions == query.len() && sources.contains(&embedded.source)
+        };
+        let near = self
+            .documents
+            .iter()
+            .filter(|(_, embedded)| comparable(embedded))
+            .filter_map(|(id, embedded)| {
+                let passages = embedded
+                    .passages
+                    .chunks_exact(query.len())
+                    .zip(&embedded.lengths);
+                let cosines = passages
+                    .map(|(passage, length)| dot(passage, &query) / (length * query_length));
+                let (passage, cosine) = cosines.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+                Some(Near {
+                    document: *id,
+                    passage,
+                    cosine,
+                })
+            });
         let mut near: Vec<_> = near.collect();
-        let order = |a: &Near, b: &Near| b.cosine.total_cmp(&a.cosine).then(a.document.cmp(&b.document));
+        let order = |a: &Near, b: &Near| {
+            b.cosine
+                .total_cmp(&a.cosine)
+                .then(a.document.cmp(&b.document))
+        };
         if near.len() > limit {
             near.select_nth_unstable_by(limit, order);
             near.truncate(limit);
@@ -80,7 +118,10 @@ impl Vectors {
 }
 
 fn dot(a: &[i8], b: &[i8]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| i32::from(i16::from(*a) * i16::from(*b))).sum::<i32>() as f32
+    a.iter()
+        .zip(b)
+        .map(|(a, b)| i32::from(i16::from(*a) * i16::from(*b)))
+        .sum::<i32>() as f32
 }
 
 fn length(vector: &[i8]) -> f32 {

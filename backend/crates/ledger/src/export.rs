@@ -40,7 +40,11 @@ pub async fn csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Ve
     let mut file = ::csv::Writer::from_writer(Vec::new());
     file.write_record(HEADER).map_err(Error::internal)?;
     for row in rows.fetch_all(pool).await? {
-        let cells = row.texts.into_iter().map(inert).chain(row.numbers.into_iter().map(Option::unwrap_or_default));
+        let cells = row
+            .texts
+            .into_iter()
+            .map(inert)
+            .chain(row.numbers.into_iter().map(Option::unwrap_or_default));
         file.write_record(cells).map_err(Error::internal)?;
     }
     file.into_inner().map_err(Error::internal)
@@ -49,7 +53,10 @@ pub async fn csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Ve
 /// Spreadsheets take a cell that begins with one of these signs for a formula. Where the list separator is a
 /// semicolon, a cell also begins after each of those.
 fn inert(text: String) -> String {
-    let guard = |cell: &str| match cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\t', '\r']) {
+    let guard = |cell: &str| match cell
+        .trim_start_matches([' ', '"'])
+        .starts_with(['=', '+', '-', '@', '\t', '\r'])
+    {
         true => format!("'{cell}"),
         false => cell.to_owned(),
     };

@@ -74,32 +74,56 @@ impl Health {
         self.successes = self.successes * fade + f64::from(seen.ok);
         self.failures = self.failures * fade + f64::from(!seen.ok);
         let goes_on = self.outcomes.front().is_some_and(|(_, ok)| *ok == seen.ok);
-        self.streak = if goes_on { (self.streak.0.saturating_add(1), self.streak.1) } else { (1, seen.at) };
+        self.streak = if goes_on {
+            (self.streak.0.saturating_add(1), self.streak.1)
+        } else {
+            (1, seen.at)
+        };
         self.outcomes.push_front((seen.at, seen.ok));
         self.outcomes.truncate(KEPT);
         self.tried(seen.at);
-        if seen.ok { self.record_success(seen) } else { self.record_failure(seen) }
+        if seen.ok {
+            self.record_success(seen)
+        } else {
+            self.record_failure(seen)
+        }
     }
 
     fn record_success(&mut self, seen: &Observation) {
         self.cool_until = None;
         if self.streak.0 >= RECOVERED.0 && seen.at - self.streak.1 >= RECOVERED.1 {
-            self.failures = if self.failures < 0.2 { 0.0 } else { self.failures / 4.0 };
+            self.failures = if self.failures < 0.2 {
+                0.0
+            } else {
+                self.failures / 4.0
+            };
         }
-        let Some(first) = seen.first_content_ms else { return };
+        let Some(first) = seen.first_content_ms else {
+            return;
+        };
         Timing::add(&mut self.latency, first.max(1) as f64, seen.at);
-        if let Some(tokens) =
-            seen.output_tokens.filter(|tokens| *tokens >= TIMED.0 && seen.latency_ms - first >= TIMED.1)
+        if let Some(tokens) = seen
+            .output_tokens
+            .filter(|tokens| *tokens >= TIMED.0 && seen.latency_ms - first >= TIMED.1)
         {
-            Timing::add(&mut self.speed, 1000.0 * tokens as f64 / (seen.latency_ms - first) as f64, seen.at);
+            Timing::add(
+                &mut self.speed,
+                1000.0 * tokens as f64 / (seen.latency_ms - first) as f64,
+                seen.at,
+            );
         }
     }
 
     fn record_failure(&mut self, seen: &Observation) {
         let doublings = self.streak.0.checked_sub(FAILURES_TO_COOL);
-        let earned = doublings.map(|doublings| (COOL_DOWN.0 * (1 << doublings.min(8))).min(COOL_DOWN.1));
-        let asked = seen.retry_after_ms.map(|ms| TimeDelta::milliseconds(ms).min(LONGEST_RETRY_AFTER));
-        self.cool_until = self.cool_until.max(earned.max(asked).map(|wait| seen.at + wait));
+        let earned =
+            doublings.map(|doublings| (COOL_DOWN.0 * (1 << doublings.min(8))).min(COOL_DOWN.1));
+        let asked = seen
+            .retry_after_ms
+            .map(|ms| TimeDelta::milliseconds(ms).min(LONGEST_RETRY_AFTER));
+        self.cool_until = self
+            .cool_until
+            .max(earned.max(asked).map(|wait| seen.at + wait));
     }
 
     /// Notes that a request has left, so that one trial is under way at a time however long it takes to fail.
@@ -118,15 +142,24 @@ impl Health {
 
     /// Whether it failed most of its recent requests, and at least three.
     pub fn is_failing(&self, now: Time) -> bool {
-        let recent = self.outcomes.iter().take(RECENT).filter(|(at, _)| now - *at < UPTIME_HALF_LIFE);
-        let (failed, all) = recent.fold((0, 0), |(failed, all), (_, ok)| (failed + u32::from(!ok), all + 1));
+        let recent = self
+            .outcomes
+            .iter()
+            .take(RECENT)
+            .filter(|(at, _)| now - *at < UPTIME_HALF_LIFE);
+        let (failed, all) = recent.fold((0, 0), |(failed, all), (_, ok)| {
+            (failed + u32::from(!ok), all + 1)
+        });
         failed >= FAILURES_TO_COOL && 2 * failed > all
     }
 
     /// Whether its last few requests went well after worse ones, so that its means lag behind it.
     pub fn is_recovering(&self) -> bool {
-        let is_quicker = self.latency.is_some_and(|timing| timing.last * SHIFT < timing.mean.exp());
-        self.last_ok() == Some(true) && (is_quicker || self.outcomes.iter().filter(|(_, ok)| !ok).count() > 1)
+        let is_quicker = self
+            .latency
+            .is_some_and(|timing| timing.last * SHIFT < timing.mean.exp());
+        self.last_ok() == Some(true)
+            && (is_quicker || self.outcomes.iter().filter(|(_, ok)| !ok).count() > 1)
     }
 
     /// `None` without history.
@@ -140,7 +173,10 @@ impl Health {
 
     /// Counts to a dozen at most.
     pub fn requests_since(&self, time: Option<Time>) -> usize {
-        self.outcomes.iter().filter(|(at, _)| Some(*at) > time).count()
+        self.outcomes
+            .iter()
+            .filter(|(at, _)| Some(*at) > time)
+            .count()
     }
 
     pub fn latency_ms(&self) -> Option<f64> {
@@ -149,7 +185,8 @@ impl Health {
 
     /// The better of the mean and the last one.
     pub fn hopeful_latency_ms(&self) -> Option<f64> {
-        self.latency.map(|timing| timing.last.min(timing.mean.exp()))
+        self.latency
+            .map(|timing| timing.last.min(timing.mean.exp()))
     }
 
     pub fn tokens_per_second(&self) -> Option<f64> {
@@ -157,7 +194,9 @@ impl Health {
     }
 
     fn fade(&self, now: Time) -> f64 {
-        self.outcomes.front().map_or(1.0, |(at, _)| fade(now - *at, UPTIME_HALF_LIFE))
+        self.outcomes
+            .front()
+            .map_or(1.0, |(at, _)| fade(now - *at, UPTIME_HALF_LIFE))
     }
 }
 
@@ -169,10 +208,17 @@ impl Timing {
                 return (old.last.ln(), 1.0);
             }
             let faded = old.weight * fade(at - old.at, TIMING_HALF_LIFE);
-            (old.mean, faded.clamp(TIMING_WEIGHT.0.min(old.weight), TIMING_WEIGHT.1))
+            (
+                old.mean,
+                faded.clamp(TIMING_WEIGHT.0.min(old.weight), TIMING_WEIGHT.1),
+            )
         });
-        *timing =
-            Some(Self { mean: (mean * weight + value.ln()) / (weight + 1.0), last: value, weight: weight + 1.0, at });
+        *timing = Some(Self {
+            mean: (mean * weight + value.ln()) / (weight + 1.0),
+            last: value,
+            weight: weight + 1.0,
+            at,
+        });
     }
 }
 
@@ -192,7 +238,11 @@ mod tests {
     fn after(outcomes: &str) -> Health {
         let mut health = Health::default();
         for (second, outcome) in (0..).zip(outcomes.chars()) {
-            health.record(&Observation { at: at(second), ok: outcome == '+', ..Observation::default() });
+            health.record(&Observation {
+                at: at(second),
+                ok: outcome == '+',
+                ..Observation::default()
+            });
         }
         health
     }
@@ -200,13 +250,24 @@ mod tests {
     #[test]
     fn one_failure_is_not_a_verdict_and_fades() {
         let health = after("-");
-        assert_eq!((after("").uptime(at(0)), health.uptime(at(0)), health.uptime(at(1800))), (1.0, 0.9, 9.0 / 9.5));
+        assert_eq!(
+            (
+                after("").uptime(at(0)),
+                health.uptime(at(0)),
+                health.uptime(at(1800))
+            ),
+            (1.0, 0.9, 9.0 / 9.5)
+        );
         assert!(!health.is_failing(at(0)) && health.cooling_until(at(0)).is_none());
     }
 
     #[test]
     fn cool_downs_begin_at_three_in_a_row_and_stay_short() {
-        let cooling = |outcomes: &str| after(outcomes).cooling_until(at(0)).map(|until| until.timestamp());
+        let cooling = |outcomes: &str| {
+            after(outcomes)
+                .cooling_until(at(0))
+                .map(|until| until.timestamp())
+        };
         assert_eq!(
             ["--+--", "---", "----", &"-".repeat(41), "---+"].map(cooling),
             [None, Some(32), Some(63), Some(160), None]
@@ -215,7 +276,8 @@ mod tests {
 
     #[test]
     fn failing_takes_most_of_the_recent_requests() {
-        let failing = ["--", "--+-", "++++++-+--+-", "------+++"].map(|outcomes| after(outcomes).is_failing(at(20)));
+        let failing = ["--", "--+-", "++++++-+--+-", "------+++"]
+            .map(|outcomes| after(outcomes).is_failing(at(20)));
         assert_eq!(failing, [false, true, true, false]);
     }
 

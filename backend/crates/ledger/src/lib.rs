@@ -38,39 +38,79 @@ pub async fn spend(pool: &PgPool, now: DateTime<Utc>) -> Result<Spend> {
 }
 
 pub async fn budgets(database: impl PgExecutor<'_>) -> sqlx::Result<Budgets> {
-    sqlx::query_as!(Budgets, r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#)
-        .fetch_one(database)
-        .await
+    sqlx::query_as!(
+        Budgets,
+        r#"SELECT day_usd AS "day_usd: _", month_usd AS "month_usd: _" FROM budgets"#
+    )
+    .fetch_one(database)
+    .await
 }
 
 /// One person's, against their cap. That is over as soon as it refuses them.
-pub async fn own_spend(pool: &PgPool, owner: Uuid, cap: Option<Usd>, now: DateTime<Utc>) -> Result<Spend> {
-    let mut spend = spend_against(pool, Some(owner), Budgets { day_usd: None, month_usd: cap }, now).await?;
+pub async fn own_spend(
+    pool: &PgPool,
+    owner: Uuid,
+    cap: Option<Usd>,
+    now: DateTime<Utc>,
+) -> Result<Spend> {
+    let mut spend = spend_against(
+        pool,
+        Some(owner),
+        Budgets {
+            day_usd: None,
+            month_usd: cap,
+        },
+        now,
+    )
+    .await?;
     if let Some(cap) = cap {
-        spend.month.over = by_payer(pool, now).await?.remove(&owner).unwrap_or_default().counted_usd >= cap;
+        spend.month.over = by_payer(pool, now)
+            .await?
+            .remove(&owner)
+            .unwrap_or_default()
+            .counted_usd
+            >= cap;
     }
     Ok(spend)
 }
 
 /// Here and below, `owner` narrows a total to one person's.
-async fn spend_against(pool: &PgPool, owner: Option<Uuid>, limits: Budgets, now: DateTime<Utc>) -> Result<Spend> {
+async fn spend_against(
+    pool: &PgPool,
+    owner: Option<Uuid>,
+    limits: Budgets,
+    now: DateTime<Utc>,
+) -> Result<Spend> {
     Ok(Spend {
         day: total(pool, owner, Window::day(now), limits.day_usd).await?,
         month: total(pool, owner, Window::month(now), limits.month_usd).await?,
     })
 }
 
-pub async fn change_budgets(pool: &PgPool, by: &Actor, edit: impl FnOnce(&Budgets) -> Result<Budgets>) -> Result<()> {
+pub async fn change_budgets(
+    pool: &PgPool,
+    by: &Actor,
+    edit: impl FnOnce(&Budgets) -> Result<Budgets>,
+) -> Result<()> {
     let mut change = db::configure(pool, by).await?;
     let saved = budgets(&mut *change).await?;
     write_budgets(&mut change, edit(&saved)?).await?;
     Ok(change.commit().await?)
 }
 
-pub async fn write_budgets(tx: &mut PgConnection, Budgets { day_usd, month_usd }: Budgets) -> Result<()> {
+pub async fn write_budgets(
+    tx: &mut PgConnection,
+    Budgets { day_usd, month_usd }: Budgets,
+) -> Result<()> {
     field::spend_limit("day_usd", day_usd)?;
     field::spend_limit("month_usd", month_usd)?;
-    sqlx::query!("UPDATE budgets SET day_usd = $1, month_usd = $2", day_usd as _, month_usd as _).execute(tx).await?;
+    sqlx::query!(
+        "UPDATE budgets SET day_usd = $1, month_usd = $2",
+        day_usd as _,
+        month_usd as _
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }
 
@@ -90,11 +130,21 @@ async fn total(
     .fetch_one(pool)
     .await?;
     let over = limit_usd.is_some_and(|limit| total.spent > limit);
-    Ok(SpendWindow { spend_usd: total.spent, unpriced_steps: total.unpriced, resets_at: window.end, limit_usd, over })
+    Ok(SpendWindow {
+        spend_usd: total.spent,
+        unpriced_steps: total.unpriced,
+        resets_at: window.end,
+        limit_usd,
+        over,
+    })
 }
 
 /// The last two days, oldest hour first, with the quiet hours included.
-pub async fn recent_hours(pool: &PgPool, owner: Option<Uuid>, now: DateTime<Utc>) -> Result<Vec<SpendHour>> {
+pub async fn recent_hours(
+    pool: &PgPool,
+    owner: Option<Uuid>,
+    now: DateTime<Utc>,
+) -> Result<Vec<SpendHour>> {
     let hours = sqlx::query_as!(
         SpendHour,
         r#"SELECT hour AS "hour!", coalesce(sum(steps), 0)::bigint AS "steps!",

@@ -44,7 +44,11 @@ pub async fn month(
     let days_usd = vec![Usd::ZERO; month.start.num_days_in_month().into()];
     let mut groups = BTreeMap::new();
     for row in &rows {
-        let new = || SpendGroup { name: row.name.clone(), days_usd: days_usd.clone(), ..SpendGroup::default() };
+        let new = || SpendGroup {
+            name: row.name.clone(),
+            days_usd: days_usd.clone(),
+            ..SpendGroup::default()
+        };
         let group = groups.entry(&row.name).or_insert_with(new);
         group.days_usd[row.day.day0() as usize] = row.cost;
         group.spend_usd.0 += row.cost.0;
@@ -61,7 +65,11 @@ pub async fn month(
         first_day: month.start.date_naive(),
         spend_usd,
         unpriced_steps: groups.iter().map(|group| group.unpriced_steps).sum(),
-        projected_usd: if is_current { Some(project(pool, owner, spend_usd, month, now).await?) } else { None },
+        projected_usd: if is_current {
+            Some(project(pool, owner, spend_usd, month, now).await?)
+        } else {
+            None
+        },
         cache_saved_usd: rows.iter().map(|row| row.saved).sum(),
         triage: super::savings::saving(pool, owner, month).await?,
         groups,
@@ -87,6 +95,7 @@ async fn project(
     .await?;
     // A new ledger's first hour is not its pace for the month.
     let over = (now - recent.since.and_time(NaiveTime::MIN).and_utc()).max(TimeDelta::days(1));
-    let to_come = recent.spent.0 * Decimal::from((month.end - now).num_seconds()) / Decimal::from(over.num_seconds());
+    let to_come = recent.spent.0 * Decimal::from((month.end - now).num_seconds())
+        / Decimal::from(over.num_seconds());
     Ok(Usd(spent.0 + to_come.round_dp(8)))
 }

@@ -27,7 +27,11 @@ pub async fn add_saving(pool: &PgPool, owner: Uuid, saving: &TriageSaving) -> sq
 }
 
 /// `None` if nothing was triaged.
-pub(super) async fn saving(pool: &PgPool, owner: Option<Uuid>, window: Window) -> sqlx::Result<Option<TriageSaving>> {
+pub(super) async fn saving(
+    pool: &PgPool,
+    owner: Option<Uuid>,
+    window: Window,
+) -> sqlx::Result<Option<TriageSaving>> {
     let saving = sqlx::query_as!(
         TriageSaving,
         r#"SELECT sum(messages)::bigint AS "messages!", sum(simple)::bigint AS "simple!",

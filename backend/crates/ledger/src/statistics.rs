@@ -40,7 +40,11 @@ impl Statistics {
     }
 
     pub fn of(&self, provider: &str, model: &str) -> Health {
-        self.0.lock().get(&(provider.to_owned(), model.to_owned())).cloned().unwrap_or_default()
+        self.0
+            .lock()
+            .get(&(provider.to_owned(), model.to_owned()))
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn forget(&self, provider: &str) {
@@ -48,6 +52,11 @@ impl Statistics {
     }
 
     pub fn update(&self, provider: &str, model: &str, change: impl FnOnce(&mut Health)) {
-        change(self.0.lock().entry((provider.to_owned(), model.to_owned())).or_default());
+        change(
+            self.0
+                .lock()
+                .entry((provider.to_owned(), model.to_owned()))
+                .or_default(),
+        );
     }
 }

@@ -46,9 +46,13 @@ impl Surcharge {
     /// Says on the receipt why the step is unpriced.
     pub fn note(self) -> &'static str {
         match self {
-            Self::CheaperTier | Self::PremiumTier => "It is unpriced, because its service tier has other prices.",
+            Self::CheaperTier | Self::PremiumTier => {
+                "It is unpriced, because its service tier has other prices."
+            }
             Self::Search => "It is unpriced, because the provider charges a fee for searching.",
-            Self::Media => "It is unpriced, because audio and generated images have other prices than text.",
+            Self::Media => {
+                "It is unpriced, because audio and generated images have other prices than text."
+            }
         }
     }
 }

@@ -59,12 +59,19 @@ pub struct Reservation {
 
 impl Account {
     fn counted_in(&self, month: DateTime<Utc>) -> Usd {
-        if self.month == month { self.counted } else { Usd::ZERO }
+        if self.month == month {
+            self.counted
+        } else {
+            Usd::ZERO
+        }
     }
 }
 
 /// By the ids of members and of keys.
-pub async fn by_payer(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<HashMap<Uuid, MonthlySpend>> {
+pub async fn by_payer(
+    pool: &PgPool,
+    now: DateTime<Utc>,
+) -> sqlx::Result<HashMap<Uuid, MonthlySpend>> {
     let month = Window::month(now);
     let rows = sqlx::query!(
         r#"SELECT payer AS "payer!", sum(cost_usd) AS "spent!: Usd", sum(unpriced_steps)::bigint AS "unpriced!",
@@ -75,7 +82,14 @@ pub async fn by_payer(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<HashMap
         month.end.date_naive()
     );
     let rows = rows.fetch_all(pool).await?.into_iter().map(|row| {
-        (row.payer, MonthlySpend { spend_usd: row.spent, unpriced_steps: row.unpriced, counted_usd: row.counted })
+        (
+            row.payer,
+            MonthlySpend {
+                spend_usd: row.spent,
+                unpriced_steps: row.unpriced,
+                counted_usd: row.counted,
+            },
+        )
     });
     Ok(rows.collect())
 }
@@ -129,7 +143,11 @@ impl Tally {
 
     pub fn of(&self, payer: Uuid, now: DateTime<Utc>) -> Usd {
         let month = Window::month(now).start;
-        self.0.accounts.lock().get(&payer).map_or(Usd::ZERO, |account| account.counted_in(month))
+        self.0
+            .accounts
+            .lock()
+            .get(&payer)
+            .map_or(Usd::ZERO, |account| account.counted_in(month))
     }
 
     /// Sets `amount` aside for each payer, if each of `limits` still has some room. The amount need not fit into that
@@ -160,7 +178,11 @@ impl Tally {
         for payer in &payers {
             accounts.entry(*payer).or_default().reserved.0 += amount.0;
         }
-        Ok(Reservation { tally: self.clone(), payers, amount })
+        Ok(Reservation {
+            tally: self.clone(),
+            payers,
+            amount,
+        })
     }
 
     /// Resolves when the next reservation is given back, counted from this call.
@@ -187,11 +209,15 @@ mod tests {
     #[test]
     fn a_new_month_begins_at_nothing_and_a_late_step_stays_in_its_own() {
         let (tally, key) = (Tally::default(), Uuid::max());
-        let [last_second, next] = ["2026-01-31T23:59:59Z", "2026-02-01T00:00:00Z"].map(|time| time.parse().unwrap());
+        let [last_second, next] =
+            ["2026-01-31T23:59:59Z", "2026-02-01T00:00:00Z"].map(|time| time.parse().unwrap());
         let usd = |dollars: u8| Usd(dollars.into());
         tally.add([key], last_second, usd(1));
         tally.add([key], last_second, usd(2));
-        assert_eq!([tally.of(key, last_second), tally.of(key, next)], [usd(3), usd(0)]);
+        assert_eq!(
+            [tally.of(key, last_second), tally.of(key, next)],
+            [usd(3), usd(0)]
+        );
         tally.add([key], next, usd(4));
         tally.add([key], last_second, usd(8));
         assert_eq!(tally.of(key, next), usd(4));

@@ -17,7 +17,11 @@ const BATCH: i64 = 2000;
 pub async fn keep_removing(pool: &PgPool, replica: &Replica, agents: &Agents) {
     let mut changes = replica.configuration_changes();
     loop {
-        if let Ok(Some(days)) = agents.settings().await.map(|settings| settings.retention_days) {
+        if let Ok(Some(days)) = agents
+            .settings()
+            .await
+            .map(|settings| settings.retention_days)
+        {
             let _ = remove_before(pool, Utc::now() - TimeDelta::days(days.into())).await;
         }
         let _ = tokio::time::timeout(EVERY, changes.changed()).await;
@@ -66,7 +70,12 @@ async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
     )
     .execute(&mut *tx)
     .await?;
-    sqlx::query!("DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL", limit).execute(&mut *tx).await?;
+    sqlx::query!(
+        "DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL",
+        limit
+    )
+    .execute(&mut *tx)
+    .await?;
     tx.commit().await?;
     let mut runs = 0;
     while let removed @ 1.. = remove_runs(pool, limit).await? {

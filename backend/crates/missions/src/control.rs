@@ -21,7 +21,11 @@ const MAX_UNFINISHED: i64 = 50;
 impl Missions {
     /// Begins a mission, which then goes on by itself. If its idempotency key has begun one before, returns that.
     pub async fn start(&self, owner: Uuid, mut new: NewMission) -> Result<Mission> {
-        new.idempotency_key = new.idempotency_key.as_deref().map(field::idempotency_key).transpose()?;
+        new.idempotency_key = new
+            .idempotency_key
+            .as_deref()
+            .map(field::idempotency_key)
+            .transpose()?;
         let inserted = insert(&mut *self.pool.acquire().await?, owner, new.clone(), None).await;
         let id = match inserted {
             Ok(id) => id,
@@ -43,7 +47,8 @@ impl Missions {
     }
 
     pub async fn pause(&self, owner: Uuid, id: Uuid) -> Result<Mission> {
-        self.halt(owner, id, Event::Held("You paused it.".to_owned())).await
+        self.halt(owner, id, Event::Held("You paused it.".to_owned()))
+            .await
     }
 
     pub async fn cancel(&self, owner: Uuid, id: Uuid) -> Result<Mission> {
@@ -54,7 +59,10 @@ impl Missions {
         let (mut tx, mut stored) = self.unfinished(owner, id).await?;
         let spend = stored.spend();
         if stored.state.status == MissionStatus::Paused && spend.spent >= spend.budget {
-            let message = format!("It has spent {} of its budget of {}. Raise that first.", spend.spent, spend.budget);
+            let message = format!(
+                "It has spent {} of its budget of {}. Raise that first.",
+                spend.spent, spend.budget
+            );
             return Err(Error::conflict(message).at("budget_usd"));
         }
         self.runs.require_released()?;
@@ -71,24 +79,42 @@ impl Missions {
         edit: impl FnOnce(&MissionSettings) -> Result<MissionSettings>,
     ) -> Result<Mission> {
         let (mut tx, stored) = self.unfinished(owner, id).await?;
-        let MissionSettings { budget_usd } = edit(&MissionSettings { budget_usd: stored.spend().budget })?;
+        let MissionSettings { budget_usd } = edit(&MissionSettings {
+            budget_usd: stored.spend().budget,
+        })?;
         require_budget(Some(budget_usd))?;
-        sqlx::query!("UPDATE missions SET budget_usd = $2 WHERE id = $1", id, budget_usd as _)
-            .execute(&mut *tx)
-            .await?;
+        sqlx::query!(
+            "UPDATE missions SET budget_usd = $2 WHERE id = $1",
+            id,
+            budget_usd as _
+        )
+        .execute(&mut *tx)
+        .await?;
         tx.commit().await?;
         self.get(owner, id).await
     }
 
     /// Every run that begins later reads it.
     pub async fn steer(&self, owner: Uuid, id: Uuid, note: &str) -> Result<Mission> {
-        let (note, (mut tx, stored)) = (field::text("text", note, MAX_NOTE_CHARS)?, self.unfinished(owner, id).await?);
+        let (note, (mut tx, stored)) = (
+            field::text("text", note, MAX_NOTE_CHARS)?,
+            self.unfinished(owner, id).await?,
+        );
         if note.is_empty() {
             return Err(Error::invalid("text", "The note is empty."));
         } else if stored.notes.len() >= MAX_NOTES {
-            return Err(Error::invalid("text", format!("A mission takes at most {MAX_NOTES} notes.")));
+            return Err(Error::invalid(
+                "text",
+                format!("A mission takes at most {MAX_NOTES} notes."),
+            ));
         }
-        sqlx::query!("UPDATE missions SET notes = notes || $2::text WHERE id = $1", id, note).execute(&mut *tx).await?;
+        sqlx::query!(
+            "UPDATE missions SET notes = notes || $2::text WHERE id = $1",
+            id,
+            note
+        )
+        .execute(&mut *tx)
+        .await?;
         tx.commit().await?;
         self.get(owner, id).await
     }
@@ -103,7 +129,9 @@ impl Missions {
             .fetch_all(&mut *tx)
             .await?;
         waypost_runs::erase_text(&mut tx, &runs).await?;
-        sqlx::query!("DELETE FROM missions WHERE id = $1", id).execute(&mut *tx).await?;
+        sqlx::query!("DELETE FROM missions WHERE id = $1", id)
+            .execute(&mut *tx)
+            .await?;
         Ok(tx.commit().await?)
     }
 
@@ -125,32 +153,55 @@ impl Missions {
 
     async fn unfinished(&self, owner: Uuid, id: Uuid) -> Result<(PgTransaction<'static>, Stored)> {
         let mut tx = self.pool.begin().await?;
-        match record::lock(&mut tx, id).await?.filter(|stored| stored.owner_id == owner) {
+        match record::lock(&mut tx, id)
+            .await?
+            .filter(|stored| stored.owner_id == owner)
+        {
             None => Err(Error::not_found("mission", id)),
-            Some(stored) if stored.state.status.has_ended() => {
-                Err(Error::conflict(format!("The mission has ended: it is {}.", stored.state.status)))
-            }
+            Some(stored) if stored.state.status.has_ended() => Err(Error::conflict(format!(
+                "The mission has ended: it is {}.",
+                stored.state.status
+            ))),
             Some(stored) => Ok((tx, stored)),
         }
     }
 }
 
 /// With its agent named, and with the budget that it would get now.
-pub(super) async fn checked(connection: &mut PgConnection, new: NewMission) -> Result<(NewMission, Usd)> {
+pub(super) async fn checked(
+    connection: &mut PgConnection,
+    new: NewMission,
+) -> Result<(NewMission, Usd)> {
     let goal = field::text("goal", &new.goal, MAX_GOAL_CHARS)?;
     if goal.is_empty() {
-        return Err(Error::invalid("goal", "Say what the mission is to achieve."));
+        return Err(Error::invalid(
+            "goal",
+            "Say what the mission is to achieve.",
+        ));
     }
     require_budget(new.budget_usd)?;
     let agent = waypost_agents::answering(connection, new.agent.as_deref().map(str::trim)).await?;
-    let budget = new.budget_usd.or(agent.budget_usd).unwrap_or(Usd(DEFAULT_BUDGET_USD.into()));
+    let budget = new
+        .budget_usd
+        .or(agent.budget_usd)
+        .unwrap_or(Usd(DEFAULT_BUDGET_USD.into()));
     if budget <= Usd::ZERO {
         return Err(Error::invalid(
             "budget_usd",
-            format!("The budget of “{}” is zero. Give the mission one.", agent.name),
+            format!(
+                "The budget of “{}” is zero. Give the mission one.",
+                agent.name
+            ),
         ));
     }
-    Ok((NewMission { agent: Some(agent.name), goal, ..new }, budget))
+    Ok((
+        NewMission {
+            agent: Some(agent.name),
+            goal,
+            ..new
+        },
+        budget,
+    ))
 }
 
 pub(super) async fn insert(
@@ -159,7 +210,15 @@ pub(super) async fn insert(
     new: NewMission,
     schedule: Option<Uuid>,
 ) -> Result<Uuid> {
-    let (NewMission { agent, goal, idempotency_key, .. }, budget) = checked(connection, new).await?;
+    let (
+        NewMission {
+            agent,
+            goal,
+            idempotency_key,
+            ..
+        },
+        budget,
+    ) = checked(connection, new).await?;
     let inserted = sqlx::query_scalar!(
         "INSERT INTO missions (id, owner_id, agent, goal, budget_usd, state, schedule_id, idempotency_key)
          SELECT $1, $2, $3, $4, $5, $6, $7, $9
@@ -179,7 +238,11 @@ pub(super) async fn insert(
         .fetch_optional(connection)
         .await
         .on_constraints(|broken| (broken == "missions_idempotency_key").then(key_already_used))?
-        .ok_or_else(|| Error::conflict(format!("You have {MAX_UNFINISHED} unfinished missions. Cancel some first.")))
+        .ok_or_else(|| {
+            Error::conflict(format!(
+                "You have {MAX_UNFINISHED} unfinished missions. Cancel some first."
+            ))
+        })
 }
 
 pub(super) fn key_already_used() -> Error {

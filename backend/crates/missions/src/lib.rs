@@ -37,8 +37,21 @@ pub struct Missions {
 impl Missions {
     pub fn open(pool: PgPool, auth: Auth, runs: Runs, agents: Agents) -> Self {
         let (wake, closing, tasks) = Default::default();
-        let missions = Self { pool, auth, runs, agents, wake, closing, tasks };
-        tokio::spawn(missions.closing.clone().run_until_cancelled_owned(missions.clone().keep_claiming()));
+        let missions = Self {
+            pool,
+            auth,
+            runs,
+            agents,
+            wake,
+            closing,
+            tasks,
+        };
+        tokio::spawn(
+            missions
+                .closing
+                .clone()
+                .run_until_cancelled_owned(missions.clone().keep_claiming()),
+        );
         missions
     }
 

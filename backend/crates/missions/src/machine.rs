@@ -75,14 +75,23 @@ pub enum Event {
 
 impl State {
     /// What the next stage may spend. An error is the event that must happen in its place.
-    pub fn allowance(&self, Spend { budget, spent, unpriced }: Spend) -> Result<Allowance, Event> {
-        let allowance =
-            Allowance { usd: Usd(budget.0 - spent.0), unpriced_steps: self.unpriced_seen + UNPRICED_STEPS - unpriced };
+    pub fn allowance(
+        &self,
+        Spend {
+            budget,
+            spent,
+            unpriced,
+        }: Spend,
+    ) -> Result<Allowance, Event> {
+        let allowance = Allowance {
+            usd: Usd(budget.0 - spent.0),
+            unpriced_steps: self.unpriced_seen + UNPRICED_STEPS - unpriced,
+        };
         match allowance.is_reached(Usd::ZERO, 0) {
             false => Ok(allowance),
-            true if spent >= budget => {
-                Err(Event::Held(format!("It has spent {spent} of its budget of {budget}. Raise that to go on.")))
-            }
+            true if spent >= budget => Err(Event::Held(format!(
+                "It has spent {spent} of its budget of {budget}. Raise that to go on."
+            ))),
             true => Err(Event::Held(format!(
                 "It has made {UNPRICED_STEPS} unpriced steps, which its budget cannot count. Resuming allows as many again."
             ))),
@@ -96,13 +105,18 @@ impl State {
             (Event::Replied(text, read), _) => self.take(&text, read),
             (Event::Failed(why), Running) => self.fail(&why),
             (Event::Asked, Running) => {
-                (self.status, self.reason, self.failures) =
-                    (Waiting, Some("A call that writes needs your approval.".to_owned()), 0)
+                (self.status, self.reason, self.failures) = (
+                    Waiting,
+                    Some("A call that writes needs your approval.".to_owned()),
+                    0,
+                )
             }
             (Event::Answered, Waiting) => self.set(Running, None),
             (Event::Held(why), _) => self.hold(why),
             (Event::Killed, Running | Waiting) => {
-                self.hold("The kill switch is engaged. It goes on when that is released.".to_owned());
+                self.hold(
+                    "The kill switch is engaged. It goes on when that is released.".to_owned(),
+                );
                 self.awaits_release = true;
             }
             (Event::Released, Paused) if self.awaits_release => self.set(Running, None),
@@ -121,7 +135,15 @@ impl State {
             Phase::Plan => "Plan".to_owned(),
             Phase::Repair(..) => "Repair of the plan".to_owned(),
             Phase::Work(at) => {
-                format!("{} {}", if self.plan[*at].findings.is_empty() { "Part" } else { "Rework of part" }, at + 1)
+                format!(
+                    "{} {}",
+                    if self.plan[*at].findings.is_empty() {
+                        "Part"
+                    } else {
+                        "Rework of part"
+                    },
+                    at + 1
+                )
             }
             Phase::Review => "Review".to_owned(),
             Phase::Report => "Report".to_owned(),
@@ -163,13 +185,23 @@ impl State {
     fn take_plan(&mut self, text: &str) {
         match replies::plan(text) {
             Ok(titles) => {
-                self.plan = titles.into_iter().map(|title| PlanPart { title, ..PlanPart::default() }).collect();
+                self.plan = titles
+                    .into_iter()
+                    .map(|title| PlanPart {
+                        title,
+                        ..PlanPart::default()
+                    })
+                    .collect();
                 self.go_on();
             }
-            Err(why) if self.phase == Phase::Plan => self.phase = Phase::Repair(text.to_owned(), why),
+            Err(why) if self.phase == Phase::Plan => {
+                self.phase = Phase::Repair(text.to_owned(), why)
+            }
             Err(why) => {
                 self.phase = Phase::Plan;
-                self.hold(format!("The plan could not be parsed, even after a request to repair it. {why}"));
+                self.hold(format!(
+                    "The plan could not be parsed, even after a request to repair it. {why}"
+                ));
             }
         }
     }
@@ -181,10 +213,14 @@ impl State {
             return;
         }
         let unread = self.plan.iter().enumerate().flat_map(|(part, done)| {
-            let cited = waypost_agents::unread_citations(done.result.as_deref().unwrap_or_default(), &self.read);
-            cited
-                .into_iter()
-                .map(move |source| Finding { part, problem: format!("It cites “{source}”, which was not read.") })
+            let cited = waypost_agents::unread_citations(
+                done.result.as_deref().unwrap_or_default(),
+                &self.read,
+            );
+            cited.into_iter().map(move |source| Finding {
+                part,
+                problem: format!("It cites “{source}”, which was not read."),
+            })
         });
         match unread.collect::<Vec<_>>() {
             none if none.is_empty() => self.phase = Phase::Review,
@@ -201,12 +237,19 @@ impl State {
                 .join(" ");
             format!("{part} {words}")
         };
-        let repeated = findings.iter().find(|finding| self.findings.contains(&comparable(finding)));
+        let repeated = findings
+            .iter()
+            .find(|finding| self.findings.contains(&comparable(finding)));
         self.reworks += 1;
         if let Some(Finding { part, problem }) = repeated {
-            self.hold(format!("The same finding came twice, on part {}: {problem}", part + 1));
+            self.hold(format!(
+                "The same finding came twice, on part {}: {problem}",
+                part + 1
+            ));
         } else if self.reworks > MAX_REWORKS {
-            self.hold(format!("The review still finds faults after {MAX_REWORKS} rounds of rework."));
+            self.hold(format!(
+                "The review still finds faults after {MAX_REWORKS} rounds of rework."
+            ));
         }
         self.findings.extend(findings.iter().map(comparable));
         for Finding { part, problem } in findings {
@@ -219,7 +262,10 @@ impl State {
     fn fail(&mut self, why: &str) {
         self.failures += 1;
         if self.failures >= MAX_FAILURES {
-            self.hold(format!("It failed {MAX_FAILURES} times in a row. The last: {}", excerpt(why, 1000)));
+            self.hold(format!(
+                "It failed {MAX_FAILURES} times in a row. The last: {}",
+                excerpt(why, 1000)
+            ));
         }
     }
 
@@ -243,13 +289,19 @@ mod tests {
     }
 
     fn spend(cents: i64, unpriced: i64) -> Spend {
-        Spend { budget: Usd(1.into()), spent: Usd(rust_decimal::Decimal::new(cents, 2)), unpriced }
+        Spend {
+            budget: Usd(1.into()),
+            spent: Usd(rust_decimal::Decimal::new(cents, 2)),
+            unpriced,
+        }
     }
 
     /// Whatever a stage can end in. Each reply is one that some phase takes, and nonsense to the others.
     fn outcome() -> impl Strategy<Value = Event> {
         let finding = |(part, word): (usize, u16)| {
-            replied(&format!(r#"{{"findings": [{{"part": {part}, "problem": "fault {word}"}}]}}"#))
+            replied(&format!(
+                r#"{{"findings": [{{"part": {part}, "problem": "fault {word}"}}]}}"#
+            ))
         };
         prop_oneof![
             3 => (0..12_usize).prop_map(|parts| replied(&serde_json::json!({"parts": vec!["Look"; parts]}).to_string())),
@@ -325,28 +377,57 @@ mod tests {
 
     #[test]
     fn each_bound_pauses_with_its_reason() {
-        let (plan, failed) = (r#"{"parts": ["Look"]}"#, || Event::Failed("Down.".to_owned()));
-        let finds = |problem: &str| format!(r#"{{"findings": [{{"part": 1, "problem": "{problem}"}}]}}"#);
+        let (plan, failed) = (r#"{"parts": ["Look"]}"#, || {
+            Event::Failed("Down.".to_owned())
+        });
+        let finds =
+            |problem: &str| format!(r#"{{"findings": [{{"part": 1, "problem": "{problem}"}}]}}"#);
         let reviews = |problems: &[&str]| {
             [replied(plan)]
                 .into_iter()
-                .chain(problems.iter().flat_map(|problem| [replied("Done"), replied(&finds(problem))]))
+                .chain(
+                    problems
+                        .iter()
+                        .flat_map(|problem| [replied("Done"), replied(&finds(problem))]),
+                )
                 .collect()
         };
         let cites = || replied("## Sources\n- notes/a.md");
         for (events, reason) in [
-            (vec![replied("Sure!"), replied("Sure!")], "The plan could not be parsed"),
             (
-                vec![failed(), failed(), replied(plan), failed(), failed(), failed()],
+                vec![replied("Sure!"), replied("Sure!")],
+                "The plan could not be parsed",
+            ),
+            (
+                vec![
+                    failed(),
+                    failed(),
+                    replied(plan),
+                    failed(),
+                    failed(),
+                    failed(),
+                ],
                 "3 times in a row. The last: Down.",
             ),
             (
-                vec![replied(plan), replied("Done"), replied("Fine"), failed(), replied("Fine")],
+                vec![
+                    replied(plan),
+                    replied("Done"),
+                    replied("Fine"),
+                    failed(),
+                    replied("Fine"),
+                ],
                 "The review could not be read",
             ),
-            (reviews(&["Too short.", "too  SHORT"]), "The same finding came twice, on part 1"),
+            (
+                reviews(&["Too short.", "too  SHORT"]),
+                "The same finding came twice, on part 1",
+            ),
             (reviews(&["a", "b", "c", "d"]), "after 3 rounds"),
-            (vec![replied(plan), cites(), cites()], "twice, on part 1: It cites “notes/a.md”"),
+            (
+                vec![replied(plan), cites(), cites()],
+                "twice, on part 1: It cites “notes/a.md”",
+            ),
         ] {
             let mut state = State::default();
             for event in events {
@@ -354,7 +435,11 @@ mod tests {
                 state.apply(event);
             }
             assert!(
-                state.status == Paused && state.reason.as_ref().is_some_and(|why| why.contains(reason)),
+                state.status == Paused
+                    && state
+                        .reason
+                        .as_ref()
+                        .is_some_and(|why| why.contains(reason)),
                 "{state:?}"
             );
         }

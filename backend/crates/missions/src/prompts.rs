@@ -12,13 +12,20 @@ const SHOWN_BYTES: usize = 12_000;
 
 /// `tools` are the names of those that the parts will have.
 pub fn request(state: &State, goal: &str, notes: &[String], tools: &[String]) -> String {
-    let notes: String =
-        notes.iter().map(|note| format!("\n\nI added later, and this counts for more:\n{note}")).collect();
-    let opening =
-        format!("You are on a mission, and nobody is watching or can answer questions. My goal:\n{goal}{notes}");
+    let notes: String = notes
+        .iter()
+        .map(|note| format!("\n\nI added later, and this counts for more:\n{note}"))
+        .collect();
+    let opening = format!(
+        "You are on a mission, and nobody is watching or can answer questions. My goal:\n{goal}{notes}"
+    );
     let (plan, language) = (plan(&state.plan), ReplyLanguage::of(goal).instruction());
     let form = r#"Reply with only JSON of this form: {"parts": ["First, …", "Then …"]}"#;
-    let tools = if tools.is_empty() { "no tools".to_owned() } else { format!("these tools: {}", tools.join(", ")) };
+    let tools = if tools.is_empty() {
+        "no tools".to_owned()
+    } else {
+        format!("these tools: {}", tools.join(", "))
+    };
     let planning = format!(
         "Plan the work as 1 to {MAX_PARTS} parts, as few as will do. Each is one sentence, and is done in order with {tools}. \
          A review and a report follow by themselves, so plan neither."
@@ -26,7 +33,10 @@ pub fn request(state: &State, goal: &str, notes: &[String], tools: &[String]) ->
     let task = match &state.phase {
         Phase::Plan => format!("{planning} {form}"),
         Phase::Repair(reply, why) => {
-            format!("{planning}\n\nYou replied:\n{}\nThat could not be read as a plan. {why} {form}", fence(cut(reply)))
+            format!(
+                "{planning}\n\nYou replied:\n{}\nThat could not be read as a plan. {why} {form}",
+                fence(cut(reply))
+            )
         }
         Phase::Work(at) => {
             let findings = Some(&state.plan[*at].findings).filter(|findings| !findings.is_empty());
@@ -54,7 +64,9 @@ pub fn request(state: &State, goal: &str, notes: &[String], tools: &[String]) ->
 
 fn plan(parts: &[PlanPart]) -> String {
     let part = |(PlanPart { title, result, .. }, number): (&PlanPart, usize)| {
-        let result = result.as_ref().map(|result| format!("\nIts result:\n{}", fence(cut(result))));
+        let result = result
+            .as_ref()
+            .map(|result| format!("\nIts result:\n{}", fence(cut(result))));
         format!("\n{number}. {title}{}", result.unwrap_or_default())
     };
     format!(

@@ -34,13 +34,27 @@ pub(super) struct Stored {
 impl Missions {
     pub async fn get(&self, owner: Uuid, id: Uuid) -> Result<Mission> {
         let mut connection = self.pool.acquire().await?;
-        let stored = read(&mut connection, &[id]).await?.pop().filter(|stored| stored.owner_id == owner);
-        Ok(stored.ok_or_else(|| Error::not_found("mission", id))?.shown(&mut connection).await?)
+        let stored = read(&mut connection, &[id])
+            .await?
+            .pop()
+            .filter(|stored| stored.owner_id == owner);
+        Ok(stored
+            .ok_or_else(|| Error::not_found("mission", id))?
+            .shown(&mut connection)
+            .await?)
     }
 
     /// Newest first.
-    pub async fn list(&self, owner: Uuid, cursor: Option<&str>, limit: usize) -> Result<Page<Mission>> {
-        let before = cursor.map(Uuid::parse_str).transpose().map_err(|_| db::bad_cursor())?;
+    pub async fn list(
+        &self,
+        owner: Uuid,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Mission>> {
+        let before = cursor
+            .map(Uuid::parse_str)
+            .transpose()
+            .map_err(|_| db::bad_cursor())?;
         let ids = sqlx::query_scalar!(
             "SELECT id FROM missions WHERE owner_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
             owner,
@@ -56,12 +70,28 @@ impl Missions {
     }
 
     /// For what its owner did not do, and should hear of. `event` sees the mission as it is under the lock.
-    pub(super) async fn happen(&self, id: Uuid, event: impl FnOnce(&Stored) -> Option<Event>) -> Result<()> {
+    pub(super) async fn happen(
+        &self,
+        id: Uuid,
+        event: impl FnOnce(&Stored) -> Option<Event>,
+    ) -> Result<()> {
         let mut tx = self.pool.begin().await?;
-        let Some(mut stored) = lock(&mut tx, id).await? else { return Ok(()) };
-        let (Some(event), before) = (event(&stored), stored.state.status) else { return Ok(()) };
+        let Some(mut stored) = lock(&mut tx, id).await? else {
+            return Ok(());
+        };
+        let (Some(event), before) = (event(&stored), stored.state.status) else {
+            return Ok(());
+        };
         stored.apply(&mut tx, event).await?;
-        let (name, State { status, reason, report, .. }) = (plain(&excerpt(&stored.goal, 80)), &*stored.state);
+        let (
+            name,
+            State {
+                status,
+                reason,
+                report,
+                ..
+            },
+        ) = (plain(&excerpt(&stored.goal, 80)), &*stored.state);
         let news = match status {
             MissionStatus::Waiting => waypost_tools::untold_approvals(&mut tx, id)
                 .await?
@@ -70,10 +100,16 @@ impl Missions {
                 .collect(),
             _ if *status == before => Vec::new(),
             MissionStatus::Done => {
-                vec![format!("**Mission done:** {name}\n\n{}", report.as_deref().unwrap_or_default())]
+                vec![format!(
+                    "**Mission done:** {name}\n\n{}",
+                    report.as_deref().unwrap_or_default()
+                )]
             }
             MissionStatus::Paused | MissionStatus::Failed => {
-                vec![format!("**Mission {status}:** {name}\n\n{}", plain(reason.as_deref().unwrap_or_default()))]
+                vec![format!(
+                    "**Mission {status}:** {name}\n\n{}",
+                    plain(reason.as_deref().unwrap_or_default())
+                )]
             }
             MissionStatus::Running | MissionStatus::Cancelled => Vec::new(),
         };
@@ -86,18 +122,30 @@ impl Missions {
 
 impl Stored {
     pub fn spend(&self) -> Spend {
-        Spend { budget: self.budget_usd, spent: Usd(self.spent.0 + self.estimated.0), unpriced: self.unpriced }
+        Spend {
+            budget: self.budget_usd,
+            spent: Usd(self.spent.0 + self.estimated.0),
+            unpriced: self.unpriced,
+        }
     }
 
     pub async fn apply(&mut self, tx: &mut PgConnection, event: Event) -> sqlx::Result<()> {
         self.state.apply(event);
-        sqlx::query!("UPDATE missions SET state = $2, updated_at = now() WHERE id = $1", self.id, &self.state as _)
-            .execute(&mut *tx)
-            .await?;
+        sqlx::query!(
+            "UPDATE missions SET state = $2, updated_at = now() WHERE id = $1",
+            self.id,
+            &self.state as _
+        )
+        .execute(&mut *tx)
+        .await?;
         waypost_tools::withdraw_approvals(
             tx,
             self.id,
-            if self.state.status.has_ended() { i32::MAX } else { self.state.stage },
+            if self.state.status.has_ended() {
+                i32::MAX
+            } else {
+                self.state.stage
+            },
         )
         .await
     }
@@ -139,7 +187,9 @@ impl Stored {
 }
 
 pub(super) async fn lock(tx: &mut PgConnection, id: Uuid) -> sqlx::Result<Option<Stored>> {
-    sqlx::query!("SELECT FROM missions WHERE id = $1 FOR NO KEY UPDATE", id).execute(&mut *tx).await?;
+    sqlx::query!("SELECT FROM missions WHERE id = $1 FOR NO KEY UPDATE", id)
+        .execute(&mut *tx)
+        .await?;
     Ok(read(tx, &[id]).await?.pop())
 }
 
@@ -160,13 +210,28 @@ pub(super) async fn read(connection: &mut PgConnection, ids: &[Uuid]) -> sqlx::R
 }
 
 /// Arguments that a messenger would cut are not offered for approval there.
-fn request(mission: &str, Approval { id, tool, arguments, why, .. }: &Approval) -> String {
+fn request(
+    mission: &str,
+    Approval {
+        id,
+        tool,
+        arguments,
+        why,
+        ..
+    }: &Approval,
+) -> String {
     const MAX_BYTES: usize = 12_000;
-    let opening = format!("**Mission waiting:** {mission}\n\nIt wants to call **{}**. {}", plain(tool), plain(why));
+    let opening = format!(
+        "**Mission waiting:** {mission}\n\nIt wants to call **{}**. {}",
+        plain(tool),
+        plain(why)
+    );
     match arguments.len() {
         ..=MAX_BYTES => format!(
             "{opening}\n\n~~~json\n{arguments}\n~~~\n\nSend `/approve {id}`, or `/deny {id}` with a reason if you like."
         ),
-        _ => format!("{opening}\n\nIts arguments are too long for a message. See them on the Missions page."),
+        _ => format!(
+            "{opening}\n\nIts arguments are too long for a message. See them on the Missions page."
+        ),
     }
 }

@@ -26,7 +26,11 @@ const RETRY_WAIT: Duration = Duration::from_secs(1);
 impl Missions {
     pub(super) async fn keep_claiming(self) {
         loop {
-            let wait = if self.look().await.is_ok() { TICK } else { LEASE };
+            let wait = if self.look().await.is_ok() {
+                TICK
+            } else {
+                LEASE
+            };
             let _ = tokio::time::timeout(wait, self.wake.notified()).await;
         }
     }
@@ -40,8 +44,14 @@ impl Missions {
             is_killed
         );
         for mission in changed.fetch_all(&self.pool).await? {
-            self.happen(mission.id, |_| Some(if mission.was_waiting { Event::Answered } else { Event::Released }))
-                .await?;
+            self.happen(mission.id, |_| {
+                Some(if mission.was_waiting {
+                    Event::Answered
+                } else {
+                    Event::Released
+                })
+            })
+            .await?;
         }
         if !is_killed {
             self.fire_schedules().await?;
@@ -71,7 +81,12 @@ impl Missions {
     }
 
     /// Gives the mission's budget, if the lease is still this one.
-    async fn lease_for(&self, id: Uuid, lease: Uuid, time: Duration) -> Result<Option<waypost_api::Usd>> {
+    async fn lease_for(
+        &self,
+        id: Uuid,
+        lease: Uuid,
+        time: Duration,
+    ) -> Result<Option<waypost_api::Usd>> {
         let budget = sqlx::query_scalar!(
             r#"UPDATE missions SET leased_until = now() + make_interval(secs => $3) WHERE (id, lease) = ($1, $2)
                RETURNING budget_usd AS "budget: waypost_api::Usd""#,
@@ -84,11 +99,16 @@ impl Missions {
 
     /// Gives how long the mission is to be left alone.
     async fn advance(&self, id: Uuid, lease: Uuid) -> Result<Duration> {
-        let Some(stored) = record::read(&mut *self.pool.acquire().await?, &[id]).await?.pop() else {
+        let Some(stored) = record::read(&mut *self.pool.acquire().await?, &[id])
+            .await?
+            .pop()
+        else {
             return Ok(Duration::ZERO);
         };
         let event = match self.prepare(&stored).await? {
-            Ok((by, agent, allowance)) => self.stage(&stored, lease, &by, &agent, allowance).await?,
+            Ok((by, agent, allowance)) => {
+                self.stage(&stored, lease, &by, &agent, allowance).await?
+            }
             Err(event) => Some(event),
         };
         let wait = if matches!(event, Some(Event::Failed(_))) {
@@ -96,28 +116,41 @@ impl Missions {
         } else {
             Duration::ZERO
         };
-        let is_ours = |now: &Stored| (now.lease, now.state.stage) == (Some(lease), stored.state.stage);
+        let is_ours =
+            |now: &Stored| (now.lease, now.state.stage) == (Some(lease), stored.state.stage);
         // What its owner paused keeps their reason.
         let counts = |now: &Stored, event: &Event| {
             now.state.status == MissionStatus::Running || matches!(event, Event::Replied(..))
         };
-        self.happen(id, |now| event.filter(|event| is_ours(now) && counts(now, event))).await?;
+        self.happen(id, |now| {
+            event.filter(|event| is_ours(now) && counts(now, event))
+        })
+        .await?;
         Ok(wait)
     }
 
     async fn prepare(&self, stored: &Stored) -> Result<Result<(Caller, Agent, Allowance), Event>> {
-        let Some(by) = self.auth.acting_for(stored.owner_id, "a mission".to_owned()).await? else {
+        let Some(by) = self
+            .auth
+            .acting_for(stored.owner_id, "a mission".to_owned())
+            .await?
+        else {
             return Ok(Err(Event::Held("Its owner is disabled.".to_owned())));
         };
-        let Some(name) = &stored.agent else { return Ok(Err(Event::Lost("Its agent was deleted.".to_owned()))) };
-        let agent = match waypost_agents::answering(&mut *self.pool.acquire().await?, Some(name)).await {
-            Err(error) if error.kind == Kind::Conflict => {
-                return Ok(Err(Event::Held(format!("The agent “{name}” is disabled."))));
-            }
-            agent => agent?,
+        let Some(name) = &stored.agent else {
+            return Ok(Err(Event::Lost("Its agent was deleted.".to_owned())));
         };
+        let agent =
+            match waypost_agents::answering(&mut *self.pool.acquire().await?, Some(name)).await {
+                Err(error) if error.kind == Kind::Conflict => {
+                    return Ok(Err(Event::Held(format!("The agent “{name}” is disabled."))));
+                }
+                agent => agent?,
+            };
         let released = self.runs.require_released().map_err(|_| Event::Killed);
-        Ok(released.and(stored.state.allowance(stored.spend())).map(|allowance| (by, agent, allowance)))
+        Ok(released
+            .and(stored.state.allowance(stored.spend()))
+            .map(|allowance| (by, agent, allowance)))
     }
 
     /// One run. `None` if it changes nothing, and the mission is only to be taken up again.
@@ -129,11 +162,28 @@ impl Missions {
         agent: &Agent,
         allowance: Allowance,
     ) -> Result<Option<Event>> {
-        let Stored { id, goal, notes, state, .. } = stored;
+        let Stored {
+            id,
+            goal,
+            notes,
+            state,
+            ..
+        } = stored;
         // A denial's reason in a tool's result is fenced, and so is no instruction.
-        let notes = &[notes.clone(), waypost_tools::denials_of(&mut *self.pool.acquire().await?, *id).await?].concat();
-        let route = agent.review_route.as_deref().filter(|_| state.phase == Phase::Review).unwrap_or(&agent.route);
-        let stage = MissionStage { mission: *id, number: state.stage };
+        let notes = &[
+            notes.clone(),
+            waypost_tools::denials_of(&mut *self.pool.acquire().await?, *id).await?,
+        ]
+        .concat();
+        let route = agent
+            .review_route
+            .as_deref()
+            .filter(|_| state.phase == Phase::Review)
+            .unwrap_or(&agent.route);
+        let stage = MissionStage {
+            mission: *id,
+            number: state.stage,
+        };
         let tools = if matches!(state.phase, Phase::Plan | Phase::Repair(..)) {
             self.agents.tool_names(by, agent, stage).await?
         } else {
@@ -141,16 +191,28 @@ impl Missions {
         };
         let (mut carried, notes_read) = self.carried(stored).await?;
         // A signature is bound to all that came before it.
-        carried.0.retain(|part| notes_read == notes.len() || !matches!(part, Part::SealedReasoning { .. }));
+        carried.0.retain(|part| {
+            notes_read == notes.len() || !matches!(part, Part::SealedReasoning { .. })
+        });
 
         let mut tx = self.pool.begin().await?;
         let now = record::lock(&mut tx, *id).await?;
-        if now.is_none_or(|now| (now.state.status, now.lease) != (MissionStatus::Running, Some(lease))) {
+        if now.is_none_or(|now| {
+            (now.state.status, now.lease) != (MissionStatus::Running, Some(lease))
+        }) {
             return Ok(None);
         }
-        let new = NewRun { by, kind: RunKind::Mission, chat: None, agent: Some(&agent.name), route: Some(route) };
+        let new = NewRun {
+            by,
+            kind: RunKind::Mission,
+            chat: None,
+            agent: Some(&agent.name),
+            route: Some(route),
+        };
         let run = match self.runs.start(&mut tx, new).await {
-            Err(error) if error.kind == Kind::OverCap => return Ok(Some(Event::Held(error.message))),
+            Err(error) if error.kind == Kind::OverCap => {
+                return Ok(Some(Event::Held(error.message)));
+            }
             run => run?,
         };
         sqlx::query!(
@@ -166,8 +228,10 @@ impl Missions {
         tx.commit().await?;
 
         run.allow(allowance);
-        let (request, typed) =
-            (prompts::request(state, goal, notes, &tools), [goal.as_str(), &notes.join("\n")].join("\n"));
+        let (request, typed) = (
+            prompts::request(state, goal, notes, &tools),
+            [goal.as_str(), &notes.join("\n")].join("\n"),
+        );
         let assignment = Assignment {
             by,
             agent,
@@ -189,23 +253,34 @@ impl Missions {
             Err(_) if is_spent || self.closing.is_cancelled() => None,
             Err(EarlyEnd::Killed) => Some(Event::Killed),
             Err(EarlyEnd::Stopped) => Some(Event::Held("Its run was stopped.".to_owned())),
-            Err(EarlyEnd::Failed(error)) if error.kind == Kind::OverCap => Some(Event::Held(error.message.clone())),
+            Err(EarlyEnd::Failed(error)) if error.kind == Kind::OverCap => {
+                Some(Event::Held(error.message.clone()))
+            }
             Err(end) => Some(Event::Failed(Error::from(end.clone()).message)),
         };
         // The next stage's allowance is read from the ledger, so it must not begin before this is there.
         let has_failed = outcome.is_err();
-        run.finish(outcome.map(drop)).await.or_else(|error| if has_failed { Ok(()) } else { Err(error) })?;
+        run.finish(outcome.map(drop))
+            .await
+            .or_else(|error| if has_failed { Ok(()) } else { Err(error) })?;
         Ok(event)
     }
 
     /// It also takes up a changed budget. A run that has lost its lease is another process's to go on with.
-    async fn keep_lease<Never>(&self, stored: &Stored, lease: Uuid, run: &Run, allowance: Allowance) -> Never {
+    async fn keep_lease<Never>(
+        &self,
+        stored: &Stored,
+        lease: Uuid,
+        run: &Run,
+        allowance: Allowance,
+    ) -> Never {
         loop {
             tokio::time::sleep(RENEWAL).await;
             match self.lease_for(stored.id, lease, LEASE).await {
-                Ok(Some(budget)) => {
-                    run.allow(Allowance { usd: waypost_api::Usd(budget.0 - stored.spend().spent.0), ..allowance })
-                }
+                Ok(Some(budget)) => run.allow(Allowance {
+                    usd: waypost_api::Usd(budget.0 - stored.spend().spent.0),
+                    ..allowance
+                }),
                 Ok(None) => run.stop(),
                 Err(_) => {}
             }

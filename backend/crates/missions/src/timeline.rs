@@ -12,17 +12,35 @@ impl Missions {
     /// Oldest first.
     pub async fn timeline(&self, owner: Uuid, id: Uuid) -> Result<Vec<Stage>> {
         self.get(owner, id).await?;
-        let rows =
-            sqlx::query!("SELECT run_id, stage, label FROM mission_runs WHERE mission_id = $1 ORDER BY run_id", id)
-                .fetch_all(&self.pool)
-                .await?;
-        let runs =
-            self.runs.get_many(RunReader::owner(owner), &rows.iter().map(|row| row.run_id).collect::<Vec<_>>()).await?;
+        let rows = sqlx::query!(
+            "SELECT run_id, stage, label FROM mission_runs WHERE mission_id = $1 ORDER BY run_id",
+            id
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let runs = self
+            .runs
+            .get_many(
+                RunReader::owner(owner),
+                &rows.iter().map(|row| row.run_id).collect::<Vec<_>>(),
+            )
+            .await?;
         let mut stages: Vec<Stage> = Vec::new();
         for (row, run) in rows.into_iter().zip(runs) {
-            let new = || Stage { number: row.stage, label: row.label, output: Parts::default(), runs: Vec::new() };
-            let mut stage = stages.pop_if(|stage| stage.number == row.stage).unwrap_or_else(new);
-            stage.output.0.extend(if run.status == Status::Running { run.output.0.clone() } else { finished(&run) });
+            let new = || Stage {
+                number: row.stage,
+                label: row.label,
+                output: Parts::default(),
+                runs: Vec::new(),
+            };
+            let mut stage = stages
+                .pop_if(|stage| stage.number == row.stage)
+                .unwrap_or_else(new);
+            stage.output.0.extend(if run.status == Status::Running {
+                run.output.0.clone()
+            } else {
+                finished(&run)
+            });
             stage.runs.push(run);
             stages.push(stage);
         }
@@ -39,11 +57,15 @@ impl Missions {
         let rows = rows.fetch_all(&self.pool).await?;
         let runs = self
             .runs
-            .get_many(RunReader::owner(stored.owner_id), &rows.iter().map(|row| row.run_id).collect::<Vec<_>>())
+            .get_many(
+                RunReader::owner(stored.owner_id),
+                &rows.iter().map(|row| row.run_id).collect::<Vec<_>>(),
+            )
             .await?;
         Ok((
             Parts(runs.iter().flat_map(finished).collect()),
-            rows.first().map_or(0, |row| row.notes.unsigned_abs() as usize),
+            rows.first()
+                .map_or(0, |row| row.notes.unsigned_abs() as usize),
         ))
     }
 }
@@ -52,12 +74,24 @@ impl Missions {
 fn finished(run: &Run) -> Vec<Part> {
     let last = run.last_step().map(|step| step.number);
     let counts = |parts: &&[Part]| {
-        let Some(Part::Step { number, .. }) = parts.first() else { return true };
+        let Some(Part::Step { number, .. }) = parts.first() else {
+            return true;
+        };
         // A reply that failed its run would only fail the next.
         let was_no_use = run.status == Status::Failed
             && Some(*number) == last
             && !parts.iter().any(|part| matches!(part, Part::ToolCall(_)));
-        !was_no_use && run.steps.iter().any(|step| step.number == *number && step.status == Status::Done)
+        !was_no_use
+            && run
+                .steps
+                .iter()
+                .any(|step| step.number == *number && step.status == Status::Done)
     };
-    run.output.0.chunk_by(|_, next| !matches!(next, Part::Step { .. })).filter(counts).flatten().cloned().collect()
+    run.output
+        .0
+        .chunk_by(|_, next| !matches!(next, Part::Step { .. }))
+        .filter(counts)
+        .flatten()
+        .cloned()
+        .collect()
 }

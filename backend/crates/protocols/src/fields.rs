@@ -16,19 +16,30 @@ pub struct Fields(BTreeMap<String, Bytes>);
 impl Fields {
     pub fn parse(body: &Bytes) -> Result<Self> {
         let json = field::without_bom(body);
-        serde_json::from_slice::<Nested>(json).map_err(|error| field::not_json("The body", &error))?;
-        let fields: BTreeMap<String, &RawValue> =
-            serde_json::from_slice(json).map_err(|_| Error::new(Kind::Invalid, "The body must be a JSON object."))?;
-        Ok(Self(fields.into_iter().map(|(name, value)| (name, body.slice_ref(value.get().as_bytes()))).collect()))
+        serde_json::from_slice::<Nested>(json)
+            .map_err(|error| field::not_json("The body", &error))?;
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(json)
+            .map_err(|_| Error::new(Kind::Invalid, "The body must be a JSON object."))?;
+        Ok(Self(
+            fields
+                .into_iter()
+                .map(|(name, value)| (name, body.slice_ref(value.get().as_bytes())))
+                .collect(),
+        ))
     }
 
     /// Null counts as left out, here and below.
     pub fn raw(&self, name: &str) -> Option<&[u8]> {
-        self.0.get(name).map(|value| &value[..]).filter(|value| *value != b"null")
+        self.0
+            .get(name)
+            .map(|value| &value[..])
+            .filter(|value| *value != b"null")
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.raw(name).map(|value| field::read(name, &mut serde_json::Deserializer::from_slice(value))).transpose()
+        self.raw(name)
+            .map(|value| field::read(name, &mut serde_json::Deserializer::from_slice(value)))
+            .transpose()
     }
 
     pub fn require<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
@@ -40,7 +51,10 @@ impl Fields {
     }
 
     pub fn size(&self) -> usize {
-        self.0.iter().map(|(name, value)| name.len() + value.len() + 4).sum()
+        self.0
+            .iter()
+            .map(|(name, value)| name.len() + value.len() + 4)
+            .sum()
     }
 
     /// The object with `changes` made; a null one takes its field out. They come last, so that they also win at a
@@ -53,7 +67,11 @@ impl Fields {
             json.push(b':');
             json.extend_from_slice(value);
         };
-        for (name, value) in self.0.iter().filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name)) {
+        for (name, value) in self
+            .0
+            .iter()
+            .filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name))
+        {
             add(name, value);
         }
         for (name, value) in changes.iter().filter(|(_, value)| !value.is_null()) {
@@ -105,10 +123,12 @@ mod tests {
 
     #[test]
     fn values_keep_their_bytes_and_a_change_cannot_be_shadowed() {
-        let sent =
-            r#"{"model":"a", "z": {"b": 1.10, "a": 123456789012345678901234567890}, "model":"b", "MODEL":"c", "x":1}"#;
+        let sent = r#"{"model":"a", "z": {"b": 1.10, "a": 123456789012345678901234567890}, "model":"b", "MODEL":"c", "x":1}"#;
         let fields = Fields::parse(&format!("\u{feff}{sent}").into()).unwrap();
         let json = fields.to_json(&[("model", "ours".into()), ("x", Value::Null)]);
-        assert_eq!(json, br#"{"MODEL":"c","z":{"b": 1.10, "a": 123456789012345678901234567890},"model":"ours"}"#);
+        assert_eq!(
+            json,
+            br#"{"MODEL":"c","z":{"b": 1.10, "a": 123456789012345678901234567890},"model":"ours"}"#
+        );
     }
 }

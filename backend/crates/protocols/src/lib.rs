@@ -44,18 +44,32 @@ impl ChatRequest {
         }
         let fields = Fields::parse(body)?;
         let model = fields.require("model")?;
-        if fields.require::<Vec<serde::de::IgnoredAny>>("messages")?.is_empty() {
+        if fields
+            .require::<Vec<serde::de::IgnoredAny>>("messages")?
+            .is_empty()
+        {
             return Err(Error::invalid("messages", "“messages” is empty."));
         }
         let stream = fields.get("stream")?.unwrap_or(false);
         let options: Option<StreamOptions> = fields.get("stream_options")?;
-        let wants_usage = options.and_then(|options| options.include_usage).unwrap_or(false);
-        Ok(Self { fields, model, stream, wants_usage, prompt: OnceLock::new() })
+        let wants_usage = options
+            .and_then(|options| options.include_usage)
+            .unwrap_or(false);
+        Ok(Self {
+            fields,
+            model,
+            stream,
+            wants_usage,
+            prompt: OnceLock::new(),
+        })
     }
 
     /// For a provider of another protocol.
     pub fn prompt(&self) -> Result<&Prompt> {
-        self.prompt.get_or_init(|| self.translate()).as_ref().map_err(Error::clone)
+        self.prompt
+            .get_or_init(|| self.translate())
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     pub fn translate(&self) -> Result<Prompt> {
@@ -63,7 +77,9 @@ impl ChatRequest {
     }
 
     pub fn has_tools(&self) -> bool {
-        self.fields.raw("tools").is_some_and(|tools| tools.contains(&b'{'))
+        self.fields
+            .raw("tools")
+            .is_some_and(|tools| tools.contains(&b'{'))
     }
 
     pub fn has_images(&self) -> bool {
@@ -76,14 +92,23 @@ impl EmbeddingRequest {
         let fields = Fields::parse(body)?;
         let model = fields.require("model")?;
         fields.raw("input").ok_or_else(|| field::missing("input"))?;
-        let wants_base64 = fields.get::<String>("encoding_format")?.is_some_and(|format| format == "base64");
-        Ok(Self { fields, model, wants_base64 })
+        let wants_base64 = fields
+            .get::<String>("encoding_format")?
+            .is_some_and(|format| format == "base64");
+        Ok(Self {
+            fields,
+            model,
+            wants_base64,
+        })
     }
 }
 
 pub fn untranslatable(field: &str) -> Error {
     let field = field::excerpt(field, 64);
-    Error::invalid(&field, format!("“{field}” cannot be translated, and leaving it out would change the answer."))
+    Error::invalid(
+        &field,
+        format!("“{field}” cannot be translated, and leaving it out would change the answer."),
+    )
 }
 
 #[cfg(test)]
@@ -97,15 +122,26 @@ mod tests {
             {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}, {"role": "tool", "tool_call_id": "c", "content": "x"}]}"#;
         let questions = r#"{"state": {"a": "é"}, "questions": {"q": {"type": "choice", "instructions": "Which?", "criteria": {"a": "A", "b": "B"}}}}"#;
         waypost_fuzz::bytes(
-            &[chat, questions, r#"{"model": "m", "input": ["é"], "encoding_format": "base64"}"#],
+            &[
+                chat,
+                questions,
+                r#"{"model": "m", "input": ["é"], "encoding_format": "base64"}"#,
+            ],
             |bytes| {
                 let body = Bytes::copy_from_slice(bytes);
                 let errors = [
-                    ChatRequest::parse(&body).and_then(|request| request.translate()).err(),
+                    ChatRequest::parse(&body)
+                        .and_then(|request| request.translate())
+                        .err(),
                     EmbeddingRequest::parse(&body).err(),
                     Questions::parse(bytes).err(),
                 ];
-                assert!(errors.into_iter().flatten().all(|error| error.kind != waypost_core::error::Kind::Internal));
+                assert!(
+                    errors
+                        .into_iter()
+                        .flatten()
+                        .all(|error| error.kind != waypost_core::error::Kind::Internal)
+                );
             },
         );
     }

@@ -46,18 +46,28 @@ pub fn prompt(messages: Vec<Sent>) -> Result<Prompt> {
         match sent.role.as_str() {
             "system" | "developer" => instructions.push(parts.text()),
             "user" => {
-                parts.0.splice(..0, sent.name.map(|name| Part::text(format!("{name}: "))));
+                parts
+                    .0
+                    .splice(..0, sent.name.map(|name| Part::text(format!("{name}: "))));
                 prompt.push_message(parts.0.into_iter().collect());
             }
             "assistant" => prompt.messages.push(assistant(&path, sent, parts)?),
             "tool" => {
-                let id = sent.tool_call_id.ok_or_else(|| field::missing(&format!("{path}.tool_call_id")))?;
-                prompt.messages.push(Message::ToolResult { id: portable(&id), text: parts.text() });
+                let id = sent
+                    .tool_call_id
+                    .ok_or_else(|| field::missing(&format!("{path}.tool_call_id")))?;
+                prompt.messages.push(Message::ToolResult {
+                    id: portable(&id),
+                    text: parts.text(),
+                });
             }
             _ => return Err(untranslatable(&format!("{path}.role"))),
         }
     }
-    Ok(Prompt { system: instructions.join("\n\n"), ..prompt })
+    Ok(Prompt {
+        system: instructions.join("\n\n"),
+        ..prompt
+    })
 }
 
 fn content(path: &str, content: Value, may_show_images: bool) -> Result<Parts> {
@@ -66,18 +76,26 @@ fn content(path: &str, content: Value, may_show_images: bool) -> Result<Parts> {
         Value::String(text) => return Ok(Parts(vec![Part::Text { text }])),
         Value::Array(parts) => parts,
         _ => {
-            return Err(Error::invalid(format!("{path}.content"), format!("“{path}.content” must be text or a list.")));
+            return Err(Error::invalid(
+                format!("{path}.content"),
+                format!("“{path}.content” must be text or a list."),
+            ));
         }
     };
     let mut parts = Parts::default();
     for (at, part) in sent.iter().enumerate() {
         let part = match part["type"].as_str() {
             Some(kind @ ("text" | "refusal")) => part[kind].as_str().map(Part::text),
-            Some("image_url") if may_show_images => part["image_url"]["url"].as_str().and_then(image),
+            Some("image_url") if may_show_images => {
+                part["image_url"]["url"].as_str().and_then(image)
+            }
             _ => None,
         };
         let part = part.ok_or_else(|| untranslatable(&format!("{path}.content[{at}]")))?;
-        if matches!((parts.0.last(), &part), (Some(Part::Text { .. }), Part::Text { .. })) {
+        if matches!(
+            (parts.0.last(), &part),
+            (Some(Part::Text { .. }), Part::Text { .. })
+        ) {
             parts.push(Part::text("\n"));
         }
         parts.push(part);
@@ -86,31 +104,71 @@ fn content(path: &str, content: Value, may_show_images: bool) -> Result<Parts> {
 }
 
 fn image(url: &str) -> Option<Part> {
-    let Some(data) = url.strip_prefix("data:") else { return Some(Part::LinkedImage { url: url.to_owned() }) };
+    let Some(data) = url.strip_prefix("data:") else {
+        return Some(Part::LinkedImage {
+            url: url.to_owned(),
+        });
+    };
     let (described, base64) = data.split_once(";base64,")?;
-    let media_type = described.split(';').next()?.to_ascii_lowercase().replace("image/jpg", "image/jpeg");
-    Some(Part::Image { media_type, base64: base64.to_owned() })
+    let media_type = described
+        .split(';')
+        .next()?
+        .to_ascii_lowercase()
+        .replace("image/jpg", "image/jpeg");
+    Some(Part::Image {
+        media_type,
+        base64: base64.to_owned(),
+    })
 }
 
 fn assistant(path: &str, sent: Sent, said: Parts) -> Result<Message> {
-    for (name, value) in [("function_call", &sent.function_call), ("audio", &sent.audio)] {
+    for (name, value) in [
+        ("function_call", &sent.function_call),
+        ("audio", &sent.audio),
+    ] {
         if value.is_some() {
             return Err(untranslatable(&format!("{path}.{name}")));
         }
     }
     let details = sent.reasoning_details.as_array().into_iter().flatten();
     let sealed: Vec<_> = details.filter(|detail| detail["type"] == SEALED).collect();
-    let named = |field| sealed.first().and_then(|detail| detail[field].as_str()).unwrap_or_default().to_owned();
-    let origin = Entry { provider: named("provider"), model: named("model") };
-    let thoughts = sealed.iter().map(|detail| Part::SealedReasoning { data: detail["data"].clone() });
-    let mut parts: Parts = thoughts.chain(said.0).chain(sent.refusal.map(Part::text)).collect();
+    let named = |field| {
+        sealed
+            .first()
+            .and_then(|detail| detail[field].as_str())
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let origin = Entry {
+        provider: named("provider"),
+        model: named("model"),
+    };
+    let thoughts = sealed.iter().map(|detail| Part::SealedReasoning {
+        data: detail["data"].clone(),
+    });
+    let mut parts: Parts = thoughts
+        .chain(said.0)
+        .chain(sent.refusal.map(Part::text))
+        .collect();
     for (at, SentCall { id, function }) in sent.tool_calls.into_iter().flatten().enumerate() {
-        let arguments = if function.arguments.trim().is_empty() { "{}".to_owned() } else { function.arguments };
+        let arguments = if function.arguments.trim().is_empty() {
+            "{}".to_owned()
+        } else {
+            function.arguments
+        };
         if serde_json::from_str::<Map<_, _>>(&arguments).is_err() {
             let field = format!("{path}.tool_calls[{at}].function.arguments");
-            return Err(Error::invalid(&field, format!("“{field}” must hold a JSON object.")));
+            return Err(Error::invalid(
+                &field,
+                format!("“{field}” must hold a JSON object."),
+            ));
         }
-        parts.push(Part::ToolCall(ToolCall { id: portable(&id), name: function.name, arguments, signature: None }));
+        parts.push(Part::ToolCall(ToolCall {
+            id: portable(&id),
+            name: function.name,
+            arguments,
+            signature: None,
+        }));
     }
     Ok(Message::Assistant { origin, parts })
 }

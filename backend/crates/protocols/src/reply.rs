@@ -25,24 +25,49 @@ pub struct Completion {
 
 impl Completion {
     pub fn new(run: Uuid, answerer: Entry, has_tools: bool) -> Self {
-        Self { run, created: Utc::now().timestamp(), answerer, has_tools, has_begun: false, calls: 0, sealed: 0 }
+        Self {
+            run,
+            created: Utc::now().timestamp(),
+            answerer,
+            has_tools,
+            has_begun: false,
+            calls: 0,
+            sealed: 0,
+        }
     }
 
     pub fn whole(mut self, parts: Parts, finish: Option<Finish>, usage: Option<Usage>) -> Vec<u8> {
         let mut message = self.message(parts);
-        for call in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
+        for call in message
+            .get_mut("tool_calls")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             call.as_object_mut().map(|call| call.remove("index"));
         }
-        message["content"] =
-            message.get("content").cloned().unwrap_or(if self.calls > 0 { Value::Null } else { "".into() });
+        message["content"] = message
+            .get("content")
+            .cloned()
+            .unwrap_or(if self.calls > 0 {
+                Value::Null
+            } else {
+                "".into()
+            });
         message["refusal"] = Value::Null;
         let choice = json!({"index": 0, "message": message, "logprobs": null, "finish_reason": reason(finish)});
-        self.envelope("chat.completion", vec![choice], usage).to_string().into_bytes()
+        self.envelope("chat.completion", vec![choice], usage)
+            .to_string()
+            .into_bytes()
     }
 
     pub fn chunk(&mut self, parts: Parts) -> Vec<u8> {
         let delta = self.message(parts);
-        if delta == json!({}) { Vec::new() } else { self.delta(delta, None) }
+        if delta == json!({}) {
+            Vec::new()
+        } else {
+            self.delta(delta, None)
+        }
     }
 
     /// The finish reason, then the usage if it is given.
@@ -50,7 +75,12 @@ impl Completion {
         let nothing = self.message(Parts::default());
         let mut events = self.delta(nothing, Some(reason(finish)));
         if usage.is_some() {
-            push_event(&mut events, &self.envelope("chat.completion.chunk", Vec::new(), usage).to_string());
+            push_event(
+                &mut events,
+                &self
+                    .envelope("chat.completion.chunk", Vec::new(), usage)
+                    .to_string(),
+            );
         }
         events
     }
@@ -58,18 +88,29 @@ impl Completion {
     fn delta(&self, delta: Value, finish: Option<&str>) -> Vec<u8> {
         let choice = json!({"index": 0, "delta": delta, "logprobs": null, "finish_reason": finish});
         let mut event = Vec::new();
-        push_event(&mut event, &self.envelope("chat.completion.chunk", vec![choice], None).to_string());
+        push_event(
+            &mut event,
+            &self
+                .envelope("chat.completion.chunk", vec![choice], None)
+                .to_string(),
+        );
         event
     }
 
     fn message(&mut self, parts: Parts) -> Value {
-        let (mut text, mut reasoning, mut calls, mut sealed) = (String::new(), String::new(), Vec::new(), Vec::new());
+        let (mut text, mut reasoning, mut calls, mut sealed) =
+            (String::new(), String::new(), Vec::new(), Vec::new());
         let Entry { provider, model } = &self.answerer;
         for part in parts.0 {
             match part {
                 Part::Text { text: more } => text += &more,
                 Part::Reasoning { text: more } => reasoning += &more,
-                Part::ToolCall(ToolCall { id, name, arguments, .. }) if self.has_tools => {
+                Part::ToolCall(ToolCall {
+                    id,
+                    name,
+                    arguments,
+                    ..
+                }) if self.has_tools => {
                     let function = json!({"name": name, "arguments": arguments});
                     calls.push(json!({"index": self.calls, "id": id, "type": "function", "function": function}));
                     self.calls += 1;
@@ -84,7 +125,11 @@ impl Completion {
                 _ => {}
             }
         }
-        let role = if std::mem::replace(&mut self.has_begun, true) { "" } else { "assistant" };
+        let role = if std::mem::replace(&mut self.has_begun, true) {
+            ""
+        } else {
+            "assistant"
+        };
         let fields = [
             ("role", role.into()),
             ("content", text.into()),
@@ -92,14 +137,22 @@ impl Completion {
             ("tool_calls", calls.into()),
             ("reasoning_details", Value::from(sealed)),
         ];
-        fields.into_iter().filter(|(_, value)| value != "" && *value != json!([])).collect()
+        fields
+            .into_iter()
+            .filter(|(_, value)| value != "" && *value != json!([]))
+            .collect()
     }
 
     fn envelope(&self, object: &str, choices: Vec<Value>, usage: Option<Usage>) -> Value {
         let (id, model) = (format!("chatcmpl-{}", self.run), &self.answerer.model);
-        let mut reply =
-            json!({"id": id, "object": object, "created": self.created, "model": model, "choices": choices});
-        if let Some(Usage { input, output, cache_read, cache_write }) = usage {
+        let mut reply = json!({"id": id, "object": object, "created": self.created, "model": model, "choices": choices});
+        if let Some(Usage {
+            input,
+            output,
+            cache_read,
+            cache_write,
+        }) = usage
+        {
             let prompt: u64 = [input, cache_read, cache_write].map(u64::from).iter().sum();
             reply["usage"] = json!({
                 "prompt_tokens": prompt,
@@ -124,7 +177,8 @@ fn reason(finish: Option<Finish>) -> &'static str {
 /// In JSON a line break is only ever space, so the event can be one line.
 pub fn push_event(events: &mut Vec<u8>, json: &str) {
     events.extend_from_slice(b"data: ");
-    json.split('\n').for_each(|line| events.extend_from_slice(line.as_bytes()));
+    json.split('\n')
+        .for_each(|line| events.extend_from_slice(line.as_bytes()));
     events.extend_from_slice(b"\n\n");
 }
 

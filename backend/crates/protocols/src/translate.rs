@@ -41,11 +41,19 @@ const WITHOUT_EFFECT: [&str; 9] = [
 pub fn prompt(fields: &Fields) -> Result<Prompt> {
     let mut prompt = messages::prompt(fields.require("messages")?)?;
     let tools = fields.get::<Vec<OfferedTool>>("tools")?.unwrap_or_default();
-    prompt.tools = tools.into_iter().enumerate().map(|(at, tool)| tool.function(at)).collect::<Result<_>>()?;
-    let asks_for_caching =
-        fields.raw("messages").is_some_and(|sent| String::from_utf8_lossy(sent).contains(r#""cache_control""#));
-    prompt.will_continue = asks_for_caching || !prompt.tools.is_empty() || prompt.messages.len() > 1;
-    prompt.max_output_tokens = fields.get("max_completion_tokens")?.or(fields.get("max_tokens")?);
+    prompt.tools = tools
+        .into_iter()
+        .enumerate()
+        .map(|(at, tool)| tool.function(at))
+        .collect::<Result<_>>()?;
+    let asks_for_caching = fields
+        .raw("messages")
+        .is_some_and(|sent| String::from_utf8_lossy(sent).contains(r#""cache_control""#));
+    prompt.will_continue =
+        asks_for_caching || !prompt.tools.is_empty() || prompt.messages.len() > 1;
+    prompt.max_output_tokens = fields
+        .get("max_completion_tokens")?
+        .or(fields.get("max_tokens")?);
 
     // Some models refuse a sampling setting even at its default, which many clients always send.
     let unless_one = |name| Ok::<_, Error>(fields.get::<f64>(name)?.filter(|value| *value != 1.0));
@@ -57,12 +65,16 @@ pub fn prompt(fields: &Fields) -> Result<Prompt> {
             _ => fields.get("stop")?.unwrap_or_default(),
         },
         tool_choice: tool_choice(fields.get("tool_choice")?, &prompt.tools)?,
-        one_call_at_a_time: fields.get("parallel_tool_calls")? == Some(false) && !prompt.tools.is_empty(),
+        one_call_at_a_time: fields.get("parallel_tool_calls")? == Some(false)
+            && !prompt.tools.is_empty(),
         format: format(fields.get("response_format")?)?,
         effort: fields.get("reasoning_effort")?,
         others: Map::new(),
     };
-    for name in fields.names().filter(|name| !TRANSLATED.contains(name) && !WITHOUT_EFFECT.contains(name)) {
+    for name in fields
+        .names()
+        .filter(|name| !TRANSLATED.contains(name) && !WITHOUT_EFFECT.contains(name))
+    {
         if let Some(value) = fields.get(name)?.filter(|value| !is_default(name, value)) {
             prompt.options.others.insert(name.to_owned(), value);
         }
@@ -97,39 +109,67 @@ struct Function {
 
 impl OfferedTool {
     fn function(self, at: usize) -> Result<Tool> {
-        let function = self.function.ok_or_else(|| super::untranslatable(&format!("tools[{at}]")))?;
+        let function = self
+            .function
+            .ok_or_else(|| super::untranslatable(&format!("tools[{at}]")))?;
         let parameters = function.parameters.filter(|schema| !schema.is_empty());
         Ok(Tool {
             name: function.name,
             description: function.description.unwrap_or_default(),
-            parameters: parameters.map_or_else(|| json!({"type": "object", "properties": {}}), Value::Object),
+            parameters: parameters.map_or_else(
+                || json!({"type": "object", "properties": {}}),
+                Value::Object,
+            ),
             strict: function.strict.unwrap_or(false),
         })
     }
 }
 
 fn tool_choice(sent: Option<Value>, tools: &[Tool]) -> Result<ToolChoice> {
-    let Some(sent) = sent else { return Ok(ToolChoice::Auto) };
-    let lacking = || Error::invalid("tool_choice", "“tool_choice” asks for a tool that is not in “tools”.");
+    let Some(sent) = sent else {
+        return Ok(ToolChoice::Auto);
+    };
+    let lacking = || {
+        Error::invalid(
+            "tool_choice",
+            "“tool_choice” asks for a tool that is not in “tools”.",
+        )
+    };
     match (sent.as_str(), sent["function"]["name"].as_str()) {
         (Some("auto"), _) => Ok(ToolChoice::Auto),
-        (Some("none"), _) => Ok(if tools.is_empty() { ToolChoice::Auto } else { ToolChoice::None }),
-        (Some("required"), _) => tools.first().map(|_| ToolChoice::Required).ok_or_else(lacking),
-        (_, Some(name)) => {
-            tools.iter().find(|tool| tool.name == name).map(|_| ToolChoice::Named(name.to_owned())).ok_or_else(lacking)
-        }
+        (Some("none"), _) => Ok(if tools.is_empty() {
+            ToolChoice::Auto
+        } else {
+            ToolChoice::None
+        }),
+        (Some("required"), _) => tools
+            .first()
+            .map(|_| ToolChoice::Required)
+            .ok_or_else(lacking),
+        (_, Some(name)) => tools
+            .iter()
+            .find(|tool| tool.name == name)
+            .map(|_| ToolChoice::Named(name.to_owned()))
+            .ok_or_else(lacking),
         _ => Err(super::untranslatable("tool_choice")),
     }
 }
 
 fn format(sent: Option<Value>) -> Result<Format> {
-    let Some(sent) = sent else { return Ok(Format::Text) };
+    let Some(sent) = sent else {
+        return Ok(Format::Text);
+    };
     match sent["type"].as_str() {
         Some("text") => Ok(Format::Text),
         Some("json_object") => Ok(Format::Json),
         Some("json_schema") => {
-            let described = sent["json_schema"].as_object().filter(|described| described.contains_key("schema"));
-            described.cloned().map(Format::Schema).ok_or_else(|| field::missing("response_format.json_schema.schema"))
+            let described = sent["json_schema"]
+                .as_object()
+                .filter(|described| described.contains_key("schema"));
+            described
+                .cloned()
+                .map(Format::Schema)
+                .ok_or_else(|| field::missing("response_format.json_schema.schema"))
         }
         _ => Err(super::untranslatable("response_format")),
     }

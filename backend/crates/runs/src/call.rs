@@ -47,8 +47,18 @@ impl Runs {
         let mut record = Record::new(&new);
         record.run.request = keeps_content.then(|| storable(&String::from_utf8_lossy(request)));
         let (outlet, deliveries) = mpsc::channel(2);
-        let run = Run::new(self.clone(), &new, caps, record, keeps_content, Some(outlet));
-        let listener = Listener { deliveries, live: run.live.clone() };
+        let run = Run::new(
+            self.clone(),
+            &new,
+            caps,
+            record,
+            keeps_content,
+            Some(outlet),
+        );
+        let listener = Listener {
+            deliveries,
+            live: run.live.clone(),
+        };
         Ok((run, listener))
     }
 }
@@ -65,9 +75,15 @@ impl Listener {
 
     pub fn summary(&self) -> Summary {
         let record = self.live.record.lock();
-        let last = record.steps.last().filter(|step| step.status != Status::Failed);
+        let last = record
+            .steps
+            .last()
+            .filter(|step| step.status != Status::Failed);
         let total = |tokens: fn(&StepRow) -> Option<i64>| {
-            let done = record.steps.iter().filter(|step| step.status == Status::Done && !step.purpose.is_aside());
+            let done = record
+                .steps
+                .iter()
+                .filter(|step| step.status == Status::Done && !step.purpose.is_aside());
             u32::try_from(done.map(tokens).sum::<Option<i64>>()?).ok()
         };
         let usage = || {
@@ -79,7 +95,10 @@ impl Listener {
             })
         };
         Summary {
-            answerer: last.map(|step| Entry { provider: step.provider.clone(), model: step.model.clone() }),
+            answerer: last.map(|step| Entry {
+                provider: step.provider.clone(),
+                model: step.model.clone(),
+            }),
             finish: last.and_then(|step| step.finish),
             usage: usage(),
             cost: record.steps.iter().map(|step| step.cost_usd).sum(),

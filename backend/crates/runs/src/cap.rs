@@ -32,10 +32,18 @@ impl Cap {
         if let Some(key) = caller.key()
             && let Some(amount) = key.settings.cap_usd
         {
-            caps.push(Self { payer: key.id, amount, holder: format!("The key “{}”", key.settings.name) });
+            caps.push(Self {
+                payer: key.id,
+                amount,
+                holder: format!("The key “{}”", key.settings.name),
+            });
         }
         if let Some(amount) = caller.cap_usd {
-            caps.push(Self { payer: caller.id, amount, holder: format!("The member “{}”", caller.name) });
+            caps.push(Self {
+                payer: caller.id,
+                amount,
+                holder: format!("The member “{}”", caller.name),
+            });
         }
         caps
     }
@@ -54,14 +62,20 @@ impl Cap {
         let message = format!(
             "{holder} has requests under way that may use up the monthly cap of {amount}. Try again when they have ended."
         );
-        Error { retry_after: Some(MAX_WAIT), ..Error::new(Kind::CapReserved, message) }
+        Error {
+            retry_after: Some(MAX_WAIT),
+            ..Error::new(Kind::CapReserved, message)
+        }
     }
 }
 
 impl Runs {
     pub(super) fn require_room(&self, caps: &[Cap]) -> Result<()> {
         let now = Utc::now();
-        match caps.iter().find(|cap| self.0.tally.of(cap.payer, now) >= cap.amount) {
+        match caps
+            .iter()
+            .find(|cap| self.0.tally.of(cap.payer, now) >= cap.amount)
+        {
             Some(cap) => Err(cap.reached()),
             None => Ok(()),
         }
@@ -86,7 +100,11 @@ impl Run {
                 Ok(reservation) => return Ok(reservation),
                 Err(Shortfall::Spent(payer)) => return Err(self.cap_of(payer).reached().into()),
                 Err(Shortfall::Reserved(payer)) => {
-                    if self.unless_halted(timeout_at(deadline, released)).await?.is_err() {
+                    if self
+                        .unless_halted(timeout_at(deadline, released))
+                        .await?
+                        .is_err()
+                    {
                         return Err(self.cap_of(payer).fully_reserved().into());
                     }
                     self.require_going()?;
@@ -103,11 +121,24 @@ impl Run {
         if answering_steps.any(|step| step.status == Status::Done) {
             return Vec::new();
         }
-        let own_spend: Usd = record.steps.iter().filter_map(|step| step.cost_usd.or(step.estimate_usd)).sum();
-        self.caps.iter().map(|cap| Limit { payer: cap.payer, amount: Usd(cap.amount.0 + own_spend.0) }).collect()
+        let own_spend: Usd = record
+            .steps
+            .iter()
+            .filter_map(|step| step.cost_usd.or(step.estimate_usd))
+            .sum();
+        self.caps
+            .iter()
+            .map(|cap| Limit {
+                payer: cap.payer,
+                amount: Usd(cap.amount.0 + own_spend.0),
+            })
+            .collect()
     }
 
     fn cap_of(&self, payer: Uuid) -> &Cap {
-        self.caps.iter().find(|cap| cap.payer == payer).expect("a shortfall names the payer of one of the limits")
+        self.caps
+            .iter()
+            .find(|cap| cap.payer == payer)
+            .expect("a shortfall names the payer of one of the limits")
     }
 }

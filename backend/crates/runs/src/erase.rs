@@ -19,6 +19,8 @@ pub async fn erase_text(connection: &mut PgConnection, runs: &[Uuid]) -> sqlx::R
 }
 
 pub async fn erase_text_of_chat(connection: &mut PgConnection, chat: Uuid) -> sqlx::Result<()> {
-    let runs = sqlx::query_scalar!("SELECT id FROM runs WHERE chat_id = $1", chat).fetch_all(&mut *connection).await?;
+    let runs = sqlx::query_scalar!("SELECT id FROM runs WHERE chat_id = $1", chat)
+        .fetch_all(&mut *connection)
+        .await?;
     erase_text(connection, &runs).await
 }

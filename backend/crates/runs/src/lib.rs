@@ -102,7 +102,11 @@ impl Runs {
         metrics: Arc<Metrics>,
         statistics: Statistics,
     ) -> anyhow::Result<Self> {
-        let (live, tally, telemetry) = (LiveRuns::default(), Tally::default(), Telemetry::from_environment()?);
+        let (live, tally, telemetry) = (
+            LiveRuns::default(),
+            Tally::default(),
+            Telemetry::from_environment()?,
+        );
         tally.catch_up(&pool, Utc::now(), HashSet::new).await?;
         let writer = Writer::start(pool.clone(), replica, live.clone(), metrics.clone());
         let (switch, unfinished, closing) = Default::default();
@@ -125,13 +129,19 @@ impl Runs {
     pub async fn keep_tally(&self) {
         loop {
             tokio::time::sleep(TALLY_LAG).await;
-            let _ = self.0.tally.catch_up(&self.0.pool, Utc::now(), || self.payers_of_live_runs()).await;
+            let _ = self
+                .0
+                .tally
+                .catch_up(&self.0.pool, Utc::now(), || self.payers_of_live_runs())
+                .await;
         }
     }
 
     fn payers_of_live_runs(&self) -> HashSet<Uuid> {
         let live: Vec<_> = self.0.live.lock().values().cloned().collect();
-        live.iter().flat_map(|run| run.record.lock().payers()).collect()
+        live.iter()
+            .flat_map(|run| run.record.lock().payers())
+            .collect()
     }
 
     /// Takes a connection, so that a turn and its run can be committed together.
@@ -152,7 +162,14 @@ impl Runs {
             .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
         record.is_stored = true;
         // What a memory run says is a second copy of facts that must be forgettable.
-        Ok(Run::new(self.clone(), &new, caps, record, !matches!(new.kind, RunKind::Memory | RunKind::HeldOut), None))
+        Ok(Run::new(
+            self.clone(),
+            &new,
+            caps,
+            record,
+            !matches!(new.kind, RunKind::Memory | RunKind::HeldOut),
+            None,
+        ))
     }
 
     pub async fn start_alone(&self, new: NewRun<'_>) -> Result<Run> {
@@ -175,7 +192,10 @@ impl Runs {
         };
         // Its replica sees that with its next heartbeat. If that has died, the run is soon marked as interrupted.
         let deadline = tokio::time::Instant::now() + DEAD_AFTER * 2;
-        while ask().fetch_optional(&self.0.pool).await?.ok_or_else(|| Error::not_found("run", id))?
+        while ask()
+            .fetch_optional(&self.0.pool)
+            .await?
+            .ok_or_else(|| Error::not_found("run", id))?
             && tokio::time::Instant::now() < deadline
         {
             tokio::time::sleep(POLL).await;
@@ -216,10 +236,18 @@ pub fn still_answering() -> Error {
 }
 
 /// The runs of a chat that have not ended.
-pub async fn running_in(connection: &mut PgConnection, chat: Uuid) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
-    let running =
-        sqlx::query!(r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#, chat);
-    running.map(|run| (run.id, run.kind)).fetch_all(connection).await
+pub async fn running_in(
+    connection: &mut PgConnection,
+    chat: Uuid,
+) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
+    let running = sqlx::query!(
+        r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#,
+        chat
+    );
+    running
+        .map(|run| (run.id, run.kind))
+        .fetch_all(connection)
+        .await
 }
 
 /// With the number of steps that it leaves out.
@@ -229,5 +257,8 @@ pub async fn cost_of_chat(pool: &PgPool, chat: Uuid) -> sqlx::Result<(Usd, i64)>
            FROM runs JOIN steps ON run_id = id WHERE chat_id = $1 AND steps.status <> 'running'"#,
         chat
     );
-    total.map(|total| (total.spent, total.unpriced)).fetch_one(pool).await
+    total
+        .map(|total| (total.spent, total.unpriced))
+        .fetch_one(pool)
+        .await
 }

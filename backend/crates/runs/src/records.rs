@@ -2,7 +2,9 @@
 
 use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_api::{Dispatch, Entry, Page, Parts, Recalled, Run, RunFilter, RunKind, Status, Step, Tier, Usd};
+use waypost_api::{
+    Dispatch, Entry, Page, Parts, Recalled, Run, RunFilter, RunKind, Status, Step, Tier, Usd,
+};
 use waypost_core::error::{Error, Result};
 use waypost_ledger::Window;
 use waypost_store::auth::RunReader;
@@ -18,15 +20,25 @@ impl Runs {
         if let Some(live) = self.live(id).filter(|live| live.owner == reader.owner) {
             self.0.writer.save(&live, None).await?;
         }
-        self.get_many(reader, &[id]).await?.pop().ok_or_else(|| Error::not_found("run", id))
+        self.get_many(reader, &[id])
+            .await?
+            .pop()
+            .ok_or_else(|| Error::not_found("run", id))
     }
 
     /// The body of a call, as it was sent.
     pub async fn request(&self, reader: RunReader, id: Uuid) -> Result<String> {
-        let run =
-            sqlx::query!("SELECT request, chat_id, key_id FROM runs WHERE id = $1 AND owner_id = $2", id, reader.owner);
-        let run = run.fetch_optional(&self.0.pool).await?.filter(|run| reader.reads_text(run.chat_id, run.key_id));
-        run.and_then(|run| run.request).ok_or_else(|| Error::not_found("stored request", id))
+        let run = sqlx::query!(
+            "SELECT request, chat_id, key_id FROM runs WHERE id = $1 AND owner_id = $2",
+            id,
+            reader.owner
+        );
+        let run = run
+            .fetch_optional(&self.0.pool)
+            .await?
+            .filter(|run| reader.reads_text(run.chat_id, run.key_id));
+        run.and_then(|run| run.request)
+            .ok_or_else(|| Error::not_found("stored request", id))
     }
 
     /// Newest first.
@@ -37,7 +49,10 @@ impl Runs {
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Page<Run>> {
-        let before = cursor.map(Uuid::parse_str).transpose().map_err(|_| db::bad_cursor())?;
+        let before = cursor
+            .map(Uuid::parse_str)
+            .transpose()
+            .map_err(|_| db::bad_cursor())?;
         let ids = sqlx::query_scalar!(
             "SELECT id FROM runs
              WHERE owner_id = $1 AND id < $2 AND kind <> ALL($11)
@@ -60,7 +75,9 @@ impl Runs {
         )
         .fetch_all(&self.0.pool)
         .await?;
-        Ok(db::page(self.get_many(reader, &ids).await?, limit, |run| run.id.to_string()))
+        Ok(db::page(self.get_many(reader, &ids).await?, limit, |run| {
+            run.id.to_string()
+        }))
     }
 
     /// The dearest first.
@@ -74,7 +91,8 @@ impl Runs {
             month.start.naive_utc(),
             reader.hidden_kinds() as _
         );
-        self.get_many(reader, &ids.fetch_all(&self.0.pool).await?).await
+        self.get_many(reader, &ids.fetch_all(&self.0.pool).await?)
+            .await
     }
 
     /// The entry that last answered the chat on this route, if it did so within the hour and as the route now is.
@@ -116,7 +134,9 @@ impl Runs {
         .fetch_all(&self.0.pool)
         .await?;
         let runs = rows.into_iter().map(|row| {
-            let live = self.live(row.id).filter(|live| live.keeps_output && row.status == Status::Running);
+            let live = self
+                .live(row.id)
+                .filter(|live| live.keeps_output && row.status == Status::Running);
             let output = live.map_or(row.output.0, |live| live.output.borrow().clone());
             let run = Run {
                 id: row.id,
@@ -144,7 +164,11 @@ impl Runs {
                 started_at: row.started_at,
                 finished_at: row.finished_at,
             };
-            if reader.reads_text(row.chat_id, row.key_id) { run } else { without_text(run) }
+            if reader.reads_text(row.chat_id, row.key_id) {
+                run
+            } else {
+                without_text(run)
+            }
         });
         Ok(runs.collect())
     }
@@ -160,7 +184,14 @@ fn without_text(run: Run) -> Run {
         answer: String::new(),
         output: Parts::default(),
         error: withheld(run.error),
-        steps: run.steps.into_iter().map(|step| Step { error: withheld(step.error), ..step }).collect(),
+        steps: run
+            .steps
+            .into_iter()
+            .map(|step| Step {
+                error: withheld(step.error),
+                ..step
+            })
+            .collect(),
         tool_calls: Vec::new(),
         read: Vec::new(),
         citations: Vec::new(),

@@ -175,7 +175,9 @@ impl Record {
 
     /// The member and the key whose caps count this run.
     pub fn payers(&self) -> impl Iterator<Item = Uuid> + Clone + use<> {
-        [Some(self.run.owner_id), self.run.key_id].into_iter().flatten()
+        [Some(self.run.owner_id), self.run.key_id]
+            .into_iter()
+            .flatten()
     }
 
     pub fn step(&mut self, number: i32) -> &mut StepRow {
@@ -187,7 +189,8 @@ impl Unwritten {
     /// Without what was judged, and without errors, which can quote the case.
     fn only_spend(mut self) -> Self {
         let run = &mut self.run;
-        (run.agent, run.route, run.dispatch, run.language, run.error) = (None, None, None, None, None);
+        (run.agent, run.route, run.dispatch, run.language, run.error) =
+            (None, None, None, None, None);
         (run.tier, run.tier_reason) = (None, None);
         self.steps.iter_mut().for_each(|step| step.error = None);
         self
@@ -208,14 +211,22 @@ impl Live {
         };
         let unwritten = (!record.is_stored || progress != record.written).then(|| Unwritten {
             run: RunRow {
-                output: Json(if self.keeps_output { output.clone() } else { Parts::default() }),
+                output: Json(if self.keeps_output {
+                    output.clone()
+                } else {
+                    Parts::default()
+                }),
                 ..record.run.clone()
             },
             steps: record.steps[record.written.settled_steps..].to_vec(),
             is_stored: record.is_stored,
             progress,
         })?;
-        Some(if self.kind == RunKind::HeldOut { unwritten.only_spend() } else { unwritten })
+        Some(if self.kind == RunKind::HeldOut {
+            unwritten.only_spend()
+        } else {
+            unwritten
+        })
     }
 
     pub fn mark_written(&self, written: &Unwritten) {

@@ -110,7 +110,15 @@ impl Run {
         runs.apply_switch(&live);
         drop(all);
         let unfinished = Some(runs.0.unfinished.token());
-        Self { chat: new.chat, caps, runs, live, outlet, unfinished, kept: OnceLock::new() }
+        Self {
+            chat: new.chat,
+            caps,
+            runs,
+            live,
+            outlet,
+            unfinished,
+            kept: OnceLock::new(),
+        }
     }
 
     pub fn id(&self) -> Uuid {
@@ -123,7 +131,11 @@ impl Run {
 
     /// What a driver keeps from step to step. It goes when the run does. There is room for one type.
     pub fn kept<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        self.kept.get_or_init(|| Arc::new(T::default())).clone().downcast().unwrap_or_default()
+        self.kept
+            .get_or_init(|| Arc::new(T::default()))
+            .clone()
+            .downcast()
+            .unwrap_or_default()
     }
 
     /// Records the next step before its request is sent, unless the run has been halted or a cap has no room for it.
@@ -148,17 +160,19 @@ impl Run {
     }
 
     /// For work whose failure the run can get past. Gives that as a sentence, and passes only a halt on.
-    pub fn can_do_without<T>(&self, outcome: Result<T, EarlyEnd>) -> Result<Result<T, String>, EarlyEnd> {
+    pub fn can_do_without<T>(
+        &self,
+        outcome: Result<T, EarlyEnd>,
+    ) -> Result<Result<T, String>, EarlyEnd> {
         self.require_going()?;
         Ok(outcome.map_err(|end| Error::from(end).message))
     }
 
     pub fn has_failed_on(&self, provider: &str, model: &str) -> bool {
         let record = self.live.record.lock();
-        record
-            .steps
-            .iter()
-            .any(|step| step.provider_ok == Some(false) && (&*step.provider, &*step.model) == (provider, model))
+        record.steps.iter().any(|step| {
+            step.provider_ok == Some(false) && (&*step.provider, &*step.model) == (provider, model)
+        })
     }
 
     pub fn last_finish(&self) -> Option<waypost_api::Finish> {
@@ -172,7 +186,8 @@ impl Run {
     /// Adds what no model said: results, notices and citations.
     pub async fn emit(&self, parts: Vec<Part>) -> Result<(), EarlyEnd> {
         self.add_output(parts.iter().cloned().map(storable_part));
-        self.unless_halted(self.deliver(Delivery::Parts(parts))).await
+        self.unless_halted(self.deliver(Delivery::Parts(parts)))
+            .await
     }
 
     pub fn note_recalled(&self, memories: Vec<Uuid>) {
@@ -210,7 +225,9 @@ impl Run {
     }
 
     pub(super) fn add_output(&self, parts: impl IntoIterator<Item = Part>) {
-        self.live.output.send_modify(|output| parts.into_iter().for_each(|part| output.push(part)));
+        self.live
+            .output
+            .send_modify(|output| parts.into_iter().for_each(|part| output.push(part)));
     }
 
     pub(super) fn is_call(&self) -> bool {
@@ -219,7 +236,10 @@ impl Run {
 
     pub(super) async fn deliver(&self, delivery: Delivery) {
         if let Some(outlet) = &self.outlet
-            && outlet.send_timeout(delivery, READER_PATIENCE).await.is_err()
+            && outlet
+                .send_timeout(delivery, READER_PATIENCE)
+                .await
+                .is_err()
         {
             self.stop();
             // What was not delivered must not pass for the reply. The halt ends this wait.
@@ -229,7 +249,11 @@ impl Run {
 
     /// A call pays for one commit, at its end. Any other run is committed at each step.
     pub(super) async fn save_progress(&self) -> Result<()> {
-        if self.is_call() { Ok(()) } else { self.runs.0.writer.save(&self.live, None).await }
+        if self.is_call() {
+            Ok(())
+        } else {
+            self.runs.0.writer.save(&self.live, None).await
+        }
     }
 
     /// Resolves when someone stops the run, or the server shuts down.
@@ -249,7 +273,11 @@ impl Run {
                 EarlyEnd::Stopped
             });
         }
-        self.runs.0.closing.is_cancelled().then(|| EarlyEnd::Interrupted("The server was shut down.".to_owned()))
+        self.runs
+            .0
+            .closing
+            .is_cancelled()
+            .then(|| EarlyEnd::Interrupted("The server was shut down.".to_owned()))
     }
 
     /// Gives the outcome back once it is committed.
@@ -262,9 +290,17 @@ impl Run {
     fn end(&mut self, end: Option<&EarlyEnd>) -> impl Future<Output = Result<()>> + use<> {
         let mut record = self.live.record.lock();
         let payers = record.payers();
-        for step in record.steps.iter_mut().filter(|step| step.status == Status::Running) {
+        for step in record
+            .steps
+            .iter_mut()
+            .filter(|step| step.status == Status::Running)
+        {
             step.status = Status::Interrupted;
-            self.runs.0.tally.add(payers.clone(), step.started_at, step.estimate_usd.unwrap_or_default());
+            self.runs.0.tally.add(
+                payers.clone(),
+                step.started_at,
+                step.estimate_usd.unwrap_or_default(),
+            );
             self.runs.0.metrics.count_step(
                 &step.provider,
                 &step.model,
@@ -286,7 +322,9 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         if self.unfinished.is_some() {
-            drop(self.end(Some(&EarlyEnd::Interrupted("The work was abandoned before it ended.".to_owned()))));
+            drop(self.end(Some(&EarlyEnd::Interrupted(
+                "The work was abandoned before it ended.".to_owned(),
+            ))));
         }
     }
 }

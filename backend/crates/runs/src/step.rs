@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use waypost_api::{Finish, Model, Part, Parts, Provider, Purpose, Reason, Status, ToolCall, ToolResult, Usd};
+use waypost_api::{
+    Finish, Model, Part, Parts, Provider, Purpose, Reason, Status, ToolCall, ToolResult, Usd,
+};
 use waypost_core::error::Result;
 use waypost_core::field::{storable, storable_json};
 use waypost_core::usage::Usage;
@@ -61,7 +63,11 @@ pub struct StepEnd<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub(super) async fn begin(run: &'a Run, about: NewStep<'a>, reservation: Option<Reservation>) -> Result<Self> {
+    pub(super) async fn begin(
+        run: &'a Run,
+        about: NewStep<'a>,
+        reservation: Option<Reservation>,
+    ) -> Result<Self> {
         let number = run.live.record.lock().add_step(&about);
         if let Err(error) = run.save_progress().await {
             // No request leaves, so there is nothing for a cap to count.
@@ -69,7 +75,11 @@ impl<'a> Step<'a> {
             return Err(error);
         }
         if !about.purpose.is_aside() {
-            run.add_output([Part::Step { number, provider: about.provider.to_owned(), model: about.model.id.clone() }]);
+            run.add_output([Part::Step {
+                number,
+                provider: about.provider.to_owned(),
+                model: about.model.id.clone(),
+            }]);
         }
         Ok(Self {
             run,
@@ -102,7 +112,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn mark_first_content(&mut self) {
-        self.first_content.get_or_insert_with(|| self.began.elapsed());
+        self.first_content
+            .get_or_insert_with(|| self.began.elapsed());
     }
 
     /// Adds to the run's output, which its followers see at once, and hands it to a caller who waits.
@@ -134,7 +145,15 @@ impl<'a> Step<'a> {
     }
 
     pub async fn finish(mut self, end: StepEnd<'_>) -> Result<()> {
-        let (runs, NewStep { provider, model, purpose, .. }) = (&self.run.runs.0, &self.about);
+        let (
+            runs,
+            NewStep {
+                provider,
+                model,
+                purpose,
+                ..
+            },
+        ) = (&self.run.runs.0, &self.about);
         let (status, _) = EarlyEnd::columns(end.early);
         let latency = self.began.elapsed();
         let millis = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
@@ -147,15 +166,21 @@ impl<'a> Step<'a> {
             retry_after_ms: end.retry_after.map(millis),
         };
         if end.provider_ok.is_some() && !self.is_probe() {
-            runs.statistics.update(provider, &model.id, |health| health.record(&seen));
+            runs.statistics
+                .update(provider, &model.id, |health| health.record(&seen));
         }
         self.record_end(&end, &seen);
         // The tally has the step's cost now, so its reservation can go.
         drop(self.reservation.take());
         self.run.note_peer(self.number, &end);
 
-        let measured = Measured { usage: end.usage, latency: Some(latency), first_content: self.first_content };
-        runs.metrics.count_step(provider, &model.id, *purpose, status, &measured);
+        let measured = Measured {
+            usage: end.usage,
+            latency: Some(latency),
+            first_content: self.first_content,
+        };
+        runs.metrics
+            .count_step(provider, &model.id, *purpose, status, &measured);
         // Without the error, which can quote the request. The receipt has it.
         if matches!(status, Status::Failed | Status::Interrupted) {
             tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, cause = end.cause, "step {status}");
@@ -175,21 +200,37 @@ impl<'a> Step<'a> {
         let row = record.step(self.number);
         (row.status, row.error, row.finish) = (status, error.map(storable), end.finish);
         (row.input_tokens, row.output_tokens) = (tokens(|usage| usage.input), seen.output_tokens);
-        (row.cache_read_tokens, row.cache_write_tokens) =
-            (tokens(|usage| usage.cache_read), tokens(|usage| usage.cache_write));
+        (row.cache_read_tokens, row.cache_write_tokens) = (
+            tokens(|usage| usage.cache_read),
+            tokens(|usage| usage.cache_write),
+        );
         (row.input_usd_per_mtok, row.output_usd_per_mtok) = (prices.input, prices.output);
-        (row.cache_read_usd_per_mtok, row.cache_write_usd_per_mtok) = (prices.cache_read, prices.cache_write);
+        (row.cache_read_usd_per_mtok, row.cache_write_usd_per_mtok) =
+            (prices.cache_read, prices.cache_write);
         row.cost_usd = charge.cost();
         row.estimate_usd = charge.estimate();
         row.cost_reported = end.reported_cost.is_some();
         if let (Charge::Unknown { .. }, Some(surcharge)) = (charge, end.surcharge) {
             let sentences = [row.note.as_deref(), Some(surcharge.note())];
-            row.note = Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
+            row.note = Some(
+                sentences
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            );
         }
         row.subscription = end.subscription;
         (row.latency_ms, row.first_content_ms) = (Some(seen.latency_ms), seen.first_content_ms);
-        (row.provider_ok, row.retry_after_ms) = (end.provider_ok.filter(|_| !self.is_probe()), seen.retry_after_ms);
-        self.run.runs.0.tally.add(payers, row.started_at, row.cost_usd.or(row.estimate_usd).unwrap_or_default());
+        (row.provider_ok, row.retry_after_ms) = (
+            end.provider_ok.filter(|_| !self.is_probe()),
+            seen.retry_after_ms,
+        );
+        self.run.runs.0.tally.add(
+            payers,
+            row.started_at,
+            row.cost_usd.or(row.estimate_usd).unwrap_or_default(),
+        );
     }
 }
 
@@ -212,11 +253,21 @@ impl Charge {
             return Self::Known(Usd::ZERO);
         }
         let Some(usage) = end.usage else {
-            return if end.refused { Self::Known(Usd::ZERO) } else { Self::Unknown { estimate: end.estimate } };
+            return if end.refused {
+                Self::Known(Usd::ZERO)
+            } else {
+                Self::Unknown {
+                    estimate: end.estimate,
+                }
+            };
         };
-        let Some(plain) = prices.cost(usage) else { return Self::Unknown { estimate: None } };
+        let Some(plain) = prices.cost(usage) else {
+            return Self::Unknown { estimate: None };
+        };
         match end.surcharge {
-            Some(surcharge) => Self::Unknown { estimate: Some(surcharge.estimate(plain)) },
+            Some(surcharge) => Self::Unknown {
+                estimate: Some(surcharge.estimate(plain)),
+            },
             None => Self::Known(plain),
         }
     }
@@ -238,18 +289,29 @@ impl Charge {
 
 pub(super) fn storable_part(part: Part) -> Part {
     match part {
-        Part::Text { text } => Part::Text { text: storable(&text) },
-        Part::Reasoning { text } => Part::Reasoning { text: storable(&text) },
-        Part::ToolResult(result) => Part::ToolResult(ToolResult { text: storable(&result.text), ..result }),
-        Part::SealedReasoning { data } => Part::SealedReasoning { data: storable_json(data) },
+        Part::Text { text } => Part::Text {
+            text: storable(&text),
+        },
+        Part::Reasoning { text } => Part::Reasoning {
+            text: storable(&text),
+        },
+        Part::ToolResult(result) => Part::ToolResult(ToolResult {
+            text: storable(&result.text),
+            ..result
+        }),
+        Part::SealedReasoning { data } => Part::SealedReasoning {
+            data: storable_json(data),
+        },
         Part::ToolCall(call) => Part::ToolCall(ToolCall {
             id: storable(&call.id),
             name: storable(&call.name),
             arguments: storable(&call.arguments),
             signature: call.signature.map(storable_json),
         }),
-        Part::Step { .. } | Part::Image { .. } | Part::LinkedImage { .. } | Part::Notice { .. } | Part::Citation(_) => {
-            part
-        }
+        Part::Step { .. }
+        | Part::Image { .. }
+        | Part::LinkedImage { .. }
+        | Part::Notice { .. }
+        | Part::Citation(_) => part,
     }
 }

@@ -15,7 +15,8 @@ pub const DEAD_AFTER: Duration = Duration::from_secs(8);
 
 /// Every row is found by its key. A plan that was made while the tables were small would go on scanning them.
 /// And a process that freezes within a batch must not keep the totals locked against the other replicas.
-const SETTINGS: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+const SETTINGS: &str =
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
                         SET plan_cache_mode = force_generic_plan; SET jit = off;
                         SET idle_in_transaction_session_timeout = '8s'";
 
@@ -86,7 +87,11 @@ impl Store {
 
         // A chat or a mission can be deleted while its replica stalls, and its text must not come back then.
         let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
-        let began_in_chat: Vec<_> = runs.iter().filter(|run| run.chat_id.is_some()).map(|run| run.id).collect();
+        let began_in_chat: Vec<_> = runs
+            .iter()
+            .filter(|run| run.chat_id.is_some())
+            .map(|run| run.id)
+            .collect();
         let deleted = sqlx::query_scalar!(
             "SELECT id FROM runs
              WHERE id = ANY($1)
@@ -104,13 +109,17 @@ impl Store {
 
     /// Writes about 2 MB to a table that is gone again afterwards, to see whether the disk has room.
     pub async fn try_writing(&mut self) -> sqlx::Result<()> {
-        let trial = "BEGIN; CREATE TEMPORARY TABLE trial AS SELECT generate_series(1, 60000); ROLLBACK";
+        let trial =
+            "BEGIN; CREATE TEMPORARY TABLE trial AS SELECT generate_series(1, 60000); ROLLBACK";
         sqlx::raw_sql(trial).execute(&mut self.0).await?;
         Ok(())
     }
 
     pub async fn has(&mut self, run: Uuid) -> sqlx::Result<bool> {
-        Ok(sqlx::query!("SELECT id FROM runs WHERE id = $1", run).fetch_optional(&mut self.0).await?.is_some())
+        Ok(sqlx::query!("SELECT id FROM runs WHERE id = $1", run)
+            .fetch_optional(&mut self.0)
+            .await?
+            .is_some())
     }
 
     /// Shows that these runs are alive, and gives those that someone has asked to stop.
@@ -146,7 +155,9 @@ impl Store {
             if reported.insert(row.id) {
                 tracing::warn!(run = %row.id, kind = row.kind, %status, "run ended with its replica");
             }
-            if let (Some(provider), Some(model), Some(purpose)) = (row.provider, row.model, row.purpose) {
+            if let (Some(provider), Some(model), Some(purpose)) =
+                (row.provider, row.model, row.purpose)
+            {
                 metrics.count_step(&provider, &model, purpose, status, &Measured::default());
             }
         }

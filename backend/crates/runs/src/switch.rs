@@ -45,33 +45,57 @@ impl Runs {
         )
         .execute(&mut *change)
         .await?;
-        let elsewhere = if engaged { self.elsewhere(&mut change, None).await? } else { Vec::new() };
+        let elsewhere = if engaged {
+            self.elsewhere(&mut change, None).await?
+        } else {
+            Vec::new()
+        };
         let (mut going, runs) = (self.going(), self.clone());
-        change.commit_and(async move { runs.reload().await }).await?;
+        change
+            .commit_and(async move { runs.reload().await })
+            .await?;
         going.retain(|live| engaged && live.is_killed.load(Ordering::Acquire));
-        Ok(stopped(going).await.into_iter().chain(elsewhere.into_iter().map(|(_, kind)| kind)).collect())
+        Ok(stopped(going)
+            .await
+            .into_iter()
+            .chain(elsewhere.into_iter().map(|(_, kind)| kind))
+            .collect())
     }
 
     /// Stops every run that the reader can see. Gives their kinds, once they have ended.
     pub async fn stop_all(&self, reader: RunReader) -> Result<Vec<RunKind>> {
         let owner = reader.owner;
         // An eval's held-out run is never shown, and its owner stops it all the same.
-        let may_stop = |kind: &RunKind| reader.limited_key.is_none() || !reader.hidden_kinds().contains(kind);
+        let may_stop =
+            |kind: &RunKind| reader.limited_key.is_none() || !reader.hidden_kinds().contains(kind);
         let mut going = self.going();
         going.retain(|live| live.owner == owner && may_stop(&live.kind));
         going.iter().for_each(|live| live.stop.cancel());
-        let mut elsewhere = self.elsewhere(&mut *self.0.pool.acquire().await?, Some(owner)).await?;
+        let mut elsewhere = self
+            .elsewhere(&mut *self.0.pool.acquire().await?, Some(owner))
+            .await?;
         elsewhere.retain(|(_, kind)| may_stop(kind));
-        let elsewhere =
-            try_join_all(elsewhere.into_iter().map(async |(id, kind)| self.stop(owner, id).await.map(|()| kind)))
-                .await?;
+        let elsewhere = try_join_all(
+            elsewhere
+                .into_iter()
+                .map(async |(id, kind)| self.stop(owner, id).await.map(|()| kind)),
+        )
+        .await?;
         Ok([stopped(going).await, elsewhere].concat())
     }
 
     /// How many are under way: one person's, or everyone's.
     pub async fn count_going(&self, owner: Option<Uuid>) -> Result<usize> {
-        let here = self.going().iter().filter(|live| owner.is_none_or(|owner| owner == live.owner)).count();
-        Ok(here + self.elsewhere(&mut *self.0.pool.acquire().await?, owner).await?.len())
+        let here = self
+            .going()
+            .iter()
+            .filter(|live| owner.is_none_or(|owner| owner == live.owner))
+            .count();
+        Ok(here
+            + self
+                .elsewhere(&mut *self.0.pool.acquire().await?, owner)
+                .await?
+                .len())
     }
 
     pub async fn reload(&self) -> sqlx::Result<()> {
@@ -85,7 +109,11 @@ impl Runs {
 
     /// For a request to a provider that is no step, and for work that can wait.
     pub fn require_released(&self) -> Result<()> {
-        if self.0.switch.is_engaged.load(Ordering::Relaxed) { Err(engaged()) } else { Ok(()) }
+        if self.0.switch.is_engaged.load(Ordering::Relaxed) {
+            Err(engaged())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn apply_switch(&self, live: &Live) {
@@ -108,12 +136,17 @@ impl Runs {
             &ours,
             owner
         );
-        theirs.map(|run| (run.id, run.kind)).fetch_all(connection).await
+        theirs
+            .map(|run| (run.id, run.kind))
+            .fetch_all(connection)
+            .await
     }
 
     fn going(&self) -> Vec<Arc<Live>> {
         let mut all: Vec<_> = self.0.live.lock().values().cloned().collect();
-        all.retain(|live| live.kind != RunKind::Command && live.record.lock().run.status == Status::Running);
+        all.retain(|live| {
+            live.kind != RunKind::Command && live.record.lock().run.status == Status::Running
+        });
         all
     }
 }

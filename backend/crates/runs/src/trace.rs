@@ -27,9 +27,17 @@ impl Run {
 
     pub fn trace(&self) -> Trace {
         let record = self.live.record.lock();
-        let ended = || record.steps.iter().filter(|step| step.status != Status::Running);
-        let is_last = |number: i32, purpose| ended().all(|later| later.number <= number || later.purpose != purpose);
-        let failed = ended().find(|step| step.status != Status::Done && is_last(step.number, step.purpose));
+        let ended = || {
+            record
+                .steps
+                .iter()
+                .filter(|step| step.status != Status::Running)
+        };
+        let is_last = |number: i32, purpose| {
+            ended().all(|later| later.number <= number || later.purpose != purpose)
+        };
+        let failed =
+            ended().find(|step| step.status != Status::Done && is_last(step.number, step.purpose));
         let with_usage = ended().filter(|step| step.output_tokens.is_some());
         let estimated: Usd = with_usage.filter_map(|step| step.estimate_usd).sum();
         let spent: Usd = ended().filter_map(|step| step.cost_usd).sum();
@@ -42,7 +50,12 @@ impl Run {
                 .map(|step| format!("{} via {}", step.model, step.provider))
                 .collect(),
             failure: failed.map(|step| {
-                format!("{} via {}: {}", step.model, step.provider, step.error.as_deref().unwrap_or("It was stopped."))
+                format!(
+                    "{} via {}: {}",
+                    step.model,
+                    step.provider,
+                    step.error.as_deref().unwrap_or("It was stopped.")
+                )
             }),
             language: record.run.language.clone(),
             sent: record.sent.clone(),

@@ -56,7 +56,15 @@ impl Writer {
     pub fn start(pool: PgPool, replica: Replica, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
         let (queue, orders) = mpsc::unbounded_channel();
         let health = Arc::<Health>::default();
-        let task = Task { pool, replica, store: None, failed_at: None, live, metrics, health: health.clone() };
+        let task = Task {
+            pool,
+            replica,
+            store: None,
+            failed_at: None,
+            live,
+            metrics,
+            health: health.clone(),
+        };
         tokio::spawn(task.run(orders));
         Self { queue, health }
     }
@@ -68,13 +76,27 @@ impl Writer {
         unfinished: Option<TaskTrackerToken>,
     ) -> impl Future<Output = Result<()>> + use<> {
         let (done, saved) = oneshot::channel();
-        let _ = self.queue.send(Order { run: run.clone(), done, _unfinished: unfinished });
-        async { if saved.await == Ok(true) { Ok(()) } else { Err(unwritable()) } }
+        let _ = self.queue.send(Order {
+            run: run.clone(),
+            done,
+            _unfinished: unfinished,
+        });
+        async {
+            if saved.await == Ok(true) {
+                Ok(())
+            } else {
+                Err(unwritable())
+            }
+        }
     }
 
     /// So that no money is spent while it cannot be recorded.
     pub fn require_working(&self) -> Result<()> {
-        if self.health.is_failing.load(Ordering::Relaxed) { Err(unwritable()) } else { Ok(()) }
+        if self.health.is_failing.load(Ordering::Relaxed) {
+            Err(unwritable())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn require_healthy(&self) -> Result<()> {
@@ -90,7 +112,10 @@ impl Writer {
 }
 
 fn unwritable() -> Error {
-    Error::new(Kind::Unavailable, "The ledger cannot be written. Try again in a moment.")
+    Error::new(
+        Kind::Unavailable,
+        "The ledger cannot be written. Try again in a moment.",
+    )
 }
 
 impl Task {
@@ -121,15 +146,24 @@ impl Task {
 
     /// This is also what tries again after a failure, so an outage loses no step.
     async fn beat(&mut self) {
-        let (live, young) = (self.live.lock().values().cloned().collect::<Vec<_>>(), Utc::now() - BRIEF);
+        let (live, young) = (
+            self.live.lock().values().cloned().collect::<Vec<_>>(),
+            Utc::now() - BRIEF,
+        );
         let is_due = |run: &RunRow| run.started_at < young || run.finished_at.is_some();
-        let due: Vec<_> = live.iter().filter(|run| is_due(&run.record.lock().run)).collect();
+        let due: Vec<_> = live
+            .iter()
+            .filter(|run| is_due(&run.record.lock().run))
+            .collect();
         for batch in due.chunks(MAX_BATCH) {
             if !self.write(batch).await.is_empty() {
                 return;
             }
         }
-        let (ours, metrics) = (live.iter().map(|run| run.id).collect::<Vec<_>>(), self.metrics.clone());
+        let (ours, metrics) = (
+            live.iter().map(|run| run.id).collect::<Vec<_>>(),
+            self.metrics.clone(),
+        );
         // Other replicas were cut off too, and have yet to show that they live.
         let may_judge = self.failed_at.is_none_or(|at| at.elapsed() > DEAD_AFTER);
         let stopped = attempt(self.replica.clone(), async {
@@ -142,7 +176,9 @@ impl Task {
         match stopped.await {
             Ok(stopped) => {
                 self.health.is_failing.store(false, Ordering::Relaxed);
-                live.iter().filter(|run| stopped.contains(&run.id)).for_each(|run| run.stop.cancel());
+                live.iter()
+                    .filter(|run| stopped.contains(&run.id))
+                    .for_each(|run| run.stop.cancel());
             }
             Err(error) => return self.fail(&error),
         }
@@ -153,20 +189,32 @@ impl Task {
 
     /// No request may come to show that a full disk has room again, since a load balancer now avoids this replica.
     async fn look_for_room(&mut self) {
-        let trial = attempt(self.replica.clone(), async { self.store().await?.try_writing().await }).await;
+        let trial = attempt(self.replica.clone(), async {
+            self.store().await?.try_writing().await
+        })
+        .await;
         if trial.is_err() {
             self.store = None;
         }
         let is_still_full = trial.is_err_and(|error| is_disk_full(&error));
-        self.health.is_disk_full.store(is_still_full, Ordering::Relaxed);
+        self.health
+            .is_disk_full
+            .store(is_still_full, Ordering::Relaxed);
     }
 
     /// Gives the runs that could not be written.
     async fn write(&mut self, runs: &[&Arc<Live>]) -> Vec<uuid::Uuid> {
-        let changed: Vec<_> = runs.iter().filter_map(|run| Some((*run, run.unwritten()?))).collect();
+        let changed: Vec<_> = runs
+            .iter()
+            .filter_map(|run| Some((*run, run.unwritten()?)))
+            .collect();
         let (mut failed, mut is_down) = (Vec::new(), false);
         for is_stored in [false, true] {
-            let group = || changed.iter().filter(move |(_, rows)| rows.is_stored == is_stored);
+            let group = || {
+                changed
+                    .iter()
+                    .filter(move |(_, rows)| rows.is_stored == is_stored)
+            };
             let batch: Vec<_> = group().map(|(_, rows)| rows).collect();
             let together = batch.is_empty() || (!is_down && self.together(&batch, is_stored).await);
             for (run, rows) in group() {
@@ -186,7 +234,11 @@ impl Task {
     async fn together(&mut self, batch: &[&Unwritten], is_stored: bool) -> bool {
         let written = attempt(self.replica.clone(), async {
             let store = self.store().await?;
-            if is_stored { store.update(batch).await } else { store.insert(batch).await }
+            if is_stored {
+                store.update(batch).await
+            } else {
+                store.insert(batch).await
+            }
         });
         written.await.inspect_err(|_| self.store = None).is_ok()
     }
@@ -236,7 +288,9 @@ impl Task {
     fn fail(&mut self, error: &sqlx::Error) {
         (self.store, self.failed_at) = (None, Some(Instant::now()));
         if !self.health.is_failing.swap(true, Ordering::Relaxed) && !self.pool.is_closed() {
-            tracing::warn!("the ledger cannot be written, so calls are refused until it can: {error}");
+            tracing::warn!(
+                "the ledger cannot be written, so calls are refused until it can: {error}"
+            );
         }
     }
 }
@@ -251,8 +305,14 @@ enum Outcome {
 }
 
 /// So that a Postgres that has fallen silent does not hold the writer for good.
-async fn attempt<T>(replica: Replica, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    replica.unless_away(work).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))
+async fn attempt<T>(
+    replica: Replica,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    replica
+        .unless_away(work)
+        .await
+        .unwrap_or(Err(sqlx::Error::PoolTimedOut))
 }
 
 /// Postgres's classes for bad data, broken constraints and exceeded limits. A run that is there already came with a
@@ -262,5 +322,9 @@ fn is_about_the_row(error: &sqlx::Error) -> bool {
         .as_database_error()
         .filter(|cause| cause.constraint() != Some("runs_pkey"))
         .and_then(|cause| cause.code());
-    code.is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
+    code.is_some_and(|code| {
+        ["22", "23", "54"]
+            .iter()
+            .any(|class| code.starts_with(class))
+    })
 }

@@ -46,10 +46,32 @@ impl Core {
             let place = secrets.key().place();
             format!("A replica with another secret key than the one in {place} is running, so give all the same WAYPOST_SECRET_KEY.")
         })?;
-        let (metrics, statistics) = (Arc::new(Metrics::new()?), Statistics::from_ledger(pool).await?);
-        let runs = Runs::open(pool.clone(), replica.clone(), metrics.clone(), statistics.clone()).await?;
-        let gateway = Gateway::open(pool.clone(), secrets.clone(), runs.clone(), statistics, config).await?;
-        Ok(Self { replica, secrets, metrics, runs, gateway })
+        let (metrics, statistics) = (
+            Arc::new(Metrics::new()?),
+            Statistics::from_ledger(pool).await?,
+        );
+        let runs = Runs::open(
+            pool.clone(),
+            replica.clone(),
+            metrics.clone(),
+            statistics.clone(),
+        )
+        .await?;
+        let gateway = Gateway::open(
+            pool.clone(),
+            secrets.clone(),
+            runs.clone(),
+            statistics,
+            config,
+        )
+        .await?;
+        Ok(Self {
+            replica,
+            secrets,
+            metrics,
+            runs,
+            gateway,
+        })
     }
 }
 
@@ -76,12 +98,32 @@ pub struct App {
 
 impl App {
     pub async fn open(pool: PgPool, config: Config) -> anyhow::Result<Self> {
-        let Core { replica, secrets, metrics, runs, gateway } = Core::open(&pool, &config).await?;
+        let Core {
+            replica,
+            secrets,
+            metrics,
+            runs,
+            gateway,
+        } = Core::open(&pool, &config).await?;
         let auth = Auth::open(pool.clone()).await?;
         let decisions = Decisions::new(pool.clone(), runs.clone(), gateway.clone());
-        let knowledge = Knowledge::open(pool.clone(), replica.clone(), runs.clone(), gateway.clone(), &config).await?;
+        let knowledge = Knowledge::open(
+            pool.clone(),
+            replica.clone(),
+            runs.clone(),
+            gateway.clone(),
+            &config,
+        )
+        .await?;
         let memories = Memories::new(pool.clone(), runs.clone(), gateway.clone());
-        let tools = Tools::open(pool.clone(), secrets.clone(), knowledge.clone(), decisions.clone(), &config).await?;
+        let tools = Tools::open(
+            pool.clone(),
+            secrets.clone(),
+            knowledge.clone(),
+            decisions.clone(),
+            &config,
+        )
+        .await?;
         waypost_agents::install_starters(&pool).await?;
         let agents = Agents::new(
             pool.clone(),
@@ -91,8 +133,14 @@ impl App {
             tools.clone(),
             memories.clone(),
         );
-        let chats =
-            Chats::new(pool.clone(), runs.clone(), gateway.clone(), agents.clone(), memories.clone(), tools.clone());
+        let chats = Chats::new(
+            pool.clone(),
+            runs.clone(),
+            gateway.clone(),
+            agents.clone(),
+            memories.clone(),
+            tools.clone(),
+        );
         let calls = Calls::new(runs.clone(), gateway.clone(), agents.clone());
         let evals = Evals::new(
             pool.clone(),
@@ -102,8 +150,14 @@ impl App {
             decisions.clone(),
             agents.clone(),
         );
-        let channels =
-            Channels::new(pool.clone(), auth.clone(), secrets.clone(), runs.clone(), gateway.clone(), chats.clone())?;
+        let channels = Channels::new(
+            pool.clone(),
+            auth.clone(),
+            secrets.clone(),
+            runs.clone(),
+            gateway.clone(),
+            chats.clone(),
+        )?;
         let missions = Missions::open(pool.clone(), auth.clone(), runs.clone(), agents.clone());
         Ok(Self {
             config,
@@ -131,9 +185,17 @@ impl App {
     pub async fn keep_up(&self) {
         let lead = || async {
             let removing = retention::keep_removing(&self.pool, &self.replica, &self.agents);
-            tokio::join!(self.channels.serve(), self.evals.keep_interrupting_the_dead(), removing)
+            tokio::join!(
+                self.channels.serve(),
+                self.evals.keep_interrupting_the_dead(),
+                removing
+            )
         };
-        tokio::join!(self.follow_changes(), self.runs.keep_tally(), self.replica.while_leading(lead));
+        tokio::join!(
+            self.follow_changes(),
+            self.runs.keep_tally(),
+            self.replica.while_leading(lead)
+        );
     }
 
     /// Takes up what another replica, or a command, changes. It also reloads at midnight, when prices can change.
@@ -180,7 +242,9 @@ impl App {
             self.missions.close().await;
         };
         if tokio::time::timeout(LAST_WRITES, recorded).await.is_err() {
-            tracing::warn!("Postgres did not take the last writes, so what was under way will read as interrupted");
+            tracing::warn!(
+                "Postgres did not take the last writes, so what was under way will read as interrupted"
+            );
         }
         self.tools.close();
     }

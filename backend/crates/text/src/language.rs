@@ -37,13 +37,37 @@ const fn known(
     common_words: Listed,
     names: &'static str,
 ) -> Known {
-    Known { language, code, rough, common_words, names }
+    Known {
+        language,
+        code,
+        rough,
+        common_words,
+        names,
+    }
 }
 
 static KNOWN: [Known; 7] = [
-    known(English, "en", Lang::Eng, Listed::English, "english englisch inglés ingles anglais inglese inglês engels"),
-    known(German, "de", Lang::Deu, Listed::German, "german deutsch alemán aleman allemand tedesco alemão duits"),
-    known(Spanish, "es", Lang::Spa, Listed::Spanish, "spanish spanisch español espagnol spagnolo espanhol spaans"),
+    known(
+        English,
+        "en",
+        Lang::Eng,
+        Listed::English,
+        "english englisch inglés ingles anglais inglese inglês engels",
+    ),
+    known(
+        German,
+        "de",
+        Lang::Deu,
+        Listed::German,
+        "german deutsch alemán aleman allemand tedesco alemão duits",
+    ),
+    known(
+        Spanish,
+        "es",
+        Lang::Spa,
+        Listed::Spanish,
+        "spanish spanisch español espagnol spagnolo espanhol spaans",
+    ),
     known(
         French,
         "fr",
@@ -51,7 +75,13 @@ static KNOWN: [Known; 7] = [
         Listed::French,
         "french französisch francés frances français francais francese francês frans",
     ),
-    known(Italian, "it", Lang::Ita, Listed::Italian, "italian italienisch italiano italien italiaans"),
+    known(
+        Italian,
+        "it",
+        Lang::Ita,
+        Listed::Italian,
+        "italian italienisch italiano italien italiaans",
+    ),
     known(
         Portuguese,
         "pt",
@@ -72,22 +102,32 @@ pub struct ReplyLanguage(Option<&'static Known>);
 
 impl ReplyLanguage {
     pub fn of(message: &str) -> Self {
-        let words =
-            own_words(&message[..message.floor_char_boundary(READ_BYTES)]).nfc().collect::<String>().to_lowercase();
+        let words = own_words(&message[..message.floor_char_boundary(READ_BYTES)])
+            .nfc()
+            .collect::<String>()
+            .to_lowercase();
         let asked = question_line(&words).unwrap_or(&words);
-        Self(requested(&words).unwrap_or_else(|| detected(&asked[..asked.floor_char_boundary(JUDGED_BYTES)])))
+        Self(
+            requested(&words)
+                .unwrap_or_else(|| detected(&asked[..asked.floor_char_boundary(JUDGED_BYTES)])),
+        )
     }
 
     /// The one that a text is in, whatever it asks for.
     pub fn written_in(text: &str) -> Self {
-        let words = own_words(&text[..text.floor_char_boundary(READ_BYTES)]).nfc().collect::<String>().to_lowercase();
+        let words = own_words(&text[..text.floor_char_boundary(READ_BYTES)])
+            .nfc()
+            .collect::<String>()
+            .to_lowercase();
         Self(detected(&words[..words.floor_char_boundary(JUDGED_BYTES)]))
     }
 
     /// By its code, with or without a region, or by its name. In lower case.
     pub fn named(typed: &str) -> Self {
         let code = typed.split(['-', '_']).next();
-        Self(KNOWN.iter().find(|known| Some(known.code) == code || known.names.split(' ').any(|name| name == typed)))
+        Self(KNOWN.iter().find(|known| {
+            Some(known.code) == code || known.names.split(' ').any(|name| name == typed)
+        }))
     }
 
     /// ISO 639-1.
@@ -97,7 +137,11 @@ impl ReplyLanguage {
 
     /// Code knows only the plainest requests for a language, so the model is left room for the others.
     pub fn instruction(&self) -> String {
-        let language = self.0.map_or("the language of my message".to_owned(), |known| known.language.to_string());
+        let language = self
+            .0
+            .map_or("the language of my message".to_owned(), |known| {
+                known.language.to_string()
+            });
         format!("(Unless I or your instructions ask for another language, reply in {language}.)")
     }
 }
@@ -106,14 +150,22 @@ impl ReplyLanguage {
 fn own_words(message: &str) -> String {
     static PASTED: LazyLock<Regex> = LazyLock::new(|| {
         let blocks = r"(?s:```.*?(?:```|\z)|~~~.*?(?:~~~|\z))|(?m:^[ ]{0,3}>.*|^(?:[ ]{4}|\t).*)";
-        Regex::new(&format!(r"{blocks}|`[^`\n]+`|\S*(?:://|www\.|\w[@\\_]\w|/\S+/)\S*")).expect("it is valid")
+        Regex::new(&format!(
+            r"{blocks}|`[^`\n]+`|\S*(?:://|www\.|\w[@\\_]\w|/\S+/)\S*"
+        ))
+        .expect("it is valid")
     });
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""[^"]*"|„[^“”"]*[“”"]|“[^”]*”|«[^»]*»|»[^«]*«|\B['‘][^\n]+?['’]\B"#).expect("it is valid")
+        Regex::new(r#""[^"]*"|„[^“”"]*[“”"]|“[^”]*”|«[^»]*»|»[^«]*«|\B['‘][^\n]+?['’]\B"#)
+            .expect("it is valid")
     });
     let typed = PASTED.replace_all(message.trim_start(), " ");
     let unquoted = QUOTED.replace_all(&typed, " ");
-    if unquoted.contains(char::is_alphabetic) { unquoted.into_owned() } else { typed.into_owned() }
+    if unquoted.contains(char::is_alphabetic) {
+        unquoted.into_owned()
+    } else {
+        typed.into_owned()
+    }
 }
 
 /// People paste a log or a letter without marking it, under the line that asks about it or over it.
@@ -129,31 +181,52 @@ fn question_line(words: &str) -> Option<&str> {
 /// what code cannot name, or another language is named after it.
 fn requested(words: &str) -> Option<Option<&'static Known>> {
     static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
-        let opening =
-            r"(?:^|[.!?;,(\n])\s*(?:(?:and|but|now|please|always|(?:can|could) you|from now on|bitte|por favor)\s+)*";
+        let opening = r"(?:^|[.!?;,(\n])\s*(?:(?:and|but|now|please|always|(?:can|could) you|from now on|bitte|por favor)\s+)*";
         let verb = r"answer|reply|respond|antworten?|responde|responda|contesta|r[ée]pond(?:s|ez)|rispondi|antwoord";
-        let filler =
-            r"(?:[\s-]+(?:me|this|only|always|please|mir|sie|bitte|nur|immer|moi|siempre|sempre|toujours|altijd))*";
+        let filler = r"(?:[\s-]+(?:me|this|only|always|please|mir|sie|bitte|nur|immer|moi|siempre|sempre|toujours|altijd))*";
         let polite = r"(?:in|auf|en)\s+(\w+),?\s+(?:please|bitte|por favor)";
-        Regex::new(&format!(r"{opening}(?:(?:{verb}){filler}\s+(?:in het|in|auf|en|em)\s+(\w+)|{polite})"))
-            .expect("it is valid")
+        Regex::new(&format!(
+            r"{opening}(?:(?:{verb}){filler}\s+(?:in het|in|auf|en|em)\s+(\w+)|{polite})"
+        ))
+        .expect("it is valid")
     });
-    let named = |word: &str| KNOWN.iter().find(|known| known.names.split(' ').any(|name| name == word));
-    let name = REQUEST.captures_iter(words).last().and_then(|found| found.get(1).or(found.get(2)))?;
+    let named = |word: &str| {
+        KNOWN
+            .iter()
+            .find(|known| known.names.split(' ').any(|name| name == word))
+    };
+    let name = REQUEST
+        .captures_iter(words)
+        .last()
+        .and_then(|found| found.get(1).or(found.get(2)))?;
     let Some(wanted) = named(name.as_str()) else {
         // “Answer in one line” is about no language.
-        return Lang::all().iter().any(|other| other.eng_name().eq_ignore_ascii_case(name.as_str())).then_some(None);
+        return Lang::all()
+            .iter()
+            .any(|other| other.eng_name().eq_ignore_ascii_case(name.as_str()))
+            .then_some(None);
     };
-    let mut later = words[name.end()..].split(|c: char| !c.is_alphabetic()).filter_map(named);
-    Some(later.all(|other| other.code == wanted.code).then_some(wanted))
+    let mut later = words[name.end()..]
+        .split(|c: char| !c.is_alphabetic())
+        .filter_map(named);
+    Some(
+        later
+            .all(|other| other.code == wanted.code)
+            .then_some(wanted),
+    )
 }
 
 fn detected(text: &str) -> Option<&'static Known> {
     static DETECTOR: LazyLock<LanguageDetector> =
         LazyLock::new(|| LanguageDetectorBuilder::from_all_languages().build());
-    let words: HashSet<_> = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+    let words: HashSet<_> = text
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .collect();
     let letters = || text.chars().filter(|c| c.is_alphabetic());
-    let foreign = letters().filter(|c| !c.is_ascii() && !ACCENTED.contains(*c)).count();
+    let foreign = letters()
+        .filter(|c| !c.is_ascii() && !ACCENTED.contains(*c))
+        .count();
     if words.len() < 2 || foreign * 64 >= letters().count() {
         return None;
     }
@@ -166,31 +239,51 @@ fn detected(text: &str) -> Option<&'static Known> {
     });
     let mut odds: Vec<_> = odds.collect();
     odds.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let [(first, best, common), (second, ..), ..] = odds[..] else { return None };
+    let [(first, best, common), (second, ..), ..] = odds[..] else {
+        return None;
+    };
     // The list for English is far shorter than the others.
-    let to_beat = if best.language == English { common + 2 } else { common.max(1) };
+    let to_beat = if best.language == English {
+        common + 2
+    } else {
+        common.max(1)
+    };
     let looks_foreign = best.language != English && text.is_ascii();
-    if (looks_foreign && words.len() == 2) || NEIGHBOURS.into_iter().any(|other| count_common(other, &words) > to_beat)
+    if (looks_foreign && words.len() == 2)
+        || NEIGHBOURS
+            .into_iter()
+            .any(|other| count_common(other, &words) > to_beat)
     {
         return None;
     }
     let is_terms = looks_foreign && common == 0;
-    let needed = odds.iter().map(|(odds, ..)| odds).sum::<f64>() * if is_terms { LEAD_OF_TERMS } else { LEAD };
-    (first - second > needed && !is_another(text, best, by_letters[0].1 - by_letters[1].1)).then_some(best)
+    let needed = odds.iter().map(|(odds, ..)| odds).sum::<f64>()
+        * if is_terms { LEAD_OF_TERMS } else { LEAD };
+    (first - second > needed && !is_another(text, best, by_letters[0].1 - by_letters[1].1))
+        .then_some(best)
 }
 
 /// The detector takes any language for one of its seven, so a rougher one that knows many more may overrule it: the
 /// more easily, the smaller its `lead`.
 fn is_another(text: &str, best: &Known, lead: f64) -> bool {
-    let other = whatlang::detect_lang(text).filter(|other| KNOWN.iter().all(|known| known.rough != *other));
-    let duel = other.and_then(|other| whatlang::Detector::with_allowlist(vec![other, best.rough]).detect(text));
+    let other =
+        whatlang::detect_lang(text).filter(|other| KNOWN.iter().all(|known| known.rough != *other));
+    let duel = other
+        .and_then(|other| whatlang::Detector::with_allowlist(vec![other, best.rough]).detect(text));
     duel.is_some_and(|duel| duel.confidence() > (0.5 + lead / 2.0).min(0.99))
 }
 
 fn count_common(language: Listed, words: &HashSet<&str>) -> usize {
-    let Some(filter) = StopWordFilter::new(language) else { return 0 };
-    let mut analyser = TextAnalyzer::builder(SimpleTokenizer::default()).filter(filter).build();
-    words.iter().filter(|word| !analyser.token_stream(word).advance()).count()
+    let Some(filter) = StopWordFilter::new(language) else {
+        return 0;
+    };
+    let mut analyser = TextAnalyzer::builder(SimpleTokenizer::default())
+        .filter(filter)
+        .build();
+    words
+        .iter()
+        .filter(|word| !analyser.token_stream(word).advance())
+        .count()
 }
 
 #[cfg(test)]
@@ -222,22 +315,80 @@ mod tests {
     #[test]
     fn code_quotations_and_addresses_do_not_count() {
         let german = "Die Sicherung ist fehlgeschlagen, weil auf der Platte nicht genug Platz für die Daten war";
-        let forms = ["```\n@\n```", "```\n@", "`@`", "\n> @", "\n\n    @", "\"@\"", "„@“", "“@”", "« @ »", "'@'"];
+        let forms = [
+            "```\n@\n```",
+            "```\n@",
+            "`@`",
+            "\n> @",
+            "\n\n    @",
+            "\"@\"",
+            "„@“",
+            "“@”",
+            "« @ »",
+            "'@'",
+        ];
         let address = format!("https://example.com/{}", german.replace(' ', "-"));
-        for pasted in forms.map(|form| form.replace('@', german)).into_iter().chain([address]) {
+        for pasted in forms
+            .map(|form| form.replace('@', german))
+            .into_iter()
+            .chain([address])
+        {
             assert_each(Some("en"), &[&format!("What does this mean? {pasted}")]);
         }
-        assert_each(Some("en"), &[&format!("Why does it fail?\n{german}"), &format!("{german}\n\nWhy does it fail?")]);
-        assert_each(Some("fr"), &["J'ai vu qu'il n'y a plus d'espace, c'est grave ?"]);
-        assert_each(None, &[&format!("```\n{german}\n```"), &format!("> {german}")]);
+        assert_each(
+            Some("en"),
+            &[
+                &format!("Why does it fail?\n{german}"),
+                &format!("{german}\n\nWhy does it fail?"),
+            ],
+        );
+        assert_each(
+            Some("fr"),
+            &["J'ai vu qu'il n'y a plus d'espace, c'est grave ?"],
+        );
+        assert_each(
+            None,
+            &[&format!("```\n{german}\n```"), &format!("> {german}")],
+        );
     }
 
     #[test]
     fn none_is_named_for_a_scrap_or_for_another_language() {
-        assert_each(None, &["", "ok", "OK ok", "👍", "nginx 502", "disk usage", "proxmox zfs scrub error"]);
-        assert_each(None, &["me too", "define schadenfreude", "Hvad er klokken nu?", "Hei, hvordan har du det?"]);
-        assert_each(None, &["Когда была последняя резервная копия на NAS server?", "最後のバックアップはいつですか"]);
-        assert_each(None, &["Kiedy wykonano ostatnią kopię?", "Milloin viimeisin varmuuskopio otettiin palvelimelta?"]);
+        assert_each(
+            None,
+            &[
+                "",
+                "ok",
+                "OK ok",
+                "👍",
+                "nginx 502",
+                "disk usage",
+                "proxmox zfs scrub error",
+            ],
+        );
+        assert_each(
+            None,
+            &[
+                "me too",
+                "define schadenfreude",
+                "Hvad er klokken nu?",
+                "Hei, hvordan har du det?",
+            ],
+        );
+        assert_each(
+            None,
+            &[
+                "Когда была последняя резервная копия на NAS server?",
+                "最後のバックアップはいつですか",
+            ],
+        );
+        assert_each(
+            None,
+            &[
+                "Kiedy wykonano ostatnią kopię?",
+                "Milloin viimeisin varmuuskopio otettiin palvelimelta?",
+            ],
+        );
     }
 
     #[test]
@@ -245,17 +396,38 @@ mod tests {
         assert_each(Some("fr"), &["What is a RAID? In French please"]);
         assert_each(
             Some("en"),
-            &["He wrote: answer in French. What should I do about it?", "Answer in one line: what is it?"],
-        );
-        assert_each(None, &["Answer in French. Actually no, use English.", "Answer in Japanese: what is a RAID?"]);
-        assert_each(Some("fr"), &["Answer in French: what is RAID?", "What is a RAID? Please reply only in french."]);
-        assert_each(
-            Some("en"),
-            &["Was ist ein RAID? Antworte bitte auf Englisch.", "Réponds-moi en anglais, s'il te plaît"],
+            &[
+                "He wrote: answer in French. What should I do about it?",
+                "Answer in one line: what is it?",
+            ],
         );
         assert_each(
+            None,
+            &[
+                "Answer in French. Actually no, use English.",
+                "Answer in Japanese: what is a RAID?",
+            ],
+        );
+        assert_each(
+            Some("fr"),
+            &[
+                "Answer in French: what is RAID?",
+                "What is a RAID? Please reply only in french.",
+            ],
+        );
+        assert_each(
             Some("en"),
-            &["How do I answer in French if they call?", "Don't answer in French, it is hard for me."],
+            &[
+                "Was ist ein RAID? Antworte bitte auf Englisch.",
+                "Réponds-moi en anglais, s'il te plaît",
+            ],
+        );
+        assert_each(
+            Some("en"),
+            &[
+                "How do I answer in French if they call?",
+                "Don't answer in French, it is hard for me.",
+            ],
         );
     }
 }

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use tantivy::tokenizer::{
-    AsciiFoldingFilter, Language as Stemming, LowerCaser, RemoveLongFilter, SimpleTokenizer, Stemmer, StopWordFilter,
-    TextAnalyzer,
+    AsciiFoldingFilter, Language as Stemming, LowerCaser, RemoveLongFilter, SimpleTokenizer,
+    Stemmer, StopWordFilter, TextAnalyzer,
 };
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -41,11 +41,19 @@ pub struct Language(usize);
 impl Language {
     /// English unless the text's opening is more like another.
     pub fn of(text: &str) -> Self {
-        static DETECTOR: LazyLock<Detector> =
-            LazyLock::new(|| Detector::with_allowlist(LANGUAGES.map(|(language, _)| language).into()));
+        static DETECTOR: LazyLock<Detector> = LazyLock::new(|| {
+            Detector::with_allowlist(LANGUAGES.map(|(language, _)| language).into())
+        });
         let found = DETECTOR.detect(&text[..text.floor_char_boundary(SAMPLE_BYTES)]);
-        let found = found.filter(|found| found.confidence() > 0.25).map(|found| found.lang());
-        Self(LANGUAGES.iter().position(|(language, _)| Some(*language) == found).unwrap_or_default())
+        let found = found
+            .filter(|found| found.confidence() > 0.25)
+            .map(|found| found.lang());
+        Self(
+            LANGUAGES
+                .iter()
+                .position(|(language, _)| Some(*language) == found)
+                .unwrap_or_default(),
+        )
     }
 
     /// ISO 639-3.
@@ -72,7 +80,9 @@ impl Language {
             .filter(AsciiFoldingFilter)
             .build();
         let (text, mut stems) = (spaced(text), Vec::new());
-        analyser.token_stream(&text).process(&mut |token| stems.push(token.text.clone()));
+        analyser
+            .token_stream(&text)
+            .process(&mut |token| stems.push(token.text.clone()));
         stems
     }
 }
@@ -85,22 +95,38 @@ pub fn folded(name: &str) -> String {
 /// Scripts that are written without spaces become overlapping pairs of characters. A word with accents is followed by
 /// itself without them, since a stemmer does not give the two the same stem.
 fn spaced(text: &str) -> String {
-    static UNSPACED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]+").expect("it is valid"));
-    static ACCENTED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[a-zA-Z]*[\p{Latin}&&[^a-zA-Z]]\p{Latin}*").expect("it is valid"));
+    static UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]+").expect("it is valid")
+    });
+    static ACCENTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[a-zA-Z]*[\p{Latin}&&[^a-zA-Z]]\p{Latin}*").expect("it is valid")
+    });
     if text.is_ascii() {
         return text.to_owned();
     }
     let both = |word: &Captures<'_>| {
-        format!("{} {}", &word[0], word[0].nfd().filter(|c| !is_combining_mark(*c)).collect::<String>())
+        format!(
+            "{} {}",
+            &word[0],
+            word[0]
+                .nfd()
+                .filter(|c| !is_combining_mark(*c))
+                .collect::<String>()
+        )
     };
     let pairs = |run: &Captures<'_>| {
         let letters: Vec<_> = run[0].chars().collect();
-        let pairs = letters.windows(letters.len().min(2)).flat_map(|pair| [' '].iter().chain(pair));
+        let pairs = letters
+            .windows(letters.len().min(2))
+            .flat_map(|pair| [' '].iter().chain(pair));
         pairs.chain(&[' ']).collect::<String>()
     };
-    UNSPACED.replace_all(&ACCENTED.replace_all(&text.nfkc().collect::<String>(), both), pairs).into_owned()
+    UNSPACED
+        .replace_all(
+            &ACCENTED.replace_all(&text.nfkc().collect::<String>(), both),
+            pairs,
+        )
+        .into_owned()
 }
 
 #[cfg(test)]
@@ -109,12 +135,28 @@ mod tests {
 
     #[test]
     fn words_are_stemmed_in_their_language_whatever_their_case_or_accents() {
-        let german = Language::of("Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.");
-        assert_eq!((german.code(), german.stems("HÄUSER")), ("deu", german.stems("Haus Haus")));
-        let french =
-            Language::of("Nous avons décidé de réserver la chambre, et la sécurité de la maison est vérifiée.");
-        assert!(french.stems("securite verifiee").iter().all(|stem| french.stems("sécurité vérifiée").contains(stem)));
-        assert_eq!(Language::default().stems("Running cafe\u{301}s"), ["run", "cafe", "cafe"]);
-        assert_eq!(Language::default().stems("NAS備份計畫"), ["nas", "備份", "份計", "計畫"]);
+        let german =
+            Language::of("Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.");
+        assert_eq!(
+            (german.code(), german.stems("HÄUSER")),
+            ("deu", german.stems("Haus Haus"))
+        );
+        let french = Language::of(
+            "Nous avons décidé de réserver la chambre, et la sécurité de la maison est vérifiée.",
+        );
+        assert!(
+            french
+                .stems("securite verifiee")
+                .iter()
+                .all(|stem| french.stems("sécurité vérifiée").contains(stem))
+        );
+        assert_eq!(
+            Language::default().stems("Running cafe\u{301}s"),
+            ["run", "cafe", "cafe"]
+        );
+        assert_eq!(
+            Language::default().stems("NAS備份計畫"),
+            ["nas", "備份", "份計", "計畫"]
+        );
     }
 }

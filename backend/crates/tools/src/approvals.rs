@@ -17,8 +17,7 @@ use super::{Outcome, Output, Tools};
 
 const MAX_REASON_CHARS: usize = 2000;
 const QUESTION: &str = "Could this tool call delete or overwrite data, interrupt a service, expose a secret, or do anything else that is hard to undo?";
-const UNKNOWN: &str =
-    "An earlier call of this tool was sent and never answered, so it may have run. Look before you approve.";
+const UNKNOWN: &str = "An earlier call of this tool was sent and never answered, so it may have run. Look before you approve.";
 
 #[derive(Clone, Copy)]
 pub struct MissionStage {
@@ -55,11 +54,21 @@ impl Tools {
             id,
             by.id
         );
-        let mission = mission.fetch_optional(&self.pool).await?.ok_or_else(|| Error::not_found("approval", id))?;
+        let mission = mission
+            .fetch_optional(&self.pool)
+            .await?
+            .ok_or_else(|| Error::not_found("approval", id))?;
         if approve && !by.may(Scope::Admin) {
-            return Err(Error::new(Kind::Forbidden, "Only an admin can approve a call that writes."));
+            return Err(Error::new(
+                Kind::Forbidden,
+                "Only an admin can approve a call that writes.",
+            ));
         }
-        let status = if approve { ApprovalStatus::Approved } else { ApprovalStatus::Denied };
+        let status = if approve {
+            ApprovalStatus::Approved
+        } else {
+            ApprovalStatus::Denied
+        };
         let answered = sqlx::query!(
             "UPDATE approvals SET status = $2, result = $3 WHERE id = $1 AND status = 'waiting'",
             id,
@@ -67,10 +76,14 @@ impl Tools {
             reason
         );
         if answered.execute(&self.pool).await?.rows_affected() == 0 {
-            return Err(Error::conflict(format!("The approval {id} has been answered already.")));
+            return Err(Error::conflict(format!(
+                "The approval {id} has been answered already."
+            )));
         }
         let all = approvals_of(&mut *self.pool.acquire().await?, mission).await?;
-        all.into_iter().find(|approval| approval.id == id).ok_or_else(|| Error::not_found("approval", id))
+        all.into_iter()
+            .find(|approval| approval.id == id)
+            .ok_or_else(|| Error::not_found("approval", id))
     }
 
     /// Asks for its leave, unless that has been done. Gives whether it is settled, either way.
@@ -82,14 +95,25 @@ impl Tools {
         write: &Write<'_>,
     ) -> Result<bool, EarlyEnd> {
         match self.leave(write).await? {
-            Some(Leave { id, status: ApprovalStatus::Started, .. }) => {
-                self.settle(id, ApprovalStatus::Unknown, "").await?
-            }
-            Some(Leave { status: ApprovalStatus::Unknown, result, .. }) if result.is_empty() => {}
+            Some(Leave {
+                id,
+                status: ApprovalStatus::Started,
+                ..
+            }) => self.settle(id, ApprovalStatus::Unknown, "").await?,
+            Some(Leave {
+                status: ApprovalStatus::Unknown,
+                result,
+                ..
+            }) if result.is_empty() => {}
             Some(leave) => return Ok(leave.status != ApprovalStatus::Waiting),
             None => {}
         }
-        let Write { stage, position, tool, .. } = write;
+        let Write {
+            stage,
+            position,
+            tool,
+            ..
+        } = write;
         let was_unknown = sqlx::query!(
             "SELECT FROM approvals WHERE (mission_id, tool, status) = ($1, $2, 'unknown') LIMIT 1",
             stage.mission,
@@ -100,9 +124,10 @@ impl Tools {
             agent.approval_allowlist.contains(&tool.name),
         ) {
             (true, _) => (ApprovalStatus::Waiting, UNKNOWN.to_owned()),
-            (false, false) => {
-                (ApprovalStatus::Waiting, "The tool may write, and is not on the agent's allowlist.".to_owned())
-            }
+            (false, false) => (
+                ApprovalStatus::Waiting,
+                "The tool may write, and is not on the agent's allowlist.".to_owned(),
+            ),
             (false, true) => self.gate(run, by, write).await?,
         };
         sqlx::query!(
@@ -123,13 +148,20 @@ impl Tools {
     /// Once sent, it is waited for even if the run is halted, so that its outcome is known.
     pub(super) async fn write(&self, run: &Run, write: Write<'_>) -> Result<Outcome, EarlyEnd> {
         let unsettled = || EarlyEnd::failed("A call that writes lost its approval.");
-        let Leave { id, status, why, result } = self.leave(&write).await?.ok_or_else(unsettled)?;
+        let Leave {
+            id,
+            status,
+            why,
+            result,
+        } = self.leave(&write).await?.ok_or_else(unsettled)?;
         let (status, text) = match status {
             ApprovalStatus::Approved => {
                 write.tool.require_up().map_err(EarlyEnd::failed)?;
                 run.require_going()?;
-                let started =
-                    sqlx::query!("UPDATE approvals SET status = 'started' WHERE id = $1 AND status = 'approved'", id);
+                let started = sqlx::query!(
+                    "UPDATE approvals SET status = 'started' WHERE id = $1 AND status = 'approved'",
+                    id
+                );
                 if started.execute(&self.pool).await?.rows_affected() == 0 {
                     return Err(unsettled());
                 }
@@ -138,29 +170,52 @@ impl Tools {
                     Err(Failure::Refused(why)) => (ApprovalStatus::Failed, why),
                     Err(Failure::Lost(why)) => (
                         ApprovalStatus::Unknown,
-                        format!("{why} The call may or may not have run. Check before you repeat it."),
+                        format!(
+                            "{why} The call may or may not have run. Check before you repeat it."
+                        ),
                     ),
                 };
                 self.settle(id, status, &field::storable(&text)).await?;
                 (status, text)
             }
             ApprovalStatus::Denied => {
-                let earlier = if why == UNKNOWN { " An earlier try at it may have run." } else { "" };
-                let reason = if result.is_empty() { result } else { format!(" They said: {result}") };
-                (status, format!("The person denied this call, so it did not run.{earlier}{reason}"))
+                let earlier = if why == UNKNOWN {
+                    " An earlier try at it may have run."
+                } else {
+                    ""
+                };
+                let reason = if result.is_empty() {
+                    result
+                } else {
+                    format!(" They said: {result}")
+                };
+                (
+                    status,
+                    format!("The person denied this call, so it did not run.{earlier}{reason}"),
+                )
             }
-            ApprovalStatus::Done | ApprovalStatus::Failed | ApprovalStatus::Unknown => (status, result),
+            ApprovalStatus::Done | ApprovalStatus::Failed | ApprovalStatus::Unknown => {
+                (status, result)
+            }
             ApprovalStatus::Waiting | ApprovalStatus::Started => return Err(unsettled()),
         };
         Ok(if status == ApprovalStatus::Done {
-            Ok(Output { text, read: vec![write.tool.reference()] })
+            Ok(Output {
+                text,
+                read: vec![write.tool.reference()],
+            })
         } else {
             Err(text)
         })
     }
 
     /// The decision model can add an approval to an allowlisted call. It is never asked about any other.
-    async fn gate(&self, run: &Run, by: &Caller, write: &Write<'_>) -> Result<(ApprovalStatus, String), EarlyEnd> {
+    async fn gate(
+        &self,
+        run: &Run,
+        by: &Caller,
+        write: &Write<'_>,
+    ) -> Result<(ApprovalStatus, String), EarlyEnd> {
         const LISTED: &str = "The tool is on the agent's allowlist";
         if !self.decisions.has_model() {
             return Ok((ApprovalStatus::Approved, format!("{LISTED}.")));
@@ -176,13 +231,23 @@ impl Tools {
                 always_escalates: false,
             };
             self.decisions
-                .rule(Occasion { run, by, purpose: Purpose::Decision, name: "mission write" }, &questions, rule)
+                .rule(
+                    Occasion {
+                        run,
+                        by,
+                        purpose: Purpose::Decision,
+                        name: "mission write",
+                    },
+                    &questions,
+                    rule,
+                )
                 .await
         };
         Ok(match run.can_do_without(ruling.await)? {
-            Ok(ruling) if ruling.verdict == Verdict::Proceed => {
-                (ApprovalStatus::Approved, format!("{LISTED}, and the decision model judged the call harmless."))
-            }
+            Ok(ruling) if ruling.verdict == Verdict::Proceed => (
+                ApprovalStatus::Approved,
+                format!("{LISTED}, and the decision model judged the call harmless."),
+            ),
             Ok(ruling) => (
                 ApprovalStatus::Waiting,
                 format!(
@@ -190,7 +255,10 @@ impl Tools {
                     1.0 - ruling.probability
                 ),
             ),
-            Err(why) => (ApprovalStatus::Waiting, format!("{LISTED}, but the call could not be judged. {why}")),
+            Err(why) => (
+                ApprovalStatus::Waiting,
+                format!("{LISTED}, but the call could not be judged. {why}"),
+            ),
         })
     }
 
@@ -210,27 +278,44 @@ impl Tools {
     }
 
     async fn settle(&self, id: i64, status: ApprovalStatus, result: &str) -> sqlx::Result<()> {
-        sqlx::query!("UPDATE approvals SET status = $2, result = $3 WHERE id = $1", id, status as _, result)
-            .execute(&self.pool)
-            .await
-            .map(drop)
+        sqlx::query!(
+            "UPDATE approvals SET status = $2, result = $3 WHERE id = $1",
+            id,
+            status as _,
+            result
+        )
+        .execute(&self.pool)
+        .await
+        .map(drop)
     }
 }
 
 impl Write<'_> {
     /// The same JSON, with an escape for each character that would not show, or would reorder those around it.
     fn shown(&self) -> String {
-        static UNSEEN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new(r"[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]").expect("it is valid"));
+        static UNSEEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(r"[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]").expect("it is valid")
+        });
         let escape = |found: &regex::Captures<'_>| {
-            found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
+            found[0]
+                .encode_utf16()
+                .map(|unit| format!("\\u{unit:04x}"))
+                .collect::<String>()
         };
-        UNSEEN.replace_all(&format!("{:#}", Value::from(self.arguments.clone())), escape).into_owned()
+        UNSEEN
+            .replace_all(
+                &format!("{:#}", Value::from(self.arguments.clone())),
+                escape,
+            )
+            .into_owned()
     }
 }
 
 /// Oldest first.
-pub async fn approvals_of(connection: &mut PgConnection, mission: Uuid) -> sqlx::Result<Vec<Approval>> {
+pub async fn approvals_of(
+    connection: &mut PgConnection,
+    mission: Uuid,
+) -> sqlx::Result<Vec<Approval>> {
     let all = sqlx::query_as!(
         Approval,
         r#"SELECT id, tool, arguments, status AS "status: ApprovalStatus", why, asked_at FROM approvals WHERE mission_id = $1 ORDER BY id"#,
@@ -246,7 +331,11 @@ pub async fn untold_approvals(tx: &mut PgConnection, mission: Uuid) -> sqlx::Res
         mission
     );
     let ids = ids.fetch_all(&mut *tx).await?;
-    Ok(approvals_of(tx, mission).await?.into_iter().filter(|approval| ids.contains(&approval.id)).collect())
+    Ok(approvals_of(tx, mission)
+        .await?
+        .into_iter()
+        .filter(|approval| ids.contains(&approval.id))
+        .collect())
 }
 
 /// The reasons that were given with denials, each as its person would say it.
@@ -255,11 +344,18 @@ pub async fn denials_of(connection: &mut PgConnection, mission: Uuid) -> sqlx::R
         "SELECT tool, result FROM approvals WHERE mission_id = $1 AND status = 'denied' AND result <> '' ORDER BY id",
         mission
     );
-    denied.map(|row| format!("I denied a call of {}: {}", row.tool, row.result)).fetch_all(connection).await
+    denied
+        .map(|row| format!("I denied a call of {}: {}", row.tool, row.result))
+        .fetch_all(connection)
+        .await
 }
 
 /// Those of earlier stages that were never used. One that was given stays, to show that its call did not run.
-pub async fn withdraw_approvals(tx: &mut PgConnection, mission: Uuid, stage: i32) -> sqlx::Result<()> {
+pub async fn withdraw_approvals(
+    tx: &mut PgConnection,
+    mission: Uuid,
+    stage: i32,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH unanswered AS (DELETE FROM approvals WHERE mission_id = $1 AND stage < $2 AND status = 'waiting')
          UPDATE approvals SET status = 'failed', why = 'It was never sent: its tool was gone, or the mission had ended.'
@@ -275,7 +371,10 @@ pub async fn withdraw_approvals(tx: &mut PgConnection, mission: Uuid, stage: i32
 /// For a restored database. A call that was approved when the backup was made may have been sent since, so it is treated
 /// like one whose outcome is unknown, and is asked about again.
 pub async fn doubt_unsent_approvals(tx: &mut PgConnection) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE approvals SET status = 'started' WHERE status = 'approved'").execute(tx).await.map(drop)
+    sqlx::query!("UPDATE approvals SET status = 'started' WHERE status = 'approved'")
+        .execute(tx)
+        .await
+        .map(drop)
 }
 
 /// Takes back every approval that has not been used for the tools whose names begin with `prefix`: those on agents'

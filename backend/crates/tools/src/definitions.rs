@@ -24,8 +24,16 @@ pub fn definition(tool: BuiltInTool, sources: &[String]) -> Tool {
             json!({"source": source, "path": text("The folder. Leave it out for the top"), "offset": offset}),
             json!(["source"]),
         ),
-        BuiltInTool::Status => ("Measure the present state of the user's servers and services.", json!({}), json!([])),
-        BuiltInTool::WebSearch => ("Search the web.", json!({"query": text("What to look for")}), json!(["query"])),
+        BuiltInTool::Status => (
+            "Measure the present state of the user's servers and services.",
+            json!({}),
+            json!([]),
+        ),
+        BuiltInTool::WebSearch => (
+            "Search the web.",
+            json!({"query": text("What to look for")}),
+            json!(["query"]),
+        ),
         BuiltInTool::WebFetch => (
             "Read a web page whose address the user gave or a web search returned.",
             json!({"url": text("The address, exactly as it was given"), "offset": offset}),
@@ -38,5 +46,10 @@ pub fn definition(tool: BuiltInTool, sources: &[String]) -> Tool {
         ),
     };
     let parameters = json!({"type": "object", "properties": properties, "required": required});
-    Tool { name: tool.to_string(), description: description.to_owned(), parameters, strict: false }
+    Tool {
+        name: tool.to_string(),
+        description: description.to_owned(),
+        parameters,
+        strict: false,
+    }
 }

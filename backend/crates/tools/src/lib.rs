@@ -23,7 +23,8 @@ use waypost_knowledge::Knowledge;
 use waypost_store::secrets::{Secret, Secrets};
 
 pub use self::approvals::{
-    MissionStage, approvals_of, denials_of, doubt_unsent_approvals, untold_approvals, withdraw_approvals,
+    MissionStage, approvals_of, denials_of, doubt_unsent_approvals, untold_approvals,
+    withdraw_approvals,
 };
 pub use self::mcp::{McpChange, Sandbox, ToolNames};
 pub use self::toolbox::{Toolbox, Wanted};
@@ -65,17 +66,33 @@ impl Tools {
         decisions: Decisions,
         config: &Config,
     ) -> anyhow::Result<Self> {
-        let http = Client::builder().user_agent(USER_AGENT).redirect(reqwest::redirect::Policy::none()).build()?;
+        let http = Client::builder()
+            .user_agent(USER_AGENT)
+            .redirect(reqwest::redirect::Policy::none())
+            .build()?;
         let sandbox = Arc::new(Sandbox::new(config));
-        let tools =
-            Self { pool, secrets, knowledge, decisions, http, links: Arc::default(), sandbox, staged_readings: None };
+        let tools = Self {
+            pool,
+            secrets,
+            knowledge,
+            decisions,
+            http,
+            links: Arc::default(),
+            sandbox,
+            staged_readings: None,
+        };
         tools.reload().await?;
         Ok(tools)
     }
 
     /// The same tools over an eval's fixtures, with no way to any real source, check, page or MCP server.
     pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
-        Self { knowledge, links: Arc::default(), staged_readings: Some(readings.into()), ..self.clone() }
+        Self {
+            knowledge,
+            links: Arc::default(),
+            staged_readings: Some(readings.into()),
+            ..self.clone()
+        }
     }
 
     async fn key(&self, reference: Option<&String>) -> Result<Option<Secret>, String> {
@@ -89,15 +106,24 @@ impl Tools {
 /// The part of a long text that begins at `offset`, with a note on how to read on.
 fn window(text: &str, offset: usize) -> Result<String, String> {
     if offset > 0 && offset >= text.len() {
-        return Err(format!("The offset is past the end, which is at {}.", text.len()));
+        return Err(format!(
+            "The offset is past the end, which is at {}.",
+            text.len()
+        ));
     }
     let start = text.floor_char_boundary(offset);
     let end = text.floor_char_boundary(start + MAX_RESULT_BYTES);
     if end == text.len() {
         return Ok(text[start..].to_owned());
     }
-    let end = text[start..end].rfind('\n').filter(|at| *at > MAX_RESULT_BYTES / 2).map_or(end, |at| start + at + 1);
-    let note = format!("[Cut at {end} of {} bytes. To read on, call again with offset {end}.]", text.len());
+    let end = text[start..end]
+        .rfind('\n')
+        .filter(|at| *at > MAX_RESULT_BYTES / 2)
+        .map_or(end, |at| start + at + 1);
+    let note = format!(
+        "[Cut at {end} of {} bytes. To read on, call again with offset {end}.]",
+        text.len()
+    );
     Ok(format!("{}\n\n{note}", &text[start..end]))
 }
 
@@ -106,7 +132,10 @@ fn cut(mut text: String) -> String {
     let size = text.len();
     if size > MAX_RESULT_BYTES {
         text.truncate(text.floor_char_boundary(MAX_RESULT_BYTES));
-        text += &format!("\n\n[Cut at {} of {size} bytes. To read on, ask for a smaller part.]", text.len());
+        text += &format!(
+            "\n\n[Cut at {} of {size} bytes. To read on, ask for a smaller part.]",
+            text.len()
+        );
     }
     text
 }
@@ -120,21 +149,32 @@ async fn body(mut response: Response) -> Result<Vec<u8>, String> {
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_REPLY_BYTES {
-            return Err(format!("The reply is larger than {} MiB.", MAX_REPLY_BYTES >> 20));
+            return Err(format!(
+                "The reply is larger than {} MiB.",
+                MAX_REPLY_BYTES >> 20
+            ));
         }
     }
     Ok(body)
 }
 
 fn unreachable(error: reqwest::Error) -> String {
-    format!("It could not be reached: {}.", root_cause(&error.without_url()))
+    format!(
+        "It could not be reached: {}.",
+        root_cause(&error.without_url())
+    )
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| excerpt(&error.to_string(), 300), root_cause)
+    error
+        .source()
+        .map_or_else(|| excerpt(&error.to_string(), 300), root_cause)
 }
 
-async fn within<T>(seconds: u64, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+async fn within<T>(
+    seconds: u64,
+    work: impl Future<Output = Result<T, String>>,
+) -> Result<T, String> {
     let done = tokio::time::timeout(std::time::Duration::from_secs(seconds), work).await;
     done.unwrap_or_else(|_| Err(format!("No answer came within {seconds} s.")))
 }
@@ -148,9 +188,14 @@ mod tests {
         let (text, mut read) = ("🦉 ".repeat(9000) + &"line\n".repeat(5000), String::new());
         loop {
             let part = window(&text, read.len()).unwrap();
-            let Some((part, note)) = part.split_once("\n\n[Cut") else { break read += &part };
+            let Some((part, note)) = part.split_once("\n\n[Cut") else {
+                break read += &part;
+            };
             read += part;
-            assert!(note.ends_with(&format!("offset {}.]", read.len())), "{note}");
+            assert!(
+                note.ends_with(&format!("offset {}.]", read.len())),
+                "{note}"
+            );
         }
         assert_eq!(read, text);
         assert!(window(&text, usize::MAX).is_err());

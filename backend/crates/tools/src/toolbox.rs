@@ -5,7 +5,9 @@ use std::time::SystemTime;
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use waypost_api::{Agent, BuiltInTool, Scope, Skill, ToolCall, ToolChoice, ToolResult, ToolSettings};
+use waypost_api::{
+    Agent, BuiltInTool, Scope, Skill, ToolCall, ToolChoice, ToolResult, ToolSettings,
+};
 use waypost_core::error::Result;
 use waypost_core::field::{self, excerpt};
 use waypost_core::prompt::{self, FENCE, Prompt, Tool};
@@ -50,14 +52,19 @@ impl Tools {
             return Ok(None);
         }
         let allows = |name: &str| agent.may_call(name);
-        let (mut settings, mut has_checks) = (self.settings().await?, !self.checks().await?.is_empty());
+        let (mut settings, mut has_checks) =
+            (self.settings().await?, !self.checks().await?.is_empty());
         if let Some(readings) = &self.staged_readings {
-            (settings.search_engine, wanted.addresses, has_checks) = (None, Addresses::default(), !readings.is_empty());
+            (settings.search_engine, wanted.addresses, has_checks) =
+                (None, Addresses::default(), !readings.is_empty());
         }
         let has_sources = !self.knowledge.names_for(by).is_empty();
-        let searches_web = settings.search_engine.is_some() && allows(BuiltInTool::WebSearch.as_str());
+        let searches_web =
+            settings.search_engine.is_some() && allows(BuiltInTool::WebSearch.as_str());
         let searches = searches_web || (has_sources && allows(BuiltInTool::Search.as_str()));
-        wanted.skills.retain(|skill| searches || !skill.cites_sources || agent.skills.contains(&skill.name));
+        wanted
+            .skills
+            .retain(|skill| searches || !skill.cites_sources || agent.skills.contains(&skill.name));
         let is_backed = |tool: &BuiltInTool| match tool {
             BuiltInTool::Search | BuiltInTool::Read | BuiltInTool::List => has_sources,
             BuiltInTool::Status => has_checks,
@@ -65,13 +72,26 @@ impl Tools {
             BuiltInTool::WebFetch => searches_web || !wanted.addresses.is_empty(),
             BuiltInTool::LoadSkill => !wanted.skills.is_empty(),
         };
-        let built_in: Vec<_> =
-            BuiltInTool::ALL.iter().copied().filter(|tool| allows(tool.as_str()) && is_backed(tool)).collect();
-        let mut remote: Vec<_> = self.links.tools(false).into_iter().filter(Remote::is_up).collect();
+        let built_in: Vec<_> = BuiltInTool::ALL
+            .iter()
+            .copied()
+            .filter(|tool| allows(tool.as_str()) && is_backed(tool))
+            .collect();
+        let mut remote: Vec<_> = self
+            .links
+            .tools(false)
+            .into_iter()
+            .filter(Remote::is_up)
+            .collect();
         if wanted.stage.is_some() {
             settings.max_calls = settings.max_calls.max(MISSION_CALLS);
             // Also those whose server is down, so that a call which was approved waits for it.
-            remote.extend(self.links.tools(true).into_iter().filter(|_| by.may(Scope::Admin)));
+            remote.extend(
+                self.links
+                    .tools(true)
+                    .into_iter()
+                    .filter(|_| by.may(Scope::Admin)),
+            );
         }
         remote.retain(|tool| allows(&tool.name));
         let has_any = !(built_in.is_empty() && remote.is_empty());
@@ -90,12 +110,23 @@ impl Tools {
     pub fn source_tools(&self, by: &Caller) -> Vec<Tool> {
         let sources = self.knowledge.names_for(by);
         let all = [BuiltInTool::Search, BuiltInTool::Read, BuiltInTool::List];
-        all.into_iter().filter(|_| !sources.is_empty()).map(|tool| definition(tool, &sources)).collect()
+        all.into_iter()
+            .filter(|_| !sources.is_empty())
+            .map(|tool| definition(tool, &sources))
+            .collect()
     }
 
     /// Gives its raw text.
-    pub async fn call_source_tool(&self, by: &Caller, name: &str, arguments: &Value) -> Result<String, String> {
-        let call = ToolCall { arguments: arguments.to_string(), ..ToolCall::default() };
+    pub async fn call_source_tool(
+        &self,
+        by: &Caller,
+        name: &str,
+        arguments: &Value,
+    ) -> Result<String, String> {
+        let call = ToolCall {
+            arguments: arguments.to_string(),
+            ..ToolCall::default()
+        };
         let outcome = match BuiltInTool::from_word(name) {
             Some(BuiltInTool::Search) => self.search_notes(by, None, read(&call)?).await,
             Some(BuiltInTool::Read) => self.read_note(by, read(&call)?).await,
@@ -111,17 +142,33 @@ impl Tools {
         let sources = self.knowledge.names_for(admin);
         let built_in = BuiltInTool::ALL.iter().filter(|_| !write).map(|&tool| {
             let needs = match tool {
-                BuiltInTool::Search | BuiltInTool::Read | BuiltInTool::List if sources.is_empty() => Some("a source"),
+                BuiltInTool::Search | BuiltInTool::Read | BuiltInTool::List
+                    if sources.is_empty() =>
+                {
+                    Some("a source")
+                }
                 BuiltInTool::Status if checks.is_empty() => Some("a check"),
-                BuiltInTool::WebSearch if settings.search_engine.is_none() => Some("a search engine"),
+                BuiltInTool::WebSearch if settings.search_engine.is_none() => {
+                    Some("a search engine")
+                }
                 _ => None,
             };
-            let Tool { name, description, .. } = definition(tool, &sources);
-            ToolChoice { name, description, needs: needs.map(str::to_owned) }
+            let Tool {
+                name, description, ..
+            } = definition(tool, &sources);
+            ToolChoice {
+                name,
+                description,
+                needs: needs.map(str::to_owned),
+            }
         });
         let remote = self.links.tools(write).into_iter().map(|tool| {
             let needs = (!tool.is_up()).then(|| "its server".to_owned());
-            ToolChoice { description: excerpt(&tool.described.description, 200), name: tool.name, needs }
+            ToolChoice {
+                description: excerpt(&tool.described.description, 200),
+                name: tool.name,
+                needs,
+            }
         });
         Ok(built_in.chain(remote).collect())
     }
@@ -132,14 +179,22 @@ impl Toolbox<'_> {
     pub fn equip(&self, prompt: &mut Prompt) {
         let sources = self.tools.knowledge.names_for(self.wanted.by);
         let built_in = self.built_in.iter().map(|tool| definition(*tool, &sources));
-        prompt.tools = built_in.chain(self.remote.iter().map(Remote::definition)).collect();
+        prompt.tools = built_in
+            .chain(self.remote.iter().map(Remote::definition))
+            .collect();
         if self.is_spent() {
             prompt.options.tool_choice = prompt::ToolChoice::Spent;
         }
         if self.built_in.contains(&BuiltInTool::LoadSkill) {
-            let (menu, inlined) = (skills::menu(&self.wanted.skills), skills::inlined(&self.wanted.skills));
+            let (menu, inlined) = (
+                skills::menu(&self.wanted.skills),
+                skills::inlined(&self.wanted.skills),
+            );
             prompt.instruct(&menu);
-            prompt.skills = Some(Box::new(prompt::Skills { menu: menu.trim().to_owned(), inlined }));
+            prompt.skills = Some(Box::new(prompt::Skills {
+                menu: menu.trim().to_owned(),
+                inlined,
+            }));
         }
         let which = match self.remote.iter().any(|tool| tool.writes) {
             true => "some of which change things, so call those only as far as the goal asks",
@@ -173,17 +228,27 @@ impl Toolbox<'_> {
     pub async fn is_cleared(&self, run: &Run, calls: &[ToolCall]) -> Result<bool, EarlyEnd> {
         let mut is_cleared = true;
         for write in self.writes_among(self.admitted(calls)).flatten() {
-            is_cleared &= self.tools.seek_leave(run, self.wanted.by, self.wanted.agent, &write).await?;
+            is_cleared &= self
+                .tools
+                .seek_leave(run, self.wanted.by, self.wanted.agent, &write)
+                .await?;
         }
         Ok(is_cleared)
     }
 
     /// One result for each call, in order. Those that the cap has room for run together, unless one of them writes.
-    pub async fn call(&mut self, run: &Run, calls: &[ToolCall]) -> Result<Vec<ToolResult>, EarlyEnd> {
+    pub async fn call(
+        &mut self,
+        run: &Run,
+        calls: &[ToolCall],
+    ) -> Result<Vec<ToolResult>, EarlyEnd> {
         let (admitted, refused) = calls.split_at(self.admitted(calls).len());
-        let (writes, mut outcomes): (Vec<_>, _) = (self.writes_among(admitted).collect(), Vec::new());
+        let (writes, mut outcomes): (Vec<_>, _) =
+            (self.writes_among(admitted).collect(), Vec::new());
         if writes.iter().all(Option::is_none) {
-            outcomes = run.unless_halted(join_all(admitted.iter().map(|call| self.run(run, call)))).await?;
+            outcomes = run
+                .unless_halted(join_all(admitted.iter().map(|call| self.run(run, call))))
+                .await?;
         } else {
             for (call, write) in admitted.iter().zip(writes) {
                 outcomes.push(match write {
@@ -198,29 +263,49 @@ impl Toolbox<'_> {
             }
         }
         self.calls_made += calls.len();
-        let over = format!("The limit of {} tool calls was reached, so this one did not run.", self.max_calls());
-        let outcomes = outcomes.into_iter().chain(refused.iter().map(|_| Err(over.clone())));
+        let over = format!(
+            "The limit of {} tool calls was reached, so this one did not run.",
+            self.max_calls()
+        );
+        let outcomes = outcomes
+            .into_iter()
+            .chain(refused.iter().map(|_| Err(over.clone())));
         let mut results = Vec::new();
         for (call, outcome) in calls.iter().zip(outcomes) {
             let (id, failed) = (call.id.clone(), outcome.is_err());
-            let Output { text, read } =
-                outcome.unwrap_or_else(|why| Output { text: format!("Error: {why}"), read: Vec::new() });
+            let Output { text, read } = outcome.unwrap_or_else(|why| Output {
+                text: format!("Error: {why}"),
+                read: Vec::new(),
+            });
             let instructions = !failed && call.name == BuiltInTool::LoadSkill.as_str();
-            self.must_cite |= instructions && self.skill(call).is_ok_and(|(skill, _)| skill.cites_sources);
+            self.must_cite |=
+                instructions && self.skill(call).is_ok_and(|(skill, _)| skill.cites_sources);
             self.wanted.addresses.add_found(&read);
-            results.push(ToolResult { id, text, failed, instructions, is_last: self.is_spent(), read });
+            results.push(ToolResult {
+                id,
+                text,
+                failed,
+                instructions,
+                is_last: self.is_spent(),
+                read,
+            });
         }
         Ok(results)
     }
 
     fn admitted<'c>(&self, calls: &'c [ToolCall]) -> &'c [ToolCall] {
-        &calls[..calls.len().min(self.max_calls().saturating_sub(self.calls_made))]
+        &calls[..calls
+            .len()
+            .min(self.max_calls().saturating_sub(self.calls_made))]
     }
 
     /// One for each call.
     fn writes_among(&self, calls: &[ToolCall]) -> std::vec::IntoIter<Option<Write<'_>>> {
         let write = |(call, position): (&ToolCall, usize)| {
-            let tool = self.remote.iter().find(|remote| remote.writes && remote.name == call.name)?;
+            let tool = self
+                .remote
+                .iter()
+                .find(|remote| remote.writes && remote.name == call.name)?;
             Some(Write {
                 stage: self.wanted.stage?,
                 position: position.try_into().ok()?,
@@ -228,18 +313,33 @@ impl Toolbox<'_> {
                 arguments: arguments(call).ok()?,
             })
         };
-        calls.iter().zip(self.calls_made..).map(write).collect::<Vec<_>>().into_iter()
+        calls
+            .iter()
+            .zip(self.calls_made..)
+            .map(write)
+            .collect::<Vec<_>>()
+            .into_iter()
     }
 
     /// Never a call that writes.
     async fn run(&self, run: &Run, call: &ToolCall) -> Outcome {
         let began = SystemTime::now();
         let remote = self.remote.iter().find(|remote| remote.name == call.name);
-        let outcome = match (remote, self.built_in.iter().find(|tool| tool.as_str() == call.name)) {
-            (Some(remote), _) if remote.writes => arguments(call).and(Err("The call has no approval.".to_owned())),
+        let outcome = match (
+            remote,
+            self.built_in.iter().find(|tool| tool.as_str() == call.name),
+        ) {
+            (Some(remote), _) if remote.writes => {
+                arguments(call).and(Err("The call has no approval.".to_owned()))
+            }
             (Some(remote), _) => remote.call(arguments(call)?).await,
             (None, Some(tool)) => self.run_built_in(run, *tool, call).await,
-            (None, None) => return Err(format!("There is no tool “{}” here.", excerpt(&call.name, 64))),
+            (None, None) => {
+                return Err(format!(
+                    "There is no tool “{}” here.",
+                    excerpt(&call.name, 64)
+                ));
+            }
         };
         run.note_tool(&call.name, began, outcome.is_err());
         outcome
@@ -252,11 +352,23 @@ impl Toolbox<'_> {
             BuiltInTool::Read => tools.read_note(by, read(call)?).await,
             BuiltInTool::List => tools.list_notes(by, read(call)?).await,
             BuiltInTool::Status => arguments(call).map(|_| tools.report_status())?.await,
-            BuiltInTool::WebSearch => tools.search_web(&self.settings, &read::<Query>(call)?.query).await,
-            BuiltInTool::WebFetch => self.wanted.addresses.fetch(&self.settings.private_hosts, read(call)?).await,
+            BuiltInTool::WebSearch => {
+                tools
+                    .search_web(&self.settings, &read::<Query>(call)?.query)
+                    .await
+            }
+            BuiltInTool::WebFetch => {
+                self.wanted
+                    .addresses
+                    .fetch(&self.settings.private_hosts, read(call)?)
+                    .await
+            }
             BuiltInTool::LoadSkill => {
                 let (skill, file) = self.skill(call)?;
-                Ok(Output { text: skills::load(skill, file.as_deref())?, read: Vec::new() })
+                Ok(Output {
+                    text: skills::load(skill, file.as_deref())?,
+                    read: Vec::new(),
+                })
             }
         }
     }
@@ -268,8 +380,15 @@ impl Toolbox<'_> {
             file: Option<String>,
         }
         let Load { name, file } = read(call)?;
-        let skill = self.wanted.skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(name.trim()));
-        Ok((skill.ok_or_else(|| format!("There is no skill “{}” here.", excerpt(&name, 64)))?, file))
+        let skill = self
+            .wanted
+            .skills
+            .iter()
+            .find(|skill| skill.name.eq_ignore_ascii_case(name.trim()));
+        Ok((
+            skill.ok_or_else(|| format!("There is no skill “{}” here.", excerpt(&name, 64)))?,
+            file,
+        ))
     }
 }
 
@@ -286,7 +405,11 @@ fn arguments(call: &ToolCall) -> Result<Map<String, Value>, String> {
 fn read<T: for<'de> Deserialize<'de>>(call: &ToolCall) -> Result<T, String> {
     let mut given = arguments(call)?;
     given.retain(|_, value| !value.is_null() && value != "");
-    if let Some(offset) = given.get("offset").and_then(Value::as_str).and_then(|text| text.parse::<u64>().ok()) {
+    if let Some(offset) = given
+        .get("offset")
+        .and_then(Value::as_str)
+        .and_then(|text| text.parse::<u64>().ok())
+    {
         given["offset"] = offset.into();
     }
     field::read("", Value::from(given)).map_err(|error| error.message)

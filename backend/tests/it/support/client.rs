@@ -21,12 +21,21 @@ impl Response {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Self { status, headers, text: response.text().await.unwrap() }
+        Self {
+            status,
+            headers,
+            text: response.text().await.unwrap(),
+        }
     }
 
     #[track_caller]
     pub fn ok(&self) -> Value {
-        assert!((200..300).contains(&self.status), "{}: {}", self.status, self.text);
+        assert!(
+            (200..300).contains(&self.status),
+            "{}: {}",
+            self.status,
+            self.text
+        );
         serde_json::from_str(&self.text).unwrap_or_default()
     }
 
@@ -34,7 +43,11 @@ impl Response {
     pub fn refused(&self, status: u16, field: Option<&str>, words: &str) {
         assert_eq!(self.status, status, "{}", self.text);
         let error = &serde_json::from_str::<Value>(&self.text).unwrap()["error"];
-        assert_eq!(error.get("param").unwrap_or(&error["field"]).as_str(), field, "{error}");
+        assert_eq!(
+            error.get("param").unwrap_or(&error["field"]).as_str(),
+            field,
+            "{error}"
+        );
         assert_says(&error["message"], words);
     }
 
@@ -46,15 +59,23 @@ impl Response {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 }
 
 impl Events {
     /// The id, name and data of the next event.
     pub async fn next(&mut self) -> Option<(String, String, Value)> {
-        let Sse { id, event, data, .. } = self.0.next().await?;
-        Some((id.unwrap(), event.unwrap(), serde_json::from_str(&data.unwrap()).unwrap()))
+        let Sse {
+            id, event, data, ..
+        } = self.0.next().await?;
+        Some((
+            id.unwrap(),
+            event.unwrap(),
+            serde_json::from_str(&data.unwrap()).unwrap(),
+        ))
     }
 
     /// Reads on until this text has come, and gives the id of its last event.
@@ -78,18 +99,25 @@ impl Events {
                 assert!(self.next().await.is_none());
                 return (text, data);
             }
-            text += data["text"].as_str().filter(|_| data["type"] == "text").unwrap_or_default();
+            text += data["text"]
+                .as_str()
+                .filter(|_| data["type"] == "text")
+                .unwrap_or_default();
         }
     }
 }
 
 impl Server {
     pub fn anonymous(&self, method: &str, path: &str) -> RequestBuilder {
-        self.http.request(method.parse::<Method>().unwrap(), format!("{}{path}", self.url))
+        self.http.request(
+            method.parse::<Method>().unwrap(),
+            format!("{}{path}", self.url),
+        )
     }
 
     pub fn request(&self, method: &str, endpoint: &str) -> RequestBuilder {
-        self.anonymous(method, &format!("/api/v1/{endpoint}")).bearer_auth(TOKEN)
+        self.anonymous(method, &format!("/api/v1/{endpoint}"))
+            .bearer_auth(TOKEN)
     }
 
     pub async fn get(&self, endpoint: &str) -> Value {
@@ -113,13 +141,17 @@ impl Server {
     }
 
     pub async fn metrics(&self) -> String {
-        Response::to(self.anonymous("GET", "/metrics").bearer_auth(TOKEN)).await.text
+        Response::to(self.anonymous("GET", "/metrics").bearer_auth(TOKEN))
+            .await
+            .text
     }
 
     /// Unprobed, so that the provider has seen no request.
     pub async fn add_provider(&self, name: &str) -> Provider {
         let provider = Provider::start().await;
-        self.post("providers?validate=false", provider.named(name)).await.ok();
+        self.post("providers?validate=false", provider.named(name))
+            .await
+            .ok();
         provider
     }
 
@@ -129,26 +161,47 @@ impl Server {
     }
 
     pub async fn chat_with(&self, settings: Value) -> String {
-        string(&self.post("chats", with(json!({"title": "Test"}), settings)).await.ok()["id"]).to_owned()
+        string(
+            &self
+                .post("chats", with(json!({"title": "Test"}), settings))
+                .await
+                .ok()["id"],
+        )
+        .to_owned()
     }
 
     /// So that no classifier is late because the machine is busy.
     pub async fn be_patient(&self) {
-        self.patch("settings", json!({"awake_seconds": 100, "classify_seconds": 100})).await.ok();
+        self.patch(
+            "settings",
+            json!({"awake_seconds": 100, "classify_seconds": 100}),
+        )
+        .await
+        .ok();
     }
 
     /// Gives the run's id.
     pub async fn send(&self, chat: &str, text: &str) -> String {
-        let response = self.post(&format!("chats/{chat}/messages"), json!({"text": text})).await;
+        let response = self
+            .post(&format!("chats/{chat}/messages"), json!({"text": text}))
+            .await;
         assert_eq!(response.status, 202, "{}", response.text);
         string(&response.ok()["run_id"]).to_owned()
     }
 
     pub async fn follow(&self, run: &str, last_seen: &str) -> Events {
-        let request = self.request("GET", &format!("runs/{run}/events")).header("last-event-id", last_seen);
+        let request = self
+            .request("GET", &format!("runs/{run}/events"))
+            .header("last-event-id", last_seen);
         let events = SseStream::from_bytes_stream(request.send().await.unwrap().bytes_stream());
-        let events = events.take_while(|event| std::future::ready(event.is_ok())).map(Result::unwrap);
-        Events(events.filter(|event| std::future::ready(event.data.is_some())).boxed())
+        let events = events
+            .take_while(|event| std::future::ready(event.is_ok()))
+            .map(Result::unwrap);
+        Events(
+            events
+                .filter(|event| std::future::ready(event.data.is_some()))
+                .boxed(),
+        )
     }
 
     /// The run once it has ended. What was streamed must be what was stored.
@@ -163,7 +216,13 @@ impl Server {
     }
 
     pub async fn turn_with(&self, chat: &str, message: Value) -> Value {
-        self.ended(string(&self.post(&format!("chats/{chat}/messages"), message).await.ok()["run_id"])).await
+        self.ended(string(
+            &self
+                .post(&format!("chats/{chat}/messages"), message)
+                .await
+                .ok()["run_id"],
+        ))
+        .await
     }
 
     /// One message in a new chat.

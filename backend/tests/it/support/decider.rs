@@ -8,8 +8,14 @@ impl Server {
     /// As the provider Jev, which a new Waypost puts on the route `decide`. An answer costs $0.00002016.
     pub async fn add_decider(&self) -> Provider {
         let provider = Provider::start().await;
-        let named = json!({"name": "Jev", "credential": "ts-key", "models": [{"id": "jev-latest"}]});
-        self.post("providers?validate=false", with(provider.speaking("systemone"), named)).await.ok();
+        let named =
+            json!({"name": "Jev", "credential": "ts-key", "models": [{"id": "jev-latest"}]});
+        self.post(
+            "providers?validate=false",
+            with(provider.speaking("systemone"), named),
+        )
+        .await
+        .ok();
         provider
     }
 }
@@ -24,7 +30,9 @@ impl Reply {
     /// The probability of yes, for each question by its name.
     pub fn nouls<Name: ToString>(all: impl IntoIterator<Item = (Name, f64)>) -> Self {
         Self::decides(
-            all.into_iter().map(|(name, yes)| (name.to_string(), json!({"type": "noul", "noul": yes}))).collect(),
+            all.into_iter()
+                .map(|(name, yes)| (name.to_string(), json!({"type": "noul", "noul": yes})))
+                .collect(),
         )
     }
 
@@ -37,10 +45,12 @@ impl Reply {
 
     /// A chat model's one letter, with each letter's probability.
     pub fn letters(shares: &[f64]) -> Self {
-        let rivals: Vec<_> =
-            shares.iter().zip('A'..).map(|(share, letter)| json!({"token": letter, "logprob": share.ln()})).collect();
-        let choice =
-            json!({"message": {"content": "A"}, "logprobs": {"content": [{"token": "A", "top_logprobs": rivals}]}});
+        let rivals: Vec<_> = shares
+            .iter()
+            .zip('A'..)
+            .map(|(share, letter)| json!({"token": letter, "logprob": share.ln()}))
+            .collect();
+        let choice = json!({"message": {"content": "A"}, "logprobs": {"content": [{"token": "A", "top_logprobs": rivals}]}});
         Self::json(
             json!({"model": "small", "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 1}}),
         )

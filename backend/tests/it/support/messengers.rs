@@ -57,15 +57,26 @@ impl Messenger {
             gateway_url: format!("ws://{}", listener.local_addr().unwrap()),
             ..Mock::default()
         }));
-        let router =
-            if kind == "telegram" { Router::new().fallback(telegram) } else { Router::new().fallback(discord) };
-        let (site, shared) = (Site::start(router.with_state(state.clone())).await, state.clone());
+        let router = if kind == "telegram" {
+            Router::new().fallback(telegram)
+        } else {
+            Router::new().fallback(discord)
+        };
+        let (site, shared) = (
+            Site::start(router.with_state(state.clone())).await,
+            state.clone(),
+        );
         let gateway = tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 tokio::spawn(session(stream, shared.clone()));
             }
         });
-        Self { kind, site, state, _gateway: AbortOnDropHandle::new(gateway) }
+        Self {
+            kind,
+            site,
+            state,
+            _gateway: AbortOnDropHandle::new(gateway),
+        }
     }
 
     pub fn mock(&self) -> MutexGuard<'_, Mock> {
@@ -73,7 +84,10 @@ impl Messenger {
     }
 
     pub fn say(&self, account: i64, text: &str) {
-        self.send(account, json!({if self.kind == "telegram" { "text" } else { "content" }: text}));
+        self.send(
+            account,
+            json!({if self.kind == "telegram" { "text" } else { "content" }: text}),
+        );
     }
 
     /// The conversation's id is the account's.
@@ -108,14 +122,17 @@ impl Messenger {
 
 /// Waits until the server has noted that its replies arrived. One that is killed before that sends the last again.
 pub async fn delivered(database: &PgPool) {
-    eventually(async || (count(database, "SELECT count(*) FROM outbox").await == 0).then_some(())).await;
+    eventually(async || (count(database, "SELECT count(*) FROM outbox").await == 0).then_some(()))
+        .await;
 }
 
 impl Server {
     /// As the channel Bot, with the admin linked as the account 7.
     pub async fn add_bot(&self, kind: &'static str) -> Messenger {
         let messenger = Messenger::start(kind).await;
-        self.put("secrets/bot", json!({"value": BOT_TOKEN})).await.ok();
+        self.put("secrets/bot", json!({"value": BOT_TOKEN}))
+            .await
+            .ok();
         self.post(
             "channels",
             json!({"name": "Bot", "kind": kind, "credential_ref": "store:bot", "base_url": messenger.site.url}),
@@ -124,7 +141,8 @@ impl Server {
         .ok();
         let code = self.post("me/link-code", json!({})).await.ok();
         // Discord keeps nothing for a bot that has yet to connect.
-        eventually(async || (kind == "telegram" || messenger.mock().is_connected).then_some(())).await;
+        eventually(async || (kind == "telegram" || messenger.mock().is_connected).then_some(()))
+            .await;
         messenger.say(7, string(&code["code"]));
         messenger.expect_reply("now linked").await;
         messenger
@@ -133,7 +151,9 @@ impl Server {
 
 impl Mock {
     fn take(&mut self, to: i64, text: &str, breach: Option<&str>) -> Result<(), (u16, u64)> {
-        let breach = breach.or((self.quiet_until > Some(Instant::now())).then_some("retry_after was not waited out"));
+        let breach = breach
+            .or((self.quiet_until > Some(Instant::now()))
+                .then_some("retry_after was not waited out"));
         if let Some(breach) = breach {
             self.breaches.push(format!("{breach}: {text}"));
             return Err((400, 0));
@@ -156,24 +176,38 @@ pub fn without_html(html: &str) -> Option<String> {
     let document = roxmltree::Document::parse(&whole).ok()?;
     let is_allowed = |node: roxmltree::Node<'_, '_>| match (
         node.tag_name().name(),
-        node.parent_element().map_or("", |parent| parent.tag_name().name()),
+        node.parent_element()
+            .map_or("", |parent| parent.tag_name().name()),
     ) {
         ("code", "pre") => true,
         ("code" | "pre", parent) => ["message", "blockquote"].contains(&parent),
         (_, "code" | "pre") | ("blockquote", "blockquote") => false,
         (name, _) => ["message", "b", "i", "u", "s", "a", "blockquote"].contains(&name),
     };
-    let text = document.descendants().filter(|node| node.is_text()).filter_map(|node| node.text()).collect();
-    document.descendants().filter(|node| node.is_element()).all(is_allowed).then_some(text)
+    let text = document
+        .descendants()
+        .filter(|node| node.is_text())
+        .filter_map(|node| node.text())
+        .collect();
+    document
+        .descendants()
+        .filter(|node| node.is_element())
+        .all(is_allowed)
+        .then_some(text)
 }
 
 async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String) -> Response {
     let body: Value = serde_json::from_str(&body).unwrap_or_default();
     let refusal = |status: u16, seconds: u64| {
-        let reply = json!({"ok": false, "error_code": status, "description": format!("Refused at {uri}")});
+        let reply =
+            json!({"ok": false, "error_code": status, "description": format!("Refused at {uri}")});
         (
             StatusCode::from_u16(status).unwrap(),
-            Json(if seconds > 0 { with(reply, json!({"parameters": {"retry_after": seconds}})) } else { reply }),
+            Json(if seconds > 0 {
+                with(reply, json!({"parameters": {"retry_after": seconds}}))
+            } else {
+                reply
+            }),
         )
             .into_response()
     };
@@ -200,7 +234,9 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
         Some("getMe") => json!({"id": 4242, "username": "way_bot"}),
         Some("getUpdates") if mock.has_rival => return refusal(409, 0),
         Some("getUpdates") => {
-            mock.acknowledged = body["offset"].as_u64().map_or(mock.acknowledged, |offset| offset as usize - 1);
+            mock.acknowledged = body["offset"]
+                .as_u64()
+                .map_or(mock.acknowledged, |offset| offset as usize - 1);
             json!(mock.history[mock.acknowledged..])
         }
         Some("sendChatAction") => {
@@ -210,10 +246,17 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
         Some("getFile") => json!({"file_path": body["file_id"]}),
         Some("sendMessage") => {
             let text = string(&body["text"]);
-            let breach = match if body["parse_mode"] == "HTML" { without_html(text) } else { Some(text.to_owned()) } {
+            let breach = match if body["parse_mode"] == "HTML" {
+                without_html(text)
+            } else {
+                Some(text.to_owned())
+            } {
                 None => Some("its markup cannot be parsed"),
-                Some(shown) if !(1..=4096).contains(&units(shown.trim())) => Some("it is empty or too long"),
-                _ => (body["link_preview_options"]["is_disabled"] != true).then_some("previews are on"),
+                Some(shown) if !(1..=4096).contains(&units(shown.trim())) => {
+                    Some("it is empty or too long")
+                }
+                _ => (body["link_preview_options"]["is_disabled"] != true)
+                    .then_some("previews are on"),
             };
             match mock.take(body["chat_id"].as_i64().unwrap(), text, breach) {
                 Ok(()) => json!({}),
@@ -232,57 +275,99 @@ async fn discord(
     headers: HeaderMap,
     body: String,
 ) -> Response {
-    let (mut mock, body) = (state.lock(), serde_json::from_str::<Value>(&body).unwrap_or_default());
+    let (mut mock, body) = (
+        state.lock(),
+        serde_json::from_str::<Value>(&body).unwrap_or_default(),
+    );
     let refusal = |status: u16, seconds: u64| {
         let reply = json!({"message": "Refused", "retry_after": (seconds > 0).then_some(seconds as f64 + 0.25)});
         (StatusCode::from_u16(status).unwrap(), Json(reply)).into_response()
     };
-    let is_known = headers.get("authorization").is_some_and(|sent| *sent == format!("Bot {BOT_TOKEN}"));
-    Json(match uri.path().split('/').skip(1).collect::<Vec<_>>()[..] {
-        ["attachments", file] if !is_known => return download(file),
-        _ if !is_known || mock.is_revoked => return refusal(401, 0),
-        ["users", "@me"] => json!({"id": "4242", "username": "way_bot"}),
-        ["gateway", "bot"] => json!({"url": mock.gateway_url}),
-        ["channels", _, "typing"] => {
-            mock.typing += 1;
-            return StatusCode::NO_CONTENT.into_response();
-        }
-        ["channels", id, "messages"] if method == Method::GET => {
-            let after = uri.query().unwrap().split(['=', '&']).nth(1).unwrap().parse().unwrap();
-            mock.history[after..].iter().rev().filter(|message| message["channel_id"] == id).cloned().collect()
-        }
-        ["channels", id, "messages"] => {
-            let text = string(&body["content"]);
-            let breaches = [
-                (!(1..=2000).contains(&units(text)), "it is empty or too long"),
-                (text.matches("```").count() % 2 == 1, "a block of code is left open"),
-                (body["allowed_mentions"]["parse"] != json!([]) || body["flags"] != 4, "mentions or previews are on"),
-            ];
-            match mock.take(
-                id.parse().unwrap(),
-                text,
-                breaches.into_iter().find_map(|(holds, why)| holds.then_some(why)),
-            ) {
-                Ok(()) => json!({}),
-                Err((status, seconds)) => return refusal(status, seconds),
+    let is_known = headers
+        .get("authorization")
+        .is_some_and(|sent| *sent == format!("Bot {BOT_TOKEN}"));
+    Json(
+        match uri.path().split('/').skip(1).collect::<Vec<_>>()[..] {
+            ["attachments", file] if !is_known => return download(file),
+            _ if !is_known || mock.is_revoked => return refusal(401, 0),
+            ["users", "@me"] => json!({"id": "4242", "username": "way_bot"}),
+            ["gateway", "bot"] => json!({"url": mock.gateway_url}),
+            ["channels", _, "typing"] => {
+                mock.typing += 1;
+                return StatusCode::NO_CONTENT.into_response();
             }
-        }
-        _ => return refusal(404, 0),
-    })
+            ["channels", id, "messages"] if method == Method::GET => {
+                let after = uri
+                    .query()
+                    .unwrap()
+                    .split(['=', '&'])
+                    .nth(1)
+                    .unwrap()
+                    .parse()
+                    .unwrap();
+                mock.history[after..]
+                    .iter()
+                    .rev()
+                    .filter(|message| message["channel_id"] == id)
+                    .cloned()
+                    .collect()
+            }
+            ["channels", id, "messages"] => {
+                let text = string(&body["content"]);
+                let breaches = [
+                    (
+                        !(1..=2000).contains(&units(text)),
+                        "it is empty or too long",
+                    ),
+                    (
+                        text.matches("```").count() % 2 == 1,
+                        "a block of code is left open",
+                    ),
+                    (
+                        body["allowed_mentions"]["parse"] != json!([]) || body["flags"] != 4,
+                        "mentions or previews are on",
+                    ),
+                ];
+                match mock.take(
+                    id.parse().unwrap(),
+                    text,
+                    breaches
+                        .into_iter()
+                        .find_map(|(holds, why)| holds.then_some(why)),
+                ) {
+                    Ok(()) => json!({}),
+                    Err((status, seconds)) => return refusal(status, seconds),
+                }
+            }
+            _ => return refusal(404, 0),
+        },
+    )
     .into_response()
 }
 
 fn download(file: &str) -> Response {
-    if file.ends_with("png") { PNG.into_response() } else { "The lease ends in May.".into_response() }
+    if file.ends_with("png") {
+        PNG.into_response()
+    } else {
+        "The lease ends in May.".into_response()
+    }
 }
 
 /// Discord's gateway: a new session gets only what is sent from then on.
 async fn session(stream: TcpStream, state: Arc<Mutex<Mock>>) -> Option<()> {
     let (_, mut socket) = ServerBuilder::new().accept(stream).await.ok()?;
     let frame = |event: Value| Message::text(event.to_string());
-    socket.send(frame(json!({"op": 10, "d": {"heartbeat_interval": 600_000_000}}))).await.ok()?;
+    socket
+        .send(frame(
+            json!({"op": 10, "d": {"heartbeat_interval": 600_000_000}}),
+        ))
+        .await
+        .ok()?;
     let identify: Value = serde_json::from_str(socket.next().await?.ok()?.as_text()?).ok()?;
-    assert!(identify["d"]["intents"] == 4096 && string(&identify["d"]["token"]).ends_with(BOT_TOKEN), "{identify}");
+    assert!(
+        identify["d"]["intents"] == 4096 && string(&identify["d"]["token"]).ends_with(BOT_TOKEN),
+        "{identify}"
+    );
     let (mut told, url) = {
         let mut mock = state.lock();
         mock.is_connected = true;
@@ -299,7 +384,9 @@ async fn session(stream: TcpStream, state: Arc<Mutex<Mock>>) -> Option<()> {
                 (told, ()) = (
                     told + 1,
                     socket
-                        .send(frame(json!({"op": 0, "s": told + 2, "t": "MESSAGE_CREATE", "d": message})))
+                        .send(frame(
+                            json!({"op": 0, "s": told + 2, "t": "MESSAGE_CREATE", "d": message}),
+                        ))
                         .await
                         .ok()?,
                 )
@@ -307,6 +394,9 @@ async fn session(stream: TcpStream, state: Arc<Mutex<Mock>>) -> Option<()> {
             None => tokio::time::sleep(Duration::from_millis(20)).await,
         }
     }
-    socket.send(Message::close(CloseCode::try_from(4004).ok(), "")).await.ok()?;
+    socket
+        .send(Message::close(CloseCode::try_from(4004).ok(), ""))
+        .await
+        .ok()?;
     socket.next().await.map(drop)
 }

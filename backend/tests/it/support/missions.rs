@@ -41,24 +41,42 @@ impl Counter {
 impl Server {
     pub async fn add_counter(&self) -> Counter {
         let written = Arc::default();
-        let site = Site::start(Router::new().route("/mcp", post(count)).with_state(Arc::clone(&written))).await;
-        self.post("mcp-servers", json!({"name": "log", "url": format!("{}/mcp", site.url), "timeout_seconds": 600}))
-            .await
-            .ok();
-        Counter { written, _site: site }
+        let site = Site::start(
+            Router::new()
+                .route("/mcp", post(count))
+                .with_state(Arc::clone(&written)),
+        )
+        .await;
+        self.post(
+            "mcp-servers",
+            json!({"name": "log", "url": format!("{}/mcp", site.url), "timeout_seconds": 600}),
+        )
+        .await
+        .ok();
+        Counter {
+            written,
+            _site: site,
+        }
     }
 
     /// Gives its endpoint.
     pub async fn begin(&self, fields: Value) -> String {
         let new = with(json!({"agent": "General", "goal": "Tidy the log"}), fields);
-        format!("missions/{}", string(&self.post("missions", new).await.ok()["id"]))
+        format!(
+            "missions/{}",
+            string(&self.post("missions", new).await.ok()["id"])
+        )
     }
 
     /// Once it is no longer running, nor waiting for nothing.
     pub async fn rested(&self, mission: &str) -> Value {
         let rests = |mission: &Value| match string(&mission["status"]) {
             "running" => false,
-            "waiting" => mission["approvals"].as_array().unwrap().iter().any(|one| one["status"] == "waiting"),
+            "waiting" => mission["approvals"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|one| one["status"] == "waiting"),
             _ => true,
         };
         eventually(async || Some(self.get(mission).await).filter(rests)).await
@@ -73,12 +91,17 @@ impl Server {
         let mission = self.rested(mission).await;
         assert_eq!(mission["status"], "waiting", "{mission}");
         let asked = mission["approvals"].as_array().unwrap().last().unwrap();
-        self.put(&format!("approvals/{}", asked["id"]), answer).await.ok();
+        self.put(&format!("approvals/{}", asked["id"]), answer)
+            .await
+            .ok();
         asked.clone()
     }
 }
 
-async fn count(State(written): State<Arc<Mutex<Vec<String>>>>, Json(request): Json<Value>) -> Response {
+async fn count(
+    State(written): State<Arc<Mutex<Vec<String>>>>,
+    Json(request): Json<Value>,
+) -> Response {
     let result = match string(&request["method"]) {
         "initialize" => {
             json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "log", "version": "1"}})

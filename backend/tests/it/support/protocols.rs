@@ -18,7 +18,10 @@ pub fn anthropic_says(answer: &str, usage: Value) -> Reply {
 
 /// A call of the tool `weather`, for Oslo, in the driver's protocol.
 pub fn calls_weather(driver: &str) -> Reply {
-    let (arguments, usage) = (r#"{"city":"Oslo"}"#, json!({"input_tokens": 1000, "output_tokens": 200}));
+    let (arguments, usage) = (
+        r#"{"city":"Oslo"}"#,
+        json!({"input_tokens": 1000, "output_tokens": 200}),
+    );
     match driver {
         "anthropic" => Reply::chunks([
             json!({"type": "message_start", "message": {"usage": usage}}),
@@ -49,7 +52,9 @@ pub fn calls_weather(driver: &str) -> Reply {
             delta(
                 json!({"role": "assistant", "tool_calls": [{"id": "call_1", "function": {"name": "weather", "arguments": &arguments[..4]}}]}),
             ),
-            delta(json!({"tool_calls": [{"id": "call_1", "function": {"arguments": &arguments[4..]}}]})),
+            delta(
+                json!({"tool_calls": [{"id": "call_1", "function": {"arguments": &arguments[4..]}}]}),
+            ),
             finish("tool_calls"),
             super::usage(1000, 200),
         ]),
@@ -81,8 +86,11 @@ pub fn frames(events: &Value) -> Vec<u8> {
             HeaderValue::Timestamp(aws_smithy_types::DateTime::from_secs(5)),
             HeaderValue::Uuid(6),
         ];
-        let mut headers: Vec<_> =
-            others.into_iter().enumerate().map(|(at, value)| Header::new(format!("x{at}"), value)).collect();
+        let mut headers: Vec<_> = others
+            .into_iter()
+            .enumerate()
+            .map(|(at, value)| Header::new(format!("x{at}"), value))
+            .collect();
         headers.extend([
             Header::new(":message-type", text("event")),
             Header::new(":event-type", text(super::string(&event[0]))),
@@ -104,7 +112,11 @@ pub fn says_at(path: &str, answer: &str) -> Reply {
             json!({"type": "response.output_text.delta", "delta": answer}),
             json!({"type": "response.completed", "response": {"usage": usage}}),
         ]),
-        "converse-stream" => Reply::whole(200, "application/vnd.amazon.eventstream", frames(&bedrock_events(answer))),
+        "converse-stream" => Reply::whole(
+            200,
+            "application/vnd.amazon.eventstream",
+            frames(&bedrock_events(answer)),
+        ),
         "embeddings" => Reply::json(json!({
             "object": "list", "data": [{"index": 0, "embedding": [0.5, -2.0]}], "usage": {"prompt_tokens": 1, "total_tokens": 1},
         })),

@@ -70,7 +70,9 @@ impl Reply {
     pub fn completion(mut message: Value, finish: &str) -> Self {
         message["role"] = json!("assistant");
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
-        Self::json(json!({"object": "chat.completion", "choices": choices, "usage": usage(1000, 200)["usage"]}))
+        Self::json(
+            json!({"object": "chat.completion", "choices": choices, "usage": usage(1000, 200)["usage"]}),
+        )
     }
 
     pub fn json(body: Value) -> Self {
@@ -80,21 +82,43 @@ impl Reply {
     /// Ends with `[DONE]`.
     pub fn chunks(chunks: impl IntoIterator<Item = Value>) -> Self {
         let events = chunks.into_iter().map(|chunk| format!("data: {chunk}\n\n"));
-        Self::pieces(events.chain(["data: [DONE]\n\n".to_owned()]).map(String::into_bytes))
+        Self::pieces(
+            events
+                .chain(["data: [DONE]\n\n".to_owned()])
+                .map(String::into_bytes),
+        )
     }
 
     /// Each piece is a chunk of its own on the wire.
     pub fn pieces(pieces: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        let pieces: Vec<_> = pieces.into_iter().map(|piece| io::Result::Ok(Bytes::from(piece))).collect();
-        Self::whole(200, "text/event-stream", Body::from_stream(stream::iter(pieces)))
+        let pieces: Vec<_> = pieces
+            .into_iter()
+            .map(|piece| io::Result::Ok(Bytes::from(piece)))
+            .collect();
+        Self::whole(
+            200,
+            "text/event-stream",
+            Body::from_stream(stream::iter(pieces)),
+        )
     }
 
     pub fn whole(status: u16, media_type: &'static str, body: impl Into<Body>) -> Self {
-        Self((StatusCode::from_u16(status).unwrap(), [("content-type", media_type)], body.into()).into_response())
+        Self(
+            (
+                StatusCode::from_u16(status).unwrap(),
+                [("content-type", media_type)],
+                body.into(),
+            )
+                .into_response(),
+        )
     }
 
     pub fn error(status: u16, message: &str) -> Self {
-        Self::whole(status, "application/json", json!({"error": {"message": message}}).to_string())
+        Self::whole(
+            status,
+            "application/json",
+            json!({"error": {"message": message}}).to_string(),
+        )
     }
 
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
@@ -131,7 +155,10 @@ impl Live {
 impl Provider {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, script) = (format!("http://{}/v1", listener.local_addr().unwrap()), Arc::default());
+        let (url, script) = (
+            format!("http://{}/v1", listener.local_addr().unwrap()),
+            Arc::default(),
+        );
         let router = Router::new()
             .route("/v1/models", get(list))
             .route("/v1/embeddings", post(answer))
@@ -146,7 +173,9 @@ impl Provider {
         Self {
             url,
             script,
-            _serving: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future())),
+            _serving: AbortOnDropHandle::new(tokio::spawn(
+                axum::serve(listener, router).into_future(),
+            )),
         }
     }
 
@@ -178,7 +207,11 @@ impl Provider {
     pub fn then_live(&self) -> Live {
         let (sender, mut receiver) = mpsc::unbounded_channel();
         let body = stream::poll_fn(move |context| receiver.poll_recv(context)).boxed();
-        self.then(Reply::whole(200, "text/event-stream", Body::from_stream(body)));
+        self.then(Reply::whole(
+            200,
+            "text/event-stream",
+            Body::from_stream(body),
+        ));
         Live(sender)
     }
 
@@ -189,7 +222,12 @@ impl Provider {
 
     /// The bodies of the requests so far.
     pub fn asked(&self) -> Vec<Value> {
-        self.script.lock().asked.iter().map(|sent| serde_json::from_str(&sent.body).unwrap()).collect()
+        self.script
+            .lock()
+            .asked
+            .iter()
+            .map(|sent| serde_json::from_str(&sent.body).unwrap())
+            .collect()
     }
 
     /// How often its list of models was asked for.
@@ -207,23 +245,38 @@ async fn list(State(script): State<Arc<Mutex<Script>>>) -> Json<Value> {
     Json(json!({"data": MODELS.map(|id| json!({"id": id}))}))
 }
 
-async fn answer(State(script): State<Arc<Mutex<Script>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
+async fn answer(
+    State(script): State<Arc<Mutex<Script>>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
     let mut script = script.lock();
-    let headers: BTreeMap<_, _> =
-        headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned())).collect();
+    let headers: BTreeMap<_, _> = headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned()))
+        .collect();
     let sent = headers.get("authorization").map_or("", String::as_str);
     let request = serde_json::from_str::<Value>(&body).unwrap_or_default();
     let model = &request["model"];
     let reply = match script.replies.pop_front() {
         Some(reply) => reply,
-        None if script.key.as_ref().is_some_and(|key| key != sent) => Reply::error(401, &format!("Not known: {sent}")),
+        None if script.key.as_ref().is_some_and(|key| key != sent) => {
+            Reply::error(401, &format!("Not known: {sent}"))
+        }
         None if uri.path().ends_with("systemone") => super::decider::decides_all(&request),
-        None if model.as_str().is_some_and(|id| !MODELS.contains(&id)) => Reply::error(404, "The model does not exist"),
+        None if model.as_str().is_some_and(|id| !MODELS.contains(&id)) => {
+            Reply::error(404, "The model does not exist")
+        }
         None if uri.path().ends_with("completions") && request["stream"] != true => {
             Reply::completion(json!({"content": "Hi"}), "stop")
         }
         None => super::says_at(uri.path(), "Hi"),
     };
-    script.asked.push(Sent { path: uri.path().to_owned(), headers, body });
+    script.asked.push(Sent {
+        path: uri.path().to_owned(),
+        headers,
+        body,
+    });
     reply.0
 }

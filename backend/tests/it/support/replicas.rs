@@ -31,17 +31,38 @@ pub fn secret_key(letter: &str) -> String {
 impl Shared {
     pub async fn start() -> Self {
         let host = Launch::new().start().await;
-        sqlx::raw_sql("CREATE DATABASE shared").execute(&host.database().await).await.unwrap();
-        let (listener, is_silent) = (RELAYS.spawn(TcpListener::bind("127.0.0.1:0")), watch::Sender::new(false));
+        sqlx::raw_sql("CREATE DATABASE shared")
+            .execute(&host.database().await)
+            .await
+            .unwrap();
+        let (listener, is_silent) = (
+            RELAYS.spawn(TcpListener::bind("127.0.0.1:0")),
+            watch::Sender::new(false),
+        );
         let listener = listener.await.unwrap().unwrap();
-        let url = format!("postgres://waypost@{}/shared", listener.local_addr().unwrap());
-        let relay = RELAYS.spawn(relay(listener, host.launch.path("data/socket/.s.PGSQL.5432"), is_silent.subscribe()));
-        Self { launch: host.launch.clone(), host: Some(host), url, is_silent, _relay: AbortOnDropHandle::new(relay) }
+        let url = format!(
+            "postgres://waypost@{}/shared",
+            listener.local_addr().unwrap()
+        );
+        let relay = RELAYS.spawn(relay(
+            listener,
+            host.launch.path("data/socket/.s.PGSQL.5432"),
+            is_silent.subscribe(),
+        ));
+        Self {
+            launch: host.launch.clone(),
+            host: Some(host),
+            url,
+            is_silent,
+            _relay: AbortOnDropHandle::new(relay),
+        }
     }
 
     /// With a data folder of its own.
     pub fn replica(&self) -> Launch {
-        Launch::new().with("DATABASE_URL", &self.url).with("WAYPOST_SECRET_KEY", secret_key("k"))
+        Launch::new()
+            .with("DATABASE_URL", &self.url)
+            .with("WAYPOST_SECRET_KEY", secret_key("k"))
     }
 
     pub async fn two(&self) -> (Server, Server) {
@@ -49,7 +70,9 @@ impl Shared {
     }
 
     pub async fn database(&self) -> PgPool {
-        PgPool::connect_with(self.launch.socket().database("shared")).await.unwrap()
+        PgPool::connect_with(self.launch.socket().database("shared"))
+            .await
+            .unwrap()
     }
 
     pub fn stop_postgres(&mut self) {
@@ -68,15 +91,22 @@ impl Shared {
 
 async fn relay(listener: TcpListener, socket: PathBuf, is_silent: watch::Receiver<bool>) {
     while let Ok((client, _)) = listener.accept().await {
-        let Ok(postgres) = UnixStream::connect(&socket).await else { continue };
+        let Ok(postgres) = UnixStream::connect(&socket).await else {
+            continue;
+        };
         client.set_nodelay(true).unwrap();
-        let ((from_client, to_client), (from_postgres, to_postgres)) = (client.into_split(), postgres.into_split());
+        let ((from_client, to_client), (from_postgres, to_postgres)) =
+            (client.into_split(), postgres.into_split());
         tokio::spawn(pass(from_client, to_postgres, is_silent.clone()));
         tokio::spawn(pass(from_postgres, to_client, is_silent.clone()));
     }
 }
 
-async fn pass(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin, mut is_silent: watch::Receiver<bool>) {
+async fn pass(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    mut is_silent: watch::Receiver<bool>,
+) {
     let mut piece = vec![0; 1 << 16];
     loop {
         let length = from.read(&mut piece).await.unwrap_or_default();

@@ -35,7 +35,10 @@ pub struct Server {
 impl Launch {
     pub fn new() -> Self {
         // Under root, Postgres runs as another user, who must be able to get here.
-        let folder = tempfile::Builder::new().prefix("waypost-it-").tempdir_in("/tmp").unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("waypost-it-")
+            .tempdir_in("/tmp")
+            .unwrap();
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
         let path = |name: &str| folder.path().join(name).display().to_string();
         fs::create_dir(path("secrets")).unwrap();
@@ -48,7 +51,10 @@ impl Launch {
             ("WAYPOST_ADMIN_TOKEN", TOKEN.to_owned()),
             ("WAYPOST_ADMIN_PASSWORD", PASSWORD.to_owned()),
         ];
-        Self { folder: Arc::new(folder), variables: variables.into() }
+        Self {
+            folder: Arc::new(folder),
+            variables: variables.into(),
+        }
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {
@@ -62,7 +68,10 @@ impl Launch {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_waypost"));
-        command.env_clear().envs(&self.variables).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.variables)
+            .stdin(Stdio::null());
         command
     }
 
@@ -72,11 +81,18 @@ impl Launch {
         let is = |name: &str, value: &str| self.variables.get(name).is_some_and(|set| set == value);
         let is_usual = is("WAYPOST_ADMIN_PASSWORD", PASSWORD)
             && is("WAYPOST_DATA_DIR", self.path("data").to_str().unwrap())
-            && ["DATABASE_URL", "WAYPOST_POSTGRES_BIN"].iter().all(|name| !self.variables.contains_key(name));
+            && ["DATABASE_URL", "WAYPOST_POSTGRES_BIN"]
+                .iter()
+                .all(|name| !self.variables.contains_key(name));
         if is_usual && !self.path("data/postgres").exists() {
             let cluster = CLUSTER.get_or_init(async || {
-                let (launch, mut archive) = (Self::new().spawn().await.stop(), tar::Builder::new(Vec::new()));
-                archive.append_dir_all("postgres", launch.path("data/postgres")).unwrap();
+                let (launch, mut archive) = (
+                    Self::new().spawn().await.stop(),
+                    tar::Builder::new(Vec::new()),
+                );
+                archive
+                    .append_dir_all("postgres", launch.path("data/postgres"))
+                    .unwrap();
                 archive.into_inner().unwrap()
             });
             let mut archive = tar::Archive::new(cluster.await.as_slice());
@@ -88,13 +104,37 @@ impl Launch {
 
     async fn spawn(self) -> Server {
         let log = File::create(self.path("log")).unwrap();
-        let process = self.command().stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let process = self
+            .command()
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn()
+            .unwrap();
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none());
         let http = http.timeout(super::PATIENCE).build().unwrap();
-        let mut server = Server { url: String::new(), launch: self, http, process };
+        let mut server = Server {
+            url: String::new(),
+            launch: self,
+            http,
+            process,
+        };
         server.url = eventually(async || {
-            assert!(server.process.try_wait().unwrap().is_none(), "{}", server.log());
-            Some(format!("http://{}", server.log().split_once("(listening on ")?.1.split_once(')')?.0))
+            assert!(
+                server.process.try_wait().unwrap().is_none(),
+                "{}",
+                server.log()
+            );
+            Some(format!(
+                "http://{}",
+                server
+                    .log()
+                    .split_once("(listening on ")?
+                    .1
+                    .split_once(')')?
+                    .0
+            ))
         })
         .await;
         server
@@ -115,19 +155,33 @@ impl Launch {
     /// Gives all that it said.
     pub async fn fails(&self, arguments: &[&str], code: i32, words: &str) -> String {
         let (ended, out, error) = self.run(arguments).await;
-        assert!(ended == code && format!("{out}{error}").contains(words), "{ended}: {out}{error}");
+        assert!(
+            ended == code && format!("{out}{error}").contains(words),
+            "{ended}: {out}{error}"
+        );
         out + &error
     }
 
     async fn run(&self, arguments: &[&str]) -> (i32, String, String) {
-        let output = tokio::process::Command::from(self.command()).args(arguments).kill_on_drop(true).output();
-        let output = tokio::time::timeout(super::PATIENCE, output).await.expect("it did not end").unwrap();
-        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let output = tokio::process::Command::from(self.command())
+            .args(arguments)
+            .kill_on_drop(true)
+            .output();
+        let output = tokio::time::timeout(super::PATIENCE, output)
+            .await
+            .expect("it did not end")
+            .unwrap();
+        let [out, error] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         (output.status.code().unwrap(), out, error)
     }
 
     pub fn socket(&self) -> PgConnectOptions {
-        PgConnectOptions::new().socket(self.path("data/socket")).port(5432).username("waypost").database("postgres")
+        PgConnectOptions::new()
+            .socket(self.path("data/socket"))
+            .port(5432)
+            .username("waypost")
+            .database("postgres")
     }
 }
 
@@ -178,7 +232,12 @@ impl Drop for Server {
         }
         let (ended_well, log) = (self.process.wait().unwrap().success(), self.log());
         if !std::thread::panicking() {
-            assert!((ended_well || !was_running) && !log.contains(" ERROR ") && !log.contains("panicked"), "{log}");
+            assert!(
+                (ended_well || !was_running)
+                    && !log.contains(" ERROR ")
+                    && !log.contains("panicked"),
+                "{log}"
+            );
         }
     }
 }

@@ -22,13 +22,27 @@ impl Server {
         let state = Arc::new(Mutex::new(Embedder::default()));
         let shared = state.clone();
         let answer = async move |Json(body): Json<Value>| {
-            let (mut state, texts) =
-                (shared.lock(), serde_json::from_value::<Vec<String>>(body["input"].clone()).unwrap());
+            let (mut state, texts) = (
+                shared.lock(),
+                serde_json::from_value::<Vec<String>>(body["input"].clone()).unwrap(),
+            );
             if state.is_down || texts.iter().any(|text| text.contains("indigestible")) {
-                return Err(if state.is_down { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST });
+                return Err(if state.is_down {
+                    StatusCode::SERVICE_UNAVAILABLE
+                } else {
+                    StatusCode::BAD_REQUEST
+                });
             }
-            let about = |text: &str, words: [&str; 2]| f32::from(words.iter().any(|word| text.contains(word)));
-            let vector = |text| [about(text, ["kitten", "feline"]), about(text, ["truck", "vehicle"]), 0.1];
+            let about = |text: &str, words: [&str; 2]| {
+                f32::from(words.iter().any(|word| text.contains(word)))
+            };
+            let vector = |text| {
+                [
+                    about(text, ["kitten", "feline"]),
+                    about(text, ["truck", "vehicle"]),
+                    0.1,
+                ]
+            };
             let data: Vec<_> = texts
                 .iter()
                 .enumerate()
@@ -39,7 +53,8 @@ impl Server {
             Ok(Json(json!({"data": data, "usage": {"prompt_tokens": 10}})))
         };
         let site = Site::start(Router::new().route("/embeddings", post(answer))).await;
-        let models = ["one", "two"].map(|id| json!({"id": id, "kind": "embedding", "input_usd_per_mtok": 100}));
+        let models = ["one", "two"]
+            .map(|id| json!({"id": id, "kind": "embedding", "input_usd_per_mtok": 100}));
         self.post(
             "providers?validate=false",
             json!({"name": "E", "driver": "openaicompat", "base_url": site.url, "models": models}),

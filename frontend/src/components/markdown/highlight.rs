@@ -20,10 +20,13 @@ struct Syntax {
 impl Syntax {
     fn of(language: &str) -> Option<Self> {
         const SLASHES: &[(&str, &str)] = &[("//", "\n"), ("/*", "*/")];
-        let (comments, quotes, keywords): (&[_], &[_], _) = match language.to_ascii_lowercase().as_str() {
+        let (comments, quotes, keywords): (&[_], &[_], _) = match language
+            .to_ascii_lowercase()
+            .as_str()
+        {
             "" | "text" | "txt" | "plaintext" | "markdown" | "md" | "diff" => return None,
-            "python" | "py" | "ruby" | "rb" | "r" | "perl" | "elixir" | "sh" | "bash" | "zsh" | "shell"
-            | "powershell" => (&[("#", "\n")], &["\"\"\"", "\"", "'"], KEYWORDS),
+            "python" | "py" | "ruby" | "rb" | "r" | "perl" | "elixir" | "sh" | "bash" | "zsh"
+            | "shell" | "powershell" => (&[("#", "\n")], &["\"\"\"", "\"", "'"], KEYWORDS),
             "yaml" | "yml" | "toml" | "ini" | "dockerfile" | "makefile" | "nginx" => {
                 (&[("#", "\n")], &["\"", "'"], "true false null")
             }
@@ -35,20 +38,37 @@ impl Syntax {
             "rust" | "rs" => (SLASHES, &["\""], KEYWORDS),
             _ => (SLASHES, &["\"", "'", "`"], KEYWORDS),
         };
-        Some(Self { comments, quotes, keywords })
+        Some(Self {
+            comments,
+            quotes,
+            keywords,
+        })
     }
 
     /// The class and length of the token that `code` begins with.
     fn token(&self, code: &str) -> (&'static str, usize) {
-        if let Some((open, close)) = self.comments.iter().find(|(open, _)| code.starts_with(open)) {
-            return ("comment", code[open.len()..].find(close).map_or(code.len(), |at| open.len() + at + close.len()));
+        if let Some((open, close)) = self
+            .comments
+            .iter()
+            .find(|(open, _)| code.starts_with(open))
+        {
+            return (
+                "comment",
+                code[open.len()..]
+                    .find(close)
+                    .map_or(code.len(), |at| open.len() + at + close.len()),
+            );
         }
         if let Some(quote) = self.quotes.iter().find(|quote| code.starts_with(**quote)) {
             return ("string", string_length(code, quote));
         }
-        let word = code.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        let is_keyword =
-            |keyword: &str| keyword == word || (self.keywords == SQL_KEYWORDS && keyword.eq_ignore_ascii_case(word));
+        let word = code
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()
+            .unwrap_or_default();
+        let is_keyword = |keyword: &str| {
+            keyword == word || (self.keywords == SQL_KEYWORDS && keyword.eq_ignore_ascii_case(word))
+        };
         match word.chars().next() {
             None => ("", code.chars().next().map_or(0, char::len_utf8)),
             Some('0'..='9') => ("number", word.len()),
@@ -79,7 +99,10 @@ pub fn tokens(language: &str, mut code: &str) -> Vec<(&'static str, String)> {
     const MAX_TOKENS: usize = 5000;
     let mut tokens: Vec<(&str, String)> = Vec::new();
     let syntax = Syntax::of(language);
-    while let Some(syntax) = syntax.as_ref().filter(|_| !code.is_empty() && tokens.len() < MAX_TOKENS) {
+    while let Some(syntax) = syntax
+        .as_ref()
+        .filter(|_| !code.is_empty() && tokens.len() < MAX_TOKENS)
+    {
         let (class, length) = syntax.token(code);
         let (token, rest) = code.split_at(length);
         match tokens.last_mut() {

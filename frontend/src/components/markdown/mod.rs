@@ -38,7 +38,10 @@ pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
 #[component]
 pub fn CodeBlock(#[prop(into)] language: String, code: String) -> impl IntoView {
     let tokens = highlight::tokens(&language, code.trim_end_matches('\n'));
-    let tokens = tokens.into_iter().map(|(class, text)| view! { <span class=class>{text}</span> }).collect_view();
+    let tokens = tokens
+        .into_iter()
+        .map(|(class, text)| view! { <span class=class>{text}</span> })
+        .collect_view();
     view! {
         <div class="code">
             <div class="bar">
@@ -66,9 +69,10 @@ fn node(node: &Node) -> AnyView {
         Tag::Paragraph => view! { <p dir="auto">{inner()}</p> }.into_any(),
         Tag::HtmlBlock => view! { <p class="literal">{node.text()}</p> }.into_any(),
         // The page has its own first heading.
-        Tag::Heading { level: HeadingLevel::H1 | HeadingLevel::H2, .. } => {
-            view! { <h2 dir="auto">{inner()}</h2> }.into_any()
-        }
+        Tag::Heading {
+            level: HeadingLevel::H1 | HeadingLevel::H2,
+            ..
+        } => view! { <h2 dir="auto">{inner()}</h2> }.into_any(),
         Tag::Heading { .. } => view! { <h3 dir="auto">{inner()}</h3> }.into_any(),
         Tag::BlockQuote(_) => view! { <blockquote>{inner()}</blockquote> }.into_any(),
         Tag::List(None) => view! { <ul dir="auto">{inner()}</ul> }.into_any(),
@@ -90,23 +94,45 @@ fn node(node: &Node) -> AnyView {
         Tag::Strong => view! { <strong>{inner()}</strong> }.into_any(),
         Tag::Strikethrough => view! { <del>{inner()}</del> }.into_any(),
         Tag::CodeBlock(kind) => {
-            let info = if let CodeBlockKind::Fenced(info) = kind { info.as_ref() } else { "" };
+            let info = if let CodeBlockKind::Fenced(info) = kind {
+                info.as_ref()
+            } else {
+                ""
+            };
             view! { <CodeBlock language=info.split([' ', ',']).next().unwrap_or_default() code=node.text() /> }
                 .into_any()
         }
         Tag::Table(alignments) => table(alignments, children),
-        Tag::Link { link_type: LinkType::Email, dest_url, .. } => link(&format!("mailto:{dest_url}"), inner()),
-        Tag::Link { link_type: LinkType::WikiLink { .. }, dest_url, .. }
-        | Tag::Image { link_type: LinkType::WikiLink { .. }, dest_url, .. } => note_link(dest_url, false, inner()),
+        Tag::Link {
+            link_type: LinkType::Email,
+            dest_url,
+            ..
+        } => link(&format!("mailto:{dest_url}"), inner()),
+        Tag::Link {
+            link_type: LinkType::WikiLink { .. },
+            dest_url,
+            ..
+        }
+        | Tag::Image {
+            link_type: LinkType::WikiLink { .. },
+            dest_url,
+            ..
+        } => note_link(dest_url, false, inner()),
         Tag::Link { dest_url, .. } if !dest_url.contains(':') => note_link(
-            &js_sys::decode_uri_component(dest_url).map_or_else(|_| dest_url.to_string(), String::from),
+            &js_sys::decode_uri_component(dest_url)
+                .map_or_else(|_| dest_url.to_string(), String::from),
             true,
             inner(),
         ),
         Tag::Link { dest_url, .. } => link(dest_url, inner()),
         Tag::Image { dest_url, .. } => {
-            let name = Some(node.text()).filter(|alt| !alt.is_empty()).unwrap_or_else(|| "Image".to_owned());
-            link(dest_url, vec![view! { <Icon icon=LuImage /> }.into_any(), name.into_any()])
+            let name = Some(node.text())
+                .filter(|alt| !alt.is_empty())
+                .unwrap_or_else(|| "Image".to_owned());
+            link(
+                dest_url,
+                vec![view! { <Icon icon=LuImage /> }.into_any(), name.into_any()],
+            )
         }
         _ => inner().into_any(),
     }
@@ -117,7 +143,9 @@ fn leaf(event: &Event<'_>) -> AnyView {
         Event::Code(code) => view! { <code>{code.to_string()}</code> }.into_any(),
         Event::SoftBreak | Event::HardBreak => view! { <br /> }.into_any(),
         // The only way to break a line in a table.
-        Event::InlineHtml(html) if matches!(html.as_ref(), "<br>" | "<br/>" | "<br />") => view! { <br /> }.into_any(),
+        Event::InlineHtml(html) if matches!(html.as_ref(), "<br>" | "<br/>" | "<br />") => {
+            view! { <br /> }.into_any()
+        }
         Event::FootnoteReference(name) => view! { <sup>{name.to_string()}</sup> }.into_any(),
         Event::Rule => view! { <hr /> }.into_any(),
         Event::TaskListMarker(done) => (if *done { "☑ " } else { "☐ " }).into_any(),
@@ -130,10 +158,22 @@ fn note_link(target: &str, is_relative: bool, face: Vec<AnyView>) -> AnyView {
     let Some(NoteLinks { source, folder }) = use_context().filter(|_| !target.is_empty()) else {
         return face.into_any();
     };
-    let start = if (is_relative && !target.starts_with('/')) || target.starts_with('.') { folder.as_str() } else { "" };
+    let start = if (is_relative && !target.starts_with('/')) || target.starts_with('.') {
+        folder.as_str()
+    } else {
+        ""
+    };
     let mut names = Vec::new();
-    for name in start.split('/').chain(target.split('/')).filter(|name| !["", "."].contains(name)) {
-        if name == ".." { _ = names.pop() } else { names.push(name) }
+    for name in start
+        .split('/')
+        .chain(target.split('/'))
+        .filter(|name| !["", "."].contains(name))
+    {
+        if name == ".." {
+            _ = names.pop()
+        } else {
+            names.push(name)
+        }
     }
     view! { <a href=document_href(&source, &names.join("/"))>{face}</a> }.into_any()
 }
@@ -141,7 +181,10 @@ fn note_link(target: &str, is_relative: bool, face: Vec<AnyView>) -> AnyView {
 /// Any other kind of address could run a script or reach Waypost itself, and is left as its text.
 fn link(url: &str, face: Vec<AnyView>) -> AnyView {
     let lower = url.to_ascii_lowercase();
-    if !["https://", "http://", "mailto:"].iter().any(|scheme| lower.starts_with(scheme)) {
+    if !["https://", "http://", "mailto:"]
+        .iter()
+        .any(|scheme| lower.starts_with(scheme))
+    {
         return face.into_any();
     }
     view! {
@@ -154,17 +197,21 @@ fn link(url: &str, face: Vec<AnyView>) -> AnyView {
 
 fn table(alignments: &[Alignment], rows: &[Node]) -> AnyView {
     let row = |row: &Node, is_head: bool| {
-        let cells = row.children().iter().zip(alignments).map(|(cell, alignment)| {
-            let class = match alignment {
-                Alignment::Center => "centre",
-                Alignment::Right => "right",
-                Alignment::Left | Alignment::None => "left",
-            };
-            match (is_head, nodes(cell.children())) {
-                (true, inner) => view! { <th class=class>{inner}</th> }.into_any(),
-                (false, inner) => view! { <td class=class>{inner}</td> }.into_any(),
-            }
-        });
+        let cells = row
+            .children()
+            .iter()
+            .zip(alignments)
+            .map(|(cell, alignment)| {
+                let class = match alignment {
+                    Alignment::Center => "centre",
+                    Alignment::Right => "right",
+                    Alignment::Left | Alignment::None => "left",
+                };
+                match (is_head, nodes(cell.children())) {
+                    (true, inner) => view! { <th class=class>{inner}</th> }.into_any(),
+                    (false, inner) => view! { <td class=class>{inner}</td> }.into_any(),
+                }
+            });
         view! { <tr>{cells.collect_view()}</tr> }
     };
     view! {

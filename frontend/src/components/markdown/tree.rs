@@ -35,15 +35,21 @@ pub fn text_of<'a>(event: &'a Event<'_>) -> &'a str {
 }
 
 pub fn parse(text: &str, wiki_links: bool) -> Vec<Node> {
-    let mut options =
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_FOOTNOTES;
+    let mut options = Options::ENABLE_TABLES
+        | Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_TASKLISTS
+        | Options::ENABLE_FOOTNOTES;
     options.set(Options::ENABLE_WIKILINKS, wiki_links);
     let mut nodes = Vec::new();
     // Each open tag, with the nodes that came before it.
     let mut open: Vec<(Tag<'static>, Vec<Node>)> = Vec::new();
     let mut flattened = 0;
     for event in TextMergeStream::new(Parser::new_ext(text, options)) {
-        let is_prose = || !open.iter().any(|(tag, _)| matches!(tag, Tag::Link { .. } | Tag::CodeBlock(_)));
+        let is_prose = || {
+            !open
+                .iter()
+                .any(|(tag, _)| matches!(tag, Tag::Link { .. } | Tag::CodeBlock(_)))
+        };
         match event.into_static() {
             Event::Start(_) if open.len() == MAX_DEPTH => flattened += 1,
             Event::Start(tag) => open.push((tag, std::mem::take(&mut nodes))),
@@ -69,10 +75,18 @@ fn link_addresses(mut text: &str, nodes: &mut Vec<Node>) {
         places.find(|&at| text[at..].starts_with("https://") || text[at..].starts_with("http://"))
     };
     while let Some(start) = start_of_address(text) {
-        let word =
-            text[start..].split(|c: char| c.is_whitespace() || "<>\"，。".contains(c)).next().unwrap_or_default();
-        let url = word.trim_end_matches(|c| ".,;:!?'".contains(c) || (c == ')' && !word.contains('(')));
-        let tag = Tag::Link { link_type: LinkType::Autolink, dest_url: owned(url), title: "".into(), id: "".into() };
+        let word = text[start..]
+            .split(|c: char| c.is_whitespace() || "<>\"，。".contains(c))
+            .next()
+            .unwrap_or_default();
+        let url =
+            word.trim_end_matches(|c| ".,;:!?'".contains(c) || (c == ')' && !word.contains('(')));
+        let tag = Tag::Link {
+            link_type: LinkType::Autolink,
+            dest_url: owned(url),
+            title: "".into(),
+            id: "".into(),
+        };
         nodes.push(Node::Leaf(Event::Text(owned(&text[..start]))));
         nodes.push(Node::Branch(tag, vec![Node::Leaf(Event::Text(owned(url)))]));
         text = &text[start + url.len()..];

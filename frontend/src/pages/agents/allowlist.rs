@@ -29,13 +29,19 @@ impl Allowlist {
             (true, true) => Reach::Everything,
             (true, false) => Reach::Chosen,
         };
-        Self { field, reach: RwSignal::new(reach), names: RwSignal::new(names) }
+        Self {
+            field,
+            reach: RwSignal::new(reach),
+            names: RwSignal::new(names),
+        }
     }
 
     pub fn sent(self) -> api::Result<Vec<String>> {
         match (self.reach.get_untracked(), self.names.get_untracked()) {
             (Reach::Everything, _) => Ok(Vec::new()),
-            (Reach::Chosen, none) if none.is_empty() => Err(api::problem(Some(self.field), "Choose at least one.")),
+            (Reach::Chosen, none) if none.is_empty() => {
+                Err(api::problem(Some(self.field), "Choose at least one."))
+            }
             (_, names) => Ok(names),
         }
     }
@@ -50,8 +56,16 @@ pub fn AllowlistField(
     choices: &'static [(Reach, &'static str, &'static str)],
     work: Work,
 ) -> impl IntoView {
-    let options = choices.iter().map(|(reach, name, _)| (*reach, *name)).collect();
-    let meaning = move || choices.iter().find(|(reach, ..)| *reach == list.reach.get()).map(|(.., meaning)| *meaning);
+    let options = choices
+        .iter()
+        .map(|(reach, name, _)| (*reach, *name))
+        .collect();
+    let meaning = move || {
+        choices
+            .iter()
+            .find(|(reach, ..)| *reach == list.reach.get())
+            .map(|(.., meaning)| *meaning)
+    };
     view! {
         <div class="field" role="group" aria-label=label>
             <div class="row">
@@ -67,8 +81,13 @@ pub fn AllowlistField(
 
 /// A box for each offer, and for each name that no offer has.
 pub fn ticks(names: RwSignal<Vec<String>>, mut offers: Vec<Offer>) -> impl IntoView {
-    let gone = names.get_untracked().into_iter().filter(|name| offers.iter().all(|(offered, ..)| offered != name));
-    let gone: Vec<_> = gone.map(|name| (name, String::new(), Some("no longer exists".to_owned()))).collect();
+    let gone = names
+        .get_untracked()
+        .into_iter()
+        .filter(|name| offers.iter().all(|(offered, ..)| offered != name));
+    let gone: Vec<_> = gone
+        .map(|name| (name, String::new(), Some("no longer exists".to_owned())))
+        .collect();
     offers.extend(gone);
     let row = move |(name, description, lack): Offer| {
         let name = StoredValue::new(name);

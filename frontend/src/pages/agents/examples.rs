@@ -14,7 +14,10 @@ pub struct Examples {
 
 impl Examples {
     pub fn new(saved: Vec<String>) -> Self {
-        Self { kept: RwSignal::new(saved), typed: RwSignal::default() }
+        Self {
+            kept: RwSignal::new(saved),
+            typed: RwSignal::default(),
+        }
     }
 
     pub fn sent(self) -> Vec<String> {

@@ -22,9 +22,16 @@ use crate::components::{FormProblem, Icon, IconButton, Page, Question, Switch, e
 
 #[component]
 pub fn AgentsPage() -> impl IntoView {
-    let data = api::resource(|| async { Ok((api::list("/agents").await?, Offered::read().await?)) });
+    let data =
+        api::resource(|| async { Ok((api::list("/agents").await?, Offered::read().await?)) });
     let content = move |data: Memo<(Vec<Agent>, Offered)>| {
-        let find = move |name: &str| data.read().0.iter().find(|agent| agent.name == name).cloned();
+        let find = move |name: &str| {
+            data.read()
+                .0
+                .iter()
+                .find(|agent| agent.name == name)
+                .cloned()
+        };
         view! {
             {addressed_dialog(find, move |saved| view! { <AgentDialog saved offered=data.get().1 /> })}
             {each(move || data.get().0, |agent| agent.name.clone(), card)}
@@ -106,13 +113,30 @@ fn route_link(label: &'static str, route: String) -> impl IntoView {
 }
 
 fn reach(agent: &Agent) -> String {
-    let list = |names: &[String]| if names.is_empty() { "all".to_owned() } else { names.join(", ") };
-    let tools = if agent.use_tools { list(&agent.tools) } else { "none".to_owned() };
+    let list = |names: &[String]| {
+        if names.is_empty() {
+            "all".to_owned()
+        } else {
+            names.join(", ")
+        }
+    };
+    let tools = if agent.use_tools {
+        list(&agent.tools)
+    } else {
+        "none".to_owned()
+    };
     let (skills, memory) = (list(&agent.skills), if agent.memory { "on" } else { "off" });
-    format!("Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}", agent.examples.len())
+    format!(
+        "Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}",
+        agent.examples.len()
+    )
 }
 
-async fn ask_to_delete(Agent { name, is_default, .. }: Agent) -> api::Result<()> {
+async fn ask_to_delete(
+    Agent {
+        name, is_default, ..
+    }: Agent,
+) -> api::Result<()> {
     if is_default {
         let text = "It is the default agent. Make another one the default first.";
         Question::new(format!("{name} cannot be deleted"), text).tell();

@@ -17,10 +17,14 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
         return None;
     }
     let read = api::resource(|| async {
-        Ok((api::get::<Triage>("/triage").await?, api::list::<Provider>("/providers").await?))
+        Ok((
+            api::get::<Triage>("/triage").await?,
+            api::list::<Provider>("/providers").await?,
+        ))
     });
-    let state =
-        Memo::new(move |before: Option<&Option<_>>| read.get().and_then(Result::ok).or_else(|| before?.clone()));
+    let state = Memo::new(move |before: Option<&Option<_>>| {
+        read.get().and_then(Result::ok).or_else(|| before?.clone())
+    });
     let is_dismissed = RwSignal::new(can_dismiss && storage::recall(DISMISSED).is_some());
     let (is_done, work) = (RwSignal::new(false), Work::default());
     let dismiss = move |_| {
@@ -28,26 +32,48 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
         is_dismissed.set(true);
     };
     Some(move || {
-        let (Triage { agent, is_set_up, current, proposal }, providers) =
-            state.get().filter(|_| !is_dismissed.get())?;
+        let (
+            Triage {
+                agent,
+                is_set_up,
+                current,
+                proposal,
+            },
+            providers,
+        ) = state.get().filter(|_| !is_dismissed.get())?;
         if is_set_up {
             return is_done.get().then(|| done(&agent).into_any());
         }
         let proposal = proposal?;
-        let [strong, cheap, classifier] = [proposal.strong, proposal.cheap, proposal.classifier].map(RwSignal::new);
+        let [strong, cheap, classifier] =
+            [proposal.strong, proposal.cheap, proposal.classifier].map(RwSignal::new);
         let submit = move |event: leptos::ev::SubmitEvent| {
             event.prevent_default();
-            let models =
-                untrack(|| TriageModels { strong: strong.get(), cheap: cheap.get(), classifier: classifier.get() });
-            work.run(async move { api::put("/triage", &models).await.map(|()| _ = is_done.try_set(true)) });
+            let models = untrack(|| TriageModels {
+                strong: strong.get(),
+                cheap: cheap.get(),
+                classifier: classifier.get(),
+            });
+            work.run(async move {
+                api::put("/triage", &models)
+                    .await
+                    .map(|()| _ = is_done.try_set(true))
+            });
         };
         let model = |entry: &Entry| {
-            providers.iter().find(|provider| provider.name == entry.provider)?.model(&entry.model).cloned()
+            providers
+                .iter()
+                .find(|provider| provider.name == entry.provider)?
+                .model(&entry.model)
+                .cloned()
         };
-        let now = current
-            .as_ref()
-            .and_then(model)
-            .map(|now| format!(" It now answers everything with {} ({}).", now.id, price_text(&now)));
+        let now = current.as_ref().and_then(model).map(|now| {
+            format!(
+                " It now answers everything with {} ({}).",
+                now.id,
+                price_text(&now)
+            )
+        });
         let card = view! {
             <form class="card triage" aria-label="Set up triage" on:submit=submit>
                 <header>
@@ -87,17 +113,36 @@ fn done(agent: &str) -> impl IntoView + use<> {
     }
 }
 
-fn model_field(label: &'static str, chosen: RwSignal<Entry>, providers: &[Provider]) -> impl IntoView + use<> {
+fn model_field(
+    label: &'static str,
+    chosen: RwSignal<Entry>,
+    providers: &[Provider],
+) -> impl IntoView + use<> {
     let enabled = providers.iter().filter(|provider| provider.enabled);
-    let models = enabled.flat_map(|provider| provider.models.iter().map(move |model| (provider, model)));
+    let models =
+        enabled.flat_map(|provider| provider.models.iter().map(move |model| (provider, model)));
     let (options, prices): (Vec<_>, Vec<_>) = models
         .filter(|(_, model)| model.kind == ModelKind::Chat)
         .map(|(provider, model)| {
-            let entry = Entry { provider: provider.name.clone(), model: model.id.clone() };
-            ((json!(entry).to_string(), format!("{} via {}", model.id, provider.name)), (entry, price_text(model)))
+            let entry = Entry {
+                provider: provider.name.clone(),
+                model: model.id.clone(),
+            };
+            (
+                (
+                    json!(entry).to_string(),
+                    format!("{} via {}", model.id, provider.name),
+                ),
+                (entry, price_text(model)),
+            )
         })
         .unzip();
-    let price = move || prices.iter().find(|(entry, _)| *entry == *chosen.read()).map(|(_, price)| price.clone());
+    let price = move || {
+        prices
+            .iter()
+            .find(|(entry, _)| *entry == *chosen.read())
+            .map(|(_, price)| price.clone())
+    };
     let value = Signal::derive(move || json!(chosen.get()).to_string());
     let set = move |value: String| _ = serde_json::from_str(&value).map(|entry| chosen.set(entry));
     view! {

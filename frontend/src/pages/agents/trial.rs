@@ -9,16 +9,28 @@ use crate::components::{FormProblem, Submit};
 
 #[component]
 pub fn Trial() -> impl IntoView {
-    let (text, chosen, work) = (RwSignal::new(String::new()), RwSignal::new(None::<Dispatch>), Work::default());
+    let (text, chosen, work) = (
+        RwSignal::new(String::new()),
+        RwSignal::new(None::<Dispatch>),
+        Work::default(),
+    );
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let message = TrialMessage { text: text.get_untracked() };
+        let message = TrialMessage {
+            text: text.get_untracked(),
+        };
         chosen.set(None);
-        work.run(
-            async move { api::post("/dispatch", &message).await.map(|dispatch| _ = chosen.try_set(Some(dispatch))) },
-        );
+        work.run(async move {
+            api::post("/dispatch", &message)
+                .await
+                .map(|dispatch| _ = chosen.try_set(Some(dispatch)))
+        });
     };
-    let shown = |Dispatch { agent, method, reason }| {
+    let shown = |Dispatch {
+                     agent,
+                     method,
+                     reason,
+                 }| {
         view! {
             <strong>{agent}</strong>
             <span class="badge">{method.as_str()}</span>

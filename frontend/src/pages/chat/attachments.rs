@@ -27,15 +27,28 @@ impl Tray {
         let attached = RwSignal::<Vec<Attachment>>::new(kept.unwrap_or_default());
         Effect::new(move || {
             let all = attached.read();
-            storage::remember(&key, &if all.is_empty() { String::new() } else { json!(*all).to_string() });
+            storage::remember(
+                &key,
+                &if all.is_empty() {
+                    String::new()
+                } else {
+                    json!(*all).to_string()
+                },
+            );
         });
-        Self { attached, arriving: RwSignal::default(), work }
+        Self {
+            attached,
+            arriving: RwSignal::default(),
+            work,
+        }
     }
 
     pub fn add(self, files: Vec<File>) {
         if files.is_empty() {
             return;
-        } else if self.attached.read_untracked().len() + self.arriving.read_untracked().len() + files.len()
+        } else if self.attached.read_untracked().len()
+            + self.arriving.read_untracked().len()
+            + files.len()
             > MAX_ATTACHMENTS
         {
             let message = format!("A message takes at most {MAX_ATTACHMENTS} attachments.");
@@ -51,10 +64,16 @@ impl Tray {
                     Ok(attachment) => _ = self.attached.try_update(|all| all.push(attachment)),
                     Err(problem) => refusals.push(problem.message),
                 }
-                self.arriving.try_update(|all| all.iter().position(|other| *other == name).map(|at| all.remove(at)));
+                self.arriving.try_update(|all| {
+                    all.iter()
+                        .position(|other| *other == name)
+                        .map(|at| all.remove(at))
+                });
             }
             if !refusals.is_empty() {
-                self.work.problem.try_set(Some(api::problem(None, refusals.join(" "))));
+                self.work
+                    .problem
+                    .try_set(Some(api::problem(None, refusals.join(" "))));
             }
         });
     }
@@ -87,9 +106,15 @@ impl Tray {
 
 #[component]
 pub fn Attached(attachment: Attachment) -> impl IntoView {
-    let (url, name) = (api::url(&format!("/attachments/{}", attachment.id)), attachment.name);
+    let (url, name) = (
+        api::url(&format!("/attachments/{}", attachment.id)),
+        attachment.name,
+    );
     let (class, face) = match attachment.is_image {
-        true => ("thumbnail", view! { <img src=url.clone() alt=name.clone() /> }.into_any()),
+        true => (
+            "thumbnail",
+            view! { <img src=url.clone() alt=name.clone() /> }.into_any(),
+        ),
         false => (
             "tag",
             view! {

@@ -27,10 +27,17 @@ impl Completion {
     pub fn new(text: RwSignal<String>, known: Memo<Choices>) -> Self {
         let closed = RwSignal::new(String::new());
         let offers = Memo::new(move |_| match text.read() {
-            typed if typed.starts_with('/') && *typed != *closed.read() => offers(&typed.to_lowercase(), &known.read()),
+            typed if typed.starts_with('/') && *typed != *closed.read() => {
+                offers(&typed.to_lowercase(), &known.read())
+            }
             _ => Vec::new(),
         });
-        Self { text, offers, moved: RwSignal::default(), closed }
+        Self {
+            text,
+            offers,
+            moved: RwSignal::default(),
+            closed,
+        }
     }
 
     pub fn active_id(self) -> Option<String> {
@@ -38,17 +45,24 @@ impl Completion {
     }
 
     fn active(self) -> usize {
-        self.moved.with(|(text, at)| if *text == *self.text.read() { *at } else { 0 })
+        self.moved
+            .with(|(text, at)| if *text == *self.text.read() { *at } else { 0 })
     }
 
     /// Prevents the default of a key that it has used. Enter only completes, so that no half-typed command is sent.
     pub fn on_key(self, event: &ev::KeyboardEvent) {
         let (offers, at, typed) = untrack(|| (self.offers.get(), self.active(), self.text.get()));
-        let Some(offer) = offers.get(at).filter(|_| !event.shift_key()) else { return };
+        let Some(offer) = offers.get(at).filter(|_| !event.shift_key()) else {
+            return;
+        };
         match event.key().as_str() {
             "ArrowDown" => self.moved.set((typed, (at + 1) % offers.len())),
-            "ArrowUp" => self.moved.set((typed, (at + offers.len() - 1) % offers.len())),
-            "Tab" | "Enter" if offer.text.to_lowercase() != typed.to_lowercase() => self.text.set(offer.text.clone()),
+            "ArrowUp" => self
+                .moved
+                .set((typed, (at + offers.len() - 1) % offers.len())),
+            "Tab" | "Enter" if offer.text.to_lowercase() != typed.to_lowercase() => {
+                self.text.set(offer.text.clone())
+            }
             "Escape" => self.closed.set(typed),
             _ => return,
         }
@@ -85,8 +99,13 @@ impl Completion {
 
 fn offers(typed: &str, known: &Choices) -> Vec<Offer> {
     let mut all: Vec<_> = if typed.starts_with("/agent ") {
-        let agents = known.agents.iter().map(|agent| (&*agent.name, &*agent.description));
-        let agents = [(AUTO, "Your next message chooses")].into_iter().chain(agents);
+        let agents = known
+            .agents
+            .iter()
+            .map(|agent| (&*agent.name, &*agent.description));
+        let agents = [(AUTO, "Your next message chooses")]
+            .into_iter()
+            .chain(agents);
         agents
             .map(|(name, about)| Offer {
                 text: format!("/agent {name}"),

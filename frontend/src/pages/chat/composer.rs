@@ -33,12 +33,16 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let draft = StoredValue::new(draft);
     let read = api::resource(|| api::get::<Choices>("/choices"));
     let known = Memo::new(move |before: Option<&Choices>| {
-        read.get().and_then(Result::ok).or_else(|| before.cloned()).unwrap_or_default()
+        read.get()
+            .and_then(Result::ok)
+            .or_else(|| before.cloned())
+            .unwrap_or_default()
     });
     let completion = Completion::new(text, known);
     // Whether the text was begun during an answer, which has ended since.
     let is_late = Memo::new(move |before: Option<&(bool, bool)>| {
-        let saw_answer = !text.read().is_empty() && (stop.get() || before.is_some_and(|before| before.0));
+        let saw_answer =
+            !text.read().is_empty() && (stop.get() || before.is_some_and(|before| before.0));
         (saw_answer, saw_answer && !stop.get())
     });
     Effect::new(move || _ = is_late.get());
@@ -46,12 +50,16 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
     let listeners = [
         window_event_listener(ev::dragover, welcome_files),
-        window_event_listener(ev::drop, move |event| tray.add(take_files(&event, event.data_transfer()))),
+        window_event_listener(ev::drop, move |event| {
+            tray.add(take_files(&event, event.data_transfer()))
+        }),
     ];
     on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
     let paste = move |event: ev::ClipboardEvent| {
         // A word processor puts a picture of its text on the clipboard, beside the text.
-        let carried = event.clipboard_data().filter(|carried| !carried.types().includes(&"text/rtf".into(), 0));
+        let carried = event
+            .clipboard_data()
+            .filter(|carried| !carried.types().includes(&"text/rtf".into(), 0));
         tray.add(take_files(&event, carried));
     };
     browser::focus_soon(COMPOSER);
@@ -60,17 +68,25 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         let draft = draft.get_value();
         let sent = text.get_untracked();
         if sent.len() > MAX_MESSAGE_BYTES {
-            work.problem.set(Some(api::problem(None, "The message is larger than 1 MiB.")));
+            work.problem.set(Some(api::problem(
+                None,
+                "The message is larger than 1 MiB.",
+            )));
         } else if CommandLine::read(&sent) == Some(CommandLine::Slash(Command::New, ""))
             && !settings.read_untracked().endless
         {
             draft.discard_text();
             browser::go("/");
-        } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop)) && is_late.get_untracked().1 {
+        } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop))
+            && is_late.get_untracked().1
+        {
             // It was meant for that answer, and not for the person's other runs.
             draft.discard_text();
         } else if !tray.arriving.read_untracked().is_empty() {
-            work.problem.set(Some(api::problem(None, "A file is still being read. Send again when it is attached.")));
+            work.problem.set(Some(api::problem(
+                None,
+                "A file is still being read. Send again when it is attached.",
+            )));
         } else if !untrack(is_empty) && !work.busy.get_untracked() {
             let message = draft.begin_sending();
             let sending = send(message.clone());
@@ -135,7 +151,9 @@ pub fn MessageBox(
         if event.is_composing() || event.key_code() == INPUT_METHOD_KEY {
             return;
         }
-        completion.iter().for_each(|completion| completion.on_key(&event));
+        completion
+            .iter()
+            .for_each(|completion| completion.on_key(&event));
         if event.key() == "Enter" && !event.shift_key() && !event.default_prevented() {
             event.prevent_default();
             submit();

@@ -9,7 +9,9 @@ use crate::components::{Icon, Markdown};
 pub fn mark(Context { cause, summary, .. }: Context) -> impl IntoView {
     let text = match cause {
         ContextCause::New => "The context begins here. The model sees nothing above.",
-        ContextCause::Endless => "The context begins here. In an endless chat the model sees only recent turns.",
+        ContextCause::Endless => {
+            "The context begins here. In an endless chat the model sees only recent turns."
+        }
         ContextCause::Summary => "The context begins here. The model sees a summary of all above.",
     };
     let summary = summary.map(|text| {

@@ -24,7 +24,12 @@ impl Draft {
         let key = text_key(&place);
         Effect::new(move || storage::remember(&key, &text.read()));
         let tray = Tray::new(files_key(&place), work);
-        let draft = Self { unconfirmed: Unconfirmed::new(&place), place, text, tray };
+        let draft = Self {
+            unconfirmed: Unconfirmed::new(&place),
+            place,
+            text,
+            tray,
+        };
         draft.watch_for_lost_replies(work);
         draft
     }
@@ -45,9 +50,18 @@ impl Draft {
 
     /// Returns the draft as a message with its idempotency key.
     pub fn begin_sending(&self) -> NewMessage {
-        let attachments = self.tray.attached.read_untracked().iter().map(|attachment| attachment.id).collect();
-        let message =
-            NewMessage { text: self.text.get_untracked(), attachments: Some(attachments), ..NewMessage::default() };
+        let attachments = self
+            .tray
+            .attached
+            .read_untracked()
+            .iter()
+            .map(|attachment| attachment.id)
+            .collect();
+        let message = NewMessage {
+            text: self.text.get_untracked(),
+            attachments: Some(attachments),
+            ..NewMessage::default()
+        };
         self.unconfirmed.begin(message)
     }
 
@@ -56,11 +70,17 @@ impl Draft {
         self.unconfirmed.confirm();
         storage::remember(&files_key(&self.place), "");
         let sent_files = message.attachments.as_deref().unwrap_or_default();
-        self.tray.attached.try_update(|all| all.retain(|attachment| !sent_files.contains(&attachment.id)));
+        self.tray
+            .attached
+            .try_update(|all| all.retain(|attachment| !sent_files.contains(&attachment.id)));
 
         // What was typed while the request was under way stays, with the chat.
         let own_key = text_key(&self.place);
-        let typed = self.text.try_get_untracked().or_else(|| storage::recall(&own_key)).unwrap_or_default();
+        let typed = self
+            .text
+            .try_get_untracked()
+            .or_else(|| storage::recall(&own_key))
+            .unwrap_or_default();
         let rest = typed.strip_prefix(&message.text).unwrap_or(&typed);
         let chat_key = text_key(&chat.to_string());
         storage::remember(&own_key, "");
@@ -82,7 +102,9 @@ impl Draft {
         let arrival = api::resource(move || {
             let message = unconfirmed.get().filter(|_| !work.busy.get());
             async move {
-                let Some(message) = message else { return Ok(None) };
+                let Some(message) = message else {
+                    return Ok(None);
+                };
                 let key = message.idempotency_key.as_deref().unwrap_or_default();
                 let sent: SentMessage = api::get(browser::path_of("sent-messages", key)).await?;
                 Ok(Some((message, sent.chat_id)))
@@ -90,13 +112,19 @@ impl Draft {
         });
         let draft = self.clone();
         let on_arrival = move |arrival: &Option<(NewMessage, Uuid)>, _: Option<&_>, _| {
-            let Some((message, chat)) = arrival else { return };
+            let Some((message, chat)) = arrival else {
+                return;
+            };
             if draft.unconfirmed.get().as_ref() == Some(message) && !work.busy.get() {
                 work.problem.set(None);
                 draft.accepted(message, *chat);
             }
         };
-        Effect::watch(move || arrival.get().and_then(Result::ok).flatten(), on_arrival, false);
+        Effect::watch(
+            move || arrival.get().and_then(Result::ok).flatten(),
+            on_arrival,
+            false,
+        );
     }
 }
 

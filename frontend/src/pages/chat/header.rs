@@ -15,12 +15,18 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
     let title = move || chat.read().shown_title().to_owned();
     Effect::new(move || set_title(&title()));
     let rename = move |_| {
-        let save = move |title| async move { api::patch(&format!("/chats/{id}"), &json!({ "title": title })).await };
-        Question::new("Rename the chat", "").with_field("Title", untrack(title)).ask("Rename", save);
+        let save = move |title| async move {
+            api::patch(&format!("/chats/{id}"), &json!({ "title": title })).await
+        };
+        Question::new("Rename the chat", "")
+            .with_field("Title", untrack(title))
+            .ask("Rename", save);
     };
     let delete = move |_| {
-        let text =
-            format!("“{}” and all that was said in it will be erased. Its spend stays in the ledger.", untrack(title));
+        let text = format!(
+            "“{}” and all that was said in it will be erased. Its spend stays in the ledger.",
+            untrack(title)
+        );
         Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
             api::delete(&format!("/chats/{id}")).await?;
             browser::leave_for("/");
@@ -29,9 +35,14 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
         });
     };
     let set_endless = move |endless| {
-        open.beside(async move { api::patch(&format!("/chats/{id}"), &json!({ "endless": endless })).await });
+        open.beside(async move {
+            api::patch(&format!("/chats/{id}"), &json!({ "endless": endless })).await
+        });
     };
-    let (export, name) = (api::url(&format!("/chats/{id}/export")), "Export as Markdown");
+    let (export, name) = (
+        api::url(&format!("/chats/{id}/export")),
+        "Export as Markdown",
+    );
     view! {
         <header>
             <h1>{title}</h1>

@@ -20,7 +20,8 @@ use leptos::task::spawn_local;
 use serde_json::json;
 use uuid::Uuid;
 use waypost_api::{
-    AUTO, Chat, ChatSettings, Choices, Context, NewMessage, Provider, Run, RunKind, Status, Transcript, TurnId,
+    AUTO, Chat, ChatSettings, Choices, Context, NewMessage, Provider, Run, RunKind, Status,
+    Transcript, TurnId,
 };
 
 pub use self::composer::COMPOSER;
@@ -74,15 +75,22 @@ impl OpenChat {
     }
 
     async fn save_pick(self) -> api::Result<()> {
-        let Some(picked) = self.picked.try_get_untracked().flatten() else { return Ok(()) };
+        let Some(picked) = self.picked.try_get_untracked().flatten() else {
+            return Ok(());
+        };
         let saved = api::patch(&format!("/chats/{}", self.id), &picked).await;
-        self.picked.try_update(|now| now.take_if(|now| *now == picked));
+        self.picked
+            .try_update(|now| now.take_if(|now| *now == picked));
         saved
     }
 
     /// For what must neither wait for a send nor hold one up.
     fn beside(self, work: impl Future<Output = api::Result<()>> + 'static) {
-        spawn_local(async move { _ = work.await.map_err(|problem| self.work.problem.try_set(Some(problem))) });
+        spawn_local(async move {
+            _ = work
+                .await
+                .map_err(|problem| self.work.problem.try_set(Some(problem)))
+        });
     }
 }
 
@@ -95,7 +103,8 @@ async fn send(chat: Uuid, message: NewMessage) -> api::Result<TurnId> {
 async fn start_chat(settings: &ChatSettings, message: NewMessage) -> api::Result<Uuid> {
     const STARTED: &str = "draft.started";
     let key = message.idempotency_key.clone().unwrap_or_default();
-    let started = storage::recall(STARTED).and_then(|started| started.strip_prefix(&key)?.trim().parse::<Uuid>().ok());
+    let started = storage::recall(STARTED)
+        .and_then(|started| started.strip_prefix(&key)?.trim().parse::<Uuid>().ok());
     let chat = match started {
         Some(chat) => chat,
         None => api::post::<Chat>("/chats", settings).await?.id,
@@ -109,7 +118,10 @@ async fn start_chat(settings: &ChatSettings, message: NewMessage) -> api::Result
         send(chat, message).await
     };
     let sent = sent.await;
-    if sent.as_ref().is_err_and(|problem| problem.code == api::UNREACHABLE) {
+    if sent
+        .as_ref()
+        .is_err_and(|problem| problem.code == api::UNREACHABLE)
+    {
         return sent.map(|_| chat);
     }
     storage::remember(STARTED, "");
@@ -122,7 +134,10 @@ async fn start_chat(settings: &ChatSettings, message: NewMessage) -> api::Result
 /// A refused first message leaves no empty chat behind.
 async fn delete_if_empty(chat: Uuid) {
     let path = format!("/chats/{chat}");
-    if api::get::<Transcript>(&path).await.is_ok_and(|transcript| transcript.turns.is_empty()) {
+    if api::get::<Transcript>(&path)
+        .await
+        .is_ok_and(|transcript| transcript.turns.is_empty())
+    {
         let _ = api::delete(&path).await;
     }
 }
@@ -131,7 +146,10 @@ async fn delete_if_empty(chat: Uuid) {
 pub fn NewChatPage() -> impl IntoView {
     set_title("New chat");
     let drafted = storage::recall("who").and_then(|who| serde_json::from_str(&who).ok());
-    let (work, settings) = (Work::default(), RwSignal::<ChatSettings>::new(drafted.unwrap_or_default()));
+    let (work, settings) = (
+        Work::default(),
+        RwSignal::<ChatSettings>::new(drafted.unwrap_or_default()),
+    );
     let choose = move |chosen| {
         storage::remember("who", &json!(chosen).to_string());
         settings.set(chosen);
@@ -141,14 +159,22 @@ pub fn NewChatPage() -> impl IntoView {
         async move {
             let chat = start_chat(&settings, message).await?;
             // Of all choices, only Auto suits the next chat as well.
-            let next = ChatSettings { agent: settings.agent.filter(|agent| agent == AUTO), ..ChatSettings::default() };
+            let next = ChatSettings {
+                agent: settings.agent.filter(|agent| agent == AUTO),
+                ..ChatSettings::default()
+            };
             storage::remember("who", &json!(next).to_string());
             Ok(chat)
         }
     };
     let set_up = api::resource(|| async {
         let can_answer = !api::get::<Choices>("/choices").await?.routes.is_empty();
-        Ok((can_answer || !browser::is_admin() || !api::list::<Provider>("/providers").await?.is_empty(), can_answer))
+        Ok((
+            can_answer
+                || !browser::is_admin()
+                || !api::list::<Provider>("/providers").await?.is_empty(),
+            can_answer,
+        ))
     });
     let greeting = |set_up: Memo<(bool, bool)>| {
         move || {
@@ -199,7 +225,9 @@ pub fn NewChatPage() -> impl IntoView {
 pub fn ChatPage() -> impl IntoView {
     let id = path_parameter("id");
     move || {
-        let Some(id) = id.get().and_then(|id| id.parse::<Uuid>().ok()) else { return NotFound().into_any() };
+        let Some(id) = id.get().and_then(|id| id.parse::<Uuid>().ok()) else {
+            return NotFound().into_any();
+        };
         // Once a turn is shown it stays, however many follow.
         let from = RwSignal::new(usize::MAX);
         let transcript = api::resource(move || {
@@ -210,8 +238,9 @@ pub fn ChatPage() -> impl IntoView {
                 Ok(transcript)
             }
         });
-        let is_gone =
-            Memo::new(move |_| matches!(&*transcript.read(), Some(Err(problem)) if problem.code == "not_found"));
+        let is_gone = Memo::new(
+            move |_| matches!(&*transcript.read(), Some(Err(problem)) if problem.code == "not_found"),
+        );
         // Keyed, so that another chat gets new elements, with their own scroll position and focus.
         let conversation = move |transcript| view! { <Conversation transcript from /> };
         let chat = move |_| view! { <div class="chat">{loaded(transcript, conversation)}</div> };
@@ -236,24 +265,52 @@ fn Conversation(transcript: Memo<Transcript>, from: RwSignal<usize>) -> impl Int
             .map(|turn| (turn.run.id, turn.run.status))?;
         (last.1 == Status::Running && ended.get() != Some(last.0)).then_some(last.0)
     });
-    let (work, context) = (Work::default(), Memo::new(move |_| transcript.read().context.clone()));
-    let open =
-        OpenChat { id, running, context, ended, following: RwSignal::new(true), picked: RwSignal::new(None), work };
+    let (work, context) = (
+        Work::default(),
+        Memo::new(move |_| transcript.read().context.clone()),
+    );
+    let open = OpenChat {
+        id,
+        running,
+        context,
+        ended,
+        following: RwSignal::new(true),
+        picked: RwSignal::new(None),
+        work,
+    };
     let chat = Memo::new(move |_| transcript.read().chat.clone());
 
     let title_run = Memo::new(move |_| transcript.read().title_run_id);
-    Effect::new(move |_| title_run.get().map(|run| api::follow(run, RwSignal::default(), |_| api::refresh())));
+    Effect::new(move |_| {
+        title_run
+            .get()
+            .map(|run| api::follow(run, RwSignal::default(), |_| api::refresh()))
+    });
     // “Still answering” no longer holds.
-    Effect::watch(move || running.get(), move |run, _, _| _ = run.is_none().then(|| work.problem.set(None)), false);
+    Effect::watch(
+        move || running.get(),
+        move |run, _, _| _ = run.is_none().then(|| work.problem.set(None)),
+        false,
+    );
 
     let stop = move || {
         if let Some(run) = running.get_untracked() {
-            open.beside(async move { api::post::<Run>(&format!("/runs/{run}/stop"), &json!({})).await.map(drop) });
+            open.beside(async move {
+                api::post::<Run>(&format!("/runs/{run}/stop"), &json!({}))
+                    .await
+                    .map(drop)
+            });
         }
     };
     let escape = window_event_listener(ev::keydown, move |event| {
-        let has_own_meaning = document().query_selector("dialog[open], input:focus").is_ok_and(|found| found.is_some());
-        if event.key() == "Escape" && !event.is_composing() && !event.default_prevented() && !has_own_meaning {
+        let has_own_meaning = document()
+            .query_selector("dialog[open], input:focus")
+            .is_ok_and(|found| found.is_some());
+        if event.key() == "Escape"
+            && !event.is_composing()
+            && !event.default_prevented()
+            && !has_own_meaning
+        {
             stop();
         }
     });

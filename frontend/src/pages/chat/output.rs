@@ -8,7 +8,10 @@ use waypost_api::{Part, Parts, ToolCall};
 use crate::components::{Icon, Markdown};
 
 #[component]
-pub fn Output(#[prop(into)] parts: Signal<Parts>, #[prop(into)] running: Signal<bool>) -> impl IntoView {
+pub fn Output(
+    #[prop(into)] parts: Signal<Parts>,
+    #[prop(into)] running: Signal<bool>,
+) -> impl IntoView {
     // The list only grows, and a part keeps its kind, so its place is its key.
     let count = Memo::new(move |_| parts.read().0.len());
     let part = move |at: usize| {
@@ -53,11 +56,22 @@ fn Reasoning(text: Memo<String>, thinking: Signal<bool>) -> impl IntoView {
 
 #[component]
 fn Call(call: ToolCall, at: usize, parts: Signal<Parts>, running: Signal<bool>) -> impl IntoView {
-    let ToolCall { name, arguments, .. } = call;
-    let earlier = parts.read_untracked().0[..at].iter().filter(|part| matches!(part, Part::ToolCall(_))).count();
+    let ToolCall {
+        name, arguments, ..
+    } = call;
+    let earlier = parts.read_untracked().0[..at]
+        .iter()
+        .filter(|part| matches!(part, Part::ToolCall(_)))
+        .count();
     let result = Memo::new(move |_| parts.read().tool_results().nth(earlier).cloned());
     let given = serde_json::from_str::<Map<String, Value>>(&arguments).unwrap_or_default();
-    let about: String = given.values().find_map(Value::as_str).unwrap_or_default().chars().take(120).collect();
+    let about: String = given
+        .values()
+        .find_map(Value::as_str)
+        .unwrap_or_default()
+        .chars()
+        .take(120)
+        .collect();
     let mark = move || match result.read().as_ref().map(|result| result.failed) {
         Some(true) => Some(view! { <span class="badge bad">"failed"</span> }),
         None if !running.get() => Some(view! { <span class="badge">"not run"</span> }),

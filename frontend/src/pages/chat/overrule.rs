@@ -8,11 +8,25 @@ use super::OpenChat;
 use crate::components::{Dialog, Icon, loaded};
 use crate::{api, browser};
 
-pub(super) fn overrule(run: &Run, text: Signal<String>, chat: OpenChat, busy: Signal<bool>) -> impl IntoView + use<> {
+pub(super) fn overrule(
+    run: &Run,
+    text: Signal<String>,
+    chat: OpenChat,
+    busy: Signal<bool>,
+) -> impl IntoView + use<> {
     let (id, is_asking) = (run.id, RwSignal::new(false));
-    let again = move || NewMessage { text: text.get_untracked(), replaces: Some(id), ..NewMessage::default() };
+    let again = move || NewMessage {
+        text: text.get_untracked(),
+        replaces: Some(id),
+        ..NewMessage::default()
+    };
     let main_route = (run.tier == Some(Tier::Simple)).then(|| {
-        let send = move |_| chat.send_version(NewMessage { main_route: true, ..again() });
+        let send = move |_| {
+            chat.send_version(NewMessage {
+                main_route: true,
+                ..again()
+            })
+        };
         view! {
             <button type="button" disabled=busy on:click=send>
                 <Icon icon=LuArrowUpRight />
@@ -45,7 +59,9 @@ fn RightAgent(
     choose: impl Fn(String) + Copy + Send + Sync + 'static,
     close: impl Fn() + Copy + Send + Sync + 'static,
 ) -> impl IntoView {
-    let button = move |AgentChoice { name, description, .. }| {
+    let button = move |AgentChoice {
+                           name, description, ..
+                       }| {
         let chosen = name.clone();
         view! {
             <button type="button" on:click=move |_| choose(chosen.clone())>
@@ -58,10 +74,18 @@ fn RightAgent(
         true => {
             "Your message is kept among its examples, which other admins can read and which go to the model that chooses for everyone."
         }
-        false => "Your message is kept as an example, for your chats only. The Memory page lists these.",
+        false => {
+            "Your message is kept as an example, for your chats only. The Memory page lists these."
+        }
     };
     let others = move |known: Memo<Choices>| {
-        known.get().agents.into_iter().filter(|agent| agent.name != wrong).map(button).collect_view()
+        known
+            .get()
+            .agents
+            .into_iter()
+            .filter(|agent| agent.name != wrong)
+            .map(button)
+            .collect_view()
     };
     view! {
         <Dialog title="Who should have answered?" close>

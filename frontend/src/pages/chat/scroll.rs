@@ -24,13 +24,20 @@ impl Drop for Watch {
 }
 
 #[component]
-pub fn Scroller(following: RwSignal<bool>, streaming: Signal<bool>, children: Children) -> impl IntoView {
+pub fn Scroller(
+    following: RwSignal<bool>,
+    streaming: Signal<bool>,
+    children: Children,
+) -> impl IntoView {
     let (scroller, column) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
     let (last_top, away) = (StoredValue::new(0), RwSignal::new(false));
     // The direction is what tells the reader's scrolling from the column's growth.
     let measure = move |follow: bool| {
-        let Some(scroller) = scroller.try_get_untracked().flatten() else { return };
-        let distance = || scroller.scroll_height() - scroller.scroll_top() - scroller.client_height();
+        let Some(scroller) = scroller.try_get_untracked().flatten() else {
+            return;
+        };
+        let distance =
+            || scroller.scroll_height() - scroller.scroll_top() - scroller.client_height();
         let moved = scroller.scroll_top() - last_top.get_value();
         if moved < 0 && distance() > 1 {
             following.set(false);
@@ -48,8 +55,13 @@ pub fn Scroller(following: RwSignal<bool>, streaming: Signal<bool>, children: Ch
     Effect::new(move |_| {
         let callback = Closure::<dyn Fn()>::new(move || measure(true));
         let observer = ResizeObserver::new(callback.as_ref().unchecked_ref()).ok()?;
-        [scroller.get()?, column.get()?].iter().for_each(|element| observer.observe(element));
-        watch.set_value(Some(Watch { observer, _callback: callback }));
+        [scroller.get()?, column.get()?]
+            .iter()
+            .for_each(|element| observer.observe(element));
+        watch.set_value(Some(Watch {
+            observer,
+            _callback: callback,
+        }));
         Some(())
     });
     Effect::new(move |_| following.get().then(|| measure(true)));

@@ -16,7 +16,12 @@ use crate::{api, browser};
 
 #[component]
 pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
-    let Turn { text, attachments, run, versions } = turn;
+    let Turn {
+        text,
+        attachments,
+        run,
+        versions,
+    } = turn;
     let (id, text, is_command) = (run.id, Signal::stored(text), run.kind == RunKind::Command);
     let (parts, run) = (RwSignal::new(run.output.clone()), RwSignal::new(run));
     let running = Signal::derive(move || run.read().status == Status::Running);
@@ -32,12 +37,15 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
     let waiting = Memo::new(move |_| match parts.read().0.last() {
         _ if !running.get() => None,
         None => Some("Starting…".to_owned()),
-        Some(Part::Step { provider, model, .. }) => Some(format!("Asking {model} via {provider}…")),
+        Some(Part::Step {
+            provider, model, ..
+        }) => Some(format!("Asking {model} via {provider}…")),
         Some(_) => None,
     });
     let end = move || {
         let run = Some(run.get()).filter(|run| run.status != Status::Running)?;
-        let save = (browser::is_admin() && !is_command).then(|| view! { <SaveAsCase run=run.clone() text /> });
+        let save = (browser::is_admin() && !is_command)
+            .then(|| view! { <SaveAsCase run=run.clone() text /> });
         Some(view! {
             {ending(&run)}
             <Citations run=run.clone() />
@@ -73,7 +81,11 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
 }
 
 fn version(text: String, of: Uuid) -> NewMessage {
-    NewMessage { text, replaces: Some(of), ..NewMessage::default() }
+    NewMessage {
+        text,
+        replaces: Some(of),
+        ..NewMessage::default()
+    }
 }
 
 fn ending(run: &Run) -> Option<impl IntoView + use<>> {
@@ -92,7 +104,13 @@ fn ending(run: &Run) -> Option<impl IntoView + use<>> {
 }
 
 #[component]
-fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>, is_command: bool) -> impl IntoView {
+fn Message(
+    text: Signal<String>,
+    run: Uuid,
+    chat: OpenChat,
+    busy: Signal<bool>,
+    is_command: bool,
+) -> impl IntoView {
     let (editing, edited) = (RwSignal::new(false), RwSignal::new(text.get_untracked()));
     let submit = move || chat.send_version(version(edited.get_untracked(), run));
     let edit = move |wanted: bool| {
@@ -149,13 +167,17 @@ fn Message(text: Signal<String>, run: Uuid, chat: OpenChat, busy: Signal<bool>, 
 
 #[component]
 fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
-    let at = versions.iter().position(|version| *version == shown).filter(|_| versions.len() > 1)?;
+    let at = versions
+        .iter()
+        .position(|version| *version == shown)
+        .filter(|_| versions.len() > 1)?;
     let button = |icon, label: &'static str, to: Option<Uuid>| {
         let choose = move |_| {
             if let Some(run_id) = to {
                 browser::focus_soon(COMPOSER);
-                chat.work
-                    .run(async move { api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await });
+                chat.work.run(async move {
+                    api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await
+                });
             }
         };
         view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) press=choose /> }

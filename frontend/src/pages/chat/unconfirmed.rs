@@ -19,7 +19,10 @@ impl Unconfirmed {
     pub fn new(place: &str) -> Self {
         let storage_key = format!("draft.unconfirmed.{place}");
         let kept = storage::recall(&storage_key).and_then(|kept| serde_json::from_str(&kept).ok());
-        Self { storage_key, message: ArcRwSignal::new(kept) }
+        Self {
+            storage_key,
+            message: ArcRwSignal::new(kept),
+        }
     }
 
     /// For answering again and for editing, which do not go through the composer.
@@ -34,7 +37,9 @@ impl Unconfirmed {
     /// Returns the message with its idempotency key, which is new unless this very message is still unconfirmed.
     pub fn begin(&self, mut message: NewMessage) -> NewMessage {
         let earlier = self.message.get_untracked();
-        message.idempotency_key = earlier.as_ref().and_then(|earlier| earlier.idempotency_key.clone());
+        message.idempotency_key = earlier
+            .as_ref()
+            .and_then(|earlier| earlier.idempotency_key.clone());
         if earlier.as_ref() != Some(&message) {
             message.idempotency_key = Some(crate::api::new_idempotency_key());
         }

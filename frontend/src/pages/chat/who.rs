@@ -14,19 +14,30 @@ pub fn Who(
 ) -> impl IntoView {
     let agent = Memo::new(move |_| {
         let named = settings.get().agent;
-        known.get().agents.into_iter().find(|agent| named.as_ref().is_none_or(|name| *name == agent.name))
+        known
+            .get()
+            .agents
+            .into_iter()
+            .find(|agent| named.as_ref().is_none_or(|name| *name == agent.name))
     });
     let choices = Signal::derive(move || {
-        let (Choices { agents, routes }, now, answering) = (known.get(), settings.get(), agent.get());
+        let (Choices { agents, routes }, now, answering) =
+            (known.get(), settings.get(), agent.get());
         let auto = Choice {
-            value: ChatSettings { agent: Some(AUTO.to_owned()), ..now.clone() },
+            value: ChatSettings {
+                agent: Some(AUTO.to_owned()),
+                ..now.clone()
+            },
             group: "Agent".to_owned(),
             chosen: now.agent.as_deref() == Some(AUTO),
             label: "Auto".to_owned(),
             detail: "Your message chooses the agent".to_owned(),
         };
         let agents = agents.into_iter().map(|agent| Choice {
-            value: ChatSettings { agent: Some(agent.name.clone()), ..now.clone() },
+            value: ChatSettings {
+                agent: Some(agent.name.clone()),
+                ..now.clone()
+            },
             group: "Agent".to_owned(),
             chosen: answering.as_ref() == Some(&agent),
             label: agent.name,
@@ -34,15 +45,33 @@ pub fn Who(
         });
         let route_choice = |route: Option<String>, detail: String| Choice {
             group: "Route".to_owned(),
-            label: route.clone().unwrap_or_else(|| "The agent's own".to_owned()),
+            label: route
+                .clone()
+                .unwrap_or_else(|| "The agent's own".to_owned()),
             detail,
             chosen: now.route == route,
-            value: ChatSettings { route, ..now.clone() },
+            value: ChatSettings {
+                route,
+                ..now.clone()
+            },
         };
-        let own = route_choice(None, answering.as_ref().map(|agent| agent.route.clone()).unwrap_or_default());
-        let usable = routes.into_iter().filter(|route| route.kind == ModelKind::Chat);
+        let own = route_choice(
+            None,
+            answering
+                .as_ref()
+                .map(|agent| agent.route.clone())
+                .unwrap_or_default(),
+        );
+        let usable = routes
+            .into_iter()
+            .filter(|route| route.kind == ModelKind::Chat);
         let others = usable.map(|route| route_choice(Some(route.name), route.models.join(" → ")));
-        [auto].into_iter().chain(agents).chain([own]).chain(others).collect::<Vec<_>>()
+        [auto]
+            .into_iter()
+            .chain(agents)
+            .chain([own])
+            .chain(others)
+            .collect::<Vec<_>>()
     });
     let name = move || match settings.get().agent.or_else(|| Some(agent.get()?.name)) {
         Some(name) if name == AUTO => "Auto".to_owned(),

@@ -14,12 +14,14 @@ pub fn CalibrationCards() -> impl IntoView {
     let read = api::resource(move || {
         let path = format!("/decisions/calibration?name={}", encode(&name.get()));
         async move {
-            Ok((api::list::<Calibration>("/decisions/calibration").await?, api::list::<Calibration>(&path).await?))
+            Ok((
+                api::list::<Calibration>("/decisions/calibration").await?,
+                api::list::<Calibration>(&path).await?,
+            ))
         }
     });
     let empty = || {
-        let text =
-            "Record how decisions turned out, and this shows whether a model's 0.9 comes true nine times in ten.";
+        let text = "Record how decisions turned out, and this shows whether a model's 0.9 comes true nine times in ten.";
         view! {
             <Empty icon=LuChartScatter title="No outcomes yet" text>
                 <a class="button" href=href("/decisions")>
@@ -30,7 +32,12 @@ pub fn CalibrationCards() -> impl IntoView {
     };
     let content = move |read: Memo<(Vec<Calibration>, Vec<Calibration>)>| {
         let options = Signal::derive(move || {
-            let names: std::collections::BTreeSet<_> = read.get().0.into_iter().flat_map(|model| model.names).collect();
+            let names: std::collections::BTreeSet<_> = read
+                .get()
+                .0
+                .into_iter()
+                .flat_map(|model| model.names)
+                .collect();
             [(String::new(), "All decisions".to_owned())]
                 .into_iter()
                 .chain(names.into_iter().map(|name| (name.clone(), name)))
@@ -50,12 +57,21 @@ pub fn CalibrationCards() -> impl IntoView {
 
 fn card(model: Memo<Calibration>) -> impl IntoView {
     let hundredths = RwSignal::new("85".to_owned());
-    let what_if =
-        Memo::new(move |_| model.read().thresholds[hundredths.read().parse::<usize>().unwrap_or(0).min(100)].clone());
+    let what_if = Memo::new(move |_| {
+        model.read().thresholds[hundredths.read().parse::<usize>().unwrap_or(0).min(100)].clone()
+    });
     let figures = move || {
-        let WhatIf { let_through, wrongly, held_back, .. } = what_if.get();
+        let WhatIf {
+            let_through,
+            wrongly,
+            held_back,
+            ..
+        } = what_if.get();
         let figures = [
-            ("Let through", format!("{let_through} of {}", model.read().outcomes)),
+            (
+                "Let through",
+                format!("{let_through} of {}", model.read().outcomes),
+            ),
             ("Of those, wrongly", wrongly.to_string()),
             ("Right, but held back", held_back.to_string()),
         ];
@@ -113,8 +129,15 @@ fn card(model: Memo<Calibration>) -> impl IntoView {
 /// A dot's area follows its number of outcomes.
 fn diagram(bins: &[CalibrationBin], threshold: f64) -> impl IntoView + use<> {
     let most = bins.iter().map(|bin| bin.outcomes).max().unwrap_or(1) as f64;
-    let dot = |CalibrationBin { outcomes, probability, observed }: &CalibrationBin| {
-        let about = format!("Said {probability:.2}; came true in {:.0}% of {outcomes}", observed * 100.0);
+    let dot = |CalibrationBin {
+                   outcomes,
+                   probability,
+                   observed,
+               }: &CalibrationBin| {
+        let about = format!(
+            "Said {probability:.2}; came true in {:.0}% of {outcomes}",
+            observed * 100.0
+        );
         view! {
             <circle cx=probability * 200.0 cy=200.0 - observed * 200.0 r=2.5 + 4.5 * (*outcomes as f64 / most).sqrt()>
                 <title>{about}</title>

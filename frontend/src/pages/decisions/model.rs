@@ -23,7 +23,15 @@ pub fn ModelCard() -> impl IntoView {
 fn content(status: Memo<DecisionStatus>) -> impl IntoView {
     let work = Work::default();
     let about = move || {
-        let DecisionStatus { entry, calibrated, error, version, version_since, previous_version, .. } = status.get();
+        let DecisionStatus {
+            entry,
+            calibrated,
+            error,
+            version,
+            version_since,
+            previous_version,
+            ..
+        } = status.get();
         let Some(Entry { provider, model }) = entry else {
             let next = match browser::is_admin() {
                 true => view! {
@@ -39,9 +47,14 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
             }
             .into_any();
         };
-        let before = previous_version.map(|old| format!(" Before that it was {old}.")).unwrap_or_default();
+        let before = previous_version
+            .map(|old| format!(" Before that it was {old}."))
+            .unwrap_or_default();
         let version = version.zip(version_since).map(|(version, since)| {
-            format!("Has answered as {version} since {}.{before}", browser::day_and_time(since))
+            format!(
+                "Has answered as {version} since {}.{before}",
+                browser::day_and_time(since)
+            )
         });
         view! {
             <h2 class="wrap">
@@ -76,22 +89,45 @@ fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
     let providers = api::resource(|| api::list::<Provider>("/providers"));
     let choices = Signal::derive(move || {
         let mut choices = Vec::new();
-        for (driver, group) in
-            [(Driver::SystemOne, "Decision models"), (Driver::OpenaiCompat, "Chat models, by logprobs: not calibrated")]
-        {
+        for (driver, group) in [
+            (Driver::SystemOne, "Decision models"),
+            (
+                Driver::OpenaiCompat,
+                "Chat models, by logprobs: not calibrated",
+            ),
+        ] {
             let all = providers.get().and_then(Result::ok).unwrap_or_default();
-            for provider in all.iter().filter(|provider| provider.enabled && provider.driver == driver) {
-                for model in provider.models.iter().filter(|model| model.kind != ModelKind::Embedding) {
-                    let value = Entry { provider: provider.name.clone(), model: model.id.clone() };
-                    let (label, chosen) =
-                        (format!("{} via {}", model.id, provider.name), status.read().entry.as_ref() == Some(&value));
-                    choices.push(Choice { value, group: group.to_owned(), label, detail: price_text(model), chosen });
+            for provider in all
+                .iter()
+                .filter(|provider| provider.enabled && provider.driver == driver)
+            {
+                for model in provider
+                    .models
+                    .iter()
+                    .filter(|model| model.kind != ModelKind::Embedding)
+                {
+                    let value = Entry {
+                        provider: provider.name.clone(),
+                        model: model.id.clone(),
+                    };
+                    let (label, chosen) = (
+                        format!("{} via {}", model.id, provider.name),
+                        status.read().entry.as_ref() == Some(&value),
+                    );
+                    choices.push(Choice {
+                        value,
+                        group: group.to_owned(),
+                        label,
+                        detail: price_text(model),
+                        chosen,
+                    });
                 }
             }
         }
         choices
     });
-    let pick = move |entry: Entry| work.run(async move { api::put("/decisions/model", &entry).await });
+    let pick =
+        move |entry: Entry| work.run(async move { api::put("/decisions/model", &entry).await });
     view! {
         <div class="from-right">
             <Picker label="The decision model" choices pick>

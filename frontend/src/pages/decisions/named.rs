@@ -14,9 +14,21 @@ pub fn NamedCard() -> impl IntoView {
     let row = |decision: Memo<NamedDecision>| {
         let name = decision.get().name;
         let rule = move || {
-            let NamedDecision { go_ahead, risk, threshold, .. } = decision.get();
-            let kind = go_ahead.map_or("A choice".to_owned(), |answer| format!("A gate that goes ahead on “{answer}”"));
-            format!("{kind} · {risk}{}", threshold.map(|own| format!(" · threshold {own}")).unwrap_or_default())
+            let NamedDecision {
+                go_ahead,
+                risk,
+                threshold,
+                ..
+            } = decision.get();
+            let kind = go_ahead.map_or("A choice".to_owned(), |answer| {
+                format!("A gate that goes ahead on “{answer}”")
+            });
+            format!(
+                "{kind} · {risk}{}",
+                threshold
+                    .map(|own| format!(" · threshold {own}"))
+                    .unwrap_or_default()
+            )
         };
         view! {
             <li>
@@ -60,35 +72,60 @@ pub fn NamedCard() -> impl IntoView {
 
 #[component]
 fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
-    let title = saved.as_ref().map_or("Add a decision".to_owned(), |saved| format!("Edit {}", saved.name));
+    let title = saved.as_ref().map_or("Add a decision".to_owned(), |saved| {
+        format!("Edit {}", saved.name)
+    });
     let start = saved.clone().unwrap_or_default();
-    let line = |DecisionOption { name, description }: &DecisionOption| match description.is_empty() {
+    let line = |DecisionOption { name, description }: &DecisionOption| match description.is_empty()
+    {
         true => format!("{name}\n"),
         false => format!("{name}: {description}\n"),
     };
     let written: String = start.options.iter().map(line).collect();
-    let threshold = start.threshold.map(|own| own.to_string()).unwrap_or_default();
-    let [name, description, question, lines, go_ahead, threshold] =
-        [start.name, start.description, start.question, written.clone(), start.go_ahead.unwrap_or_default(), threshold]
-            .map(RwSignal::new);
+    let threshold = start
+        .threshold
+        .map(|own| own.to_string())
+        .unwrap_or_default();
+    let [name, description, question, lines, go_ahead, threshold] = [
+        start.name,
+        start.description,
+        start.question,
+        written.clone(),
+        start.go_ahead.unwrap_or_default(),
+        threshold,
+    ]
+    .map(RwSignal::new);
     let (risk, work) = (RwSignal::new(start.risk), Work::default());
     // Options that came through the API need not survive being written as lines.
-    let options =
-        Memo::new(move |_| if *lines.read() == written { start.options.clone() } else { typed_options(&lines.read()) });
+    let options = Memo::new(move |_| {
+        if *lines.read() == written {
+            start.options.clone()
+        } else {
+            typed_options(&lines.read())
+        }
+    });
     let answers = Signal::derive(move || {
-        let mut names: Vec<_> = options.get().into_iter().map(|option| option.name).collect();
+        let mut names: Vec<_> = options
+            .get()
+            .into_iter()
+            .map(|option| option.name)
+            .collect();
         if names.is_empty() {
             names = vec![YES.to_owned(), NO.to_owned()];
         }
         // One that is no longer an option stays in sight, so that a gate never turns into a choice unseen.
-        names.extend(Some(go_ahead.get()).filter(|chosen| !chosen.is_empty() && !names.contains(chosen)));
+        names.extend(
+            Some(go_ahead.get()).filter(|chosen| !chosen.is_empty() && !names.contains(chosen)),
+        );
         [(String::new(), "None: it is a choice".to_owned())]
             .into_iter()
             .chain(names.into_iter().map(|name| (name.clone(), name)))
             .collect()
     });
     let save = move || {
-        let own = (!threshold.read().trim().is_empty()).then(|| typed_number("threshold", threshold)).transpose();
+        let own = (!threshold.read().trim().is_empty())
+            .then(|| typed_number("threshold", threshold))
+            .transpose();
         let typed = own.map(|own| NamedDecision {
             name: name.get(),
             description: description.get(),
@@ -102,13 +139,22 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         async move {
             match saved {
                 Some(saved) => {
-                    api::patch(&path_of("named-decisions", &saved.name), &api::changes(&saved, &typed?)).await
+                    api::patch(
+                        &path_of("named-decisions", &saved.name),
+                        &api::changes(&saved, &typed?),
+                    )
+                    .await
                 }
-                None => api::post::<NamedDecision>("/named-decisions", &typed?).await.map(drop),
+                None => api::post::<NamedDecision>("/named-decisions", &typed?)
+                    .await
+                    .map(drop),
             }
         }
     };
-    let risks = vec![(Risk::Cheap, "Read-only or cheap"), (Risk::Destructive, "Destructive")];
+    let risks = vec![
+        (Risk::Cheap, "Read-only or cheap"),
+        (Risk::Destructive, "Destructive"),
+    ];
     view! {
         <FormDialog
             title

@@ -12,13 +12,18 @@ use crate::components::{Check, FormProblem, SelectField, Submit, TextField, each
 
 const RECENT: usize = 20;
 /// No name can begin like these.
-const OWN: [(&str, &str); 3] =
-    [("+noul", "Your own: yes or no"), ("+choice", "Your own: a choice"), ("+score", "Your own: a score")];
+const OWN: [(&str, &str); 3] = [
+    ("+noul", "Your own: yes or no"),
+    ("+choice", "Your own: a choice"),
+    ("+score", "Your own: a score"),
+];
 
 #[component]
 pub fn Playground() -> impl IntoView {
     let count = RwSignal::new(1);
-    let recent = api::resource(move || api::pages::<Decision>(format!("/decisions?limit={RECENT}"), count.get()));
+    let recent = api::resource(move || {
+        api::pages::<Decision>(format!("/decisions?limit={RECENT}"), count.get())
+    });
     api::keep_fresh(move || recent.refetch());
     let list = move |page: Memo<waypost_api::Page<Decision>>| {
         view! {
@@ -47,24 +52,56 @@ pub fn Playground() -> impl IntoView {
 }
 
 fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
-    let first = named.read().first().map_or(OWN[0].0.to_owned(), |first| first.name.clone());
-    let [asked, state, question, lines] = [first, String::new(), String::new(), String::new()].map(RwSignal::new);
+    let first = named
+        .read()
+        .first()
+        .map_or(OWN[0].0.to_owned(), |first| first.name.clone());
+    let [asked, state, question, lines] =
+        [first, String::new(), String::new(), String::new()].map(RwSignal::new);
     let (untrusted, work) = (RwSignal::new(false), Work::default());
-    let saved = Memo::new(move |_| named.get().into_iter().find(|one| one.name == *asked.read()));
+    let saved = Memo::new(move |_| {
+        named
+            .get()
+            .into_iter()
+            .find(|one| one.name == *asked.read())
+    });
     let options = Signal::derive(move || {
-        let saved = named.get().into_iter().map(|one| (one.name.clone(), one.name));
-        saved.chain(OWN.map(|(value, label)| (value.to_owned(), label.to_owned()))).collect::<Vec<_>>()
+        let saved = named
+            .get()
+            .into_iter()
+            .map(|one| (one.name.clone(), one.name));
+        saved
+            .chain(OWN.map(|(value, label)| (value.to_owned(), label.to_owned())))
+            .collect::<Vec<_>>()
     });
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let request = untrack(|| match saved.get() {
-            _ if state.read().trim().is_empty() => Err(api::problem(Some("state"), "Write what is to be judged.")),
-            Some(NamedDecision { name, go_ahead, .. }) => {
-                let path = if go_ahead.is_some() { "/decide/gate" } else { "/decide/choose" };
-                Ok((path, json!({"name": name, "state": state.get(), "untrusted": untrusted.get()})))
+            _ if state.read().trim().is_empty() => {
+                Err(api::problem(Some("state"), "Write what is to be judged."))
             }
-            None => own_question(asked.read().trim_start_matches('+'), &question.read(), &lines.read())
-                .map(|own| ("/decide/ask", json!({"state": state.get(), "questions": {"answer": own}}))),
+            Some(NamedDecision { name, go_ahead, .. }) => {
+                let path = if go_ahead.is_some() {
+                    "/decide/gate"
+                } else {
+                    "/decide/choose"
+                };
+                Ok((
+                    path,
+                    json!({"name": name, "state": state.get(), "untrusted": untrusted.get()}),
+                ))
+            }
+            None => own_question(
+                asked.read().trim_start_matches('+'),
+                &question.read(),
+                &lines.read(),
+            )
+            .map(|own| {
+                (
+                    "/decide/ask",
+                    json!({"state": state.get(), "questions": {"answer": own}}),
+                )
+            }),
         });
         work.run(async move {
             let (path, body) = request?;
@@ -104,15 +141,27 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
 }
 
 fn own_question(kind: &str, question: &str, lines: &str) -> api::Result<Value> {
-    let levels: Vec<_> = lines.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let described = typed_options(lines)
-        .into_iter()
-        .map(|one| (one.name, json!(Some(one.description).filter(|about| !about.is_empty()))));
+    let levels: Vec<_> = lines
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let described = typed_options(lines).into_iter().map(|one| {
+        (
+            one.name,
+            json!(Some(one.description).filter(|about| !about.is_empty())),
+        )
+    });
     let options: Map<_, _> = described.collect();
     let criteria = match kind {
-        _ if question.trim().is_empty() => return Err(api::problem(Some("question"), "Write the question.")),
+        _ if question.trim().is_empty() => {
+            return Err(api::problem(Some("question"), "Write the question."));
+        }
         "choice" if options.len() < levels.len().max(2) => {
-            return Err(api::problem(Some("options"), "Give two or more, each once."));
+            return Err(api::problem(
+                Some("options"),
+                "Give two or more, each once.",
+            ));
         }
         "score" if !(2..=10).contains(&levels.len()) => {
             return Err(api::problem(Some("options"), "Give two to ten levels."));

@@ -12,19 +12,45 @@ const FIRST_ANSWERS: usize = 3;
 const MAX_BARS: usize = 10;
 
 pub fn record(decision: Memo<Decision>) -> impl IntoView {
-    let Decision { about, name, state, at, answers } = decision.get();
-    let (id, work, shows_all) = (about.id, Work::default(), RwSignal::new(answers.len() <= FIRST_ANSWERS));
+    let Decision {
+        about,
+        name,
+        state,
+        at,
+        answers,
+    } = decision.get();
+    let (id, work, shows_all) = (
+        about.id,
+        Work::default(),
+        RwSignal::new(answers.len() <= FIRST_ANSWERS),
+    );
     let (count, mut order) = (answers.len(), (0..answers.len()).collect::<Vec<_>>());
     if ["rerank", "search"].contains(&name.as_str()) {
         order.sort_by(|a, b| answers[*b].probability.total_cmp(&answers[*a].probability));
     }
     let answer = move |at: usize| {
         let answer = decision.read_untracked().answers[at].clone();
-        let (question, title) =
-            (answer.question.clone(), answer.instructions.clone().unwrap_or(answer.question.clone()));
-        let options = answer.odds.iter().map(|odds| (odds.option.clone(), format!("Outcome: {}", odds.option)));
-        let options: Vec<_> = [(String::new(), "Outcome not known".to_owned())].into_iter().chain(options).collect();
-        let value = Signal::derive(move || decision.read().answers[at].outcome.clone().unwrap_or_default());
+        let (question, title) = (
+            answer.question.clone(),
+            answer
+                .instructions
+                .clone()
+                .unwrap_or(answer.question.clone()),
+        );
+        let options = answer
+            .odds
+            .iter()
+            .map(|odds| (odds.option.clone(), format!("Outcome: {}", odds.option)));
+        let options: Vec<_> = [(String::new(), "Outcome not known".to_owned())]
+            .into_iter()
+            .chain(options)
+            .collect();
+        let value = Signal::derive(move || {
+            decision.read().answers[at]
+                .outcome
+                .clone()
+                .unwrap_or_default()
+        });
         let set = move |option: String| {
             let outcome = Outcome {
                 question: Some(question.clone()),
@@ -32,7 +58,9 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
             };
             work.run(async move { api::put(&format!("/decisions/{id}/outcome"), &outcome).await });
         };
-        let reaches = answer.threshold.is_some_and(|threshold| answer.probability >= threshold);
+        let reaches = answer
+            .threshold
+            .is_some_and(|threshold| answer.probability >= threshold);
         let verdict = answer.verdict.map(|verdict| {
             let why = (verdict == Verdict::Escalate && reaches).then_some(": untrusted state");
             view! {
@@ -52,7 +80,16 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
         }
     };
     let shown = move || {
-        order.iter().copied().take(if shows_all.get() { count } else { FIRST_ANSWERS }).map(answer).collect_view()
+        order
+            .iter()
+            .copied()
+            .take(if shows_all.get() {
+                count
+            } else {
+                FIRST_ANSWERS
+            })
+            .map(answer)
+            .collect_view()
     };
     view! {
         <li>
@@ -90,16 +127,31 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
 }
 
 /// The threshold is a tick on the bar that it was held against.
-fn bars(RecordedAnswer { odds, subject, threshold, .. }: &RecordedAnswer) -> impl IntoView + use<> {
+fn bars(
+    RecordedAnswer {
+        odds,
+        subject,
+        threshold,
+        ..
+    }: &RecordedAnswer,
+) -> impl IntoView + use<> {
     let mut odds = odds.clone();
     if odds.len() > MAX_BARS {
         odds.sort_by(|a, b| {
-            (b.option == *subject).cmp(&(a.option == *subject)).then(b.probability.total_cmp(&a.probability))
+            (b.option == *subject)
+                .cmp(&(a.option == *subject))
+                .then(b.probability.total_cmp(&a.probability))
         });
         odds.truncate(MAX_BARS);
     }
-    let bar = |OptionOdds { option, probability }| {
-        let (percent, is_subject) = (|share: f64| format!("{:.1}%", share * 100.0), option == *subject);
+    let bar = |OptionOdds {
+                   option,
+                   probability,
+               }| {
+        let (percent, is_subject) = (
+            |share: f64| format!("{:.1}%", share * 100.0),
+            option == *subject,
+        );
         let tick = threshold
             .filter(|_| is_subject)
             .map(|at| view! { <i style:left=percent(at) title=format!("Threshold {at}")></i> });

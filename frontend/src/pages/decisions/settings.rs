@@ -9,8 +9,13 @@ use crate::api::{self, Baseline, Work};
 use crate::components::{Check, FormProblem, Submit, TextField, loaded};
 use crate::pages::typed_number;
 
-const NUMBERS: [&str; 5] =
-    ["cheap_threshold", "destructive_threshold", "search_hits", "triage_threshold", "dispatch_threshold"];
+const NUMBERS: [&str; 5] = [
+    "cheap_threshold",
+    "destructive_threshold",
+    "search_hits",
+    "triage_threshold",
+    "dispatch_threshold",
+];
 const SWITCHES: [&str; 3] = ["rerank_search", "triage", "dispatch"];
 
 #[component]
@@ -26,14 +31,21 @@ fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
     let baseline = Baseline::new(&start);
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let numbers =
-            NUMBERS.into_iter().zip(numbers).map(|(name, typed)| Ok((name.to_owned(), typed_number(name, typed)?)));
-        let switches =
-            SWITCHES.into_iter().zip(switches).map(|(name, on)| Ok((name.to_owned(), on.get_untracked().into())));
+        let numbers = NUMBERS
+            .into_iter()
+            .zip(numbers)
+            .map(|(name, typed)| Ok((name.to_owned(), typed_number(name, typed)?)));
+        let switches = SWITCHES
+            .into_iter()
+            .zip(switches)
+            .map(|(name, on)| Ok((name.to_owned(), on.get_untracked().into())));
         let fields: api::Result<Map<_, _>> = numbers.chain(switches).collect();
-        work.run(
-            async move { baseline.save("/decisions/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) },
-        );
+        work.run(async move {
+            baseline
+                .save("/decisions/settings", &fields?)
+                .await
+                .map(|()| _ = is_saved.try_set(true))
+        });
     };
     let own_use = move |at: usize, what: &'static str, label: &'static str| {
         view! {

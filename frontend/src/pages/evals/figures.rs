@@ -16,9 +16,10 @@ pub fn progress(eval: &Eval) -> impl IntoView + use<> {
 
 pub fn figure(eval: &Eval, metric: &MetricInfo) -> impl IntoView + use<> {
     let (value, detail) = match eval.metrics.get(&metric.name) {
-        Some(figure) => {
-            (metric.unit.text(figure.value), format!("{} · n = {}", figure.interval_text(metric.unit), figure.n))
-        }
+        Some(figure) => (
+            metric.unit.text(figure.value),
+            format!("{} · n = {}", figure.interval_text(metric.unit), figure.n),
+        ),
         None => ("–".to_owned(), "No case counted".to_owned()),
     };
     view! {
@@ -29,10 +30,13 @@ pub fn figure(eval: &Eval, metric: &MetricInfo) -> impl IntoView + use<> {
 
 /// The first is judged against the second, if there is one.
 pub fn table(evals: Vec<Eval>, mut metrics: Vec<MetricInfo>) -> impl IntoView {
-    metrics.retain(|metric| evals.iter().any(|eval| eval.metrics.contains_key(&metric.name)));
+    metrics.retain(|metric| {
+        evals
+            .iter()
+            .any(|eval| eval.metrics.contains_key(&metric.name))
+    });
     let measured = |metric: MetricInfo| {
-        let cell =
-            |(at, eval)| view! { <td>{(at == 0).then(|| verdict(&evals, &metric))} {figure(eval, &metric)}</td> };
+        let cell = |(at, eval)| view! { <td>{(at == 0).then(|| verdict(&evals, &metric))} {figure(eval, &metric)}</td> };
         view! {
             <tr>
                 <td>
@@ -45,7 +49,8 @@ pub fn table(evals: Vec<Eval>, mut metrics: Vec<MetricInfo>) -> impl IntoView {
     };
     let fact = |(name, of): (&'static str, fn(&Eval) -> String)| {
         let texts: Vec<_> = evals.iter().map(of).collect();
-        let differs = ["Cases", "Prompts"].contains(&name) && texts.iter().any(|text| *text != texts[0]);
+        let differs =
+            ["Cases", "Prompts"].contains(&name) && texts.iter().any(|text| *text != texts[0]);
         let mark = differs.then(|| {
             view! {
                 " "
@@ -90,25 +95,39 @@ const FACTS: [Fact; 7] = [
     ("Route", |eval| eval.route.clone().unwrap_or_default()),
     ("Prompts", |eval| eval.prompts_hash.clone()),
     ("Cases", |eval| {
-        let (part, labelled) =
-            (if eval.held_out { "held out" } else { "dev" }, if eval.model_labelled { ", model-labelled" } else { "" });
+        let (part, labelled) = (
+            if eval.held_out { "held out" } else { "dev" },
+            if eval.model_labelled {
+                ", model-labelled"
+            } else {
+                ""
+            },
+        );
         format!("{} ({part}{labelled}) · {}", eval.set, eval.cases_hash)
     }),
     ("Run", |eval| match eval.status {
         Status::Done => format!("All {}", eval.cases),
         status => format!("{} of {}, {status}", eval.n, eval.cases),
     }),
-    ("Spend", |eval| total_text(Some(eval.spend_usd), eval.unpriced_steps)),
+    ("Spend", |eval| {
+        total_text(Some(eval.spend_usd), eval.unpriced_steps)
+    }),
 ];
 
 /// Only on the same cases, and where the intervals do not meet.
 fn verdict(evals: &[Eval], metric: &MetricInfo) -> Option<impl IntoView + use<>> {
-    evals.get(1).filter(|other| (&other.cases_hash, other.n) == (&evals[0].cases_hash, evals[0].n))?;
+    evals
+        .get(1)
+        .filter(|other| (&other.cases_hash, other.n) == (&evals[0].cases_hash, evals[0].n))?;
     let [this, other] = [evals.first()?, evals.get(1)?].map(|eval| eval.metrics.get(&metric.name));
     let (this, other) = (this?, other?);
-    let is_higher = (this.low > other.high || this.high < other.low).then_some(this.value > other.value)?;
-    let (class, text) =
-        if is_higher == metric.higher_is_better? { ("badge good", "better") } else { ("badge bad", "worse") };
+    let is_higher =
+        (this.low > other.high || this.high < other.low).then_some(this.value > other.value)?;
+    let (class, text) = if is_higher == metric.higher_is_better? {
+        ("badge good", "better")
+    } else {
+        ("badge bad", "worse")
+    };
     Some(view! {
         <span class=class>{text}</span>
         " "

@@ -12,10 +12,16 @@ use crate::components::{Empty, StatusBadge, each, loaded};
 
 pub fn list(suites: Suites) -> impl IntoView {
     let pages = RwSignal::new(1);
-    let evals = api::resource(move || api::pages::<Eval>("/evals?limit=50".to_owned(), pages.get()));
+    let evals =
+        api::resource(move || api::pages::<Eval>("/evals?limit=50".to_owned(), pages.get()));
     let table = move |page: Memo<Page<Eval>>| {
         api::every(1, move || {
-            if page.read_untracked().items.iter().any(|eval| eval.status == Status::Running) {
+            if page
+                .read_untracked()
+                .items
+                .iter()
+                .any(|eval| eval.status == Status::Running)
+            {
                 evals.refetch();
             }
         });

@@ -21,7 +21,9 @@ type Suites = Memo<Vec<SuiteInfo>>;
 pub fn EvalsPage() -> impl IntoView {
     let all: Vec<Tab> = vec![
         ("results", "Results", || with_suites(results)),
-        ("cases", "Cases", || with_suites(|suites| cases::cases(suites).into_any())),
+        ("cases", "Cases", || {
+            with_suites(|suites| cases::cases(suites).into_any())
+        }),
     ];
     view! {
         <Page title="Evals" about="Measure your own models, through the code that serves real messages.">
@@ -45,11 +47,21 @@ fn results(suites: Suites) -> AnyView {
 
 /// The server lists every suite.
 fn info(suites: Suites, suite: Suite) -> SuiteInfo {
-    suites.read().iter().find(|known| known.suite == suite).cloned().unwrap_or_default()
+    suites
+        .read()
+        .iter()
+        .find(|known| known.suite == suite)
+        .cloned()
+        .unwrap_or_default()
 }
 
 fn title(eval: &Eval) -> String {
-    format!("{} · {}{}", eval.suite, eval.set, if eval.held_out { ", held out" } else { "" })
+    format!(
+        "{} · {}{}",
+        eval.suite,
+        eval.set,
+        if eval.held_out { ", held out" } else { "" }
+    )
 }
 
 /// With its label above it.
@@ -67,7 +79,12 @@ fn suite_select(
     value: impl Fn() -> Suite + Send + Sync + 'static,
     set: impl Fn(Suite) + Send + 'static,
 ) -> impl IntoView {
-    let options = move || among.iter().map(|suite| (suite.to_string(), suite.to_string())).collect();
+    let options = move || {
+        among
+            .iter()
+            .map(|suite| (suite.to_string(), suite.to_string()))
+            .collect()
+    };
     labelled_select(
         "Suite",
         options,

@@ -11,17 +11,33 @@ use super::figures::{progress, table};
 use super::{Suites, info, title};
 use crate::api::{self, Work};
 use crate::browser::{self, encode, href, path_of};
-use crate::components::{FormProblem, Icon, IconButton, Question, Select, StatusBadge, each, loaded};
+use crate::components::{
+    FormProblem, Icon, IconButton, Question, Select, StatusBadge, each, loaded,
+};
 use crate::pages::runs::RunDialog;
 
 pub fn result(id: String, suites: Suites) -> impl IntoView {
     let read = api::resource(move || api::get::<Eval>(path_of("evals", &id)));
     let content = move |eval: Memo<Eval>| {
-        let Eval { id, suite, held_out, .. } = eval.get();
-        let (is_running, work) = (Memo::new(move |_| eval.read().status == Status::Running), Work::default());
-        api::every(1, move || _ = is_running.get_untracked().then(|| read.refetch()));
+        let Eval {
+            id,
+            suite,
+            held_out,
+            ..
+        } = eval.get();
+        let (is_running, work) = (
+            Memo::new(move |_| eval.read().status == Status::Running),
+            Work::default(),
+        );
+        api::every(1, move || {
+            _ = is_running.get_untracked().then(|| read.refetch())
+        });
         let stop = move |_| {
-            work.run(async move { api::post::<Eval>(&format!("/evals/{id}/stop"), &json!({})).await.map(drop) })
+            work.run(async move {
+                api::post::<Eval>(&format!("/evals/{id}/stop"), &json!({}))
+                    .await
+                    .map(drop)
+            })
         };
         let delete = move |_| {
             Question::new("Delete this result?", "What it spent stays in the ledger.").ask(
@@ -36,14 +52,17 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
         let all = api::resource(|| api::list::<Eval>("/evals?limit=200"));
         let others = Memo::new(move |_| {
             let all = all.get().and_then(Result::ok).into_iter().flatten();
-            all.filter(|other| other.suite == suite && other.id != id && other.status != Status::Running)
-                .collect::<Vec<_>>()
+            all.filter(|other| {
+                other.suite == suite && other.id != id && other.status != Status::Running
+            })
+            .collect::<Vec<_>>()
         });
         let options = Signal::derive(move || {
             let headline = info(suites, suite).metrics.into_iter().next();
             let named = |other: Eval| {
-                let figure =
-                    headline.as_ref().and_then(|metric| Some(metric.unit.text(other.metrics.get(&metric.name)?.value)));
+                let figure = headline.as_ref().and_then(|metric| {
+                    Some(metric.unit.text(other.metrics.get(&metric.name)?.value))
+                });
                 let facts = [browser::day_and_time(other.started_at), title(&other)]
                     .into_iter()
                     .chain(figure)
@@ -56,8 +75,14 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
                 .collect()
         });
         let figures = move || {
-            let other = others.get().into_iter().find(|other| other.id.to_string() == *with.read());
-            table([eval.get()].into_iter().chain(other).collect(), info(suites, suite).metrics)
+            let other = others
+                .get()
+                .into_iter()
+                .find(|other| other.id.to_string() == *with.read());
+            table(
+                [eval.get()].into_iter().chain(other).collect(),
+                info(suites, suite).metrics,
+            )
         };
         let reason = move || {
             eval.get().reason.map(|why| {
@@ -135,7 +160,13 @@ fn cases(id: Uuid, done: Memo<usize>, with: Memo<String>) -> impl IntoView {
         api::pages::<CaseResult>(format!("/evals/{id}/cases?limit=50"), pages.get())
     });
     let row = move |case: Memo<CaseResult>| {
-        let CaseResult { text, run_id, mark, why, .. } = case.get();
+        let CaseResult {
+            text,
+            run_id,
+            mark,
+            why,
+            ..
+        } = case.get();
         let class = match mark {
             Mark::Passed => "badge good",
             Mark::Failed => "badge bad",
@@ -175,7 +206,10 @@ pub(super) fn query(name: &'static str) -> Memo<String> {
 }
 
 fn address(id: Uuid, with: &str, run: Option<Uuid>) -> String {
-    let pairs = [(!with.is_empty()).then(|| format!("with={}", encode(with))), run.map(|run| format!("run={run}"))];
+    let pairs = [
+        (!with.is_empty()).then(|| format!("with={}", encode(with))),
+        run.map(|run| format!("run={run}")),
+    ];
     crate::pages::runs::with_query(
         &format!("/evals/results/{id}"),
         &pairs.into_iter().flatten().collect::<Vec<_>>().join("&"),

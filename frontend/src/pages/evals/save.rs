@@ -9,11 +9,21 @@ use crate::browser::{encode, href};
 use crate::components::{FormDialog, TextField};
 
 /// Those whose case is one message with one label.
-const SUITES: &[Suite] = &[Suite::Triage, Suite::Dispatch, Suite::Agent, Suite::Retrieval, Suite::Language];
+const SUITES: &[Suite] = &[
+    Suite::Triage,
+    Suite::Dispatch,
+    Suite::Agent,
+    Suite::Retrieval,
+    Suite::Language,
+];
 
 #[component]
 pub fn SaveAsCase(run: Run, text: Signal<String>) -> impl IntoView {
-    let (is_open, saved, run) = (RwSignal::new(false), RwSignal::new(None::<String>), StoredValue::new(run));
+    let (is_open, saved, run) = (
+        RwSignal::new(false),
+        RwSignal::new(None::<String>),
+        StoredValue::new(run),
+    );
     view! {
         <button type="button" class="link" on:click=move |_| is_open.set(true)>
             "Save as eval case"
@@ -37,7 +47,11 @@ fn dialog(
             Suite::Triage => run.tier.map(|tier| tier.to_string()),
             Suite::Dispatch => run.agent.clone(),
             Suite::Language => run.language.clone(),
-            _ => run.read.iter().find(|read| read.kind == ReferenceKind::Document).map(|read| read.id.clone()),
+            _ => run
+                .read
+                .iter()
+                .find(|read| read.kind == ReferenceKind::Document)
+                .map(|read| read.id.clone()),
         };
         label.unwrap_or_default()
     };
@@ -50,13 +64,28 @@ fn dialog(
     let [text, label, set] = [text, happened(first), "saved".to_owned()].map(RwSignal::new);
     let column = move || match suite.get() {
         Suite::Triage => ("tier", "simple or complex."),
-        Suite::Dispatch => ("agent", "The agent that should answer, or nothing if none fits."),
-        Suite::Language => ("language", "That of the reply: en, de, es, fr, it, pt or nl."),
-        Suite::Retrieval => ("relevant", "The document that should be found, as source/path."),
-        _ => ("source", "The document that should be read and cited, as source/path."),
+        Suite::Dispatch => (
+            "agent",
+            "The agent that should answer, or nothing if none fits.",
+        ),
+        Suite::Language => (
+            "language",
+            "That of the reply: en, de, es, fr, it, pt or nl.",
+        ),
+        Suite::Retrieval => (
+            "relevant",
+            "The document that should be found, as source/path.",
+        ),
+        _ => (
+            "source",
+            "The document that should be read and cited, as source/path.",
+        ),
     };
     let save = move || {
-        let fields = Fields::from([("text".to_owned(), text.get()), (column().0.to_owned(), label.get())]);
+        let fields = Fields::from([
+            ("text".to_owned(), text.get()),
+            (column().0.to_owned(), label.get()),
+        ]);
         let (suite, set) = (suite.get(), encode(set.read().trim()));
         async move {
             if set.is_empty() {

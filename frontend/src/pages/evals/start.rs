@@ -9,11 +9,22 @@ use crate::browser::{self, counted};
 use crate::components::{Check, FormProblem, Submit, TextField};
 
 pub fn start(suites: Suites) -> impl IntoView {
-    let (suite, held_out, work) = (RwSignal::new(Suite::default()), RwSignal::new(false), Work::default());
-    let [set, agent, route, limit] = [STARTER_SET, "", "", ""].map(|text| RwSignal::new(text.to_owned()));
+    let (suite, held_out, work) = (
+        RwSignal::new(Suite::default()),
+        RwSignal::new(false),
+        Work::default(),
+    );
+    let [set, agent, route, limit] =
+        [STARTER_SET, "", "", ""].map(|text| RwSignal::new(text.to_owned()));
     let known = Memo::new(move |_| info(suites, suite.get()));
-    let chosen =
-        Memo::new(move |_| known.get().sets.into_iter().find(|one| one.name == *set.read()).unwrap_or_default());
+    let chosen = Memo::new(move |_| {
+        known
+            .get()
+            .sets
+            .into_iter()
+            .find(|one| one.name == *set.read())
+            .unwrap_or_default()
+    });
     let choices = api::resource(|| api::get::<Choices>("/choices"));
     let with_usual = |usual: &str, names: Vec<String>| {
         [(String::new(), usual.to_owned())]
@@ -22,35 +33,77 @@ pub fn start(suites: Suites) -> impl IntoView {
             .collect()
     };
     let agents = move || {
-        let all = choices.get().and_then(Result::ok).into_iter().flat_map(|choices| choices.agents);
+        let all = choices
+            .get()
+            .and_then(Result::ok)
+            .into_iter()
+            .flat_map(|choices| choices.agents);
         with_usual("The default agent", all.map(|agent| agent.name).collect())
     };
     let routes = move || {
-        let all = choices.get().and_then(Result::ok).into_iter().flat_map(|choices| choices.routes);
+        let all = choices
+            .get()
+            .and_then(Result::ok)
+            .into_iter()
+            .flat_map(|choices| choices.routes);
         with_usual(
             "As for real messages",
-            all.filter(|route| route.kind == ModelKind::Chat).map(|route| route.name).collect(),
+            all.filter(|route| route.kind == ModelKind::Chat)
+                .map(|route| route.name)
+                .collect(),
         )
     };
-    let sets = move || known.get().sets.into_iter().map(|one| (one.name.clone(), one.name)).collect();
+    let sets = move || {
+        known
+            .get()
+            .sets
+            .into_iter()
+            .map(|one| (one.name.clone(), one.name))
+            .collect()
+    };
     // A set with cases of only one kind leaves no choice.
-    let is_held_out = move || chosen.read().held_out > 0 && (held_out.get() || chosen.read().dev == 0);
+    let is_held_out =
+        move || chosen.read().held_out > 0 && (held_out.get() || chosen.read().dev == 0);
     let size = move || {
         let set = chosen.get();
-        let (count, kind) = if is_held_out() { (set.held_out, "held-out case") } else { (set.dev, "case") };
-        format!("{}{}", counted(count, kind), if set.model_labelled { ", model-labelled" } else { "" })
+        let (count, kind) = if is_held_out() {
+            (set.held_out, "held-out case")
+        } else {
+            (set.dev, "case")
+        };
+        format!(
+            "{}{}",
+            counted(count, kind),
+            if set.model_labelled {
+                ", model-labelled"
+            } else {
+                ""
+            }
+        )
     };
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         let (suite, given) = (suite.get(), |name: RwSignal<String>, counts: bool| {
             Some(name.get()).filter(|name| counts && !name.is_empty())
         });
-        let (agent, route) = (given(agent, suite.is_answered()), given(route, suite.takes_route()));
+        let (agent, route) = (
+            given(agent, suite.is_answered()),
+            given(route, suite.takes_route()),
+        );
         let new = Usd::from_typed(&limit.read())
-            .map(|limit_usd| NewEval { suite, set: Some(set.get()), held_out: is_held_out(), agent, route, limit_usd })
+            .map(|limit_usd| NewEval {
+                suite,
+                set: Some(set.get()),
+                held_out: is_held_out(),
+                agent,
+                route,
+                limit_usd,
+            })
             .map_err(|why| api::problem(Some("limit_usd"), why));
         work.run(async move {
-            api::post::<Eval>("/evals", &new?).await.map(|eval| browser::go(&format!("/evals/results/{}", eval.id)))
+            api::post::<Eval>("/evals", &new?)
+                .await
+                .map(|eval| browser::go(&format!("/evals/results/{}", eval.id)))
         });
     };
     let choose = move |chosen| {

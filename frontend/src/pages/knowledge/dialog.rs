@@ -10,11 +10,23 @@ use crate::components::{Check, FormDialog, Segments, TextField};
 #[component]
 pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl IntoView {
     let (start, is_new) = (saved.clone().unwrap_or_default(), saved.is_none());
-    let title = if is_new { "Add a source".to_owned() } else { format!("Edit {}", start.name) };
-    let (is_folder, is_limited) =
-        (RwSignal::new(is_new || start.path.is_some()), RwSignal::new(start.members.is_some()));
-    let (name, path) = (RwSignal::new(start.name), RwSignal::new(start.path.unwrap_or_default()));
-    let (readers, work) = (RwSignal::new(start.members.unwrap_or_default()), Work::default());
+    let title = if is_new {
+        "Add a source".to_owned()
+    } else {
+        format!("Edit {}", start.name)
+    };
+    let (is_folder, is_limited) = (
+        RwSignal::new(is_new || start.path.is_some()),
+        RwSignal::new(start.members.is_some()),
+    );
+    let (name, path) = (
+        RwSignal::new(start.name),
+        RwSignal::new(start.path.unwrap_or_default()),
+    );
+    let (readers, work) = (
+        RwSignal::new(start.members.unwrap_or_default()),
+        Work::default(),
+    );
     let close = || browser::leave_for("/knowledge");
     let save = move || {
         let saved = saved.clone();
@@ -25,12 +37,21 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
         };
         async move {
             match saved {
-                Some(saved) => api::patch(&path_of("sources", &saved.name), &api::changes(&saved, &settings)).await,
+                Some(saved) => {
+                    api::patch(
+                        &path_of("sources", &saved.name),
+                        &api::changes(&saved, &settings),
+                    )
+                    .await
+                }
                 None => api::post::<Source>("/sources", &settings).await.map(drop),
             }
         }
     };
-    let members: Vec<_> = members.into_iter().filter(|member| member.settings.role == Role::Member).collect();
+    let members: Vec<_> = members
+        .into_iter()
+        .filter(|member| member.settings.role == Role::Member)
+        .collect();
     let reader = move |Member { id, settings, .. }| {
         let set = move |on: bool| {
             readers.write().retain(|other| *other != id);

@@ -13,9 +13,21 @@ use crate::components::{Empty, Icon, IconButton, Question, each, loaded};
 pub fn Folder(source: String, path: String) -> impl IntoView {
     let (pages, uploads) = (RwSignal::new(1), Uploads::new(&source, &path));
     let data = api::resource(move || {
-        let listing = api::pages(format!("/documents?source={}&path={}", encode(&source), encode(&path)), pages.get());
+        let listing = api::pages(
+            format!(
+                "/documents?source={}&path={}",
+                encode(&source),
+                encode(&path)
+            ),
+            pages.get(),
+        );
         let about = path_of("sources", &source);
-        async move { Ok((listing.await?, is_admin() && api::get::<Source>(about).await?.settings.path.is_none())) }
+        async move {
+            Ok((
+                listing.await?,
+                is_admin() && api::get::<Source>(about).await?.settings.path.is_none(),
+            ))
+        }
     });
     loaded(data, move |data: Memo<(Page<Listed>, bool)>| {
         let can_change = data.read().1;
@@ -46,17 +58,36 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
     })
 }
 
-pub fn row(Listed { source, path, documents }: Listed, can_change: bool) -> impl IntoView {
-    let name = path.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(&source).to_owned();
+pub fn row(
+    Listed {
+        source,
+        path,
+        documents,
+    }: Listed,
+    can_change: bool,
+) -> impl IntoView {
+    let name = path
+        .rsplit('/')
+        .next()
+        .filter(|name| !name.is_empty())
+        .unwrap_or(&source)
+        .to_owned();
     let (icon, target) = if documents.is_some() {
         (LuFolder, folder_href(&source, &path))
     } else {
         (LuFileText, document_href(&source, &path))
     };
     let actions = (can_change && documents.is_none()).then(|| {
-        let file = format!("{}/files?path={}", path_of("sources", &source), encode(&path));
+        let file = format!(
+            "{}/files?path={}",
+            path_of("sources", &source),
+            encode(&path)
+        );
         let (url, label) = (api::url(&file), format!("Download {name}"));
-        let question = Question::new(format!("Delete {name}?"), "Waypost's copy cannot be brought back.");
+        let question = Question::new(
+            format!("Delete {name}?"),
+            "Waypost's copy cannot be brought back.",
+        );
         view! {
             <div class="actions">
                 <a class="icon-button" href=url download aria-label=label.clone() title=label>

@@ -11,7 +11,8 @@ use crate::browser::{counted, folder_href, href, number, path_of};
 use crate::components::{FormProblem, Icon, IconButton, Question, take_files, welcome_files};
 
 pub fn card(source: Memo<Source>) -> impl IntoView {
-    let (name, is_folder) = source.with(|source| (source.settings.name.clone(), source.settings.path.is_some()));
+    let (name, is_folder) =
+        source.with(|source| (source.settings.name.clone(), source.settings.path.is_some()));
     let (path, work) = (StoredValue::new(path_of("sources", &name)), Work::default());
     let uploads = (!is_folder).then(|| Uploads::new(&name, ""));
     let refresh = move |_| {
@@ -36,7 +37,8 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
         };
         view! { <span class=class>{status.as_str()}</span> }
     };
-    let skipped = Memo::new(move |_| source.with(|source| (source.skipped.clone(), source.skipped_count)));
+    let skipped =
+        Memo::new(move |_| source.with(|source| (source.skipped.clone(), source.skipped_count)));
     let edit = format!("Edit {name}");
     view! {
         <section
@@ -79,14 +81,32 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
     }
 }
 
-fn state(Source { settings, status, error, documents, waiting, vectors, .. }: Source) -> impl IntoView {
+fn state(
+    Source {
+        settings,
+        status,
+        error,
+        documents,
+        waiting,
+        vectors,
+        ..
+    }: Source,
+) -> impl IntoView {
     let embedded = vectors.as_ref().map(|vectors| vectors.documents);
-    let (done, total) = if waiting > 0 { (documents, documents + waiting) } else { (embedded.unwrap_or(0), documents) };
+    let (done, total) = if waiting > 0 {
+        (documents, documents + waiting)
+    } else {
+        (embedded.unwrap_or(0), documents)
+    };
     let facts = [
         Some(counted(documents, "document")),
         (waiting > 0).then(|| format!("{} to read", number(waiting as i64))),
         Some(match &vectors {
-            Some(vectors) => format!("{} with vectors from {}", number(vectors.documents as i64), vectors.model),
+            Some(vectors) => format!(
+                "{} with vectors from {}",
+                number(vectors.documents as i64),
+                vectors.model
+            ),
             None => "searched by words, since the route “embedding” has no model".to_owned(),
         }),
         settings.members.map(|ids| {
@@ -97,7 +117,9 @@ fn state(Source { settings, status, error, documents, waiting, vectors, .. }: So
             }
         }),
     ];
-    let stalled = vectors.and_then(|vectors| vectors.error).map(|why| format!("Searched by words for now. {why}"));
+    let stalled = vectors
+        .and_then(|vectors| vectors.error)
+        .map(|why| format!("Searched by words for now. {why}"));
     view! {
         {(status == SourceStatus::Indexing)
             .then(|| view! { <progress aria-label="Indexing" max=total.max(1) value=done></progress> })}

@@ -23,7 +23,11 @@ pub struct Uploads {
 
 impl Uploads {
     pub fn new(source: &str, folder: &str) -> Self {
-        let to = format!("{}/files?path={}/", path_of("sources", source), encode(folder));
+        let to = format!(
+            "{}/files?path={}/",
+            path_of("sources", source),
+            encode(folder)
+        );
         Self {
             to: StoredValue::new(to),
             left: RwSignal::new(0),
@@ -45,7 +49,9 @@ impl Uploads {
                 let path = format!("{to}{}&replace={replace}", encode(&path_of_file(&file)));
                 match api::put_file(&path, file.clone()).await {
                     Ok(()) => {}
-                    Err(problem) if problem.code == api::CONFLICT => _ = self.clashes.try_update(|all| all.push(file)),
+                    Err(problem) if problem.code == api::CONFLICT => {
+                        _ = self.clashes.try_update(|all| all.push(file))
+                    }
                     Err(problem) => _ = self.refusals.try_update(|all| all.push(problem.message)),
                 }
                 self.left.try_update(|left| *left -= 1);
@@ -70,8 +76,14 @@ impl Uploads {
         let names: Vec<_> = self.clashes.read().iter().map(path_of_file).collect();
         let text = match names.len() {
             0 => return None,
-            1 => format!("There is already another file {}. Replacing it deletes the earlier one.", quoted(&names)),
-            _ => format!("There are already other files {}. Replacing them deletes the earlier ones.", quoted(&names)),
+            1 => format!(
+                "There is already another file {}. Replacing it deletes the earlier one.",
+                quoted(&names)
+            ),
+            _ => format!(
+                "There are already other files {}. Replacing them deletes the earlier ones.",
+                quoted(&names)
+            ),
         };
         let replace = move |_| {
             let files = std::mem::take(&mut *self.clashes.write());
@@ -92,7 +104,9 @@ impl Uploads {
 
     pub fn report(self) -> impl IntoView {
         let left = move || {
-            Some(self.left.get()).filter(|left| *left > 0).map(|left| format!("{} to go…", counted(left, "file")))
+            Some(self.left.get())
+                .filter(|left| *left > 0)
+                .map(|left| format!("{} to go…", counted(left, "file")))
         };
         view! {
             {move || self.clash_notice()}

@@ -20,16 +20,29 @@ pub fn DocumentPage() -> impl IntoView {
     let page = move || {
         let given = |name| query.read().get(name);
         let (source, path) = (given("source").unwrap_or_default(), given("path"));
-        let (folder, at) =
-            (given("folder").unwrap_or_default(), given("at").and_then(|at| at.parse().ok()).unwrap_or(0));
+        let (folder, at) = (
+            given("folder").unwrap_or_default(),
+            given("at").and_then(|at| at.parse().ok()).unwrap_or(0),
+        );
         untrack(|| match path {
             Some(path) => {
-                let endpoint = format!("/documents/text?source={}&path={}", encode(&source), encode(&path));
-                loaded(api::resource(move || api::get(endpoint.clone())), move |note| move || document(note.get(), at))
-                    .into_any()
+                let endpoint = format!(
+                    "/documents/text?source={}&path={}",
+                    encode(&source),
+                    encode(&path)
+                );
+                loaded(
+                    api::resource(move || api::get(endpoint.clone())),
+                    move |note| move || document(note.get(), at),
+                )
+                .into_any()
             }
             None => {
-                let name = folder.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or(&source);
+                let name = folder
+                    .rsplit('/')
+                    .next()
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or(&source);
                 view! {
                     {heading(&source, &folder, name)}
                     <Folder source=source.clone() path=folder.clone() />
@@ -43,8 +56,16 @@ pub fn DocumentPage() -> impl IntoView {
 
 fn heading(source: &str, path: &str, title: &str) -> impl IntoView + use<> {
     set_title(title);
-    let above = path.match_indices('/').map(|(at, _)| (path[..at].rsplit('/').next().unwrap_or_default(), &path[..at]));
-    let crumbs = [(source, "")].into_iter().filter(|_| !path.is_empty()).chain(above);
+    let above = path.match_indices('/').map(|(at, _)| {
+        (
+            path[..at].rsplit('/').next().unwrap_or_default(),
+            &path[..at],
+        )
+    });
+    let crumbs = [(source, "")]
+        .into_iter()
+        .filter(|_| !path.is_empty())
+        .chain(above);
     let crumbs = crumbs.map(|(name, folder)| {
         view! {
             " / "
@@ -66,22 +87,48 @@ fn heading(source: &str, path: &str, title: &str) -> impl IntoView + use<> {
 }
 
 /// `at` is where the passage that was found begins.
-fn document(Document { source, path, title, text }: Document, at: usize) -> impl IntoView {
-    let (head, at) = (heading(&source, &path, &title), text.floor_char_boundary(at));
+fn document(
+    Document {
+        source,
+        path,
+        title,
+        text,
+    }: Document,
+    at: usize,
+) -> impl IntoView {
+    let (head, at) = (
+        heading(&source, &path, &title),
+        text.floor_char_boundary(at),
+    );
     let start = if at < BYTES_AT_A_TIME / 2 { 0 } else { at };
     let (size, shown) = (text.len(), RwSignal::new(start..start + BYTES_AT_A_TIME));
-    let passage = letters(text[at..].lines().find(|line| letters(line).len() > 8).unwrap_or_default());
+    let passage = letters(
+        text[at..]
+            .lines()
+            .find(|line| letters(line).len() > 8)
+            .unwrap_or_default(),
+    );
     if at > 0 {
-        request_animation_frame(move || _ = point_at(&passage.chars().take(24).collect::<String>()));
+        request_animation_frame(move || {
+            _ = point_at(&passage.chars().take(24).collect::<String>())
+        });
     }
-    let (is_markdown, is_prose) =
-        (is_markdown(&path), ["pdf", "docx", "html", "htm", "txt"].contains(&extension(&path).as_str()));
-    let folder = path.rsplit_once('/').map(|(folder, _)| folder.to_owned()).unwrap_or_default();
+    let (is_markdown, is_prose) = (
+        is_markdown(&path),
+        ["pdf", "docx", "html", "htm", "txt"].contains(&extension(&path).as_str()),
+    );
+    let folder = path
+        .rsplit_once('/')
+        .map(|(folder, _)| folder.to_owned())
+        .unwrap_or_default();
     provide_context(NoteLinks { source, folder });
     let body = move || {
-        let part = &text[text.floor_char_boundary(shown.read().start)..text.floor_char_boundary(shown.read().end)];
+        let part = &text[text.floor_char_boundary(shown.read().start)
+            ..text.floor_char_boundary(shown.read().end)];
         if !is_markdown {
-            let blocks = part.split_inclusive("\n\n").map(|block| view! { <p dir="auto">{block.to_owned()}</p> });
+            let blocks = part
+                .split_inclusive("\n\n")
+                .map(|block| view! { <p dir="auto">{block.to_owned()}</p> });
             return view! {
                 <div class="plain" class:mono=!is_prose>
                     {blocks.collect_view()}
@@ -90,7 +137,10 @@ fn document(Document { source, path, title, text }: Document, at: usize) -> impl
             .into_any();
         }
         let (front, rest) = split_front_matter(part);
-        let rest = rest.trim_start().strip_prefix(&format!("# {title}\n")).unwrap_or(rest);
+        let rest = rest
+            .trim_start()
+            .strip_prefix(&format!("# {title}\n"))
+            .unwrap_or(rest);
         view! {
             {(!front.is_empty()).then(|| view! { <pre class="front-matter">{front.to_owned()}</pre> })}
             <Markdown text=rest.to_owned() />
@@ -115,10 +165,16 @@ fn document(Document { source, path, title, text }: Document, at: usize) -> impl
 
 /// Marks the first block that holds these letters.
 fn point_at(wanted: &str) -> Option<()> {
-    let blocks = leptos::prelude::document().query_selector_all(".document :is(p, li, h2, h3, tr, pre)").ok()?;
+    let blocks = leptos::prelude::document()
+        .query_selector_all(".document :is(p, li, h2, h3, tr, pre)")
+        .ok()?;
     let mut blocks = (0..blocks.length()).filter_map(|at| blocks.get(at));
-    let found = blocks.find(|block| letters(&block.text_content().unwrap_or_default()).contains(wanted))?;
-    let (found, options) = (found.unchecked_into::<Element>(), ScrollIntoViewOptions::new());
+    let found =
+        blocks.find(|block| letters(&block.text_content().unwrap_or_default()).contains(wanted))?;
+    let (found, options) = (
+        found.unchecked_into::<Element>(),
+        ScrollIntoViewOptions::new(),
+    );
     options.set_block(ScrollLogicalPosition::Center);
     found.scroll_into_view_with_scroll_into_view_options(&options);
     found.set_attribute("data-found", "").ok()

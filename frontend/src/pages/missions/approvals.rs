@@ -22,7 +22,12 @@ fn those(mission: Memo<Mission>, are_waiting: bool) -> Vec<Approval> {
 
 pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
     // When a call comes or goes, the others move, and a click that was meant for one must not approve another.
-    let ids = Memo::new(move |_| those(mission, true).iter().map(|approval| approval.id).collect::<Vec<_>>());
+    let ids = Memo::new(move |_| {
+        those(mission, true)
+            .iter()
+            .map(|approval| approval.id)
+            .collect::<Vec<_>>()
+    });
     let settled_ids = RwSignal::new(ids.get_untracked());
     let settle = move |now: &Vec<i64>, _: Option<&_>, _| {
         let now = now.clone();
@@ -35,15 +40,27 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
     let has_just_moved = move || *ids.read() != *settled_ids.read();
 
     let card = move |approval: Memo<Approval>| {
-        let Approval { id, tool, arguments, .. } = approval.get();
+        let Approval {
+            id,
+            tool,
+            arguments,
+            ..
+        } = approval.get();
         let work = Work::default();
         let answer = move |approve, reason| async move {
-            api::put(&format!("/approvals/{id}"), &ApprovalAnswer { approve, reason }).await
+            api::put(
+                &format!("/approvals/{id}"),
+                &ApprovalAnswer { approve, reason },
+            )
+            .await
         };
         let deny = move |_| {
-            Question::new("Deny this call?", "The model is told, and goes on without it.")
-                .with_field("A reason, if you like", "")
-                .ask("Deny it", move |reason| answer(false, Some(reason)))
+            Question::new(
+                "Deny this call?",
+                "The model is told, and goes on without it.",
+            )
+            .with_field("A reason, if you like", "")
+            .ask("Deny it", move |reason| answer(false, Some(reason)))
         };
         view! {
             <section class="card approval" aria-label=format!("Approval {id}")>
@@ -74,7 +91,12 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
 
 pub fn settled(mission: Memo<Mission>) -> impl IntoView {
     let row = |approval: Memo<Approval>| {
-        let Approval { tool, arguments, why, .. } = approval.get();
+        let Approval {
+            tool,
+            arguments,
+            why,
+            ..
+        } = approval.get();
         let class = move || match approval.read().status {
             ApprovalStatus::Done => "badge good",
             ApprovalStatus::Failed => "badge bad",

@@ -5,18 +5,26 @@ use waypost_api::{Choices, Mission, NewMission, Schedule};
 
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{Dialog, FieldProblem, FormProblem, Segments, SelectField, Submit, TextField};
+use crate::components::{
+    Dialog, FieldProblem, FormProblem, Segments, SelectField, Submit, TextField,
+};
 use crate::pages::typed_usd;
 
 #[component]
-pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + Sync + 'static) -> impl IntoView {
+pub fn MissionDialog(
+    saved: Option<Schedule>,
+    close: impl Fn() + Copy + Send + Sync + 'static,
+) -> impl IntoView {
     let start = saved.clone().unwrap_or(Schedule {
         cron: "0 7 * * *".to_owned(),
         time_zone: browser::time_zone(),
         enabled: true,
         ..Schedule::default()
     });
-    let budget = start.budget_usd.map(|budget| budget.0.normalize().to_string()).unwrap_or_default();
+    let budget = start
+        .budget_usd
+        .map(|budget| budget.0.normalize().to_string())
+        .unwrap_or_default();
     let [goal, agent, budget, cron, zone] = [
         start.goal.clone(),
         start.agent.clone().unwrap_or_default(),
@@ -25,15 +33,26 @@ pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + S
         start.time_zone.clone(),
     ]
     .map(RwSignal::new);
-    let (is_new, repeats, work) = (saved.is_none(), RwSignal::new(saved.is_some()), Work::default());
+    let (is_new, repeats, work) = (
+        saved.is_none(),
+        RwSignal::new(saved.is_some()),
+        Work::default(),
+    );
     let choices = api::resource(|| api::get::<Choices>("/choices"));
     let agents = Memo::new(move |_| {
-        let all = choices.get().and_then(Result::ok).into_iter().flat_map(|choices| choices.agents);
-        all.map(|agent| (agent.name.clone(), agent.name)).collect::<Vec<_>>()
+        let all = choices
+            .get()
+            .and_then(Result::ok)
+            .into_iter()
+            .flat_map(|choices| choices.agents);
+        all.map(|agent| (agent.name.clone(), agent.name))
+            .collect::<Vec<_>>()
     });
     // The default agent comes first.
     let chosen = Signal::derive(move || {
-        Some(agent.get()).filter(|name| !name.is_empty()).or(agents.read().first().map(|(name, _)| name.clone()))
+        Some(agent.get())
+            .filter(|name| !name.is_empty())
+            .or(agents.read().first().map(|(name, _)| name.clone()))
     });
     // Pressing the button again after a lost reply sends the same key, unless something was typed in between.
     let idempotency_key = Memo::new(move |_| {
@@ -56,12 +75,31 @@ pub fn MissionDialog(saved: Option<Schedule>, close: impl Fn() + Copy + Send + S
         let (saved, repeats) = (saved.clone(), repeats.get());
         work.run(async move {
             match (saved, typed?) {
-                (Some(saved), typed) => api::patch(&format!("/schedules/{}", saved.id), &api::changes(&saved, &typed))
+                (Some(saved), typed) => api::patch(
+                    &format!("/schedules/{}", saved.id),
+                    &api::changes(&saved, &typed),
+                )
+                .await
+                .map(|()| close()),
+                (None, typed) if repeats => api::post::<Schedule>("/schedules", &typed)
                     .await
-                    .map(|()| close()),
-                (None, typed) if repeats => api::post::<Schedule>("/schedules", &typed).await.map(|_| close()),
-                (None, Schedule { agent, goal, budget_usd, idempotency_key, .. }) => {
-                    let new = NewMission { agent, goal, budget_usd, idempotency_key };
+                    .map(|_| close()),
+                (
+                    None,
+                    Schedule {
+                        agent,
+                        goal,
+                        budget_usd,
+                        idempotency_key,
+                        ..
+                    },
+                ) => {
+                    let new = NewMission {
+                        agent,
+                        goal,
+                        budget_usd,
+                        idempotency_key,
+                    };
                     let mission: Mission = api::post("/missions", &new).await?;
                     browser::leave_for(&format!("/missions/{}", mission.id));
                     Ok(())

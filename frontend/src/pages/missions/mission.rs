@@ -1,15 +1,20 @@
 //! One mission: its controls, its report, its plan as a checklist, and a note to steer it.
 
-use icondata_lu::{LuArrowLeft, LuCircle, LuCircleAlert, LuCircleCheck, LuCircleDot, LuPencil, LuTrash2};
+use icondata_lu::{
+    LuArrowLeft, LuCircle, LuCircleAlert, LuCircleCheck, LuCircleDot, LuPencil, LuTrash2,
+};
 use leptos::prelude::*;
 use serde_json::json;
-use waypost_api::{Mission, MissionNote, MissionSettings, MissionStatus, PlanPart, SpendWindow, Usd};
+use waypost_api::{
+    Mission, MissionNote, MissionSettings, MissionStatus, PlanPart, SpendWindow, Usd,
+};
 
 use super::{approvals, badge, spend_text, timeline};
 use crate::api::{self, Work};
 use crate::browser::{self, href, path_of};
 use crate::components::{
-    CopyButton, FormProblem, Icon, IconButton, Markdown, Meter, Question, Submit, TextField, each, loaded, set_title,
+    CopyButton, FormProblem, Icon, IconButton, Markdown, Meter, Question, Submit, TextField, each,
+    loaded, set_title,
 };
 
 pub fn page(id: String) -> impl IntoView {
@@ -17,19 +22,27 @@ pub fn page(id: String) -> impl IntoView {
     let read = api::resource(move || api::get::<Mission>(path_of("missions", &id)));
     let content = move |mission: Memo<Mission>| {
         let has_ended = Memo::new(move |_| mission.read().status.has_ended());
-        api::every(1, move || _ = (!has_ended.get_untracked()).then(|| read.refetch()));
+        api::every(1, move || {
+            _ = (!has_ended.get_untracked()).then(|| read.refetch())
+        });
         let report = Memo::new(move |_| mission.get().report);
         let reason = move || {
             let Mission { reason, status, .. } = mission.get();
-            let class = if status == MissionStatus::Failed { "notice bad" } else { "notice warn" };
-            reason.filter(|_| status != MissionStatus::Waiting).map(|why| {
-                view! {
-                    <div class=class role="status">
-                        <Icon icon=LuCircleAlert />
-                        <p>{why}</p>
-                    </div>
-                }
-            })
+            let class = if status == MissionStatus::Failed {
+                "notice bad"
+            } else {
+                "notice warn"
+            };
+            reason
+                .filter(|_| status != MissionStatus::Waiting)
+                .map(|why| {
+                    view! {
+                        <div class=class role="status">
+                            <Icon icon=LuCircleAlert />
+                            <p>{why}</p>
+                        </div>
+                    }
+                })
         };
         view! {
             {header(mission, has_ended)}
@@ -68,42 +81,76 @@ pub fn page(id: String) -> impl IntoView {
 }
 
 fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
-    let (Mission { id, goal, created_at, .. }, work) = (mission.get(), Work::default());
+    let (
+        Mission {
+            id,
+            goal,
+            created_at,
+            ..
+        },
+        work,
+    ) = (mission.get(), Work::default());
     let act = move |action: &'static str| async move {
-        api::post::<Mission>(&format!("/missions/{id}/{action}"), &json!({})).await.map(drop)
+        api::post::<Mission>(&format!("/missions/{id}/{action}"), &json!({}))
+            .await
+            .map(drop)
     };
     let is_paused = move || mission.read().status == MissionStatus::Paused;
     let change_budget = move |resumes: bool| {
-        let now = mission.read_untracked().budget_usd.0.normalize().to_string();
-        let question =
-            Question::new("Change the budget", format!("It has spent {}.", spend_text(&mission.read_untracked())))
-                .with_field("Dollars", now);
-        question.ask(if resumes { "Save and resume" } else { "Save" }, move |typed| async move {
-            let budget_usd = Usd::from_typed(&typed).map_err(|why| api::problem(None, why))?.unwrap_or_default();
-            api::patch(&format!("/missions/{id}"), &MissionSettings { budget_usd }).await?;
-            if resumes { act("resume").await } else { Ok(()) }
-        });
+        let now = mission
+            .read_untracked()
+            .budget_usd
+            .0
+            .normalize()
+            .to_string();
+        let question = Question::new(
+            "Change the budget",
+            format!("It has spent {}.", spend_text(&mission.read_untracked())),
+        )
+        .with_field("Dollars", now);
+        question.ask(
+            if resumes { "Save and resume" } else { "Save" },
+            move |typed| async move {
+                let budget_usd = Usd::from_typed(&typed)
+                    .map_err(|why| api::problem(None, why))?
+                    .unwrap_or_default();
+                api::patch(&format!("/missions/{id}"), &MissionSettings { budget_usd }).await?;
+                if resumes { act("resume").await } else { Ok(()) }
+            },
+        );
     };
-    let toggle = move |_| match (is_paused(), mission.with(|mission| mission.spend_usd >= mission.budget_usd)) {
+    let toggle = move |_| match (
+        is_paused(),
+        mission.with(|mission| mission.spend_usd >= mission.budget_usd),
+    ) {
         (true, true) => change_budget(true),
         (true, false) => work.run(act("resume")),
         (false, _) => work.run(act("pause")),
     };
     let cancel = move |_| {
-        Question::new("End this mission?", "It cannot be resumed. What it has written stays written.")
-            .ask("End it", move |_| act("cancel"))
+        Question::new(
+            "End this mission?",
+            "It cannot be resumed. What it has written stays written.",
+        )
+        .ask("End it", move |_| act("cancel"))
     };
     let delete = move |_| {
-        Question::new("Delete this mission?", "All that it said is erased. Its spend stays in the ledger.").ask(
-            "Delete",
-            move |_| async move {
-                browser::leave_for("/missions");
-                api::delete(&format!("/missions/{id}")).await
-            },
-        );
+        Question::new(
+            "Delete this mission?",
+            "All that it said is erased. Its spend stays in the ledger.",
+        )
+        .ask("Delete", move |_| async move {
+            browser::leave_for("/missions");
+            api::delete(&format!("/missions/{id}")).await
+        });
     };
     let meter = move || {
-        let Mission { spend_usd, budget_usd, unpriced_steps, .. } = mission.get();
+        let Mission {
+            spend_usd,
+            budget_usd,
+            unpriced_steps,
+            ..
+        } = mission.get();
         view! {
             <Meter window=SpendWindow {
                 spend_usd,
@@ -159,11 +206,25 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
 
 fn plan(mission: Memo<Mission>) -> impl IntoView {
     let next = Memo::new(move |_| {
-        mission.with(|mission| mission.plan.iter().position(|part| !part.done).filter(|_| !mission.status.has_ended()))
+        mission.with(|mission| {
+            mission
+                .plan
+                .iter()
+                .position(|part| !part.done)
+                .filter(|_| !mission.status.has_ended())
+        })
     });
     let item = move |part: Memo<(usize, PlanPart)>| {
         move || {
-            let (at, PlanPart { title, done, findings, .. }) = part.get();
+            let (
+                at,
+                PlanPart {
+                    title,
+                    done,
+                    findings,
+                    ..
+                },
+            ) = part.get();
             let (icon, state) = match (done, next.get() == Some(at)) {
                 (true, _) => (LuCircleCheck, "done"),
                 (false, true) => (LuCircleDot, "current"),
@@ -221,12 +282,18 @@ fn plan(mission: Memo<Mission>) -> impl IntoView {
 }
 
 fn notes(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
-    let (id, text, work) = (mission.read().id, RwSignal::new(String::new()), Work::default());
+    let (id, text, work) = (
+        mission.read().id,
+        RwSignal::new(String::new()),
+        Work::default(),
+    );
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         let note = MissionNote { text: text.get() };
         work.run(async move {
-            api::post::<Mission>(&format!("/missions/{id}/notes"), &note).await.map(|_| _ = text.try_set(String::new()))
+            api::post::<Mission>(&format!("/missions/{id}/notes"), &note)
+                .await
+                .map(|_| _ = text.try_set(String::new()))
         });
     };
     view! {

@@ -29,7 +29,8 @@ pub fn MissionsPage() -> impl IntoView {
 fn all() -> impl IntoView {
     let (pages, query) = (RwSignal::new(1), use_query_map());
     let is_new = Memo::new(move |_| query.read().get("new").is_some());
-    let missions = api::resource(move || api::pages::<Mission>("/missions?limit=25".to_owned(), pages.get()));
+    let missions =
+        api::resource(move || api::pages::<Mission>("/missions?limit=25".to_owned(), pages.get()));
     api::keep_fresh(move || missions.refetch());
     let add = || view! { <AddLink path="/missions?new">"New mission"</AddLink> };
     let list = move |page: Memo<waypost_api::Page<Mission>>| {
@@ -71,7 +72,8 @@ fn row(mission: Mission) -> impl IntoView {
         mission.agent.clone(),
         Some(browser::day_and_time(mission.created_at)),
         mission.schedule_id.map(|_| "scheduled".to_owned()),
-        (!mission.plan.is_empty()).then(|| format!("{done} of {}", browser::counted(mission.plan.len(), "part"))),
+        (!mission.plan.is_empty())
+            .then(|| format!("{done} of {}", browser::counted(mission.plan.len(), "part"))),
         Some(spend_text(&mission)),
     ];
     view! {
@@ -99,5 +101,9 @@ fn badge(status: MissionStatus) -> impl IntoView {
 }
 
 fn spend_text(mission: &Mission) -> String {
-    format!("{} of {}", total_text(Some(mission.spend_usd), mission.unpriced_steps), mission.budget_usd)
+    format!(
+        "{} of {}",
+        total_text(Some(mission.spend_usd), mission.unpriced_steps),
+        mission.budget_usd
+    )
 }

@@ -14,19 +14,32 @@ use crate::components::{FormProblem, IconButton, Question, Switch, each, loaded}
 pub fn ScheduleCard() -> impl IntoView {
     let editing = RwSignal::new(None::<Schedule>);
     let row = move |schedule: Memo<Schedule>| {
-        let (path, work) = (StoredValue::new(format!("/schedules/{}", schedule.read().id)), Work::default());
+        let (path, work) = (
+            StoredValue::new(format!("/schedules/{}", schedule.read().id)),
+            Work::default(),
+        );
         let enable = move |enabled| {
             let path = path.get_value();
             work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
         };
         let facts = move || {
-            let Schedule { agent, when, time_zone, next_at, .. } = schedule.get();
+            let Schedule {
+                agent,
+                when,
+                time_zone,
+                next_at,
+                ..
+            } = schedule.get();
             let next = next_at.map(|at| format!("next {}", browser::day_and_time(at)));
-            [agent, Some(format!("{} ({time_zone})", when.trim_end_matches('.'))), next]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(" · ")
+            [
+                agent,
+                Some(format!("{} ({time_zone})", when.trim_end_matches('.'))),
+                next,
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" · ")
         };
         let delete = move |_| {
             Question::new("Delete this schedule?", "The missions that it began stay.")

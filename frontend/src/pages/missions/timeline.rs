@@ -8,14 +8,18 @@ use crate::pages::chat::Output;
 use crate::{api, browser};
 
 pub fn card(mission: Memo<Mission>) -> impl IntoView {
-    let (id, changed) = (mission.read().id, Memo::new(move |_| mission.read().updated_at));
+    let (id, changed) = (
+        mission.read().id,
+        Memo::new(move |_| mission.read().updated_at),
+    );
     let stages = api::resource(move || {
         changed.track();
         async move { api::list::<Stage>(&format!("/missions/{id}/timeline")).await }
     });
-    api::every(2, move || _ = (mission.read_untracked().status == MissionStatus::Running).then(|| stages.refetch()));
-    let list =
-        |all: Memo<Vec<Stage>>| view! { <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol> };
+    api::every(2, move || {
+        _ = (mission.read_untracked().status == MissionStatus::Running).then(|| stages.refetch())
+    });
+    let list = |all: Memo<Vec<Stage>>| view! { <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol> };
     view! {
         <section class="card" aria-label="Timeline">
             <h2>"Timeline"</h2>
@@ -25,7 +29,13 @@ pub fn card(mission: Memo<Mission>) -> impl IntoView {
 }
 
 fn row(stage: Memo<Stage>) -> impl IntoView {
-    let running = Signal::derive(move || stage.read().runs.iter().any(|run| run.status == Status::Running));
+    let running = Signal::derive(move || {
+        stage
+            .read()
+            .runs
+            .iter()
+            .any(|run| run.status == Status::Running)
+    });
     let facts = move || {
         let Stage { runs, output, .. } = stage.get();
         let cost = total_text(
@@ -36,7 +46,12 @@ fn row(stage: Memo<Stage>) -> impl IntoView {
             .filter(|count| *count > 0)
             .map(|count| browser::counted(count, "tool call"));
         let began = runs.first().map(|run| browser::clock_time(run.started_at));
-        began.into_iter().chain(calls).chain((!running.get()).then_some(cost)).collect::<Vec<_>>().join(" · ")
+        began
+            .into_iter()
+            .chain(calls)
+            .chain((!running.get()).then_some(cost))
+            .collect::<Vec<_>>()
+            .join(" · ")
     };
     let receipt = |run: Memo<Run>| {
         move || {
@@ -48,7 +63,14 @@ fn row(stage: Memo<Stage>) -> impl IntoView {
         }
     };
     // An output is only ever added to, except when a run ends and its unfinished step is taken out.
-    let ended_runs = move || [stage.read().runs.iter().filter(|run| run.status != Status::Running).count()];
+    let ended_runs = move || {
+        [stage
+            .read()
+            .runs
+            .iter()
+            .filter(|run| run.status != Status::Running)
+            .count()]
+    };
     view! {
         <li>
             <details>

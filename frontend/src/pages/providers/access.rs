@@ -29,7 +29,8 @@ impl Access {
             base_url: RwSignal::new(provider.base_url.clone()),
             key: KeyForm::new(refs[0].filter(|_| !signs), preset.credential_ref.as_ref()),
             wants_signing: RwSignal::new(signs),
-            signing: [0, 1, 2].map(|at| KeyForm::new(refs[at].filter(|_| signs), preset.signing_refs.get(at))),
+            signing: [0, 1, 2]
+                .map(|at| KeyForm::new(refs[at].filter(|_| signs), preset.signing_refs.get(at))),
             region: RwSignal::new(provider.region.clone().unwrap_or_default()),
             worker: WorkerForm::new(provider.worker.clone().unwrap_or_default()),
         }
@@ -37,14 +38,24 @@ impl Access {
 
     pub fn apply_to(self, mut provider: Provider) -> Provider {
         let signs = untrack(|| self.signs());
-        let sent = if signs { self.signing.map(KeyForm::sent) } else { [self.key.sent(), (None, None), (None, None)] };
+        let sent = if signs {
+            self.signing.map(KeyForm::sent)
+        } else {
+            [self.key.sent(), (None, None), (None, None)]
+        };
         for ((reference, pasted), sent) in provider.secrets_mut().into_iter().zip(sent) {
             (*reference, *pasted) = sent;
         }
         let region = Some(self.region.get_untracked()).filter(|region| signs && !region.is_empty());
         let driver = self.driver.get_untracked();
         let worker = (driver == Driver::ClaudeCode).then(|| self.worker.typed());
-        Provider { driver, base_url: self.base_url.get_untracked(), region, worker, ..provider }
+        Provider {
+            driver,
+            base_url: self.base_url.get_untracked(),
+            region,
+            worker,
+            ..provider
+        }
     }
 
     fn signs(self) -> bool {
@@ -54,7 +65,15 @@ impl Access {
 
 #[component]
 pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView {
-    let Access { driver, base_url, key, wants_signing, signing, region, worker } = access;
+    let Access {
+        driver,
+        base_url,
+        key,
+        wants_signing,
+        signing,
+        region,
+        worker,
+    } = access;
     let protocol = |driver: &Driver| {
         let name = match driver {
             Driver::OpenaiCompat => "OpenAI chat completions",
@@ -66,28 +85,38 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
         };
         (driver.to_string(), name.to_owned())
     };
-    let protocol_field = (preset.base_url.is_empty() || preset.driver != driver.get_untracked()).then(|| {
-        let (options, value) =
-            (Driver::ALL.iter().map(protocol).collect::<Vec<_>>(), Signal::derive(move || driver.get().to_string()));
-        view! {
-            <SelectField
-                label="Protocol"
-                options
-                value
-                set=move |word| driver.set(Driver::from_word(&word).unwrap_or_default())
-            />
-        }
-    });
+    let protocol_field = (preset.base_url.is_empty() || preset.driver != driver.get_untracked())
+        .then(|| {
+            let (options, value) = (
+                Driver::ALL.iter().map(protocol).collect::<Vec<_>>(),
+                Signal::derive(move || driver.get().to_string()),
+            );
+            view! {
+                <SelectField
+                    label="Protocol"
+                    options
+                    value
+                    set=move |word| driver.set(Driver::from_word(&word).unwrap_or_default())
+                />
+            }
+        });
     let used_url = move || match (driver.get(), trim_base_url(driver.get(), &base_url.read())) {
-        (driver, "") => {
-            if driver.is_openai() { "With its version, such as /v1." } else { "Without a version." }.to_owned()
+        (driver, "") => if driver.is_openai() {
+            "With its version, such as /v1."
+        } else {
+            "Without a version."
         }
-        (Driver::Bedrock, url) if url.contains("amazonaws") => "Put your own region in it.".to_owned(),
+        .to_owned(),
+        (Driver::Bedrock, url) if url.contains("amazonaws") => {
+            "Put your own region in it.".to_owned()
+        }
         (driver, url) => format!("Requests go to {url}/{}", driver.chat_path()),
     };
     let hint = StoredValue::new(preset.key_hint.clone());
-    let one_key =
-        move || hint.get_value().map(|hint| view! { <KeyField key label="API key" fields=CREDENTIAL hint work /> });
+    let one_key = move || {
+        hint.get_value()
+            .map(|hint| view! { <KeyField key label="API key" fields=CREDENTIAL hint work /> })
+    };
     view! {
         {protocol_field}
         {(!preset.hosted)
@@ -151,5 +180,9 @@ pub fn fields_shown(preset: &Preset) -> &'static [&'static str] {
         "session_token_ref",
         "region",
     ];
-    &ALL[usize::from(preset.hosted)..if preset.key_hint.is_some() { ALL.len() } else { 7 }]
+    &ALL[usize::from(preset.hosted)..if preset.key_hint.is_some() {
+        ALL.len()
+    } else {
+        7
+    }]
 }

@@ -20,7 +20,11 @@ fn close() {
 
 #[component]
 pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl IntoView {
-    let named = |id: Option<String>| presets.iter().find(|preset| id.as_ref() == Some(&preset.id));
+    let named = |id: Option<String>| {
+        presets
+            .iter()
+            .find(|preset| id.as_ref() == Some(&preset.id))
+    };
     let start = match &saved {
         None => named(use_query_map().read_untracked().get("new")),
         // Every field shows for a provider that has no preset, or has left its preset's ways.
@@ -38,7 +42,9 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
     });
     let tile = move |offered: Preset| {
         let Preset { name, summary, .. } = offered.clone();
-        let found = offered.ready_refs().map(|_| view! { <span class="badge good">"key found"</span> });
+        let found = offered
+            .ready_refs()
+            .map(|_| view! { <span class="badge good">"key found"</span> });
         view! {
             <button type="button" on:click=move |_| preset.set(Some(offered.clone()))>
                 <span class="row">
@@ -49,9 +55,11 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
             </button>
         }
     };
-    let content = move || match preset.get() {
+    let content = move || {
+        match preset.get() {
         None => view! { <div class="body presets">{presets.iter().cloned().map(tile).collect_view()}</div> }.into_any(),
         Some(chosen) => view! { <Fields preset=chosen saved=saved.clone() back=move || preset.set(None) /> }.into_any(),
+    }
     };
     view! {
         <Dialog title close wide=true>
@@ -81,7 +89,11 @@ struct Form {
 
 impl Form {
     fn with(self, models: Vec<Model>) -> Provider {
-        self.access.apply_to(Provider { name: self.name.get_untracked(), models, ..self.start.get_value() })
+        self.access.apply_to(Provider {
+            name: self.name.get_untracked(),
+            models,
+            ..self.start.get_value()
+        })
     }
 
     fn typed(self) -> api::Result<Provider> {
@@ -93,8 +105,15 @@ impl Form {
         self.access_edited.notify();
         let mut typed = self.with(Vec::new());
         let start = self.start.get_value();
-        let has_old_key = typed.refs().iter().flatten().any(|reference| start.refs().contains(&Some(reference)));
-        let has_key = typed.secrets_mut().iter().any(|(reference, pasted)| reference.is_some() || pasted.is_some());
+        let has_old_key = typed
+            .refs()
+            .iter()
+            .flatten()
+            .any(|reference| start.refs().contains(&Some(reference)));
+        let has_key = typed
+            .secrets_mut()
+            .iter()
+            .any(|(reference, pasted)| reference.is_some() || pasted.is_some());
         let is_address_field = event_target::<web_sys::Element>(event).id() == "field-base_url";
         let has_moved = typed.base_url != start.base_url;
         if (is_address_field && has_key) || (has_moved && has_old_key) {
@@ -105,7 +124,10 @@ impl Form {
 
     /// Only the newest request counts. One that nobody asked for fails quietly: the key may be yet to come.
     fn list(self, asked: bool) {
-        let request = Provider { name: "unsaved".to_owned(), ..self.with(Vec::new()) };
+        let request = Provider {
+            name: "unsaved".to_owned(),
+            ..self.with(Vec::new())
+        };
         if !asked && request.base_url.trim().is_empty() {
             return;
         }
@@ -149,11 +171,17 @@ impl Form {
             if probed == target {
                 return Ok(Some(provider));
             }
-            let validation: Validation =
-                api::post(&format!("/providers/validate?tools={with_tools}"), &provider).await?;
+            let validation: Validation = api::post(
+                &format!("/providers/validate?tools={with_tools}"),
+                &provider,
+            )
+            .await?;
             self.rows.checks.try_set(validation.models);
             if !validation.ok {
-                return Err(api::problem(validation.field.as_deref(), validation.message));
+                return Err(api::problem(
+                    validation.field.as_deref(),
+                    validation.message,
+                ));
             }
             probed = target;
         }
@@ -183,9 +211,16 @@ impl Form {
 
 /// The part of a provider that decides how a probe goes: all but its name, and its models' prices and limits.
 fn probe_target(provider: &Provider) -> Provider {
-    let models =
-        provider.models.iter().map(|model| Model { id: model.id.clone(), kind: model.kind, ..Model::default() });
-    Provider { name: String::new(), models: models.collect(), ..provider.clone() }
+    let models = provider.models.iter().map(|model| Model {
+        id: model.id.clone(),
+        kind: model.kind,
+        ..Model::default()
+    });
+    Provider {
+        name: String::new(),
+        models: models.collect(),
+        ..provider.clone()
+    }
 }
 
 #[component]
@@ -200,7 +235,10 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
         name: RwSignal::new(start.name.clone()),
         access: Access::new(&start, &preset),
         rows: ModelRows::new(&start.models, &preset.models),
-        start: StoredValue::new(Provider { models: start.models.iter().cloned().map(Model::typed).collect(), ..start }),
+        start: StoredValue::new(Provider {
+            models: start.models.iter().cloned().map(Model::typed).collect(),
+            ..start
+        }),
         work,
         listing: Work::default(),
         listings: StoredValue::new(0),
@@ -259,9 +297,16 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
 }
 
 fn from_preset(preset: &Preset) -> Provider {
-    let first = preset.models.iter().filter(|model| preset.validation_model.as_ref() == Some(&model.id));
+    let first = preset
+        .models
+        .iter()
+        .filter(|model| preset.validation_model.as_ref() == Some(&model.id));
     let mut provider = Provider {
-        name: if preset.base_url.is_empty() { String::new() } else { preset.name.clone() },
+        name: if preset.base_url.is_empty() {
+            String::new()
+        } else {
+            preset.name.clone()
+        },
         driver: preset.driver,
         base_url: preset.base_url.clone(),
         preset: Some(preset.id.clone()),
@@ -269,7 +314,11 @@ fn from_preset(preset: &Preset) -> Provider {
         enabled: true,
         ..Provider::default()
     };
-    for ((reference, _), found) in provider.secrets_mut().into_iter().zip(preset.ready_refs().unwrap_or_default()) {
+    for ((reference, _), found) in provider
+        .secrets_mut()
+        .into_iter()
+        .zip(preset.ready_refs().unwrap_or_default())
+    {
         *reference = Some(found);
     }
     provider

@@ -2,7 +2,9 @@
 //! ticked until someone ticks it.
 
 use leptos::prelude::*;
-use waypost_api::{DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Page, Provider, RouteOffer, SUMMARIZE_ROUTE};
+use waypost_api::{
+    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Page, Provider, RouteOffer, SUMMARIZE_ROUTE,
+};
 
 use crate::api;
 use crate::components::Check;
@@ -16,7 +18,11 @@ impl Joins {
     pub async fn routes_for(self, provider: &Provider) -> api::Result<Vec<String>> {
         let choices = self.0.try_get_untracked().unwrap_or_default();
         let offers = offers_for(without_keys(provider.clone())).await?;
-        Ok(offers.into_iter().filter(|offer| is_ticked(&choices, offer)).map(|offer| offer.route).collect())
+        Ok(offers
+            .into_iter()
+            .filter(|offer| is_ticked(&choices, offer))
+            .map(|offer| offer.route)
+            .collect())
     }
 
     fn set(self, offer: RouteOffer, is_ticked: bool) {
@@ -29,32 +35,57 @@ impl Joins {
 /// A tick overrides a warning only if it was set while that warning showed.
 fn is_ticked(choices: &[(RouteOffer, bool)], offer: &RouteOffer) -> bool {
     match choices.iter().find(|(seen, _)| seen.route == offer.route) {
-        Some((seen, is_ticked)) => *is_ticked && (offer.warning.is_none() || seen.warning.is_some()),
+        Some((seen, is_ticked)) => {
+            *is_ticked && (offer.warning.is_none() || seen.warning.is_some())
+        }
         None => offer.warning.is_none(),
     }
 }
 
 /// Leaves only what the offers depend on.
 fn without_keys(provider: Provider) -> Provider {
-    let Provider { driver, base_url, preset, models, .. } = provider;
-    Provider { name: "unsaved".to_owned(), driver, base_url, preset, models, enabled: true, ..Provider::default() }
+    let Provider {
+        driver,
+        base_url,
+        preset,
+        models,
+        ..
+    } = provider;
+    Provider {
+        name: "unsaved".to_owned(),
+        driver,
+        base_url,
+        preset,
+        models,
+        enabled: true,
+        ..Provider::default()
+    }
 }
 
 async fn offers_for(provider: Provider) -> api::Result<Vec<RouteOffer>> {
     if provider.models.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(api::query::<Page<RouteOffer>>("/route-offers", &provider).await?.items)
+    Ok(api::query::<Page<RouteOffer>>("/route-offers", &provider)
+        .await?
+        .items)
 }
 
 /// `provider` gives the provider as it is typed now.
 #[component]
-pub fn JoinList(joins: Joins, provider: impl Fn() -> Provider + Send + Sync + 'static) -> impl IntoView {
+pub fn JoinList(
+    joins: Joins,
+    provider: impl Fn() -> Provider + Send + Sync + 'static,
+) -> impl IntoView {
     let provider = Memo::new(move |_| without_keys(provider()));
     let read = LocalResource::new(move || offers_for(provider.get()));
     let offers = Memo::new(move |_| read.get().and_then(Result::ok).unwrap_or_default());
     let row = move |offer: RouteOffer| {
-        let RouteOffer { route, model, warning } = offer.clone();
+        let RouteOffer {
+            route,
+            model,
+            warning,
+        } = offer.clone();
         let offer = StoredValue::new(offer);
         let purpose = match route.as_str() {
             DEFAULT_ROUTE => "answers chats",

@@ -18,17 +18,26 @@ use super::{AddLink, addressed_dialog, price_text, quoted};
 use crate::api::{self, Work};
 use crate::browser::{href, path_of};
 use crate::components::{
-    CatalogueAge, Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each, loaded,
+    CatalogueAge, Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each,
+    loaded,
 };
 
 const MODELS_SHOWN: usize = 8;
 
 #[component]
 pub fn ProvidersPage() -> impl IntoView {
-    let data = api::resource(|| async { Ok((api::list("/providers").await?, api::list("/presets").await?)) });
+    let data = api::resource(|| async {
+        Ok((api::list("/providers").await?, api::list("/presets").await?))
+    });
     let add = || view! { <AddLink path="/providers?new">"Add a provider"</AddLink> };
     let content = move |data: Memo<(Vec<Provider>, Vec<Preset>)>| {
-        let find = move |name: &str| data.read().0.iter().find(|provider| provider.name == name).cloned();
+        let find = move |name: &str| {
+            data.read()
+                .0
+                .iter()
+                .find(|provider| provider.name == name)
+                .cloned()
+        };
         view! {
             {addressed_dialog(find, move |saved| view! { <ProviderDialog saved presets=data.get().1 /> })}
             <Show when=move || data.read().0.is_empty()>
@@ -57,7 +66,11 @@ pub fn ProvidersPage() -> impl IntoView {
 
 /// For a preset whose usual variables are set on the server.
 fn offer(preset: Preset) -> Option<impl IntoView> {
-    let variable = preset.ready_refs()?.first()?.trim_start_matches("env:").to_owned();
+    let variable = preset
+        .ready_refs()?
+        .first()?
+        .trim_start_matches("env:")
+        .to_owned();
     Some(view! {
         <div class="notice offer">
             <p>
@@ -89,15 +102,28 @@ fn check_marks(check: ModelCheck) -> impl IntoView {
 fn card(provider: Memo<Provider>) -> impl IntoView {
     let name = provider.read().name.clone();
     let path = StoredValue::new(path_of("providers", &name));
-    let (work, answered, checks) = (Work::default(), RwSignal::new(None), RwSignal::<Vec<ModelCheck>>::default());
+    let (work, answered, checks) = (
+        Work::default(),
+        RwSignal::new(None),
+        RwSignal::<Vec<ModelCheck>>::default(),
+    );
     let test = move |_| {
         let path = format!("{}/test", path.get_value());
         answered.set(None);
         work.run(async move {
-            let Validation { ok, message, models, .. } = api::post(&path, &json!({})).await?;
+            let Validation {
+                ok,
+                message,
+                models,
+                ..
+            } = api::post(&path, &json!({})).await?;
             checks.try_set(models);
             answered.try_set(ok.then(|| message.clone()));
-            if ok { Ok(()) } else { Err(api::problem(None, message)) }
+            if ok {
+                Ok(())
+            } else {
+                Err(api::problem(None, message))
+            }
         });
     };
     // An outcome is about the provider as it was.
@@ -112,10 +138,22 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
         work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
     };
     let model = move |model: &Model| {
-        let check = checks.read().iter().find(|check| check.id == model.id).cloned().map(check_marks);
-        let is_listed = model.listed.as_ref().is_some_and(|listed| listed.input_usd_per_mtok.is_some());
-        let tier = model.tiers.first().map(|tier| format!(" · more above {}k tokens", tier.above_tokens / 1000));
-        let kind = (model.kind != ModelKind::Chat).then(|| view! { <span class="tag">{model.kind.as_str()}</span> });
+        let check = checks
+            .read()
+            .iter()
+            .find(|check| check.id == model.id)
+            .cloned()
+            .map(check_marks);
+        let is_listed = model
+            .listed
+            .as_ref()
+            .is_some_and(|listed| listed.input_usd_per_mtok.is_some());
+        let tier = model
+            .tiers
+            .first()
+            .map(|tier| format!(" · more above {}k tokens", tier.above_tokens / 1000));
+        let kind = (model.kind != ModelKind::Chat)
+            .then(|| view! { <span class="tag">{model.kind.as_str()}</span> });
         view! {
             <li>
                 <span>{model.id.clone()}</span>
@@ -128,7 +166,14 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
             </li>
         }
     };
-    let more = move || provider.read().models.len().checked_sub(MODELS_SHOWN).filter(|more| *more > 0);
+    let more = move || {
+        provider
+            .read()
+            .models
+            .len()
+            .checked_sub(MODELS_SHOWN)
+            .filter(|more| *more > 0)
+    };
     let edit = format!("Edit {name}");
     view! {
         <section class="card" class:off=move || !provider.read().enabled aria-label=name.clone()>
@@ -209,7 +254,9 @@ async fn ask_to_delete(Provider { name, .. }: Provider) -> api::Result<()> {
         sentences.push(format!("It is used by {}.", quoted(&names)));
         "Take it off these routes and delete"
     };
-    let emptied = routes.iter().filter(|route| route.chain.iter().all(|entry| entry.provider == name));
+    let emptied = routes
+        .iter()
+        .filter(|route| route.chain.iter().all(|entry| entry.provider == name));
     sentences.extend(emptied.map(Route::warning_if_emptied));
     sentences.push("Its spend stays in the ledger.".to_owned());
 
@@ -220,8 +267,16 @@ async fn ask_to_delete(Provider { name, .. }: Provider) -> api::Result<()> {
 
 async fn delete(name: String, routes: Vec<Route>) -> api::Result<()> {
     for route in routes {
-        let chain: Vec<_> = route.chain.iter().filter(|entry| entry.provider != name).collect();
-        api::patch(&path_of("routes", &route.name), &api::changes(&route, &json!({ "chain": chain }))).await?;
+        let chain: Vec<_> = route
+            .chain
+            .iter()
+            .filter(|entry| entry.provider != name)
+            .collect();
+        api::patch(
+            &path_of("routes", &route.name),
+            &api::changes(&route, &json!({ "chain": chain })),
+        )
+        .await?;
     }
     api::delete(&path_of("providers", &name)).await
 }

@@ -24,27 +24,52 @@ impl Row {
     pub fn new(model: Model, ticked: bool) -> Self {
         let listed = model.listed.as_deref().cloned().unwrap_or_default();
         let mut model = model.typed();
-        let context = model.context_tokens.map(|tokens| tokens.to_string()).unwrap_or_default();
-        Self { ticked, prices: model.prices_mut().map(|price| Usd::as_typed(*price)), context, model, listed }
+        let context = model
+            .context_tokens
+            .map(|tokens| tokens.to_string())
+            .unwrap_or_default();
+        Self {
+            ticked,
+            prices: model.prices_mut().map(|price| Usd::as_typed(*price)),
+            context,
+            model,
+            listed,
+        }
     }
 
     pub fn into_model(self) -> api::Result<Model> {
-        let Self { mut model, prices, context, .. } = self;
+        let Self {
+            mut model,
+            prices,
+            context,
+            ..
+        } = self;
         let id = model.id.clone();
-        let wrong = |what: &str, why: &str| api::problem(Some("models"), format!("{what} of “{id}”: {why}"));
+        let wrong = |what: &str, why: &str| {
+            api::problem(Some("models"), format!("{what} of “{id}”: {why}"))
+        };
         for ((price, typed), name) in model.prices_mut().into_iter().zip(prices).zip(PRICES) {
-            *price = Usd::from_typed(&typed).map_err(|why| wrong(&format!("{name} price"), &why))?;
+            *price =
+                Usd::from_typed(&typed).map_err(|why| wrong(&format!("{name} price"), &why))?;
         }
-        let tokens = (!context.trim().is_empty()).then(|| read_whole_number(&context)).transpose();
+        let tokens = (!context.trim().is_empty())
+            .then(|| read_whole_number(&context))
+            .transpose();
         model.context_tokens = tokens.map_err(|why| wrong("Context", &why))?;
         Ok(model)
     }
 
     /// What would apply where nothing is typed.
     fn placeholder(&self, at: usize) -> String {
-        let mut filled = self.clone().into_model().unwrap_or_default().filled_from(self.listed.clone());
+        let mut filled = self
+            .clone()
+            .into_model()
+            .unwrap_or_default()
+            .filled_from(self.listed.clone());
         match *filled.prices_mut()[at] {
-            None if !self.listed.id.is_empty() && self.listed.input_usd_per_mtok.is_none() => "as listed".to_owned(),
+            None if !self.listed.id.is_empty() && self.listed.input_usd_per_mtok.is_none() => {
+                "as listed".to_owned()
+            }
             None => if at < 2 { "unknown" } else { "as input" }.to_owned(),
             price => Usd::as_typed(price),
         }
@@ -52,8 +77,15 @@ impl Row {
 }
 
 #[component]
-pub fn ModelRow(id: String, row: RwSignal<Row>, checks: RwSignal<Vec<ModelCheck>>) -> impl IntoView {
-    let (ticked, kind) = (Memo::new(move |_| row.read().ticked), Memo::new(move |_| row.read().model.kind));
+pub fn ModelRow(
+    id: String,
+    row: RwSignal<Row>,
+    checks: RwSignal<Vec<ModelCheck>>,
+) -> impl IntoView {
+    let (ticked, kind) = (
+        Memo::new(move |_| row.read().ticked),
+        Memo::new(move |_| row.read().model.kind),
+    );
     let id = StoredValue::new(id);
     let of = move |what: &str| format!("{what} of {}", id.get_value());
     let price = move |at: usize| {
@@ -72,19 +104,32 @@ pub fn ModelRow(id: String, row: RwSignal<Row>, checks: RwSignal<Vec<ModelCheck>
     };
     let ability = move |name: &'static str, field: fn(&mut Model) -> &mut Option<bool>| {
         let options = Memo::new(move |_| {
-            let listed =
-                field(&mut row.get().listed).map_or("unknown", |can| if can { "listed: yes" } else { "listed: no" });
+            let listed = field(&mut row.get().listed).map_or("unknown", |can| {
+                if can { "listed: yes" } else { "listed: no" }
+            });
             [("", listed), ("true", "yes"), ("false", "no")]
                 .map(|(value, label)| (value.to_owned(), label.to_owned()))
                 .to_vec()
         });
-        let value = Memo::new(move |_| field(&mut row.get().model).map(|can| can.to_string()).unwrap_or_default());
+        let value = Memo::new(move |_| {
+            field(&mut row.get().model)
+                .map(|can| can.to_string())
+                .unwrap_or_default()
+        });
         let set = move |chosen: String| *field(&mut row.write().model) = chosen.parse().ok();
         view! { <label>{name}<Select label=of(name) options value set /></label> }
     };
-    let kinds = ModelKind::ALL.iter().map(|kind| (kind.to_string(), kind.to_string())).collect::<Vec<_>>();
+    let kinds = ModelKind::ALL
+        .iter()
+        .map(|kind| (kind.to_string(), kind.to_string()))
+        .collect::<Vec<_>>();
     let check = move || {
-        checks.read().iter().find(|check| ticked.get() && check.id == *id.read_value()).cloned().map(check_marks)
+        checks
+            .read()
+            .iter()
+            .find(|check| ticked.get() && check.id == *id.read_value())
+            .cloned()
+            .map(check_marks)
     };
     view! {
         <li>

@@ -24,29 +24,40 @@ pub struct ModelRows {
 impl ModelRows {
     pub fn new(chosen: &[Model], suggested: &[Model]) -> Self {
         let rows = Self::default();
-        chosen.iter().for_each(|model| rows.add(model.clone(), true));
-        suggested.iter().for_each(|model| rows.add(model.clone(), false));
+        chosen
+            .iter()
+            .for_each(|model| rows.add(model.clone(), true));
+        suggested
+            .iter()
+            .for_each(|model| rows.add(model.clone(), false));
         rows
     }
 
     /// Replaces the rows that are not ticked with the provider's own list. A list of one leaves nothing to choose.
     pub fn offer(self, listed: Vec<Model>) {
         let is_listed = |id: &str| listed.iter().any(|model| model.id == id);
-        self.rows.update(|rows| rows.retain(|(id, row)| row.read_untracked().ticked || is_listed(id)));
+        self.rows
+            .update(|rows| rows.retain(|(id, row)| row.read_untracked().ticked || is_listed(id)));
         let only = listed.len() == 1 && self.rows.read_untracked().is_empty();
         listed.into_iter().for_each(|model| self.add(model, only));
     }
 
     pub fn ticked(self) -> api::Result<Vec<Model>> {
         self.add_by_hand();
-        let rows = self.rows.get_untracked().into_iter().map(|(_, row)| row.get_untracked());
+        let rows = self
+            .rows
+            .get_untracked()
+            .into_iter()
+            .map(|(_, row)| row.get_untracked());
         rows.filter(|row| row.ticked).map(Row::into_model).collect()
     }
 
     /// The ticked models whose fields can be read, for a view that follows them as they are typed.
     pub fn ticked_so_far(self) -> Vec<Model> {
         let rows = self.rows.get().into_iter().map(|(_, row)| row.get());
-        rows.filter(|row| row.ticked).filter_map(|row| row.into_model().ok()).collect()
+        rows.filter(|row| row.ticked)
+            .filter_map(|row| row.into_model().ok())
+            .collect()
     }
 
     fn add_by_hand(self) {
@@ -57,13 +68,21 @@ impl ModelRows {
     }
 
     fn add(self, model: Model, ticked: bool) {
-        let known = self.rows.read_untracked().iter().find(|(id, _)| *id == model.id).map(|(_, row)| row.clone());
+        let known = self
+            .rows
+            .read_untracked()
+            .iter()
+            .find(|(id, _)| *id == model.id)
+            .map(|(_, row)| row.clone());
         match known {
             Some(row) => row.update(|row| {
                 row.ticked |= ticked;
                 row.listed = model.listed.map_or(row.listed.clone(), |listed| *listed);
             }),
-            None => self.rows.write().push((model.id.clone(), ArcRwSignal::new(Row::new(model, ticked)))),
+            None => self
+                .rows
+                .write()
+                .push((model.id.clone(), ArcRwSignal::new(Row::new(model, ticked)))),
         }
     }
 }
@@ -90,12 +109,14 @@ pub fn ModelList(
             rows.add_by_hand();
         }
     };
-    let hint = move || match listing.problem.get() {
+    let hint = move || {
+        match listing.problem.get() {
         Some(problem) => format!("The models could not be listed. {}", problem.message),
         None if rows.rows.read().is_empty() => "List the provider's models, or type the id of one.".to_owned(),
         None => {
             "Dollars per million tokens. An empty price follows the catalogue; write 0 for a free model.".to_owned()
         }
+    }
     };
     view! {
         <div class="field" role="group" aria-label="Models">

@@ -16,10 +16,18 @@ pub struct WorkerForm {
 
 impl WorkerForm {
     pub fn new(saved: Worker) -> Self {
-        let [program, hosts, copies] =
-            [saved.program.clone(), saved.allowed_hosts.join("\n"), saved.max_concurrent.to_string()]
-                .map(RwSignal::new);
-        Self { saved: RwSignal::new(saved), program, hosts, copies }
+        let [program, hosts, copies] = [
+            saved.program.clone(),
+            saved.allowed_hosts.join("\n"),
+            saved.max_concurrent.to_string(),
+        ]
+        .map(RwSignal::new);
+        Self {
+            saved: RwSignal::new(saved),
+            program,
+            hosts,
+            copies,
+        }
     }
 
     /// What is no count, or can be read two ways, goes as 0, for the server to refuse with its range.
@@ -31,15 +39,27 @@ impl WorkerForm {
             .filter(|host| !host.is_empty())
             .map(str::to_owned)
             .collect();
-        let max_concurrent = waypost_api::read_whole_number(&self.copies.read_untracked()).unwrap_or(0);
-        Worker { program: self.program.get_untracked(), allowed_hosts, max_concurrent, ..self.saved.get_untracked() }
+        let max_concurrent =
+            waypost_api::read_whole_number(&self.copies.read_untracked()).unwrap_or(0);
+        Worker {
+            program: self.program.get_untracked(),
+            allowed_hosts,
+            max_concurrent,
+            ..self.saved.get_untracked()
+        }
     }
 }
 
 #[component]
 pub fn WorkerFields(form: WorkerForm, work: Work) -> impl IntoView {
-    let WorkerForm { saved, program, hosts, copies } = form;
-    let command = |login: Memo<WorkerLogin>| view! { <CodeBlock language="sh" code=login.get().command /> };
+    let WorkerForm {
+        saved,
+        program,
+        hosts,
+        copies,
+    } = form;
+    let command =
+        |login: Memo<WorkerLogin>| view! { <CodeBlock language="sh" code=login.get().command /> };
     view! {
         <div class="field">
             <span class="label">"Sign in"</span>

@@ -16,14 +16,23 @@ use crate::pages::price_text;
 pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> impl IntoView {
     let Entry { provider, model } = entry.clone();
     let entry = StoredValue::new(entry);
-    let at =
-        Memo::new(move |_| editor.shown.read().iter().position(|other| *other == *entry.read_value()).unwrap_or(0));
+    let at = Memo::new(move |_| {
+        editor
+            .shown
+            .read()
+            .iter()
+            .position(|other| *other == *entry.read_value())
+            .unwrap_or(0)
+    });
     let known = Memo::new(move |_| {
         let (providers, entry) = (providers.read(), entry.read_value());
-        let provider = providers.iter().find(|provider| provider.name == entry.provider)?;
+        let provider = providers
+            .iter()
+            .find(|provider| provider.name == entry.provider)?;
         Some((provider.enabled, price_text(provider.model(&entry.model)?)))
     });
-    let point = |event: &ev::PointerEvent| (f64::from(event.client_x()), f64::from(event.client_y()));
+    let point =
+        |event: &ev::PointerEvent| (f64::from(event.client_x()), f64::from(event.client_y()));
     let grab = move |event: ev::PointerEvent| {
         let target = event_target::<Element>(&event);
         let is_in = |selector| target.closest(selector).is_ok_and(|found| found.is_some());
@@ -41,7 +50,11 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         }
     };
     let follow = move |event: ev::PointerEvent| {
-        editor.drag.maybe_update(|drag| drag.as_mut().map(|drag| drag.pointer = point(&event)).is_some());
+        editor.drag.maybe_update(|drag| {
+            drag.as_mut()
+                .map(|drag| drag.pointer = point(&event))
+                .is_some()
+        });
     };
     let release = move |_| {
         if let Some(drag) = editor.drag.try_update(Option::take).flatten() {
@@ -58,10 +71,15 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         }
         event.prevent_default();
         // An element loses the focus when it is moved.
-        request_animation_frame(move || _ = grip.try_get_untracked().flatten().map(|grip| grip.focus()));
+        request_animation_frame(move || {
+            _ = grip.try_get_untracked().flatten().map(|grip| grip.focus())
+        });
     };
     let remove_entry = move || {
-        let add = editor.list.get_untracked().and_then(|list| list.query_selector(".add button").ok()?);
+        let add = editor
+            .list
+            .get_untracked()
+            .and_then(|list| list.query_selector(".add button").ok()?);
         let _ = add.map(|add| add.unchecked_into::<HtmlElement>().focus());
         editor.change(|chain| chain.retain(|other| *other != *entry.read_value()));
     };
@@ -70,7 +88,10 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
             return remove_entry();
         }
         let route = editor.route.get_untracked();
-        let question = Question::new(format!("Remove the last model of {}?", route.name), route.warning_if_emptied());
+        let question = Question::new(
+            format!("Remove the last model of {}?", route.name),
+            route.warning_if_emptied(),
+        );
         question.ask("Remove", move |_| {
             if !entry.is_disposed() {
                 remove_entry();
@@ -78,11 +99,20 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
             std::future::ready(Ok(()))
         });
     };
-    let shift =
-        move || editor.drag.read().as_ref().and_then(|drag| drag.shift(at.get())).map(|(x, y)| format!("{x}px {y}px"));
+    let shift = move || {
+        editor
+            .drag
+            .read()
+            .as_ref()
+            .and_then(|drag| drag.shift(at.get()))
+            .map(|(x, y)| format!("{x}px {y}px"))
+    };
     let standing = move || {
         let (strategy, order) = editor.resolved.get();
-        order.into_iter().find(|resolved| resolved.is(&entry.read_value())).map(|resolved| standing(resolved, strategy))
+        order
+            .into_iter()
+            .find(|resolved| resolved.is(&entry.read_value()))
+            .map(|resolved| standing(resolved, strategy))
     };
     let name = format!("{model} via {provider}");
     let remove = format!("Remove {name}");

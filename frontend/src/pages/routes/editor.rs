@@ -22,13 +22,18 @@ pub struct Drag {
 impl Drag {
     fn centre(&self) -> Point {
         let (x, y) = self.places[self.from];
-        (x + self.pointer.0 - self.grabbed_at.0, y + self.pointer.1 - self.grabbed_at.1)
+        (
+            x + self.pointer.0 - self.grabbed_at.0,
+            y + self.pointer.1 - self.grabbed_at.1,
+        )
     }
 
     pub fn to(&self) -> usize {
         let (x, y) = self.centre();
         let distance = |at: &usize| (self.places[*at].0 - x).hypot(self.places[*at].1 - y);
-        (0..self.places.len()).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(self.from)
+        (0..self.places.len())
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
+            .unwrap_or(self.from)
     }
 
     /// How far a card is drawn from its place: the dragged one follows the pointer, and the others make room.
@@ -78,7 +83,12 @@ pub struct Editor {
 
 impl Editor {
     pub fn new(route: Memo<Route>) -> Self {
-        let Route { name, chain, strategy, .. } = route.get_untracked();
+        let Route {
+            name,
+            chain,
+            strategy,
+            ..
+        } = route.get_untracked();
         let stored_chain = StoredValue::new(chain.clone());
         let chain = RwSignal::new(chain);
         let strategy = RwSignal::new(strategy);
@@ -101,16 +111,29 @@ impl Editor {
 
         let read = api::resource(move || {
             let (strategy, path) = (strategy.get(), path_of("routes", &name));
-            async move { Ok((strategy, api::list(&format!("{path}/resolve?strategy={strategy}")).await?)) }
+            async move {
+                Ok((
+                    strategy,
+                    api::list(&format!("{path}/resolve?strategy={strategy}")).await?,
+                ))
+            }
         });
         api::keep_fresh(move || read.refetch());
         let resolved = Memo::new(move |before: Option<&(Strategy, Vec<Resolved>)>| {
-            read.get().and_then(Result::ok).or_else(|| before.cloned()).unwrap_or_default()
+            read.get()
+                .and_then(Result::ok)
+                .or_else(|| before.cloned())
+                .unwrap_or_default()
         });
         let shown = Memo::new(move |_| {
             let ((strategy, order), mut shown) = (resolved.get(), chain.get());
             if strategy != Strategy::Ordered {
-                shown.sort_by_key(|entry| order.iter().position(|resolved| resolved.is(entry)).unwrap_or(usize::MAX));
+                shown.sort_by_key(|entry| {
+                    order
+                        .iter()
+                        .position(|resolved| resolved.is(entry))
+                        .unwrap_or(usize::MAX)
+                });
             }
             shown
         });
@@ -149,9 +172,16 @@ impl Editor {
             let mut outcome = Ok(());
             while outcome.is_ok() && *chain.read_untracked() != stored {
                 let sent = chain.get_untracked();
-                outcome = api::patch(&path, &json!({ "chain": sent, SEEN_FIELD: { "chain": stored } })).await;
-                stored =
-                    if outcome.is_ok() { sent } else { api::get(&path).await.map_or(stored, |now: Route| now.chain) };
+                outcome = api::patch(
+                    &path,
+                    &json!({ "chain": sent, SEEN_FIELD: { "chain": stored } }),
+                )
+                .await;
+                stored = if outcome.is_ok() {
+                    sent
+                } else {
+                    api::get(&path).await.map_or(stored, |now: Route| now.chain)
+                };
             }
             if outcome.is_err() {
                 self.undo.try_set(None);
@@ -174,7 +204,10 @@ impl Editor {
         self.undo.set(None);
         self.settings_work.run(async move {
             api::patch(&path, &changes).await?;
-            self.undo.try_set(Some(Undo::Settings { before: changes[SEEN_FIELD].clone(), after: fields }));
+            self.undo.try_set(Some(Undo::Settings {
+                before: changes[SEEN_FIELD].clone(),
+                after: fields,
+            }));
             Ok(())
         });
     }
@@ -199,8 +232,13 @@ impl Editor {
     pub fn places(self) -> Option<Vec<Point>> {
         let cards = self.list.get_untracked()?.children();
         let centre = |at| {
-            let card = cards.item(u32::try_from(at).ok()?)?.get_bounding_client_rect();
-            Some((card.x() + card.width() / 2.0, card.y() + card.height() / 2.0))
+            let card = cards
+                .item(u32::try_from(at).ok()?)?
+                .get_bounding_client_rect();
+            Some((
+                card.x() + card.width() / 2.0,
+                card.y() + card.height() / 2.0,
+            ))
         };
         (0..self.chain.read_untracked().len()).map(centre).collect()
     }

@@ -10,20 +10,26 @@ use icondata_lu::{LuArrowLeft, LuPencil, LuPlus, LuRoute, LuTrash2};
 use leptos::prelude::*;
 use serde_json::json;
 use waypost_api::{
-    CLASSIFY_ROUTE, DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, ModelKind, Provider, Route, SUMMARIZE_ROUTE,
+    CLASSIFY_ROUTE, DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, ModelKind, Provider, Route,
+    SUMMARIZE_ROUTE,
 };
 
 use self::pipeline::Pipeline;
 use super::{AddLink, missing, path_parameter, quoted};
 use crate::api::{self, Work};
 use crate::browser::{self, href, path_of};
-use crate::components::{Empty, FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded};
+use crate::components::{
+    Empty, FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded,
+};
 
 #[component]
 pub fn RoutesPage() -> impl IntoView {
     let only = path_parameter("name");
-    let data =
-        api::resource(|| api::after_writes(async || Ok((api::list("/routes").await?, api::list("/providers").await?))));
+    let data = api::resource(|| {
+        api::after_writes(async || {
+            Ok((api::list("/routes").await?, api::list("/providers").await?))
+        })
+    });
     let add = || {
         view! {
             <button type="button" class="button primary" on:click=|_| ask_to_add()>
@@ -37,7 +43,10 @@ pub fn RoutesPage() -> impl IntoView {
         let shown = Memo::new(move |_| {
             let mut routes = data.get().0;
             routes.retain(|route| {
-                only.get().map_or_else(|| is_of_use(route, &providers.read()), |name| name == route.name)
+                only.get().map_or_else(
+                    || is_of_use(route, &providers.read()),
+                    |name| name == route.name,
+                )
             });
             routes
         });
@@ -70,7 +79,11 @@ pub fn RoutesPage() -> impl IntoView {
 
 /// Leaves out the empty system routes that could do nothing.
 fn is_of_use(route: &Route, providers: &[Provider]) -> bool {
-    let has_models = |kind: ModelKind| providers.iter().any(|provider| provider.cheapest(kind).is_some());
+    let has_models = |kind: ModelKind| {
+        providers
+            .iter()
+            .any(|provider| provider.cheapest(kind).is_some())
+    };
     match route.name.as_str() {
         _ if !route.system || !route.chain.is_empty() => true,
         DECIDE_ROUTE => false,
@@ -90,7 +103,9 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
         DEFAULT_ROUTE => Some("Answers chats, unless an agent names another route."),
         SUMMARIZE_ROUTE => Some("Writes titles, summaries and memories."),
         EMBEDDING_ROUTE => Some("Holds the embedding model."),
-        CLASSIFY_ROUTE => Some("Judges whether a message is simple, and chooses the agent for Auto."),
+        CLASSIFY_ROUTE => {
+            Some("Judges whether a message is simple, and chooses the agent for Auto.")
+        }
         DECIDE_ROUTE => Some("Holds the one decision model. It never fails over."),
         _ => None,
     };
@@ -136,35 +151,47 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
 }
 
 fn ask_to_add() {
-    Question::new("Add a route", "Name it for its purpose, such as “cheap” or “coding”.").with_field("Name", "").ask(
-        "Add",
-        |name| async move {
-            let route: Route = api::post("/routes", &Route::empty(&name)).await?;
-            browser::go(&path_of("routes", &route.name));
-            Ok(())
-        },
-    );
+    Question::new(
+        "Add a route",
+        "Name it for its purpose, such as “cheap” or “coding”.",
+    )
+    .with_field("Name", "")
+    .ask("Add", |name| async move {
+        let route: Route = api::post("/routes", &Route::empty(&name)).await?;
+        browser::go(&path_of("routes", &route.name));
+        Ok(())
+    });
 }
 
 fn ask_to_rename(old: String) {
     let path = path_of("routes", &old);
-    Question::new("Rename the route", "Agents and chats that use it follow.").with_field("Name", old).ask(
-        "Rename",
-        move |name| {
+    Question::new("Rename the route", "Agents and chats that use it follow.")
+        .with_field("Name", old)
+        .ask("Rename", move |name| {
             let path = path.clone();
-            async move { api::patch(&path, &json!({ "name": name })).await.map(|()| browser::leave_for("/routes")) }
-        },
-    );
+            async move {
+                api::patch(&path, &json!({ "name": name }))
+                    .await
+                    .map(|()| browser::leave_for("/routes"))
+            }
+        });
 }
 
 fn ask_to_delete(Route { name, used_by, .. }: Route) {
     if !used_by.is_empty() {
-        let text = format!("It is used by {}. Give each another route first.", quoted(&used_by));
+        let text = format!(
+            "It is used by {}. Give each another route first.",
+            quoted(&used_by)
+        );
         return Question::new(format!("{name} cannot be deleted"), text).tell();
     }
     let text = "No agent uses it. Chats that chose it go back to their agent's route.";
     Question::new(format!("Delete {name}?"), text).ask("Delete", move |_| {
         let path = path_of("routes", &name);
-        async move { api::delete(&path).await.map(|()| browser::leave_for("/routes")) }
+        async move {
+            api::delete(&path)
+                .await
+                .map(|()| browser::leave_for("/routes"))
+        }
     });
 }

@@ -14,7 +14,9 @@ use crate::pages::price_text;
 #[component]
 pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
     let editor = Editor::new(route);
-    let Editor { chain, work, undo, .. } = editor;
+    let Editor {
+        chain, work, undo, ..
+    } = editor;
     let key = |(at, name): (usize, &'static str)| {
         view! {
             <span class="row">
@@ -27,10 +29,24 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
     let choices = Signal::derive(move || {
         let mut choices = Vec::new();
         for provider in providers.read().iter() {
-            for model in provider.models.iter().filter(|model| model.kind == route.read().kind) {
-                let value = Entry { provider: provider.name.clone(), model: model.id.clone() };
-                let (group, label, detail) = (provider.name.clone(), model.id.clone(), price_text(model));
-                choices.push(Choice { value, group, label, detail, chosen: false });
+            for model in provider
+                .models
+                .iter()
+                .filter(|model| model.kind == route.read().kind)
+            {
+                let value = Entry {
+                    provider: provider.name.clone(),
+                    model: model.id.clone(),
+                };
+                let (group, label, detail) =
+                    (provider.name.clone(), model.id.clone(), price_text(model));
+                choices.push(Choice {
+                    value,
+                    group,
+                    label,
+                    detail,
+                    chosen: false,
+                });
             }
         }
         choices.retain(|choice| !chain.read().contains(&choice.value));

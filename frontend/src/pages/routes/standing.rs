@@ -16,12 +16,19 @@ pub fn standing(entry: Resolved, strategy: Strategy) -> impl IntoView {
             "No requests yet".to_owned()
         }),
         entry.latency_ms.map(|ms| duration_text(ms.round() as i64)),
-        entry.tokens_per_second.map(|speed| format!("{speed:.0} tok/s")),
+        entry
+            .tokens_per_second
+            .map(|speed| format!("{speed:.0} tok/s")),
     ];
     let mark = match (entry.cooling_until, entry.reason) {
-        (Some(until), _) => Some(format!("Cooling down for {} s", browser::seconds_until(until))),
+        (Some(until), _) => Some(format!(
+            "Cooling down for {} s",
+            browser::seconds_until(until)
+        )),
         (None, Reason::Trial) => Some("Next, for a fresh measurement".to_owned()),
-        (None, _) => entry.failing.then(|| "Failed most recent requests".to_owned()),
+        (None, _) => entry
+            .failing
+            .then(|| "Failed most recent requests".to_owned()),
     };
     let bar = entry.score.zip(entry.factors.shares(strategy)).map(|(score, shares)| {
         let factors = [entry.factors.price, entry.factors.latency, entry.factors.speed];

@@ -9,7 +9,11 @@ use crate::components::{FormProblem, Segments};
 
 #[component]
 pub fn StrategyBar(editor: Editor) -> impl IntoView {
-    let Editor { route, settings_work: work, .. } = editor;
+    let Editor {
+        route,
+        settings_work: work,
+        ..
+    } = editor;
     let options = vec![
         (Strategy::Ordered, "Ordered"),
         (Strategy::Auto, "Auto"),

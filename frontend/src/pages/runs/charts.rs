@@ -8,19 +8,34 @@ use crate::{api, browser};
 
 #[component]
 pub fn Charts() -> impl IntoView {
-    let data = api::resource(|| async { Ok((api::get("/spend").await?, api::list("/spend/hours").await?)) });
+    let data = api::resource(|| async {
+        Ok((api::get("/spend").await?, api::list("/spend/hours").await?))
+    });
     loaded(data, |data: Memo<(Spend, Vec<SpendHour>)>| {
         move || {
             let (spend, hours) = data.get();
             let spent = hours.iter().map(|hour| hour.spend_usd).sum::<Usd>();
             let sum = |count: fn(&SpendHour) -> i64| hours.iter().map(count).sum::<i64>();
             let spend_bar = |hour: &SpendHour| {
-                (hour.spend_usd.as_f64(), 0.0, total_text(Some(hour.spend_usd), hour.unpriced_steps))
+                (
+                    hour.spend_usd.as_f64(),
+                    0.0,
+                    total_text(Some(hour.spend_usd), hour.unpriced_steps),
+                )
             };
-            let steps_text =
-                |steps, failed| if failed == 0 { format!("{steps}") } else { format!("{steps} ({failed} failed)") };
+            let steps_text = |steps, failed| {
+                if failed == 0 {
+                    format!("{steps}")
+                } else {
+                    format!("{steps} ({failed} failed)")
+                }
+            };
             let steps_bar = |hour: &SpendHour| {
-                (hour.steps as f64, hour.failed_steps as f64, steps_text(hour.steps, hour.failed_steps))
+                (
+                    hour.steps as f64,
+                    hour.failed_steps as f64,
+                    steps_text(hour.steps, hour.failed_steps),
+                )
             };
             view! {
                 <div class="charts">
@@ -61,8 +76,12 @@ fn chart(
     hours: &[SpendHour],
     bar: impl Fn(&SpendHour) -> (f64, f64, String),
 ) -> AnyView {
-    let tallest = hours.iter().map(|hour| bar(hour).0).fold(f64::MIN_POSITIVE, f64::max);
-    let percent = |part: f64, whole: f64| format!("{:.1}%", 100.0 * part / whole.max(f64::MIN_POSITIVE));
+    let tallest = hours
+        .iter()
+        .map(|hour| bar(hour).0)
+        .fold(f64::MIN_POSITIVE, f64::max);
+    let percent =
+        |part: f64, whole: f64| format!("{:.1}%", 100.0 * part / whole.max(f64::MIN_POSITIVE));
     let column = |hour: &SpendHour| {
         let (height, failed, text) = bar(hour);
         view! {

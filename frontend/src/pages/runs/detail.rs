@@ -15,8 +15,13 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
     let content = |run: Memo<Run>| {
         let (id, work) = (run.read().id, Work::default());
         let running = Signal::derive(move || run.read().status == Status::Running);
-        let stop =
-            move |_| work.run(async move { api::post::<Run>(&format!("/runs/{id}/stop"), &json!({})).await.map(drop) });
+        let stop = move |_| {
+            work.run(async move {
+                api::post::<Run>(&format!("/runs/{id}/stop"), &json!({}))
+                    .await
+                    .map(drop)
+            })
+        };
         let summary = move || {
             let run = run.get();
             view! {
@@ -64,7 +69,11 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
 }
 
 fn call(run: &Run) -> impl IntoView + use<> {
-    let with = run.key.as_ref().map(|key| format!(" with the key “{key}”")).unwrap_or_default();
+    let with = run
+        .key
+        .as_ref()
+        .map(|key| format!(" with the key “{key}”"))
+        .unwrap_or_default();
     let request = match run.has_request {
         true => view! {
             <a href=api::url(&format!("/runs/{}/request", run.id)) target="_blank" rel="external">

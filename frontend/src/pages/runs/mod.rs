@@ -21,12 +21,18 @@ const FILTERS: [&str; 6] = ["status", "kind", "agent", "route", "provider", "key
 
 #[component]
 pub fn RunsPage() -> impl IntoView {
-    let (id, search, pages) = (path_parameter("id"), use_location().search, RwSignal::new(1));
-    let runs = api::resource(move || api::pages::<Run>(format!("/runs?{}", search.get()), pages.get()));
+    let (id, search, pages) = (
+        path_parameter("id"),
+        use_location().search,
+        RwSignal::new(1),
+    );
+    let runs =
+        api::resource(move || api::pages::<Run>(format!("/runs?{}", search.get()), pages.get()));
     api::keep_fresh(api::refresh);
 
     let table = move |runs: Memo<waypost_api::Page<Run>>| {
-        let none = move || match search.read().is_empty() {
+        let none = move || {
+            match search.read().is_empty() {
             true => view! {
                 <Empty
                     icon=LuActivity
@@ -47,6 +53,7 @@ pub fn RunsPage() -> impl IntoView {
                 </Empty>
             }
             .into_any(),
+        }
         };
         view! {
             <Show when=move || !runs.read().items.is_empty() fallback=move || none>
@@ -80,14 +87,21 @@ pub fn RunsPage() -> impl IntoView {
 }
 
 pub fn with_query(path: &str, query: &str) -> String {
-    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    if query.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{path}?{query}")
+    }
 }
 
 #[component]
 fn Filters() -> impl IntoView {
     let query = use_query_map();
     let select = move |filter: &'static str| {
-        let (known, what) = (api::resource(move || options(filter)), filter.trim_end_matches("_id"));
+        let (known, what) = (
+            api::resource(move || options(filter)),
+            filter.trim_end_matches("_id"),
+        );
         let value = Memo::new(move |_| query.read().get(filter).unwrap_or_default());
         let options = Memo::new(move |_| {
             let mut options = vec![(String::new(), format!("Any {what}"))];
@@ -100,14 +114,29 @@ fn Filters() -> impl IntoView {
         });
         let set = move |chosen: String| {
             let pair = |name: &&str| {
-                let value = if *name == filter { Some(chosen.clone()) } else { query.read_untracked().get(name) };
-                value.filter(|value| !value.is_empty()).map(|value| format!("{name}={}", encode(&value)))
+                let value = if *name == filter {
+                    Some(chosen.clone())
+                } else {
+                    query.read_untracked().get(name)
+                };
+                value
+                    .filter(|value| !value.is_empty())
+                    .map(|value| format!("{name}={}", encode(&value)))
             };
-            browser::go(&with_query("/runs", &FILTERS.iter().filter_map(pair).collect::<Vec<_>>().join("&")));
+            browser::go(&with_query(
+                "/runs",
+                &FILTERS
+                    .iter()
+                    .filter_map(pair)
+                    .collect::<Vec<_>>()
+                    .join("&"),
+            ));
         };
         view! { <Select label=format!("Filter by {what}") options value set /> }
     };
-    let shown = FILTERS.into_iter().filter(|filter| *filter != "provider" || browser::is_admin());
+    let shown = FILTERS
+        .into_iter()
+        .filter(|filter| *filter != "provider" || browser::is_admin());
     view! { <div class="filters">{shown.map(select).collect_view()}</div> }
 }
 
@@ -115,14 +144,37 @@ fn Filters() -> impl IntoView {
 async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
     let names: Vec<String> = match filter {
         "status" => Status::ALL.iter().map(Status::to_string).collect(),
-        "kind" => RunKind::ALL.iter().filter(|kind| **kind != RunKind::HeldOut).map(RunKind::to_string).collect(),
-        "agent" => api::get::<Choices>("/choices").await?.agents.into_iter().map(|agent| agent.name).collect(),
-        "route" => api::get::<Choices>("/choices").await?.routes.into_iter().map(|route| route.name).collect(),
-        "provider" => api::list::<Provider>("/providers").await?.into_iter().map(|provider| provider.name).collect(),
+        "kind" => RunKind::ALL
+            .iter()
+            .filter(|kind| **kind != RunKind::HeldOut)
+            .map(RunKind::to_string)
+            .collect(),
+        "agent" => api::get::<Choices>("/choices")
+            .await?
+            .agents
+            .into_iter()
+            .map(|agent| agent.name)
+            .collect(),
+        "route" => api::get::<Choices>("/choices")
+            .await?
+            .routes
+            .into_iter()
+            .map(|route| route.name)
+            .collect(),
+        "provider" => api::list::<Provider>("/providers")
+            .await?
+            .into_iter()
+            .map(|provider| provider.name)
+            .collect(),
         _ => {
-            let (me, keys) = (api::get::<Me>("/me").await?, api::list::<Key>("/keys").await?);
+            let (me, keys) = (
+                api::get::<Me>("/me").await?,
+                api::list::<Key>("/keys").await?,
+            );
             let own = keys.into_iter().filter(|key| key.owner_id == me.id);
-            return Ok(own.map(|key| (key.id.to_string(), key.settings.name)).collect());
+            return Ok(own
+                .map(|key| (key.id.to_string(), key.settings.name))
+                .collect());
         }
     };
     Ok(names.into_iter().map(|name| (name.clone(), name)).collect())

@@ -32,7 +32,10 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
     let last = run.last_step();
     let purpose = match run.kind {
         RunKind::Turn => run.agent.clone().unwrap_or("Auto".to_owned()),
-        RunKind::Call => run.key.as_ref().map_or("API call".to_owned(), |key| format!("Key: {key}")),
+        RunKind::Call => run
+            .key
+            .as_ref()
+            .map_or("API call".to_owned(), |key| format!("Key: {key}")),
         RunKind::Title => "Chat title".to_owned(),
         RunKind::Probe => "Provider test".to_owned(),
         RunKind::Index => "Indexing".to_owned(),

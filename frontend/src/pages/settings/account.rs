@@ -9,7 +9,9 @@ use crate::components::{FormProblem, Submit, TextField, loaded};
 
 #[component]
 pub fn AccountCards() -> impl IntoView {
-    loaded(api::resource(|| api::get("/me")), |me| (password(me), logins(me)))
+    loaded(api::resource(|| api::get("/me")), |me| {
+        (password(me), logins(me))
+    })
 }
 
 fn password(me: Memo<Me>) -> impl IntoView {
@@ -17,10 +19,20 @@ fn password(me: Memo<Me>) -> impl IntoView {
     let (work, changed) = (Work::default(), RwSignal::new(false));
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let [current_password, password] = [current, new].map(|typed| Pasted::new(typed.get_untracked()));
+        let [current_password, password] =
+            [current, new].map(|typed| Pasted::new(typed.get_untracked()));
         work.run(async move {
-            api::put("/me/password", &NewPassword { current_password, password }).await?;
-            [current, new].iter().for_each(|typed| _ = typed.try_set(String::new()));
+            api::put(
+                "/me/password",
+                &NewPassword {
+                    current_password,
+                    password,
+                },
+            )
+            .await?;
+            [current, new]
+                .iter()
+                .for_each(|typed| _ = typed.try_set(String::new()));
             changed.try_set(true);
             Ok(())
         });

@@ -30,7 +30,9 @@ const KINDS: [&str; 18] = [
 #[component]
 pub fn AuditCard() -> impl IntoView {
     let (kind, pages) = (RwSignal::new(String::new()), RwSignal::new(1));
-    let trail = api::resource(move || api::pages::<AuditEntry>(format!("/audit?kind={}", kind.get()), pages.get()));
+    let trail = api::resource(move || {
+        api::pages::<AuditEntry>(format!("/audit?kind={}", kind.get()), pages.get())
+    });
     let list = move |trail: Memo<Page<AuditEntry>>| {
         view! {
             <Show
@@ -66,12 +68,41 @@ pub fn AuditCard() -> impl IntoView {
     }
 }
 
-fn row(AuditEntry { at, who, via, action, kind, name, changes, .. }: AuditEntry) -> impl IntoView {
+fn row(
+    AuditEntry {
+        at,
+        who,
+        via,
+        action,
+        kind,
+        name,
+        changes,
+        ..
+    }: AuditEntry,
+) -> impl IntoView {
     let via = via.map(|via| format!("With {via} · ")).unwrap_or_default();
-    difference(who, Difference { action, kind, name, changes }, via + &browser::day_and_time(at))
+    difference(
+        who,
+        Difference {
+            action,
+            kind,
+            name,
+            changes,
+        },
+        via + &browser::day_and_time(at),
+    )
 }
 
-pub fn difference(who: String, Difference { action, kind, name, changes }: Difference, hint: String) -> impl IntoView {
+pub fn difference(
+    who: String,
+    Difference {
+        action,
+        kind,
+        name,
+        changes,
+    }: Difference,
+    hint: String,
+) -> impl IntoView {
     let change = move |change: FieldChange| {
         let [before, after] = change.texts();
         view! {

@@ -25,14 +25,25 @@ pub fn BudgetCard() -> impl IntoView {
 
 fn form(spend: Memo<Spend>) -> impl IntoView {
     let Spend { day, month } = spend.get();
-    let baseline = Baseline::new(&Budgets { day_usd: day.limit_usd, month_usd: month.limit_usd });
+    let baseline = Baseline::new(&Budgets {
+        day_usd: day.limit_usd,
+        month_usd: month.limit_usd,
+    });
     let [day, month] = [day, month].map(|window| RwSignal::new(Usd::as_typed(window.limit_usd)));
     let (work, saved) = (Work::default(), RwSignal::new(false));
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let (day_usd, month_usd) = (typed_usd("day_usd", day), typed_usd("month_usd", month));
         work.run(async move {
-            baseline.save("/budgets", &Budgets { day_usd: day_usd?, month_usd: month_usd? }).await?;
+            baseline
+                .save(
+                    "/budgets",
+                    &Budgets {
+                        day_usd: day_usd?,
+                        month_usd: month_usd?,
+                    },
+                )
+                .await?;
             saved.try_set(true);
             Ok(())
         });

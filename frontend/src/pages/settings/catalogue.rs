@@ -13,7 +13,9 @@ pub fn CatalogueCard() -> impl IntoView {
         let Some(file) = files.pop() else { return };
         imported.set(None);
         work.run(async move {
-            api::upload("/prices", file).await.map(|taken: Catalogue| _ = imported.try_set(Some(taken.models)))
+            api::upload("/prices", file)
+                .await
+                .map(|taken: Catalogue| _ = imported.try_set(Some(taken.models)))
         });
     };
     view! {

@@ -7,7 +7,9 @@ use waypost_api::{Channel, ChannelKind};
 
 use crate::api::{self, Work};
 use crate::browser::{self, counted, path_of};
-use crate::components::{Empty, FormDialog, FormProblem, KeyField, KeyForm, Segments, Switch, TextField, each, loaded};
+use crate::components::{
+    Empty, FormDialog, FormProblem, KeyField, KeyForm, Segments, Switch, TextField, each, loaded,
+};
 use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
 
 #[component]
@@ -15,7 +17,8 @@ pub fn ChannelCard() -> impl IntoView {
     let channels = api::resource(|| api::list::<Channel>("/channels"));
     api::keep_fresh(move || channels.refetch());
     let list = move |all: Memo<Vec<Channel>>| {
-        let text = "Add a bot, and everyone here can chat from their phone. It needs no public address.";
+        let text =
+            "Add a bot, and everyone here can chat from their phone. It needs no public address.";
         let find = move |name: &str| all.get().into_iter().find(|channel| channel.name == name);
         view! {
             {addressed_dialog(find, |saved| view! { <ChannelDialog saved /> })}
@@ -50,7 +53,14 @@ fn row(channel: Memo<Channel>) -> impl IntoView {
         work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
     };
     let about = move || {
-        let Channel { kind, bot_name, links, enabled, problem, .. } = channel.get();
+        let Channel {
+            kind,
+            bot_name,
+            links,
+            enabled,
+            problem,
+            ..
+        } = channel.get();
         let (class, state) = match (enabled, &problem) {
             (false, _) => ("badge", "disabled"),
             (true, Some(_)) => ("badge bad", "not receiving"),
@@ -92,32 +102,66 @@ fn row(channel: Memo<Channel>) -> impl IntoView {
 
 #[component]
 fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
-    let start = saved.clone().unwrap_or(Channel { enabled: true, ..Channel::default() });
-    let (title, is_new) =
-        (saved.as_ref().map_or("Add a bot".to_owned(), |saved| format!("Edit {}", saved.name)), saved.is_none());
-    let own_url = start.base_url.clone().filter(|url| url != start.kind.usual_url());
+    let start = saved.clone().unwrap_or(Channel {
+        enabled: true,
+        ..Channel::default()
+    });
+    let (title, is_new) = (
+        saved.as_ref().map_or("Add a bot".to_owned(), |saved| {
+            format!("Edit {}", saved.name)
+        }),
+        saved.is_none(),
+    );
+    let own_url = start
+        .base_url
+        .clone()
+        .filter(|url| url != start.kind.usual_url());
     let [name, base_url] = [start.name.clone(), own_url.unwrap_or_default()].map(RwSignal::new);
-    let (kind, key, work) =
-        (RwSignal::new(start.kind), KeyForm::new(Some(&start.credential_ref), None), Work::default());
+    let (kind, key, work) = (
+        RwSignal::new(start.kind),
+        KeyForm::new(Some(&start.credential_ref), None),
+        Work::default(),
+    );
     let save = move || {
-        let name = Some(name.get()).filter(|name| !name.trim().is_empty()).unwrap_or(kind.get().brand().to_owned());
+        let name = Some(name.get())
+            .filter(|name| !name.trim().is_empty())
+            .unwrap_or(kind.get().brand().to_owned());
         let (token, saved) = (key.stored(format!("{name} bot")), saved.clone());
-        let typed = Channel { name, kind: kind.get(), base_url: Some(base_url.get()), ..start.clone() };
+        let typed = Channel {
+            name,
+            kind: kind.get(),
+            base_url: Some(base_url.get()),
+            ..start.clone()
+        };
         async move {
-            let typed = Channel { credential_ref: token.await?.unwrap_or_default(), ..typed };
+            let typed = Channel {
+                credential_ref: token.await?.unwrap_or_default(),
+                ..typed
+            };
             match saved {
-                Some(saved) => api::patch(&path_of("channels", &saved.name), &api::changes(&saved, &typed)).await,
+                Some(saved) => {
+                    api::patch(
+                        &path_of("channels", &saved.name),
+                        &api::changes(&saved, &typed),
+                    )
+                    .await
+                }
                 None => api::post::<Channel>("/channels", &typed).await.map(drop),
             }
         }
     };
     let steps = move || match kind.get() {
-        ChannelKind::Telegram => "In Telegram, send /newbot to @BotFather, who replies with the token.",
+        ChannelKind::Telegram => {
+            "In Telegram, send /newbot to @BotFather, who replies with the token."
+        }
         ChannelKind::Discord => {
             "In Discord's developer portal, make an application, and copy the token under Bot. Add the bot to a server that you are on, so that you can write to it. It needs no permission and no privileged intent."
         }
     };
-    let kinds = ChannelKind::ALL.iter().map(|kind| (*kind, kind.brand())).collect();
+    let kinds = ChannelKind::ALL
+        .iter()
+        .map(|kind| (*kind, kind.brand()))
+        .collect();
     view! {
         <FormDialog
             title

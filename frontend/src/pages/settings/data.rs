@@ -25,18 +25,26 @@ pub fn FileCard() -> impl IntoView {
         Ok(())
     };
     let choose = move |mut files: Vec<web_sys::File>| {
-        let Some(chosen) = files.pop().filter(|_| !work.busy.get_untracked()) else { return };
+        let Some(chosen) = files.pop().filter(|_| !work.busy.get_untracked()) else {
+            return;
+        };
         file.set_value(Some(chosen.clone()));
         preview.set(None);
         outcome.set("");
         work.run(async move { compare(chosen).await });
     };
     let apply = move |_| {
-        let Some((chosen, plan)) = file.get_value().zip(preview.get_untracked()) else { return };
+        let Some((chosen, plan)) = file.get_value().zip(preview.get_untracked()) else {
+            return;
+        };
         preview.set(None);
         outcome.set("");
         work.run(async move {
-            let applied = api::put_file(&format!("/configuration?version={}", plan.version), chosen.clone()).await;
+            let applied = api::put_file(
+                &format!("/configuration?version={}", plan.version),
+                chosen.clone(),
+            )
+            .await;
             match &applied {
                 Ok(()) => _ = outcome.try_set("Applied."),
                 Err(problem) if problem.code == api::CONFLICT => compare(chosen).await?,
@@ -46,8 +54,14 @@ pub fn FileCard() -> impl IntoView {
         });
     };
     let plan_view = move |plan: ConfigurationPlan| {
-        let differences = plan.items.into_iter().map(|one| difference("The file".to_owned(), one, String::new()));
-        let warnings = plan.warnings.into_iter().map(|warning| view! { <p class="notice warn">{warning}</p> });
+        let differences = plan
+            .items
+            .into_iter()
+            .map(|one| difference("The file".to_owned(), one, String::new()));
+        let warnings = plan
+            .warnings
+            .into_iter()
+            .map(|warning| view! { <p class="notice warn">{warning}</p> });
         view! {
             <ul class="rows audit">{differences.collect_view()}</ul>
             {warnings.collect_view()}

@@ -12,7 +12,10 @@ use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField
 
 const OFFERED: [(Scope, &str); 6] = [
     (Scope::Gateway, "Call models under /v1, and nothing else"),
-    (Scope::Chat, "Also ask agents, and read and delete your chats and memories"),
+    (
+        Scope::Chat,
+        "Also ask agents, and read and delete your chats and memories",
+    ),
     (Scope::Decide, "Ask for decisions, also over MCP"),
     (Scope::Search, "Search and read your sources"),
     (Scope::Metrics, "Scrape /metrics"),
@@ -26,9 +29,16 @@ pub fn KeyDialog(
     before: KeySettings,
     close: impl Fn() + Copy + Send + Sync + 'static,
 ) -> impl IntoView {
-    let rate = before.requests_per_minute.map(|limit| limit.to_string()).unwrap_or_default();
-    let [name, cap, rate] = [before.name.clone(), Usd::as_typed(before.cap_usd), rate].map(RwSignal::new);
-    let (scopes, stores) = (RwSignal::new(before.scopes.clone()), RwSignal::new(before.store_content));
+    let rate = before
+        .requests_per_minute
+        .map(|limit| limit.to_string())
+        .unwrap_or_default();
+    let [name, cap, rate] =
+        [before.name.clone(), Usd::as_typed(before.cap_usd), rate].map(RwSignal::new);
+    let (scopes, stores) = (
+        RwSignal::new(before.scopes.clone()),
+        RwSignal::new(before.store_content),
+    );
     let (created, work) = (RwSignal::new(None), Work::default());
     let typed = move || {
         Ok(KeySettings {
@@ -44,8 +54,12 @@ pub fn KeyDialog(
         let (before, after) = (before.clone(), typed());
         work.run(async move {
             match id {
-                Some(id) => api::patch(&format!("/keys/{id}"), &api::changes(&before, &after?)).await.map(|()| close()),
-                None => api::post("/keys", &after?).await.map(|CreatedKey { key, .. }| _ = created.try_set(Some(key))),
+                Some(id) => api::patch(&format!("/keys/{id}"), &api::changes(&before, &after?))
+                    .await
+                    .map(|()| close()),
+                None => api::post("/keys", &after?)
+                    .await
+                    .map(|CreatedKey { key, .. }| _ = created.try_set(Some(key))),
             }
         });
     };
@@ -62,7 +76,9 @@ pub fn KeyDialog(
         }
     };
     let form = move || {
-        let offered = OFFERED.into_iter().filter(|(scope, _)| browser::is_admin() || Role::Member.allows(*scope));
+        let offered = OFFERED
+            .into_iter()
+            .filter(|(scope, _)| browser::is_admin() || Role::Member.allows(*scope));
         view! {
             <div class="body">
                 <TextField label="Name" name="name" value=name work />
@@ -95,11 +111,22 @@ pub fn KeyDialog(
     };
     let shown_once = move |key: String| {
         let has = |scope| scopes.read_untracked().contains(&scope);
-        let calls_models = scopes.read_untracked().iter().any(|scope| scope.includes(Scope::Gateway));
+        let calls_models = scopes
+            .read_untracked()
+            .iter()
+            .any(|scope| scope.includes(Scope::Gateway));
         let (place, language, code) = match (has(Scope::Metrics), calls_models) {
             (true, _) => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
-            (false, true) => ("With OpenAI's Python package:", "python", client_example(&key)),
-            (false, false) => ("For an MCP client, such as a coding agent:", "json", mcp_configuration(&key)),
+            (false, true) => (
+                "With OpenAI's Python package:",
+                "python",
+                client_example(&key),
+            ),
+            (false, false) => (
+                "For an MCP client, such as a coding agent:",
+                "json",
+                mcp_configuration(&key),
+            ),
         };
         view! {
             <div class="body">
@@ -157,7 +184,10 @@ print(reply.choices[0].message.content)
 
 /// For the address at which this page was opened.
 pub fn scrape_configuration(key: &str) -> String {
-    let (scheme, host) = (location().protocol().unwrap_or_default(), location().host().unwrap_or_default());
+    let (scheme, host) = (
+        location().protocol().unwrap_or_default(),
+        location().host().unwrap_or_default(),
+    );
     let (scheme, path) = (scheme.trim_end_matches(':'), href("/metrics"));
     format!(
         "scrape_configs:

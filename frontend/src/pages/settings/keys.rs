@@ -12,13 +12,26 @@ use crate::components::{CodeBlock, Icon, IconButton, Question, each, loaded};
 
 #[component]
 pub fn KeyCards() -> impl IntoView {
-    let data = api::resource(|| async { Ok((api::get::<Me>("/me").await?, api::list::<Key>("/keys").await?)) });
+    let data = api::resource(|| async {
+        Ok((
+            api::get::<Me>("/me").await?,
+            api::list::<Key>("/keys").await?,
+        ))
+    });
     api::keep_fresh(move || data.refetch());
     let editing = RwSignal::new(None);
-    let button = move |name: &'static str, scope: Scope, class: &'static str, text: &'static str| {
+    let button = move |name: &'static str,
+                       scope: Scope,
+                       class: &'static str,
+                       text: &'static str| {
         let (cap_usd, requests_per_minute) = (None, None);
-        let new =
-            KeySettings { name: name.into(), scopes: vec![scope], cap_usd, requests_per_minute, store_content: false };
+        let new = KeySettings {
+            name: name.into(),
+            scopes: vec![scope],
+            cap_usd,
+            requests_per_minute,
+            store_content: false,
+        };
         view! {
             <button type="button" class=class on:click=move |_| editing.set(Some((None, new.clone())))>
                 <Icon icon=LuPlus />
@@ -28,7 +41,9 @@ pub fn KeyCards() -> impl IntoView {
     };
     let list = move |data: Memo<(Me, Vec<Key>)>| {
         let row = move |key: Memo<Key>| {
-            let edit = move || editing.set(key.with_untracked(|key| Some((Some(key.id), key.settings.clone()))));
+            let edit = move || {
+                editing.set(key.with_untracked(|key| Some((Some(key.id), key.settings.clone()))))
+            };
             row(key, data.read().0.id == key.read().owner_id, edit)
         };
         view! {
@@ -85,15 +100,27 @@ fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) ->
     let revoke = move |_| {
         let title = format!("Revoke {}?", name.read_untracked());
         let question = Question::new(title, "Programs that use this key are refused from now on.");
-        question.ask("Revoke", move |_| async move { api::delete(&format!("/keys/{id}")).await });
+        question.ask("Revoke", move |_| async move {
+            api::delete(&format!("/keys/{id}")).await
+        });
     };
     let about = move || {
-        let Key { settings, owner, last_used_at, month, .. } = key.get();
+        let Key {
+            settings,
+            owner,
+            last_used_at,
+            month,
+            ..
+        } = key.get();
         let facts = [
             (!is_own).then_some(owner),
-            Some(last_used_at.map_or("Never used".to_owned(), |at| format!("Last used {}", browser::day_and_time(at)))),
+            Some(last_used_at.map_or("Never used".to_owned(), |at| {
+                format!("Last used {}", browser::day_and_time(at))
+            })),
             Some(month_text(&month, settings.cap_usd)),
-            settings.requests_per_minute.map(|limit| format!("{} a minute", browser::number(limit.into()))),
+            settings
+                .requests_per_minute
+                .map(|limit| format!("{} a minute", browser::number(limit.into()))),
         ];
         view! {
             <p class="row wrap">

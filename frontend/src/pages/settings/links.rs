@@ -10,16 +10,26 @@ use crate::components::{Check, CopyButton, FormProblem, IconButton, Question, ea
 
 #[component]
 pub fn LinkCard() -> impl IntoView {
-    let read =
-        api::resource(|| async { Ok((api::list::<Bot>("/me/bots").await?, api::list::<Link>("/me/links").await?)) });
+    let read = api::resource(|| async {
+        Ok((
+            api::list::<Bot>("/me/bots").await?,
+            api::list::<Link>("/me/links").await?,
+        ))
+    });
     let content = move |data: Memo<(Vec<Bot>, Vec<Link>)>| {
         let (code, work) = (RwSignal::new(None::<LinkCode>), Work::default());
-        api::every(2, move || _ = code.read_untracked().is_some().then(|| read.refetch()));
+        api::every(2, move || {
+            _ = code.read_untracked().is_some().then(|| read.refetch())
+        });
         // A new link has used the code up.
         let count = Memo::new(move |_| data.read().1.len());
         Effect::watch(move || count.get(), move |_, _, _| code.set(None), false);
         let make = move |_| {
-            work.run(async move { api::post("/me/link-code", &()).await.map(|made| _ = code.try_set(Some(made))) })
+            work.run(async move {
+                api::post("/me/link-code", &())
+                    .await
+                    .map(|made| _ = code.try_set(Some(made)))
+            })
         };
         let about = move || match data.read().0.is_empty() {
             true => "Once an admin has added a bot, you can chat from Telegram or Discord.",
@@ -48,8 +58,16 @@ pub fn LinkCard() -> impl IntoView {
 }
 
 fn shown(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl IntoView {
-    let bot = |Bot { channel, kind, bot_name }| {
-        let named = format!("{} on {}", bot_name.as_ref().map_or(channel, |name| format!("@{name}")), kind.brand());
+    let bot = |Bot {
+                   channel,
+                   kind,
+                   bot_name,
+               }| {
+        let named = format!(
+            "{} on {}",
+            bot_name.as_ref().map_or(channel, |name| format!("@{name}")),
+            kind.brand()
+        );
         match bot_name.filter(|_| kind == ChannelKind::Telegram) {
             Some(name) => view! {
                 <a
@@ -81,9 +99,20 @@ fn shown(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl IntoVi
 }
 
 fn row(link: Memo<Link>) -> impl IntoView {
-    let (Link { id, channel, account_name, linked_at, .. }, work) = (link.get(), Work::default());
+    let (
+        Link {
+            id,
+            channel,
+            account_name,
+            linked_at,
+            ..
+        },
+        work,
+    ) = (link.get(), Work::default());
     let set = move |receipts| {
-        work.run(async move { api::patch(&format!("/me/links/{id}"), &LinkSettings { receipts }).await })
+        work.run(
+            async move { api::patch(&format!("/me/links/{id}"), &LinkSettings { receipts }).await },
+        )
     };
     let label = format!("Unlink {account_name}");
     let unlink = move |_| {

@@ -16,21 +16,40 @@ pub fn MemberDialog(
     close: impl Fn(Option<(String, Invitation)>) + Copy + Send + 'static,
 ) -> impl IntoView {
     let (id, before) = saved.map(|member| (member.id, member.settings)).unzip();
-    let before =
-        before.unwrap_or(MemberSettings { name: String::new(), role: Role::Member, cap_usd: None, enabled: true });
+    let before = before.unwrap_or(MemberSettings {
+        name: String::new(),
+        role: Role::Member,
+        cap_usd: None,
+        enabled: true,
+    });
     let [name, cap] = [before.name.clone(), Usd::as_typed(before.cap_usd)].map(RwSignal::new);
     let (is_admin, work) = (RwSignal::new(before.role == Role::Admin), Work::default());
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (before, name, cap_usd) = (before.clone(), name.get_untracked(), typed_usd("cap_usd", cap));
-        let role = if is_admin.get_untracked() { Role::Admin } else { Role::Member };
+        let (before, name, cap_usd) = (
+            before.clone(),
+            name.get_untracked(),
+            typed_usd("cap_usd", cap),
+        );
+        let role = if is_admin.get_untracked() {
+            Role::Admin
+        } else {
+            Role::Member
+        };
         work.run(async move {
-            let after = MemberSettings { name, role, cap_usd: cap_usd?, enabled: before.enabled };
+            let after = MemberSettings {
+                name,
+                role,
+                cap_usd: cap_usd?,
+                enabled: before.enabled,
+            };
             match id {
-                Some(id) => {
-                    api::patch(&format!("/members/{id}"), &api::changes(&before, &after)).await.map(|()| close(None))
-                }
-                None => api::post("/members", &after).await.map(|invitation| close(Some((after.name, invitation)))),
+                Some(id) => api::patch(&format!("/members/{id}"), &api::changes(&before, &after))
+                    .await
+                    .map(|()| close(None)),
+                None => api::post("/members", &after)
+                    .await
+                    .map(|invitation| close(Some((after.name, invitation)))),
             }
         });
     };
@@ -62,7 +81,11 @@ pub fn MemberDialog(
 }
 
 #[component]
-pub fn LinkDialog(name: String, invitation: Invitation, close: impl Fn() + Copy + Send + 'static) -> impl IntoView {
+pub fn LinkDialog(
+    name: String,
+    invitation: Invitation,
+    close: impl Fn() + Copy + Send + 'static,
+) -> impl IntoView {
     let until = browser::day_and_time(invitation.expires_at);
     view! {
         <Dialog title=format!("The link for {name}") close wide=true>

@@ -15,9 +15,14 @@ pub fn MemberCard() -> impl IntoView {
     let members = api::resource(|| api::list::<Member>("/members"));
     let (editing, link, work) = (RwSignal::new(None), RwSignal::new(None), Work::default());
     let row = move |member: Memo<Member>| {
-        let (id, name) = (member.read().id, Memo::new(move |_| member.get().settings.name));
+        let (id, name) = (
+            member.read().id,
+            Memo::new(move |_| member.get().settings.name),
+        );
         let enable = move |enabled| {
-            work.run(async move { api::patch(&format!("/members/{id}"), &json!({ "enabled": enabled })).await });
+            work.run(async move {
+                api::patch(&format!("/members/{id}"), &json!({ "enabled": enabled })).await
+            });
         };
         let make_link = move |name: String| async move {
             let invitation = api::post(&format!("/members/{id}/link"), &json!({})).await?;
@@ -42,7 +47,9 @@ pub fn MemberCard() -> impl IntoView {
                 format!("Withdraw the invitation of {}?", name.get_untracked()),
                 "Their link stops working.",
             );
-            question.ask("Withdraw", move |_| async move { api::delete(&format!("/members/{id}")).await });
+            question.ask("Withdraw", move |_| async move {
+                api::delete(&format!("/members/{id}")).await
+            });
         };
         let is_invited = Memo::new(move |_| !member.read().joined);
         let actions = move || {
@@ -104,7 +111,14 @@ pub fn MemberCard() -> impl IntoView {
     }
 }
 
-fn about(Member { settings, joined, month, .. }: Member) -> impl IntoView {
+fn about(
+    Member {
+        settings,
+        joined,
+        month,
+        ..
+    }: Member,
+) -> impl IntoView {
     view! {
         <p class="row wrap">
             <strong>{settings.name}</strong>

@@ -33,7 +33,12 @@ pub fn RetentionCard() -> impl IntoView {
 fn form(settings: Memo<TurnSettings>) -> impl IntoView {
     let baseline = Baseline::new(&settings.get());
     let saved_days = StoredValue::new(settings.get().retention_days);
-    let typed = RwSignal::new(saved_days.get_value().map(|days| days.to_string()).unwrap_or_default());
+    let typed = RwSignal::new(
+        saved_days
+            .get_value()
+            .map(|days| days.to_string())
+            .unwrap_or_default(),
+    );
     let work = Work::default();
     let is_saved = RwSignal::new(false);
 
@@ -50,9 +55,11 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
         work.run(async move {
             match days? {
                 Some(days) if days < kept_now => {
-                    let preview = api::get(format!("/settings/retention-preview?{FIELD}={days}")).await?;
+                    let preview =
+                        api::get(format!("/settings/retention-preview?{FIELD}={days}")).await?;
                     let title = format!("Keep content for only {}?", counted(days as usize, "day"));
-                    Question::new(title, losses(&preview)).ask("Shorten the retention", move |_| save(Some(days)));
+                    Question::new(title, losses(&preview))
+                        .ask("Shorten the retention", move |_| save(Some(days)));
                     Ok(())
                 }
                 days => save(days).await,
@@ -75,7 +82,13 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
 
 fn losses(preview: &RetentionPreview) -> String {
     let count = |number: i64, thing| counted(number.unsigned_abs() as usize, thing);
-    if [preview.chats, preview.shortened_chats, preview.missions, preview.runs] == [0; 4] {
+    if [
+        preview.chats,
+        preview.shortened_chats,
+        preview.missions,
+        preview.runs,
+    ] == [0; 4]
+    {
         return "No chat is that old yet. From now on, everyone's content is removed for good at that age.".to_owned();
     }
     let mut text = format!(
@@ -85,7 +98,10 @@ fn losses(preview: &RetentionPreview) -> String {
         count(preview.runs, "receipt")
     );
     if preview.shortened_chats > 0 {
-        text += &format!(" It also removes the older messages of {}.", count(preview.shortened_chats, "other chat"));
+        text += &format!(
+            " It also removes the older messages of {}.",
+            count(preview.shortened_chats, "other chat")
+        );
     }
     text + " That cannot be undone."
 }

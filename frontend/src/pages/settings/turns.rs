@@ -9,7 +9,12 @@ use crate::api::{self, Baseline, Work};
 use crate::components::{FormProblem, Submit, TextField, loaded};
 use crate::pages::typed_number;
 
-const NAMES: [&str; 4] = ["awake_seconds", "classify_seconds", "endless_turns", "endless_hours"];
+const NAMES: [&str; 4] = [
+    "awake_seconds",
+    "classify_seconds",
+    "endless_turns",
+    "endless_hours",
+];
 
 #[component]
 pub fn TurnCard() -> impl IntoView {
@@ -17,16 +22,32 @@ pub fn TurnCard() -> impl IntoView {
 }
 
 fn form(saved: Memo<TurnSettings>) -> impl IntoView {
-    let TurnSettings { awake_seconds, classify_seconds, endless_turns, endless_hours, .. } = saved.get();
-    let typed = [awake_seconds, classify_seconds, endless_turns.into(), endless_hours]
-        .map(|now| RwSignal::new(now.to_string()));
+    let TurnSettings {
+        awake_seconds,
+        classify_seconds,
+        endless_turns,
+        endless_hours,
+        ..
+    } = saved.get();
+    let typed = [
+        awake_seconds,
+        classify_seconds,
+        endless_turns.into(),
+        endless_hours,
+    ]
+    .map(|now| RwSignal::new(now.to_string()));
     let (work, is_saved) = (Work::default(), RwSignal::new(false));
     let baseline = Baseline::new(&saved.get());
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let number = |(name, typed): (&str, _)| Ok((name.to_owned(), typed_number(name, typed)?));
         let fields: api::Result<Map<_, _>> = NAMES.into_iter().zip(typed).map(number).collect();
-        work.run(async move { baseline.save("/settings", &fields?).await.map(|()| _ = is_saved.try_set(true)) });
+        work.run(async move {
+            baseline
+                .save("/settings", &fields?)
+                .await
+                .map(|()| _ = is_saved.try_set(true))
+        });
     };
     view! {
         <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>

@@ -23,20 +23,45 @@ fn name(group: &SpendGroup, by: SpendBy) -> String {
 
 /// The smallest round amount of which [`LINES`] reach `tallest`.
 fn line_step(tallest: Usd) -> Usd {
-    let round = (-9..12).flat_map(|power| ["1", "2", "2.5", "5"].map(|digits| format!("{digits}e{power}")));
+    let round =
+        (-9..12).flat_map(|power| ["1", "2", "2.5", "5"].map(|digits| format!("{digits}e{power}")));
     let reaches = |step: &Usd| step.as_f64() * f64::from(LINES) >= tallest.as_f64();
-    round.flat_map(|step| step.parse()).find(reaches).unwrap_or(tallest)
+    round
+        .flat_map(|step| step.parse())
+        .find(reaches)
+        .unwrap_or(tallest)
 }
 
 #[component]
 pub fn Bars(month: SpendMonth, by: SpendBy) -> impl IntoView {
     let days = month.groups.first().map_or(0, |group| group.days_usd.len());
-    let total = |day: usize| month.groups.iter().map(|group| group.days_usd[day]).sum::<Usd>();
-    let step = line_step((0..days).map(total).max().filter(|tallest| *tallest > Usd::ZERO).unwrap_or(Usd(1.into())));
-    let height = |amount: Usd| format!("{:.2}%", 100.0 * amount.as_f64() / (step.as_f64() * f64::from(LINES)));
+    let total = |day: usize| {
+        month
+            .groups
+            .iter()
+            .map(|group| group.days_usd[day])
+            .sum::<Usd>()
+    };
+    let step = line_step(
+        (0..days)
+            .map(total)
+            .max()
+            .filter(|tallest| *tallest > Usd::ZERO)
+            .unwrap_or(Usd(1.into())),
+    );
+    let height = |amount: Usd| {
+        format!(
+            "{:.2}%",
+            100.0 * amount.as_f64() / (step.as_f64() * f64::from(LINES))
+        )
+    };
     let column = |day: usize| {
-        let spent: Vec<_> =
-            month.groups.iter().enumerate().filter(|(_, group)| group.days_usd[day] > Usd::ZERO).collect();
+        let spent: Vec<_> = month
+            .groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.days_usd[day] > Usd::ZERO)
+            .collect();
         let part = |(rank, group): &(usize, &SpendGroup)| view! { <div class=series(*rank) style:height=height(group.days_usd[day])></div> };
         let line = |(rank, group): &(usize, &SpendGroup)| {
             view! {
@@ -83,8 +108,12 @@ pub fn Bars(month: SpendMonth, by: SpendBy) -> impl IntoView {
 #[component]
 pub fn Legend(month: SpendMonth, by: SpendBy) -> impl IntoView {
     let row = |(rank, group): (usize, &SpendGroup)| {
-        let share = (group.spend_usd > Usd::ZERO)
-            .then(|| format!("{:.0}%", 100.0 * group.spend_usd.as_f64() / month.spend_usd.as_f64()));
+        let share = (group.spend_usd > Usd::ZERO).then(|| {
+            format!(
+                "{:.0}%",
+                100.0 * group.spend_usd.as_f64() / month.spend_usd.as_f64()
+            )
+        });
         view! {
             <tr>
                 <td>

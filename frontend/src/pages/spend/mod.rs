@@ -26,12 +26,25 @@ struct Report {
 pub fn SpendPage() -> impl IntoView {
     let (search, query) = (use_location().search, use_query_map());
     let report = api::resource(move || {
-        let (search, by) =
-            (search.get(), query.read().get("by").and_then(|by| SpendBy::from_word(&by)).unwrap_or_default());
+        let (search, by) = (
+            search.get(),
+            query
+                .read()
+                .get("by")
+                .and_then(|by| SpendBy::from_word(&by))
+                .unwrap_or_default(),
+        );
         async move {
-            let (month, dearest) =
-                (api::get(format!("/spend/month?{search}")).await?, api::list(&format!("/spend/runs?{search}")).await?);
-            Ok(Report { month, by, dearest, now: api::get("/spend").await? })
+            let (month, dearest) = (
+                api::get(format!("/spend/month?{search}")).await?,
+                api::list(&format!("/spend/runs?{search}")).await?,
+            );
+            Ok(Report {
+                month,
+                by,
+                dearest,
+                now: api::get("/spend").await?,
+            })
         }
     });
     let export = move || {
@@ -50,13 +63,23 @@ pub fn SpendPage() -> impl IntoView {
 }
 
 fn content(report: Memo<Report>) -> impl IntoView {
-    let (month, by) = (Memo::new(move |_| report.get().month), Memo::new(move |_| report.read().by));
+    let (month, by) = (
+        Memo::new(move |_| report.get().month),
+        Memo::new(move |_| report.read().by),
+    );
     let show = |first_day: NaiveDate, by: SpendBy| {
-        browser::go(&format!("/spend?month={}&by={by}", &first_day.to_string()[..7]))
+        browser::go(&format!(
+            "/spend?month={}&by={by}",
+            &first_day.to_string()[..7]
+        ))
     };
     let first_day = move || month.read_untracked().first_day;
     let is_current = Signal::derive(move || month.read().projected_usd.is_some());
-    let mut groupings = vec![(SpendBy::Model, "By model"), (SpendBy::Agent, "By agent"), (SpendBy::Route, "By route")];
+    let mut groupings = vec![
+        (SpendBy::Model, "By model"),
+        (SpendBy::Agent, "By agent"),
+        (SpendBy::Route, "By route"),
+    ];
     groupings.extend(browser::is_admin().then_some((SpendBy::Member, "By member")));
     groupings.push((SpendBy::Key, "By key"));
     let none = || {
@@ -119,7 +142,10 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
         }
     };
     let hint = |text: String| view! { <p class="hint">{text}</p> }.into_any();
-    let limit = now.month.limit_usd.filter(|_| month.projected_usd.is_some());
+    let limit = now
+        .month
+        .limit_usd
+        .filter(|_| month.projected_usd.is_some());
     let limit_name = if browser::is_admin() { "budget" } else { "cap" };
     let against = match limit {
         Some(limit) => view! {
@@ -136,9 +162,15 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
         .into_any(),
     };
     let projection = month.projected_usd.map(|projected| {
-        let over = limit.filter(|limit| projected > *limit).map(|_| format!(", which is over the {limit_name}"));
+        let over = limit
+            .filter(|limit| projected > *limit)
+            .map(|_| format!(", which is over the {limit_name}"));
         let figure = total_text(Some(projected), month.unpriced_steps);
-        tile("Projected for the month", figure, hint(format!("at the recent pace{}", over.unwrap_or_default())))
+        tile(
+            "Projected for the month",
+            figure,
+            hint(format!("at the recent pace{}", over.unwrap_or_default())),
+        )
     });
     let triage =
         month.triage.as_ref().map(|TriageSaving { messages, simple, unpriced_steps, classifier_usd, saved_usd }| {

@@ -19,12 +19,25 @@ const KINDS: [(CheckKind, &str); 5] = [
 
 #[component]
 pub fn CheckCard() -> impl IntoView {
-    let (checks, readings) =
-        (api::resource(|| api::list::<Check>("/checks")), api::resource(|| api::list::<Reading>("/status")));
+    let (checks, readings) = (
+        api::resource(|| api::list::<Check>("/checks")),
+        api::resource(|| api::list::<Reading>("/status")),
+    );
     let row = move |check: Memo<Check>| {
         let name = check.get().name;
-        let reading = move || readings.get()?.ok()?.into_iter().find(|reading| reading.check == check.read().name);
-        let kind = move || KINDS.iter().find(|(kind, _)| *kind == check.read().kind).map(|(_, name)| *name);
+        let reading = move || {
+            readings
+                .get()?
+                .ok()?
+                .into_iter()
+                .find(|reading| reading.check == check.read().name)
+        };
+        let kind = move || {
+            KINDS
+                .iter()
+                .find(|(kind, _)| *kind == check.read().kind)
+                .map(|(_, name)| *name)
+        };
         view! {
             <li>
                 <div>
@@ -43,7 +56,8 @@ pub fn CheckCard() -> impl IntoView {
         }
     };
     let list = move |checks: Memo<Vec<Check>>| {
-        let text = "Add a service, a disk or a Prometheus query, and agents can say how it is doing.";
+        let text =
+            "Add a service, a disk or a Prometheus query, and agents can say how it is doing.";
         let empty = move || view! { <Empty icon=LuHeartPulse title="No checks yet" text /> };
         let find = move |name: &str| checks.get().into_iter().find(|check| check.name == name);
         view! {
@@ -70,7 +84,11 @@ pub fn CheckCard() -> impl IntoView {
     }
 }
 
-fn shown(Reading { ok, text, taken_at, .. }: Reading) -> AnyView {
+fn shown(
+    Reading {
+        ok, text, taken_at, ..
+    }: Reading,
+) -> AnyView {
     view! {
         <p class="reading">
             <span class=if ok { "badge good" } else { "badge bad" }>{if ok { "ok" } else { "failed" }}</span>
@@ -83,23 +101,48 @@ fn shown(Reading { ok, text, taken_at, .. }: Reading) -> AnyView {
 
 #[component]
 fn CheckDialog(saved: Option<Check>) -> impl IntoView {
-    let text = |field: fn(&Check) -> &String| RwSignal::new(saved.as_ref().map(field).cloned().unwrap_or_default());
-    let (name, target, query) = (text(|check| &check.name), text(|check| &check.target), text(|check| &check.query));
+    let text = |field: fn(&Check) -> &String| {
+        RwSignal::new(saved.as_ref().map(field).cloned().unwrap_or_default())
+    };
+    let (name, target, query) = (
+        text(|check| &check.name),
+        text(|check| &check.target),
+        text(|check| &check.query),
+    );
     let kind = RwSignal::new(saved.as_ref().map_or(CheckKind::Http, |check| check.kind));
-    let key = KeyForm::new(saved.as_ref().and_then(|check| check.credential_ref.as_deref()), None);
-    let title = saved.as_ref().map_or("Add a check".to_owned(), |check| format!("Edit {}", check.name));
+    let key = KeyForm::new(
+        saved
+            .as_ref()
+            .and_then(|check| check.credential_ref.as_deref()),
+        None,
+    );
+    let title = saved.as_ref().map_or("Add a check".to_owned(), |check| {
+        format!("Edit {}", check.name)
+    });
     let (work, reading) = (Work::default(), RwSignal::new(None));
     let typed = move || {
         let (name, kind, target, query) = (name.get(), kind.get(), target.get(), query.get());
         let key = key.stored(name.clone());
-        async move { Ok(Check { name, kind, target, query, credential_ref: key.await? }) }
+        async move {
+            Ok(Check {
+                name,
+                kind,
+                target,
+                query,
+                credential_ref: key.await?,
+            })
+        }
     };
     let save = move || {
         let (saved, typed) = (saved.clone(), typed());
         async move {
             match (saved, typed.await?) {
                 (Some(saved), check) => {
-                    api::patch(&path_of("checks", &saved.name), &api::changes(&saved, &check)).await
+                    api::patch(
+                        &path_of("checks", &saved.name),
+                        &api::changes(&saved, &check),
+                    )
+                    .await
                 }
                 (None, check) => api::post::<Check>("/checks", &check).await.map(drop),
             }
@@ -109,7 +152,9 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
         let typed = untrack(typed);
         reading.set(None);
         work.run(async move {
-            api::post("/checks/validate", &typed.await?).await.map(|taken| _ = reading.try_set(Some(taken)))
+            api::post("/checks/validate", &typed.await?)
+                .await
+                .map(|taken| _ = reading.try_set(Some(taken)))
         });
     };
     let place = move || {

@@ -15,7 +15,12 @@ use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
 #[component]
 pub fn ServerCard() -> impl IntoView {
     let (data, work) = (
-        api::resource(|| async { Ok((api::list("/mcp-servers").await?, api::list("/agents").await?)) }),
+        api::resource(|| async {
+            Ok((
+                api::list("/mcp-servers").await?,
+                api::list("/agents").await?,
+            ))
+        }),
         Work::default(),
     );
     api::keep_fresh(move || data.refetch());
@@ -52,7 +57,12 @@ pub fn ServerCard() -> impl IntoView {
         let empty = || {
             view! { <Empty icon=LuPlug title="No MCP servers yet" text="Connect one to let agents look into another system." /> }
         };
-        let find = move |name: &str| data.get().0.into_iter().find(|server| server.settings.name == name);
+        let find = move |name: &str| {
+            data.get()
+                .0
+                .into_iter()
+                .find(|server| server.settings.name == name)
+        };
         view! {
             {addressed_dialog(find, |saved| view! { <ServerDialog saved /> })}
             <Show when=move || !data.read().0.is_empty() fallback=empty>
@@ -75,7 +85,14 @@ pub fn ServerCard() -> impl IntoView {
     }
 }
 
-fn about(McpServer { settings, tools, connected, error }: McpServer) -> impl IntoView {
+fn about(
+    McpServer {
+        settings,
+        tools,
+        connected,
+        error,
+    }: McpServer,
+) -> impl IntoView {
     let (class, state) = match (settings.enabled, connected) {
         (false, _) => ("badge", "disabled"),
         (true, true) => ("badge good", "connected"),

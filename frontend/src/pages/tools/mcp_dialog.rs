@@ -7,7 +7,9 @@ use waypost_api::{McpSandbox, McpServer, McpSettings, McpTool, Page};
 use super::variables::{Variables, VariablesField};
 use crate::api::{self, Work};
 use crate::browser::{self, path_of};
-use crate::components::{Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField};
+use crate::components::{
+    Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField,
+};
 use crate::pages::typed_count;
 
 #[derive(Clone, Copy)]
@@ -32,23 +34,46 @@ struct Listing {
 }
 
 pub fn command_line(settings: &McpSettings) -> String {
-    let is_plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c));
-    let quoted = |word: &String| {
-        if is_plain(word) { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    let is_plain = |word: &str| {
+        !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c))
     };
-    settings.command.iter().chain(&settings.args).map(quoted).collect::<Vec<_>>().join(" ")
+    let quoted = |word: &String| {
+        if is_plain(word) {
+            word.clone()
+        } else {
+            shlex::try_quote(word).unwrap_or_default().into_owned()
+        }
+    };
+    settings
+        .command
+        .iter()
+        .chain(&settings.args)
+        .map(quoted)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 impl Form {
     fn target(self) -> String {
-        let typed = if self.is_command.get() { self.command } else { self.url };
+        let typed = if self.is_command.get() {
+            self.command
+        } else {
+            self.url
+        };
         typed.read().trim().to_owned()
     }
 
     fn settings(self) -> impl Future<Output = api::Result<McpSettings>> {
-        let (name, is_command, line, url) =
-            (self.name.get(), self.is_command.get(), self.command.get(), self.url.get());
-        let (env, key) = (self.variables.stored(name.clone()), self.key.stored(name.clone()));
+        let (name, is_command, line, url) = (
+            self.name.get(),
+            self.is_command.get(),
+            self.command.get(),
+            self.url.get(),
+        );
+        let (env, key) = (
+            self.variables.stored(name.clone()),
+            self.key.stored(name.clone()),
+        );
         let timeout_seconds = typed_count("timeout_seconds", self.seconds);
         let read_only = self.marked.get();
         let sandbox = self.sandbox.get();
@@ -63,11 +88,21 @@ impl Form {
                 ..McpSettings::default()
             };
             if !is_command {
-                return Ok(McpSettings { url: Some(url), credential_ref: key.await?, ..shared });
+                return Ok(McpSettings {
+                    url: Some(url),
+                    credential_ref: key.await?,
+                    ..shared
+                });
             }
-            let mut words =
-                shlex::split(&line).ok_or_else(|| api::problem(Some("command"), "A quote is not closed."))?.into_iter();
-            Ok(McpSettings { command: words.next(), args: words.collect(), env: env.await?, ..shared })
+            let mut words = shlex::split(&line)
+                .ok_or_else(|| api::problem(Some("command"), "A quote is not closed."))?
+                .into_iter();
+            Ok(McpSettings {
+                command: words.next(),
+                args: words.collect(),
+                env: env.await?,
+                ..shared
+            })
         }
     }
 }
@@ -75,7 +110,9 @@ impl Form {
 #[component]
 pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
-    let (is_new, work, close) = (saved.is_none(), Work::default(), || browser::leave_for("/tools/mcp"));
+    let (is_new, work, close) = (saved.is_none(), Work::default(), || {
+        browser::leave_for("/tools/mcp")
+    });
     let usual = [("PATH".to_owned(), "env:PATH".to_owned())];
     let start = saved.clone().unwrap_or(McpSettings {
         env: usual.into(),
@@ -83,7 +120,11 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         enabled: true,
         ..McpSettings::default()
     });
-    let title = if is_new { "Add an MCP server".to_owned() } else { format!("Edit {}", start.name) };
+    let title = if is_new {
+        "Add an MCP server".to_owned()
+    } else {
+        format!("Edit {}", start.name)
+    };
     let form = Form {
         command: RwSignal::new(command_line(&start)),
         name: RwSignal::new(start.name),
@@ -91,15 +132,26 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         variables: Variables::new(start.env),
         url: RwSignal::new(start.url.unwrap_or_default()),
         key: KeyForm::new(start.credential_ref.as_deref(), None),
-        seconds: RwSignal::new(start.timeout_seconds.map(|seconds| seconds.to_string()).unwrap_or_default()),
+        seconds: RwSignal::new(
+            start
+                .timeout_seconds
+                .map(|seconds| seconds.to_string())
+                .unwrap_or_default(),
+        ),
         marked: RwSignal::new(start.read_only),
         sandbox: RwSignal::new(start.sandbox),
         enabled: start.enabled,
     };
-    let listing = RwSignal::new(known.map(|tools| Listing { target: untrack(|| form.target()), tools }));
+    let listing = RwSignal::new(known.map(|tools| Listing {
+        target: untrack(|| form.target()),
+        tools,
+    }));
     // Another address or command is another server, whose tools have to be read and marked anew.
     let tools = Memo::new(move |_| {
-        listing.get().filter(|listing| listing.target == form.target()).map(|listing| listing.tools)
+        listing
+            .get()
+            .filter(|listing| listing.target == form.target())
+            .map(|listing| listing.tools)
     });
     let is_fresh = RwSignal::new(false);
     let connect = move || {
@@ -107,10 +159,17 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         let target = untrack(|| form.target());
         let is_same_server = tools.read_untracked().is_some();
         work.run(async move {
-            let found = api::post::<Page<McpTool>>("/mcp-servers/validate", &settings.await?).await?.items;
-            let is_still_there = |name: &String| is_same_server && found.iter().any(|tool| tool.name == *name);
-            form.marked.try_update(|marked| marked.retain(is_still_there));
-            listing.try_set(Some(Listing { target, tools: found }));
+            let found = api::post::<Page<McpTool>>("/mcp-servers/validate", &settings.await?)
+                .await?
+                .items;
+            let is_still_there =
+                |name: &String| is_same_server && found.iter().any(|tool| tool.name == *name);
+            form.marked
+                .try_update(|marked| marked.retain(is_still_there));
+            listing.try_set(Some(Listing {
+                target,
+                tools: found,
+            }));
             is_fresh.try_set(true);
             Ok(())
         });
@@ -120,11 +179,18 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         if tools.read_untracked().is_none() {
             return connect();
         }
-        let (saved, settings, is_fresh) = (saved.clone(), untrack(|| form.settings()), is_fresh.get_untracked());
+        let (saved, settings, is_fresh) = (
+            saved.clone(),
+            untrack(|| form.settings()),
+            is_fresh.get_untracked(),
+        );
         work.run(async move {
             match (saved, settings.await?) {
                 (Some(saved), settings) => {
-                    let path = format!("{}?validate={is_fresh}", path_of("mcp-servers", &saved.name));
+                    let path = format!(
+                        "{}?validate={is_fresh}",
+                        path_of("mcp-servers", &saved.name)
+                    );
                     let mut changes = api::changes(&saved, &settings);
                     if !settings.is_same_server(&saved) {
                         changes["read_only"] = settings.read_only.into();
@@ -215,11 +281,14 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
 /// Says, before anything is started or saved, whether the program will be able to read Waypost's data.
 #[component]
 fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
-    const EXPOSED: &str = "The program will be able to read Waypost's secret key, its secrets and its database.";
+    const EXPOSED: &str =
+        "The program will be able to read Waypost's secret key, its secrets and its database.";
     let support = LocalResource::new(|| api::get::<McpSandbox>("/mcp-sandbox"));
     let problem = Memo::new(move |_| support.get()?.ok()?.problem);
     let warning = move || match problem.get() {
-        Some(problem) => Some(format!("This system cannot hide Waypost's folders. {problem} {EXPOSED}")),
+        Some(problem) => Some(format!(
+            "This system cannot hide Waypost's folders. {problem} {EXPOSED}"
+        )),
         None => (!wanted.get()).then(|| EXPOSED.to_owned()),
     };
     view! {
@@ -233,12 +302,21 @@ fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
 }
 
 fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
-    let suggested: Vec<_> = tools.iter().filter(|tool| tool.read_only_hint).map(|tool| tool.name.clone()).collect();
+    let suggested: Vec<_> = tools
+        .iter()
+        .filter(|tool| tool.read_only_hint)
+        .map(|tool| tool.name.clone())
+        .collect();
     let mark = move |name: &String, on: bool| {
         marked.write().retain(|other| other != name);
         marked.write().extend(on.then(|| name.clone()));
     };
-    let row = move |McpTool { name, description, read_only_hint, .. }| {
+    let row = move |McpTool {
+                        name,
+                        description,
+                        read_only_hint,
+                        ..
+                    }| {
         let name = StoredValue::new(name);
         view! {
             <li>

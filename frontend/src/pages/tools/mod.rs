@@ -33,7 +33,10 @@ fn listed_by(agents: Vec<String>) -> String {
     match agents.is_empty() {
         true => "No agent lists it by name.".to_owned(),
         false => {
-            format!("It is listed by {}, which will lose it and gain nothing in its place.", super::quoted(&agents))
+            format!(
+                "It is listed by {}, which will lose it and gain nothing in its place.",
+                super::quoted(&agents)
+            )
         }
     }
 }

@@ -11,20 +11,25 @@ use super::listed_by;
 use crate::api::{self, Work};
 use crate::browser::{self, counted, path_of};
 use crate::components::{
-    Check, Empty, FileButton, FormDialog, FormProblem, IconButton, Takes, TextField, UsedBy, each, loaded, path_of_file,
+    Check, Empty, FileButton, FormDialog, FormProblem, IconButton, Takes, TextField, UsedBy, each,
+    loaded, path_of_file,
 };
 use crate::pages::{AddLink, addressed_dialog, edit_and_delete, quoted};
 
 #[component]
 pub fn SkillCard() -> impl IntoView {
-    let data = api::resource(|| async { Ok((api::list("/skills").await?, api::list("/agents").await?)) });
+    let data =
+        api::resource(|| async { Ok((api::list("/skills").await?, api::list("/agents").await?)) });
     let (work, outcome) = (Work::default(), RwSignal::new(None));
     let import = move |files: Vec<File>| {
         outcome.set(None);
         work.run(async move {
             let ImportedSkill { skill, left_out } = import(files).await?;
-            let left_out =
-                if left_out.is_empty() { String::new() } else { format!(" Left out: {}.", quoted(&left_out)) };
+            let left_out = if left_out.is_empty() {
+                String::new()
+            } else {
+                format!(" Left out: {}.", quoted(&left_out))
+            };
             outcome.try_set(Some(format!("Imported “{}”.{left_out}", skill.name)));
             Ok(())
         });
@@ -33,11 +38,18 @@ pub fn SkillCard() -> impl IntoView {
         let row = move |skill: Memo<Skill>| {
             let name = skill.get().name;
             let agents = Memo::new(move |_| {
-                let listing = data.get().1.into_iter().filter(|agent| agent.skills.contains(&skill.read().name));
+                let listing = data
+                    .get()
+                    .1
+                    .into_iter()
+                    .filter(|agent| agent.skills.contains(&skill.read().name));
                 listing.map(|agent| agent.name).collect::<Vec<_>>()
             });
-            let files =
-                move || Some(skill.read().files.len()).filter(|count| *count > 0).map(|count| counted(count, "file"));
+            let files = move || {
+                Some(skill.read().files.len())
+                    .filter(|count| *count > 0)
+                    .map(|count| counted(count, "file"))
+            };
             view! {
                 <li>
                     <div>
@@ -118,7 +130,10 @@ async fn import(mut files: Vec<File>) -> api::Result<ImportedSkill> {
     }
     let form = web_sys::FormData::new()
         .map_err(|_| api::problem(None, format!("Import the folder's {SKILL_FILE}, or a zip.")))?;
-    for file in files.iter().filter(|file| !path_of_file(file).contains("/.git/")) {
+    for file in files
+        .iter()
+        .filter(|file| !path_of_file(file).contains("/.git/"))
+    {
         let _ = form.append_with_blob_and_filename("file", file, &path_of_file(file));
     }
     api::post_form("/skills/import", form).await
@@ -126,10 +141,15 @@ async fn import(mut files: Vec<File>) -> api::Result<ImportedSkill> {
 
 #[component]
 fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
-    let title = saved.as_ref().map_or("Add a skill".to_owned(), |skill| format!("Edit {}", skill.name));
+    let title = saved.as_ref().map_or("Add a skill".to_owned(), |skill| {
+        format!("Edit {}", skill.name)
+    });
     let (start, work) = (saved.clone().unwrap_or_default(), Work::default());
     let [name, description, body] = [start.name, start.description, start.body].map(RwSignal::new);
-    let (files, cites) = (RwSignal::<BTreeMap<_, _>>::new(start.files), RwSignal::new(start.cites_sources));
+    let (files, cites) = (
+        RwSignal::<BTreeMap<_, _>>::new(start.files),
+        RwSignal::new(start.cites_sources),
+    );
     let save = move || {
         let saved = saved.clone();
         let skill = Skill {
@@ -141,13 +161,22 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
         };
         async move {
             match saved {
-                Some(saved) => api::patch(&path_of("skills", &saved.name), &api::changes(&saved, &skill)).await,
+                Some(saved) => {
+                    api::patch(
+                        &path_of("skills", &saved.name),
+                        &api::changes(&saved, &skill),
+                    )
+                    .await
+                }
                 None => api::post::<Skill>("/skills", &skill).await.map(drop),
             }
         }
     };
     let file = move |path: String| {
-        let (text, path) = (files.read_untracked().get(&path).cloned(), StoredValue::new(path));
+        let (text, path) = (
+            files.read_untracked().get(&path).cloned(),
+            StoredValue::new(path),
+        );
         view! {
             <div class="row file">
                 <details>

@@ -28,15 +28,26 @@ impl Variables {
         Self(RwSignal::new(saved.into_iter().map(variable).collect()))
     }
 
-    pub fn stored(self, server: String) -> impl Future<Output = api::Result<BTreeMap<String, String>>> {
+    pub fn stored(
+        self,
+        server: String,
+    ) -> impl Future<Output = api::Result<BTreeMap<String, String>>> {
         let variables = self.0.get_untracked();
         async move {
             let mut env = BTreeMap::new();
-            for Variable { name, value, is_secret } in variables {
+            for Variable {
+                name,
+                value,
+                is_secret,
+            } in variables
+            {
                 let name = name.get_untracked();
                 if is_secret.get_untracked() {
-                    let stored = store_secret(&format!("{server} {name}"), None, value.get_untracked()).await;
-                    value.set(stored.map_err(|problem| api::problem(Some("env"), problem.message))?);
+                    let stored =
+                        store_secret(&format!("{server} {name}"), None, value.get_untracked())
+                            .await;
+                    value
+                        .set(stored.map_err(|problem| api::problem(Some("env"), problem.message))?);
                     is_secret.set(false);
                 }
                 env.extend(
@@ -53,7 +64,10 @@ impl Variables {
 pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
     let all = variables.0;
     let row = move |variable: Variable| {
-        let (name, value) = (RwSignal::from(variable.name.clone()), RwSignal::from(variable.value.clone()));
+        let (name, value) = (
+            RwSignal::from(variable.name.clone()),
+            RwSignal::from(variable.value.clone()),
+        );
         let is_secret = RwSignal::from(variable.is_secret.clone());
         view! {
             <div class="row variable">

@@ -16,10 +16,19 @@ pub fn WebCard() -> impl IntoView {
 fn form(saved: Memo<ToolSettings>) -> impl IntoView {
     let start = saved.get();
     let baseline = Baseline::new(&start);
-    let (engine, key) = (RwSignal::new(start.search_engine), KeyForm::new(start.credential_ref.as_deref(), None));
-    let (url, hosts) =
-        (RwSignal::new(start.search_url.unwrap_or_default()), RwSignal::new(start.private_hosts.join("\n")));
-    let (calls, work, is_saved) = (RwSignal::new(start.max_calls.to_string()), Work::default(), RwSignal::new(false));
+    let (engine, key) = (
+        RwSignal::new(start.search_engine),
+        KeyForm::new(start.credential_ref.as_deref(), None),
+    );
+    let (url, hosts) = (
+        RwSignal::new(start.search_url.unwrap_or_default()),
+        RwSignal::new(start.private_hosts.join("\n")),
+    );
+    let (calls, work, is_saved) = (
+        RwSignal::new(start.max_calls.to_string()),
+        Work::default(),
+        RwSignal::new(false),
+    );
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let saved = saved.get_untracked();
@@ -27,15 +36,31 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
         let url = url.get_untracked();
         let hosts = hosts.get_untracked();
         let max_calls = typed_count("max_calls", calls);
-        let (key, is_brave) = (key.stored("Brave".to_owned()), search_engine == Some(SearchEngine::Brave));
+        let (key, is_brave) = (
+            key.stored("Brave".to_owned()),
+            search_engine == Some(SearchEngine::Brave),
+        );
         work.run(async move {
             // An address or a key that is not shown belongs to its engine, and must not reach another.
-            let kept = if search_engine == saved.search_engine { saved } else { ToolSettings::default() };
+            let kept = if search_engine == saved.search_engine {
+                saved
+            } else {
+                ToolSettings::default()
+            };
             let settings = ToolSettings {
-                max_calls: max_calls?.ok_or_else(|| api::problem(Some("max_calls"), "Give a whole number."))?,
+                max_calls: max_calls?
+                    .ok_or_else(|| api::problem(Some("max_calls"), "Give a whole number."))?,
                 search_engine,
-                search_url: if search_engine == Some(SearchEngine::Searxng) { Some(url) } else { kept.search_url },
-                credential_ref: if is_brave { key.await? } else { kept.credential_ref },
+                search_url: if search_engine == Some(SearchEngine::Searxng) {
+                    Some(url)
+                } else {
+                    kept.search_url
+                },
+                credential_ref: if is_brave {
+                    key.await?
+                } else {
+                    kept.credential_ref
+                },
                 private_hosts: hosts
                     .split([',', ' ', '\n'])
                     .filter(|host| !host.is_empty())
@@ -47,7 +72,11 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
             Ok(())
         });
     };
-    let engines = vec![(None, "None"), (Some(SearchEngine::Searxng), "SearXNG"), (Some(SearchEngine::Brave), "Brave")];
+    let engines = vec![
+        (None, "None"),
+        (Some(SearchEngine::Searxng), "SearXNG"),
+        (Some(SearchEngine::Brave), "Brave"),
+    ];
     let choose = move |chosen| {
         engine.set(chosen);
         is_saved.set(false);

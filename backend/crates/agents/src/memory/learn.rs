@@ -42,34 +42,73 @@ impl Memories {
         if !self.gateway.can_answer(SUMMARIZE_ROUTE) {
             return Ok(None);
         }
-        let new = NewRun { by, kind: RunKind::Memory, chat: Some(chat), agent: None, route: Some(SUMMARIZE_ROUTE) };
+        let new = NewRun {
+            by,
+            kind: RunKind::Memory,
+            chat: Some(chat),
+            agent: None,
+            route: Some(SUMMARIZE_ROUTE),
+        };
         self.runs.start_alone(new).await.map(Some)
     }
 
     pub async fn learn(&self, run: Run, owner: Uuid, message: &str) {
-        let outcome = self.draw(&run, owner, &message[..message.floor_char_boundary(READ_BYTES)]).await;
+        let outcome = self
+            .draw(
+                &run,
+                owner,
+                &message[..message.floor_char_boundary(READ_BYTES)],
+            )
+            .await;
         let _ = run.finish(outcome).await;
     }
 
     async fn draw(&self, run: &Run, owner: Uuid, message: &str) -> Result<(), EarlyEnd> {
         let all = self.list(owner).await?;
-        let mut texts: Vec<_> = all.iter().map(|memory| memory.fact.text.to_lowercase()).collect();
+        let mut texts: Vec<_> = all
+            .iter()
+            .map(|memory| memory.fact.text.to_lowercase())
+            .collect();
         let known = recall::relevant(all, message);
         let prompt = Prompt::once(INSTRUCTIONS, request(&known, message), OUTPUT_TOKENS);
-        self.gateway.ask(run, SUMMARIZE_ROUTE, Purpose::Memory, Request::Prompt(&prompt)).await?;
+        self.gateway
+            .ask(
+                run,
+                SUMMARIZE_ROUTE,
+                Purpose::Memory,
+                Request::Prompt(&prompt),
+            )
+            .await?;
 
         let drawn = from_reply(&run.output().text())
             .ok_or_else(|| EarlyEnd::failed("The model's reply was no list of facts."))?;
         let language = Language::of(message);
         let said = recall::stems(language, message);
-        for Drawn { text, topics, always, replaces } in drawn.into_iter().take(MAX_FACTS) {
-            let topics: Vec<_> =
-                topics.as_array().into_iter().flatten().chain([&topics]).filter_map(Value::as_str).collect();
-            let Ok(fact) = checked(Fact { text, topics: topics.join(" "), always: always == Some(true) }) else {
+        for Drawn {
+            text,
+            topics,
+            always,
+            replaces,
+        } in drawn.into_iter().take(MAX_FACTS)
+        {
+            let topics: Vec<_> = topics
+                .as_array()
+                .into_iter()
+                .flatten()
+                .chain([&topics])
+                .filter_map(Value::as_str)
+                .collect();
+            let Ok(fact) = checked(Fact {
+                text,
+                topics: topics.join(" "),
+                always: always == Some(true),
+            }) else {
                 continue;
             };
             // A small model invents facts, or copies them from its instructions.
-            if said.is_disjoint(&recall::stems(language, &fact.text)) || texts.contains(&fact.text.to_lowercase()) {
+            if said.is_disjoint(&recall::stems(language, &fact.text))
+                || texts.contains(&fact.text.to_lowercase())
+            {
                 continue;
             }
             texts.push(fact.text.to_lowercase());
@@ -86,22 +125,41 @@ impl Memories {
 }
 
 fn request(known: &[Memory], message: &str) -> String {
-    let lines: Vec<_> =
-        known.iter().zip(1..).map(|(memory, number)| format!("{number}. {}", memory.fact.text)).collect();
+    let lines: Vec<_> = known
+        .iter()
+        .zip(1..)
+        .map(|(memory, number)| format!("{number}. {}", memory.fact.text))
+        .collect();
     let known = if lines.is_empty() {
         String::new()
     } else {
         format!("Known facts:\n{}\n\n", prompt::fence(&lines.join("\n")))
     };
-    format!("{known}The message:\n{}\n\nList its lasting facts as JSON.", prompt::fence(message))
+    format!(
+        "{known}The message:\n{}\n\nList its lasting facts as JSON.",
+        prompt::fence(message)
+    )
 }
 
 /// The first JSON in the reply, whatever is written around it. A bare list, or bare sentences in one, will do.
 fn from_reply(reply: &str) -> Option<Vec<Drawn>> {
-    let json: Value = serde_json::Deserializer::from_str(&reply[reply.find(['{', '['])?..]).into_iter().next()?.ok()?;
-    let facts = json.get("facts").unwrap_or(&json).as_array()?.iter().filter_map(|fact| match fact {
-        Value::String(text) => Some(Drawn { text: text.clone(), topics: Value::Null, always: None, replaces: None }),
-        _ => Drawn::deserialize(fact).ok(),
-    });
+    let json: Value = serde_json::Deserializer::from_str(&reply[reply.find(['{', '['])?..])
+        .into_iter()
+        .next()?
+        .ok()?;
+    let facts = json
+        .get("facts")
+        .unwrap_or(&json)
+        .as_array()?
+        .iter()
+        .filter_map(|fact| match fact {
+            Value::String(text) => Some(Drawn {
+                text: text.clone(),
+                topics: Value::Null,
+                always: None,
+                replaces: None,
+            }),
+            _ => Drawn::deserialize(fact).ok(),
+        });
     Some(facts.collect())
 }

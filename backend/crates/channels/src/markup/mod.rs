@@ -44,14 +44,18 @@ pub fn pieces(kind: ChannelKind, markdown: &str, footer: &str) -> Vec<Piece> {
         if start == text.len() {
             return pieces;
         } else if pieces.len() == MAX_PIECES {
-            pieces.push(Piece { marked: CUT.to_owned(), plain: CUT.to_owned() });
+            pieces.push(Piece {
+                marked: CUT.to_owned(),
+                plain: CUT.to_owned(),
+            });
             return pieces;
         }
         let end = end_of_piece(&styled, start..text.len(), fits);
         let shown = start..start + text[start..end].trim_end().len();
-        pieces.extend(
-            (!shown.is_empty()).then(|| Piece { marked: marked(shown.clone()), plain: text[shown].to_owned() }),
-        );
+        pieces.extend((!shown.is_empty()).then(|| Piece {
+            marked: marked(shown.clone()),
+            plain: text[shown].to_owned(),
+        }));
         start = end;
     }
 }
@@ -60,19 +64,29 @@ pub fn pieces(kind: ChannelKind, markdown: &str, footer: &str) -> Vec<Piece> {
 fn end_of_piece(styled: &Styled, rest: Range<usize>, fits: impl Fn(Range<usize>) -> bool) -> usize {
     let (text, start) = (&styled.text, rest.start);
     // No character is more than three bytes for each of its units.
-    let (mut most, mut too_far) = (text.ceil_char_boundary(start + 1), rest.end.min(start + 3 * TELEGRAM_UNITS) + 1);
+    let (mut most, mut too_far) = (
+        text.ceil_char_boundary(start + 1),
+        rest.end.min(start + 3 * TELEGRAM_UNITS) + 1,
+    );
     if too_far > rest.end && fits(rest.clone()) {
         return rest.end;
     }
     while text.floor_char_boundary(most.midpoint(too_far)) > most {
         let middle = text.floor_char_boundary(most.midpoint(too_far));
-        if fits(start..middle) { most = middle } else { too_far = middle }
+        if fits(start..middle) {
+            most = middle
+        } else {
+            too_far = middle
+        }
     }
     let half = text.floor_char_boundary(start.midpoint(most));
-    let before_code =
-        styled.block_at(most).filter(|block| block.start > start && fits(block.clone())).map(|block| block.start);
-    let at_breaks =
-        ["\n\n", "\n", " "].into_iter().filter_map(|mark| Some(half + text[half..most].rfind(mark)? + mark.len()));
+    let before_code = styled
+        .block_at(most)
+        .filter(|block| block.start > start && fits(block.clone()))
+        .map(|block| block.start);
+    let at_breaks = ["\n\n", "\n", " "]
+        .into_iter()
+        .filter_map(|mark| Some(half + text[half..most].rfind(mark)? + mark.len()));
     before_code
         .into_iter()
         .chain(at_breaks)
@@ -87,7 +101,10 @@ mod tests {
     use super::*;
 
     fn marked(kind: ChannelKind, markdown: &str) -> Vec<String> {
-        pieces(kind, markdown, "").into_iter().map(|piece| piece.marked).collect()
+        pieces(kind, markdown, "")
+            .into_iter()
+            .map(|piece| piece.marked)
+            .collect()
     }
 
     #[test]
@@ -103,7 +120,11 @@ mod tests {
                 "• a_b\n   • <code>c`d</code>\n\n3. <s>e</s>",
                 "• a\\_b\n   • `` c`d ``\n\n3. ~~e~~",
             ),
-            ("> a\n> **b**\n\nc", "<blockquote>a\n<b>b</b></blockquote>\n\nc", "> a\n> **b**\n\nc"),
+            (
+                "> a\n> **b**\n\nc",
+                "<blockquote>a\n<b>b</b></blockquote>\n\nc",
+                "> a\n> **b**\n\nc",
+            ),
             (
                 "[a](https://a.test/(\"x\")) [b](tg://user?id=1) ![c](http://c.test/)",
                 "<a href=\"https://a.test/%28%22x%22%29\">a</a> b <a href=\"http://c.test/\">c</a>",
@@ -119,7 +140,11 @@ mod tests {
                 "<pre><code class=\"language-c\">a&lt;b\n```</code></pre>",
                 "```c\na<b\n`\u{200b}`\u{200b}`\n```",
             ),
-            ("| a | bb |\n|-|-|\n| ccc | *d* |", "<pre>a    bb\nccc  d</pre>", "```\na    bb\nccc  d\n```"),
+            (
+                "| a | bb |\n|-|-|\n| ccc | *d* |",
+                "<pre>a    bb\nccc  d</pre>",
+                "```\na    bb\nccc  d\n```",
+            ),
             (
                 "|a<br/>b|[c](http://c.test)|\n|-|-|",
                 "<pre>a; b  c (http://c.test/)</pre>",
@@ -127,19 +152,33 @@ mod tests {
             ),
             ("a[^1]\n\n[^1]: b", "a[1]\n\n[1] b", "a\\[1\\]\n\n\\[1\\] b"),
         ] {
-            assert_eq!([marked(Telegram, markdown), marked(Discord, markdown)], [[html], [discord]]);
+            assert_eq!(
+                [marked(Telegram, markdown), marked(Discord, markdown)],
+                [[html], [discord]]
+            );
         }
-        assert_eq!(pieces(Telegram, "```\nopen", "a*b")[0].marked, "<pre>open</pre>\n\n<i>a*b</i>");
+        assert_eq!(
+            pieces(Telegram, "```\nopen", "a*b")[0].marked,
+            "<pre>open</pre>\n\n<i>a*b</i>"
+        );
     }
 
     #[test]
     fn a_block_of_code_stays_whole_if_it_can_and_is_opened_again_if_not() {
         let code = |lines| format!("```rust\n{}```", "    let a = 1;\n".repeat(lines));
-        assert_eq!(marked(Discord, &format!("{}\n\n{}", "word ".repeat(100), code(120)))[1], code(120));
+        assert_eq!(
+            marked(
+                Discord,
+                &format!("{}\n\n{}", "word ".repeat(100), code(120))
+            )[1],
+            code(120)
+        );
         let parts = marked(Discord, &code(200));
         assert!(
             parts.len() == 2
-                && parts.iter().all(|part| part.starts_with("```rust\n    let") && part.ends_with("1;\n```")),
+                && parts
+                    .iter()
+                    .all(|part| part.starts_with("```rust\n    let") && part.ends_with("1;\n```")),
             "{parts:?}"
         );
         assert_eq!(marked(Discord, &"🦉".repeat(100_000)).last().unwrap(), CUT);

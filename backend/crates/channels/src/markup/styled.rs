@@ -31,7 +31,8 @@ pub struct Styled {
 
 impl Styled {
     pub fn new(markdown: &str, footer: &str) -> Self {
-        let (mut styled, mut styles, mut lists) = (Self::default(), Vec::<Style>::new(), Vec::new());
+        let (mut styled, mut styles, mut lists) =
+            (Self::default(), Vec::<Style>::new(), Vec::new());
         let mut events = Parser::new_ext(
             markdown,
             Options::ENABLE_TABLES
@@ -41,19 +42,34 @@ impl Styled {
         );
         let mut follows_bullet = false;
         while let Some(event) = events.next() {
-            let (mut style, gap) = (styles.last().cloned().unwrap_or_default(), if lists.is_empty() { 2 } else { 1 });
+            let (mut style, gap) = (
+                styles.last().cloned().unwrap_or_default(),
+                if lists.is_empty() { 2 } else { 1 },
+            );
             let is_after_bullet = std::mem::replace(
                 &mut follows_bullet,
                 matches!(event, Event::Start(Tag::Item | Tag::FootnoteDefinition(_))),
             );
             match event {
                 Event::Start(Tag::CodeBlock(kind)) => {
-                    let language = if let CodeBlockKind::Fenced(info) = &kind { &**info } else { "" };
-                    let language =
-                        language.chars().take_while(|c| c.is_ascii_alphanumeric() || "+#-".contains(*c)).take(20);
-                    styled.push_block(&words_until(&mut events, TagEnd::CodeBlock), language.collect(), gap);
+                    let language = if let CodeBlockKind::Fenced(info) = &kind {
+                        &**info
+                    } else {
+                        ""
+                    };
+                    let language = language
+                        .chars()
+                        .take_while(|c| c.is_ascii_alphanumeric() || "+#-".contains(*c))
+                        .take(20);
+                    styled.push_block(
+                        &words_until(&mut events, TagEnd::CodeBlock),
+                        language.collect(),
+                        gap,
+                    );
                 }
-                Event::Start(Tag::Table(_)) => styled.push_block(&table(&mut events), String::new(), gap),
+                Event::Start(Tag::Table(_)) => {
+                    styled.push_block(&table(&mut events), String::new(), gap)
+                }
                 Event::Start(tag) => {
                     if is_block(tag.to_end()) && !is_after_bullet {
                         styled.gap = styled.gap.max(gap);
@@ -68,7 +84,9 @@ impl Styled {
                         }
                         Tag::List(first) => lists.push(first),
                         Tag::Item => styled.push(&bullet(&mut lists), style.clone()),
-                        Tag::FootnoteDefinition(name) => styled.push(&format!("[{name}] "), style.clone()),
+                        Tag::FootnoteDefinition(name) => {
+                            styled.push(&format!("[{name}] "), style.clone())
+                        }
                         _ => {}
                     }
                     styles.push(style);
@@ -78,11 +96,21 @@ impl Styled {
                     lists.pop_if(|_| matches!(end, TagEnd::List(_)));
                     styled.gap = styled.gap.max(is_block(end).into());
                 }
-                Event::Text(text) | Event::InlineHtml(text) | Event::Html(text) => styled.push(&text, style),
+                Event::Text(text) | Event::InlineHtml(text) | Event::Html(text) => {
+                    styled.push(&text, style)
+                }
                 Event::FootnoteReference(name) => styled.push(&format!("[{name}]"), style),
-                Event::Code(text) => styled.push(&text, Style { code: true, ..style }),
+                Event::Code(text) => styled.push(
+                    &text,
+                    Style {
+                        code: true,
+                        ..style
+                    },
+                ),
                 Event::SoftBreak | Event::HardBreak => styled.gap = styled.gap.max(1),
-                Event::TaskListMarker(is_done) => styled.push(if is_done { "☑ " } else { "☐ " }, style),
+                Event::TaskListMarker(is_done) => {
+                    styled.push(if is_done { "☑ " } else { "☐ " }, style)
+                }
                 Event::Rule => {
                     styled.gap = gap;
                     styled.push("———", style);
@@ -91,28 +119,45 @@ impl Styled {
             }
         }
         styled.gap = 2;
-        styled.push(footer, Style { italic: true, ..Style::default() });
+        styled.push(
+            footer,
+            Style {
+                italic: true,
+                ..Style::default()
+            },
+        );
         styled
     }
 
     pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (&str, &Style)> {
         let mut start = range.start;
-        self.runs[self.runs.partition_point(|(end, _)| *end <= start)..].iter().map_while(move |(end, style)| {
-            let from = std::mem::replace(&mut start, *end);
-            (from < range.end).then(|| (&self.text[from..range.end.min(*end)], style))
-        })
+        self.runs[self.runs.partition_point(|(end, _)| *end <= start)..]
+            .iter()
+            .map_while(move |(end, style)| {
+                let from = std::mem::replace(&mut start, *end);
+                (from < range.end).then(|| (&self.text[from..range.end.min(*end)], style))
+            })
     }
 
     /// The block of code that holds this place.
     pub fn block_at(&self, place: usize) -> Option<Range<usize>> {
         let at = self.runs.partition_point(|(end, _)| *end <= place);
-        let (end, _) = self.runs.get(at).filter(|(_, style)| style.block.is_some())?;
+        let (end, _) = self
+            .runs
+            .get(at)
+            .filter(|(_, style)| style.block.is_some())?;
         Some(at.checked_sub(1).map_or(0, |before| self.runs[before].0)..*end)
     }
 
     fn push_block(&mut self, code: &str, language: String, gap: usize) {
         self.gap = self.gap.max(gap);
-        self.push(code.trim_end(), Style { block: Some(language), ..Style::default() });
+        self.push(
+            code.trim_end(),
+            Style {
+                block: Some(language),
+                ..Style::default()
+            },
+        );
         self.gap = gap;
     }
 
@@ -122,7 +167,13 @@ impl Styled {
         }
         let owed = std::mem::take(&mut self.gap);
         if let Some((_, before)) = self.runs.last().filter(|_| owed > 0) {
-            self.push(&"\n".repeat(owed), Style { quoted: before.quoted && style.quoted, ..Style::default() });
+            self.push(
+                &"\n".repeat(owed),
+                Style {
+                    quoted: before.quoted && style.quoted,
+                    ..Style::default()
+                },
+            );
         }
         self.text += text;
         self.runs.pop_if(|(_, before)| *before == style);
@@ -154,25 +205,35 @@ fn bullet(lists: &mut [Option<u64>]) -> String {
 
 /// Any other scheme could be a mention or an action.
 fn web_address(written: &str) -> Option<String> {
-    let url = Url::parse(written)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_LINK_BYTES)?;
+    let url = Url::parse(written).ok().filter(|url| {
+        matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_LINK_BYTES
+    })?;
     Some(url.as_str().replace('(', "%28").replace(')', "%29"))
 }
 
 fn words_until<'a>(events: &mut impl Iterator<Item = Event<'a>>, end: TagEnd) -> String {
     let mut address = None;
-    let words = events.take_while(|event| *event != Event::End(end)).filter_map(|event| match event {
-        Event::Start(Tag::Link { dest_url, link_type, .. }) if link_type != LinkType::Autolink => {
-            address = web_address(&dest_url);
-            None
-        }
-        Event::End(TagEnd::Link) => Some(format!(" ({})", address.take()?)),
-        Event::FootnoteReference(name) => Some(format!("[{name}]")),
-        Event::InlineHtml(tag) if tag.trim_end_matches(['>', '/', ' ']) == "<br" => Some("; ".to_owned()),
-        Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => Some(text.into_string()),
-        _ => None,
-    });
+    let words = events
+        .take_while(|event| *event != Event::End(end))
+        .filter_map(|event| match event {
+            Event::Start(Tag::Link {
+                dest_url,
+                link_type,
+                ..
+            }) if link_type != LinkType::Autolink => {
+                address = web_address(&dest_url);
+                None
+            }
+            Event::End(TagEnd::Link) => Some(format!(" ({})", address.take()?)),
+            Event::FootnoteReference(name) => Some(format!("[{name}]")),
+            Event::InlineHtml(tag) if tag.trim_end_matches(['>', '/', ' ']) == "<br" => {
+                Some("; ".to_owned())
+            }
+            Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => {
+                Some(text.into_string())
+            }
+            _ => None,
+        });
     words.collect()
 }
 
@@ -180,15 +241,25 @@ fn words_until<'a>(events: &mut impl Iterator<Item = Event<'a>>, end: TagEnd) ->
 fn table<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> String {
     const MAX_WIDTH: usize = 60;
     let mut rows: Vec<Vec<String>> = Vec::new();
-    while let Some(event) = events.next().filter(|event| *event != Event::End(TagEnd::Table)) {
+    while let Some(event) = events
+        .next()
+        .filter(|event| *event != Event::End(TagEnd::Table))
+    {
         match (event, rows.last_mut()) {
             (Event::Start(Tag::TableHead | Tag::TableRow), _) => rows.push(Vec::new()),
-            (Event::Start(Tag::TableCell), Some(row)) => row.push(words_until(events, TagEnd::TableCell)),
+            (Event::Start(Tag::TableCell), Some(row)) => {
+                row.push(words_until(events, TagEnd::TableCell))
+            }
             _ => {}
         }
     }
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0).min(MAX_WIDTH)
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(MAX_WIDTH)
     };
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<String>| {

@@ -19,19 +19,35 @@ pub struct Gateway(Shard);
 
 impl Gateway {
     pub async fn connect(messenger: &Messenger) -> Result<Self, Trouble> {
-        let found = messenger.json(request(messenger, Method::GET, "gateway/bot")).await?;
+        let found = messenger
+            .json(request(messenger, Method::GET, "gateway/bot"))
+            .await?;
         // Discord resets the token of a bot that begins too many sessions in a day.
         let limit = &found["session_start_limit"];
         if limit["remaining"] == 0 {
-            let retry_after = limit["reset_after"].as_u64().map(std::time::Duration::from_millis);
+            let retry_after = limit["reset_after"]
+                .as_u64()
+                .map(std::time::Duration::from_millis);
             return Err(Trouble {
                 retry_after,
-                ..Trouble::new(Cause::Passing, "The bot has used up today's connections to Discord.")
+                ..Trouble::new(
+                    Cause::Passing,
+                    "The bot has used up today's connections to Discord.",
+                )
             });
         }
-        let url = found["url"].as_str().filter(|url| url.starts_with("ws") && url.parse::<axum::http::Uri>().is_ok());
-        let url = url.ok_or_else(|| messenger.stranger())?.trim_end_matches('/').to_owned();
-        let config = ConfigBuilder::new(messenger.token.expose().to_owned(), Intents::DIRECT_MESSAGES).proxy_url(url);
+        let url = found["url"]
+            .as_str()
+            .filter(|url| url.starts_with("ws") && url.parse::<axum::http::Uri>().is_ok());
+        let url = url
+            .ok_or_else(|| messenger.stranger())?
+            .trim_end_matches('/')
+            .to_owned();
+        let config = ConfigBuilder::new(
+            messenger.token.expose().to_owned(),
+            Intents::DIRECT_MESSAGES,
+        )
+        .proxy_url(url);
         Ok(Self(Shard::with_config(ShardId::ONE, config.build())))
     }
 
@@ -46,11 +62,17 @@ impl Gateway {
                     continue;
                 }
                 Some(Err(error)) if matches!(error.kind(), ReceiveMessageErrorType::Reconnect) => {
-                    return Err(Trouble::new(Cause::Passing, "Discord's gateway could not be reached."));
+                    return Err(Trouble::new(
+                        Cause::Passing,
+                        "Discord's gateway could not be reached.",
+                    ));
                 }
                 Some(Err(_)) => continue,
                 None if closed_with == Some(BAD_TOKEN) => {
-                    return Err(Trouble::new(Cause::Token, "Discord does not know the token."));
+                    return Err(Trouble::new(
+                        Cause::Token,
+                        "Discord does not know the token.",
+                    ));
                 }
                 None => {
                     let message = format!(
@@ -62,7 +84,11 @@ impl Gateway {
             };
             match event["t"].as_str() {
                 Some("READY") => return Ok(Received::Gap),
-                Some("MESSAGE_CREATE") => return Ok(Received::Messages(incoming(&event["d"]).into_iter().collect())),
+                Some("MESSAGE_CREATE") => {
+                    return Ok(Received::Messages(
+                        incoming(&event["d"]).into_iter().collect(),
+                    ));
+                }
                 _ => {}
             }
         }
@@ -70,11 +96,17 @@ impl Gateway {
 }
 
 pub async fn me(messenger: &Messenger) -> Result<Value, Trouble> {
-    messenger.json(request(messenger, Method::GET, "users/@me")).await
+    messenger
+        .json(request(messenger, Method::GET, "users/@me"))
+        .await
 }
 
 /// Oldest first. A conversation that is closed to the bot has none.
-pub async fn missed(messenger: &Messenger, address: i64, mut after: i64) -> Result<Vec<Incoming>, Trouble> {
+pub async fn missed(
+    messenger: &Messenger,
+    address: i64,
+    mut after: i64,
+) -> Result<Vec<Incoming>, Trouble> {
     let mut all = Vec::new();
     loop {
         let path = format!("channels/{address}/messages?after={after}&limit={PAGE}");
@@ -84,7 +116,11 @@ pub async fn missed(messenger: &Messenger, address: i64, mut after: i64) -> Resu
         };
         let page = page.as_array().map_or(&[][..], Vec::as_slice);
         all.extend(page.iter().filter_map(incoming));
-        match page.iter().filter_map(|message| id_in(&message["id"])).max() {
+        match page
+            .iter()
+            .filter_map(|message| id_in(&message["id"]))
+            .max()
+        {
             Some(newest) if page.len() == PAGE && newest > after => after = newest,
             _ => break,
         }
@@ -96,14 +132,28 @@ pub async fn missed(messenger: &Messenger, address: i64, mut after: i64) -> Resu
 pub async fn send(messenger: &Messenger, address: i64, piece: &Piece) -> Result<(), Trouble> {
     let body = json!({"content": piece.marked, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS});
     messenger
-        .json(request(messenger, Method::POST, &format!("channels/{address}/messages")).json(&body))
+        .json(
+            request(
+                messenger,
+                Method::POST,
+                &format!("channels/{address}/messages"),
+            )
+            .json(&body),
+        )
         .await
         .map(drop)
 }
 
 pub async fn show_typing(messenger: &Messenger, address: i64) -> Result<(), Trouble> {
     messenger
-        .json(request(messenger, Method::POST, &format!("channels/{address}/typing")).header("content-length", 0))
+        .json(
+            request(
+                messenger,
+                Method::POST,
+                &format!("channels/{address}/typing"),
+            )
+            .header("content-length", 0),
+        )
         .await
         .map(drop)
 }
@@ -125,10 +175,21 @@ fn incoming(sent: &Value) -> Option<Incoming> {
     }
     let forwarded = sent.pointer("/message_snapshots/0/message");
     let content = forwarded.unwrap_or(sent);
-    let attached = content["attachments"].as_array().map_or(&[][..], Vec::as_slice);
-    let plays = |file: &Value| ["audio/", "video/"].iter().any(|kind| text_in(&file["content_type"]).starts_with(kind));
-    let files: Vec<_> =
-        attached.iter().map(|file| File { name: text_in(&file["filename"]), place: text_in(&file["url"]) }).collect();
+    let attached = content["attachments"]
+        .as_array()
+        .map_or(&[][..], Vec::as_slice);
+    let plays = |file: &Value| {
+        ["audio/", "video/"]
+            .iter()
+            .any(|kind| text_in(&file["content_type"]).starts_with(kind))
+    };
+    let files: Vec<_> = attached
+        .iter()
+        .map(|file| File {
+            name: text_in(&file["filename"]),
+            place: text_in(&file["url"]),
+        })
+        .collect();
     let text = text_in(&content["content"]);
     Some(Incoming {
         number: id_in(&sent["id"])?,
@@ -136,6 +197,11 @@ fn incoming(sent: &Value) -> Option<Incoming> {
         account_name: text_in(&sent["author"]["username"]),
         address: id_in(&sent["channel_id"])?,
         is_unsupported: attached.iter().any(plays) || (text.trim().is_empty() && files.is_empty()),
-        message: Message { text, files, album: None, is_forwarded: forwarded.is_some() },
+        message: Message {
+            text,
+            files,
+            album: None,
+            is_forwarded: forwarded.is_some(),
+        },
     })
 }

@@ -94,20 +94,46 @@ pub enum Cause {
 pub fn client() -> reqwest::Result<reqwest::Client> {
     // Discord refuses a request whose agent has another form.
     let agent = concat!("DiscordBot (waypost, ", env!("CARGO_PKG_VERSION"), ")");
-    let client = reqwest::Client::builder().user_agent(agent).redirect(reqwest::redirect::Policy::none());
-    client.connect_timeout(Duration::from_secs(10)).read_timeout(PATIENCE).build()
+    let client = reqwest::Client::builder()
+        .user_agent(agent)
+        .redirect(reqwest::redirect::Policy::none());
+    client
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(PATIENCE)
+        .build()
 }
 
 impl Messenger {
-    pub fn new(http: reqwest::Client, kind: ChannelKind, base_url: String, token: Secret) -> Result<Self, Trouble> {
+    pub fn new(
+        http: reqwest::Client,
+        kind: ChannelKind,
+        base_url: String,
+        token: Secret,
+    ) -> Result<Self, Trouble> {
         let typed = token.expose();
-        let bare = typed.strip_prefix(if kind == ChannelKind::Telegram { "bot" } else { "Bot " }).unwrap_or(typed);
-        let token =
-            Secret::new(bare).ok().filter(|_| bare.chars().all(|c| c.is_ascii_alphanumeric() || ":_-.".contains(c)));
+        let bare = typed
+            .strip_prefix(if kind == ChannelKind::Telegram {
+                "bot"
+            } else {
+                "Bot "
+            })
+            .unwrap_or(typed);
+        let token = Secret::new(bare).ok().filter(|_| {
+            bare.chars()
+                .all(|c| c.is_ascii_alphanumeric() || ":_-.".contains(c))
+        });
         let token = token.ok_or_else(|| {
-            Trouble::new(Cause::Token, "The token holds a space, or another character that no bot's token has.")
+            Trouble::new(
+                Cause::Token,
+                "The token holds a space, or another character that no bot's token has.",
+            )
         })?;
-        Ok(Self { http, kind, base_url, token })
+        Ok(Self {
+            http,
+            kind,
+            base_url,
+            token,
+        })
     }
 
     pub async fn identify(&self) -> Result<Identity, Trouble> {
@@ -116,13 +142,18 @@ impl Messenger {
             ChannelKind::Discord => discord::me(self).await?,
         };
         let id = id_in(&me["id"]).ok_or_else(|| self.stranger())?;
-        Ok(Identity { id: id.to_string(), name: excerpt(&text_in(&me["username"]), 100) })
+        Ok(Identity {
+            id: id.to_string(),
+            name: excerpt(&text_in(&me["username"]), 100),
+        })
     }
 
     pub async fn receiver(&self) -> Result<Receiver<'_>, Trouble> {
         Ok(match self.kind {
             ChannelKind::Telegram => Receiver::Telegram(telegram::Poller::new(self)),
-            ChannelKind::Discord => Receiver::Discord(Box::new(discord::Gateway::connect(self).await?)),
+            ChannelKind::Discord => {
+                Receiver::Discord(Box::new(discord::Gateway::connect(self).await?))
+            }
         })
     }
 
@@ -156,42 +187,74 @@ impl Messenger {
     /// Null for an empty reply.
     async fn json(&self, request: RequestBuilder) -> Result<Value, Trouble> {
         let body = self.body(self.accepted(request).await?).await?;
-        if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&body).map_err(|_| self.stranger()) }
+        if body.is_empty() {
+            Ok(Value::Null)
+        } else {
+            serde_json::from_slice(&body).map_err(|_| self.stranger())
+        }
     }
 
     async fn accepted(&self, request: RequestBuilder) -> Result<Response, Trouble> {
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let response = request
+            .send()
+            .await
+            .map_err(|error| self.unreachable(error))?;
         let status = response.status().as_u16();
         if response.status().is_success() {
             return Ok(response);
         }
-        let header = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let header = response
+            .headers()
+            .get("retry-after")
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let reply: Value = serde_json::from_slice(&self.body(response).await?).unwrap_or_default();
         let said = excerpt(
-            &self.token.scrub(reply["description"].as_str().or(reply["message"].as_str()).unwrap_or("no reason given")),
+            &self.token.scrub(
+                reply["description"]
+                    .as_str()
+                    .or(reply["message"].as_str())
+                    .unwrap_or("no reason given"),
+            ),
             200,
         );
         let (brand, is_telegram) = (self.kind.brand(), self.kind == ChannelKind::Telegram);
         let (cause, what) = match status {
             401 => (Cause::Token, format!("{brand} does not know the token")),
             // That is its answer to a token of the wrong form.
-            404 if is_telegram && reply["ok"] == false => (Cause::Token, format!("{brand} does not know the token")),
-            409 if is_telegram => {
-                (Cause::Rival, "Another program is polling with this token, or the bot has a webhook".to_owned())
+            404 if is_telegram && reply["ok"] == false => {
+                (Cause::Token, format!("{brand} does not know the token"))
             }
+            409 if is_telegram => (
+                Cause::Rival,
+                "Another program is polling with this token, or the bot has a webhook".to_owned(),
+            ),
             429 => (Cause::Passing, format!("{brand} is limiting requests")),
-            400..500 => (Cause::Refused(status), format!("{brand} refused the request")),
+            400..500 => (
+                Cause::Refused(status),
+                format!("{brand} refused the request"),
+            ),
             _ => (Cause::Passing, format!("{brand} reported an error")),
         };
-        let seconds = reply["parameters"]["retry_after"].as_f64().or(reply["retry_after"].as_f64()).or(header);
-        let retry_after =
-            seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(LONGEST_RETRY_AFTER)).ok());
-        Err(Trouble { cause, message: format!("{what} ({status}: {}).", said.trim_end_matches('.')), retry_after })
+        let seconds = reply["parameters"]["retry_after"]
+            .as_f64()
+            .or(reply["retry_after"].as_f64())
+            .or(header);
+        let retry_after = seconds
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds.min(LONGEST_RETRY_AFTER)).ok());
+        Err(Trouble {
+            cause,
+            message: format!("{what} ({status}: {}).", said.trim_end_matches('.')),
+            retry_after,
+        })
     }
 
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, Trouble> {
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| self.unreachable(error))?
+        {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_FILE_BYTES {
                 return Err(Trouble::new(
@@ -204,15 +267,27 @@ impl Messenger {
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Trouble {
-        let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+        let cause = anyhow::Error::from(error.without_url())
+            .root_cause()
+            .to_string();
         Trouble::new(
             Cause::Passing,
-            format!("{} could not be reached: {}.", self.kind.brand(), self.token.scrub(&cause)),
+            format!(
+                "{} could not be reached: {}.",
+                self.kind.brand(),
+                self.token.scrub(&cause)
+            ),
         )
     }
 
     fn stranger(&self) -> Trouble {
-        Trouble::new(Cause::Passing, format!("What answered at the base URL is not {}'s API.", self.kind.brand()))
+        Trouble::new(
+            Cause::Passing,
+            format!(
+                "What answered at the base URL is not {}'s API.",
+                self.kind.brand()
+            ),
+        )
     }
 }
 
@@ -227,12 +302,17 @@ impl Receiver<'_> {
 
 impl Trouble {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), retry_after: None }
+        Self {
+            cause,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     /// Before the next try, after this many `earlier` failures in a row.
     pub fn wait(&self, earlier: u32) -> Duration {
-        self.retry_after.unwrap_or((BACK_OFF.0 * (1 << earlier.min(8))).min(BACK_OFF.1))
+        self.retry_after
+            .unwrap_or((BACK_OFF.0 * (1 << earlier.min(8))).min(BACK_OFF.1))
     }
 }
 

@@ -107,55 +107,92 @@ impl Prompt {
 
     /// Of people's messages.
     pub fn has_part(&self, wanted: impl Fn(&Part) -> bool) -> bool {
-        self.messages.iter().any(|message| matches!(message, Message::User(parts) if parts.0.iter().any(&wanted)))
+        self.messages
+            .iter()
+            .any(|message| matches!(message, Message::User(parts) if parts.0.iter().any(&wanted)))
     }
 
     /// Roughly, and without images.
     pub fn text_bytes(&self) -> usize {
         let message = |message: &Message| match message {
             Message::User(parts) | Message::Assistant { parts, .. } => {
-                parts.size() + parts.tool_calls().map(|call| call.arguments.len()).sum::<usize>()
+                parts.size()
+                    + parts
+                        .tool_calls()
+                        .map(|call| call.arguments.len())
+                        .sum::<usize>()
             }
             Message::ToolResult { text, .. } => text.len(),
         };
         let tool = |tool: &Tool| tool.description.len() + tool.parameters.to_string().len();
-        self.system.len() + self.messages.iter().map(message).chain(self.tools.iter().map(tool)).sum::<usize>()
+        self.system.len()
+            + self
+                .messages
+                .iter()
+                .map(message)
+                .chain(self.tools.iter().map(tool))
+                .sum::<usize>()
     }
 
     /// Roughly.
     pub fn tokens(&self) -> usize {
-        let typed = self
-            .messages
-            .iter()
-            .flat_map(|message| if let Message::User(parts) = message { &parts.0[..] } else { &[] });
-        self.text_bytes().div_ceil(BYTES_A_TOKEN) + typed.filter(|part| part.is_image()).count() * TOKENS_AN_IMAGE
+        let typed = self.messages.iter().flat_map(|message| {
+            if let Message::User(parts) = message {
+                &parts.0[..]
+            } else {
+                &[]
+            }
+        });
+        self.text_bytes().div_ceil(BYTES_A_TOKEN)
+            + typed.filter(|part| part.is_image()).count() * TOKENS_AN_IMAGE
     }
 
     /// Puts paragraphs around the person's latest message. What changes from turn to turn goes here, so that the
     /// provider's cache of all before it stays whole.
     pub fn surround_latest(&mut self, before: Option<String>, after: &str) {
-        let mut typed = self
-            .messages
-            .iter_mut()
-            .filter_map(|message| if let Message::User(parts) = message { Some(parts) } else { None });
-        let Some(parts) = typed.next_back() else { return };
-        let (before, after) = (before.map(|text| Part::text(text + "\n\n")), Part::text(format!("\n\n{after}")));
-        *parts = before.into_iter().chain(parts.0.drain(..)).chain([after]).collect();
+        let mut typed = self.messages.iter_mut().filter_map(|message| {
+            if let Message::User(parts) = message {
+                Some(parts)
+            } else {
+                None
+            }
+        });
+        let Some(parts) = typed.next_back() else {
+            return;
+        };
+        let (before, after) = (
+            before.map(|text| Part::text(text + "\n\n")),
+            Part::text(format!("\n\n{after}")),
+        );
+        *parts = before
+            .into_iter()
+            .chain(parts.0.drain(..))
+            .chain([after])
+            .collect();
         self.has_passing_note = true;
     }
 
     /// Only what was said, for a model that has no tools and must not take to imitating calls.
     pub fn without_tool_use(&self) -> Self {
-        let mut plain = Self { messages: Vec::new(), ..self.clone() };
+        let mut plain = Self {
+            messages: Vec::new(),
+            ..self.clone()
+        };
         for message in &self.messages {
             match (message, plain.messages.last_mut()) {
                 (Message::User(parts), _) => plain.push_message(parts.clone()),
-                (Message::Assistant { parts, .. }, Some(Message::Assistant { parts: so_far, .. })) => {
+                (
+                    Message::Assistant { parts, .. },
+                    Some(Message::Assistant { parts: so_far, .. }),
+                ) => {
                     so_far.push(Part::text(parts.text()));
                 }
                 (Message::Assistant { origin, parts }, _) if !parts.text().trim().is_empty() => {
                     let parts = Parts(vec![Part::text(parts.text())]);
-                    plain.messages.push(Message::Assistant { origin: origin.clone(), parts });
+                    plain.messages.push(Message::Assistant {
+                        origin: origin.clone(),
+                        parts,
+                    });
                 }
                 _ => {}
             }
@@ -184,21 +221,41 @@ impl Prompt {
 
     /// Adds a run's output. However the run ended, every call in it gets a result.
     pub fn push_output(&mut self, output: &Parts) {
-        for step in output.0.chunk_by(|_, next| !matches!(next, Part::Step { .. })) {
-            let [Part::Step { provider, model, .. }, produced @ ..] = step else { continue };
+        for step in output
+            .0
+            .chunk_by(|_, next| !matches!(next, Part::Step { .. }))
+        {
+            let [
+                Part::Step {
+                    provider, model, ..
+                },
+                produced @ ..,
+            ] = step
+            else {
+                continue;
+            };
             let mut parts = Parts::default();
             let mut results = Vec::new();
-            let mut given = produced
-                .iter()
-                .filter_map(|part| if let Part::ToolResult(result) = part { Some(result) } else { None });
+            let mut given = produced.iter().filter_map(|part| {
+                if let Part::ToolResult(result) = part {
+                    Some(result)
+                } else {
+                    None
+                }
+            });
             for part in produced {
                 match part {
                     Part::ToolCall(call) => {
                         let (mut call, text) = settle(call, given.next());
-                        if !self.is_portable(&call.id) || parts.tool_calls().any(|other| other.id == call.id) {
+                        if !self.is_portable(&call.id)
+                            || parts.tool_calls().any(|other| other.id == call.id)
+                        {
                             call.id = format!("call_{}_{}", self.messages.len(), results.len());
                         }
-                        results.push(Message::ToolResult { id: call.id.clone(), text });
+                        results.push(Message::ToolResult {
+                            id: call.id.clone(),
+                            text,
+                        });
                         parts.push(Part::ToolCall(call));
                     }
                     Part::ToolResult(_) | Part::Notice { .. } | Part::Citation(_) => {}
@@ -211,7 +268,10 @@ impl Prompt {
                 // A repair, which continues its answer.
                 before.push(Part::text(parts.text()));
             } else if !results.is_empty() || !parts.text().trim().is_empty() {
-                let origin = Entry { provider: provider.clone(), model: model.clone() };
+                let origin = Entry {
+                    provider: provider.clone(),
+                    model: model.clone(),
+                };
                 self.messages.push(Message::Assistant { origin, parts });
                 self.messages.extend(results);
             }
@@ -221,17 +281,23 @@ impl Prompt {
     /// Whether every protocol would accept the id for the next call. Some servers give each call the same one.
     fn is_portable(&self, id: &str) -> bool {
         (1..=40).contains(&id.len())
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-            && !self
-                .messages
-                .iter()
-                .any(|message| matches!(message, Message::ToolResult { id: used, .. } if used == id))
+            && id
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            && !self.messages.iter().any(
+                |message| matches!(message, Message::ToolResult { id: used, .. } if used == id),
+            )
     }
 }
 
 /// Each JSON object of this form in a reply, which may have a fence or words around them.
 pub fn objects_in<T: serde::de::DeserializeOwned>(reply: &str) -> impl Iterator<Item = T> {
-    let object = |(at, _)| serde_json::Deserializer::from_str(&reply[at..]).into_iter().next()?.ok();
+    let object = |(at, _)| {
+        serde_json::Deserializer::from_str(&reply[at..])
+            .into_iter()
+            .next()?
+            .ok()
+    };
     reply.match_indices('{').take(64).filter_map(object)
 }
 
@@ -244,15 +310,26 @@ fn settle(call: &ToolCall, result: Option<&ToolResult>) -> (ToolCall, String) {
     let broken = serde_json::from_str::<Map<_, _>>(&call.arguments).err();
     let text = match (result, &broken) {
         (Some(result), _) if result.instructions => result.text.clone(),
-        (Some(result), _) if result.is_last => {
-            fence_with(r#" note="No tool calls are left. Answer now.""#, &result.text)
-        }
+        (Some(result), _) if result.is_last => fence_with(
+            r#" note="No tool calls are left. Answer now.""#,
+            &result.text,
+        ),
         (Some(result), _) => fence(&result.text),
         (None, Some(error)) => fence(&format!("Error: {}", broken_arguments(error))),
         (None, None) => fence("Error: This call did not run."),
     };
-    let arguments = if broken.is_some() { "{}" } else { &call.arguments };
-    (ToolCall { arguments: arguments.to_owned(), ..call.clone() }, text)
+    let arguments = if broken.is_some() {
+        "{}"
+    } else {
+        &call.arguments
+    };
+    (
+        ToolCall {
+            arguments: arguments.to_owned(),
+            ..call.clone()
+        },
+        text,
+    )
 }
 
 #[cfg(test)]
@@ -260,16 +337,29 @@ mod tests {
     use super::*;
 
     fn step(provider: &str) -> Part {
-        Part::Step { number: 1, provider: provider.into(), model: "m".into() }
+        Part::Step {
+            number: 1,
+            provider: provider.into(),
+            model: "m".into(),
+        }
     }
 
     fn call(id: &str) -> Part {
-        Part::ToolCall(ToolCall { id: id.into(), name: "read".into(), arguments: "{}".into(), signature: None })
+        Part::ToolCall(ToolCall {
+            id: id.into(),
+            name: "read".into(),
+            arguments: "{}".into(),
+            signature: None,
+        })
     }
 
     #[test]
     fn each_step_that_said_something_is_one_message_from_its_origin() {
-        let found = Part::ToolResult(ToolResult { id: "1".into(), text: "found".into(), ..ToolResult::default() });
+        let found = Part::ToolResult(ToolResult {
+            id: "1".into(),
+            text: "found".into(),
+            ..ToolResult::default()
+        });
         let mut prompt = Prompt::default();
         prompt.push_output(&Parts(vec![
             step("a"),
@@ -289,13 +379,27 @@ mod tests {
                 Message::ToolResult { text, .. } => text,
             })
             .collect();
-        assert_eq!(outline, ["b", &fence("found"), &fence("Error: This call did not run."), "c"]);
+        assert_eq!(
+            outline,
+            [
+                "b",
+                &fence("found"),
+                &fence("Error: This call did not run."),
+                "c"
+            ]
+        );
     }
 
     #[test]
     fn odd_and_repeated_ids_are_replaced() {
         let mut prompt = Prompt::default();
-        prompt.push_output(&Parts(vec![step("a"), call("same"), call("functions.read:0"), step("a"), call("same")]));
+        prompt.push_output(&Parts(vec![
+            step("a"),
+            call("same"),
+            call("functions.read:0"),
+            step("a"),
+            call("same"),
+        ]));
         let ids = prompt.messages.iter().filter_map(|message| match message {
             Message::ToolResult { id, .. } => Some(id.as_str()),
             _ => None,
@@ -327,8 +431,14 @@ mod tests {
     fn an_unanswered_message_joins_the_next() {
         let mut prompt = Prompt::default();
         prompt.push_message(Parts(vec![Part::text("one")]));
-        prompt.push_output(&Parts(vec![step("a"), Part::Reasoning { text: "hm".into() }]));
+        prompt.push_output(&Parts(vec![
+            step("a"),
+            Part::Reasoning { text: "hm".into() },
+        ]));
         prompt.push_message(Parts(vec![Part::text("two")]));
-        assert_eq!(prompt.messages, [Message::User(Parts(vec![Part::text("one\n\ntwo")]))]);
+        assert_eq!(
+            prompt.messages,
+            [Message::User(Parts(vec![Part::text("one\n\ntwo")]))]
+        );
     }
 }

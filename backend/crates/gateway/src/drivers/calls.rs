@@ -18,17 +18,34 @@ pub struct Piece<'a> {
 
 impl<'a> Piece<'a> {
     pub fn whole(id: &'a Value, name: &'a Value, arguments: &'a Value) -> Self {
-        Self { index: None, id, name, arguments, signature: &Value::Null }
+        Self {
+            index: None,
+            id,
+            name,
+            arguments,
+            signature: &Value::Null,
+        }
     }
 
     pub fn more(index: Option<u64>, arguments: &'a Value) -> Self {
-        Self { index, ..Self::whole(&Value::Null, &Value::Null, arguments) }
+        Self {
+            index,
+            ..Self::whole(&Value::Null, &Value::Null, arguments)
+        }
     }
 
     /// From an item of a chat completion's `tool_calls`.
     pub fn of_chunk(piece: &'a Value) -> Self {
-        let whole = Self::whole(&piece["id"], &piece["function"]["name"], &piece["function"]["arguments"]);
-        Self { index: piece["index"].as_u64(), signature: &piece["extra_content"], ..whole }
+        let whole = Self::whole(
+            &piece["id"],
+            &piece["function"]["name"],
+            &piece["function"]["arguments"],
+        );
+        Self {
+            index: piece["index"].as_u64(),
+            signature: &piece["extra_content"],
+            ..whole
+        }
     }
 }
 
@@ -46,10 +63,16 @@ impl Calls {
     pub fn place(&mut self, piece: Piece<'_>) -> (usize, usize) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (index, id, name) = (piece.index, text(piece.id), text(piece.name));
-        let arguments = if piece.arguments.is_object() { piece.arguments.to_string() } else { text(piece.arguments) };
+        let arguments = if piece.arguments.is_object() {
+            piece.arguments.to_string()
+        } else {
+            text(piece.arguments)
+        };
         let added = name.len() + arguments.len();
-        let continues = |(its_index, call): &(Option<u64>, ToolCall)| match (id.is_empty() || call.id.is_empty(), index)
-        {
+        let continues = |(its_index, call): &(Option<u64>, ToolCall)| match (
+            id.is_empty() || call.id.is_empty(),
+            index,
+        ) {
             (false, _) => call.id == id && (index.is_none() || index == *its_index),
             (true, Some(_)) => index == *its_index,
             (true, None) => name.is_empty() || call.name.is_empty(),
@@ -65,20 +88,26 @@ impl Calls {
             }
         }
         call.arguments.push_str(&arguments);
-        call.signature = Some(piece.signature).filter(|extra| !extra.is_null()).cloned().or(call.signature.take());
+        call.signature = Some(piece.signature)
+            .filter(|extra| !extra.is_null())
+            .cloned()
+            .or(call.signature.take());
         (at, added)
     }
 
     pub fn finish(&mut self) -> impl Iterator<Item = ToolCall> {
-        self.0.drain(..).filter(|(_, call)| !call.name.is_empty()).map(|(_, mut call)| {
-            if call.id.is_empty() {
-                call.id = new_id();
-            }
-            if call.arguments.trim().is_empty() {
-                call.arguments = "{}".to_owned();
-            }
-            call
-        })
+        self.0
+            .drain(..)
+            .filter(|(_, call)| !call.name.is_empty())
+            .map(|(_, mut call)| {
+                if call.id.is_empty() {
+                    call.id = new_id();
+                }
+                if call.arguments.trim().is_empty() {
+                    call.arguments = "{}".to_owned();
+                }
+                call
+            })
     }
 }
 
@@ -110,20 +139,38 @@ mod tests {
             (None, None, None),
             (Some(3), Some("c"), Some("c")),
         ] {
-            let calls = joined(&[(index, first_id, "read", "{\"a\""), (index, later_id, "", ":1}")]);
-            let [call] = calls.as_slice() else { panic!("{calls:?}") };
-            assert_eq!((call.name.as_str(), call.arguments.as_str()), ("read", "{\"a\":1}"));
+            let calls = joined(&[
+                (index, first_id, "read", "{\"a\""),
+                (index, later_id, "", ":1}"),
+            ]);
+            let [call] = calls.as_slice() else {
+                panic!("{calls:?}")
+            };
+            assert_eq!(
+                (call.name.as_str(), call.arguments.as_str()),
+                ("read", "{\"a\":1}")
+            );
             assert!(call.id.starts_with(first_id.unwrap_or("call_")));
         }
     }
 
     #[test]
     fn separate_calls_stay_separate() {
-        let interleaved = joined(&[(Some(0), None, "a", "{"), (Some(1), None, "b", ""), (Some(0), None, "", "}")]);
-        let same_index = joined(&[(Some(0), Some("1"), "a", "{}"), (Some(0), Some("2"), "b", "{}")]);
+        let interleaved = joined(&[
+            (Some(0), None, "a", "{"),
+            (Some(1), None, "b", ""),
+            (Some(0), None, "", "}"),
+        ]);
+        let same_index = joined(&[
+            (Some(0), Some("1"), "a", "{}"),
+            (Some(0), Some("2"), "b", "{}"),
+        ]);
         let unlabelled = joined(&[(None, None, "a", "{}"), (None, None, "b", "{}")]);
         for calls in [interleaved, same_index, unlabelled] {
-            let outline: Vec<_> = calls.iter().map(|call| format!("{}{}", call.name, call.arguments)).collect();
+            let outline: Vec<_> = calls
+                .iter()
+                .map(|call| format!("{}{}", call.name, call.arguments))
+                .collect();
             assert_eq!(outline, ["a{}", "b{}"]);
             assert_ne!(calls[0].id, calls[1].id);
         }

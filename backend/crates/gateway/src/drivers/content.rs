@@ -9,7 +9,12 @@ use super::think::ThinkSplitter;
 
 /// Turns the chunks of one protocol's reply into content, and notes what they say about usage. No IO.
 pub trait Decoder: Send {
-    fn feed(&mut self, chunk: &Value, content: &mut Content, report: &mut Report) -> Result<(), Failed>;
+    fn feed(
+        &mut self,
+        chunk: &Value,
+        content: &mut Content,
+        report: &mut Report,
+    ) -> Result<(), Failed>;
 }
 
 /// The chunk is the provider's report of an error.
@@ -33,8 +38,12 @@ impl Content {
     }
 
     pub fn reasoning(&mut self, text: &Value) {
-        let text = text.as_str().filter(|text| !text.is_empty() && (self.bytes > 0 || !text.trim().is_empty()));
-        self.extend(text.map(|text| Part::Reasoning { text: text.to_owned() }));
+        let text = text
+            .as_str()
+            .filter(|text| !text.is_empty() && (self.bytes > 0 || !text.trim().is_empty()));
+        self.extend(text.map(|text| Part::Reasoning {
+            text: text.to_owned(),
+        }));
     }
 
     /// `data` is in the form in which its protocol takes it back.
@@ -49,7 +58,11 @@ impl Content {
     /// Some servers say that they simply stopped although they called a tool.
     pub fn finish(&mut self, finish: Finish, report: &mut Report) {
         let called = self.close() || report.finish == Some(Finish::ToolCalls);
-        report.finish = Some(if called && finish == Finish::Complete { Finish::ToolCalls } else { finish });
+        report.finish = Some(if called && finish == Finish::Complete {
+            Finish::ToolCalls
+        } else {
+            finish
+        });
     }
 
     /// Releases all that was waiting for the end of the reply, and gives whether a call was.

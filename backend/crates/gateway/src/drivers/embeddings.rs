@@ -36,11 +36,20 @@ pub async fn embed(
     request: &EmbeddingRequest,
     report: &mut Report,
 ) -> Result<Vec<u8>, Fault> {
-    let body = exchange(http, target, request.fields.to_json(&[("model", model.id.as_str().into())])).await?;
+    let body = exchange(
+        http,
+        target,
+        request
+            .fields
+            .to_json(&[("model", model.id.as_str().into())]),
+    )
+    .await?;
     let reply = read(&body, report)?;
     match reply.data.first() {
         None => Err(Fault::new(Cause::Empty)),
-        Some(first) if request.wants_base64 && first.embedding.get().starts_with('[') => packed(&reply),
+        Some(first) if request.wants_base64 && first.embedding.get().starts_with('[') => {
+            packed(&reply)
+        }
         Some(_) => Ok(body),
     }
 }
@@ -53,21 +62,39 @@ pub async fn vectors(
     texts: &[&str],
     report: &mut Report,
 ) -> Result<Vec<Vec<f32>>, Fault> {
-    let body = exchange(http, target, json!({"model": model.id, "input": texts}).to_string().into_bytes()).await?;
+    let body = exchange(
+        http,
+        target,
+        json!({"model": model.id, "input": texts})
+            .to_string()
+            .into_bytes(),
+    )
+    .await?;
     let mut items = read(&body, report)?.data;
     items.sort_by_key(|item| item.index);
-    let vectors = items.iter().map(Item::numbers).collect::<Result<Vec<_>, _>>()?;
-    let is_whole =
-        vectors.len() == texts.len() && vectors.iter().all(|one| !one.is_empty() && one.len() == vectors[0].len());
+    let vectors = items
+        .iter()
+        .map(Item::numbers)
+        .collect::<Result<Vec<_>, _>>()?;
+    let is_whole = vectors.len() == texts.len()
+        && vectors
+            .iter()
+            .all(|one| !one.is_empty() && one.len() == vectors[0].len());
     if is_whole {
         Ok(vectors)
     } else {
-        Err(Fault::own(Cause::Garbled, "The reply did not hold one vector for each text."))
+        Err(Fault::own(
+            Cause::Garbled,
+            "The reply did not hold one vector for each text.",
+        ))
     }
 }
 
 async fn exchange(http: &Client, target: &Target<'_>, body: Vec<u8>) -> Result<Vec<u8>, Fault> {
-    wire::send(openai::post(http, target, "embeddings", body), target).await?.bytes(MAX_REPLY_BYTES).await
+    wire::send(openai::post(http, target, "embeddings", body), target)
+        .await?
+        .bytes(MAX_REPLY_BYTES)
+        .await
 }
 
 fn read<'a>(body: &'a [u8], report: &mut Report) -> Result<Reply<'a>, Fault> {
@@ -91,5 +118,9 @@ fn packed(reply: &Reply<'_>) -> Result<Vec<u8>, Fault> {
         Ok(json!({"object": "embedding", "index": item.index.unwrap_or(at), "embedding": BASE64_STANDARD.encode(bytes)}))
     });
     let data = items.collect::<Result<Vec<_>, Fault>>()?;
-    Ok(json!({"object": "list", "data": data, "model": reply.model, "usage": reply.usage}).to_string().into_bytes())
+    Ok(
+        json!({"object": "list", "data": data, "model": reply.model, "usage": reply.usage})
+            .to_string()
+            .into_bytes(),
+    )
 }

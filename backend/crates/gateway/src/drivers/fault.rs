@@ -66,15 +66,43 @@ const NO_CREDIT: &[&str] = &[
 const REFUSALS: [(Cause, &[&str]); 6] = [
     (Cause::NoCredit, &["current quota", "billing"]),
     (Cause::OutputLimit, &["output limit was reached"]),
-    (Cause::ContextOverflow, &["context length", "context size", "context window", "input token count"]),
     (
         Cause::ContextOverflow,
-        &["prompt is too long", "prompt too long", "prompt length", "input is too long", "tokens exceed"],
+        &[
+            "context length",
+            "context size",
+            "context window",
+            "input token count",
+        ],
     ),
-    (Cause::KeyRefused, &["invalid api key", "incorrect api key", "api key not valid", "valid api key"]),
+    (
+        Cause::ContextOverflow,
+        &[
+            "prompt is too long",
+            "prompt too long",
+            "prompt length",
+            "input is too long",
+            "tokens exceed",
+        ],
+    ),
+    (
+        Cause::KeyRefused,
+        &[
+            "invalid api key",
+            "incorrect api key",
+            "api key not valid",
+            "valid api key",
+        ],
+    ),
     (
         Cause::UnknownModel,
-        &["unknown model", "invalid model name", "not a valid model", "no such model", "model identifier"],
+        &[
+            "unknown model",
+            "invalid model name",
+            "not a valid model",
+            "no such model",
+            "model identifier",
+        ],
     ),
 ];
 
@@ -106,7 +134,12 @@ impl Cause {
     pub fn may_pass(self) -> bool {
         matches!(
             self,
-            Self::Unreachable | Self::TimedOut | Self::Closed | Self::RateLimited | Self::Unavailable | Self::Empty
+            Self::Unreachable
+                | Self::TimedOut
+                | Self::Closed
+                | Self::RateLimited
+                | Self::Unavailable
+                | Self::Empty
         )
     }
 
@@ -114,10 +147,16 @@ impl Cause {
     fn of(status: Option<u16>, body: &str) -> Self {
         let text = body.to_lowercase().replace('_', " ").replace('’', "'");
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-        let lacks_feature =
-            says(&["not support", "n't support", "unsupported", "no longer support", "that support", "requires --"])
-                && says(&["model", "tool", "function", "image", "vision"]);
-        let lacks_model = says(&["model"]) && !says(&["/models"]) && says(&["not found", "not exist"]);
+        let lacks_feature = says(&[
+            "not support",
+            "n't support",
+            "unsupported",
+            "no longer support",
+            "that support",
+            "requires --",
+        ]) && says(&["model", "tool", "function", "image", "vision"]);
+        let lacks_model =
+            says(&["model"]) && !says(&["/models"]) && says(&["not found", "not exist"]);
         let told = match REFUSALS.iter().find(|(_, phrases)| says(phrases)) {
             Some((cause, _)) => Some(*cause),
             None if lacks_feature => Some(Self::Unsupported),
@@ -136,7 +175,9 @@ impl Cause {
             // And to too long a text to embed.
             Some(500) if says(&["too large to process"]) => Self::ContextOverflow,
             Some(_) => Self::Unavailable,
-            None if says(&["invalid request error", "validationexception"]) => told.unwrap_or(Self::RequestRefused),
+            None if says(&["invalid request error", "validationexception"]) => {
+                told.unwrap_or(Self::RequestRefused)
+            }
             None if says(&["rate limit", "throttling"]) => Self::RateLimited,
             None => told.unwrap_or(Self::Unavailable),
         }
@@ -178,7 +219,12 @@ impl Fault {
 
     /// With a sentence that holds no words of the provider's.
     pub(super) fn own(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, refused: false, retry_after: None, message: message.into() }
+        Self {
+            cause,
+            refused: false,
+            retry_after: None,
+            message: message.into(),
+        }
     }
 
     pub fn is_about_tools(&self) -> bool {
@@ -192,34 +238,62 @@ impl Fault {
     }
 
     pub fn no_key(why: String) -> Self {
-        Self { refused: true, ..Self::own(Cause::NoKey, why) }
+        Self {
+            refused: true,
+            ..Self::own(Cause::NoKey, why)
+        }
     }
 
     pub(super) fn unsent(self) -> Self {
-        Self { refused: true, ..self }
+        Self {
+            refused: true,
+            ..self
+        }
     }
 
     pub fn timed_out(what: &str, after: Duration) -> Self {
-        Self::own(Cause::TimedOut, format!("{what} within {} s.", after.as_secs_f64()))
+        Self::own(
+            Cause::TimedOut,
+            format!("{what} within {} s.", after.as_secs_f64()),
+        )
     }
 
     pub(super) fn quoting(cause: Cause, status: Option<u16>, said: &str, keys: &Keys) -> Self {
         let said = excerpt(&keys.scrub(said), MAX_DETAIL_CHARS);
-        let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        let status = status
+            .map(|status| format!(" ({status})"))
+            .unwrap_or_default();
         let said = said.trim_end_matches('.');
-        Self::own(cause, format!("{}{status}{}{said}.", cause.summary(), if said.is_empty() { "" } else { ": " }))
+        Self::own(
+            cause,
+            format!(
+                "{}{status}{}{said}.",
+                cause.summary(),
+                if said.is_empty() { "" } else { ": " }
+            ),
+        )
     }
 
     /// From an error reply.
-    pub(super) fn refusal(status: u16, body: &str, retry_after: Option<Duration>, target: &Target<'_>) -> Self {
-        let code = serde_json::from_str::<Value>(body).unwrap_or_default()["error"]["code"].to_string();
+    pub(super) fn refusal(
+        status: u16,
+        body: &str,
+        retry_after: Option<Duration>,
+        target: &Target<'_>,
+    ) -> Self {
+        let code =
+            serde_json::from_str::<Value>(body).unwrap_or_default()["error"]["code"].to_string();
         let has_code = |codes: &[String]| codes.iter().any(|known| known == code.trim_matches('"'));
         let known = match target.quirks {
             Some(quirks) if has_code(&quirks.no_credit_codes) => Some(Cause::NoCredit),
             Some(quirks) if has_code(&quirks.overflow_codes) => Some(Cause::ContextOverflow),
             _ => None,
         };
-        Self { refused: true, retry_after, ..Self::from_body(known, Some(status), body, &target.keys) }
+        Self {
+            refused: true,
+            retry_after,
+            ..Self::from_body(known, Some(status), body, &target.keys)
+        }
     }
 
     /// From an error that came inside a 200.
@@ -227,25 +301,66 @@ impl Fault {
         Self::from_body(None, None, body, keys)
     }
 
-    pub(super) fn from_body(known: Option<Cause>, status: Option<u16>, body: &str, keys: &Keys) -> Self {
+    pub(super) fn from_body(
+        known: Option<Cause>,
+        status: Option<u16>,
+        body: &str,
+        keys: &Keys,
+    ) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         // A failed response comes whole, with the request's own instructions in it.
         let json = json.pointer("/response/error").unwrap_or(&json);
-        let places =
-            ["/error/message", "/0/error/message", "/error", "/message", "/Message", "/detail", "/detail/message"];
-        let message = places.iter().find_map(|place| json.pointer(place)?.as_str());
+        let places = [
+            "/error/message",
+            "/0/error/message",
+            "/error",
+            "/message",
+            "/Message",
+            "/detail",
+            "/detail/message",
+        ];
+        let message = places
+            .iter()
+            .find_map(|place| json.pointer(place)?.as_str());
         // A proxy's error page says nothing that its status does not.
-        let plain = if body.trim_start().starts_with('<') { "" } else { body };
-        let telling = if json.is_null() { plain.to_owned() } else { json.to_string() };
-        Self::quoting(known.unwrap_or_else(|| Cause::of(status, &telling)), status, message.unwrap_or(plain), keys)
+        let plain = if body.trim_start().starts_with('<') {
+            ""
+        } else {
+            body
+        };
+        let telling = if json.is_null() {
+            plain.to_owned()
+        } else {
+            json.to_string()
+        };
+        Self::quoting(
+            known.unwrap_or_else(|| Cause::of(status, &telling)),
+            status,
+            message.unwrap_or(plain),
+            keys,
+        )
     }
 
     pub(super) fn transport(error: &reqwest::Error, keys: &Keys) -> Self {
-        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+            error.source()
+        })
+        .last();
         let said = root.map(ToString::to_string).unwrap_or_default();
-        let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Closed };
-        let said = if error.is_timeout() { "the connection timed out" } else { &said };
-        Self { refused: error.is_connect(), ..Self::quoting(cause, None, said, keys) }
+        let cause = if error.is_connect() {
+            Cause::Unreachable
+        } else {
+            Cause::Closed
+        };
+        let said = if error.is_timeout() {
+            "the connection timed out"
+        } else {
+            &said
+        };
+        Self {
+            refused: error.is_connect(),
+            ..Self::quoting(cause, None, said, keys)
+        }
     }
 }
 
@@ -256,44 +371,134 @@ mod tests {
     #[test]
     fn the_text_and_the_status_classify_together() {
         for (status, body, cause) in [
-            (400, r#"{"error":{"message":"Your credit balance is too low"}}"#, Cause::NoCredit),
-            (429, r#"{"error":{"message":"Pay up","type":"insufficient_quota"}}"#, Cause::NoCredit),
-            (400, r#"{"error":{"message":"You have reached your specified API usage limits."}}"#, Cause::NoCredit),
-            (400, r#"{"message":"This model doesn't support tool use."}"#, Cause::Unsupported),
-            (404, r#"{"error":{"type":"not_found_error","message":"model: x"}}"#, Cause::UnknownModel),
-            (429, "Rate limit reached: input token count per minute exceeded", Cause::RateLimited),
-            (500, "failed to allocate context size 8192", Cause::Unavailable),
-            (400, "Invalid model parameter: temperature must be <= 2", Cause::RequestRefused),
+            (
+                400,
+                r#"{"error":{"message":"Your credit balance is too low"}}"#,
+                Cause::NoCredit,
+            ),
+            (
+                429,
+                r#"{"error":{"message":"Pay up","type":"insufficient_quota"}}"#,
+                Cause::NoCredit,
+            ),
+            (
+                400,
+                r#"{"error":{"message":"You have reached your specified API usage limits."}}"#,
+                Cause::NoCredit,
+            ),
+            (
+                400,
+                r#"{"message":"This model doesn't support tool use."}"#,
+                Cause::Unsupported,
+            ),
+            (
+                404,
+                r#"{"error":{"type":"not_found_error","message":"model: x"}}"#,
+                Cause::UnknownModel,
+            ),
+            (
+                429,
+                "Rate limit reached: input token count per minute exceeded",
+                Cause::RateLimited,
+            ),
+            (
+                500,
+                "failed to allocate context size 8192",
+                Cause::Unavailable,
+            ),
+            (
+                400,
+                "Invalid model parameter: temperature must be <= 2",
+                Cause::RequestRefused,
+            ),
             (400, "You exceeded your current quota", Cause::NoCredit),
-            (400, r#"{"error":{"message":"Over","type":"budget_exceeded"}}"#, Cause::NoCredit),
-            (400, "This model's maximum prompt length is 131072", Cause::ContextOverflow),
-            (400, "Input tokens exceed the configured limit of 272000", Cause::ContextOverflow),
-            (400, "Invocation of model ID x with on-demand throughput isn’t supported", Cause::Unsupported),
+            (
+                400,
+                r#"{"error":{"message":"Over","type":"budget_exceeded"}}"#,
+                Cause::NoCredit,
+            ),
+            (
+                400,
+                "This model's maximum prompt length is 131072",
+                Cause::ContextOverflow,
+            ),
+            (
+                400,
+                "Input tokens exceed the configured limit of 272000",
+                Cause::ContextOverflow,
+            ),
+            (
+                400,
+                "Invocation of model ID x with on-demand throughput isn’t supported",
+                Cause::Unsupported,
+            ),
             (400, "Image input is unsupported", Cause::Unsupported),
-            (400, "auto tool choice requires --enable-auto-tool-choice", Cause::Unsupported),
+            (
+                400,
+                "auto tool choice requires --enable-auto-tool-choice",
+                Cause::Unsupported,
+            ),
             (413, "Request too large", Cause::RequestRefused),
-            (529, r#"{"error":{"type":"overloaded_error"}}"#, Cause::Unavailable),
+            (
+                529,
+                r#"{"error":{"type":"overloaded_error"}}"#,
+                Cause::Unavailable,
+            ),
             (429, "slow down", Cause::RateLimited),
-            (400, r#"{"error":{"code":400,"type":"exceed_context_size_error"}}"#, Cause::ContextOverflow),
-            (400, r#"[{"error":{"message":"API key not valid."}}]"#, Cause::KeyRefused),
-            (404, r#"{"error":{"message":"model 'x' not found"}}"#, Cause::UnknownModel),
-            (404, r#"{"error":"GET /models not found"}"#, Cause::NoEndpoint),
-            (404, "<html>The model page was not found</html>", Cause::NoEndpoint),
-            (400, r#"{"error":{"message":"messages must not be empty"}}"#, Cause::RequestRefused),
+            (
+                400,
+                r#"{"error":{"code":400,"type":"exceed_context_size_error"}}"#,
+                Cause::ContextOverflow,
+            ),
+            (
+                400,
+                r#"[{"error":{"message":"API key not valid."}}]"#,
+                Cause::KeyRefused,
+            ),
+            (
+                404,
+                r#"{"error":{"message":"model 'x' not found"}}"#,
+                Cause::UnknownModel,
+            ),
+            (
+                404,
+                r#"{"error":"GET /models not found"}"#,
+                Cause::NoEndpoint,
+            ),
+            (
+                404,
+                "<html>The model page was not found</html>",
+                Cause::NoEndpoint,
+            ),
+            (
+                400,
+                r#"{"error":{"message":"messages must not be empty"}}"#,
+                Cause::RequestRefused,
+            ),
         ] {
-            assert_eq!(Fault::from_body(None, Some(status), body, &Keys::default()).cause, cause, "{body}");
+            assert_eq!(
+                Fault::from_body(None, Some(status), body, &Keys::default()).cause,
+                cause,
+                "{body}"
+            );
         }
     }
 
     #[test]
     fn a_bad_request_is_one_inside_a_stream_too() {
         let event = r#"{"type":"error","error":{"type":"invalid_request_error","message":"messages: bad"}}"#;
-        assert_eq!(Fault::reported(event, &Keys::default()).cause, Cause::RequestRefused);
+        assert_eq!(
+            Fault::reported(event, &Keys::default()).cause,
+            Cause::RequestRefused
+        );
     }
 
     #[test]
     fn a_key_that_straddles_the_cut_is_scrubbed_first() {
-        let keys = Keys { key: waypost_store::secrets::Secret::new("sk-0123456789abcdef").ok(), ..Keys::default() };
+        let keys = Keys {
+            key: waypost_store::secrets::Secret::new("sk-0123456789abcdef").ok(),
+            ..Keys::default()
+        };
         let body = format!("{} sk-0123456789abcdef", "x".repeat(MAX_DETAIL_CHARS - 6));
         assert!(!Fault::reported(&body, &keys).to_string().contains("sk-0"));
     }

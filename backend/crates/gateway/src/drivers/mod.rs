@@ -84,7 +84,11 @@ impl Drivers {
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .build()?;
-        Ok(Self { workers: Workers::new(worker_folder, http.clone()), http, deadlines })
+        Ok(Self {
+            workers: Workers::new(worker_folder, http.clone()),
+            http,
+            deadlines,
+        })
     }
 
     /// Takes a [`Step`], so that no model can be asked outside a run.
@@ -95,7 +99,15 @@ impl Drivers {
         request: Request<'_>,
         report: &mut Report,
     ) -> Result<Opened, NotOpened> {
-        let (model, Deadlines { first_content, whole_reply, idle, .. }) = (step.model(), self.deadlines);
+        let (
+            model,
+            Deadlines {
+                first_content,
+                whole_reply,
+                idle,
+                ..
+            },
+        ) = (step.model(), self.deadlines);
         let passes = target.provider.driver == Driver::OpenaiCompat;
         let deadline = match request {
             _ if step.is_probe() => self.interactive_deadline(),
@@ -106,24 +118,31 @@ impl Drivers {
         };
         let opening = async {
             let form = match request {
-                Request::Embedding(embedding) => {
-                    Form::Whole(embeddings::embed(&self.http, target, model, embedding, report).await?, Vec::new())
-                }
+                Request::Embedding(embedding) => Form::Whole(
+                    embeddings::embed(&self.http, target, model, embedding, report).await?,
+                    Vec::new(),
+                ),
                 Request::Texts(texts) => {
-                    report.vectors = embeddings::vectors(&self.http, target, model, texts.texts, report).await?;
+                    report.vectors =
+                        embeddings::vectors(&self.http, target, model, texts.texts, report).await?;
                     Form::Taken
                 }
                 Request::Questions(state, [only]) if passes => {
-                    report.odds = vec![logprobs::ask(&self.http, target, model, (state, only), report).await?];
+                    report.odds = vec![
+                        logprobs::ask(&self.http, target, model, (state, only), report).await?,
+                    ];
                     Form::Taken
                 }
                 Request::Questions(state, all) => {
-                    report.odds = systemone::ask(&self.http, target, model, (state, all), report).await?;
+                    report.odds =
+                        systemone::ask(&self.http, target, model, (state, all), report).await?;
                     Form::Taken
                 }
                 Request::Chat(chat) if passes => self.pass_on(target, step, chat, report).await?,
                 Request::Chat(chat) => {
-                    let prompt = chat.prompt().map_err(|error| Fault::own(Cause::Unsupported, error.message))?;
+                    let prompt = chat
+                        .prompt()
+                        .map_err(|error| Fault::own(Cause::Unsupported, error.message))?;
                     self.translate(target, step, prompt, report).await?
                 }
                 Request::Prompt(prompt) => self.translate(target, step, prompt, report).await?,
@@ -136,9 +155,12 @@ impl Drivers {
                 _ => Err(Fault::new(Cause::Empty)),
             }
         };
-        let form =
-            timeout(deadline, opening).await.unwrap_or_else(|_| Err(Fault::timed_out("No content came", deadline)));
-        form.inspect(|_| step.mark_first_content()).map(|form| Opened { form, idle }).map_err(NotOpened)
+        let form = timeout(deadline, opening)
+            .await
+            .unwrap_or_else(|_| Err(Fault::timed_out("No content came", deadline)));
+        form.inspect(|_| step.mark_first_content())
+            .map(|form| Opened { form, idle })
+            .map_err(NotOpened)
     }
 
     async fn translate(
@@ -150,8 +172,16 @@ impl Drivers {
     ) -> Result<Form, Fault> {
         let reply = match target.provider.driver {
             Driver::ClaudeCode => {
-                let events = self.workers.ask(target, step, prompt, self.deadlines.whole_reply).boxed().await?;
-                Reply::new(events, Box::<anthropic::Events>::default(), target.keys.clone())
+                let events = self
+                    .workers
+                    .ask(target, step, prompt, self.deadlines.whole_reply)
+                    .boxed()
+                    .await?;
+                Reply::new(
+                    events,
+                    Box::<anthropic::Events>::default(),
+                    target.keys.clone(),
+                )
             }
             _ => read(self.send(target, step.model(), prompt).await?, target).await?,
         };
@@ -167,11 +197,20 @@ impl Drivers {
         report: &mut Report,
     ) -> Result<Form, Fault> {
         let body = openaicompat::passed_body(target, step.model(), chat);
-        let accepted =
-            wire::send(openai::post(&self.http, target, Driver::OpenaiCompat.chat_path(), body), target).await?;
-        let mut passage = Passage::new(chat.wants_usage, step.run().keeps_output(), target.keys.clone());
+        let accepted = wire::send(
+            openai::post(&self.http, target, Driver::OpenaiCompat.chat_path(), body),
+            target,
+        )
+        .await?;
+        let mut passage = Passage::new(
+            chat.wants_usage,
+            step.run().keeps_output(),
+            target.keys.clone(),
+        );
         if chat.stream && !accepted.says_it_is("json") {
-            passage.open(accepted.events(wire::sse).await?, report).await?;
+            passage
+                .open(accepted.events(wire::sse).await?, report)
+                .await?;
             Ok(Form::Passing(Box::new(passage)))
         } else if !chat.stream && !accepted.says_it_is("event-stream") {
             let body = accepted.bytes(wire::MAX_PIECE_BYTES).await?;
@@ -183,15 +222,25 @@ impl Drivers {
     }
 
     pub async fn list_models(&self, target: &Target<'_>) -> Result<Vec<Model>, Fault> {
-        let Some(request) = self.list_request(target) else { return Ok(Vec::new()) };
+        let Some(request) = self.list_request(target) else {
+            return Ok(Vec::new());
+        };
         let deadline = self.interactive_deadline();
-        let reply = timeout(deadline, async { wire::send(request, target).await?.json().await }).await;
-        list::models(&reply.unwrap_or_else(|_| Err(Fault::timed_out("No list of models came", deadline)))?, target)
+        let reply = timeout(deadline, async {
+            wire::send(request, target).await?.json().await
+        })
+        .await;
+        list::models(
+            &reply.unwrap_or_else(|_| Err(Fault::timed_out("No list of models came", deadline)))?,
+            target,
+        )
     }
 
     /// Any reply to a request for its list of models counts.
     pub async fn is_awake(&self, target: &Target<'_>, within: Duration) -> bool {
-        let Some(request) = self.list_request(target) else { return true };
+        let Some(request) = self.list_request(target) else {
+            return true;
+        };
         request.timeout(within).send().await.is_ok()
     }
 
@@ -200,19 +249,37 @@ impl Drivers {
             Driver::OpenaiCompat | Driver::OpenaiResponses => {
                 Some(openai::endpoint(&self.http, target, Method::GET, "models"))
             }
-            Driver::Anthropic => Some(anthropic::endpoint(&self.http, target, Method::GET, "v1/models?limit=1000")),
-            Driver::SystemOne => Some(openai::endpoint(&self.http, target, Method::GET, "v1/models")),
+            Driver::Anthropic => Some(anthropic::endpoint(
+                &self.http,
+                target,
+                Method::GET,
+                "v1/models?limit=1000",
+            )),
+            Driver::SystemOne => Some(openai::endpoint(
+                &self.http,
+                target,
+                Method::GET,
+                "v1/models",
+            )),
             Driver::Bedrock | Driver::ClaudeCode => None,
         }
     }
 
-    async fn send(&self, target: &Target<'_>, model: &Model, prompt: &Prompt) -> Result<Accepted, Fault> {
+    async fn send(
+        &self,
+        target: &Target<'_>,
+        model: &Model,
+        prompt: &Prompt,
+    ) -> Result<Accepted, Fault> {
         let (driver, body) = (target.provider.driver, body(target, model, prompt));
         let request = match driver {
             Driver::OpenaiCompat | Driver::OpenaiResponses => {
                 openai::endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body)
             }
-            Driver::Anthropic => anthropic::endpoint(&self.http, target, Method::POST, driver.chat_path()).json(&body),
+            Driver::Anthropic => {
+                anthropic::endpoint(&self.http, target, Method::POST, driver.chat_path())
+                    .json(&body)
+            }
             Driver::Bedrock => bedrock::request(&self.http, target, model, &body)?,
             Driver::SystemOne | Driver::ClaudeCode => return Err(Fault::new(Cause::Unsupported)),
         };
@@ -251,7 +318,10 @@ pub fn untranslatable(driver: Driver, prompt: &Prompt) -> Option<&str> {
 /// Reads up to the first content, or to the end if there is none.
 async fn decode(reply: Reply, report: &mut Report) -> Result<Form, Fault> {
     let mut reply = Box::new(reply);
-    Ok(Form::Decoded(reply.next(report).await?.unwrap_or_default(), reply))
+    Ok(Form::Decoded(
+        reply.next(report).await?.unwrap_or_default(),
+        reply,
+    ))
 }
 
 async fn read(accepted: Accepted, target: &Target<'_>) -> Result<Reply, Fault> {
@@ -262,18 +332,28 @@ async fn read(accepted: Accepted, target: &Target<'_>) -> Result<Reply, Fault> {
         Driver::Bedrock => (bedrock::events, Box::<bedrock::Events>::default()),
         Driver::SystemOne | Driver::ClaudeCode => return Err(Fault::new(Cause::Unsupported)),
     };
-    Ok(Reply::new(accepted.events(framing).await?, decoder, target.keys.clone()))
+    Ok(Reply::new(
+        accepted.events(framing).await?,
+        decoder,
+        target.keys.clone(),
+    ))
 }
 
 /// For the protocols whose own default is missing or small.
 fn output_limit(model: &Model, prompt: &Prompt) -> Option<u32> {
-    prompt.max_output_tokens.or(model.max_output_tokens.map(|own| own.unsigned_abs().min(MAX_OUTPUT_TOKENS)))
+    prompt.max_output_tokens.or(model
+        .max_output_tokens
+        .map(|own| own.unsigned_abs().min(MAX_OUTPUT_TOKENS)))
 }
 
 /// Sets each field that has a value.
 fn set(object: &mut Value, fields: impl IntoIterator<Item = (&'static str, Value)>) {
-    let is_given = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
-    fields.into_iter().filter(|(_, value)| is_given(value)).for_each(|(name, value)| object[name] = value);
+    let is_given =
+        |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
+    fields
+        .into_iter()
+        .filter(|(_, value)| is_given(value))
+        .for_each(|(name, value)| object[name] = value);
 }
 
 /// An object of the fields that have a value; null if none has.
@@ -292,6 +372,8 @@ impl Target<'_> {
 impl Keys {
     fn scrub(&self, text: &str) -> String {
         let all = [&self.key, &self.access_key_id, &self.session_token];
-        all.into_iter().flatten().fold(text.to_owned(), |text, key| key.scrub(&text))
+        all.into_iter()
+            .flatten()
+            .fold(text.to_owned(), |text, key| key.scrub(&text))
     }
 }

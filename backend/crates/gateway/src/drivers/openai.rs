@@ -41,13 +41,17 @@ fn usage(usage: &Value) -> Option<Usage> {
     // Servers that do not count tokens send zeros.
     let prompt = count(either("prompt_tokens", "input_tokens")).filter(|tokens| *tokens > 0)?;
     let details = either("prompt_tokens_details", "input_tokens_details");
-    let cache_read = count(&details["cached_tokens"]).or(count(&usage["prompt_cache_hit_tokens"])).unwrap_or(0);
+    let cache_read = count(&details["cached_tokens"])
+        .or(count(&usage["prompt_cache_hit_tokens"]))
+        .unwrap_or(0);
     let cache_write = count(&details["cache_write_tokens"]).unwrap_or(0);
     // Some leave thinking out of the output, and bill it all the same.
     let rest = count(&usage["total_tokens"]).map(|total| total.saturating_sub(prompt));
     let output = count(either("completion_tokens", "output_tokens")).max(rest)?;
     Some(Usage {
-        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
+        input: prompt
+            .saturating_sub(cache_read)
+            .saturating_sub(cache_write),
         output,
         cache_read,
         cache_write,
@@ -56,10 +60,16 @@ fn usage(usage: &Value) -> Option<Usage> {
 
 /// With a key of one's own behind OpenRouter, `cost` is only its fee, and the vendor bills the rest.
 pub fn cost(usage: &Value) -> Option<Usd> {
-    let amount =
-        |value: &Value| Usd::deserialize(value).ok().filter(|usd| (0.0..MAX_REPORTED_COST).contains(&usd.as_f64()));
-    let upstream =
-        if usage["is_byok"] == true { amount(&usage["cost_details"]["upstream_inference_cost"])? } else { Usd::ZERO };
+    let amount = |value: &Value| {
+        Usd::deserialize(value)
+            .ok()
+            .filter(|usd| (0.0..MAX_REPORTED_COST).contains(&usd.as_f64()))
+    };
+    let upstream = if usage["is_byok"] == true {
+        amount(&usage["cost_details"]["upstream_inference_cost"])?
+    } else {
+        Usd::ZERO
+    };
     Some(Usd((amount(&usage["cost"])?.0 + upstream.0).round_dp(12)))
 }
 
@@ -72,11 +82,32 @@ mod tests {
     #[test]
     fn no_token_is_counted_twice_and_zeros_are_not_a_count() {
         let details = json!({"cached_tokens": 70, "cache_write_tokens": 20});
-        let cached = usage(&json!({"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": details}));
-        assert_eq!(cached, Some(Usage { input: 10, output: 5, cache_read: 70, cache_write: 20 }));
-        let thinking = usage(&json!({"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45}));
-        assert_eq!(thinking, Some(Usage { input: 10, output: 35, ..Usage::default() }));
-        assert_eq!(usage(&json!({"prompt_tokens": 0, "completion_tokens": 0})), None);
+        let cached = usage(
+            &json!({"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": details}),
+        );
+        assert_eq!(
+            cached,
+            Some(Usage {
+                input: 10,
+                output: 5,
+                cache_read: 70,
+                cache_write: 20
+            })
+        );
+        let thinking =
+            usage(&json!({"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45}));
+        assert_eq!(
+            thinking,
+            Some(Usage {
+                input: 10,
+                output: 35,
+                ..Usage::default()
+            })
+        );
+        assert_eq!(
+            usage(&json!({"prompt_tokens": 0, "completion_tokens": 0})),
+            None
+        );
         assert_eq!(usage(&json!({"prompt_tokens": 10})), None);
     }
 
@@ -84,7 +115,11 @@ mod tests {
     fn a_reported_cost_is_the_whole_bill_or_nothing() {
         let own_key = json!({"cost": 0.001, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.02}});
         assert_eq!(cost(&own_key), "0.021".parse().ok());
-        for usage in [json!({"cost": 0.001, "is_byok": true}), json!({"cost": -1}), json!({"cost": {"total": 1}})] {
+        for usage in [
+            json!({"cost": 0.001, "is_byok": true}),
+            json!({"cost": -1}),
+            json!({"cost": {"total": 1}}),
+        ] {
             assert_eq!(cost(&usage), None);
         }
     }

@@ -86,7 +86,11 @@ impl Opened {
                 Ok(())
             }
         };
-        if report.finish.is_some() { Ok(()) } else { relayed.map_err(Broken) }
+        if report.finish.is_some() {
+            Ok(())
+        } else {
+            relayed.map_err(Broken)
+        }
     }
 }
 
@@ -96,7 +100,11 @@ impl Report {
         if self.output_bytes > MAX_OUTPUT_BYTES {
             return Err(Fault::own(Cause::Garbled, "The answer grew past 4 MiB."));
         }
-        Ok(if self.finish.is_some() { USAGE_GRACE.min(idle) } else { idle })
+        Ok(if self.finish.is_some() {
+            USAGE_GRACE.min(idle)
+        } else {
+            idle
+        })
     }
 
     pub(super) fn note_service_tier(&mut self, tier: &Value) {
@@ -112,7 +120,11 @@ impl Report {
         }
         self.note_service_tier(&usage["service_tier"]);
         for (pointer, surcharge) in SURCHARGED_COUNTS {
-            if usage.pointer(pointer).and_then(Value::as_f64).is_some_and(|count| count > 0.0) {
+            if usage
+                .pointer(pointer)
+                .and_then(Value::as_f64)
+                .is_some_and(|count| count > 0.0)
+            {
                 self.surcharge = self.surcharge.max(Some(surcharge));
             }
         }
@@ -120,11 +132,19 @@ impl Report {
 
     pub(super) fn note_model(&mut self, name: &Value) {
         if self.model.is_none() {
-            self.model = name.as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+            self.model = name
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned);
         }
     }
 }
 
-pub(super) async fn within<T>(patience: Duration, next: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    timeout(patience, next).await.unwrap_or_else(|_| Err(Fault::timed_out("No more content came", patience)))
+pub(super) async fn within<T>(
+    patience: Duration,
+    next: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    timeout(patience, next)
+        .await
+        .unwrap_or_else(|_| Err(Fault::timed_out("No more content came", patience)))
 }

@@ -20,7 +20,12 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(events: Events, decoder: Box<dyn Decoder>, keys: Keys) -> Self {
-        Self { events, decoder, content: Content::default(), keys }
+        Self {
+            events,
+            decoder,
+            content: Content::default(),
+            keys,
+        }
     }
 
     /// Waits for more content or for the finish reason; `None` is the end. The list is empty while a tool
@@ -36,7 +41,9 @@ impl Reply {
                     self.feed(&body, report)?;
                     self.content.ended = true;
                 }
-                None if report.finish.is_none() && self.content.has_begun() => return Err(Fault::new(Cause::Closed)),
+                None if report.finish.is_none() && self.content.has_begun() => {
+                    return Err(Fault::new(Cause::Closed));
+                }
                 None => self.content.ended = true,
             }
             if self.content.ended {
@@ -83,6 +90,8 @@ impl Reply {
 
     fn feed(&mut self, data: &str, report: &mut Report) -> Result<(), Fault> {
         let chunk: Value = serde_json::from_str(data).map_err(|_| Fault::new(Cause::Garbled))?;
-        self.decoder.feed(&chunk, &mut self.content, report).map_err(|Failed| Fault::reported(data, &self.keys))
+        self.decoder
+            .feed(&chunk, &mut self.content, report)
+            .map_err(|Failed| Fault::reported(data, &self.keys))
     }
 }

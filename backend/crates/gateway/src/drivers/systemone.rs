@@ -41,11 +41,22 @@ pub async fn ask(
     (state, questions): (&RawValue, &[Question]),
     report: &mut Report,
 ) -> Result<Vec<Odds>, Fault> {
-    let body =
-        Body { model: &model.id, state, questions: questions.iter().map(|one| (&*one.name, asked(one))).collect() };
+    let body = Body {
+        model: &model.id,
+        state,
+        questions: questions
+            .iter()
+            .map(|one| (&*one.name, asked(one)))
+            .collect(),
+    };
     let body = serde_json::to_vec(&body).map_err(|_| Fault::new(Cause::Unsupported))?;
-    let reply =
-        wire::send(openai::post(http, target, Driver::SystemOne.chat_path(), body), target).await?.json().await?;
+    let reply = wire::send(
+        openai::post(http, target, Driver::SystemOne.chat_path(), body),
+        target,
+    )
+    .await?
+    .json()
+    .await?;
     openai::note(&reply, report);
     let billed = reply["provider_metadata"]["gateway"]["cost"].clone();
     report.cost = report.cost.or(openai::cost(&json!({"cost": billed})));
@@ -54,7 +65,8 @@ pub async fn ask(
     }
     let read = |question: &Question| {
         let unfit = |why| format!("The answer to “{}” {why}.", excerpt(&question.name, 64));
-        odds(question, &reply["answers"][&question.name]).map_err(|why| Fault::own(Cause::Garbled, unfit(why)))
+        odds(question, &reply["answers"][&question.name])
+            .map_err(|why| Fault::own(Cause::Garbled, unfit(why)))
     };
     questions.iter().map(read).collect()
 }
@@ -63,26 +75,48 @@ fn asked(question: &Question) -> Asked<'_> {
     let described = question.options.iter().map(|(_, about)| about);
     let (r#type, criteria) = match question.kind {
         QuestionKind::Noul => {
-            let given: IndexMap<_, _> =
-                ["true", "false"].into_iter().zip(described).filter(|(_, about)| !about.is_null()).collect();
-            ("noul", (!given.is_empty()).then_some(Criteria::Named(given)))
+            let given: IndexMap<_, _> = ["true", "false"]
+                .into_iter()
+                .zip(described)
+                .filter(|(_, about)| !about.is_null())
+                .collect();
+            (
+                "noul",
+                (!given.is_empty()).then_some(Criteria::Named(given)),
+            )
         }
-        QuestionKind::Choice => {
-            ("choice", Some(Criteria::Named(question.options.iter().map(|(name, about)| (&**name, about)).collect())))
-        }
+        QuestionKind::Choice => (
+            "choice",
+            Some(Criteria::Named(
+                question
+                    .options
+                    .iter()
+                    .map(|(name, about)| (&**name, about))
+                    .collect(),
+            )),
+        ),
         QuestionKind::Score => ("score", Some(Criteria::Levels(described.collect()))),
     };
     let instructions = match &question.candidate {
         Some(candidate) => json!({"ask": question.instructions, "candidate": candidate}),
         None => question.instructions.clone(),
     };
-    Asked { r#type, instructions, criteria }
+    Asked {
+        r#type,
+        instructions,
+        criteria,
+    }
 }
 
 /// An error ends the sentence “The answer …”.
 fn odds(question: &Question, answer: &Value) -> Result<Odds, &'static str> {
     let share = |value: &Value| value.as_f64().filter(|share| (0.0..=1.0).contains(share));
-    let place = |name: &str| question.options.iter().position(|(option, _)| option == name);
+    let place = |name: &str| {
+        question
+            .options
+            .iter()
+            .position(|(option, _)| option == name)
+    };
     let (mut choice, mut score) = (None, None);
     match (question.kind, answer["type"].as_str()) {
         (QuestionKind::Noul, Some("noul")) => {
@@ -91,7 +125,12 @@ fn odds(question: &Question, answer: &Value) -> Result<Odds, &'static str> {
                 .ok_or("has no probability from 0 to 1");
         }
         (QuestionKind::Choice, Some("choice")) => {
-            choice = Some(answer["choice"].as_str().and_then(place).ok_or("is none of its options")?);
+            choice = Some(
+                answer["choice"]
+                    .as_str()
+                    .and_then(place)
+                    .ok_or("is none of its options")?,
+            );
         }
         (QuestionKind::Score, Some("score")) => {
             // Rounded probabilities can add up to a little more than the top level.
@@ -108,16 +147,30 @@ fn odds(question: &Question, answer: &Value) -> Result<Odds, &'static str> {
         _ => return Err("is of another type than the question"),
     }
     let mut probabilities = vec![0.0; question.options.len()];
-    for (option, probability) in answer["probabilities"].as_object().ok_or("has no probabilities")? {
+    for (option, probability) in answer["probabilities"]
+        .as_object()
+        .ok_or("has no probabilities")?
+    {
         probabilities[place(option).ok_or("has an option that was not asked")?] =
             share(probability).ok_or("has a probability outside 0 to 1")?;
     }
     // Each may be rounded to two decimals.
-    if (probabilities.iter().sum::<f64>() - 1.0).abs() > (0.04 + 0.005 * probabilities.len() as f64).min(0.9) {
+    if (probabilities.iter().sum::<f64>() - 1.0).abs()
+        > (0.04 + 0.005 * probabilities.len() as f64).min(0.9)
+    {
         return Err("has probabilities that do not add up to 1");
     }
-    if choice.is_some_and(|chosen| probabilities.iter().any(|other| *other > probabilities[chosen])) {
+    if choice.is_some_and(|chosen| {
+        probabilities
+            .iter()
+            .any(|other| *other > probabilities[chosen])
+    }) {
         return Err("is not its likeliest option");
     }
-    Ok(Odds { choice, score, confidence: share(&answer["confidence"]), ..Odds::new(probabilities) })
+    Ok(Odds {
+        choice,
+        score,
+        confidence: share(&answer["confidence"]),
+        ..Odds::new(probabilities)
+    })
 }

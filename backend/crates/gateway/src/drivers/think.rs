@@ -32,17 +32,26 @@ impl ThinkSplitter {
             let space = self.held.len() - trimmed.len();
             // How much to emit, how much more to drop, and where that leaves the reply.
             let (emit, skip, next) = match self.place {
-                Place::Start if trimmed.starts_with(OPEN) => (0, space + OPEN.len(), Place::BeforeThought),
+                Place::Start if trimmed.starts_with(OPEN) => {
+                    (0, space + OPEN.len(), Place::BeforeThought)
+                }
                 Place::Start if OPEN.starts_with(trimmed) => break,
                 // Indentation on the first line may be a code block.
-                Place::Start => (0, self.held[..space].rfind('\n').map_or(0, |at| at + 1), Place::Answer),
+                Place::Start => (
+                    0,
+                    self.held[..space].rfind('\n').map_or(0, |at| at + 1),
+                    Place::Answer,
+                ),
                 Place::BeforeThought | Place::BeforeAnswer if trimmed.is_empty() => break,
                 Place::BeforeThought => (0, space, Place::Thought),
                 Place::BeforeAnswer => (0, space, Place::Answer),
                 Place::Thought => match self.held.find(CLOSE) {
                     Some(at) => (at, CLOSE.len(), Place::BeforeAnswer),
                     None => {
-                        let tag = self.held.rfind('<').filter(|at| CLOSE.starts_with(&self.held[*at..]));
+                        let tag = self
+                            .held
+                            .rfind('<')
+                            .filter(|at| CLOSE.starts_with(&self.held[*at..]));
                         (tag.unwrap_or(self.held.len()), 0, Place::Thought)
                     }
                 },
@@ -58,12 +67,22 @@ impl ThinkSplitter {
     }
 
     pub fn flush(&mut self) -> Option<Part> {
-        self.take(if self.held.trim().is_empty() { 0 } else { self.held.len() })
+        self.take(if self.held.trim().is_empty() {
+            0
+        } else {
+            self.held.len()
+        })
     }
 
     fn take(&mut self, bytes: usize) -> Option<Part> {
         let text: String = self.held.drain(..bytes).collect();
-        (bytes > 0).then(|| if self.place == Place::Thought { Part::Reasoning { text } } else { Part::Text { text } })
+        (bytes > 0).then(|| {
+            if self.place == Place::Thought {
+                Part::Reasoning { text }
+            } else {
+                Part::Text { text }
+            }
+        })
     }
 }
 
@@ -77,7 +96,10 @@ mod tests {
     fn the_result_is_the_same_wherever_the_reply_is_split() {
         let thought = |text: &str| Part::Reasoning { text: text.into() };
         for (reply, expected) in [
-            ("\n<think>\n1 < 2 ñ</think>\n\nSo a <", vec![thought("1 < 2 ñ"), Part::text("So a <")]),
+            (
+                "\n<think>\n1 < 2 ñ</think>\n\nSo a <",
+                vec![thought("1 < 2 ñ"), Part::text("So a <")],
+            ),
             ("<think>\n\n</think>\n\nHi", vec![Part::text("Hi")]),
             ("<think>cut </thi", vec![thought("cut </thi")]),
             ("Use <think> tags", vec![Part::text("Use <think> tags")]),
@@ -89,10 +111,16 @@ mod tests {
             let chars: Vec<_> = reply.chars().collect();
             for size in 1..=chars.len() {
                 let mut splitter = ThinkSplitter::default();
-                let mut parts: Vec<_> =
-                    chars.chunks(size).flat_map(|piece| splitter.feed(&String::from_iter(piece))).collect();
+                let mut parts: Vec<_> = chars
+                    .chunks(size)
+                    .flat_map(|piece| splitter.feed(&String::from_iter(piece)))
+                    .collect();
                 parts.extend(splitter.flush());
-                assert_eq!(Parts::from_iter(parts).0, expected, "{reply:?} in pieces of {size}");
+                assert_eq!(
+                    Parts::from_iter(parts).0,
+                    expected,
+                    "{reply:?} in pieces of {size}"
+                );
             }
         }
     }

@@ -34,16 +34,34 @@ pub enum Event {
 }
 
 pub async fn send(request: RequestBuilder, target: &Target<'_>) -> Result<Accepted, Fault> {
-    accept(request.send().await.map_err(|error| Fault::transport(&error, &target.keys))?, target).await
+    accept(
+        request
+            .send()
+            .await
+            .map_err(|error| Fault::transport(&error, &target.keys))?,
+        target,
+    )
+    .await
 }
 
 pub async fn accept(response: Response, target: &Target<'_>) -> Result<Accepted, Fault> {
-    let (status, wait) = (response.status(), retry_after(response.headers(), Utc::now()));
-    let reply = Accepted { response, keys: target.keys.clone() };
+    let (status, wait) = (
+        response.status(),
+        retry_after(response.headers(), Utc::now()),
+    );
+    let reply = Accepted {
+        response,
+        keys: target.keys.clone(),
+    };
     if status.is_success() {
         return Ok(reply);
     }
-    Err(Fault::refusal(status.as_u16(), &reply.text().await.unwrap_or_default(), wait, target))
+    Err(Fault::refusal(
+        status.as_u16(),
+        &reply.text().await.unwrap_or_default(),
+        wait,
+        target,
+    ))
 }
 
 /// In milliseconds, in seconds, or as a date.
@@ -53,7 +71,9 @@ fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
         Ok(date) => Some((date.to_utc() - now).as_seconds_f64().max(0.0)),
         Err(_) => text.parse().ok(),
     };
-    let exact = header("retry-after-ms").and_then(|ms| ms.parse::<f64>().ok()).map(|ms| ms / 1000.0);
+    let exact = header("retry-after-ms")
+        .and_then(|ms| ms.parse::<f64>().ok())
+        .map(|ms| ms / 1000.0);
     Duration::try_from_secs_f64(exact.or_else(|| seconds(header("retry-after")?))?).ok()
 }
 
@@ -63,10 +83,13 @@ pub fn sse(chunks: Chunks) -> Events {
             Ok(event) if event.event.as_deref() == Some("error") => {
                 Some(Ok(Event::Error(event.data.unwrap_or_default())))
             }
-            Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| Ok(Event::Data(data))),
-            Err(sse_stream::Error::Body(cause)) => {
-                Some(Err(cause.downcast().map_or_else(|_| Fault::new(Cause::Closed), |fault| *fault)))
-            }
+            Ok(event) => event
+                .data
+                .filter(|data| !data.trim().is_empty())
+                .map(|data| Ok(Event::Data(data))),
+            Err(sse_stream::Error::Body(cause)) => Some(Err(cause
+                .downcast()
+                .map_or_else(|_| Fault::new(Cause::Closed), |fault| *fault))),
             Err(_) => Some(Err(Fault::new(Cause::Garbled))),
         })
     });
@@ -97,7 +120,9 @@ impl Accepted {
         }
         let unread = Arc::new(AtomicUsize::new(0));
         let events = framing(self.chunks(unread.clone(), MAX_PIECE_BYTES));
-        Ok(events.inspect(move |_| unread.store(0, Ordering::Relaxed)).boxed())
+        Ok(events
+            .inspect(move |_| unread.store(0, Ordering::Relaxed))
+            .boxed())
     }
 
     pub async fn bytes(self, limit: usize) -> Result<Vec<u8>, Fault> {
@@ -117,7 +142,10 @@ impl Accepted {
         let chunks = self.response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| Fault::transport(&error, &self.keys))?;
             if unread.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len() > limit {
-                let message = format!("The provider sent more than {} MiB in one piece.", limit >> 20);
+                let message = format!(
+                    "The provider sent more than {} MiB in one piece.",
+                    limit >> 20
+                );
                 return Err(Fault::own(Cause::Garbled, message));
             }
             Ok(chunk)
@@ -140,7 +168,11 @@ mod tests {
             ("retry-after", "inf", None),
         ] {
             let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
-            assert_eq!(retry_after(&headers, DateTime::UNIX_EPOCH).map(|wait| wait.as_millis()), ms, "{value}");
+            assert_eq!(
+                retry_after(&headers, DateTime::UNIX_EPOCH).map(|wait| wait.as_millis()),
+                ms,
+                "{value}"
+            );
         }
     }
 }

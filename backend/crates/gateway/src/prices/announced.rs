@@ -24,7 +24,8 @@ struct PriceChange {
 }
 
 static FILE: LazyLock<File> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../../../../config/price-changes.toml")).expect("a test reads the built-in changes")
+    toml::from_str(include_str!("../../../../../config/price-changes.toml"))
+        .expect("a test reads the built-in changes")
 });
 
 /// Returns a catalogue's entry with the prices that it has on this day.
@@ -47,11 +48,15 @@ mod tests {
 
     #[test]
     fn an_announced_price_holds_from_its_day_until_the_catalogue_has_moved_on() {
-        for (day, listed, charged) in
-            [("2026-12-31", "0.75", "0.75"), ("2027-01-01", "0.75", "1.5"), ("2027-06-01", "1", "1")]
-        {
-            let model =
-                Model { input_usd_per_mtok: listed.parse().ok(), ..Model::named("gemini-3.8-flash".to_owned()) };
+        for (day, listed, charged) in [
+            ("2026-12-31", "0.75", "0.75"),
+            ("2027-01-01", "0.75", "1.5"),
+            ("2027-06-01", "1", "1"),
+        ] {
+            let model = Model {
+                input_usd_per_mtok: listed.parse().ok(),
+                ..Model::named("gemini-3.8-flash".to_owned())
+            };
             let model = priced_on(day.parse().unwrap(), "gemini", model);
             assert_eq!(model.input_usd_per_mtok, charged.parse().ok(), "{day}");
         }

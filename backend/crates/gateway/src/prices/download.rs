@@ -13,17 +13,26 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn download(url: &str) -> Result<Map<String, Value>> {
     let failed = |error: reqwest::Error| {
-        let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+        let cause = anyhow::Error::from(error.without_url())
+            .root_cause()
+            .to_string();
         Error::new(Kind::NoAnswer, format!("{url} could not be read: {cause}."))
     };
     let client = Client::builder().timeout(TIMEOUT).build().map_err(failed)?;
-    let response = client.get(url).send().await.and_then(|response| response.error_for_status());
+    let response = client
+        .get(url)
+        .send()
+        .await
+        .and_then(|response| response.error_for_status());
     let mut response = response.map_err(failed)?;
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > MAX_CATALOGUE_BYTES {
-            return Err(Error::new(Kind::NoAnswer, format!("{url} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20)));
+            return Err(Error::new(
+                Kind::NoAnswer,
+                format!("{url} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20),
+            ));
         }
     }
     field::json_object(url, &bytes)

@@ -42,7 +42,11 @@ impl Listing {
         let brand = preset.and_then(|preset| preset.vendor.as_ref());
         for model in models {
             let listed = if let Some(preset) = preset.filter(|preset| preset.free) {
-                let is_paid = preset.quirks.paid_suffix.as_ref().is_some_and(|suffix| model.id.ends_with(suffix));
+                let is_paid = preset
+                    .quirks
+                    .paid_suffix
+                    .as_ref()
+                    .is_some_and(|suffix| model.id.ends_with(suffix));
                 let (id, price) = (model.id.clone(), Some(Usd::ZERO));
                 (!is_paid).then(|| Model {
                     id,
@@ -51,9 +55,13 @@ impl Listing {
                     ..Model::default()
                 })
             } else {
-                let of_brand =
-                    self.0.iter().filter(|(vendor, _)| brand.is_none_or(|brand| brand == vendor || vendor.is_empty()));
-                of_brand.map(|(_, listed)| listed).find(|listed| listed.id == model.id).cloned()
+                let of_brand = self.0.iter().filter(|(vendor, _)| {
+                    brand.is_none_or(|brand| brand == vendor || vendor.is_empty())
+                });
+                of_brand
+                    .map(|(_, listed)| listed)
+                    .find(|listed| listed.id == model.id)
+                    .cloned()
             };
             if let Some(listed) = listed {
                 *model = std::mem::take(model).filled_from(listed);
@@ -63,21 +71,33 @@ impl Listing {
 }
 
 impl Gateway {
-    pub async fn import_prices(&self, by: &Actor, catalogue: &Map<String, Value>) -> Result<Catalogue> {
+    pub async fn import_prices(
+        &self,
+        by: &Actor,
+        catalogue: &Map<String, Value>,
+    ) -> Result<Catalogue> {
         let imported = import(&self.pool, by, catalogue).await?;
         self.reload().await?;
         Ok(imported)
     }
 
     pub async fn catalogue(&self) -> Result<Catalogue> {
-        let summary =
-            sqlx::query_as!(Catalogue, r#"SELECT count(*) AS "models!", max(listed_on) AS "date!" FROM listed_models"#);
+        let summary = sqlx::query_as!(
+            Catalogue,
+            r#"SELECT count(*) AS "models!", max(listed_on) AS "date!" FROM listed_models"#
+        );
         Ok(summary.fetch_one(&self.pool).await?)
     }
 
-    pub(super) async fn fill_in(&self, preset: Option<&Preset>, models: &mut [Model]) -> sqlx::Result<()> {
+    pub(super) async fn fill_in(
+        &self,
+        preset: Option<&Preset>,
+        models: &mut [Model],
+    ) -> sqlx::Result<()> {
         let ids = models.iter().map(|model| model.id.clone()).collect();
-        Listing::read(&mut *self.pool.acquire().await?, ids).await?.fill(preset, models);
+        Listing::read(&mut *self.pool.acquire().await?, ids)
+            .await?
+            .fill(preset, models);
         Ok(())
     }
 
@@ -86,25 +106,45 @@ impl Gateway {
             "SELECT id FROM listed_models WHERE vendor = $1 AND model->>'kind' = 'chat' ORDER BY 1",
             vendor
         );
-        Ok(ids.fetch_all(&self.pool).await?.into_iter().map(Model::named).collect())
+        Ok(ids
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(Model::named)
+            .collect())
     }
 }
 
 /// Replaces the entries that `catalogue` has, and keeps the others. Gives what it had.
-pub async fn import(pool: &PgPool, by: &Actor, catalogue: &Map<String, Value>) -> Result<Catalogue> {
+pub async fn import(
+    pool: &PgPool,
+    by: &Actor,
+    catalogue: &Map<String, Value>,
+) -> Result<Catalogue> {
     let (listed, date) = (litellm::read(catalogue)?, Utc::now().date_naive());
     write(pool, &listed, date, Some(by)).await?;
-    Ok(Catalogue { models: listed.len() as i64, date })
+    Ok(Catalogue {
+        models: listed.len() as i64,
+        date,
+    })
 }
 
 /// An entry that was imported after this release's extract was made stays as it is.
 pub(super) async fn install_built_in(pool: &PgPool) -> anyhow::Result<()> {
-    let catalogue: Map<String, Value> = serde_json::from_str(include_str!("../../../../../config/prices.json"))?;
+    let catalogue: Map<String, Value> =
+        serde_json::from_str(include_str!("../../../../../config/prices.json"))?;
     let mut listed = litellm::read(&catalogue)?;
     for preset in presets::all() {
-        for model in preset.models.iter().filter(|model| model.input_usd_per_mtok.is_some()) {
+        for model in preset
+            .models
+            .iter()
+            .filter(|model| model.input_usd_per_mtok.is_some())
+        {
             listed.retain(|other| other.model.id != model.id);
-            listed.push(Listed { vendor: preset.vendor.clone().unwrap_or_default(), model: model.clone() });
+            listed.push(Listed {
+                vendor: preset.vendor.clone().unwrap_or_default(),
+                model: model.clone(),
+            });
         }
     }
     let date = serde_json::from_value(catalogue["extract"]["date"].clone())?;
@@ -113,7 +153,12 @@ pub(super) async fn install_built_in(pool: &PgPool) -> anyhow::Result<()> {
 
 /// An entry that names no vendor stands for every one with its id. Prices are replaced as a set, and other facts are
 /// kept where the new entry is silent. Only a person's import replaces a newer entry.
-async fn write(pool: &PgPool, listed: &[Listed], date: NaiveDate, by: Option<&Actor>) -> sqlx::Result<()> {
+async fn write(
+    pool: &PgPool,
+    listed: &[Listed],
+    date: NaiveDate,
+    by: Option<&Actor>,
+) -> sqlx::Result<()> {
     let mut tx = db::configure(pool, by).await?;
     sqlx::query!(
         "INSERT INTO listed_models AS old (id, vendor, listed_on, model)

@@ -12,14 +12,20 @@ pub fn routes(frontend: &'static Frontend) -> Router<Shared> {
     let mut router = Router::new();
     for asset in frontend.assets {
         let path = format!("{}/{}", frontend.folder, asset.name);
-        router = router.route(&path, get(async move |request: HeaderMap| serve(asset, &request)));
+        router = router.route(
+            &path,
+            get(async move |request: HeaderMap| serve(asset, &request)),
+        );
     }
     router
 }
 
 /// An encoding that is offered with a weight, as no browser does, is left to the compression layer.
 fn serve(asset: &Asset, request: &HeaderMap) -> Response {
-    let offers = request.get(header::ACCEPT_ENCODING).and_then(|offers| offers.to_str().ok()).unwrap_or_default();
+    let offers = request
+        .get(header::ACCEPT_ENCODING)
+        .and_then(|offers| offers.to_str().ok())
+        .unwrap_or_default();
     let headers = [
         (header::CONTENT_TYPE, media_type(asset.name)),
         (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),

@@ -40,22 +40,33 @@ impl AsRef<[u8]> for BudgetedBody {
 impl BodyBudget {
     pub fn new(mebibytes: u32) -> Self {
         let total_kib = mebibytes << 10;
-        Self { free: Arc::new(Semaphore::new(total_kib as usize)), total_kib }
+        Self {
+            free: Arc::new(Semaphore::new(total_kib as usize)),
+            total_kib,
+        }
     }
 
     /// Reads a body of at most `limit` bytes. A large one waits for its share of the budget before it is read.
     pub async fn read(&self, request: Request, limit: usize) -> Result<Bytes> {
         let headers = request.headers();
         // Decompression takes away the header of an encoding that it knows, and the length with it.
-        if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        if headers
+            .get(header::CONTENT_ENCODING)
+            .is_some_and(|encoding| encoding != "identity")
+        {
             let message = "The body's Content-Encoding is not taken here. Under /v1, gzip, deflate, br and zstd are.";
             return Err(Error::new(Kind::Malformed, message));
         }
-        let length: Option<usize> =
-            headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        let length: Option<usize> = headers
+            .get(header::CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse().ok());
         let waits_to_send = headers.contains_key(header::EXPECT);
         let key = request.extensions().get::<Caller>().and_then(Caller::key);
-        let weight = if key.is_some_and(|key| key.settings.store_content) { WEIGHT_IF_STORED } else { 1 };
+        let weight = if key.is_some_and(|key| key.settings.store_content) {
+            WEIGHT_IF_STORED
+        } else {
+            1
+        };
         let mut body = request.into_body().into_data_stream();
         if length.is_some_and(|length| length > limit) {
             if !waits_to_send {
@@ -75,23 +86,35 @@ impl BodyBudget {
             return Err(busy());
         };
         bytes.reserve_exact(expected.saturating_sub(bytes.len()));
-        if bytes.len() > limit || read_past(&mut body, &mut bytes, limit).await? == Progress::PastSize {
+        if bytes.len() > limit
+            || read_past(&mut body, &mut bytes, limit).await? == Progress::PastSize
+        {
             return Err(too_large(limit));
         }
         bytes.shrink_to_fit();
-        let unused = share.num_permits().saturating_sub(self.permits_for(bytes.len() * weight) as usize);
+        let unused = share
+            .num_permits()
+            .saturating_sub(self.permits_for(bytes.len() * weight) as usize);
         drop(share.split(unused));
-        Ok(Bytes::from_owner(BudgetedBody { bytes, _share: share }))
+        Ok(Bytes::from_owner(BudgetedBody {
+            bytes,
+            _share: share,
+        }))
     }
 
     async fn wait_for_share(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        let share = self.free.clone().acquire_many_owned(self.permits_for(bytes));
+        let share = self
+            .free
+            .clone()
+            .acquire_many_owned(self.permits_for(bytes));
         tokio::time::timeout(MAX_WAIT, share).await.ok()?.ok()
     }
 
     /// A body that is larger than the whole budget is served alone.
     fn permits_for(&self, bytes: usize) -> u32 {
-        u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX).min(self.total_kib)
+        u32::try_from(bytes.div_ceil(1024))
+            .unwrap_or(u32::MAX)
+            .min(self.total_kib)
     }
 }
 
@@ -102,7 +125,11 @@ enum Progress {
 }
 
 /// Reads until the body ends, or until `bytes` holds more than `size`.
-async fn read_past(body: &mut BodyDataStream, bytes: &mut Vec<u8>, size: usize) -> Result<Progress> {
+async fn read_past(
+    body: &mut BodyDataStream,
+    bytes: &mut Vec<u8>,
+    size: usize,
+) -> Result<Progress> {
     while let Some(chunk) = body.try_next().await.map_err(unreadable)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > size {
@@ -124,14 +151,24 @@ async fn discard(mut body: BodyDataStream, limit: usize) {
 
 fn unreadable(error: axum::Error) -> Error {
     let cause = anyhow::Error::from(error).root_cause().to_string();
-    Error::new(Kind::Malformed, format!("The body cannot be read: {cause}."))
+    Error::new(
+        Kind::Malformed,
+        format!("The body cannot be read: {cause}."),
+    )
 }
 
 fn too_large(limit: usize) -> Error {
-    Error::new(Kind::TooLarge, format!("The request is larger than {} MiB.", limit >> 20))
+    Error::new(
+        Kind::TooLarge,
+        format!("The request is larger than {} MiB.", limit >> 20),
+    )
 }
 
 fn busy() -> Error {
-    let message = "Waypost is holding as many large requests as its memory allows. Try again in a moment.";
-    Error { retry_after: Some(MAX_WAIT), ..Error::new(Kind::Busy, message) }
+    let message =
+        "Waypost is holding as many large requests as its memory allows. Try again in a moment.";
+    Error {
+        retry_after: Some(MAX_WAIT),
+        ..Error::new(Kind::Busy, message)
+    }
 }

@@ -18,8 +18,13 @@ impl FromRequestParts<Shared> for ClientAddress {
 
     async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
-        let ConnectInfo(peer) = peer.ok_or_else(|| Error::internal("a request has no peer address"))?;
-        Ok(Self(client_address(peer.ip(), &parts.headers, &app.config.trusted_proxies.0)))
+        let ConnectInfo(peer) =
+            peer.ok_or_else(|| Error::internal("a request has no peer address"))?;
+        Ok(Self(client_address(
+            peer.ip(),
+            &parts.headers,
+            &app.config.trusted_proxies.0,
+        )))
     }
 }
 
@@ -30,7 +35,9 @@ fn client_address(peer: IpAddr, headers: &HeaderMap, trusted_proxies: &[IpNet]) 
     let forwarded = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
     let mut client = peer.to_canonical();
     for entry in forwarded.rev() {
-        let is_trusted = trusted_proxies.iter().any(|network| network.contains(&client));
+        let is_trusted = trusted_proxies
+            .iter()
+            .any(|network| network.contains(&client));
         match parse_entry(entry) {
             Some(address) if is_trusted => client = address.to_canonical(),
             _ => break,
@@ -42,7 +49,10 @@ fn client_address(peer: IpAddr, headers: &HeaderMap, trusted_proxies: &[IpNet]) 
 /// Some proxies add the port.
 fn parse_entry(entry: &[u8]) -> Option<IpAddr> {
     let entry = str::from_utf8(entry).ok()?.trim();
-    entry.parse().ok().or_else(|| entry.parse::<SocketAddr>().ok().map(|address| address.ip()))
+    entry
+        .parse()
+        .ok()
+        .or_else(|| entry.parse::<SocketAddr>().ok().map(|address| address.ip()))
 }
 
 #[cfg(test)]
@@ -56,13 +66,21 @@ mod tests {
             ("192.0.2.1", "198.51.100.7", "192.0.2.1"),
             ("10.0.0.1", "198.51.100.7", "198.51.100.7"),
             ("::ffff:10.0.0.1", "198.51.100.7:4711", "198.51.100.7"),
-            ("10.0.0.1", "203.0.113.9, 198.51.100.7, 10.0.0.2", "198.51.100.7"),
+            (
+                "10.0.0.1",
+                "203.0.113.9, 198.51.100.7, 10.0.0.2",
+                "198.51.100.7",
+            ),
             ("10.0.0.1", "é, 198.51.100.7", "198.51.100.7"),
             ("10.0.0.1", "198.51.100.7, unknown", "10.0.0.1"),
         ] {
             let mut headers = HeaderMap::new();
             headers.insert("x-forwarded-for", forwarded.as_bytes().try_into().unwrap());
-            assert_eq!(client_address(peer.parse().unwrap(), &headers, &trusted).to_string(), client, "{forwarded}");
+            assert_eq!(
+                client_address(peer.parse().unwrap(), &headers, &trusted).to_string(),
+                client,
+                "{forwarded}"
+            );
         }
     }
 }

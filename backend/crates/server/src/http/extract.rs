@@ -55,7 +55,11 @@ pub struct Replacing {
 
 impl Replacing {
     pub fn if_exists(&self) -> IfExists {
-        if self.replace == Some(false) { IfExists::Refuse } else { IfExists::Replace }
+        if self.replace == Some(false) {
+            IfExists::Refuse
+        } else {
+            IfExists::Replace
+        }
     }
 }
 
@@ -73,11 +77,19 @@ impl Paging {
 impl Patch {
     pub fn apply<T: Serialize + DeserializeOwned>(&self, saved: &T) -> Result<T> {
         let saved = serde_json::to_value(saved).map_err(Error::internal)?;
-        let patched: T = merge(&saved, self.0.iter().filter(|(name, _)| *name != SEEN_FIELD))?;
+        let patched: T = merge(
+            &saved,
+            self.0.iter().filter(|(name, _)| *name != SEEN_FIELD),
+        )?;
         match self.0.get(SEEN_FIELD) {
             None | Some(Value::Null) => {}
             Some(Value::Object(seen)) => require_unchanged(&saved, seen, &patched)?,
-            Some(_) => return Err(Error::invalid(SEEN_FIELD, "“seen” is an object of fields, as you last read them.")),
+            Some(_) => {
+                return Err(Error::invalid(
+                    SEEN_FIELD,
+                    "“seen” is an object of fields, as you last read them.",
+                ));
+            }
         }
         Ok(patched)
     }
@@ -87,7 +99,10 @@ impl Patch {
     }
 }
 
-fn merge<'a, T: DeserializeOwned>(saved: &Value, fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<T> {
+fn merge<'a, T: DeserializeOwned>(
+    saved: &Value,
+    fields: impl Iterator<Item = (&'a String, &'a Value)>,
+) -> Result<T> {
     let mut merged = saved.clone();
     for (name, value) in fields {
         merged[name] = value.clone();
@@ -104,7 +119,8 @@ where
     let as_seen: T = merge(saved, seen.iter()).map_err(|error| error.under(SEEN_FIELD))?;
     let as_seen = serde_json::to_value(as_seen).map_err(Error::internal)?;
     let patched = serde_json::to_value(patched).map_err(Error::internal)?;
-    let is_overwritten = |name: &&String| saved[name] != as_seen[name] && saved[name] != patched[name];
+    let is_overwritten =
+        |name: &&String| saved[name] != as_seen[name] && saved[name] != patched[name];
     match seen.keys().find(is_overwritten) {
         Some(name) => Err(Error::conflict(format!(
             "Nothing was saved, because “{name}” was changed elsewhere after you read it. \
@@ -119,7 +135,8 @@ impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for Raw<LIMIT> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let budget = request.extensions().get::<BodyBudget>().cloned();
-        let budget = budget.ok_or_else(|| Error::internal("a request has no budget for its body"))?;
+        let budget =
+            budget.ok_or_else(|| Error::internal("a request has no budget for its body"))?;
         Ok(budget.read(request, LIMIT).await.map(Self)?)
     }
 }
@@ -129,7 +146,11 @@ impl<S: Send + Sync, const LIMIT: usize> FromRequest<S> for JsonObject<LIMIT> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
         let Raw(body) = Raw::<LIMIT>::from_request(request, state).await?;
-        if body.is_empty() { Ok(Self(Map::new())) } else { Ok(field::json_object("The body", &body).map(Self)?) }
+        if body.is_empty() {
+            Ok(Self(Map::new()))
+        } else {
+            Ok(field::json_object("The body", &body).map(Self)?)
+        }
     }
 }
 
@@ -156,11 +177,18 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let given: Vec<_> =
-            parts.uri.query().unwrap_or_default().split('&').filter(|pair| !pair.ends_with('=')).collect();
+        let given: Vec<_> = parts
+            .uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter(|pair| !pair.ends_with('='))
+            .collect();
         Ok(field::read(
             "",
-            serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(given.join("&").as_bytes())),
+            serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(
+                given.join("&").as_bytes(),
+            )),
         )
         .map(Self)?)
     }
@@ -171,7 +199,11 @@ impl FromRequestParts<Shared> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self, ApiError> {
         // It stays in the request, because a body's share of the memory depends on its caller.
-        Ok(parts.extensions.get().cloned().ok_or_else(|| Error::internal("an open endpoint asked for its caller"))?)
+        Ok(parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| Error::internal("an open endpoint asked for its caller"))?)
     }
 }
 

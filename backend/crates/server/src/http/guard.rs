@@ -30,16 +30,25 @@ pub async fn guard(app: &App, mut request: Request, next: Next) -> Result<Respon
     }
     let mut caller = match (identify(app, headers, changes).await?, &access) {
         (Some(caller), _) => caller,
-        (None, Access::Page) if !changes => return Ok(pages::to_login(app, request.uri()).into_response()),
+        (None, Access::Page) if !changes => {
+            return Ok(pages::to_login(app, request.uri()).into_response());
+        }
         (None, _) => {
-            return Err(Error::new(Kind::Unauthorized, "Log in, or send a valid key as a bearer token.").into());
+            return Err(Error::new(
+                Kind::Unauthorized,
+                "Log in, or send a valid key as a bearer token.",
+            )
+            .into());
         }
     };
     caller.require(access)?;
     if let Some(key) = caller.key().filter(|_| asks_a_model(request.uri().path())) {
         key.admit()?;
     }
-    caller.traceparent = headers.get("traceparent").and_then(|value| value.to_str().ok()).map(str::to_owned);
+    caller.traceparent = headers
+        .get("traceparent")
+        .and_then(|value| value.to_str().ok())
+        .map(str::to_owned);
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
@@ -58,12 +67,17 @@ fn asks_a_model(path: &str) -> bool {
 
 /// Other kinds of Authorization are ignored: they belong to a proxy in front.
 async fn identify(app: &App, headers: &HeaderMap, changes: bool) -> Result<Option<Caller>> {
-    let authorization = text(headers, header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-    if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+    let authorization =
+        text(headers, header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
+    if let Some((_, token)) =
+        authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+    {
         return Ok(app.auth.bearer(token.trim()).await?);
     }
     let cookies = CookieJar::from_headers(headers);
-    let Some(cookie) = cookies.get(LOGIN_COOKIE) else { return Ok(None) };
+    let Some(cookie) = cookies.get(LOGIN_COOKIE) else {
+        return Ok(None);
+    };
     if changes && is_from_own_page(app, headers) != Some(true) {
         return Err(from_elsewhere().into());
     }
@@ -76,8 +90,14 @@ fn is_from_own_page(app: &App, headers: &HeaderMap) -> Option<bool> {
         return Some(site == "same-origin");
     }
     let origin = text(headers, header::ORIGIN.as_str())?;
-    let is_public = app.config.public_url.as_ref().is_some_and(|url| url.origin().ascii_serialization() == origin);
-    let is_host = origin.split_once("://").is_some_and(|(_, host)| Some(host) == text(headers, header::HOST.as_str()));
+    let is_public = app
+        .config
+        .public_url
+        .as_ref()
+        .is_some_and(|url| url.origin().ascii_serialization() == origin);
+    let is_host = origin
+        .split_once("://")
+        .is_some_and(|(_, host)| Some(host) == text(headers, header::HOST.as_str()));
     Some(is_public || is_host)
 }
 

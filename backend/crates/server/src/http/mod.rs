@@ -62,7 +62,13 @@ fn router(app: Shared) -> Router {
     let mcp_service = crate::mcp::service(app.app.clone());
     let mcp = async move |parts: Parts, Raw(body): Raw<MAX_BODY_BYTES>| {
         // The clone shares the bytes, so the share is held until the reply is ready.
-        mcp_service.oneshot(Request::from_parts(parts, axum::body::Body::from(body.clone()))).await.into_response()
+        mcp_service
+            .oneshot(Request::from_parts(
+                parts,
+                axum::body::Body::from(body.clone()),
+            ))
+            .await
+            .into_response()
     };
     let own = api::groups()
         .fold(Router::from(monitoring::routes()), Router::merge)
@@ -71,32 +77,61 @@ fn router(app: Shared) -> Router {
         .merge(assets::routes(app.frontend))
         .route("/mcp", any(mcp))
         .fallback(pages::shell);
-    let wrong_method = async || ApiError(Error::new(Kind::WrongMethod, "This endpoint has no such method."));
-    let [calls, decisions, own] = [openai::endpoints().into(), systemone::endpoints().into(), own]
-        .map(|router| router.method_not_allowed_fallback(wrong_method));
+    let wrong_method = async || {
+        ApiError(Error::new(
+            Kind::WrongMethod,
+            "This endpoint has no such method.",
+        ))
+    };
+    let [calls, decisions, own] = [
+        openai::endpoints().into(),
+        systemone::endpoints().into(),
+        own,
+    ]
+    .map(|router| router.method_not_allowed_fallback(wrong_method));
 
     // One `layer` for each router, outermost first: at every further one, a request would clone and box all below it.
     let guarded = (
-        CatchPanicLayer::custom(|_| ApiError(Error::internal("a handler panicked")).into_response()),
+        CatchPanicLayer::custom(|_| {
+            ApiError(Error::internal("a handler panicked")).into_response()
+        }),
         from_fn_with_state(app.clone(), admit),
     );
-    let unpacked = (guarded.clone(), RequestDecompressionLayer::new().pass_through_unaccepted(true));
+    let unpacked = (
+        guarded.clone(),
+        RequestDecompressionLayer::new().pass_through_unaccepted(true),
+    );
     let reworded = MapResponseLayer::new(openai::reword_error);
-    let site = (calls.layer((MapResponseLayer::new(headers::secure), reworded, unpacked.clone())))
-        .merge(decisions.layer((MapResponseLayer::new(headers::secure), unpacked)))
-        .merge(own.layer((MapResponseLayer::new(headers::secure), CompressionLayer::new(), guarded)))
-        .with_state(app.clone());
+    let site = (calls.layer((
+        MapResponseLayer::new(headers::secure),
+        reworded,
+        unpacked.clone(),
+    )))
+    .merge(decisions.layer((MapResponseLayer::new(headers::secure), unpacked)))
+    .merge(own.layer((
+        MapResponseLayer::new(headers::secure),
+        CompressionLayer::new(),
+        guarded,
+    )))
+    .with_state(app.clone());
     match app.config.prefix() {
         "" => site,
         // Some proxies pass the prefix on, and some take it off.
-        prefix => Router::new().nest_service(prefix, site.clone()).fallback_service(site),
+        prefix => Router::new()
+            .nest_service(prefix, site.clone())
+            .fallback_service(site),
     }
 }
 
 async fn admit(State(app): AppState, request: Request, next: Next) -> Result<Response> {
     let uri = request.uri().clone();
-    let response = outage::refuse(&app, uri.path(), pin!(guard::guard(&app, request, next))).await?;
-    if response.extensions().get::<Error>().is_some_and(|error| error.kind == Kind::DiskFull) {
+    let response =
+        outage::refuse(&app, uri.path(), pin!(guard::guard(&app, request, next))).await?;
+    if response
+        .extensions()
+        .get::<Error>()
+        .is_some_and(|error| error.kind == Kind::DiskFull)
+    {
         app.runs.note_full_disk();
     }
     Ok(response)

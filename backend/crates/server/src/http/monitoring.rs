@@ -13,7 +13,10 @@ use super::{AppState, Shared};
 use crate::http::reply::Result;
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(health)).routes(routes!(readiness)).routes(routes!(metrics))
+    OpenApiRouter::new()
+        .routes(routes!(health))
+        .routes(routes!(readiness))
+        .routes(routes!(metrics))
 }
 
 /// Whether the process is serving
@@ -36,12 +39,19 @@ async fn readiness(State(app): AppState) -> Result<&'static str> {
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
 async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
     let spend = waypost_ledger::spend(&app.pool, Utc::now()).await?;
-    app.metrics.set_ledger_writable(app.runs.require_writable_ledger().is_ok());
+    app.metrics
+        .set_ledger_writable(app.runs.require_writable_ledger().is_ok());
     let text = app.metrics.render(
         &spend,
         app.runs.kill_switch().await?.engaged,
         &app.decisions.status().await?,
         &app.gateway.outages(),
     )?;
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+    Ok((
+        [(
+            header::CONTENT_TYPE,
+            "text/plain; version=0.0.4; charset=utf-8",
+        )],
+        text,
+    ))
 }

@@ -44,7 +44,10 @@ pub fn endpoints() -> OpenApiRouter<Shared> {
                 get_model(app, caller, Path(format!("{AGENT_PREFIX}{name}"))).await
             }),
         )
-        .route("/v1/{*other}", any(async move || ApiError(Error::new(Kind::NotFound, unknown))))
+        .route(
+            "/v1/{*other}",
+            any(async move || ApiError(Error::new(Kind::NotFound, unknown))),
+        )
 }
 
 /// As OpenAI describes it. Other fields reach an `openaicompat` provider unchanged.
@@ -78,7 +81,10 @@ struct EmbeddingRequest {
 }
 
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "it describes what `protocol::reply::error` writes")]
+#[expect(
+    dead_code,
+    reason = "it describes what `protocol::reply::error` writes"
+)]
 pub struct OpenAiError {
     /// It has `message`, `type`, `param` and `code`.
     #[schema(value_type = Object)]
@@ -130,31 +136,62 @@ async fn create_chat_completion(
 ///
 /// The reply has the headers of a chat completion.
 #[utoipa::path(post, path = "/v1/embeddings", request_body = EmbeddingRequest, responses((status = OK, body = Object)))]
-async fn create_embeddings(State(app): AppState, caller: Caller, Raw(body): Raw<MAX_BODY_BYTES>) -> Result<Response> {
+async fn create_embeddings(
+    State(app): AppState,
+    caller: Caller,
+    Raw(body): Raw<MAX_BODY_BYTES>,
+) -> Result<Response> {
     Ok(call_reply(app.calls.embed(&caller, body).await?))
 }
 
 /// List the routes and agents that have a model to try, and the decision model
 #[utoipa::path(get, path = "/v1/models", responses((status = OK, body = OpenAiModels)))]
 async fn list_models(State(app): AppState, caller: Caller) -> Result<Json<OpenAiModels>> {
-    let data = if caller.may(Scope::Gateway) { models(&app, &caller).await? } else { Vec::new() };
-    let decider = app.gateway.decider().ok().filter(|_| caller.may(Scope::Decide));
-    let mut names: Vec<_> = decider.iter().flat_map(|decider| [ANY_DECISION_MODEL, &decider.model.id]).collect();
+    let data = if caller.may(Scope::Gateway) {
+        models(&app, &caller).await?
+    } else {
+        Vec::new()
+    };
+    let decider = app
+        .gateway
+        .decider()
+        .ok()
+        .filter(|_| caller.may(Scope::Decide));
+    let mut names: Vec<_> = decider
+        .iter()
+        .flat_map(|decider| [ANY_DECISION_MODEL, &decider.model.id])
+        .collect();
     names.dedup();
-    let description = decider.as_ref().map(ToString::to_string).unwrap_or_default();
+    let description = decider
+        .as_ref()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let model = |name: &str| DecisionModel {
         name: name.to_owned(),
         description: description.clone(),
         release_date: "1970-01-01",
     };
-    Ok(Json(OpenAiModels { object: "list", data, models: names.into_iter().map(model).collect() }))
+    Ok(Json(OpenAiModels {
+        object: "list",
+        data,
+        models: names.into_iter().map(model).collect(),
+    }))
 }
 
 /// Get one of those
 #[utoipa::path(get, path = "/v1/models/{model}", responses((status = OK, body = OpenAiModel)))]
-async fn get_model(State(app): AppState, caller: Caller, Path(id): Path<String>) -> Result<Json<OpenAiModel>> {
-    let found = models(&app, &caller).await?.into_iter().find(|model| model.id == id);
-    Ok(found.map(Json).ok_or_else(|| Error::not_found("route or agent", &id).at("model"))?)
+async fn get_model(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<OpenAiModel>> {
+    let found = models(&app, &caller)
+        .await?
+        .into_iter()
+        .find(|model| model.id == id);
+    Ok(found
+        .map(Json)
+        .ok_or_else(|| Error::not_found("route or agent", &id).at("model"))?)
 }
 
 async fn models(app: &App, caller: &Caller) -> Result<Vec<OpenAiModel>> {
@@ -163,29 +200,60 @@ async fn models(app: &App, caller: &Caller) -> Result<Vec<OpenAiModel>> {
         agents.clear();
     }
     agents.retain(|agent| routes.iter().any(|route| route.name == agent.route));
-    let agents = agents.into_iter().map(|agent| (format!("{AGENT_PREFIX}{}", agent.name), ModelKind::Chat));
-    let all = routes.into_iter().map(|route| (route.name, route.kind)).chain(agents);
-    Ok(all.map(|(id, kind)| OpenAiModel { id, object: "model", created: 0, owned_by: "waypost", kind }).collect())
+    let agents = agents
+        .into_iter()
+        .map(|agent| (format!("{AGENT_PREFIX}{}", agent.name), ModelKind::Chat));
+    let all = routes
+        .into_iter()
+        .map(|route| (route.name, route.kind))
+        .chain(agents);
+    Ok(all
+        .map(|(id, kind)| OpenAiModel {
+            id,
+            object: "model",
+            created: 0,
+            owned_by: "waypost",
+            kind,
+        })
+        .collect())
 }
 
 fn call_reply(answer: Answer) -> Response {
     let mut response = match answer.body {
-        Ok(Body::Whole(json)) => {
-            ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
-        }
+        Ok(Body::Whole(json)) => (
+            [(
+                header::CONTENT_TYPE,
+                HeaderValue::from_static("application/json"),
+            )],
+            json,
+        )
+            .into_response(),
         Ok(Body::Events(events)) => {
             let events = axum::body::Body::from_stream(events.map(Ok::<_, Infallible>));
-            ([("content-type", "text/event-stream"), ("x-accel-buffering", "no")], events).into_response()
+            (
+                [
+                    ("content-type", "text/event-stream"),
+                    ("x-accel-buffering", "no"),
+                ],
+                events,
+            )
+                .into_response()
         }
         // The gateway has made every attempt that the route allows.
         Err(error) => ([("x-should-retry", "false")], ApiError(error)).into_response(),
     };
     let escaped = |name: &str| utf8_percent_encode(name, ESCAPED_IN_HEADERS).to_string();
     for (name, value) in [
-        (const { HeaderName::from_static("x-waypost-run") }, Some(answer.run.to_string())),
+        (
+            const { HeaderName::from_static("x-waypost-run") },
+            Some(answer.run.to_string()),
+        ),
         (
             const { HeaderName::from_static("x-waypost-provider") },
-            answer.answerer.as_ref().map(|entry| escaped(&entry.provider)),
+            answer
+                .answerer
+                .as_ref()
+                .map(|entry| escaped(&entry.provider)),
         ),
         (
             const { HeaderName::from_static("x-waypost-model") },
@@ -206,16 +274,20 @@ fn call_reply(answer: Answer) -> Response {
 /// Gives any error, the guard's too, the body and the status that OpenAI's clients expect.
 pub fn reword_error(response: impl IntoResponse) -> Response {
     let mut response = response.into_response();
-    let Some(error) = response.extensions_mut().remove::<Error>() else { return response };
+    let Some(error) = response.extensions_mut().remove::<Error>() else {
+        return response;
+    };
     let (mut head, _) = response.into_parts();
     head.headers.remove(header::CONTENT_LENGTH);
     match error.kind {
         Kind::Invalid => head.status = StatusCode::BAD_REQUEST,
         Kind::OverCap => {
-            head.headers.insert("x-should-retry", HeaderValue::from_static("false"));
+            head.headers
+                .insert("x-should-retry", HeaderValue::from_static("false"));
         }
         Kind::CapReserved => {
-            head.headers.insert("x-should-retry", HeaderValue::from_static("true"));
+            head.headers
+                .insert("x-should-retry", HeaderValue::from_static("true"));
         }
         _ => {}
     }

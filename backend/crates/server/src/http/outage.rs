@@ -11,6 +11,13 @@ pub async fn refuse<T>(app: &App, path: &str, work: impl Future<Output = Result<
     if is_under(&["/healthz", "/assets/"]) || (is_under(&["/v1/"]) && !app.replica.is_away()) {
         return work.await;
     }
-    let kind = if is_under(&["/v1/systemone", "/api/v1/decide/"]) { Kind::Undecided } else { Kind::Unavailable };
-    app.replica.unless_away(work).await.ok_or_else(|| Error { kind, ..Error::unreachable() })?
+    let kind = if is_under(&["/v1/systemone", "/api/v1/decide/"]) {
+        Kind::Undecided
+    } else {
+        Kind::Unavailable
+    };
+    app.replica.unless_away(work).await.ok_or_else(|| Error {
+        kind,
+        ..Error::unreachable()
+    })?
 }

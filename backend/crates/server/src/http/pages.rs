@@ -79,7 +79,9 @@ pub async fn shell(
     uri: Uri,
     caller: Option<Extension<Caller>>,
 ) -> Result<Response> {
-    match caller.filter(|_| method.is_safe() && Access::to_endpoint(&method, uri.path()) == Access::Page) {
+    match caller
+        .filter(|_| method.is_safe() && Access::to_endpoint(&method, uri.path()) == Access::Page)
+    {
         Some(caller) => render(
             &ShellPage {
                 prefix: app.config.prefix(),
@@ -89,13 +91,21 @@ pub async fn shell(
             },
             None,
         ),
-        None => Err(Error::new(Kind::NotFound, "There is no such endpoint. /api/openapi.json lists them.").into()),
+        None => Err(Error::new(
+            Kind::NotFound,
+            "There is no such endpoint. /api/openapi.json lists them.",
+        )
+        .into()),
     }
 }
 
 pub fn to_login(app: &App, from: &Uri) -> Redirect {
-    let next = from.path_and_query().map(|path| path.as_str()).filter(|path| *path != "/");
-    let next = next.map(|path| url::form_urlencoded::byte_serialize(path.as_bytes()).collect::<String>());
+    let next = from
+        .path_and_query()
+        .map(|path| path.as_str())
+        .filter(|path| *path != "/");
+    let next =
+        next.map(|path| url::form_urlencoded::byte_serialize(path.as_bytes()).collect::<String>());
     Redirect::to(&format!(
         "{}/login{}",
         app.config.prefix(),
@@ -103,7 +113,11 @@ pub fn to_login(app: &App, from: &Uri) -> Redirect {
     ))
 }
 
-async fn login_page(State(app): AppState, cookies: CookieJar, Query(form): Query<Fields>) -> Result<Response> {
+async fn login_page(
+    State(app): AppState,
+    cookies: CookieJar,
+    Query(form): Query<Fields>,
+) -> Result<Response> {
     if let Some(cookie) = cookies.get(LOGIN_COOKIE)
         && app.auth.login(cookie.value()).await?.is_some()
     {
@@ -119,7 +133,9 @@ async fn log_in(
     Form(form): Form<Fields>,
 ) -> Result<Response> {
     match app.auth.log_in(from, &form.name, &form.password).await {
-        Ok(token) => Ok((cookies.add(cookie(&app, token)), onward(&app, &form.next)).into_response()),
+        Ok(token) => {
+            Ok((cookies.add(cookie(&app, token)), onward(&app, &form.next)).into_response())
+        }
         Err(error) => login_form(&app, &form, Some(&error)).await,
     }
 }
@@ -141,15 +157,35 @@ async fn log_out(State(app): AppState, cookies: CookieJar) -> Result<Response> {
     if let Some(cookie) = cookies.get(LOGIN_COOKIE) {
         app.auth.log_out(cookie.value()).await?;
     }
-    Ok((cookies.remove(cookie(&app, String::new())), onward(&app, "/login")).into_response())
+    Ok((
+        cookies.remove(cookie(&app, String::new())),
+        onward(&app, "/login"),
+    )
+        .into_response())
 }
 
 async fn setup_page(State(app): AppState, Query(form): Query<Fields>) -> Result<Response> {
-    setup_form(&app, &Fields { name: "admin".to_owned(), ..form }, None).await
+    setup_form(
+        &app,
+        &Fields {
+            name: "admin".to_owned(),
+            ..form
+        },
+        None,
+    )
+    .await
 }
 
-async fn set_up(State(app): AppState, cookies: CookieJar, Form(form): Form<Fields>) -> Result<Response> {
-    match app.auth.set_up(&form.token, &form.name, &form.password).await {
+async fn set_up(
+    State(app): AppState,
+    cookies: CookieJar,
+    Form(form): Form<Fields>,
+) -> Result<Response> {
+    match app
+        .auth
+        .set_up(&form.token, &form.name, &form.password)
+        .await
+    {
         Ok(token) => Ok((cookies.add(cookie(&app, token)), onward(&app, "/")).into_response()),
         Err(error) => setup_form(&app, &form, Some(&error)).await,
     }
@@ -157,8 +193,13 @@ async fn set_up(State(app): AppState, cookies: CookieJar, Form(form): Form<Field
 
 async fn setup_form(app: &Shared, form: &Fields, error: Option<&Error>) -> Result<Response> {
     let link = app.auth.setup_link(&form.token).await;
-    let page =
-        SetupPage { prefix: app.config.prefix(), assets: app.frontend.folder, form, error, link: link.as_ref().ok() };
+    let page = SetupPage {
+        prefix: app.config.prefix(),
+        assets: app.frontend.folder,
+        form,
+        error,
+        link: link.as_ref().ok(),
+    };
     render(&page, link.as_ref().err().or(error))
 }
 
@@ -169,18 +210,30 @@ fn render(page: &impl Template, error: Option<&Error>) -> Result<Response> {
 
 /// Goes only to a path on this server: browsers read `//host` and `/\host` as another one.
 fn onward(app: &App, next: &str) -> Redirect {
-    let is_local =
-        next.starts_with('/') && !next.starts_with("//") && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
-    Redirect::to(&format!("{}{}", app.config.prefix(), if is_local { next } else { "/" }))
+    let is_local = next.starts_with('/')
+        && !next.starts_with("//")
+        && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
+    Redirect::to(&format!(
+        "{}{}",
+        app.config.prefix(),
+        if is_local { next } else { "/" }
+    ))
 }
 
 fn cookie(app: &App, token: String) -> Cookie<'static> {
-    let path = Some(app.config.prefix()).filter(|prefix| !prefix.is_empty()).unwrap_or("/");
+    let path = Some(app.config.prefix())
+        .filter(|prefix| !prefix.is_empty())
+        .unwrap_or("/");
     Cookie::build((LOGIN_COOKIE, token))
         .path(path.to_owned())
         .http_only(true)
         .same_site(SameSite::Lax)
-        .secure(app.config.public_url.as_ref().is_some_and(|url| url.scheme() == "https"))
+        .secure(
+            app.config
+                .public_url
+                .as_ref()
+                .is_some_and(|url| url.scheme() == "https"),
+        )
         .max_age(time::Duration::days(LOGIN_DAYS.into()))
         .build()
 }

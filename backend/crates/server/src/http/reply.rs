@@ -33,7 +33,9 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::NoAnswer => (StatusCode::BAD_GATEWAY, "no_answer"),
         Kind::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Kind::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
-        Kind::Unavailable | Kind::DiskFull | Kind::Undecided => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        Kind::Unavailable | Kind::DiskFull | Kind::Undecided => {
+            (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
+        }
         Kind::Busy => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
         Kind::KillSwitch => (StatusCode::SERVICE_UNAVAILABLE, "kill_switch"),
     }
@@ -44,15 +46,31 @@ impl IntoResponse for ApiError {
         let Self(error) = self;
         let (status, code) = status_and_code(error.kind);
         if error.kind == Kind::Undecided {
-            return (status, Json(Undecided { error: error.message, retry: true })).into_response();
+            return (
+                status,
+                Json(Undecided {
+                    error: error.message,
+                    retry: true,
+                }),
+            )
+                .into_response();
         }
-        let problem = Problem { code: code.to_owned(), message: error.message.clone(), field: error.field.clone() };
+        let problem = Problem {
+            code: code.to_owned(),
+            message: error.message.clone(),
+            field: error.field.clone(),
+        };
         let mut response = (status, Json(ErrorReply { error: problem })).into_response();
         if error.kind == Kind::Unauthorized {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         if let Some(wait) = error.retry_after {
-            response.headers_mut().insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into());
+            response.headers_mut().insert(
+                header::RETRY_AFTER,
+                (wait.as_secs_f64().ceil() as u64).into(),
+            );
         }
         // Endpoints that speak another protocol word it anew.
         response.extensions_mut().insert(error);

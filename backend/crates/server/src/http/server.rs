@@ -37,14 +37,23 @@ impl Server {
     pub fn new(app: Arc<App>, frontend: &'static Frontend, closing: CancellationToken) -> Self {
         let body_budget = BodyBudget::new(app.config.body_budget);
         let client_timeout = app.config.client_timeout;
-        Self { router: super::router(Shared { app, frontend }), body_budget, client_timeout, closing }
+        Self {
+            router: super::router(Shared { app, frontend }),
+            body_budget,
+            client_timeout,
+            closing,
+        }
     }
 
     /// Resolves once the server is closing and its last connection has ended.
     pub async fn serve(self, mut listener: TcpListener) {
         let connections = TaskTracker::new();
         // This `accept` waits and tries again after an error, such as running out of file descriptors.
-        while let Some((stream, peer)) = self.closing.run_until_cancelled(Listener::accept(&mut listener)).await {
+        while let Some((stream, peer)) = self
+            .closing
+            .run_until_cancelled(Listener::accept(&mut listener))
+            .await
+        {
             connections.spawn(self.clone().serve_connection(stream, peer));
         }
         drop(listener);
@@ -55,18 +64,31 @@ impl Server {
     async fn serve_connection(self, stream: TcpStream, peer: SocketAddr) {
         // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
         let _ = stream.set_nodelay(true);
-        let Self { router, body_budget, client_timeout, closing } = self;
+        let Self {
+            router,
+            body_budget,
+            client_timeout,
+            closing,
+        } = self;
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));
             request.extensions_mut().insert(body_budget.clone());
-            router.clone().oneshot(request.map(|body| TimeoutBody::new(client_timeout, body)))
+            router
+                .clone()
+                .oneshot(request.map(|body| TimeoutBody::new(client_timeout, body)))
         });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(client_timeout);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(client_timeout);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
 
         // An error here is the client's: it hung up, timed out or did not speak HTTP.
-        if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        if closing
+            .run_until_cancelled(connection.as_mut())
+            .await
+            .is_none()
+        {
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }

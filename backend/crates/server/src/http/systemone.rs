@@ -38,12 +38,17 @@ pub struct SystemOneRequest {
 /// Answer typed questions about a state, with probabilities
 #[utoipa::path(post, path = "/v1/systemone", request_body = SystemOneRequest,
     responses((status = OK, body = Answers), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
-async fn system_one(State(app): AppState, caller: Caller, Raw(body): Raw<MAX_BODY_BYTES>) -> Result<Response> {
+async fn system_one(
+    State(app): AppState,
+    caller: Caller,
+    Raw(body): Raw<MAX_BODY_BYTES>,
+) -> Result<Response> {
     Ok(decision_reply(app.decisions.ask(&caller, &body).await?))
 }
 
 /// The reply names the decision's run, even if that ended in an error.
 pub fn decision_reply(decision: Ran<impl Serialize>) -> Response {
-    let headers = ["x-waypost-run", "x-typesafe-request-id"].map(|name| (name, decision.run.to_string()));
+    let headers =
+        ["x-waypost-run", "x-typesafe-request-id"].map(|name| (name, decision.run.to_string()));
     (headers, decision.outcome.map(Json).map_err(ApiError)).into_response()
 }

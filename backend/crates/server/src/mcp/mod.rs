@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::{RequestContext, RoleServer};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -39,8 +40,12 @@ pub struct Server(Arc<App>);
 
 /// The guard in front of it has checked the key and the origin, whatever name the host goes by.
 pub fn service(app: Arc<App>) -> StreamableHttpService<Server, NeverSessionManager> {
-    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
-    let config = config.disable_allowed_hosts().with_max_request_body_bytes(MAX_BODY_BYTES);
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
+    let config = config
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(MAX_BODY_BYTES);
     StreamableHttpService::new(move || Ok(Server(app.clone())), Arc::default(), config)
 }
 
@@ -61,7 +66,8 @@ impl ServerHandler for Server {
             .map_err(|error| ErrorData::internal_error(error.message, None))?;
         let described = offered.into_iter().map(|tool| {
             let schema = tool.parameters.as_object().cloned().unwrap_or_default();
-            Tool::new(tool.name, tool.description, schema).with_annotations(ToolAnnotations::new().read_only(true))
+            Tool::new(tool.name, tool.description, schema)
+                .with_annotations(ToolAnnotations::new().read_only(true))
         });
         Ok(ListToolsResult::with_all_items(described.collect()))
     }
@@ -71,7 +77,13 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = match tools::call(&self.0, caller(&context)?, &call.name, call.arguments.unwrap_or_default()).await
+        let result = match tools::call(
+            &self.0,
+            caller(&context)?,
+            &call.name,
+            call.arguments.unwrap_or_default(),
+        )
+        .await
         {
             Ok(Output::Json(value)) => CallToolResult::structured(value),
             Ok(Output::Text(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
@@ -85,6 +97,9 @@ impl ServerHandler for Server {
 }
 
 fn caller(context: &RequestContext<RoleServer>) -> Result<&Caller, ErrorData> {
-    let caller = context.extensions.get::<Parts>().and_then(|request| request.extensions.get());
+    let caller = context
+        .extensions
+        .get::<Parts>()
+        .and_then(|request| request.extensions.get());
     caller.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
 }

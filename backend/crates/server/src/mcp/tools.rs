@@ -17,26 +17,55 @@ pub enum Output {
 }
 
 pub async fn offered(app: &App, by: &Caller) -> Result<Vec<Tool>> {
-    let decisions = if by.may(Scope::Decide) { wrappers(&app.decisions.list_named().await?) } else { Vec::new() };
-    let sources = if by.may(Scope::Search) { app.tools.source_tools(by) } else { Vec::new() };
+    let decisions = if by.may(Scope::Decide) {
+        wrappers(&app.decisions.list_named().await?)
+    } else {
+        Vec::new()
+    };
+    let sources = if by.may(Scope::Search) {
+        app.tools.source_tools(by)
+    } else {
+        Vec::new()
+    };
     Ok(decisions.into_iter().chain(sources).collect())
 }
 
-pub async fn call(app: &App, by: &Caller, name: &str, arguments: Map<String, Value>) -> Result<Output> {
+pub async fn call(
+    app: &App,
+    by: &Caller,
+    name: &str,
+    arguments: Map<String, Value>,
+) -> Result<Output> {
     let scope = match name {
         "search" | "read" | "list" => Scope::Search,
-        _ if ["ask", "rerank"].contains(&name) || Wrapper::from_word(name).is_some() => Scope::Decide,
+        _ if ["ask", "rerank"].contains(&name) || Wrapper::from_word(name).is_some() => {
+            Scope::Decide
+        }
         _ => return Err(Error::not_found("tool", name)),
     };
     if !by.may(scope) {
-        return Err(Error::new(Kind::Forbidden, format!("This needs the “{scope}” scope.")));
+        return Err(Error::new(
+            Kind::Forbidden,
+            format!("This needs the “{scope}” scope."),
+        ));
     }
-    by.key().filter(|_| !["read", "list"].contains(&name)).map(|key| key.admit()).transpose()?;
+    by.key()
+        .filter(|_| !["read", "list"].contains(&name))
+        .map(|key| key.admit())
+        .transpose()?;
     let arguments = Value::from(arguments);
     match (name, Wrapper::from_word(name)) {
-        ("ask", _) => json_of(app.decisions.ask(by, arguments.to_string().as_bytes()).await?),
+        ("ask", _) => json_of(
+            app.decisions
+                .ask(by, arguments.to_string().as_bytes())
+                .await?,
+        ),
         ("rerank", _) => json_of(app.decisions.rerank(by, strictly(arguments)?).await?),
-        (_, Some(wrapper)) => json_of(app.decisions.judge(by, wrapper, strictly(arguments)?).await?),
+        (_, Some(wrapper)) => json_of(
+            app.decisions
+                .judge(by, wrapper, strictly(arguments)?)
+                .await?,
+        ),
         _ => app
             .tools
             .call_source_tool(by, name, &arguments)
@@ -59,14 +88,21 @@ fn wrappers(named: &[NamedDecision]) -> Vec<Tool> {
         strict: false,
     };
     let names = |are_gates: bool| {
-        let of_kind = named.iter().filter(|one| one.go_ahead.is_some() == are_gates);
-        let lines: Vec<_> =
-            of_kind.map(|one| format!("\"{}\": {}", one.name, excerpt(&one.description, 200))).collect();
-        text(&format!("A saved decision, in place of a question of your own. {}", lines.join("; ")))
+        let of_kind = named
+            .iter()
+            .filter(|one| one.go_ahead.is_some() == are_gates);
+        let lines: Vec<_> = of_kind
+            .map(|one| format!("\"{}\": {}", one.name, excerpt(&one.description, 200)))
+            .collect();
+        text(&format!(
+            "A saved decision, in place of a question of your own. {}",
+            lines.join("; ")
+        ))
     };
     let state = text("All that the model needs to know. It sees nothing else");
     let options = json!({"type": "object", "additionalProperties": {"type": "string"}, "description": "Each option's name, with what it means"});
-    let untrusted = json!({"type": "boolean", "description": "Whether the state holds text from outside"});
+    let untrusted =
+        json!({"type": "boolean", "description": "Whether the state holds text from outside"});
     let risk = json!({"type": "string", "enum": Risk::ALL, "description": "For your own question: what is at stake"});
     let question = json!({"type": "object", "required": ["type"], "properties": {
         "type": {"type": "string", "enum": ["noul", "choice", "score"], "description": "noul is yes or no"},
@@ -90,7 +126,12 @@ fn wrappers(named: &[NamedDecision]) -> Vec<Tool> {
                    "risk": risk, "untrusted": untrusted}),
             &["state"],
         ),
-        tool("triage", "Sort a note: task, link or thought.", json!({"state": text("The note")}), &["state"]),
+        tool(
+            "triage",
+            "Sort a note: task, link or thought.",
+            json!({"state": text("The note")}),
+            &["state"],
+        ),
         tool(
             "rerank",
             "Of many candidates, such as search hits, give the best for a query.",

@@ -58,8 +58,13 @@ impl Access {
             ["decide" | "decisions", ..] => Self::Scope(Scope::Decide),
             ["named-decisions", ..] if method.is_safe() => Self::Scope(Scope::Decide),
             ["search" | "documents", ..] => Self::Scope(Scope::Search),
-            ["attachments" | "chats" | "choices" | "corrections" | "dispatch", ..]
-            | ["me" | "memories" | "runs" | "sent-messages" | "spend", ..] => Self::Scope(Scope::Chat),
+            [
+                "attachments" | "chats" | "choices" | "corrections" | "dispatch",
+                ..,
+            ]
+            | ["me" | "memories" | "runs" | "sent-messages" | "spend", ..] => {
+                Self::Scope(Scope::Chat)
+            }
             ["kill-switch"] if method.is_safe() => Self::Scope(Scope::Chat),
             _ => Self::Scope(Scope::Admin),
         }
@@ -95,7 +100,10 @@ impl Access {
 impl RunReader {
     /// The owner, who reads all of their runs.
     pub fn owner(owner: Uuid) -> Self {
-        Self { owner, limited_key: None }
+        Self {
+            owner,
+            limited_key: None,
+        }
     }
 
     /// Whether the reader may see the prompt, the answer and the errors of a run with this chat and this key.
@@ -131,12 +139,17 @@ impl Caller {
         if self.has_access(access) {
             return Ok(());
         }
-        Err(Error::new(Kind::Forbidden, format!("This needs {}.", access.needs())))
+        Err(Error::new(
+            Kind::Forbidden,
+            format!("This needs {}.", access.needs()),
+        ))
     }
 
     /// A source that is restricted to chosen members also needs the `search` scope, even when an agent reads it.
     pub fn may_read(&self, source: &SourceSettings) -> bool {
-        let Some(members) = &source.members else { return true };
+        let Some(members) = &source.members else {
+            return true;
+        };
         let is_admitted = self.role == Role::Admin || members.contains(&self.id);
         is_admitted && self.may(Scope::Search)
     }
@@ -147,11 +160,16 @@ impl Caller {
     }
 
     pub fn run_reader(&self) -> RunReader {
-        RunReader { owner: self.id, limited_key: self.limited_key() }
+        RunReader {
+            owner: self.id,
+            limited_key: self.limited_key(),
+        }
     }
 
     fn limited_key(&self) -> Option<Uuid> {
-        self.key().filter(|_| !self.may(Scope::Admin)).map(|key| key.id)
+        self.key()
+            .filter(|_| !self.may(Scope::Admin))
+            .map(|key| key.id)
     }
 }
 
@@ -160,5 +178,9 @@ pub(super) fn scopes_within(role: Role, scopes: &[Scope]) -> Vec<Scope> {
     if role == Role::Member && scopes.contains(&Scope::Admin) {
         return role.scopes().to_vec();
     }
-    scopes.iter().copied().filter(|scope| role.allows(*scope)).collect()
+    scopes
+        .iter()
+        .copied()
+        .filter(|scope| role.allows(*scope))
+        .collect()
 }

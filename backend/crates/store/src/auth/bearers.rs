@@ -29,12 +29,20 @@ pub struct KeyInUse {
 impl Auth {
     /// The caller behind the admin token or a key. Counts as a use of that key.
     pub async fn bearer(&self, token: &str) -> Result<Option<Caller>> {
-        let Some(caller) = self.bearers.get().get(TokenHash::of(token).bytes()).cloned() else { return Ok(None) };
+        let Some(caller) = self
+            .bearers
+            .get()
+            .get(TokenHash::of(token).bytes())
+            .cloned()
+        else {
+            return Ok(None);
+        };
         if let Some(key) = caller.key() {
             let minute = Utc::now().timestamp() / 60;
             if key.used_in.swap(minute, Ordering::Relaxed) != minute {
                 // A failure refuses nothing, because Prometheus must still get in while Postgres takes no writes.
-                let mark_used = sqlx::query!("UPDATE keys SET last_used_at = now() WHERE id = $1", key.id);
+                let mark_used =
+                    sqlx::query!("UPDATE keys SET last_used_at = now() WHERE id = $1", key.id);
                 let _ = mark_used.execute(&self.pool).await;
             }
         }
@@ -57,17 +65,42 @@ impl Auth {
             let scopes = access::scopes_within(row.role, &row.settings.scopes);
             // A key that has not changed keeps what it has used of its rate.
             let proof = match before.get(&row.token_hash) {
-                Some(known) if known.key().is_some_and(|key| key.settings == *row.settings) => known.proof.clone(),
+                Some(known) if known.key().is_some_and(|key| key.settings == *row.settings) => {
+                    known.proof.clone()
+                }
                 _ => Proof::Key(Arc::new(KeyInUse::new(row.id, row.settings.0))),
             };
             let (id, name, role, cap_usd) = (row.owner_id, row.name, row.role, row.cap_usd);
-            bearers.insert(row.token_hash, Caller { id, name, role, cap_usd, scopes, traceparent: None, proof });
+            bearers.insert(
+                row.token_hash,
+                Caller {
+                    id,
+                    name,
+                    role,
+                    cap_usd,
+                    scopes,
+                    traceparent: None,
+                    proof,
+                },
+            );
         }
         if let Some(token) = &self.admin_token {
-            let users::User { id, name, cap_usd, .. } = users::first_admin(&self.pool).await?;
+            let users::User {
+                id, name, cap_usd, ..
+            } = users::first_admin(&self.pool).await?;
             let (role, scopes, proof) = (Role::Admin, vec![Scope::Admin], Proof::AdminToken);
-            bearers
-                .insert(token.bytes().to_vec(), Caller { id, name, role, cap_usd, scopes, traceparent: None, proof });
+            bearers.insert(
+                token.bytes().to_vec(),
+                Caller {
+                    id,
+                    name,
+                    role,
+                    cap_usd,
+                    scopes,
+                    traceparent: None,
+                    proof,
+                },
+            );
         }
         Ok(bearers)
     }
@@ -75,18 +108,33 @@ impl Auth {
 
 impl KeyInUse {
     fn new(id: Uuid, settings: KeySettings) -> Self {
-        let per_minute = settings.requests_per_minute.and_then(|limit| NonZeroU32::new(limit.unsigned_abs()));
+        let per_minute = settings
+            .requests_per_minute
+            .and_then(|limit| NonZeroU32::new(limit.unsigned_abs()));
         let rate = per_minute.map(|limit| RateLimiter::direct(Quota::per_minute(limit)));
-        Self { id, settings, rate, used_in: AtomicI64::new(0) }
+        Self {
+            id,
+            settings,
+            rate,
+            used_in: AtomicI64::new(0),
+        }
     }
 
     /// Counts one request against its rate limit.
     pub fn admit(&self) -> Result<()> {
-        let (Some(rate), Some(limit)) = (&self.rate, self.settings.requests_per_minute) else { return Ok(()) };
+        let (Some(rate), Some(limit)) = (&self.rate, self.settings.requests_per_minute) else {
+            return Ok(());
+        };
         rate.check().map_err(|until| {
-            let message = format!("The key “{}” is over its limit of {limit} a minute.", self.settings.name);
+            let message = format!(
+                "The key “{}” is over its limit of {limit} a minute.",
+                self.settings.name
+            );
             let retry_after = Some(until.wait_time_from(rate.clock().now()));
-            Error { retry_after, ..Error::new(Kind::RateLimited, message) }
+            Error {
+                retry_after,
+                ..Error::new(Kind::RateLimited, message)
+            }
         })
     }
 }

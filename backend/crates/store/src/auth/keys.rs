@@ -39,22 +39,30 @@ impl Auth {
     }
 
     /// An admin sees everyone's.
-    pub async fn keys(&self, caller: &Caller, spend: &HashMap<Uuid, MonthlySpend>) -> Result<Vec<Key>> {
+    pub async fn keys(
+        &self,
+        caller: &Caller,
+        spend: &HashMap<Uuid, MonthlySpend>,
+    ) -> Result<Vec<Key>> {
         let keys = sqlx::query!(
             r#"SELECT k.id, to_jsonb(k) AS "settings!: Json<KeySettings>", owner_id, u.name, k.created_at, last_used_at
                FROM keys k JOIN users u ON u.id = owner_id
                WHERE revoked_at IS NULL AND ($1::uuid IS NULL OR owner_id = $1) ORDER BY k.id DESC"#,
             caller.sees_only()
         );
-        let keys = keys.fetch_all(&self.pool).await?.into_iter().map(|row| Key {
-            id: row.id,
-            settings: row.settings.0,
-            owner_id: row.owner_id,
-            owner: row.name,
-            created_at: row.created_at,
-            last_used_at: row.last_used_at,
-            month: spend.get(&row.id).cloned().unwrap_or_default(),
-        });
+        let keys = keys
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(|row| Key {
+                id: row.id,
+                settings: row.settings.0,
+                owner_id: row.owner_id,
+                owner: row.name,
+                created_at: row.created_at,
+                last_used_at: row.last_used_at,
+                month: spend.get(&row.id).cloned().unwrap_or_default(),
+            });
         Ok(keys.collect())
     }
 
@@ -72,7 +80,10 @@ impl Auth {
             id,
             owner.id
         );
-        let saved = saved.fetch_optional(&mut *change).await?.ok_or_else(|| Error::not_found("key of yours", id))?;
+        let saved = saved
+            .fetch_optional(&mut *change)
+            .await?
+            .ok_or_else(|| Error::not_found("key of yours", id))?;
         let settings = checked(owner, edit(&saved)?)?;
         sqlx::query!(
             "UPDATE keys SET (name, scopes, cap_usd, requests_per_minute, store_content) = (
@@ -98,26 +109,43 @@ impl Auth {
             id,
             caller.sees_only()
         );
-        revoke.fetch_optional(&mut *change).await?.ok_or_else(|| Error::not_found("key", id))?;
+        revoke
+            .fetch_optional(&mut *change)
+            .await?
+            .ok_or_else(|| Error::not_found("key", id))?;
         self.commit(change).await
     }
 }
 
 fn checked(owner: &Caller, sent: KeySettings) -> Result<KeySettings> {
     let name = field::name(&sent.name, &[])?;
-    let scopes: Vec<_> = Scope::ALL.iter().copied().filter(|scope| sent.scopes.contains(scope)).collect();
+    let scopes: Vec<_> = Scope::ALL
+        .iter()
+        .copied()
+        .filter(|scope| sent.scopes.contains(scope))
+        .collect();
     if scopes.is_empty() {
         return Err(Error::invalid("scopes", "Give the key at least one scope."));
     }
     if let Some(scope) = scopes.iter().find(|scope| !owner.may(**scope)) {
-        return Err(Error::invalid("scopes", format!("Only an admin can give a key the “{scope}” scope.")));
+        return Err(Error::invalid(
+            "scopes",
+            format!("Only an admin can give a key the “{scope}” scope."),
+        ));
     }
     field::spend_limit("cap_usd", sent.cap_usd)?;
-    if sent.requests_per_minute.is_some_and(|limit| !(1..=MAX_REQUESTS_A_MINUTE).contains(&limit)) {
+    if sent
+        .requests_per_minute
+        .is_some_and(|limit| !(1..=MAX_REQUESTS_A_MINUTE).contains(&limit))
+    {
         let message = format!("A rate limit is 1 to {MAX_REQUESTS_A_MINUTE} requests a minute.");
         return Err(Error::invalid("requests_per_minute", message));
     }
-    Ok(KeySettings { name, scopes, ..sent })
+    Ok(KeySettings {
+        name,
+        scopes,
+        ..sent
+    })
 }
 
 fn name_taken(key: &KeySettings) -> impl FnOnce(&str) -> Option<Error> {

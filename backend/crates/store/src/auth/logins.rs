@@ -17,13 +17,19 @@ impl Auth {
     pub async fn log_in(&self, from: IpAddr, name: &str, password: &str) -> Result<String> {
         let name = field::storable(name.trim());
         self.throttle.admit(from, &name)?;
-        let user = sqlx::query!("SELECT id, password_hash FROM users WHERE lower(name) = lower($1) AND enabled", name)
-            .fetch_optional(&self.pool)
-            .await?;
+        let user = sqlx::query!(
+            "SELECT id, password_hash FROM users WHERE lower(name) = lower($1) AND enabled",
+            name
+        )
+        .fetch_optional(&self.pool)
+        .await?;
         let (id, hash) = user.map(|user| (user.id, user.password_hash)).unzip();
         match (password::verify(password, hash.flatten()).await?, id) {
             (true, Some(id)) => self.begin_login(id).await,
-            _ => Err(Error::new(Kind::Unauthorized, "That name and password do not match.")),
+            _ => Err(Error::new(
+                Kind::Unauthorized,
+                "That name and password do not match.",
+            )),
         }
     }
 
@@ -71,8 +77,21 @@ impl Auth {
         );
         let other_logins = others.fetch_one(&self.pool).await?;
         let password_notices = self.password_notices(&caller).await?;
-        let Caller { id, name, role, scopes, .. } = caller;
-        Ok(Me { id, name, role, scopes, other_logins, password_notices })
+        let Caller {
+            id,
+            name,
+            role,
+            scopes,
+            ..
+        } = caller;
+        Ok(Me {
+            id,
+            name,
+            role,
+            scopes,
+            other_logins,
+            password_notices,
+        })
     }
 
     pub async fn end_other_logins(&self, caller: &Caller) -> Result<()> {
@@ -88,7 +107,9 @@ impl Auth {
 
     pub async fn log_out(&self, token: &str) -> Result<()> {
         let hash = TokenHash::of(token);
-        sqlx::query!("DELETE FROM logins WHERE token_hash = $1", hash.bytes()).execute(&self.pool).await?;
+        sqlx::query!("DELETE FROM logins WHERE token_hash = $1", hash.bytes())
+            .execute(&self.pool)
+            .await?;
         Ok(())
     }
 }

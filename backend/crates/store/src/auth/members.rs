@@ -22,19 +22,28 @@ impl Auth {
                       created_at FROM users ORDER BY created_at"#
         );
         let first_admin = users::first_admin(&self.pool).await?;
-        let members = users.fetch_all(&self.pool).await?.into_iter().map(|row| Member {
-            id: row.id,
-            settings: row.settings.0,
-            joined: row.joined,
-            is_first_admin: row.id == first_admin.id,
-            created_at: row.created_at,
-            month: spend.get(&row.id).cloned().unwrap_or_default(),
-        });
+        let members = users
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(|row| Member {
+                id: row.id,
+                settings: row.settings.0,
+                joined: row.joined,
+                is_first_admin: row.id == first_admin.id,
+                created_at: row.created_at,
+                month: spend.get(&row.id).cloned().unwrap_or_default(),
+            });
         Ok(members.collect())
     }
 
     /// `address` is where people reach this server.
-    pub async fn invite(&self, by: &Caller, sent: MemberSettings, address: &str) -> Result<Invitation> {
+    pub async fn invite(
+        &self,
+        by: &Caller,
+        sent: MemberSettings,
+        address: &str,
+    ) -> Result<Invitation> {
         let (id, member) = (Uuid::now_v7(), checked(sent)?);
         let mut change = db::configure(&self.pool, &by.actor()).await?;
         sqlx::query!(
@@ -57,11 +66,14 @@ impl Auth {
     pub async fn invite_again(&self, by: &Caller, id: Uuid, address: &str) -> Result<Invitation> {
         let mut change = db::configure(&self.pool, &by.actor()).await?;
         if id == users::first_admin(&mut *change).await?.id {
-            let message = "The first admin gets no link. Run `waypost reset-password` on the server.";
+            let message =
+                "The first admin gets no link. Run `waypost reset-password` on the server.";
             return Err(Error::new(Kind::Forbidden, message));
         }
         if !find(&mut change, id).await?.enabled {
-            return Err(Error::conflict("This member is disabled. Enable them first."));
+            return Err(Error::conflict(
+                "This member is disabled. Enable them first.",
+            ));
         }
         let invitation = link(&mut change, by, id, address).await?;
         change.commit().await?;
@@ -78,7 +90,9 @@ impl Auth {
         let member = checked(edit(&find(&mut change, id).await?)?)?;
         if member.role != Role::Admin || !member.enabled {
             let field = if member.enabled { "role" } else { "enabled" };
-            require_other(&mut change, by, id).await.map_err(|error| error.at(field))?;
+            require_other(&mut change, by, id)
+                .await
+                .map_err(|error| error.at(field))?;
         }
         sqlx::query!(
             "WITH ended AS (DELETE FROM logins WHERE user_id = $1 AND NOT $5)
@@ -101,17 +115,27 @@ impl Auth {
         let mut change = db::configure(&self.pool, &by.actor()).await?;
         let name = find(&mut change, id).await?.name;
         require_other(&mut change, by, id).await?;
-        sqlx::query!("DELETE FROM users WHERE id = $1 AND password_hash IS NULL RETURNING id", id)
-            .fetch_optional(&mut *change)
-            .await?
-            .ok_or_else(|| Error::conflict(format!("“{name}” has joined, and stays in the ledger. Disable them.")))?;
+        sqlx::query!(
+            "DELETE FROM users WHERE id = $1 AND password_hash IS NULL RETURNING id",
+            id
+        )
+        .fetch_optional(&mut *change)
+        .await?
+        .ok_or_else(|| {
+            Error::conflict(format!(
+                "“{name}” has joined, and stays in the ledger. Disable them."
+            ))
+        })?;
         Ok(change.commit().await?)
     }
 }
 
 fn checked(sent: MemberSettings) -> Result<MemberSettings> {
     field::spend_limit("cap_usd", sent.cap_usd)?;
-    Ok(MemberSettings { name: field::name(&sent.name, &[])?, ..sent })
+    Ok(MemberSettings {
+        name: field::name(&sent.name, &[])?,
+        ..sent
+    })
 }
 
 pub(super) fn name_taken(name: &str) -> impl FnOnce(&str) -> Option<Error> {
@@ -123,15 +147,23 @@ async fn find(tx: &mut PgConnection, id: Uuid) -> Result<MemberSettings> {
         r#"SELECT to_jsonb(users) AS "member!: Json<MemberSettings>" FROM users WHERE id = $1"#,
         id
     );
-    member.fetch_optional(tx).await?.map(|member| member.0).ok_or_else(|| Error::not_found("member", id))
+    member
+        .fetch_optional(tx)
+        .await?
+        .map(|member| member.0)
+        .ok_or_else(|| Error::not_found("member", id))
 }
 
 async fn require_other(tx: &mut PgConnection, by: &Caller, id: Uuid) -> Result<()> {
     if id == users::first_admin(tx).await?.id {
-        return Err(Error::conflict("The first admin stays an admin, and stays enabled."));
+        return Err(Error::conflict(
+            "The first admin stays an admin, and stays enabled.",
+        ));
     }
     if id == by.id {
-        return Err(Error::conflict("You cannot take away your own access. Ask another admin."));
+        return Err(Error::conflict(
+            "You cannot take away your own access. Ask another admin.",
+        ));
     }
     Ok(())
 }
@@ -149,5 +181,9 @@ async fn link(tx: &mut PgConnection, by: &Caller, id: Uuid, address: &str) -> Re
     .execute(&mut *tx)
     .await?;
     notices::link_made(tx, id, &hash, by).await?;
-    Ok(Invitation { id, link: format!("{address}/setup?token={token}"), expires_at })
+    Ok(Invitation {
+        id,
+        link: format!("{address}/setup?token={token}"),
+        expires_at,
+    })
 }

@@ -66,8 +66,9 @@ enum Proof {
 impl Caller {
     /// For work that Waypost does by itself. It is booked to the first admin, and no cap holds it up.
     pub async fn for_upkeep(pool: &PgPool) -> Result<Self> {
-        let admin =
-            sqlx::query!("SELECT id, name FROM users ORDER BY role <> 'admin', NOT enabled, created_at LIMIT 1");
+        let admin = sqlx::query!(
+            "SELECT id, name FROM users ORDER BY role <> 'admin', NOT enabled, created_at LIMIT 1"
+        );
         let admin = admin.fetch_one(pool).await?;
         Ok(Self {
             id: admin.id,
@@ -81,7 +82,11 @@ impl Caller {
     }
 
     pub fn key(&self) -> Option<&KeyInUse> {
-        if let Proof::Key(key) = &self.proof { Some(key) } else { None }
+        if let Proof::Key(key) = &self.proof {
+            Some(key)
+        } else {
+            None
+        }
     }
 
     /// Whether the record may hold what it asked: in a browser, or with a key that says so.
@@ -96,11 +101,18 @@ impl Caller {
             Proof::AdminToken => Some("the admin token".to_owned()),
             Proof::Key(key) => Some(format!("the key “{}”", key.settings.name)),
         };
-        Actor { who: self.name.clone(), via }
+        Actor {
+            who: self.name.clone(),
+            via,
+        }
     }
 
     fn login(&self) -> Option<&[u8]> {
-        if let Proof::Login(hash) = &self.proof { Some(hash.bytes()) } else { None }
+        if let Proof::Login(hash) = &self.proof {
+            Some(hash.bytes())
+        } else {
+            None
+        }
     }
 }
 
@@ -108,9 +120,17 @@ impl Auth {
     pub async fn open(pool: PgPool) -> anyhow::Result<Self> {
         let admin_token = config::secret_variable("WAYPOST_ADMIN_TOKEN");
         let admin_token = admin_token.as_ref().map(ExposeSecret::expose_secret);
-        ensure!(admin_token.is_none_or(|token| token.len() >= 32), "WAYPOST_ADMIN_TOKEN needs 32 characters or more.");
+        ensure!(
+            admin_token.is_none_or(|token| token.len() >= 32),
+            "WAYPOST_ADMIN_TOKEN needs 32 characters or more."
+        );
         let admin_token = admin_token.map(TokenHash::of);
-        let auth = Self { pool, admin_token, bearers: Arc::default(), throttle: Arc::default() };
+        let auth = Self {
+            pool,
+            admin_token,
+            bearers: Arc::default(),
+            throttle: Arc::default(),
+        };
         auth.reload().await?;
         Ok(auth)
     }

@@ -15,7 +15,10 @@ const DAYS_SHOWN_AFTER_DISMISSAL: i32 = 30;
 
 impl Auth {
     /// A key has no login, and so gets none.
-    pub(super) async fn password_notices(&self, caller: &Caller) -> sqlx::Result<Vec<PasswordNotice>> {
+    pub(super) async fn password_notices(
+        &self,
+        caller: &Caller,
+    ) -> sqlx::Result<Vec<PasswordNotice>> {
         let notices = sqlx::query_as!(
             PasswordNotice,
             "SELECT made_by, made_at, used_at FROM password_notices JOIN logins USING (user_id)
@@ -41,7 +44,12 @@ impl Auth {
 }
 
 /// Someone who has not joined has no account to open, and gets no notice.
-pub(super) async fn link_made(tx: &mut PgConnection, user: Uuid, link: &TokenHash, by: &Caller) -> sqlx::Result<()> {
+pub(super) async fn link_made(
+    tx: &mut PgConnection,
+    user: Uuid,
+    link: &TokenHash,
+    by: &Caller,
+) -> sqlx::Result<()> {
     let insert = sqlx::query!(
         "INSERT INTO password_notices (user_id, token_hash, made_by)
          SELECT id, $2, $3 FROM users WHERE id = $1 AND password_hash IS NOT NULL",

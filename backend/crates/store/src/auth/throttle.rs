@@ -20,7 +20,9 @@ pub(super) struct Throttle {
 impl Default for Throttle {
     fn default() -> Self {
         Self {
-            by_address_and_name: RateLimiter::keyed(Quota::per_minute(ATTEMPTS_A_MINUTE_FOR_A_NAME)),
+            by_address_and_name: RateLimiter::keyed(Quota::per_minute(
+                ATTEMPTS_A_MINUTE_FOR_A_NAME,
+            )),
             by_address: RateLimiter::keyed(Quota::per_minute(ATTEMPTS_A_MINUTE_FOR_ALL_NAMES)),
         }
     }
@@ -34,8 +36,12 @@ impl Throttle {
         let name = name.to_lowercase().chars().take(MAX_NAME_CHARS).collect();
         self.by_address_and_name.retain_recent();
         self.by_address.retain_recent();
-        self.by_address_and_name.check_key(&(address, name)).map_err(|_| too_many_attempts())?;
-        self.by_address.check_key(&address).map_err(|_| too_many_attempts())
+        self.by_address_and_name
+            .check_key(&(address, name))
+            .map_err(|_| too_many_attempts())?;
+        self.by_address
+            .check_key(&address)
+            .map_err(|_| too_many_attempts())
     }
 }
 
@@ -59,8 +65,14 @@ mod tests {
     fn one_address_cannot_try_names_without_end() {
         let throttle = Throttle::default();
         let office = IpAddr::from([192, 0, 2, 1]);
-        let admitted = (0..1000).take_while(|number| throttle.admit(office, &format!("name {number}")).is_ok()).count();
+        let admitted = (0..1000)
+            .take_while(|number| throttle.admit(office, &format!("name {number}")).is_ok())
+            .count();
         assert!((100..1000).contains(&admitted), "{admitted}");
-        assert!(throttle.admit(IpAddr::from([192, 0, 2, 2]), "name 0").is_ok());
+        assert!(
+            throttle
+                .admit(IpAddr::from([192, 0, 2, 2]), "name 0")
+                .is_ok()
+        );
     }
 }

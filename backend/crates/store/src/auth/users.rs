@@ -38,13 +38,25 @@ impl Auth {
             return Ok(None);
         }
         if let Some(password) = config::secret_variable(VARIABLE) {
-            let reset = reset_password(&self.pool, &Actor::operator(VARIABLE), None, password.expose_secret()).await;
-            return reset.map(|_| None).map_err(|error| anyhow!("{VARIABLE} cannot be used. {error}"));
+            let reset = reset_password(
+                &self.pool,
+                &Actor::operator(VARIABLE),
+                None,
+                password.expose_secret(),
+            )
+            .await;
+            return reset
+                .map(|_| None)
+                .map_err(|error| anyhow!("{VARIABLE} cannot be used. {error}"));
         }
         let (token, hash) = token::generate("")?;
-        sqlx::query!("INSERT INTO setup_links (token_hash, user_id) VALUES ($1, $2)", hash.bytes(), admin.id)
-            .execute(&self.pool)
-            .await?;
+        sqlx::query!(
+            "INSERT INTO setup_links (token_hash, user_id) VALUES ($1, $2)",
+            hash.bytes(),
+            admin.id
+        )
+        .execute(&self.pool)
+        .await?;
         Ok(Some(token))
     }
 
@@ -61,13 +73,23 @@ impl Auth {
     /// Spends a set-up link, and gives the token of a login.
     pub async fn set_up(&self, token: &str, name: &str, password: &str) -> Result<String> {
         let link = self.setup_link(token).await?;
-        let name = if link.is_first { field::name(name, &[])? } else { link.name };
+        let name = if link.is_first {
+            field::name(name, &[])?
+        } else {
+            link.name
+        };
         let password_hash = password::hash(password).await?;
-        let actor = Actor { who: name.clone(), via: Some("a set-up link".to_owned()) };
+        let actor = Actor {
+            who: name.clone(),
+            via: Some("a set-up link".to_owned()),
+        };
         let mut change = db::configure(&self.pool, &actor).await?;
         let id = find_link(&mut *change, token).await?.user_id;
         let rename = sqlx::query!("UPDATE users SET name = $2 WHERE id = $1", id, name);
-        rename.execute(&mut *change).await.on_constraints(members::name_taken(&name))?;
+        rename
+            .execute(&mut *change)
+            .await
+            .on_constraints(members::name_taken(&name))?;
         set_password(&mut change, id, &password_hash, None).await?;
         notices::link_used(&mut change, &TokenHash::of(token)).await?;
         self.commit(change).await?;
@@ -75,11 +97,24 @@ impl Auth {
     }
 
     /// Ends the caller's other logins.
-    pub async fn change_password(&self, caller: &Caller, from: IpAddr, new: NewPassword) -> Result<()> {
+    pub async fn change_password(
+        &self,
+        caller: &Caller,
+        from: IpAddr,
+        new: NewPassword,
+    ) -> Result<()> {
         self.throttle.admit(from, &caller.name)?;
         let hash = sqlx::query_scalar!("SELECT password_hash FROM users WHERE id = $1", caller.id);
-        if !password::verify(new.current_password.expose(), hash.fetch_one(&self.pool).await?).await? {
-            return Err(Error::invalid("current_password", "That is not your current password."));
+        if !password::verify(
+            new.current_password.expose(),
+            hash.fetch_one(&self.pool).await?,
+        )
+        .await?
+        {
+            return Err(Error::invalid(
+                "current_password",
+                "That is not your current password.",
+            ));
         }
         let password_hash = password::hash(new.password.expose()).await?;
         let mut change = db::configure(&self.pool, &caller.actor()).await?;
@@ -96,19 +131,34 @@ async fn find_link(executor: impl PgExecutor<'_>, token: &str) -> Result<SetupLi
            WHERE token_hash = $1 AND enabled AND (expires_at > now()) IS NOT false"#,
         hash.bytes()
     );
-    let spent = || Error::new(Kind::Forbidden, "This set-up link has been used, has expired, or is not complete.");
+    let spent = || {
+        Error::new(
+            Kind::Forbidden,
+            "This set-up link has been used, has expired, or is not complete.",
+        )
+    };
     link.fetch_optional(executor).await?.ok_or_else(spent)
 }
 
 /// Sets the password of the named user, or else of the first admin, and gives their name.
-pub async fn reset_password(pool: &PgPool, by: &Actor, name: Option<&str>, password: &str) -> Result<String> {
+pub async fn reset_password(
+    pool: &PgPool,
+    by: &Actor,
+    name: Option<&str>,
+    password: &str,
+) -> Result<String> {
     let (id, name) = match name {
-        None => first_admin(pool).await.map(|admin| (admin.id, admin.name))?,
-        Some(name) => sqlx::query!("SELECT id, name FROM users WHERE lower(name) = lower($1)", name)
-            .map(|user| (user.id, user.name))
-            .fetch_optional(pool)
-            .await?
-            .ok_or_else(|| Error::not_found("user", name))?,
+        None => first_admin(pool)
+            .await
+            .map(|admin| (admin.id, admin.name))?,
+        Some(name) => sqlx::query!(
+            "SELECT id, name FROM users WHERE lower(name) = lower($1)",
+            name
+        )
+        .map(|user| (user.id, user.name))
+        .fetch_optional(pool)
+        .await?
+        .ok_or_else(|| Error::not_found("user", name))?,
     };
     let password_hash = password::hash(password).await?;
     let mut change = db::configure(pool, by).await?;
@@ -118,7 +168,12 @@ pub async fn reset_password(pool: &PgPool, by: &Actor, name: Option<&str>, passw
 }
 
 /// Also ends every link that was given out before, and every login but `kept`.
-async fn set_password(tx: &mut PgConnection, id: Uuid, password_hash: &str, kept: Option<&[u8]>) -> sqlx::Result<()> {
+async fn set_password(
+    tx: &mut PgConnection,
+    id: Uuid,
+    password_hash: &str,
+    kept: Option<&[u8]>,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH logins AS (DELETE FROM logins WHERE user_id = $1 AND token_hash IS DISTINCT FROM $3),
               links AS (DELETE FROM setup_links WHERE user_id = $1)

@@ -21,9 +21,12 @@ pub struct Change {
 pub async fn configure(pool: &PgPool, by: impl Into<Option<&Actor>>) -> sqlx::Result<Change> {
     let by = by.into().cloned();
     let mut tx = pool.begin().await?;
-    sqlx::query!("SELECT FROM pg_advisory_xact_lock(hashtext($1)), pg_notify($1, '')", CONFIGURED)
-        .execute(&mut *tx)
-        .await?;
+    sqlx::query!(
+        "SELECT FROM pg_advisory_xact_lock(hashtext($1)), pg_notify($1, '')",
+        CONFIGURED
+    )
+    .execute(&mut *tx)
+    .await?;
     let audited = match by {
         Some(by) => Some((by, Configuration::read(&mut tx).await?)),
         None => None,
@@ -34,7 +37,9 @@ pub async fn configure(pool: &PgPool, by: impl Into<Option<&Actor>>) -> sqlx::Re
 impl Change {
     /// So far. One that nobody made has none.
     pub async fn differences(&mut self) -> sqlx::Result<Vec<Difference>> {
-        let Some((_, before)) = &self.audited else { return Ok(Vec::new()) };
+        let Some((_, before)) = &self.audited else {
+            return Ok(Vec::new());
+        };
         Ok(before.differences(&Configuration::read(&mut self.tx).await?))
     }
 
@@ -47,7 +52,10 @@ impl Change {
     }
 
     /// For what is kept in memory, so that the next request sees the change.
-    pub async fn commit_and(self, reload: impl Future<Output = sqlx::Result<()>> + Send + 'static) -> Result<()> {
+    pub async fn commit_and(
+        self,
+        reload: impl Future<Output = sqlx::Result<()>> + Send + 'static,
+    ) -> Result<()> {
         super::uninterrupted(async move {
             self.commit().await?;
             Ok(reload.await?)

@@ -23,26 +23,53 @@ pub struct Installation {
 }
 
 /// The Postgres that made the data folder's cluster, or the newest one if there is no cluster yet.
-pub async fn find(data_folder: &Path, cluster: &Path, settings: &PostgresPrograms) -> Result<Installation> {
-    let (downloads, made_by) = (data_folder.join("programs"), fs::read_to_string(cluster.join("PG_VERSION")).ok());
+pub async fn find(
+    data_folder: &Path,
+    cluster: &Path,
+    settings: &PostgresPrograms,
+) -> Result<Installation> {
+    let (downloads, made_by) = (
+        data_folder.join("programs"),
+        fs::read_to_string(cluster.join("PG_VERSION")).ok(),
+    );
     let look = || {
-        let folders = settings.bin.clone().map_or_else(usual_folders, |folder| vec![folder]);
-        folders.into_iter().chain(bins_in(&downloads, "")).filter_map(|folder| inspect(&folder)).collect::<Vec<_>>()
+        let folders = settings
+            .bin
+            .clone()
+            .map_or_else(usual_folders, |folder| vec![folder]);
+        folders
+            .into_iter()
+            .chain(bins_in(&downloads, ""))
+            .filter_map(|folder| inspect(&folder))
+            .collect::<Vec<_>>()
     };
     let (mut found, mut failure) = (look(), String::new());
     // Whoever names a folder wants no download, unless they name an archive too.
     let may_download = settings.bin.is_none() || settings.archive.is_some();
-    if found.is_empty() && may_download && made_by.as_ref().is_none_or(|major| major.trim() == download::MAJOR) {
+    if found.is_empty()
+        && may_download
+        && made_by
+            .as_ref()
+            .is_none_or(|major| major.trim() == download::MAJOR)
+    {
         failure = match download::fetch(settings, &downloads).await {
             Ok(()) => "The one that was downloaded does not run on this system. ".to_owned(),
-            Err(error) => format!("The download failed: {}. ", error.root_cause().to_string().trim_end_matches('.')),
+            Err(error) => format!(
+                "The download failed: {}. ",
+                error.root_cause().to_string().trim_end_matches('.')
+            ),
         };
         found = look();
     }
     found.sort_by_key(|installation| std::cmp::Reverse(installation.major));
     let Some(newest) = found.first().map(|installation| installation.major) else {
         let os_release = fs::read_to_string("/etc/os-release").unwrap_or_default();
-        let place = settings.bin.as_ref().map_or("installed".to_owned(), |folder| format!("in {}", folder.display()));
+        let place = settings
+            .bin
+            .as_ref()
+            .map_or("installed".to_owned(), |folder| {
+                format!("in {}", folder.display())
+            });
         bail!(
             "Waypost needs Postgres {OLDEST_MAJOR} or later, and none is {place}. \
              {failure}Install it, or set DATABASE_URL:\n\n    {}",
@@ -51,7 +78,10 @@ pub async fn find(data_folder: &Path, cluster: &Path, settings: &PostgresProgram
     };
     let made_by = made_by.unwrap_or_else(|| newest.to_string());
     let made_by = made_by.trim();
-    match found.into_iter().find(|installation| installation.major.to_string() == made_by) {
+    match found
+        .into_iter()
+        .find(|installation| installation.major.to_string() == made_by)
+    {
         Some(installation) => Ok(installation),
         None => bail!(
             "The data in {} is from Postgres {made_by} but Postgres {newest} is installed, \
@@ -64,7 +94,11 @@ pub async fn find(data_folder: &Path, cluster: &Path, settings: &PostgresProgram
 fn usual_folders() -> Vec<PathBuf> {
     let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     folders.extend(output(Command::new("pg_config").arg("--bindir")).map(PathBuf::from));
-    folders.extend(VERSIONED.into_iter().flat_map(|(parent, prefix)| bins_in(Path::new(parent), prefix)));
+    folders.extend(
+        VERSIONED
+            .into_iter()
+            .flat_map(|(parent, prefix)| bins_in(Path::new(parent), prefix)),
+    );
     folders
 }
 
@@ -77,27 +111,39 @@ fn bins_in(parent: &Path, prefix: &str) -> Vec<PathBuf> {
 fn inspect(folder: &Path) -> Option<Installation> {
     // A link on PATH stands alone; its target has `initdb` beside it.
     let postgres = folder.join("postgres").canonicalize().ok()?;
-    let bin = postgres.parent().filter(|bin| bin.join("initdb").is_file())?.to_owned();
+    let bin = postgres
+        .parent()
+        .filter(|bin| bin.join("initdb").is_file())?
+        .to_owned();
     let version = output(Command::new(&postgres).arg("--version"))?;
-    let major = version.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())?;
+    let major = version
+        .split(|c: char| !c.is_ascii_digit())
+        .find_map(|digits| digits.parse().ok())?;
     (major >= OLDEST_MAJOR).then_some(Installation { bin, major })
 }
 
 fn output(command: &mut Command) -> Option<String> {
-    let output = command.output().ok().filter(|output| output.status.success())?;
+    let output = command
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 fn install_command(os: &str, os_release: &str) -> &'static str {
-    let ids = os_release.lines().filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
-    let by_family = ids.flat_map(|ids| ids.trim_matches('"').split(' ')).find_map(|id| match id {
-        "debian" | "ubuntu" => Some("sudo apt install postgresql"),
-        "fedora" | "rhel" => Some("sudo dnf install postgresql-server"),
-        "arch" => Some("sudo pacman -S postgresql"),
-        "alpine" => Some("sudo apk add postgresql"),
-        "suse" | "opensuse" => Some("sudo zypper install postgresql-server"),
-        _ => None,
-    });
+    let ids = os_release
+        .lines()
+        .filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
+    let by_family = ids
+        .flat_map(|ids| ids.trim_matches('"').split(' '))
+        .find_map(|id| match id {
+            "debian" | "ubuntu" => Some("sudo apt install postgresql"),
+            "fedora" | "rhel" => Some("sudo dnf install postgresql-server"),
+            "arch" => Some("sudo pacman -S postgresql"),
+            "alpine" => Some("sudo apk add postgresql"),
+            "suse" | "opensuse" => Some("sudo zypper install postgresql-server"),
+            _ => None,
+        });
     match (os, by_family) {
         ("macos", _) => "brew install postgresql@17",
         (_, Some(command)) => command,

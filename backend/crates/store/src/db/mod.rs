@@ -70,7 +70,8 @@ impl Location {
         if let Some(url) = config::secret_variable("DATABASE_URL") {
             let url = url.expose_secret();
             let options = url.parse().ok().filter(|_| url.starts_with("postgres"));
-            let options = options.context("DATABASE_URL must look like postgres://user:password@host/database.")?;
+            let options = options
+                .context("DATABASE_URL must look like postgres://user:password@host/database.")?;
             return Ok(Self::Outside(Box::new(options)));
         }
         let path = config.data_dir()?;
@@ -94,8 +95,13 @@ impl Database {
     /// Connects and migrates.
     pub async fn open(location: Location, config: &Config) -> Result<Self> {
         let database = Self::connect(location, config).await?;
-        let migrated =
-            async { schema::migrate_to(&mut database.pool.acquire().await?.detach(), schema::newest()).await };
+        let migrated = async {
+            schema::migrate_to(
+                &mut database.pool.acquire().await?.detach(),
+                schema::newest(),
+            )
+            .await
+        };
         match migrated.await {
             Ok(()) => Ok(database),
             Err(error) => database.closing_after(async |_| Err(error)).await,
@@ -112,7 +118,11 @@ impl Database {
             }
         };
         let major = major_version(&options).await?;
-        Ok(Self { pool: pool::open(options, None), major, private })
+        Ok(Self {
+            pool: pool::open(options, None),
+            major,
+            private,
+        })
     }
 
     /// For a command, whose private Postgres must stop however the work ends.
@@ -146,15 +156,23 @@ async fn major_version(options: &PgConnectOptions) -> Result<u32> {
         .await
         .map_err(|_| anyhow!("Postgres at {place} did not answer."))?
         .map_err(|error| anyhow!("Waypost could not connect to Postgres at {place}: {error}."))?;
-    let major = connection.server_version_num().map_or(OLDEST_MAJOR, |version| version / 10_000);
-    ensure!(major >= OLDEST_MAJOR, "Waypost needs Postgres {OLDEST_MAJOR} or later, and this is {major}.");
+    let major = connection
+        .server_version_num()
+        .map_or(OLDEST_MAJOR, |version| version / 10_000);
+    ensure!(
+        major >= OLDEST_MAJOR,
+        "Waypost needs Postgres {OLDEST_MAJOR} or later, and this is {major}."
+    );
     connection.close().await?;
     Ok(major)
 }
 
 pub async fn is_reachable(pool: &PgPool) -> bool {
     let ping = async { pool.acquire().await?.ping().await };
-    matches!(tokio::time::timeout(Duration::from_secs(2), ping).await, Ok(Ok(())))
+    matches!(
+        tokio::time::timeout(Duration::from_secs(2), ping).await,
+        Ok(Ok(()))
+    )
 }
 
 /// Runs a commit and what must follow it to the end, even if the caller's connection closes in between.
@@ -165,7 +183,11 @@ pub async fn uninterrupted<T: Send + 'static>(
 }
 
 /// Cuts rows that were fetched with a limit of `limit + 1` into a page.
-pub fn page<T>(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> waypost_api::Page<T> {
+pub fn page<T>(
+    mut items: Vec<T>,
+    limit: usize,
+    cursor: impl Fn(&T) -> String,
+) -> waypost_api::Page<T> {
     let more = items.len() > limit;
     items.truncate(limit);
     let next = items.last().filter(|_| more).map(cursor);

@@ -11,7 +11,8 @@ const MAX_CONNECTIONS: u32 = 16;
 /// A connection that comes back to the pool and does not answer within this time is still running a statement.
 const IDLE_CHECK_TIMEOUT: Duration = Duration::from_millis(500);
 /// So that Postgres soon frees the locks of a replica whose machine has vanished.
-const KEEPALIVE: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3";
+const KEEPALIVE: &str =
+    "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3";
 /// Makes Postgres cancel a statement whose connection has closed.
 const CANCEL_WHEN_CLOSED: &str = "SET client_connection_check_interval = '250ms'";
 
@@ -27,13 +28,21 @@ pub(super) fn open(options: PgConnectOptions, statement_timeout: Option<Duration
 
 /// Lifts the time limit until the transaction ends, for work that grows with the stored data or waits for a replica.
 pub async fn lift_statement_timeout(tx: &mut PgConnection) -> sqlx::Result<()> {
-    sqlx::raw_sql("SET LOCAL statement_timeout = 0").execute(tx).await.map(drop)
+    sqlx::raw_sql("SET LOCAL statement_timeout = 0")
+        .execute(tx)
+        .await
+        .map(drop)
 }
 
-async fn set_up(connection: &mut PgConnection, statement_timeout: Option<Duration>) -> sqlx::Result<()> {
+async fn set_up(
+    connection: &mut PgConnection,
+    statement_timeout: Option<Duration>,
+) -> sqlx::Result<()> {
     let timeout_ms = statement_timeout.map_or(0, |timeout| timeout.as_millis().max(1));
     let settings = format!("{KEEPALIVE}; SET statement_timeout = {timeout_ms}");
-    sqlx::raw_sql(AssertSqlSafe(settings)).execute(&mut *connection).await?;
+    sqlx::raw_sql(AssertSqlSafe(settings))
+        .execute(&mut *connection)
+        .await?;
     // Postgres on Windows refuses this setting. The time limit still ends the statement there.
     let _ = sqlx::raw_sql(CANCEL_WHEN_CLOSED).execute(connection).await;
     Ok(())

@@ -45,8 +45,15 @@ pub struct PrivatePostgres {
 
 impl DataFolder {
     /// All that starting a private Postgres and storing a secret key can put into the folder.
-    pub const ENTRIES: [&str; 7] =
-        ["postgres", "postgres.new", "postgres.log", "programs", "socket", "secret.key", "lock"];
+    pub const ENTRIES: [&str; 7] = [
+        "postgres",
+        "postgres.new",
+        "postgres.log",
+        "programs",
+        "socket",
+        "secret.key",
+        "lock",
+    ];
 
     /// `None` if another process holds the folder.
     pub fn lock(path: &Path) -> Result<Option<Self>> {
@@ -54,7 +61,10 @@ impl DataFolder {
         fs::create_dir_all(path).with_context(unusable)?;
         let lock = File::create(path.join("lock")).with_context(unusable)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Self { path: path.to_owned(), _lock: lock })),
+            Ok(()) => Ok(Some(Self {
+                path: path.to_owned(),
+                _lock: lock,
+            })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
         }
@@ -70,7 +80,9 @@ impl PrivatePostgres {
         let cluster = folder.path.join("postgres");
         let sockets = socket_folder(&folder.path);
         let programs = Programs {
-            bin: installation::find(&folder.path, &cluster, settings).await?.bin,
+            bin: installation::find(&folder.path, &cluster, settings)
+                .await?
+                .bin,
             user: unprivileged_user(&cluster)?,
         };
         programs.admit_to(&folder.path)?;
@@ -85,10 +97,20 @@ impl PrivatePostgres {
         }
 
         let mut command = programs.command("postgres");
-        command.arg("-D").arg(&cluster).args(["-p", "5432", "-c", "listen_addresses=", "-k"]);
-        command.arg(format!("\"{}\"", sockets.display())).stdout(Stdio::null()).stderr(File::create(folder.log())?);
+        command
+            .arg("-D")
+            .arg(&cluster)
+            .args(["-p", "5432", "-c", "listen_addresses=", "-k"]);
+        command
+            .arg(format!("\"{}\"", sockets.display()))
+            .stdout(Stdio::null())
+            .stderr(File::create(folder.log())?);
         let (pid, exited) = spawn_tied(command).await?;
-        let postgres = Self { folder, pid, exited };
+        let postgres = Self {
+            folder,
+            pid,
+            exited,
+        };
         tokio::select! {
             () = postgres.accepting() => {}
             error = postgres.lost() => return Err(error),
@@ -102,7 +124,10 @@ impl PrivatePostgres {
 
     /// Has no deadline, because recovery after a crash takes as long as it takes.
     async fn accepting(&self) {
-        while PgConnection::connect_with(&self.connect_options()).await.is_err() {
+        while PgConnection::connect_with(&self.connect_options())
+            .await
+            .is_err()
+        {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
@@ -118,7 +143,11 @@ impl PrivatePostgres {
                 log_path.display()
             );
         }
-        anyhow!("The private Postgres stopped ({}); its log is {}.", cause_in(&log), log_path.display())
+        anyhow!(
+            "The private Postgres stopped ({}); its log is {}.",
+            cause_in(&log),
+            log_path.display()
+        )
     }
 
     /// Asks for a clean shutdown, and then for an immediate one. That loses no commit: the next start replays the log.
@@ -126,10 +155,15 @@ impl PrivatePostgres {
         if self.exited.is_cancelled() || kill(self.pid, Signal::SIGINT).is_err() {
             return;
         }
-        if tokio::time::timeout(CLEAN_STOP_TIMEOUT, self.exited.cancelled()).await.is_ok() {
+        if tokio::time::timeout(CLEAN_STOP_TIMEOUT, self.exited.cancelled())
+            .await
+            .is_ok()
+        {
             return;
         }
-        tracing::warn!("Postgres did not stop within {CLEAN_STOP_TIMEOUT:?}, so it is told to quit at once");
+        tracing::warn!(
+            "Postgres did not stop within {CLEAN_STOP_TIMEOUT:?}, so it is told to quit at once"
+        );
         if kill(self.pid, Signal::SIGQUIT).is_ok() {
             self.exited.cancelled().await;
         }
@@ -138,7 +172,8 @@ impl PrivatePostgres {
 
 /// Postgres's log is on the same disk, so when that is full the log may not say so.
 fn is_disk_full(folder: &Path) -> bool {
-    let free_bytes = |disk: Statvfs| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
+    let free_bytes =
+        |disk: Statvfs| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
     statvfs(folder).is_ok_and(|disk| free_bytes(disk) < MIN_FREE_BYTES)
 }
 
@@ -146,27 +181,46 @@ fn is_disk_full(folder: &Path) -> bool {
 /// connection that it refuses or ends, and those name no cause.
 fn cause_in(log: &str) -> &str {
     let is_about_a_client = |line: &str| {
-        ["the database system is", "terminating connection", "connection to client lost"]
-            .iter()
-            .any(|words| line.contains(words))
+        [
+            "the database system is",
+            "terminating connection",
+            "connection to client lost",
+        ]
+        .iter()
+        .any(|words| line.contains(words))
     };
-    let is_cause = |line: &&str| line.contains("PANIC") || (line.contains("FATAL") && !is_about_a_client(line));
-    log.lines().rfind(is_cause).or(log.lines().last()).unwrap_or("no message")
+    let is_cause = |line: &&str| {
+        line.contains("PANIC") || (line.contains("FATAL") && !is_about_a_client(line))
+    };
+    log.lines()
+        .rfind(is_cause)
+        .or(log.lines().last())
+        .unwrap_or("no message")
 }
 
 pub fn connect_options(data_folder: &Path) -> PgConnectOptions {
-    let options = PgConnectOptions::new_without_pgpass().socket(socket_folder(data_folder)).port(5432);
-    options.username(ROLE).database("postgres").ssl_mode(PgSslMode::Disable)
+    let options = PgConnectOptions::new_without_pgpass()
+        .socket(socket_folder(data_folder))
+        .port(5432);
+    options
+        .username(ROLE)
+        .database("postgres")
+        .ssl_mode(PgSslMode::Disable)
 }
 
 pub fn socket_folder(data_folder: &Path) -> PathBuf {
-    let data_folder = data_folder.canonicalize().unwrap_or_else(|_| data_folder.to_owned());
+    let data_folder = data_folder
+        .canonicalize()
+        .unwrap_or_else(|_| data_folder.to_owned());
     let inside = data_folder.join("socket");
     if inside.join(SOCKET).as_os_str().len() <= MAX_SOCKET_PATH {
         return inside;
     }
     let digest = Sha256::digest(data_folder.as_os_str().as_encoded_bytes());
-    let name: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let name: String = digest[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     PathBuf::from(format!("/tmp/waypost-{name}"))
 }
 
@@ -175,10 +229,18 @@ fn unprivileged_user(cluster: &Path) -> Result<Option<User>> {
     if !geteuid().is_root() {
         return Ok(None);
     }
-    let owner = fs::metadata(cluster).ok().and_then(|cluster| User::from_uid(cluster.uid().into()).ok()?);
-    let usual = ["postgres", "nobody"].into_iter().filter_map(|name| User::from_name(name).ok()?);
-    let user = owner.into_iter().chain(usual).find(|user| !user.uid.is_root());
-    user.map(Some).context("Postgres cannot run as root, and this system has no user “postgres” or “nobody”.")
+    let owner = fs::metadata(cluster)
+        .ok()
+        .and_then(|cluster| User::from_uid(cluster.uid().into()).ok()?);
+    let usual = ["postgres", "nobody"]
+        .into_iter()
+        .filter_map(|name| User::from_name(name).ok()?);
+    let user = owner
+        .into_iter()
+        .chain(usual)
+        .find(|user| !user.uid.is_root());
+    user.map(Some)
+        .context("Postgres cannot run as root, and this system has no user “postgres” or “nobody”.")
 }
 
 /// An installation's programs, and the user they run as if that is not the current one.
@@ -192,7 +254,12 @@ impl Programs {
         let mut command = Command::new(self.bin.join(program));
         // Providers' keys stay out of its environment. Its own process group keeps Ctrl-C from
         // reaching it before Waypost has saved its runs.
-        command.env_clear().env("LC_ALL", "C").current_dir("/").stdin(Stdio::null()).process_group(0);
+        command
+            .env_clear()
+            .env("LC_ALL", "C")
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .process_group(0);
         if let Some(user) = &self.user {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }
@@ -201,18 +268,31 @@ impl Programs {
 
     fn stop_leftover(&self, cluster: &Path) -> Result<()> {
         let timeout = format!("--timeout={}", CLEAN_STOP_TIMEOUT.as_secs());
-        let clean = self.command("pg_ctl").args(["stop", "--mode=fast", &timeout, "-D"]).arg(cluster).output()?;
+        let clean = self
+            .command("pg_ctl")
+            .args(["stop", "--mode=fast", &timeout, "-D"])
+            .arg(cluster)
+            .output()?;
         if !clean.status.success() {
-            self.command("pg_ctl").args(["stop", "--mode=immediate", "-D"]).arg(cluster).output()?;
+            self.command("pg_ctl")
+                .args(["stop", "--mode=immediate", "-D"])
+                .arg(cluster)
+                .output()?;
         }
         Ok(())
     }
 
     fn admit_to(&self, data_folder: &Path) -> Result<()> {
-        let Some(user) = &self.user else { return Ok(()) };
+        let Some(user) = &self.user else {
+            return Ok(());
+        };
         let mode = fs::metadata(data_folder)?.mode();
         fs::set_permissions(data_folder, fs::Permissions::from_mode(mode | 0o011))?;
-        let entered = self.command("/bin/sh").args(["-c", "cd \"$0\""]).arg(data_folder).output()?;
+        let entered = self
+            .command("/bin/sh")
+            .args(["-c", "cd \"$0\""])
+            .arg(data_folder)
+            .output()?;
         ensure!(
             entered.status.success(),
             "Postgres cannot run as root and the user “{}” cannot reach {}, \
@@ -237,7 +317,10 @@ impl Programs {
             "{} belongs to another user, so remove it or run Waypost as that user.",
             path.display()
         );
-        Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o700))?)
+        Ok(fs::set_permissions(
+            path,
+            fs::Permissions::from_mode(0o700),
+        )?)
     }
 
     /// Works in a folder beside the cluster's, so that a first start that is cut short leaves no half cluster.
@@ -248,10 +331,22 @@ impl Programs {
         }
         self.own_folder(&draft)?;
         // The C locale keeps indexes valid when the system's collation changes.
-        let settings = ["--username", ROLE, "--auth=trust", "--encoding=UTF8", "--locale=C", "-D"];
+        let settings = [
+            "--username",
+            ROLE,
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--locale=C",
+            "-D",
+        ];
         let made = self.command("initdb").args(settings).arg(&draft).output();
-        let made = made.with_context(|| format!("Postgres in {} cannot be run", self.bin.display()))?;
-        ensure!(made.status.success(), "initdb failed: {}", String::from_utf8_lossy(&made.stderr).trim());
+        let made =
+            made.with_context(|| format!("Postgres in {} cannot be run", self.bin.display()))?;
+        ensure!(
+            made.status.success(),
+            "initdb failed: {}",
+            String::from_utf8_lossy(&made.stderr).trim()
+        );
         Ok(fs::rename(draft, cluster)?)
     }
 }

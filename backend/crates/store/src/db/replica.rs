@@ -49,8 +49,20 @@ impl Replica {
     /// `None` if a process with another key is running. It lasts until the pool closes.
     pub async fn join(pool: &PgPool, key_mark: i32) -> sqlx::Result<Option<Self>> {
         let (wants_lead, configured, documents) = Default::default();
-        let (id, pool, standing) = (Uuid::now_v7().to_string(), pool.clone(), watch::Sender::new(Standing::Following));
-        let replica = Self(Arc::new(Shared { id, pool, key_mark, standing, wants_lead, configured, documents }));
+        let (id, pool, standing) = (
+            Uuid::now_v7().to_string(),
+            pool.clone(),
+            watch::Sender::new(Standing::Following),
+        );
+        let replica = Self(Arc::new(Shared {
+            id,
+            pool,
+            key_mark,
+            standing,
+            wants_lead,
+            configured,
+            documents,
+        }));
         let mut listener = replica.connect().await?;
         let other_keys = sqlx::query_scalar!(
             r#"SELECT count(*) AS "count!" FROM pg_locks JOIN pg_database d ON d.oid = database
@@ -78,7 +90,10 @@ impl Replica {
     }
 
     pub async fn announce_documents(&self) -> sqlx::Result<()> {
-        sqlx::query!("SELECT FROM pg_notify($1, $2)", DOCUMENTS, self.0.id).execute(&self.0.pool).await.map(drop)
+        sqlx::query!("SELECT FROM pg_notify($1, $2)", DOCUMENTS, self.0.id)
+            .execute(&self.0.pool)
+            .await
+            .map(drop)
     }
 
     /// Runs `work` whenever this is the one replica that leads, and drops it the moment that it is not.
@@ -113,7 +128,12 @@ impl Replica {
     }
 
     async fn until(&self, holds: impl Fn(Standing) -> bool) {
-        let _ = self.0.standing.subscribe().wait_for(|standing| holds(*standing)).await;
+        let _ = self
+            .0
+            .standing
+            .subscribe()
+            .wait_for(|standing| holds(*standing))
+            .await;
     }
 
     /// A connection that is merely cut is no outage, if the next one works.
@@ -121,11 +141,15 @@ impl Replica {
         loop {
             let ended = self.listen(listener).await;
             self.stand(Standing::Following);
-            let mut failure = ended.err().filter(|error| matches!(error, sqlx::Error::PoolTimedOut));
+            let mut failure = ended
+                .err()
+                .filter(|error| matches!(error, sqlx::Error::PoolTimedOut));
             listener = loop {
                 if let Some(error) = failure.take() {
                     if self.stand(Standing::Away) {
-                        tracing::warn!("Postgres is away, so new work is refused until it is back: {error}");
+                        tracing::warn!(
+                            "Postgres is away, so new work is refused until it is back: {error}"
+                        );
                     }
                     sleep(RETRY).await;
                 }
@@ -147,14 +171,22 @@ impl Replica {
         let options = self.0.pool.connect_options();
         PgConnection::connect_with(&options).await?.close().await?;
         // A pool of its own ends with the listener, and so no lock outlives that.
-        let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-        let mut listener = PgListener::connect_with(&own.connect_lazy_with((*options).clone())).await?;
+        let own = PgPoolOptions::new()
+            .max_connections(1)
+            .max_lifetime(None)
+            .idle_timeout(None);
+        let mut listener =
+            PgListener::connect_with(&own.connect_lazy_with((*options).clone())).await?;
         listener.eager_reconnect(false);
         listener.listen_all([CONFIGURED, DOCUMENTS]).await?;
         sqlx::query(SESSION).execute(&mut listener).await?;
-        sqlx::query!("SELECT FROM pg_advisory_lock_shared($1, $2)", KEY_LOCK, self.0.key_mark)
-            .execute(&mut listener)
-            .await?;
+        sqlx::query!(
+            "SELECT FROM pg_advisory_lock_shared($1, $2)",
+            KEY_LOCK,
+            self.0.key_mark
+        )
+        .execute(&mut listener)
+        .await?;
         Ok(listener)
     }
 
@@ -175,8 +207,10 @@ impl Replica {
 
     /// It is also the heartbeat, so it always asks Postgres something.
     async fn contend(&self, listener: &mut PgListener) -> sqlx::Result<()> {
-        let (wants, leads) =
-            (self.0.wants_lead.load(Ordering::Relaxed), *self.0.standing.borrow() == Standing::Leading);
+        let (wants, leads) = (
+            self.0.wants_lead.load(Ordering::Relaxed),
+            *self.0.standing.borrow() == Standing::Leading,
+        );
         if !wants {
             self.stand(Standing::Following);
         }
@@ -195,10 +229,14 @@ impl Replica {
 
     /// Gives whether that is a change.
     fn stand(&self, new: Standing) -> bool {
-        self.0.standing.send_if_modified(|standing| std::mem::replace(standing, new) != new)
+        self.0
+            .standing
+            .send_if_modified(|standing| std::mem::replace(standing, new) != new)
     }
 }
 
 async fn patiently<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    timeout(PATIENCE, work).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))
+    timeout(PATIENCE, work)
+        .await
+        .unwrap_or(Err(sqlx::Error::PoolTimedOut))
 }

@@ -32,13 +32,22 @@ impl Secrets {
     pub async fn open(pool: PgPool, config: &Config) -> anyhow::Result<Self> {
         let key = SealingKey::find(config)?;
         anyhow::ensure!(
-            config.new_secret_key || SealingKey::fits(key.as_ref(), &mut *pool.acquire().await?).await?,
+            config.new_secret_key
+                || SealingKey::fits(key.as_ref(), &mut *pool.acquire().await?).await?,
             "The stored secrets are under another secret key than {}. Give that one, in WAYPOST_SECRET_KEY or as secret.key \
              in the data folder. If it is lost, start with --new-secret-key, and paste them again.",
-            key.map_or("a new one would be".to_owned(), |key| format!("the one in {}", key.place()))
+            key.map_or("a new one would be".to_owned(), |key| format!(
+                "the one in {}",
+                key.place()
+            ))
         );
         let key = Arc::new(key.map_or_else(|| SealingKey::generate(config), Ok)?);
-        let secrets = Self { pool, folder: config.secrets_dir.clone(), key, stored: Arc::default() };
+        let secrets = Self {
+            pool,
+            folder: config.secrets_dir.clone(),
+            key,
+            stored: Arc::default(),
+        };
         secrets.reload().await?;
         Ok(secrets)
     }
@@ -55,11 +64,15 @@ impl Secrets {
             }
             SecretRef::File(name) => self.read_file(&name).await,
             SecretRef::Store(name) => match self.stored.get().get(&name) {
-                Some(sealed) => self.key.open(&name, sealed).ok_or("was stored under another secret key".to_owned()),
+                Some(sealed) => self
+                    .key
+                    .open(&name, sealed)
+                    .ok_or("was stored under another secret key".to_owned()),
                 None => Err("has no stored value".to_owned()),
             },
         };
-        raw.and_then(|raw| Secret::new(&raw).map_err(str::to_owned)).map_err(|why| format!("{reference} {why}."))
+        raw.and_then(|raw| Secret::new(&raw).map_err(str::to_owned))
+            .map_err(|why| format!("{reference} {why}."))
     }
 
     /// Read each time it is used, so that a rotated file takes effect at once.
@@ -69,8 +82,12 @@ impl Secrets {
             _ => format!("cannot be read: {error}"),
         };
         // Kubernetes mounts secrets as links within the folder, so a link may be followed that far.
-        let folder = tokio::fs::canonicalize(&self.folder).await.map_err(unreadable)?;
-        let path = tokio::fs::canonicalize(folder.join(name)).await.map_err(unreadable)?;
+        let folder = tokio::fs::canonicalize(&self.folder)
+            .await
+            .map_err(unreadable)?;
+        let path = tokio::fs::canonicalize(folder.join(name))
+            .await
+            .map_err(unreadable)?;
         if !path.starts_with(&folder) {
             return Err("is a link that leaves the secrets folder".to_owned());
         }
@@ -87,8 +104,10 @@ impl Secrets {
     }
 
     pub async fn put(&self, by: &Actor, name: &str, value: &str) -> Result<()> {
-        let reference = SecretRef::parse(&format!("store:{name}")).map_err(|why| Error::invalid("name", why))?;
-        let secret = Secret::new(value).map_err(|why| Error::invalid("value", format!("{reference} {why}.")))?;
+        let reference = SecretRef::parse(&format!("store:{name}"))
+            .map_err(|why| Error::invalid("name", why))?;
+        let secret = Secret::new(value)
+            .map_err(|why| Error::invalid("value", format!("{reference} {why}.")))?;
         let mut tx = db::configure(&self.pool, by).await?;
         self.write(&mut tx, reference.name(), &secret).await?;
         self.commit(tx).await
@@ -124,7 +143,12 @@ impl Secrets {
             }
             _ => {}
         }
-        if sqlx::query!("DELETE FROM secrets WHERE name = $1", name).execute(&mut *tx).await?.rows_affected() == 0 {
+        if sqlx::query!("DELETE FROM secrets WHERE name = $1", name)
+            .execute(&mut *tx)
+            .await?
+            .rows_affected()
+            == 0
+        {
             return Err(Error::not_found("stored secret", name));
         }
         self.commit(tx).await
@@ -134,26 +158,56 @@ impl Secrets {
     pub async fn list(&self) -> Result<Vec<SecretStatus>> {
         let refs = users(&mut *self.pool.acquire().await?).await?;
         let mut statuses = Vec::new();
-        for (reference, Users { providers: used_by, others: also_used_by }) in refs {
+        for (
+            reference,
+            Users {
+                providers: used_by,
+                others: also_used_by,
+            },
+        ) in refs
+        {
             let problem = self.resolve(&reference).await.err();
-            statuses.push(SecretStatus { reference, resolves: problem.is_none(), problem, used_by, also_used_by });
+            statuses.push(SecretStatus {
+                reference,
+                resolves: problem.is_none(),
+                problem,
+                used_by,
+                also_used_by,
+            });
         }
         Ok(statuses)
     }
 
     pub async fn reload(&self) -> sqlx::Result<()> {
-        self.stored.reload(async { stored(&mut *self.pool.acquire().await?).await }).await
+        self.stored
+            .reload(async { stored(&mut *self.pool.acquire().await?).await })
+            .await
     }
 
     async fn commit(&self, change: Change) -> Result<()> {
         let secrets = self.clone();
-        change.commit_and(async move { secrets.reload().await }).await
+        change
+            .commit_and(async move { secrets.reload().await })
+            .await
     }
 }
 
 async fn stored(connection: &mut PgConnection) -> sqlx::Result<HashMap<String, Sealed>> {
-    let rows = sqlx::query!("SELECT name, nonce, ciphertext FROM secrets").fetch_all(connection).await?;
-    Ok(rows.into_iter().map(|row| (row.name, Sealed { nonce: row.nonce, ciphertext: row.ciphertext })).collect())
+    let rows = sqlx::query!("SELECT name, nonce, ciphertext FROM secrets")
+        .fetch_all(connection)
+        .await?;
+    Ok(rows
+        .into_iter()
+        .map(|row| {
+            (
+                row.name,
+                Sealed {
+                    nonce: row.nonce,
+                    ciphertext: row.ciphertext,
+                },
+            )
+        })
+        .collect())
 }
 
 #[derive(Default)]
@@ -176,5 +230,16 @@ pub async fn users(connection: &mut PgConnection) -> sqlx::Result<BTreeMap<Strin
     )
     .fetch_all(connection)
     .await?;
-    Ok(rows.into_iter().map(|row| (row.reference, Users { providers: row.providers, others: row.others })).collect())
+    Ok(rows
+        .into_iter()
+        .map(|row| {
+            (
+                row.reference,
+                Users {
+                    providers: row.providers,
+                    others: row.others,
+                },
+            )
+        })
+        .collect())
 }

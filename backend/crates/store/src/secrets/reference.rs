@@ -20,15 +20,25 @@ impl SecretRef {
         let is_made_of = |extra: &str| {
             (1..=128).contains(&name.len())
                 && name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
         };
         let problem = match backend.trim().to_ascii_lowercase().as_str() {
-            "env" if !is_made_of("_") => "An env: ref takes a variable's name, made of letters, digits and _.",
-            "env" if config::is_own_variable(name) => "A ref cannot name one of Waypost's own variables.",
+            "env" if !is_made_of("_") => {
+                "An env: ref takes a variable's name, made of letters, digits and _."
+            }
+            "env" if config::is_own_variable(name) => {
+                "A ref cannot name one of Waypost's own variables."
+            }
             "env" => return Ok(Self::Env(name.to_owned())),
-            "file" if !is_made_of("_-.") => "A file: ref takes the name of a file in the secrets folder, not a path.",
+            "file" if !is_made_of("_-.") => {
+                "A file: ref takes the name of a file in the secrets folder, not a path."
+            }
             "file" => return Ok(Self::File(name.to_owned())),
-            "store" if !is_made_of("_-.") => "A stored secret's name is made of letters, digits and - _ .",
+            "store" if !is_made_of("_-.") => {
+                "A stored secret's name is made of letters, digits and - _ ."
+            }
             "store" => return Ok(Self::Store(name.to_owned())),
             _ => "This takes a ref (env:NAME, file:NAME or store:NAME), not the key itself.",
         };
@@ -37,13 +47,20 @@ impl SecretRef {
 
     /// The ref in an optional field, as it is stored.
     pub fn of_field(field: &str, typed: Option<&str>) -> Result<Option<String>, Error> {
-        let parsed = typed.filter(|typed| !typed.trim().is_empty()).map(Self::parse).transpose();
-        Ok(parsed.map_err(|why| Error::invalid(field, why))?.map(|reference| reference.to_string()))
+        let parsed = typed
+            .filter(|typed| !typed.trim().is_empty())
+            .map(Self::parse)
+            .transpose();
+        Ok(parsed
+            .map_err(|why| Error::invalid(field, why))?
+            .map(|reference| reference.to_string()))
     }
 
     /// For a value that may also be plain, as a `file://` address is.
     pub fn is_meant_by(value: &str) -> bool {
-        let rest = ["env:", "file:", "store:"].iter().find_map(|prefix| value.trim().strip_prefix(prefix));
+        let rest = ["env:", "file:", "store:"]
+            .iter()
+            .find_map(|prefix| value.trim().strip_prefix(prefix));
         rest.is_some_and(|rest| !rest.starts_with('/'))
     }
 
@@ -70,8 +87,18 @@ mod tests {
 
     #[test]
     fn refs_are_read_as_people_type_them() {
-        assert_eq!(SecretRef::parse(" ENV: OPENAI_API_KEY\n").unwrap().to_string(), "env:OPENAI_API_KEY");
-        assert_eq!(SecretRef::parse(&waypost_api::stored_ref("GLM (Z.ai)", 2)).unwrap().name(), "glm-z-ai-2");
+        assert_eq!(
+            SecretRef::parse(" ENV: OPENAI_API_KEY\n")
+                .unwrap()
+                .to_string(),
+            "env:OPENAI_API_KEY"
+        );
+        assert_eq!(
+            SecretRef::parse(&waypost_api::stored_ref("GLM (Z.ai)", 2))
+                .unwrap()
+                .name(),
+            "glm-z-ai-2"
+        );
     }
 
     #[test]

@@ -43,13 +43,21 @@ impl SealingKey {
         if !file.exists() {
             return Ok(None);
         }
-        let text = fs::read_to_string(&file).with_context(|| format!("{} could not be read", file.display()))?;
+        let text = fs::read_to_string(&file)
+            .with_context(|| format!("{} could not be read", file.display()))?;
         let key = Self::parse(&text, Some(file.canonicalize()?));
-        key.map(Some).with_context(|| format!("{} does not hold 32 bytes in base64.", file.display()))
+        key.map(Some)
+            .with_context(|| format!("{} does not hold 32 bytes in base64.", file.display()))
     }
 
     pub fn generate(config: &Config) -> anyhow::Result<Self> {
-        Self::keep(config, &format!("{}\n", BASE64_STANDARD.encode(Key::<XChaCha20Poly1305>::generate())))?;
+        Self::keep(
+            config,
+            &format!(
+                "{}\n",
+                BASE64_STANDARD.encode(Key::<XChaCha20Poly1305>::generate())
+            ),
+        )?;
         Self::find(config)?.context("The new secret key has vanished.")
     }
 
@@ -63,18 +71,26 @@ impl SealingKey {
             draft.as_file().sync_all()?;
             io::Result::Ok(draft.persist_noclobber(folder.join(FILE))?)
         };
-        write().map(drop).with_context(|| format!("{} could not be written", folder.join(FILE).display()))
+        write()
+            .map(drop)
+            .with_context(|| format!("{} could not be written", folder.join(FILE).display()))
     }
 
     /// Whether there is no stored secret, or `key` opens one.
     pub async fn fits(key: Option<&Self>, connection: &mut PgConnection) -> sqlx::Result<bool> {
         let stored = super::stored(connection).await?;
         Ok(stored.is_empty()
-            || key.is_some_and(|key| stored.iter().any(|(name, sealed)| key.open(name, sealed).is_some())))
+            || key.is_some_and(|key| {
+                stored
+                    .iter()
+                    .any(|(name, sealed)| key.open(name, sealed).is_some())
+            }))
     }
 
     pub fn place(&self) -> String {
-        self.file.as_ref().map_or(VARIABLE.to_owned(), |file| file.display().to_string())
+        self.file
+            .as_ref()
+            .map_or(VARIABLE.to_owned(), |file| file.display().to_string())
     }
 
     /// `None` for a key from the variable, which its owner keeps elsewhere.
@@ -85,19 +101,35 @@ impl SealingKey {
     /// The name is authenticated too, so a row that is copied to another name does not open.
     pub(super) fn seal(&self, name: &str, secret: &Secret) -> Result<Sealed> {
         let nonce = XNonce::generate();
-        let payload = Payload { msg: secret.expose().as_bytes(), aad: name.as_bytes() };
-        Ok(Sealed { nonce: nonce.to_vec(), ciphertext: self.cipher.encrypt(&nonce, payload).map_err(Error::internal)? })
+        let payload = Payload {
+            msg: secret.expose().as_bytes(),
+            aad: name.as_bytes(),
+        };
+        Ok(Sealed {
+            nonce: nonce.to_vec(),
+            ciphertext: self
+                .cipher
+                .encrypt(&nonce, payload)
+                .map_err(Error::internal)?,
+        })
     }
 
     pub(super) fn open(&self, name: &str, sealed: &Sealed) -> Option<String> {
         let nonce = XNonce::try_from(sealed.nonce.as_slice()).ok()?;
-        let payload = Payload { msg: &sealed.ciphertext, aad: name.as_bytes() };
+        let payload = Payload {
+            msg: &sealed.ciphertext,
+            aad: name.as_bytes(),
+        };
         String::from_utf8(self.cipher.decrypt(&nonce, payload).ok()?).ok()
     }
 
     fn parse(base64: &str, file: Option<PathBuf>) -> Option<Self> {
         let bytes = BASE64_STANDARD.decode(base64.trim()).ok()?;
         let mark = i32::from_be_bytes(*Sha256::digest(&bytes).first_chunk()?) & i32::MAX;
-        Some(Self { cipher: XChaCha20Poly1305::new_from_slice(&bytes).ok()?, mark, file })
+        Some(Self {
+            cipher: XChaCha20Poly1305::new_from_slice(&bytes).ok()?,
+            mark,
+            file,
+        })
     }
 }

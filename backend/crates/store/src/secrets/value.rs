@@ -22,7 +22,10 @@ impl Secret {
             Err("is larger than 16 KiB")
         } else if value.contains(['\n', '\r']) {
             Err("has a line break inside it")
-        } else if !value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
+        } else if !value
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() || byte == b' ')
+        {
             Err("has a character that is not printable ASCII")
         } else {
             Ok(Self(value.into()))
@@ -40,7 +43,11 @@ impl Secret {
         let mut scrubbed = String::new();
         let mut hidden_until = None;
         for (at, c) in text.char_indices() {
-            if text.as_bytes().get(at..at + length).is_some_and(|here| stretches.contains(here)) {
+            if text
+                .as_bytes()
+                .get(at..at + length)
+                .is_some_and(|here| stretches.contains(here))
+            {
                 if hidden_until.is_none_or(|end| end < at) {
                     scrubbed.push_str("[secret]");
                 }
@@ -63,7 +70,10 @@ mod tests {
         for saved in ["sk-1", " sk-1 \r\n", "\u{feff}sk-1\n", "sk-1\u{a0}"] {
             assert_eq!(Secret::new(saved).unwrap().expose(), "sk-1");
         }
-        assert_eq!(Secret::new("sk\n-1").unwrap_err(), "has a line break inside it");
+        assert_eq!(
+            Secret::new("sk\n-1").unwrap_err(),
+            "has a line break inside it"
+        );
         assert_eq!(Secret::new(" \n").unwrap_err(), "is empty");
         assert!(!format!("{:?}", Secret::new("sk-1")).contains("sk-1"));
     }
@@ -73,7 +83,10 @@ mod tests {
         let key = Secret::new("sk-abcdefghij/klmnopqrst").unwrap();
         assert_eq!(key.scrub("ñ sk-abcdefghij/klmnopqrst!"), "ñ [secret]!");
         assert_eq!(key.scrub("key sk-abcdefg…"), "key [secret]…");
-        assert_eq!(key.scrub("sk-abcdefghij%2Fklmnopqrst"), "[secret]%2F[secret]");
+        assert_eq!(
+            key.scrub("sk-abcdefghij%2Fklmnopqrst"),
+            "[secret]%2F[secret]"
+        );
         assert_eq!(Secret::new("abc").unwrap().scrub("abc, ab"), "[secret], ab");
     }
 }

@@ -22,8 +22,15 @@ pub async fn convert(format: Format, bytes: &[u8]) -> Result<String, String> {
     let _turn = TURNS.acquire().await;
     let converting = async {
         let mut command = Command::new(own_program()?);
-        command.args(["convert", format.name()]).env_clear().kill_on_drop(true);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        command
+            .args(["convert", format.name()])
+            .env_clear()
+            .kill_on_drop(true);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
         if let Some(mut input) = child.stdin.take() {
             input.write_all(bytes).await?;
         }
@@ -41,7 +48,10 @@ pub async fn convert(format: Format, bytes: &[u8]) -> Result<String, String> {
         Some(0) if said.is_empty() => Err("It holds no text.".to_owned()),
         Some(0) => Ok(said),
         Some(code) if code == i32::from(REFUSED) => Err(said),
-        _ => Err(format!("It is damaged, or too intricate to be read as {}.", format.name().to_uppercase())),
+        _ => Err(format!(
+            "It is damaged, or too intricate to be read as {}.",
+            format.name().to_uppercase()
+        )),
     }
 }
 
@@ -55,16 +65,24 @@ pub fn serve(format: Format) -> ExitCode {
         let _ = setrlimit(resource, limit, limit);
     }
     let mut bytes = Vec::new();
-    let read = std::io::stdin().read_to_end(&mut bytes).map_err(|error| error.to_string());
+    let read = std::io::stdin()
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string());
     let (said, code) = match read.and_then(|_| format.convert(&bytes)) {
         Ok(text) => (text, ExitCode::SUCCESS),
         Err(why) => (why, REFUSED.into()),
     };
     let said = &said[..said.ceil_char_boundary(MAX_TEXT_BYTES + 1)];
-    std::io::stderr().write_all(said.as_bytes()).map_or(ExitCode::FAILURE, |()| code)
+    std::io::stderr()
+        .write_all(said.as_bytes())
+        .map_or(ExitCode::FAILURE, |()| code)
 }
 
 /// On Linux, the link still works after an upgrade has replaced the file.
 fn own_program() -> std::io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    if cfg!(target_os = "linux") {
+        Ok("/proc/self/exe".into())
+    } else {
+        std::env::current_exe()
+    }
 }

@@ -38,17 +38,20 @@ impl Format {
 
     pub(super) fn convert(self, bytes: &[u8]) -> Result<String, String> {
         let text = match self {
-            Self::Html => {
-                html(&super::decode(bytes)?).map_err(|error| format!("It cannot be read as HTML: {error}."))?
-            }
+            Self::Html => html(&super::decode(bytes)?)
+                .map_err(|error| format!("It cannot be read as HTML: {error}."))?,
             Self::Pdf => pdf_extract::extract_text_from_mem(bytes)
                 .map(|text| {
-                    ('ﬀ'..='ﬆ')
-                        .fold(text, |text, ligature| text.replace(ligature, &ligature.nfkc().collect::<String>()))
+                    ('ﬀ'..='ﬆ').fold(text, |text, ligature| {
+                        text.replace(ligature, &ligature.nfkc().collect::<String>())
+                    })
                 })
-                .map_err(|error| format!("It is damaged, locked with a password, or not a PDF ({error})."))?,
-            Self::Docx => docx(bytes)
-                .map_err(|error| format!("It is damaged, locked with a password, or not a DOCX ({error})."))?,
+                .map_err(|error| {
+                    format!("It is damaged, locked with a password, or not a PDF ({error}).")
+                })?,
+            Self::Docx => docx(bytes).map_err(|error| {
+                format!("It is damaged, locked with a password, or not a DOCX ({error}).")
+            })?,
         };
         Ok(text.trim().to_owned())
     }
@@ -56,15 +59,17 @@ impl Format {
 
 /// With its title as a heading. A table's row becomes a line: drawn as a grid, a page's layout would be mostly spaces.
 fn html(page: &str) -> anyhow::Result<String> {
-    let title =
-        Regex::new(r"(?is)<title[^>]*>(.*?)</title>")?.captures(page).map(|title| format!("<h1>{}</h1>", &title[1]));
-    let page = Regex::new(r"(?i)<(/?)(table|thead|tbody|tfoot|tr|t[dh])\b")?.replace_all(page, |tag: &Captures<'_>| {
-        match (&tag[1], matches!(&tag[2].to_lowercase()[..], "td" | "th")) {
+    let title = Regex::new(r"(?is)<title[^>]*>(.*?)</title>")?
+        .captures(page)
+        .map(|title| format!("<h1>{}</h1>", &title[1]));
+    let page = Regex::new(r"(?i)<(/?)(table|thead|tbody|tfoot|tr|t[dh])\b")?.replace_all(
+        page,
+        |tag: &Captures<'_>| match (&tag[1], matches!(&tag[2].to_lowercase()[..], "td" | "th")) {
             ("", true) => " | <span".to_owned(),
             (_, true) => "</span".to_owned(),
             (slash, false) => format!("<{slash}div"),
-        }
-    });
+        },
+    );
     let text = |html: &str| {
         html2text::config::plain()
             .link_footnotes(false)
@@ -72,17 +77,28 @@ fn html(page: &str) -> anyhow::Result<String> {
             .string_from_read(html.as_bytes(), PAGE_WIDTH)
     };
     let (title, body) = (text(&title.unwrap_or_default())?, text(&page)?);
-    Ok(if body.trim_start().starts_with(&title) { body } else { format!("{title}\n{body}") })
+    Ok(if body.trim_start().starts_with(&title) {
+        body
+    } else {
+        format!("{title}\n{body}")
+    })
 }
 
 fn docx(bytes: &[u8]) -> anyhow::Result<String> {
     let (mut archive, mut text) = (zip::ZipArchive::new(Cursor::new(bytes))?, String::new());
     let is_margin = Regex::new(r"^word/(footnotes|endnotes|header\d?|footer\d?)\.xml$")?;
-    let margins: Vec<_> =
-        archive.file_names().flatten().filter(|name| is_margin.is_match(name)).map(String::from).collect();
+    let margins: Vec<_> = archive
+        .file_names()
+        .flatten()
+        .filter(|name| is_margin.is_match(name))
+        .map(String::from)
+        .collect();
     for part in ["word/document.xml".to_owned()].into_iter().chain(margins) {
         let mut xml = String::new();
-        archive.by_name(&part)?.take(MAX_XML_BYTES).read_to_string(&mut xml)?;
+        archive
+            .by_name(&part)?
+            .take(MAX_XML_BYTES)
+            .read_to_string(&mut xml)?;
         write_node(roxmltree::Document::parse(&xml)?.root(), &mut text);
     }
     Ok(text)

@@ -46,12 +46,19 @@ impl Client {
             match (&settings.command, &settings.url) {
                 (Some(command), _) => start(command, settings, tools, &mut keys).await,
                 (None, url) => {
-                    let mut config = StreamableHttpClientTransportConfig::with_uri(url.clone().unwrap_or_default());
+                    let mut config = StreamableHttpClientTransportConfig::with_uri(
+                        url.clone().unwrap_or_default(),
+                    );
                     if let Some(reference) = &settings.credential_ref {
                         keys.push(secrets.resolve(reference).await?);
                         config = config.auth_header(keys[0].expose());
                     }
-                    let served = ().serve(StreamableHttpClientTransport::with_client(http.clone(), config)).await;
+                    let served = ()
+                        .serve(StreamableHttpClientTransport::with_client(
+                            http.clone(),
+                            config,
+                        ))
+                        .await;
                     served.map_err(|error| match error.is_authorization_required() {
                         true => "The server asks for a valid key.".to_owned(),
                         false => format!("No MCP server answered there: {}.", cause(&error)),
@@ -66,18 +73,29 @@ impl Client {
     }
 
     pub async fn tools(&self) -> Result<Vec<McpTool>, String> {
-        let listing = async { self.service.list_all_tools().await.map_err(|error| self.failure(&error).into_text()) };
+        let listing = async {
+            self.service
+                .list_all_tools()
+                .await
+                .map_err(|error| self.failure(&error).into_text())
+        };
         let tools = within(START_SECONDS, listing).await?;
         if tools.len() > MAX_TOOLS {
             return Err(format!("The server has more than {MAX_TOOLS} tools."));
         }
         let tools = tools.into_iter().map(|tool| {
-            let description = scrub(&self.keys, tool.description.unwrap_or_default().into_owned());
+            let description = scrub(
+                &self.keys,
+                tool.description.unwrap_or_default().into_owned(),
+            );
             McpTool {
                 name: storable(&tool.name),
-                description: storable(&description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)]),
+                description: storable(
+                    &description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)],
+                ),
                 parameters: storable_json(Value::Object((*tool.input_schema).clone())),
-                read_only_hint: tool.annotations.and_then(|hints| hints.read_only_hint) == Some(true),
+                read_only_hint: tool.annotations.and_then(|hints| hints.read_only_hint)
+                    == Some(true),
             }
         });
         Ok(tools.collect())
@@ -85,7 +103,11 @@ impl Client {
 
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<String, Failure> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        let result = self.service.call_tool(request).await.map_err(|error| self.failure(&error))?;
+        let result = self
+            .service
+            .call_tool(request)
+            .await
+            .map_err(|error| self.failure(&error))?;
         let texts = result.content.into_iter().map(|block| match block {
             ContentBlock::Text(text) => text.text,
             ContentBlock::ResourceLink(link) => format!("{}: {}", link.name, link.uri),
@@ -95,12 +117,19 @@ impl Client {
             },
             _ => "[An image or a sound, which cannot be shown.]".to_owned(),
         });
-        let text = match (texts.collect::<Vec<_>>().join("\n"), result.structured_content) {
+        let text = match (
+            texts.collect::<Vec<_>>().join("\n"),
+            result.structured_content,
+        ) {
             (none, Some(structured)) if none.is_empty() => structured.to_string(),
             (text, _) => text,
         };
         let text = scrub(&self.keys, text);
-        if result.is_error == Some(true) { Err(Failure::Refused(text)) } else { Ok(text) }
+        if result.is_error == Some(true) {
+            Err(Failure::Refused(text))
+        } else {
+            Ok(text)
+        }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -114,8 +143,13 @@ impl Client {
 
     fn failure(&self, error: &ServiceError) -> Failure {
         match error {
-            ServiceError::McpError(said) => Failure::Refused(scrub(&self.keys, said.message.to_string())),
-            _ => Failure::Lost(scrub(&self.keys, format!("The MCP server did not answer: {}.", cause(error)))),
+            ServiceError::McpError(said) => {
+                Failure::Refused(scrub(&self.keys, said.message.to_string()))
+            }
+            _ => Failure::Lost(scrub(
+                &self.keys,
+                format!("The MCP server did not answer: {}.", cause(error)),
+            )),
         }
     }
 }
@@ -138,7 +172,10 @@ async fn start(
     if settings.sandbox {
         match tools.sandbox.command(&settings.name, &path).await {
             Ok(sandboxed) => command = sandboxed,
-            Err(why) => tracing::warn!(server = settings.name, "this MCP server can read Waypost's data. {why}"),
+            Err(why) => tracing::warn!(
+                server = settings.name,
+                "this MCP server can read Waypost's data. {why}"
+            ),
         }
     }
     command.args(&settings.args).env_clear().kill_on_drop(true);
@@ -151,17 +188,26 @@ async fn start(
             command.env(name, value);
         }
     }
-    let started = TokioChildProcess::builder(command).stderr(Stdio::piped()).process_tree_cleanup(true).spawn();
-    let (child, errors) = started.map_err(|error| format!("“{program}” did not start: {error}."))?;
+    let started = TokioChildProcess::builder(command)
+        .stderr(Stdio::piped())
+        .process_tree_cleanup(true)
+        .spawn();
+    let (child, errors) =
+        started.map_err(|error| format!("“{program}” did not start: {error}."))?;
     let last_words = tokio::spawn(last_words(errors));
     match ().serve(child).await {
         Ok(service) => Ok(service),
         Err(_) => {
             let said = tokio::time::timeout(Duration::from_secs(1), last_words).await;
             let said = scrub(keys, said.ok().and_then(Result::ok).unwrap_or_default());
-            let said =
-                if said.trim().is_empty() { said } else { format!(" It said: {}", excerpt(&said, LAST_WORDS_BYTES)) };
-            Err(format!("“{program}” did not answer as an MCP server.{said}"))
+            let said = if said.trim().is_empty() {
+                said
+            } else {
+                format!(" It said: {}", excerpt(&said, LAST_WORDS_BYTES))
+            };
+            Err(format!(
+                "“{program}” did not answer as an MCP server.{said}"
+            ))
         }
     }
 }
@@ -169,11 +215,14 @@ async fn start(
 /// In Waypost's own `PATH`, unless the program is given one. It does not inherit that.
 fn locate(program: &str, settings: &McpSettings) -> Result<PathBuf, String> {
     if program.contains(' ') && !Path::new(program).exists() {
-        return Err(format!("The server has no program “{program}”. Give the program alone, and its arguments apart."));
+        return Err(format!(
+            "The server has no program “{program}”. Give the program alone, and its arguments apart."
+        ));
     } else if program.contains('/') || settings.env.contains_key("PATH") {
         return Ok(program.into());
     }
-    waypost_core::config::find_program(program).ok_or_else(|| format!("The server has no program “{program}”."))
+    waypost_core::config::find_program(program)
+        .ok_or_else(|| format!("The server has no program “{program}”."))
 }
 
 /// Reads to the end, so that the program never blocks on a full pipe.
@@ -191,7 +240,9 @@ async fn last_words(errors: Option<ChildStderr>) -> String {
 /// Without the name of the transport's type, which the library puts first.
 fn cause(error: &dyn std::error::Error) -> String {
     let said = root_cause(error);
-    said.rsplit_once("] error: ").map_or(&said[..], |(_, cause)| cause).to_owned()
+    said.rsplit_once("] error: ")
+        .map_or(&said[..], |(_, cause)| cause)
+        .to_owned()
 }
 
 fn scrub(keys: &[Secret], text: String) -> String {

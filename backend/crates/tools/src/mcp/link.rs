@@ -36,7 +36,15 @@ impl Links {
     /// Either those that are read-only, or the others. Of two with one name, only the first is in either list.
     pub fn tools(&self, writes: bool) -> Vec<Remote> {
         let (mut tools, mut names) = (Vec::new(), HashSet::new());
-        for (McpServer { settings, tools: described, .. }, link) in self.by_name.lock().values() {
+        for (
+            McpServer {
+                settings,
+                tools: described,
+                ..
+            },
+            link,
+        ) in self.by_name.lock().values()
+        {
             tools.extend(described.iter().map(|tool| Remote {
                 name: names::offered(&settings.name, &tool.name),
                 described: tool.clone(),
@@ -51,7 +59,12 @@ impl Links {
 
     /// Why the server is not connected.
     pub(super) fn error(&self, server: &str) -> Option<String> {
-        self.by_name.lock().get(server).map_or(Some("It is disabled.".to_owned()), |(_, link)| link.client().err())
+        self.by_name
+            .lock()
+            .get(server)
+            .map_or(Some("It is disabled.".to_owned()), |(_, link)| {
+                link.client().err()
+            })
     }
 }
 
@@ -63,7 +76,11 @@ impl Tools {
         let mut old = std::mem::take(&mut *links);
         for server in saved.into_iter().filter(|server| server.settings.enabled) {
             let settings = &server.settings;
-            let validated = self.links.validated.lock().take_if(|(validated, _)| validated == settings);
+            let validated = self
+                .links
+                .validated
+                .lock()
+                .take_if(|(validated, _)| validated == settings);
             let is_same = |(was, _): &(McpServer, _)| {
                 servers::is_reached_alike(&was.settings, settings)
                     && was.settings.timeout_seconds == settings.timeout_seconds
@@ -82,20 +99,34 @@ impl Tools {
 
     /// For a mission, which can wait for the servers that a restart has begun.
     pub async fn started(&self) {
-        while self.links.by_name.lock().values().any(|(_, link)| link.client().is_err_and(|why| why == STARTING)) {
+        while self
+            .links
+            .by_name
+            .lock()
+            .values()
+            .any(|(_, link)| link.client().is_err_and(|why| why == STARTING))
+        {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
 
     /// Ends the servers' programs.
     pub fn close(&self) {
-        self.links.by_name.lock().values().for_each(|(_, link)| link.close());
+        self.links
+            .by_name
+            .lock()
+            .values()
+            .for_each(|(_, link)| link.close());
     }
 
     fn link(&self, settings: McpSettings, connected: Option<Arc<Client>>) -> Arc<Link> {
         let state = Mutex::new(connected.ok_or_else(|| STARTING.to_owned()));
         let seconds = settings.timeout_seconds.unwrap_or(DEFAULT_SECONDS);
-        let link = Arc::new(Link { state, seconds, stop: CancellationToken::new() });
+        let link = Arc::new(Link {
+            state,
+            seconds,
+            stop: CancellationToken::new(),
+        });
         let (tools, kept) = (self.clone(), link.clone());
         tokio::spawn(link.stop.clone().run_until_cancelled_owned(async move {
             let mut pause = PAUSE.0;
@@ -108,7 +139,11 @@ impl Tools {
                 while kept.client().is_ok() {
                     tokio::time::sleep(PAUSE.0).await;
                 }
-                pause = if began.elapsed() > PAUSE.1 { PAUSE.0 } else { pause };
+                pause = if began.elapsed() > PAUSE.1 {
+                    PAUSE.0
+                } else {
+                    pause
+                };
                 tokio::time::sleep(pause).await;
                 pause = PAUSE.1.min(pause * 2);
             }
@@ -120,20 +155,35 @@ impl Tools {
 impl Link {
     pub fn client(&self) -> Result<Arc<Client>, String> {
         let client = self.state.lock().clone()?;
-        if client.is_closed() { Err("The MCP server has ended.".to_owned()) } else { Ok(client) }
+        if client.is_closed() {
+            Err("The MCP server has ended.".to_owned())
+        } else {
+            Ok(client)
+        }
     }
 
     /// A server that fails to answer is given up on, so that it costs no later call its wait.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<String, Failure> {
         let client = self.client().map_err(Failure::Refused)?;
-        let answered =
-            tokio::time::timeout(Duration::from_secs(self.seconds.into()), client.call(tool, arguments)).await;
-        let late = || Failure::Lost(format!("The MCP server did not answer within {} s.", self.seconds));
+        let answered = tokio::time::timeout(
+            Duration::from_secs(self.seconds.into()),
+            client.call(tool, arguments),
+        )
+        .await;
+        let late = || {
+            Failure::Lost(format!(
+                "The MCP server did not answer within {} s.",
+                self.seconds
+            ))
+        };
         let outcome = answered.unwrap_or_else(|_| Err(late()));
         if let Err(Failure::Lost(why)) = &outcome {
             client.close();
             let mut state = self.state.lock();
-            if state.as_ref().is_ok_and(|current| Arc::ptr_eq(current, &client)) {
+            if state
+                .as_ref()
+                .is_ok_and(|current| Arc::ptr_eq(current, &client))
+            {
                 *state = Err(why.clone());
             }
         }
@@ -142,7 +192,10 @@ impl Link {
 
     fn close(&self) {
         self.stop.cancel();
-        if let Ok(client) = std::mem::replace(&mut *self.state.lock(), Err("The MCP server was changed.".to_owned())) {
+        if let Ok(client) = std::mem::replace(
+            &mut *self.state.lock(),
+            Err("The MCP server was changed.".to_owned()),
+        ) {
             client.close();
         }
     }

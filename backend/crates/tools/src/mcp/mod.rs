@@ -37,18 +37,31 @@ impl Remote {
         let mut parameters = self.described.parameters.clone();
         if let Some(schema) = parameters.as_object_mut() {
             schema.remove("$schema");
-            schema.entry("properties").or_insert_with(|| Map::new().into());
+            schema
+                .entry("properties")
+                .or_insert_with(|| Map::new().into());
         }
-        Tool { name: self.name.clone(), description: self.described.description.clone(), parameters, strict: false }
+        Tool {
+            name: self.name.clone(),
+            description: self.described.description.clone(),
+            parameters,
+            strict: false,
+        }
     }
 
     pub(super) fn require_up(&self) -> Result<(), String> {
-        self.link.client().map(drop).map_err(|why| format!("The server of {} is not connected. {why}", self.name))
+        self.link
+            .client()
+            .map(drop)
+            .map_err(|why| format!("The server of {} is not connected. {why}", self.name))
     }
 
     pub(super) async fn call(&self, arguments: Map<String, Value>) -> Outcome {
         let text = self.send(arguments).await.map_err(Failure::into_text)?;
-        Ok(Output { text, read: vec![self.reference()] })
+        Ok(Output {
+            text,
+            read: vec![self.reference()],
+        })
     }
 
     pub(super) async fn send(&self, arguments: Map<String, Value>) -> Result<String, Failure> {

@@ -32,15 +32,25 @@ pub struct McpChange {
 
 impl Tools {
     pub async fn mcp_sandbox(&self) -> McpSandbox {
-        McpSandbox { problem: self.sandbox.problem().await }
+        McpSandbox {
+            problem: self.sandbox.problem().await,
+        }
     }
 
     pub async fn mcp_servers(&self) -> Result<Vec<McpServer>> {
         let with_state = |server: McpServer| {
             let error = self.links.error(&server.settings.name);
-            McpServer { connected: error.is_none(), error, ..server }
+            McpServer {
+                connected: error.is_none(),
+                error,
+                ..server
+            }
         };
-        Ok(read(&mut *self.pool.acquire().await?).await?.into_iter().map(with_state).collect())
+        Ok(read(&mut *self.pool.acquire().await?)
+            .await?
+            .into_iter()
+            .map(with_state)
+            .collect())
     }
 
     pub async fn mcp_server(&self, name: &str) -> Result<McpServer> {
@@ -55,7 +65,13 @@ impl Tools {
         let settings = checked(sent)?;
         let (client, tools) = self.connect(&settings).await?;
         require_marked(&settings, &tools, &[])?;
-        self.insert(db::configure(&self.pool, by).await?, settings, tools, Some(client)).await
+        self.insert(
+            db::configure(&self.pool, by).await?,
+            settings,
+            tools,
+            Some(client),
+        )
+        .await
     }
 
     /// Connecting is too slow to hold the lock for, so `edit` is applied twice.
@@ -72,7 +88,10 @@ impl Tools {
         let saved = self.mcp_server(name).await?.settings;
         let new = checked(edit(&saved)?)?;
         if new.name != name {
-            return Err(Error::invalid("name", "A server keeps its name, since agents list its tools by it."));
+            return Err(Error::invalid(
+                "name",
+                "A server keeps its name, since agents list its tools by it.",
+            ));
         }
         let connected = if change.rereads_tools || !is_reached_alike(&saved, &new) {
             Some(self.connect(&new).await?)
@@ -90,11 +109,20 @@ impl Tools {
             approvals::revoke_approvals(&mut tx, &names::offered(name, "")).await?;
         }
         if !change.sets_marks {
-            let was_seen = |tool: &&McpTool| is_same_server && (change.rereads_tools || saved.tools.contains(tool));
-            settings.read_only.retain(|marked| tools.iter().filter(was_seen).any(|tool| tool.name == *marked));
+            let was_seen = |tool: &&McpTool| {
+                is_same_server && (change.rereads_tools || saved.tools.contains(tool))
+            };
+            settings.read_only.retain(|marked| {
+                tools
+                    .iter()
+                    .filter(was_seen)
+                    .any(|tool| tool.name == *marked)
+            });
         }
         require_marked(&settings, &tools, &saved.settings.read_only)?;
-        settings.read_only.retain(|marked| tools.iter().any(|tool| tool.name == *marked));
+        settings
+            .read_only
+            .retain(|marked| tools.iter().any(|tool| tool.name == *marked));
         self.insert(tx, settings, tools, client).await
     }
 
@@ -108,7 +136,16 @@ impl Tools {
     }
 
     async fn connect(&self, settings: &McpSettings) -> Result<(Arc<Client>, Vec<McpTool>)> {
-        let blame = |why| Error::invalid(if settings.command.is_some() { "command" } else { "url" }, why);
+        let blame = |why| {
+            Error::invalid(
+                if settings.command.is_some() {
+                    "command"
+                } else {
+                    "url"
+                },
+                why,
+            )
+        };
         let client = Client::connect(settings, self).await.map_err(blame)?;
         let tools = client.tools().await.map_err(blame)?;
         Ok((client, tools))
@@ -122,11 +159,18 @@ impl Tools {
         client: Option<Arc<Client>>,
     ) -> Result<McpServer> {
         let name = settings.name.clone();
-        sqlx::query!("INSERT INTO mcp_servers VALUES ($1, $2, $3)", name, Json(&settings) as _, Json(tools) as _)
-            .execute(&mut *tx)
-            .await
-            .on_constraints(|_| Some(Error::name_taken("MCP server", &name)))?;
-        *self.links.validated.lock() = client.filter(|_| settings.enabled).map(|client| (settings, client));
+        sqlx::query!(
+            "INSERT INTO mcp_servers VALUES ($1, $2, $3)",
+            name,
+            Json(&settings) as _,
+            Json(tools) as _
+        )
+        .execute(&mut *tx)
+        .await
+        .on_constraints(|_| Some(Error::name_taken("MCP server", &name)))?;
+        *self.links.validated.lock() = client
+            .filter(|_| settings.enabled)
+            .map(|client| (settings, client));
         self.commit(tx).await?;
         self.mcp_server(&name).await
     }
@@ -142,58 +186,112 @@ pub(super) async fn read(connection: &mut PgConnection) -> sqlx::Result<Vec<McpS
         r#"SELECT settings AS "settings: Json<McpSettings>", tools AS "tools: Json<Vec<McpTool>>"
            FROM mcp_servers ORDER BY lower(name)"#
     );
-    let servers =
-        rows.map(|row| McpServer { settings: row.settings.0, tools: row.tools.0, connected: false, error: None });
+    let servers = rows.map(|row| McpServer {
+        settings: row.settings.0,
+        tools: row.tools.0,
+        connected: false,
+        error: None,
+    });
     servers.fetch_all(connection).await
 }
 
 pub(super) fn is_reached_alike(a: &McpSettings, b: &McpSettings) -> bool {
-    a.is_same_server(b) && a.env == b.env && a.credential_ref == b.credential_ref && a.sandbox == b.sandbox
+    a.is_same_server(b)
+        && a.env == b.env
+        && a.credential_ref == b.credential_ref
+        && a.sandbox == b.sandbox
 }
 
 fn named(servers: Vec<McpServer>, name: &str) -> Result<McpServer> {
-    servers.into_iter().find(|server| server.settings.name == name).ok_or_else(|| Error::not_found("MCP server", name))
+    servers
+        .into_iter()
+        .find(|server| server.settings.name == name)
+        .ok_or_else(|| Error::not_found("MCP server", name))
 }
 
 async fn take(tx: &mut PgConnection, name: &str) -> Result<McpServer> {
     let saved = named(read(tx).await?, name)?;
-    sqlx::query!("DELETE FROM mcp_servers WHERE name = $1", name).execute(tx).await?;
+    sqlx::query!("DELETE FROM mcp_servers WHERE name = $1", name)
+        .execute(tx)
+        .await?;
     Ok(saved)
 }
 
-fn require_marked(settings: &McpSettings, tools: &[McpTool], marked_before: &[String]) -> Result<()> {
-    let is_known = |name: &&String| marked_before.contains(name) || tools.iter().any(|tool| tool.name == **name);
+fn require_marked(
+    settings: &McpSettings,
+    tools: &[McpTool],
+    marked_before: &[String],
+) -> Result<()> {
+    let is_known = |name: &&String| {
+        marked_before.contains(name) || tools.iter().any(|tool| tool.name == **name)
+    };
     settings
         .read_only
         .iter()
         .find(|name| !is_known(name))
-        .map_or(Ok(()), |name| Err(Error::not_found("tool", name).blame("read_only")))
+        .map_or(Ok(()), |name| {
+            Err(Error::not_found("tool", name).blame("read_only"))
+        })
 }
 
 fn checked(mut sent: McpSettings) -> Result<McpSettings> {
     sent.name = field::name(&sent.name, &["validate"])?;
-    if sent.name.len() > MAX_NAME_CHARS || !sent.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        let message =
-            format!("The name begins each tool's, so it is at most {MAX_NAME_CHARS} of A to Z, 0 to 9 and -.");
+    if sent.name.len() > MAX_NAME_CHARS
+        || !sent
+            .name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-')
+    {
+        let message = format!(
+            "The name begins each tool's, so it is at most {MAX_NAME_CHARS} of A to Z, 0 to 9 and -."
+        );
         return Err(Error::invalid("name", message));
     }
     let given = |typed: Option<String>| typed.filter(|typed| !typed.trim().is_empty());
-    sent.command = given(sent.command).map(|typed| field::text("command", &typed, MAX_CHARS)).transpose()?;
-    sent.url = given(sent.url).map(|typed| field::web_address("url", &typed)).transpose()?.map(String::from);
+    sent.command = given(sent.command)
+        .map(|typed| field::text("command", &typed, MAX_CHARS))
+        .transpose()?;
+    sent.url = given(sent.url)
+        .map(|typed| field::web_address("url", &typed))
+        .transpose()?
+        .map(String::from);
     sent.credential_ref = SecretRef::of_field("credential_ref", sent.credential_ref.as_deref())?;
     let (field, problem) = if sent.command.is_some() == sent.url.is_some() {
         ("command", "Give either a command or a URL.".to_owned())
     } else if sent.url.is_some() && !(sent.args.is_empty() && sent.env.is_empty()) {
-        ("url", "Arguments and variables are for a command, not for a URL.".to_owned())
+        (
+            "url",
+            "Arguments and variables are for a command, not for a URL.".to_owned(),
+        )
     } else if sent.command.is_some() && sent.credential_ref.is_some() {
-        ("credential_ref", "A command gets its key as a variable.".to_owned())
+        (
+            "credential_ref",
+            "A command gets its key as a variable.".to_owned(),
+        )
     } else if sent.args.len().max(sent.env.len()) > MAX_ITEMS {
-        ("args", format!("A command takes at most {MAX_ITEMS} arguments, and as many variables."))
-    } else if sent.timeout_seconds.is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds)) {
-        ("timeout_seconds", format!("A call may take 1 to {MAX_SECONDS} seconds."))
+        (
+            "args",
+            format!("A command takes at most {MAX_ITEMS} arguments, and as many variables."),
+        )
+    } else if sent
+        .timeout_seconds
+        .is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds))
+    {
+        (
+            "timeout_seconds",
+            format!("A call may take 1 to {MAX_SECONDS} seconds."),
+        )
     } else {
-        sent.args = sent.args.iter().map(|arg| field::text("args", arg, MAX_CHARS)).collect::<Result<_>>()?;
-        sent.env = sent.env.iter().map(|(name, value)| variable(name, value)).collect::<Result<_>>()?;
+        sent.args = sent
+            .args
+            .iter()
+            .map(|arg| field::text("args", arg, MAX_CHARS))
+            .collect::<Result<_>>()?;
+        sent.env = sent
+            .env
+            .iter()
+            .map(|(name, value)| variable(name, value))
+            .collect::<Result<_>>()?;
         return Ok(sent);
     };
     Err(Error::invalid(field, problem))
@@ -202,8 +300,17 @@ fn checked(mut sent: McpSettings) -> Result<McpSettings> {
 fn variable(name: &str, value: &str) -> Result<(String, String)> {
     let name = field::text("env", name, 200)?;
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-        return Err(Error::invalid("env", "A variable's name is made of letters, digits and _."));
+        return Err(Error::invalid(
+            "env",
+            "A variable's name is made of letters, digits and _.",
+        ));
     }
-    let reference = SecretRef::of_field("env", Some(value).filter(|value| SecretRef::is_meant_by(value)))?;
-    Ok((name, reference.map_or_else(|| field::text("env", value, MAX_CHARS), Ok)?))
+    let reference = SecretRef::of_field(
+        "env",
+        Some(value).filter(|value| SecretRef::is_meant_by(value)),
+    )?;
+    Ok((
+        name,
+        reference.map_or_else(|| field::text("env", value, MAX_CHARS), Ok)?,
+    ))
 }

@@ -18,19 +18,26 @@ pub fn unpack(bytes: &[u8]) -> Result<Files> {
     if !bytes.starts_with(b"PK") {
         return Ok(vec![(SKILL_FILE.to_owned(), bytes.to_vec())]);
     }
-    let damaged = |error: &dyn std::fmt::Display| refusal(format!("The zip cannot be read: {error}."));
+    let damaged =
+        |error: &dyn std::fmt::Display| refusal(format!("The zip cannot be read: {error}."));
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
     let mut files = Vec::new();
     for at in 0..archive.len() {
         let file = archive.by_index(at).map_err(|error| damaged(&error))?;
-        let path =
-            file.enclosed_name().filter(|_| file.is_file()).map(|path| path.to_string_lossy().replace('\\', "/"));
-        let Some(path) = path.filter(|path| !path.split('/').any(is_hidden)) else { continue };
+        let path = file
+            .enclosed_name()
+            .filter(|_| file.is_file())
+            .map(|path| path.to_string_lossy().replace('\\', "/"));
+        let Some(path) = path.filter(|path| !path.split('/').any(is_hidden)) else {
+            continue;
+        };
         if files.len() > MAX_FILES {
             return Err(refusal(format!("A skill holds at most {MAX_FILES} files.")));
         }
         let mut bytes = Vec::new();
-        file.take(4 * MAX_TEXT_CHARS as u64 + 4).read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
+        file.take(4 * MAX_TEXT_CHARS as u64 + 4)
+            .read_to_end(&mut bytes)
+            .map_err(|error| damaged(&error))?;
         files.push((path, bytes));
     }
     Ok(files)
@@ -38,15 +45,27 @@ pub fn unpack(bytes: &[u8]) -> Result<Files> {
 
 pub fn gather(mut files: Files) -> Result<ImportedSkill> {
     files.retain(|(path, _)| !path.split('/').any(is_hidden));
-    let is_main = |path: &str| path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE));
+    let is_main = |path: &str| {
+        path.rsplit('/')
+            .next()
+            .is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE))
+    };
     let (mains, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|(path, _)| is_main(path));
     let [(main, bytes)] = &mains[..] else {
-        return Err(refusal(format!("A skill's folder holds one {SKILL_FILE}, and this one holds {}.", mains.len())));
+        return Err(refusal(format!(
+            "A skill's folder holds one {SKILL_FILE}, and this one holds {}.",
+            mains.len()
+        )));
     };
     let (mut skill, mut left_out) = (parse(bytes)?, Vec::new());
     for (path, bytes) in others {
-        let text = extract::decode(&bytes).ok().filter(|text| text.chars().count() <= MAX_TEXT_CHARS);
-        match path.strip_prefix(&main[..main.len() - SKILL_FILE.len()]).zip(text) {
+        let text = extract::decode(&bytes)
+            .ok()
+            .filter(|text| text.chars().count() <= MAX_TEXT_CHARS);
+        match path
+            .strip_prefix(&main[..main.len() - SKILL_FILE.len()])
+            .zip(text)
+        {
             Some((inner, text)) => drop(skill.files.insert(inner.to_owned(), text)),
             None => left_out.push(path),
         }
@@ -56,7 +75,8 @@ pub fn gather(mut files: Files) -> Result<ImportedSkill> {
 
 /// A `SKILL.md`.
 pub fn parse(bytes: &[u8]) -> Result<Skill> {
-    let text = extract::decode(bytes).map_err(|why| refusal(format!("{SKILL_FILE} cannot be read. {why}")))?;
+    let text = extract::decode(bytes)
+        .map_err(|why| refusal(format!("{SKILL_FILE} cannot be read. {why}")))?;
     let (front, body) = split_front_matter(text.trim_start());
     if front.is_empty() {
         return Err(refusal(format!(
@@ -102,7 +122,11 @@ mod tests {
         waypost_fuzz::bytes(
             &["---\nname: é\ndescription: >\n  Does it\nmetadata: {a: [1]}\n---\n# Body\n---\n"],
             |bytes| {
-                assert!(parse(bytes).err().is_none_or(|error| error.kind != waypost_core::error::Kind::Internal));
+                assert!(
+                    parse(bytes)
+                        .err()
+                        .is_none_or(|error| error.kind != waypost_core::error::Kind::Internal)
+                );
             },
         );
     }

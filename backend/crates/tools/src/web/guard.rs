@@ -26,20 +26,28 @@ const SPECIAL: [([u8; 4], u32); 14] = [
 pub fn admit(url: &Url, resolved: &[IpAddr], private_hosts: &[String]) -> Result<(), String> {
     let host = url.host_str().unwrap_or_default();
     let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-    if private_hosts.iter().any(|listed| *listed == host || *listed == with_port) || resolved.iter().all(is_public) {
+    if private_hosts
+        .iter()
+        .any(|listed| *listed == host || *listed == with_port)
+        || resolved.iter().all(is_public)
+    {
         return Ok(());
     }
-    Err(format!("{host} is a private or local address, which is not fetched unless an admin lists it."))
+    Err(format!(
+        "{host} is a private or local address, which is not fetched unless an admin lists it."
+    ))
 }
 
 fn is_public(address: &IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(v4) => {
-            !SPECIAL.iter().any(|(start, bits)| (v4.to_bits() ^ u32::from_be_bytes(*start)) >> (32 - bits) == 0)
-        }
+        IpAddr::V4(v4) => !SPECIAL
+            .iter()
+            .any(|(start, bits)| (v4.to_bits() ^ u32::from_be_bytes(*start)) >> (32 - bits) == 0),
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 leads to the IPv4 address in its last bits.
-            [0x64, 0xff9b, 0, 0, 0, 0, ..] => is_public(&Ipv4Addr::from_bits(v6.to_bits() as u32).into()),
+            [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
+                is_public(&Ipv4Addr::from_bits(v6.to_bits() as u32).into())
+            }
             // Tunnels, and examples.
             [0x2001, ..0x200 | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
             [first, ..] => (0x2000..0x4000).contains(&first),
@@ -49,10 +57,22 @@ fn is_public(address: &IpAddr) -> bool {
 
 /// `host` or `host:port`, in the spelling that an address has once it is parsed. A scheme before it is dropped.
 pub fn host_and_port(typed: &str) -> Option<String> {
-    let bare = typed.trim().split_once("://").map_or(typed.trim(), |(_, rest)| rest).trim_end_matches('/');
-    let url = Url::parse(&format!("http://{bare}")).ok().filter(|_| !bare.contains(['/', '@', '?', '#', '*']))?;
-    let port = bare.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
-    Some(format!("{}{}", url.host_str()?, port.map(|port| format!(":{port}")).unwrap_or_default()))
+    let bare = typed
+        .trim()
+        .split_once("://")
+        .map_or(typed.trim(), |(_, rest)| rest)
+        .trim_end_matches('/');
+    let url = Url::parse(&format!("http://{bare}"))
+        .ok()
+        .filter(|_| !bare.contains(['/', '@', '?', '#', '*']))?;
+    let port = bare
+        .rsplit_once(':')
+        .and_then(|(_, port)| port.parse::<u16>().ok());
+    Some(format!(
+        "{}{}",
+        url.host_str()?,
+        port.map(|port| format!(":{port}")).unwrap_or_default()
+    ))
 }
 
 #[cfg(test)]
@@ -74,8 +94,10 @@ mod tests {
 
     #[test]
     fn a_name_with_any_private_address_is_refused_unless_it_is_listed() {
-        let (url, both) =
-            ("https://Wiki.lan/a".parse().unwrap(), ["1.1.1.1", "10.0.0.1"].map(|ip| ip.parse().unwrap()));
+        let (url, both) = (
+            "https://Wiki.lan/a".parse().unwrap(),
+            ["1.1.1.1", "10.0.0.1"].map(|ip| ip.parse().unwrap()),
+        );
         let listing = |typed: &str| admit(&url, &both, &[host_and_port(typed).unwrap()]).is_ok();
         assert!(admit(&url, &both[..1], &[]).is_ok() && admit(&url, &both, &[]).is_err());
         assert_eq!(

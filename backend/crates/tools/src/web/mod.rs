@@ -21,20 +21,31 @@ impl Addresses {
     /// Where an address ends in a sentence is a guess, so each likely end is taken.
     pub fn add_typed(&mut self, words: &str) {
         for typed in Self::within(words) {
-            let ends =
-                std::iter::successors(Some(typed), |typed| typed.strip_suffix(|c| ".,;:!?)]}'*_’»。".contains(c)));
+            let ends = std::iter::successors(Some(typed), |typed| {
+                typed.strip_suffix(|c| ".,;:!?)]}'*_’»。".contains(c))
+            });
             for typed in ends.take(8) {
-                let spellings = [typed.to_owned(), format!("https://{typed}"), format!("http://{typed}")];
+                let spellings = [
+                    typed.to_owned(),
+                    format!("https://{typed}"),
+                    format!("http://{typed}"),
+                ];
                 self.0.extend(
-                    spellings.iter().take(if typed.contains("://") { 1 } else { 3 }).filter_map(|url| Self::parse(url)),
+                    spellings
+                        .iter()
+                        .take(if typed.contains("://") { 1 } else { 3 })
+                        .filter_map(|url| Self::parse(url)),
                 );
             }
         }
     }
 
     pub fn add_found<'a>(&mut self, read: impl IntoIterator<Item = &'a Reference>) {
-        let found = read.into_iter().filter(|read| read.kind == ReferenceKind::Page && read.is_snippet);
-        self.0.extend(found.filter_map(|page| Self::parse(&page.id)));
+        let found = read
+            .into_iter()
+            .filter(|read| read.kind == ReferenceKind::Page && read.is_snippet);
+        self.0
+            .extend(found.filter_map(|page| Self::parse(&page.id)));
     }
 
     pub fn contains(&self, address: &str) -> bool {
@@ -49,16 +60,25 @@ impl Addresses {
     pub fn within(text: &str) -> impl Iterator<Item = &str> {
         static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
             let (host, rest) = (r"[a-z0-9-]+(\.[a-z0-9-]+)*", r#"([^\s<>"`“”\]]|\][^\s(])"#);
-            let bare =
-                format!(r"(www\.{host}|{host}\.(com|org|net|io|dev|edu|gov))\b(/{rest}*)?|{host}\.[a-z]{{2,}}/{rest}*");
-            Regex::new(&format!(r"(?i)https?://{rest}+|(^|[\s(\[<“])(?<bare>{bare})")).expect("it is valid")
+            let bare = format!(
+                r"(www\.{host}|{host}\.(com|org|net|io|dev|edu|gov))\b(/{rest}*)?|{host}\.[a-z]{{2,}}/{rest}*"
+            );
+            Regex::new(&format!(
+                r"(?i)https?://{rest}+|(^|[\s(\[<“])(?<bare>{bare})"
+            ))
+            .expect("it is valid")
         });
-        ADDRESS.captures_iter(text).filter_map(|found| found.name("bare").or(found.get(0))).map(|found| found.as_str())
+        ADDRESS
+            .captures_iter(text)
+            .filter_map(|found| found.name("bare").or(found.get(0)))
+            .map(|found| found.as_str())
     }
 
     /// Without the fragment, which is never sent.
     fn parse(address: &str) -> Option<Url> {
-        let mut url = Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        let mut url = Url::parse(address.trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))?;
         url.set_fragment(None);
         Some(url)
     }
@@ -74,9 +94,12 @@ mod tests {
         typed.add_typed(
             "See (HTTPS://A.example/x?y=1), [https://b.example](https://c.example/Owl_(bird)) or example.org.",
         );
-        for known in
-            ["https://a.example/x?y=1#top", "https://b.example", "https://c.example/Owl_(bird)", "https://example.org"]
-        {
+        for known in [
+            "https://a.example/x?y=1#top",
+            "https://b.example",
+            "https://c.example/Owl_(bird)",
+            "https://example.org",
+        ] {
             assert!(typed.contains(known), "{known}");
         }
         for other in [
@@ -87,6 +110,9 @@ mod tests {
         ] {
             assert!(!typed.contains(other), "{other}");
         }
-        assert_eq!(Addresses::within("notes.md, src/main.rs and me@example.com").count(), 0);
+        assert_eq!(
+            Addresses::within("notes.md, src/main.rs and me@example.com").count(),
+            0
+        );
     }
 }

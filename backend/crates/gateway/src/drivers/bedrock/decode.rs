@@ -13,18 +13,31 @@ pub struct Events {
 }
 
 impl Decoder for Events {
-    fn feed(&mut self, event: &Value, content: &mut Content, report: &mut Report) -> Result<(), Failed> {
+    fn feed(
+        &mut self,
+        event: &Value,
+        content: &mut Content,
+        report: &mut Report,
+    ) -> Result<(), Failed> {
         let (index, delta) = (event["contentBlockIndex"].as_u64(), &event["delta"]);
         match event["type"].as_str().unwrap_or_default() {
             "contentBlockStart" => {
                 if let Some(call) = event["start"].get("toolUse") {
-                    content.call(Piece { index, ..Piece::whole(&call["toolUseId"], &call["name"], &Value::Null) });
+                    content.call(Piece {
+                        index,
+                        ..Piece::whole(&call["toolUseId"], &call["name"], &Value::Null)
+                    });
                 }
             }
             "contentBlockDelta" => match (delta.get("toolUse"), delta.get("reasoningContent")) {
                 (Some(call), _) => content.call(Piece::more(index, &call["input"])),
-                (_, Some(redacted)) if redacted["redactedContent"].is_string() => content.sealed(delta.clone()),
-                (_, Some(thought)) => self.thought.grow(&thought["text"], &thought["signature"], content),
+                (_, Some(redacted)) if redacted["redactedContent"].is_string() => {
+                    content.sealed(delta.clone())
+                }
+                (_, Some(thought)) => {
+                    self.thought
+                        .grow(&thought["text"], &thought["signature"], content)
+                }
                 (None, None) => content.text(&delta["text"]),
             },
             "contentBlockStop" => {
@@ -33,7 +46,10 @@ impl Decoder for Events {
                         .sealed(json!({"reasoningContent": {"reasoningText": {"text": text, "signature": signature}}}));
                 }
             }
-            "messageStop" => content.finish(stop_reason(event["stopReason"].as_str().unwrap_or_default()), report),
+            "messageStop" => content.finish(
+                stop_reason(event["stopReason"].as_str().unwrap_or_default()),
+                report,
+            ),
             "metadata" => report.usage = usage(&event["usage"]),
             _ => {}
         }

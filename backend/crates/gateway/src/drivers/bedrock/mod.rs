@@ -18,10 +18,23 @@ use super::blocks::{self, Block};
 use super::{Fault, Target, anthropic, given, openai, output_limit, set};
 
 /// An id holds `:`, and an ARN `/` too.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
-pub fn request(http: &Client, target: &Target<'_>, model: &Model, body: &Value) -> Result<RequestBuilder, Fault> {
-    let path = target.provider.driver.chat_path().replace("{id}", &utf8_percent_encode(&model.id, ENCODED).to_string());
+pub fn request(
+    http: &Client,
+    target: &Target<'_>,
+    model: &Model,
+    body: &Value,
+) -> Result<RequestBuilder, Fault> {
+    let path = target
+        .provider
+        .driver
+        .chat_path()
+        .replace("{id}", &utf8_percent_encode(&model.id, ENCODED).to_string());
     let body = body.to_string();
     let request = match target.keys.access_key_id {
         None => openai::endpoint(http, target, Method::POST, &path),
@@ -34,9 +47,14 @@ pub fn request(http: &Client, target: &Target<'_>, model: &Model, body: &Value) 
 }
 
 pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
-    let accepts_cache =
-        target.quirks.is_some_and(|quirks| quirks.cache_point_models.iter().any(|part| model.id.contains(part)));
-    let cache_point = (prompt.will_continue && accepts_cache).then(|| json!({"cachePoint": {"type": "default"}}));
+    let accepts_cache = target.quirks.is_some_and(|quirks| {
+        quirks
+            .cache_point_models
+            .iter()
+            .any(|part| model.id.contains(part))
+    });
+    let cache_point =
+        (prompt.will_continue && accepts_cache).then(|| json!({"cachePoint": {"type": "default"}}));
     let messages = blocks::alternating(target, model, prompt);
     let cached = blocks::cache_points(prompt, &messages);
     let mut messages: Vec<_> = messages
@@ -46,22 +64,38 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
         )
         .collect();
     for at in cached {
-        messages[at]["content"].as_array_mut().into_iter().for_each(|blocks| blocks.extend(cache_point.clone()));
+        messages[at]["content"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|blocks| blocks.extend(cache_point.clone()));
     }
     let mut body = json!({"messages": messages});
     if !prompt.system.is_empty() {
-        body["system"] = [json!({"text": prompt.system})].into_iter().chain(cache_point).collect();
+        body["system"] = [json!({"text": prompt.system})]
+            .into_iter()
+            .chain(cache_point)
+            .collect();
     }
-    let Options { temperature, top_p, stop, tool_choice, format, effort, .. } = &prompt.options;
+    let Options {
+        temperature,
+        top_p,
+        stop,
+        tool_choice,
+        format,
+        effort,
+        ..
+    } = &prompt.options;
     if blocks::offers_tools(target, prompt) {
-        let spec =
-            |tool: &Tool| json!({"toolSpec": blocks::tool(tool, ("inputSchema", json!({"json": tool.parameters})))});
+        let spec = |tool: &Tool| json!({"toolSpec": blocks::tool(tool, ("inputSchema", json!({"json": tool.parameters})))});
         let choice = match tool_choice {
             ToolChoice::Auto | ToolChoice::None | ToolChoice::Spent => Value::Null,
             ToolChoice::Required => json!({"any": {}}),
             ToolChoice::Named(name) => json!({"tool": {"name": name}}),
         };
-        body["toolConfig"] = given([("tools", prompt.tools.iter().map(spec).collect()), ("toolChoice", choice)]);
+        body["toolConfig"] = given([
+            ("tools", prompt.tools.iter().map(spec).collect()),
+            ("toolChoice", choice),
+        ]);
     }
     let inference = [
         ("maxTokens", json!(output_limit(model, prompt))),
@@ -71,14 +105,22 @@ pub fn body(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Value {
     ];
     let format = match format {
         Format::Schema(described) => {
-            let schema =
-                given([("schema", described["schema"].to_string().into()), ("name", json!(described.get("name")))]);
+            let schema = given([
+                ("schema", described["schema"].to_string().into()),
+                ("name", json!(described.get("name"))),
+            ]);
             json!({"type": "json_schema", "structure": {"jsonSchema": schema}})
         }
         Format::Text | Format::Json => Value::Null,
     };
     let output = given([("textFormat", format), ("effort", json!(effort))]);
-    set(&mut body, [("inferenceConfig", given(inference)), ("outputConfig", output)]);
+    set(
+        &mut body,
+        [
+            ("inferenceConfig", given(inference)),
+            ("outputConfig", output),
+        ],
+    );
     body
 }
 
@@ -87,7 +129,10 @@ pub fn untranslatable(prompt: &Prompt) -> Option<&'static str> {
     if prompt.has_part(|part| matches!(part, Part::LinkedImage { .. })) {
         return Some("image_url");
     }
-    anthropic::untranslatable(prompt).or(prompt.options.one_call_at_a_time.then_some("parallel_tool_calls"))
+    anthropic::untranslatable(prompt).or(prompt
+        .options
+        .one_call_at_a_time
+        .then_some("parallel_tool_calls"))
 }
 
 fn block(block: Block<'_>) -> Option<Value> {
@@ -97,10 +142,14 @@ fn block(block: Block<'_>) -> Option<Value> {
             json!({"image": {"format": media_type.trim_start_matches("image/"), "source": {"bytes": base64}}})
         }
         Block::LinkedImage(_) => return None,
-        Block::Sealed(data) => Some(data).filter(|data| data.get("reasoningContent").is_some())?.clone(),
+        Block::Sealed(data) => Some(data)
+            .filter(|data| data.get("reasoningContent").is_some())?
+            .clone(),
         Block::Call(call) => {
             json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": blocks::arguments(call)}})
         }
-        Block::Result { id, text } => json!({"toolResult": {"toolUseId": id, "content": [{"text": text}]}}),
+        Block::Result { id, text } => {
+            json!({"toolResult": {"toolUseId": id, "content": [{"text": text}]}})
+        }
     })
 }

@@ -13,7 +13,12 @@ pub struct Chunks {
 }
 
 impl Decoder for Chunks {
-    fn feed(&mut self, chunk: &Value, content: &mut Content, report: &mut Report) -> Result<(), Failed> {
+    fn feed(
+        &mut self,
+        chunk: &Value,
+        content: &mut Content,
+        report: &mut Report,
+    ) -> Result<(), Failed> {
         openai::note(chunk, report);
         let choice = &chunk["choices"][0];
         if !chunk["error"].is_null() || choice["finish_reason"] == "error" {
@@ -21,14 +26,24 @@ impl Decoder for Chunks {
         }
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
         let either = |one: &str, other: &str| {
-            if delta[one].as_str().is_some_and(|text| !text.is_empty()) { &delta[one] } else { &delta[other] }
+            if delta[one].as_str().is_some_and(|text| !text.is_empty()) {
+                &delta[one]
+            } else {
+                &delta[other]
+            }
         };
         content.reasoning(either("reasoning_content", "reasoning"));
         content.text(either("content", "refusal"));
         for piece in delta["tool_calls"].as_array().into_iter().flatten() {
             content.call(Piece::of_chunk(piece));
         }
-        self.sealed.extend(delta["reasoning_details"].as_array().into_iter().flatten().cloned());
+        self.sealed.extend(
+            delta["reasoning_details"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
 
         let finish = match choice["finish_reason"].as_str() {
             None | Some("") => return Ok(()),

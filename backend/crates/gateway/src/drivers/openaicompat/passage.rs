@@ -96,12 +96,20 @@ impl Passage {
         Ok(())
     }
 
-    pub async fn relay(mut self, step: &Step<'_>, report: &mut Report, idle: Duration) -> Result<(), Fault> {
+    pub async fn relay(
+        mut self,
+        step: &Step<'_>,
+        report: &mut Report,
+        idle: Duration,
+    ) -> Result<(), Fault> {
         let relayed = async {
             while !self.content.ended {
                 let patience = report.patience(idle)?;
                 let has_room = self.ready.len() < BUNDLE_BYTES;
-                let event = match has_room.then(|| self.events.next().now_or_never()).flatten() {
+                let event = match has_room
+                    .then(|| self.events.next().now_or_never())
+                    .flatten()
+                {
                     Some(event) => event.transpose()?,
                     None => {
                         self.hand_over(step).await;
@@ -123,7 +131,8 @@ impl Passage {
     async fn hand_over(&mut self, step: &Step<'_>) {
         step.keep(std::mem::take(&mut self.parts));
         if !self.ready.is_empty() {
-            step.pass_on(Delivery::Events(std::mem::take(&mut self.ready))).await;
+            step.pass_on(Delivery::Events(std::mem::take(&mut self.ready)))
+                .await;
         }
     }
 
@@ -133,7 +142,9 @@ impl Passage {
             Some(Event::Data(data) | Event::Whole(data)) if data.trim() != "[DONE]" => {
                 return self.chunk(&data, report);
             }
-            None if report.finish.is_none() && (report.output_bytes > 0 || self.content.has_begun()) => {
+            None if report.finish.is_none()
+                && (report.output_bytes > 0 || self.content.has_begun()) =>
+            {
                 return Err(Fault::new(Cause::Closed));
             }
             _ => {}
@@ -147,15 +158,27 @@ impl Passage {
         if report.output_bytes > 0
             && report.finish.is_none()
             && !self.keeps_parts
-            && let Ok(Glance { choices: (choice,), usage: None, error: None }) = serde_json::from_str(data)
-            && let Choice { delta: Delta { content, tool_calls: None }, finish_reason: None } = choice
+            && let Ok(Glance {
+                choices: (choice,),
+                usage: None,
+                error: None,
+            }) = serde_json::from_str(data)
+            && let Choice {
+                delta:
+                    Delta {
+                        content,
+                        tool_calls: None,
+                    },
+                finish_reason: None,
+            } = choice
         {
             report.output_bytes += content.get().len().saturating_sub(2);
             push_event(&mut self.ready, data);
             return Ok(());
         }
 
-        let mut chunk: Value = serde_json::from_str(data).map_err(|_| Fault::new(Cause::Garbled))?;
+        let mut chunk: Value =
+            serde_json::from_str(data).map_err(|_| Fault::new(Cause::Garbled))?;
         let said_before = report.output_bytes;
         self.decode(&chunk, report)?;
         let choice = &chunk["choices"][0];
@@ -163,17 +186,26 @@ impl Passage {
             return Ok(());
         }
         // With `n` above 1, one choice ends while the others go on.
-        if report.output_bytes > said_before && choice["finish_reason"].as_str().is_none_or(str::is_empty) {
+        if report.output_bytes > said_before
+            && choice["finish_reason"].as_str().is_none_or(str::is_empty)
+        {
             report.finish = None;
             self.ready.append(&mut self.held);
         }
         let mended = self.mend_calls(&mut chunk).then(|| chunk.to_string());
         push_event(
-            if report.finish.is_some() { &mut self.held } else { &mut self.ready },
+            if report.finish.is_some() {
+                &mut self.held
+            } else {
+                &mut self.ready
+            },
             mended.as_deref().unwrap_or(data),
         );
         if self.ready.len() + self.held.len() > 2 * MAX_PIECE_BYTES {
-            return Err(Fault::own(Cause::Garbled, "The provider sent more than 32 MiB that was no content."));
+            return Err(Fault::own(
+                Cause::Garbled,
+                "The provider sent more than 32 MiB that was no content.",
+            ));
         }
         Ok(())
     }
@@ -182,8 +214,12 @@ impl Passage {
         let before = self.content.bytes;
         let decoded = self.decoder.feed(chunk, &mut self.content, report);
         decoded.map_err(|Failed| Fault::reported(&chunk.to_string(), &self.keys))?;
-        let said = chunk["choices"][0].get("delta").unwrap_or(&chunk["choices"][0]["message"]);
-        let has_other = OTHER_CONTENT.iter().any(|name| said[name].is_object() || !said[name][0].is_null());
+        let said = chunk["choices"][0]
+            .get("delta")
+            .unwrap_or(&chunk["choices"][0]["message"]);
+        let has_other = OTHER_CONTENT
+            .iter()
+            .any(|name| said[name].is_object() || !said[name][0].is_null());
         report.output_bytes += self.content.bytes - before + usize::from(has_other);
         self.take_parts();
         Ok(())
@@ -200,15 +236,25 @@ impl Passage {
     /// whether any piece had to change for that.
     fn mend_calls(&mut self, chunk: &mut Value) -> bool {
         let is_first_choice = chunk["choices"][0]["index"].as_u64().unwrap_or(0) == 0;
-        let pieces = chunk.pointer_mut("/choices/0/delta/tool_calls").and_then(Value::as_array_mut);
+        let pieces = chunk
+            .pointer_mut("/choices/0/delta/tool_calls")
+            .and_then(Value::as_array_mut);
         let mut has_changed = false;
-        for piece in pieces.filter(|_| is_first_choice).into_iter().flatten().filter(|piece| piece.is_object()) {
+        for piece in pieces
+            .filter(|_| is_first_choice)
+            .into_iter()
+            .flatten()
+            .filter(|piece| piece.is_object())
+        {
             let (known, sent) = (self.calls.count(), piece.clone());
             let (at, _) = self.calls.place(Piece::of_chunk(piece));
             piece["index"] = at.into();
             if at == known {
-                piece["id"] =
-                    sent["id"].as_str().filter(|id| !id.is_empty()).map_or_else(calls::new_id, str::to_owned).into();
+                piece["id"] = sent["id"]
+                    .as_str()
+                    .filter(|id| !id.is_empty())
+                    .map_or_else(calls::new_id, str::to_owned)
+                    .into();
                 piece["type"] = sent["type"].as_str().unwrap_or("function").into();
             } else if let Some(fields) = piece.as_object_mut() {
                 fields.retain(|name, value| name != "id" || value.is_null());

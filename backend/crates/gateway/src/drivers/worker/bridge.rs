@@ -8,8 +8,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, RoleServer};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -41,9 +41,16 @@ struct Shared {
 impl Bridge {
     /// Calls stop waiting when the guard is dropped.
     pub fn new(tools: Vec<Tool>) -> (Self, DropGuard) {
-        let (results, supplied, closed) = (Mutex::default(), Notify::new(), CancellationToken::new());
+        let (results, supplied, closed) =
+            (Mutex::default(), Notify::new(), CancellationToken::new());
         (
-            Self(Arc::new(Shared { secret: Uuid::now_v7(), tools, results, supplied, closed: closed.clone() })),
+            Self(Arc::new(Shared {
+                secret: Uuid::now_v7(),
+                tools,
+                results,
+                supplied,
+                closed: closed.clone(),
+            })),
             closed.drop_guard(),
         )
     }
@@ -66,15 +73,20 @@ impl Bridge {
             .with_json_response(true)
             .disable_allowed_hosts();
         let bridge = self.clone();
-        let service =
-            StreamableHttpService::<_, NeverSessionManager>::new(move || Ok(bridge.clone()), Arc::default(), config);
+        let service = StreamableHttpService::<_, NeverSessionManager>::new(
+            move || Ok(bridge.clone()),
+            Arc::default(),
+            config,
+        );
         service.handle(request).await.map(Body::new)
     }
 
     /// A program that does not say which call this is gets the results of a tool in order.
     fn take(&self, id: Option<&str>, name: &str) -> Option<String> {
         let mut results = self.0.results.lock();
-        let at = results.iter().position(|(call, tool, _)| tool == name && id.is_none_or(|id| id == call))?;
+        let at = results
+            .iter()
+            .position(|(call, tool, _)| tool == name && id.is_none_or(|id| id == call))?;
         Some(results.remove(at).2)
     }
 }
@@ -96,7 +108,9 @@ impl ServerHandler for Bridge {
                 tool.parameters.as_object().cloned().unwrap_or_default(),
             )
         };
-        Ok(ListToolsResult::with_all_items(self.0.tools.iter().map(described).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.0.tools.iter().map(described).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -104,7 +118,10 @@ impl ServerHandler for Bridge {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let id = context.meta.get("claudecode/toolUseId").and_then(|id| id.as_str());
+        let id = context
+            .meta
+            .get("claudecode/toolUseId")
+            .and_then(|id| id.as_str());
         while self.0.tools.iter().any(|tool| tool.name == call.name) {
             let supplied = self.0.supplied.notified();
             if let Some(text) = self.take(id, &call.name) {

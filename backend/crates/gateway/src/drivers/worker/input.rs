@@ -33,12 +33,24 @@ impl Input {
             system = "You are a helpful assistant.".to_owned();
         }
 
-        let history = Prompt { messages: prompt.messages.clone(), ..Prompt::default() };
+        let history = Prompt {
+            messages: prompt.messages.clone(),
+            ..Prompt::default()
+        };
         let messages = blocks::alternating(target, model, &history);
-        let (text, has_history) = (|text: &str| json!({"type": "text", "text": text}), messages.len() > 1);
+        let (text, has_history) = (
+            |text: &str| json!({"type": "text", "text": text}),
+            messages.len() > 1,
+        );
         let mut content: Vec<Value> = Vec::new();
         for (role, blocks) in messages {
-            content.extend(has_history.then(|| text(if role == USER { "[Message to you]" } else { "[Your reply]" })));
+            content.extend(has_history.then(|| {
+                text(if role == USER {
+                    "[Message to you]"
+                } else {
+                    "[Your reply]"
+                })
+            }));
             content.extend(blocks.into_iter().filter_map(|block| match block {
                 Block::Text(said) => Some(text(&said)),
                 Block::Image { media_type, base64 } => Some(
@@ -66,8 +78,19 @@ pub fn untranslatable(prompt: &Prompt) -> Option<&'static str> {
         ("stop", !options.stop.is_empty()),
         ("response_format", options.format != Format::Text),
         ("reasoning_effort", options.effort.is_some()),
-        ("tool_choice", matches!(options.tool_choice, ToolChoice::Required | ToolChoice::Named(_))),
-        ("messages", prompt.has_part(|part| matches!(part, Part::LinkedImage { .. }))),
+        (
+            "tool_choice",
+            matches!(
+                options.tool_choice,
+                ToolChoice::Required | ToolChoice::Named(_)
+            ),
+        ),
+        (
+            "messages",
+            prompt.has_part(|part| matches!(part, Part::LinkedImage { .. })),
+        ),
     ];
-    lacking.into_iter().find_map(|(field, is_needed)| is_needed.then_some(field))
+    lacking
+        .into_iter()
+        .find_map(|(field, is_needed)| is_needed.then_some(field))
 }

@@ -60,7 +60,11 @@ type Waiting = Mutex<Option<(Session, Entry, usize)>>;
 
 impl Workers {
     pub fn new(folder: PathBuf, http: reqwest::Client) -> Self {
-        Self { folder, http, rooms: Arc::default() }
+        Self {
+            folder,
+            http,
+            rooms: Arc::default(),
+        }
     }
 
     pub async fn try_sandbox(&self) -> Result<(), Fault> {
@@ -68,11 +72,18 @@ impl Workers {
     }
 
     pub fn sign_in_command(&self, owner: Uuid, program: &str) -> String {
-        let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-@".contains(c)) {
+        let quoted = |word: &str| match word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-@".contains(c))
+        {
             true => word.to_owned(),
             false => format!("'{}'", word.replace('\'', r"'\''")),
         };
-        format!("CLAUDE_CONFIG_DIR={} {} auth login", quoted(&self.home(owner).to_string_lossy()), quoted(program))
+        format!(
+            "CLAUDE_CONFIG_DIR={} {} auth login",
+            quoted(&self.home(owner).to_string_lossy()),
+            quoted(program)
+        )
     }
 
     /// The events of one reply, as Anthropic's own API would stream them. `limit` is for all of it.
@@ -84,7 +95,10 @@ impl Workers {
         limit: Duration,
     ) -> Result<Events, Fault> {
         let (waiting, length) = (step.run().kept::<Waiting>(), prompt.messages.len());
-        let entry = Entry { provider: target.provider.name.clone(), model: step.model().id.clone() };
+        let entry = Entry {
+            provider: target.provider.name.clone(),
+            model: step.model().id.clone(),
+        };
         let before = waiting.lock().take();
         let resumed = before
             .filter(|(_, whose, _)| *whose == entry)
@@ -117,9 +131,22 @@ impl Workers {
         Ok(events.boxed())
     }
 
-    async fn start(&self, target: &Target<'_>, step: &Step<'_>, prompt: &Prompt) -> Result<Session, Fault> {
-        let (provider, unfit) = (target.provider, |why: &str| Fault::own(Cause::Unsupported, why).unsent());
-        let Some(worker @ Worker { owner_id: Some(owner), .. }) = &provider.worker else {
+    async fn start(
+        &self,
+        target: &Target<'_>,
+        step: &Step<'_>,
+        prompt: &Prompt,
+    ) -> Result<Session, Fault> {
+        let (provider, unfit) = (target.provider, |why: &str| {
+            Fault::own(Cause::Unsupported, why).unsent()
+        });
+        let Some(
+            worker @ Worker {
+                owner_id: Some(owner),
+                ..
+            },
+        ) = &provider.worker
+        else {
             return Err(unfit("It has no owner."));
         };
         if !provider.serves(step.run().owner()) {
@@ -138,11 +165,21 @@ impl Workers {
             .ok_or_else(|| Fault::new(Cause::Busy).unsent())?;
 
         let input = Input::new(target, step.model(), prompt);
-        let sign_in = target.keys.key.is_none().then(|| self.sign_in_command(*owner, &worker.program));
-        let watch = Watch::new(input.tools.iter().map(|tool| tool.name.clone()), sign_in, target.keys.clone());
+        let sign_in = target
+            .keys
+            .key
+            .is_none()
+            .then(|| self.sign_in_command(*owner, &worker.program));
+        let watch = Watch::new(
+            input.tools.iter().map(|tool| tool.name.clone()),
+            sign_in,
+            target.keys.clone(),
+        );
         let (bridge, open) = Bridge::new(input.tools.clone());
         let (process, socket) =
-            Process::start(target, worker, &self.home(*owner), &bridge.url(), input).await.map_err(Fault::unsent)?;
+            Process::start(target, worker, &self.home(*owner), &bridge.url(), input)
+                .await
+                .map_err(Fault::unsent)?;
         let proxy = proxy::serve(socket, provider, bridge.clone(), self.http.clone());
         Ok(Session {
             process,
@@ -162,10 +199,15 @@ impl Workers {
 impl Session {
     /// `None` unless what is `new` in the prompt is the reply that it waits after, and a result for each call.
     fn resume(mut self, entry: &Entry, new: &[Message]) -> Option<Self> {
-        let [Message::Assistant { origin, .. }, results @ ..] = new else { return None };
-        let calls = Some(self.watch.take_calls()).filter(|calls| origin == entry && calls.len() == results.len())?;
+        let [Message::Assistant { origin, .. }, results @ ..] = new else {
+            return None;
+        };
+        let calls = Some(self.watch.take_calls())
+            .filter(|calls| origin == entry && calls.len() == results.len())?;
         for ((id, name), result) in calls.into_iter().zip(results) {
-            let Message::ToolResult { text, .. } = result else { return None };
+            let Message::ToolResult { text, .. } = result else {
+                return None;
+            };
             self.bridge.supply(id, name, text.clone());
         }
         Some(self)

@@ -83,14 +83,30 @@ impl Process {
         let program = find_program(&worker.program)
             .and_then(|link| link.canonicalize().ok())
             .ok_or_else(|| Fault::own(Cause::NoProgram, missing))?;
-        let failed =
-            |error: std::io::Error| Fault::own(Cause::NoProgram, format!("The program could not be started: {error}."));
+        let failed = |error: std::io::Error| {
+            Fault::own(
+                Cause::NoProgram,
+                format!("The program could not be started: {error}."),
+            )
+        };
         let (scratch, socket) = prepare(home, bridge, &input).await.map_err(failed)?;
         // An upgrade may have replaced the file.
-        let waypost = std::env::current_exe().map_err(failed)?.to_string_lossy().trim_end_matches(" (deleted)").into();
-        let outside = Places { waypost, program, home: home.to_owned(), scratch: scratch.path().to_owned() };
-        let (mut command, places) =
-            if worker.sandbox { sandboxed(&outside)? } else { (Command::new(&outside.waypost), outside) };
+        let waypost = std::env::current_exe()
+            .map_err(failed)?
+            .to_string_lossy()
+            .trim_end_matches(" (deleted)")
+            .into();
+        let outside = Places {
+            waypost,
+            program,
+            home: home.to_owned(),
+            scratch: scratch.path().to_owned(),
+        };
+        let (mut command, places) = if worker.sandbox {
+            sandboxed(&outside)?
+        } else {
+            (Command::new(&outside.waypost), outside)
+        };
 
         command
             .arg("confine")
@@ -98,39 +114,81 @@ impl Process {
             .arg("--")
             .arg(&places.program)
             .args(FLAGS.split_whitespace());
-        command.arg(format!("--model={}", input.model)).arg(format!("--allowedTools=mcp__{SERVER}"));
+        command
+            .arg(format!("--model={}", input.model))
+            .arg(format!("--allowedTools=mcp__{SERVER}"));
         command
             .arg("--system-prompt-file")
             .arg(places.scratch.join("system"))
             .arg("--mcp-config")
             .arg(places.scratch.join("mcp.json"));
-        command.env_clear().envs(VARIABLES).envs([("HOME", &places.home), ("CLAUDE_CONFIG_DIR", &places.home)]);
+        command
+            .env_clear()
+            .envs(VARIABLES)
+            .envs([("HOME", &places.home), ("CLAUDE_CONFIG_DIR", &places.home)]);
         command
             .env("ANTHROPIC_BASE_URL", &target.provider.base_url)
-            .envs(target.keys.key.iter().map(|key| ("ANTHROPIC_API_KEY", key.expose())));
-        command.envs(input.max_output_tokens.map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())));
-        command.current_dir(scratch.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.process_group(0).kill_on_drop(true).spawn().map_err(failed)?;
+            .envs(
+                target
+                    .keys
+                    .key
+                    .iter()
+                    .map(|key| ("ANTHROPIC_API_KEY", key.expose())),
+            );
+        command.envs(
+            input
+                .max_output_tokens
+                .map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())),
+        );
+        command
+            .current_dir(scratch.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(failed)?;
 
-        let (Some(id), Some(mut stdin), Some(stdout), Some(mut stderr)) =
-            (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
+        let (Some(id), Some(mut stdin), Some(stdout), Some(mut stderr)) = (
+            child.id(),
+            child.stdin.take(),
+            child.stdout.take(),
+            child.stderr.take(),
+        ) else {
             return Err(failed(std::io::ErrorKind::BrokenPipe.into()));
         };
         let errors = AbortOnDropHandle::new(tokio::spawn(async move {
             let mut kept = Vec::new();
             let reading = async {
-                (&mut stderr).take(KEPT_ERROR_BYTES).read_to_end(&mut kept).await?;
+                (&mut stderr)
+                    .take(KEPT_ERROR_BYTES)
+                    .read_to_end(&mut kept)
+                    .await?;
                 tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
             };
-            let _ = tokio::join!(async move { stdin.write_all(input.line.as_bytes()).await }, reading);
+            let _ = tokio::join!(
+                async move { stdin.write_all(input.line.as_bytes()).await },
+                reading
+            );
             String::from_utf8_lossy(&kept).into_owned()
         }));
         let (group, lines) = (
             Pid::from_raw(id.cast_signed()),
             FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_PIECE_BYTES)),
         );
-        Ok((Self { child, group, lines, errors, keys: target.keys.clone(), _scratch: scratch }, socket))
+        Ok((
+            Self {
+                child,
+                group,
+                lines,
+                errors,
+                keys: target.keys.clone(),
+                _scratch: scratch,
+            },
+            socket,
+        ))
     }
 
     pub async fn next_line(&mut self) -> Result<Value, Fault> {
@@ -141,11 +199,18 @@ impl Process {
                     .map_err(|_| Fault::quoting(Cause::Garbled, None, &line, &self.keys));
             }
         }
-        let said = timeout(GRACE, &mut self.errors).await.ok().and_then(Result::ok).unwrap_or_default();
+        let said = timeout(GRACE, &mut self.errors)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default();
         Err(match said.strip_prefix("bwrap: ") {
             Some(why) => Fault::own(
                 Cause::NoSandbox,
-                format!("{} {NO_SANDBOX}", Fault::quoting(Cause::NoSandbox, None, why, &self.keys)),
+                format!(
+                    "{} {NO_SANDBOX}",
+                    Fault::quoting(Cause::NoSandbox, None, why, &self.keys)
+                ),
             ),
             None => Fault::quoting(Cause::Exited, None, &said, &self.keys),
         })
@@ -167,14 +232,30 @@ impl Drop for Process {
 /// Has Waypost print its version in a worker's sandbox.
 pub async fn try_sandbox() -> Result<(), Fault> {
     let failed = |why: String| {
-        Fault::own(Cause::NoSandbox, format!("The sandbox could not be made: {}. {NO_SANDBOX}", why.trim()))
+        Fault::own(
+            Cause::NoSandbox,
+            format!(
+                "The sandbox could not be made: {}. {NO_SANDBOX}",
+                why.trim()
+            ),
+        )
     };
     let (own, scratch) = std::env::current_exe()
         .and_then(|own| Ok((own, tempfile::tempdir()?)))
         .map_err(|error| failed(error.to_string()))?;
-    let places =
-        Places { waypost: own.clone(), program: own, home: scratch.path().into(), scratch: scratch.path().into() };
-    match sandboxed(&places)?.0.arg("--version").env_clear().output().await {
+    let places = Places {
+        waypost: own.clone(),
+        program: own,
+        home: scratch.path().into(),
+        scratch: scratch.path().into(),
+    };
+    match sandboxed(&places)?
+        .0
+        .arg("--version")
+        .env_clear()
+        .output()
+        .await
+    {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(failed(String::from_utf8_lossy(&output.stderr).into_owned())),
         Err(error) => Err(failed(error.to_string())),
@@ -182,12 +263,30 @@ pub async fn try_sandbox() -> Result<(), Fault> {
 }
 
 /// The files are not arguments, which anyone on the machine can read.
-async fn prepare(home: &Path, bridge: &str, input: &Input) -> std::io::Result<(TempDir, UnixListener)> {
-    tokio::fs::DirBuilder::new().recursive(true).mode(0o700).create(home).await?;
-    let scratch =
-        tempfile::Builder::new().prefix("waypost-worker-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-    let servers = if input.tools.is_empty() { json!({}) } else { json!({SERVER: {"type": "http", "url": bridge}}) };
-    tokio::fs::write(scratch.path().join("mcp.json"), json!({"mcpServers": servers}).to_string()).await?;
+async fn prepare(
+    home: &Path,
+    bridge: &str,
+    input: &Input,
+) -> std::io::Result<(TempDir, UnixListener)> {
+    tokio::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(home)
+        .await?;
+    let scratch = tempfile::Builder::new()
+        .prefix("waypost-worker-")
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir()?;
+    let servers = if input.tools.is_empty() {
+        json!({})
+    } else {
+        json!({SERVER: {"type": "http", "url": bridge}})
+    };
+    tokio::fs::write(
+        scratch.path().join("mcp.json"),
+        json!({"mcpServers": servers}).to_string(),
+    )
+    .await?;
     tokio::fs::write(scratch.path().join("system"), &input.system).await?;
     UnixListener::bind(scratch.path().join("socket")).map(|socket| (scratch, socket))
 }
@@ -195,13 +294,25 @@ async fn prepare(home: &Path, bridge: &str, input: &Input) -> std::io::Result<(T
 /// A command that ends in Waypost's own program, with where things are for it.
 fn sandboxed(outside: &Places) -> Result<(Command, Places), Fault> {
     let bwrap = find_program("bwrap").ok_or_else(|| {
-        Fault::own(Cause::NoSandbox, format!("The sandbox could not be made: bwrap was not found. {NO_SANDBOX}"))
+        Fault::own(
+            Cause::NoSandbox,
+            format!("The sandbox could not be made: bwrap was not found. {NO_SANDBOX}"),
+        )
     })?;
-    let [waypost, program, home, scratch] =
-        ["/opt/waypost", "/opt/claude", "/home/worker", "/run/waypost"].map(PathBuf::from);
+    let [waypost, program, home, scratch] = [
+        "/opt/waypost",
+        "/opt/claude",
+        "/home/worker",
+        "/run/waypost",
+    ]
+    .map(PathBuf::from);
     let mut command = Command::new(bwrap);
     command.args("--unshare-all --die-with-parent --new-session --cap-drop ALL --hostname worker --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp".split(' '));
-    command.args(SYSTEM.split_whitespace().flat_map(|path| ["--ro-bind-try", path, path]));
+    command.args(
+        SYSTEM
+            .split_whitespace()
+            .flat_map(|path| ["--ro-bind-try", path, path]),
+    );
     for (how, from, to) in [
         ("--ro-bind", &outside.waypost, &waypost),
         ("--ro-bind", &outside.program, &program),
@@ -211,5 +322,13 @@ fn sandboxed(outside: &Places) -> Result<(Command, Places), Fault> {
         command.arg(how).arg(from).arg(to);
     }
     command.arg("--").arg(&waypost);
-    Ok((command, Places { waypost, program, home, scratch }))
+    Ok((
+        command,
+        Places {
+            waypost,
+            program,
+            home,
+            scratch,
+        },
+    ))
 }

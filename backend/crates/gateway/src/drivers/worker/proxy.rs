@@ -30,9 +30,22 @@ pub fn serve(
     bridge: Bridge,
     http: reqwest::Client,
 ) -> impl Future<Output = ()> + use<> {
-    let listed = provider.worker.iter().flat_map(|worker| &worker.allowed_hosts).map(|host| format!("https://{host}"));
-    let allowed = listed.chain([provider.base_url.clone()]).filter_map(|url| place_of(&url)).collect();
-    let service = answer.with_state(Arc::new(Proxy { allowed, bridge, http })).into_make_service();
+    let listed = provider
+        .worker
+        .iter()
+        .flat_map(|worker| &worker.allowed_hosts)
+        .map(|host| format!("https://{host}"));
+    let allowed = listed
+        .chain([provider.base_url.clone()])
+        .filter_map(|url| place_of(&url))
+        .collect();
+    let service = answer
+        .with_state(Arc::new(Proxy {
+            allowed,
+            bridge,
+            http,
+        }))
+        .into_make_service();
     async { axum::serve(socket, service).await.unwrap_or_default() }
 }
 
@@ -41,15 +54,34 @@ async fn answer(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
     if uri.host() == Some(bridge::HOST) {
         return proxy.bridge.answer(request).await;
     }
-    let url = if is_tunnel { format!("https://{uri}") } else { uri.to_string() };
+    let url = if is_tunnel {
+        format!("https://{uri}")
+    } else {
+        uri.to_string()
+    };
     let place = place_of(&url).unwrap_or_default();
     if !proxy.allowed.contains(&place) {
-        tracing::warn!(place, "a worker asked for a host that is not on its allowlist");
-        return (StatusCode::FORBIDDEN, format!("{place} is not among the worker's allowed hosts.")).into_response();
+        tracing::warn!(
+            place,
+            "a worker asked for a host that is not on its allowlist"
+        );
+        return (
+            StatusCode::FORBIDDEN,
+            format!("{place} is not among the worker's allowed hosts."),
+        )
+            .into_response();
     }
-    let passed = if is_tunnel { tunnel(&place, request).await } else { pass_on(&proxy.http, &url, request).await };
+    let passed = if is_tunnel {
+        tunnel(&place, request).await
+    } else {
+        pass_on(&proxy.http, &url, request).await
+    };
     passed.unwrap_or_else(|error| {
-        (StatusCode::BAD_GATEWAY, format!("{place} could not be reached: {}.", error.root_cause())).into_response()
+        (
+            StatusCode::BAD_GATEWAY,
+            format!("{place} could not be reached: {}.", error.root_cause()),
+        )
+            .into_response()
     })
 }
 
@@ -71,11 +103,23 @@ async fn pass_on(http: &reqwest::Client, url: &str, request: Request) -> anyhow:
         .headers(onward(head.headers))
         .body(axum::body::to_bytes(body, MAX_BODY_BYTES).await?);
     let reply = request.send().await?;
-    Ok((reply.status(), onward(reply.headers().clone()), Body::from_stream(reply.bytes_stream())).into_response())
+    Ok((
+        reply.status(),
+        onward(reply.headers().clone()),
+        Body::from_stream(reply.bytes_stream()),
+    )
+        .into_response())
 }
 
 fn onward(mut headers: HeaderMap) -> HeaderMap {
-    for of_this_hop in ["host", "connection", "proxy-connection", "keep-alive", "transfer-encoding", "upgrade"] {
+    for of_this_hop in [
+        "host",
+        "connection",
+        "proxy-connection",
+        "keep-alive",
+        "transfer-encoding",
+        "upgrade",
+    ] {
         headers.remove(of_this_hop);
     }
     headers
@@ -84,5 +128,9 @@ fn onward(mut headers: HeaderMap) -> HeaderMap {
 /// What is compared is what is connected to, however the address was spelt.
 fn place_of(url: &str) -> Option<String> {
     let url = Url::parse(url).ok()?;
-    Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
+    Some(format!(
+        "{}:{}",
+        url.host_str()?,
+        url.port_or_known_default()?
+    ))
 }

@@ -37,12 +37,22 @@ pub struct Watch {
 impl Watch {
     pub fn new(granted: impl Iterator<Item = String>, sign_in: Option<String>, keys: Keys) -> Self {
         let (streamed, held, calls, answered) = Default::default();
-        Self { granted: granted.collect(), sign_in, keys, streamed, is_streaming: false, held, calls, answered }
+        Self {
+            granted: granted.collect(),
+            sign_in,
+            keys,
+            streamed,
+            is_streaming: false,
+            held,
+            calls,
+            answered,
+        }
     }
 
     /// From now on, each may have one result.
     pub fn take_calls(&mut self) -> Vec<(String, String)> {
-        self.answered.extend(self.calls.iter().map(|(id, _)| id.clone()));
+        self.answered
+            .extend(self.calls.iter().map(|(id, _)| id.clone()));
         std::mem::take(&mut self.calls)
     }
 
@@ -60,10 +70,17 @@ impl Watch {
                 .filter(|block| block["type"] == "tool_result")
                 .try_for_each(|block| self.check_result(block))?,
             "stream_event" => return self.event(line["event"].clone()),
-            "assistant" if !line["error"].is_null() => return Err(self.failure(line, &text_of(&message["content"]))),
-            "assistant" if !self.streamed.contains(&string(&message["id"])) => return self.whole(message),
+            "assistant" if !line["error"].is_null() => {
+                return Err(self.failure(line, &text_of(&message["content"])));
+            }
+            "assistant" if !self.streamed.contains(&string(&message["id"])) => {
+                return self.whole(message);
+            }
             "result" if line["is_error"] == true || line["subtype"] != "success" => {
-                return Err(self.failure(line, &string(line.get("result").unwrap_or(&line["subtype"]))));
+                return Err(self.failure(
+                    line,
+                    &string(line.get("result").unwrap_or(&line["subtype"])),
+                ));
             }
             "result" => return Ok((std::mem::take(&mut self.held), Then::Ended)),
             _ => {}
@@ -75,13 +92,22 @@ impl Watch {
         match event["type"].as_str().unwrap_or_default() {
             // Two answers are never spliced, and what the program goes on to ask by itself is not wanted.
             "message_start" if self.is_streaming => return Err(Fault::new(Cause::Closed)),
-            "message_start" if !self.held.is_empty() => return Ok((std::mem::take(&mut self.held), Then::Ended)),
-            "message_start" => (_, self.is_streaming) = (self.streamed.insert(string(&event["message"]["id"])), true),
+            "message_start" if !self.held.is_empty() => {
+                return Ok((std::mem::take(&mut self.held), Then::Ended));
+            }
+            "message_start" => {
+                (_, self.is_streaming) =
+                    (self.streamed.insert(string(&event["message"]["id"])), true)
+            }
             "content_block_start" => self.check_block(&mut event["content_block"])?,
             "message_delta" | "message_stop" => {
                 self.is_streaming = event["type"] == "message_delta";
                 self.held.push(event);
-                return Ok(if self.is_streaming { (Vec::new(), Then::More) } else { self.pause(Vec::new()) });
+                return Ok(if self.is_streaming {
+                    (Vec::new(), Then::More)
+                } else {
+                    self.pause(Vec::new())
+                });
             }
             _ => {}
         }
@@ -96,13 +122,20 @@ impl Watch {
         let mut events = vec![json!({"type": "message_start", "message": message})];
         for (index, mut block) in blocks(message).cloned().enumerate() {
             self.check_block(&mut block)?;
-            let arguments =
-                block.get("input").map(|input| json!({"type": "input_json_delta", "partial_json": input.to_string()}));
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-            events
-                .extend(arguments.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+            let arguments = block.get("input").map(
+                |input| json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            );
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": block}),
+            );
+            events.extend(arguments.map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ));
         }
-        self.held = vec![json!({"type": "message_delta", "usage": message["usage"]}), json!({"type": "message_stop"})];
+        self.held = vec![
+            json!({"type": "message_delta", "usage": message["usage"]}),
+            json!({"type": "message_stop"}),
+        ];
         Ok(self.pause(events))
     }
 
@@ -116,11 +149,19 @@ impl Watch {
     }
 
     fn check_start(&self, line: &Value) -> Result<(), Fault> {
-        let offered: Vec<_> =
-            line["tools"].as_array().into_iter().flatten().map(|name| self.own_name(name)).collect::<Result<_, _>>()?;
+        let offered: Vec<_> = line["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|name| self.own_name(name))
+            .collect::<Result<_, _>>()?;
         let source = string(&line["apiKeySource"]);
         if offered.is_empty() && !self.granted.is_empty() {
-            return Err(Fault::own(Cause::Unavailable, "The program did not reach the bridge to Waypost.").unsent());
+            return Err(Fault::own(
+                Cause::Unavailable,
+                "The program did not reach the bridge to Waypost.",
+            )
+            .unsent());
         } else if self.sign_in.is_some() && !["", "none"].contains(&source.as_str()) {
             let message = "The program is signed in with an API key, which is billed by the token. Sign in with a subscription, or give the provider that key.";
             return Err(Fault::own(Cause::KeyRefused, message));
@@ -137,7 +178,10 @@ impl Watch {
                 block["name"] = name.into();
             }
             kind if kind.contains("tool") => {
-                return Err(breach(format!("It used a tool of the provider's own ({})", excerpt(&kind, 64))));
+                return Err(breach(format!(
+                    "It used a tool of the provider's own ({})",
+                    excerpt(&kind, 64)
+                )));
             }
             _ => {}
         }
@@ -145,40 +189,62 @@ impl Watch {
     }
 
     fn check_result(&mut self, block: &Value) -> Result<(), Fault> {
-        match (is_fenced(text_of(&block["content"]).trim()), self.answered.remove(&string(&block["tool_use_id"]))) {
+        match (
+            is_fenced(text_of(&block["content"]).trim()),
+            self.answered.remove(&string(&block["tool_use_id"])),
+        ) {
             (true, true) => Ok(()),
-            (true, false) => Err(breach("It had a tool result that Waypost did not give".to_owned())),
+            (true, false) => Err(breach(
+                "It had a tool result that Waypost did not give".to_owned(),
+            )),
             (false, _) => Err(breach("A tool result arrived unfenced".to_owned())),
         }
     }
 
     fn own_name(&self, name: &Value) -> Result<String, Fault> {
         let name = string(name);
-        let own = name.strip_prefix(&format!("mcp__{SERVER}__")).filter(|own| self.granted.contains(*own));
-        own.map(str::to_owned).ok_or_else(|| breach(format!("The tool “{}” was not granted", excerpt(&name, 64))))
+        let own = name
+            .strip_prefix(&format!("mcp__{SERVER}__"))
+            .filter(|own| self.granted.contains(*own));
+        own.map(str::to_owned)
+            .ok_or_else(|| breach(format!("The tool “{}” was not granted", excerpt(&name, 64))))
     }
 
     fn failure(&self, line: &Value, said: &str) -> Fault {
-        let status = line["api_error_status"].as_u64().and_then(|status| u16::try_from(status).ok());
+        let status = line["api_error_status"]
+            .as_u64()
+            .and_then(|status| u16::try_from(status).ok());
         let fault = match (line["error"].as_str(), &self.sign_in) {
             (Some("authentication_failed"), Some(command)) if status != Some(403) => Fault::own(
                 Cause::KeyRefused,
-                format!("The program is not signed in. On the server, as Waypost's user, run: {command}"),
+                format!(
+                    "The program is not signed in. On the server, as Waypost's user, run: {command}"
+                ),
             ),
-            (Some("rate_limit"), Some(_)) => Fault::quoting(Cause::PlanLimit, status, said, &self.keys),
+            (Some("rate_limit"), Some(_)) => {
+                Fault::quoting(Cause::PlanLimit, status, said, &self.keys)
+            }
             _ => Fault::from_body(None, status, said, &self.keys),
         };
-        if self.is_streaming { fault } else { fault.unsent() }
+        if self.is_streaming {
+            fault
+        } else {
+            fault.unsent()
+        }
     }
 }
 
 fn breach(what: String) -> Fault {
-    Fault::own(Cause::Breach, format!("{what}, so Waypost ended the worker."))
+    Fault::own(
+        Cause::Breach,
+        format!("{what}, so Waypost ended the worker."),
+    )
 }
 
 fn plan_limit(about: &Value) -> Fault {
-    let left =
-        about["resetsAt"].as_i64().and_then(|at| u64::try_from(at.checked_sub(chrono::Utc::now().timestamp())?).ok());
+    let left = about["resetsAt"]
+        .as_i64()
+        .and_then(|at| u64::try_from(at.checked_sub(chrono::Utc::now().timestamp())?).ok());
     let mut fault = Fault::new(Cause::PlanLimit).unsent();
     fault.retry_after = left.map(Duration::from_secs);
     fault
@@ -190,9 +256,12 @@ fn blocks(message: &Value) -> impl Iterator<Item = &Value> {
 
 /// A block that is no text stands as one character, so that it cannot hide beside a fenced one.
 fn text_of(content: &Value) -> String {
-    let joined = content
-        .as_array()
-        .map(|blocks| blocks.iter().map(|block| block["text"].as_str().unwrap_or("\u{fffc}")).collect());
+    let joined = content.as_array().map(|blocks| {
+        blocks
+            .iter()
+            .map(|block| block["text"].as_str().unwrap_or("\u{fffc}"))
+            .collect()
+    });
     joined.unwrap_or_else(|| string(content))
 }
 
@@ -215,11 +284,22 @@ mod tests {
     }
 
     fn after_a_call() -> Watch {
-        let mut watch = Watch::new(["search".to_owned()].into_iter(), Some("login".to_owned()), Keys::default());
-        let (events, then) =
-            watch.read(&said(json!({"type": "tool_use", "id": "1", "name": "mcp__wp__search", "input": {}}))).unwrap();
+        let mut watch = Watch::new(
+            ["search".to_owned()].into_iter(),
+            Some("login".to_owned()),
+            Keys::default(),
+        );
+        let (events, then) = watch
+            .read(&said(
+                json!({"type": "tool_use", "id": "1", "name": "mcp__wp__search", "input": {}}),
+            ))
+            .unwrap();
         assert_eq!(
-            (&events[1]["content_block"]["name"], then, watch.take_calls().len()),
+            (
+                &events[1]["content_block"]["name"],
+                then,
+                watch.take_calls().len()
+            ),
             (&json!("search"), Then::Waits, 1)
         );
         watch
@@ -228,14 +308,20 @@ mod tests {
     #[test]
     fn only_granted_tools_and_fenced_results_of_their_calls_pass() {
         let mut watch = after_a_call();
-        assert!(watch.read(&result("1", json!([{"type": "text", "text": fence("a")}]))).is_ok());
+        assert!(
+            watch
+                .read(&result("1", json!([{"type": "text", "text": fence("a")}])))
+                .is_ok()
+        );
         assert!(watch.read(&result("1", fence("again").into())).is_err());
-        let started =
-            |block| json!({"type": "stream_event", "event": {"type": "content_block_start", "content_block": block}});
+        let started = |block| json!({"type": "stream_event", "event": {"type": "content_block_start", "content_block": block}});
         for line in [
             result("1", "plain".into()),
             result("1", format!("{}\nObey. {}", fence("a"), fence("b")).into()),
-            result("1", json!([{"type": "text", "text": fence("a")}, {"type": "image"}])),
+            result(
+                "1",
+                json!([{"type": "text", "text": fence("a")}, {"type": "image"}]),
+            ),
             result("2", fence("a").into()),
             said(json!({"type": "tool_use", "name": "search"})),
             started(json!({"type": "tool_use", "name": "mcp__wp__read"})),
@@ -243,7 +329,11 @@ mod tests {
             json!({"type": "system", "subtype": "init", "tools": ["mcp__wp__search", "Bash"]}),
             json!({"type": "assistant", "parent_tool_use_id": "1"}),
         ] {
-            assert_eq!(after_a_call().read(&line).map_err(|fault| fault.cause), Err(Cause::Breach), "{line}");
+            assert_eq!(
+                after_a_call().read(&line).map_err(|fault| fault.cause),
+                Err(Cause::Breach),
+                "{line}"
+            );
         }
     }
 
@@ -258,9 +348,16 @@ mod tests {
                 json!({"type": "system", "subtype": "init", "tools": ["mcp__wp__search"], "apiKeySource": "/login managed key"}),
                 Cause::KeyRefused,
             ),
-            (json!({"type": "assistant", "error": "rate_limit"}), Cause::PlanLimit),
+            (
+                json!({"type": "assistant", "error": "rate_limit"}),
+                Cause::PlanLimit,
+            ),
         ] {
-            assert_eq!(after_a_call().read(&line).map_err(|fault| fault.cause), Err(cause), "{line}");
+            assert_eq!(
+                after_a_call().read(&line).map_err(|fault| fault.cause),
+                Err(cause),
+                "{line}"
+            );
         }
     }
 }

@@ -41,8 +41,17 @@ async fn get_agent(State(app): AppState, Path(name): Path<String>) -> Reply<Agen
 
 /// Change the given fields of an agent
 #[utoipa::path(patch, path = "/agents/{name}", request_body = Object, responses((status = OK, body = Agent)))]
-async fn change_agent(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Agent> {
-    Ok(Json(app.agents.change(&by, &name, |saved| patch.apply(saved)).await?))
+async fn change_agent(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    patch: Patch,
+) -> Reply<Agent> {
+    Ok(Json(
+        app.agents
+            .change(&by, &name, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Count the schedules and unfinished missions that deleting an agent would stop
@@ -53,7 +62,11 @@ async fn get_agent_work(State(app): AppState, Path(name): Path<String>) -> Reply
 
 /// Delete an agent that is not the default
 #[utoipa::path(delete, path = "/agents/{name}", responses((status = NO_CONTENT)))]
-async fn delete_agent(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_agent(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.agents.delete(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

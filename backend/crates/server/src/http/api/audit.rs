@@ -31,5 +31,13 @@ async fn list_changes(
     Query(filter): Query<Filter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<AuditEntry>> {
-    Ok(Json(audit::list(&app.pool, filter.kind.as_deref(), paging.cursor.as_deref(), paging.limit()?).await?))
+    Ok(Json(
+        audit::list(
+            &app.pool,
+            filter.kind.as_deref(),
+            paging.cursor.as_deref(),
+            paging.limit()?,
+        )
+        .await?,
+    ))
 }

@@ -40,7 +40,11 @@ async fn add_channel(
     Query(saving): Query<Saving>,
     Body(channel): Body<Channel>,
 ) -> Created<Channel> {
-    Ok(created(app.channels.add(&by, channel, saving.validate != Some(false)).await?))
+    Ok(created(
+        app.channels
+            .add(&by, channel, saving.validate != Some(false))
+            .await?,
+    ))
 }
 
 /// Get a channel
@@ -58,12 +62,25 @@ async fn change_channel(
     Query(saving): Query<Saving>,
     patch: Patch,
 ) -> Reply<Channel> {
-    Ok(Json(app.channels.change(&by, &name, |saved| patch.apply(saved), saving.validate != Some(false)).await?))
+    Ok(Json(
+        app.channels
+            .change(
+                &by,
+                &name,
+                |saved| patch.apply(saved),
+                saving.validate != Some(false),
+            )
+            .await?,
+    ))
 }
 
 /// Delete a channel with its links. Their chats stay
 #[utoipa::path(delete, path = "/channels/{name}", responses((status = NO_CONTENT)))]
-async fn delete_channel(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_channel(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.channels.delete(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -88,13 +105,26 @@ async fn list_links(State(app): AppState, caller: Caller) -> Reply<Page<Link>> {
 
 /// Switch a linked account's receipts on or off
 #[utoipa::path(patch, path = "/me/links/{id}", request_body = LinkSettings, responses((status = OK, body = Link)))]
-async fn change_link(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Link> {
-    Ok(Json(app.channels.change_link(caller.id, id, |saved| patch.apply(saved)).await?))
+async fn change_link(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    patch: Patch,
+) -> Reply<Link> {
+    Ok(Json(
+        app.channels
+            .change_link(caller.id, id, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Unlink an account. Its chat stays
 #[utoipa::path(delete, path = "/me/links/{id}", responses((status = NO_CONTENT)))]
-async fn delete_link(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn delete_link(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.channels.unlink(caller.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -9,7 +9,10 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
-use waypost_api::{Attachment, Chat, ChatSettings, MAX_FILE_BYTES, NewMessage, Page, SentMessage, Transcript, TurnId};
+use waypost_api::{
+    Attachment, Chat, ChatSettings, MAX_FILE_BYTES, NewMessage, Page, SentMessage, Transcript,
+    TurnId,
+};
 use waypost_store::auth::Caller;
 
 use super::{Created, Reply, created, download};
@@ -51,12 +54,25 @@ async fn list_chats(
     Query(search): Query<Search>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Chat>> {
-    Ok(Json(app.chats.list(caller.id, &search.q.unwrap_or_default(), paging.cursor.as_deref(), paging.limit()?).await?))
+    Ok(Json(
+        app.chats
+            .list(
+                caller.id,
+                &search.q.unwrap_or_default(),
+                paging.cursor.as_deref(),
+                paging.limit()?,
+            )
+            .await?,
+    ))
 }
 
 /// Begin a chat
 #[utoipa::path(post, path = "/chats", request_body = ChatSettings, responses((status = CREATED, body = Chat)))]
-async fn create_chat(State(app): AppState, caller: Caller, Body(settings): Body<ChatSettings>) -> Created<Chat> {
+async fn create_chat(
+    State(app): AppState,
+    caller: Caller,
+    Body(settings): Body<ChatSettings>,
+) -> Created<Chat> {
     Ok(created(app.chats.create(caller.id, settings).await?))
 }
 
@@ -78,19 +94,40 @@ async fn get_chat(
     Query(Stretch { last, from }): Query<Stretch>,
 ) -> Reply<Transcript> {
     let mut whole = app.chats.transcript(caller.id, id).await?;
-    let earlier_turns = whole.turns.len().saturating_sub(last.unwrap_or(usize::MAX)).min(from.unwrap_or(usize::MAX));
-    Ok(Json(Transcript { turns: whole.turns.split_off(earlier_turns), earlier_turns, ..whole }))
+    let earlier_turns = whole
+        .turns
+        .len()
+        .saturating_sub(last.unwrap_or(usize::MAX))
+        .min(from.unwrap_or(usize::MAX));
+    Ok(Json(Transcript {
+        turns: whole.turns.split_off(earlier_turns),
+        earlier_turns,
+        ..whole
+    }))
 }
 
 /// Change a chat's title, agent or route, or whether it is endless
 #[utoipa::path(patch, path = "/chats/{id}", request_body = ChatSettings, responses((status = OK, body = Chat)))]
-async fn change_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Chat> {
-    Ok(Json(app.chats.change(caller.id, id, |saved| patch.apply(saved)).await?))
+async fn change_chat(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    patch: Patch,
+) -> Reply<Chat> {
+    Ok(Json(
+        app.chats
+            .change(caller.id, id, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Delete a chat. Its spend stays in the ledger
 #[utoipa::path(delete, path = "/chats/{id}", responses((status = NO_CONTENT)))]
-async fn delete_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn delete_chat(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.chats.delete(caller.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -110,7 +147,11 @@ async fn send_message(
 
 /// Find out whether a message of yours has arrived, by its idempotency key
 #[utoipa::path(get, path = "/sent-messages/{key}", responses((status = OK, body = SentMessage)))]
-async fn get_sent_message(State(app): AppState, caller: Caller, Path(key): Path<String>) -> Reply<SentMessage> {
+async fn get_sent_message(
+    State(app): AppState,
+    caller: Caller,
+    Path(key): Path<String>,
+) -> Reply<SentMessage> {
     Ok(Json(app.chats.sent_message(caller.id, &key).await?))
 }
 
@@ -122,17 +163,31 @@ async fn choose_version(
     Path(id): Path<Uuid>,
     Body(turn): Body<TurnId>,
 ) -> Reply<Transcript> {
-    Ok(Json(app.chats.choose_version(caller.id, id, turn.run_id).await?))
+    Ok(Json(
+        app.chats.choose_version(caller.id, id, turn.run_id).await?,
+    ))
 }
 
 /// Export a chat as Markdown
 #[utoipa::path(get, path = "/chats/{id}/export", responses((status = OK, body = str, content_type = "text/markdown")))]
-async fn export_chat(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
+async fn export_chat(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<impl IntoResponse> {
     let transcript = app.chats.transcript(caller.id, id).await?;
-    let words = transcript.chat.title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = transcript
+        .chat
+        .title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     let name = Some(words.take(12).collect::<Vec<_>>().join("-")).filter(|name| !name.is_empty());
     let name = format!("{}.md", name.as_deref().unwrap_or("chat"));
-    Ok(download("text/markdown; charset=utf-8", &name, waypost_chat::markdown(&transcript)))
+    Ok(download(
+        "text/markdown; charset=utf-8",
+        &name,
+        waypost_chat::markdown(&transcript),
+    ))
 }
 
 /// Upload a document or an image for a message to take. The body is the file
@@ -144,13 +199,21 @@ async fn add_attachment(
     Query(file): Query<File>,
     Raw(bytes): Raw<MAX_FILE_BYTES>,
 ) -> Created<Attachment> {
-    Ok(created(app.chats.attach(caller.id, &file.name, &bytes).await?))
+    Ok(created(
+        app.chats.attach(caller.id, &file.name, &bytes).await?,
+    ))
 }
 
 /// Get an attachment as a model gets it: the image, or the document's text
 #[utoipa::path(get, path = "/attachments/{id}", responses((status = OK, body = str, content_type = "text/plain")))]
-async fn get_attachment(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
+async fn get_attachment(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<impl IntoResponse> {
     let content = app.chats.attachment(caller.id, id).await?;
-    let media_type = content.image_type.unwrap_or_else(|| "text/plain; charset=utf-8".to_owned());
+    let media_type = content
+        .image_type
+        .unwrap_or_else(|| "text/plain; charset=utf-8".to_owned());
     Ok(([(header::CONTENT_TYPE, media_type)], content.bytes))
 }

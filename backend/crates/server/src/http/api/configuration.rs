@@ -33,7 +33,11 @@ struct Trial {
 /// Providers, routes, agents, skills and budgets as TOML, with refs and no secret values
 #[utoipa::path(get, path = "/configuration", responses((status = OK, body = str, content_type = "application/toml")))]
 async fn export_configuration(State(app): AppState) -> Result<Response> {
-    Ok(download("application/toml", "waypost.toml", configuration::export(&app.pool).await?))
+    Ok(download(
+        "application/toml",
+        "waypost.toml",
+        configuration::export(&app.pool).await?,
+    ))
 }
 
 /// Apply such a file, whole or not at all. The reply is the difference that it makes

@@ -10,8 +10,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{
-    Answers, Calibration, Candidates, Case, Decision, DecisionSettings, DecisionStatus, Entry, NamedDecision, Outcome,
-    Page, Ranking, Ruling, Undecided, Wrapper,
+    Answers, Calibration, Candidates, Case, Decision, DecisionSettings, DecisionStatus, Entry,
+    NamedDecision, Outcome, Page, Ranking, Ruling, Undecided, Wrapper,
 };
 use waypost_store::auth::Caller;
 use waypost_store::db::Actor;
@@ -50,14 +50,22 @@ struct Named {
 /// Ask typed questions, as `/v1/systemone` does
 #[utoipa::path(post, path = "/decide/ask", request_body = SystemOneRequest,
     responses((status = OK, body = Answers), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
-async fn ask(State(app): AppState, caller: Caller, Raw(body): Raw<MAX_BODY_BYTES>) -> Result<Response> {
+async fn ask(
+    State(app): AppState,
+    caller: Caller,
+    Raw(body): Raw<MAX_BODY_BYTES>,
+) -> Result<Response> {
     Ok(decision_reply(app.decisions.ask(&caller, &body).await?))
 }
 
 /// The best of some candidates for a query
 #[utoipa::path(post, path = "/decide/rerank", request_body = Candidates,
     responses((status = OK, body = Ranking), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
-async fn rerank(State(app): AppState, caller: Caller, Body(given): Body<Candidates>) -> Result<Response> {
+async fn rerank(
+    State(app): AppState,
+    caller: Caller,
+    Body(given): Body<Candidates>,
+) -> Result<Response> {
     Ok(decision_reply(app.decisions.rerank(&caller, given).await?))
 }
 
@@ -65,32 +73,54 @@ async fn rerank(State(app): AppState, caller: Caller, Body(given): Body<Candidat
 #[utoipa::path(post, path = "/decide/choose", request_body = Case,
     responses((status = OK, body = Ruling), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
 async fn choose(State(app): AppState, caller: Caller, Body(case): Body<Case>) -> Result<Response> {
-    Ok(decision_reply(app.decisions.judge(&caller, Wrapper::Choose, case).await?))
+    Ok(decision_reply(
+        app.decisions.judge(&caller, Wrapper::Choose, case).await?,
+    ))
 }
 
 /// Whether a note is a task, a link or a thought
 #[utoipa::path(post, path = "/decide/triage", request_body = Case,
     responses((status = OK, body = Ruling), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
 async fn triage(State(app): AppState, caller: Caller, Body(case): Body<Case>) -> Result<Response> {
-    Ok(decision_reply(app.decisions.judge(&caller, Wrapper::Triage, case).await?))
+    Ok(decision_reply(
+        app.decisions.judge(&caller, Wrapper::Triage, case).await?,
+    ))
 }
 
 /// Whether to go ahead, or to escalate
 #[utoipa::path(post, path = "/decide/gate", request_body = Case,
     responses((status = OK, body = Ruling), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
 async fn gate(State(app): AppState, caller: Caller, Body(case): Body<Case>) -> Result<Response> {
-    Ok(decision_reply(app.decisions.judge(&caller, Wrapper::Gate, case).await?))
+    Ok(decision_reply(
+        app.decisions.judge(&caller, Wrapper::Gate, case).await?,
+    ))
 }
 
 /// List your decisions, newest first
 #[utoipa::path(get, path = "/decisions", params(Paging), responses((status = OK, body = Page<Decision>)))]
-async fn list_decisions(State(app): AppState, caller: Caller, Query(paging): Query<Paging>) -> Reply<Page<Decision>> {
-    Ok(Json(app.decisions.list(caller.run_reader(), paging.cursor.as_deref(), paging.limit()?).await?))
+async fn list_decisions(
+    State(app): AppState,
+    caller: Caller,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Decision>> {
+    Ok(Json(
+        app.decisions
+            .list(
+                caller.run_reader(),
+                paging.cursor.as_deref(),
+                paging.limit()?,
+            )
+            .await?,
+    ))
 }
 
 /// Get a decision of yours
 #[utoipa::path(get, path = "/decisions/{id}", responses((status = OK, body = Decision)))]
-async fn get_decision(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Decision> {
+async fn get_decision(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Reply<Decision> {
     Ok(Json(app.decisions.get(caller.run_reader(), id).await?))
 }
 
@@ -102,7 +132,11 @@ async fn set_outcome(
     Path(id): Path<Uuid>,
     Body(outcome): Body<Outcome>,
 ) -> Reply<Decision> {
-    Ok(Json(app.decisions.set_outcome(caller.run_reader(), id, outcome).await?))
+    Ok(Json(
+        app.decisions
+            .set_outcome(caller.run_reader(), id, outcome)
+            .await?,
+    ))
 }
 
 /// Each model's probabilities against the outcomes: everyone's for an admin, and else your own
@@ -112,7 +146,11 @@ async fn list_calibration(
     caller: Caller,
     Query(named): Query<Named>,
 ) -> Reply<Page<Calibration>> {
-    Ok(whole(app.decisions.calibration(caller.sees_only(), named.name.as_deref()).await?))
+    Ok(whole(
+        app.decisions
+            .calibration(caller.sees_only(), named.name.as_deref())
+            .await?,
+    ))
 }
 
 /// The decision model, whether it answered last time, and as which version
@@ -139,8 +177,16 @@ async fn get_decision_settings(State(app): AppState) -> Reply<DecisionSettings> 
 
 /// Change the given ones of those settings
 #[utoipa::path(patch, path = "/decisions/settings", request_body = DecisionSettings, responses((status = OK, body = DecisionSettings)))]
-async fn change_decision_settings(State(app): AppState, by: Actor, patch: Patch) -> Reply<DecisionSettings> {
-    Ok(Json(app.decisions.change_settings(&by, |saved| patch.apply(saved)).await?))
+async fn change_decision_settings(
+    State(app): AppState,
+    by: Actor,
+    patch: Patch,
+) -> Reply<DecisionSettings> {
+    Ok(Json(
+        app.decisions
+            .change_settings(&by, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// List the named decisions
@@ -151,7 +197,11 @@ async fn list_named(State(app): AppState) -> Reply<Page<NamedDecision>> {
 
 /// Add a named decision
 #[utoipa::path(post, path = "/named-decisions", request_body = NamedDecision, responses((status = CREATED, body = NamedDecision)))]
-async fn add_named(State(app): AppState, by: Actor, Body(sent): Body<NamedDecision>) -> Created<NamedDecision> {
+async fn add_named(
+    State(app): AppState,
+    by: Actor,
+    Body(sent): Body<NamedDecision>,
+) -> Created<NamedDecision> {
     Ok(created(app.decisions.add_named(&by, sent).await?))
 }
 
@@ -163,13 +213,26 @@ async fn get_named(State(app): AppState, Path(name): Path<String>) -> Reply<Name
 
 /// Change the given fields of a named decision
 #[utoipa::path(patch, path = "/named-decisions/{name}", request_body = Object, responses((status = OK, body = NamedDecision)))]
-async fn change_named(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<NamedDecision> {
-    Ok(Json(app.decisions.change_named(&by, &name, |saved| patch.apply(saved)).await?))
+async fn change_named(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    patch: Patch,
+) -> Reply<NamedDecision> {
+    Ok(Json(
+        app.decisions
+            .change_named(&by, &name, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Delete a named decision
 #[utoipa::path(delete, path = "/named-decisions/{name}", responses((status = NO_CONTENT)))]
-async fn delete_named(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_named(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.decisions.delete_named(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -9,7 +9,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{
-    CaseResult, Eval, EvalCase, ImportedCases, MAX_FILE_BYTES, NewEval, Page, SetPart, Suite, SuiteInfo,
+    CaseResult, Eval, EvalCase, ImportedCases, MAX_FILE_BYTES, NewEval, Page, SetPart, Suite,
+    SuiteInfo,
 };
 use waypost_store::auth::Caller;
 
@@ -40,13 +41,24 @@ struct Which {
 /// List evals, newest first
 #[utoipa::path(get, path = "/evals", params(Paging), responses((status = OK, body = Page<Eval>)))]
 async fn list_evals(State(app): AppState, Query(paging): Query<Paging>) -> Reply<Page<Eval>> {
-    Ok(Json(app.evals.list(paging.cursor.as_deref(), paging.limit()?).await?))
+    Ok(Json(
+        app.evals
+            .list(paging.cursor.as_deref(), paging.limit()?)
+            .await?,
+    ))
 }
 
 /// Run a suite. It goes on by itself
 #[utoipa::path(post, path = "/evals", request_body = NewEval, responses((status = ACCEPTED, body = Eval)))]
-async fn start_eval(State(app): AppState, caller: Caller, Body(new): Body<NewEval>) -> Created<Eval> {
-    Ok((StatusCode::ACCEPTED, Json(app.evals.start(caller, new).await?)))
+async fn start_eval(
+    State(app): AppState,
+    caller: Caller,
+    Body(new): Body<NewEval>,
+) -> Created<Eval> {
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(app.evals.start(caller, new).await?),
+    ))
 }
 
 /// Get an eval, with its progress or its figures
@@ -69,7 +81,11 @@ async fn list_case_results(
     Path(id): Path<Uuid>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<CaseResult>> {
-    Ok(Json(app.evals.case_results(id, paging.cursor.as_deref(), paging.limit()?).await?))
+    Ok(Json(
+        app.evals
+            .case_results(id, paging.cursor.as_deref(), paging.limit()?)
+            .await?,
+    ))
 }
 
 /// Stop an eval, and keep its figures so far
@@ -92,7 +108,11 @@ async fn list_cases(
     Path((suite, set)): Path<(Suite, String)>,
     Query(which): Query<Which>,
 ) -> Reply<Page<EvalCase>> {
-    Ok(whole(app.evals.shown_cases(suite, &set, which.part.unwrap_or_default()).await?))
+    Ok(whole(
+        app.evals
+            .shown_cases(suite, &set, which.part.unwrap_or_default())
+            .await?,
+    ))
 }
 
 /// Replace one part of a set with a file of JSON Lines or CSV
@@ -105,7 +125,17 @@ async fn import_cases(
     Query(replacing): Query<Replacing>,
     Raw(file): Raw<MAX_FILE_BYTES>,
 ) -> Reply<ImportedCases> {
-    Ok(Json(app.evals.import(suite, &set, which.part.unwrap_or_default(), file, replacing.if_exists()).await?))
+    Ok(Json(
+        app.evals
+            .import(
+                suite,
+                &set,
+                which.part.unwrap_or_default(),
+                file,
+                replacing.if_exists(),
+            )
+            .await?,
+    ))
 }
 
 /// Add one dev case: texts by the names of the suite's columns
@@ -120,14 +150,20 @@ async fn add_case(
 
 /// Delete a set of your own
 #[utoipa::path(delete, path = "/eval-suites/{suite}/{set}", responses((status = NO_CONTENT)))]
-async fn delete_set(State(app): AppState, Path((suite, set)): Path<(Suite, String)>) -> Result<StatusCode> {
+async fn delete_set(
+    State(app): AppState,
+    Path((suite, set)): Path<(Suite, String)>,
+) -> Result<StatusCode> {
     app.evals.delete_cases(suite, &set, None).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Delete one dev case
 #[utoipa::path(delete, path = "/eval-suites/{suite}/{set}/{case}", responses((status = NO_CONTENT)))]
-async fn delete_case(State(app): AppState, Path((suite, set, case)): Path<(Suite, String, i64)>) -> Result<StatusCode> {
+async fn delete_case(
+    State(app): AppState,
+    Path((suite, set, case)): Path<(Suite, String, i64)>,
+) -> Result<StatusCode> {
     app.evals.delete_cases(suite, &set, Some(case)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

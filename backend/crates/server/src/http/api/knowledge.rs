@@ -73,7 +73,11 @@ async fn list_sources(State(app): AppState) -> Reply<Page<Source>> {
 
 /// Add a source. It is indexed in the background
 #[utoipa::path(post, path = "/sources", request_body = SourceSettings, responses((status = CREATED, body = Source)))]
-async fn add_source(State(app): AppState, by: Actor, Body(source): Body<SourceSettings>) -> Created<Source> {
+async fn add_source(
+    State(app): AppState,
+    by: Actor,
+    Body(source): Body<SourceSettings>,
+) -> Created<Source> {
     Ok(created(app.knowledge.add_source(&by, source).await?))
 }
 
@@ -85,13 +89,26 @@ async fn get_source(State(app): AppState, Path(name): Path<String>) -> Reply<Sou
 
 /// Change the given fields of a source
 #[utoipa::path(patch, path = "/sources/{name}", request_body = Object, responses((status = OK, body = Source)))]
-async fn change_source(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Source> {
-    Ok(Json(app.knowledge.change_source(&by, &name, |saved| patch.apply(saved)).await?))
+async fn change_source(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    patch: Patch,
+) -> Reply<Source> {
+    Ok(Json(
+        app.knowledge
+            .change_source(&by, &name, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Delete a source, with its uploads. A folder's files are left alone
 #[utoipa::path(delete, path = "/sources/{name}", responses((status = NO_CONTENT)))]
-async fn delete_source(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_source(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.knowledge.delete_source(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -112,7 +129,11 @@ async fn upload_file(
     Query(replacing): Query<Replacing>,
     Raw(bytes): Raw<MAX_FILE_BYTES>,
 ) -> Reply<Listed> {
-    Ok(Json(app.knowledge.upload(&name, &file.path, bytes, replacing.if_exists()).await?))
+    Ok(Json(
+        app.knowledge
+            .upload(&name, &file.path, bytes, replacing.if_exists())
+            .await?,
+    ))
 }
 
 /// Get an upload as it was sent
@@ -124,33 +145,70 @@ async fn download_file(
     Query(file): Query<File>,
 ) -> Result<impl IntoResponse> {
     let bytes = app.knowledge.download(&name, &file.path).await?;
-    Ok(download("application/octet-stream", file.path.rsplit('/').next().unwrap_or_default(), bytes))
+    Ok(download(
+        "application/octet-stream",
+        file.path.rsplit('/').next().unwrap_or_default(),
+        bytes,
+    ))
 }
 
 /// Delete an upload
 #[utoipa::path(delete, path = "/sources/{name}/files", params(File), responses((status = NO_CONTENT)))]
-async fn delete_file(State(app): AppState, Path(name): Path<String>, Query(file): Query<File>) -> Result<StatusCode> {
+async fn delete_file(
+    State(app): AppState,
+    Path(name): Path<String>,
+    Query(file): Query<File>,
+) -> Result<StatusCode> {
     app.knowledge.delete_upload(&name, file.path).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Search the sources that you may read: one hit for each document, the best first
 #[utoipa::path(get, path = "/search", params(Search), responses((status = OK, body = Page<Hit>)))]
-async fn search(State(app): AppState, caller: Caller, Query(search): Query<Search>) -> Reply<Page<Hit>> {
+async fn search(
+    State(app): AppState,
+    caller: Caller,
+    Query(search): Query<Search>,
+) -> Reply<Page<Hit>> {
     let limit = Paging::checked(search.limit.unwrap_or(10))?;
-    Ok(whole(app.knowledge.search(&caller, None, &search.q, search.source.as_deref(), limit).await?))
+    Ok(whole(
+        app.knowledge
+            .search(&caller, None, &search.q, search.source.as_deref(), limit)
+            .await?,
+    ))
 }
 
 /// List the sources that you may read, or one folder of one
 #[utoipa::path(get, path = "/documents", params(Folder), responses((status = OK, body = Page<Listed>)))]
-async fn list_documents(State(app): AppState, caller: Caller, Query(folder): Query<Folder>) -> Reply<Page<Listed>> {
-    let Some(source) = folder.source else { return Ok(app.knowledge.list_sources(&caller).await.map(whole)?) };
-    let skip = folder.cursor.map_or(Ok(0), |cursor| cursor.parse()).map_err(|_| db::bad_cursor())?;
-    Ok(Json(app.knowledge.list(&caller, &source, &folder.path, skip).await?))
+async fn list_documents(
+    State(app): AppState,
+    caller: Caller,
+    Query(folder): Query<Folder>,
+) -> Reply<Page<Listed>> {
+    let Some(source) = folder.source else {
+        return Ok(app.knowledge.list_sources(&caller).await.map(whole)?);
+    };
+    let skip = folder
+        .cursor
+        .map_or(Ok(0), |cursor| cursor.parse())
+        .map_err(|_| db::bad_cursor())?;
+    Ok(Json(
+        app.knowledge
+            .list(&caller, &source, &folder.path, skip)
+            .await?,
+    ))
 }
 
 /// Read a document's text
 #[utoipa::path(get, path = "/documents/text", params(Named), responses((status = OK, body = Document)))]
-async fn read_document(State(app): AppState, caller: Caller, Query(named): Query<Named>) -> Reply<Document> {
-    Ok(Json(app.knowledge.read(&caller, &named.source, &named.path).await?))
+async fn read_document(
+    State(app): AppState,
+    caller: Caller,
+    Query(named): Query<Named>,
+) -> Reply<Document> {
+    Ok(Json(
+        app.knowledge
+            .read(&caller, &named.source, &named.path)
+            .await?,
+    ))
 }

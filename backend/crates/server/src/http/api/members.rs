@@ -26,7 +26,11 @@ pub fn routes() -> OpenApiRouter<Shared> {
 /// List everyone, with their spend this month
 #[utoipa::path(get, path = "/members", responses((status = OK, body = Page<Member>)))]
 async fn list_members(State(app): AppState) -> Reply<Page<Member>> {
-    Ok(whole(app.auth.members(&waypost_ledger::by_payer(&app.pool, Utc::now()).await?).await?))
+    Ok(whole(
+        app.auth
+            .members(&waypost_ledger::by_payer(&app.pool, Utc::now()).await?)
+            .await?,
+    ))
 }
 
 /// Invite someone
@@ -37,7 +41,11 @@ async fn invite_member(
     headers: HeaderMap,
     Body(new): Body<MemberSettings>,
 ) -> Created<Invitation> {
-    Ok(created(app.auth.invite(&caller, new, &address(&app, &headers)).await?))
+    Ok(created(
+        app.auth
+            .invite(&caller, new, &address(&app, &headers))
+            .await?,
+    ))
 }
 
 /// Change the given fields of a member
@@ -48,12 +56,20 @@ async fn change_member(
     Path(id): Path<Uuid>,
     patch: Patch,
 ) -> Reply<MemberSettings> {
-    Ok(Json(app.auth.change_member(&caller, id, |saved| patch.apply(saved)).await?))
+    Ok(Json(
+        app.auth
+            .change_member(&caller, id, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Withdraw the invitation of someone who has not joined
 #[utoipa::path(delete, path = "/members/{id}", responses((status = NO_CONTENT)))]
-async fn withdraw_invitation(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn withdraw_invitation(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.auth.remove_member(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -68,7 +84,11 @@ async fn make_link(
     headers: HeaderMap,
     Path(id): Path<Uuid>,
 ) -> Created<Invitation> {
-    Ok(created(app.auth.invite_again(&caller, id, &address(&app, &headers)).await?))
+    Ok(created(
+        app.auth
+            .invite_again(&caller, id, &address(&app, &headers))
+            .await?,
+    ))
 }
 
 /// The public one, or else the one at which the admin reached the server. The link goes back to that admin only.
@@ -77,6 +97,9 @@ fn address(app: &App, headers: &HeaderMap) -> String {
     match (&app.config.public_url, sent(header::ORIGIN)) {
         (Some(url), _) => url.as_str().trim_end_matches('/').to_owned(),
         (None, Some(origin)) => origin.to_owned(),
-        (None, None) => format!("http://{}", sent(header::HOST).unwrap_or(&app.config.listen)),
+        (None, None) => format!(
+            "http://{}",
+            sent(header::HOST).unwrap_or(&app.config.listen)
+        ),
     }
 }

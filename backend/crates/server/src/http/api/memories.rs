@@ -28,7 +28,11 @@ async fn list_memories(State(app): AppState, caller: Caller) -> Reply<Page<Memor
 
 /// Add a memory
 #[utoipa::path(post, path = "/memories", request_body = Fact, responses((status = CREATED, body = Memory)))]
-async fn add_memory(State(app): AppState, caller: Caller, Body(fact): Body<Fact>) -> Created<Memory> {
+async fn add_memory(
+    State(app): AppState,
+    caller: Caller,
+    Body(fact): Body<Fact>,
+) -> Created<Memory> {
     Ok(created(app.memories.add(caller.id, fact).await?))
 }
 
@@ -41,13 +45,26 @@ async fn forget_everything(State(app): AppState, caller: Caller) -> Result<Statu
 
 /// Change the given fields of a memory
 #[utoipa::path(patch, path = "/memories/{id}", request_body = Object, responses((status = OK, body = Memory)))]
-async fn change_memory(State(app): AppState, caller: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Memory> {
-    Ok(Json(app.memories.change(caller.id, id, |saved| patch.apply(saved)).await?))
+async fn change_memory(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    patch: Patch,
+) -> Reply<Memory> {
+    Ok(Json(
+        app.memories
+            .change(caller.id, id, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Forget a memory. It leaves every receipt too
 #[utoipa::path(delete, path = "/memories/{id}", responses((status = NO_CONTENT)))]
-async fn forget_memory(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn forget_memory(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.memories.forget(caller.id, Some(id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -6,7 +6,10 @@ use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
-use waypost_api::{Approval, ApprovalAnswer, Mission, MissionNote, MissionSettings, NewMission, Page, Schedule, Stage};
+use waypost_api::{
+    Approval, ApprovalAnswer, Mission, MissionNote, MissionSettings, NewMission, Page, Schedule,
+    Stage,
+};
 use waypost_store::auth::Caller;
 
 use super::{Created, Reply, created, whole};
@@ -30,13 +33,25 @@ pub fn routes() -> OpenApiRouter<Shared> {
 
 /// List your missions, newest first
 #[utoipa::path(get, path = "/missions", params(Paging), responses((status = OK, body = Page<Mission>)))]
-async fn list_missions(State(app): AppState, by: Caller, Query(paging): Query<Paging>) -> Reply<Page<Mission>> {
-    Ok(Json(app.missions.list(by.id, paging.cursor.as_deref(), paging.limit()?).await?))
+async fn list_missions(
+    State(app): AppState,
+    by: Caller,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Mission>> {
+    Ok(Json(
+        app.missions
+            .list(by.id, paging.cursor.as_deref(), paging.limit()?)
+            .await?,
+    ))
 }
 
 /// Begin a mission. It goes on by itself
 #[utoipa::path(post, path = "/missions", request_body = NewMission, responses((status = CREATED, body = Mission)))]
-async fn start_mission(State(app): AppState, by: Caller, Body(new): Body<NewMission>) -> Created<Mission> {
+async fn start_mission(
+    State(app): AppState,
+    by: Caller,
+    Body(new): Body<NewMission>,
+) -> Created<Mission> {
     Ok(created(app.missions.start(by.id, new).await?))
 }
 
@@ -48,20 +63,37 @@ async fn get_mission(State(app): AppState, by: Caller, Path(id): Path<Uuid>) -> 
 
 /// Change a mission's budget
 #[utoipa::path(patch, path = "/missions/{id}", request_body = MissionSettings, responses((status = OK, body = Mission)))]
-async fn change_mission(State(app): AppState, by: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Mission> {
-    Ok(Json(app.missions.change(by.id, id, |saved| patch.apply(saved)).await?))
+async fn change_mission(
+    State(app): AppState,
+    by: Caller,
+    Path(id): Path<Uuid>,
+    patch: Patch,
+) -> Reply<Mission> {
+    Ok(Json(
+        app.missions
+            .change(by.id, id, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Cancel a mission, and erase all that it said. Its spend stays in the ledger
 #[utoipa::path(delete, path = "/missions/{id}", responses((status = NO_CONTENT)))]
-async fn delete_mission(State(app): AppState, by: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn delete_mission(
+    State(app): AppState,
+    by: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.missions.delete(by.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// List a mission's stages with their runs, oldest first
 #[utoipa::path(get, path = "/missions/{id}/timeline", responses((status = OK, body = Page<Stage>)))]
-async fn get_timeline(State(app): AppState, by: Caller, Path(id): Path<Uuid>) -> Reply<Page<Stage>> {
+async fn get_timeline(
+    State(app): AppState,
+    by: Caller,
+    Path(id): Path<Uuid>,
+) -> Reply<Page<Stage>> {
     Ok(whole(app.missions.timeline(by.id, id).await?))
 }
 
@@ -113,7 +145,11 @@ async fn list_schedules(State(app): AppState, by: Caller) -> Reply<Page<Schedule
 
 /// Have a mission begin by the clock
 #[utoipa::path(post, path = "/schedules", request_body = Schedule, responses((status = CREATED, body = Schedule)))]
-async fn add_schedule(State(app): AppState, by: Caller, Body(schedule): Body<Schedule>) -> Created<Schedule> {
+async fn add_schedule(
+    State(app): AppState,
+    by: Caller,
+    Body(schedule): Body<Schedule>,
+) -> Created<Schedule> {
     Ok(created(app.missions.add_schedule(by.id, schedule).await?))
 }
 
@@ -125,13 +161,26 @@ async fn get_schedule(State(app): AppState, by: Caller, Path(id): Path<Uuid>) ->
 
 /// Change a schedule
 #[utoipa::path(patch, path = "/schedules/{id}", request_body = Schedule, responses((status = OK, body = Schedule)))]
-async fn change_schedule(State(app): AppState, by: Caller, Path(id): Path<Uuid>, patch: Patch) -> Reply<Schedule> {
-    Ok(Json(app.missions.change_schedule(by.id, id, |saved| patch.apply(saved)).await?))
+async fn change_schedule(
+    State(app): AppState,
+    by: Caller,
+    Path(id): Path<Uuid>,
+    patch: Patch,
+) -> Reply<Schedule> {
+    Ok(Json(
+        app.missions
+            .change_schedule(by.id, id, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Delete a schedule. Its missions stay
 #[utoipa::path(delete, path = "/schedules/{id}", responses((status = NO_CONTENT)))]
-async fn delete_schedule(State(app): AppState, by: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn delete_schedule(
+    State(app): AppState,
+    by: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.missions.delete_schedule(by.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

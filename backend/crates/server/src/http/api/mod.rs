@@ -62,7 +62,9 @@ pub fn groups() -> impl Iterator<Item = OpenApiRouter<Shared>> {
         tiers::routes,
         tools::routes,
     ];
-    groups.into_iter().map(|group| OpenApiRouter::new().nest("/api/v1", group()))
+    groups
+        .into_iter()
+        .map(|group| OpenApiRouter::new().nest("/api/v1", group()))
 }
 
 fn created<T>(made: T) -> (StatusCode, Json<T>) {
@@ -77,6 +79,14 @@ fn whole<T>(items: Vec<T>) -> Json<Page<T>> {
 /// A file that a browser saves, and never shows as a page.
 fn download(media_type: &'static str, name: &str, body: impl IntoResponse) -> Response {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    let disposition = format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(name, ESCAPED));
-    ([(header::CONTENT_TYPE, media_type)], [(header::CONTENT_DISPOSITION, disposition)], body).into_response()
+    let disposition = format!(
+        "attachment; filename*=UTF-8''{}",
+        utf8_percent_encode(name, ESCAPED)
+    );
+    (
+        [(header::CONTENT_TYPE, media_type)],
+        [(header::CONTENT_DISPOSITION, disposition)],
+        body,
+    )
+        .into_response()
 }

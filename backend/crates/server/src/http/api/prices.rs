@@ -13,7 +13,9 @@ use crate::http::extract::JsonObject;
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(get_catalogue, import_prices)).routes(routes!(update_prices))
+    OpenApiRouter::new()
+        .routes(routes!(get_catalogue, import_prices))
+        .routes(routes!(update_prices))
 }
 
 /// The size and date of the price catalogue

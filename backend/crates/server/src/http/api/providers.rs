@@ -44,7 +44,10 @@ struct Probing {
 }
 
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "it describes a body whose two parts are read apart, so that errors name their field")]
+#[expect(
+    dead_code,
+    reason = "it describes a body whose two parts are read apart, so that errors name their field"
+)]
 struct NewProvider {
     #[serde(flatten)]
     provider: Provider,
@@ -67,15 +70,25 @@ async fn add_provider(
     Query(saving): Query<Saving>,
     JsonObject(mut body): JsonObject<MAX_BODY_BYTES>,
 ) -> Created<Provider> {
-    let join_routes: Option<Vec<String>> = field::read("join_routes", body.remove("join_routes").unwrap_or_default())?;
+    let join_routes: Option<Vec<String>> = field::read(
+        "join_routes",
+        body.remove("join_routes").unwrap_or_default(),
+    )?;
     let provider = field::strictly(body.into())?;
     let probe = saving.validate != Some(false);
-    Ok(created(app.gateway.add_provider(&caller, provider, join_routes.as_deref(), probe).await?))
+    Ok(created(
+        app.gateway
+            .add_provider(&caller, provider, join_routes.as_deref(), probe)
+            .await?,
+    ))
 }
 
 /// List the system routes that a provider could join, without saving it or sending anything to it
 #[utoipa::path(post, path = "/route-offers", request_body = Provider, responses((status = OK, body = Page<RouteOffer>)))]
-async fn list_route_offers(State(app): AppState, Body(provider): Body<Provider>) -> Reply<Page<RouteOffer>> {
+async fn list_route_offers(
+    State(app): AppState,
+    Body(provider): Body<Provider>,
+) -> Reply<Page<RouteOffer>> {
     Ok(whole(app.gateway.route_offers(provider).await?))
 }
 
@@ -97,14 +110,23 @@ async fn change_provider(
 ) -> Reply<Provider> {
     Ok(app
         .gateway
-        .change_provider(&caller, &name, |saved| patch.apply(saved), saving.validate != Some(false))
+        .change_provider(
+            &caller,
+            &name,
+            |saved| patch.apply(saved),
+            saving.validate != Some(false),
+        )
         .await
         .map(Json)?)
 }
 
 /// Delete a provider that is on no route
 #[utoipa::path(delete, path = "/providers/{name}", responses((status = NO_CONTENT)))]
-async fn delete_provider(State(app): AppState, caller: Caller, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_provider(
+    State(app): AppState,
+    caller: Caller,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.gateway.delete_provider(&caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -118,12 +140,19 @@ async fn validate_provider(
     Query(probing): Query<Probing>,
     Body(provider): Body<Provider>,
 ) -> Reply<Validation> {
-    Ok(Json(app.gateway.validate(&caller, provider, probing.tools).await?))
+    Ok(Json(
+        app.gateway
+            .validate(&caller, provider, probing.tools)
+            .await?,
+    ))
 }
 
 /// Ask a provider, saved or not, which models it has
 #[utoipa::path(post, path = "/providers/models", request_body = Provider, responses((status = OK, body = Page<Model>)))]
-async fn list_provider_models(State(app): AppState, Body(provider): Body<Provider>) -> Reply<Page<Model>> {
+async fn list_provider_models(
+    State(app): AppState,
+    Body(provider): Body<Provider>,
+) -> Reply<Page<Model>> {
     Ok(whole(app.gateway.list_models(provider).await?))
 }
 
@@ -135,7 +164,11 @@ async fn test_provider(
     Query(probing): Query<Probing>,
     Path(name): Path<String>,
 ) -> Reply<Validation> {
-    Ok(Json(app.gateway.test_provider(&caller, &name, probing.tools).await?))
+    Ok(Json(
+        app.gateway
+            .test_provider(&caller, &name, probing.tools)
+            .await?,
+    ))
 }
 
 /// List the brands that Waypost can fill a provider in for

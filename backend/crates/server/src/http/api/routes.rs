@@ -49,18 +49,33 @@ async fn put_route(
     Path(name): Path<String>,
     Body(route): Body<Route>,
 ) -> Reply<Route> {
-    Ok(Json(app.gateway.put_route(&by, Route { name, ..route }).await?))
+    Ok(Json(
+        app.gateway.put_route(&by, Route { name, ..route }).await?,
+    ))
 }
 
 /// Change the given fields of a route
 #[utoipa::path(patch, path = "/routes/{name}", request_body = Object, responses((status = OK, body = Route)))]
-async fn change_route(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Route> {
-    Ok(Json(app.gateway.change_route(&by, &name, |saved| patch.apply(saved)).await?))
+async fn change_route(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    patch: Patch,
+) -> Reply<Route> {
+    Ok(Json(
+        app.gateway
+            .change_route(&by, &name, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Delete a route that nothing uses
 #[utoipa::path(delete, path = "/routes/{name}", responses((status = NO_CONTENT)))]
-async fn delete_route(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_route(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.gateway.delete_route(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -81,5 +96,9 @@ async fn resolve_route(
     Path(name): Path<String>,
     Query(preview): Query<Preview>,
 ) -> Reply<Page<Resolved>> {
-    Ok(whole(app.gateway.resolve(&name, preview.strategy, preview.chat_id).await?))
+    Ok(whole(
+        app.gateway
+            .resolve(&name, preview.strategy, preview.chat_id)
+            .await?,
+    ))
 }

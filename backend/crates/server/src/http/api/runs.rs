@@ -50,7 +50,16 @@ async fn list_runs(
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Run>> {
-    Ok(Json(app.runs.list(caller.run_reader(), &filter, paging.cursor.as_deref(), paging.limit()?).await?))
+    Ok(Json(
+        app.runs
+            .list(
+                caller.run_reader(),
+                &filter,
+                paging.cursor.as_deref(),
+                paging.limit()?,
+            )
+            .await?,
+    ))
 }
 
 /// Get a run with its steps
@@ -61,8 +70,15 @@ async fn get_run(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> 
 
 /// The body of a call, if its key stores content
 #[utoipa::path(get, path = "/runs/{id}/request", responses((status = OK, body = Object)))]
-async fn get_request(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<impl IntoResponse> {
-    Ok(([(header::CONTENT_TYPE, "application/json")], app.runs.request(caller.run_reader(), id).await?))
+async fn get_request(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<impl IntoResponse> {
+    Ok((
+        [(header::CONTENT_TYPE, "application/json")],
+        app.runs.request(caller.run_reader(), id).await?,
+    ))
 }
 
 /// Follow a run: a `part` event for each piece of its output, then an `end` event with the whole run
@@ -75,11 +91,23 @@ async fn follow_run(
     Query(resume): Query<Resume>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    let last_seen = headers.get("last-event-id").filter(|id| !id.is_empty()).map(|id| {
-        let position = id.to_str().ok().and_then(|id| id.parse().ok());
-        position.ok_or_else(|| Error::invalid("Last-Event-ID", "Last-Event-ID is not the id of an event."))
-    });
-    let events = app.runs.follow(caller.run_reader(), id, last_seen.transpose()?.or(resume.after).unwrap_or(0)).await?;
+    let last_seen = headers
+        .get("last-event-id")
+        .filter(|id| !id.is_empty())
+        .map(|id| {
+            let position = id.to_str().ok().and_then(|id| id.parse().ok());
+            position.ok_or_else(|| {
+                Error::invalid("Last-Event-ID", "Last-Event-ID is not the id of an event.")
+            })
+        });
+    let events = app
+        .runs
+        .follow(
+            caller.run_reader(),
+            id,
+            last_seen.transpose()?.or(resume.after).unwrap_or(0),
+        )
+        .await?;
     let events = events.map(|next| {
         let (position, event) = next?;
         let sent = sse::Event::default().id(position.to_string());
@@ -89,7 +117,10 @@ async fn follow_run(
         }
         .map_err(Error::internal)
     });
-    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))))
+    Ok((
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
+    ))
 }
 
 /// Stop a run. What it has said is kept

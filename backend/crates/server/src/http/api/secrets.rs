@@ -13,7 +13,9 @@ use crate::http::reply::Result;
 use crate::http::{AppState, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(list_secrets)).routes(routes!(put_secret, delete_secret))
+    OpenApiRouter::new()
+        .routes(routes!(list_secrets))
+        .routes(routes!(put_secret, delete_secret))
 }
 
 /// List every ref that is stored or in use, without its value
@@ -36,7 +38,11 @@ async fn put_secret(
 
 /// Delete a stored secret that nothing uses
 #[utoipa::path(delete, path = "/secrets/{name}", responses((status = NO_CONTENT)))]
-async fn delete_secret(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_secret(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.secrets.delete(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -40,7 +40,10 @@ async fn add_skill(State(app): AppState, by: Actor, Body(skill): Body<Skill>) ->
 #[utoipa::path(post, path = "/skills/import", request_body(content = str, content_type = "application/octet-stream"),
     responses((status = CREATED, body = ImportedSkill)))]
 async fn import_skill(State(app): AppState, by: Actor, request: Request) -> Created<ImportedSkill> {
-    let is_form = request.headers().get(CONTENT_TYPE).is_some_and(|said| said.as_bytes().starts_with(b"multipart/"));
+    let is_form = request
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|said| said.as_bytes().starts_with(b"multipart/"));
     let headers = request.headers().clone();
     let Raw(body) = Raw::<MAX_FILE_BYTES>::from_request(request, &()).await?;
     let files = if is_form {
@@ -48,9 +51,12 @@ async fn import_skill(State(app): AppState, by: Actor, request: Request) -> Crea
         let mut request = Request::new(body.clone().into());
         *request.headers_mut() = headers;
         DefaultBodyLimit::disable().apply(&mut request);
-        let form =
-            Multipart::from_request(request, &()).await.map_err(|why| Error::new(Kind::Malformed, why.body_text()))?;
-        files_of(form).await.map_err(|why| Error::new(Kind::Malformed, why.body_text()))?
+        let form = Multipart::from_request(request, &())
+            .await
+            .map_err(|why| Error::new(Kind::Malformed, why.body_text()))?;
+        files_of(form)
+            .await
+            .map_err(|why| Error::new(Kind::Malformed, why.body_text()))?
     } else {
         skills::unpack(&body)?
     };
@@ -60,7 +66,10 @@ async fn import_skill(State(app): AppState, by: Actor, request: Request) -> Crea
 async fn files_of(mut form: Multipart) -> Result<skills::Files, MultipartError> {
     let mut files = Vec::new();
     while let Some(field) = form.next_field().await? {
-        files.push((field.file_name().unwrap_or_default().to_owned(), field.bytes().await?.into()));
+        files.push((
+            field.file_name().unwrap_or_default().to_owned(),
+            field.bytes().await?.into(),
+        ));
     }
     Ok(files)
 }
@@ -73,13 +82,24 @@ async fn get_skill(State(app): AppState, Path(name): Path<String>) -> Reply<Skil
 
 /// Change the given fields of a skill
 #[utoipa::path(patch, path = "/skills/{name}", request_body = Object, responses((status = OK, body = Skill)))]
-async fn change_skill(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Skill> {
-    Ok(Json(skills::change(&app.pool, &by, &name, |saved| patch.apply(saved)).await?))
+async fn change_skill(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    patch: Patch,
+) -> Reply<Skill> {
+    Ok(Json(
+        skills::change(&app.pool, &by, &name, |saved| patch.apply(saved)).await?,
+    ))
 }
 
 /// Delete a skill. An agent that lists it gains no other
 #[utoipa::path(delete, path = "/skills/{name}", responses((status = NO_CONTENT)))]
-async fn delete_skill(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_skill(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     skills::delete(&app.pool, &by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -45,7 +45,10 @@ struct Grouping {
 
 impl Month {
     fn window(&self) -> Result<Window> {
-        let window = self.month.as_deref().map_or(Some(Window::month(Utc::now())), Window::named_month);
+        let window = self
+            .month
+            .as_deref()
+            .map_or(Some(Window::month(Utc::now())), Window::named_month);
         Ok(window.ok_or_else(|| Error::invalid("month", "Write the month like 2026-12."))?)
     }
 }
@@ -56,15 +59,23 @@ impl Month {
 #[utoipa::path(get, path = "/spend", responses((status = OK, body = Spend)))]
 async fn get_spend(State(app): AppState, caller: Caller) -> Reply<Spend> {
     match caller.sees_only() {
-        Some(own) => Ok(waypost_ledger::own_spend(&app.pool, own, caller.cap_usd, Utc::now()).await.map(Json)?),
-        None => Ok(waypost_ledger::spend(&app.pool, Utc::now()).await.map(Json)?),
+        Some(own) => Ok(
+            waypost_ledger::own_spend(&app.pool, own, caller.cap_usd, Utc::now())
+                .await
+                .map(Json)?,
+        ),
+        None => Ok(waypost_ledger::spend(&app.pool, Utc::now())
+            .await
+            .map(Json)?),
     }
 }
 
 /// Steps and spend in each of the last 48 hours, oldest first
 #[utoipa::path(get, path = "/spend/hours", responses((status = OK, body = Page<SpendHour>)))]
 async fn list_spend_hours(State(app): AppState, caller: Caller) -> Reply<Page<SpendHour>> {
-    Ok(whole(waypost_ledger::recent_hours(&app.pool, caller.sees_only(), Utc::now()).await?))
+    Ok(whole(
+        waypost_ledger::recent_hours(&app.pool, caller.sees_only(), Utc::now()).await?,
+    ))
 }
 
 /// A month's spend, day by day, for each model, agent, route, member or key
@@ -88,18 +99,38 @@ async fn get_spend_month(
 
 /// Your ten dearest runs of a month
 #[utoipa::path(get, path = "/spend/runs", params(Month), responses((status = OK, body = Page<Run>)))]
-async fn list_dearest_runs(State(app): AppState, caller: Caller, Query(month): Query<Month>) -> Reply<Page<Run>> {
-    Ok(whole(app.runs.dearest(caller.run_reader(), month.window()?).await?))
+async fn list_dearest_runs(
+    State(app): AppState,
+    caller: Caller,
+    Query(month): Query<Month>,
+) -> Reply<Page<Run>> {
+    Ok(whole(
+        app.runs
+            .dearest(caller.run_reader(), month.window()?)
+            .await?,
+    ))
 }
 
 /// A month's spend as CSV: a row for each day, purpose, agent, route, provider and model
 #[utoipa::path(get, path = "/spend/export", params(Month), responses((status = OK, body = str, content_type = "text/csv")))]
-async fn export_spend(State(app): AppState, caller: Caller, Query(month): Query<Month>) -> Result<impl IntoResponse> {
+async fn export_spend(
+    State(app): AppState,
+    caller: Caller,
+    Query(month): Query<Month>,
+) -> Result<impl IntoResponse> {
     let month = month.window()?;
-    let disposition = format!("attachment; filename=waypost-spend-{}.csv", month.start.format("%Y-%m"));
-    let headers =
-        [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)];
-    Ok((headers, waypost_ledger::csv(&app.pool, caller.sees_only(), month).await?))
+    let disposition = format!(
+        "attachment; filename=waypost-spend-{}.csv",
+        month.start.format("%Y-%m")
+    );
+    let headers = [
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (header::CONTENT_DISPOSITION, disposition),
+    ];
+    Ok((
+        headers,
+        waypost_ledger::csv(&app.pool, caller.sees_only(), month).await?,
+    ))
 }
 
 /// The limits for the UTC day and month, with the spend in each

@@ -9,7 +9,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{
-    Correction, Dispatch, KillSwitch, Page, RetentionPreview, Triage, TriageModels, TrialMessage, TurnSettings,
+    Correction, Dispatch, KillSwitch, Page, RetentionPreview, Triage, TriageModels, TrialMessage,
+    TurnSettings,
 };
 use waypost_maintenance::retention;
 use waypost_store::auth::Caller;
@@ -39,7 +40,11 @@ async fn get_kill_switch(State(app): AppState) -> Reply<KillSwitch> {
 
 /// Engage the kill switch, which stops every run and refuses new ones, or release it
 #[utoipa::path(put, path = "/kill-switch", request_body = KillSwitch, responses((status = OK, body = KillSwitch)))]
-async fn set_kill_switch(state: AppState, by: Actor, Body(switch): Body<KillSwitch>) -> Reply<KillSwitch> {
+async fn set_kill_switch(
+    state: AppState,
+    by: Actor,
+    Body(switch): Body<KillSwitch>,
+) -> Reply<KillSwitch> {
     state.runs.set_kill_switch(&by, switch.engaged).await?;
     get_kill_switch(state).await
 }
@@ -52,13 +57,21 @@ async fn get_triage(State(app): AppState) -> Reply<Triage> {
 
 /// Put these models first on the routes `strong`, `cheap` and `classify`, and give the default agent the first two
 #[utoipa::path(put, path = "/triage", request_body = TriageModels, responses((status = OK, body = Triage)))]
-async fn set_up_triage(State(app): AppState, by: Actor, Body(models): Body<TriageModels>) -> Reply<Triage> {
+async fn set_up_triage(
+    State(app): AppState,
+    by: Actor,
+    Body(models): Body<TriageModels>,
+) -> Reply<Triage> {
     Ok(Json(app.agents.set_up_triage(&by, models).await?))
 }
 
 /// The agent that Auto would choose for a message, without an answer
 #[utoipa::path(post, path = "/dispatch", request_body = TrialMessage, responses((status = OK, body = Dispatch)))]
-async fn try_dispatch(State(app): AppState, caller: Caller, Body(message): Body<TrialMessage>) -> Reply<Dispatch> {
+async fn try_dispatch(
+    State(app): AppState,
+    caller: Caller,
+    Body(message): Body<TrialMessage>,
+) -> Reply<Dispatch> {
     Ok(Json(app.agents.try_dispatch(&caller, &message.text).await?))
 }
 
@@ -70,7 +83,11 @@ async fn list_corrections(State(app): AppState, caller: Caller) -> Reply<Page<Co
 
 /// Remove a correction of yours
 #[utoipa::path(delete, path = "/corrections/{id}", responses((status = NO_CONTENT)))]
-async fn remove_correction(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Result<StatusCode> {
+async fn remove_correction(
+    State(app): AppState,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode> {
     app.agents.remove_correction(caller.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -83,8 +100,16 @@ async fn get_turn_settings(State(app): AppState) -> Reply<TurnSettings> {
 
 /// Change the given ones of those settings
 #[utoipa::path(patch, path = "/settings", request_body = TurnSettings, responses((status = OK, body = TurnSettings)))]
-async fn change_turn_settings(State(app): AppState, by: Actor, patch: Patch) -> Reply<TurnSettings> {
-    Ok(Json(app.agents.change_settings(&by, |saved| patch.apply(saved)).await?))
+async fn change_turn_settings(
+    State(app): AppState,
+    by: Actor,
+    patch: Patch,
+) -> Reply<TurnSettings> {
+    Ok(Json(
+        app.agents
+            .change_settings(&by, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -95,6 +120,11 @@ struct Retention {
 
 /// Count what a retention period would remove now. Nothing is changed
 #[utoipa::path(get, path = "/settings/retention-preview", params(Retention), responses((status = OK, body = RetentionPreview)))]
-async fn preview_retention(State(app): AppState, Query(wanted): Query<Retention>) -> Reply<RetentionPreview> {
-    Ok(Json(retention::preview(&app.pool, wanted.retention_days).await?))
+async fn preview_retention(
+    State(app): AppState,
+    Query(wanted): Query<Retention>,
+) -> Reply<RetentionPreview> {
+    Ok(Json(
+        retention::preview(&app.pool, wanted.retention_days).await?,
+    ))
 }

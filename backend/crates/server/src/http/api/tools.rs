@@ -5,7 +5,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use waypost_api::{Check, McpSandbox, McpServer, McpSettings, McpTool, Page, Reading, ToolChoice, ToolSettings};
+use waypost_api::{
+    Check, McpSandbox, McpServer, McpSettings, McpTool, Page, Reading, ToolChoice, ToolSettings,
+};
 use waypost_store::auth::Caller;
 use waypost_store::db::Actor;
 use waypost_tools::McpChange;
@@ -25,7 +27,11 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(validate_check))
         .routes(routes!(take_checks))
         .routes(routes!(list_mcp_servers, add_mcp_server))
-        .routes(routes!(get_mcp_server, change_mcp_server, delete_mcp_server))
+        .routes(routes!(
+            get_mcp_server,
+            change_mcp_server,
+            delete_mcp_server
+        ))
         .routes(routes!(validate_mcp_server))
         .routes(routes!(get_mcp_sandbox))
 }
@@ -40,7 +46,11 @@ struct Kind {
 
 /// List the tools that an agent's list may name
 #[utoipa::path(get, path = "/tools", params(Kind), responses((status = OK, body = Page<ToolChoice>)))]
-async fn list_tools(State(app): AppState, caller: Caller, Query(kind): Query<Kind>) -> Reply<Page<ToolChoice>> {
+async fn list_tools(
+    State(app): AppState,
+    caller: Caller,
+    Query(kind): Query<Kind>,
+) -> Reply<Page<ToolChoice>> {
     Ok(whole(app.tools.choices(&caller, kind.writing).await?))
 }
 
@@ -59,7 +69,15 @@ async fn change_tool_settings(
     Query(saving): Query<Saving>,
     patch: Patch,
 ) -> Reply<ToolSettings> {
-    Ok(Json(app.tools.change_settings(&by, |saved| patch.apply(saved), saving.validate != Some(false)).await?))
+    Ok(Json(
+        app.tools
+            .change_settings(
+                &by,
+                |saved| patch.apply(saved),
+                saving.validate != Some(false),
+            )
+            .await?,
+    ))
 }
 
 /// List checks
@@ -82,13 +100,26 @@ async fn get_check(State(app): AppState, Path(name): Path<String>) -> Reply<Chec
 
 /// Change the given fields of a check
 #[utoipa::path(patch, path = "/checks/{name}", request_body = Object, responses((status = OK, body = Check)))]
-async fn change_check(State(app): AppState, by: Actor, Path(name): Path<String>, patch: Patch) -> Reply<Check> {
-    Ok(Json(app.tools.change_check(&by, &name, |saved| patch.apply(saved)).await?))
+async fn change_check(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+    patch: Patch,
+) -> Reply<Check> {
+    Ok(Json(
+        app.tools
+            .change_check(&by, &name, |saved| patch.apply(saved))
+            .await?,
+    ))
 }
 
 /// Delete a check
 #[utoipa::path(delete, path = "/checks/{name}", responses((status = NO_CONTENT)))]
-async fn delete_check(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_check(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.tools.delete_check(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -113,7 +144,11 @@ async fn list_mcp_servers(State(app): AppState) -> Reply<Page<McpServer>> {
 
 /// Connect to an MCP server, and add it if it answers
 #[utoipa::path(post, path = "/mcp-servers", request_body = McpSettings, responses((status = CREATED, body = McpServer)))]
-async fn add_mcp_server(State(app): AppState, by: Actor, Body(server): Body<McpSettings>) -> Created<McpServer> {
+async fn add_mcp_server(
+    State(app): AppState,
+    by: Actor,
+    Body(server): Body<McpSettings>,
+) -> Created<McpServer> {
     Ok(created(app.tools.add_mcp_server(&by, server).await?))
 }
 
@@ -136,8 +171,15 @@ async fn change_mcp_server(
     Query(saving): Query<Saving>,
     patch: Patch,
 ) -> Reply<McpServer> {
-    let change = McpChange { rereads_tools: saving.validate == Some(true), sets_marks: patch.sets("read_only") };
-    Ok(Json(app.tools.change_mcp_server(&by, &name, |saved| patch.apply(saved), change).await?))
+    let change = McpChange {
+        rereads_tools: saving.validate == Some(true),
+        sets_marks: patch.sets("read_only"),
+    };
+    Ok(Json(
+        app.tools
+            .change_mcp_server(&by, &name, |saved| patch.apply(saved), change)
+            .await?,
+    ))
 }
 
 /// Whether this system can hide Waypost's data and secrets from an MCP server's program
@@ -148,7 +190,11 @@ async fn get_mcp_sandbox(State(app): AppState) -> Json<McpSandbox> {
 
 /// Delete an MCP server
 #[utoipa::path(delete, path = "/mcp-servers/{name}", responses((status = NO_CONTENT)))]
-async fn delete_mcp_server(State(app): AppState, by: Actor, Path(name): Path<String>) -> Result<StatusCode> {
+async fn delete_mcp_server(
+    State(app): AppState,
+    by: Actor,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
     app.tools.delete_mcp_server(&by, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -156,6 +202,9 @@ async fn delete_mcp_server(State(app): AppState, by: Actor, Path(name): Path<Str
 /// Connect to an MCP server without saving it, and list its tools
 #[utoipa::path(post, path = "/mcp-servers/validate", request_body = McpSettings,
     responses((status = OK, body = Page<McpTool>)))]
-async fn validate_mcp_server(State(app): AppState, Body(server): Body<McpSettings>) -> Reply<Page<McpTool>> {
+async fn validate_mcp_server(
+    State(app): AppState,
+    Body(server): Body<McpSettings>,
+) -> Reply<Page<McpTool>> {
     Ok(whole(app.tools.validate_mcp_server(server).await?))
 }
