@@ -3,6 +3,7 @@ import { defineConfig } from "@playwright/test";
 export default defineConfig({
   testDir: "e2e",
   outputDir: "e2e/test-results",
+  globalSetup: "./e2e/support/template.js",
   fullyParallel: true,
   forbidOnly: true,
   workers: 2,

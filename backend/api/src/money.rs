@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::number::read_as;
+use crate::number::{read_as, read_sum, write_unambiguously};
 
 /// US dollars.
 #[derive(
@@ -18,21 +18,31 @@ pub struct Usd(pub Decimal);
 impl Usd {
     pub const ZERO: Self = Self(Decimal::ZERO);
 
-    /// From a form's field, where nothing is no amount.
+    /// Reads a budget, a cap or a limit from a form's field. An empty field holds none.
     pub fn from_typed(typed: &str) -> Result<Option<Self>, String> {
-        (!typed.trim().is_empty())
-            .then(|| typed.parse())
-            .transpose()
+        if typed.trim().is_empty() {
+            return Ok(None);
+        }
+        let sum = read_sum(typed.trim().trim_matches('$'))?;
+        Ok(Some(Self(sum)))
     }
 
-    /// For a form's field.
+    /// Reads a price for tokens from a form's field. Such prices often have three decimals, as in `1.125`.
+    pub fn price_from_typed(typed: &str) -> Result<Option<Self>, String> {
+        if typed.trim().is_empty() {
+            return Ok(None);
+        }
+        typed.parse().map(Some)
+    }
+
+    /// Writes an amount for a form's field.
     pub fn as_typed(amount: Option<Self>) -> String {
         amount
-            .map(|amount| amount.0.normalize().to_string())
+            .map(|amount| write_unambiguously(amount.0))
             .unwrap_or_default()
     }
 
-    /// For charts and gauges. Sums are made in decimal first.
+    /// Converts the amount for charts and gauges. Sums are made in decimal first.
     pub fn as_f64(self) -> f64 {
         self.0.as_f64()
     }
@@ -41,7 +51,8 @@ impl Usd {
 impl fmt::Display for Usd {
     /// Cents from one dollar up, and three significant digits below.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (sign, size) = (if self.0 < Decimal::ZERO { "−" } else { "" }, self.0.abs());
+        let sign = if self.0 < Decimal::ZERO { "−" } else { "" };
+        let size = self.0.abs();
         let rounded = if size >= Decimal::ONE {
             size.round_dp(2)
         } else {
@@ -111,6 +122,22 @@ mod tests {
                 .unwrap_err()
                 .contains("not an amount")
         );
+    }
+
+    #[test]
+    fn a_budget_with_three_decimals_is_refused_and_a_price_is_not() {
+        assert_eq!(
+            Usd::from_typed("$1.500").unwrap_err(),
+            "“1.500” can be read two ways. Write 1.5 or 1500."
+        );
+        assert_eq!(Usd::from_typed("0.005"), Ok(Some(usd("0.005"))));
+        assert_eq!(Usd::price_from_typed("1.125"), Ok(Some(usd("1.125"))));
+    }
+
+    #[test]
+    fn a_stored_amount_can_be_saved_again_as_it_is_shown() {
+        let stored = Some(usd("1.125"));
+        assert_eq!(Usd::from_typed(&Usd::as_typed(stored)), Ok(stored));
     }
 
     #[test]

@@ -15,10 +15,8 @@ pub fn read_number(typed: &str) -> Result<Decimal, String> {
 /// Like [`read_number`]. `what` is what an error calls the thing that was expected, such as “an amount”.
 pub(crate) fn read_as(what: &str, typed: &str) -> Result<Decimal, String> {
     let text = typed.trim();
-    if let Some((as_fraction, as_thousands)) = two_readings(text) {
-        return Err(format!(
-            "“{text}” can be read two ways. Write {as_fraction} or {as_thousands}."
-        ));
+    if let Some(readings) = two_readings(text) {
+        return Err(readings.refusal(text));
     }
     let number = without_grouping(text).and_then(|plain| parse(&plain));
     number.ok_or_else(|| match text {
@@ -27,10 +25,28 @@ pub(crate) fn read_as(what: &str, typed: &str) -> Result<Decimal, String> {
     })
 }
 
+/// Reads a sum of money. Unlike a price for tokens it has no third decimal, so `1.500` may well mean 1500.
+pub(crate) fn read_sum(typed: &str) -> Result<Decimal, String> {
+    let text = typed.trim();
+    match readings_at('.', text) {
+        Some(readings) => Err(readings.refusal(text)),
+        None => read_as("an amount", text),
+    }
+}
+
+/// Writes a number so that every reader here takes it back as it is.
+pub(crate) fn write_unambiguously(number: Decimal) -> String {
+    let mut text = number.normalize().to_string();
+    if readings_at('.', &text).is_some() {
+        text.push('0');
+    }
+    text
+}
+
 /// Reads a count, in the forms that [`read_number`] takes.
 pub fn read_whole_number<T: TryFrom<u64>>(typed: &str) -> Result<T, String> {
     let text = typed.trim();
-    if let Some((_, as_thousands)) = two_readings(text) {
+    if let Some(Readings { as_thousands, .. }) = two_readings(text) {
         return Err(format!(
             "“{text}” can be read two ways. Write it in digits alone, like {as_thousands}."
         ));
@@ -51,20 +67,40 @@ pub fn read_whole_number<T: TryFrom<u64>>(typed: &str) -> Result<T, String> {
     count.ok_or_else(|| format!("“{text}” is too large."))
 }
 
-/// Returns both readings of a number whose only mark could be a decimal mark or a thousands separator.
-fn two_readings(text: &str) -> Option<(Decimal, Decimal)> {
-    let (whole, fraction) = text
-        .split_once(',')
-        .or_else(|| Some((text.strip_suffix(".000")?, "000")))?;
+/// The two meanings of a number whose only mark could be a decimal mark or a thousands separator.
+struct Readings {
+    as_fraction: Decimal,
+    as_thousands: Decimal,
+}
+
+impl Readings {
+    fn refusal(&self, text: &str) -> String {
+        let as_fraction = write_unambiguously(self.as_fraction);
+        let as_thousands = self.as_thousands;
+        format!("“{text}” can be read two ways. Write {as_fraction} or {as_thousands}.")
+    }
+}
+
+/// Finds the forms that are ambiguous in any field: a comma before three digits, and a point before three zeros.
+fn two_readings(text: &str) -> Option<Readings> {
+    let mark = if text.ends_with(".000") { '.' } else { ',' };
+    readings_at(mark, text)
+}
+
+/// Returns both readings if `text` is digits, then `mark`, then exactly three digits.
+fn readings_at(mark: char, text: &str) -> Option<Readings> {
+    let (whole, fraction) = text.split_once(mark)?;
     let digits = whole.trim_start_matches(['-', '+']);
-    if !is_digits(digits) || digits.starts_with('0') || fraction.len() != 3 || !is_digits(fraction)
-    {
+    if !is_digits(digits) || digits.starts_with('0') {
         return None;
     }
-    Some((
-        parse(&format!("{whole}.{fraction}"))?,
-        parse(&format!("{whole}{fraction}"))?,
-    ))
+    if fraction.len() != 3 || !is_digits(fraction) {
+        return None;
+    }
+    Some(Readings {
+        as_fraction: parse(&format!("{whole}.{fraction}"))?,
+        as_thousands: parse(&format!("{whole}{fraction}"))?,
+    })
 }
 
 /// Removes thousands separators, and writes the decimal mark as a point. Returns `None` if a group is malformed.

@@ -16,6 +16,11 @@ export class Server {
 
   constructor(settings) {
     this.settings = settings;
+    const template = process.env.TEMPLATE_CLUSTER;
+    if (template && settings.WAYPOST_ADMIN_PASSWORD === PASSWORD) {
+      // This keeps the files' owner, who is not root even when the tests run as root.
+      execFileSync("cp", ["-Rp", template, this.folder]);
+    }
   }
 
   /** A later start is on the same port. */

@@ -49,8 +49,8 @@ impl Row {
             api::problem(Some("models"), format!("{what} of “{id}”: {why}"))
         };
         for ((price, typed), name) in model.prices_mut().into_iter().zip(prices).zip(PRICES) {
-            *price =
-                Usd::from_typed(&typed).map_err(|why| wrong(&format!("{name} price"), &why))?;
+            *price = Usd::price_from_typed(&typed)
+                .map_err(|why| wrong(&format!("{name} price"), &why))?;
         }
         let tokens = (!context.trim().is_empty())
             .then(|| read_whole_number(&context))

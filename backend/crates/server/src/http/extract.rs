@@ -124,7 +124,7 @@ where
     match seen.keys().find(is_overwritten) {
         Some(name) => Err(Error::conflict(format!(
             "Nothing was saved, because “{name}” was changed elsewhere after you read it. \
-             Look at it as it is now, and make your change again."
+             Read it again, or reload the page, and then repeat your change."
         ))),
         None => Ok(()),
     }
