@@ -75,7 +75,7 @@ test("a sleeping machine is saved untested, then edited and deleted", async ({ p
   await page.getByLabel("Base URL").fill(provider.url);
   await page.getByLabel("Model id").fill("small");
   await button(page, "List models").click();
-  await expect(page.getByText("The models could not be listed")).toBeVisible();
+  await expect(page.getByRole("alert")).toContainText("env:ATTIC_KEY is not set");
   await button(page, "Save without testing").click();
 
   await page.getByRole("link", { name: "Edit Attic box" }).click();

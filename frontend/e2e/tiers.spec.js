@@ -134,7 +134,7 @@ test("an endless chat marks where its context begins", async ({ page, open, serv
   await open("/settings/chats");
   await page.getByLabel("Turns that an endless chat").fill("two");
   await button(page, "Save").click();
-  await expect(page.getByRole("alert")).toContainText("Give a number");
+  await expect(page.getByRole("alert")).toContainText("“two” is not a number");
   await page.getByLabel("Turns that an endless chat").fill(" 2 ");
   await button(page, "Save").click();
   await expect(page.getByText("Saved")).toBeVisible();
