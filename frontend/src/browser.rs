@@ -15,52 +15,73 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| {
         .unwrap_or_default()
 });
 
-/// It decides only what is shown. The server checks each request.
+/// Whether the person is an admin. This decides only what is shown: the server checks each request.
 pub fn is_admin() -> bool {
     document()
         .query_selector("meta[name=role][content=admin]")
         .is_ok_and(|role| role.is_some())
 }
 
-/// The page that code has asked for, and whether it replaces this one in the history. The frame, which has the
-/// router, goes there.
-pub static DESTINATION: LazyLock<ArcRwSignal<Option<(String, bool)>>> =
+#[derive(Clone)]
+pub struct Navigation {
+    pub href: String,
+    /// Whether the page replaces the current one in the history.
+    pub replace: bool,
+}
+
+/// The page that code has asked for. The frame, which has the router, goes there.
+pub static NAVIGATION: LazyLock<ArcRwSignal<Option<Navigation>>> =
     LazyLock::new(ArcRwSignal::default);
 
-/// A path of Waypost's, under the prefix that it is served at.
+/// Returns a path of Waypost's, under the prefix that it is served at.
 pub fn href(path: &str) -> String {
     format!("{}{path}", *PREFIX)
 }
 
-/// The whole address of a path, as this page was reached.
+/// Returns the whole address of a path, as this page was reached.
 pub fn address(path: &str) -> String {
     format!("{}{}", location().origin().unwrap_or_default(), href(path))
 }
 
 pub fn go(path: &str) {
-    DESTINATION.set(Some((href(path), false)));
+    NAVIGATION.set(Some(Navigation {
+        href: href(path),
+        replace: false,
+    }));
 }
 
-/// For leaving a dialog or something deleted, which Back should not return to.
+/// Leaves a page that Back should not return to, such as a dialog or something deleted.
 pub fn leave_for(path: &str) {
-    DESTINATION.set(Some((href(path), true)));
+    NAVIGATION.set(Some(Navigation {
+        href: href(path),
+        replace: true,
+    }));
 }
 
-/// Not on a touch screen, where the focus would raise a keyboard over what there is to read.
+/// Focuses an element in the next frame. It does nothing on a touch screen, where the keyboard
+/// would cover what there is to read.
 pub fn focus_soon(selector: &'static str) {
-    if window()
-        .match_media("(pointer: coarse)")
-        .is_ok_and(|touch| touch.is_none_or(|touch| !touch.matches()))
+    if let Ok(Some(touch_screen)) = window().match_media("(pointer: coarse)")
+        && touch_screen.matches()
     {
-        request_animation_frame(move || {
-            if let Ok(Some(element)) = document().query_selector(selector) {
-                let _ = element.unchecked_into::<HtmlElement>().focus();
-            }
-        });
+        return;
+    }
+    request_animation_frame(move || {
+        if let Ok(Some(element)) = document().query_selector(selector) {
+            let _ = element.unchecked_into::<HtmlElement>().focus();
+        }
+    });
+}
+
+pub fn with_query(path: &str, query: &str) -> String {
+    if query.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{path}?{query}")
     }
 }
 
-/// The path of a named object, such as `/agents/Deep%20research`. The API has it under the same one.
+/// Returns the path of a named object's page, such as `/agents/Deep%20research`.
 pub fn path_of(collection: &str, name: &str) -> String {
     format!("/{collection}/{}", encode(name))
 }
@@ -110,7 +131,7 @@ pub fn copy(text: &str) -> Result<bool, JsValue> {
     copied
 }
 
-/// Such as `Europe/Berlin`.
+/// Returns the browser's time zone, such as `Europe/Berlin`.
 pub fn time_zone() -> String {
     let options = js_sys::Intl::DateTimeFormat::default().resolved_options();
     js_sys::Reflect::get(&options, &"timeZone".into())
@@ -120,19 +141,20 @@ pub fn time_zone() -> String {
 }
 
 pub fn clock_time(time: DateTime<Utc>) -> String {
-    local(time, r#"{"hour": "numeric", "minute": "2-digit"}"#)
+    format_time(time, r#"{"hour": "numeric", "minute": "2-digit"}"#)
 }
 
 pub fn day_and_time(time: DateTime<Utc>) -> String {
-    local(
+    format_time(
         time,
         r#"{"month": "short", "day": "numeric", "hour": "numeric", "minute": "2-digit"}"#,
     )
 }
 
-/// “Today”, “Yesterday” or the date, in the browser's time zone.
+/// Returns “Today”, “Yesterday” or the date, in the browser's time zone.
 pub fn day(time: DateTime<Utc>) -> String {
-    let (then, today) = (date(time), Date::new_0());
+    let then = date(time);
+    let today = Date::new_0();
     let yesterday = Date::new_with_year_month_day(
         today.get_full_year(),
         today.get_month() as i32,
@@ -142,15 +164,15 @@ pub fn day(time: DateTime<Utc>) -> String {
         day if day == today.to_date_string() => "Today".to_owned(),
         day if day == yesterday.to_date_string() => "Yesterday".to_owned(),
         _ if then.get_full_year() == today.get_full_year() => {
-            local(time, r#"{"month": "long", "day": "numeric"}"#)
+            format_time(time, r#"{"month": "long", "day": "numeric"}"#)
         }
-        _ => local(time, r#"{"dateStyle": "long"}"#),
+        _ => format_time(time, r#"{"dateStyle": "long"}"#),
     }
 }
 
-/// Such as “December 2026”.
+/// Returns the name of a month, such as “December 2026”.
 pub fn month(day: NaiveDate) -> String {
-    local(
+    format_time(
         day.and_time(NaiveTime::MIN).and_utc(),
         r#"{"month": "long", "year": "numeric", "timeZone": "UTC"}"#,
     )
@@ -166,14 +188,14 @@ pub fn seconds_until(time: DateTime<Utc>) -> i64 {
     ((time.timestamp_millis() - Date::now() as i64) / 1000).max(1)
 }
 
-/// With the reader's thousands separator.
+/// Formats a number with the reader's thousands separator.
 pub fn number(count: i64) -> String {
     js_sys::Number::from(count as f64)
         .to_locale_string(&language())
         .into()
 }
 
-/// Such as “1 file” or “1,200 files”.
+/// Returns a count with its noun, such as “1 file” or “1,200 files”.
 pub fn counted(count: usize, thing: &str) -> String {
     format!(
         "{} {thing}{}",
@@ -193,7 +215,7 @@ fn date(time: DateTime<Utc>) -> Date {
     Date::new(&(time.timestamp_millis() as f64).into())
 }
 
-fn local(time: DateTime<Utc>, options: &str) -> String {
+fn format_time(time: DateTime<Utc>, options: &str) -> String {
     date(time)
         .to_locale_string(&language(), &JSON::parse(options).unwrap_or_default())
         .into()

@@ -1,4 +1,8 @@
-//! Waypost's browser interface: a frame, a file or folder for each page, and one client for the API.
+//! Waypost's browser interface, which is a Leptos application that is compiled to wasm.
+//!
+//! `frame` surrounds every page in `pages`, and both are built from `components`. Only `api` talks
+//! to the server. Logic that needs no browser belongs in `waypost-frontend-logic`, where it has
+//! tests. Nothing here may decide access, load from another host, or turn a model's text into HTML.
 
 mod api;
 mod browser;
@@ -12,8 +16,9 @@ use leptos_router::components::{Route, Router, Routes};
 use leptos_router::path;
 use wasm_bindgen::prelude::wasm_bindgen;
 
+use crate::components::{NotFound, for_admins};
 use crate::frame::Frame;
-use crate::pages::{for_admins, parts};
+use crate::pages::parts;
 
 #[wasm_bindgen(start)]
 pub fn start() {
@@ -26,7 +31,7 @@ fn App() -> impl IntoView {
     view! {
         <Router base=browser::href("")>
             <Frame>
-                <Routes fallback=pages::NotFound>
+                <Routes fallback=NotFound>
                     <Route path=path!("/") view=pages::NewChatPage />
                     <Route path=path!("/chats/:id") view=pages::ChatPage />
                     <Route path=path!("/agents/:name?") view=for_admins(parts::agents) />

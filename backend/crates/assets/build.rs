@@ -27,6 +27,7 @@ fn main() -> Result<()> {
         "Cargo.toml",
         "backend/api",
         "frontend/Cargo.toml",
+        "frontend/logic",
         "frontend/src",
         "frontend/static",
         "frontend/style",
@@ -41,11 +42,8 @@ fn main() -> Result<()> {
     }
     split_and_bind(&compile_frontend(&root, &out)?, &out, &assets)?;
 
-    let styles: Result<Vec<_>, _> = files_in(&root.join("frontend/style"))?
-        .iter()
-        .map(fs::read)
-        .collect();
-    fs::write(assets.join("app.css"), styles?.concat())?;
+    let styles = join_stylesheets(&root.join("frontend/style"))?;
+    fs::write(assets.join("app.css"), styles)?;
     for file in files_in(&root.join("frontend/static"))? {
         fs::copy(
             &file,
@@ -53,7 +51,8 @@ fn main() -> Result<()> {
         )?;
     }
 
-    let (mut hasher, mut list) = (DefaultHasher::new(), Vec::new());
+    let mut hasher = DefaultHasher::new();
+    let mut list = Vec::new();
     for file in files_in(&assets)? {
         hasher.write(&fs::read(&file)?);
         compress(&file, &out)?;
@@ -62,6 +61,33 @@ fn main() -> Result<()> {
     fs::write(out.join("assets.rs"), format!("&[{}]", list.join(", ")))?;
     println!("cargo::rustc-env=FRONTEND_VERSION={:016x}", hasher.finish());
     Ok(())
+}
+
+/// Joins the stylesheets in the order in which `index.css` imports them.
+fn join_stylesheets(folder: &Path) -> Result<String> {
+    let index = fs::read_to_string(folder.join("index.css"))?;
+    let mut imported = vec![folder.join("index.css")];
+    let mut joined = String::new();
+    for line in index.lines() {
+        let Some(quoted_name) = line.strip_prefix("@import ") else {
+            continue;
+        };
+        let file = folder.join(quoted_name.trim_matches(['"', ';', ' ']));
+        let styles =
+            fs::read_to_string(&file).with_context(|| format!("reading {}", file.display()))?;
+        joined.push_str(&styles);
+        imported.push(file);
+    }
+
+    for file in files_in(folder)? {
+        let is_stylesheet = file.extension().is_some_and(|extension| extension == "css");
+        ensure!(
+            !is_stylesheet || imported.contains(&file),
+            "{} is not imported by index.css.",
+            file.display()
+        );
+    }
+    Ok(joined)
 }
 
 fn add_wasm_target() -> Result<()> {
@@ -123,10 +149,13 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
 
 /// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that loads them and the rest.
 fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
-    let (whole, main) = (fs::read(wasm)?, out.join("main.wasm"));
+    let whole = fs::read(wasm)?;
+    let main = out.join("main.wasm");
     let mut options = wasm_split_cli_support::Options::new(&whole);
-    (options.output_dir, options.main_out_path) = (assets, &main);
-    (options.link_name, options.main_module) = ("./parts.js", "./app.js");
+    options.output_dir = assets;
+    options.main_out_path = &main;
+    options.link_name = "./parts.js";
+    options.main_module = "./app.js";
     wasm_split_cli_support::transform(options).map_err(|error| anyhow!(error))?;
     wasm_bindgen_cli_support::Bindgen::new()
         .input_path(main)
@@ -141,11 +170,10 @@ fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
 
 /// Compressing once, here, allows levels that are far too slow for each request.
 fn compress(file: &Path, out: &Path) -> Result<()> {
-    let (bytes, copy) = (
-        fs::read(file)?,
-        out.join(file.file_name().context("a file without a name")?),
-    );
-    let (quality, level) = if is_release() { (11, 9) } else { (1, 1) };
+    let bytes = fs::read(file)?;
+    let copy = out.join(file.file_name().context("a file without a name")?);
+    let quality = if is_release() { 11 } else { 1 };
+    let level = if is_release() { 9 } else { 1 };
     let mut packed = brotli::CompressorReader::new(bytes.as_slice(), 1 << 16, quality, 24);
     io::copy(
         &mut packed,

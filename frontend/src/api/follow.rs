@@ -1,86 +1,120 @@
-//! Follows a run's events for as long as the view that asked is there, and resumes after a lost connection.
+//! Follows a run's stream of events, and resumes it after a lost connection.
 
-use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use uuid::Uuid;
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::Closure;
-use waypost_api::{Parts, Run};
+use waypost_api::{Part, Parts, Run};
 use web_sys::{EventSource, MessageEvent};
 
-struct Connection {
+use super::topic::{Topics, refresh};
+use super::{connection, runs};
+
+/// Appends a run's parts to `output`, for as long as the current view exists. When the run ends,
+/// this calls `on_end` and refreshes whatever a turn can change.
+pub fn follow_run(run_id: Uuid, output: RwSignal<Parts>, on_end: impl Fn(Run) + Copy + 'static) {
+    let follower = Follower {
+        run_id,
+        output,
+        is_frame_requested: StoredValue::new(false),
+        has_ended: StoredValue::new(false),
+        reconnect: Trigger::new(),
+    };
+
+    // A browser has only six connections to a server, so a hidden tab gives its own up.
+    let visibility =
+        window_event_listener_untyped("visibilitychange", move |_| follower.reconnect.notify());
+    on_cleanup(move || visibility.remove());
+
+    let stream = StoredValue::new_local(None);
+    Effect::new(move || {
+        follower.reconnect.track();
+        stream.set_value(None);
+        if !document().hidden() && !follower.has_ended.get_value() {
+            stream.set_value(follower.connect(on_end));
+        }
+    });
+}
+
+/// An open stream of events. Dropping it closes the connection.
+struct Stream {
     source: EventSource,
     _listener: Closure<dyn Fn(MessageEvent)>,
 }
 
-impl Drop for Connection {
+impl Drop for Stream {
     fn drop(&mut self) {
         self.source.close();
     }
 }
 
-/// Appends to `output`, whose readers hear of it once a frame however fast the pieces come.
-pub fn follow(run: Uuid, output: RwSignal<Parts>, on_end: impl Fn(Run) + Copy + 'static) {
-    let connection = StoredValue::new_local(None);
-    let (frame_asked, has_ended) = (StoredValue::new(false), StoredValue::new(false));
-    let reconnect = Trigger::new();
+#[derive(Clone, Copy)]
+struct Follower {
+    run_id: Uuid,
+    output: RwSignal<Parts>,
+    is_frame_requested: StoredValue<bool>,
+    has_ended: StoredValue<bool>,
+    reconnect: Trigger,
+}
 
-    let on_event = move |source: &EventSource, event: MessageEvent| {
-        let data = event.data().as_string().unwrap_or_default();
-        if let ("part", Ok(part)) = (event.type_().as_str(), serde_json::from_str(&data)) {
-            output.try_update_untracked(|output| output.push(part));
-            if frame_asked.try_update_value(|asked| std::mem::replace(asked, true)) == Some(false) {
-                request_animation_frame(move || {
-                    frame_asked.try_set_value(false);
-                    output.try_update(|_| ());
-                });
-            }
-            return;
-        }
-        source.close();
-        spawn_local(async move {
-            match serde_json::from_str::<Run>(&data) {
-                Ok(ended) if !output.is_disposed() => {
-                    has_ended.set_value(true);
-                    output.set(ended.output.clone());
-                    on_end(ended);
-                }
-                _ => {
-                    TimeoutFuture::new(super::RETRY_MS).await;
-                    // An event stream does not tell why it failed. A plain request does, and shows it.
-                    let _ = super::get::<Run>(format!("/runs/{run}")).await;
-                    reconnect.notify();
-                }
+impl Follower {
+    /// Opens a stream of the events that follow the output so far.
+    fn connect(self, on_end: impl Fn(Run) + Copy + 'static) -> Option<Stream> {
+        let position = self.output.read_untracked().size();
+        let source = EventSource::new(&runs::events_url(self.run_id, position)).ok()?;
+
+        let own_source = source.clone();
+        let listener = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
+            let data = event.data().as_string().unwrap_or_default();
+            if event.type_() == "part"
+                && let Ok(part) = serde_json::from_str(&data)
+            {
+                self.append(part);
+            } else {
+                own_source.close();
+                spawn_local(self.finish_or_retry(data, on_end));
             }
         });
-    };
-
-    // A browser has six connections to a server, so a tab that is not seen gives its own up.
-    let seen = window_event_listener_untyped("visibilitychange", move |_| reconnect.notify());
-    on_cleanup(move || seen.remove());
-    Effect::new(move || {
-        reconnect.track();
-        connection.set_value(None);
-        if document().hidden() || has_ended.get_value() {
-            return;
-        }
-        let url = super::url(&format!(
-            "/runs/{run}/events?after={}",
-            output.read_untracked().size()
-        ));
-        let Ok(source) = EventSource::new(&url) else {
-            return;
-        };
-        let heard = source.clone();
-        let listener = Closure::<dyn Fn(MessageEvent)>::new(move |event| on_event(&heard, event));
         for name in ["part", "end", "error"] {
-            let _ =
-                source.add_event_listener_with_callback(name, listener.as_ref().unchecked_ref());
+            let callback = listener.as_ref().unchecked_ref();
+            let _ = source.add_event_listener_with_callback(name, callback);
         }
-        connection.set_value(Some(Connection {
+
+        Some(Stream {
             source,
             _listener: listener,
-        }));
-    });
+        })
+    }
+
+    /// Adds a part. The output's readers are notified once a frame, however fast the parts come.
+    fn append(self, part: Part) {
+        self.output.try_update_untracked(|output| output.push(part));
+
+        if self.is_frame_requested.try_get_value() == Some(false) {
+            self.is_frame_requested.set_value(true);
+            request_animation_frame(move || {
+                self.is_frame_requested.try_set_value(false);
+                self.output.try_update(|_| ());
+            });
+        }
+    }
+
+    /// Handles a stream's last event, whose `data` is the whole run unless the stream broke.
+    async fn finish_or_retry(self, data: String, on_end: impl Fn(Run)) {
+        if let Ok(run) = serde_json::from_str::<Run>(&data)
+            && !self.output.is_disposed()
+        {
+            self.has_ended.set_value(true);
+            self.output.set(run.output.clone());
+            on_end(run);
+            refresh(Topics::TURN);
+            return;
+        }
+
+        connection::wait_before_retry().await;
+        // A stream does not tell why it failed. A plain request finds a lost connection or login.
+        let _ = runs::get(self.run_id).await;
+        self.reconnect.notify();
+    }
 }

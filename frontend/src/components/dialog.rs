@@ -36,7 +36,8 @@ pub fn Dialog(
     on_cleanup(move || {
         request_animation_frame(move || _ = opener.take().map(|opener| opener.focus()))
     });
-    let (has_typing, warned) = (RwSignal::new(false), RwSignal::new(false));
+    let has_typing = RwSignal::new(false);
+    let warned = RwSignal::new(false);
     let on_input = move |event| {
         has_typing.set(
             has_typing.get_untracked()

@@ -2,11 +2,51 @@
 
 use leptos::html;
 use leptos::prelude::*;
+use waypost_api::Usd;
+use waypost_frontend_logic::form::{parse_count, parse_number, parse_usd};
 use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
-use crate::api::Work;
+use crate::api::{self, Work};
 
-/// `name` is the field's name in the API. Children go under the input, as its hint.
+/// Reads a number from a form's field. `name` is the field's name in the API.
+pub fn typed_number(name: &str, typed: RwSignal<String>) -> api::Result<serde_json::Value> {
+    parse_number(name, &typed.read_untracked())
+}
+
+/// Reads a whole number from a form's field. An empty field is `None`.
+pub fn typed_count<T: TryFrom<u64>>(name: &str, typed: RwSignal<String>) -> api::Result<Option<T>> {
+    parse_count(name, &typed.read_untracked())
+}
+
+/// Reads an amount of dollars from a form's field. An empty field is `None`.
+pub fn typed_usd(name: &str, typed: RwSignal<String>) -> api::Result<Option<Usd>> {
+    parse_usd(name, &typed.read_untracked())
+}
+
+/// Returns options for a [`Select`], each of which is labelled with its value.
+pub fn name_options(names: impl IntoIterator<Item = String>) -> Vec<(String, String)> {
+    names.into_iter().map(|name| (name.clone(), name)).collect()
+}
+
+/// Works like [`name_options`], with an empty option first that is labelled `empty_label`.
+pub fn options_with_empty(
+    empty_label: &str,
+    names: impl IntoIterator<Item = String>,
+) -> Vec<(String, String)> {
+    let mut options = name_options(names);
+    options.insert(0, (String::new(), empty_label.to_owned()));
+    options
+}
+
+/// Adds `item` to the end of a list of ticked items, or removes it.
+pub fn set_ticked<T: PartialEq>(ticked: &mut Vec<T>, item: T, on: bool) {
+    ticked.retain(|other| *other != item);
+    if on {
+        ticked.push(item);
+    }
+}
+
+/// A text input under its label. `name` is the field's name in the API, and the children are its hint.
 #[component]
 pub fn TextField(
     label: &'static str,
@@ -15,13 +55,14 @@ pub fn TextField(
     work: Work,
     #[prop(optional)] placeholder: &'static str,
     #[prop(optional)] secret: bool,
-    /// For a password manager, in place of what `secret` implies.
+    /// This tells a password manager what the field holds, in place of what `secret` implies.
     #[prop(optional)]
     autocomplete: Option<&'static str>,
     #[prop(optional)] rows: Option<u8>,
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
-    let (id, notes) = (format!("field-{name}"), format!("notes-{name}"));
+    let id = format!("field-{name}");
+    let notes = format!("notes-{name}");
     let input = match rows {
         Some(rows) => view! { <textarea rows=rows bind:value=value></textarea> }.into_any(),
         None => view! {
@@ -55,7 +96,7 @@ pub fn TextField(
     }
 }
 
-/// Children say what it means.
+/// A checkbox, whose label is its children.
 #[component]
 pub fn Check(
     #[prop(into)] on: Signal<bool>,
@@ -70,7 +111,7 @@ pub fn Check(
     }
 }
 
-/// `options` are values with their labels.
+/// A drop-down list. Each option is a value and its label.
 #[component]
 pub fn Select(
     #[prop(into)] label: String,
@@ -123,11 +164,11 @@ pub fn FieldProblem(work: Work, name: &'static str) -> impl IntoView {
 #[component]
 pub fn FormProblem(work: Work, #[prop(optional)] fields: &'static [&'static str]) -> impl IntoView {
     move || {
-        let problem = work
-            .problem
-            .get()
-            .filter(|_| fields.iter().all(|field| work.problem_in(field).is_none()));
-        problem.map(|problem| view! { <Alert message=problem.message /> })
+        let problem = work.problem.get()?;
+        if fields.iter().any(|field| work.problem_in(field).is_some()) {
+            return None;
+        }
+        Some(view! { <Alert message=problem.message /> })
     }
 }
 

@@ -60,7 +60,7 @@ pub fn take_files(event: &web_sys::Event, carried: Option<DataTransfer>) -> Vec<
 }
 
 /// Lets files, and not dragged text, be dropped.
-pub fn welcome_files(event: ev::DragEvent) {
+pub fn allow_file_drop(event: ev::DragEvent) {
     if event
         .data_transfer()
         .is_some_and(|carried| carried.types().includes(&"Files".into(), 0))

@@ -1,121 +1,74 @@
 //! Where one secret comes from: pasted now, or a ref to a variable, a file or a stored secret.
 
 use leptos::prelude::*;
-use waypost_api::{NewSecret, Pasted, SecretStatus, stored_ref};
+use waypost_api::Pasted;
+use waypost_frontend_logic::key::{KeyInput, KeySource, unused_ref};
 
-use super::{FieldProblem, Segments, Select};
+use super::{FieldProblem, Segments, Select, options_with_empty};
 use crate::api::{self, Work};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    Paste,
-    Variable,
-    File,
-    Stored,
-}
-
-/// Each with its label and the beginning of its ref.
-const SOURCES: [(Source, &str, &str); 4] = [
-    (Source::Paste, "Paste", ""),
-    (Source::Variable, "Variable", "env:"),
-    (Source::File, "File", "file:"),
-    (Source::Stored, "Stored", "store:"),
-];
 
 #[derive(Clone, Copy)]
 pub struct KeyForm {
-    source: RwSignal<Source>,
+    source: RwSignal<KeySource>,
     /// What was typed for each source, so that looking at another loses nothing.
     typed: [RwSignal<String>; 4],
-    /// The ref that the form began with. An empty field keeps it, and only “Remove it” takes it away.
+    /// The ref that the form began with. An empty field keeps it, and only “Remove it” clears it.
     kept: RwSignal<Option<String>>,
-    /// Where a pasted value went, which a corrected one replaces.
+    /// The ref under which a pasted value was stored, so that a corrected value replaces it.
     stored_as: StoredValue<Option<String>>,
 }
 
 impl KeyForm {
-    /// Shows `chosen`. Without it, `usual` waits under its own source.
-    pub fn new(chosen: Option<&str>, usual: Option<&String>) -> Self {
-        let name_in = |reference: Option<&str>, prefix: &str| {
-            Some(
-                reference?
-                    .strip_prefix(prefix)
-                    .filter(|_| !prefix.is_empty())?
-                    .to_owned(),
-            )
-        };
-        let source = SOURCES
-            .iter()
-            .find(|(.., prefix)| name_in(chosen, prefix).is_some())
-            .map_or(Source::Paste, |found| found.0);
-        let start = chosen.or(usual.map(String::as_str));
+    /// Starts with the `current` ref. Without one, the `suggested` ref is filled in under its own source.
+    pub fn new(current: Option<&str>, suggested: Option<&String>) -> Self {
+        let source = current.and_then(KeySource::of_ref);
+        let initial = current
+            .or(suggested.map(String::as_str))
+            .unwrap_or_default();
+        let typed = KeySource::ALL.map(|source| {
+            let name = source.name_in(initial).unwrap_or_default();
+            RwSignal::new(name.to_owned())
+        });
         Self {
-            source: RwSignal::new(source),
-            typed: SOURCES
-                .map(|(.., prefix)| RwSignal::new(name_in(start, prefix).unwrap_or_default())),
-            kept: RwSignal::new(chosen.map(str::to_owned)),
+            source: RwSignal::new(source.unwrap_or(KeySource::Paste)),
+            typed,
+            kept: RwSignal::new(current.map(str::to_owned)),
             stored_as: StoredValue::default(),
         }
     }
 
-    /// A ref, or a pasted value.
-    pub fn sent(self) -> (Option<String>, Option<Pasted>) {
+    pub fn input(self) -> KeyInput {
         let source = self.source.get_untracked();
-        let (typed, (.., prefix)) = (
-            self.typed[source as usize].get_untracked(),
-            SOURCES[source as usize],
-        );
-        match source {
-            _ if typed.trim().is_empty() => (self.kept.get_untracked(), None),
-            Source::Paste => (None, Some(Pasted::new(typed))),
-            _ => (
-                Some(format!(
-                    "{prefix}{}",
-                    typed
-                        .trim()
-                        .trim_start_matches(prefix)
-                        .trim_start_matches('$')
-                )),
-                None,
-            ),
-        }
+        let typed = self.typed[source as usize].get_untracked();
+        KeyInput::parse(source, typed, self.kept.get_untracked())
     }
 
-    /// A ref, for an endpoint that takes no pasted value. One is stored first, under a name like `user`.
-    pub fn stored(self, user: String) -> impl Future<Output = api::Result<Option<String>>> {
-        let (sent, before) = (self.sent(), self.stored_as.get_value());
+    /// Returns a ref, for an endpoint that takes no pasted value. A pasted value is stored first,
+    /// under a name that is made from `owner`.
+    pub fn into_ref(self, owner: String) -> impl Future<Output = api::Result<Option<String>>> {
+        let input = self.input();
+        let stored_as = self.stored_as.get_value();
         async move {
-            let (reference, Some(pasted)) = sent else {
-                return Ok(sent.0);
+            let Some(pasted) = input.pasted else {
+                return Ok(input.reference);
             };
-            let stored =
-                store_secret(&user, before.or(reference), pasted.expose().to_owned()).await?;
-            self.stored_as.try_set_value(Some(stored.clone()));
-            Ok(Some(stored))
+            let reference = store_secret(&owner, stored_as, pasted).await?;
+            self.stored_as.try_set_value(Some(reference.clone()));
+            Ok(Some(reference))
         }
     }
 }
 
-/// Gives its ref: `replacing`, or else a new one with a name like `user`.
+/// Stores a value, and returns its ref: `replacing`, or else a new one that is named after `owner`.
 pub async fn store_secret(
-    user: &str,
+    owner: &str,
     replacing: Option<String>,
-    value: String,
+    value: Pasted,
 ) -> api::Result<String> {
-    let known = api::list::<SecretStatus>("/secrets").await?;
-    let new = (1..)
-        .map(|copy| stored_ref(user, copy))
-        .find(|new| known.iter().all(|secret| secret.reference != *new));
-    let reference = replacing.or(new).unwrap_or_default();
-    let path = format!("/secrets/{}", reference.trim_start_matches("store:"));
-    api::put(
-        &path,
-        &NewSecret {
-            value: Pasted::new(value),
-        },
-    )
-    .await
-    .map(|()| reference)
+    let known = api::secrets::list().await?;
+    let reference = replacing.unwrap_or_else(|| unused_ref(owner, &known));
+    api::secrets::store(reference.trim_start_matches("store:"), value).await?;
+    Ok(reference)
 }
 
 /// `fields` are the API's names of the value and of its ref.
@@ -127,17 +80,13 @@ pub fn KeyField(
     #[prop(into)] hint: String,
     work: Work,
 ) -> impl IntoView {
-    let secrets = api::resource(|| api::list::<SecretStatus>("/secrets"));
+    let secrets = api::resource(api::secrets::list);
     let stored = Memo::new(move |_| {
         let secrets = secrets.get().and_then(Result::ok).unwrap_or_default();
         let names = secrets
             .iter()
             .filter_map(|secret| secret.reference.strip_prefix("store:"));
-        let none = (String::new(), "None".to_owned());
-        [none]
-            .into_iter()
-            .chain(names.map(|name| (name.to_owned(), name.to_owned())))
-            .collect::<Vec<_>>()
+        options_with_empty("None", names.map(str::to_owned))
     });
     let invalid = move || {
         fields
@@ -145,10 +94,10 @@ pub fn KeyField(
             .find_map(|field| work.problem_in(field))
             .map(|_| "true")
     };
-    let field = move |source: Source| {
+    let field = move |source: KeySource| {
         let typed = key.typed[source as usize];
         let input = |label: &'static str, kind: &'static str| {
-            let complete = if source == Source::Paste {
+            let complete = if source == KeySource::Paste {
                 "new-password"
             } else {
                 "off"
@@ -166,25 +115,25 @@ pub fn KeyField(
             .into_any()
         };
         match source {
-            Source::Paste => input("Pasted value", "password"),
-            Source::Variable => input("Variable name", "text"),
-            Source::File => input("File name", "text"),
-            Source::Stored => {
+            KeySource::Paste => input("Pasted value", "password"),
+            KeySource::Variable => input("Variable name", "text"),
+            KeySource::File => input("File name", "text"),
+            KeySource::Stored => {
                 view! { <Select label="Stored secret" options=stored value=typed set=move |name| typed.set(name) /> }
                     .into_any()
             }
         }
     };
     let explanation = move || match key.source.get() {
-        Source::Paste => {
+        KeySource::Paste => {
             format!("{hint} What you paste is stored encrypted, and never shown again.")
         }
-        Source::Variable => "The name of a variable in the server's environment.".to_owned(),
-        Source::File => {
+        KeySource::Variable => "The name of a variable in the server's environment.".to_owned(),
+        KeySource::File => {
             "The name of a file in the server's secrets folder. It is read for each request."
                 .to_owned()
         }
-        Source::Stored => {
+        KeySource::Stored => {
             "A secret that was pasted before. Its value is replaced on the Secrets page.".to_owned()
         }
     };
@@ -203,7 +152,12 @@ pub fn KeyField(
             </p>
         })
     };
-    let options = SOURCES.map(|(source, label, _)| (source, label)).to_vec();
+    let options = vec![
+        (KeySource::Paste, "Paste"),
+        (KeySource::Variable, "Variable"),
+        (KeySource::File, "File"),
+        (KeySource::Stored, "Stored"),
+    ];
     view! {
         <div class="field" role="group" aria-label=label>
             <div class="row">

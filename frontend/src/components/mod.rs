@@ -1,5 +1,6 @@
 //! The pieces that more than one page is made of.
 
+mod address;
 mod button;
 mod dialog;
 mod field;
@@ -7,23 +8,34 @@ mod files;
 mod key;
 mod markdown;
 mod meter;
+mod output;
 mod page;
 mod picker;
 mod prices;
 mod question;
 mod receipt;
 mod reference;
+mod tabs;
 
+pub use self::address::{
+    AddLink, NotFound, addressed_dialog, edit_and_delete, for_admins, missing, path_parameter,
+    query_parameter,
+};
 pub use self::button::{CopyButton, Icon, IconButton, Segments, Switch};
 pub use self::dialog::{Dialog, FormDialog, Submit};
-pub use self::field::{Check, FieldProblem, FormProblem, Select, SelectField, TextField};
-pub use self::files::{FileButton, Takes, path_of_file, take_files, welcome_files};
+pub use self::field::{
+    Check, FieldProblem, FormProblem, Select, SelectField, TextField, name_options,
+    options_with_empty, set_ticked, typed_count, typed_number, typed_usd,
+};
+pub use self::files::{FileButton, Takes, allow_file_drop, path_of_file, take_files};
 pub use self::key::{KeyField, KeyForm, store_secret};
 pub use self::markdown::{CodeBlock, Markdown, NoteLinks};
 pub use self::meter::Meter;
-pub use self::page::{Empty, Page, UsedBy, each, loaded, set_title};
+pub use self::output::Output;
+pub use self::page::{Empty, Page, ShowMore, UsedBy, each, loaded, set_title};
 pub use self::picker::{Choice, Picker};
 pub use self::prices::CatalogueAge;
 pub use self::question::{Question, Questions};
 pub use self::receipt::{Receipt, StatusBadge, Timeline};
 pub use self::reference::{Citations, Readings};
+pub use self::tabs::{Tab, tabs};

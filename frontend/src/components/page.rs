@@ -36,7 +36,7 @@ pub fn Page(
     }
 }
 
-/// Children are the one next action.
+/// The empty state of a view. Its children are the one next action.
 #[component]
 pub fn Empty(
     icon: icondata_core::Icon,
@@ -51,6 +51,21 @@ pub fn Empty(
             <p class="muted">{text}</p>
             {children.map(|action| action())}
         </div>
+    }
+}
+
+/// Shows a “Show more” button while a list has a further page, and counts the pages to read.
+#[component]
+pub fn ShowMore(
+    has_more: impl Fn() -> bool + Send + Sync + 'static,
+    pages: RwSignal<usize>,
+) -> impl IntoView {
+    view! {
+        <Show when=has_more>
+            <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
+                "Show more"
+            </button>
+        </Show>
     }
 }
 
@@ -78,14 +93,12 @@ where
     T: Clone + PartialEq + Send + Sync + 'static,
     V: IntoView + 'static,
 {
-    let latest = Memo::new(move |before: Option<&Option<T>>| {
-        data.get().and_then(Result::ok).or_else(|| before?.clone())
-    });
-    let has_come = Memo::new(move |_| latest.read().is_some());
+    let latest = api::last_loaded(data);
+    let has_loaded = Memo::new(move |_| latest.read().is_some());
     let problem = move || {
         let Problem { code, message, .. } = data.read().as_ref()?.as_ref().err()?.clone();
         // The frame shows a lost connection, and what was read before it is still of use.
-        (!has_come.get() || code != api::UNREACHABLE).then(|| {
+        (!has_loaded.get() || code != api::UNREACHABLE).then(|| {
             view! {
                 <div class="notice bad" role="alert">
                     <Icon icon=LuCircleAlert />
@@ -99,11 +112,11 @@ where
     };
     view! {
         {problem}
-        <Show when=move || data.read().is_none() && !has_come.get()>
+        <Show when=move || data.read().is_none() && !has_loaded.get()>
             <div class="skeleton" role="status" aria-label="Loading"></div>
         </Show>
         {move || {
-            let first = has_come.get().then(|| latest.get_untracked())??;
+            let first = has_loaded.get().then(|| latest.get_untracked())??;
             Some(untrack(|| content(Memo::new(move |_| latest.get().unwrap_or_else(|| first.clone())))))
         }}
     }

@@ -4,6 +4,7 @@ use icondata_lu::LuCheck;
 use leptos::prelude::*;
 use leptos::{ev, html};
 use wasm_bindgen::JsCast;
+use waypost_frontend_logic::text::matches_query;
 use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::Icon;
@@ -17,7 +18,7 @@ pub struct Choice<T> {
     pub chosen: bool,
 }
 
-/// Children are the face of the button.
+/// A button that opens a list of choices. Its children are what the button shows.
 #[component]
 pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
     label: &'static str,
@@ -26,26 +27,29 @@ pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
     children: Children,
 ) -> impl IntoView {
     let open = RwSignal::new(false);
-    let (whole, button) = (NodeRef::<html::Div>::new(), NodeRef::<html::Button>::new());
+    let container = NodeRef::<html::Div>::new();
+    let button = NodeRef::<html::Button>::new();
     let close = move |picked: Option<T>| {
         open.set(false);
         let _ = button.get_untracked().map(|button| button.focus());
-        picked.into_iter().for_each(pick);
+        if let Some(value) = picked {
+            pick(value);
+        }
     };
     let leave = move |event: ev::FocusEvent| {
         let next = event
             .related_target()
             .and_then(|target| target.dyn_into::<web_sys::Node>().ok());
-        if whole
+        if container
             .try_get_untracked()
             .flatten()
-            .is_some_and(|whole| !whole.contains(next.as_ref()))
+            .is_some_and(|container| !container.contains(next.as_ref()))
         {
             open.set(false);
         }
     };
     view! {
-        <div class="picker" node_ref=whole on:focusout=leave>
+        <div class="picker" node_ref=container on:focusout=leave>
             <button
                 type="button"
                 node_ref=button
@@ -80,18 +84,16 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
             .unwrap_or(0),
     );
     let found = Memo::new(move |_| {
-        let query = query.read().to_lowercase();
         let mut found = choices.get();
         found.retain(|choice| {
-            let text =
-                format!("{} {} {}", choice.group, choice.label, choice.detail).to_lowercase();
-            query.split_whitespace().all(|word| text.contains(word))
+            let text = format!("{} {} {}", choice.group, choice.label, choice.detail);
+            matches_query(&text, &query.read())
         });
         found
     });
     let search = NodeRef::<html::Input>::new();
     search.on_load(|search| drop(search.focus()));
-    let step = move |by: usize| {
+    let move_active = move |by: usize| {
         active.update(|active| *active = (*active + by) % found.read_untracked().len().max(1));
         let options = ScrollIntoViewOptions::new();
         options.set_block(ScrollLogicalPosition::Nearest);
@@ -102,15 +104,17 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
         }
     };
     let on_key = move |event: ev::KeyboardEvent| {
-        let (count, value) =
-            found.with_untracked(|found| (found.len(), found.get(active.get_untracked()).cloned()));
+        let count = found.read_untracked().len();
+        let active_choice = found.read_untracked().get(active.get_untracked()).cloned();
         match event.key().as_str() {
             _ if event.is_composing() => return,
-            "ArrowDown" => step(1),
-            "ArrowUp" => step(count.saturating_sub(1)),
-            "Enter" => value
-                .into_iter()
-                .for_each(|choice| close(Some(choice.value))),
+            "ArrowDown" => move_active(1),
+            "ArrowUp" => move_active(count.saturating_sub(1)),
+            "Enter" => {
+                if let Some(choice) = active_choice {
+                    close(Some(choice.value));
+                }
+            }
             "Escape" => close(None),
             _ => return,
         }
@@ -119,24 +123,20 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
     };
     let options = move || {
         let mut group = None;
-        let option = |(at, choice): (usize, Choice<T>)| {
-            let heading = (group.replace(choice.group.clone()).as_ref() != Some(&choice.group))
-                .then_some(choice.group);
+        let option = |(index, choice): (usize, Choice<T>)| {
+            let starts_group = group.as_ref() != Some(&choice.group);
+            group = Some(choice.group.clone());
+            let heading = starts_group.then(|| {
+                view! { <div class="group" role="presentation">{choice.group}</div> }
+            });
             view! {
-                {heading
-                    .map(|heading| {
-                        view! {
-                            <div class="group" role="presentation">
-                                {heading}
-                            </div>
-                        }
-                    })}
+                {heading}
                 <div
-                    id=format!("choice-{at}")
+                    id=format!("choice-{index}")
                     role="option"
                     aria-selected=choice.chosen.to_string()
-                    class:active=move || active.get() == at
-                    on:mousemove=move |_| active.set(at)
+                    class:active=move || active.get() == index
+                    on:mousemove=move |_| active.set(index)
                     on:click=move |_| close(Some(choice.value.clone()))
                 >
                     <div>

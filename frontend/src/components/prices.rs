@@ -2,7 +2,6 @@
 
 use chrono::NaiveDate;
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::Catalogue;
 
 use super::{FormProblem, loaded};
@@ -19,8 +18,8 @@ pub fn CatalogueAge() -> impl IntoView {
     let update = move |_| {
         updated_models.set(None);
         work.run(async move {
-            let taken: Catalogue = api::post("/prices/update", &json!({})).await?;
-            updated_models.try_set(Some(taken.models));
+            let downloaded = api::prices::update().await?;
+            updated_models.try_set(Some(downloaded.models));
             Ok(())
         });
     };
@@ -43,7 +42,7 @@ pub fn CatalogueAge() -> impl IntoView {
     };
     view! {
         <div class="row wrap catalogue-age">
-            {loaded(api::resource(|| api::get("/prices")), status)}
+            {loaded(api::resource(api::prices::get), status)}
             <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=update>
                 "Update prices"
             </button>

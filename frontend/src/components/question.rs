@@ -10,17 +10,29 @@ use leptos_router::hooks::use_location;
 use super::{Dialog, FormProblem, Submit, TextField};
 use crate::api::{self, Result, Work};
 
-static ASKED: LazyLock<ArcRwSignal<Option<Question>>> = LazyLock::new(ArcRwSignal::default);
+static OPEN_QUESTION: LazyLock<ArcRwSignal<Option<Question>>> = LazyLock::new(ArcRwSignal::default);
 
 type Action = Arc<dyn Fn(String) -> LocalBoxFuture<'static, Result<()>> + Send + Sync>;
+
+#[derive(Clone)]
+struct Field {
+    label: &'static str,
+    initial_text: String,
+}
+
+#[derive(Clone)]
+struct Button {
+    label: &'static str,
+    action: Action,
+}
 
 #[derive(Clone)]
 pub struct Question {
     title: String,
     text: String,
-    /// A label, and the text that the field starts with.
-    field: Option<(&'static str, String)>,
-    action: Option<(&'static str, Action)>,
+    field: Option<Field>,
+    /// A question without a button only explains something.
+    button: Option<Button>,
 }
 
 impl Question {
@@ -29,13 +41,16 @@ impl Question {
             title: title.into(),
             text: text.into(),
             field: None,
-            action: None,
+            button: None,
         }
     }
 
     pub fn with_field(self, label: &'static str, text: impl Into<String>) -> Self {
         Self {
-            field: Some((label, text.into())),
+            field: Some(Field {
+                label,
+                initial_text: text.into(),
+            }),
             ..self
         }
     }
@@ -45,73 +60,82 @@ impl Question {
     where
         F: Future<Output = Result<()>> + 'static,
     {
-        Self {
-            action: Some((button, Arc::new(move |text| action(text).boxed_local()))),
-            ..self
-        }
-        .tell();
-    }
-
-    /// Deletes what is at `path` in the API.
-    pub fn ask_to(self, button: &'static str, path: &str) {
-        let path = path.to_owned();
-        self.ask(button, move |_| {
-            let path = path.clone();
-            async move { api::delete(&path).await }
+        let button = Some(Button {
+            label: button,
+            action: Arc::new(move |text| action(text).boxed_local()),
         });
+        Self { button, ..self }.show();
     }
 
-    /// Only explains, as when something cannot be deleted.
-    pub fn tell(self) {
-        ASKED.set(Some(self));
+    /// Asks before `action` is run. The dialog stays open, with the problem, if it fails.
+    pub fn confirm(
+        self,
+        button: &'static str,
+        action: impl Fn() -> api::Reply<()> + Send + Sync + 'static,
+    ) {
+        self.ask(button, move |_| action());
+    }
+
+    /// Opens the dialog. Called directly, this only explains, as when something cannot be deleted.
+    pub fn show(self) {
+        OPEN_QUESTION.set(Some(self));
     }
 }
 
 #[component]
 pub fn Questions() -> impl IntoView {
     let page = use_location().pathname;
-    Effect::watch(move || page.get(), |_, _, _| ASKED.set(None), false);
-    move || ASKED.get().map(|question| view! { <Asked question /> })
+    Effect::watch(move || page.get(), |_, _, _| OPEN_QUESTION.set(None), false);
+    move || {
+        OPEN_QUESTION
+            .get()
+            .map(|question| view! { <QuestionDialog question /> })
+    }
 }
 
 #[component]
-fn Asked(question: Question) -> impl IntoView {
+fn QuestionDialog(question: Question) -> impl IntoView {
     let Question {
         title,
         text,
         field,
-        action,
+        button,
     } = question;
-    let (label, start) = field.unzip();
-    let (button, action) = action.unzip();
-    let (work, value) = (Work::default(), RwSignal::new(start.unwrap_or_default()));
-    let close = || ASKED.set(None);
+    let work = Work::default();
+    let initial_text = field.as_ref().map(|field| field.initial_text.clone());
+    let value = RwSignal::new(initial_text.unwrap_or_default());
+    let close = || OPEN_QUESTION.set(None);
+
+    let is_destructive = field.is_none();
+    let field_label = field.as_ref().map(|field| field.label);
+    let close_label = if button.is_some() { "Cancel" } else { "OK" };
+    let button_label = button.as_ref().map(|button| button.label);
+    let submit_button = move |label: &'static str| {
+        view! { <Submit work danger=is_destructive>{label}</Submit> }
+    };
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
-        if let Some(action) = &action {
-            work.run(action(value.get_untracked()).map(move |outcome| outcome.map(|()| close())));
-        }
+        let Some(button) = &button else { return };
+        let task = (button.action)(value.get_untracked());
+        work.run(async move {
+            task.await?;
+            close();
+            Ok(())
+        });
     };
     view! {
         <Dialog title close>
             <form on:submit=submit>
                 <div class="body">
                     {(!text.is_empty()).then(|| view! { <p class="muted">{text}</p> })}
-                    {label.map(|label| view! { <TextField label name="name" value work /> })}
+                    {field_label.map(|label| view! { <TextField label name="name" value work /> })}
                     <FormProblem work fields=&["name"] />
                 </div>
                 <footer>
                     <button type="button" class="button" on:click=move |_| close()>
-                        {if button.is_some() { "Cancel" } else { "OK" }}
+                        {close_label}
                     </button>
-                    {button
-                        .map(|button| {
-                            view! {
-                                <Submit work danger=label.is_none()>
-                                    {button}
-                                </Submit>
-                            }
-                        })}
+                    {button_label.map(submit_button)}
                 </footer>
             </form>
         </Dialog>

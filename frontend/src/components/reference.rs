@@ -3,33 +3,15 @@
 use icondata_lu::{LuFileText, LuGlobe, LuPaperclip, LuWrench};
 use leptos::prelude::*;
 use waypost_api::{Reference, ReferenceKind, Run};
+use waypost_frontend_logic::receipt::sources;
 
 use super::Icon;
 use crate::browser::document_href;
 
-/// Its verified citations; or else what it read whole, and the search hits that its answer names.
+/// Shows the sources of an answer.
 #[component]
 pub fn Citations(run: Run) -> impl IntoView {
-    let is_named = |read: &Reference| {
-        read.id
-            .trim_end_matches('/')
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| run.answer.contains(name))
-    };
-    let used = run
-        .read
-        .iter()
-        .filter(|read| read.kind != ReferenceKind::Tool && (!read.is_snippet || is_named(read)));
-    let chips: Vec<_> = match run.citations.is_empty() {
-        true => used.cloned().map(chip).collect(),
-        false => run
-            .citations
-            .iter()
-            .filter_map(|citation| citation.read.clone())
-            .map(chip)
-            .collect(),
-    };
+    let chips: Vec<_> = sources(&run).into_iter().map(chip).collect();
     (!chips.is_empty()).then(|| {
         view! {
             <div class="chips" role="group" aria-label="Sources">
@@ -39,7 +21,7 @@ pub fn Citations(run: Run) -> impl IntoView {
     })
 }
 
-/// For a receipt.
+/// Shows, in a receipt, everything that a run read or recalled.
 #[component]
 pub fn Readings(run: Run) -> impl IntoView {
     let (snippets, whole): (Vec<_>, Vec<_>) =
@@ -53,29 +35,29 @@ pub fn Readings(run: Run) -> impl IntoView {
         .into_any()
     });
     let chips = |read: Vec<Reference>| read.into_iter().map(chip).collect::<Vec<_>>();
-    let groups = [
-        ("Read", chips(whole)),
-        ("Saw a passage of", chips(snippets)),
-        ("Remembered", memories.collect()),
-    ];
-    let shown = groups.into_iter().filter(|(_, chips)| !chips.is_empty());
-    shown
-        .map(|(label, chips)| {
-            view! {
-                <div class="chips">
-                    <span class="hint">{label}</span>
-                    {chips}
-                </div>
-            }
-        })
-        .collect_view()
+    view! {
+        {chip_row("Read", chips(whole))}
+        {chip_row("Saw a passage of", chips(snippets))}
+        {chip_row("Remembered", memories.collect())}
+    }
 }
 
-fn chip(
-    Reference {
+fn chip_row(label: &'static str, chips: Vec<AnyView>) -> Option<impl IntoView> {
+    if chips.is_empty() {
+        return None;
+    }
+    Some(view! {
+        <div class="chips">
+            <span class="hint">{label}</span>
+            {chips}
+        </div>
+    })
+}
+
+fn chip(reference: Reference) -> AnyView {
+    let Reference {
         kind, id, title, ..
-    }: Reference,
-) -> AnyView {
+    } = reference;
     let name = if title.is_empty() { id.clone() } else { title };
     let face = |icon| {
         view! {

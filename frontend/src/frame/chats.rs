@@ -5,7 +5,7 @@ use icondata_lu::LuSearch;
 use leptos::prelude::*;
 use waypost_api::{Chat, Page};
 
-use super::NavLink;
+use super::nav_link::NavLink;
 use crate::components::{Icon, each, loaded};
 use crate::{api, browser};
 
@@ -13,39 +13,28 @@ const TYPING_PAUSE_MS: u32 = 150;
 
 #[component]
 pub fn ChatList() -> impl IntoView {
-    let (query, pages) = (RwSignal::new(String::new()), RwSignal::new(1));
+    let query = RwSignal::new(String::new());
+    let pages = RwSignal::new(1);
     let chats = api::resource(move || {
-        let (query, pages) = (query.get(), pages.get());
+        let query = query.get();
+        let pages = pages.get();
         async move {
             if !query.is_empty() {
                 TimeoutFuture::new(TYPING_PAUSE_MS).await;
             }
-            api::pages::<Chat>(format!("/chats?q={}", browser::encode(&query)), pages).await
+            api::chats::list(&query, pages).await
         }
     });
-    // Titles are written, and chats begun, without this page seeing it. A search is too costly to repeat.
-    api::keep_fresh(move || _ = query.read_untracked().is_empty().then(|| chats.refetch()));
+    // Chats begin, and get titles, without a write from this page. A search is too costly to repeat.
+    api::poll(move || {
+        if query.read_untracked().is_empty() {
+            chats.refetch();
+        }
+    });
     let list = move |chats: Memo<Page<Chat>>| {
-        let days = move || {
-            let dated: Vec<_> = chats
-                .get()
-                .items
-                .into_iter()
-                .map(|chat| (browser::day(chat.updated_at), chat))
-                .collect();
-            let day = |day: &[(String, Chat)]| {
-                (
-                    day[0].0.clone(),
-                    day.iter().map(|(_, chat)| chat.clone()).collect(),
-                )
-            };
-            dated
-                .chunk_by(|one, next| one.0 == next.0)
-                .map(day)
-                .collect()
-        };
+        let days = move || group_by_day(chats.get().items);
         view! {
-            {each(days, |(day, _)| day.clone(), day_view)}
+            {each(days, |day| day.label.clone(), day_view)}
             <Show when=move || chats.read().items.is_empty()>
                 <p class="hint">
                     {move || if query.read().is_empty() { "Your chats appear here." } else { "No chat matches." }}
@@ -69,11 +58,31 @@ pub fn ChatList() -> impl IntoView {
     }
 }
 
-fn day_view(day: Memo<(String, Vec<Chat>)>) -> impl IntoView {
+#[derive(Clone, PartialEq)]
+struct Day {
+    label: String,
+    chats: Vec<Chat>,
+}
+
+fn group_by_day(chats: Vec<Chat>) -> Vec<Day> {
+    let mut days: Vec<Day> = Vec::new();
+    for chat in chats {
+        let label = browser::day(chat.updated_at);
+        match days.last_mut() {
+            Some(day) if day.label == label => day.chats.push(chat),
+            _ => days.push(Day {
+                label,
+                chats: vec![chat],
+            }),
+        }
+    }
+    days
+}
+
+fn day_view(day: Memo<Day>) -> impl IntoView {
     let link = |chat: Memo<Chat>| {
-        let (path, title) = (format!("/chats/{}", chat.read().id), move || {
-            chat.read().shown_title().to_owned()
-        });
+        let path = format!("/chats/{}", chat.read().id);
+        let title = move || chat.read().shown_title().to_owned();
         view! {
             <NavLink path>
                 <span title=title>{title}</span>
@@ -81,7 +90,7 @@ fn day_view(day: Memo<(String, Vec<Chat>)>) -> impl IntoView {
         }
     };
     view! {
-        <p class="group">{day.read().0.clone()}</p>
-        {each(move || day.get().1, |chat| chat.id, link)}
+        <p class="group">{day.read().label.clone()}</p>
+        {each(move || day.get().chats, |chat| chat.id, link)}
     }
 }

@@ -5,6 +5,7 @@ mod chats;
 mod decisions;
 mod double_click;
 mod foot;
+mod nav_link;
 mod password;
 mod switch;
 
@@ -15,16 +16,16 @@ use icondata_lu::{
 use leptos::ev;
 use leptos::prelude::*;
 use leptos_router::NavigateOptions;
-use leptos_router::hooks::{use_location, use_navigate};
-use waypost_api::{KillSwitch, Spend};
+use leptos_router::hooks::use_navigate;
 
 use self::budget::BudgetBanner;
 use self::chats::ChatList;
 use self::decisions::DecisionBanner;
 use self::foot::Foot;
+use self::nav_link::NavLink;
 use self::password::PasswordBanner;
 use self::switch::KillBanner;
-use crate::api;
+use crate::api::{self, Topics};
 use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Questions};
 use crate::pages::COMPOSER;
@@ -33,50 +34,44 @@ use crate::pages::COMPOSER;
 pub fn Frame(children: Children) -> impl IntoView {
     let navigate = use_navigate();
     Effect::new(move || {
-        if let Some((path, replace)) = browser::DESTINATION.get() {
-            untrack(|| {
-                navigate(
-                    &path,
-                    NavigateOptions {
-                        resolve: false,
-                        replace,
-                        ..NavigateOptions::default()
-                    },
-                )
-            });
+        if let Some(navigation) = browser::NAVIGATION.get() {
+            let options = NavigateOptions {
+                resolve: false,
+                replace: navigation.replace,
+                ..NavigateOptions::default()
+            };
+            untrack(|| navigate(&navigation.href, options));
         }
     });
     // Another tab, or another program, may have changed things meanwhile.
-    window_event_listener(ev::focus, |_| api::refresh());
-    window_event_listener(ev::offline, |_| api::refresh());
+    window_event_listener(ev::focus, |_| api::refresh(Topics::ALL));
+    window_event_listener(ev::offline, |_| api::refresh(Topics::ALL));
 
-    let read = api::resource(|| async {
-        Ok((api::get("/spend").await?, api::get("/kill-switch").await?))
+    let spend_data = api::resource(api::spend::current);
+    let switch_data = api::resource(api::kill_switch::get);
+    // This polling is also what notices a lost connection on an idle page.
+    api::poll(move || {
+        spend_data.refetch();
+        switch_data.refetch();
     });
-    // This is also what notices a lost connection on an idle page.
-    api::keep_fresh(move || read.refetch());
-    let latest = Memo::new(move |before: Option<&Option<(Spend, KillSwitch)>>| {
-        read.get().and_then(Result::ok).or_else(|| before?.clone())
-    });
-    let (spend, switch) = (
-        Memo::new(move |_| latest.get().unzip().0),
-        Memo::new(move |_| latest.get().unzip().1.unwrap_or_default()),
-    );
+    let spend = api::last_loaded(spend_data);
+    let loaded_switch = api::last_loaded(switch_data);
+    let switch = Memo::new(move |_| loaded_switch.get().unwrap_or_default());
 
-    let drawer = RwSignal::new(false);
+    let is_drawer_open = RwSignal::new(false);
     let close_on_link = move |event: ev::MouseEvent| {
         if event_target::<web_sys::Element>(&event)
             .closest("a")
             .is_ok_and(|link| link.is_some())
         {
-            drawer.set(false);
+            is_drawer_open.set(false);
             browser::focus_soon(COMPOSER);
         }
     };
     let close_on_escape = move |event: ev::KeyboardEvent| {
-        if event.key() == "Escape" && drawer.get_untracked() {
+        if event.key() == "Escape" && is_drawer_open.get_untracked() {
             event.prevent_default();
-            drawer.set(false);
+            is_drawer_open.set(false);
         }
     };
     let logo = document()
@@ -114,20 +109,20 @@ pub fn Frame(children: Children) -> impl IntoView {
         }
     };
     view! {
-        <div class="frame" class:drawer-open=drawer on:keydown=close_on_escape on:click:capture=double_click::guard()>
+        <div class="frame" class:drawer-open=is_drawer_open on:keydown=close_on_escape on:click:capture=double_click::guard()>
             <header class="topbar">
                 <IconButton
                     icon=LuMenu
                     label="Menu"
-                    attr:aria-expanded=move || drawer.get().to_string()
-                    press=move |_| drawer.update(|open| *open = !*open)
+                    attr:aria-expanded=move || is_drawer_open.get().to_string()
+                    press=move |_| is_drawer_open.update(|open| *open = !*open)
                 />
                 <span class="brand">"Waypost"</span>
                 <a class="icon-button" href=href("/") aria-label="New chat">
                     <Icon icon=LuSquarePen />
                 </a>
             </header>
-            <div class="scrim" on:click=move |_| drawer.set(false)></div>
+            <div class="scrim" on:click=move |_| is_drawer_open.set(false)></div>
             <aside class="sidebar" on:click=close_on_link>
                 <div class="brand">
                     <img src=logo alt="" />
@@ -144,7 +139,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                 <Foot spend switch />
             </aside>
             <main>
-                <Show when=|| api::OFFLINE.get()>
+                <Show when=api::is_offline>
                     <p class="banner" role="status">
                         <Icon icon=LuWifiOff />
                         "The connection is lost. Trying again…"
@@ -158,23 +153,5 @@ pub fn Frame(children: Children) -> impl IntoView {
             </main>
             <Questions />
         </div>
-    }
-}
-
-/// Marked while its page, or one under it, is open.
-#[component]
-fn NavLink(#[prop(into)] path: String, children: Children) -> impl IntoView {
-    let (here, target) = (use_location().pathname, href(&path));
-    let current = move || {
-        let is_here = here
-            .read()
-            .strip_prefix(&href(&path))
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-        is_here.then_some("page")
-    };
-    view! {
-        <a class="nav-link" href=target aria-current=current>
-            {children()}
-        </a>
     }
 }

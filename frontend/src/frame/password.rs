@@ -2,7 +2,7 @@
 
 use icondata_lu::{LuKeyRound, LuX};
 use leptos::prelude::*;
-use waypost_api::{Me, PasswordNotice};
+use waypost_api::PasswordNotice;
 
 use crate::api::{self, Work};
 use crate::browser::{day_and_time, href};
@@ -10,14 +10,14 @@ use crate::components::{Icon, IconButton};
 
 #[component]
 pub fn PasswordBanner() -> impl IntoView {
-    // Once for each page load is enough, since the notice is for a person's next login.
-    let me = LocalResource::new(|| api::get::<Me>("/me"));
+    // The notices are read once for each page load, since they are for a person's next login.
+    let me = api::resource_without_refresh(api::account::get);
     let work = Work::default();
     let dismiss = move |_| {
         work.run(async move {
-            api::delete("/me/password-notices")
-                .await
-                .map(|()| me.refetch())
+            api::account::dismiss_password_notices().await?;
+            me.refetch();
+            Ok(())
         })
     };
     move || {

@@ -8,25 +8,16 @@ use crate::api::{self, Work};
 use crate::browser;
 use crate::components::{FormProblem, Icon, IconButton, Question};
 
-async fn set(engaged: bool) -> api::Result<()> {
-    api::put(
-        "/kill-switch",
-        &KillSwitch {
-            engaged,
-            ..KillSwitch::default()
-        },
-    )
-    .await
-}
-
 #[component]
 pub fn KillBanner(switch: Memo<KillSwitch>) -> impl IntoView {
     let work = Work::default();
     move || {
-        let (who, at) = switch.get().engaged_by.zip(switch.get().engaged_at)?;
+        let who = switch.get().engaged_by?;
+        let at = switch.get().engaged_at?;
+        let resume = move |_| work.run(api::kill_switch::release());
         let release = browser::is_admin().then(|| {
             view! {
-                <button type="button" class="button" on:click=move |_| work.run(set(false))>
+                <button type="button" class="button" on:click=resume>
                     "Resume"
                 </button>
             }
@@ -53,7 +44,8 @@ pub fn KillButton(switch: Memo<KillSwitch>) -> impl IntoView {
     let engage = |_| {
         let text =
             "Every run stops at once, for everyone, and no model is asked until an admin resumes.";
-        Question::new("Engage the kill switch?", text).ask("Stop everything", |_| set(true));
+        Question::new("Engage the kill switch?", text)
+            .confirm("Stop everything", api::kill_switch::engage);
     };
     let is_engaged = Signal::derive(move || switch.read().engaged);
     browser::is_admin()

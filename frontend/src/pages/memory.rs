@@ -12,11 +12,9 @@ use crate::components::{
 
 #[component]
 pub fn MemoryPage() -> impl IntoView {
-    let (memories, editing) = (
-        api::resource(|| api::list::<Memory>("/memories")),
-        RwSignal::new(None),
-    );
-    api::keep_fresh(move || memories.refetch());
+    let memories = api::resource(api::memories::list);
+    let editing = RwSignal::new(None);
+    api::poll(move || memories.refetch());
     let add = move || {
         view! {
             <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
@@ -26,10 +24,12 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let row = move |memory: Memo<Memory>| {
-        let (path, text) = (format!("/memories/{}", memory.read().id), move || {
-            memory.get().fact.text
-        });
-        let forget = move |_| Question::new("Forget this?", text()).ask_to("Forget", &path);
+        let id = memory.read().id;
+        let text = move || memory.get().fact.text;
+        let forget = move |_| {
+            Question::new("Forget this?", text())
+                .confirm("Forget", move || api::memories::delete(id))
+        };
         view! {
             <li>
                 <div>
@@ -61,7 +61,8 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let forget_all = |_| {
-        Question::new("Forget everything?", "Your chats are kept.").ask_to("Forget", "/memories")
+        Question::new("Forget everything?", "Your chats are kept.")
+            .confirm("Forget", api::memories::delete_all)
     };
     let list = move |memories: Memo<Vec<Memory>>| {
         view! {
@@ -80,7 +81,7 @@ pub fn MemoryPage() -> impl IntoView {
             action=add
         >
             {loaded(memories, list)}
-            {loaded(api::resource(|| api::list("/corrections")), corrections)}
+            {loaded(api::resource(api::memories::list_corrections), corrections)}
             {move || editing.get().map(|saved| view! { <MemoryDialog saved close=move || editing.set(None) /> })}
         </Page>
     }
@@ -97,7 +98,7 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
         let shown = text.clone();
         let remove = move |_| {
             Question::new("Remove this correction?", &shown)
-                .ask_to("Remove", &format!("/corrections/{id}"))
+                .confirm("Remove", move || api::memories::delete_correction(id))
         };
         view! {
             <li>
@@ -133,23 +134,18 @@ fn MemoryDialog(
         always,
     } = before.clone();
     let work = Work::default();
-    let (text, topics, always) = (
-        RwSignal::new(text),
-        RwSignal::new(topics),
-        RwSignal::new(always),
-    );
+    let text = RwSignal::new(text);
+    let topics = RwSignal::new(topics);
+    let always = RwSignal::new(always);
     let save = move || {
         let fact = Fact {
             text: text.get(),
             topics: topics.get(),
             always: always.get(),
         };
-        let changes = api::changes(&before, &fact);
-        async move {
-            match id {
-                Some(id) => api::patch(&format!("/memories/{id}"), &changes).await,
-                None => api::post::<Memory>("/memories", &fact).await.map(drop),
-            }
+        match id {
+            Some(id) => api::memories::update(id, &before, &fact),
+            None => api::memories::create(&fact),
         }
     };
     view! {

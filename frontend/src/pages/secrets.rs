@@ -3,11 +3,10 @@
 use icondata_lu::{LuKeyRound, LuPlus, LuTrash2};
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{NewSecret, Pasted, SecretStatus};
+use waypost_api::{Pasted, SecretStatus};
+use waypost_frontend_logic::text::quoted;
 
-use super::quoted;
 use crate::api::{self, Work};
-use crate::browser::path_of;
 use crate::components::{
     Dialog, Empty, FormProblem, Icon, IconButton, Page, Question, Submit, TextField, UsedBy, each,
     loaded,
@@ -18,7 +17,7 @@ type Editing = RwSignal<Option<String>>;
 
 #[component]
 pub fn SecretsPage() -> impl IntoView {
-    let secrets = api::resource(|| api::list::<SecretStatus>("/secrets"));
+    let secrets = api::resource(api::secrets::list);
     let editing = Editing::default();
     let add = move || {
         let open = move |_| editing.set(Some(String::new()));
@@ -66,9 +65,19 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
             <IconButton icon=LuTrash2 label=format!("Delete {reference}") press=delete />
         }
     });
-    let state = move || match secret.read().resolves {
-        true => view! { <span class="badge good">"resolves"</span> },
-        false => view! { <span class="badge bad">"does not resolve"</span> },
+    let state = move || {
+        if secret.read().resolves {
+            view! { <span class="badge good">"resolves"</span> }
+        } else {
+            view! { <span class="badge bad">"does not resolve"</span> }
+        }
+    };
+    let other_users = move || {
+        let secret = secret.get();
+        if !secret.also_used_by.is_empty() {
+            return Some(format!("Used by {}", secret.also_used_by.join(", ")));
+        }
+        secret.used_by.is_empty().then(|| "Not in use".to_owned())
     };
     view! {
         <li>
@@ -79,14 +88,7 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
                 </p>
                 {move || secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })}
                 <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
-                <span class="used-by">
-                    {move || match secret.get() {
-                        SecretStatus { also_used_by, .. } if !also_used_by.is_empty() => {
-                            Some(format!("Used by {}", also_used_by.join(", ")))
-                        }
-                        SecretStatus { used_by, .. } => used_by.is_empty().then(|| "Not in use".to_owned()),
-                    }}
-                </span>
+                <span class="used-by">{other_users}</span>
             </div>
             <div class="actions">{actions}</div>
         </li>
@@ -105,11 +107,9 @@ fn SecretDialog(
     } else {
         format!("Replace store:{name}")
     };
-    let (name, value, work) = (
-        RwSignal::new(name),
-        RwSignal::new(String::new()),
-        Work::default(),
-    );
+    let name = RwSignal::new(name);
+    let value = RwSignal::new(String::new());
+    let work = Work::default();
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let name = name
@@ -121,9 +121,7 @@ fn SecretDialog(
             .read_untracked()
             .iter()
             .any(|secret| secret.reference == format!("store:{name}"));
-        let new = NewSecret {
-            value: Pasted::new(value.get_untracked()),
-        };
+        let value = Pasted::new(value.get_untracked());
         work.run(async move {
             if name.trim_matches('.').is_empty() {
                 return Err(api::problem(Some("name"), "Enter a name."));
@@ -134,25 +132,24 @@ fn SecretDialog(
                     format!("store:{name} exists. Use Replace to change its value."),
                 ));
             }
-            api::put(&path_of("secrets", &name), &new)
-                .await
-                .map(|()| close())
+            api::secrets::store(&name, value).await?;
+            close();
+            Ok(())
         });
     };
     view! {
         <Dialog title close>
             <form on:submit=submit>
                 <div class="body">
-                    {is_new
-                        .then(|| {
-                            view! {
-                                <TextField label="Name" name="name" value=name work>
-                                    "Letters, digits and - _ ."
-                                </TextField>
-                            }
-                        })} <TextField label="Value" name="value" value work secret=true>
+                    <Show when=move || is_new>
+                        <TextField label="Name" name="name" value=name work>
+                            "Letters, digits and - _ ."
+                        </TextField>
+                    </Show>
+                    <TextField label="Value" name="value" value work secret=true>
                         "It is stored encrypted, and never shown again."
-                    </TextField> <FormProblem work fields=&["name", "value"] />
+                    </TextField>
+                    <FormProblem work fields=&["name", "value"] />
                 </div>
                 <footer>
                     <button type="button" class="button" on:click=move |_| close()>
@@ -176,11 +173,11 @@ fn ask_to_delete(name: String, secret: &SecretStatus) {
             "It is used by {}. Give each another key first.",
             users.join(", ")
         );
-        return Question::new(format!("store:{name} cannot be deleted"), text).tell();
+        return Question::new(format!("store:{name} cannot be deleted"), text).show();
     }
     Question::new(
         format!("Delete store:{name}?"),
         "Nothing uses it. Its value cannot be brought back.",
     )
-    .ask_to("Delete", &path_of("secrets", &name));
+    .confirm("Delete", move || api::secrets::delete(&name));
 }

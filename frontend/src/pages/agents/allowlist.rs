@@ -1,9 +1,10 @@
-//! Which tools or skills an agent has. On the wire an empty list means all, so here that is a choice of its own.
+//! The lists of the tools and skills that an agent has. In the API an empty list means all of them,
+//! so the form makes that a choice of its own.
 
 use leptos::prelude::*;
 
 use crate::api::{self, Work};
-use crate::components::{Check, FieldProblem, Segments};
+use crate::components::{Check, FieldProblem, Segments, set_ticked};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
@@ -19,15 +20,29 @@ pub struct Allowlist {
     names: RwSignal<Vec<String>>,
 }
 
-/// A name, what it does, and what it lacks.
-pub type Offer = (String, String, Option<String>);
+/// A tool or a skill that can be ticked.
+#[derive(Clone, PartialEq)]
+pub struct Offer {
+    pub name: String,
+    pub description: String,
+    /// Says what limits its use, such as “missions only”.
+    pub badge: Option<String>,
+}
+
+pub struct ReachOption {
+    pub reach: Reach,
+    pub label: &'static str,
+    pub hint: &'static str,
+}
 
 impl Allowlist {
     pub fn new(field: &'static str, names: Vec<String>, is_on: bool) -> Self {
-        let reach = match (is_on, names.is_empty()) {
-            (false, _) => Reach::Nothing,
-            (true, true) => Reach::Everything,
-            (true, false) => Reach::Chosen,
+        let reach = if !is_on {
+            Reach::Nothing
+        } else if names.is_empty() {
+            Reach::Everything
+        } else {
+            Reach::Chosen
         };
         Self {
             field,
@@ -36,13 +51,15 @@ impl Allowlist {
         }
     }
 
-    pub fn sent(self) -> api::Result<Vec<String>> {
-        match (self.reach.get_untracked(), self.names.get_untracked()) {
-            (Reach::Everything, _) => Ok(Vec::new()),
-            (Reach::Chosen, none) if none.is_empty() => {
+    /// Returns the list as the API takes it.
+    pub fn to_names(self) -> api::Result<Vec<String>> {
+        let names = self.names.get_untracked();
+        match self.reach.get_untracked() {
+            Reach::Everything => Ok(Vec::new()),
+            Reach::Chosen if names.is_empty() => {
                 Err(api::problem(Some(self.field), "Choose at least one."))
             }
-            (_, names) => Ok(names),
+            Reach::Chosen | Reach::Nothing => Ok(names),
         }
     }
 }
@@ -52,19 +69,18 @@ pub fn AllowlistField(
     list: Allowlist,
     label: &'static str,
     offers: Vec<Offer>,
-    /// What each choice is called, and what it means.
-    choices: &'static [(Reach, &'static str, &'static str)],
+    choices: &'static [ReachOption],
     work: Work,
 ) -> impl IntoView {
     let options = choices
         .iter()
-        .map(|(reach, name, _)| (*reach, *name))
+        .map(|choice| (choice.reach, choice.label))
         .collect();
     let meaning = move || {
         choices
             .iter()
-            .find(|(reach, ..)| *reach == list.reach.get())
-            .map(|(.., meaning)| *meaning)
+            .find(|choice| choice.reach == list.reach.get())
+            .map(|choice| choice.hint)
     };
     view! {
         <div class="field" role="group" aria-label=label>
@@ -72,34 +88,37 @@ pub fn AllowlistField(
                 <span class="label">{label}</span>
                 <Segments label options value=list.reach set=move |reach| list.reach.set(reach) />
             </div>
-            <Show when=move || list.reach.get() == Reach::Chosen>{ticks(list.names, offers.clone())}</Show>
+            <Show when=move || list.reach.get() == Reach::Chosen>{checkbox_list(list.names, offers.clone())}</Show>
             <FieldProblem work name=list.field />
             <p class="hint">{meaning}</p>
         </div>
     }
 }
 
-/// A box for each offer, and for each name that no offer has.
-pub fn ticks(names: RwSignal<Vec<String>>, mut offers: Vec<Offer>) -> impl IntoView {
-    let gone = names
-        .get_untracked()
-        .into_iter()
-        .filter(|name| offers.iter().all(|(offered, ..)| offered != name));
-    let gone: Vec<_> = gone
-        .map(|name| (name, String::new(), Some("no longer exists".to_owned())))
-        .collect();
-    offers.extend(gone);
-    let row = move |(name, description, lack): Offer| {
+/// Shows a checkbox for each offer, and for each name that no offer has.
+pub fn checkbox_list(names: RwSignal<Vec<String>>, mut offers: Vec<Offer>) -> impl IntoView {
+    for name in names.get_untracked() {
+        if offers.iter().all(|offer| offer.name != name) {
+            offers.push(Offer {
+                name,
+                description: String::new(),
+                badge: Some("no longer exists".to_owned()),
+            });
+        }
+    }
+    let row = move |offer: Offer| {
+        let Offer {
+            name,
+            description,
+            badge,
+        } = offer;
         let name = StoredValue::new(name);
-        let set = move |on: bool| {
-            names.write().retain(|other| *other != *name.read_value());
-            names.write().extend(on.then(|| name.get_value()));
-        };
+        let set = move |on| set_ticked(&mut names.write(), name.get_value(), on);
         view! {
             <li>
                 <Check on=Signal::derive(move || names.read().contains(&name.read_value())) set>
                     <span class="mono">{name.get_value()}</span>
-                    {lack.map(|lack| view! { <span class="badge">{lack}</span> })}
+                    {badge.map(|badge| view! { <span class="badge">{badge}</span> })}
                 </Check>
                 <p class="hint">{description}</p>
             </li>

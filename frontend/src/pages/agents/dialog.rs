@@ -1,40 +1,43 @@
 //! The agent dialog. It sends only the fields that were changed in it.
 
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Agent, CLASSIFY_ROUTE, DEFAULT_ROUTE, ModelKind, Route, Skill, ToolChoice};
 
-use super::allowlist::{Allowlist, AllowlistField, Offer, Reach};
+use super::allowlist::{Allowlist, AllowlistField, Offer, Reach, ReachOption};
 use super::examples::Examples;
 use super::missions::MissionFields;
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
+use crate::browser;
 use crate::components::{Check, FieldProblem, FormDialog, SelectField, TextField};
 
-const TOOLS: &[(Reach, &str, &str)] = &[
-    (
-        Reach::Everything,
-        "Everything",
-        "Every tool, also those that are added later. Only missions get those that write.",
-    ),
-    (
-        Reach::Chosen,
-        "Chosen",
-        "Only these. To choose among several skills, it needs load_skill.",
-    ),
-    (Reach::Nothing, "None", "It answers from the chat alone."),
+const TOOLS: &[ReachOption] = &[
+    ReachOption {
+        reach: Reach::Everything,
+        label: "Everything",
+        hint: "Every tool, also those that are added later. Only missions get those that write.",
+    },
+    ReachOption {
+        reach: Reach::Chosen,
+        label: "Chosen",
+        hint: "Only these. To choose among several skills, it needs load_skill.",
+    },
+    ReachOption {
+        reach: Reach::Nothing,
+        label: "None",
+        hint: "It answers from the chat alone.",
+    },
 ];
-const SKILLS: &[(Reach, &str, &str)] = &[
-    (
-        Reach::Everything,
-        "Everything",
-        "Every skill, also those that are added later.",
-    ),
-    (
-        Reach::Chosen,
-        "Chosen",
-        "Only these. A single one is part of every prompt.",
-    ),
+const SKILLS: &[ReachOption] = &[
+    ReachOption {
+        reach: Reach::Everything,
+        label: "Everything",
+        hint: "Every skill, also those that are added later.",
+    },
+    ReachOption {
+        reach: Reach::Chosen,
+        label: "Chosen",
+        hint: "Only these. A single one is part of every prompt.",
+    },
 ];
 
 /// What an agent can be given.
@@ -48,23 +51,26 @@ pub struct Offered {
 
 impl Offered {
     pub async fn read() -> api::Result<Self> {
-        let tool = |tool: ToolChoice| {
-            (
-                tool.name,
-                tool.description,
-                tool.needs.map(|needs| format!("needs {needs}")),
-            )
+        let routes = api::routes::list().await?;
+        let tools = api::tools::list_read_only().await?;
+        let writing = api::tools::list_writing().await?;
+        let skills = api::skills::list().await?;
+
+        let tool_offer = |tool: ToolChoice| Offer {
+            name: tool.name,
+            description: tool.description,
+            badge: tool.needs.map(|needs| format!("needs {needs}")),
         };
-        let skill = |skill: Skill| (skill.name, skill.description, None);
+        let skill_offer = |skill: Skill| Offer {
+            name: skill.name,
+            description: skill.description,
+            badge: None,
+        };
         Ok(Self {
-            routes: api::list("/routes").await?,
-            tools: api::list("/tools").await?.into_iter().map(tool).collect(),
-            writing: api::list("/tools?writing=true")
-                .await?
-                .into_iter()
-                .map(tool)
-                .collect(),
-            skills: api::list("/skills").await?.into_iter().map(skill).collect(),
+            routes,
+            tools: tools.into_iter().map(tool_offer).collect(),
+            writing: writing.into_iter().map(tool_offer).collect(),
+            skills: skills.into_iter().map(skill_offer).collect(),
         })
     }
 }
@@ -77,113 +83,74 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         writing,
         skills: all_skills,
     } = offered;
-    all_tools.extend(writing.iter().map(|(name, about, _)| {
-        (
-            name.clone(),
-            about.clone(),
-            Some("missions only".to_owned()),
-        )
-    }));
-    let missions = MissionFields::new(saved.as_ref());
-    let start = |field: fn(&Agent) -> &String, or: &str| {
-        RwSignal::new(saved.as_ref().map_or(or, |agent| field(agent)).to_owned())
-    };
-    let (name, description) = (
-        start(|agent| &agent.name, ""),
-        start(|agent| &agent.description, ""),
-    );
-    let (overlay, route) = (
-        start(|agent| &agent.prompt_overlay, ""),
-        start(|agent| &agent.route, DEFAULT_ROUTE),
-    );
-    let title = saved.as_ref().map_or("Add an agent".to_owned(), |agent| {
-        format!("Edit {}", agent.name)
-    });
-    let (work, close) = (Work::default(), || browser::leave_for("/agents"));
-
-    let (tools, skills, use_tools, memory) = saved
-        .clone()
-        .map_or((Vec::new(), Vec::new(), true, false), |agent| {
-            (agent.tools, agent.skills, agent.use_tools, agent.memory)
+    for tool in &writing {
+        all_tools.push(Offer {
+            badge: Some("missions only".to_owned()),
+            ..tool.clone()
         });
-    let (tools, skills) = (
-        Allowlist::new("tools", tools, use_tools),
-        Allowlist::new("skills", skills, true),
-    );
-    let memory = RwSignal::new(memory);
-    let simple = RwSignal::new(
-        saved
-            .as_ref()
-            .and_then(|agent| agent.simple_route.clone())
-            .unwrap_or_default(),
-    );
-    let examples = Examples::new(
-        saved
-            .as_ref()
-            .map(|agent| agent.examples.clone())
-            .unwrap_or_default(),
-    );
-    let can_classify = routes
-        .iter()
-        .any(|route| route.name == CLASSIFY_ROUTE && route.enabled && !route.chain.is_empty());
+    }
+    let title = match &saved {
+        Some(agent) => format!("Edit {}", agent.name),
+        None => "Add an agent".to_owned(),
+    };
+    let work = Work::default();
+    let close = || browser::leave_for("/agents");
 
-    let fields = move || {
-        missions.add_to(json!({
-            "name": name.get(),
-            "description": description.get(),
-            "prompt_overlay": overlay.get(),
-            "route": route.get(),
-            "simple_route": Some(simple.get()).filter(|name| !name.is_empty()),
-            "examples": examples.sent(),
-            "tools": tools.sent()?,
-            "use_tools": tools.reach.get() != Reach::Nothing,
-            "skills": skills.sent()?,
-            "memory": memory.get(),
-        }))
+    let initial = saved.clone().unwrap_or_else(blank_agent);
+    let name = RwSignal::new(initial.name.clone());
+    let description = RwSignal::new(initial.description.clone());
+    let overlay = RwSignal::new(initial.prompt_overlay.clone());
+    let route = RwSignal::new(initial.route.clone());
+    let simple = RwSignal::new(initial.simple_route.clone().unwrap_or_default());
+    let tools = Allowlist::new("tools", initial.tools.clone(), initial.use_tools);
+    let skills = Allowlist::new("skills", initial.skills.clone(), true);
+    let memory = RwSignal::new(initial.memory);
+    let examples = Examples::new(initial.examples.clone());
+    let missions = MissionFields::new(&initial);
+
+    let typed = move || -> api::Result<Agent> {
+        missions.apply_to(Agent {
+            name: name.get(),
+            description: description.get(),
+            prompt_overlay: overlay.get(),
+            route: route.get(),
+            simple_route: Some(simple.get()).filter(|name| !name.is_empty()),
+            examples: examples.all(),
+            tools: tools.to_names()?,
+            use_tools: tools.reach.get() != Reach::Nothing,
+            skills: skills.to_names()?,
+            memory: memory.get(),
+            ..initial.clone()
+        })
     };
     let save = move || {
-        let (saved, fields) = (saved.clone(), fields());
+        let saved = saved.clone();
+        let typed = typed();
         async move {
             match saved {
-                Some(saved) => {
-                    api::patch(
-                        &path_of("agents", &saved.name),
-                        &api::changes(&saved, &fields?),
-                    )
-                    .await
-                }
-                None => api::post::<Agent>("/agents", &fields?).await.map(drop),
+                Some(saved) => api::agents::update(&saved, &typed?).await,
+                None => api::agents::create(&typed?).await,
             }
         }
     };
-    let offered = routes.into_iter().filter(|offered| {
-        let is_idle = offered.system
-            && offered.chain.is_empty()
-            && ![route, simple]
-                .iter()
-                .any(|used| *used.read_untracked() == offered.name);
-        offered.kind == ModelKind::Chat && !is_idle
-    });
-    let option = |route: Route| {
-        let first = route.chain.first().map_or("empty", |entry| &entry.model);
-        (
-            route.name.clone(),
-            format!(
-                "{} ({first}{})",
-                route.name,
-                if route.chain.len() > 1 { ", …" } else { "" }
-            ),
-        )
+
+    let can_classify = routes
+        .iter()
+        .any(|route| route.name == CLASSIFY_ROUTE && route.enabled && !route.chain.is_empty());
+    let is_offered = |candidate: &&Route| {
+        let is_in_use =
+            candidate.name == route.get_untracked() || candidate.name == simple.get_untracked();
+        let is_empty_system_route = candidate.system && candidate.chain.is_empty();
+        candidate.kind == ModelKind::Chat && (is_in_use || !is_empty_system_route)
     };
-    let options: Vec<_> = offered.map(option).collect();
-    let simple_options: Vec<_> = [(String::new(), "None: no triage".to_owned())]
-        .into_iter()
-        .chain(options.clone())
-        .collect();
+    let options: Vec<_> = routes.iter().filter(is_offered).map(route_option).collect();
+    let mut simple_options = options.clone();
+    simple_options.insert(0, (String::new(), "None: no triage".to_owned()));
     let missions = missions.view(options.clone(), writing, work);
-    let simple_hint = move || match can_classify || simple.read().is_empty() {
-        true => "Answers, without tools, the messages that the classifier judges simple.",
-        false => {
+    let simple_hint = move || {
+        if can_classify || simple.read().is_empty() {
+            "Answers, without tools, the messages that the classifier judges simple."
+        } else {
             "The route “classify” has no model. Unless the decision model triages, every message goes to the main route."
         }
     };
@@ -229,4 +196,32 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
             {missions}
         </FormDialog>
     }
+}
+
+fn blank_agent() -> Agent {
+    Agent {
+        name: String::new(),
+        description: String::new(),
+        route: DEFAULT_ROUTE.to_owned(),
+        prompt_overlay: String::new(),
+        simple_route: None,
+        skills: Vec::new(),
+        tools: Vec::new(),
+        use_tools: true,
+        memory: false,
+        examples: Vec::new(),
+        is_default: false,
+        enabled: true,
+        review_route: None,
+        budget_usd: None,
+        approval_allowlist: Vec::new(),
+    }
+}
+
+/// Returns a route's name, and a label that also names its first model.
+fn route_option(route: &Route) -> (String, String) {
+    let first = route.chain.first().map_or("empty", |entry| &entry.model);
+    let more = if route.chain.len() > 1 { ", …" } else { "" };
+    let label = format!("{} ({first}{more})", route.name);
+    (route.name.clone(), label)
 }

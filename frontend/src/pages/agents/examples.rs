@@ -20,7 +20,8 @@ impl Examples {
         }
     }
 
-    pub fn sent(self) -> Vec<String> {
+    /// Returns the examples that were kept, and then the new ones that were typed.
+    pub fn all(self) -> Vec<String> {
         let mut all = self.kept.get();
         for line in self.typed.read().lines().map(str::trim) {
             if !line.is_empty() && !all.iter().any(|known| known == line) {

@@ -1,13 +1,11 @@
 //! The agent dialog's three fields for missions, folded away while none is set.
 
 use leptos::prelude::*;
-use serde_json::{Value, json};
 use waypost_api::{Agent, Usd};
 
-use super::allowlist::{Offer, ticks};
+use super::allowlist::{Offer, checkbox_list};
 use crate::api::{self, Work};
-use crate::components::{FieldProblem, SelectField, TextField};
-use crate::pages::typed_usd;
+use crate::components::{FieldProblem, SelectField, TextField, typed_usd};
 
 #[derive(Clone, Copy)]
 pub struct MissionFields {
@@ -17,25 +15,18 @@ pub struct MissionFields {
 }
 
 impl MissionFields {
-    pub fn new(saved: Option<&Agent>) -> Self {
-        let (route, budget) = (
-            saved.and_then(|agent| agent.review_route.clone()),
-            saved.and_then(|agent| agent.budget_usd),
-        );
-        let [review_route, budget] = [route, budget.map(|budget| budget.0.normalize().to_string())]
-            .map(|text| RwSignal::new(text.unwrap_or_default()));
+    pub fn new(agent: &Agent) -> Self {
+        let budget = agent
+            .budget_usd
+            .map(|budget| budget.0.normalize().to_string());
         Self {
-            review_route,
-            budget,
-            allowlist: RwSignal::new(
-                saved
-                    .map(|agent| agent.approval_allowlist.clone())
-                    .unwrap_or_default(),
-            ),
+            review_route: RwSignal::new(agent.review_route.clone().unwrap_or_default()),
+            budget: RwSignal::new(budget.unwrap_or_default()),
+            allowlist: RwSignal::new(agent.approval_allowlist.clone()),
         }
     }
 
-    pub fn add_to(self, mut fields: Value) -> api::Result<Value> {
+    pub fn apply_to(self, agent: Agent) -> api::Result<Agent> {
         let budget = typed_usd("budget_usd", self.budget)?;
         if budget.is_some_and(|budget| budget <= Usd::ZERO) {
             return Err(api::problem(
@@ -43,11 +34,12 @@ impl MissionFields {
                 "A budget is more than zero.",
             ));
         }
-        fields["review_route"] =
-            json!(Some(self.review_route.get()).filter(|name| !name.is_empty()));
-        (fields["budget_usd"], fields["approval_allowlist"]) =
-            (json!(budget), json!(self.allowlist.get()));
-        Ok(fields)
+        Ok(Agent {
+            review_route: Some(self.review_route.get()).filter(|name| !name.is_empty()),
+            budget_usd: budget,
+            approval_allowlist: self.allowlist.get(),
+            ..agent
+        })
     }
 
     /// `writing` are the tools that may write.
@@ -67,11 +59,10 @@ impl MissionFields {
                 && budget.read().is_empty()
                 && allowlist.read().is_empty())
         });
-        let hint = match writing.is_empty() {
-            true => "No MCP server has a tool that writes.",
-            false => {
-                "In an admin's missions, these run unasked, unless the decision model objects. Any other call that writes waits for approval."
-            }
+        let hint = if writing.is_empty() {
+            "No MCP server has a tool that writes."
+        } else {
+            "In an admin's missions, these run unasked, unless the decision model objects. Any other call that writes waits for approval."
         };
         routes.insert(0, (String::new(), "The agent's own route".to_owned()));
         view! {
@@ -95,7 +86,7 @@ impl MissionFields {
                     />
                     <div class="field" role="group" aria-label="Approval allowlist">
                         <span class="label">"Approval allowlist"</span>
-                        {ticks(allowlist, writing)}
+                        {checkbox_list(allowlist, writing)}
                         <p class="hint">{hint}</p>
                     </div>
                 </div>

@@ -9,32 +9,42 @@ mod trial;
 
 use icondata_lu::{LuPencil, LuTrash2};
 use leptos::prelude::*;
-use serde_json::{Value, json};
-use waypost_api::{Agent, AgentWork};
+use waypost_api::Agent;
 
 use self::dialog::{AgentDialog, Offered};
 pub use self::triage::TriageOffer;
 use self::trial::Trial;
-use super::{AddLink, addressed_dialog};
 use crate::api::{self, Work};
 use crate::browser::{href, path_of};
-use crate::components::{FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded};
+use crate::components::{
+    AddLink, FormProblem, Icon, IconButton, Page, Question, Switch, addressed_dialog, each, loaded,
+};
+
+#[derive(Clone, PartialEq)]
+struct PageData {
+    agents: Vec<Agent>,
+    offered: Offered,
+}
 
 #[component]
 pub fn AgentsPage() -> impl IntoView {
-    let data =
-        api::resource(|| async { Ok((api::list("/agents").await?, Offered::read().await?)) });
-    let content = move |data: Memo<(Vec<Agent>, Offered)>| {
+    let data = api::resource(|| async {
+        Ok(PageData {
+            agents: api::agents::list().await?,
+            offered: Offered::read().await?,
+        })
+    });
+    let content = move |data: Memo<PageData>| {
         let find = move |name: &str| {
-            data.read()
-                .0
-                .iter()
+            data.get()
+                .agents
+                .into_iter()
                 .find(|agent| agent.name == name)
-                .cloned()
         };
+        let dialog = move |saved| view! { <AgentDialog saved offered=data.get().offered /> };
         view! {
-            {addressed_dialog(find, move |saved| view! { <AgentDialog saved offered=data.get().1 /> })}
-            {each(move || data.get().0, |agent| agent.name.clone(), card)}
+            {addressed_dialog(find, dialog)}
+            {each(move || data.get().agents, |agent| agent.name.clone(), card)}
             <Trial />
         }
     };
@@ -53,11 +63,10 @@ pub fn AgentsPage() -> impl IntoView {
 
 fn card(agent: Memo<Agent>) -> impl IntoView {
     let name = agent.read().name.clone();
-    let (path, work) = (StoredValue::new(path_of("agents", &name)), Work::default());
-    let change = move |fields: Value| {
-        let path = path.get_value();
-        work.run(async move { api::patch(&path, &fields).await });
-    };
+    let path = path_of("agents", &name);
+    let work = Work::default();
+    let make_default = move |_| work.run(api::agents::make_default(&agent.get_untracked().name));
+    let set_enabled = move |on| work.run(api::agents::set_enabled(&agent.get_untracked().name, on));
     let edit = format!("Edit {name}");
     let overlay = move || Some(agent.get().prompt_overlay).filter(|overlay| !overlay.is_empty());
     view! {
@@ -73,16 +82,16 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
                 </div>
                 <div class="actions">
                     <Show when=move || agent.with(|agent| agent.enabled && !agent.is_default)>
-                        <button type="button" class="button" on:click=move |_| change(json!({ "is_default": true }))>
+                        <button type="button" class="button" on:click=make_default>
                             "Make default"
                         </button>
                     </Show>
                     <Switch
                         label=format!("{name} is enabled")
                         on=Signal::derive(move || agent.read().enabled)
-                        set=move |enabled| change(json!({ "enabled": enabled }))
+                        set=set_enabled
                     />
-                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit>
+                    <a class="icon-button" href=href(&path) aria-label=edit.clone() title=edit>
                         <Icon icon=LuPencil />
                     </a>
                     <IconButton
@@ -97,7 +106,7 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
             <span class="used-by">
                 {move || route_link("Route ", agent.get().route)}
                 {move || agent.get().simple_route.map(|route| route_link("Simple route ", route))}
-                {move || agent.with(reach)}
+                {move || agent.with(abilities_text)}
             </span>
         </section>
     }
@@ -112,7 +121,7 @@ fn route_link(label: &'static str, route: String) -> impl IntoView {
     }
 }
 
-fn reach(agent: &Agent) -> String {
+fn abilities_text(agent: &Agent) -> String {
     let list = |names: &[String]| {
         if names.is_empty() {
             "all".to_owned()
@@ -125,27 +134,27 @@ fn reach(agent: &Agent) -> String {
     } else {
         "none".to_owned()
     };
-    let (skills, memory) = (list(&agent.skills), if agent.memory { "on" } else { "off" });
+    let skills = list(&agent.skills);
+    let memory = if agent.memory { "on" } else { "off" };
     format!(
         "Tools: {tools} · Skills: {skills} · Memory: {memory} · Examples: {}",
         agent.examples.len()
     )
 }
 
-async fn ask_to_delete(
-    Agent {
+async fn ask_to_delete(agent: Agent) -> api::Result<()> {
+    let Agent {
         name, is_default, ..
-    }: Agent,
-) -> api::Result<()> {
+    } = agent;
     if is_default {
         let text = "It is the default agent. Make another one the default first.";
-        Question::new(format!("{name} cannot be deleted"), text).tell();
+        Question::new(format!("{name} cannot be deleted"), text).show();
         return Ok(());
     }
-    let path = path_of("agents", &name);
-    let work: AgentWork = api::get(format!("{path}/work")).await?;
+    let work = api::agents::dependent_work(&name).await?;
     let warning = work.warning().unwrap_or_default();
     let text = format!("Its chats are kept, and go on with the default agent. {warning}");
-    Question::new(format!("Delete {name}?"), text.trim_end()).ask_to("Delete", &path);
+    Question::new(format!("Delete {name}?"), text.trim_end())
+        .confirm("Delete", move || api::agents::delete(&name));
     Ok(())
 }

@@ -4,11 +4,17 @@ use icondata_lu::{LuCheck, LuX};
 use leptos::prelude::*;
 use serde_json::json;
 use waypost_api::{Entry, ModelKind, Provider, Triage, TriageModels};
+use waypost_frontend_logic::text::price_text;
 
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Icon, IconButton, SelectField, Submit};
-use crate::pages::price_text;
 use crate::{browser, storage};
+
+#[derive(Clone, PartialEq)]
+struct OfferData {
+    triage: Triage,
+    providers: Vec<Provider>,
+}
 
 #[component]
 pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
@@ -16,37 +22,38 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
     if !browser::is_admin() {
         return None;
     }
-    let read = api::resource(|| async {
-        Ok((
-            api::get::<Triage>("/triage").await?,
-            api::list::<Provider>("/providers").await?,
-        ))
+    let data = api::resource(|| async {
+        Ok(OfferData {
+            triage: api::agents::triage().await?,
+            providers: api::providers::list().await?,
+        })
     });
-    let state = Memo::new(move |before: Option<&Option<_>>| {
-        read.get().and_then(Result::ok).or_else(|| before?.clone())
-    });
+    let data = api::last_loaded(data);
     let is_dismissed = RwSignal::new(can_dismiss && storage::recall(DISMISSED).is_some());
-    let (is_done, work) = (RwSignal::new(false), Work::default());
+    let is_done = RwSignal::new(false);
+    let work = Work::default();
     let dismiss = move |_| {
         storage::remember(DISMISSED, "yes");
         is_dismissed.set(true);
     };
     Some(move || {
-        let (
-            Triage {
-                agent,
-                is_set_up,
-                current,
-                proposal,
-            },
-            providers,
-        ) = state.get().filter(|_| !is_dismissed.get())?;
+        let OfferData { triage, providers } = data.get()?;
+        if is_dismissed.get() {
+            return None;
+        }
+        let Triage {
+            agent,
+            is_set_up,
+            current,
+            proposal,
+        } = triage;
         if is_set_up {
             return is_done.get().then(|| done(&agent).into_any());
         }
         let proposal = proposal?;
-        let [strong, cheap, classifier] =
-            [proposal.strong, proposal.cheap, proposal.classifier].map(RwSignal::new);
+        let strong = RwSignal::new(proposal.strong);
+        let cheap = RwSignal::new(proposal.cheap);
+        let classifier = RwSignal::new(proposal.classifier);
         let submit = move |event: leptos::ev::SubmitEvent| {
             event.prevent_default();
             let models = untrack(|| TriageModels {
@@ -55,9 +62,9 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                 classifier: classifier.get(),
             });
             work.run(async move {
-                api::put("/triage", &models)
-                    .await
-                    .map(|()| _ = is_done.try_set(true))
+                api::agents::set_up_triage(&models).await?;
+                is_done.try_set(true);
+                Ok(())
             });
         };
         let model = |entry: &Entry| {
@@ -118,33 +125,33 @@ fn model_field(
     chosen: RwSignal<Entry>,
     providers: &[Provider],
 ) -> impl IntoView + use<> {
-    let enabled = providers.iter().filter(|provider| provider.enabled);
-    let models =
-        enabled.flat_map(|provider| provider.models.iter().map(move |model| (provider, model)));
-    let (options, prices): (Vec<_>, Vec<_>) = models
-        .filter(|(_, model)| model.kind == ModelKind::Chat)
-        .map(|(provider, model)| {
+    let mut options = Vec::new();
+    let mut prices = Vec::new();
+    for provider in providers.iter().filter(|provider| provider.enabled) {
+        for model in provider
+            .models
+            .iter()
+            .filter(|model| model.kind == ModelKind::Chat)
+        {
             let entry = Entry {
                 provider: provider.name.clone(),
                 model: model.id.clone(),
             };
-            (
-                (
-                    json!(entry).to_string(),
-                    format!("{} via {}", model.id, provider.name),
-                ),
-                (entry, price_text(model)),
-            )
-        })
-        .unzip();
+            let label = format!("{} via {}", model.id, provider.name);
+            options.push((json!(entry).to_string(), label));
+            prices.push((entry, price_text(model)));
+        }
+    }
     let price = move || {
-        prices
-            .iter()
-            .find(|(entry, _)| *entry == *chosen.read())
-            .map(|(_, price)| price.clone())
+        let (_, price) = prices.iter().find(|(entry, _)| *entry == *chosen.read())?;
+        Some(price.clone())
     };
     let value = Signal::derive(move || json!(chosen.get()).to_string());
-    let set = move |value: String| _ = serde_json::from_str(&value).map(|entry| chosen.set(entry));
+    let set = move |value: String| {
+        if let Ok(entry) = serde_json::from_str(&value) {
+            chosen.set(entry);
+        }
+    };
     view! {
         <SelectField label options value set>
             <p class="hint">{price}</p>

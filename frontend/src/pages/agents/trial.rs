@@ -9,11 +9,9 @@ use crate::components::{FormProblem, Submit};
 
 #[component]
 pub fn Trial() -> impl IntoView {
-    let (text, chosen, work) = (
-        RwSignal::new(String::new()),
-        RwSignal::new(None::<Dispatch>),
-        Work::default(),
-    );
+    let text = RwSignal::new(String::new());
+    let chosen = RwSignal::new(None::<Dispatch>);
+    let work = Work::default();
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let message = TrialMessage {
@@ -21,16 +19,17 @@ pub fn Trial() -> impl IntoView {
         };
         chosen.set(None);
         work.run(async move {
-            api::post("/dispatch", &message)
-                .await
-                .map(|dispatch| _ = chosen.try_set(Some(dispatch)))
+            let dispatch = api::agents::try_dispatch(&message).await?;
+            chosen.try_set(Some(dispatch));
+            Ok(())
         });
     };
-    let shown = |Dispatch {
-                     agent,
-                     method,
-                     reason,
-                 }| {
+    let shown = |dispatch: Dispatch| {
+        let Dispatch {
+            agent,
+            method,
+            reason,
+        } = dispatch;
         view! {
             <strong>{agent}</strong>
             <span class="badge">{method.as_str()}</span>

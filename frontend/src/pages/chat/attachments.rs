@@ -8,16 +8,15 @@ use waypost_api::{Attachment, MAX_ATTACHMENTS};
 use web_sys::File;
 
 use crate::api::{self, Work};
-use crate::browser::encode;
 use crate::components::{Icon, IconButton};
 use crate::storage;
 
-/// Kept like the draft's text, until a message has taken them.
+/// The files in the composer. Like the draft's text, they are kept until a message has taken them.
 #[derive(Clone, Copy)]
 pub struct Tray {
     pub attached: RwSignal<Vec<Attachment>>,
-    /// By name.
-    pub arriving: RwSignal<Vec<String>>,
+    /// The names of the files that are being uploaded.
+    pub uploading: RwSignal<Vec<String>>,
     work: Work,
 }
 
@@ -27,18 +26,16 @@ impl Tray {
         let attached = RwSignal::<Vec<Attachment>>::new(kept.unwrap_or_default());
         Effect::new(move || {
             let all = attached.read();
-            storage::remember(
-                &key,
-                &if all.is_empty() {
-                    String::new()
-                } else {
-                    json!(*all).to_string()
-                },
-            );
+            let stored = if all.is_empty() {
+                String::new()
+            } else {
+                json!(*all).to_string()
+            };
+            storage::remember(&key, &stored);
         });
         Self {
             attached,
-            arriving: RwSignal::default(),
+            uploading: RwSignal::default(),
             work,
         }
     }
@@ -46,25 +43,23 @@ impl Tray {
     pub fn add(self, files: Vec<File>) {
         if files.is_empty() {
             return;
-        } else if self.attached.read_untracked().len()
-            + self.arriving.read_untracked().len()
-            + files.len()
-            > MAX_ATTACHMENTS
-        {
+        }
+        let count = self.attached.read_untracked().len() + self.uploading.read_untracked().len();
+        if count + files.len() > MAX_ATTACHMENTS {
             let message = format!("A message takes at most {MAX_ATTACHMENTS} attachments.");
             return self.work.problem.set(Some(api::problem(None, message)));
         }
         self.work.problem.set(None);
-        self.arriving.write().extend(files.iter().map(File::name));
+        self.uploading.write().extend(files.iter().map(File::name));
         spawn_local(async move {
             let mut refusals = Vec::new();
             for file in files {
                 let name = file.name();
-                match api::upload(&format!("/attachments?name={}", encode(&name)), file).await {
+                match api::chats::upload_attachment(file).await {
                     Ok(attachment) => _ = self.attached.try_update(|all| all.push(attachment)),
                     Err(problem) => refusals.push(problem.message),
                 }
-                self.arriving.try_update(|all| {
+                self.uploading.try_update(|all| {
                     all.iter()
                         .position(|other| *other == name)
                         .map(|at| all.remove(at))
@@ -80,7 +75,8 @@ impl Tray {
 
     pub fn view(self) -> impl IntoView {
         let attached = move |attachment: Attachment| {
-            let (id, label) = (attachment.id, format!("Remove {}", attachment.name));
+            let id = attachment.id;
+            let label = format!("Remove {}", attachment.name);
             view! {
                 <span class="attached">
                     <Attached attachment />
@@ -88,7 +84,7 @@ impl Tray {
                 </span>
             }
         };
-        let arriving = |name| {
+        let uploading = |name| {
             view! {
                 <span class="tag working" role="status">
                     <span>{name}</span>
@@ -98,7 +94,7 @@ impl Tray {
         view! {
             <div class="chips">
                 <For each=move || self.attached.get() key=|attachment| attachment.id children=attached />
-                {move || self.arriving.get().into_iter().map(arriving).collect_view()}
+                {move || self.uploading.get().into_iter().map(uploading).collect_view()}
             </div>
         }
     }
@@ -106,27 +102,25 @@ impl Tray {
 
 #[component]
 pub fn Attached(attachment: Attachment) -> impl IntoView {
-    let (url, name) = (
-        api::url(&format!("/attachments/{}", attachment.id)),
-        attachment.name,
-    );
-    let (class, face) = match attachment.is_image {
-        true => (
-            "thumbnail",
-            view! { <img src=url.clone() alt=name.clone() /> }.into_any(),
-        ),
-        false => (
-            "tag",
-            view! {
-                <Icon icon=LuFileText />
-                <span>{name.clone()}</span>
-            }
-            .into_any(),
-        ),
+    let url = api::chats::attachment_url(attachment.id);
+    let name = attachment.name;
+    let class = if attachment.is_image {
+        "thumbnail"
+    } else {
+        "tag"
+    };
+    let preview = if attachment.is_image {
+        view! { <img src=url.clone() alt=name.clone() /> }.into_any()
+    } else {
+        view! {
+            <Icon icon=LuFileText />
+            <span>{name.clone()}</span>
+        }
+        .into_any()
     };
     view! {
         <a class=class href=url title=name target="_blank" rel="external">
-            {face}
+            {preview}
         </a>
     }
 }

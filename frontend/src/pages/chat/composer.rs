@@ -4,18 +4,29 @@ use icondata_lu::{LuArrowUp, LuPaperclip, LuSquare};
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{ChatSettings, Choices, Command, CommandLine, MAX_MESSAGE_BYTES, NewMessage};
+use waypost_api::{ChatSettings, Command, CommandLine, MAX_MESSAGE_BYTES, NewMessage};
 
+use super::agent_picker::AgentPicker;
 use super::completion::Completion;
 use super::draft::Draft;
-use super::who::Who;
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{FileButton, FormProblem, Icon, take_files, welcome_files};
+use crate::components::{FileButton, FormProblem, Icon, allow_file_drop, take_files};
 
+/// The CSS selector of the composer's text area.
 pub const COMPOSER: &str = ".dock textarea";
 
-/// `send` gives the chat that took the message. If that is not this page's, the page goes there.
+/// Says how the text in the composer relates to an answer.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    Unrelated,
+    DuringAnswer,
+    /// The text was begun during an answer, which has ended since.
+    AnswerHasEnded,
+}
+
+/// The box in which a message is written. `send` returns the chat that took the message. If that is
+/// not this page's chat, the page goes there.
 #[component]
 pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     draft_key: String,
@@ -31,25 +42,29 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let draft = Draft::open(draft_key, work);
     let Draft { text, tray, .. } = draft;
     let draft = StoredValue::new(draft);
-    let read = api::resource(|| api::get::<Choices>("/choices"));
-    let known = Memo::new(move |before: Option<&Choices>| {
-        read.get()
-            .and_then(Result::ok)
-            .or_else(|| before.cloned())
-            .unwrap_or_default()
-    });
+    let choices = api::last_loaded(api::resource(api::agents::choices));
+    let known = Memo::new(move |_| choices.get().unwrap_or_default());
     let completion = Completion::new(text, known);
-    // Whether the text was begun during an answer, which has ended since.
-    let is_late = Memo::new(move |before: Option<&(bool, bool)>| {
-        let saw_answer =
-            !text.read().is_empty() && (stop.get() || before.is_some_and(|before| before.0));
-        (saw_answer, saw_answer && !stop.get())
+    let timing = Memo::new(move |previous: Option<&Timing>| {
+        if text.read().is_empty() {
+            Timing::Unrelated
+        } else if stop.get() {
+            Timing::DuringAnswer
+        } else if matches!(
+            previous,
+            Some(Timing::DuringAnswer | Timing::AnswerHasEnded)
+        ) {
+            Timing::AnswerHasEnded
+        } else {
+            Timing::Unrelated
+        }
     });
-    Effect::new(move || _ = is_late.get());
+    // A memo is lazy, and this one has to see every change.
+    Effect::new(move || _ = timing.get());
     let stop = Signal::derive(move || stop.get() && CommandLine::read(&text.read()).is_none());
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
     let listeners = [
-        window_event_listener(ev::dragover, welcome_files),
+        window_event_listener(ev::dragover, allow_file_drop),
         window_event_listener(ev::drop, move |event| {
             tray.add(take_files(&event, event.data_transfer()))
         }),
@@ -78,11 +93,11 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
             draft.discard_text();
             browser::go("/");
         } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop))
-            && is_late.get_untracked().1
+            && timing.get_untracked() == Timing::AnswerHasEnded
         {
             // It was meant for that answer, and not for the person's other runs.
             draft.discard_text();
-        } else if !tray.arriving.read_untracked().is_empty() {
+        } else if !tray.uploading.read_untracked().is_empty() {
             work.problem.set(Some(api::problem(
                 None,
                 "A file is still being read. Send again when it is attached.",
@@ -99,7 +114,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     };
     let press = move |event: ev::MouseEvent| {
         match on_stop.filter(|_| stop.get_untracked()) {
-            // The second half of a double click on Send.
+            // The second half of a double click on Send must not stop the answer.
             Some(_) if event.detail() > 1 => {}
             Some(on_stop) => on_stop.run(()),
             None => submit(),
@@ -113,11 +128,13 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let action = move || if stop.get() { "Stop" } else { "Send" };
     view! {
         <div class="dock">
-            {completion.view()} <FormProblem work /> <div class="composer" on:paste=paste>
+            {completion.view()}
+            <FormProblem work />
+            <div class="composer" on:paste=paste>
                 {tray.view()}
                 <MessageBox label="Message" text submit completion />
                 <div class="row">
-                    <Who settings known choose />
+                    <AgentPicker settings known choose />
                     <FileButton label="Attach files" class="icon-button" chosen=move |files| tray.add(files)>
                         <Icon icon=LuPaperclip />
                     </FileButton>
@@ -151,9 +168,9 @@ pub fn MessageBox(
         if event.is_composing() || event.key_code() == INPUT_METHOD_KEY {
             return;
         }
-        completion
-            .iter()
-            .for_each(|completion| completion.on_key(&event));
+        if let Some(completion) = completion {
+            completion.on_key(&event);
+        }
         if event.key() == "Enter" && !event.shift_key() && !event.default_prevented() {
             event.prevent_default();
             submit();

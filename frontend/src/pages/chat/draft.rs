@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{NewMessage, SentMessage};
+use waypost_api::NewMessage;
 
 use super::attachments::Tray;
 use super::unconfirmed::Unconfirmed;
@@ -96,7 +96,7 @@ impl Draft {
         }
     }
 
-    /// Asks the server whether a message without a reply has arrived, whenever the page reads anew.
+    /// Asks the server whether a message without a reply has arrived, whenever the chats are refreshed.
     fn watch_for_lost_replies(&self, work: Work) {
         let unconfirmed = self.unconfirmed.clone();
         let arrival = api::resource(move || {
@@ -106,7 +106,7 @@ impl Draft {
                     return Ok(None);
                 };
                 let key = message.idempotency_key.as_deref().unwrap_or_default();
-                let sent: SentMessage = api::get(browser::path_of("sent-messages", key)).await?;
+                let sent = api::chats::find_sent_message(key).await?;
                 Ok(Some((message, sent.chat_id)))
             }
         });

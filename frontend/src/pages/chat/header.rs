@@ -2,10 +2,9 @@
 
 use icondata_lu::{LuDownload, LuPencil, LuTrash2};
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::Chat;
 
-use super::OpenChat;
+use super::open_chat::OpenChat;
 use crate::components::{Icon, IconButton, Question, Switch, set_title};
 use crate::{api, browser};
 
@@ -15,9 +14,7 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
     let title = move || chat.read().shown_title().to_owned();
     Effect::new(move || set_title(&title()));
     let rename = move |_| {
-        let save = move |title| async move {
-            api::patch(&format!("/chats/{id}"), &json!({ "title": title })).await
-        };
+        let save = move |title: String| api::chats::rename(id, &title);
         Question::new("Rename the chat", "")
             .with_field("Title", untrack(title))
             .ask("Rename", save);
@@ -28,21 +25,15 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
             untrack(title)
         );
         Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
-            api::delete(&format!("/chats/{id}")).await?;
+            api::chats::delete(id).await?;
             browser::leave_for("/");
             super::draft::Draft::forget(id);
             Ok(())
         });
     };
-    let set_endless = move |endless| {
-        open.beside(async move {
-            api::patch(&format!("/chats/{id}"), &json!({ "endless": endless })).await
-        });
-    };
-    let (export, name) = (
-        api::url(&format!("/chats/{id}/export")),
-        "Export as Markdown",
-    );
+    let set_endless = move |endless| open.run_in_background(api::chats::set_endless(id, endless));
+    let export = api::chats::export_url(id);
+    let name = "Export as Markdown";
     view! {
         <header>
             <h1>{title}</h1>

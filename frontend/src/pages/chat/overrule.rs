@@ -2,9 +2,9 @@
 
 use icondata_lu::{LuArrowUpRight, LuBot};
 use leptos::prelude::*;
-use waypost_api::{AgentChoice, Choices, DispatchMethod, NewMessage, Run, Tier};
+use waypost_api::{AgentChoice, Choices, Dispatch, DispatchMethod, NewMessage, Run, Tier};
 
-use super::OpenChat;
+use super::open_chat::OpenChat;
 use crate::components::{Dialog, Icon, loaded};
 use crate::{api, browser};
 
@@ -14,7 +14,8 @@ pub(super) fn overrule(
     chat: OpenChat,
     busy: Signal<bool>,
 ) -> impl IntoView + use<> {
-    let (id, is_asking) = (run.id, RwSignal::new(false));
+    let id = run.id;
+    let is_asking = RwSignal::new(false);
     let again = move || NewMessage {
         text: text.get_untracked(),
         replaces: Some(id),
@@ -34,13 +35,17 @@ pub(super) fn overrule(
             </button>
         }
     });
-    let wrong_agent = run.dispatch.clone().filter(|dispatch| dispatch.method != DispatchMethod::Only).map(|dispatch| {
+    let had_choice = |dispatch: &Dispatch| dispatch.method != DispatchMethod::Only;
+    let wrong_agent = run.dispatch.clone().filter(had_choice).map(|dispatch| {
         let choose = move |name| {
             is_asking.set(false);
-            chat.send_version(NewMessage { correct_agent: Some(name), ..again() });
+            chat.send_version(NewMessage {
+                correct_agent: Some(name),
+                ..again()
+            });
         };
-        let ask =
-            move || view! { <RightAgent wrong=dispatch.agent.clone() choose close=move || is_asking.set(false) /> };
+        let close = move || is_asking.set(false);
+        let ask = move || view! { <RightAgent wrong=dispatch.agent.clone() choose close /> };
         view! {
             <button type="button" disabled=busy on:click=move |_| is_asking.set(true)>
                 <Icon icon=LuBot />
@@ -59,9 +64,10 @@ fn RightAgent(
     choose: impl Fn(String) + Copy + Send + Sync + 'static,
     close: impl Fn() + Copy + Send + Sync + 'static,
 ) -> impl IntoView {
-    let button = move |AgentChoice {
-                           name, description, ..
-                       }| {
+    let button = move |agent: AgentChoice| {
+        let AgentChoice {
+            name, description, ..
+        } = agent;
         let chosen = name.clone();
         view! {
             <button type="button" on:click=move |_| choose(chosen.clone())>
@@ -70,13 +76,10 @@ fn RightAgent(
             </button>
         }
     };
-    let kept = match browser::is_admin() {
-        true => {
-            "Your message is kept among its examples, which other admins can read and which go to the model that chooses for everyone."
-        }
-        false => {
-            "Your message is kept as an example, for your chats only. The Memory page lists these."
-        }
+    let kept = if browser::is_admin() {
+        "Your message is kept among its examples, which other admins can read and which go to the model that chooses for everyone."
+    } else {
+        "Your message is kept as an example, for your chats only. The Memory page lists these."
     };
     let others = move |known: Memo<Choices>| {
         known
@@ -91,7 +94,7 @@ fn RightAgent(
         <Dialog title="Who should have answered?" close>
             <div class="body">
                 <p class="muted">"It answers again. " {kept}</p>
-                <div class="candidates">{loaded(api::resource(|| api::get("/choices")), others)}</div>
+                <div class="candidates">{loaded(api::resource(api::agents::choices), others)}</div>
             </div>
         </Dialog>
     }

@@ -29,8 +29,10 @@ pub fn Scroller(
     streaming: Signal<bool>,
     children: Children,
 ) -> impl IntoView {
-    let (scroller, column) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
-    let (last_top, away) = (StoredValue::new(0), RwSignal::new(false));
+    let scroller = NodeRef::<html::Div>::new();
+    let column = NodeRef::<html::Div>::new();
+    let last_top = StoredValue::new(0);
+    let away = RwSignal::new(false);
     // The direction is what tells the reader's scrolling from the column's growth.
     let measure = move |follow: bool| {
         let Some(scroller) = scroller.try_get_untracked().flatten() else {

@@ -4,13 +4,14 @@ use icondata_lu::{LuChevronLeft, LuChevronRight, LuCircleAlert, LuPencil, LuRefr
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{NewMessage, Part, Run, RunKind, Status, Turn, TurnId};
+use waypost_api::{NewMessage, Part, Run, RunKind, Status, Turn};
 
 use super::attachments::Attached;
-use super::composer::MessageBox;
+use super::composer::{COMPOSER, MessageBox};
+use super::context;
+use super::open_chat::OpenChat;
 use super::overrule::overrule;
-use super::{COMPOSER, OpenChat, Output, context};
-use crate::components::{Citations, CopyButton, Icon, IconButton, Receipt};
+use crate::components::{Citations, CopyButton, Icon, IconButton, Output, Receipt};
 use crate::pages::evals::SaveAsCase;
 use crate::{api, browser};
 
@@ -22,18 +23,20 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         run,
         versions,
     } = turn;
-    let (id, text, is_command) = (run.id, Signal::stored(text), run.kind == RunKind::Command);
-    let (parts, run) = (RwSignal::new(run.output.clone()), RwSignal::new(run));
+    let id = run.id;
+    let text = Signal::stored(text);
+    let is_command = run.kind == RunKind::Command;
+    let parts = RwSignal::new(run.output.clone());
+    let run = RwSignal::new(run);
     let running = Signal::derive(move || run.read().status == Status::Running);
     if running.get_untracked() {
-        api::follow(id, parts, move |ended| {
+        api::follow_run(id, parts, move |ended| {
             run.set(ended);
             chat.ended.set(Some(id));
-            api::refresh();
         });
     }
     let busy = Signal::derive(move || chat.running.get().is_some());
-    let again = move |_| chat.send_version(version(text.get_untracked(), id));
+    let answer_again = move |_| chat.send_version(new_version(text.get_untracked(), id));
     let waiting = Memo::new(move |_| match parts.read().0.last() {
         _ if !running.get() => None,
         None => Some("Starting…".to_owned()),
@@ -46,19 +49,23 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         let run = Some(run.get()).filter(|run| run.status != Status::Running)?;
         let save = (browser::is_admin() && !is_command)
             .then(|| view! { <SaveAsCase run=run.clone() text /> });
+        let copy = (!run.answer.is_empty()).then(|| {
+            view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> }
+        });
+        let again = (!is_command).then(|| {
+            view! {
+                <IconButton icon=LuRefreshCw label="Answer again" disabled=busy press=answer_again />
+            }
+        });
         Some(view! {
             {ending(&run)}
             <Citations run=run.clone() />
             <div class="under">
                 <div class="actions">
                     <Versions versions=versions.clone() shown=id chat busy />
-                    {(!run.answer.is_empty())
-                        .then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
-                    {(!is_command)
-                        .then(|| {
-                            view! { <IconButton icon=LuRefreshCw label="Answer again" disabled=busy press=again /> }
-                        })}
-                </div>
+                    {copy}
+                        {again}
+                    </div>
                 <Receipt run=run.clone()>{save}</Receipt>
             </div>
             {overrule(&run, text, chat, busy)}
@@ -80,7 +87,7 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
     }
 }
 
-fn version(text: String, of: Uuid) -> NewMessage {
+fn new_version(text: String, of: Uuid) -> NewMessage {
     NewMessage {
         text,
         replaces: Some(of),
@@ -111,8 +118,9 @@ fn Message(
     busy: Signal<bool>,
     is_command: bool,
 ) -> impl IntoView {
-    let (editing, edited) = (RwSignal::new(false), RwSignal::new(text.get_untracked()));
-    let submit = move || chat.send_version(version(edited.get_untracked(), run));
+    let editing = RwSignal::new(false);
+    let edited = RwSignal::new(text.get_untracked());
+    let submit = move || chat.send_version(new_version(edited.get_untracked(), run));
     let edit = move |wanted: bool| {
         edited.set(text.get_untracked());
         editing.set(wanted);
@@ -175,9 +183,7 @@ fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>
         let choose = move |_| {
             if let Some(run_id) = to {
                 browser::focus_soon(COMPOSER);
-                chat.work.run(async move {
-                    api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await
-                });
+                chat.work.run(api::chats::choose_version(chat.id, run_id));
             }
         };
         view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) press=choose /> }

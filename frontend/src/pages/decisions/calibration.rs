@@ -1,23 +1,33 @@
 //! For each model: a reliability diagram, and what a threshold would have let through.
 
+use std::collections::BTreeSet;
+
 use icondata_lu::LuChartScatter;
 use leptos::prelude::*;
 use waypost_api::{Calibration, CalibrationBin, WhatIf};
 
 use crate::api;
-use crate::browser::{encode, href};
-use crate::components::{Empty, Select, each, loaded};
+use crate::browser::href;
+use crate::components::{Empty, Select, each, loaded, options_with_empty};
+
+#[derive(Clone, PartialEq)]
+struct Calibrations {
+    /// Each model's calibration on decisions of every name.
+    overall: Vec<Calibration>,
+    /// The same on only the decisions of the chosen name.
+    filtered: Vec<Calibration>,
+}
 
 #[component]
 pub fn CalibrationCards() -> impl IntoView {
     let name = RwSignal::new(String::new());
     let read = api::resource(move || {
-        let path = format!("/decisions/calibration?name={}", encode(&name.get()));
+        let name = name.get();
         async move {
-            Ok((
-                api::list::<Calibration>("/decisions/calibration").await?,
-                api::list::<Calibration>(&path).await?,
-            ))
+            Ok(Calibrations {
+                overall: api::decisions::calibration("").await?,
+                filtered: api::decisions::calibration(&name).await?,
+            })
         }
     });
     let empty = || {
@@ -30,25 +40,18 @@ pub fn CalibrationCards() -> impl IntoView {
             </Empty>
         }
     };
-    let content = move |read: Memo<(Vec<Calibration>, Vec<Calibration>)>| {
+    let content = move |read: Memo<Calibrations>| {
         let options = Signal::derive(move || {
-            let names: std::collections::BTreeSet<_> = read
-                .get()
-                .0
-                .into_iter()
-                .flat_map(|model| model.names)
-                .collect();
-            [(String::new(), "All decisions".to_owned())]
-                .into_iter()
-                .chain(names.into_iter().map(|name| (name.clone(), name)))
-                .collect()
+            let models = read.get().overall.into_iter();
+            let names: BTreeSet<_> = models.flat_map(|model| model.names).collect();
+            options_with_empty("All decisions", names)
         });
         view! {
-            <Show when=move || !read.read().0.is_empty() fallback=empty>
+            <Show when=move || !read.read().overall.is_empty() fallback=empty>
                 <div class="toolbar">
                     <Select label="Kind of decision" options value=name set=move |chosen| name.set(chosen) />
                 </div>
-                {each(move || read.get().1, |one| one.model.clone(), card)}
+                {each(move || read.get().filtered, |one| one.model.clone(), card)}
             </Show>
         }
     };
@@ -67,47 +70,32 @@ fn card(model: Memo<Calibration>) -> impl IntoView {
             held_back,
             ..
         } = what_if.get();
-        let figures = [
-            (
-                "Let through",
-                format!("{let_through} of {}", model.read().outcomes),
-            ),
-            ("Of those, wrongly", wrongly.to_string()),
-            ("Right, but held back", held_back.to_string()),
-        ];
-        figures
-            .map(|(name, figure)| {
-                view! {
-                    <div>
-                        <dt>{name}</dt>
-                        <dd>{figure}</dd>
-                    </div>
-                }
-            })
-            .into_iter()
-            .collect_view()
+        let outcomes = model.read().outcomes;
+        view! {
+            {figure("Let through", format!("{let_through} of {outcomes}"))}
+            {figure("Of those, wrongly", wrongly.to_string())}
+            {figure("Right, but held back", held_back.to_string())}
+        }
+    };
+    let summary = move || {
+        let Calibration {
+            outcomes, brier, ..
+        } = model.get();
+        format!(
+            "Outcomes: {outcomes}. Brier score: {brier:.3}, where 0 is perfect and guessing gives 0.25."
+        )
     };
     view! {
         <section class="card" aria-label=model.get().model>
             <header>
                 <div>
                     <h2>{model.get().model}</h2>
-                    <p class="muted">
-                        {move || {
-                            model
-                                .with(|model| {
-                                    format!(
-                                        "Outcomes: {}. Brier score: {:.3}, where 0 is perfect and guessing gives 0.25.",
-                                        model.outcomes,
-                                        model.brier,
-                                    )
-                                })
-                        }}
-                    </p>
+                    <p class="muted">{summary}</p>
                 </div>
             </header>
             <div class="reliability">
-                {move || diagram(&model.read().bins, what_if.read().threshold)} <div class="stack">
+                {move || diagram(&model.read().bins, what_if.read().threshold)}
+                <div class="stack">
                     <p class="muted">
                         "Dots on the diagonal came true as often as the model said. Below it, the model was too sure."
                     </p>
@@ -126,14 +114,24 @@ fn card(model: Memo<Calibration>) -> impl IntoView {
     }
 }
 
-/// A dot's area follows its number of outcomes.
+fn figure(name: &'static str, value: String) -> impl IntoView {
+    view! {
+        <div>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+        </div>
+    }
+}
+
+/// Draws the reliability diagram. A dot's area follows its number of outcomes.
 fn diagram(bins: &[CalibrationBin], threshold: f64) -> impl IntoView + use<> {
     let most = bins.iter().map(|bin| bin.outcomes).max().unwrap_or(1) as f64;
-    let dot = |CalibrationBin {
-                   outcomes,
-                   probability,
-                   observed,
-               }: &CalibrationBin| {
+    let dot = |bin: &CalibrationBin| {
+        let CalibrationBin {
+            outcomes,
+            probability,
+            observed,
+        } = bin;
         let about = format!(
             "Said {probability:.2}; came true in {:.0}% of {outcomes}",
             observed * 100.0

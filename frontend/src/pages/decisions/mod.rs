@@ -9,52 +9,26 @@ mod settings;
 
 use leptos::prelude::*;
 
-use super::{Tab, tabs};
-use crate::browser;
-use crate::components::Page;
+use crate::components::{Page, Tab, tabs};
 
 #[component]
 pub fn DecisionsPage() -> impl IntoView {
-    let all: [(bool, Tab); 4] = [
-        (
-            false,
-            ("playground", "Playground", || {
-                (model::ModelCard(), playground::Playground()).into_any()
-            }),
-        ),
-        (
-            false,
-            ("calibration", "Calibration", || {
-                calibration::CalibrationCards().into_any()
-            }),
-        ),
-        (
-            true,
-            ("named", "Named decisions", || named::NamedCard().into_any()),
-        ),
-        (
-            true,
-            ("settings", "Thresholds and uses", || {
-                settings::SettingsCard().into_any()
-            }),
-        ),
+    let all = vec![
+        Tab::new("playground", "Playground", || {
+            (model::ModelCard(), playground::Playground()).into_any()
+        }),
+        Tab::new("calibration", "Calibration", || {
+            calibration::CalibrationCards().into_any()
+        }),
+        Tab::new("named", "Named decisions", || named::NamedCard().into_any()).for_admins(),
+        Tab::new("settings", "Thresholds and uses", || {
+            settings::SettingsCard().into_any()
+        })
+        .for_admins(),
     ];
-    let shown = all
-        .into_iter()
-        .filter(|(for_admins, _)| !for_admins || browser::is_admin())
-        .map(|(_, tab)| tab);
     view! {
         <Page title="Decisions" about="Small judgments, answered with probabilities by one model and never by another.">
-            {tabs("Decisions", shown.collect())}
+            {tabs("Decisions", all)}
         </Page>
     }
-}
-
-/// One option on each line.
-fn typed_options(lines: &str) -> Vec<waypost_api::DecisionOption> {
-    lines
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .map(waypost_api::DecisionOption::from_typed)
-        .collect()
 }

@@ -2,17 +2,17 @@
 
 use icondata_lu::{LuChevronDown, LuCircleAlert};
 use leptos::prelude::*;
-use waypost_api::{DecisionStatus, Driver, Entry, ModelKind, Provider};
+use waypost_api::{DecisionStatus, Driver, Entry, ModelKind};
+use waypost_frontend_logic::text::price_text;
 
 use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Choice, FormProblem, Icon, Picker, loaded};
-use crate::pages::price_text;
 
 #[component]
 pub fn ModelCard() -> impl IntoView {
-    let status = api::resource(|| api::get::<DecisionStatus>("/decisions/status"));
-    api::keep_fresh(move || status.refetch());
+    let status = api::resource(api::decisions::status);
+    api::poll(move || status.refetch());
     view! {
         <section class="card" aria-label="The decision model">
             {loaded(status, content)}
@@ -33,13 +33,14 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
             ..
         } = status.get();
         let Some(Entry { provider, model }) = entry else {
-            let next = match browser::is_admin() {
-                true => view! {
+            let next = if browser::is_admin() {
+                view! {
                     <a href=href("/providers?new")>"Add a provider"</a>
                     " with a decision model, such as TypeSafe, or choose a chat model that gives logprobs."
                 }
-                .into_any(),
-                false => "An admin has to choose one first.".into_any(),
+                .into_any()
+            } else {
+                "An admin has to choose one first.".into_any()
             };
             return view! {
                 <h2>"No decision model yet"</h2>
@@ -86,7 +87,7 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
 }
 
 fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
-    let providers = api::resource(|| api::list::<Provider>("/providers"));
+    let providers = api::resource(api::providers::list);
     let choices = Signal::derive(move || {
         let mut choices = Vec::new();
         for (driver, group) in [
@@ -110,10 +111,8 @@ fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
                         provider: provider.name.clone(),
                         model: model.id.clone(),
                     };
-                    let (label, chosen) = (
-                        format!("{} via {}", model.id, provider.name),
-                        status.read().entry.as_ref() == Some(&value),
-                    );
+                    let label = format!("{} via {}", model.id, provider.name);
+                    let chosen = status.read().entry.as_ref() == Some(&value);
                     choices.push(Choice {
                         value,
                         group: group.to_owned(),
@@ -126,13 +125,13 @@ fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
         }
         choices
     });
-    let pick =
-        move |entry: Entry| work.run(async move { api::put("/decisions/model", &entry).await });
+    let pick = move |entry: Entry| work.run(api::decisions::choose_model(&entry));
     view! {
         <div class="from-right">
             <Picker label="The decision model" choices pick>
-                <span class:working=work
-                    .busy>{move || if work.busy.get() { "Testing it" } else { "Choose the model" }}</span>
+                <span class:working=work.busy>
+                    {move || if work.busy.get() { "Testing it" } else { "Choose the model" }}
+                </span>
                 <Icon icon=LuChevronDown />
             </Picker>
         </div>

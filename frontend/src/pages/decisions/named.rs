@@ -1,13 +1,15 @@
 //! The named decisions, and the dialog that adds or changes one.
 
 use leptos::prelude::*;
-use waypost_api::{DecisionOption, NO, NamedDecision, Risk, YES};
+use waypost_api::{NO, NamedDecision, Risk, YES};
+use waypost_frontend_logic::decision_question::{options_text, parse_options};
 
-use super::typed_options;
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
-use crate::components::{FieldProblem, FormDialog, Segments, SelectField, TextField, each, loaded};
-use crate::pages::{AddLink, addressed_dialog, edit_and_delete, typed_number};
+use crate::browser;
+use crate::components::{
+    AddLink, FieldProblem, FormDialog, Segments, SelectField, TextField, addressed_dialog, each,
+    edit_and_delete, loaded, options_with_empty, typed_number,
+};
 
 #[component]
 pub fn NamedCard() -> impl IntoView {
@@ -42,8 +44,8 @@ pub fn NamedCard() -> impl IntoView {
                 <div class="actions">
                     {edit_and_delete(
                         "decisions/named",
-                        "named-decisions",
                         &name,
+                        api::decisions::delete_named,
                         || "Callers that name it will get an error.".to_owned(),
                     )}
                 </div>
@@ -65,7 +67,7 @@ pub fn NamedCard() -> impl IntoView {
                 </p>
                 <AddLink path="/decisions/named?new">"Add a decision"</AddLink>
             </header>
-            {loaded(api::resource(|| api::list("/named-decisions")), list)}
+            {loaded(api::resource(api::decisions::list_named), list)}
         </section>
     }
 }
@@ -76,32 +78,25 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         format!("Edit {}", saved.name)
     });
     let start = saved.clone().unwrap_or_default();
-    let line = |DecisionOption { name, description }: &DecisionOption| match description.is_empty()
-    {
-        true => format!("{name}\n"),
-        false => format!("{name}: {description}\n"),
-    };
-    let written: String = start.options.iter().map(line).collect();
+    let written = options_text(&start.options);
     let threshold = start
         .threshold
         .map(|own| own.to_string())
         .unwrap_or_default();
-    let [name, description, question, lines, go_ahead, threshold] = [
-        start.name,
-        start.description,
-        start.question,
-        written.clone(),
-        start.go_ahead.unwrap_or_default(),
-        threshold,
-    ]
-    .map(RwSignal::new);
-    let (risk, work) = (RwSignal::new(start.risk), Work::default());
+    let name = RwSignal::new(start.name);
+    let description = RwSignal::new(start.description);
+    let question = RwSignal::new(start.question);
+    let lines = RwSignal::new(written.clone());
+    let go_ahead = RwSignal::new(start.go_ahead.unwrap_or_default());
+    let threshold = RwSignal::new(threshold);
+    let risk = RwSignal::new(start.risk);
+    let work = Work::default();
     // Options that came through the API need not survive being written as lines.
     let options = Memo::new(move |_| {
         if *lines.read() == written {
             start.options.clone()
         } else {
-            typed_options(&lines.read())
+            parse_options(&lines.read())
         }
     });
     let answers = Signal::derive(move || {
@@ -113,14 +108,13 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         if names.is_empty() {
             names = vec![YES.to_owned(), NO.to_owned()];
         }
-        // One that is no longer an option stays in sight, so that a gate never turns into a choice unseen.
-        names.extend(
-            Some(go_ahead.get()).filter(|chosen| !chosen.is_empty() && !names.contains(chosen)),
-        );
-        [(String::new(), "None: it is a choice".to_owned())]
-            .into_iter()
-            .chain(names.into_iter().map(|name| (name.clone(), name)))
-            .collect()
+        // An answer that is not among the options stays listed, so that a gate never silently
+        // becomes a choice.
+        let chosen = go_ahead.get();
+        if !chosen.is_empty() && !names.contains(&chosen) {
+            names.push(chosen);
+        }
+        options_with_empty("None: it is a choice", names)
     });
     let save = move || {
         let own = (!threshold.read().trim().is_empty())
@@ -138,16 +132,8 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         let saved = saved.clone();
         async move {
             match saved {
-                Some(saved) => {
-                    api::patch(
-                        &path_of("named-decisions", &saved.name),
-                        &api::changes(&saved, &typed?),
-                    )
-                    .await
-                }
-                None => api::post::<NamedDecision>("/named-decisions", &typed?)
-                    .await
-                    .map(drop),
+                Some(saved) => api::decisions::update_named(&saved, &typed?).await,
+                None => api::decisions::create_named(&typed?).await,
             }
         }
     };

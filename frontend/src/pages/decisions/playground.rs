@@ -1,30 +1,27 @@
-//! A form that asks one question, over the recent decisions, of which its answer is the first.
+//! A form that asks one question. Its answer shows first in the list of recent decisions below it.
 
 use leptos::ev;
 use leptos::prelude::*;
-use serde_json::{Map, Value, json};
-use waypost_api::{Decision, NamedDecision, Risk};
+use waypost_api::{Case, Decision, NamedDecision, Risk};
+use waypost_frontend_logic::decision_question::{QuestionKind, build_question};
 
 use super::record::record;
-use super::typed_options;
 use crate::api::{self, Work};
-use crate::components::{Check, FormProblem, SelectField, Submit, TextField, each, loaded};
+use crate::components::{
+    Check, FormProblem, SelectField, Submit, TextField, each, loaded, name_options,
+};
 
-const RECENT: usize = 20;
-/// No name can begin like these.
-const OWN: [(&str, &str); 3] = [
-    ("+noul", "Your own: yes or no"),
-    ("+choice", "Your own: a choice"),
-    ("+score", "Your own: a score"),
-];
+// These are the values of the options for a question of one's own. No decision's name can begin
+// with a plus.
+const OWN_YES_OR_NO: &str = "+noul";
+const OWN_CHOICE: &str = "+choice";
+const OWN_SCORE: &str = "+score";
 
 #[component]
 pub fn Playground() -> impl IntoView {
     let count = RwSignal::new(1);
-    let recent = api::resource(move || {
-        api::pages::<Decision>(format!("/decisions?limit={RECENT}"), count.get())
-    });
-    api::keep_fresh(move || recent.refetch());
+    let recent = api::resource(move || api::decisions::list(count.get()));
+    api::poll(move || recent.refetch());
     let list = move |page: Memo<waypost_api::Page<Decision>>| {
         view! {
             <Show
@@ -44,7 +41,7 @@ pub fn Playground() -> impl IntoView {
     };
     view! {
         <section class="card" aria-label="Ask">
-            {loaded(api::resource(|| api::list("/named-decisions")), form)}
+            {loaded(api::resource(api::decisions::list_named), form)}
         </section>
         <h2>"Recent decisions"</h2>
         {loaded(recent, list)}
@@ -55,10 +52,13 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
     let first = named
         .read()
         .first()
-        .map_or(OWN[0].0.to_owned(), |first| first.name.clone());
-    let [asked, state, question, lines] =
-        [first, String::new(), String::new(), String::new()].map(RwSignal::new);
-    let (untrusted, work) = (RwSignal::new(false), Work::default());
+        .map_or(OWN_YES_OR_NO.to_owned(), |first| first.name.clone());
+    let asked = RwSignal::new(first);
+    let state = RwSignal::new(String::new());
+    let question = RwSignal::new(String::new());
+    let lines = RwSignal::new(String::new());
+    let untrusted = RwSignal::new(false);
+    let work = Work::default();
     let saved = Memo::new(move |_| {
         named
             .get()
@@ -66,47 +66,41 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
             .find(|one| one.name == *asked.read())
     });
     let options = Signal::derive(move || {
-        let saved = named
-            .get()
-            .into_iter()
-            .map(|one| (one.name.clone(), one.name));
-        saved
-            .chain(OWN.map(|(value, label)| (value.to_owned(), label.to_owned())))
-            .collect::<Vec<_>>()
+        let mut options = name_options(named.get().into_iter().map(|decision| decision.name));
+        options.push((OWN_YES_OR_NO.to_owned(), "Your own: yes or no".to_owned()));
+        options.push((OWN_CHOICE.to_owned(), "Your own: a choice".to_owned()));
+        options.push((OWN_SCORE.to_owned(), "Your own: a score".to_owned()));
+        options
     });
+    let build_request = move || -> api::Result<api::Reply<()>> {
+        let state = state.get();
+        if state.trim().is_empty() {
+            return Err(api::problem(Some("state"), "Write what is to be judged."));
+        }
+        if let Some(decision) = saved.get() {
+            let case = Case {
+                state: state.into(),
+                name: Some(decision.name),
+                untrusted: untrusted.get(),
+                ..Case::default()
+            };
+            return Ok(match decision.go_ahead {
+                Some(_) => api::decisions::gate(&case),
+                None => api::decisions::choose(&case),
+            });
+        }
+        let kind = match asked.get().as_str() {
+            OWN_CHOICE => QuestionKind::Choice,
+            OWN_SCORE => QuestionKind::Score,
+            _ => QuestionKind::YesOrNo,
+        };
+        let question = build_question(kind, &question.read(), &lines.read())?;
+        Ok(api::decisions::ask(&state, &question))
+    };
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let request = untrack(|| match saved.get() {
-            _ if state.read().trim().is_empty() => {
-                Err(api::problem(Some("state"), "Write what is to be judged."))
-            }
-            Some(NamedDecision { name, go_ahead, .. }) => {
-                let path = if go_ahead.is_some() {
-                    "/decide/gate"
-                } else {
-                    "/decide/choose"
-                };
-                Ok((
-                    path,
-                    json!({"name": name, "state": state.get(), "untrusted": untrusted.get()}),
-                ))
-            }
-            None => own_question(
-                asked.read().trim_start_matches('+'),
-                &question.read(),
-                &lines.read(),
-            )
-            .map(|own| {
-                (
-                    "/decide/ask",
-                    json!({"state": state.get(), "questions": {"answer": own}}),
-                )
-            }),
-        });
-        work.run(async move {
-            let (path, body) = request?;
-            api::post::<Value>(path, &body).await.map(drop)
-        });
+        let request = untrack(build_request);
+        work.run(async move { request?.await });
     };
     view! {
         <form class="fields" on:submit=submit>
@@ -116,12 +110,12 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
             <Show when=move || saved.read().is_none()>
                 <TextField label="Question" name="question" value=question work />
             </Show>
-            <Show when=move || *asked.read() == OWN[1].0>
+            <Show when=move || *asked.read() == OWN_CHOICE>
                 <TextField label="Options" name="options" value=lines work rows=3 placeholder="ops: servers and disks">
                     "One on each line, with its meaning after a colon."
                 </TextField>
             </Show>
-            <Show when=move || *asked.read() == OWN[2].0>
+            <Show when=move || *asked.read() == OWN_SCORE>
                 <TextField label="Levels" name="options" value=lines work rows=3>
                     "Two to ten, one on each line, the lowest first."
                 </TextField>
@@ -138,37 +132,4 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
             </p>
         </form>
     }
-}
-
-fn own_question(kind: &str, question: &str, lines: &str) -> api::Result<Value> {
-    let levels: Vec<_> = lines
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect();
-    let described = typed_options(lines).into_iter().map(|one| {
-        (
-            one.name,
-            json!(Some(one.description).filter(|about| !about.is_empty())),
-        )
-    });
-    let options: Map<_, _> = described.collect();
-    let criteria = match kind {
-        _ if question.trim().is_empty() => {
-            return Err(api::problem(Some("question"), "Write the question."));
-        }
-        "choice" if options.len() < levels.len().max(2) => {
-            return Err(api::problem(
-                Some("options"),
-                "Give two or more, each once.",
-            ));
-        }
-        "score" if !(2..=10).contains(&levels.len()) => {
-            return Err(api::problem(Some("options"), "Give two to ten levels."));
-        }
-        "choice" => json!(options),
-        "score" => json!(levels),
-        _ => Value::Null,
-    };
-    Ok(json!({"type": kind, "instructions": question, "criteria": criteria}))
 }

@@ -7,7 +7,7 @@ use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{FormProblem, Select};
 
-/// Of a decision's questions, until the rest are asked for.
+/// A decision shows this many of its answers, until the rest are asked for.
 const FIRST_ANSWERS: usize = 3;
 const MAX_BARS: usize = 10;
 
@@ -19,24 +19,21 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
         at,
         answers,
     } = decision.get();
-    let (id, work, shows_all) = (
-        about.id,
-        Work::default(),
-        RwSignal::new(answers.len() <= FIRST_ANSWERS),
-    );
-    let (count, mut order) = (answers.len(), (0..answers.len()).collect::<Vec<_>>());
+    let id = about.id;
+    let work = Work::default();
+    let shows_all = RwSignal::new(answers.len() <= FIRST_ANSWERS);
+    let count = answers.len();
+    let mut order = (0..answers.len()).collect::<Vec<_>>();
     if ["rerank", "search"].contains(&name.as_str()) {
         order.sort_by(|a, b| answers[*b].probability.total_cmp(&answers[*a].probability));
     }
     let answer = move |at: usize| {
         let answer = decision.read_untracked().answers[at].clone();
-        let (question, title) = (
-            answer.question.clone(),
-            answer
-                .instructions
-                .clone()
-                .unwrap_or(answer.question.clone()),
-        );
+        let question = answer.question.clone();
+        let title = answer
+            .instructions
+            .clone()
+            .unwrap_or(answer.question.clone());
         let options = answer
             .odds
             .iter()
@@ -56,20 +53,19 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
                 question: Some(question.clone()),
                 outcome: Some(option).filter(|option| !option.is_empty()).into(),
             };
-            work.run(async move { api::put(&format!("/decisions/{id}/outcome"), &outcome).await });
+            work.run(api::decisions::set_outcome(id, &outcome));
         };
         let reaches = answer
             .threshold
             .is_some_and(|threshold| answer.probability >= threshold);
         let verdict = answer.verdict.map(|verdict| {
             let why = (verdict == Verdict::Escalate && reaches).then_some(": untrusted state");
-            view! {
-                <span class=if verdict == Verdict::Proceed {
-                    "badge good"
-                } else {
-                    "badge warn"
-                }>{verdict.as_str()}{why}</span>
-            }
+            let class = if verdict == Verdict::Proceed {
+                "badge good"
+            } else {
+                "badge warn"
+            };
+            view! { <span class=class>{verdict.as_str()}{why}</span> }
         });
         view! {
             <div class="asked">
@@ -80,17 +76,25 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
         }
     };
     let shown = move || {
+        let shown_count = if shows_all.get() {
+            count
+        } else {
+            FIRST_ANSWERS
+        };
         order
             .iter()
             .copied()
-            .take(if shows_all.get() {
-                count
-            } else {
-                FIRST_ANSWERS
-            })
+            .take(shown_count)
             .map(answer)
             .collect_view()
     };
+    let time = browser::day_and_time(at);
+    let details = format!(
+        "{time} · {} · {}",
+        about.model,
+        duration_text(about.latency_ms)
+    );
+    let state = state.map(|state| view! { <p class="overlay" dir="auto">{state}</p> });
     view! {
         <li>
             <div>
@@ -98,22 +102,10 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
                     <strong>{name}</strong>
                     {(!about.calibrated).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
                     <a class="hint" href=href(&format!("/runs/{}", about.run_id))>
-                        {format!(
-                            "{} · {} · {}",
-                            browser::day_and_time(at),
-                            about.model,
-                            duration_text(about.latency_ms),
-                        )}
+                        {details}
                     </a>
                 </p>
-                {state
-                    .map(|state| {
-                        view! {
-                            <p class="overlay" dir="auto">
-                                {state}
-                            </p>
-                        }
-                    })}
+                {state}
                 {shown}
                 <FormProblem work />
                 <Show when=move || !shows_all.get()>
@@ -126,15 +118,14 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
     }
 }
 
-/// The threshold is a tick on the bar that it was held against.
-fn bars(
-    RecordedAnswer {
+/// Draws a bar for each option. The threshold is a tick on the bar that it was held against.
+fn bars(answer: &RecordedAnswer) -> impl IntoView + use<> {
+    let RecordedAnswer {
         odds,
         subject,
         threshold,
         ..
-    }: &RecordedAnswer,
-) -> impl IntoView + use<> {
+    } = answer;
     let mut odds = odds.clone();
     if odds.len() > MAX_BARS {
         odds.sort_by(|a, b| {
@@ -144,14 +135,13 @@ fn bars(
         });
         odds.truncate(MAX_BARS);
     }
-    let bar = |OptionOdds {
-                   option,
-                   probability,
-               }| {
-        let (percent, is_subject) = (
-            |share: f64| format!("{:.1}%", share * 100.0),
-            option == *subject,
-        );
+    let bar = |odds: OptionOdds| {
+        let OptionOdds {
+            option,
+            probability,
+        } = odds;
+        let percent = |share: f64| format!("{:.1}%", share * 100.0);
+        let is_subject = option == *subject;
         let tick = threshold
             .filter(|_| is_subject)
             .map(|at| view! { <i style:left=percent(at) title=format!("Threshold {at}")></i> });

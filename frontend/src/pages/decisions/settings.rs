@@ -6,8 +6,7 @@ use serde_json::{Map, json};
 use waypost_api::DecisionSettings;
 
 use crate::api::{self, Baseline, Work};
-use crate::components::{Check, FormProblem, Submit, TextField, loaded};
-use crate::pages::typed_number;
+use crate::components::{Check, FormProblem, Submit, TextField, loaded, typed_number};
 
 const NUMBERS: [&str; 5] = [
     "cheap_threshold",
@@ -20,14 +19,15 @@ const SWITCHES: [&str; 3] = ["rerank_search", "triage", "dispatch"];
 
 #[component]
 pub fn SettingsCard() -> impl IntoView {
-    view! { <section class="card">{loaded(api::resource(|| api::get("/decisions/settings")), form)}</section> }
+    view! { <section class="card">{loaded(api::resource(api::decisions::settings), form)}</section> }
 }
 
 fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
     let start = json!(saved.get());
     let numbers = NUMBERS.map(|name| RwSignal::new(start[name].to_string()));
     let switches = SWITCHES.map(|name| RwSignal::new(start[name] == true));
-    let (work, is_saved) = (Work::default(), RwSignal::new(false));
+    let work = Work::default();
+    let is_saved = RwSignal::new(false);
     let baseline = Baseline::new(&start);
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
@@ -41,10 +41,9 @@ fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
             .map(|(name, on)| Ok((name.to_owned(), on.get_untracked().into())));
         let fields: api::Result<Map<_, _>> = numbers.chain(switches).collect();
         work.run(async move {
-            baseline
-                .save("/decisions/settings", &fields?)
-                .await
-                .map(|()| _ = is_saved.try_set(true))
+            api::decisions::update_settings(baseline, &fields?).await?;
+            is_saved.try_set(true);
+            Ok(())
         });
     };
     let own_use = move |at: usize, what: &'static str, label: &'static str| {

@@ -95,14 +95,12 @@ const FACTS: [Fact; 7] = [
     ("Route", |eval| eval.route.clone().unwrap_or_default()),
     ("Prompts", |eval| eval.prompts_hash.clone()),
     ("Cases", |eval| {
-        let (part, labelled) = (
-            if eval.held_out { "held out" } else { "dev" },
-            if eval.model_labelled {
-                ", model-labelled"
-            } else {
-                ""
-            },
-        );
+        let part = if eval.held_out { "held out" } else { "dev" };
+        let labelled = if eval.model_labelled {
+            ", model-labelled"
+        } else {
+            ""
+        };
         format!("{} ({part}{labelled}) · {}", eval.set, eval.cases_hash)
     }),
     ("Run", |eval| match eval.status {
@@ -120,7 +118,8 @@ fn verdict(evals: &[Eval], metric: &MetricInfo) -> Option<impl IntoView + use<>>
         .get(1)
         .filter(|other| (&other.cases_hash, other.n) == (&evals[0].cases_hash, evals[0].n))?;
     let [this, other] = [evals.first()?, evals.get(1)?].map(|eval| eval.metrics.get(&metric.name));
-    let (this, other) = (this?, other?);
+    let this = this?;
+    let other = other?;
     let is_higher =
         (this.low > other.high || this.high < other.low).then_some(this.value > other.value)?;
     let (class, text) = if is_higher == metric.higher_is_better? {

@@ -2,20 +2,19 @@
 
 use icondata_lu::LuFlaskConical;
 use leptos::prelude::*;
-use waypost_api::{Eval, Page, Status, total_text};
+use waypost_api::{Eval, MetricInfo, Page, Status, total_text};
 
 use super::figures::{figure, progress};
-use super::{Suites, info, title};
+use super::suites::{Suites, suite_info, title};
 use crate::api;
 use crate::browser::{self, href};
-use crate::components::{Empty, StatusBadge, each, loaded};
+use crate::components::{Empty, ShowMore, StatusBadge, each, loaded};
 
 pub fn list(suites: Suites) -> impl IntoView {
     let pages = RwSignal::new(1);
-    let evals =
-        api::resource(move || api::pages::<Eval>("/evals?limit=50".to_owned(), pages.get()));
+    let evals = api::resource(move || api::evals::list(pages.get()));
     let table = move |page: Memo<Page<Eval>>| {
-        api::every(1, move || {
+        api::poll_every(1, move || {
             if page
                 .read_untracked()
                 .items
@@ -50,44 +49,17 @@ pub fn list(suites: Suites) -> impl IntoView {
                     </tbody>
                 </table>
             </Show>
-            <Show when=move || page.read().next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
-                    "Show more"
-                </button>
-            </Show>
+            <ShowMore has_more=move || page.read().next.is_some() pages />
         }
     };
     loaded(evals, table)
 }
 
 fn row(eval: Eval, suites: Suites) -> impl IntoView {
-    let headline = info(suites, eval.suite).metrics.into_iter().next();
+    let headline = suite_info(suites, eval.suite).metrics.into_iter().next();
     let outcome = match eval.status {
         Status::Running => progress(&eval).into_any(),
-        status => view! {
-            {(status != Status::Done)
-                .then(|| {
-                    view! {
-                        <StatusBadge status />
-                        " "
-                    }
-                })}
-            {(eval.errors > 0)
-                .then(|| {
-                    view! {
-                        <span class="badge warn">{browser::counted(eval.errors, "error")}</span>
-                        " "
-                    }
-                })}
-            {headline
-                .map(|metric| {
-                    view! {
-                        <span class="muted">{metric.name.clone()} " "</span>
-                        {figure(&eval, &metric)}
-                    }
-                })}
-        }
-        .into_any(),
+        _ => ended(&eval, headline).into_any(),
     };
     view! {
         <tr>
@@ -100,4 +72,21 @@ fn row(eval: Eval, suites: Suites) -> impl IntoView {
             <td class="right roomy">{total_text(Some(eval.spend_usd), eval.unpriced_steps)}</td>
         </tr>
     }
+}
+
+/// Shows how an eval ended, and the figure of its `headline` metric.
+fn ended(eval: &Eval, headline: Option<MetricInfo>) -> impl IntoView + use<> {
+    let status = eval.status;
+    let badge = (status != Status::Done).then(|| view! { <StatusBadge status /> " " });
+    let errors = (eval.errors > 0).then(|| {
+        let text = browser::counted(eval.errors, "error");
+        view! { <span class="badge warn">{text}</span> " " }
+    });
+    let headline = headline.map(|metric| {
+        view! {
+            <span class="muted">{metric.name.clone()} " "</span>
+            {figure(eval, &metric)}
+        }
+    });
+    view! { {badge} {errors} {headline} }
 }

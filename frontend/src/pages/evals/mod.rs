@@ -2,26 +2,25 @@
 
 mod cases;
 mod figures;
+mod import;
 mod list;
 mod result;
 mod save;
 mod start;
+mod suites;
 
 use leptos::prelude::*;
-use waypost_api::{Eval, Suite, SuiteInfo};
 
 pub use self::save::SaveAsCase;
-use super::{Tab, path_parameter, tabs};
+use self::suites::Suites;
 use crate::api;
-use crate::components::{Page, SelectField, loaded};
-
-type Suites = Memo<Vec<SuiteInfo>>;
+use crate::components::{Page, Tab, loaded, path_parameter, tabs};
 
 #[component]
 pub fn EvalsPage() -> impl IntoView {
-    let all: Vec<Tab> = vec![
-        ("results", "Results", || with_suites(results)),
-        ("cases", "Cases", || {
+    let all = vec![
+        Tab::new("results", "Results", || with_suites(results)),
+        Tab::new("cases", "Cases", || {
             with_suites(|suites| cases::cases(suites).into_any())
         }),
     ];
@@ -33,7 +32,7 @@ pub fn EvalsPage() -> impl IntoView {
 }
 
 fn with_suites(content: fn(Suites) -> AnyView) -> AnyView {
-    loaded(api::resource(|| api::list("/eval-suites")), content).into_any()
+    loaded(api::resource(api::evals::list_suites), content).into_any()
 }
 
 fn results(suites: Suites) -> AnyView {
@@ -43,52 +42,4 @@ fn results(suites: Suites) -> AnyView {
         None => untrack(|| (start::start(suites), list::list(suites))).into_any(),
     };
     shown.into_any()
-}
-
-/// The server lists every suite.
-fn info(suites: Suites, suite: Suite) -> SuiteInfo {
-    suites
-        .read()
-        .iter()
-        .find(|known| known.suite == suite)
-        .cloned()
-        .unwrap_or_default()
-}
-
-fn title(eval: &Eval) -> String {
-    format!(
-        "{} · {}{}",
-        eval.suite,
-        eval.set,
-        if eval.held_out { ", held out" } else { "" }
-    )
-}
-
-/// With its label above it.
-fn labelled_select(
-    label: &'static str,
-    options: impl Fn() -> Vec<(String, String)> + Send + Sync + 'static,
-    value: impl Fn() -> String + Send + Sync + 'static,
-    set: impl Fn(String) + Send + 'static,
-) -> impl IntoView {
-    view! { <SelectField label options=Memo::new(move |_| options()) value=Signal::derive(value) set /> }
-}
-
-fn suite_select(
-    among: &'static [Suite],
-    value: impl Fn() -> Suite + Send + Sync + 'static,
-    set: impl Fn(Suite) + Send + 'static,
-) -> impl IntoView {
-    let options = move || {
-        among
-            .iter()
-            .map(|suite| (suite.to_string(), suite.to_string()))
-            .collect()
-    };
-    labelled_select(
-        "Suite",
-        options,
-        move || value().to_string(),
-        move |name| set(Suite::from_word(&name).unwrap_or_default()),
-    )
 }

@@ -2,22 +2,21 @@
 
 use icondata_lu::{LuArrowLeft, LuCircleAlert, LuTrash2};
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
-use serde_json::json;
 use uuid::Uuid;
 use waypost_api::{CaseResult, Eval, Mark, Page, Status};
 
 use super::figures::{progress, table};
-use super::{Suites, info, title};
+use super::suites::{Suites, suite_info, title};
 use crate::api::{self, Work};
-use crate::browser::{self, encode, href, path_of};
+use crate::browser::{self, encode, href, with_query};
 use crate::components::{
-    FormProblem, Icon, IconButton, Question, Select, StatusBadge, each, loaded,
+    FormProblem, Icon, IconButton, Question, Select, ShowMore, StatusBadge, each, loaded,
+    query_parameter,
 };
 use crate::pages::runs::RunDialog;
 
 pub fn result(id: String, suites: Suites) -> impl IntoView {
-    let read = api::resource(move || api::get::<Eval>(path_of("evals", &id)));
+    let read = api::resource(move || api::evals::get(&id));
     let content = move |eval: Memo<Eval>| {
         let Eval {
             id,
@@ -25,31 +24,26 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
             held_out,
             ..
         } = eval.get();
-        let (is_running, work) = (
-            Memo::new(move |_| eval.read().status == Status::Running),
-            Work::default(),
-        );
-        api::every(1, move || {
-            _ = is_running.get_untracked().then(|| read.refetch())
+        let is_running = Memo::new(move |_| eval.read().status == Status::Running);
+        let work = Work::default();
+        api::poll_every(1, move || {
+            if is_running.get_untracked() {
+                read.refetch();
+            }
         });
-        let stop = move |_| {
-            work.run(async move {
-                api::post::<Eval>(&format!("/evals/{id}/stop"), &json!({}))
-                    .await
-                    .map(drop)
-            })
-        };
+        let stop = move |_| work.run(api::evals::stop(id));
         let delete = move |_| {
             Question::new("Delete this result?", "What it spent stays in the ledger.").ask(
                 "Delete",
                 move |_| async move {
                     browser::leave_for("/evals");
-                    api::delete(&format!("/evals/{id}")).await
+                    api::evals::delete(id).await
                 },
             );
         };
-        let (with, run) = (query("with"), query("run"));
-        let all = api::resource(|| api::list::<Eval>("/evals?limit=200"));
+        let with = query_parameter("with");
+        let run = query_parameter("run");
+        let all = api::resource(api::evals::list_recent);
         let others = Memo::new(move |_| {
             let all = all.get().and_then(Result::ok).into_iter().flatten();
             all.filter(|other| {
@@ -58,7 +52,7 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
             .collect::<Vec<_>>()
         });
         let options = Signal::derive(move || {
-            let headline = info(suites, suite).metrics.into_iter().next();
+            let headline = suite_info(suites, suite).metrics.into_iter().next();
             let named = |other: Eval| {
                 let figure = headline.as_ref().and_then(|metric| {
                     Some(metric.unit.text(other.metrics.get(&metric.name)?.value))
@@ -81,31 +75,33 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
                 .find(|other| other.id.to_string() == *with.read());
             table(
                 [eval.get()].into_iter().chain(other).collect(),
-                info(suites, suite).metrics,
+                suite_info(suites, suite).metrics,
             )
         };
         let reason = move || {
-            eval.get().reason.map(|why| {
-                view! {
-                    <div class="notice warn">
-                        <Icon icon=LuCircleAlert />
-                        <p>
-                            {why}
-                            {if held_out {
-                                " A held-out set gives figures only when it is run whole."
-                            } else {
-                                " The figures are of the cases up to then."
-                            }}
-                        </p>
-                    </div>
-                }
+            let reason = eval.get().reason?;
+            let consequence = if held_out {
+                " A held-out set gives figures only when it is run whole."
+            } else {
+                " The figures are of the cases up to then."
+            };
+            Some(view! {
+                <div class="notice warn">
+                    <Icon icon=LuCircleAlert />
+                    <p>{reason} {consequence}</p>
+                </div>
             })
         };
         let receipt = move || {
             let run = Some(run.get()).filter(|run| !run.is_empty())?;
-            Some(
-                view! { <RunDialog id=run close=move || browser::leave_for(&address(id, &with.read_untracked(), None)) /> },
-            )
+            let close = move || browser::leave_for(&address(id, &with.read_untracked(), None));
+            Some(view! { <RunDialog id=run close /> })
+        };
+        let case_list = if held_out {
+            let text = "A held-out set keeps only its totals, so that nobody can tune to it.";
+            view! { <p class="muted">{text}</p> }.into_any()
+        } else {
+            cases(id, Memo::new(move |_| eval.read().n), with).into_any()
         };
         view! {
             <div class="toolbar">
@@ -132,15 +128,7 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
             <Show when=move || !is_running.get() fallback=move || move || progress(&eval.read())>
                 {figures}
             </Show>
-            {match held_out {
-                true => {
-                    view! {
-                        <p class="muted">"A held-out set keeps only its totals, so that nobody can tune to it."</p>
-                    }
-                        .into_any()
-                }
-                false => cases(id, Memo::new(move |_| eval.read().n), with).into_any(),
-            }}
+            {case_list}
             {receipt}
         }
     };
@@ -157,7 +145,7 @@ fn cases(id: Uuid, done: Memo<usize>, with: Memo<String>) -> impl IntoView {
     let pages = RwSignal::new(1);
     let read = api::resource(move || {
         done.track();
-        api::pages::<CaseResult>(format!("/evals/{id}/cases?limit=50"), pages.get())
+        api::evals::case_results(id, pages.get())
     });
     let row = move |case: Memo<CaseResult>| {
         let CaseResult {
@@ -191,27 +179,18 @@ fn cases(id: Uuid, done: Memo<usize>, with: Memo<String>) -> impl IntoView {
                 <h2>"Cases"</h2>
                 <ul class="rows card marked">{each(move || page.get().items, |case| case.number, row)}</ul>
             </Show>
-            <Show when=move || page.read().next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
-                    "Show more"
-                </button>
-            </Show>
+            <ShowMore has_more=move || page.read().next.is_some() pages />
         }
     })
 }
 
-pub(super) fn query(name: &'static str) -> Memo<String> {
-    let all = use_query_map();
-    Memo::new(move |_| all.read().get(name).unwrap_or_default())
-}
-
 fn address(id: Uuid, with: &str, run: Option<Uuid>) -> String {
-    let pairs = [
-        (!with.is_empty()).then(|| format!("with={}", encode(with))),
-        run.map(|run| format!("run={run}")),
-    ];
-    crate::pages::runs::with_query(
-        &format!("/evals/results/{id}"),
-        &pairs.into_iter().flatten().collect::<Vec<_>>().join("&"),
-    )
+    let mut parameters = Vec::new();
+    if !with.is_empty() {
+        parameters.push(format!("with={}", encode(with)));
+    }
+    if let Some(run) = run {
+        parameters.push(format!("run={run}"));
+    }
+    with_query(&format!("/evals/results/{id}"), &parameters.join("&"))
 }

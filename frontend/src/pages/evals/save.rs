@@ -1,14 +1,15 @@
 //! “Save as eval case”, on a receipt. The label starts as what happened, for the admin to correct.
 
 use leptos::prelude::*;
-use waypost_api::{EvalCase, Fields, ReferenceKind, Run, Suite};
+use waypost_api::{Fields, ReferenceKind, Run, Suite};
 
-use super::suite_select;
+use super::suites::suite_select;
+use crate::api::evals::SetId;
 use crate::api::{self, Work};
 use crate::browser::{encode, href};
 use crate::components::{FormDialog, TextField};
 
-/// Those whose case is one message with one label.
+/// The suites whose case is one message with one label.
 const SUITES: &[Suite] = &[
     Suite::Triage,
     Suite::Dispatch,
@@ -19,19 +20,17 @@ const SUITES: &[Suite] = &[
 
 #[component]
 pub fn SaveAsCase(run: Run, text: Signal<String>) -> impl IntoView {
-    let (is_open, saved, run) = (
-        RwSignal::new(false),
-        RwSignal::new(None::<String>),
-        StoredValue::new(run),
-    );
+    let is_open = RwSignal::new(false);
+    let saved = RwSignal::new(None::<String>);
+    let run = StoredValue::new(run);
     view! {
         <button type="button" class="link" on:click=move |_| is_open.set(true)>
             "Save as eval case"
         </button>
         {move || saved.get().map(|page| view! { <a href=href(&page)>"Saved. See the set"</a> })}
-        <Show when=move || {
-            is_open.get()
-        }>{dialog(run, text.get_untracked(), saved, move || _ = is_open.try_set(false))}</Show>
+        <Show when=move || is_open.get()>
+            {dialog(run, text.get_untracked(), saved, move || _ = is_open.try_set(false))}
+        </Show>
     }
 }
 
@@ -60,39 +59,41 @@ fn dialog(
         .copied()
         .find(|suite| *suite != Suite::Dispatch && !happened(*suite).is_empty())
         .unwrap_or_default();
-    let (suite, work) = (RwSignal::new(first), Work::default());
-    let [text, label, set] = [text, happened(first), "saved".to_owned()].map(RwSignal::new);
+    let suite = RwSignal::new(first);
+    let work = Work::default();
+    let text = RwSignal::new(text);
+    let label = RwSignal::new(happened(first));
+    let set = RwSignal::new("saved".to_owned());
     let column = move || match suite.get() {
-        Suite::Triage => ("tier", "simple or complex."),
-        Suite::Dispatch => (
-            "agent",
-            "The agent that should answer, or nothing if none fits.",
-        ),
-        Suite::Language => (
-            "language",
-            "That of the reply: en, de, es, fr, it, pt or nl.",
-        ),
-        Suite::Retrieval => (
-            "relevant",
-            "The document that should be found, as source/path.",
-        ),
-        _ => (
-            "source",
-            "The document that should be read and cited, as source/path.",
-        ),
+        Suite::Triage => "tier",
+        Suite::Dispatch => "agent",
+        Suite::Language => "language",
+        Suite::Retrieval => "relevant",
+        _ => "source",
+    };
+    let label_hint = move || match suite.get() {
+        Suite::Triage => "simple or complex.",
+        Suite::Dispatch => "The agent that should answer, or nothing if none fits.",
+        Suite::Language => "That of the reply: en, de, es, fr, it, pt or nl.",
+        Suite::Retrieval => "The document that should be found, as source/path.",
+        _ => "The document that should be read and cited, as source/path.",
     };
     let save = move || {
         let fields = Fields::from([
             ("text".to_owned(), text.get()),
-            (column().0.to_owned(), label.get()),
+            (column().to_owned(), label.get()),
         ]);
-        let (suite, set) = (suite.get(), encode(set.read().trim()));
+        let set = SetId {
+            suite: suite.get(),
+            name: set.read().trim().to_owned(),
+        };
         async move {
-            if set.is_empty() {
+            if set.name.is_empty() {
                 return Err(api::problem(Some("set"), "Name the set."));
             }
-            api::post::<EvalCase>(&format!("/eval-suites/{suite}/{set}"), &fields).await?;
-            saved.try_set(Some(format!("/evals/cases?suite={suite}&set={set}")));
+            api::evals::add_case(&set, &fields).await?;
+            let page = format!("/evals/cases?suite={}&set={}", set.suite, encode(&set.name));
+            saved.try_set(Some(page));
             Ok(())
         }
     };
@@ -105,7 +106,7 @@ fn dialog(
             {suite_select(SUITES, move || suite.get(), choose)}
             <TextField label="The message" name="text" value=text work rows=3 />
             <TextField label="What is right" name="label" value=label work>
-                {move || column().1}
+                {label_hint}
             </TextField>
             <TextField label="Set" name="set" value=set work>
                 "Every admin can read its cases, and they outlast this chat."

@@ -1,51 +1,37 @@
 //! The source dialog: a folder or uploads, and who may read it.
 
 use leptos::prelude::*;
-use waypost_api::{Member, Role, Source, SourceSettings};
+use waypost_api::{Member, Role, SourceSettings};
 
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
-use crate::components::{Check, FormDialog, Segments, TextField};
+use crate::browser;
+use crate::components::{Check, FormDialog, Segments, TextField, set_ticked};
 
 #[component]
 pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl IntoView {
-    let (start, is_new) = (saved.clone().unwrap_or_default(), saved.is_none());
+    let start = saved.clone().unwrap_or_default();
+    let is_new = saved.is_none();
     let title = if is_new {
         "Add a source".to_owned()
     } else {
         format!("Edit {}", start.name)
     };
-    let (is_folder, is_limited) = (
-        RwSignal::new(is_new || start.path.is_some()),
-        RwSignal::new(start.members.is_some()),
-    );
-    let (name, path) = (
-        RwSignal::new(start.name),
-        RwSignal::new(start.path.unwrap_or_default()),
-    );
-    let (readers, work) = (
-        RwSignal::new(start.members.unwrap_or_default()),
-        Work::default(),
-    );
+    let is_folder = RwSignal::new(is_new || start.path.is_some());
+    let is_limited = RwSignal::new(start.members.is_some());
+    let name = RwSignal::new(start.name);
+    let path = RwSignal::new(start.path.unwrap_or_default());
+    let readers = RwSignal::new(start.members.unwrap_or_default());
+    let work = Work::default();
     let close = || browser::leave_for("/knowledge");
     let save = move || {
-        let saved = saved.clone();
         let settings = SourceSettings {
             name: name.get(),
             path: is_folder.get().then(|| path.get()),
             members: is_limited.get().then(|| readers.get()),
         };
-        async move {
-            match saved {
-                Some(saved) => {
-                    api::patch(
-                        &path_of("sources", &saved.name),
-                        &api::changes(&saved, &settings),
-                    )
-                    .await
-                }
-                None => api::post::<Source>("/sources", &settings).await.map(drop),
-            }
+        match &saved {
+            Some(saved) => api::knowledge::update_source(saved, &settings),
+            None => api::knowledge::create_source(&settings),
         }
     };
     let members: Vec<_> = members
@@ -53,10 +39,7 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
         .filter(|member| member.settings.role == Role::Member)
         .collect();
     let reader = move |Member { id, settings, .. }| {
-        let set = move |on: bool| {
-            readers.write().retain(|other| *other != id);
-            readers.write().extend(on.then_some(id));
-        };
+        let set = move |on| set_ticked(&mut readers.write(), id, on);
         view! {
             <Check on=Signal::derive(move || readers.read().contains(&id)) set>
                 {settings.name}

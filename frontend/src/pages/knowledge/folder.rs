@@ -2,102 +2,97 @@
 
 use icondata_lu::{LuDownload, LuFileText, LuFolder, LuTrash2};
 use leptos::prelude::*;
-use waypost_api::{Listed, Page, Source};
+use waypost_api::{Listed, Page};
 
 use super::uploads::Uploads;
 use crate::api;
-use crate::browser::{counted, document_href, encode, folder_href, is_admin, path_of};
-use crate::components::{Empty, Icon, IconButton, Question, each, loaded};
+use crate::browser::{counted, document_href, folder_href, is_admin};
+use crate::components::{Empty, Icon, IconButton, Question, ShowMore, each, loaded};
+
+#[derive(Clone, PartialEq)]
+struct Listing {
+    page: Page<Listed>,
+    /// Only an admin can change files, and only in a source of uploads.
+    can_change: bool,
+}
+
+async fn read_listing(source: String, folder: String, pages: usize) -> api::Result<Listing> {
+    let page = api::knowledge::list_folder(&source, &folder, pages).await?;
+    let can_change = is_admin()
+        && api::knowledge::get_source(&source)
+            .await?
+            .settings
+            .path
+            .is_none();
+    Ok(Listing { page, can_change })
+}
 
 #[component]
 pub fn Folder(source: String, path: String) -> impl IntoView {
-    let (pages, uploads) = (RwSignal::new(1), Uploads::new(&source, &path));
-    let data = api::resource(move || {
-        let listing = api::pages(
-            format!(
-                "/documents?source={}&path={}",
-                encode(&source),
-                encode(&path)
-            ),
-            pages.get(),
-        );
-        let about = path_of("sources", &source);
-        async move {
-            Ok((
-                listing.await?,
-                is_admin() && api::get::<Source>(about).await?.settings.path.is_none(),
-            ))
-        }
-    });
-    loaded(data, move |data: Memo<(Page<Listed>, bool)>| {
-        let can_change = data.read().1;
-        let empty = || view! { <Empty icon=LuFolder title="No documents" text="Nothing here has been read yet." /> };
+    let pages = RwSignal::new(1);
+    let uploads = Uploads::new(&source, &path);
+    let listing = api::resource(move || read_listing(source.clone(), path.clone(), pages.get()));
+    let empty = || {
+        view! { <Empty icon=LuFolder title="No documents" text="Nothing here has been read yet." /> }
+    };
+    loaded(listing, move |listing: Memo<Listing>| {
+        let can_change = listing.read().can_change;
+        let upload_controls = can_change.then(|| {
+            view! {
+                <div class="row">{uploads.button()}</div>
+                {uploads.report()}
+            }
+        });
         view! {
-            {can_change
-                .then(|| {
-                    view! {
-                        <div class="row">{uploads.button()}</div>
-                        {uploads.report()}
-                    }
-                })}
-            <Show when=move || !data.read().0.items.is_empty() fallback=empty>
+            {upload_controls}
+            <Show when=move || !listing.read().page.items.is_empty() fallback=empty>
                 <ul class="rows card">
                     {each(
-                        move || data.get().0.items,
-                        |one| (one.path.clone(), one.documents),
-                        move |one| row(one.get(), can_change),
+                        move || listing.get().page.items,
+                        |listed| (listed.path.clone(), listed.documents),
+                        move |listed| row(listed.get(), can_change),
                     )}
                 </ul>
             </Show>
-            <Show when=move || data.read().0.next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
-                    "Show more"
-                </button>
-            </Show>
+            <ShowMore has_more=move || listing.read().page.next.is_some() pages />
         }
     })
 }
 
-pub fn row(
-    Listed {
+pub fn row(listed: Listed, can_change: bool) -> impl IntoView {
+    let Listed {
         source,
         path,
         documents,
-    }: Listed,
-    can_change: bool,
-) -> impl IntoView {
+    } = listed;
     let name = path
         .rsplit('/')
         .next()
         .filter(|name| !name.is_empty())
         .unwrap_or(&source)
         .to_owned();
-    let (icon, target) = if documents.is_some() {
-        (LuFolder, folder_href(&source, &path))
+    let is_folder = documents.is_some();
+    let icon = if is_folder { LuFolder } else { LuFileText };
+    let target = if is_folder {
+        folder_href(&source, &path)
     } else {
-        (LuFileText, document_href(&source, &path))
+        document_href(&source, &path)
     };
     let actions = (can_change && documents.is_none()).then(|| {
-        let file = format!(
-            "{}/files?path={}",
-            path_of("sources", &source),
-            encode(&path)
-        );
-        let (url, label) = (api::url(&file), format!("Download {name}"));
+        let url = api::knowledge::file_url(&source, &path);
+        let label = format!("Download {name}");
         let question = Question::new(
             format!("Delete {name}?"),
             "Waypost's copy cannot be brought back.",
         );
+        let delete_file = move || api::knowledge::delete_file(&source, &path);
+        let delete = move |_| question.clone().confirm("Delete", delete_file.clone());
         view! {
             <div class="actions">
                 <a class="icon-button" href=url download aria-label=label.clone() title=label>
                     <Icon icon=LuDownload />
                 </a>
-                <IconButton
-                    icon=LuTrash2
-                    label=format!("Delete {name}")
-                    press=move |_| question.clone().ask_to("Delete", &file)
-                />
+                <IconButton icon=LuTrash2 label=format!("Delete {name}") press=delete />
             </div>
         }
     });

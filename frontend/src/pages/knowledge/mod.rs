@@ -10,16 +10,14 @@ use icondata_lu::{LuLibrary, LuSearch};
 use leptos::ev;
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
-use waypost_api::{Hit, Listed, Member, Source, SourceStatus, split_front_matter};
+use waypost_api::{Hit, Listed, Member, Source, SourceStatus};
+use waypost_frontend_logic::snippet::{Snippet, Word};
 
 use self::dialog::SourceDialog;
 pub use self::viewer::DocumentPage;
-use super::{AddLink, addressed_dialog};
 use crate::api;
 use crate::browser::{self, document_href, encode, is_admin};
-use crate::components::{Empty, Icon, Page, each, loaded};
-
-const SNIPPET_CHARS: usize = 280;
+use crate::components::{AddLink, Empty, Icon, Page, addressed_dialog, each, loaded};
 
 #[component]
 pub fn KnowledgePage() -> impl IntoView {
@@ -68,112 +66,80 @@ pub fn KnowledgePage() -> impl IntoView {
 }
 
 fn results(words: String) -> impl IntoView {
-    let path = format!("/search?limit=20&q={}", encode(&words));
-    // Not read again after each write, since a search may cost a request to the embedding model.
-    let hits = LocalResource::new(move || {
-        let path = path.clone();
-        async move { api::list::<Hit>(&path).await }
-    });
+    // A write does not repeat the search, since that may cost a request to the embedding model.
+    let query = words.clone();
+    let hits = api::resource_without_refresh(move || api::knowledge::search(&query));
     loaded(hits, move |hits| {
-        match hits.get() {
-        none if none.is_empty() => {
-            view! { <Empty icon=LuSearch title="Nothing was found" text="Other words may find more." /> }.into_any()
+        let hits = hits.get();
+        if hits.is_empty() {
+            let text = "Other words may find more.";
+            return view! { <Empty icon=LuSearch title="Nothing was found" text /> }.into_any();
         }
-        hits => view! { <ul class="rows card hits">{hits.into_iter().map(|one| hit(one, &words)).collect_view()}</ul> }
-            .into_any(),
-    }
+        let rows = hits.into_iter().map(|hit| hit_row(hit, &words));
+        view! { <ul class="rows card hits">{rows.collect_view()}</ul> }.into_any()
     })
 }
 
-fn hit(
-    Hit {
-        source,
-        path,
-        title,
-        snippet,
-        offset,
-        ..
-    }: Hit,
-    words: &str,
-) -> impl IntoView + use<> {
-    let bare = |word: &str| {
-        word.trim_matches(|c: char| !c.is_alphanumeric())
-            .to_lowercase()
-    };
-    let starts: Vec<String> = words
-        .split_whitespace()
-        .map(bare)
-        .filter(|word| word.len() > 2)
-        .map(|word| word.chars().take(5).collect())
-        .collect();
-    let is_wanted = |word: &str| starts.iter().any(|start| bare(word).starts_with(start));
-    let plain = ["**", "[[", "]]", "`"]
-        .iter()
-        .fold(split_front_matter(&snippet).1.to_owned(), |text, mark| {
-            text.replace(mark, "")
-        });
-    let all: Vec<_> = plain
-        .split_whitespace()
-        .filter(|word| !word.chars().all(|c| "#|-".contains(c)))
-        .collect();
-    let first = all
-        .iter()
-        .position(|word| is_wanted(word))
-        .unwrap_or(0)
-        .saturating_sub(12);
-    let (mut room, mut shown) = (SNIPPET_CHARS, Vec::new());
-    for word in &all[first..] {
-        if room == 0 {
-            shown.push("…".into_any());
-            break;
-        }
-        let text: String = word.chars().take(room).collect();
-        room = room.saturating_sub(text.chars().count() + 1);
-        shown.push(if is_wanted(word) {
-            view! {
-                <mark>{text}</mark>
-                " "
-            }
-            .into_any()
+fn hit_row(hit: Hit, query: &str) -> impl IntoView + use<> {
+    let snippet = Snippet::new(&hit.snippet, query);
+    let word_view = |word: Word| {
+        if word.is_match {
+            view! { <mark>{word.text}</mark> " " }.into_any()
         } else {
-            (text + " ").into_any()
-        });
-    }
+            (word.text + " ").into_any()
+        }
+    };
+    let target = format!(
+        "{}&at={}",
+        document_href(&hit.source, &hit.path),
+        hit.offset
+    );
     view! {
         <li>
             <div>
-                <a href=format!("{}&at={offset}", document_href(&source, &path))>{title}</a>
-                <p class="hint">{format!("{source} / {path}")}</p>
-                <p dir="auto">{(first > 0).then_some("… ")}{shown}</p>
+                <a href=target>{hit.title}</a>
+                <p class="hint">{format!("{} / {}", hit.source, hit.path)}</p>
+                <p dir="auto">
+                    {snippet.is_cut_at_start.then_some("… ")}
+                    {snippet.words.into_iter().map(word_view).collect_view()}
+                    {snippet.is_cut_at_end.then_some("…")}
+                </p>
             </div>
         </li>
     }
 }
 
+#[derive(Clone, PartialEq)]
+struct AdminData {
+    sources: Vec<Source>,
+    members: Vec<Member>,
+}
+
 fn sources() -> impl IntoView {
     let data = api::resource(|| async {
-        Ok((api::list("/sources").await?, api::list("/members").await?))
-    });
-    let is_indexing = move || {
-        let read: Option<api::Result<(Vec<Source>, Vec<Member>)>> = data.get_untracked();
-        read.and_then(Result::ok).is_some_and(|(all, _)| {
-            all.iter()
-                .any(|source| source.status == SourceStatus::Indexing)
+        Ok(AdminData {
+            sources: api::knowledge::list_sources().await?,
+            members: api::members::list().await?,
         })
-    };
-    api::keep_fresh(move || data.refetch());
-    api::every(1, move || _ = is_indexing().then(|| data.refetch()));
-    loaded(data, |data: Memo<(Vec<Source>, Vec<Member>)>| {
+    });
+    api::poll(move || data.refetch());
+    api::poll_every(1, move || {
+        let is_indexing = |source: &Source| source.status == SourceStatus::Indexing;
+        if let Some(Ok(current)) = data.get_untracked()
+            && current.sources.iter().any(is_indexing)
+        {
+            data.refetch();
+        }
+    });
+    loaded(data, |data: Memo<AdminData>| {
         let find = move |name: &str| {
-            data.get()
-                .0
-                .into_iter()
-                .map(|source| source.settings)
-                .find(|source| source.name == name)
+            let mut settings = data.get().sources.into_iter().map(|source| source.settings);
+            settings.find(|source| source.name == name)
         };
+        let dialog = move |saved| view! { <SourceDialog saved members=data.get().members /> };
         view! {
-            {addressed_dialog(find, move |saved| view! { <SourceDialog saved members=data.get().1 /> })}
-            <Show when=move || data.read().0.is_empty()>
+            {addressed_dialog(find, dialog)}
+            <Show when=move || data.read().sources.is_empty()>
                 <Empty
                     icon=LuLibrary
                     title="No sources yet"
@@ -182,24 +148,20 @@ fn sources() -> impl IntoView {
                     <AddLink path="/knowledge?new">"Add a source"</AddLink>
                 </Empty>
             </Show>
-            {each(move || data.get().0, |source| source.settings.name.clone(), source::card)}
+            {each(move || data.get().sources, |source| source.settings.name.clone(), source::card)}
         }
     })
 }
 
 fn readable() -> impl IntoView {
-    loaded(
-        api::resource(|| api::list::<Listed>("/documents")),
-        |listed| {
-            move || {
-                match listed.get() {
-            none if none.is_empty() => {
-                view! { <Empty icon=LuLibrary title="No sources yet" text="An admin can add notes and files for you." /> }
-                    .into_any()
-            }
-            all => view! { <ul class="rows card">{all.into_iter().map(|one| folder::row(one, false)).collect_view()}</ul> }.into_any(),
+    let list = |sources: Vec<Listed>| {
+        if sources.is_empty() {
+            let text = "An admin can add notes and files for you.";
+            return view! { <Empty icon=LuLibrary title="No sources yet" text /> }.into_any();
         }
-            }
-        },
-    )
+        let rows = sources.into_iter().map(|source| folder::row(source, false));
+        view! { <ul class="rows card">{rows.collect_view()}</ul> }.into_any()
+    };
+    let sources = api::resource(api::knowledge::list_readable_sources);
+    loaded(sources, move |sources| move || list(sources.get()))
 }

@@ -2,32 +2,33 @@
 
 use icondata_lu::{LuPencil, LuRefreshCw, LuTrash2};
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Skipped, Source, SourceStatus};
 
 use super::uploads::Uploads;
 use crate::api::{self, Work};
 use crate::browser::{counted, folder_href, href, number, path_of};
-use crate::components::{FormProblem, Icon, IconButton, Question, take_files, welcome_files};
+use crate::components::{FormProblem, Icon, IconButton, Question, allow_file_drop, take_files};
 
 pub fn card(source: Memo<Source>) -> impl IntoView {
-    let (name, is_folder) =
-        source.with(|source| (source.settings.name.clone(), source.settings.path.is_some()));
-    let (path, work) = (StoredValue::new(path_of("sources", &name)), Work::default());
+    let name = source.read().settings.name.clone();
+    let is_folder = source.read().settings.path.is_some();
+    let work = Work::default();
     let uploads = (!is_folder).then(|| Uploads::new(&name, ""));
     let refresh = move |_| {
-        let path = format!("{}/refresh", path.read_value());
-        work.run(async move { api::post::<Source>(&path, &json!({})).await.map(drop) });
+        work.run(api::knowledge::rescan_source(
+            &source.get_untracked().settings.name,
+        ))
     };
-    let question = StoredValue::new(Question::new(
-        format!("Delete {name}?"),
-        if is_folder {
+    let delete = move |_| {
+        let name = source.get_untracked().settings.name;
+        let consequence = if is_folder {
             "Agents can no longer read it. The folder's files are left alone."
         } else {
             "Its uploaded files are deleted with it."
-        },
-    ));
-    let delete = move |_| question.get_value().ask_to("Delete", &path.read_value());
+        };
+        Question::new(format!("Delete {name}?"), consequence)
+            .confirm("Delete", move || api::knowledge::delete_source(&name));
+    };
     let badge = move || {
         let status = source.read().status;
         let class = match status {
@@ -37,14 +38,14 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
         };
         view! { <span class=class>{status.as_str()}</span> }
     };
-    let skipped =
-        Memo::new(move |_| source.with(|source| (source.skipped.clone(), source.skipped_count)));
+    let skipped = Memo::new(move |_| source.get().skipped);
+    let skipped_count = Memo::new(move |_| source.read().skipped_count);
     let edit = format!("Edit {name}");
     view! {
         <section
             class="card"
             aria-label=name.clone()
-            on:dragover=move |event| _ = uploads.map(|_| welcome_files(event))
+            on:dragover=move |event| _ = uploads.map(|_| allow_file_drop(event))
             on:drop=move |event| _ = uploads.map(|uploads| uploads.add(take_files(&event, event.data_transfer())))
         >
             <header>
@@ -60,29 +61,35 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
                     </p>
                 </div>
                 <div class="actions">
-                    {uploads.map(Uploads::button)} <a class="button" href=folder_href(&name, "")>
-                        "Browse"
-                    </a> <IconButton icon=LuRefreshCw label=format!("Refresh {name}") press=refresh />
-                    <a class="icon-button" href=href(&path_of("knowledge", &name)) aria-label=edit.clone() title=edit>
+                    {uploads.map(Uploads::button)}
+                    <a class="button" href=folder_href(&name, "")>"Browse"</a>
+                    <IconButton icon=LuRefreshCw label=format!("Refresh {name}") press=refresh />
+                    <a
+                        class="icon-button"
+                        href=href(&path_of("knowledge", &name))
+                        aria-label=edit.clone()
+                        title=edit
+                    >
                         <Icon icon=LuPencil />
-                    </a> <IconButton icon=LuTrash2 label=format!("Delete {name}") press=delete />
+                    </a>
+                    <IconButton icon=LuTrash2 label=format!("Delete {name}") press=delete />
                 </div>
             </header>
             <FormProblem work />
             {move || state(source.get())}
             {uploads.map(Uploads::report)}
-            <Show when=move || skipped.read().1 != 0>
+            <Show when=move || skipped_count.get() != 0>
                 <details class="skipped">
-                    <summary class="hint">{move || format!("{} skipped", counted(skipped.read().1, "file"))}</summary>
-                    {move || skipped_files(skipped.get())}
+                    <summary class="hint">{move || format!("{} skipped", counted(skipped_count.get(), "file"))}</summary>
+                    {move || skipped_files(skipped.get(), skipped_count.get())}
                 </details>
             </Show>
         </section>
     }
 }
 
-fn state(
-    Source {
+fn state(source: Source) -> impl IntoView {
+    let Source {
         settings,
         status,
         error,
@@ -90,14 +97,11 @@ fn state(
         waiting,
         vectors,
         ..
-    }: Source,
-) -> impl IntoView {
-    let embedded = vectors.as_ref().map(|vectors| vectors.documents);
-    let (done, total) = if waiting > 0 {
-        (documents, documents + waiting)
-    } else {
-        (embedded.unwrap_or(0), documents)
-    };
+    } = source;
+    // Files are read first, and then embedded. The bar shows whichever is under way.
+    let embedded = vectors.as_ref().map_or(0, |vectors| vectors.documents);
+    let done = if waiting > 0 { documents } else { embedded };
+    let total = documents + waiting;
     let facts = [
         Some(counted(documents, "document")),
         (waiting > 0).then(|| format!("{} to read", number(waiting as i64))),
@@ -129,7 +133,7 @@ fn state(
     }
 }
 
-fn skipped_files((files, count): (Vec<Skipped>, usize)) -> impl IntoView {
+fn skipped_files(files: Vec<Skipped>, count: usize) -> impl IntoView {
     let more = count.saturating_sub(files.len());
     let file = |Skipped { path, reason }| {
         view! {

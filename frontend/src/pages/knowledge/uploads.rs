@@ -4,17 +4,18 @@
 use icondata_lu::LuUpload;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use waypost_frontend_logic::text::quoted;
 use web_sys::File;
 
-use crate::api;
-use crate::browser::{counted, encode, path_of};
+use crate::api::{self, IfExists};
+use crate::browser::counted;
 use crate::components::{FileButton, Icon, path_of_file};
-use crate::pages::quoted;
 
 #[derive(Clone, Copy)]
 pub struct Uploads {
-    /// The endpoint, up to a file's name.
-    to: StoredValue<String>,
+    source: StoredValue<String>,
+    folder: StoredValue<String>,
+    /// The number of files that have yet to be sent.
     left: RwSignal<usize>,
     refusals: RwSignal<Vec<String>>,
     /// The files whose names are taken.
@@ -23,13 +24,9 @@ pub struct Uploads {
 
 impl Uploads {
     pub fn new(source: &str, folder: &str) -> Self {
-        let to = format!(
-            "{}/files?path={}/",
-            path_of("sources", source),
-            encode(folder)
-        );
         Self {
-            to: StoredValue::new(to),
+            source: StoredValue::new(source.to_owned()),
+            folder: StoredValue::new(folder.to_owned()),
             left: RwSignal::new(0),
             refusals: RwSignal::default(),
             clashes: RwSignal::new_local(Vec::new()),
@@ -38,16 +35,17 @@ impl Uploads {
 
     pub fn add(self, files: Vec<File>) {
         self.refusals.set(Vec::new());
-        self.send(files, false);
+        self.send(files, IfExists::Refuse);
     }
 
-    fn send(self, files: Vec<File>, replace: bool) {
-        let to = self.to.get_value();
+    fn send(self, files: Vec<File>, if_exists: IfExists) {
+        let source = self.source.get_value();
+        let folder = self.folder.get_value();
         *self.left.write() += files.len();
         spawn_local(async move {
             for file in files {
-                let path = format!("{to}{}&replace={replace}", encode(&path_of_file(&file)));
-                match api::put_file(&path, file.clone()).await {
+                let path = format!("{folder}/{}", path_of_file(&file));
+                match api::knowledge::upload_file(&source, &path, file.clone(), if_exists).await {
                     Ok(()) => {}
                     Err(problem) if problem.code == api::CONFLICT => {
                         _ = self.clashes.try_update(|all| all.push(file))
@@ -87,7 +85,7 @@ impl Uploads {
         };
         let replace = move |_| {
             let files = std::mem::take(&mut *self.clashes.write());
-            self.send(files, true);
+            self.send(files, IfExists::Replace);
         };
         Some(view! {
             <div class="notice warn clashes" role="alert">
@@ -103,36 +101,16 @@ impl Uploads {
     }
 
     pub fn report(self) -> impl IntoView {
-        let left = move || {
-            Some(self.left.get())
-                .filter(|left| *left > 0)
-                .map(|left| format!("{} to go…", counted(left, "file")))
+        let progress = move || {
+            let left = self.left.get();
+            let text = format!("{} to go…", counted(left, "file"));
+            (left > 0).then(|| view! { <p class="hint" role="status">{text}</p> })
         };
+        let refusal = |message: String| view! { <p class="problem" role="alert">{message}</p> };
         view! {
             {move || self.clash_notice()}
-            {move || {
-                left()
-                    .map(|left| {
-                        view! {
-                            <p class="hint" role="status">
-                                {left}
-                            </p>
-                        }
-                    })
-            }}
-            {move || {
-                self.refusals
-                    .get()
-                    .into_iter()
-                    .map(|why| {
-                        view! {
-                            <p class="problem" role="alert">
-                                {why}
-                            </p>
-                        }
-                    })
-                    .collect_view()
-            }}
+            {progress}
+            {move || self.refusals.get().into_iter().map(refusal).collect_view()}
         }
     }
 }

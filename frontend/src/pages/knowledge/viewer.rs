@@ -8,7 +8,7 @@ use web_sys::{Element, ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::folder::Folder;
 use crate::api;
-use crate::browser::{encode, folder_href, href};
+use crate::browser::{folder_href, href};
 use crate::components::{Markdown, NoteLinks, loaded, set_title};
 
 /// Drawing megabytes at once would freeze the page.
@@ -19,23 +19,14 @@ pub fn DocumentPage() -> impl IntoView {
     let query = use_query_map();
     let page = move || {
         let given = |name| query.read().get(name);
-        let (source, path) = (given("source").unwrap_or_default(), given("path"));
-        let (folder, at) = (
-            given("folder").unwrap_or_default(),
-            given("at").and_then(|at| at.parse().ok()).unwrap_or(0),
-        );
+        let source = given("source").unwrap_or_default();
+        let path = given("path");
+        let folder = given("folder").unwrap_or_default();
+        let at = given("at").and_then(|at| at.parse().ok()).unwrap_or(0);
         untrack(|| match path {
             Some(path) => {
-                let endpoint = format!(
-                    "/documents/text?source={}&path={}",
-                    encode(&source),
-                    encode(&path)
-                );
-                loaded(
-                    api::resource(move || api::get(endpoint.clone())),
-                    move |note| move || document(note.get(), at),
-                )
-                .into_any()
+                let note = api::resource(move || api::knowledge::get_document(&source, &path));
+                loaded(note, move |note| move || document(note.get(), at)).into_any()
             }
             None => {
                 let name = folder
@@ -86,22 +77,19 @@ fn heading(source: &str, path: &str, title: &str) -> impl IntoView + use<> {
     }
 }
 
-/// `at` is where the passage that was found begins.
-fn document(
-    Document {
+/// Shows a document. `at` is the byte at which the passage that was found begins.
+fn document(document: Document, at: usize) -> impl IntoView {
+    let Document {
         source,
         path,
         title,
         text,
-    }: Document,
-    at: usize,
-) -> impl IntoView {
-    let (head, at) = (
-        heading(&source, &path, &title),
-        text.floor_char_boundary(at),
-    );
+    } = document;
+    let head = heading(&source, &path, &title);
+    let at = text.floor_char_boundary(at);
     let start = if at < BYTES_AT_A_TIME / 2 { 0 } else { at };
-    let (size, shown) = (text.len(), RwSignal::new(start..start + BYTES_AT_A_TIME));
+    let size = text.len();
+    let shown = RwSignal::new(start..start + BYTES_AT_A_TIME);
     let passage = letters(
         text[at..]
             .lines()
@@ -110,13 +98,11 @@ fn document(
     );
     if at > 0 {
         request_animation_frame(move || {
-            _ = point_at(&passage.chars().take(24).collect::<String>())
+            _ = scroll_to_passage(&passage.chars().take(24).collect::<String>())
         });
     }
-    let (is_markdown, is_prose) = (
-        is_markdown(&path),
-        ["pdf", "docx", "html", "htm", "txt"].contains(&extension(&path).as_str()),
-    );
+    let is_markdown = is_markdown(&path);
+    let is_prose = ["pdf", "docx", "html", "htm", "txt"].contains(&extension(&path).as_str());
     let folder = path
         .rsplit_once('/')
         .map(|(folder, _)| folder.to_owned())
@@ -164,23 +150,21 @@ fn document(
 }
 
 /// Marks the first block that holds these letters.
-fn point_at(wanted: &str) -> Option<()> {
+fn scroll_to_passage(wanted: &str) -> Option<()> {
     let blocks = leptos::prelude::document()
         .query_selector_all(".document :is(p, li, h2, h3, tr, pre)")
         .ok()?;
     let mut blocks = (0..blocks.length()).filter_map(|at| blocks.get(at));
     let found =
         blocks.find(|block| letters(&block.text_content().unwrap_or_default()).contains(wanted))?;
-    let (found, options) = (
-        found.unchecked_into::<Element>(),
-        ScrollIntoViewOptions::new(),
-    );
+    let found = found.unchecked_into::<Element>();
+    let options = ScrollIntoViewOptions::new();
     options.set_block(ScrollLogicalPosition::Center);
     found.scroll_into_view_with_scroll_into_view_options(&options);
     found.set_attribute("data-found", "").ok()
 }
 
-/// The same before and after Markdown is drawn.
+/// Returns only the letters of a text, which are the same before and after its Markdown is drawn.
 fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphabetic()).collect()
 }

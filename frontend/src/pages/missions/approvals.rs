@@ -1,4 +1,4 @@
-//! A mission's calls that write: those that wait for a word, and what became of the others.
+//! A mission's calls that write: those that wait for approval, and what became of the others.
 
 use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
@@ -11,19 +11,22 @@ use crate::components::{FormProblem, Question, each};
 /// How long “Approve” is disabled after the waiting calls have changed.
 const SETTLE_MS: u32 = 800;
 
-fn those(mission: Memo<Mission>, are_waiting: bool) -> Vec<Approval> {
-    mission
-        .get()
-        .approvals
-        .into_iter()
-        .filter(|approval| (approval.status == ApprovalStatus::Waiting) == are_waiting)
-        .collect()
+fn waiting_approvals(mission: Memo<Mission>) -> Vec<Approval> {
+    let mut approvals = mission.get().approvals;
+    approvals.retain(|approval| approval.status == ApprovalStatus::Waiting);
+    approvals
+}
+
+fn settled_approvals(mission: Memo<Mission>) -> Vec<Approval> {
+    let mut approvals = mission.get().approvals;
+    approvals.retain(|approval| approval.status != ApprovalStatus::Waiting);
+    approvals
 }
 
 pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
     // When a call comes or goes, the others move, and a click that was meant for one must not approve another.
     let ids = Memo::new(move |_| {
-        those(mission, true)
+        waiting_approvals(mission)
             .iter()
             .map(|approval| approval.id)
             .collect::<Vec<_>>()
@@ -47,12 +50,8 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
             ..
         } = approval.get();
         let work = Work::default();
-        let answer = move |approve, reason| async move {
-            api::put(
-                &format!("/approvals/{id}"),
-                &ApprovalAnswer { approve, reason },
-            )
-            .await
+        let answer = move |approve, reason| {
+            api::missions::answer_approval(id, &ApprovalAnswer { approve, reason })
         };
         let deny = move |_| {
             Question::new(
@@ -86,7 +85,11 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
             </section>
         }
     };
-    each(move || those(mission, true), |approval| approval.id, card)
+    each(
+        move || waiting_approvals(mission),
+        |approval| approval.id,
+        card,
+    )
 }
 
 pub fn settled(mission: Memo<Mission>) -> impl IntoView {
@@ -120,10 +123,10 @@ pub fn settled(mission: Memo<Mission>) -> impl IntoView {
         }
     };
     view! {
-        <Show when=move || !those(mission, false).is_empty()>
+        <Show when=move || !settled_approvals(mission).is_empty()>
             <section class="card" aria-label="Writes">
                 <h2>"Writes"</h2>
-                <ul class="folds">{each(move || those(mission, false), |approval| approval.id, row)}</ul>
+                <ul class="folds">{each(move || settled_approvals(mission), |approval| approval.id, row)}</ul>
             </section>
         </Show>
     }

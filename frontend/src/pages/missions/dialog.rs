@@ -1,14 +1,14 @@
 //! The dialog that begins a mission now, or adds or changes a schedule.
 
 use leptos::prelude::*;
-use waypost_api::{Choices, Mission, NewMission, Schedule};
+use waypost_api::{NewMission, Schedule};
 
 use crate::api::{self, Work};
 use crate::browser;
 use crate::components::{
-    Dialog, FieldProblem, FormProblem, Segments, SelectField, Submit, TextField,
+    Dialog, FieldProblem, FormProblem, Segments, SelectField, Submit, TextField, name_options,
+    typed_usd,
 };
-use crate::pages::typed_usd;
 
 #[component]
 pub fn MissionDialog(
@@ -25,28 +25,18 @@ pub fn MissionDialog(
         .budget_usd
         .map(|budget| budget.0.normalize().to_string())
         .unwrap_or_default();
-    let [goal, agent, budget, cron, zone] = [
-        start.goal.clone(),
-        start.agent.clone().unwrap_or_default(),
-        budget,
-        start.cron.clone(),
-        start.time_zone.clone(),
-    ]
-    .map(RwSignal::new);
-    let (is_new, repeats, work) = (
-        saved.is_none(),
-        RwSignal::new(saved.is_some()),
-        Work::default(),
-    );
-    let choices = api::resource(|| api::get::<Choices>("/choices"));
+    let goal = RwSignal::new(start.goal.clone());
+    let agent = RwSignal::new(start.agent.clone().unwrap_or_default());
+    let budget = RwSignal::new(budget);
+    let cron = RwSignal::new(start.cron.clone());
+    let zone = RwSignal::new(start.time_zone.clone());
+    let is_new = saved.is_none();
+    let repeats = RwSignal::new(saved.is_some());
+    let work = Work::default();
+    let choices = api::resource(api::agents::choices);
     let agents = Memo::new(move |_| {
-        let all = choices
-            .get()
-            .and_then(Result::ok)
-            .into_iter()
-            .flat_map(|choices| choices.agents);
-        all.map(|agent| (agent.name.clone(), agent.name))
-            .collect::<Vec<_>>()
+        let choices = choices.get().and_then(Result::ok).unwrap_or_default();
+        name_options(choices.agents.into_iter().map(|agent| agent.name))
     });
     // The default agent comes first.
     let chosen = Signal::derive(move || {
@@ -72,39 +62,20 @@ pub fn MissionDialog(
             idempotency_key: is_new.then(|| idempotency_key.get()),
             ..start.clone()
         });
-        let (saved, repeats) = (saved.clone(), repeats.get());
+        let saved = saved.clone();
+        let repeats = repeats.get();
         work.run(async move {
-            match (saved, typed?) {
-                (Some(saved), typed) => api::patch(
-                    &format!("/schedules/{}", saved.id),
-                    &api::changes(&saved, &typed),
-                )
-                .await
-                .map(|()| close()),
-                (None, typed) if repeats => api::post::<Schedule>("/schedules", &typed)
-                    .await
-                    .map(|_| close()),
-                (
-                    None,
-                    Schedule {
-                        agent,
-                        goal,
-                        budget_usd,
-                        idempotency_key,
-                        ..
-                    },
-                ) => {
-                    let new = NewMission {
-                        agent,
-                        goal,
-                        budget_usd,
-                        idempotency_key,
-                    };
-                    let mission: Mission = api::post("/missions", &new).await?;
-                    browser::leave_for(&format!("/missions/{}", mission.id));
-                    Ok(())
-                }
+            let typed = typed?;
+            if let Some(saved) = saved {
+                api::schedules::update(&saved, &typed).await?;
+                close();
+            } else if repeats {
+                api::schedules::create(&typed).await?;
+                close();
+            } else {
+                start_now(typed).await?;
             }
+            Ok(())
         });
     };
     view! {
@@ -130,20 +101,17 @@ pub fn MissionDialog(
                     <TextField label="Budget, in dollars" name="budget_usd" value=budget work>
                         "If left empty: the agent's, or else $1. Reaching it pauses the mission."
                     </TextField>
-                    {is_new
-                        .then(|| {
-                            view! {
-                                <div class="row">
-                                    <span class="label">"When"</span>
-                                    <Segments
-                                        label="When"
-                                        options=vec![(false, "Now"), (true, "On a schedule")]
-                                        value=repeats
-                                        set=move |on| repeats.set(on)
-                                    />
-                                </div>
-                            }
-                        })}
+                    <Show when=move || is_new>
+                        <div class="row">
+                            <span class="label">"When"</span>
+                            <Segments
+                                label="When"
+                                options=vec![(false, "Now"), (true, "On a schedule")]
+                                value=repeats
+                                set=move |on| repeats.set(on)
+                            />
+                        </div>
+                    </Show>
                     <Show when=move || repeats.get()>
                         <TextField label="Cron expression" name="cron" value=cron work>
                             "Minute, hour, day, month and weekday. 0 7 * * 1-5 is seven on weekday mornings."
@@ -161,4 +129,17 @@ pub fn MissionDialog(
             </form>
         </Dialog>
     }
+}
+
+/// Starts the mission that the form describes, without its schedule, and opens its page.
+async fn start_now(form: Schedule) -> api::Result<()> {
+    let new = NewMission {
+        agent: form.agent,
+        goal: form.goal,
+        budget_usd: form.budget_usd,
+        idempotency_key: form.idempotency_key,
+    };
+    let mission = api::missions::start(&new).await?;
+    browser::leave_for(&format!("/missions/{}", mission.id));
+    Ok(())
 }

@@ -4,14 +4,14 @@ use icondata_lu::{
     LuArrowLeft, LuCircle, LuCircleAlert, LuCircleCheck, LuCircleDot, LuPencil, LuTrash2,
 };
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{
     Mission, MissionNote, MissionSettings, MissionStatus, PlanPart, SpendWindow, Usd,
 };
 
-use super::{approvals, badge, spend_text, timeline};
+use super::status::{badge, spend_text};
+use super::{approvals, timeline};
 use crate::api::{self, Work};
-use crate::browser::{self, href, path_of};
+use crate::browser::{self, href};
 use crate::components::{
     CopyButton, FormProblem, Icon, IconButton, Markdown, Meter, Question, Submit, TextField, each,
     loaded, set_title,
@@ -19,11 +19,13 @@ use crate::components::{
 
 pub fn page(id: String) -> impl IntoView {
     set_title("Mission");
-    let read = api::resource(move || api::get::<Mission>(path_of("missions", &id)));
+    let read = api::resource(move || api::missions::get(&id));
     let content = move |mission: Memo<Mission>| {
         let has_ended = Memo::new(move |_| mission.read().status.has_ended());
-        api::every(1, move || {
-            _ = (!has_ended.get_untracked()).then(|| read.refetch())
+        api::poll_every(1, move || {
+            if !has_ended.get_untracked() {
+                read.refetch();
+            }
         });
         let report = Memo::new(move |_| mission.get().report);
         let reason = move || {
@@ -48,21 +50,7 @@ pub fn page(id: String) -> impl IntoView {
             {header(mission, has_ended)}
             {reason}
             {approvals::waiting(mission)}
-            {move || {
-                report
-                    .get()
-                    .map(|report| {
-                        view! {
-                            <section class="card" aria-label="Report">
-                                <header>
-                                    <h2>"Report"</h2>
-                                    <CopyButton label="Copy the report" text=report.clone() />
-                                </header>
-                                <Markdown text=report />
-                            </section>
-                        }
-                    })
-            }}
+            {move || report.get().map(report_card)}
             {plan(mission)}
             {notes(mission, has_ended)}
             {approvals::settled(mission)}
@@ -80,59 +68,77 @@ pub fn page(id: String) -> impl IntoView {
     }
 }
 
+fn report_card(report: String) -> impl IntoView {
+    view! {
+        <section class="card" aria-label="Report">
+            <header>
+                <h2>"Report"</h2>
+                <CopyButton label="Copy the report" text=report.clone() />
+            </header>
+            <Markdown text=report />
+        </section>
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum AfterSaving {
+    Resume,
+    Nothing,
+}
+
+fn ask_for_budget(mission: &Mission, after: AfterSaving) {
+    let id = mission.id;
+    let button = match after {
+        AfterSaving::Resume => "Save and resume",
+        AfterSaving::Nothing => "Save",
+    };
+    let save = move |typed: String| async move {
+        let budget = Usd::from_typed(&typed).map_err(|message| api::problem(None, message))?;
+        let settings = MissionSettings {
+            budget_usd: budget.unwrap_or_default(),
+        };
+        api::missions::update(id, &settings).await?;
+        if after == AfterSaving::Resume {
+            api::missions::resume(id).await?;
+        }
+        Ok(())
+    };
+    let text = format!("It has spent {}.", spend_text(mission));
+    Question::new("Change the budget", text)
+        .with_field("Dollars", mission.budget_usd.0.normalize().to_string())
+        .ask(button, save);
+}
+
 fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
-    let (
-        Mission {
-            id,
-            goal,
-            created_at,
-            ..
-        },
-        work,
-    ) = (mission.get(), Work::default());
-    let act = move |action: &'static str| async move {
-        api::post::<Mission>(&format!("/missions/{id}/{action}"), &json!({}))
-            .await
-            .map(drop)
-    };
+    let Mission {
+        id,
+        goal,
+        created_at,
+        ..
+    } = mission.get();
+    let work = Work::default();
     let is_paused = move || mission.read().status == MissionStatus::Paused;
-    let change_budget = move |resumes: bool| {
-        let now = mission
-            .read_untracked()
-            .budget_usd
-            .0
-            .normalize()
-            .to_string();
-        let question = Question::new(
-            "Change the budget",
-            format!("It has spent {}.", spend_text(&mission.read_untracked())),
-        )
-        .with_field("Dollars", now);
-        question.ask(
-            if resumes { "Save and resume" } else { "Save" },
-            move |typed| async move {
-                let budget_usd = Usd::from_typed(&typed)
-                    .map_err(|why| api::problem(None, why))?
-                    .unwrap_or_default();
-                api::patch(&format!("/missions/{id}"), &MissionSettings { budget_usd }).await?;
-                if resumes { act("resume").await } else { Ok(()) }
-            },
-        );
+    let change_budget = move |_| ask_for_budget(&mission.get_untracked(), AfterSaving::Nothing);
+    let toggle = move |_| {
+        let mission = mission.get_untracked();
+        if mission.status != MissionStatus::Paused {
+            work.run(api::missions::pause(id));
+        } else if mission.spend_usd >= mission.budget_usd {
+            ask_for_budget(&mission, AfterSaving::Resume);
+        } else {
+            work.run(api::missions::resume(id));
+        }
     };
-    let toggle = move |_| match (
-        is_paused(),
-        mission.with(|mission| mission.spend_usd >= mission.budget_usd),
-    ) {
-        (true, true) => change_budget(true),
-        (true, false) => work.run(act("resume")),
-        (false, _) => work.run(act("pause")),
+    let origin = move || {
+        let agent = mission.get().agent.unwrap_or("A deleted agent".to_owned());
+        format!("{agent} · began {}", browser::day_and_time(created_at))
     };
     let cancel = move |_| {
         Question::new(
             "End this mission?",
             "It cannot be resumed. What it has written stays written.",
         )
-        .ask("End it", move |_| act("cancel"))
+        .confirm("End it", move || api::missions::cancel(id))
     };
     let delete = move |_| {
         Question::new(
@@ -141,7 +147,7 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
         )
         .ask("Delete", move |_| async move {
             browser::leave_for("/missions");
-            api::delete(&format!("/missions/{id}")).await
+            api::missions::delete(id).await
         });
     };
     let meter = move || {
@@ -169,13 +175,7 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
                 </h1>
                 <p class="row wrap muted">
                     {move || badge(mission.read().status)}
-                    {move || {
-                        format!(
-                            "{} · began {}",
-                            mission.get().agent.unwrap_or("A deleted agent".to_owned()),
-                            browser::day_and_time(created_at),
-                        )
-                    }}
+                    {origin}
                 </p>
             </div>
             <div class="actions">
@@ -195,8 +195,9 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
         <FormProblem work />
         <div class="budget">
             <p class="row">
-                {move || spend_text(&mission.read())} <Show when=move || !has_ended.get()>
-                    <IconButton icon=LuPencil label="Change the budget" press=move |_| change_budget(false) />
+                {move || spend_text(&mission.read())}
+                <Show when=move || !has_ended.get()>
+                    <IconButton icon=LuPencil label="Change the budget" press=change_budget />
                 </Show>
             </p>
             {meter}
@@ -216,38 +217,24 @@ fn plan(mission: Memo<Mission>) -> impl IntoView {
     });
     let item = move |part: Memo<(usize, PlanPart)>| {
         move || {
-            let (
-                at,
-                PlanPart {
-                    title,
-                    done,
-                    findings,
-                    ..
-                },
-            ) = part.get();
-            let (icon, state) = match (done, next.get() == Some(at)) {
-                (true, _) => (LuCircleCheck, "done"),
-                (false, true) => (LuCircleDot, "current"),
-                (false, false) => (LuCircle, "to do"),
+            let (index, part) = part.get();
+            let (icon, state) = if part.done {
+                (LuCircleCheck, "done")
+            } else if next.get() == Some(index) {
+                (LuCircleDot, "current")
+            } else {
+                (LuCircle, "to do")
             };
+            let finding =
+                |text: String| view! { <p class="hint" dir="auto">"To mend: " {text}</p> };
             view! {
                 <li data-state=state>
                     <span role="img" aria-label=state>
                         <Icon icon />
                     </span>
                     <div>
-                        <p dir="auto">{title}</p>
-                        {findings
-                            .into_iter()
-                            .map(|finding| {
-                                view! {
-                                    <p class="hint" dir="auto">
-                                        "To mend: "
-                                        {finding}
-                                    </p>
-                                }
-                            })
-                            .collect_view()}
+                        <p dir="auto">{part.title}</p>
+                        {part.findings.into_iter().map(finding).collect_view()}
                     </div>
                 </li>
             }
@@ -282,38 +269,24 @@ fn plan(mission: Memo<Mission>) -> impl IntoView {
 }
 
 fn notes(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
-    let (id, text, work) = (
-        mission.read().id,
-        RwSignal::new(String::new()),
-        Work::default(),
-    );
+    let id = mission.read().id;
+    let text = RwSignal::new(String::new());
+    let work = Work::default();
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         let note = MissionNote { text: text.get() };
         work.run(async move {
-            api::post::<Mission>(&format!("/missions/{id}/notes"), &note)
-                .await
-                .map(|_| _ = text.try_set(String::new()))
+            api::missions::add_note(id, &note).await?;
+            text.try_set(String::new());
+            Ok(())
         });
     };
+    let note_view = |note: String| view! { <p class="note" dir="auto">{note}</p> };
     view! {
         <Show when=move || !has_ended.get() || !mission.read().notes.is_empty()>
             <section class="card" aria-label="Notes">
                 <h2>"Notes"</h2>
-                {move || {
-                    mission
-                        .get()
-                        .notes
-                        .into_iter()
-                        .map(|note| {
-                            view! {
-                                <p class="note" dir="auto">
-                                    {note}
-                                </p>
-                            }
-                        })
-                        .collect_view()
-                }}
+                {move || mission.get().notes.into_iter().map(note_view).collect_view()}
                 <Show when=move || !has_ended.get()>
                     <form class="fields" on:submit=submit>
                         <TextField label="Steer it" name="text" value=text work rows=2>

@@ -4,18 +4,19 @@ mod approvals;
 mod dialog;
 mod mission;
 mod schedules;
+mod status;
 mod timeline;
 
 use icondata_lu::LuRocket;
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
-use waypost_api::{Mission, MissionStatus, total_text};
+use waypost_api::Mission;
 
 use self::dialog::MissionDialog;
-use super::{AddLink, path_parameter};
+use self::status::{badge, spend_text};
 use crate::api;
 use crate::browser::{self, href};
-use crate::components::{Empty, Page, each, loaded};
+use crate::components::{AddLink, Empty, Page, ShowMore, each, loaded, path_parameter};
 
 #[component]
 pub fn MissionsPage() -> impl IntoView {
@@ -27,11 +28,11 @@ pub fn MissionsPage() -> impl IntoView {
 }
 
 fn all() -> impl IntoView {
-    let (pages, query) = (RwSignal::new(1), use_query_map());
+    let pages = RwSignal::new(1);
+    let query = use_query_map();
     let is_new = Memo::new(move |_| query.read().get("new").is_some());
-    let missions =
-        api::resource(move || api::pages::<Mission>("/missions?limit=25".to_owned(), pages.get()));
-    api::keep_fresh(move || missions.refetch());
+    let missions = api::resource(move || api::missions::list(pages.get()));
+    api::poll(move || missions.refetch());
     let add = || view! { <AddLink path="/missions?new">"New mission"</AddLink> };
     let list = move |page: Memo<waypost_api::Page<Mission>>| {
         let text = "Give an agent a goal and a budget. It plans, works, has its work reviewed, and reports back.";
@@ -44,11 +45,7 @@ fn all() -> impl IntoView {
                     {each(move || page.get().items, |mission| mission.id, |mission| move || row(mission.get()))}
                 </ul>
             </Show>
-            <Show when=move || page.read().next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
-                    "Show more"
-                </button>
-            </Show>
+            <ShowMore has_more=move || page.read().next.is_some() pages />
         }
     };
     view! {
@@ -88,22 +85,4 @@ fn row(mission: Mission) -> impl IntoView {
             {badge(mission.status)}
         </li>
     }
-}
-
-fn badge(status: MissionStatus) -> impl IntoView {
-    let class = match status {
-        MissionStatus::Done => "badge good",
-        MissionStatus::Waiting | MissionStatus::Paused => "badge warn",
-        MissionStatus::Failed => "badge bad",
-        MissionStatus::Running | MissionStatus::Cancelled => "badge",
-    };
-    view! { <span class=class>{status.as_str()}</span> }
-}
-
-fn spend_text(mission: &Mission) -> String {
-    format!(
-        "{} of {}",
-        total_text(Some(mission.spend_usd), mission.unpriced_steps),
-        mission.budget_usd
-    )
 }

@@ -2,7 +2,6 @@
 
 use icondata_lu::{LuPencil, LuTrash2};
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::Schedule;
 
 use super::dialog::MissionDialog;
@@ -14,13 +13,12 @@ use crate::components::{FormProblem, IconButton, Question, Switch, each, loaded}
 pub fn ScheduleCard() -> impl IntoView {
     let editing = RwSignal::new(None::<Schedule>);
     let row = move |schedule: Memo<Schedule>| {
-        let (path, work) = (
-            StoredValue::new(format!("/schedules/{}", schedule.read().id)),
-            Work::default(),
-        );
-        let enable = move |enabled| {
-            let path = path.get_value();
-            work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+        let id = schedule.read().id;
+        let work = Work::default();
+        let enable = move |enabled| work.run(api::schedules::set_enabled(id, enabled));
+        let problem = move || {
+            let problem = schedule.get().problem?;
+            Some(view! { <p class="problem">"Its last time was skipped. " {problem}</p> })
         };
         let facts = move || {
             let Schedule {
@@ -43,7 +41,7 @@ pub fn ScheduleCard() -> impl IntoView {
         };
         let delete = move |_| {
             Question::new("Delete this schedule?", "The missions that it began stay.")
-                .ask_to("Delete", &path.read_value())
+                .confirm("Delete", move || api::schedules::delete(id))
         };
         view! {
             <li>
@@ -52,12 +50,7 @@ pub fn ScheduleCard() -> impl IntoView {
                         {move || schedule.get().goal}
                     </p>
                     <p class="hint">{facts}</p>
-                    {move || {
-                        schedule
-                            .get()
-                            .problem
-                            .map(|problem| view! { <p class="problem">"Its last time was skipped. " {problem}</p> })
-                    }}
+                    {problem}
                     <FormProblem work />
                 </div>
                 <div class="actions">
@@ -87,7 +80,7 @@ pub fn ScheduleCard() -> impl IntoView {
         }
     };
     view! {
-        {loaded(api::resource(|| api::list("/schedules")), card)}
+        {loaded(api::resource(api::schedules::list), card)}
         {move || {
             editing
                 .get()

@@ -3,21 +3,20 @@
 use leptos::prelude::*;
 use waypost_api::{Mission, MissionStatus, Run, Stage, Status, total_text};
 
-use crate::components::{Receipt, each, loaded};
-use crate::pages::chat::Output;
+use crate::components::{Output, Receipt, each, loaded};
 use crate::{api, browser};
 
 pub fn card(mission: Memo<Mission>) -> impl IntoView {
-    let (id, changed) = (
-        mission.read().id,
-        Memo::new(move |_| mission.read().updated_at),
-    );
+    let id = mission.read().id;
+    let changed = Memo::new(move |_| mission.read().updated_at);
     let stages = api::resource(move || {
         changed.track();
-        async move { api::list::<Stage>(&format!("/missions/{id}/timeline")).await }
+        api::missions::timeline(id)
     });
-    api::every(2, move || {
-        _ = (mission.read_untracked().status == MissionStatus::Running).then(|| stages.refetch())
+    api::poll_every(2, move || {
+        if mission.read_untracked().status == MissionStatus::Running {
+            stages.refetch();
+        }
     });
     let list = |all: Memo<Vec<Stage>>| view! { <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol> };
     view! {

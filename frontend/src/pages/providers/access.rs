@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 use waypost_api::{Driver, Preset, Provider, trim_base_url};
+use waypost_frontend_logic::key::KeyInput;
 
 use super::worker::{WorkerFields, WorkerForm};
 use crate::api::Work;
@@ -15,7 +16,7 @@ pub struct Access {
     pub base_url: RwSignal<String>,
     key: KeyForm,
     wants_signing: RwSignal<bool>,
-    /// In the order of a provider's secrets.
+    /// The secret access key, the access key id and the session token, in that order.
     signing: [KeyForm; 3],
     region: RwSignal<String>,
     worker: WorkerForm,
@@ -23,7 +24,8 @@ pub struct Access {
 
 impl Access {
     pub fn new(provider: &Provider, preset: &Preset) -> Self {
-        let (refs, signs) = (provider.refs(), provider.access_key_id_ref.is_some());
+        let refs = provider.refs();
+        let signs = provider.access_key_id_ref.is_some();
         Self {
             driver: RwSignal::new(provider.driver),
             base_url: RwSignal::new(provider.base_url.clone()),
@@ -38,13 +40,14 @@ impl Access {
 
     pub fn apply_to(self, mut provider: Provider) -> Provider {
         let signs = untrack(|| self.signs());
-        let sent = if signs {
-            self.signing.map(KeyForm::sent)
+        let inputs = if signs {
+            self.signing.map(KeyForm::input)
         } else {
-            [self.key.sent(), (None, None), (None, None)]
+            [self.key.input(), KeyInput::default(), KeyInput::default()]
         };
-        for ((reference, pasted), sent) in provider.secrets_mut().into_iter().zip(sent) {
-            (*reference, *pasted) = sent;
+        for ((reference, pasted), input) in provider.secrets_mut().into_iter().zip(inputs) {
+            *reference = input.reference;
+            *pasted = input.pasted;
         }
         let region = Some(self.region.get_untracked()).filter(|region| signs && !region.is_empty());
         let driver = self.driver.get_untracked();
@@ -87,10 +90,8 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
     };
     let protocol_field = (preset.base_url.is_empty() || preset.driver != driver.get_untracked())
         .then(|| {
-            let (options, value) = (
-                Driver::ALL.iter().map(protocol).collect::<Vec<_>>(),
-                Signal::derive(move || driver.get().to_string()),
-            );
+            let options = Driver::ALL.iter().map(protocol).collect::<Vec<_>>();
+            let value = Signal::derive(move || driver.get().to_string());
             view! {
                 <SelectField
                     label="Protocol"
@@ -100,18 +101,19 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
                 />
             }
         });
-    let used_url = move || match (driver.get(), trim_base_url(driver.get(), &base_url.read())) {
-        (driver, "") => if driver.is_openai() {
-            "With its version, such as /v1."
-        } else {
-            "Without a version."
+    let used_url = move || {
+        let driver = driver.get();
+        let typed = base_url.get();
+        match trim_base_url(driver, &typed) {
+            "" if driver.is_openai() => "With its version, such as /v1.".to_owned(),
+            "" => "Without a version.".to_owned(),
+            url if driver == Driver::Bedrock && url.contains("amazonaws") => {
+                "Put your own region in it.".to_owned()
+            }
+            url => format!("Requests go to {url}/{}", driver.chat_path()),
         }
-        .to_owned(),
-        (Driver::Bedrock, url) if url.contains("amazonaws") => {
-            "Put your own region in it.".to_owned()
-        }
-        (driver, url) => format!("Requests go to {url}/{}", driver.chat_path()),
     };
+    let is_hosted = preset.hosted;
     let hint = StoredValue::new(preset.key_hint.clone());
     let one_key = move || {
         hint.get_value()
@@ -119,20 +121,17 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
     };
     view! {
         {protocol_field}
-        {(!preset.hosted)
-            .then(|| {
-                view! {
-                    <TextField
-                        label="Base URL"
-                        name="base_url"
-                        value=base_url
-                        work
-                        placeholder="https://example.com/v1"
-                    >
-                        {used_url}
-                    </TextField>
-                }
-            })}
+        <Show when=move || !is_hosted>
+            <TextField
+                label="Base URL"
+                name="base_url"
+                value=base_url
+                work
+                placeholder="https://example.com/v1"
+            >
+                {used_url}
+            </TextField>
+        </Show>
         <Show when=move || driver.get() == Driver::ClaudeCode>
             <WorkerFields form=worker work />
         </Show>
@@ -162,7 +161,7 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
     }
 }
 
-/// The fields that show their own problems.
+/// Returns the fields that show their own problems.
 pub fn fields_shown(preset: &Preset) -> &'static [&'static str] {
     const ALL: [&str; 14] = [
         "base_url",
@@ -180,9 +179,13 @@ pub fn fields_shown(preset: &Preset) -> &'static [&'static str] {
         "session_token_ref",
         "region",
     ];
-    &ALL[usize::from(preset.hosted)..if preset.key_hint.is_some() {
+    const FIRST_KEY_FIELD: usize = 7;
+    // A hosted preset hides the base URL, and one that takes no key hides the fields of keys.
+    let start = usize::from(preset.hosted);
+    let end = if preset.key_hint.is_some() {
         ALL.len()
     } else {
-        7
-    }]
+        FIRST_KEY_FIELD
+    };
+    &ALL[start..end]
 }

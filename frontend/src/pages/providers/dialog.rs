@@ -4,14 +4,14 @@ use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_router::hooks::use_query_map;
-use serde_json::json;
-use waypost_api::{Model, Page, Preset, Provider, Validation};
+use waypost_api::{Model, Preset, Provider};
 
 use super::access::{Access, AccessFields, fields_shown};
 use super::joins::{JoinList, Joins};
 use super::models::{ModelList, ModelRows};
+use crate::api::providers::Probe;
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
+use crate::browser;
 use crate::components::{Dialog, FormProblem, Submit, TextField};
 
 fn close() {
@@ -56,10 +56,12 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
         }
     };
     let content = move || {
-        match preset.get() {
-        None => view! { <div class="body presets">{presets.iter().cloned().map(tile).collect_view()}</div> }.into_any(),
-        Some(chosen) => view! { <Fields preset=chosen saved=saved.clone() back=move || preset.set(None) /> }.into_any(),
-    }
+        let Some(chosen) = preset.get() else {
+            let tiles = presets.iter().cloned().map(tile).collect_view();
+            return view! { <div class="body presets">{tiles}</div> }.into_any();
+        };
+        let back = move || preset.set(None);
+        view! { <Fields preset=chosen saved=saved.clone() back /> }.into_any()
     };
     view! {
         <Dialog title close wide=true>
@@ -80,15 +82,22 @@ struct Form {
     name: RwSignal<String>,
     access: Access,
     rows: ModelRows,
-    /// Saving. Every problem that someone must see ends up here.
+    /// The work of saving. Every problem that someone must see ends up here.
     work: Work,
     listing: Work,
     /// Counts the requests for the list of models.
-    listings: StoredValue<u32>,
+    listing_count: StoredValue<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ListingCause {
+    Button,
+    /// A listing after an edit fails quietly, since the key may be yet to come.
+    Edit,
 }
 
 impl Form {
-    fn with(self, models: Vec<Model>) -> Provider {
+    fn with_models(self, models: Vec<Model>) -> Provider {
         self.access.apply_to(Provider {
             name: self.name.get_untracked(),
             models,
@@ -97,13 +106,13 @@ impl Form {
     }
 
     fn typed(self) -> api::Result<Provider> {
-        self.rows.ticked().map(|models| self.with(models))
+        self.rows.ticked().map(|models| self.with_models(models))
     }
 
     /// Lists the models without being asked, unless that would send a key to an address that it was not given for.
     fn after_access_edit(self, event: &ev::Event) {
         self.access_edited.notify();
-        let mut typed = self.with(Vec::new());
+        let mut typed = self.with_models(Vec::new());
         let start = self.start.get_value();
         let has_old_key = typed
             .refs()
@@ -119,26 +128,27 @@ impl Form {
         if (is_address_field && has_key) || (has_moved && has_old_key) {
             return;
         }
-        self.list(false);
+        self.list(ListingCause::Edit);
     }
 
-    /// Only the newest request counts. One that nobody asked for fails quietly: the key may be yet to come.
-    fn list(self, asked: bool) {
+    /// Lists the provider's models. Only the newest request counts.
+    fn list(self, cause: ListingCause) {
+        let asked = cause == ListingCause::Button;
         let request = Provider {
             name: "unsaved".to_owned(),
-            ..self.with(Vec::new())
+            ..self.with_models(Vec::new())
         };
         if !asked && request.base_url.trim().is_empty() {
             return;
         }
-        self.listings.update_value(|count| *count += 1);
-        let this = self.listings.get_value();
+        self.listing_count.update_value(|count| *count += 1);
+        let listing_number = self.listing_count.get_value();
         self.listing.busy.set(true);
         spawn_local(async move {
-            let listed = api::post::<Page<Model>>("/providers/models", &request).await;
-            if self.listings.try_get_value() == Some(this) {
+            let listed = api::providers::list_models(&request).await;
+            if self.listing_count.try_get_value() == Some(listing_number) {
                 self.listing.busy.set(false);
-                let problem = listed.map(|listed| self.rows.offer(listed.items)).err();
+                let problem = listed.map(|listed| self.rows.offer(listed)).err();
                 self.listing.problem.set(problem.clone().filter(|_| !asked));
                 if asked {
                     self.work.problem.set(problem);
@@ -148,11 +158,11 @@ impl Form {
     }
 
     /// The probe is a request of its own, so that closing the dialog during it saves nothing.
-    fn probe(self, probing: Work, with_tools: bool, then: impl FnOnce(Provider) + 'static) {
+    fn probe(self, probing: Work, probe: Probe, then: impl FnOnce(Provider) + 'static) {
         self.listing.problem.set(None);
         self.work.problem.set(None);
         probing.run(async move {
-            match self.probe_until_current(with_tools).await {
+            match self.probe_until_current(probe).await {
                 Ok(Some(provider)) => then(provider),
                 Ok(None) => {}
                 Err(problem) => _ = self.work.problem.try_set(Some(problem)),
@@ -163,7 +173,7 @@ impl Form {
 
     /// Returns the provider as it is typed when the probe ends, so that nothing typed meanwhile is lost. If that needs
     /// another probe, it gets one. Returns `None` if the dialog has been closed.
-    async fn probe_until_current(self, with_tools: bool) -> api::Result<Option<Provider>> {
+    async fn probe_until_current(self, probe: Probe) -> api::Result<Option<Provider>> {
         let mut probed = None;
         while !self.start.is_disposed() {
             let provider = self.typed()?;
@@ -171,11 +181,7 @@ impl Form {
             if probed == target {
                 return Ok(Some(provider));
             }
-            let validation: Validation = api::post(
-                &format!("/providers/validate?tools={with_tools}"),
-                &provider,
-            )
-            .await?;
+            let validation = api::providers::validate(&provider, probe).await?;
             self.rows.checks.try_set(validation.models);
             if !validation.ok {
                 return Err(api::problem(
@@ -194,12 +200,10 @@ impl Form {
         self.work.run(async move {
             let provider = provider?;
             if let Some(saved) = saved {
-                let path = format!("{}?validate=false", path_of("providers", &saved.name));
-                api::patch(&path, &api::changes_as_shown(&saved, &shown, &provider)).await?;
+                api::providers::update(&saved, &shown, &provider).await?;
             } else {
-                let mut body = json!(provider);
-                body["join_routes"] = self.joins.routes_for(&provider).await?.into();
-                api::post::<Provider>("/providers?validate=false", &body).await?;
+                let routes = self.joins.routes_for(&provider).await?;
+                api::providers::create(&provider, &routes).await?;
             }
             if !self.start.is_disposed() {
                 close();
@@ -227,7 +231,9 @@ fn probe_target(provider: &Provider) -> Provider {
 fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) -> impl IntoView {
     let is_new = saved.is_none();
     let start = saved.clone().unwrap_or_else(|| from_preset(&preset));
-    let (work, probing, trying_tools) = (Work::default(), Work::default(), Work::default());
+    let work = Work::default();
+    let probing = Work::default();
+    let trying_tools = Work::default();
     let form = Form {
         saved: StoredValue::new(saved),
         joins: Joins::default(),
@@ -241,11 +247,13 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
         }),
         work,
         listing: Work::default(),
-        listings: StoredValue::new(0),
+        listing_count: StoredValue::new(0),
     };
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        form.probe(probing, false, move |provider| form.save(Ok(provider)));
+        form.probe(probing, Probe::Answers, move |provider| {
+            form.save(Ok(provider))
+        });
     };
     let back = is_new.then(|| {
         view! {
@@ -256,7 +264,7 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
     });
     let typed_so_far = move || {
         form.access_edited.track();
-        form.with(form.rows.ticked_so_far())
+        form.with_models(form.rows.ticked_so_far())
     };
     view! {
         <form on:submit=submit>
@@ -265,12 +273,12 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
                 <div class="stack" on:change=move |event| form.after_access_edit(&event)>
                     <AccessFields access=form.access preset=preset.clone() work />
                 </div>
-                <ModelList rows=form.rows work listing=form.listing list=move || form.list(true)>
+                <ModelList rows=form.rows work listing=form.listing list=move || form.list(ListingCause::Button)>
                     <button
                         type="button"
                         class="button quiet"
                         aria-busy=move || trying_tools.busy.get().to_string()
-                        on:click=move |_| form.probe(trying_tools, true, drop)
+                        on:click=move |_| form.probe(trying_tools, Probe::AnswersAndToolCalls, drop)
                     >
                         "Test tool calls"
                     </button>

@@ -3,7 +3,7 @@
 
 use leptos::prelude::*;
 use waypost_api::{
-    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Page, Provider, RouteOffer, SUMMARIZE_ROUTE,
+    DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, Provider, RouteOffer, SUMMARIZE_ROUTE,
 };
 
 use crate::api;
@@ -66,9 +66,7 @@ async fn offers_for(provider: Provider) -> api::Result<Vec<RouteOffer>> {
     if provider.models.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(api::query::<Page<RouteOffer>>("/route-offers", &provider)
-        .await?
-        .items)
+    api::providers::list_route_offers(&provider).await
 }
 
 /// `provider` gives the provider as it is typed now.

@@ -3,6 +3,7 @@
 mod access;
 mod dialog;
 mod joins;
+mod model_check;
 mod model_row;
 mod models;
 mod worker;
@@ -11,36 +12,46 @@ use icondata_lu::{LuCircleCheck, LuPencil, LuServer, LuTrash2};
 use leptos::prelude::*;
 use serde_json::json;
 use waypost_api::{Model, ModelCheck, ModelKind, Preset, Provider, Route, Validation};
+use waypost_frontend_logic::text::{price_text, quoted};
 
 use self::dialog::ProviderDialog;
+use self::model_check::check_badge;
 use super::agents::TriageOffer;
-use super::{AddLink, addressed_dialog, price_text, quoted};
-use crate::api::{self, Work};
+use crate::api::{self, Patch, Work};
 use crate::browser::{href, path_of};
 use crate::components::{
-    CatalogueAge, Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy, each,
-    loaded,
+    AddLink, CatalogueAge, Empty, FormProblem, Icon, IconButton, Page, Question, Switch, UsedBy,
+    addressed_dialog, each, loaded,
 };
 
 const MODELS_SHOWN: usize = 8;
 
+#[derive(Clone, PartialEq)]
+struct PageData {
+    providers: Vec<Provider>,
+    presets: Vec<Preset>,
+}
+
 #[component]
 pub fn ProvidersPage() -> impl IntoView {
     let data = api::resource(|| async {
-        Ok((api::list("/providers").await?, api::list("/presets").await?))
+        Ok(PageData {
+            providers: api::providers::list().await?,
+            presets: api::providers::list_presets().await?,
+        })
     });
     let add = || view! { <AddLink path="/providers?new">"Add a provider"</AddLink> };
-    let content = move |data: Memo<(Vec<Provider>, Vec<Preset>)>| {
+    let content = move |data: Memo<PageData>| {
         let find = move |name: &str| {
-            data.read()
-                .0
-                .iter()
+            data.get()
+                .providers
+                .into_iter()
                 .find(|provider| provider.name == name)
-                .cloned()
         };
+        let dialog = move |saved| view! { <ProviderDialog saved presets=data.get().presets /> };
         view! {
-            {addressed_dialog(find, move |saved| view! { <ProviderDialog saved presets=data.get().1 /> })}
-            <Show when=move || data.read().0.is_empty()>
+            {addressed_dialog(find, dialog)}
+            <Show when=move || data.read().providers.is_empty()>
                 <Empty
                     icon=LuServer
                     title="No providers yet"
@@ -48,10 +59,10 @@ pub fn ProvidersPage() -> impl IntoView {
                 >
                     {add()}
                 </Empty>
-                {move || data.get().1.into_iter().filter_map(offer).collect_view()}
+                {move || data.get().presets.into_iter().filter_map(offer).collect_view()}
             </Show>
-            {each(move || data.get().0, |provider| provider.name.clone(), card)}
-            <Show when=move || !data.read().0.is_empty()>
+            {each(move || data.get().providers, |provider| provider.name.clone(), card)}
+            <Show when=move || !data.read().providers.is_empty()>
                 <CatalogueAge />
             </Show>
         }
@@ -64,7 +75,7 @@ pub fn ProvidersPage() -> impl IntoView {
     }
 }
 
-/// For a preset whose usual variables are set on the server.
+/// Offers to add a preset whose usual variables are set on the server.
 fn offer(preset: Preset) -> Option<impl IntoView> {
     let variable = preset
         .ready_refs()?
@@ -85,30 +96,14 @@ fn offer(preset: Preset) -> Option<impl IntoView> {
     })
 }
 
-fn check_marks(check: ModelCheck) -> impl IntoView {
-    let (class, text) = match (check.answers, check.calls_tools) {
-        (false, _) => ("badge bad", "no answer"),
-        (true, None) => ("badge good", "answers"),
-        (true, Some(true)) => ("badge good", "answers, calls tools"),
-        (true, Some(false)) => ("badge warn", "answers, calls no tools"),
-    };
-    view! {
-        <span class=class title=check.problem>
-            {text}
-        </span>
-    }
-}
-
 fn card(provider: Memo<Provider>) -> impl IntoView {
     let name = provider.read().name.clone();
-    let path = StoredValue::new(path_of("providers", &name));
-    let (work, answered, checks) = (
-        Work::default(),
-        RwSignal::new(None),
-        RwSignal::<Vec<ModelCheck>>::default(),
-    );
+    let path = path_of("providers", &name);
+    let work = Work::default();
+    let answered = RwSignal::new(None);
+    let checks = RwSignal::<Vec<ModelCheck>>::default();
     let test = move |_| {
-        let path = format!("{}/test", path.get_value());
+        let reply = api::providers::test(&provider.get_untracked().name);
         answered.set(None);
         work.run(async move {
             let Validation {
@@ -116,7 +111,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                 message,
                 models,
                 ..
-            } = api::post(&path, &json!({})).await?;
+            } = reply.await?;
             checks.try_set(models);
             answered.try_set(ok.then(|| message.clone()));
             if ok {
@@ -126,16 +121,34 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
             }
         });
     };
-    // An outcome is about the provider as it was.
+    // A test's outcome holds only for the provider as it was then.
     let forget = move |_: &_, _: Option<&_>, _| {
         answered.set(None);
         checks.set(Vec::new());
         work.problem.set(None);
     };
     Effect::watch(move || provider.track(), forget, false);
-    let enable = move |enabled| {
-        let path = path.get_value();
-        work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+    let enable = move |on| {
+        work.run(api::providers::set_enabled(
+            &provider.get_untracked().name,
+            on,
+        ))
+    };
+    let worker_badges = move || {
+        let worker = provider.get().worker?;
+        Some(view! {
+            <span class="badge">{if worker.shared { "shared" } else { "owner only" }}</span>
+            {(!worker.sandbox).then(|| view! { <span class="badge warn">"no sandbox"</span> })}
+        })
+    };
+    let success = move || {
+        let message = answered.get()?;
+        Some(view! {
+            <p class="success" role="status">
+                <Icon icon=LuCircleCheck />
+                {message}
+            </p>
+        })
     };
     let model = move |model: &Model| {
         let check = checks
@@ -143,7 +156,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
             .iter()
             .find(|check| check.id == model.id)
             .cloned()
-            .map(check_marks);
+            .map(check_badge);
         let is_listed = model
             .listed
             .as_ref()
@@ -182,18 +195,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                     <h2>
                         {name.clone()}
                         {move || (!provider.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}
-                        {move || {
-                            provider
-                                .get()
-                                .worker
-                                .map(|worker| {
-                                    view! {
-                                        <span class="badge">{if worker.shared { "shared" } else { "owner only" }}</span>
-                                        {(!worker.sandbox)
-                                            .then(|| view! { <span class="badge warn">"no sandbox"</span> })}
-                                    }
-                                })
-                        }}
+                        {worker_badges}
                     </h2>
                     <p class="muted mono">
                         {move || provider.get().base_url}
@@ -209,7 +211,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                         on=Signal::derive(move || provider.read().enabled)
                         set=enable
                     />
-                    <a class="icon-button" href=href(&path.get_value()) aria-label=edit.clone() title=edit>
+                    <a class="icon-button" href=href(&path) aria-label=edit.clone() title=edit>
                         <Icon icon=LuPencil />
                     </a>
                     <IconButton
@@ -220,18 +222,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                 </div>
             </header>
             <FormProblem work />
-            {move || {
-                answered
-                    .get()
-                    .map(|message| {
-                        view! {
-                            <p class="success" role="status">
-                                <Icon icon=LuCircleCheck />
-                                {message}
-                            </p>
-                        }
-                    })
-            }}
+            {success}
             <ul class="lines">
                 {move || provider.read().models.iter().take(MODELS_SHOWN).map(model).collect_view()}
                 {move || more().map(|more| view! { <li class="muted">{format!("and {more} more")}</li> })}
@@ -243,7 +234,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
 
 /// The server refuses while a route holds the provider, so the question offers to take it off those first.
 async fn ask_to_delete(Provider { name, .. }: Provider) -> api::Result<()> {
-    let mut routes = api::list::<Route>("/routes").await?;
+    let mut routes = api::routes::list().await?;
     routes.retain(|route| route.chain.iter().any(|entry| entry.provider == name));
     let mut sentences = Vec::new();
     let button = if routes.is_empty() {
@@ -272,11 +263,8 @@ async fn delete(name: String, routes: Vec<Route>) -> api::Result<()> {
             .iter()
             .filter(|entry| entry.provider != name)
             .collect();
-        api::patch(
-            &path_of("routes", &route.name),
-            &api::changes(&route, &json!({ "chain": chain })),
-        )
-        .await?;
+        let patch = Patch::between(&route, &json!({ "chain": chain }));
+        api::routes::update(&route.name, &patch).await?;
     }
-    api::delete(&path_of("providers", &name)).await
+    api::providers::delete(&name).await
 }

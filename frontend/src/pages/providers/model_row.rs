@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use waypost_api::{Model, ModelCheck, ModelKind, Usd, read_whole_number};
 
-use super::check_marks;
+use super::model_check::check_badge;
 use crate::api;
 use crate::components::Select;
 
@@ -12,11 +12,11 @@ const PRICES: [&str; 4] = ["Input", "Output", "Cache read", "Cache write"];
 #[derive(Clone)]
 pub struct Row {
     pub ticked: bool,
-    /// Its prices and its context are those in `prices` and `context`.
+    /// The model's own prices and context are not used: those in `prices` and `context` are.
     model: Model,
     prices: [String; 4],
     context: String,
-    /// Lacks what was typed over it when it was read.
+    /// What the catalogue lists, without the values that were typed over it.
     pub listed: Model,
 }
 
@@ -59,18 +59,18 @@ impl Row {
         Ok(model)
     }
 
-    /// What would apply where nothing is typed.
-    fn placeholder(&self, at: usize) -> String {
+    /// Returns the price that would apply where nothing is typed.
+    fn placeholder(&self, index: usize) -> String {
         let mut filled = self
             .clone()
             .into_model()
             .unwrap_or_default()
             .filled_from(self.listed.clone());
-        match *filled.prices_mut()[at] {
+        match *filled.prices_mut()[index] {
             None if !self.listed.id.is_empty() && self.listed.input_usd_per_mtok.is_none() => {
                 "as listed".to_owned()
             }
-            None => if at < 2 { "unknown" } else { "as input" }.to_owned(),
+            None => if index < 2 { "unknown" } else { "as input" }.to_owned(),
             price => Usd::as_typed(price),
         }
     }
@@ -82,22 +82,20 @@ pub fn ModelRow(
     row: RwSignal<Row>,
     checks: RwSignal<Vec<ModelCheck>>,
 ) -> impl IntoView {
-    let (ticked, kind) = (
-        Memo::new(move |_| row.read().ticked),
-        Memo::new(move |_| row.read().model.kind),
-    );
+    let ticked = Memo::new(move |_| row.read().ticked);
+    let kind = Memo::new(move |_| row.read().model.kind);
     let id = StoredValue::new(id);
     let of = move |what: &str| format!("{what} of {}", id.get_value());
-    let price = move |at: usize| {
+    let price = move |index: usize| {
         view! {
             <label>
-                {PRICES[at]}
+                {PRICES[index]}
                 <input
                     inputmode="decimal"
-                    aria-label=of(&format!("{} price", PRICES[at]))
-                    placeholder=move || row.read().placeholder(at)
-                    prop:value=move || row.read().prices[at].clone()
-                    on:input=move |event| row.write().prices[at] = event_target_value(&event)
+                    aria-label=of(&format!("{} price", PRICES[index]))
+                    placeholder=move || row.read().placeholder(index)
+                    prop:value=move || row.read().prices[index].clone()
+                    on:input=move |event| row.write().prices[index] = event_target_value(&event)
                 />
             </label>
         }
@@ -129,7 +127,7 @@ pub fn ModelRow(
             .iter()
             .find(|check| ticked.get() && check.id == *id.read_value())
             .cloned()
-            .map(check_marks)
+            .map(check_badge)
     };
     view! {
         <li>

@@ -16,12 +16,9 @@ pub struct WorkerForm {
 
 impl WorkerForm {
     pub fn new(saved: Worker) -> Self {
-        let [program, hosts, copies] = [
-            saved.program.clone(),
-            saved.allowed_hosts.join("\n"),
-            saved.max_concurrent.to_string(),
-        ]
-        .map(RwSignal::new);
+        let program = RwSignal::new(saved.program.clone());
+        let hosts = RwSignal::new(saved.allowed_hosts.join("\n"));
+        let copies = RwSignal::new(saved.max_concurrent.to_string());
         Self {
             saved: RwSignal::new(saved),
             program,
@@ -30,7 +27,8 @@ impl WorkerForm {
         }
     }
 
-    /// What is no count, or can be read two ways, goes as 0, for the server to refuse with its range.
+    /// Reads the form. A count that cannot be read is sent as 0, which the server refuses with a
+    /// message that names the allowed range.
     pub fn typed(self) -> Worker {
         let allowed_hosts = self
             .hosts
@@ -66,7 +64,7 @@ pub fn WorkerFields(form: WorkerForm, work: Work) -> impl IntoView {
             <p class="hint">
                 "Install Claude Code on the server, and run this there as Waypost's user. The login stays in that folder, and Waypost never reads it."
             </p>
-            {loaded(api::resource(|| api::get("/worker-login")), command)}
+            {loaded(api::resource(api::providers::worker_login), command)}
         </div>
         <TextField label="Program" name="worker.program" value=program work>
             "Its name on the server's PATH, or its whole path."

@@ -5,18 +5,19 @@ use leptos::prelude::*;
 use leptos::{ev, html};
 use wasm_bindgen::JsCast;
 use waypost_api::{Entry, Provider};
+use waypost_frontend_logic::drag::{Drag, Point};
+use waypost_frontend_logic::text::price_text;
 use web_sys::{Element, HtmlElement};
 
-use super::editor::{Drag, Editor};
+use super::editor::{Editor, TryOrder};
 use super::standing::standing;
 use crate::components::{Icon, IconButton, Question};
-use crate::pages::price_text;
 
 #[component]
 pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> impl IntoView {
     let Entry { provider, model } = entry.clone();
     let entry = StoredValue::new(entry);
-    let at = Memo::new(move |_| {
+    let index = Memo::new(move |_| {
         editor
             .shown
             .read()
@@ -24,15 +25,23 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
             .position(|other| *other == *entry.read_value())
             .unwrap_or(0)
     });
-    let known = Memo::new(move |_| {
-        let (providers, entry) = (providers.read(), entry.read_value());
+    let price = move || {
+        let providers = providers.read();
+        let entry = entry.get_value();
         let provider = providers
             .iter()
             .find(|provider| provider.name == entry.provider)?;
-        Some((provider.enabled, price_text(provider.model(&entry.model)?)))
-    });
-    let point =
-        |event: &ev::PointerEvent| (f64::from(event.client_x()), f64::from(event.client_y()));
+        let model = provider.model(&entry.model)?;
+        if provider.enabled {
+            Some(view! { <span class="muted">{price_text(model)}</span> }.into_any())
+        } else {
+            Some(view! { <span class="warning">"Skipped: provider disabled"</span> }.into_any())
+        }
+    };
+    let point = |event: &ev::PointerEvent| Point {
+        x: event.client_x().into(),
+        y: event.client_y().into(),
+    };
     let grab = move |event: ev::PointerEvent| {
         let target = event_target::<Element>(&event);
         let is_in = |selector| target.closest(selector).is_ok_and(|found| found.is_some());
@@ -42,7 +51,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         if let Some(places) = editor.places().filter(|_| drags && event.button() == 0) {
             let _ = target.set_pointer_capture(event.pointer_id());
             editor.drag.set(Some(Drag {
-                from: at.get_untracked(),
+                from: index.get_untracked(),
                 grabbed_at: point(&event),
                 pointer: point(&event),
                 places,
@@ -63,7 +72,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
     };
     let grip = NodeRef::<html::Button>::new();
     let on_key = move |event: ev::KeyboardEvent| {
-        let from = at.get_untracked();
+        let from = index.get_untracked();
         match event.key().as_str() {
             "ArrowLeft" | "ArrowUp" => editor.reorder(from, from.saturating_sub(1)),
             "ArrowRight" | "ArrowDown" => editor.reorder(from, from + 1),
@@ -104,11 +113,11 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
             .drag
             .read()
             .as_ref()
-            .and_then(|drag| drag.shift(at.get()))
-            .map(|(x, y)| format!("{x}px {y}px"))
+            .and_then(|drag| drag.shift(index.get()))
+            .map(|shift| format!("{}px {}px", shift.x, shift.y))
     };
     let standing = move || {
-        let (strategy, order) = editor.resolved.get();
+        let TryOrder { strategy, order } = editor.resolved.get();
         order
             .into_iter()
             .find(|resolved| resolved.is(&entry.read_value()))
@@ -120,7 +129,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         <li
             class="entry"
             class:scored=move || !editor.is_ordered()
-            class:dragged=move || editor.drag.read().as_ref().is_some_and(|drag| drag.from == at.get())
+            class:dragged=move || editor.drag.read().as_ref().is_some_and(|drag| drag.from == index.get())
             style:translate=shift
             on:pointerdown=grab
             on:pointermove=follow
@@ -131,23 +140,16 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
                 type="button"
                 class="icon-button grip"
                 node_ref=grip
-                aria-label=move || format!("Move {name}, now number {}", at.get() + 1)
+                aria-label=move || format!("Move {name}, now number {}", index.get() + 1)
                 title="Drag, or use the arrow keys"
                 on:keydown=on_key
             >
                 <Icon icon=LuGripVertical />
             </button>
             <div>
-                <span class="muted">{move || at.get() + 1}" · "{provider}</span>
+                <span class="muted">{move || index.get() + 1}" · "{provider}</span>
                 <strong title=model.clone()>{model.clone()}</strong>
-                {move || {
-                    known
-                        .get()
-                        .map(|(enabled, price)| match enabled {
-                            true => view! { <span class="muted">{price}</span> },
-                            false => view! { <span class="warning">{"Skipped: provider disabled".to_owned()}</span> },
-                        })
-                }}
+                {price}
                 {standing}
             </div>
             <IconButton icon=LuX label=remove press=on_remove />

@@ -3,49 +3,16 @@
 use leptos::html;
 use leptos::prelude::*;
 use serde_json::{Value, json};
-use waypost_api::{Entry, Resolved, Route, SEEN_FIELD, Strategy};
+use waypost_api::{Entry, Resolved, Route, Strategy};
+use waypost_frontend_logic::drag::{Drag, Point};
 
-use crate::api::{self, Work};
-use crate::browser::path_of;
+use crate::api::{self, Patch, Work};
 
-pub type Point = (f64, f64);
-
-#[derive(Clone)]
-pub struct Drag {
-    pub from: usize,
-    pub grabbed_at: Point,
-    pub pointer: Point,
-    /// The centre of each place in the chain when the drag began.
-    pub places: Vec<Point>,
-}
-
-impl Drag {
-    fn centre(&self) -> Point {
-        let (x, y) = self.places[self.from];
-        (
-            x + self.pointer.0 - self.grabbed_at.0,
-            y + self.pointer.1 - self.grabbed_at.1,
-        )
-    }
-
-    pub fn to(&self) -> usize {
-        let (x, y) = self.centre();
-        let distance = |at: &usize| (self.places[*at].0 - x).hypot(self.places[*at].1 - y);
-        (0..self.places.len())
-            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
-            .unwrap_or(self.from)
-    }
-
-    /// How far a card is drawn from its place: the dragged one follows the pointer, and the others make room.
-    pub fn shift(&self, at: usize) -> Option<Point> {
-        let (x, y) = match self.to() {
-            _ if at == self.from => self.centre(),
-            to if (self.from..=to).contains(&at) => self.places[at - 1],
-            to if (to..self.from).contains(&at) => self.places[at + 1],
-            _ => return None,
-        };
-        Some((x - self.places[at].0, y - self.places[at].1))
-    }
+/// The order in which the next request would try the entries under `strategy`.
+#[derive(Clone, Default, PartialEq)]
+pub struct TryOrder {
+    pub strategy: Strategy,
+    pub order: Vec<Resolved>,
 }
 
 /// What the last change replaced.
@@ -62,7 +29,7 @@ pub enum Undo {
 #[derive(Clone, Copy)]
 pub struct Editor {
     pub route: Memo<Route>,
-    /// Ahead of the route's own while a save is under way.
+    /// The chain as it is edited. It is ahead of the route's own while a save is under way.
     pub chain: RwSignal<Vec<Entry>>,
     /// The chain that the server is known to have.
     stored_chain: StoredValue<Vec<Entry>>,
@@ -72,11 +39,10 @@ pub struct Editor {
     pub settings_work: Work,
     pub undo: RwSignal<Option<Undo>>,
     pub drag: RwSignal<Option<Drag>>,
-    /// The route's own, or one that is being previewed.
+    /// The route's own strategy, or one that is being previewed.
     pub strategy: RwSignal<Strategy>,
-    /// The try order, with the strategy that it is for.
-    pub resolved: Memo<(Strategy, Vec<Resolved>)>,
-    /// Written order on an ordered route, and try order on a scored one.
+    pub resolved: Memo<TryOrder>,
+    /// The entries as the cards show them: in written order on an ordered route, and try order on a scored one.
     pub shown: Memo<Vec<Entry>>,
     pub list: NodeRef<html::Ol>,
 }
@@ -110,23 +76,21 @@ impl Editor {
         Effect::new(move || strategy.set(stored_strategy.get()));
 
         let read = api::resource(move || {
-            let (strategy, path) = (strategy.get(), path_of("routes", &name));
+            let strategy = strategy.get();
+            let reply = api::routes::resolve(&name, strategy);
             async move {
-                Ok((
+                Ok(TryOrder {
                     strategy,
-                    api::list(&format!("{path}/resolve?strategy={strategy}")).await?,
-                ))
+                    order: reply.await?,
+                })
             }
         });
-        api::keep_fresh(move || read.refetch());
-        let resolved = Memo::new(move |before: Option<&(Strategy, Vec<Resolved>)>| {
-            read.get()
-                .and_then(Result::ok)
-                .or_else(|| before.cloned())
-                .unwrap_or_default()
-        });
+        api::poll(move || read.refetch());
+        let last_read = api::last_loaded(read);
+        let resolved = Memo::new(move |_| last_read.get().unwrap_or_default());
         let shown = Memo::new(move |_| {
-            let ((strategy, order), mut shown) = (resolved.get(), chain.get());
+            let TryOrder { strategy, order } = resolved.get();
+            let mut shown = chain.get();
             if strategy != Strategy::Ordered {
                 shown.sort_by_key(|entry| {
                     order
@@ -153,35 +117,33 @@ impl Editor {
         }
     }
 
-    pub fn path(self) -> String {
-        path_of("routes", &self.route.read_untracked().name)
+    fn name(self) -> String {
+        self.route.read_untracked().name.clone()
     }
 
     pub fn is_ordered(self) -> bool {
-        self.strategy.get() == Strategy::Ordered && self.resolved.read().0 == Strategy::Ordered
+        self.strategy.get() == Strategy::Ordered
+            && self.resolved.read().strategy == Strategy::Ordered
     }
 
-    /// One request at a time, and another after it if the chain has changed meanwhile, so the last order stands.
+    /// Edits the chain and saves it. One request is sent at a time, and another follows if the chain
+    /// has changed meanwhile, so the last order stands.
     pub fn change(self, edit: impl FnOnce(&mut Vec<Entry>)) {
         self.undo.set(Some(Undo::Chain(self.chain.get_untracked())));
         self.chain.update(edit);
-        let path = self.path();
+        let name = self.name();
         let chain = ArcRwSignal::from(self.chain);
         let mut stored = self.stored_chain.get_value();
         self.work.run(async move {
             let mut outcome = Ok(());
             while outcome.is_ok() && *chain.read_untracked() != stored {
                 let sent = chain.get_untracked();
-                outcome = api::patch(
-                    &path,
-                    &json!({ "chain": sent, SEEN_FIELD: { "chain": stored } }),
-                )
-                .await;
-                stored = if outcome.is_ok() {
-                    sent
-                } else {
-                    api::get(&path).await.map_or(stored, |now: Route| now.chain)
-                };
+                outcome = api::routes::set_chain(&name, &stored, &sent).await;
+                if outcome.is_ok() {
+                    stored = sent;
+                } else if let Ok(route) = api::routes::get(&name).await {
+                    stored = route.chain;
+                }
             }
             if outcome.is_err() {
                 self.undo.try_set(None);
@@ -199,13 +161,13 @@ impl Editor {
     }
 
     fn save_settings(self, stored: Value, fields: Value) {
-        let path = self.path();
-        let changes = api::changes(&stored, &fields);
+        let name = self.name();
+        let patch = Patch::between(&stored, &fields);
         self.undo.set(None);
         self.settings_work.run(async move {
-            api::patch(&path, &changes).await?;
+            api::routes::update(&name, &patch).await?;
             self.undo.try_set(Some(Undo::Settings {
-                before: changes[SEEN_FIELD].clone(),
+                before: patch.replaced_values(),
                 after: fields,
             }));
             Ok(())
@@ -235,10 +197,10 @@ impl Editor {
             let card = cards
                 .item(u32::try_from(at).ok()?)?
                 .get_bounding_client_rect();
-            Some((
-                card.x() + card.width() / 2.0,
-                card.y() + card.height() / 2.0,
-            ))
+            Some(Point {
+                x: card.x() + card.width() / 2.0,
+                y: card.y() + card.height() / 2.0,
+            })
         };
         (0..self.chain.read_untracked().len()).map(centre).collect()
     }

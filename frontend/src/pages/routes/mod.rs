@@ -8,26 +8,35 @@ mod strategy;
 
 use icondata_lu::{LuArrowLeft, LuPencil, LuPlus, LuRoute, LuTrash2};
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{
     CLASSIFY_ROUTE, DECIDE_ROUTE, DEFAULT_ROUTE, EMBEDDING_ROUTE, ModelKind, Provider, Route,
     SUMMARIZE_ROUTE,
 };
+use waypost_frontend_logic::text::quoted;
 
 use self::pipeline::Pipeline;
-use super::{AddLink, missing, path_parameter, quoted};
 use crate::api::{self, Work};
 use crate::browser::{self, href, path_of};
 use crate::components::{
-    Empty, FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded,
+    AddLink, Empty, FormProblem, Icon, IconButton, Page, Question, Switch, each, loaded, missing,
+    path_parameter,
 };
+
+#[derive(Clone, PartialEq)]
+struct PageData {
+    routes: Vec<Route>,
+    providers: Vec<Provider>,
+}
 
 #[component]
 pub fn RoutesPage() -> impl IntoView {
     let only = path_parameter("name");
     let data = api::resource(|| {
         api::after_writes(async || {
-            Ok((api::list("/routes").await?, api::list("/providers").await?))
+            Ok(PageData {
+                routes: api::routes::list().await?,
+                providers: api::providers::list().await?,
+            })
         })
     });
     let add = || {
@@ -38,10 +47,10 @@ pub fn RoutesPage() -> impl IntoView {
             </button>
         }
     };
-    let content = move |data: Memo<(Vec<Route>, Vec<Provider>)>| {
-        let providers = Memo::new(move |_| data.get().1);
+    let content = move |data: Memo<PageData>| {
+        let providers = Memo::new(move |_| data.get().providers);
         let shown = Memo::new(move |_| {
-            let mut routes = data.get().0;
+            let mut routes = data.get().routes;
             routes.retain(|route| {
                 only.get().map_or_else(
                     || is_of_use(route, &providers.read()),
@@ -93,12 +102,9 @@ fn is_of_use(route: &Route, providers: &[Provider]) -> bool {
 
 fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
     let Route { name, system, .. } = route.get();
-    let path = StoredValue::new(path_of("routes", &name));
+    let path = path_of("routes", &name);
     let work = Work::default();
-    let enable = move |enabled| {
-        let path = path.get_value();
-        work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
-    };
+    let enable = move |on| work.run(api::routes::set_enabled(&route.get_untracked().name, on));
     let about = match name.as_str() {
         DEFAULT_ROUTE => Some("Answers chats, unless an agent names another route."),
         SUMMARIZE_ROUTE => Some("Writes titles, summaries and memories."),
@@ -128,7 +134,7 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
             <header>
                 <div>
                     <h2>
-                        <a href=href(&path.get_value())>{name.clone()}</a>
+                        <a href=href(&path)>{name.clone()}</a>
                         <span class="badge accent">{move || route.read().strategy.as_str()}</span>
                         {system.then(|| view! { <span class="badge">"system"</span> })}
                         {move || (!route.read().enabled).then(|| view! { <span class="badge warn">"disabled"</span> })}
@@ -157,24 +163,25 @@ fn ask_to_add() {
     )
     .with_field("Name", "")
     .ask("Add", |name| async move {
-        let route: Route = api::post("/routes", &Route::empty(&name)).await?;
+        let route = api::routes::create(&Route::empty(&name)).await?;
         browser::go(&path_of("routes", &route.name));
         Ok(())
     });
 }
 
-fn ask_to_rename(old: String) {
-    let path = path_of("routes", &old);
-    Question::new("Rename the route", "Agents and chats that use it follow.")
-        .with_field("Name", old)
-        .ask("Rename", move |name| {
-            let path = path.clone();
-            async move {
-                api::patch(&path, &json!({ "name": name }))
-                    .await
-                    .map(|()| browser::leave_for("/routes"))
-            }
-        });
+fn ask_to_rename(old_name: String) {
+    let question = Question::new("Rename the route", "Agents and chats that use it follow.")
+        .with_field("Name", &old_name);
+    question.ask("Rename", move |new_name| {
+        then_list_routes(api::routes::rename(&old_name, &new_name))
+    });
+}
+
+/// Goes to the list of routes after a write that takes away a route's own page.
+async fn then_list_routes(write: api::Reply<()>) -> api::Result<()> {
+    write.await?;
+    browser::leave_for("/routes");
+    Ok(())
 }
 
 fn ask_to_delete(Route { name, used_by, .. }: Route) {
@@ -183,15 +190,10 @@ fn ask_to_delete(Route { name, used_by, .. }: Route) {
             "It is used by {}. Give each another route first.",
             quoted(&used_by)
         );
-        return Question::new(format!("{name} cannot be deleted"), text).tell();
+        return Question::new(format!("{name} cannot be deleted"), text).show();
     }
     let text = "No agent uses it. Chats that chose it go back to their agent's route.";
     Question::new(format!("Delete {name}?"), text).ask("Delete", move |_| {
-        let path = path_of("routes", &name);
-        async move {
-            api::delete(&path)
-                .await
-                .map(|()| browser::leave_for("/routes"))
-        }
+        then_list_routes(api::routes::delete(&name))
     });
 }

@@ -3,13 +3,13 @@
 use icondata_lu::LuPlus;
 use leptos::prelude::*;
 use waypost_api::{DECIDE_ROUTE, Entry, ModelKind, Provider, Route};
+use waypost_frontend_logic::text::price_text;
 
 use super::card::Card;
 use super::editor::Editor;
 use super::standing::FACTORS;
 use super::strategy::StrategyBar;
 use crate::components::{Choice, FormProblem, Icon, Picker, UsedBy};
-use crate::pages::price_text;
 
 #[component]
 pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
@@ -38,8 +38,9 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
                     provider: provider.name.clone(),
                     model: model.id.clone(),
                 };
-                let (group, label, detail) =
-                    (provider.name.clone(), model.id.clone(), price_text(model));
+                let group = provider.name.clone();
+                let label = model.id.clone();
+                let detail = price_text(model);
                 choices.push(Choice {
                     value,
                     group,

@@ -6,56 +6,70 @@ use waypost_api::{Spend, SpendHour, SpendWindow, Usd, total_text};
 use crate::components::loaded;
 use crate::{api, browser};
 
+#[derive(Clone, PartialEq)]
+struct ChartData {
+    spend: Spend,
+    hours: Vec<SpendHour>,
+}
+
+struct Bar {
+    height: f64,
+    /// The part of the height that is drawn as failed.
+    failed: f64,
+    text: String,
+}
+
 #[component]
 pub fn Charts() -> impl IntoView {
     let data = api::resource(|| async {
-        Ok((api::get("/spend").await?, api::list("/spend/hours").await?))
+        Ok(ChartData {
+            spend: api::spend::current().await?,
+            hours: api::spend::recent_hours().await?,
+        })
     });
-    loaded(data, |data: Memo<(Spend, Vec<SpendHour>)>| {
-        move || {
-            let (spend, hours) = data.get();
-            let spent = hours.iter().map(|hour| hour.spend_usd).sum::<Usd>();
-            let sum = |count: fn(&SpendHour) -> i64| hours.iter().map(count).sum::<i64>();
-            let spend_bar = |hour: &SpendHour| {
-                (
-                    hour.spend_usd.as_f64(),
-                    0.0,
-                    total_text(Some(hour.spend_usd), hour.unpriced_steps),
-                )
-            };
-            let steps_text = |steps, failed| {
-                if failed == 0 {
-                    format!("{steps}")
-                } else {
-                    format!("{steps} ({failed} failed)")
-                }
-            };
-            let steps_bar = |hour: &SpendHour| {
-                (
-                    hour.steps as f64,
-                    hour.failed_steps as f64,
-                    steps_text(hour.steps, hour.failed_steps),
-                )
-            };
-            view! {
-                <div class="charts">
-                    <div class="card totals">{total("Today", spend.day)}{total("This month", spend.month)}</div>
-                    {chart(
-                        "Spend, last 48 hours",
-                        total_text(Some(spent), sum(|hour| hour.unpriced_steps)),
-                        &hours,
-                        spend_bar,
-                    )}
-                    {chart(
-                        "Steps, last 48 hours",
-                        steps_text(sum(|hour| hour.steps), sum(|hour| hour.failed_steps)),
-                        &hours,
-                        steps_bar,
-                    )}
-                </div>
-            }
-        }
-    })
+    loaded(data, |data| move || charts(data.get()))
+}
+
+fn charts(data: ChartData) -> impl IntoView {
+    let ChartData { spend, hours } = data;
+    let spent: Usd = hours.iter().map(|hour| hour.spend_usd).sum();
+    let sum = |count: fn(&SpendHour) -> i64| hours.iter().map(count).sum::<i64>();
+    let spend_total = total_text(Some(spent), sum(|hour| hour.unpriced_steps));
+    let steps_total = steps_text(sum(|hour| hour.steps), sum(|hour| hour.failed_steps));
+    view! {
+        <div class="charts">
+            <div class="card totals">
+                {total("Today", spend.day)}
+                {total("This month", spend.month)}
+            </div>
+            {chart("Spend, last 48 hours", spend_total, &hours, spend_bar)}
+            {chart("Steps, last 48 hours", steps_total, &hours, steps_bar)}
+        </div>
+    }
+}
+
+fn spend_bar(hour: &SpendHour) -> Bar {
+    Bar {
+        height: hour.spend_usd.as_f64(),
+        failed: 0.0,
+        text: total_text(Some(hour.spend_usd), hour.unpriced_steps),
+    }
+}
+
+fn steps_bar(hour: &SpendHour) -> Bar {
+    Bar {
+        height: hour.steps as f64,
+        failed: hour.failed_steps as f64,
+        text: steps_text(hour.steps, hour.failed_steps),
+    }
+}
+
+fn steps_text(steps: i64, failed: i64) -> String {
+    if failed == 0 {
+        steps.to_string()
+    } else {
+        format!("{steps} ({failed} failed)")
+    }
 }
 
 fn total(name: &'static str, window: SpendWindow) -> impl IntoView {
@@ -69,21 +83,24 @@ fn total(name: &'static str, window: SpendWindow) -> impl IntoView {
     }
 }
 
-/// `bar` gives an hour's height, the part of it that failed, and its text.
 fn chart(
     name: &'static str,
     sum: String,
     hours: &[SpendHour],
-    bar: impl Fn(&SpendHour) -> (f64, f64, String),
+    bar: fn(&SpendHour) -> Bar,
 ) -> AnyView {
     let tallest = hours
         .iter()
-        .map(|hour| bar(hour).0)
+        .map(|hour| bar(hour).height)
         .fold(f64::MIN_POSITIVE, f64::max);
     let percent =
         |part: f64, whole: f64| format!("{:.1}%", 100.0 * part / whole.max(f64::MIN_POSITIVE));
     let column = |hour: &SpendHour| {
-        let (height, failed, text) = bar(hour);
+        let Bar {
+            height,
+            failed,
+            text,
+        } = bar(hour);
         view! {
             <div title=format!("{}: {text}", browser::day_and_time(hour.hour))>
                 <div class:some={height > 0.0} style:height=percent(height, tallest)>

@@ -1,26 +1,23 @@
 //! One run, with its steps and what it said.
 
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Run, RunKind, Status};
 
 use crate::api::{self, Work};
-use crate::browser::{self, href, path_of};
-use crate::components::{Dialog, FormProblem, StatusBadge, Timeline, loaded};
-use crate::pages::chat::Output;
+use crate::browser::{self, href};
+use crate::components::{Dialog, FormProblem, Output, StatusBadge, Timeline, loaded};
 
 #[component]
 pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView {
-    let run = api::resource(move || api::get::<Run>(path_of("runs", &id)));
+    let run = api::resource(move || api::runs::get(&id));
     let content = |run: Memo<Run>| {
-        let (id, work) = (run.read().id, Work::default());
+        let id = run.read().id;
+        let work = Work::default();
         let running = Signal::derive(move || run.read().status == Status::Running);
-        let stop = move |_| {
-            work.run(async move {
-                api::post::<Run>(&format!("/runs/{id}/stop"), &json!({}))
-                    .await
-                    .map(drop)
-            })
+        let stop = move |_| work.run(api::runs::stop(id));
+        let chat_link = move || {
+            let path = format!("/chats/{}", run.read().chat_id?);
+            Some(view! { <a class="button" href=href(&path)>"Open the chat"</a> })
         };
         let summary = move || {
             let run = run.get();
@@ -41,21 +38,11 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
             </div>
             <FormProblem work />
             <p class="row">
-                {move || {
-                    run.read()
-                        .chat_id
-                        .map(|chat| {
-                            view! {
-                                <a class="button" href=href(&format!("/chats/{chat}"))>
-                                    "Open the chat"
-                                </a>
-                            }
-                        })
-                }} <Show when=move || running.get()>
-                    <button type="button" class="button" on:click=stop>
-                        "Stop"
-                    </button>
-                </Show> <span class="hint mono">{id.to_string()}</span>
+                {chat_link}
+                <Show when=move || running.get()>
+                    <button type="button" class="button" on:click=stop>"Stop"</button>
+                </Show>
+                <span class="hint mono">{id.to_string()}</span>
             </p>
         }
     };
@@ -74,14 +61,11 @@ fn call(run: &Run) -> impl IntoView + use<> {
         .as_ref()
         .map(|key| format!(" with the key “{key}”"))
         .unwrap_or_default();
-    let request = match run.has_request {
-        true => view! {
-            <a href=api::url(&format!("/runs/{}/request", run.id)) target="_blank" rel="external">
-                "See the request"
-            </a>
-        }
-        .into_any(),
-        false => "Its prompt and answer were not stored.".into_any(),
+    let request = if run.has_request {
+        let url = api::runs::request_url(run.id);
+        view! { <a href=url target="_blank" rel="external">"See the request"</a> }.into_any()
+    } else {
+        "Its prompt and answer were not stored.".into_any()
     };
     view! {
         <p class="muted">

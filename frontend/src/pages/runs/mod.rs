@@ -7,63 +7,40 @@ mod table;
 use icondata_lu::LuActivity;
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_query_map};
-use waypost_api::{Choices, Key, Me, Provider, Run, RunKind, Status};
+use waypost_api::{Run, RunKind, Status};
 
 use self::charts::Charts;
 pub use self::detail::RunDialog;
 pub use self::table::RunTable;
-use super::path_parameter;
-use crate::api;
-use crate::browser::{self, encode, href};
-use crate::components::{Empty, Page, Select, loaded};
+use crate::api::{self, Topic, Topics};
+use crate::browser::{self, encode, href, with_query};
+use crate::components::{Empty, Page, Select, ShowMore, loaded, name_options, path_parameter};
 
 const FILTERS: [&str; 6] = ["status", "kind", "agent", "route", "provider", "key_id"];
 
 #[component]
 pub fn RunsPage() -> impl IntoView {
-    let (id, search, pages) = (
-        path_parameter("id"),
-        use_location().search,
-        RwSignal::new(1),
-    );
-    let runs =
-        api::resource(move || api::pages::<Run>(format!("/runs?{}", search.get()), pages.get()));
-    api::keep_fresh(api::refresh);
+    let id = path_parameter("id");
+    let search = use_location().search;
+    let pages = RwSignal::new(1);
+    let runs = api::resource(move || api::runs::list(&search.get(), pages.get()));
+    // The charts and an open run change along with the list.
+    api::poll(|| api::refresh(Topics::of(&[Topic::Runs, Topic::Spend])));
+    let close_run = move || browser::leave_for(&with_query("/runs", &search.read_untracked()));
 
     let table = move |runs: Memo<waypost_api::Page<Run>>| {
         let none = move || {
-            match search.read().is_empty() {
-            true => view! {
-                <Empty
-                    icon=LuActivity
-                    title="No runs yet"
-                    text="Every answer, call, title and provider test is recorded here, with what it cost."
-                >
-                    <a class="button primary" href=href("/")>
-                        "Start a chat"
-                    </a>
-                </Empty>
+            if search.read().is_empty() {
+                no_runs()
+            } else {
+                no_matches()
             }
-            .into_any(),
-            false => view! {
-                <Empty icon=LuActivity title="No run matches" text="No run meets all of these filters.">
-                    <a class="button" href=href("/runs")>
-                        "Clear the filters"
-                    </a>
-                </Empty>
-            }
-            .into_any(),
-        }
         };
         view! {
             <Show when=move || !runs.read().items.is_empty() fallback=move || none>
                 <RunTable runs=Signal::derive(move || runs.get().items) query=search />
             </Show>
-            <Show when=move || runs.read().next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
-                    "Show more"
-                </button>
-            </Show>
+            <ShowMore has_more=move || runs.read().next.is_some() pages />
         }
     };
     view! {
@@ -71,37 +48,39 @@ pub fn RunsPage() -> impl IntoView {
             <Charts />
             <Filters />
             {loaded(runs, table)}
-            {move || {
-                id.get()
-                    .map(|id| {
-                        view! {
-                            <RunDialog
-                                id
-                                close=move || browser::leave_for(&with_query("/runs", &search.read_untracked()))
-                            />
-                        }
-                    })
-            }}
+            {move || id.get().map(|id| view! { <RunDialog id close=close_run /> })}
         </Page>
     }
 }
 
-pub fn with_query(path: &str, query: &str) -> String {
-    if query.is_empty() {
-        path.to_owned()
-    } else {
-        format!("{path}?{query}")
+fn no_runs() -> AnyView {
+    view! {
+        <Empty
+            icon=LuActivity
+            title="No runs yet"
+            text="Every answer, call, title and provider test is recorded here, with what it cost."
+        >
+            <a class="button primary" href=href("/")>"Start a chat"</a>
+        </Empty>
     }
+    .into_any()
+}
+
+fn no_matches() -> AnyView {
+    view! {
+        <Empty icon=LuActivity title="No run matches" text="No run meets all of these filters.">
+            <a class="button" href=href("/runs")>"Clear the filters"</a>
+        </Empty>
+    }
+    .into_any()
 }
 
 #[component]
 fn Filters() -> impl IntoView {
     let query = use_query_map();
     let select = move |filter: &'static str| {
-        let (known, what) = (
-            api::resource(move || options(filter)),
-            filter.trim_end_matches("_id"),
-        );
+        let known = api::resource(move || options(filter));
+        let what = filter.trim_end_matches("_id");
         let value = Memo::new(move |_| query.read().get(filter).unwrap_or_default());
         let options = Memo::new(move |_| {
             let mut options = vec![(String::new(), format!("Any {what}"))];
@@ -113,24 +92,18 @@ fn Filters() -> impl IntoView {
             options
         });
         let set = move |chosen: String| {
-            let pair = |name: &&str| {
-                let value = if *name == filter {
-                    Some(chosen.clone())
+            let mut parameters = Vec::new();
+            for name in FILTERS {
+                let value = if name == filter {
+                    chosen.clone()
                 } else {
-                    query.read_untracked().get(name)
+                    query.read_untracked().get(name).unwrap_or_default()
                 };
-                value
-                    .filter(|value| !value.is_empty())
-                    .map(|value| format!("{name}={}", encode(&value)))
-            };
-            browser::go(&with_query(
-                "/runs",
-                &FILTERS
-                    .iter()
-                    .filter_map(pair)
-                    .collect::<Vec<_>>()
-                    .join("&"),
-            ));
+                if !value.is_empty() {
+                    parameters.push(format!("{name}={}", encode(&value)));
+                }
+            }
+            browser::go(&with_query("/runs", &parameters.join("&")));
         };
         view! { <Select label=format!("Filter by {what}") options value set /> }
     };
@@ -140,7 +113,7 @@ fn Filters() -> impl IntoView {
     view! { <div class="filters">{shown.map(select).collect_view()}</div> }
 }
 
-/// Values with their labels.
+/// Returns the values that a filter can have, each with its label.
 async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
     let names: Vec<String> = match filter {
         "status" => Status::ALL.iter().map(Status::to_string).collect(),
@@ -149,33 +122,31 @@ async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
             .filter(|kind| **kind != RunKind::HeldOut)
             .map(RunKind::to_string)
             .collect(),
-        "agent" => api::get::<Choices>("/choices")
+        "agent" => api::agents::choices()
             .await?
             .agents
             .into_iter()
             .map(|agent| agent.name)
             .collect(),
-        "route" => api::get::<Choices>("/choices")
+        "route" => api::agents::choices()
             .await?
             .routes
             .into_iter()
             .map(|route| route.name)
             .collect(),
-        "provider" => api::list::<Provider>("/providers")
+        "provider" => api::providers::list()
             .await?
             .into_iter()
             .map(|provider| provider.name)
             .collect(),
         _ => {
-            let (me, keys) = (
-                api::get::<Me>("/me").await?,
-                api::list::<Key>("/keys").await?,
-            );
+            let me = api::account::get().await?;
+            let keys = api::keys::list().await?;
             let own = keys.into_iter().filter(|key| key.owner_id == me.id);
             return Ok(own
                 .map(|key| (key.id.to_string(), key.settings.name))
                 .collect());
         }
     };
-    Ok(names.into_iter().map(|name| (name.clone(), name)).collect())
+    Ok(name_options(names))
 }

@@ -3,11 +3,10 @@
 use leptos::prelude::*;
 use waypost_api::{Run, RunKind, Status, duration_text};
 
-use super::with_query;
-use crate::browser::{self, href};
+use crate::browser::{self, href, with_query};
 use crate::components::{StatusBadge, each};
 
-/// `query` is the filter to come back to.
+/// A table of runs. `query` is the filter to come back to when a run is closed.
 #[component]
 pub fn RunTable(runs: Signal<Vec<Run>>, #[prop(into)] query: Signal<String>) -> impl IntoView {
     view! {
@@ -47,31 +46,23 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
         RunKind::Mission => "Mission".to_owned(),
         RunKind::Dispatch => "Trial of Auto".to_owned(),
     };
+    let target = href(&with_query(&format!("/runs/{}", run.id), query));
+    let model = last.map(|step| {
+        view! {
+            {step.model.clone()}
+            <span class="muted roomy">{format!(" via {}", step.provider)}</span>
+        }
+    });
+    let failover = run
+        .failed_over()
+        .then(|| view! { " " <span class="badge warn roomy">"failed over"</span> });
     view! {
         <tr>
             <td>
-                <a href=href(
-                    &with_query(&format!("/runs/{}", run.id), query),
-                )>{browser::day_and_time(run.started_at)}</a>
+                <a href=target>{browser::day_and_time(run.started_at)}</a>
             </td>
             <td class="roomy">{purpose}</td>
-            <td class="model">
-                {last
-                    .map(|step| {
-                        view! {
-                            {step.model.clone()}
-                            <span class="muted roomy">{format!(" via {}", step.provider)}</span>
-                        }
-                    })}
-                {run
-                    .failed_over()
-                    .then(|| {
-                        view! {
-                            " "
-                            <span class="badge warn roomy">"failed over"</span>
-                        }
-                    })}
-            </td>
+            <td class="model">{model} {failover}</td>
             <td>
                 <StatusBadge status=run.status />
             </td>

@@ -9,30 +9,26 @@ use crate::components::{FormProblem, Submit, TextField, loaded};
 
 #[component]
 pub fn AccountCards() -> impl IntoView {
-    loaded(api::resource(|| api::get("/me")), |me| {
+    loaded(api::resource(api::account::get), |me| {
         (password(me), logins(me))
     })
 }
 
 fn password(me: Memo<Me>) -> impl IntoView {
-    let [current, new] = [(); 2].map(|()| RwSignal::new(String::new()));
-    let (work, changed) = (Work::default(), RwSignal::new(false));
+    let current = RwSignal::new(String::new());
+    let new = RwSignal::new(String::new());
+    let work = Work::default();
+    let changed = RwSignal::new(false);
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let [current_password, password] =
-            [current, new].map(|typed| Pasted::new(typed.get_untracked()));
+        let passwords = NewPassword {
+            current_password: Pasted::new(current.get_untracked()),
+            password: Pasted::new(new.get_untracked()),
+        };
         work.run(async move {
-            api::put(
-                "/me/password",
-                &NewPassword {
-                    current_password,
-                    password,
-                },
-            )
-            .await?;
-            [current, new]
-                .iter()
-                .for_each(|typed| _ = typed.try_set(String::new()));
+            api::account::change_password(&passwords).await?;
+            current.try_set(String::new());
+            new.try_set(String::new());
             changed.try_set(true);
             Ok(())
         });
@@ -89,7 +85,7 @@ fn logins(me: Memo<Me>) -> impl IntoView {
                     </p>
                 </div>
                 <Show when=move || me.read().other_logins != 0>
-                    <button type="button" class="button" on:click=move |_| work.run(api::delete("/me/logins"))>
+                    <button type="button" class="button" on:click=move |_| work.run(api::account::end_other_logins())>
                         "End the other logins"
                     </button>
                 </Show>

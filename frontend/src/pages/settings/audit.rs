@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use waypost_api::{AuditAction, AuditEntry, Difference, FieldChange, Page};
 
-use crate::components::{Select, each, loaded};
+use crate::components::{Select, ShowMore, each, loaded, options_with_empty};
 use crate::{api, browser};
 
 const KINDS: [&str; 18] = [
@@ -29,10 +29,9 @@ const KINDS: [&str; 18] = [
 
 #[component]
 pub fn AuditCard() -> impl IntoView {
-    let (kind, pages) = (RwSignal::new(String::new()), RwSignal::new(1));
-    let trail = api::resource(move || {
-        api::pages::<AuditEntry>(format!("/audit?kind={}", kind.get()), pages.get())
-    });
+    let kind = RwSignal::new(String::new());
+    let pages = RwSignal::new(1);
+    let trail = api::resource(move || api::audit::list(&kind.get(), pages.get()));
     let list = move |trail: Memo<Page<AuditEntry>>| {
         view! {
             <Show
@@ -43,15 +42,10 @@ pub fn AuditCard() -> impl IntoView {
                     {each(move || trail.get().items, |entry| entry.id, |entry| row(entry.get()))}
                 </ul>
             </Show>
-            <Show when=move || trail.read().next.is_some()>
-                <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
-                    "Show more"
-                </button>
-            </Show>
+            <ShowMore has_more=move || trail.read().next.is_some() pages />
         }
     };
-    let mut options = vec![(String::new(), "Any kind".to_owned())];
-    options.extend(KINDS.map(|kind| (kind.to_owned(), kind.to_owned())));
+    let options = options_with_empty("Any kind", KINDS.map(str::to_owned));
     view! {
         <section class="card">
             <header>
@@ -68,41 +62,33 @@ pub fn AuditCard() -> impl IntoView {
     }
 }
 
-fn row(
-    AuditEntry {
-        at,
-        who,
-        via,
-        action,
-        kind,
-        name,
-        changes,
-        ..
-    }: AuditEntry,
-) -> impl IntoView {
-    let via = via.map(|via| format!("With {via} · ")).unwrap_or_default();
-    difference(
-        who,
-        Difference {
-            action,
-            kind,
-            name,
-            changes,
-        },
-        via + &browser::day_and_time(at),
-    )
+fn row(entry: AuditEntry) -> impl IntoView {
+    let mut hint = browser::day_and_time(entry.at);
+    if let Some(via) = entry.via {
+        hint = format!("With {via} · {hint}");
+    }
+    let difference = Difference {
+        action: entry.action,
+        kind: entry.kind,
+        name: entry.name,
+        changes: entry.changes,
+    };
+    difference_row(entry.who, entry.action.as_str(), difference, hint)
 }
 
-pub fn difference(
-    who: String,
-    Difference {
+/// Shows one changed object, as a sentence that begins with `subject` and `verb`.
+pub fn difference_row(
+    subject: String,
+    verb: &'static str,
+    difference: Difference,
+    hint: String,
+) -> impl IntoView {
+    let Difference {
         action,
         kind,
         name,
         changes,
-    }: Difference,
-    hint: String,
-) -> impl IntoView {
+    } = difference;
     let change = move |change: FieldChange| {
         let [before, after] = change.texts();
         view! {
@@ -119,8 +105,8 @@ pub fn difference(
             <details open=action == AuditAction::Changed>
                 <summary>
                     <span>
-                        <strong>{who}</strong>
-                        {format!(" {action} the {kind} ")}
+                        <strong>{subject}</strong>
+                        {format!(" {verb} the {kind} ")}
                         <strong>{name}</strong>
                     </span>
                     <span class="hint">{hint}</span>

@@ -4,9 +4,8 @@ use leptos::ev;
 use leptos::prelude::*;
 use waypost_api::{Budgets, Spend, Usd};
 
-use super::typed_usd;
 use crate::api::{self, Baseline, Work};
-use crate::components::{FormProblem, Submit, TextField, loaded};
+use crate::components::{FormProblem, Submit, TextField, loaded, typed_usd};
 
 #[component]
 pub fn BudgetCard() -> impl IntoView {
@@ -18,7 +17,7 @@ pub fn BudgetCard() -> impl IntoView {
                     <p class="muted">"A banner warns at 80% and when over. No request is ever blocked."</p>
                 </div>
             </header>
-            {loaded(api::resource(|| api::get("/budgets")), form)}
+            {loaded(api::resource(api::spend::budgets), form)}
         </section>
     }
 }
@@ -29,21 +28,20 @@ fn form(spend: Memo<Spend>) -> impl IntoView {
         day_usd: day.limit_usd,
         month_usd: month.limit_usd,
     });
-    let [day, month] = [day, month].map(|window| RwSignal::new(Usd::as_typed(window.limit_usd)));
-    let (work, saved) = (Work::default(), RwSignal::new(false));
+    let day = RwSignal::new(Usd::as_typed(day.limit_usd));
+    let month = RwSignal::new(Usd::as_typed(month.limit_usd));
+    let work = Work::default();
+    let saved = RwSignal::new(false);
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (day_usd, month_usd) = (typed_usd("day_usd", day), typed_usd("month_usd", month));
+        let day_usd = typed_usd("day_usd", day);
+        let month_usd = typed_usd("month_usd", month);
         work.run(async move {
-            baseline
-                .save(
-                    "/budgets",
-                    &Budgets {
-                        day_usd: day_usd?,
-                        month_usd: month_usd?,
-                    },
-                )
-                .await?;
+            let budgets = Budgets {
+                day_usd: day_usd?,
+                month_usd: month_usd?,
+            };
+            api::spend::update_budgets(baseline, &budgets).await?;
             saved.try_set(true);
             Ok(())
         });

@@ -1,21 +1,21 @@
 //! How fresh the price catalogue is, and refreshing it by a download or from a file.
 
 use leptos::prelude::*;
-use waypost_api::Catalogue;
 
 use crate::api::{self, Work};
 use crate::components::{CatalogueAge, FileButton, FormProblem, Takes};
 
 #[component]
 pub fn CatalogueCard() -> impl IntoView {
-    let (work, imported) = (Work::default(), RwSignal::new(None));
+    let work = Work::default();
+    let imported = RwSignal::new(None);
     let import = move |mut files: Vec<web_sys::File>| {
         let Some(file) = files.pop() else { return };
         imported.set(None);
         work.run(async move {
-            api::upload("/prices", file)
-                .await
-                .map(|taken: Catalogue| _ = imported.try_set(Some(taken.models)))
+            let catalogue = api::prices::import(file).await?;
+            imported.try_set(Some(catalogue.models));
+            Ok(())
         });
     };
     view! {

@@ -2,20 +2,19 @@
 
 use icondata_lu::LuMessageCircle;
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Channel, ChannelKind};
 
 use crate::api::{self, Work};
-use crate::browser::{self, counted, path_of};
+use crate::browser::{self, counted};
 use crate::components::{
-    Empty, FormDialog, FormProblem, KeyField, KeyForm, Segments, Switch, TextField, each, loaded,
+    AddLink, Empty, FormDialog, FormProblem, KeyField, KeyForm, Segments, Switch, TextField,
+    addressed_dialog, each, edit_and_delete, loaded,
 };
-use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
 
 #[component]
 pub fn ChannelCard() -> impl IntoView {
-    let channels = api::resource(|| api::list::<Channel>("/channels"));
-    api::keep_fresh(move || channels.refetch());
+    let channels = api::resource(api::channels::list);
+    api::poll(move || channels.refetch());
     let list = move |all: Memo<Vec<Channel>>| {
         let text =
             "Add a bot, and everyone here can chat from their phone. It needs no public address.";
@@ -47,10 +46,13 @@ pub fn ChannelCard() -> impl IntoView {
 }
 
 fn row(channel: Memo<Channel>) -> impl IntoView {
-    let (name, work) = (channel.get().name, Work::default());
-    let enable = move |enabled| {
-        let path = path_of("channels", &channel.read().name);
-        work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+    let name = channel.get().name;
+    let work = Work::default();
+    let enable = move |on| {
+        work.run(api::channels::set_enabled(
+            &channel.get_untracked().name,
+            on,
+        ))
     };
     let about = move || {
         let Channel {
@@ -91,8 +93,8 @@ fn row(channel: Memo<Channel>) -> impl IntoView {
                 />
                 {edit_and_delete(
                     "settings/messengers",
-                    "channels",
                     &name,
+                    api::channels::delete,
                     || "Its accounts are unlinked. Their chats stay.".to_owned(),
                 )}
             </div>
@@ -106,27 +108,25 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
         enabled: true,
         ..Channel::default()
     });
-    let (title, is_new) = (
-        saved.as_ref().map_or("Add a bot".to_owned(), |saved| {
-            format!("Edit {}", saved.name)
-        }),
-        saved.is_none(),
-    );
+    let title = saved.as_ref().map_or("Add a bot".to_owned(), |saved| {
+        format!("Edit {}", saved.name)
+    });
+    let is_new = saved.is_none();
     let own_url = start
         .base_url
         .clone()
         .filter(|url| url != start.kind.usual_url());
-    let [name, base_url] = [start.name.clone(), own_url.unwrap_or_default()].map(RwSignal::new);
-    let (kind, key, work) = (
-        RwSignal::new(start.kind),
-        KeyForm::new(Some(&start.credential_ref), None),
-        Work::default(),
-    );
+    let name = RwSignal::new(start.name.clone());
+    let base_url = RwSignal::new(own_url.unwrap_or_default());
+    let kind = RwSignal::new(start.kind);
+    let key = KeyForm::new(Some(&start.credential_ref), None);
+    let work = Work::default();
     let save = move || {
         let name = Some(name.get())
             .filter(|name| !name.trim().is_empty())
             .unwrap_or(kind.get().brand().to_owned());
-        let (token, saved) = (key.stored(format!("{name} bot")), saved.clone());
+        let token = key.into_ref(format!("{name} bot"));
+        let saved = saved.clone();
         let typed = Channel {
             name,
             kind: kind.get(),
@@ -139,14 +139,8 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
                 ..typed
             };
             match saved {
-                Some(saved) => {
-                    api::patch(
-                        &path_of("channels", &saved.name),
-                        &api::changes(&saved, &typed),
-                    )
-                    .await
-                }
-                None => api::post::<Channel>("/channels", &typed).await.map(drop),
+                Some(saved) => api::channels::update(&saved, &typed).await,
+                None => api::channels::create(&typed).await,
             }
         }
     };
@@ -158,10 +152,12 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
             "In Discord's developer portal, make an application, and copy the token under Bot. Add the bot to a server that you are on, so that you can write to it. It needs no permission and no privileged intent."
         }
     };
-    let kinds = ChannelKind::ALL
-        .iter()
-        .map(|kind| (*kind, kind.brand()))
-        .collect();
+    let kinds = || {
+        ChannelKind::ALL
+            .iter()
+            .map(|kind| (*kind, kind.brand()))
+            .collect()
+    };
     view! {
         <FormDialog
             title
@@ -170,23 +166,20 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
             save
             fields=&["name", "credential_ref", "base_url"]
         >
-            {is_new
-                .then(|| {
-                    view! {
-                        <div class="field">
-                            <div class="row">
-                                <span class="label">"Messenger"</span>
-                                <Segments
-                                    label="Messenger"
-                                    options=kinds
-                                    value=kind
-                                    set=move |chosen| kind.set(chosen)
-                                />
-                            </div>
-                            <p class="hint">{steps}</p>
-                        </div>
-                    }
-                })}
+            <Show when=move || is_new>
+                <div class="field">
+                    <div class="row">
+                        <span class="label">"Messenger"</span>
+                        <Segments
+                            label="Messenger"
+                            options=kinds()
+                            value=kind
+                            set=move |chosen| kind.set(chosen)
+                        />
+                    </div>
+                    <p class="hint">{steps}</p>
+                </div>
+            </Show>
             <KeyField
                 key
                 label="Token"

@@ -1,9 +1,9 @@
 //! The configuration as a file. Applying one does exactly what its preview showed, or nothing.
 
 use leptos::prelude::*;
-use waypost_api::ConfigurationPlan;
+use waypost_api::{AuditAction, ConfigurationPlan, Difference};
 
-use super::audit::difference;
+use super::audit::difference_row;
 use crate::api::{self, Work};
 use crate::components::{FileButton, FormProblem, Takes};
 
@@ -15,7 +15,7 @@ pub fn FileCard() -> impl IntoView {
     let preview = RwSignal::new(None::<ConfigurationPlan>);
 
     let compare = async move |chosen: web_sys::File| {
-        let plan: ConfigurationPlan = api::import("/configuration?dry_run=true", chosen).await?;
+        let plan = api::configuration::preview(chosen).await?;
         if plan.items.is_empty() {
             outcome.try_set("Nothing differs.");
         } else {
@@ -40,11 +40,7 @@ pub fn FileCard() -> impl IntoView {
         preview.set(None);
         outcome.set("");
         work.run(async move {
-            let applied = api::put_file(
-                &format!("/configuration?version={}", plan.version),
-                chosen.clone(),
-            )
-            .await;
+            let applied = api::configuration::apply(chosen.clone(), &plan).await;
             match &applied {
                 Ok(()) => _ = outcome.try_set("Applied."),
                 Err(problem) if problem.code == api::CONFLICT => compare(chosen).await?,
@@ -54,10 +50,7 @@ pub fn FileCard() -> impl IntoView {
         });
     };
     let plan_view = move |plan: ConfigurationPlan| {
-        let differences = plan
-            .items
-            .into_iter()
-            .map(|one| difference("The file".to_owned(), one, String::new()));
+        let differences = plan.items.into_iter().map(planned_row);
         let warnings = plan
             .warnings
             .into_iter()
@@ -81,7 +74,7 @@ pub fn FileCard() -> impl IntoView {
                 </div>
             </header>
             <p class="row">
-                <a class="button" href=api::url("/configuration") download="">
+                <a class="button" href=api::configuration::export_url() download="">
                     "Export"
                 </a>
                 <FileButton label="Compare with a file" chosen=choose takes=Takes::One accept=".toml" busy=work.busy>
@@ -93,4 +86,13 @@ pub fn FileCard() -> impl IntoView {
             {move || preview.get().map(plan_view)}
         </section>
     }
+}
+
+fn planned_row(difference: Difference) -> impl IntoView {
+    let verb = match difference.action {
+        AuditAction::Added => "would add",
+        AuditAction::Changed => "would change",
+        AuditAction::Removed => "would remove",
+    };
+    difference_row("The file".to_owned(), verb, difference, String::new())
 }

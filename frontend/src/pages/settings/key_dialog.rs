@@ -2,13 +2,15 @@
 
 use leptos::ev;
 use leptos::prelude::*;
+use serde_json::json;
 use uuid::Uuid;
-use waypost_api::{CreatedKey, KeySettings, Role, Scope, Usd};
+use waypost_api::{KeySettings, Role, Scope, Usd};
 
-use super::{typed_count, typed_usd};
 use crate::api::{self, Work};
 use crate::browser::{self, href};
-use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
+use crate::components::{
+    Check, CodeBlock, Dialog, FormProblem, Submit, TextField, set_ticked, typed_count, typed_usd,
+};
 
 const OFFERED: [(Scope, &str); 6] = [
     (Scope::Gateway, "Call models under /v1, and nothing else"),
@@ -33,13 +35,13 @@ pub fn KeyDialog(
         .requests_per_minute
         .map(|limit| limit.to_string())
         .unwrap_or_default();
-    let [name, cap, rate] =
-        [before.name.clone(), Usd::as_typed(before.cap_usd), rate].map(RwSignal::new);
-    let (scopes, stores) = (
-        RwSignal::new(before.scopes.clone()),
-        RwSignal::new(before.store_content),
-    );
-    let (created, work) = (RwSignal::new(None), Work::default());
+    let name = RwSignal::new(before.name.clone());
+    let cap = RwSignal::new(Usd::as_typed(before.cap_usd));
+    let rate = RwSignal::new(rate);
+    let scopes = RwSignal::new(before.scopes.clone());
+    let stores = RwSignal::new(before.store_content);
+    let created = RwSignal::new(None);
+    let work = Work::default();
     let typed = move || {
         Ok(KeySettings {
             name: name.get_untracked(),
@@ -51,23 +53,24 @@ pub fn KeyDialog(
     };
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (before, after) = (before.clone(), typed());
+        let before = before.clone();
+        let after = typed();
         work.run(async move {
             match id {
-                Some(id) => api::patch(&format!("/keys/{id}"), &api::changes(&before, &after?))
-                    .await
-                    .map(|()| close()),
-                None => api::post("/keys", &after?)
-                    .await
-                    .map(|CreatedKey { key, .. }| _ = created.try_set(Some(key))),
+                Some(id) => {
+                    api::keys::update(id, &before, &after?).await?;
+                    close();
+                }
+                None => {
+                    let new = api::keys::create(&after?).await?;
+                    created.try_set(Some(new.key));
+                }
             }
+            Ok(())
         });
     };
     let check = move |(offered, meaning): (Scope, &'static str)| {
-        let set = move |on: bool| {
-            scopes.write().retain(|scope| *scope != offered);
-            scopes.write().extend(on.then_some(offered));
-        };
+        let set = move |on| set_ticked(&mut scopes.write(), offered, on);
         view! {
             <Check on=Signal::derive(move || scopes.read().contains(&offered)) set>
                 {offered.as_str()}
@@ -115,25 +118,26 @@ pub fn KeyDialog(
             .read_untracked()
             .iter()
             .any(|scope| scope.includes(Scope::Gateway));
-        let (place, language, code) = match (has(Scope::Metrics), calls_models) {
-            (true, _) => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
-            (false, true) => (
+        let example = if has(Scope::Metrics) {
+            example("For prometheus.yml:", "yaml", scrape_configuration(&key))
+        } else if calls_models {
+            example(
                 "With OpenAI's Python package:",
                 "python",
                 client_example(&key),
-            ),
-            (false, false) => (
+            )
+        } else {
+            example(
                 "For an MCP client, such as a coding agent:",
                 "json",
                 mcp_configuration(&key),
-            ),
+            )
         };
         view! {
             <div class="body">
                 <p class="muted">"Copy it now. Waypost keeps only its hash, and cannot show it again."</p>
                 <CodeBlock language="text" code=key />
-                <p class="muted">{place}</p>
-                <CodeBlock language code />
+                {example}
             </div>
             <footer>
                 <button type="button" class="button primary" on:click=move |_| close()>
@@ -142,10 +146,14 @@ pub fn KeyDialog(
             </footer>
         }
     };
-    let title = Signal::derive(move || match (id, created.read().is_some()) {
-        (Some(_), _) => "Edit the key".to_owned(),
-        (None, true) => "Your new key".to_owned(),
-        (None, false) => "Create a key".to_owned(),
+    let title = Signal::derive(move || {
+        if id.is_some() {
+            "Edit the key".to_owned()
+        } else if created.read().is_some() {
+            "Your new key".to_owned()
+        } else {
+            "Create a key".to_owned()
+        }
     });
     view! {
         <Dialog title close wide=true>
@@ -156,12 +164,20 @@ pub fn KeyDialog(
     }
 }
 
+fn example(caption: &'static str, language: &'static str, code: String) -> impl IntoView {
+    view! {
+        <p class="muted">{caption}</p>
+        <CodeBlock language code />
+    }
+}
+
 fn mcp_configuration(key: &str) -> String {
-    let headers = serde_json::json!({"Authorization": format!("Bearer {key}")});
-    format!(
-        "{:#}",
-        serde_json::json!({"mcpServers": {"waypost": {"type": "http", "url": browser::address("/mcp"), "headers": headers}}})
-    )
+    let server = json!({
+        "type": "http",
+        "url": browser::address("/mcp"),
+        "headers": {"Authorization": format!("Bearer {key}")},
+    });
+    format!("{:#}", json!({"mcpServers": {"waypost": server}}))
 }
 
 pub fn client_example(key: &str) -> String {
@@ -182,13 +198,12 @@ print(reply.choices[0].message.content)
     )
 }
 
-/// For the address at which this page was opened.
+/// Returns Prometheus's configuration for the address at which this page was opened.
 pub fn scrape_configuration(key: &str) -> String {
-    let (scheme, host) = (
-        location().protocol().unwrap_or_default(),
-        location().host().unwrap_or_default(),
-    );
-    let (scheme, path) = (scheme.trim_end_matches(':'), href("/metrics"));
+    let scheme = location().protocol().unwrap_or_default();
+    let host = location().host().unwrap_or_default();
+    let scheme = scheme.trim_end_matches(':');
+    let path = href("/metrics");
     format!(
         "scrape_configs:
   - job_name: waypost

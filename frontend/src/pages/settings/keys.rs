@@ -5,31 +5,36 @@ use leptos::prelude::*;
 use waypost_api::{Key, KeySettings, Me, Scope};
 
 use super::key_dialog::{KeyDialog, client_example, scrape_configuration};
-use super::{cap_badge, month_text};
+use super::monthly_spend::{cap_badge, month_text};
 use crate::api;
 use crate::browser::{self, href};
 use crate::components::{CodeBlock, Icon, IconButton, Question, each, loaded};
 
+#[derive(Clone, PartialEq)]
+struct KeyData {
+    me: Me,
+    keys: Vec<Key>,
+}
+
 #[component]
 pub fn KeyCards() -> impl IntoView {
     let data = api::resource(|| async {
-        Ok((
-            api::get::<Me>("/me").await?,
-            api::list::<Key>("/keys").await?,
-        ))
+        Ok(KeyData {
+            me: api::account::get().await?,
+            keys: api::keys::list().await?,
+        })
     });
-    api::keep_fresh(move || data.refetch());
+    api::poll(move || data.refetch());
     let editing = RwSignal::new(None);
     let button = move |name: &'static str,
                        scope: Scope,
                        class: &'static str,
                        text: &'static str| {
-        let (cap_usd, requests_per_minute) = (None, None);
         let new = KeySettings {
             name: name.into(),
             scopes: vec![scope],
-            cap_usd,
-            requests_per_minute,
+            cap_usd: None,
+            requests_per_minute: None,
             store_content: false,
         };
         view! {
@@ -39,16 +44,16 @@ pub fn KeyCards() -> impl IntoView {
             </button>
         }
     };
-    let list = move |data: Memo<(Me, Vec<Key>)>| {
+    let list = move |data: Memo<KeyData>| {
         let row = move |key: Memo<Key>| {
             let edit = move || {
                 editing.set(key.with_untracked(|key| Some((Some(key.id), key.settings.clone()))))
             };
-            row(key, data.read().0.id == key.read().owner_id, edit)
+            row(key, data.read().me.id == key.read().owner_id, edit)
         };
         view! {
-            <Show when=move || !data.read().1.is_empty() fallback=|| view! { <p class="hint">"No keys yet."</p> }>
-                <ul class="rows">{each(move || data.get().1, |key| key.id, row)}</ul>
+            <Show when=move || !data.read().keys.is_empty() fallback=|| view! { <p class="hint">"No keys yet."</p> }>
+                <ul class="rows">{each(move || data.get().keys, |key| key.id, row)}</ul>
             </Show>
         }
     };
@@ -96,13 +101,12 @@ pub fn KeyCards() -> impl IntoView {
 }
 
 fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) -> impl IntoView {
-    let (id, name) = (key.read().id, Memo::new(move |_| key.get().settings.name));
+    let id = key.read().id;
+    let name = Memo::new(move |_| key.get().settings.name);
     let revoke = move |_| {
         let title = format!("Revoke {}?", name.read_untracked());
         let question = Question::new(title, "Programs that use this key are refused from now on.");
-        question.ask("Revoke", move |_| async move {
-            api::delete(&format!("/keys/{id}")).await
-        });
+        question.confirm("Revoke", move || api::keys::revoke(id));
     };
     let about = move || {
         let Key {
@@ -132,22 +136,22 @@ fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) ->
             <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>
         }
     };
+    let owner_actions = move || {
+        let label = format!("Edit {}", name.read());
+        is_own.then(|| {
+            view! {
+                <a class="button quiet" href=href(&format!("/runs?key_id={id}"))>"Runs"</a>
+                <IconButton icon=LuPencil label press=move |_| edit() />
+            }
+        })
+    };
+    let revoke_button = move || {
+        view! { <IconButton icon=LuTrash2 label=format!("Revoke {}", name.read()) press=revoke /> }
+    };
     view! {
         <li>
             <div>{about}</div>
-            <div class="actions">
-                {move || {
-                    is_own
-                        .then(|| {
-                            view! {
-                                <a class="button quiet" href=href(&format!("/runs?key_id={id}"))>
-                                    "Runs"
-                                </a>
-                                <IconButton icon=LuPencil label=format!("Edit {}", name.read()) press=move |_| edit() />
-                            }
-                        })
-                }} {move || view! { <IconButton icon=LuTrash2 label=format!("Revoke {}", name.read()) press=revoke /> }}
-            </div>
+            <div class="actions">{owner_actions} {revoke_button}</div>
         </li>
     }
 }

@@ -8,32 +8,44 @@ use crate::api::{self, Work};
 use crate::browser::{self, encode, href};
 use crate::components::{Check, CopyButton, FormProblem, IconButton, Question, each, loaded};
 
+#[derive(Clone, PartialEq)]
+struct LinkData {
+    bots: Vec<Bot>,
+    links: Vec<Link>,
+}
+
 #[component]
 pub fn LinkCard() -> impl IntoView {
     let read = api::resource(|| async {
-        Ok((
-            api::list::<Bot>("/me/bots").await?,
-            api::list::<Link>("/me/links").await?,
-        ))
+        Ok(LinkData {
+            bots: api::channels::list_bots().await?,
+            links: api::channels::list_links().await?,
+        })
     });
-    let content = move |data: Memo<(Vec<Bot>, Vec<Link>)>| {
-        let (code, work) = (RwSignal::new(None::<LinkCode>), Work::default());
-        api::every(2, move || {
-            _ = code.read_untracked().is_some().then(|| read.refetch())
+    let content = move |data: Memo<LinkData>| {
+        let code = RwSignal::new(None::<LinkCode>);
+        let work = Work::default();
+        api::poll_every(2, move || {
+            if code.read_untracked().is_some() {
+                read.refetch();
+            }
         });
         // A new link has used the code up.
-        let count = Memo::new(move |_| data.read().1.len());
+        let count = Memo::new(move |_| data.read().links.len());
         Effect::watch(move || count.get(), move |_, _, _| code.set(None), false);
         let make = move |_| {
             work.run(async move {
-                api::post("/me/link-code", &())
-                    .await
-                    .map(|made| _ = code.try_set(Some(made)))
+                let new_code = api::channels::create_link_code().await?;
+                code.try_set(Some(new_code));
+                Ok(())
             })
         };
-        let about = move || match data.read().0.is_empty() {
-            true => "Once an admin has added a bot, you can chat from Telegram or Discord.",
-            false => "A linked account chats as you, in an endless chat that also shows here.",
+        let about = move || {
+            if data.read().bots.is_empty() {
+                "Once an admin has added a bot, you can chat from Telegram or Discord."
+            } else {
+                "A linked account chats as you, in an endless chat that also shows here."
+            }
         };
         view! {
             <header>
@@ -41,28 +53,29 @@ pub fn LinkCard() -> impl IntoView {
                     <h2>"Your linked accounts"</h2>
                     <p class="muted">{about}</p>
                 </div>
-                <Show when=move || !data.read().0.is_empty()>
+                <Show when=move || !data.read().bots.is_empty()>
                     <button type="button" class="button" on:click=make>
                         "Link an account"
                     </button>
                 </Show>
             </header>
             <FormProblem work />
-            {move || code.get().map(|code| shown(code, data.get().0))}
+            {move || code.get().map(|code| code_notice(code, data.get().bots))}
             <Show when=move || count.get() != 0>
-                <ul class="rows">{each(move || data.get().1, |link| link.id, row)}</ul>
+                <ul class="rows">{each(move || data.get().links, |link| link.id, row)}</ul>
             </Show>
         }
     };
     view! { <section class="card">{loaded(read, content)}</section> }
 }
 
-fn shown(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl IntoView {
-    let bot = |Bot {
-                   channel,
-                   kind,
-                   bot_name,
-               }| {
+fn code_notice(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl IntoView {
+    let bot = |bot: Bot| {
+        let Bot {
+            channel,
+            kind,
+            bot_name,
+        } = bot;
         let named = format!(
             "{} on {}",
             bot_name.as_ref().map_or(channel, |name| format!("@{name}")),
@@ -99,28 +112,22 @@ fn shown(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl IntoVi
 }
 
 fn row(link: Memo<Link>) -> impl IntoView {
-    let (
-        Link {
-            id,
-            channel,
-            account_name,
-            linked_at,
-            ..
-        },
-        work,
-    ) = (link.get(), Work::default());
-    let set = move |receipts| {
-        work.run(
-            async move { api::patch(&format!("/me/links/{id}"), &LinkSettings { receipts }).await },
-        )
-    };
+    let Link {
+        id,
+        channel,
+        account_name,
+        linked_at,
+        ..
+    } = link.get();
+    let work = Work::default();
+    let set = move |receipts| work.run(api::channels::update_link(id, &LinkSettings { receipts }));
     let label = format!("Unlink {account_name}");
     let unlink = move |_| {
         Question::new(
             format!("Unlink {}?", link.read().account_name),
             "The bot no longer answers it. Its chat stays here.",
         )
-        .ask_to("Unlink", &format!("/me/links/{id}"))
+        .confirm("Unlink", move || api::channels::delete_link(id))
     };
     view! {
         <li>

@@ -4,10 +4,9 @@ use leptos::ev;
 use leptos::prelude::*;
 use waypost_api::{Invitation, Member, MemberSettings, Role, Usd};
 
-use super::typed_usd;
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
+use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField, typed_usd};
 
 /// `close` gets the name and the link of someone who was invited.
 #[component]
@@ -22,15 +21,15 @@ pub fn MemberDialog(
         cap_usd: None,
         enabled: true,
     });
-    let [name, cap] = [before.name.clone(), Usd::as_typed(before.cap_usd)].map(RwSignal::new);
-    let (is_admin, work) = (RwSignal::new(before.role == Role::Admin), Work::default());
+    let name = RwSignal::new(before.name.clone());
+    let cap = RwSignal::new(Usd::as_typed(before.cap_usd));
+    let is_admin = RwSignal::new(before.role == Role::Admin);
+    let work = Work::default();
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (before, name, cap_usd) = (
-            before.clone(),
-            name.get_untracked(),
-            typed_usd("cap_usd", cap),
-        );
+        let before = before.clone();
+        let name = name.get_untracked();
+        let cap_usd = typed_usd("cap_usd", cap);
         let role = if is_admin.get_untracked() {
             Role::Admin
         } else {
@@ -44,13 +43,16 @@ pub fn MemberDialog(
                 enabled: before.enabled,
             };
             match id {
-                Some(id) => api::patch(&format!("/members/{id}"), &api::changes(&before, &after))
-                    .await
-                    .map(|()| close(None)),
-                None => api::post("/members", &after)
-                    .await
-                    .map(|invitation| close(Some((after.name, invitation)))),
+                Some(id) => {
+                    api::members::update(id, &before, &after).await?;
+                    close(None);
+                }
+                None => {
+                    let invitation = api::members::invite(&after).await?;
+                    close(Some((after.name, invitation)));
+                }
             }
+            Ok(())
         });
     };
     view! {

@@ -2,30 +2,25 @@
 
 use icondata_lu::{LuLink, LuPencil, LuPlus, LuTrash2};
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Member, Role};
 
 use super::member_dialog::{LinkDialog, MemberDialog};
-use super::{cap_badge, month_text};
+use super::monthly_spend::{cap_badge, month_text};
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Icon, IconButton, Question, Switch, each, loaded};
 
 #[component]
 pub fn MemberCard() -> impl IntoView {
-    let members = api::resource(|| api::list::<Member>("/members"));
-    let (editing, link, work) = (RwSignal::new(None), RwSignal::new(None), Work::default());
+    let members = api::resource(api::members::list);
+    let editing = RwSignal::new(None);
+    let link = RwSignal::new(None);
+    let work = Work::default();
     let row = move |member: Memo<Member>| {
-        let (id, name) = (
-            member.read().id,
-            Memo::new(move |_| member.get().settings.name),
-        );
-        let enable = move |enabled| {
-            work.run(async move {
-                api::patch(&format!("/members/{id}"), &json!({ "enabled": enabled })).await
-            });
-        };
+        let id = member.read().id;
+        let name = Memo::new(move |_| member.get().settings.name);
+        let enable = move |enabled| work.run(api::members::set_enabled(id, enabled));
         let make_link = move |name: String| async move {
-            let invitation = api::post(&format!("/members/{id}/link"), &json!({})).await?;
+            let invitation = api::members::create_link(id).await?;
             link.try_set(Some((name, invitation)));
             Ok(())
         };
@@ -47,9 +42,7 @@ pub fn MemberCard() -> impl IntoView {
                 format!("Withdraw the invitation of {}?", name.get_untracked()),
                 "Their link stops working.",
             );
-            question.ask("Withdraw", move |_| async move {
-                api::delete(&format!("/members/{id}")).await
-            });
+            question.confirm("Withdraw", move || api::members::withdraw_invitation(id));
         };
         let is_invited = Memo::new(move |_| !member.read().joined);
         let actions = move || {
@@ -111,14 +104,13 @@ pub fn MemberCard() -> impl IntoView {
     }
 }
 
-fn about(
-    Member {
+fn about(member: Member) -> impl IntoView {
+    let Member {
         settings,
         joined,
         month,
         ..
-    }: Member,
-) -> impl IntoView {
+    } = member;
     view! {
         <p class="row wrap">
             <strong>{settings.name}</strong>

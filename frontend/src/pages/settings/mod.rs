@@ -11,60 +11,33 @@ mod keys;
 mod links;
 mod member_dialog;
 mod members;
+mod monthly_spend;
 mod retention;
 mod turns;
 
 use leptos::prelude::*;
-use waypost_api::{MonthlySpend, Usd, total_text};
 
-use super::{Tab, tabs, typed_count, typed_usd};
 use crate::browser;
-use crate::components::Page;
+use crate::components::{Page, Tab, tabs};
 
 #[component]
 pub fn SettingsPage() -> impl IntoView {
-    let all: [(bool, Tab); 8] = [
-        (
-            true,
-            ("budgets", "Budgets and prices", || {
-                (budgets::BudgetCard(), catalogue::CatalogueCard()).into_any()
-            }),
-        ),
-        (true, ("chats", "Chats", || turns::TurnCard().into_any())),
-        (false, ("keys", "Keys", || keys::KeyCards().into_any())),
-        (
-            false,
-            ("messengers", "Messengers", || {
-                (
-                    browser::is_admin().then(channels::ChannelCard),
-                    links::LinkCard(),
-                )
-                    .into_any()
-            }),
-        ),
-        (
-            true,
-            ("members", "Members", || members::MemberCard().into_any()),
-        ),
-        (
-            true,
-            ("data", "Data", || {
-                (data::FileCard(), retention::RetentionCard()).into_any()
-            }),
-        ),
-        (
-            true,
-            ("audit", "Audit trail", || audit::AuditCard().into_any()),
-        ),
-        (
-            false,
-            ("account", "Account", || account::AccountCards().into_any()),
-        ),
+    let budgets = || (budgets::BudgetCard(), catalogue::CatalogueCard()).into_any();
+    let messengers = || {
+        let bots = browser::is_admin().then(channels::ChannelCard);
+        (bots, links::LinkCard()).into_any()
+    };
+    let data = || (data::FileCard(), retention::RetentionCard()).into_any();
+    let all = vec![
+        Tab::new("budgets", "Budgets and prices", budgets).for_admins(),
+        Tab::new("chats", "Chats", || turns::TurnCard().into_any()).for_admins(),
+        Tab::new("keys", "Keys", || keys::KeyCards().into_any()),
+        Tab::new("messengers", "Messengers", messengers),
+        Tab::new("members", "Members", || members::MemberCard().into_any()).for_admins(),
+        Tab::new("data", "Data", data).for_admins(),
+        Tab::new("audit", "Audit trail", || audit::AuditCard().into_any()).for_admins(),
+        Tab::new("account", "Account", || account::AccountCards().into_any()),
     ];
-    let shown = all
-        .into_iter()
-        .filter(|(for_admins, _)| !for_admins || browser::is_admin())
-        .map(|(_, tab)| tab);
     let about = if browser::is_admin() {
         "Limits, access for people and programs, and who changed what."
     } else {
@@ -72,24 +45,7 @@ pub fn SettingsPage() -> impl IntoView {
     };
     view! {
         <Page title="Settings" about>
-            {tabs("Settings", shown.collect())}
+            {tabs("Settings", all)}
         </Page>
     }
-}
-
-fn month_text(month: &MonthlySpend, cap: Option<Usd>) -> String {
-    let cap = cap.map(|cap| format!(" of {cap}")).unwrap_or_default();
-    let estimated = Usd(month.counted_usd.0 - month.spend_usd.0);
-    let estimated = (!cap.is_empty() && estimated > Usd::ZERO)
-        .then(|| format!(", counted as {}", month.counted_usd));
-    format!(
-        "{}{}{cap} this month",
-        total_text(Some(month.spend_usd), month.unpriced_steps),
-        estimated.unwrap_or_default()
-    )
-}
-
-fn cap_badge(month: &MonthlySpend, cap: Option<Usd>) -> impl IntoView + use<> {
-    cap.filter(|cap| month.counted_usd >= *cap)
-        .map(|_| view! { <span class="badge bad">"cap reached"</span> })
 }

@@ -2,13 +2,11 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{RetentionPreview, TurnSettings};
 
-use super::typed_count;
 use crate::api::{self, Baseline, Work};
 use crate::browser::counted;
-use crate::components::{FormProblem, Question, Submit, TextField, loaded};
+use crate::components::{FormProblem, Question, Submit, TextField, loaded, typed_count};
 
 const FIELD: &str = "retention_days";
 
@@ -25,7 +23,7 @@ pub fn RetentionCard() -> impl IntoView {
                     </p>
                 </div>
             </header>
-            {loaded(api::resource(|| api::get("/settings")), form)}
+            {loaded(api::resource(api::settings::get), form)}
         </section>
     }
 }
@@ -43,7 +41,7 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
     let is_saved = RwSignal::new(false);
 
     let save = move |days: Option<u32>| async move {
-        baseline.save("/settings", &json!({ FIELD: days })).await?;
+        api::settings::set_retention(baseline, days).await?;
         saved_days.try_set_value(days);
         is_saved.try_set(true);
         Ok(())
@@ -55,8 +53,7 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
         work.run(async move {
             match days? {
                 Some(days) if days < kept_now => {
-                    let preview =
-                        api::get(format!("/settings/retention-preview?{FIELD}={days}")).await?;
+                    let preview = api::settings::preview_retention(days).await?;
                     let title = format!("Keep content for only {}?", counted(days as usize, "day"));
                     Question::new(title, losses(&preview))
                         .ask("Shorten the retention", move |_| save(Some(days)));

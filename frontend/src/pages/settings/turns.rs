@@ -6,8 +6,7 @@ use serde_json::Map;
 use waypost_api::TurnSettings;
 
 use crate::api::{self, Baseline, Work};
-use crate::components::{FormProblem, Submit, TextField, loaded};
-use crate::pages::typed_number;
+use crate::components::{FormProblem, Submit, TextField, loaded, typed_number};
 
 const NAMES: [&str; 4] = [
     "awake_seconds",
@@ -18,7 +17,7 @@ const NAMES: [&str; 4] = [
 
 #[component]
 pub fn TurnCard() -> impl IntoView {
-    view! { <section class="card">{loaded(api::resource(|| api::get("/settings")), form)}</section> }
+    view! { <section class="card">{loaded(api::resource(api::settings::get), form)}</section> }
 }
 
 fn form(saved: Memo<TurnSettings>) -> impl IntoView {
@@ -36,17 +35,17 @@ fn form(saved: Memo<TurnSettings>) -> impl IntoView {
         endless_hours,
     ]
     .map(|now| RwSignal::new(now.to_string()));
-    let (work, is_saved) = (Work::default(), RwSignal::new(false));
+    let work = Work::default();
+    let is_saved = RwSignal::new(false);
     let baseline = Baseline::new(&saved.get());
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let number = |(name, typed): (&str, _)| Ok((name.to_owned(), typed_number(name, typed)?));
         let fields: api::Result<Map<_, _>> = NAMES.into_iter().zip(typed).map(number).collect();
         work.run(async move {
-            baseline
-                .save("/settings", &fields?)
-                .await
-                .map(|()| _ = is_saved.try_set(true))
+            api::settings::update(baseline, &fields?).await?;
+            is_saved.try_set(true);
+            Ok(())
         });
     };
     view! {

@@ -3,9 +3,9 @@
 use leptos::prelude::*;
 use waypost_api::{SpendBy, SpendGroup, SpendMonth, Usd, total_text};
 
-/// The dearest groups have a colour each. The rest share grey.
+/// The most expensive groups have a colour each. The rest share grey.
 const COLOURS: usize = 6;
-/// Lines above the axis.
+/// The number of grid lines above the axis.
 const LINES: u8 = 4;
 
 fn series(rank: usize) -> String {
@@ -21,7 +21,7 @@ fn name(group: &SpendGroup, by: SpendBy) -> String {
     group.name.clone().unwrap_or_else(|| unnamed.to_owned())
 }
 
-/// The smallest round amount of which [`LINES`] reach `tallest`.
+/// Returns the smallest round distance between grid lines with which [`LINES`] of them reach `tallest`.
 fn line_step(tallest: Usd) -> Usd {
     let round =
         (-9..12).flat_map(|power| ["1", "2", "2.5", "5"].map(|digits| format!("{digits}e{power}")));
@@ -62,7 +62,9 @@ pub fn Bars(month: SpendMonth, by: SpendBy) -> impl IntoView {
             .enumerate()
             .filter(|(_, group)| group.days_usd[day] > Usd::ZERO)
             .collect();
-        let part = |(rank, group): &(usize, &SpendGroup)| view! { <div class=series(*rank) style:height=height(group.days_usd[day])></div> };
+        let part = |(rank, group): &(usize, &SpendGroup)| {
+            view! { <div class=series(*rank) style:height=height(group.days_usd[day])></div> }
+        };
         let line = |(rank, group): &(usize, &SpendGroup)| {
             view! {
                 <p class="row">

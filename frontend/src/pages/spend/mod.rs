@@ -5,7 +5,7 @@ mod chart;
 use chrono::{Months, NaiveDate};
 use icondata_lu::{LuChevronLeft, LuChevronRight, LuDownload, LuWallet};
 use leptos::prelude::*;
-use leptos_router::hooks::{use_location, use_query_map};
+use leptos_router::hooks::use_query_map;
 use waypost_api::{Run, Spend, SpendBy, SpendMonth, TriageSaving, Usd, total_text};
 
 use self::chart::{Bars, Legend};
@@ -18,38 +18,25 @@ use crate::components::{Empty, Icon, IconButton, Meter, Page, Segments, loaded};
 struct Report {
     month: SpendMonth,
     by: SpendBy,
-    dearest: Vec<Run>,
+    most_expensive: Vec<Run>,
     now: Spend,
 }
 
 #[component]
 pub fn SpendPage() -> impl IntoView {
-    let (search, query) = (use_location().search, use_query_map());
+    let query = use_query_map();
+    let month = move || query.read().get("month");
     let report = api::resource(move || {
-        let (search, by) = (
-            search.get(),
-            query
-                .read()
-                .get("by")
-                .and_then(|by| SpendBy::from_word(&by))
-                .unwrap_or_default(),
-        );
-        async move {
-            let (month, dearest) = (
-                api::get(format!("/spend/month?{search}")).await?,
-                api::list(&format!("/spend/runs?{search}")).await?,
-            );
-            Ok(Report {
-                month,
-                by,
-                dearest,
-                now: api::get("/spend").await?,
-            })
-        }
+        let by = query
+            .read()
+            .get("by")
+            .and_then(|word| SpendBy::from_word(&word));
+        read_report(month(), by.unwrap_or_default())
     });
+    let export_url = move || api::spend::export_url(month().as_deref());
     let export = move || {
         view! {
-            <a class="button" href=move || api::url(&format!("/spend/export?{}", search.get())) download="">
+            <a class="button" href=export_url download="">
                 <Icon icon=LuDownload />
                 "Export as CSV"
             </a>
@@ -62,11 +49,18 @@ pub fn SpendPage() -> impl IntoView {
     }
 }
 
+async fn read_report(month: Option<String>, by: SpendBy) -> api::Result<Report> {
+    Ok(Report {
+        month: api::spend::month(month.as_deref(), by).await?,
+        by,
+        most_expensive: api::spend::most_expensive_runs(month.as_deref()).await?,
+        now: api::spend::current().await?,
+    })
+}
+
 fn content(report: Memo<Report>) -> impl IntoView {
-    let (month, by) = (
-        Memo::new(move |_| report.get().month),
-        Memo::new(move |_| report.read().by),
-    );
+    let month = Memo::new(move |_| report.get().month);
+    let by = Memo::new(move |_| report.read().by);
     let show = |first_day: NaiveDate, by: SpendBy| {
         browser::go(&format!(
             "/spend?month={}&by={by}",
@@ -124,9 +118,9 @@ fn content(report: Memo<Report>) -> impl IntoView {
                 }}
             </section>
         </Show>
-        <Show when=move || !report.read().dearest.is_empty()>
+        <Show when=move || !report.read().most_expensive.is_empty()>
             <h2>"Your dearest runs"</h2>
-            <RunTable runs=Signal::derive(move || report.get().dearest) query=String::new() />
+            <RunTable runs=Signal::derive(move || report.get().most_expensive) query=String::new() />
         </Show>
     }
 }
@@ -172,28 +166,29 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
             hint(format!("at the recent pace{}", over.unwrap_or_default())),
         )
     });
-    let triage =
-        month.triage.as_ref().map(|TriageSaving { messages, simple, unpriced_steps, classifier_usd, saved_usd }| {
-            let unpriced =
-                if *unpriced_steps > 0 { format!(" Leaves out {unpriced_steps} unpriced.") } else { String::new() };
-            let figure = if *unpriced_steps > 0 && *saved_usd == Usd::ZERO {
-                "unpriced".to_owned()
-            } else {
-                saved_usd.to_string()
-            };
-            let under = format!(
-                "{simple} of {messages} went to a simple route. Against the main route, and after {classifier_usd} for classifying.{unpriced}"
-            );
-            tile("Saved by triage (an estimate)", figure, hint(under))
-        });
+    let triage = month.triage.as_ref().map(|saving| {
+        let TriageSaving { messages, simple, unpriced_steps, classifier_usd, saved_usd } = saving;
+        let figure = if *unpriced_steps > 0 && *saved_usd == Usd::ZERO {
+            "unpriced".to_owned()
+        } else {
+            saved_usd.to_string()
+        };
+        let mut text = format!(
+            "{simple} of {messages} went to a simple route. Against the main route, and after {classifier_usd} for classifying."
+        );
+        if *unpriced_steps > 0 {
+            text += &format!(" Leaves out {unpriced_steps} unpriced.");
+        }
+        tile("Saved by triage (an estimate)", figure, hint(text))
+    });
+    let spent = total_text(Some(month.spend_usd), month.unpriced_steps);
+    let caching_hint = hint("after the cost of writing to the cache".to_owned());
     view! {
         <div class="charts">
-            {tile("Spent", total_text(Some(month.spend_usd), month.unpriced_steps), against)} {projection}
-            {tile(
-                "Saved by caching",
-                month.cache_saved_usd.to_string(),
-                hint("after the cost of writing to the cache".into()),
-            )} {triage}
+            {tile("Spent", spent, against)}
+            {projection}
+            {tile("Saved by caching", month.cache_saved_usd.to_string(), caching_hint)}
+            {triage}
         </div>
     }
 }

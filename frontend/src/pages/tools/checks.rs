@@ -5,9 +5,11 @@ use leptos::prelude::*;
 use waypost_api::{Check, CheckKind, Reading};
 
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
-use crate::components::{Empty, FormDialog, KeyField, KeyForm, Segments, TextField, each, loaded};
-use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
+use crate::browser;
+use crate::components::{
+    AddLink, Empty, FormDialog, KeyField, KeyForm, Segments, TextField, addressed_dialog, each,
+    edit_and_delete, loaded,
+};
 
 const KINDS: [(CheckKind, &str); 5] = [
     (CheckKind::Http, "HTTP"),
@@ -20,8 +22,8 @@ const KINDS: [(CheckKind, &str); 5] = [
 #[component]
 pub fn CheckCard() -> impl IntoView {
     let (checks, readings) = (
-        api::resource(|| api::list::<Check>("/checks")),
-        api::resource(|| api::list::<Reading>("/status")),
+        api::resource(api::checks::list),
+        api::resource(api::checks::take_readings),
     );
     let row = move |check: Memo<Check>| {
         let name = check.get().name;
@@ -46,11 +48,11 @@ pub fn CheckCard() -> impl IntoView {
                         <span class="hint">{kind}" "{move || check.get().target}</span>
                     </p>
                     {move || {
-                        reading().map_or_else(|| view! { <p class="hint working">"Measuring"</p> }.into_any(), shown)
+                        reading().map_or_else(|| view! { <p class="hint working">"Measuring"</p> }.into_any(), reading_view)
                     }}
                 </div>
                 <div class="actions">
-                    {edit_and_delete("tools/checks", "checks", &name, || "Agents will no longer see it.".to_owned())}
+                    {edit_and_delete("tools/checks", &name, api::checks::delete, || "Agents will no longer see it.".to_owned())}
                 </div>
             </li>
         }
@@ -84,11 +86,10 @@ pub fn CheckCard() -> impl IntoView {
     }
 }
 
-fn shown(
-    Reading {
+fn reading_view(reading: Reading) -> AnyView {
+    let Reading {
         ok, text, taken_at, ..
-    }: Reading,
-) -> AnyView {
+    } = reading;
     view! {
         <p class="reading">
             <span class=if ok { "badge good" } else { "badge bad" }>{if ok { "ok" } else { "failed" }}</span>
@@ -104,11 +105,9 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
     let text = |field: fn(&Check) -> &String| {
         RwSignal::new(saved.as_ref().map(field).cloned().unwrap_or_default())
     };
-    let (name, target, query) = (
-        text(|check| &check.name),
-        text(|check| &check.target),
-        text(|check| &check.query),
-    );
+    let name = text(|check| &check.name);
+    let target = text(|check| &check.target);
+    let query = text(|check| &check.query);
     let kind = RwSignal::new(saved.as_ref().map_or(CheckKind::Http, |check| check.kind));
     let key = KeyForm::new(
         saved
@@ -119,12 +118,16 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
     let title = saved.as_ref().map_or("Add a check".to_owned(), |check| {
         format!("Edit {}", check.name)
     });
-    let (work, reading) = (Work::default(), RwSignal::new(None));
+    let work = Work::default();
+    let reading = RwSignal::new(None);
     let typed = move || {
-        let (name, kind, target, query) = (name.get(), kind.get(), target.get(), query.get());
-        let key = key.stored(name.clone());
+        let name = name.get();
+        let kind = kind.get();
+        let target = target.get();
+        let query = query.get();
+        let key = key.into_ref(name.clone());
         async move {
-            Ok(Check {
+            api::Result::Ok(Check {
                 name,
                 kind,
                 target,
@@ -134,17 +137,13 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
         }
     };
     let save = move || {
-        let (saved, typed) = (saved.clone(), typed());
+        let saved = saved.clone();
+        let typed = typed();
         async move {
-            match (saved, typed.await?) {
-                (Some(saved), check) => {
-                    api::patch(
-                        &path_of("checks", &saved.name),
-                        &api::changes(&saved, &check),
-                    )
-                    .await
-                }
-                (None, check) => api::post::<Check>("/checks", &check).await.map(drop),
+            let check = typed.await?;
+            match saved {
+                Some(saved) => api::checks::update(&saved, &check).await,
+                None => api::checks::create(&check).await,
             }
         }
     };
@@ -152,12 +151,12 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
         let typed = untrack(typed);
         reading.set(None);
         work.run(async move {
-            api::post("/checks/validate", &typed.await?)
-                .await
-                .map(|taken| _ = reading.try_set(Some(taken)))
+            let taken = api::checks::validate(&typed.await?).await?;
+            reading.try_set(Some(taken));
+            Ok(())
         });
     };
-    let place = move || {
+    let target_field = move || {
         let (label, placeholder) = match kind.get() {
             CheckKind::Http => ("Address", "https://photos.lan/health"),
             CheckKind::Tcp => ("Host and port", "nas.lan:22"),
@@ -182,7 +181,7 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
                 <span class="label">"Kind"</span>
                 <Segments label="Kind" options=KINDS.to_vec() value=kind set=move |chosen| kind.set(chosen) />
             </div>
-            {place}
+            {target_field}
             <Show when=move || kind.get() == CheckKind::Prometheus>
                 <TextField label="Query" name="query" value=query work rows=2 placeholder="node_load1" />
             </Show>
@@ -199,7 +198,7 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
                 <button type="button" class="button" on:click=try_it>
                     "Try it"
                 </button>
-                {move || reading.get().map(shown)}
+                {move || reading.get().map(reading_view)}
             </div>
         </FormDialog>
     }

@@ -2,43 +2,49 @@
 
 use icondata_lu::LuPlug;
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Agent, McpServer};
+use waypost_frontend_logic::text::listed_by;
 
-use super::listed_by;
 use super::mcp_dialog::{ServerDialog, command_line};
 use crate::api::{self, Work};
-use crate::browser::path_of;
-use crate::components::{Empty, FormProblem, Switch, each, loaded};
-use crate::pages::{AddLink, addressed_dialog, edit_and_delete};
+use crate::components::{
+    AddLink, Empty, FormProblem, Switch, addressed_dialog, each, edit_and_delete, loaded,
+};
+
+#[derive(Clone, PartialEq)]
+struct ServerData {
+    servers: Vec<McpServer>,
+    agents: Vec<Agent>,
+}
 
 #[component]
 pub fn ServerCard() -> impl IntoView {
-    let (data, work) = (
-        api::resource(|| async {
-            Ok((
-                api::list("/mcp-servers").await?,
-                api::list("/agents").await?,
-            ))
-        }),
-        Work::default(),
-    );
-    api::keep_fresh(move || data.refetch());
-    let list = move |data: Memo<(Vec<McpServer>, Vec<Agent>)>| {
+    let data = api::resource(|| async {
+        Ok(ServerData {
+            servers: api::mcp_servers::list().await?,
+            agents: api::agents::list().await?,
+        })
+    });
+    let work = Work::default();
+    api::poll(move || data.refetch());
+    let list = move |data: Memo<ServerData>| {
         let row = move |server: Memo<McpServer>| {
             let name = server.get().settings.name;
-            let (path, prefix) = (path_of("mcp-servers", &name), format!("{name}__"));
             let enable = move |enabled| {
-                let path = path.clone();
-                work.run(async move { api::patch(&path, &json!({ "enabled": enabled })).await });
+                let name = server.get_untracked().settings.name;
+                work.run(api::mcp_servers::set_enabled(&name, enabled));
             };
+            let tool_prefix = format!("{name}__");
             let consequence = move || {
-                let agents = data
-                    .get_untracked()
-                    .1
-                    .into_iter()
-                    .filter(|agent| agent.tools.iter().any(|tool| tool.starts_with(&prefix)));
-                listed_by(agents.map(|agent| agent.name).collect())
+                let mut agents = data.get_untracked().agents;
+                agents.retain(|agent| {
+                    agent
+                        .tools
+                        .iter()
+                        .any(|tool| tool.starts_with(&tool_prefix))
+                });
+                let names: Vec<_> = agents.into_iter().map(|agent| agent.name).collect();
+                listed_by(&names)
             };
             view! {
                 <li>
@@ -49,7 +55,7 @@ pub fn ServerCard() -> impl IntoView {
                             on=Signal::derive(move || server.read().settings.enabled)
                             set=enable
                         />
-                        {edit_and_delete("tools/mcp", "mcp-servers", &name, consequence)}
+                        {edit_and_delete("tools/mcp", &name, api::mcp_servers::delete, consequence)}
                     </div>
                 </li>
             }
@@ -59,14 +65,14 @@ pub fn ServerCard() -> impl IntoView {
         };
         let find = move |name: &str| {
             data.get()
-                .0
+                .servers
                 .into_iter()
                 .find(|server| server.settings.name == name)
         };
         view! {
             {addressed_dialog(find, |saved| view! { <ServerDialog saved /> })}
-            <Show when=move || !data.read().0.is_empty() fallback=empty>
-                <ul class="rows">{each(move || data.get().0, |server| server.settings.name.clone(), row)}</ul>
+            <Show when=move || !data.read().servers.is_empty() fallback=empty>
+                <ul class="rows">{each(move || data.get().servers, |server| server.settings.name.clone(), row)}</ul>
             </Show>
         }
     };
@@ -85,18 +91,19 @@ pub fn ServerCard() -> impl IntoView {
     }
 }
 
-fn about(
-    McpServer {
+fn about(server: McpServer) -> impl IntoView {
+    let McpServer {
         settings,
         tools,
         connected,
         error,
-    }: McpServer,
-) -> impl IntoView {
-    let (class, state) = match (settings.enabled, connected) {
-        (false, _) => ("badge", "disabled"),
-        (true, true) => ("badge good", "connected"),
-        (true, false) => ("badge bad", "not connected"),
+    } = server;
+    let (class, state) = if !settings.enabled {
+        ("badge", "disabled")
+    } else if connected {
+        ("badge good", "connected")
+    } else {
+        ("badge bad", "not connected")
     };
     view! {
         <p class="row wrap">

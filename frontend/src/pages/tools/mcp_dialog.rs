@@ -2,15 +2,16 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{McpSandbox, McpServer, McpSettings, McpTool, Page};
+use waypost_api::{McpServer, McpSettings, McpTool};
 
 use super::variables::{Variables, VariablesField};
+use crate::api::mcp_servers::RereadTools;
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
+use crate::browser;
 use crate::components::{
-    Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField,
+    Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField, set_ticked,
+    typed_count,
 };
-use crate::pages::typed_count;
 
 #[derive(Clone, Copy)]
 struct Form {
@@ -64,16 +65,12 @@ impl Form {
     }
 
     fn settings(self) -> impl Future<Output = api::Result<McpSettings>> {
-        let (name, is_command, line, url) = (
-            self.name.get(),
-            self.is_command.get(),
-            self.command.get(),
-            self.url.get(),
-        );
-        let (env, key) = (
-            self.variables.stored(name.clone()),
-            self.key.stored(name.clone()),
-        );
+        let name = self.name.get();
+        let is_command = self.is_command.get();
+        let line = self.command.get();
+        let url = self.url.get();
+        let env = self.variables.into_env(name.clone());
+        let key = self.key.into_ref(name.clone());
         let timeout_seconds = typed_count("timeout_seconds", self.seconds);
         let read_only = self.marked.get();
         let sandbox = self.sandbox.get();
@@ -110,9 +107,9 @@ impl Form {
 #[component]
 pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
-    let (is_new, work, close) = (saved.is_none(), Work::default(), || {
-        browser::leave_for("/tools/mcp")
-    });
+    let is_new = saved.is_none();
+    let work = Work::default();
+    let close = || browser::leave_for("/tools/mcp");
     let usual = [("PATH".to_owned(), "env:PATH".to_owned())];
     let start = saved.clone().unwrap_or(McpSettings {
         env: usual.into(),
@@ -153,15 +150,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
             .filter(|listing| listing.target == form.target())
             .map(|listing| listing.tools)
     });
-    let is_fresh = RwSignal::new(false);
+    let reread = RwSignal::new(RereadTools::IfMoved);
     let connect = move || {
         let settings = untrack(|| form.settings());
         let target = untrack(|| form.target());
         let is_same_server = tools.read_untracked().is_some();
         work.run(async move {
-            let found = api::post::<Page<McpTool>>("/mcp-servers/validate", &settings.await?)
-                .await?
-                .items;
+            let found = api::mcp_servers::validate(&settings.await?).await?;
             let is_still_there =
                 |name: &String| is_same_server && found.iter().any(|tool| tool.name == *name);
             form.marked
@@ -170,7 +165,7 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                 target,
                 tools: found,
             }));
-            is_fresh.try_set(true);
+            reread.try_set(RereadTools::Always);
             Ok(())
         });
     };
@@ -179,25 +174,14 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         if tools.read_untracked().is_none() {
             return connect();
         }
-        let (saved, settings, is_fresh) = (
-            saved.clone(),
-            untrack(|| form.settings()),
-            is_fresh.get_untracked(),
-        );
+        let saved = saved.clone();
+        let settings = untrack(|| form.settings());
+        let reread = reread.get_untracked();
         work.run(async move {
-            match (saved, settings.await?) {
-                (Some(saved), settings) => {
-                    let path = format!(
-                        "{}?validate={is_fresh}",
-                        path_of("mcp-servers", &saved.name)
-                    );
-                    let mut changes = api::changes(&saved, &settings);
-                    if !settings.is_same_server(&saved) {
-                        changes["read_only"] = settings.read_only.into();
-                    }
-                    api::patch(&path, &changes).await?;
-                }
-                (None, settings) => drop(api::post::<McpServer>("/mcp-servers", &settings).await?),
+            let settings = settings.await?;
+            match saved {
+                Some(saved) => api::mcp_servers::update(&saved, &settings, reread).await?,
+                None => api::mcp_servers::create(&settings).await?,
             }
             close();
             Ok(())
@@ -283,7 +267,7 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
 fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
     const EXPOSED: &str =
         "The program will be able to read Waypost's secret key, its secrets and its database.";
-    let support = LocalResource::new(|| api::get::<McpSandbox>("/mcp-sandbox"));
+    let support = api::resource_without_refresh(api::mcp_servers::sandbox);
     let problem = Memo::new(move |_| support.get()?.ok()?.problem);
     let warning = move || match problem.get() {
         Some(problem) => Some(format!(
@@ -307,16 +291,22 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
         .filter(|tool| tool.read_only_hint)
         .map(|tool| tool.name.clone())
         .collect();
-    let mark = move |name: &String, on: bool| {
-        marked.write().retain(|other| other != name);
-        marked.write().extend(on.then(|| name.clone()));
-    };
-    let row = move |McpTool {
-                        name,
-                        description,
-                        read_only_hint,
-                        ..
-                    }| {
+    let mark = move |name: &String, on: bool| set_ticked(&mut marked.write(), name.clone(), on);
+    let mark_suggested = (!suggested.is_empty()).then(|| {
+        let mark_all = move |_| suggested.iter().for_each(|name| mark(name, true));
+        view! {
+            <button type="button" class="link hint" on:click=mark_all>
+                "Mark those that say so"
+            </button>
+        }
+    });
+    let row = move |tool: McpTool| {
+        let McpTool {
+            name,
+            description,
+            read_only_hint,
+            ..
+        } = tool;
         let name = StoredValue::new(name);
         view! {
             <li>
@@ -339,18 +329,7 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
         <div class="field" role="group" aria-label="Read-only tools" node_ref=list>
             <div class="row">
                 <span class="label">"Read-only tools"</span>
-                {(!suggested.is_empty())
-                    .then(|| {
-                        view! {
-                            <button
-                                type="button"
-                                class="link hint"
-                                on:click=move |_| suggested.iter().for_each(|name| mark(name, true))
-                            >
-                                "Mark those that say so"
-                            </button>
-                        }
-                    })}
+                {mark_suggested}
             </div>
             <p class="hint">
                 "Mark a tool only if it changes nothing and sends nothing away. What the server says is only a claim."

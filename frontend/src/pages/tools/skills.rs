@@ -5,22 +5,32 @@ use std::collections::BTreeMap;
 use icondata_lu::{LuScrollText, LuX};
 use leptos::prelude::*;
 use waypost_api::{Agent, ImportedSkill, SKILL_FILE, Skill};
+use waypost_frontend_logic::text::{listed_by, quoted};
 use web_sys::File;
 
-use super::listed_by;
 use crate::api::{self, Work};
-use crate::browser::{self, counted, path_of};
+use crate::browser::{self, counted};
 use crate::components::{
-    Check, Empty, FileButton, FormDialog, FormProblem, IconButton, Takes, TextField, UsedBy, each,
-    loaded, path_of_file,
+    AddLink, Check, Empty, FileButton, FormDialog, FormProblem, IconButton, Takes, TextField,
+    UsedBy, addressed_dialog, each, edit_and_delete, loaded, path_of_file,
 };
-use crate::pages::{AddLink, addressed_dialog, edit_and_delete, quoted};
+
+#[derive(Clone, PartialEq)]
+struct SkillData {
+    skills: Vec<Skill>,
+    agents: Vec<Agent>,
+}
 
 #[component]
 pub fn SkillCard() -> impl IntoView {
-    let data =
-        api::resource(|| async { Ok((api::list("/skills").await?, api::list("/agents").await?)) });
-    let (work, outcome) = (Work::default(), RwSignal::new(None));
+    let data = api::resource(|| async {
+        Ok(SkillData {
+            skills: api::skills::list().await?,
+            agents: api::agents::list().await?,
+        })
+    });
+    let work = Work::default();
+    let outcome = RwSignal::new(None);
     let import = move |files: Vec<File>| {
         outcome.set(None);
         work.run(async move {
@@ -34,17 +44,22 @@ pub fn SkillCard() -> impl IntoView {
             Ok(())
         });
     };
-    let list = |data: Memo<(Vec<Skill>, Vec<Agent>)>| {
+    let list = |data: Memo<SkillData>| {
         let row = move |skill: Memo<Skill>| {
             let name = skill.get().name;
             let agents = Memo::new(move |_| {
                 let listing = data
                     .get()
-                    .1
+                    .agents
                     .into_iter()
                     .filter(|agent| agent.skills.contains(&skill.read().name));
                 listing.map(|agent| agent.name).collect::<Vec<_>>()
             });
+            let citations = move || {
+                let cites_sources = skill.read().cites_sources;
+                cites_sources.then(|| view! { <span class="badge">"checked citations"</span> })
+            };
+            let consequence = move || listed_by(&agents.get_untracked());
             let files = move || {
                 Some(skill.read().files.len())
                     .filter(|count| *count > 0)
@@ -55,29 +70,29 @@ pub fn SkillCard() -> impl IntoView {
                     <div>
                         <p class="row wrap">
                             <strong>{name.clone()}</strong>
-                            {move || {
-                                skill
-                                    .read()
-                                    .cites_sources
-                                    .then(|| view! { <span class="badge">"checked citations"</span> })
-                            }}
+                            {citations}
                             <span class="hint">{files}</span>
                         </p>
                         <p class="hint">{move || skill.get().description}</p>
                         <UsedBy collection="agents" names=agents />
                     </div>
                     <div class="actions">
-                        {edit_and_delete("tools/skills", "skills", &name, move || listed_by(agents.get_untracked()))}
+                        {edit_and_delete("tools/skills", &name, api::skills::delete, consequence)}
                     </div>
                 </li>
             }
         };
         let empty = || view! { <Empty icon=LuScrollText title="No skills" text="Write one, or import a SKILL.md." /> };
-        let find = move |name: &str| data.get().0.into_iter().find(|skill| skill.name == name);
+        let find = move |name: &str| {
+            data.get()
+                .skills
+                .into_iter()
+                .find(|skill| skill.name == name)
+        };
         view! {
             {addressed_dialog(find, |saved| view! { <SkillDialog saved /> })}
-            <Show when=move || !data.read().0.is_empty() fallback=empty>
-                <ul class="rows">{each(move || data.get().0, |skill| skill.name.clone(), row)}</ul>
+            <Show when=move || !data.read().skills.is_empty() fallback=empty>
+                <ul class="rows">{each(move || data.get().skills, |skill| skill.name.clone(), row)}</ul>
             </Show>
         }
     };
@@ -107,17 +122,7 @@ pub fn SkillCard() -> impl IntoView {
                 </div>
             </header>
             <FormProblem work />
-            {move || {
-                outcome
-                    .get()
-                    .map(|outcome| {
-                        view! {
-                            <p class="success" role="status">
-                                {outcome}
-                            </p>
-                        }
-                    })
-            }}
+            {move || outcome.get().map(|text| view! { <p class="success" role="status">{text}</p> })}
             {loaded(data, list)}
         </section>
     }
@@ -126,7 +131,7 @@ pub fn SkillCard() -> impl IntoView {
 /// One file is sent as it is. A folder goes as a form, with each file under its path.
 async fn import(mut files: Vec<File>) -> api::Result<ImportedSkill> {
     if let Some(only) = files.pop_if(|last| path_of_file(last) == last.name()) {
-        return api::upload("/skills/import", only).await;
+        return api::skills::import_file(only).await;
     }
     let form = web_sys::FormData::new()
         .map_err(|_| api::problem(None, format!("Import the folder's {SKILL_FILE}, or a zip.")))?;
@@ -136,7 +141,7 @@ async fn import(mut files: Vec<File>) -> api::Result<ImportedSkill> {
     {
         let _ = form.append_with_blob_and_filename("file", file, &path_of_file(file));
     }
-    api::post_form("/skills/import", form).await
+    api::skills::import_folder(form).await
 }
 
 #[component]
@@ -144,14 +149,14 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
     let title = saved.as_ref().map_or("Add a skill".to_owned(), |skill| {
         format!("Edit {}", skill.name)
     });
-    let (start, work) = (saved.clone().unwrap_or_default(), Work::default());
-    let [name, description, body] = [start.name, start.description, start.body].map(RwSignal::new);
-    let (files, cites) = (
-        RwSignal::<BTreeMap<_, _>>::new(start.files),
-        RwSignal::new(start.cites_sources),
-    );
+    let start = saved.clone().unwrap_or_default();
+    let work = Work::default();
+    let name = RwSignal::new(start.name);
+    let description = RwSignal::new(start.description);
+    let body = RwSignal::new(start.body);
+    let files = RwSignal::<BTreeMap<_, _>>::new(start.files);
+    let cites = RwSignal::new(start.cites_sources);
     let save = move || {
-        let saved = saved.clone();
         let skill = Skill {
             name: name.get(),
             description: description.get(),
@@ -159,24 +164,14 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
             files: files.get(),
             cites_sources: cites.get(),
         };
-        async move {
-            match saved {
-                Some(saved) => {
-                    api::patch(
-                        &path_of("skills", &saved.name),
-                        &api::changes(&saved, &skill),
-                    )
-                    .await
-                }
-                None => api::post::<Skill>("/skills", &skill).await.map(drop),
-            }
+        match &saved {
+            Some(saved) => api::skills::update(saved, &skill),
+            None => api::skills::create(&skill),
         }
     };
     let file = move |path: String| {
-        let (text, path) = (
-            files.read_untracked().get(&path).cloned(),
-            StoredValue::new(path),
-        );
+        let text = files.read_untracked().get(&path).cloned();
+        let path = StoredValue::new(path);
         view! {
             <div class="row file">
                 <details>

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use icondata_lu::LuX;
 use leptos::prelude::*;
+use waypost_api::Pasted;
 
 use crate::api::{self, Work};
 use crate::components::{Check, FieldProblem, IconButton, store_secret};
@@ -28,32 +29,28 @@ impl Variables {
         Self(RwSignal::new(saved.into_iter().map(variable).collect()))
     }
 
-    pub fn stored(
+    /// Returns the environment to send. Each secret value is stored first, and replaced by its ref.
+    pub fn into_env(
         self,
         server: String,
     ) -> impl Future<Output = api::Result<BTreeMap<String, String>>> {
         let variables = self.0.get_untracked();
         async move {
             let mut env = BTreeMap::new();
-            for Variable {
-                name,
-                value,
-                is_secret,
-            } in variables
-            {
-                let name = name.get_untracked();
-                if is_secret.get_untracked() {
-                    let stored =
-                        store_secret(&format!("{server} {name}"), None, value.get_untracked())
-                            .await;
-                    value
-                        .set(stored.map_err(|problem| api::problem(Some("env"), problem.message))?);
-                    is_secret.set(false);
+            for variable in variables {
+                let name = variable.name.get_untracked();
+                if variable.is_secret.get_untracked() {
+                    let secret = Pasted::new(variable.value.get_untracked());
+                    let stored = store_secret(&format!("{server} {name}"), None, secret).await;
+                    let reference =
+                        stored.map_err(|problem| api::problem(Some("env"), problem.message))?;
+                    variable.value.set(reference);
+                    variable.is_secret.set(false);
                 }
-                env.extend(
-                    Some((name, value.get_untracked()))
-                        .filter(|(name, value)| !(name.trim().is_empty() && value.is_empty())),
-                );
+                let value = variable.value.get_untracked();
+                if !name.trim().is_empty() || !value.is_empty() {
+                    env.insert(name, value);
+                }
             }
             Ok(env)
         }
@@ -64,10 +61,8 @@ impl Variables {
 pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
     let all = variables.0;
     let row = move |variable: Variable| {
-        let (name, value) = (
-            RwSignal::from(variable.name.clone()),
-            RwSignal::from(variable.value.clone()),
-        );
+        let name = RwSignal::from(variable.name.clone());
+        let value = RwSignal::from(variable.value.clone());
         let is_secret = RwSignal::from(variable.is_secret.clone());
         view! {
             <div class="row variable">

@@ -5,30 +5,25 @@ use leptos::prelude::*;
 use waypost_api::{SearchEngine, ToolSettings};
 
 use crate::api::{self, Baseline, Work};
-use crate::components::{FormProblem, KeyField, KeyForm, Segments, Submit, TextField, loaded};
-use crate::pages::typed_count;
+use crate::components::{
+    FormProblem, KeyField, KeyForm, Segments, Submit, TextField, loaded, typed_count,
+};
 
 #[component]
 pub fn WebCard() -> impl IntoView {
-    view! { <section class="card">{loaded(api::resource(|| api::get("/tools/settings")), form)}</section> }
+    view! { <section class="card">{loaded(api::resource(api::tools::settings), form)}</section> }
 }
 
 fn form(saved: Memo<ToolSettings>) -> impl IntoView {
     let start = saved.get();
     let baseline = Baseline::new(&start);
-    let (engine, key) = (
-        RwSignal::new(start.search_engine),
-        KeyForm::new(start.credential_ref.as_deref(), None),
-    );
-    let (url, hosts) = (
-        RwSignal::new(start.search_url.unwrap_or_default()),
-        RwSignal::new(start.private_hosts.join("\n")),
-    );
-    let (calls, work, is_saved) = (
-        RwSignal::new(start.max_calls.to_string()),
-        Work::default(),
-        RwSignal::new(false),
-    );
+    let engine = RwSignal::new(start.search_engine);
+    let key = KeyForm::new(start.credential_ref.as_deref(), None);
+    let url = RwSignal::new(start.search_url.unwrap_or_default());
+    let hosts = RwSignal::new(start.private_hosts.join("\n"));
+    let calls = RwSignal::new(start.max_calls.to_string());
+    let work = Work::default();
+    let is_saved = RwSignal::new(false);
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let saved = saved.get_untracked();
@@ -36,10 +31,8 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
         let url = url.get_untracked();
         let hosts = hosts.get_untracked();
         let max_calls = typed_count("max_calls", calls);
-        let (key, is_brave) = (
-            key.stored("Brave".to_owned()),
-            search_engine == Some(SearchEngine::Brave),
-        );
+        let key = key.into_ref("Brave".to_owned());
+        let is_brave = search_engine == Some(SearchEngine::Brave);
         work.run(async move {
             // An address or a key that is not shown belongs to its engine, and must not reach another.
             let kept = if search_engine == saved.search_engine {
@@ -67,7 +60,7 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
                     .map(str::to_owned)
                     .collect(),
             };
-            baseline.save("/tools/settings", &settings).await?;
+            api::tools::update_settings(baseline, &settings).await?;
             is_saved.try_set(true);
             Ok(())
         });

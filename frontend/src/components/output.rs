@@ -2,10 +2,10 @@
 
 use icondata_lu::{LuBrain, LuChevronRight, LuInfo, LuWrench};
 use leptos::prelude::*;
-use serde_json::{Map, Value};
 use waypost_api::{Part, Parts, ToolCall};
+use waypost_frontend_logic::text::tool_call_summary;
 
-use crate::components::{Icon, Markdown};
+use super::{Icon, Markdown};
 
 #[component]
 pub fn Output(
@@ -14,12 +14,12 @@ pub fn Output(
 ) -> impl IntoView {
     // The list only grows, and a part keeps its kind, so its place is its key.
     let count = Memo::new(move |_| parts.read().0.len());
-    let part = move |at: usize| {
-        let text = Memo::new(move |_| match parts.read().0.get(at) {
+    let part = move |index: usize| {
+        let text = Memo::new(move |_| match parts.read().0.get(index) {
             Some(Part::Text { text } | Part::Reasoning { text }) => text.clone(),
             _ => String::new(),
         });
-        let first = parts.read_untracked().0.get(at).cloned();
+        let first = parts.read_untracked().0.get(index).cloned();
         match first {
             Some(Part::Text { .. }) => view! { <Markdown text /> }.into_any(),
             Some(Part::Notice { text }) => view! {
@@ -30,14 +30,16 @@ pub fn Output(
             }
             .into_any(),
             Some(Part::Reasoning { .. }) => {
-                let thinking = Signal::derive(move || running.get() && count.get() == at + 1);
+                let thinking = Signal::derive(move || running.get() && count.get() == index + 1);
                 view! { <Reasoning text thinking /> }.into_any()
             }
-            Some(Part::ToolCall(call)) => view! { <Call call at parts running /> }.into_any(),
+            Some(Part::ToolCall(call)) => {
+                view! { <ToolCallView call index parts running /> }.into_any()
+            }
             _ => ().into_any(),
         }
     };
-    view! { <For each=move || 0..count.get() key=|at| *at children=part /> }
+    view! { <For each=move || 0..count.get() key=|index| *index children=part /> }
 }
 
 #[component]
@@ -55,23 +57,21 @@ fn Reasoning(text: Memo<String>, thinking: Signal<bool>) -> impl IntoView {
 }
 
 #[component]
-fn Call(call: ToolCall, at: usize, parts: Signal<Parts>, running: Signal<bool>) -> impl IntoView {
+fn ToolCallView(
+    call: ToolCall,
+    index: usize,
+    parts: Signal<Parts>,
+    running: Signal<bool>,
+) -> impl IntoView {
     let ToolCall {
         name, arguments, ..
     } = call;
-    let earlier = parts.read_untracked().0[..at]
+    let earlier_calls = parts.read_untracked().0[..index]
         .iter()
         .filter(|part| matches!(part, Part::ToolCall(_)))
         .count();
-    let result = Memo::new(move |_| parts.read().tool_results().nth(earlier).cloned());
-    let given = serde_json::from_str::<Map<String, Value>>(&arguments).unwrap_or_default();
-    let about: String = given
-        .values()
-        .find_map(Value::as_str)
-        .unwrap_or_default()
-        .chars()
-        .take(120)
-        .collect();
+    let result = Memo::new(move |_| parts.read().tool_results().nth(earlier_calls).cloned());
+    let about = tool_call_summary(&arguments);
     let mark = move || match result.read().as_ref().map(|result| result.failed) {
         Some(true) => Some(view! { <span class="badge bad">"failed"</span> }),
         None if !running.get() => Some(view! { <span class="badge">"not run"</span> }),

@@ -1,17 +1,16 @@
 //! Markdown as DOM nodes. No HTML string is ever made, so a model's text cannot become markup or load anything.
 
-mod highlight;
-mod tree;
-
 use icondata_lu::LuImage;
 use leptos::prelude::*;
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Tag};
+use waypost_frontend_logic::highlight::tokenize;
+use waypost_frontend_logic::links::{NoteLinkStyle, is_safe_url, resolve_note_link};
+use waypost_frontend_logic::markdown::{Dialect, Node, parse};
 
-use self::tree::Node;
 use super::{CopyButton, Icon};
 use crate::browser::document_href;
 
-/// Where a note is. In its context, wiki links and relative links lead to other notes.
+/// Says where a note is. With this in the context, wiki links and relative links lead to other notes.
 #[derive(Clone)]
 pub struct NoteLinks {
     pub source: String,
@@ -21,26 +20,29 @@ pub struct NoteLinks {
 /// As the text grows, only the blocks that differ are drawn again.
 #[component]
 pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
-    let is_note = use_context::<NoteLinks>().is_some();
-    let blocks = Memo::new(move |_| tree::parse(&text.read(), is_note));
+    let dialect = match use_context::<NoteLinks>() {
+        Some(_) => Dialect::Note,
+        None => Dialect::Standard,
+    };
+    let blocks = Memo::new(move |_| parse(&text.read(), dialect));
     let count = Memo::new(move |_| blocks.read().len());
-    let block = move |at: usize| {
-        let block = Memo::new(move |_| blocks.read().get(at).cloned());
+    let block = move |index: usize| {
+        let block = Memo::new(move |_| blocks.read().get(index).cloned());
         move || block.read().as_ref().map(node)
     };
     view! {
         <div class="markdown">
-            <For each=move || 0..count.get() key=|at| *at children=block />
+            <For each=move || 0..count.get() key=|index| *index children=block />
         </div>
     }
 }
 
 #[component]
 pub fn CodeBlock(#[prop(into)] language: String, code: String) -> impl IntoView {
-    let tokens = highlight::tokens(&language, code.trim_end_matches('\n'));
+    let tokens = tokenize(&language, code.trim_end_matches('\n'));
     let tokens = tokens
         .into_iter()
-        .map(|(class, text)| view! { <span class=class>{text}</span> })
+        .map(|token| view! { <span class=token.kind.css_class()>{token.text}</span> })
         .collect_view();
     view! {
         <div class="code">
@@ -61,7 +63,7 @@ fn nodes(children: &[Node]) -> Vec<AnyView> {
 
 fn node(node: &Node) -> AnyView {
     let (tag, children) = match node {
-        Node::Leaf(event) => return leaf(event),
+        Node::Leaf(event) => return leaf(node, event),
         Node::Branch(tag, children) => (tag, children),
     };
     let inner = || nodes(children);
@@ -94,13 +96,12 @@ fn node(node: &Node) -> AnyView {
         Tag::Strong => view! { <strong>{inner()}</strong> }.into_any(),
         Tag::Strikethrough => view! { <del>{inner()}</del> }.into_any(),
         Tag::CodeBlock(kind) => {
-            let info = if let CodeBlockKind::Fenced(info) = kind {
-                info.as_ref()
-            } else {
-                ""
+            let info = match kind {
+                CodeBlockKind::Fenced(info) => info.as_ref(),
+                CodeBlockKind::Indented => "",
             };
-            view! { <CodeBlock language=info.split([' ', ',']).next().unwrap_or_default() code=node.text() /> }
-                .into_any()
+            let language = info.split([' ', ',']).next().unwrap_or_default();
+            view! { <CodeBlock language code=node.text() /> }.into_any()
         }
         Tag::Table(alignments) => table(alignments, children),
         Tag::Link {
@@ -117,13 +118,12 @@ fn node(node: &Node) -> AnyView {
             link_type: LinkType::WikiLink { .. },
             dest_url,
             ..
-        } => note_link(dest_url, false, inner()),
-        Tag::Link { dest_url, .. } if !dest_url.contains(':') => note_link(
-            &js_sys::decode_uri_component(dest_url)
-                .map_or_else(|_| dest_url.to_string(), String::from),
-            true,
-            inner(),
-        ),
+        } => note_link(dest_url, NoteLinkStyle::Wiki, inner()),
+        Tag::Link { dest_url, .. } if !dest_url.contains(':') => {
+            let decoded = js_sys::decode_uri_component(dest_url);
+            let target = decoded.map_or_else(|_| dest_url.to_string(), String::from);
+            note_link(&target, NoteLinkStyle::Markdown, inner())
+        }
         Tag::Link { dest_url, .. } => link(dest_url, inner()),
         Tag::Image { dest_url, .. } => {
             let name = Some(node.text())
@@ -138,7 +138,7 @@ fn node(node: &Node) -> AnyView {
     }
 }
 
-fn leaf(event: &Event<'_>) -> AnyView {
+fn leaf(node: &Node, event: &Event<'_>) -> AnyView {
     match event {
         Event::Code(code) => view! { <code>{code.to_string()}</code> }.into_any(),
         Event::SoftBreak | Event::HardBreak => view! { <br /> }.into_any(),
@@ -149,47 +149,28 @@ fn leaf(event: &Event<'_>) -> AnyView {
         Event::FootnoteReference(name) => view! { <sup>{name.to_string()}</sup> }.into_any(),
         Event::Rule => view! { <hr /> }.into_any(),
         Event::TaskListMarker(done) => (if *done { "☑ " } else { "☐ " }).into_any(),
-        other => tree::text_of(other).to_owned().into_any(),
+        _ => node.text().into_any(),
     }
 }
 
-fn note_link(target: &str, is_relative: bool, face: Vec<AnyView>) -> AnyView {
-    let target = target.split('#').next().unwrap_or_default();
-    let Some(NoteLinks { source, folder }) = use_context().filter(|_| !target.is_empty()) else {
-        return face.into_any();
+fn note_link(target: &str, style: NoteLinkStyle, content: Vec<AnyView>) -> AnyView {
+    let Some(NoteLinks { source, folder }) = use_context() else {
+        return content.into_any();
     };
-    let start = if (is_relative && !target.starts_with('/')) || target.starts_with('.') {
-        folder.as_str()
-    } else {
-        ""
+    let Some(path) = resolve_note_link(&folder, target, style) else {
+        return content.into_any();
     };
-    let mut names = Vec::new();
-    for name in start
-        .split('/')
-        .chain(target.split('/'))
-        .filter(|name| !["", "."].contains(name))
-    {
-        if name == ".." {
-            _ = names.pop()
-        } else {
-            names.push(name)
-        }
-    }
-    view! { <a href=document_href(&source, &names.join("/"))>{face}</a> }.into_any()
+    view! { <a href=document_href(&source, &path)>{content}</a> }.into_any()
 }
 
-/// Any other kind of address could run a script or reach Waypost itself, and is left as its text.
-fn link(url: &str, face: Vec<AnyView>) -> AnyView {
-    let lower = url.to_ascii_lowercase();
-    if !["https://", "http://", "mailto:"]
-        .iter()
-        .any(|scheme| lower.starts_with(scheme))
-    {
-        return face.into_any();
+/// Makes a link that opens in a new tab. For an unsafe address, only the link's text is shown.
+fn link(url: &str, content: Vec<AnyView>) -> AnyView {
+    if !is_safe_url(url) {
+        return content.into_any();
     }
     view! {
         <a href=url.to_owned() title=url.to_owned() target="_blank" rel="noopener noreferrer">
-            {face}
+            {content}
         </a>
     }
     .into_any()
@@ -207,9 +188,11 @@ fn table(alignments: &[Alignment], rows: &[Node]) -> AnyView {
                     Alignment::Right => "right",
                     Alignment::Left | Alignment::None => "left",
                 };
-                match (is_head, nodes(cell.children())) {
-                    (true, inner) => view! { <th class=class>{inner}</th> }.into_any(),
-                    (false, inner) => view! { <td class=class>{inner}</td> }.into_any(),
+                let inner = nodes(cell.children());
+                if is_head {
+                    view! { <th class=class>{inner}</th> }.into_any()
+                } else {
+                    view! { <td class=class>{inner}</td> }.into_any()
                 }
             });
         view! { <tr>{cells.collect_view()}</tr> }

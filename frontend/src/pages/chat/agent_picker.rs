@@ -7,7 +7,7 @@ use waypost_api::{AUTO, ChatSettings, Choices, ModelKind};
 use crate::components::{Choice, Icon, Picker};
 
 #[component]
-pub fn Who(
+pub fn AgentPicker(
     settings: Signal<ChatSettings>,
     known: Memo<Choices>,
     choose: impl Fn(ChatSettings) + Copy + Send + Sync + 'static,
@@ -21,22 +21,23 @@ pub fn Who(
             .find(|agent| named.as_ref().is_none_or(|name| *name == agent.name))
     });
     let choices = Signal::derive(move || {
-        let (Choices { agents, routes }, now, answering) =
-            (known.get(), settings.get(), agent.get());
+        let Choices { agents, routes } = known.get();
+        let current = settings.get();
+        let answering = agent.get();
         let auto = Choice {
             value: ChatSettings {
                 agent: Some(AUTO.to_owned()),
-                ..now.clone()
+                ..current.clone()
             },
             group: "Agent".to_owned(),
-            chosen: now.agent.as_deref() == Some(AUTO),
+            chosen: current.agent.as_deref() == Some(AUTO),
             label: "Auto".to_owned(),
             detail: "Your message chooses the agent".to_owned(),
         };
         let agents = agents.into_iter().map(|agent| Choice {
             value: ChatSettings {
                 agent: Some(agent.name.clone()),
-                ..now.clone()
+                ..current.clone()
             },
             group: "Agent".to_owned(),
             chosen: answering.as_ref() == Some(&agent),
@@ -49,10 +50,10 @@ pub fn Who(
                 .clone()
                 .unwrap_or_else(|| "The agent's own".to_owned()),
             detail,
-            chosen: now.route == route,
+            chosen: current.route == route,
             value: ChatSettings {
                 route,
-                ..now.clone()
+                ..current.clone()
             },
         };
         let own = route_choice(

@@ -1,0 +1,20 @@
+//! The frontend's pure logic: parsing, matching, wording and diffing.
+//!
+//! It is a crate of its own so that its tests run on the host, with the rest of the workspace. It
+//! must never depend on Leptos, `web-sys` or anything else that needs a browser.
+
+pub mod budget;
+pub mod completion;
+pub mod decision_alert;
+pub mod decision_question;
+pub mod drag;
+pub mod form;
+pub mod highlight;
+pub mod key;
+pub mod links;
+pub mod markdown;
+pub mod patch;
+pub mod problem;
+pub mod receipt;
+pub mod snippet;
+pub mod text;

@@ -1,0 +1,24 @@
+//! The person who is logged in: their password and their logins.
+
+use waypost_api::{Me, NewPassword};
+
+use super::{Reply, Topic, Topics, request};
+
+const CHANGED: Topics = Topics::of(&[Topic::Account, Topic::Members, Topic::Audit]);
+
+pub fn get() -> Reply<Me> {
+    request::read(Topic::Account, "/me")
+}
+
+/// Changes the password, which ends the person's other logins.
+pub fn change_password(password: &NewPassword) -> Reply<()> {
+    request::put("/me/password").json(password).write(CHANGED)
+}
+
+pub fn end_other_logins() -> Reply<()> {
+    request::delete("/me/logins").write(CHANGED)
+}
+
+pub fn dismiss_password_notices() -> Reply<()> {
+    request::delete("/me/password-notices").write(CHANGED)
+}

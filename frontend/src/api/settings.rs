@@ -1,0 +1,28 @@
+//! The settings for turns, and how long content is kept.
+
+use serde_json::{Map, Value, json};
+use waypost_api::{RetentionPreview, TurnSettings};
+
+use super::{Baseline, Reply, Topic, Topics, request};
+
+pub fn get() -> Reply<TurnSettings> {
+    request::read(Topic::Settings, "/settings")
+}
+
+/// Saves fields of [`TurnSettings`]. They go as they were typed, for the server to check.
+pub fn update(baseline: Baseline, fields: &Map<String, Value>) -> Reply<()> {
+    // The settings decide where the context of an endless chat begins.
+    let changed = Topics::of(&[Topic::Settings, Topic::Chats, Topic::Audit]);
+    baseline.save("/settings", fields, changed)
+}
+
+/// Counts what a retention of `days` would remove now.
+pub fn preview_retention(days: u32) -> Reply<RetentionPreview> {
+    let path = format!("/settings/retention-preview?retention_days={days}");
+    request::read(Topic::Settings, &path)
+}
+
+/// Sets how long content of every kind is kept. `None` keeps it for good.
+pub fn set_retention(baseline: Baseline, days: Option<u32>) -> Reply<()> {
+    baseline.save("/settings", &json!({ "retention_days": days }), Topics::ALL)
+}

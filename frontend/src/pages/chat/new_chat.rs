@@ -1,0 +1,167 @@
+//! The page of a chat that has not begun. Its first message creates the chat.
+
+use icondata_lu::{LuRoute, LuServer};
+use leptos::prelude::*;
+use serde_json::json;
+use uuid::Uuid;
+use waypost_api::{AUTO, ChatSettings, NewMessage};
+
+use super::composer::Composer;
+use crate::api::{self, Work};
+use crate::browser::{self, href};
+use crate::components::{AddLink, Empty, loaded, set_title};
+use crate::pages::agents::TriageOffer;
+use crate::storage;
+
+/// The key under which the picker's choice is stored.
+const SETTINGS_KEY: &str = "who";
+/// The key under which a first message's idempotency key is stored with the id of its chat.
+const STARTED_KEY: &str = "draft.started";
+
+/// Says how far Waypost is from being able to answer.
+#[derive(Clone, Copy, PartialEq)]
+enum Readiness {
+    NoProvider,
+    NoModelOnRoute,
+    /// A member cannot see what is missing.
+    WaitingForAdmin,
+    Ready,
+}
+
+#[component]
+pub fn NewChatPage() -> impl IntoView {
+    set_title("New chat");
+    let work = Work::default();
+    let stored = storage::recall(SETTINGS_KEY).and_then(|json| serde_json::from_str(&json).ok());
+    let settings = RwSignal::<ChatSettings>::new(stored.unwrap_or_default());
+    let choose = move |chosen| {
+        storage::remember(SETTINGS_KEY, &json!(chosen).to_string());
+        settings.set(chosen);
+    };
+    let send = move |message: NewMessage| {
+        let settings = settings.get_untracked();
+        async move {
+            let chat = start_chat(&settings, message).await?;
+            // Of all choices, only Auto suits the next chat as well.
+            let next = ChatSettings {
+                agent: settings.agent.filter(|agent| agent == AUTO),
+                ..ChatSettings::default()
+            };
+            storage::remember(SETTINGS_KEY, &json!(next).to_string());
+            Ok(chat)
+        }
+    };
+    let readiness = api::resource(read_readiness);
+    let opening = |readiness: Memo<Readiness>| move || greeting(readiness.get());
+    view! {
+        <div class="chat">
+            <h1 class="unseen">"New chat"</h1>
+            <div class="opening">{loaded(readiness, opening)}</div>
+            <Composer draft_key="new".to_owned() settings choose send work />
+        </div>
+    }
+}
+
+async fn read_readiness() -> api::Result<Readiness> {
+    if !api::agents::choices().await?.routes.is_empty() {
+        return Ok(Readiness::Ready);
+    }
+    if !browser::is_admin() {
+        return Ok(Readiness::WaitingForAdmin);
+    }
+    if api::providers::list().await?.is_empty() {
+        return Ok(Readiness::NoProvider);
+    }
+    Ok(Readiness::NoModelOnRoute)
+}
+
+fn greeting(readiness: Readiness) -> AnyView {
+    match readiness {
+        Readiness::NoProvider => view! {
+            <Empty
+                icon=LuServer
+                title="Add a provider to begin"
+                text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will answer here."
+            >
+                <AddLink path="/providers?new">"Add a provider"</AddLink>
+            </Empty>
+        }
+        .into_any(),
+        Readiness::WaitingForAdmin => view! {
+            <Empty
+                icon=LuRoute
+                title="No model can answer yet"
+                text="An admin has to add a provider first."
+            />
+        }
+        .into_any(),
+        Readiness::NoModelOnRoute => view! {
+            <Empty
+                icon=LuRoute
+                title="No route has a model"
+                text="A message goes down a route to reach a model."
+            >
+                <a class="button primary" href=href("/routes")>"Open the routes"</a>
+            </Empty>
+        }
+        .into_any(),
+        Readiness::Ready => view! {
+            <div class="greeting">
+                <h2>"What do you want to ask?"</h2>
+                <p class="muted">
+                    "Every answer comes with a receipt: who answered, why, what it read and what it cost."
+                </p>
+            </div>
+            <TriageOffer can_dismiss=true />
+        }
+        .into_any(),
+    }
+}
+
+/// Creates a chat, sends its first message, and returns the chat's id.
+///
+/// If the reply is lost, the message may have arrived. So the chat stays, and the next try at the
+/// same message goes there.
+async fn start_chat(settings: &ChatSettings, message: NewMessage) -> api::Result<Uuid> {
+    let key = message.idempotency_key.clone().unwrap_or_default();
+    let earlier_chat = chat_of_earlier_try(&key);
+    let chat = match earlier_chat {
+        Some(chat) => chat,
+        None => api::chats::create(settings).await?.id,
+    };
+    storage::remember(STARTED_KEY, &format!("{key} {chat}"));
+
+    let send = async {
+        // Another agent or route may have been chosen since the first try.
+        if earlier_chat.is_some() {
+            api::chats::update(chat, settings).await?;
+        }
+        api::chats::send_message(chat, &message).await
+    };
+    match send.await {
+        Ok(()) => {
+            storage::remember(STARTED_KEY, "");
+            Ok(chat)
+        }
+        Err(problem) if problem.code == api::UNREACHABLE => Err(problem),
+        Err(problem) => {
+            storage::remember(STARTED_KEY, "");
+            delete_if_empty(chat).await;
+            Err(problem)
+        }
+    }
+}
+
+fn chat_of_earlier_try(idempotency_key: &str) -> Option<Uuid> {
+    let stored = storage::recall(STARTED_KEY)?;
+    stored.strip_prefix(idempotency_key)?.trim().parse().ok()
+}
+
+/// Makes sure that a refused first message leaves no empty chat behind.
+async fn delete_if_empty(chat: Uuid) {
+    if let Ok(transcript) = api::chats::get(chat).await
+        && transcript.turns.is_empty()
+    {
+        let _ = api::chats::delete(chat).await;
+    }
+}
