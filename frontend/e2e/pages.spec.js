@@ -213,7 +213,7 @@ for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS
         ["uses", "/decisions/settings", "Hits to keep"],
         ["new", "/", "What do you want to ask?"],
         ["agents", "/agents", "Name the worst fault"],
-        ["agent", "/agents/Research", "Prompt overlay"],
+        ["agent", "/agents/Research", "The system prompt"],
         ["routes", "/routes", "% up"],
         ["providers", "/providers", "Workstation"],
         ["presets", "/providers?new", "Models on your own machine"],
@@ -243,7 +243,7 @@ for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS
       await look("invitation", "Choose a password");
       server.sql(HISTORY);
       await open("/spend");
-      await look("spend", "Your dearest runs");
+      await look("spend", "Your most expensive runs");
       await server.api("PATCH", "settings", { awake_seconds: 100, classify_seconds: 100 });
       const [done, waiting] = await furnishMissions(server, provider);
       for (const [name, path, sign] of [

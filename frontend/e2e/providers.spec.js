@@ -57,7 +57,7 @@ test("the dialog fails beside the field at fault, loses nothing, and saves only 
   await button(card, "Test").click();
   await expect(card.getByRole("alert")).toContainText("refused the key");
   await page.getByRole("link", { name: "Secrets" }).click();
-  await expect(page.getByRole("listitem")).toContainText(/store:studio\s*resolves\s*Used by Studio/);
+  await expect(page.getByRole("listitem")).toContainText(/store:studio\s*found\s*Used by Studio/);
   await button(page, "Replace").click();
   await page.getByLabel("Value").fill(provider.key);
   await button(dialog, "Store").click();
@@ -150,7 +150,7 @@ test.describe("with keys in the environment", () => {
     const entry = { litellm_provider: "bedrock_converse", input_cost_per_token: 3e-7, output_cost_per_token: 9e-6 };
     const buffer = Buffer.from(JSON.stringify({ "global.anthropic.claude-haiku-5-5": entry }));
     await page.locator("[type=file]").setInputFiles({ name: "prices.json", mimeType: "application/json", buffer });
-    await expect(page.getByText("The file held 1.")).toBeVisible();
+    await expect(page.getByText("The file held 1 model.")).toBeVisible();
     await page.goBack();
     await expect(card).toContainText("$0.30 in · $0.40 out");
   });

@@ -180,7 +180,7 @@ test("an agent on a new route answers, and holds that route", async ({ page, ope
   await page.getByRole("link", { name: "Add an agent" }).click();
   await page.getByLabel("Name").fill("Poet");
   await page.getByLabel("Description").fill("Verse to order");
-  await page.getByLabel("Prompt overlay").fill("Answer in rhyme.");
+  await page.getByLabel("Instructions").fill("Answer in rhyme.");
   await dialog.getByRole("combobox", { name: "Route", exact: true }).selectOption("deep thought");
   await button(page, "Save").click();
   await page.getByRole("link", { name: "deep thought" }).click();

@@ -36,7 +36,7 @@ test("a number with two readings is refused, and a shorter retention says what w
   await saveDays("1,000");
   await expect(page.getByRole("alert")).toContainText("can be read two ways");
   await saveDays("1");
-  await expect(page.getByRole("dialog")).toContainText("This removes 1 chat,");
+  await expect(page.getByRole("dialog")).toContainText(/This removes 1 chat (and \d+ receipts? )?now/);
   await expectAccessible(page);
   await button(page, "Cancel").click();
   expect(await retention()).toBe(null);
@@ -100,7 +100,7 @@ test("a file's preview says what will stop, and Apply does no more than it showe
   await server.api("POST", "agents", { name: "Late", route: "default" });
   await button(page, "Apply").click();
   await expect(page.getByRole("alert")).toContainText("has changed since the preview");
-  await expect(page.locator(".audit")).toContainText("removed the agent Late");
+  await expect(page.locator(".audit")).toContainText("would remove the agent Late");
   await server.api("GET", "agents/Late");
 
   await open("/agents");

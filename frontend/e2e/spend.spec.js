@@ -65,11 +65,11 @@ test("the price catalogue shows its age, and is updated in one click", async ({ 
   await open("/providers");
   await expect(page.locator(".catalogue-age .warning")).toContainText("45 days ago");
   await button(page, "Update prices").click();
-  await expect(page.locator(".catalogue-age")).toContainText("(today). The update held 1.");
+  await expect(page.locator(".catalogue-age")).toContainText("(today). The update held 1 model.");
   mirror.close();
 });
 
-test("the Spend page groups a month, leads to its dearest run, and exports it", async ({ page, open, server }) => {
+test("the Spend page groups a month, leads to its most expensive run, and exports it", async ({ page, open, server }) => {
   await server.api("PUT", "routes/deep", { chain: [{ provider: "A", model: "large" }] });
   for (const route of ["default", "deep", "default"])
     await server.turn((await server.api("POST", "chats", { route })).id, "Hi");

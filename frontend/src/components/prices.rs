@@ -19,9 +19,13 @@ pub fn CatalogueAge() -> impl IntoView {
         updated_models.set(None);
         work.run(async move {
             let downloaded = api::prices::update().await?;
-            updated_models.try_set(Some(downloaded.models));
+            updated_models.try_set(Some(downloaded.models as usize));
             Ok(())
         });
+    };
+    let update_report = move || {
+        let models = counted(updated_models.get()?, "model");
+        Some(format!(" The update held {models}."))
     };
     let status = move |catalogue: Memo<Catalogue>| {
         let days = move || days_since(catalogue.read().date);
@@ -36,7 +40,7 @@ pub fn CatalogueAge() -> impl IntoView {
         view! {
             <p class="first" class:warning=move || { days() >= OLD_AFTER_DAYS } role="status">
                 {summary}
-                {move || updated_models.get().map(|models| format!(" The update held {models}."))}
+                {update_report}
             </p>
         }
     };

@@ -2,7 +2,7 @@
 
 use icondata_lu::{LuKeyRound, LuX};
 use leptos::prelude::*;
-use waypost_api::PasswordNotice;
+use waypost_frontend_logic::password_notice::links_text;
 
 use crate::api::{self, Work};
 use crate::browser::{day_and_time, href};
@@ -29,24 +29,12 @@ pub fn PasswordBanner() -> impl IntoView {
             <div class="banner" role="status">
                 <Icon icon=LuKeyRound />
                 <p>
-                    {notices.iter().map(sentences).collect::<String>()}
-                    "Whoever uses such a link can read your chats. If you did not ask for one, "
+                    {links_text(&notices, day_and_time)}
+                    " Whoever uses such a link can read your chats. If you did not ask for one, "
                     <a href=href("/settings/account")>"change your password"</a> " and check your keys."
                 </p>
                 <IconButton icon=LuX label="Dismiss" press=dismiss />
             </div>
         })
-    }
-}
-
-fn sentences(notice: &PasswordNotice) -> String {
-    let made = format!(
-        "On {}, {} made a link that sets your password.",
-        day_and_time(notice.made_at),
-        notice.made_by
-    );
-    match notice.used_at {
-        Some(used_at) => format!("{made} It was used on {}. ", day_and_time(used_at)),
-        None => format!("{made} It has not been used. "),
     }
 }

@@ -30,7 +30,7 @@ pub fn SecretsPage() -> impl IntoView {
     };
     let content = move |secrets: Memo<Vec<SecretStatus>>| {
         let none = move || {
-            let text = "A provider's key is a ref: to a variable, a file, or a value stored here, encrypted.";
+            let text = "A provider's key can come from a variable, from a file, or from a value that is stored here, encrypted.";
             view! {
                 <Empty icon=LuKeyRound title="No secrets yet" text>
                     {add()}
@@ -47,7 +47,7 @@ pub fn SecretsPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Secrets" about="Providers hold refs, not keys. No value can be read back." action=add>
+        <Page title="Secrets" about="Where each key is kept, written as a reference such as env:NAME. No value can be read back." action=add>
             {loaded(secrets, content)}
         </Page>
     }
@@ -67,9 +67,9 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
     });
     let state = move || {
         if secret.read().resolves {
-            view! { <span class="badge good">"resolves"</span> }
+            view! { <span class="badge good">"found"</span> }
         } else {
-            view! { <span class="badge bad">"does not resolve"</span> }
+            view! { <span class="badge bad">"not found"</span> }
         }
     };
     let other_users = move || {

@@ -145,13 +145,19 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
     };
     let options: Vec<_> = routes.iter().filter(is_offered).map(route_option).collect();
     let mut simple_options = options.clone();
-    simple_options.insert(0, (String::new(), "None: no triage".to_owned()));
+    simple_options.insert(
+        0,
+        (
+            String::new(),
+            "None: the main route answers everything".to_owned(),
+        ),
+    );
     let missions = missions.view(options.clone(), writing, work);
     let simple_hint = move || {
         if can_classify || simple.read().is_empty() {
-            "Answers, without tools, the messages that the classifier judges simple."
+            "To save money, a small model sorts each message (triage), and this route answers the simple ones, without tools."
         } else {
-            "The route “classify” has no model. Unless the decision model triages, every message goes to the main route."
+            "The route “classify” has no model. Unless the decision model sorts the messages, every message goes to the main route."
         }
     };
     view! {
@@ -175,13 +181,14 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         >
             <TextField label="Name" name="name" value=name work />
             <TextField label="Description" name="description" value=description work>
-                "What it is good for. The picker in a chat shows this, and Auto chooses by it."
+                "What it is good for. The picker in a chat shows this, and its Auto setting chooses an agent by it."
             </TextField>
-            <TextField label="Prompt overlay" name="prompt_overlay" value=overlay work rows=5>
-                "Instructions that the model reads before every chat with this agent."
+            <TextField label="Instructions" name="prompt_overlay" value=overlay work rows=5>
+                "The system prompt: the model reads it before every chat with this agent."
             </TextField>
             <SelectField label="Route" options value=route set=move |name| route.set(name)>
                 <FieldProblem work name="route" />
+                <p class="hint">"A route is a list of models, which are tried in turn until one answers."</p>
             </SelectField>
             <SelectField label="Simple route" options=simple_options value=simple set=move |name| simple.set(name)>
                 <FieldProblem work name="simple_route" />

@@ -62,7 +62,7 @@ impl MissionFields {
         let hint = if writing.is_empty() {
             "No MCP server has a tool that writes."
         } else {
-            "In an admin's missions, these run unasked, unless the decision model objects. Any other call that writes waits for approval."
+            "In an admin's missions, these tools run without approval, unless the decision model objects. Any other call that writes waits for approval."
         };
         routes.insert(0, (String::new(), "The agent's own route".to_owned()));
         view! {

@@ -88,7 +88,7 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                         <h2>"Save the strong model for hard messages"</h2>
                         <p class="muted">
                             {format!(
-                                "A small model will send {agent}'s simple messages to a cheap model, and all others to a strong one.",
+                                "With triage, a small model (the classifier) sorts {agent}'s messages: simple ones go to a cheap model, and all others to a strong one.",
                             )} {now}
                         </p>
                     </div>
@@ -102,7 +102,7 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                 <p class="row wrap">
                     <Submit work>"Set up triage"</Submit>
                     <span class="hint">
-                        "Proposed by price. They go first on the routes strong, cheap and classify."
+                        "These are proposed by price. Each goes first on its own route (a list of models): strong, cheap or classify."
                     </span>
                 </p>
             </form>
@@ -115,7 +115,7 @@ fn done(agent: &str) -> impl IntoView + use<> {
     view! {
         <div class="notice good triage" role="status">
             <Icon icon=LuCheck />
-            <p>{format!("{agent} now has triage. Each receipt shows the tier, and the Spend page what was saved.")}</p>
+            <p>{format!("{agent} now has triage. Each receipt says whether its message was simple or complex, and the Spend page shows the saving.")}</p>
         </div>
     }
 }

@@ -32,7 +32,7 @@ pub fn AgentPicker(
             group: "Agent".to_owned(),
             chosen: current.agent.as_deref() == Some(AUTO),
             label: "Auto".to_owned(),
-            detail: "Your message chooses the agent".to_owned(),
+            detail: "Waypost chooses the agent from your message".to_owned(),
         };
         let agents = agents.into_iter().map(|agent| Choice {
             value: ChatSettings {

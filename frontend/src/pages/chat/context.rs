@@ -10,7 +10,7 @@ pub fn mark(Context { cause, summary, .. }: Context) -> impl IntoView {
     let text = match cause {
         ContextCause::New => "The context begins here. The model sees nothing above.",
         ContextCause::Endless => {
-            "The context begins here. In an endless chat the model sees only recent turns."
+            "The context begins here. In this chat the model sees only recent messages."
         }
         ContextCause::Summary => "The context begins here. The model sees a summary of all above.",
     };

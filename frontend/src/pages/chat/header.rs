@@ -21,7 +21,7 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
     };
     let delete = move |_| {
         let text = format!(
-            "“{}” and all that was said in it will be erased. Its spend stays in the ledger.",
+            "“{}” and all that was said in it will be erased. Its spend stays on record.",
             untrack(title)
         );
         Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
@@ -37,9 +37,9 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
     view! {
         <header>
             <h1>{title}</h1>
-            <label class="endless" title="In an endless chat the model sees only recent turns">
-                "Endless"
-                <Switch label="Endless chat" on=Signal::derive(move || chat.read().endless) set=set_endless />
+            <label class="endless" title="The model sees only recent messages, so the chat can go on without end">
+                "Recent only"
+                <Switch label="Recent only (endless chat)" on=Signal::derive(move || chat.read().endless) set=set_endless />
             </label>
             <IconButton icon=LuPencil label="Rename the chat" press=rename />
             <a class="icon-button" href=export download="" aria-label=name title=name>

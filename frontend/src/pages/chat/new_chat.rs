@@ -99,7 +99,7 @@ fn greeting(readiness: Readiness) -> AnyView {
             <Empty
                 icon=LuRoute
                 title="No route has a model"
-                text="A message goes down a route to reach a model."
+                text="A route is a list of models to try. Put a model on one, so that it can answer."
             >
                 <a class="button primary" href=href("/routes")>"Open the routes"</a>
             </Empty>

@@ -120,7 +120,7 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
                     "Two to ten, one on each line, the lowest first."
                 </TextField>
             </Show>
-            <TextField label="State" name="state" value=state work rows=3 placeholder="What is to be judged" />
+            <TextField label="State" name="state" value=state work rows=3 placeholder="The text that the model judges" />
             <Show when=move || saved.read().as_ref().is_some_and(|saved| saved.risk == Risk::Destructive)>
                 <Check on=untrusted set=move |on| untrusted.set(on)>
                     "The state holds text from outside"

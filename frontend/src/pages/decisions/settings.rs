@@ -67,7 +67,7 @@ fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
                 <p class="hint">"While the model is unavailable, each takes its safe path, and the receipt says so."</p>
             </div>
             {own_use(0, "Rerank what an agent's search finds", "Hits to keep")}
-            {own_use(1, "Triage messages, in place of the route “classify”", "Threshold for “simple”")}
+            {own_use(1, "Sort messages into simple and complex (triage), in place of the route “classify”", "Threshold for “simple”")}
             {own_use(2, "Choose the agent for Auto, where examples do not", "Threshold for the agent")}
             <FormProblem work fields=&NUMBERS />
             <p class="row">

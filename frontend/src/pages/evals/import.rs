@@ -90,8 +90,8 @@ pub fn import_card(suite: Memo<SuiteInfo>, set_in_view: Memo<String>) -> impl In
     let options = move || {
         let option = |part: SetPart, label: &str| (part.to_string(), label.to_owned());
         let mut options = vec![
-            option(SetPart::Dev, "Dev cases"),
-            option(SetPart::HeldOut, "Held-out cases"),
+            option(SetPart::Dev, "Dev cases, which you can read"),
+            option(SetPart::HeldOut, "Held-out cases, which stay hidden"),
         ];
         if has_fixtures() {
             options.push(option(SetPart::Fixtures, "Fixtures"));

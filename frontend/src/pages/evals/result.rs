@@ -33,7 +33,7 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
         });
         let stop = move |_| work.run(api::evals::stop(id));
         let delete = move |_| {
-            Question::new("Delete this result?", "What it spent stays in the ledger.").ask(
+            Question::new("Delete this result?", "What it spent stays on record.").ask(
                 "Delete",
                 move |_| async move {
                     browser::leave_for("/evals");

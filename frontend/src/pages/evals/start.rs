@@ -103,6 +103,10 @@ pub fn start(suites: Suites) -> impl IntoView {
                     <Check on=held_out set=move |on| held_out.set(on)>
                         "Use the held-out cases, which keep only totals"
                     </Check>
+                    <p class="hint">
+                        "Held-out cases stay hidden, so they show whether your tuning also works on \
+                         cases that you have not seen."
+                    </p>
                 </Show>
                 <FormProblem work fields=&["limit_usd"] />
                 <div class="row wrap">

@@ -143,7 +143,7 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
     let delete = move |_| {
         Question::new(
             "Delete this mission?",
-            "All that it said is erased. Its spend stays in the ledger.",
+            "All that it said is erased. Its spend stays on record.",
         )
         .ask("Delete", move |_| async move {
             browser::leave_for("/missions");
@@ -225,8 +225,7 @@ fn plan(mission: Memo<Mission>) -> impl IntoView {
             } else {
                 (LuCircle, "to do")
             };
-            let finding =
-                |text: String| view! { <p class="hint" dir="auto">"To mend: " {text}</p> };
+            let finding = |text: String| view! { <p class="hint" dir="auto">"To fix: " {text}</p> };
             view! {
                 <li data-state=state>
                     <span role="img" aria-label=state>

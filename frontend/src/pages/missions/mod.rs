@@ -51,7 +51,7 @@ fn all() -> impl IntoView {
     view! {
         <Page
             title="Missions"
-            about="Long work that survives restarts, stays in its budget and asks before it writes."
+            about="Background tasks: an agent works towards a goal by itself, stays within a budget, and asks before it changes anything."
             action=add
         >
             <Show when=move || is_new.get()>

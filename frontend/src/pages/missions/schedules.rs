@@ -18,7 +18,7 @@ pub fn ScheduleCard() -> impl IntoView {
         let enable = move |enabled| work.run(api::schedules::set_enabled(id, enabled));
         let problem = move || {
             let problem = schedule.get().problem?;
-            Some(view! { <p class="problem">"Its last time was skipped. " {problem}</p> })
+            Some(view! { <p class="problem">"Its last mission did not start. " {problem}</p> })
         };
         let facts = move || {
             let Schedule {

@@ -83,7 +83,7 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
             Driver::OpenaiResponses => "OpenAI Responses",
             Driver::Anthropic => "Anthropic Messages",
             Driver::Bedrock => "Bedrock Converse",
-            Driver::SystemOne => "System One",
+            Driver::SystemOne => "System One (for decision models)",
             Driver::ClaudeCode => "Claude Code",
         };
         (driver.to_string(), name.to_owned())

@@ -97,7 +97,7 @@ pub fn JoinList(
                 on=Signal::derive(move || is_ticked(&joins.0.read(), &offer.read_value()))
                 set=move |on| joins.set(offer.get_value(), on)
             >
-                {route}
+                {format!("{route}: ")}
                 <span class="muted">{format!("{model} {purpose}")}</span>
             </Check>
             {warning.map(|warning| view! { <p class="hint warning join-warning">{warning}</p> })}

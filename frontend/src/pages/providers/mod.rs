@@ -249,7 +249,7 @@ async fn ask_to_delete(Provider { name, .. }: Provider) -> api::Result<()> {
         .iter()
         .filter(|route| route.chain.iter().all(|entry| entry.provider == name));
     sentences.extend(emptied.map(Route::warning_if_emptied));
-    sentences.push("Its spend stays in the ledger.".to_owned());
+    sentences.push("Its spend stays on record.".to_owned());
 
     let question = Question::new(format!("Delete {name}?"), sentences.join(" "));
     question.ask(button, move |_| delete(name.clone(), routes.clone()));

@@ -15,6 +15,7 @@ use waypost_api::{
 use waypost_frontend_logic::text::quoted;
 
 use self::pipeline::Pipeline;
+use self::strategy::strategy_label;
 use crate::api::{self, Work};
 use crate::browser::{self, href, path_of};
 use crate::components::{
@@ -80,7 +81,7 @@ pub fn RoutesPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Routes" about="Models are tried as they are shown, until one begins to answer." action=add>
+        <Page title="Routes" about="A route is a named list of models. They are tried in the order shown, until one begins to answer." action=add>
             {loaded(data, content)}
         </Page>
     }
@@ -109,9 +110,9 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
         DEFAULT_ROUTE => Some("Answers chats, unless an agent names another route."),
         SUMMARIZE_ROUTE => Some("Writes titles, summaries and memories."),
         EMBEDDING_ROUTE => Some("Holds the embedding model."),
-        CLASSIFY_ROUTE => {
-            Some("Judges whether a message is simple, and chooses the agent for Auto.")
-        }
+        CLASSIFY_ROUTE => Some(
+            "Holds the classifier: a small model that judges whether a message is simple, and chooses the agent in a chat that is set to Auto.",
+        ),
         DECIDE_ROUTE => Some("Holds the one decision model. It never fails over."),
         _ => None,
     };
@@ -135,7 +136,7 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
                 <div>
                     <h2>
                         <a href=href(&path)>{name.clone()}</a>
-                        <span class="badge accent">{move || route.read().strategy.as_str()}</span>
+                        <span class="badge accent">{move || strategy_label(route.read().strategy).to_lowercase()}</span>
                         {system.then(|| view! { <span class="badge">"system"</span> })}
                         {move || (!route.read().enabled).then(|| view! { <span class="badge warn">"disabled"</span> })}
                     </h2>

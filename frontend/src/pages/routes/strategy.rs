@@ -7,6 +7,16 @@ use waypost_api::Strategy;
 use super::editor::Editor;
 use crate::components::{FormProblem, Segments};
 
+pub fn strategy_label(strategy: Strategy) -> &'static str {
+    match strategy {
+        Strategy::Ordered => "Ordered",
+        // “Auto” is already the name of the setting that chooses a chat's agent.
+        Strategy::Auto => "Balanced",
+        Strategy::Price => "Price",
+        Strategy::Latency => "Latency",
+    }
+}
+
 #[component]
 pub fn StrategyBar(editor: Editor) -> impl IntoView {
     let Editor {
@@ -14,12 +24,19 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
         settings_work: work,
         ..
     } = editor;
-    let options = vec![
-        (Strategy::Ordered, "Ordered"),
-        (Strategy::Auto, "Auto"),
-        (Strategy::Price, "Price"),
-        (Strategy::Latency, "Latency"),
+    let strategies = [
+        Strategy::Ordered,
+        Strategy::Auto,
+        Strategy::Price,
+        Strategy::Latency,
     ];
+    let options = strategies
+        .map(|strategy| (strategy, strategy_label(strategy)))
+        .to_vec();
+    let set_retries = move |event| {
+        let retries = u8::from(event_target_checked(&event));
+        editor.change_settings(json!({ "retries": retries }));
+    };
     let meaning = move || match editor.strategy.get() {
         Strategy::Ordered => "In the order that you give.",
         Strategy::Auto => "Mostly by price, then by latency and speed.",
@@ -35,18 +52,18 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
                 set=move |strategy| editor.strategy.set(strategy)
             />
             <span class="hint first">{meaning}</span>
-            <label class="check hint" title="When every entry has failed, and one of them only for the moment">
+            <label class="check hint" title="If every model has failed, try again one whose failure looked temporary">
                 <input
                     type="checkbox"
                     prop:checked=move || route.read().retries != 0
-                    on:change=move |event| editor.change_settings(json!({ "retries": u8::from(event_target_checked(&event)) }))
+                    on:change=set_retries
                 />
                 "Try once more"
             </label>
         </div>
         <Show when=move || editor.strategy.get() != route.read().strategy>
             <div class="notice accent">
-                <p>"This is a preview. Requests still follow “"{move || route.read().strategy.as_str()}"”."</p>
+                <p>"This is a preview. Requests still follow “"{move || strategy_label(route.read().strategy)}"”."</p>
                 <button
                     type="button"
                     class="button"

@@ -43,7 +43,7 @@ fn charts(data: ChartData) -> impl IntoView {
                 {total("This month", spend.month)}
             </div>
             {chart("Spend, last 48 hours", spend_total, &hours, spend_bar)}
-            {chart("Steps, last 48 hours", steps_total, &hours, steps_bar)}
+            {chart("Provider requests, last 48 hours", steps_total, &hours, steps_bar)}
         </div>
     }
 }

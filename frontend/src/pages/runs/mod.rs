@@ -44,7 +44,7 @@ pub fn RunsPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Runs" about="Everything that you and your keys asked of a model, and what it cost.">
+        <Page title="Runs" about="A run is one job, such as an answer or an API call, and each of its steps is one request to a provider. These are from you and your keys.">
             <Charts />
             <Filters />
             {loaded(runs, table)}

@@ -44,7 +44,7 @@ fn row(run: Run, query: &str) -> impl IntoView + use<> {
         RunKind::Decision => "Decision".to_owned(),
         RunKind::Eval | RunKind::HeldOut => "Eval case".to_owned(),
         RunKind::Mission => "Mission".to_owned(),
-        RunKind::Dispatch => "Trial of Auto".to_owned(),
+        RunKind::Dispatch => "Agent choice test".to_owned(),
     };
     let target = href(&with_query(&format!("/runs/{}", run.id), query));
     let model = last.map(|step| {

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 
 use crate::api::{self, Work};
+use crate::browser::counted;
 use crate::components::{CatalogueAge, FileButton, FormProblem, Takes};
 
 #[component]
@@ -14,9 +15,13 @@ pub fn CatalogueCard() -> impl IntoView {
         imported.set(None);
         work.run(async move {
             let catalogue = api::prices::import(file).await?;
-            imported.try_set(Some(catalogue.models));
+            imported.try_set(Some(catalogue.models as usize));
             Ok(())
         });
+    };
+    let report = move || {
+        let models = counted(imported.get()?, "model");
+        Some(view! { <p role="status">{format!("The file held {models}.")}</p> })
     };
     view! {
         <section class="card">
@@ -33,7 +38,7 @@ pub fn CatalogueCard() -> impl IntoView {
                 </FileButton>
             </header>
             <CatalogueAge />
-            {move || imported.get().map(|models| view! { <p role="status">{format!("The file held {models}.")}</p> })}
+            {report}
             <FormProblem work />
         </section>
     }

@@ -73,7 +73,7 @@ pub fn KeyDialog(
         let set = move |on| set_ticked(&mut scopes.write(), offered, on);
         view! {
             <Check on=Signal::derive(move || scopes.read().contains(&offered)) set>
-                {offered.as_str()}
+                {format!("{offered}: ")}
                 <span class="muted">{meaning}</span>
             </Check>
         }

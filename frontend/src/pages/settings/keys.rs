@@ -62,7 +62,7 @@ pub fn KeyCards() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Keys"</h2>
-                    <p class="muted">"With a key, a program uses the same routes and the same ledger as the chat."</p>
+                    <p class="muted">"With a key, a program uses the same routes as the chat, and its spend is recorded too."</p>
                 </div>
                 {button("", Scope::Gateway, "button primary", "Create a key")}
             </header>

@@ -66,7 +66,7 @@ pub fn MemberDialog(
                         "For their chats and keys together. With a cap, they use only models with a price."
                     </TextField>
                     <Check on=is_admin set=move |on| is_admin.set(on)>
-                        "Admin"
+                        "Admin: "
                         <span class="muted">"Can change everything"</span>
                     </Check>
                     <FormProblem work fields=&["name", "cap_usd"] />

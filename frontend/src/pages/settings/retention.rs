@@ -2,7 +2,8 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{RetentionPreview, TurnSettings};
+use waypost_api::TurnSettings;
+use waypost_frontend_logic::retention::removal_warning;
 
 use crate::api::{self, Baseline, Work};
 use crate::browser::counted;
@@ -18,7 +19,7 @@ pub fn RetentionCard() -> impl IntoView {
                 <div>
                     <h2>"Retention"</h2>
                     <p class="muted">
-                        "Everyone's older messages, attachments, receipts and ended missions are removed for good. \
+                        "Everyone's older messages, attachments, receipts and ended missions are removed permanently. \
                          The totals of spend stay."
                     </p>
                 </div>
@@ -55,7 +56,7 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
                 Some(days) if days < kept_now => {
                     let preview = api::settings::preview_retention(days).await?;
                     let title = format!("Keep content for only {}?", counted(days as usize, "day"));
-                    Question::new(title, losses(&preview))
+                    Question::new(title, removal_warning(&preview, counted))
                         .ask("Shorten the retention", move |_| save(Some(days)));
                     Ok(())
                 }
@@ -65,7 +66,7 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
     };
     view! {
         <form class="inline" on:submit=submit on:input=move |_| is_saved.set(false)>
-            <TextField label="Days to keep content" name=FIELD value=typed work placeholder="For good" />
+            <TextField label="Days to keep content" name=FIELD value=typed work placeholder="Forever" />
             <p class="row">
                 <Submit work>"Save the retention"</Submit>
                 <span class="hint" role="status">
@@ -75,30 +76,4 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
         </form>
         <FormProblem work fields=&[FIELD] />
     }
-}
-
-fn losses(preview: &RetentionPreview) -> String {
-    let count = |number: i64, thing| counted(number.unsigned_abs() as usize, thing);
-    if [
-        preview.chats,
-        preview.shortened_chats,
-        preview.missions,
-        preview.runs,
-    ] == [0; 4]
-    {
-        return "No chat is that old yet. From now on, everyone's content is removed for good at that age.".to_owned();
-    }
-    let mut text = format!(
-        "This removes {}, {} and {} now, for all members.",
-        count(preview.chats, "chat"),
-        count(preview.missions, "ended mission"),
-        count(preview.runs, "receipt")
-    );
-    if preview.shortened_chats > 0 {
-        text += &format!(
-            " It also removes the older messages of {}.",
-            count(preview.shortened_chats, "other chat")
-        );
-    }
-    text + " That cannot be undone."
 }

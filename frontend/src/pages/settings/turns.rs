@@ -51,12 +51,15 @@ fn form(saved: Memo<TurnSettings>) -> impl IntoView {
     view! {
         <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>
             <TextField label="Seconds for the classifier to show that it is awake" name=NAMES[0] value=typed[0] work>
+                "The classifier is the small model that sorts messages into simple and complex. "
                 "If its machine is off, the message goes to the main route after this long."
             </TextField>
-            <TextField label="Seconds to classify or dispatch" name=NAMES[1] value=typed[1] work>
+            <TextField label="Seconds to classify a message or choose its agent" name=NAMES[1] value=typed[1] work>
                 "Allow for a model that has to be loaded first."
             </TextField>
-            <TextField label="Turns that an endless chat keeps as context" name=NAMES[2] value=typed[2] work />
+            <TextField label="Turns that an endless chat keeps as context" name=NAMES[2] value=typed[2] work>
+                "A chat is endless while its “Recent only” switch is on. A turn is one message with its answer."
+            </TextField>
             <TextField label="Hours for which it keeps them" name=NAMES[3] value=typed[3] work />
             <FormProblem work fields=&NAMES />
             <p class="row">

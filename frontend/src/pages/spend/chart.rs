@@ -136,7 +136,7 @@ pub fn Legend(month: SpendMonth, by: SpendBy) -> impl IntoView {
             <thead>
                 <tr>
                     <th>{by.as_str()}</th>
-                    <th class="right roomy">"Steps"</th>
+                    <th class="right roomy">"Requests"</th>
                     <th class="right roomy">"Tokens"</th>
                     <th class="right">"Share"</th>
                     <th class="right">"Cost"</th>

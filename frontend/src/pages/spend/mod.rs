@@ -119,7 +119,7 @@ fn content(report: Memo<Report>) -> impl IntoView {
             </section>
         </Show>
         <Show when=move || !report.read().most_expensive.is_empty()>
-            <h2>"Your dearest runs"</h2>
+            <h2>"Your most expensive runs"</h2>
             <RunTable runs=Signal::derive(move || report.get().most_expensive) query=String::new() />
         </Show>
     }
@@ -174,7 +174,7 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
             saved_usd.to_string()
         };
         let mut text = format!(
-            "{simple} of {messages} went to a simple route. Against the main route, and after {classifier_usd} for classifying."
+            "{simple} of {messages} went to a cheaper route as simple messages. This is compared with the main route, after {classifier_usd} for sorting them."
         );
         if *unpriced_steps > 0 {
             text += &format!(" Leaves out {unpriced_steps} unpriced.");
