@@ -69,7 +69,7 @@ test("the price catalogue shows its age, and is updated in one click", async ({ 
   mirror.close();
 });
 
-test("the Spend page groups a month, leads to its most expensive run, and exports it", async ({ page, open, server }) => {
+test("Spend groups a month, leads to its most expensive run, and exports it", async ({ page, open, server }) => {
   await server.api("PUT", "routes/deep", { chain: [{ provider: "A", model: "large" }] });
   for (const route of ["default", "deep", "default"])
     await server.turn((await server.api("POST", "chats", { route })).id, "Hi");

@@ -1,4 +1,5 @@
-//! What the browser provides: addresses, the clipboard and local time. All of it works over plain HTTP.
+//! Wraps what the browser provides: addresses, the focus, the clipboard and local time. All of it
+//! works over plain HTTP.
 
 use std::sync::LazyLock;
 
@@ -106,11 +107,17 @@ pub fn encode(text: &str) -> String {
     js_sys::encode_uri_component(text).into()
 }
 
+/// Moves the focus to an element. An element that cannot take it is no error.
+pub fn focus(element: &HtmlElement) {
+    let _ = element.focus();
+}
+
 pub fn focused() -> Option<HtmlElement> {
     document().active_element()?.dyn_into().ok()
 }
 
-/// The clipboard API exists only in a secure context, so this copies a selection, which works everywhere.
+/// Copies text, and returns whether the browser did so. The clipboard API exists only in a secure
+/// context, so this copies a selection, which works everywhere.
 pub fn copy(text: &str) -> Result<bool, JsValue> {
     let before = focused();
     // While a dialog is open, nothing outside it can be selected.
@@ -127,7 +134,9 @@ pub fn copy(text: &str) -> Result<bool, JsValue> {
         .unchecked_into::<HtmlDocument>()
         .exec_command("copy");
     area.remove();
-    before.map(|element| element.focus()).transpose()?;
+    if let Some(element) = before {
+        element.focus()?;
+    }
     copied
 }
 

@@ -1,4 +1,5 @@
-//! What the browser keeps for Waypost. All but the theme is kept apart for each person who logs in on it.
+//! What the browser keeps for Waypost. All but the theme is kept apart for each person who logs in
+//! on it.
 //!
 //! A full or disabled storage only loses a convenience, so it is no error.
 
@@ -7,9 +8,9 @@ use std::sync::LazyLock;
 use leptos::prelude::*;
 use web_sys::Storage;
 
-/// `theme.js` reads it before anyone has logged in.
+/// The theme's key is not personal, because `theme.js` reads it before anyone has logged in.
 const THEME: &str = "waypost.theme";
-/// What begins the keys of unsent messages, and of their files.
+/// The keys of unsent messages, and of their files, begin with these.
 const DRAFT_PREFIXES: [&str; 2] = ["waypost.draft.", "waypost.files."];
 
 static PERSON: LazyLock<String> = LazyLock::new(|| {
@@ -22,13 +23,13 @@ static PERSON: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub fn recall(key: &str) -> Option<String> {
-    storage()?.get_item(&personal(key)).ok()?
+    storage()?.get_item(&personal_key(key)).ok()?
 }
 
-/// An empty value is forgotten.
+/// Stores a value for this person. An empty value removes the key.
 pub fn remember(key: &str, value: &str) {
     let Some(storage) = storage() else { return };
-    let key = personal(key);
+    let key = personal_key(key);
     let _ = if value.is_empty() {
         storage.remove_item(&key)
     } else {
@@ -41,10 +42,12 @@ pub fn recall_theme() -> Option<String> {
 }
 
 pub fn remember_theme(theme: &str) {
-    let _ = storage().map(|storage| storage.set_item(THEME, theme));
+    if let Some(storage) = storage() {
+        let _ = storage.set_item(THEME, theme);
+    }
 }
 
-/// Leaves no unsent message in this browser, whoever wrote it.
+/// Removes every unsent message from this browser, whoever wrote it.
 pub fn forget_drafts() {
     let Some(storage) = storage() else { return };
     let keys: Vec<_> = (0..storage.length().unwrap_or(0))
@@ -57,7 +60,7 @@ pub fn forget_drafts() {
     }
 }
 
-fn personal(key: &str) -> String {
+fn personal_key(key: &str) -> String {
     format!("waypost.{key}.{}", *PERSON)
 }
 

@@ -34,7 +34,11 @@ pub fn for_admins(page: fn() -> AnyView) -> impl Fn() -> AnyView + Copy {
         set_title("For admins");
         view! {
             <div class="page">
-                <Empty icon=LuLock title="This page is for admins" text="Ask an admin to change how Waypost is set up.">
+                <Empty
+                    icon=LuLock
+                    title="This page is for admins"
+                    text="Ask an admin to change how Waypost is set up."
+                >
                     <a class="button" href=href("/")>
                         "Start a chat"
                     </a>

@@ -12,7 +12,8 @@ pub fn Icon(icon: icondata_core::Icon) -> impl IntoView {
     view! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true" inner_html=icon.data></svg> }
 }
 
-/// `press` is a property, as an `on:click` from outside would keep its first closure when the view is built again.
+/// A button that shows only an icon. Its handler is the property `press`, because an `on:click`
+/// from outside would keep its first closure when the view is built again.
 #[component]
 pub fn IconButton(
     icon: icondata_core::Icon,
@@ -21,7 +22,14 @@ pub fn IconButton(
     #[prop(optional, into)] disabled: Signal<bool>,
 ) -> impl IntoView {
     view! {
-        <button type="button" class="icon-button" aria-label=label.clone() title=label disabled=disabled on:click=press>
+        <button
+            type="button"
+            class="icon-button"
+            aria-label=label.clone()
+            title=label
+            disabled=disabled
+            on:click=press
+        >
             <Icon icon />
         </button>
     }
@@ -37,15 +45,16 @@ pub fn CopyButton(label: &'static str, #[prop(into)] text: Signal<String>) -> im
             Duration::from_millis(1500),
         );
     };
+    let icon = move || if copied.get() { LuCheck } else { LuCopy };
     let name = move || if copied.get() { "Copied" } else { label };
     view! {
         <button type="button" class="icon-button" aria-label=name title=name on:click=copy>
-            {move || view! { <Icon icon=if copied.get() { LuCheck } else { LuCopy } /> }}
+            {move || view! { <Icon icon=icon() /> }}
         </button>
     }
 }
 
-/// Shows `on`, and asks for the opposite when pressed.
+/// A toggle. It shows `on`, and calls `set` with the opposite when it is pressed.
 #[component]
 pub fn Switch(
     #[prop(into)] label: String,

@@ -1,5 +1,5 @@
-//! A modal dialog, which the browser keeps the focus in. So that typing is not lost, a click beside it does not
-//! close it, and a wide one that has been typed in takes Esc twice.
+//! A modal dialog, which the browser keeps the focus in. So that typing is not lost, a click beside
+//! it does not close it, and a wide one that has been typed in takes Esc twice.
 
 use icondata_lu::LuX;
 use leptos::html;
@@ -34,23 +34,25 @@ pub fn Dialog(
         }
     });
     on_cleanup(move || {
-        request_animation_frame(move || _ = opener.take().map(|opener| opener.focus()))
+        request_animation_frame(move || {
+            if let Some(opener) = opener.take() {
+                browser::focus(&opener);
+            }
+        })
     });
     let has_typing = RwSignal::new(false);
-    let warned = RwSignal::new(false);
+    let has_warned = RwSignal::new(false);
     let on_input = move |event| {
-        has_typing.set(
-            has_typing.get_untracked()
-                || (wide
-                    && event_target::<web_sys::Element>(&event).matches("input, textarea")
-                        == Ok(true)),
-        );
-        warned.set(false);
+        let target = event_target::<web_sys::Element>(&event);
+        if wide && target.matches("input, textarea") == Ok(true) {
+            has_typing.set(true);
+        }
+        has_warned.set(false);
     };
     let on_escape = move |event: leptos::ev::KeyboardEvent| {
-        if event.key() == "Escape" && has_typing.get_untracked() && !warned.get_untracked() {
+        if event.key() == "Escape" && has_typing.get_untracked() && !has_warned.get_untracked() {
             event.prevent_default();
-            warned.set(true);
+            has_warned.set(true);
         }
     };
     view! {
@@ -65,7 +67,9 @@ pub fn Dialog(
             <header>
                 <h2>{title}</h2>
                 <span class="hint" role="status">
-                    {move || warned.get().then_some("Press Esc again to discard what you typed.")}
+                    {move || {
+                        has_warned.get().then_some("Press Esc again to discard what you typed.")
+                    }}
                 </span>
                 <IconButton icon=LuX label="Close" press=move |_| close() />
             </header>
@@ -74,21 +78,25 @@ pub fn Dialog(
     }
 }
 
-/// A wide dialog whose fields are saved together. It closes once `save` has gone well.
+/// A wide dialog whose fields are saved together. It closes once `save` has succeeded.
 #[component]
 pub fn FormDialog<Saving: Future<Output = api::Result<()>> + 'static>(
     #[prop(into)] title: String,
     close: impl Fn() + Copy + Send + Sync + 'static,
     work: Work,
     save: impl Fn() -> Saving + Send + 'static,
-    /// Those that show their own problem.
+    /// These fields show their own problems, so the form does not repeat them.
     fields: &'static [&'static str],
     children: Children,
 ) -> impl IntoView {
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         let saving = untrack(&save);
-        work.run(async move { saving.await.map(|()| close()) });
+        work.run(async move {
+            saving.await?;
+            close();
+            Ok(())
+        });
     };
     view! {
         <Dialog title close wide=true>
@@ -109,7 +117,12 @@ pub fn FormDialog<Saving: Future<Output = api::Result<()>> + 'static>(
 #[component]
 pub fn Submit(work: Work, #[prop(optional)] danger: bool, children: Children) -> impl IntoView {
     view! {
-        <button class="button" class:primary=!danger class:danger=danger aria-busy=move || work.busy.get().to_string()>
+        <button
+            class="button"
+            class:primary=!danger
+            class:danger=danger
+            aria-busy=move || work.busy.get().to_string()
+        >
             {children()}
         </button>
     }

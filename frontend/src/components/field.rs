@@ -46,7 +46,8 @@ pub fn set_ticked<T: PartialEq>(ticked: &mut Vec<T>, item: T, on: bool) {
     }
 }
 
-/// A text input under its label. `name` is the field's name in the API, and the children are its hint.
+/// A text input under its label. `name` is the field's name in the API, and the children are its
+/// hint.
 #[component]
 pub fn TextField(
     label: &'static str,
@@ -105,7 +106,11 @@ pub fn Check(
 ) -> impl IntoView {
     view! {
         <label class="check">
-            <input type="checkbox" prop:checked=on on:change=move |event| set(event_target_checked(&event)) />
+            <input
+                type="checkbox"
+                prop:checked=on
+                on:change=move |event| set(event_target_checked(&event))
+            />
             {children()}
         </label>
     }

@@ -12,7 +12,7 @@ pub enum Takes {
     Folder,
 }
 
-/// A button that opens the browser's chooser. Children are its face.
+/// A button that opens the browser's file chooser. Its children are what the button shows.
 #[component]
 pub fn FileButton(
     label: &'static str,
@@ -27,14 +27,18 @@ pub fn FileButton(
     input.on_load(move |input| input.set_webkitdirectory(takes == Takes::Folder));
     let on_change = move |event: ev::Event| {
         let input = event_target::<HtmlInputElement>(&event);
-        let files = listed(input.files());
-        // Otherwise choosing the same file again would be no change.
+        let files = to_vec(input.files());
+        // Clearing the input lets the same file be chosen again.
         input.set_value("");
         if !files.is_empty() {
             chosen(files);
         }
     };
-    let open = move |_| input.get_untracked().iter().for_each(|input| input.click());
+    let open = move |_| {
+        if let Some(input) = input.get_untracked() {
+            input.click();
+        }
+    };
     view! {
         <button
             type="button"
@@ -46,13 +50,20 @@ pub fn FileButton(
         >
             {children()}
         </button>
-        <input type="file" accept=accept multiple=takes != Takes::One hidden node_ref=input on:change=on_change />
+        <input
+            type="file"
+            accept=accept
+            multiple=takes != Takes::One
+            hidden
+            node_ref=input
+            on:change=on_change
+        />
     }
 }
 
-/// The files that an event carries. If there are any, the browser does nothing else with it.
-pub fn take_files(event: &web_sys::Event, carried: Option<DataTransfer>) -> Vec<File> {
-    let files = listed(carried.and_then(|carried| carried.files()));
+/// Returns the files that an event carries. If there are any, the event's default is prevented.
+pub fn take_files(event: &web_sys::Event, transfer: Option<DataTransfer>) -> Vec<File> {
+    let files = to_vec(transfer.and_then(|transfer| transfer.files()));
     if !files.is_empty() {
         event.prevent_default();
     }
@@ -63,13 +74,13 @@ pub fn take_files(event: &web_sys::Event, carried: Option<DataTransfer>) -> Vec<
 pub fn allow_file_drop(event: ev::DragEvent) {
     if event
         .data_transfer()
-        .is_some_and(|carried| carried.types().includes(&"Files".into(), 0))
+        .is_some_and(|transfer| transfer.types().includes(&"Files".into(), 0))
     {
         event.prevent_default();
     }
 }
 
-/// With the folders above it, if a folder was chosen.
+/// Returns a file's name, with the folders above it if a whole folder was chosen.
 pub fn path_of_file(file: &File) -> String {
     let path = js_sys::Reflect::get(file, &"webkitRelativePath".into())
         .ok()
@@ -78,9 +89,11 @@ pub fn path_of_file(file: &File) -> String {
         .unwrap_or_else(|| file.name())
 }
 
-fn listed(files: Option<FileList>) -> Vec<File> {
-    files
-        .iter()
-        .flat_map(|files| (0..files.length()).filter_map(|at| files.get(at)))
+fn to_vec(files: Option<FileList>) -> Vec<File> {
+    let Some(files) = files else {
+        return Vec::new();
+    };
+    (0..files.length())
+        .filter_map(|index| files.get(index))
         .collect()
 }

@@ -1,4 +1,5 @@
-//! Where one secret comes from: pasted now, or a ref to a variable, a file or a stored secret.
+//! The field that says where a secret comes from: a pasted value, a variable, a file or a stored
+//! secret.
 
 use leptos::prelude::*;
 use waypost_api::Pasted;
@@ -10,7 +11,7 @@ use crate::api::{self, Work};
 #[derive(Clone, Copy)]
 pub struct KeyForm {
     source: RwSignal<KeySource>,
-    /// What was typed for each source, so that looking at another loses nothing.
+    /// Each source keeps its own text, so that looking at another source loses nothing.
     typed: [RwSignal<String>; 4],
     /// The ref that the form began with. An empty field keeps it, and only “Remove it” clears it.
     kept: RwSignal<Option<String>>,
@@ -19,7 +20,8 @@ pub struct KeyForm {
 }
 
 impl KeyForm {
-    /// Starts with the `current` ref. Without one, the `suggested` ref is filled in under its own source.
+    /// Starts with the `current` ref. Without one, the `suggested` ref is filled in under its own
+    /// source.
     pub fn new(current: Option<&str>, suggested: Option<&String>) -> Self {
         let source = current.and_then(KeySource::of_ref);
         let initial = current
@@ -71,7 +73,7 @@ pub async fn store_secret(
     Ok(reference)
 }
 
-/// `fields` are the API's names of the value and of its ref.
+/// The field for one secret. `fields` are the API's names for its value and for its ref.
 #[component]
 pub fn KeyField(
     key: KeyForm,
@@ -118,10 +120,15 @@ pub fn KeyField(
             KeySource::Paste => input("Pasted value", "password"),
             KeySource::Variable => input("Variable name", "text"),
             KeySource::File => input("File name", "text"),
-            KeySource::Stored => {
-                view! { <Select label="Stored secret" options=stored value=typed set=move |name| typed.set(name) /> }
-                    .into_any()
+            KeySource::Stored => view! {
+                <Select
+                    label="Stored secret"
+                    options=stored
+                    value=typed
+                    set=move |name| typed.set(name)
+                />
             }
+            .into_any(),
         }
     };
     let explanation = move || match key.source.get() {
@@ -162,7 +169,12 @@ pub fn KeyField(
         <div class="field" role="group" aria-label=label>
             <div class="row">
                 <span class="label">{label}</span>
-                <Segments label="Source" options value=key.source set=move |source| key.source.set(source) />
+                <Segments
+                    label="Source"
+                    options
+                    value=key.source
+                    set=move |source| key.source.set(source)
+                />
             </div>
             <For each=move || [key.source.get()] key=|source| *source as usize children=field />
             {fields.map(|name| view! { <FieldProblem work name /> }).into_iter().collect_view()}

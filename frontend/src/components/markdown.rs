@@ -1,4 +1,5 @@
-//! Markdown as DOM nodes. No HTML string is ever made, so a model's text cannot become markup or load anything.
+//! Markdown as DOM nodes. No HTML string is ever made, so a model's text cannot become markup or
+//! load anything.
 
 use icondata_lu::LuImage;
 use leptos::prelude::*;
@@ -10,14 +11,15 @@ use waypost_frontend_logic::markdown::{Dialect, Node, parse};
 use super::{CopyButton, Icon};
 use crate::browser::document_href;
 
-/// Says where a note is. With this in the context, wiki links and relative links lead to other notes.
+/// Says where a note is. With this in the context, wiki links and relative links lead to other
+/// notes.
 #[derive(Clone)]
 pub struct NoteLinks {
     pub source: String,
     pub folder: String,
 }
 
-/// As the text grows, only the blocks that differ are drawn again.
+/// Draws Markdown. As the text grows, only the blocks that have changed are drawn again.
 #[component]
 pub fn Markdown(#[prop(into)] text: Signal<String>) -> impl IntoView {
     let dialect = match use_context::<NoteLinks>() {
@@ -70,7 +72,7 @@ fn node(node: &Node) -> AnyView {
     match tag {
         Tag::Paragraph => view! { <p dir="auto">{inner()}</p> }.into_any(),
         Tag::HtmlBlock => view! { <p class="literal">{node.text()}</p> }.into_any(),
-        // The page has its own first heading.
+        // The page has its own `h1`, so headings start at `h2`.
         Tag::Heading {
             level: HeadingLevel::H1 | HeadingLevel::H2,
             ..
@@ -142,7 +144,7 @@ fn leaf(node: &Node, event: &Event<'_>) -> AnyView {
     match event {
         Event::Code(code) => view! { <code>{code.to_string()}</code> }.into_any(),
         Event::SoftBreak | Event::HardBreak => view! { <br /> }.into_any(),
-        // The only way to break a line in a table.
+        // This tag is the only way to break a line in a table.
         Event::InlineHtml(html) if matches!(html.as_ref(), "<br>" | "<br/>" | "<br />") => {
             view! { <br /> }.into_any()
         }

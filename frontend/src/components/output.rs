@@ -72,8 +72,8 @@ fn ToolCallView(
         .count();
     let result = Memo::new(move |_| parts.read().tool_results().nth(earlier_calls).cloned());
     let about = tool_call_summary(&arguments);
-    let mark = move || match result.read().as_ref().map(|result| result.failed) {
-        Some(true) => Some(view! { <span class="badge bad">"failed"</span> }),
+    let mark = move || match result.read().as_ref() {
+        Some(result) if result.failed => Some(view! { <span class="badge bad">"failed"</span> }),
         None if !running.get() => Some(view! { <span class="badge">"not run"</span> }),
         _ => None,
     };

@@ -80,14 +80,17 @@ pub fn UsedBy(collection: &'static str, #[prop(into)] names: Signal<Vec<String>>
         }
     };
     move || {
-        let names = Some(names.get()).filter(|names| !names.is_empty())?;
-        Some(
-            view! { <span class="used-by">"Used by " {names.into_iter().map(link).collect_view()}</span> },
-        )
+        let names = names.get();
+        if names.is_empty() {
+            return None;
+        }
+        let links = names.into_iter().map(link).collect_view();
+        Some(view! { <span class="used-by">"Used by " {links}</span> })
     }
 }
 
-/// Builds `content` once, when the data first comes. Later reads update it in place, so focus and typing survive them.
+/// Builds `content` once, when the data first comes. Later reads update it in place, so focus and
+/// typing survive them.
 pub fn loaded<T, V>(data: Data<T>, content: impl Fn(Memo<T>) -> V + Send + 'static) -> impl IntoView
 where
     T: Clone + PartialEq + Send + Sync + 'static,
@@ -98,31 +101,39 @@ where
     let problem = move || {
         let Problem { code, message, .. } = data.read().as_ref()?.as_ref().err()?.clone();
         // The frame shows a lost connection, and what was read before it is still of use.
-        (!has_loaded.get() || code != api::UNREACHABLE).then(|| {
-            view! {
-                <div class="notice bad" role="alert">
-                    <Icon icon=LuCircleAlert />
-                    <p>{message}</p>
-                    <button type="button" class="button" on:click=move |_| data.refetch()>
-                        "Try again"
-                    </button>
-                </div>
-            }
+        if has_loaded.get() && code == api::UNREACHABLE {
+            return None;
+        }
+        Some(view! {
+            <div class="notice bad" role="alert">
+                <Icon icon=LuCircleAlert />
+                <p>{message}</p>
+                <button type="button" class="button" on:click=move |_| data.refetch()>
+                    "Try again"
+                </button>
+            </div>
         })
+    };
+    let body = move || {
+        if !has_loaded.get() {
+            return None;
+        }
+        let first = latest.get_untracked()?;
+        Some(untrack(|| {
+            let value = Memo::new(move |_| latest.get().unwrap_or_else(|| first.clone()));
+            content(value)
+        }))
     };
     view! {
         {problem}
         <Show when=move || data.read().is_none() && !has_loaded.get()>
             <div class="skeleton" role="status" aria-label="Loading"></div>
         </Show>
-        {move || {
-            let first = has_loaded.get().then(|| latest.get_untracked())??;
-            Some(untrack(|| content(Memo::new(move |_| latest.get().unwrap_or_else(|| first.clone())))))
-        }}
+        {body}
     }
 }
 
-/// A view for each item, which stays in place while the item with its key changes.
+/// Builds a view for each item. A view stays in place while the item with its key changes.
 pub fn each<T, K, V>(
     items: impl Fn() -> Vec<T> + Send + Sync + 'static,
     key: fn(&T) -> K,

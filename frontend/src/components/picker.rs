@@ -8,6 +8,7 @@ use waypost_frontend_logic::text::matches_query;
 use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::Icon;
+use crate::browser;
 
 #[derive(Clone, PartialEq)]
 pub struct Choice<T> {
@@ -31,9 +32,18 @@ pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
     let button = NodeRef::<html::Button>::new();
     let close = move |picked: Option<T>| {
         open.set(false);
-        let _ = button.get_untracked().map(|button| button.focus());
+        if let Some(button) = button.get_untracked() {
+            browser::focus(&button);
+        }
         if let Some(value) = picked {
             pick(value);
+        }
+    };
+    let toggle = move |_| {
+        if open.get_untracked() {
+            close(None);
+        } else {
+            open.set(true);
         }
     };
     let leave = move |event: ev::FocusEvent| {
@@ -56,9 +66,10 @@ pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
                 title=label
                 aria-haspopup="listbox"
                 aria-expanded=move || open.get().to_string()
-                // Safari gives a button no focus, so the list would close on the press and open again on the click.
+                // Safari gives a button no focus, so the list would close on the press and open
+                // again on the click.
                 on:mousedown=|event| event.prevent_default()
-                on:click=move |_| if open.get_untracked() { close(None) } else { open.set(true) }
+                on:click=toggle
             >
                 {children()}
             </button>
@@ -121,6 +132,7 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
         event.prevent_default();
         event.stop_propagation();
     };
+    let active_id = move || (!found.read().is_empty()).then(|| format!("choice-{}", active.get()));
     let options = move || {
         let mut group = None;
         let option = |(index, choice): (usize, Choice<T>)| {
@@ -162,7 +174,7 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
                 aria-label=label
                 aria-expanded="true"
                 aria-controls="choices"
-                aria-activedescendant=move || (!found.read().is_empty()).then(|| format!("choice-{}", active.get()))
+                aria-activedescendant=active_id
                 placeholder="Search"
                 autocomplete="off"
                 on:input=move |event| {

@@ -47,7 +47,12 @@ pub fn CatalogueAge() -> impl IntoView {
     view! {
         <div class="row wrap catalogue-age">
             {loaded(api::resource(api::prices::get), status)}
-            <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=update>
+            <button
+                type="button"
+                class="button"
+                aria-busy=move || work.busy.get().to_string()
+                on:click=update
+            >
                 "Update prices"
             </button>
         </div>

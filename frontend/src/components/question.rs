@@ -1,4 +1,5 @@
-//! The small dialog that asks before a deletion, or asks for one name. The frame shows it for any page.
+//! The small dialog that asks before a deletion, or asks for one name. The frame shows it for any
+//! page.
 
 use std::sync::{Arc, LazyLock};
 
@@ -55,7 +56,8 @@ impl Question {
         }
     }
 
-    /// `action` gets the field's text. The dialog stays, with the problem, if it fails.
+    /// Opens the dialog with a button that calls `action` with the field's text. The dialog stays
+    /// open, with the problem, if the action fails.
     pub fn ask<F>(self, button: &'static str, action: impl Fn(String) -> F + Send + Sync + 'static)
     where
         F: Future<Output = Result<()>> + 'static,

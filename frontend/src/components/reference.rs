@@ -59,26 +59,37 @@ fn chip(reference: Reference) -> AnyView {
         kind, id, title, ..
     } = reference;
     let name = if title.is_empty() { id.clone() } else { title };
-    let face = |icon| {
+    let content = |icon| {
         view! {
             <Icon icon />
             <span>{name}</span>
         }
     };
-    match (kind, id.split_once('/')) {
-        (ReferenceKind::Document, Some((source, path))) => view! {
-            <a class="tag" href=document_href(source, path) title=id.clone()>
-                {face(LuFileText)}
-            </a>
-        }
-        .into_any(),
-        (ReferenceKind::Page, Some(("http:" | "https:", _))) => view! {
-            <a class="tag" href=id.clone() title=id.clone() target="_blank" rel="noopener noreferrer">
-                {face(LuGlobe)}
-            </a>
-        }
-        .into_any(),
-        (ReferenceKind::Attachment, _) => view! { <span class="tag">{face(LuPaperclip)}</span> }.into_any(),
-        _ => view! { <span class="tag">{face(LuWrench)}</span> }.into_any(),
+    if kind == ReferenceKind::Document
+        && let Some((source, path)) = id.split_once('/')
+    {
+        let target = document_href(source, path);
+        return view! { <a class="tag" href=target title=id>{content(LuFileText)}</a> }.into_any();
     }
+    let is_web_address = id.starts_with("http:/") || id.starts_with("https:/");
+    if kind == ReferenceKind::Page && is_web_address {
+        return view! {
+            <a
+                class="tag"
+                href=id.clone()
+                title=id.clone()
+                target="_blank"
+                rel="noopener noreferrer"
+            >
+                {content(LuGlobe)}
+            </a>
+        }
+        .into_any();
+    }
+    let icon = if kind == ReferenceKind::Attachment {
+        LuPaperclip
+    } else {
+        LuWrench
+    };
+    view! { <span class="tag">{content(icon)}</span> }.into_any()
 }

@@ -25,19 +25,27 @@ pub fn ChatList() -> impl IntoView {
             api::chats::list(&query, pages).await
         }
     });
-    // Chats begin, and get titles, without a write from this page. A search is too costly to repeat.
+    // Chats begin, and get titles, without a write from this page. A search is too costly to
+    // repeat.
     api::poll(move || {
         if query.read_untracked().is_empty() {
             chats.refetch();
         }
     });
+    let empty_text = move || {
+        if query.read().is_empty() {
+            "Your chats appear here."
+        } else {
+            "No chat matches."
+        }
+    };
     let list = move |chats: Memo<Page<Chat>>| {
         let days = move || group_by_day(chats.get().items);
         view! {
             {each(days, |day| day.label.clone(), day_view)}
             <Show when=move || chats.read().items.is_empty()>
                 <p class="hint">
-                    {move || if query.read().is_empty() { "Your chats appear here." } else { "No chat matches." }}
+                    {empty_text}
                 </p>
             </Show>
             <Show when=move || chats.read().next.is_some()>
@@ -50,7 +58,13 @@ pub fn ChatList() -> impl IntoView {
     view! {
         <label class="search">
             <Icon icon=LuSearch />
-            <input type="search" aria-label="Search chats" placeholder="Search" maxlength="200" bind:value=query />
+            <input
+                type="search"
+                aria-label="Search chats"
+                placeholder="Search"
+                maxlength="200"
+                bind:value=query
+            />
         </label>
         <nav class="chats" aria-label="Chats">
             {loaded(chats, list)}

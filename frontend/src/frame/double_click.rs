@@ -1,7 +1,7 @@
 //! Keeps a double click from pressing two buttons.
 //!
-//! The first click often removes its row or opens a dialog, and then another button is under the pointer: the next
-//! approval, the next card, or “Delete”.
+//! The first click often removes its row or opens a dialog, and then another button is under the
+//! pointer: the next approval, the next card, or “Delete”.
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
@@ -16,7 +16,7 @@ pub fn guard() -> impl Fn(MouseEvent) + 'static {
             .ok()
             .flatten();
         match event.detail() {
-            // The keyboard, or a script.
+            // A click without a count comes from the keyboard or from a script.
             0 => {}
             1 => first_button.set_value(button),
             _ if button.is_some() && *first_button.read_value() != button => {

@@ -1,4 +1,4 @@
-//! The sidebar's foot: today's spend, the kill switch, the theme, and the way out.
+//! The sidebar's foot: today's spend, the kill switch, the theme, and the button that logs out.
 
 use icondata_lu::{LuLogOut, LuMonitor, LuMoon, LuSun};
 use leptos::prelude::*;
@@ -9,8 +9,25 @@ use crate::browser::{self, href};
 use crate::components::{Icon, IconButton, Meter};
 use crate::storage;
 
-const THEMES: [(&str, icondata_core::Icon); 3] =
-    [("system", LuMonitor), ("light", LuSun), ("dark", LuMoon)];
+struct Theme {
+    name: &'static str,
+    icon: icondata_core::Icon,
+}
+
+static THEMES: [Theme; 3] = [
+    Theme {
+        name: "system",
+        icon: LuMonitor,
+    },
+    Theme {
+        name: "light",
+        icon: LuSun,
+    },
+    Theme {
+        name: "dark",
+        icon: LuMoon,
+    },
+];
 
 #[component]
 pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoView {
@@ -55,22 +72,20 @@ pub fn Foot(spend: Memo<Option<Spend>>, switch: Memo<KillSwitch>) -> impl IntoVi
 #[component]
 fn ThemeSwitch() -> impl IntoView {
     let saved = storage::recall_theme();
-    let chosen = RwSignal::new(
-        THEMES
-            .iter()
-            .position(|(name, _)| Some(*name) == saved.as_deref())
-            .unwrap_or(0),
-    );
+    let saved_index = THEMES
+        .iter()
+        .position(|theme| Some(theme.name) == saved.as_deref());
+    let index = RwSignal::new(saved_index.unwrap_or(0));
     let next = move |_| {
-        chosen.update(|at| *at = (*at + 1) % THEMES.len());
-        let (name, _) = THEMES[chosen.get_untracked()];
+        index.update(|index| *index = (*index + 1) % THEMES.len());
+        let name = THEMES[index.get_untracked()].name;
         storage::remember_theme(name);
-        let _ = document()
-            .document_element()
-            .map(|html| html.set_attribute("data-theme", name));
+        if let Some(html) = document().document_element() {
+            let _ = html.set_attribute("data-theme", name);
+        }
     };
     move || {
-        let (name, icon) = THEMES[chosen.get()];
-        view! { <IconButton icon label=format!("Theme: {name}") press=next /> }
+        let theme = &THEMES[index.get()];
+        view! { <IconButton icon=theme.icon label=format!("Theme: {}", theme.name) press=next /> }
     }
 }

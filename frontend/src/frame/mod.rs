@@ -79,37 +79,13 @@ pub fn Frame(children: Children) -> impl IntoView {
         .ok()
         .flatten()
         .and_then(|icon| icon.get_attribute("href"));
-    let for_admins = [
-        ("/agents", "Agents", LuBot),
-        ("/routes", "Routes", LuRoute),
-        ("/providers", "Providers", LuServer),
-        ("/secrets", "Secrets", LuKeyRound),
-        ("/tools", "Tools", LuWrench),
-        ("/evals", "Evals", LuFlaskConical),
-    ];
-    let for_all = [
-        ("/knowledge", "Knowledge", LuLibrary),
-        ("/memory", "Memory", LuBrain),
-        ("/decisions", "Decisions", LuScale),
-        ("/missions", "Missions", LuRocket),
-        ("/runs", "Runs", LuActivity),
-        ("/spend", "Spend", LuWallet),
-        ("/settings", "Settings", LuSettings),
-    ];
-    let pages = for_admins
-        .into_iter()
-        .filter(|_| browser::is_admin())
-        .chain(for_all);
-    let page = |(path, name, icon)| {
-        view! {
-            <NavLink path=path>
-                <Icon icon />
-                {name}
-            </NavLink>
-        }
-    };
     view! {
-        <div class="frame" class:drawer-open=is_drawer_open on:keydown=close_on_escape on:click:capture=double_click::guard()>
+        <div
+            class="frame"
+            class:drawer-open=is_drawer_open
+            on:keydown=close_on_escape
+            on:click:capture=double_click::guard()
+        >
             <header class="topbar">
                 <IconButton
                     icon=LuMenu
@@ -133,9 +109,7 @@ pub fn Frame(children: Children) -> impl IntoView {
                     "New chat"
                 </NavLink>
                 <ChatList />
-                <nav class="pages" aria-label="Pages">
-                    {pages.map(page).collect_view()}
-                </nav>
+                <PageLinks />
                 <Foot spend switch />
             </aside>
             <main>
@@ -154,4 +128,37 @@ pub fn Frame(children: Children) -> impl IntoView {
             <Questions />
         </div>
     }
+}
+
+#[component]
+fn PageLinks() -> impl IntoView {
+    let link = |path: &'static str, name: &'static str, icon| {
+        view! {
+            <NavLink path>
+                <Icon icon />
+                {name}
+            </NavLink>
+        }
+    };
+    let mut links = Vec::new();
+    if browser::is_admin() {
+        links.extend([
+            link("/agents", "Agents", LuBot),
+            link("/routes", "Routes", LuRoute),
+            link("/providers", "Providers", LuServer),
+            link("/secrets", "Secrets", LuKeyRound),
+            link("/tools", "Tools", LuWrench),
+            link("/evals", "Evals", LuFlaskConical),
+        ]);
+    }
+    links.extend([
+        link("/knowledge", "Knowledge", LuLibrary),
+        link("/memory", "Memory", LuBrain),
+        link("/decisions", "Decisions", LuScale),
+        link("/missions", "Missions", LuRocket),
+        link("/runs", "Runs", LuActivity),
+        link("/spend", "Spend", LuWallet),
+        link("/settings", "Settings", LuSettings),
+    ]);
+    view! { <nav class="pages" aria-label="Pages">{links}</nav> }
 }

@@ -31,7 +31,8 @@ pub fn PasswordBanner() -> impl IntoView {
                 <p>
                     {links_text(&notices, day_and_time)}
                     " Whoever uses such a link can read your chats. If you did not ask for one, "
-                    <a href=href("/settings/account")>"change your password"</a> " and check your keys."
+                    <a href=href("/settings/account")>"change your password"</a>
+                    " and check your keys."
                 </p>
                 <IconButton icon=LuX label="Dismiss" press=dismiss />
             </div>

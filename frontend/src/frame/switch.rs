@@ -14,6 +14,8 @@ pub fn KillBanner(switch: Memo<KillSwitch>) -> impl IntoView {
     move || {
         let who = switch.get().engaged_by?;
         let at = switch.get().engaged_at?;
+        let at = browser::day_and_time(at);
+        let text = format!("No model is asked until an admin resumes. Engaged by {who}, {at}.");
         let resume = move |_| work.run(api::kill_switch::release());
         let release = browser::is_admin().then(|| {
             view! {
@@ -27,10 +29,7 @@ pub fn KillBanner(switch: Memo<KillSwitch>) -> impl IntoView {
                 <Icon icon=LuOctagonX />
                 <p>
                     <strong>"The kill switch is engaged. "</strong>
-                    {format!(
-                        "No model is asked until an admin resumes. Engaged by {who}, {}.",
-                        browser::day_and_time(at),
-                    )}
+                    {text}
                 </p>
                 <FormProblem work />
                 {release}
@@ -48,6 +47,9 @@ pub fn KillButton(switch: Memo<KillSwitch>) -> impl IntoView {
             .confirm("Stop everything", api::kill_switch::engage);
     };
     let is_engaged = Signal::derive(move || switch.read().engaged);
-    browser::is_admin()
-        .then(|| view! { <IconButton icon=LuPower label="Kill switch" disabled=is_engaged press=engage /> })
+    browser::is_admin().then(|| {
+        view! {
+            <IconButton icon=LuPower label="Kill switch" disabled=is_engaged press=engage />
+        }
+    })
 }

@@ -10,6 +10,13 @@ use crate::components::{
     Check, Empty, FormDialog, Icon, IconButton, Page, Question, TextField, each, loaded,
 };
 
+/// Says what the dialog is open for.
+#[derive(Clone)]
+enum Editing {
+    New,
+    Saved(Memory),
+}
+
 #[component]
 pub fn MemoryPage() -> impl IntoView {
     let memories = api::resource(api::memories::list);
@@ -17,7 +24,11 @@ pub fn MemoryPage() -> impl IntoView {
     api::poll(move || memories.refetch());
     let add = move || {
         view! {
-            <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
+            <button
+                type="button"
+                class="button primary"
+                on:click=move |_| editing.set(Some(Editing::New))
+            >
                 <Icon icon=LuPlus />
                 "Add a memory"
             </button>
@@ -26,6 +37,10 @@ pub fn MemoryPage() -> impl IntoView {
     let row = move |memory: Memo<Memory>| {
         let id = memory.read().id;
         let text = move || memory.get().fact.text;
+        let always_badge = move || {
+            let always = memory.read().fact.always;
+            always.then(|| view! { <span class="badge accent">"always"</span> })
+        };
         let forget = move |_| {
             Question::new("Forget this?", text())
                 .confirm("Forget", move || api::memories::delete(id))
@@ -35,9 +50,7 @@ pub fn MemoryPage() -> impl IntoView {
                 <div>
                     <p class="row wrap">
                         <span dir="auto">{text}</span>
-                        {move || {
-                            memory.read().fact.always.then(|| view! { <span class="badge accent">"always"</span> })
-                        }}
+                        {always_badge}
                     </p>
                     <p class="hint">{move || browser::day_and_time(memory.read().updated_at)}</p>
                 </div>
@@ -45,7 +58,7 @@ pub fn MemoryPage() -> impl IntoView {
                     <IconButton
                         icon=LuPencil
                         label="Edit"
-                        press=move |_| editing.set(Some(Some(memory.get_untracked())))
+                        press=move |_| editing.set(Some(Editing::Saved(memory.get_untracked())))
                     />
                     <IconButton icon=LuTrash2 label="Forget" press=forget />
                 </div>
@@ -53,7 +66,8 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let empty = move || {
-        let text = "An agent whose memory is on notes the lasting facts that you tell it, and recalls them when they matter.";
+        let text = "An agent whose memory is on notes the lasting facts that you tell it, and \
+            recalls them when they matter.";
         view! {
             <Empty icon=LuBrain title="Nothing is remembered" text>
                 {add()}
@@ -74,6 +88,12 @@ pub fn MemoryPage() -> impl IntoView {
             </Show>
         }
     };
+    let close = move || editing.set(None);
+    let dialog = move || {
+        editing
+            .get()
+            .map(|editing| view! { <MemoryDialog editing close /> })
+    };
     view! {
         <Page
             title="Memory"
@@ -82,7 +102,7 @@ pub fn MemoryPage() -> impl IntoView {
         >
             {loaded(memories, list)}
             {loaded(api::resource(api::memories::list_corrections), corrections)}
-            {move || editing.get().map(|saved| view! { <MemoryDialog saved close=move || editing.set(None) /> })}
+            {dialog}
         </Page>
     }
 }
@@ -104,7 +124,9 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
             <li>
                 <div>
                     <p dir="auto">{text}</p>
-                    <p class="hint">{format!("For {agent} · {}", browser::day_and_time(created_at))}</p>
+                    <p class="hint">
+                        {format!("For {agent} · {}", browser::day_and_time(created_at))}
+                    </p>
                 </div>
                 <IconButton icon=LuTrash2 label="Remove the correction" press=remove />
             </li>
@@ -114,7 +136,9 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
         <Show when=move || !all.read().is_empty()>
             <div>
                 <h2>"Your corrections"</h2>
-                <p class="muted">"Auto gives your messages that are like these to the agent that you chose."</p>
+                <p class="muted">
+                    "Auto gives your messages that are like these to the agent that you chose."
+                </p>
             </div>
             <ul class="rows card">{each(move || all.get(), |correction| correction.id, row)}</ul>
         </Show>
@@ -123,11 +147,17 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
 
 #[component]
 fn MemoryDialog(
-    saved: Option<Memory>,
+    editing: Editing,
     close: impl Fn() + Copy + Send + Sync + 'static,
 ) -> impl IntoView {
-    let (id, fact) = saved.map(|memory| (memory.id, memory.fact)).unzip();
-    let before = fact.unwrap_or_default();
+    let id = match &editing {
+        Editing::Saved(memory) => Some(memory.id),
+        Editing::New => None,
+    };
+    let before = match editing {
+        Editing::Saved(memory) => memory.fact,
+        Editing::New => Fact::default(),
+    };
     let Fact {
         text,
         topics,
@@ -156,8 +186,21 @@ fn MemoryDialog(
             save
             fields=&["text", "topics"]
         >
-            <TextField label="Fact" name="text" value=text work rows=2 placeholder="I am allergic to peanuts" />
-            <TextField label="Topics" name="topics" value=topics work placeholder="food recipe restaurant">
+            <TextField
+                label="Fact"
+                name="text"
+                value=text
+                work
+                rows=2
+                placeholder="I am allergic to peanuts"
+            />
+            <TextField
+                label="Topics"
+                name="topics"
+                value=topics
+                work
+                placeholder="food recipe restaurant"
+            >
                 "It is recalled when a message has one of these words, or one of its own."
             </TextField>
             <Check on=always set=move |on| always.set(on)>

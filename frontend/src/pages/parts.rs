@@ -1,4 +1,5 @@
-//! The pages whose code is fetched when one of them is first opened. Only the frame and the chat are in the first load.
+//! The pages whose code is fetched when one of them is first opened. Only the frame and the chat
+//! are in the first load.
 
 use icondata_lu::LuCloudOff;
 use leptos::prelude::*;
@@ -9,7 +10,8 @@ use crate::components::{Empty, set_title};
 
 type Code = Result<fn() -> AnyView, SplitLoaderError>;
 
-/// Parts are few, because the code that any two or more of them share is a file of its own.
+/// Declares the parts, and the pages in each. There are few parts, because any code that two or
+/// more of them share becomes a file of its own.
 macro_rules! parts {
     ($($part:ident: $($name:ident = $module:ident::$page:ident),+;)+) => {$($(
         pub fn $name() -> AnyView {
@@ -60,7 +62,8 @@ fn waiting() -> AnyView {
     .into_any()
 }
 
-/// After an upgrade the server has only the new frontend's parts, so trying again would not do.
+/// Offers to reload. Trying again would not help after an upgrade, when the server has only the new
+/// frontend's parts.
 fn not_fetched() -> AnyView {
     set_title("Not loaded");
     view! {

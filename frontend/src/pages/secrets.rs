@@ -1,4 +1,5 @@
-//! The Secrets page: each ref, whether it resolves, and what uses it. Values go in, and never come out.
+//! The Secrets page: each ref, whether it resolves, and what uses it. Values go in, and never come
+//! out.
 
 use icondata_lu::{LuKeyRound, LuPlus, LuTrash2};
 use leptos::ev;
@@ -30,7 +31,8 @@ pub fn SecretsPage() -> impl IntoView {
     };
     let content = move |secrets: Memo<Vec<SecretStatus>>| {
         let none = move || {
-            let text = "A provider's key can come from a variable, from a file, or from a value that is stored here, encrypted.";
+            let text = "A provider's key can come from a variable, from a file, or from a value \
+                that is stored here, encrypted.";
             view! {
                 <Empty icon=LuKeyRound title="No secrets yet" text>
                     {add()}
@@ -40,14 +42,27 @@ pub fn SecretsPage() -> impl IntoView {
         view! {
             <Show when=move || !secrets.read().is_empty() fallback=none>
                 <ul class="card rows">
-                    {each(move || secrets.get(), |secret| secret.reference.clone(), move |secret| row(secret, editing))}
+                    {each(
+                        move || secrets.get(),
+                        |secret| secret.reference.clone(),
+                        move |secret| row(secret, editing),
+                    )}
                 </ul>
             </Show>
-            {move || editing.get().map(|name| view! { <SecretDialog name secrets close=move || editing.set(None) /> })}
+            {move || {
+                editing.get().map(|name| view! {
+                    <SecretDialog name secrets close=move || editing.set(None) />
+                })
+            }}
         }
     };
     view! {
-        <Page title="Secrets" about="Where each key is kept, written as a reference such as env:NAME. No value can be read back." action=add>
+        <Page
+            title="Secrets"
+            about="Where each key is kept, written as a reference such as env:NAME. No value can \
+                   be read back."
+            action=add
+        >
             {loaded(secrets, content)}
         </Page>
     }
@@ -59,7 +74,11 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
         let name = StoredValue::new(name.to_owned());
         let delete = move |_| ask_to_delete(name.get_value(), &secret.read_untracked());
         view! {
-            <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>
+            <button
+                type="button"
+                class="button"
+                on:click=move |_| editing.set(Some(name.get_value()))
+            >
                 "Replace"
             </button>
             <IconButton icon=LuTrash2 label=format!("Delete {reference}") press=delete />
@@ -86,7 +105,9 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
                     <strong class="mono">{reference.clone()}</strong>
                     {state}
                 </p>
-                {move || secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })}
+                {move || {
+                    secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })
+                }}
                 <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
                 <span class="used-by">{other_users}</span>
             </div>

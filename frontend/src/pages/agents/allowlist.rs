@@ -88,7 +88,9 @@ pub fn AllowlistField(
                 <span class="label">{label}</span>
                 <Segments label options value=list.reach set=move |reach| list.reach.set(reach) />
             </div>
-            <Show when=move || list.reach.get() == Reach::Chosen>{checkbox_list(list.names, offers.clone())}</Show>
+            <Show when=move || list.reach.get() == Reach::Chosen>
+                {checkbox_list(list.names, offers.clone())}
+            </Show>
             <FieldProblem work name=list.field />
             <p class="hint">{meaning}</p>
         </div>

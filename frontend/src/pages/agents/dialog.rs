@@ -40,7 +40,7 @@ const SKILLS: &[ReachOption] = &[
     },
 ];
 
-/// What an agent can be given.
+/// The routes, tools and skills that an agent can be given.
 #[derive(Clone, PartialEq)]
 pub struct Offered {
     routes: Vec<Route>,
@@ -155,9 +155,11 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
     let missions = missions.view(options.clone(), writing, work);
     let simple_hint = move || {
         if can_classify || simple.read().is_empty() {
-            "To save money, a small model sorts each message (triage), and this route answers the simple ones, without tools."
+            "To save money, a small model sorts each message (triage), and this route answers the \
+             simple ones, without tools."
         } else {
-            "The route “classify” has no model. Unless the decision model sorts the messages, every message goes to the main route."
+            "The route “classify” has no model. Unless the decision model sorts the messages, \
+             every message goes to the main route."
         }
     };
     view! {
@@ -181,16 +183,24 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         >
             <TextField label="Name" name="name" value=name work />
             <TextField label="Description" name="description" value=description work>
-                "What it is good for. The picker in a chat shows this, and its Auto setting chooses an agent by it."
+                "What it is good for. The picker in a chat shows this, and its Auto setting \
+                 chooses an agent by it."
             </TextField>
             <TextField label="Instructions" name="prompt_overlay" value=overlay work rows=5>
                 "The system prompt: the model reads it before every chat with this agent."
             </TextField>
             <SelectField label="Route" options value=route set=move |name| route.set(name)>
                 <FieldProblem work name="route" />
-                <p class="hint">"A route is a list of models, which are tried in turn until one answers."</p>
+                <p class="hint">
+                    "A route is a list of models, which are tried in turn until one answers."
+                </p>
             </SelectField>
-            <SelectField label="Simple route" options=simple_options value=simple set=move |name| simple.set(name)>
+            <SelectField
+                label="Simple route"
+                options=simple_options
+                value=simple
+                set=move |name| simple.set(name)
+            >
                 <FieldProblem work name="simple_route" />
                 <p class="hint">{simple_hint}</p>
             </SelectField>

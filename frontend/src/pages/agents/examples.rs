@@ -1,4 +1,5 @@
-//! An agent's examples in its dialog: those it has, each of which can be removed, and a box for more.
+//! An agent's examples in its dialog: those it has, each of which can be removed, and a box for
+//! more.
 
 use icondata_lu::LuX;
 use leptos::prelude::*;
@@ -46,7 +47,8 @@ impl Examples {
         };
         view! {
             <TextField label="New examples" name="examples" value=self.typed work rows=2>
-                "Messages that Auto should give to this agent, one on each line. An admin's “Wrong agent” adds one too."
+                "Messages that Auto should give to this agent, one on each line. An admin's \
+                 “Wrong agent” adds one too."
             </TextField>
             <Show when=move || !self.kept.read().is_empty()>
                 <ul class="examples" aria-label="Examples">

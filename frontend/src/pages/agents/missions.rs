@@ -42,7 +42,7 @@ impl MissionFields {
         })
     }
 
-    /// `writing` are the tools that may write.
+    /// Shows the fields. `writing` lists the tools that may write.
     pub fn view(
         self,
         mut routes: Vec<(String, String)>,
@@ -62,7 +62,8 @@ impl MissionFields {
         let hint = if writing.is_empty() {
             "No MCP server has a tool that writes."
         } else {
-            "In an admin's missions, these tools run without approval, unless the decision model objects. Any other call that writes waits for approval."
+            "In an admin's missions, these tools run without approval, unless the decision model \
+             objects. Any other call that writes waits for approval."
         };
         routes.insert(0, (String::new(), "The agent's own route".to_owned()));
         view! {

@@ -52,7 +52,8 @@ pub fn AgentsPage() -> impl IntoView {
     view! {
         <Page
             title="Agents"
-            about="Who can answer in a chat: instructions, a route to a model, tools, skills and memory."
+            about="Who can answer in a chat: instructions, a route to a model, tools, skills and \
+                   memory."
             action=add
         >
             <TriageOffer />
@@ -67,17 +68,19 @@ fn card(agent: Memo<Agent>) -> impl IntoView {
     let work = Work::default();
     let make_default = move |_| work.run(api::agents::make_default(&agent.get_untracked().name));
     let set_enabled = move |on| work.run(api::agents::set_enabled(&agent.get_untracked().name, on));
+    let default_badge = move || {
+        let is_default = agent.read().is_default;
+        is_default.then(|| view! { <span class="badge accent">"default"</span> })
+    };
+    let disabled_badge =
+        move || (!agent.read().enabled).then(|| view! { <span class="badge">"disabled"</span> });
     let edit = format!("Edit {name}");
     let overlay = move || Some(agent.get().prompt_overlay).filter(|overlay| !overlay.is_empty());
     view! {
         <section class="card" class:off=move || !agent.read().enabled aria-label=name.clone()>
             <header>
                 <div>
-                    <h2>
-                        {name.clone()}
-                        {move || agent.read().is_default.then(|| view! { <span class="badge accent">"default"</span> })}
-                        {move || (!agent.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}
-                    </h2>
+                    <h2>{name.clone()} {default_badge} {disabled_badge}</h2>
                     <p class="muted">{move || agent.get().description}</p>
                 </div>
                 <div class="actions">

@@ -1,4 +1,5 @@
-//! The guided step that sets up triage. It shows once two chat models exist, until the default agent has it.
+//! The guided step that sets up triage. It shows once two chat models exist, until the default
+//! agent has it.
 
 use icondata_lu::{LuCheck, LuX};
 use leptos::prelude::*;
@@ -81,28 +82,34 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                 price_text(&now)
             )
         });
+        let about = format!(
+            "With triage, a small model (the classifier) sorts {agent}'s messages: simple ones go \
+             to a cheap model, and all others to a strong one."
+        );
+        let dismiss_button =
+            can_dismiss.then(|| view! { <IconButton icon=LuX label="Not now" press=dismiss /> });
         let card = view! {
             <form class="card triage" aria-label="Set up triage" on:submit=submit>
                 <header>
                     <div>
                         <h2>"Save the strong model for hard messages"</h2>
                         <p class="muted">
-                            {format!(
-                                "With triage, a small model (the classifier) sorts {agent}'s messages: simple ones go to a cheap model, and all others to a strong one.",
-                            )} {now}
+                            {about} {now}
                         </p>
                     </div>
-                    {can_dismiss.then(|| view! { <IconButton icon=LuX label="Not now" press=dismiss /> })}
+                    {dismiss_button}
                 </header>
                 <div class="three">
-                    {model_field("Strong model", strong, &providers)} {model_field("Cheap model", cheap, &providers)}
+                    {model_field("Strong model", strong, &providers)}
+                    {model_field("Cheap model", cheap, &providers)}
                     {model_field("Classifier", classifier, &providers)}
                 </div>
                 <FormProblem work />
                 <p class="row wrap">
                     <Submit work>"Set up triage"</Submit>
                     <span class="hint">
-                        "These are proposed by price. Each goes first on its own route (a list of models): strong, cheap or classify."
+                        "These are proposed by price. Each goes first on its own route (a list of \
+                         models): strong, cheap or classify."
                     </span>
                 </p>
             </form>
@@ -112,10 +119,14 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
 }
 
 fn done(agent: &str) -> impl IntoView + use<> {
+    let text = format!(
+        "{agent} now has triage. Each receipt says whether its message was simple or complex, and \
+         the Spend page shows the saving."
+    );
     view! {
         <div class="notice good triage" role="status">
             <Icon icon=LuCheck />
-            <p>{format!("{agent} now has triage. Each receipt says whether its message was simple or complex, and the Spend page shows the saving.")}</p>
+            <p>{text}</p>
         </div>
     }
 }

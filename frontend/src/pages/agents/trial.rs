@@ -41,7 +41,10 @@ pub fn Trial() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Try a message"</h2>
-                    <p class="muted">"See which agent would get a message in a chat that is set to Auto. The message is not answered."</p>
+                    <p class="muted">
+                        "See which agent would get a message in a chat that is set to Auto. The \
+                         message is not answered."
+                    </p>
                 </div>
             </header>
             <div class="row">

@@ -1,4 +1,5 @@
-//! The files that go with a message: those on their way to the server, those that it has, and their chips.
+//! The files that go with a message: those on their way to the server, those that it has, and their
+//! chips.
 
 use icondata_lu::{LuFileText, LuX};
 use leptos::prelude::*;
@@ -56,13 +57,15 @@ impl Tray {
             for file in files {
                 let name = file.name();
                 match api::chats::upload_attachment(file).await {
-                    Ok(attachment) => _ = self.attached.try_update(|all| all.push(attachment)),
+                    Ok(attachment) => {
+                        self.attached.try_update(|all| all.push(attachment));
+                    }
                     Err(problem) => refusals.push(problem.message),
                 }
                 self.uploading.try_update(|all| {
-                    all.iter()
-                        .position(|other| *other == name)
-                        .map(|at| all.remove(at))
+                    if let Some(index) = all.iter().position(|other| *other == name) {
+                        all.remove(index);
+                    }
                 });
             }
             if !refusals.is_empty() {
@@ -77,10 +80,11 @@ impl Tray {
         let attached = move |attachment: Attachment| {
             let id = attachment.id;
             let label = format!("Remove {}", attachment.name);
+            let remove = move |_| self.attached.write().retain(|other| other.id != id);
             view! {
                 <span class="attached">
                     <Attached attachment />
-                    <IconButton icon=LuX label press=move |_| self.attached.write().retain(|other| other.id != id) />
+                    <IconButton icon=LuX label press=remove />
                 </span>
             }
         };
@@ -93,7 +97,11 @@ impl Tray {
         };
         view! {
             <div class="chips">
-                <For each=move || self.attached.get() key=|attachment| attachment.id children=attached />
+                <For
+                    each=move || self.attached.get()
+                    key=|attachment| attachment.id
+                    children=attached
+                />
                 {move || self.uploading.get().into_iter().map(uploading).collect_view()}
             </div>
         }

@@ -59,7 +59,8 @@ impl Completion {
         }
     }
 
-    /// Prevents the default of a key that it has used. Enter only completes, so that no half-typed command is sent.
+    /// Handles a key, and prevents its default if the list has used it. Enter completes a
+    /// half-typed command instead of sending it.
     pub fn on_key(self, event: &ev::KeyboardEvent) {
         let suggestions = self.suggestions.get_untracked();
         let active = untrack(|| self.active());
@@ -116,7 +117,9 @@ impl Completion {
         view! {
             <Show when=move || !self.suggestions.read().is_empty()>
                 <div id="commands" class="commands" role="listbox" aria-label="Commands">
-                    {move || self.suggestions.get().into_iter().enumerate().map(option).collect_view()}
+                    {move || {
+                        self.suggestions.get().into_iter().enumerate().map(option).collect_view()
+                    }}
                 </div>
             </Show>
         }

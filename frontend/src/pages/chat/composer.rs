@@ -1,4 +1,4 @@
-//! Where a message is written.
+//! The composer, in which a message is written and from which it is sent.
 
 use icondata_lu::{LuArrowUp, LuPaperclip, LuSquare};
 use leptos::ev;
@@ -72,45 +72,48 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
     let paste = move |event: ev::ClipboardEvent| {
         // A word processor puts a picture of its text on the clipboard, beside the text.
-        let carried = event
+        let clipboard = event
             .clipboard_data()
-            .filter(|carried| !carried.types().includes(&"text/rtf".into(), 0));
-        tray.add(take_files(&event, carried));
+            .filter(|clipboard| !clipboard.types().includes(&"text/rtf".into(), 0));
+        tray.add(take_files(&event, clipboard));
     };
     browser::focus_soon(COMPOSER);
 
+    let refuse = move |message: &str| work.problem.set(Some(api::problem(None, message)));
     let submit = move || {
         let draft = draft.get_value();
-        let sent = text.get_untracked();
-        if sent.len() > MAX_MESSAGE_BYTES {
-            work.problem.set(Some(api::problem(
-                None,
-                "The message is larger than 1 MiB.",
-            )));
-        } else if CommandLine::read(&sent) == Some(CommandLine::Slash(Command::New, ""))
+        let typed = text.get_untracked();
+        if typed.len() > MAX_MESSAGE_BYTES {
+            return refuse("The message is larger than 1 MiB.");
+        }
+
+        let command = CommandLine::read(&typed);
+        if command == Some(CommandLine::Slash(Command::New, ""))
             && !settings.read_untracked().endless
         {
             draft.discard_text();
-            browser::go("/");
-        } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop))
+            return browser::go("/");
+        }
+        if command == Some(CommandLine::Bare(Command::Stop))
             && timing.get_untracked() == Timing::AnswerHasEnded
         {
-            // It was meant for that answer, and not for the person's other runs.
-            draft.discard_text();
-        } else if !tray.uploading.read_untracked().is_empty() {
-            work.problem.set(Some(api::problem(
-                None,
-                "A file is still being read. Send again when it is attached.",
-            )));
-        } else if !untrack(is_empty) && !work.busy.get_untracked() {
-            let message = draft.begin_sending();
-            let sending = send(message.clone());
-            work.run(async move {
-                let chat = sending.await?;
-                draft.accepted(&message, chat);
-                Ok(())
-            });
+            // The word was meant for the answer that has just ended, and not for other runs.
+            return draft.discard_text();
         }
+
+        if !tray.uploading.read_untracked().is_empty() {
+            return refuse("A file is still being read. Send again when it is attached.");
+        }
+        if untrack(is_empty) || work.busy.get_untracked() {
+            return;
+        }
+        let message = draft.begin_sending();
+        let sending = send(message.clone());
+        work.run(async move {
+            let chat = sending.await?;
+            draft.mark_accepted(&message, chat);
+            Ok(())
+        });
     };
     let press = move |event: ev::MouseEvent| {
         match on_stop.filter(|_| stop.get_untracked()) {
@@ -125,6 +128,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         choose(chosen);
         browser::focus_soon(COMPOSER);
     };
+    let action_icon = move || if stop.get() { LuSquare } else { LuArrowUp };
     let action = move || if stop.get() { "Stop" } else { "Send" };
     view! {
         <div class="dock">
@@ -135,7 +139,11 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
                 <MessageBox label="Message" text submit completion />
                 <div class="row">
                     <AgentPicker settings known choose />
-                    <FileButton label="Attach files" class="icon-button" chosen=move |files| tray.add(files)>
+                    <FileButton
+                        label="Attach files"
+                        class="icon-button"
+                        chosen=move |files| tray.add(files)
+                    >
                         <Icon icon=LuPaperclip />
                     </FileButton>
                     <button
@@ -146,7 +154,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
                         disabled=move || !stop.get() && is_empty()
                         on:click=press
                     >
-                        {move || view! { <Icon icon=if stop.get() { LuSquare } else { LuArrowUp } /> }}
+                        {move || view! { <Icon icon=action_icon() /> }}
                     </button>
                 </div>
             </div>
@@ -162,7 +170,8 @@ pub fn MessageBox(
     submit: impl Fn() + 'static,
     #[prop(optional)] completion: Option<Completion>,
 ) -> impl IntoView {
-    /// Safari ends the composition before it reports the key that ended it, and marks that key with this code.
+    /// Safari ends the composition before it reports the key that ended it, and marks that key with
+    /// this code.
     const INPUT_METHOD_KEY: u32 = 229;
     let on_key = move |event: ev::KeyboardEvent| {
         if event.is_composing() || event.key_code() == INPUT_METHOD_KEY {

@@ -1,4 +1,5 @@
-//! What is in the composer. It is kept, across pages and reloads, until the server is known to have taken it.
+//! The text and the files in the composer. They are kept, across pages and reloads, until the
+//! server is known to have taken them.
 
 use leptos::prelude::*;
 use uuid::Uuid;
@@ -11,7 +12,7 @@ use crate::{browser, storage};
 
 #[derive(Clone)]
 pub struct Draft {
-    /// The id of its chat, or `new`.
+    /// The id of the draft's chat, or `new` on the page of a new chat.
     place: String,
     pub text: RwSignal<String>,
     pub tray: Tray,
@@ -34,7 +35,7 @@ impl Draft {
         draft
     }
 
-    /// Leaves nothing of a chat that was deleted in the browser.
+    /// Removes a deleted chat's draft from the browser's storage.
     pub fn forget(chat: Uuid) {
         let place = chat.to_string();
         storage::remember(&text_key(&place), "");
@@ -65,8 +66,9 @@ impl Draft {
         self.unconfirmed.begin(message)
     }
 
-    /// Takes a message that `chat` has accepted out of the draft, and goes to that chat if this is another page.
-    pub fn accepted(&self, message: &NewMessage, chat: Uuid) {
+    /// Takes a message that `chat` has accepted out of the draft, and goes to that chat if this is
+    /// another page.
+    pub fn mark_accepted(&self, message: &NewMessage, chat: Uuid) {
         self.unconfirmed.confirm();
         storage::remember(&files_key(&self.place), "");
         let sent_files = message.attachments.as_deref().unwrap_or_default();
@@ -96,7 +98,8 @@ impl Draft {
         }
     }
 
-    /// Asks the server whether a message without a reply has arrived, whenever the chats are refreshed.
+    /// Asks the server whether a message without a reply has arrived, whenever the chats are
+    /// refreshed.
     fn watch_for_lost_replies(&self, work: Work) {
         let unconfirmed = self.unconfirmed.clone();
         let arrival = api::resource(move || {
@@ -117,7 +120,7 @@ impl Draft {
             };
             if draft.unconfirmed.get().as_ref() == Some(message) && !work.busy.get() {
                 work.problem.set(None);
-                draft.accepted(message, *chat);
+                draft.mark_accepted(message, *chat);
             }
         };
         Effect::watch(

@@ -37,9 +37,16 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
     view! {
         <header>
             <h1>{title}</h1>
-            <label class="endless" title="The model sees only recent messages, so the chat can go on without end">
+            <label
+                class="endless"
+                title="The model sees only recent messages, so the chat can go on without end"
+            >
                 "Recent only"
-                <Switch label="Recent only (endless chat)" on=Signal::derive(move || chat.read().endless) set=set_endless />
+                <Switch
+                    label="Recent only (endless chat)"
+                    on=Signal::derive(move || chat.read().endless)
+                    set=set_endless
+                />
             </label>
             <IconButton icon=LuPencil label="Rename the chat" press=rename />
             <a class="icon-button" href=export download="" aria-label=name title=name>

@@ -30,7 +30,8 @@ use self::turn::TurnView;
 use crate::api::{self, Work};
 use crate::components::{NotFound, loaded, path_parameter};
 
-/// Earlier turns are fetched on request, so that a long chat opens and streams as fast as a short one.
+/// Earlier turns are fetched on request, so that a long chat opens and streams as fast as a short
+/// one.
 const TURNS_AT_A_TIME: usize = 30;
 
 #[component]
@@ -50,10 +51,12 @@ pub fn ChatPage() -> impl IntoView {
                 Ok(transcript)
             }
         });
-        let is_gone = Memo::new(
-            move |_| matches!(&*transcript.read(), Some(Err(problem)) if problem.code == api::NOT_FOUND),
-        );
-        // The view is keyed, so that another chat gets new elements, with their own scroll position and focus.
+        let is_gone = Memo::new(move |_| match &*transcript.read() {
+            Some(Err(problem)) => problem.code == api::NOT_FOUND,
+            _ => false,
+        });
+        // The view is keyed, so that another chat gets new elements, with their own scroll position
+        // and focus.
         let conversation = move |transcript| view! { <Conversation transcript from /> };
         let chat = move |_| view! { <div class="chat">{loaded(transcript, conversation)}</div> };
         view! {
@@ -140,7 +143,10 @@ fn Conversation(transcript: Memo<Transcript>, from: RwSignal<usize>) -> impl Int
     };
     view! {
         <Header chat open />
-        <Scroller following=open.following streaming=Signal::derive(move || running.get().is_some())>
+        <Scroller
+            following=open.following
+            streaming=Signal::derive(move || running.get().is_some())
+        >
             <Show when=move || first_shown.get() != 0>
                 <button type="button" class="button earlier" on:click=show_earlier>
                     "Show earlier messages"

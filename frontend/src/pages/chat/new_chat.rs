@@ -81,7 +81,8 @@ fn greeting(readiness: Readiness) -> AnyView {
             <Empty
                 icon=LuServer
                 title="Add a provider to begin"
-                text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will answer here."
+                text="Connect OpenAI, Ollama or any compatible endpoint. Its cheapest model will \
+                      answer here."
             >
                 <AddLink path="/providers?new">"Add a provider"</AddLink>
             </Empty>
@@ -99,7 +100,8 @@ fn greeting(readiness: Readiness) -> AnyView {
             <Empty
                 icon=LuRoute
                 title="No route has a model"
-                text="A route is a list of models to try. Put a model on one, so that it can answer."
+                text="A route is a list of models to try. Put a model on one, so that it can \
+                      answer."
             >
                 <a class="button primary" href=href("/routes")>"Open the routes"</a>
             </Empty>
@@ -109,7 +111,8 @@ fn greeting(readiness: Readiness) -> AnyView {
             <div class="greeting">
                 <h2>"What do you want to ask?"</h2>
                 <p class="muted">
-                    "Every answer comes with a receipt: who answered, why, what it read and what it cost."
+                    "Every answer comes with a receipt: who answered, why, what it read and what \
+                     it cost."
                 </p>
             </div>
             <TriageOffer can_dismiss=true />

@@ -1,4 +1,5 @@
-//! Under an answer whose agent or tier Waypost chose: the ways to choose otherwise.
+//! The buttons that ask again, with another agent or route, under an answer for which Waypost chose
+//! those.
 
 use icondata_lu::{LuArrowUpRight, LuBot};
 use leptos::prelude::*;
@@ -77,7 +78,8 @@ fn RightAgent(
         }
     };
     let kept = if browser::is_admin() {
-        "Your message is kept among its examples, which other admins can read and which go to the model that chooses for everyone."
+        "Your message is kept among its examples, which other admins can read and which go to the \
+         model that chooses for everyone."
     } else {
         "Your message is kept as an example, for your chats only. The Memory page lists these."
     };

@@ -1,4 +1,5 @@
-//! One turn: the message, which can be edited, and its answer, which streams in and ends with a receipt.
+//! One turn: the message, which can be edited, and its answer, which streams in and ends with a
+//! receipt.
 
 use icondata_lu::{LuChevronLeft, LuChevronRight, LuCircleAlert, LuPencil, LuRefreshCw};
 use leptos::ev;
@@ -54,7 +55,12 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         });
         let again = (!is_command).then(|| {
             view! {
-                <IconButton icon=LuRefreshCw label="Answer again" disabled=busy press=answer_again />
+                <IconButton
+                    icon=LuRefreshCw
+                    label="Answer again"
+                    disabled=busy
+                    press=answer_again
+                />
             }
         });
         Some(view! {
@@ -71,19 +77,29 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
             {overrule(&run, text, chat, busy)}
         })
     };
+    let attachments = attachments
+        .into_iter()
+        .map(|attachment| view! { <Attached attachment /> });
+    let progress = move || {
+        waiting
+            .get()
+            .map(|text| view! { <p class="muted working">{text}</p> })
+    };
+    let context_mark = move || {
+        let context = chat.context.get()?;
+        (context.after_run_id == id).then(|| context::mark(context))
+    };
     view! {
         <article class="turn">
-            <div class="chips sent">
-                {attachments.into_iter().map(|attachment| view! { <Attached attachment /> }).collect_view()}
-            </div>
+            <div class="chips sent">{attachments.collect_view()}</div>
             <Message text run=id chat busy is_command />
             <div class="answer" aria-live="polite" aria-busy=move || running.get().to_string()>
                 <Output parts running />
-                {move || waiting.get().map(|waiting| view! { <p class="muted working">{waiting}</p> })}
+                {progress}
                 {end}
             </div>
         </article>
-        {move || chat.context.get().filter(|context| context.after_run_id == id).map(context::mark)}
+        {context_mark}
     }
 }
 
@@ -121,15 +137,19 @@ fn Message(
     let editing = RwSignal::new(false);
     let edited = RwSignal::new(text.get_untracked());
     let submit = move || chat.send_version(new_version(edited.get_untracked(), run));
-    let edit = move |wanted: bool| {
+    let start_editing = move || {
         edited.set(text.get_untracked());
-        editing.set(wanted);
-        browser::focus_soon(if wanted { ".turn textarea" } else { COMPOSER });
+        editing.set(true);
+        browser::focus_soon(".turn textarea");
+    };
+    let cancel_editing = move || {
+        editing.set(false);
+        browser::focus_soon(COMPOSER);
     };
     let leave = move |event: ev::KeyboardEvent| {
         if event.key() == "Escape" && !event.is_composing() {
             event.prevent_default();
-            edit(false);
+            cancel_editing();
         }
     };
     let shown = move || {
@@ -137,17 +157,14 @@ fn Message(
             <div class="message">
                 <div class="actions">
                     <CopyButton label="Copy the message" text />
-                    {(!is_command)
-                        .then(|| {
-                            view! {
-                                <IconButton
-                                    icon=LuPencil
-                                    label="Edit the message"
-                                    disabled=busy
-                                    press=move |_| edit(true)
-                                />
-                            }
-                        })}
+                    <Show when=move || !is_command>
+                        <IconButton
+                            icon=LuPencil
+                            label="Edit the message"
+                            disabled=busy
+                            press=move |_| start_editing()
+                        />
+                    </Show>
                 </div>
                 <p tabindex="0" dir="auto" hidden=move || text.read().is_empty()>
                     {text}
@@ -161,7 +178,7 @@ fn Message(
                 <MessageBox label="Edited message" text=edited submit />
                 <div class="row">
                     <span class="hint">"The earlier version is kept."</span>
-                    <button type="button" class="button" on:click=move |_| edit(false)>
+                    <button type="button" class="button" on:click=move |_| cancel_editing()>
                         "Cancel"
                     </button>
                     <button type="button" class="button primary" on:click=move |_| submit()>
@@ -175,7 +192,7 @@ fn Message(
 
 #[component]
 fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
-    let at = versions
+    let position = versions
         .iter()
         .position(|version| *version == shown)
         .filter(|_| versions.len() > 1)?;
@@ -186,11 +203,14 @@ fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>
                 chat.work.run(api::chats::choose_version(chat.id, run_id));
             }
         };
-        view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) press=choose /> }
+        let disabled = Signal::derive(move || to.is_none() || busy.get());
+        view! { <IconButton icon label disabled press=choose /> }
     };
+    let earlier = position.checked_sub(1).map(|index| versions[index]);
+    let later = versions.get(position + 1).copied();
     Some(view! {
-        {button(LuChevronLeft, "Earlier version", at.checked_sub(1).map(|before| versions[before]))}
-        <span class="version">{format!("{}/{}", at + 1, versions.len())}</span>
-        {button(LuChevronRight, "Later version", versions.get(at + 1).copied())}
+        {button(LuChevronLeft, "Earlier version", earlier)}
+        <span class="version">{format!("{}/{}", position + 1, versions.len())}</span>
+        {button(LuChevronRight, "Later version", later)}
     })
 }

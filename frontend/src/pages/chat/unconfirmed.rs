@@ -1,5 +1,5 @@
-//! A message that was sent, and that the server has not confirmed. It may have arrived all the same, so sending it again
-//! uses the same idempotency key.
+//! A message that was sent, and that the server has not confirmed. It may have arrived all the
+//! same, so sending it again uses the same idempotency key.
 
 use leptos::prelude::*;
 use serde_json::json;
@@ -7,7 +7,8 @@ use waypost_api::NewMessage;
 
 use crate::storage;
 
-/// It is kept like a draft, so it outlives a reload. A clone also outlives its page, as a request under way does.
+/// The last message that got no reply. It is stored like a draft, so it outlives a reload. A clone
+/// also outlives its page, as a request in progress does.
 #[derive(Clone)]
 pub struct Unconfirmed {
     storage_key: String,
@@ -15,7 +16,7 @@ pub struct Unconfirmed {
 }
 
 impl Unconfirmed {
-    /// `place` tells it from those of other chats and forms.
+    /// Loads the message that is stored for `place`, which names a chat or a form.
     pub fn new(place: &str) -> Self {
         let storage_key = format!("draft.unconfirmed.{place}");
         let kept = storage::recall(&storage_key).and_then(|kept| serde_json::from_str(&kept).ok());
@@ -25,7 +26,8 @@ impl Unconfirmed {
         }
     }
 
-    /// For answering again and for editing, which do not go through the composer.
+    /// Loads the message that is stored for “Answer again” and for edits, which do not use the
+    /// composer.
     pub fn of_versions(chat: uuid::Uuid) -> Self {
         Self::new(&format!("version.{chat}"))
     }
@@ -34,7 +36,8 @@ impl Unconfirmed {
         self.message.get()
     }
 
-    /// Returns the message with its idempotency key, which is new unless this very message is still unconfirmed.
+    /// Returns the message with its idempotency key, which is new unless this very message is still
+    /// unconfirmed.
     pub fn begin(&self, mut message: NewMessage) -> NewMessage {
         let earlier = self.message.get_untracked();
         message.idempotency_key = earlier

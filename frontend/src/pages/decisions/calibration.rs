@@ -1,4 +1,5 @@
-//! For each model: a reliability diagram, and what a threshold would have let through.
+//! The Calibration tab. It shows each model's reliability diagram, and what a threshold would have
+//! let through.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ use crate::components::{Empty, Select, each, loaded, options_with_empty};
 struct Calibrations {
     /// Each model's calibration on decisions of every name.
     overall: Vec<Calibration>,
-    /// The same on only the decisions of the chosen name.
+    /// Each model's calibration on only the decisions of the chosen name.
     filtered: Vec<Calibration>,
 }
 
@@ -31,7 +32,8 @@ pub fn CalibrationCards() -> impl IntoView {
         }
     });
     let empty = || {
-        let text = "Record how decisions turned out, and this shows whether a model's 0.9 comes true nine times in ten.";
+        let text = "Record how decisions turned out, and this shows whether a model's 0.9 comes \
+            true nine times in ten.";
         view! {
             <Empty icon=LuChartScatter title="No outcomes yet" text>
                 <a class="button" href=href("/decisions")>
@@ -49,7 +51,12 @@ pub fn CalibrationCards() -> impl IntoView {
         view! {
             <Show when=move || !read.read().overall.is_empty() fallback=empty>
                 <div class="toolbar">
-                    <Select label="Kind of decision" options value=name set=move |chosen| name.set(chosen) />
+                    <Select
+                        label="Kind of decision"
+                        options
+                        value=name
+                        set=move |chosen| name.set(chosen)
+                    />
                 </div>
                 {each(move || read.get().filtered, |one| one.model.clone(), card)}
             </Show>
@@ -82,7 +89,8 @@ fn card(model: Memo<Calibration>) -> impl IntoView {
             outcomes, brier, ..
         } = model.get();
         format!(
-            "Outcomes: {outcomes}. Brier score: {brier:.3}, where 0 is perfect and guessing gives 0.25."
+            "Outcomes: {outcomes}. Brier score: {brier:.3}, where 0 is perfect and guessing gives \
+             0.25."
         )
     };
     view! {
@@ -97,7 +105,8 @@ fn card(model: Memo<Calibration>) -> impl IntoView {
                 {move || diagram(&model.read().bins, what_if.read().threshold)}
                 <div class="stack">
                     <p class="muted">
-                        "Dots on the diagonal came true as often as the model said. Below it, the model was too sure."
+                        "Dots on the diagonal came true as often as the model said. Below it, the \
+                         model was too sure."
                     </p>
                     <label class="field">
                         <span class="label">
@@ -137,7 +146,12 @@ fn diagram(bins: &[CalibrationBin], threshold: f64) -> impl IntoView + use<> {
             observed * 100.0
         );
         view! {
-            <circle cx=probability * 200.0 cy=200.0 - observed * 200.0 r=2.5 + 4.5 * (*outcomes as f64 / most).sqrt()>
+            <circle
+                cx=probability * 200.0
+                cy=200.0 -
+                observed * 200.0
+                r=2.5 + 4.5 * (*outcomes as f64 / most).sqrt()
+            >
                 <title>{about}</title>
             </circle>
         }

@@ -27,7 +27,11 @@ pub fn DecisionsPage() -> impl IntoView {
         .for_admins(),
     ];
     view! {
-        <Page title="Decisions" about="Quick questions with fixed answers, such as “is this command safe?”. One model gives a probability for each answer.">
+        <Page
+            title="Decisions"
+            about="Quick questions with fixed answers, such as “is this command safe?”. One model \
+                   gives a probability for each answer."
+        >
             {tabs("Decisions", all)}
         </Page>
     }

@@ -36,7 +36,8 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
             let next = if browser::is_admin() {
                 view! {
                     <a href=href("/providers?new")>"Add a provider"</a>
-                    " with a decision model, such as TypeSafe, or choose a chat model that gives logprobs."
+                    " with a decision model, such as TypeSafe, or choose a chat model that gives \
+                     logprobs."
                 }
                 .into_any()
             } else {
@@ -57,12 +58,15 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
                 browser::day_and_time(since)
             )
         });
+        let badge = if error.is_some() {
+            Some(view! { <span class="badge bad">"unavailable"</span> })
+        } else if !calibrated {
+            Some(view! { <span class="badge warn">"not calibrated"</span> })
+        } else {
+            None
+        };
         view! {
-            <h2 class="wrap">
-                {format!("{model} via {provider}")}
-                {(!calibrated && error.is_none()).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
-                {error.map(|_| view! { <span class="badge bad">"unavailable"</span> })}
-            </h2>
+            <h2 class="wrap">{format!("{model} via {provider}")} {badge}</h2>
             <p class="muted">{version.unwrap_or("It has made no decision yet.".to_owned())}</p>
         }
         .into_any()
@@ -89,16 +93,11 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
 fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
     let providers = api::resource(api::providers::list);
     let choices = Signal::derive(move || {
+        let providers = providers.get().and_then(Result::ok).unwrap_or_default();
+        let current = status.get().entry;
         let mut choices = Vec::new();
-        for (driver, group) in [
-            (Driver::SystemOne, "Decision models"),
-            (
-                Driver::OpenaiCompat,
-                "Chat models, by logprobs: not calibrated",
-            ),
-        ] {
-            let all = providers.get().and_then(Result::ok).unwrap_or_default();
-            for provider in all
+        let mut add_group = |driver: Driver, group: &str| {
+            for provider in providers
                 .iter()
                 .filter(|provider| provider.enabled && provider.driver == driver)
             {
@@ -107,22 +106,25 @@ fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
                     .iter()
                     .filter(|model| model.kind != ModelKind::Embedding)
                 {
-                    let value = Entry {
+                    let entry = Entry {
                         provider: provider.name.clone(),
                         model: model.id.clone(),
                     };
-                    let label = format!("{} via {}", model.id, provider.name);
-                    let chosen = status.read().entry.as_ref() == Some(&value);
                     choices.push(Choice {
-                        value,
+                        chosen: current.as_ref() == Some(&entry),
+                        value: entry,
                         group: group.to_owned(),
-                        label,
+                        label: format!("{} via {}", model.id, provider.name),
                         detail: price_text(model),
-                        chosen,
                     });
                 }
             }
-        }
+        };
+        add_group(Driver::SystemOne, "Decision models");
+        add_group(
+            Driver::OpenaiCompat,
+            "Chat models, by logprobs: not calibrated",
+        );
         choices
     });
     let pick = move |entry: Entry| work.run(api::decisions::choose_model(&entry));

@@ -63,7 +63,8 @@ pub fn NamedCard() -> impl IntoView {
         <section class="card">
             <header>
                 <p class="muted">
-                    "Questions that callers use by name, so that their wording and thresholds are kept in one place."
+                    "Questions that callers use by name, so that their wording and thresholds are \
+                     kept in one place."
                 </p>
                 <AddLink path="/decisions/named?new">"Add a decision"</AddLink>
             </header>
@@ -91,7 +92,7 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
     let threshold = RwSignal::new(threshold);
     let risk = RwSignal::new(start.risk);
     let work = Work::default();
-    // Options that came through the API need not survive being written as lines.
+    // Writing options as lines can lose detail, so they are parsed only if the lines were edited.
     let options = Memo::new(move |_| {
         if *lines.read() == written {
             start.options.clone()
@@ -154,8 +155,16 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
                 "Coding agents read this to know when to use it."
             </TextField>
             <TextField label="Question" name="question" value=question work rows=2 />
-            <TextField label="Options" name="options" value=lines work rows=3 placeholder="nas: holds the files">
-                "One on each line, with its meaning after a colon. Without any, the answers are yes and no."
+            <TextField
+                label="Options"
+                name="options"
+                value=lines
+                work
+                rows=3
+                placeholder="nas: holds the files"
+            >
+                "One on each line, with its meaning after a colon. Without any, the answers are \
+                 yes and no."
             </TextField>
             <SelectField
                 label="The answer that means going ahead"
@@ -168,7 +177,12 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
             <div class="field">
                 <div class="row wrap">
                     <span class="label">"What is at stake"</span>
-                    <Segments label="What is at stake" options=risks value=risk set=move |chosen| risk.set(chosen) />
+                    <Segments
+                        label="What is at stake"
+                        options=risks
+                        value=risk
+                        set=move |chosen| risk.set(chosen)
+                    />
                 </div>
             </div>
             <TextField

@@ -26,7 +26,11 @@ pub fn Playground() -> impl IntoView {
         view! {
             <Show
                 when=move || !page.read().items.is_empty()
-                fallback=|| view! { <p class="muted">"None yet. Those that your keys ask for show here too."</p> }
+                fallback=|| {
+                    view! {
+                        <p class="muted">"None yet. Those that your keys ask for show here too."</p>
+                    }
+                }
             >
                 <ul class="rows card decisions">
                     {each(move || page.get().items, |decision| decision.about.id, record)}
@@ -111,7 +115,14 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
                 <TextField label="Question" name="question" value=question work />
             </Show>
             <Show when=move || *asked.read() == OWN_CHOICE>
-                <TextField label="Options" name="options" value=lines work rows=3 placeholder="ops: servers and disks">
+                <TextField
+                    label="Options"
+                    name="options"
+                    value=lines
+                    work
+                    rows=3
+                    placeholder="ops: servers and disks"
+                >
                     "One on each line, with its meaning after a colon."
                 </TextField>
             </Show>
@@ -120,8 +131,19 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
                     "Two to ten, one on each line, the lowest first."
                 </TextField>
             </Show>
-            <TextField label="State" name="state" value=state work rows=3 placeholder="The text that the model judges" />
-            <Show when=move || saved.read().as_ref().is_some_and(|saved| saved.risk == Risk::Destructive)>
+            <TextField
+                label="State"
+                name="state"
+                value=state
+                work
+                rows=3
+                placeholder="The text that the model judges"
+            />
+            <Show
+                when=move || {
+                    saved.read().as_ref().is_some_and(|saved| saved.risk == Risk::Destructive)
+                }
+            >
                 <Check on=untrusted set=move |on| untrusted.set(on)>
                     "The state holds text from outside"
                 </Check>

@@ -88,6 +88,8 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
             .map(answer)
             .collect_view()
     };
+    let calibration_badge =
+        (!about.calibrated).then(|| view! { <span class="badge warn">"not calibrated"</span> });
     let time = browser::day_and_time(at);
     let details = format!(
         "{time} · {} · {}",
@@ -100,7 +102,7 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
             <div>
                 <p class="row wrap">
                     <strong>{name}</strong>
-                    {(!about.calibrated).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
+                    {calibration_badge}
                     <a class="hint" href=href(&format!("/runs/{}", about.run_id))>
                         {details}
                     </a>
@@ -109,7 +111,11 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
                 {shown}
                 <FormProblem work />
                 <Show when=move || !shows_all.get()>
-                    <button type="button" class="button earlier" on:click=move |_| shows_all.set(true)>
+                    <button
+                        type="button"
+                        class="button earlier"
+                        on:click=move |_| shows_all.set(true)
+                    >
                         {format!("Show all {count} questions")}
                     </button>
                 </Show>

@@ -8,68 +8,128 @@ use waypost_api::DecisionSettings;
 use crate::api::{self, Baseline, Work};
 use crate::components::{Check, FormProblem, Submit, TextField, loaded, typed_number};
 
-const NUMBERS: [&str; 5] = [
+/// The fields that show their own problems.
+const NUMBER_FIELDS: [&str; 5] = [
     "cheap_threshold",
     "destructive_threshold",
     "search_hits",
     "triage_threshold",
     "dispatch_threshold",
 ];
-const SWITCHES: [&str; 3] = ["rerank_search", "triage", "dispatch"];
+
+#[derive(Clone, Copy)]
+struct NumberSetting {
+    /// The setting's name in the API.
+    name: &'static str,
+    typed: RwSignal<String>,
+}
+
+#[derive(Clone, Copy)]
+struct SwitchSetting {
+    name: &'static str,
+    is_on: RwSignal<bool>,
+}
 
 #[component]
 pub fn SettingsCard() -> impl IntoView {
-    view! { <section class="card">{loaded(api::resource(api::decisions::settings), form)}</section> }
+    view! {
+        <section class="card">{loaded(api::resource(api::decisions::settings), form)}</section>
+    }
 }
 
 fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
-    let start = json!(saved.get());
-    let numbers = NUMBERS.map(|name| RwSignal::new(start[name].to_string()));
-    let switches = SWITCHES.map(|name| RwSignal::new(start[name] == true));
+    let initial = json!(saved.get());
+    let number = |name: &'static str| NumberSetting {
+        name,
+        typed: RwSignal::new(initial[name].to_string()),
+    };
+    let switch = |name: &'static str| SwitchSetting {
+        name,
+        is_on: RwSignal::new(initial[name] == true),
+    };
+    let cheap_threshold = number("cheap_threshold");
+    let destructive_threshold = number("destructive_threshold");
+    let search_hits = number("search_hits");
+    let triage_threshold = number("triage_threshold");
+    let dispatch_threshold = number("dispatch_threshold");
+    let rerank = switch("rerank_search");
+    let triage = switch("triage");
+    let dispatch = switch("dispatch");
+
     let work = Work::default();
     let is_saved = RwSignal::new(false);
-    let baseline = Baseline::new(&start);
+    let baseline = Baseline::new(&initial);
+    let read_fields = move || {
+        let mut fields = Map::new();
+        for number in [
+            cheap_threshold,
+            destructive_threshold,
+            search_hits,
+            triage_threshold,
+            dispatch_threshold,
+        ] {
+            fields.insert(
+                number.name.to_owned(),
+                typed_number(number.name, number.typed)?,
+            );
+        }
+        for switch in [rerank, triage, dispatch] {
+            fields.insert(switch.name.to_owned(), switch.is_on.get_untracked().into());
+        }
+        api::Result::Ok(fields)
+    };
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let numbers = NUMBERS
-            .into_iter()
-            .zip(numbers)
-            .map(|(name, typed)| Ok((name.to_owned(), typed_number(name, typed)?)));
-        let switches = SWITCHES
-            .into_iter()
-            .zip(switches)
-            .map(|(name, on)| Ok((name.to_owned(), on.get_untracked().into())));
-        let fields: api::Result<Map<_, _>> = numbers.chain(switches).collect();
+        let fields = read_fields();
         work.run(async move {
             api::decisions::update_settings(baseline, &fields?).await?;
             is_saved.try_set(true);
             Ok(())
         });
     };
-    let own_use = move |at: usize, what: &'static str, label: &'static str| {
+
+    let check = |switch: SwitchSetting, label: &'static str| {
+        view! { <Check on=switch.is_on set=move |on| switch.is_on.set(on)>{label}</Check> }
+    };
+    let under_check = move |number: NumberSetting, label: &'static str| {
         view! {
-            <Check on=switches[at] set=move |on| switches[at].set(on)>
-                {what}
-            </Check>
             <div class="under-check">
-                <TextField label name=NUMBERS[at + 2] value=numbers[at + 2] work />
+                <TextField label name=number.name value=number.typed work />
             </div>
         }
     };
+    let triage_label =
+        "Sort messages into simple and complex (triage), in place of the route “classify”";
     view! {
         <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>
-            <TextField label="Threshold for read-only or cheap actions" name=NUMBERS[0] value=numbers[0] work />
-            <TextField label="Threshold for destructive or irreversible ones" name=NUMBERS[1] value=numbers[1] work>
+            <TextField
+                label="Threshold for read-only or cheap actions"
+                name=cheap_threshold.name
+                value=cheap_threshold.typed
+                work
+            />
+            <TextField
+                label="Threshold for destructive or irreversible ones"
+                name=destructive_threshold.name
+                value=destructive_threshold.typed
+                work
+            >
                 "A gate proceeds only if its go-ahead answer has at least this probability."
             </TextField>
             <div>
                 <h2>"Waypost's own use"</h2>
-                <p class="hint">"While the model is unavailable, each takes its safe path, and the receipt says so."</p>
+                <p class="hint">
+                    "While the model is unavailable, each takes its safe path, and the receipt \
+                     says so."
+                </p>
             </div>
-            {own_use(0, "Rerank what an agent's search finds", "Hits to keep")}
-            {own_use(1, "Sort messages into simple and complex (triage), in place of the route “classify”", "Threshold for “simple”")}
-            {own_use(2, "Choose the agent for Auto, where examples do not", "Threshold for the agent")}
-            <FormProblem work fields=&NUMBERS />
+            {check(rerank, "Rerank what an agent's search finds")}
+            {under_check(search_hits, "Hits to keep")}
+            {check(triage, triage_label)}
+            {under_check(triage_threshold, "Threshold for “simple”")}
+            {check(dispatch, "Choose the agent for Auto, where examples do not")}
+            {under_check(dispatch_threshold, "Threshold for the agent")}
+            <FormProblem work fields=&NUMBER_FIELDS />
             <p class="row">
                 <Submit work>"Save"</Submit>
                 <span class="hint" role="status">

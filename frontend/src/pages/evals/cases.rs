@@ -77,8 +77,17 @@ pub fn cases(suites: Suites) -> impl IntoView {
     };
     view! {
         <div class="across">
-            {suite_select(Suite::ALL, move || known.read().suite, |suite| show_set(suite, STARTER_SET))}
-            {labelled_select("Set", sets, move || set.get().name, move |name| show_set(known.read().suite, &name))}
+            {suite_select(
+                Suite::ALL,
+                move || known.read().suite,
+                |suite| show_set(suite, STARTER_SET),
+            )}
+            {labelled_select(
+                "Set",
+                sets,
+                move || set.get().name,
+                move |name| show_set(known.read().suite, &name),
+            )}
         </div>
         {import_card(known, Memo::new(move |_| set.get().name))}
         <section class="card">

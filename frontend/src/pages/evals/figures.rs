@@ -15,12 +15,11 @@ pub fn progress(eval: &Eval) -> impl IntoView + use<> {
 }
 
 pub fn figure(eval: &Eval, metric: &MetricInfo) -> impl IntoView + use<> {
-    let (value, detail) = match eval.metrics.get(&metric.name) {
-        Some(figure) => (
-            metric.unit.text(figure.value),
-            format!("{} · n = {}", figure.interval_text(metric.unit), figure.n),
-        ),
-        None => ("–".to_owned(), "No case counted".to_owned()),
+    let figure = eval.metrics.get(&metric.name);
+    let value = figure.map_or("–".to_owned(), |figure| metric.unit.text(figure.value));
+    let detail = match figure {
+        Some(figure) => format!("{} · n = {}", figure.interval_text(metric.unit), figure.n),
+        None => "No case counted".to_owned(),
     };
     view! {
         <strong>{value}</strong>
@@ -28,107 +27,135 @@ pub fn figure(eval: &Eval, metric: &MetricInfo) -> impl IntoView + use<> {
     }
 }
 
-/// The first is judged against the second, if there is one.
+/// Shows one eval's figures, or two side by side. The first is judged against the second.
 pub fn table(evals: Vec<Eval>, mut metrics: Vec<MetricInfo>) -> impl IntoView {
     metrics.retain(|metric| {
         evals
             .iter()
             .any(|eval| eval.metrics.contains_key(&metric.name))
     });
-    let measured = |metric: MetricInfo| {
-        let cell = |(at, eval)| view! { <td>{(at == 0).then(|| verdict(&evals, &metric))} {figure(eval, &metric)}</td> };
-        view! {
-            <tr>
-                <td>
-                    <span class="mono">{metric.name.clone()}</span>
-                    <p class="hint">{metric.about.clone()}</p>
-                </td>
-                {evals.iter().enumerate().map(cell).collect_view()}
-            </tr>
-        }
-    };
-    let fact = |(name, of): (&'static str, fn(&Eval) -> String)| {
-        let texts: Vec<_> = evals.iter().map(of).collect();
-        let differs =
-            ["Cases", "Prompts"].contains(&name) && texts.iter().any(|text| *text != texts[0]);
-        let mark = differs.then(|| {
-            view! {
-                " "
-                <span class="badge warn">"differ"</span>
-            }
-        });
-        texts.iter().any(|text| !text.is_empty()).then(|| {
-            view! {
-                <tr>
-                    <td class="muted">{name} {mark}</td>
-                    {texts.into_iter().map(|text| view! { <td>{text}</td> }).collect_view()}
-                </tr>
-            }
-        })
-    };
-    let heading = |(eval, which): (&Eval, &str)| view! { <th>{format!("{which} · {}", browser::day_and_time(eval.started_at))}</th> };
-    let apart = evals
+    let metric_rows = metrics
         .iter()
-        .any(|eval| eval.cases_hash != evals[0].cases_hash)
-        .then(|| view! { <p class="notice warn">"These two ran on different cases, so neither is called better."</p> });
+        .map(|metric| metric_row(&evals, metric))
+        .collect_view();
+    let headings = evals
+        .iter()
+        .zip(["This result", "The other"])
+        .map(|(eval, name)| {
+            let time = browser::day_and_time(eval.started_at);
+            view! { <th>{format!("{name} · {time}")}</th> }
+        });
+    let has_other_cases = evals
+        .iter()
+        .any(|eval| eval.cases_hash != evals[0].cases_hash);
+    let warning = has_other_cases.then(|| {
+        let text = "These two ran on different cases, so neither is called better.";
+        view! { <p class="notice warn">{text}</p> }
+    });
     view! {
-        {apart}
+        {warning}
         <table class="card figures evals even">
             <thead>
                 <tr>
                     <th>"With 95% intervals"</th>
-                    {evals.iter().zip(["This result", "The other"]).map(heading).collect_view()}
+                    {headings.collect_view()}
                 </tr>
             </thead>
             <tbody>
-                {metrics.into_iter().map(measured).collect_view()} {FACTS.into_iter().map(fact).collect_view()}
+                {metric_rows}
+                {fact_row(&evals, "Models", |eval| eval.models.join(", "))}
+                {fact_row(&evals, "Agent", |eval| eval.agent.clone().unwrap_or_default())}
+                {fact_row(&evals, "Route", |eval| eval.route.clone().unwrap_or_default())}
+                {fact_row(&evals, "Prompts", |eval| eval.prompts_hash.clone())}
+                {fact_row(&evals, "Cases", cases_text)}
+                {fact_row(&evals, "Run", progress_text)}
+                {fact_row(&evals, "Spend", spend_text)}
             </tbody>
         </table>
     }
 }
 
-type Fact = (&'static str, fn(&Eval) -> String);
-
-const FACTS: [Fact; 7] = [
-    ("Models", |eval| eval.models.join(", ")),
-    ("Agent", |eval| eval.agent.clone().unwrap_or_default()),
-    ("Route", |eval| eval.route.clone().unwrap_or_default()),
-    ("Prompts", |eval| eval.prompts_hash.clone()),
-    ("Cases", |eval| {
-        let part = if eval.held_out { "held out" } else { "dev" };
-        let labelled = if eval.model_labelled {
-            ", model-labelled"
+fn metric_row(evals: &[Eval], metric: &MetricInfo) -> impl IntoView + use<> {
+    let cell = |(index, eval)| {
+        let verdict = if index == 0 {
+            verdict(evals, metric)
         } else {
-            ""
+            None
         };
-        format!("{} ({part}{labelled}) · {}", eval.set, eval.cases_hash)
-    }),
-    ("Run", |eval| match eval.status {
+        view! { <td>{verdict} {figure(eval, metric)}</td> }
+    };
+    view! {
+        <tr>
+            <td>
+                <span class="mono">{metric.name.clone()}</span>
+                <p class="hint">{metric.about.clone()}</p>
+            </td>
+            {evals.iter().enumerate().map(cell).collect_view()}
+        </tr>
+    }
+}
+
+/// Shows one fact about each eval, unless it is empty for all of them.
+fn fact_row(
+    evals: &[Eval],
+    name: &'static str,
+    text_of: fn(&Eval) -> String,
+) -> Option<impl IntoView + use<>> {
+    let texts: Vec<_> = evals.iter().map(text_of).collect();
+    if texts.iter().all(String::is_empty) {
+        return None;
+    }
+    // Other cases or prompts make a comparison unfair, so those differences are marked.
+    let should_match = name == "Cases" || name == "Prompts";
+    let differs = should_match && texts.iter().any(|text| *text != texts[0]);
+    let badge = differs.then(|| view! { " " <span class="badge warn">"differ"</span> });
+    Some(view! {
+        <tr>
+            <td class="muted">{name} {badge}</td>
+            {texts.into_iter().map(|text| view! { <td>{text}</td> }).collect_view()}
+        </tr>
+    })
+}
+
+fn cases_text(eval: &Eval) -> String {
+    let part = if eval.held_out { "held out" } else { "dev" };
+    let labelled = if eval.model_labelled {
+        ", model-labelled"
+    } else {
+        ""
+    };
+    format!("{} ({part}{labelled}) · {}", eval.set, eval.cases_hash)
+}
+
+fn progress_text(eval: &Eval) -> String {
+    match eval.status {
         Status::Done => format!("All {}", eval.cases),
         status => format!("{} of {}, {status}", eval.n, eval.cases),
-    }),
-    ("Spend", |eval| {
-        total_text(Some(eval.spend_usd), eval.unpriced_steps)
-    }),
-];
+    }
+}
 
-/// Only on the same cases, and where the intervals do not meet.
+fn spend_text(eval: &Eval) -> String {
+    total_text(Some(eval.spend_usd), eval.unpriced_steps)
+}
+
+/// Calls the first eval better or worse than the second, but only if both ran the same cases and
+/// their intervals do not overlap.
 fn verdict(evals: &[Eval], metric: &MetricInfo) -> Option<impl IntoView + use<>> {
-    evals
-        .get(1)
-        .filter(|other| (&other.cases_hash, other.n) == (&evals[0].cases_hash, evals[0].n))?;
-    let [this, other] = [evals.first()?, evals.get(1)?].map(|eval| eval.metrics.get(&metric.name));
-    let this = this?;
-    let other = other?;
-    let is_higher =
-        (this.low > other.high || this.high < other.low).then_some(this.value > other.value)?;
-    let (class, text) = if is_higher == metric.higher_is_better? {
-        ("badge good", "better")
-    } else {
-        ("badge bad", "worse")
+    let [first, second] = evals else {
+        return None;
     };
-    Some(view! {
-        <span class=class>{text}</span>
-        " "
-    })
+    if first.cases_hash != second.cases_hash || first.n != second.n {
+        return None;
+    }
+    let this = first.metrics.get(&metric.name)?;
+    let other = second.metrics.get(&metric.name)?;
+    let are_apart = this.low > other.high || this.high < other.low;
+    if !are_apart {
+        return None;
+    }
+
+    let is_better = (this.value > other.value) == metric.higher_is_better?;
+    let class = if is_better { "badge good" } else { "badge bad" };
+    let text = if is_better { "better" } else { "worse" };
+    Some(view! { <span class=class>{text}</span> " " })
 }

@@ -45,7 +45,11 @@ pub fn list(suites: Suites) -> impl IntoView {
                         </tr>
                     </thead>
                     <tbody>
-                        {each(move || page.get().items, |eval| eval.id, move |eval| move || row(eval.get(), suites))}
+                        {each(
+                            move || page.get().items,
+                            |eval| eval.id,
+                            move |eval| move || row(eval.get(), suites),
+                        )}
                     </tbody>
                 </table>
             </Show>

@@ -25,7 +25,10 @@ pub fn EvalsPage() -> impl IntoView {
         }),
     ];
     view! {
-        <Page title="Evals" about="Measure your own models, through the code that serves real messages.">
+        <Page
+            title="Evals"
+            about="Measure your own models, through the code that serves real messages."
+        >
             {tabs("Evals", all)}
         </Page>
     }

@@ -1,4 +1,5 @@
-//! One result: its progress or its figures, another to compare it with, and what became of each case.
+//! One result: its progress or its figures, another to compare it with, and what became of each
+//! case.
 
 use icondata_lu::{LuArrowLeft, LuCircleAlert, LuTrash2};
 use leptos::prelude::*;
@@ -106,7 +107,8 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
         view! {
             <div class="toolbar">
                 <h2 class="row first">
-                    {move || title(&eval.read())} {move || view! { <StatusBadge status=eval.read().status /> }}
+                    {move || title(&eval.read())}
+                    {move || view! { <StatusBadge status=eval.read().status /> }}
                 </h2>
                 <Show when=move || is_running.get()>
                     <button type="button" class="button" on:click=stop>
@@ -177,7 +179,9 @@ fn cases(id: Uuid, done: Memo<usize>, with: Memo<String>) -> impl IntoView {
         view! {
             <Show when=move || !page.read().items.is_empty()>
                 <h2>"Cases"</h2>
-                <ul class="rows card marked">{each(move || page.get().items, |case| case.number, row)}</ul>
+                <ul class="rows card marked">
+                    {each(move || page.get().items, |case| case.number, row)}
+                </ul>
             </Show>
             <ShowMore has_more=move || page.read().next.is_some() pages />
         }

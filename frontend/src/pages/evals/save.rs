@@ -1,4 +1,5 @@
-//! “Save as eval case”, on a receipt. The label starts as what happened, for the admin to correct.
+//! The “Save as eval case” dialog of a receipt. The label starts as what happened, for the admin to
+//! correct.
 
 use leptos::prelude::*;
 use waypost_api::{Fields, ReferenceKind, Run, Suite};

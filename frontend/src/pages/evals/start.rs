@@ -42,7 +42,7 @@ pub fn start(suites: Suites) -> impl IntoView {
         )
     };
     let sets = move || name_options(known.get().sets.into_iter().map(|set| set.name));
-    // A set with cases of only one kind leaves no choice.
+    // If a set has only one kind of cases, the checkbox is ignored.
     let is_held_out =
         move || chosen.read().held_out > 0 && (held_out.get() || chosen.read().dev == 0);
     let size = move || {
@@ -92,20 +92,36 @@ pub fn start(suites: Suites) -> impl IntoView {
                     {suite_select(Suite::ALL, move || suite.get(), choose)}
                     {labelled_select("Set", sets, move || set.get(), move |name| set.set(name))}
                     <Show when=move || suite.get().is_answered()>
-                        {labelled_select("Agent", agents, move || agent.get(), move |name| agent.set(name))}
+                        {labelled_select(
+                            "Agent",
+                            agents,
+                            move || agent.get(),
+                            move |name| agent.set(name),
+                        )}
                     </Show>
                     <Show when=move || suite.get().takes_route()>
-                        {labelled_select("Route", routes, move || route.get(), move |name| route.set(name))}
+                        {labelled_select(
+                            "Route",
+                            routes,
+                            move || route.get(),
+                            move |name| route.set(name),
+                        )}
                     </Show>
-                    <TextField label="Stop at, in dollars" name="limit_usd" value=limit work placeholder="2" />
+                    <TextField
+                        label="Stop at, in dollars"
+                        name="limit_usd"
+                        value=limit
+                        work
+                        placeholder="2"
+                    />
                 </div>
                 <Show when=move || chosen.read().held_out.min(chosen.read().dev) != 0>
                     <Check on=held_out set=move |on| held_out.set(on)>
                         "Use the held-out cases, which keep only totals"
                     </Check>
                     <p class="hint">
-                        "Held-out cases stay hidden, so they show whether your tuning also works on \
-                         cases that you have not seen."
+                        "Held-out cases stay hidden, so they show whether your tuning also works \
+                         on cases that you have not seen."
                     </p>
                 </Show>
                 <FormProblem work fields=&["limit_usd"] />

@@ -62,7 +62,13 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
             </Show>
             <Show
                 when=move || is_folder.get()
-                fallback=|| view! { <p class="hint">"Uploads are kept in Postgres. Add them on the source's card."</p> }
+                fallback=|| {
+                    view! {
+                        <p class="hint">
+                            "Uploads are kept in Postgres. Add them on the source's card."
+                        </p>
+                    }
+                }
             >
                 <TextField label="Folder" name="path" value=path work placeholder="/srv/notes">
                     "Markdown, text, code, CSV, HTML, PDF and DOCX are read, and never changed. "
@@ -79,7 +85,9 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
                         set=move |chosen| is_limited.set(chosen)
                     />
                 </div>
-                {move || is_limited.get().then(|| members.clone().into_iter().map(reader).collect_view())}
+                {move || {
+                    is_limited.get().then(|| members.clone().into_iter().map(reader).collect_view())
+                }}
             </div>
         </FormDialog>
     }

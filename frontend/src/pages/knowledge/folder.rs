@@ -33,7 +33,9 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
     let uploads = Uploads::new(&source, &path);
     let listing = api::resource(move || read_listing(source.clone(), path.clone(), pages.get()));
     let empty = || {
-        view! { <Empty icon=LuFolder title="No documents" text="Nothing here has been read yet." /> }
+        view! {
+            <Empty icon=LuFolder title="No documents" text="Nothing here has been read yet." />
+        }
     };
     loaded(listing, move |listing: Memo<Listing>| {
         let can_change = listing.read().can_change;
@@ -103,7 +105,9 @@ pub fn row(listed: Listed, can_change: bool) -> impl IntoView {
                 {name}
             </a>
             {documents
-                .map(|count| view! { <span class="hint">{counted(count.unsigned_abs() as usize, "document")}</span> })}
+                .map(|count| view! {
+                    <span class="hint">{counted(count.unsigned_abs() as usize, "document")}</span>
+                })}
             {actions}
         </li>
     }

@@ -45,7 +45,11 @@ pub fn KnowledgePage() -> impl IntoView {
     let add =
         || is_admin().then(|| view! { <AddLink path="/knowledge?new">"Add a source"</AddLink> });
     view! {
-        <Page title="Knowledge" about="The notes and files that agents can search, read and cite." action=add>
+        <Page
+            title="Knowledge"
+            about="The notes and files that agents can search, read and cite."
+            action=add
+        >
             <form class="finder" role="search" on:submit=submit on:input=clear>
                 <Icon icon=LuSearch />
                 <input
@@ -143,7 +147,8 @@ fn sources() -> impl IntoView {
                 <Empty
                     icon=LuLibrary
                     title="No sources yet"
-                    text="Point Waypost at a folder of notes, such as an Obsidian vault, or upload files. Agents then answer from them."
+                    text="Point Waypost at a folder of notes, such as an Obsidian vault, or \
+                          upload files. Agents then answer from them."
                 >
                     <AddLink path="/knowledge?new">"Add a source"</AddLink>
                 </Empty>

@@ -40,13 +40,27 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
     };
     let skipped = Memo::new(move |_| source.get().skipped);
     let skipped_count = Memo::new(move |_| source.read().skipped_count);
+    let on_drag_over = move |event| {
+        if uploads.is_some() {
+            allow_file_drop(event);
+        }
+    };
+    let on_drop = move |event: leptos::ev::DragEvent| {
+        if let Some(uploads) = uploads {
+            uploads.add(take_files(&event, event.data_transfer()));
+        }
+    };
+    let location = move || {
+        let path = source.get().settings.path;
+        path.unwrap_or_else(|| "Uploaded files. Drop more here.".to_owned())
+    };
     let edit = format!("Edit {name}");
     view! {
         <section
             class="card"
             aria-label=name.clone()
-            on:dragover=move |event| _ = uploads.map(|_| allow_file_drop(event))
-            on:drop=move |event| _ = uploads.map(|uploads| uploads.add(take_files(&event, event.data_transfer())))
+            on:dragover=on_drag_over
+            on:drop=on_drop
         >
             <header>
                 <div>
@@ -54,11 +68,7 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
                         <a href=folder_href(&name, "")>{name.clone()}</a>
                         {badge}
                     </h2>
-                    <p class="muted" class:mono=is_folder>
-                        {move || {
-                            source.get().settings.path.unwrap_or_else(|| "Uploaded files. Drop more here.".to_owned())
-                        }}
-                    </p>
+                    <p class="muted" class:mono=is_folder>{location}</p>
                 </div>
                 <div class="actions">
                     {uploads.map(Uploads::button)}
@@ -80,7 +90,9 @@ pub fn card(source: Memo<Source>) -> impl IntoView {
             {uploads.map(Uploads::report)}
             <Show when=move || skipped_count.get() != 0>
                 <details class="skipped">
-                    <summary class="hint">{move || format!("{} skipped", counted(skipped_count.get(), "file"))}</summary>
+                    <summary class="hint">
+                        {move || format!("{} skipped", counted(skipped_count.get(), "file"))}
+                    </summary>
                     {move || skipped_files(skipped.get(), skipped_count.get())}
                 </details>
             </Show>
@@ -102,32 +114,32 @@ fn state(source: Source) -> impl IntoView {
     let embedded = vectors.as_ref().map_or(0, |vectors| vectors.documents);
     let done = if waiting > 0 { documents } else { embedded };
     let total = documents + waiting;
-    let facts = [
-        Some(counted(documents, "document")),
-        (waiting > 0).then(|| format!("{} to read", number(waiting as i64))),
-        Some(match &vectors {
-            Some(vectors) => format!(
-                "{} with vectors from {}",
-                number(vectors.documents as i64),
-                vectors.model
-            ),
-            None => "searched by words, since the route “embedding” has no model".to_owned(),
-        }),
-        settings.members.map(|ids| {
-            if ids.is_empty() {
-                "for admins only".to_owned()
-            } else {
-                format!("for admins and {}", counted(ids.len(), "member"))
-            }
-        }),
-    ];
+    let mut facts = vec![counted(documents, "document")];
+    if waiting > 0 {
+        facts.push(format!("{} to read", number(waiting as i64)));
+    }
+    facts.push(match &vectors {
+        Some(vectors) => format!(
+            "{} with vectors from {}",
+            number(embedded as i64),
+            vectors.model
+        ),
+        None => "searched by words, since the route “embedding” has no model".to_owned(),
+    });
+    match settings.members.map(|ids| ids.len()) {
+        None => {}
+        Some(0) => facts.push("for admins only".to_owned()),
+        Some(count) => facts.push(format!("for admins and {}", counted(count, "member"))),
+    }
+    let progress = (status == SourceStatus::Indexing).then(|| {
+        view! { <progress aria-label="Indexing" max=total.max(1) value=done></progress> }
+    });
     let stalled = vectors
         .and_then(|vectors| vectors.error)
         .map(|why| format!("Searched by words for now. {why}"));
     view! {
-        {(status == SourceStatus::Indexing)
-            .then(|| view! { <progress aria-label="Indexing" max=total.max(1) value=done></progress> })}
-        <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>
+        {progress}
+        <p class="hint">{facts.join(" · ")}</p>
         {error.map(|error| view! { <p class="notice bad">{error}</p> })}
         {stalled.map(|why| view! { <p class="notice warn">{why}</p> })}
     }
@@ -135,6 +147,7 @@ fn state(source: Source) -> impl IntoView {
 
 fn skipped_files(files: Vec<Skipped>, count: usize) -> impl IntoView {
     let more = count.saturating_sub(files.len());
+    let more_text = format!("And {} more.", number(more as i64));
     let file = |Skipped { path, reason }| {
         view! {
             <li>
@@ -146,7 +159,7 @@ fn skipped_files(files: Vec<Skipped>, count: usize) -> impl IntoView {
     view! {
         <ul class="lines" tabindex="0">
             {files.into_iter().map(file).collect_view()}
-            {(more > 0).then(|| view! { <li class="muted">{format!("And {} more.", number(more as i64))}</li> })}
+            {(more > 0).then(|| view! { <li class="muted">{more_text}</li> })}
         </ul>
     }
 }

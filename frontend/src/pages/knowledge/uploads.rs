@@ -1,5 +1,6 @@
-//! Sends files to a source, one after another. One that is refused is listed with its reason, and stops nothing.
-//! One whose name is taken waits until the person says whether it replaces the file that is there.
+//! Sends files to a source, one after another. One that is refused is listed with its reason, and
+//! stops nothing. One whose name is taken waits until the person says whether it replaces the file
+//! that is there.
 
 use icondata_lu::LuUpload;
 use leptos::prelude::*;

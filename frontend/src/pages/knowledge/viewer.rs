@@ -63,13 +63,14 @@ fn heading(source: &str, path: &str, title: &str) -> impl IntoView + use<> {
             <a href=folder_href(source, folder)>{name.to_owned()}</a>
         }
     });
+    let own_name = path.rsplit('/').next().filter(|name| !name.is_empty());
     view! {
         <header>
             <div>
                 <nav class="crumbs hint" aria-label="Folders">
                     <a href=href("/knowledge")>"Knowledge"</a>
                     {crumbs.collect_view()}
-                    {path.rsplit('/').next().filter(|name| !name.is_empty()).map(|name| format!(" / {name}"))}
+                    {own_name.map(|name| format!(" / {name}"))}
                 </nav>
                 <h1>{title.to_owned()}</h1>
             </div>
@@ -127,8 +128,10 @@ fn document(document: Document, at: usize) -> impl IntoView {
             .trim_start()
             .strip_prefix(&format!("# {title}\n"))
             .unwrap_or(rest);
+        let front_matter = (!front.is_empty())
+            .then(|| view! { <pre class="front-matter">{front.to_owned()}</pre> });
         view! {
-            {(!front.is_empty()).then(|| view! { <pre class="front-matter">{front.to_owned()}</pre> })}
+            {front_matter}
             <Markdown text=rest.to_owned() />
         }
         .into_any()
@@ -136,13 +139,21 @@ fn document(document: Document, at: usize) -> impl IntoView {
     view! {
         {head}
         <Show when=move || shown.read().start != 0>
-            <button type="button" class="button earlier" on:click=move |_| shown.set(0..BYTES_AT_A_TIME)>
+            <button
+                type="button"
+                class="button earlier"
+                on:click=move |_| shown.set(0..BYTES_AT_A_TIME)
+            >
                 "Show from the beginning"
             </button>
         </Show>
         <article class="document">{body}</article>
         <Show when=move || { shown.read().end < size }>
-            <button type="button" class="button earlier" on:click=move |_| shown.write().end += BYTES_AT_A_TIME>
+            <button
+                type="button"
+                class="button earlier"
+                on:click=move |_| shown.write().end += BYTES_AT_A_TIME
+            >
                 "Show more"
             </button>
         </Show>

@@ -24,7 +24,8 @@ fn settled_approvals(mission: Memo<Mission>) -> Vec<Approval> {
 }
 
 pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
-    // When a call comes or goes, the others move, and a click that was meant for one must not approve another.
+    // When a call comes or goes, the others move, and a click that was meant for one must not
+    // approve another.
     let ids = Memo::new(move |_| {
         waiting_approvals(mission)
             .iter()
@@ -74,7 +75,12 @@ pub fn waiting(mission: Memo<Mission>) -> impl IntoView {
                 </pre>
                 <FormProblem work />
                 <p class="row wrap">
-                    <button type="button" class="button primary" disabled=has_just_moved on:click=move |_| work.run(answer(true, None))>
+                    <button
+                        type="button"
+                        class="button primary"
+                        disabled=has_just_moved
+                        on:click=move |_| work.run(answer(true, None))
+                    >
                         "Approve"
                     </button>
                     <button type="button" class="button" on:click=deny>
@@ -126,7 +132,9 @@ pub fn settled(mission: Memo<Mission>) -> impl IntoView {
         <Show when=move || !settled_approvals(mission).is_empty()>
             <section class="card" aria-label="Writes">
                 <h2>"Writes"</h2>
-                <ul class="folds">{each(move || settled_approvals(mission), |approval| approval.id, row)}</ul>
+                <ul class="folds">
+                    {each(move || settled_approvals(mission), |approval| approval.id, row)}
+                </ul>
             </section>
         </Show>
     }

@@ -38,13 +38,14 @@ pub fn MissionDialog(
         let choices = choices.get().and_then(Result::ok).unwrap_or_default();
         name_options(choices.agents.into_iter().map(|agent| agent.name))
     });
-    // The default agent comes first.
+    // Until an agent is chosen, the first one is used, which is the default agent.
     let chosen = Signal::derive(move || {
         Some(agent.get())
             .filter(|name| !name.is_empty())
             .or(agents.read().first().map(|(name, _)| name.clone()))
     });
-    // Pressing the button again after a lost reply sends the same key, unless something was typed in between.
+    // Pressing the button again after a lost reply sends the same key, unless something was typed
+    // in between.
     let idempotency_key = Memo::new(move |_| {
         for field in [goal, agent, budget, cron, zone] {
             field.track();
@@ -88,7 +89,8 @@ pub fn MissionDialog(
                         value=goal
                         work
                         rows=4
-                        placeholder="Check every service, and write me a brief on what needs attention"
+                        placeholder="Check every service, and write me a brief on what needs \
+                            attention"
                     />
                     <SelectField
                         label="Agent"
@@ -114,11 +116,15 @@ pub fn MissionDialog(
                     </Show>
                     <Show when=move || repeats.get()>
                         <TextField label="Cron expression" name="cron" value=cron work>
-                            "Minute, hour, day, month and weekday. 0 7 * * 1-5 is seven on weekday mornings."
+                            "Minute, hour, day, month and weekday. 0 7 * * 1-5 is seven on \
+                             weekday mornings."
                         </TextField>
                         <TextField label="Time zone" name="time_zone" value=zone work />
                     </Show>
-                    <FormProblem work fields=&["goal", "agent", "budget_usd", "cron", "time_zone"] />
+                    <FormProblem
+                        work
+                        fields=&["goal", "agent", "budget_usd", "cron", "time_zone"]
+                    />
                 </div>
                 <footer>
                     <button type="button" class="button" on:click=move |_| close()>

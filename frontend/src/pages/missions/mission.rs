@@ -181,7 +181,11 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
             <div class="actions">
                 <Show
                     when=move || !has_ended.get()
-                    fallback=move || view! { <IconButton icon=LuTrash2 label="Delete this mission" press=delete /> }
+                    fallback=move || {
+                        view! {
+                            <IconButton icon=LuTrash2 label="Delete this mission" press=delete />
+                        }
+                    }
                 >
                     <button type="button" class="button" class:primary=is_paused on:click=toggle>
                         {move || if is_paused() { "Resume" } else { "Pause" }}
@@ -260,7 +264,11 @@ fn plan(mission: Memo<Mission>) -> impl IntoView {
                 fallback=|| view! { <p class="muted">"It has no plan yet."</p> }
             >
                 <ol class="checklist">
-                    {each(move || mission.get().plan.into_iter().enumerate().collect(), |(at, _)| *at, item)}
+                    {each(
+                        move || mission.get().plan.into_iter().enumerate().collect(),
+                        |(at, _)| *at,
+                        item,
+                    )}
                 </ol>
             </Show>
         </section>
@@ -289,7 +297,8 @@ fn notes(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
                 <Show when=move || !has_ended.get()>
                     <form class="fields" on:submit=submit>
                         <TextField label="Steer it" name="text" value=text work rows=2>
-                            "It reads this at its next stage, or when it goes on after a pause or an approval."
+                            "It reads this at its next stage, or when it goes on after a pause or \
+                             an approval."
                         </TextField>
                         <FormProblem work fields=&["text"] />
                         <p>

@@ -35,14 +35,19 @@ fn all() -> impl IntoView {
     api::poll(move || missions.refetch());
     let add = || view! { <AddLink path="/missions?new">"New mission"</AddLink> };
     let list = move |page: Memo<waypost_api::Page<Mission>>| {
-        let text = "Give an agent a goal and a budget. It plans, works, has its work reviewed, and reports back.";
+        let text = "Give an agent a goal and a budget. It plans, works, has its work reviewed, \
+            and reports back.";
         view! {
             <Show
                 when=move || !page.read().items.is_empty()
                 fallback=move || view! { <Empty icon=LuRocket title="No missions yet" text /> }
             >
                 <ul class="rows card missions">
-                    {each(move || page.get().items, |mission| mission.id, |mission| move || row(mission.get()))}
+                    {each(
+                        move || page.get().items,
+                        |mission| mission.id,
+                        |mission| move || row(mission.get()),
+                    )}
                 </ul>
             </Show>
             <ShowMore has_more=move || page.read().next.is_some() pages />
@@ -51,7 +56,8 @@ fn all() -> impl IntoView {
     view! {
         <Page
             title="Missions"
-            about="Background tasks: an agent works towards a goal by itself, stays within a budget, and asks before it changes anything."
+            about="Background tasks: an agent works towards a goal by itself, stays within a \
+                   budget, and asks before it changes anything."
             action=add
         >
             <Show when=move || is_new.get()>

@@ -74,7 +74,9 @@ pub fn ScheduleCard() -> impl IntoView {
             <Show when=move || !all.read().is_empty()>
                 <section class="card">
                     <h2>"Schedules"</h2>
-                    <ul class="rows missions">{each(move || all.get(), |schedule| schedule.id, row)}</ul>
+                    <ul class="rows missions">
+                        {each(move || all.get(), |schedule| schedule.id, row)}
+                    </ul>
                 </section>
             </Show>
         }
@@ -84,7 +86,9 @@ pub fn ScheduleCard() -> impl IntoView {
         {move || {
             editing
                 .get()
-                .map(|saved| view! { <MissionDialog saved=Some(saved) close=move || _ = editing.try_set(None) /> })
+                .map(|saved| view! {
+                    <MissionDialog saved=Some(saved) close=move || _ = editing.try_set(None) />
+                })
         }}
     }
 }

@@ -18,7 +18,11 @@ pub fn card(mission: Memo<Mission>) -> impl IntoView {
             stages.refetch();
         }
     });
-    let list = |all: Memo<Vec<Stage>>| view! { <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol> };
+    let list = |all: Memo<Vec<Stage>>| {
+        view! {
+            <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol>
+        }
+    };
     view! {
         <section class="card" aria-label="Timeline">
             <h2>"Timeline"</h2>
@@ -82,7 +86,11 @@ fn row(stage: Memo<Stage>) -> impl IntoView {
                     <For
                         each=ended_runs
                         key=|count| *count
-                        children=move |_| view! { <Output parts=Signal::derive(move || stage.get().output) running /> }
+                        children=move |_| {
+                            view! {
+                                <Output parts=Signal::derive(move || stage.get().output) running />
+                            }
+                        }
                     />
                     {each(move || stage.get().runs, |run| run.id, receipt)}
                 </div>

@@ -1,4 +1,5 @@
-//! The dialog's fields for reaching a provider: protocol, address and keys. A preset hides those that it settles.
+//! The dialog's fields for reaching a provider: protocol, address and keys. A preset hides those
+//! that it settles.
 
 use leptos::prelude::*;
 use waypost_api::{Driver, Preset, Provider, trim_base_url};
@@ -147,7 +148,13 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
             </div>
         </Show>
         <Show when=move || access.signs() fallback=one_key>
-            <KeyField key=signing[1] label="Access key id" fields=["access_key_id", "access_key_id_ref"] hint="" work />
+            <KeyField
+                key=signing[1]
+                label="Access key id"
+                fields=["access_key_id", "access_key_id_ref"]
+                hint=""
+                work
+            />
             <KeyField key=signing[0] label="Secret access key" fields=CREDENTIAL hint="" work />
             <KeyField
                 key=signing[2]
@@ -156,7 +163,13 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
                 hint="Only for temporary credentials."
                 work
             />
-            <TextField label="Region" name="region" value=region work placeholder="As in the base URL" />
+            <TextField
+                label="Region"
+                name="region"
+                value=region
+                work
+                placeholder="As in the base URL"
+            />
         </Show>
     }
 }

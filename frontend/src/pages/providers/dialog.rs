@@ -27,7 +27,8 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
     };
     let start = match &saved {
         None => named(use_query_map().read_untracked().get("new")),
-        // Every field shows for a provider that has no preset, or has left its preset's ways.
+        // A provider that has no preset, or that differs from its preset, gets the custom preset,
+        // which shows every field.
         Some(saved) => named(saved.preset.clone())
             .filter(|preset| !preset.hosted || preset.base_url == saved.base_url)
             .filter(|preset| preset.key_hint.is_some() || saved.credential_ref.is_none())
@@ -35,10 +36,14 @@ pub fn ProviderDialog(saved: Option<Provider>, presets: Vec<Preset>) -> impl Int
     };
     let preset = RwSignal::new(start.cloned());
     let saved_name = saved.as_ref().map(|saved| saved.name.clone());
-    let title = Signal::derive(move || match (&saved_name, preset.get()) {
-        (Some(name), _) => format!("Edit {name}"),
-        (None, Some(preset)) => format!("Add a provider: {}", preset.name),
-        (None, None) => "Add a provider".to_owned(),
+    let title = Signal::derive(move || {
+        if let Some(name) = &saved_name {
+            return format!("Edit {name}");
+        }
+        match preset.get() {
+            Some(preset) => format!("Add a provider: {}", preset.name),
+            None => "Add a provider".to_owned(),
+        }
     });
     let tile = move |offered: Preset| {
         let Preset { name, summary, .. } = offered.clone();
@@ -109,7 +114,8 @@ impl Form {
         self.rows.ticked().map(|models| self.with_models(models))
     }
 
-    /// Lists the models without being asked, unless that would send a key to an address that it was not given for.
+    /// Lists the models without being asked, unless that would send a key to an address that it was
+    /// not given for.
     fn after_access_edit(self, event: &ev::Event) {
         self.access_edited.notify();
         let mut typed = self.with_models(Vec::new());
@@ -148,16 +154,23 @@ impl Form {
             let listed = api::providers::list_models(&request).await;
             if self.listing_count.try_get_value() == Some(listing_number) {
                 self.listing.busy.set(false);
-                let problem = listed.map(|listed| self.rows.offer(listed)).err();
-                self.listing.problem.set(problem.clone().filter(|_| !asked));
+                let mut problem = None;
+                match listed {
+                    Ok(models) => self.rows.offer(models),
+                    Err(failure) => problem = Some(failure),
+                }
                 if asked {
+                    self.listing.problem.set(None);
                     self.work.problem.set(problem);
+                } else {
+                    self.listing.problem.set(problem);
                 }
             }
         });
     }
 
-    /// The probe is a request of its own, so that closing the dialog during it saves nothing.
+    /// Tests the provider, and then calls `then`. The probe is a request of its own, so that
+    /// closing the dialog during it saves nothing.
     fn probe(self, probing: Work, probe: Probe, then: impl FnOnce(Provider) + 'static) {
         self.listing.problem.set(None);
         self.work.problem.set(None);
@@ -171,8 +184,9 @@ impl Form {
         });
     }
 
-    /// Returns the provider as it is typed when the probe ends, so that nothing typed meanwhile is lost. If that needs
-    /// another probe, it gets one. Returns `None` if the dialog has been closed.
+    /// Returns the provider as it is typed when the probe ends, so that nothing typed meanwhile is
+    /// lost. If that needs another probe, it gets one. Returns `None` if the dialog has been
+    /// closed.
     async fn probe_until_current(self, probe: Probe) -> api::Result<Option<Provider>> {
         let mut probed = None;
         while !self.start.is_disposed() {
@@ -213,7 +227,8 @@ impl Form {
     }
 }
 
-/// The part of a provider that decides how a probe goes: all but its name, and its models' prices and limits.
+/// Returns the part of a provider that decides how a probe goes: all but its name, and its models'
+/// prices and limits.
 fn probe_target(provider: &Provider) -> Provider {
     let models = provider.models.iter().map(|model| Model {
         id: model.id.clone(),
@@ -273,7 +288,12 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
                 <div class="stack" on:change=move |event| form.after_access_edit(&event)>
                     <AccessFields access=form.access preset=preset.clone() work />
                 </div>
-                <ModelList rows=form.rows work listing=form.listing list=move || form.list(ListingCause::Button)>
+                <ModelList
+                    rows=form.rows
+                    work
+                    listing=form.listing
+                    list=move || form.list(ListingCause::Button)
+                >
                     <button
                         type="button"
                         class="button quiet"
@@ -297,7 +317,9 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
                     "Save without testing"
                 </button>
                 <Submit work=probing>
-                    {move || if probing.busy.get() { "Asking each model…" } else { "Test and save" }}
+                    {move || {
+                        if probing.busy.get() { "Asking each model…" } else { "Test and save" }
+                    }}
                 </Submit>
             </footer>
         </form>

@@ -1,5 +1,5 @@
-//! The routes that a new provider will join, as ticks. One that would start to send text out of the network is not
-//! ticked until someone ticks it.
+//! The routes that a new provider will join, as ticks. One that would start to send text out of the
+//! network is not ticked until someone ticks it.
 
 use leptos::prelude::*;
 use waypost_api::{
@@ -11,7 +11,13 @@ use crate::components::Check;
 
 /// The ticks that the person changed, each with the offer as they saw it.
 #[derive(Clone, Copy, Default)]
-pub struct Joins(RwSignal<Vec<(RouteOffer, bool)>>);
+pub struct Joins(RwSignal<Vec<Tick>>);
+
+#[derive(Clone)]
+struct Tick {
+    seen: RouteOffer,
+    is_on: bool,
+}
 
 impl Joins {
     /// Asks for the offers anew, because the provider may have been edited since they were shown.
@@ -27,22 +33,23 @@ impl Joins {
 
     fn set(self, offer: RouteOffer, is_ticked: bool) {
         let mut choices = self.0.write();
-        choices.retain(|(seen, _)| seen.route != offer.route);
-        choices.push((offer, is_ticked));
+        choices.retain(|tick| tick.seen.route != offer.route);
+        choices.push(Tick {
+            seen: offer,
+            is_on: is_ticked,
+        });
     }
 }
 
 /// A tick overrides a warning only if it was set while that warning showed.
-fn is_ticked(choices: &[(RouteOffer, bool)], offer: &RouteOffer) -> bool {
-    match choices.iter().find(|(seen, _)| seen.route == offer.route) {
-        Some((seen, is_ticked)) => {
-            *is_ticked && (offer.warning.is_none() || seen.warning.is_some())
-        }
+fn is_ticked(choices: &[Tick], offer: &RouteOffer) -> bool {
+    match choices.iter().find(|tick| tick.seen.route == offer.route) {
+        Some(tick) => tick.is_on && (offer.warning.is_none() || tick.seen.warning.is_some()),
         None => offer.warning.is_none(),
     }
 }
 
-/// Leaves only what the offers depend on.
+/// Strips a provider of its keys, and of everything else that the offers do not depend on.
 fn without_keys(provider: Provider) -> Provider {
     let Provider {
         driver,
@@ -69,7 +76,8 @@ async fn offers_for(provider: Provider) -> api::Result<Vec<RouteOffer>> {
     api::providers::list_route_offers(&provider).await
 }
 
-/// `provider` gives the provider as it is typed now.
+/// Shows a checkbox for each route that the provider could join. `provider` returns the provider as
+/// it is typed now.
 #[component]
 pub fn JoinList(
     joins: Joins,
@@ -107,7 +115,10 @@ pub fn JoinList(
         <Show when=move || !offers.read().is_empty()>
             <div class="field" role="group" aria-label="Routes to join">
                 <span class="label">"Routes to join"</span>
-                <p class="hint">"A route is a list of models that are tried in turn. This provider goes at the end."</p>
+                <p class="hint">
+                    "A route is a list of models that are tried in turn. This provider goes at \
+                     the end."
+                </p>
                 <For
                     each=move || offers.get()
                     key=|offer| (offer.route.clone(), offer.model.clone(), offer.warning.clone())

@@ -68,7 +68,11 @@ pub fn ProvidersPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Providers" about="Where models come from, and what they cost per million tokens." action=add>
+        <Page
+            title="Providers"
+            about="Where models come from, and what they cost per million tokens."
+            action=add
+        >
             {loaded(data, content)}
             <TriageOffer />
         </Page>
@@ -165,6 +169,11 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
             .tiers
             .first()
             .map(|tier| format!(" · more above {}k tokens", tier.above_tokens / 1000));
+        let price = if provider.read().is_subscription() {
+            "subscription".to_owned()
+        } else {
+            price_text(model)
+        };
         let kind = (model.kind != ModelKind::Chat)
             .then(|| view! { <span class="tag">{model.kind.as_str()}</span> });
         view! {
@@ -172,8 +181,11 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                 <span>{model.id.clone()}</span>
                 {kind}
                 {check}
-                <span class="muted" title=if is_listed { "From the price catalogue" } else { "As typed" }>
-                    {if provider.read().is_subscription() { "subscription".to_owned() } else { price_text(model) }}
+                <span
+                    class="muted"
+                    title=if is_listed { "From the price catalogue" } else { "As typed" }
+                >
+                    {price}
                     {tier}
                 </span>
             </li>
@@ -194,16 +206,27 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                 <div>
                     <h2>
                         {name.clone()}
-                        {move || (!provider.read().enabled).then(|| view! { <span class="badge">"disabled"</span> })}
+                        {move || {
+                            (!provider.read().enabled).then(|| view! {
+                                <span class="badge">"disabled"</span>
+                            })
+                        }}
                         {worker_badges}
                     </h2>
                     <p class="muted mono">
                         {move || provider.get().base_url}
-                        {move || provider.get().credential_ref.map(|reference| format!(" · {reference}"))}
+                        {move || {
+                            provider.get().credential_ref.map(|reference| format!(" · {reference}"))
+                        }}
                     </p>
                 </div>
                 <div class="actions">
-                    <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=test>
+                    <button
+                        type="button"
+                        class="button"
+                        aria-busy=move || work.busy.get().to_string()
+                        on:click=test
+                    >
                         "Test"
                     </button>
                     <Switch
@@ -217,7 +240,7 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
                     <IconButton
                         icon=LuTrash2
                         label=format!("Delete {name}")
-                        press=move |_| work.run(ask_to_delete(provider.get_untracked()))
+                        press=move |_| work.run(ask_to_delete(provider.get_untracked().name))
                     />
                 </div>
             </header>
@@ -225,15 +248,18 @@ fn card(provider: Memo<Provider>) -> impl IntoView {
             {success}
             <ul class="lines">
                 {move || provider.read().models.iter().take(MODELS_SHOWN).map(model).collect_view()}
-                {move || more().map(|more| view! { <li class="muted">{format!("and {more} more")}</li> })}
+                {move || {
+                    more().map(|more| view! { <li class="muted">{format!("and {more} more")}</li> })
+                }}
             </ul>
             <UsedBy collection="routes" names=Signal::derive(move || provider.get().used_by) />
         </section>
     }
 }
 
-/// The server refuses while a route holds the provider, so the question offers to take it off those first.
-async fn ask_to_delete(Provider { name, .. }: Provider) -> api::Result<()> {
+/// The server refuses while a route holds the provider, so the question offers to take it off those
+/// first.
+async fn ask_to_delete(name: String) -> api::Result<()> {
     let mut routes = api::routes::list().await?;
     routes.retain(|route| route.chain.iter().any(|entry| entry.provider == name));
     let mut sentences = Vec::new();

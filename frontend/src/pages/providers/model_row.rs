@@ -1,4 +1,5 @@
-//! One model in the dialog. Its fields hold what is typed, and show what the catalogue lists as their placeholders.
+//! One model in the dialog. Its fields hold what is typed, and show what the catalogue lists as
+//! their placeholders.
 
 use leptos::prelude::*;
 use waypost_api::{Model, ModelCheck, ModelKind, Usd, read_whole_number};
@@ -121,6 +122,22 @@ pub fn ModelRow(
         .iter()
         .map(|kind| (kind.to_string(), kind.to_string()))
         .collect::<Vec<_>>();
+    // Only a chat model has more than an input price.
+    let price_fields = move || {
+        let count = if kind.get() == ModelKind::Chat {
+            PRICES.len()
+        } else {
+            1
+        };
+        (0..count).map(price).collect_view()
+    };
+    let listed_context = move || match row.read().listed.context_tokens {
+        Some(tokens) => tokens.to_string(),
+        None => "unknown".to_owned(),
+    };
+    let set_kind = move |word: String| {
+        row.write().model.kind = ModelKind::from_word(&word).unwrap_or_default()
+    };
     let check = move || {
         checks
             .read()
@@ -142,12 +159,12 @@ pub fn ModelRow(
             </label>
             <Show when=move || ticked.get()>
                 <div class="prices">
-                    {move || {
-                        (0..if kind.get() == ModelKind::Chat { PRICES.len() } else { 1 }).map(price).collect_view()
-                    }}
+                    {price_fields}
                 </div>
                 <details>
-                    <summary class="hint">"Kind ("{move || kind.get().as_str()}"), context and abilities"</summary>
+                    <summary class="hint">
+                        "Kind ("{move || kind.get().as_str()}"), context and abilities"
+                    </summary>
                     <div class="prices">
                         <label>
                             "Kind"
@@ -155,7 +172,7 @@ pub fn ModelRow(
                                 label=of("Kind")
                                 options=kinds.clone()
                                 value=Signal::derive(move || kind.get().to_string())
-                                set=move |word| row.write().model.kind = ModelKind::from_word(&word).unwrap_or_default()
+                                set=set_kind
                             />
                         </label>
                         <label>
@@ -163,14 +180,11 @@ pub fn ModelRow(
                             <input
                                 inputmode="numeric"
                                 aria-label=of("Context")
-                                placeholder=move || {
-                                    row.read()
-                                        .listed
-                                        .context_tokens
-                                        .map_or("unknown".to_owned(), |tokens| tokens.to_string())
-                                }
+                                placeholder=listed_context
                                 prop:value=move || row.read().context.clone()
-                                on:input=move |event| row.write().context = event_target_value(&event)
+                                on:input=move |event| {
+                                    row.write().context = event_target_value(&event)
+                                }
                             />
                         </label>
                         {ability("Tools", |model| &mut model.tools)}

@@ -16,7 +16,7 @@ const SHORT_LIST: usize = 8;
 pub struct ModelRows {
     rows: RwSignal<Vec<(String, ArcRwSignal<Row>)>>,
     /// An id that is being typed. Saving counts it, whether or not Add was pressed.
-    by_hand: RwSignal<String>,
+    typed_id: RwSignal<String>,
     /// What the last probe found.
     pub checks: RwSignal<Vec<ModelCheck>>,
 }
@@ -24,26 +24,29 @@ pub struct ModelRows {
 impl ModelRows {
     pub fn new(chosen: &[Model], suggested: &[Model]) -> Self {
         let rows = Self::default();
-        chosen
-            .iter()
-            .for_each(|model| rows.add(model.clone(), true));
-        suggested
-            .iter()
-            .for_each(|model| rows.add(model.clone(), false));
+        for model in chosen {
+            rows.add(model.clone(), true);
+        }
+        for model in suggested {
+            rows.add(model.clone(), false);
+        }
         rows
     }
 
-    /// Replaces the rows that are not ticked with the provider's own list. A list of one leaves nothing to choose.
+    /// Replaces the rows that are not ticked with the provider's own list. If there is only one
+    /// model, it is ticked.
     pub fn offer(self, listed: Vec<Model>) {
         let is_listed = |id: &str| listed.iter().any(|model| model.id == id);
         self.rows
             .update(|rows| rows.retain(|(id, row)| row.read_untracked().ticked || is_listed(id)));
-        let only = listed.len() == 1 && self.rows.read_untracked().is_empty();
-        listed.into_iter().for_each(|model| self.add(model, only));
+        let is_only_model = listed.len() == 1 && self.rows.read_untracked().is_empty();
+        for model in listed {
+            self.add(model, is_only_model);
+        }
     }
 
     pub fn ticked(self) -> api::Result<Vec<Model>> {
-        self.add_by_hand();
+        self.add_typed_id();
         let rows = self
             .rows
             .get_untracked()
@@ -52,7 +55,8 @@ impl ModelRows {
         rows.filter(|row| row.ticked).map(Row::into_model).collect()
     }
 
-    /// The ticked models whose fields can be read, for a view that follows them as they are typed.
+    /// Returns the ticked models whose fields are valid, for a view that follows them as they are
+    /// typed.
     pub fn ticked_so_far(self) -> Vec<Model> {
         let rows = self.rows.get().into_iter().map(|(_, row)| row.get());
         rows.filter(|row| row.ticked)
@@ -60,8 +64,10 @@ impl ModelRows {
             .collect()
     }
 
-    fn add_by_hand(self) {
-        let id = std::mem::take(&mut *self.by_hand.write()).trim().to_owned();
+    fn add_typed_id(self) {
+        let id = std::mem::take(&mut *self.typed_id.write())
+            .trim()
+            .to_owned();
         if !id.is_empty() {
             self.add(Model::named(id), true);
         }
@@ -87,7 +93,7 @@ impl ModelRows {
     }
 }
 
-/// Children are further actions on the list.
+/// The list of models. Its children are further actions on the list.
 #[component]
 pub fn ModelList(
     rows: ModelRows,
@@ -106,17 +112,20 @@ pub fn ModelList(
     let on_enter = move |event: ev::KeyboardEvent| {
         if event.key() == "Enter" && !event.is_composing() {
             event.prevent_default();
-            rows.add_by_hand();
+            rows.add_typed_id();
         }
     };
     let hint = move || {
-        match listing.problem.get() {
-        Some(problem) => format!("The models could not be listed. {}", problem.message),
-        None if rows.rows.read().is_empty() => "List the provider's models, or type the id of one.".to_owned(),
-        None => {
-            "Dollars per million tokens. An empty price follows the catalogue; write 0 for a free model.".to_owned()
+        if let Some(problem) = listing.problem.get() {
+            return format!("The models could not be listed. {}", problem.message);
         }
-    }
+        let text = if rows.rows.read().is_empty() {
+            "List the provider's models, or type the id of one."
+        } else {
+            "Dollars per million tokens. An empty price follows the catalogue; write 0 for a free \
+             model."
+        };
+        text.to_owned()
     };
     view! {
         <div class="field" role="group" aria-label="Models">
@@ -147,7 +156,9 @@ pub fn ModelList(
                 <For
                     each=shown
                     key=|(id, _)| id.clone()
-                    children=move |(id, row)| view! { <ModelRow id row=row.into() checks=rows.checks /> }
+                    children=move |(id, row)| {
+                        view! { <ModelRow id row=row.into() checks=rows.checks /> }
+                    }
                 />
             </ul>
             <div class="row">
@@ -156,10 +167,10 @@ pub fn ModelList(
                     placeholder="Add a model by its id"
                     spellcheck="false"
                     autocapitalize="none"
-                    bind:value=rows.by_hand
+                    bind:value=rows.typed_id
                     on:keydown=on_enter
                 />
-                <button type="button" class="button" on:click=move |_| rows.add_by_hand()>
+                <button type="button" class="button" on:click=move |_| rows.add_typed_id()>
                     "Add"
                 </button>
             </div>

@@ -62,7 +62,8 @@ pub fn WorkerFields(form: WorkerForm, work: Work) -> impl IntoView {
         <div class="field">
             <span class="label">"Sign in"</span>
             <p class="hint">
-                "Install Claude Code on the server, and run this there as Waypost's user. The login stays in that folder, and Waypost never reads it."
+                "Install Claude Code on the server, and run this there as Waypost's user. The \
+                 login stays in that folder, and Waypost never reads it."
             </p>
             {loaded(api::resource(api::providers::worker_login), command)}
         </div>
@@ -70,23 +71,36 @@ pub fn WorkerFields(form: WorkerForm, work: Work) -> impl IntoView {
             "Its name on the server's PATH, or its whole path."
         </TextField>
         <div class="field">
-            <Check on=Signal::derive(move || saved.read().sandbox) set=move |on| saved.write().sandbox = on>
+            <Check
+                on=Signal::derive(move || saved.read().sandbox)
+                set=move |on| saved.write().sandbox = on
+            >
                 "Run it in the sandbox"
             </Check>
             <FieldProblem work name="worker.sandbox" />
             <Show when=move || !saved.read().sandbox>
                 <p class="notice warn">
-                    "Without the sandbox, the program can reach every file and host that the server can."
+                    "Without the sandbox, the program can reach every file and host that the \
+                     server can."
                 </p>
             </Show>
-            <Check on=Signal::derive(move || saved.read().shared) set=move |on| saved.write().shared = on>
+            <Check
+                on=Signal::derive(move || saved.read().shared)
+                set=move |on| saved.write().shared = on
+            >
                 "Let it answer everyone here, and not only me"
             </Check>
             <Show when=move || saved.read().shared>
                 <p class="hint">"Check first that your plan's terms allow that."</p>
             </Show>
         </div>
-        <TextField label="Other hosts that it may reach" name="worker.allowed_hosts" value=hosts work rows=2 />
+        <TextField
+            label="Other hosts that it may reach"
+            name="worker.allowed_hosts"
+            value=hosts
+            work
+            rows=2
+        />
         <TextField label="Copies at once" name="worker.max_concurrent" value=copies work />
     }
 }

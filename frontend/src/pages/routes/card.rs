@@ -10,7 +10,8 @@ use waypost_frontend_logic::text::price_text;
 use web_sys::{Element, HtmlElement};
 
 use super::editor::{Editor, TryOrder};
-use super::standing::standing;
+use super::standing::health_and_score;
+use crate::browser;
 use crate::components::{Icon, IconButton, Question};
 
 #[component]
@@ -81,7 +82,9 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         event.prevent_default();
         // An element loses the focus when it is moved.
         request_animation_frame(move || {
-            _ = grip.try_get_untracked().flatten().map(|grip| grip.focus())
+            if let Some(Some(grip)) = grip.try_get_untracked() {
+                browser::focus(&grip);
+            }
         });
     };
     let remove_entry = move || {
@@ -89,7 +92,9 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
             .list
             .get_untracked()
             .and_then(|list| list.query_selector(".add button").ok()?);
-        let _ = add.map(|add| add.unchecked_into::<HtmlElement>().focus());
+        if let Some(add) = add {
+            browser::focus(add.unchecked_ref::<HtmlElement>());
+        }
         editor.change(|chain| chain.retain(|other| *other != *entry.read_value()));
     };
     let on_remove = move |_| {
@@ -108,6 +113,13 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
             std::future::ready(Ok(()))
         });
     };
+    let is_dragged = move || {
+        editor
+            .drag
+            .read()
+            .as_ref()
+            .is_some_and(|drag| drag.from == index.get())
+    };
     let shift = move || {
         editor
             .drag
@@ -121,7 +133,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         order
             .into_iter()
             .find(|resolved| resolved.is(&entry.read_value()))
-            .map(|resolved| standing(resolved, strategy))
+            .map(|resolved| health_and_score(resolved, strategy))
     };
     let name = format!("{model} via {provider}");
     let remove = format!("Remove {name}");
@@ -129,7 +141,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         <li
             class="entry"
             class:scored=move || !editor.is_ordered()
-            class:dragged=move || editor.drag.read().as_ref().is_some_and(|drag| drag.from == index.get())
+            class:dragged=is_dragged
             style:translate=shift
             on:pointerdown=grab
             on:pointermove=follow

@@ -33,16 +33,17 @@ pub struct Editor {
     pub chain: RwSignal<Vec<Entry>>,
     /// The chain that the server is known to have.
     stored_chain: StoredValue<Vec<Entry>>,
-    /// Saves the chain.
+    /// The work of saving the chain.
     pub work: Work,
-    /// Saves the strategy and the retries.
+    /// The work of saving the strategy and the retries.
     pub settings_work: Work,
     pub undo: RwSignal<Option<Undo>>,
     pub drag: RwSignal<Option<Drag>>,
     /// The route's own strategy, or one that is being previewed.
     pub strategy: RwSignal<Strategy>,
     pub resolved: Memo<TryOrder>,
-    /// The entries as the cards show them: in written order on an ordered route, and try order on a scored one.
+    /// The entries as the cards show them: in written order on an ordered route, and try order on a
+    /// scored one.
     pub shown: Memo<Vec<Entry>>,
     pub list: NodeRef<html::Ol>,
 }
@@ -65,7 +66,8 @@ impl Editor {
             if work.busy.get_untracked() || *stored_chain.read_value() == *stored {
                 return;
             }
-            // Someone else has changed the chain. An undo would overwrite that, and a drag's places no longer hold.
+            // Someone else has changed the chain. An undo would overwrite that, and a drag's places
+            // no longer hold.
             undo.set(None);
             drag.set(None);
             stored_chain.set_value(stored.clone());
@@ -126,8 +128,8 @@ impl Editor {
             && self.resolved.read().strategy == Strategy::Ordered
     }
 
-    /// Edits the chain and saves it. One request is sent at a time, and another follows if the chain
-    /// has changed meanwhile, so the last order stands.
+    /// Edits the chain and saves it. One request is sent at a time, and another follows if the
+    /// chain has changed meanwhile, so the last order stands.
     pub fn change(self, edit: impl FnOnce(&mut Vec<Entry>)) {
         self.undo.set(Some(Undo::Chain(self.chain.get_untracked())));
         self.chain.update(edit);

@@ -77,17 +77,26 @@ pub fn RoutesPage() -> impl IntoView {
                     <AddLink path="/providers?new">"Add a provider"</AddLink>
                 </Empty>
             </Show>
-            {each(move || shown.get(), |route| route.name.clone(), move |route| card(route, providers))}
+            {each(
+                move || shown.get(),
+                |route| route.name.clone(),
+                move |route| card(route, providers),
+            )}
         }
     };
     view! {
-        <Page title="Routes" about="A route is a named list of models. They are tried in the order shown, until one begins to answer." action=add>
+        <Page
+            title="Routes"
+            about="A route is a named list of models. They are tried in the order shown, until \
+                   one begins to answer."
+            action=add
+        >
             {loaded(data, content)}
         </Page>
     }
 }
 
-/// Leaves out the empty system routes that could do nothing.
+/// Whether a route is listed. An empty system route is left out if no model could be put on it.
 fn is_of_use(route: &Route, providers: &[Provider]) -> bool {
     let has_models = |kind: ModelKind| {
         providers
@@ -111,7 +120,8 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
         SUMMARIZE_ROUTE => Some("Writes titles, summaries and memories."),
         EMBEDDING_ROUTE => Some("Holds the embedding model."),
         CLASSIFY_ROUTE => Some(
-            "Holds the classifier: a small model that judges whether a message is simple, and chooses the agent in a chat that is set to Auto.",
+            "Holds the classifier: a small model that judges whether a message is simple, and \
+             chooses the agent in a chat that is set to Auto.",
         ),
         DECIDE_ROUTE => Some("Holds the one decision model. It never fails over."),
         _ => None,
@@ -136,9 +146,15 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
                 <div>
                     <h2>
                         <a href=href(&path)>{name.clone()}</a>
-                        <span class="badge accent">{move || strategy_label(route.read().strategy).to_lowercase()}</span>
+                        <span class="badge accent">
+                            {move || strategy_label(route.read().strategy).to_lowercase()}
+                        </span>
                         {system.then(|| view! { <span class="badge">"system"</span> })}
-                        {move || (!route.read().enabled).then(|| view! { <span class="badge warn">"disabled"</span> })}
+                        {move || {
+                            (!route.read().enabled).then(|| view! {
+                                <span class="badge warn">"disabled"</span>
+                            })
+                        }}
                     </h2>
                     {about.map(|about| view! { <p class="muted">{about}</p> })}
                 </div>

@@ -17,10 +17,10 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
     let Editor {
         chain, work, undo, ..
     } = editor;
-    let key = |(at, name): (usize, &'static str)| {
+    let key = |(index, name): (usize, &'static str)| {
         view! {
             <span class="row">
-                <i class=format!("series-{at}")></i>
+                <i class=format!("series-{index}")></i>
                 {name}
             </span>
         }
@@ -66,9 +66,17 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
             <li class="add">
                 <Show
                     when=move || !decides
-                    fallback=|| view! { <a href=crate::browser::href("/decisions")>"Choose another model"</a> }
+                    fallback=|| {
+                        view! {
+                            <a href=crate::browser::href("/decisions")>"Choose another model"</a>
+                        }
+                    }
                 >
-                    <Picker label="Add a model" choices pick=move |entry| editor.change(|chain| chain.push(entry))>
+                    <Picker
+                        label="Add a model"
+                        choices
+                        pick=move |entry| editor.change(|chain| chain.push(entry))
+                    >
                         <Icon icon=LuPlus />
                         "Add a model"
                     </Picker>
@@ -79,12 +87,12 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
         <div class="card-foot">
             <UsedBy collection="agents" names=Signal::derive(move || route.get().used_by) />
             <Show when=move || !editor.is_ordered()>
-                <p class="row hint key">{FACTORS.into_iter().enumerate().map(key).collect_view()}</p>
+                <p class="row hint key">
+                    {FACTORS.into_iter().enumerate().map(key).collect_view()}
+                </p>
             </Show>
             <p class="hint" role="status">
-                <Show when=move || {
-                    undo.read().is_some()
-                }>
+                <Show when=move || undo.read().is_some()>
                     {move || if work.busy.get() { "Saving… " } else { "Saved " }}
                     <button type="button" class="link" on:click=move |_| editor.undo_last_change()>
                         "Undo"

@@ -1,4 +1,5 @@
-//! How a route chooses among its entries. Another strategy is previewed on the cards before it is saved.
+//! How a route chooses among its entries. Another strategy is previewed on the cards before it is
+//! saved.
 
 use leptos::prelude::*;
 use serde_json::json;
@@ -37,6 +38,9 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
         let retries = u8::from(event_target_checked(&event));
         editor.change_settings(json!({ "retries": retries }));
     };
+    let saved_label = move || strategy_label(route.read().strategy);
+    let save_strategy =
+        move |_| editor.change_settings(json!({ "strategy": editor.strategy.get_untracked() }));
     let meaning = move || match editor.strategy.get() {
         Strategy::Ordered => "In the order that you give.",
         Strategy::Auto => "Mostly by price, then by latency and speed.",
@@ -52,7 +56,10 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
                 set=move |strategy| editor.strategy.set(strategy)
             />
             <span class="hint first">{meaning}</span>
-            <label class="check hint" title="If every model has failed, try again one whose failure looked temporary">
+            <label
+                class="check hint"
+                title="If every model has failed, try again one whose failure looked temporary"
+            >
                 <input
                     type="checkbox"
                     prop:checked=move || route.read().retries != 0
@@ -63,7 +70,9 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
         </div>
         <Show when=move || editor.strategy.get() != route.read().strategy>
             <div class="notice accent">
-                <p>"This is a preview. Requests still follow “"{move || strategy_label(route.read().strategy)}"”."</p>
+                <p>
+                    "This is a preview. Requests still follow “" {saved_label} "”."
+                </p>
                 <button
                     type="button"
                     class="button"
@@ -74,7 +83,7 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
                 <button
                     type="button"
                     class="button primary"
-                    on:click=move |_| editor.change_settings(json!({ "strategy": editor.strategy.get_untracked() }))
+                    on:click=save_strategy
                 >
                     "Save the strategy"
                 </button>

@@ -73,10 +73,12 @@ fn steps_text(steps: i64, failed: i64) -> String {
 }
 
 fn total(name: &'static str, window: SpendWindow) -> impl IntoView {
+    let resets = format!(" · resets {}", browser::day_and_time(window.resets_at));
     view! {
         <div>
             <p class="muted">
-                {name}<span class="hint">{format!(" · resets {}", browser::day_and_time(window.resets_at))}</span>
+                {name}
+                <span class="hint">{resets}</span>
             </p>
             <p class="figure">{total_text(Some(window.spend_usd), window.unpriced_steps)}</p>
         </div>

@@ -24,7 +24,9 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
             view! {
                 <p class="row">
                     <StatusBadge status=run.status />
-                    <span class="muted">{browser::day_and_time(run.started_at)}" · "{run.receipt().join(" · ")}</span>
+                    <span class="muted">
+                        {browser::day_and_time(run.started_at)}" · "{run.receipt().join(" · ")}
+                    </span>
                 </p>
                 {run.error.clone().map(|error| view! { <p class="problem">{error}</p> })}
                 {(run.kind == RunKind::Call).then(|| call(&run))}
@@ -69,7 +71,8 @@ fn call(run: &Run) -> impl IntoView + use<> {
     };
     view! {
         <p class="muted">
-            {format!("A call to the route “{}”{with}. ", run.route.clone().unwrap_or_default())} {request}
+            {format!("A call to the route “{}”{with}. ", run.route.clone().unwrap_or_default())}
+            {request}
         </p>
     }
 }

@@ -44,7 +44,11 @@ pub fn RunsPage() -> impl IntoView {
         }
     };
     view! {
-        <Page title="Runs" about="A run is one job, such as an answer or an API call, and each of its steps is one request to a provider. These are from you and your keys.">
+        <Page
+            title="Runs"
+            about="A run is one job, such as an answer or an API call, and each of its steps is \
+                   one request to a provider. These are from you and your keys."
+        >
             <Charts />
             <Filters />
             {loaded(runs, table)}
@@ -85,7 +89,7 @@ fn Filters() -> impl IntoView {
         let options = Memo::new(move |_| {
             let mut options = vec![(String::new(), format!("Any {what}"))];
             options.extend(known.get().and_then(Result::ok).unwrap_or_default());
-            // Runs outlive what they name.
+            // A filter may name something that has been deleted, since its runs remain.
             if options.iter().all(|(known, _)| *known != *value.read()) {
                 options.push((value.get(), value.get()));
             }

@@ -22,7 +22,13 @@ pub fn RunTable(runs: Signal<Vec<Run>>, #[prop(into)] query: Signal<String>) -> 
                     <th class="right">"Cost"</th>
                 </tr>
             </thead>
-            <tbody>{each(move || runs.get(), |run| run.id, move |run| move || row(run.get(), &query.read()))}</tbody>
+            <tbody>
+                {each(
+                    move || runs.get(),
+                    |run| run.id,
+                    move |run| move || row(run.get(), &query.read()),
+                )}
+            </tbody>
         </table>
     }
 }

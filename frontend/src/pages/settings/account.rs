@@ -40,7 +40,8 @@ fn password(me: Memo<Me>) -> impl IntoView {
                     <h2>"Password"</h2>
                     <p class="muted">
                         {move || {
-                            format!("You are logged in as {}. A new password ends your other logins.", me.read().name)
+                            format!("You are logged in as {}. A new password ends your other \
+                                logins.", me.read().name)
                         }}
                     </p>
                 </div>
@@ -85,7 +86,11 @@ fn logins(me: Memo<Me>) -> impl IntoView {
                     </p>
                 </div>
                 <Show when=move || me.read().other_logins != 0>
-                    <button type="button" class="button" on:click=move |_| work.run(api::account::end_other_logins())>
+                    <button
+                        type="button"
+                        class="button"
+                        on:click=move |_| work.run(api::account::end_other_logins())
+                    >
                         "End the other logins"
                     </button>
                 </Show>

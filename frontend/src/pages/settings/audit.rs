@@ -51,10 +51,17 @@ pub fn AuditCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Audit trail"</h2>
-                    <p class="muted">"Every change of configuration. The value of a secret is never part of it."</p>
+                    <p class="muted">
+                        "Every change of configuration. The value of a secret is never part of it."
+                    </p>
                 </div>
                 <div>
-                    <Select label="Filter by kind" options value=kind set=move |chosen| kind.set(chosen) />
+                    <Select
+                        label="Filter by kind"
+                        options
+                        value=kind
+                        set=move |chosen| kind.set(chosen)
+                    />
                 </div>
             </header>
             {loaded(trail, list)}
@@ -111,7 +118,9 @@ pub fn difference_row(
                     </span>
                     <span class="hint">{hint}</span>
                 </summary>
-                <dl>{changes.into_iter().flat_map(FieldChange::narrowed).map(change).collect_view()}</dl>
+                <dl>
+                    {changes.into_iter().flat_map(FieldChange::narrowed).map(change).collect_view()}
+                </dl>
             </details>
         </li>
     }

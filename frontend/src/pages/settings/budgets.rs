@@ -14,7 +14,9 @@ pub fn BudgetCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Budgets"</h2>
-                    <p class="muted">"A banner warns at 80% and when over. No request is ever blocked."</p>
+                    <p class="muted">
+                        "A banner warns at 80% and when over. No request is ever blocked."
+                    </p>
                 </div>
             </header>
             {loaded(api::resource(api::spend::budgets), form)}
@@ -48,8 +50,20 @@ fn form(spend: Memo<Spend>) -> impl IntoView {
     };
     view! {
         <form class="inline" on:submit=submit on:input=move |_| saved.set(false)>
-            <TextField label="Dollars a day (UTC)" name="day_usd" value=day work placeholder="No limit" />
-            <TextField label="Dollars a month (UTC)" name="month_usd" value=month work placeholder="No limit" />
+            <TextField
+                label="Dollars a day (UTC)"
+                name="day_usd"
+                value=day
+                work
+                placeholder="No limit"
+            />
+            <TextField
+                label="Dollars a month (UTC)"
+                name="month_usd"
+                value=month
+                work
+                placeholder="No limit"
+            />
             <p class="row">
                 <Submit work>"Save the budgets"</Submit>
                 <span class="hint" role="status">

@@ -30,10 +30,17 @@ pub fn CatalogueCard() -> impl IntoView {
                     <h2>"Price catalogue"</h2>
                     <p class="muted">
                         "Fills in the prices that you leave empty. Updating downloads LiteLLM's "
-                        <code>"model_prices_and_context_window.json"</code> ". Without the internet, import that file."
+                        <code>"model_prices_and_context_window.json"</code>
+                        ". Without the internet, import that file."
                     </p>
                 </div>
-                <FileButton label="Import a file" chosen=import takes=Takes::One accept=".json" busy=work.busy>
+                <FileButton
+                    label="Import a file"
+                    chosen=import
+                    takes=Takes::One
+                    accept=".json"
+                    busy=work.busy
+                >
                     "Import a file"
                 </FileButton>
             </header>

@@ -35,7 +35,8 @@ pub fn ChannelCard() -> impl IntoView {
                 <div>
                     <h2>"Bots"</h2>
                     <p class="muted">
-                        "They answer linked accounts only. An admin's also gets budget warnings and outages."
+                        "They answer linked accounts only. An admin's also gets budget warnings \
+                         and outages."
                     </p>
                 </div>
                 <AddLink path="/settings/messengers?new">"Add a bot"</AddLink>
@@ -63,10 +64,12 @@ fn row(channel: Memo<Channel>) -> impl IntoView {
             problem,
             ..
         } = channel.get();
-        let (class, state) = match (enabled, &problem) {
-            (false, _) => ("badge", "disabled"),
-            (true, Some(_)) => ("badge bad", "not receiving"),
-            (true, None) => ("badge good", "receiving"),
+        let badge = if !enabled {
+            view! { <span class="badge">"disabled"</span> }
+        } else if problem.is_some() {
+            view! { <span class="badge bad">"not receiving"</span> }
+        } else {
+            view! { <span class="badge good">"receiving"</span> }
         };
         let facts = [
             Some(kind.brand().to_owned()),
@@ -76,8 +79,10 @@ fn row(channel: Memo<Channel>) -> impl IntoView {
         view! {
             <p class="row wrap">
                 <strong>{channel.get().name}</strong>
-                <span class=class>{state}</span>
-                <span class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</span>
+                {badge}
+                <span class="hint">
+                    {facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}
+                </span>
             </p>
             {problem.filter(|_| enabled).map(|problem| view! { <p class="problem">{problem}</p> })}
         }
@@ -149,7 +154,9 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
             "In Telegram, send /newbot to @BotFather, who replies with the token."
         }
         ChannelKind::Discord => {
-            "In Discord's developer portal, make an application, and copy the token under Bot. Add the bot to a server that you are on, so that you can write to it. It needs no permission and no privileged intent."
+            "In Discord's developer portal, make an application, and copy the token under Bot. \
+             Add the bot to a server that you are on, so that you can write to it. It needs no \
+             permission and no privileged intent."
         }
     };
     let kinds = || {

@@ -70,14 +70,23 @@ pub fn FileCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Configuration as a file"</h2>
-                    <p class="muted">"Providers, routes, agents, skills and budgets as TOML, with no secret values."</p>
+                    <p class="muted">
+                        "Providers, routes, agents, skills and budgets as TOML, with no secret \
+                         values."
+                    </p>
                 </div>
             </header>
             <p class="row">
                 <a class="button" href=api::configuration::export_url() download="">
                     "Export"
                 </a>
-                <FileButton label="Compare with a file" chosen=choose takes=Takes::One accept=".toml" busy=work.busy>
+                <FileButton
+                    label="Compare with a file"
+                    chosen=choose
+                    takes=Takes::One
+                    accept=".toml"
+                    busy=work.busy
+                >
                     "Compare with a file"
                 </FileButton>
             </p>

@@ -12,19 +12,27 @@ use crate::components::{
     Check, CodeBlock, Dialog, FormProblem, Submit, TextField, set_ticked, typed_count, typed_usd,
 };
 
-const OFFERED: [(Scope, &str); 6] = [
-    (Scope::Gateway, "Call models under /v1, and nothing else"),
-    (
-        Scope::Chat,
-        "Also ask agents, and read and delete your chats and memories",
-    ),
-    (Scope::Decide, "Ask for decisions, also over MCP"),
-    (Scope::Search, "Search and read your sources"),
-    (Scope::Metrics, "Scrape /metrics"),
-    (Scope::Admin, "Do everything"),
+const SCOPES: [Scope; 6] = [
+    Scope::Gateway,
+    Scope::Chat,
+    Scope::Decide,
+    Scope::Search,
+    Scope::Metrics,
+    Scope::Admin,
 ];
 
-/// Without an `id`, `before` is what a new key starts from.
+fn scope_meaning(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Gateway => "Call models under /v1, and nothing else",
+        Scope::Chat => "Also ask agents, and read and delete your chats and memories",
+        Scope::Decide => "Ask for decisions, also over MCP",
+        Scope::Search => "Search and read your sources",
+        Scope::Metrics => "Scrape /metrics",
+        Scope::Admin => "Do everything",
+    }
+}
+
+/// Edits the key with this `id`. Without one, it creates a key whose settings start as `before`.
 #[component]
 pub fn KeyDialog(
     id: Option<Uuid>,
@@ -69,19 +77,19 @@ pub fn KeyDialog(
             Ok(())
         });
     };
-    let check = move |(offered, meaning): (Scope, &'static str)| {
+    let check = move |offered: Scope| {
         let set = move |on| set_ticked(&mut scopes.write(), offered, on);
         view! {
             <Check on=Signal::derive(move || scopes.read().contains(&offered)) set>
                 {format!("{offered}: ")}
-                <span class="muted">{meaning}</span>
+                <span class="muted">{scope_meaning(offered)}</span>
             </Check>
         }
     };
     let form = move || {
-        let offered = OFFERED
+        let offered = SCOPES
             .into_iter()
-            .filter(|(scope, _)| browser::is_admin() || Role::Member.allows(*scope));
+            .filter(|scope| browser::is_admin() || Role::Member.allows(*scope));
         view! {
             <div class="body">
                 <TextField label="Name" name="name" value=name work />
@@ -89,8 +97,15 @@ pub fn KeyDialog(
                     <span class="label">"Scopes"</span>
                     {offered.map(check).collect_view()}
                 </div>
-                <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
-                    "Past it, calls are refused until the next UTC month. A key with a cap uses only models with a price."
+                <TextField
+                    label="Monthly cap in dollars"
+                    name="cap_usd"
+                    value=cap
+                    work
+                    placeholder="No cap"
+                >
+                    "Past it, calls are refused until the next UTC month. A key with a cap uses \
+                     only models with a price."
                 </TextField>
                 <TextField
                     label="Requests a minute"
@@ -135,7 +150,9 @@ pub fn KeyDialog(
         };
         view! {
             <div class="body">
-                <p class="muted">"Copy it now. Waypost keeps only its hash, and cannot show it again."</p>
+                <p class="muted">
+                    "Copy it now. Waypost keeps only its hash, and cannot show it again."
+                </p>
                 <CodeBlock language="text" code=key />
                 {example}
             </div>
@@ -145,6 +162,10 @@ pub fn KeyDialog(
                 </button>
             </footer>
         }
+    };
+    let content = move || match created.get() {
+        Some(key) => shown_once(key).into_any(),
+        None => form().into_any(),
     };
     let title = Signal::derive(move || {
         if id.is_some() {
@@ -158,7 +179,7 @@ pub fn KeyDialog(
     view! {
         <Dialog title close wide=true>
             <form on:submit=submit>
-                {move || created.get().map_or_else(|| form().into_any(), |key| shown_once(key).into_any())}
+                {content}
             </form>
         </Dialog>
     }

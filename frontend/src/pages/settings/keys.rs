@@ -16,6 +16,13 @@ struct KeyData {
     keys: Vec<Key>,
 }
 
+/// The key that the dialog is open for. A new key has no `id`.
+#[derive(Clone)]
+struct Editing {
+    id: Option<uuid::Uuid>,
+    settings: KeySettings,
+}
+
 #[component]
 pub fn KeyCards() -> impl IntoView {
     let data = api::resource(|| async {
@@ -26,33 +33,47 @@ pub fn KeyCards() -> impl IntoView {
     });
     api::poll(move || data.refetch());
     let editing = RwSignal::new(None);
-    let button = move |name: &'static str,
-                       scope: Scope,
-                       class: &'static str,
-                       text: &'static str| {
-        let new = KeySettings {
-            name: name.into(),
-            scopes: vec![scope],
-            cap_usd: None,
-            requests_per_minute: None,
-            store_content: false,
+    let button =
+        move |name: &'static str, scope: Scope, class: &'static str, text: &'static str| {
+            let settings = KeySettings {
+                name: name.into(),
+                scopes: vec![scope],
+                cap_usd: None,
+                requests_per_minute: None,
+                store_content: false,
+            };
+            let new = Editing { id: None, settings };
+            view! {
+                <button
+                    type="button"
+                    class=class
+                    on:click=move |_| editing.set(Some(new.clone()))
+                >
+                    <Icon icon=LuPlus />
+                    {text}
+                </button>
+            }
         };
-        view! {
-            <button type="button" class=class on:click=move |_| editing.set(Some((None, new.clone())))>
-                <Icon icon=LuPlus />
-                {text}
-            </button>
-        }
+    let dialog = move || {
+        let Editing { id, settings } = editing.get()?;
+        Some(view! { <KeyDialog id before=settings close=move || editing.set(None) /> })
     };
     let list = move |data: Memo<KeyData>| {
         let row = move |key: Memo<Key>| {
             let edit = move || {
-                editing.set(key.with_untracked(|key| Some((Some(key.id), key.settings.clone()))))
+                let key = key.get_untracked();
+                editing.set(Some(Editing {
+                    id: Some(key.id),
+                    settings: key.settings,
+                }));
             };
             row(key, data.read().me.id == key.read().owner_id, edit)
         };
         view! {
-            <Show when=move || !data.read().keys.is_empty() fallback=|| view! { <p class="hint">"No keys yet."</p> }>
+            <Show
+                when=move || !data.read().keys.is_empty()
+                fallback=|| view! { <p class="hint">"No keys yet."</p> }
+            >
                 <ul class="rows">{each(move || data.get().keys, |key| key.id, row)}</ul>
             </Show>
         }
@@ -62,7 +83,10 @@ pub fn KeyCards() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Keys"</h2>
-                    <p class="muted">"With a key, a program uses the same routes as the chat, and its spend is recorded too."</p>
+                    <p class="muted">
+                        "With a key, a program uses the same routes as the chat, and its spend is \
+                         recorded too."
+                    </p>
                 </div>
                 {button("", Scope::Gateway, "button primary", "Create a key")}
             </header>
@@ -73,7 +97,8 @@ pub fn KeyCards() -> impl IntoView {
                 <div>
                     <h2>"OpenAI's clients"</h2>
                     <p class="muted">
-                        "Give one this address and a key. Its model is a route, or " <code>"agent/NAME"</code> "."
+                        "Give one this address and a key. Its model is a route, or "
+                        <code>"agent/NAME"</code> "."
                     </p>
                 </div>
                 <a class="button" href=href("/api/docs") target="_blank" rel="external">
@@ -88,7 +113,8 @@ pub fn KeyCards() -> impl IntoView {
                     <div>
                         <h2>"Prometheus"</h2>
                         <p class="muted">
-                            "Scrape spend, steps, tokens and latency with a key that can do nothing else."
+                            "Scrape spend, steps, tokens and latency with a key that can do \
+                             nothing else."
                         </p>
                     </div>
                     {button("Prometheus", Scope::Metrics, "button", "Create a metrics key")}
@@ -96,7 +122,7 @@ pub fn KeyCards() -> impl IntoView {
                 <CodeBlock language="yaml" code=scrape_configuration("<your metrics key>") />
             </section>
         </Show>
-        {move || editing.get().map(|(id, before)| view! { <KeyDialog id before close=move || editing.set(None) /> })}
+        {dialog}
     }
 }
 
@@ -126,11 +152,15 @@ fn row(key: Memo<Key>, is_own: bool, edit: impl Fn() + Copy + Send + 'static) ->
                 .requests_per_minute
                 .map(|limit| format!("{} a minute", browser::number(limit.into()))),
         ];
+        let scope_tag = |scope: &Scope| view! { <span class="tag">{scope.as_str()}</span> };
+        let storage_badge = settings
+            .store_content
+            .then(|| view! { <span class="badge accent">"stores content"</span> });
         view! {
             <p class="row wrap">
                 <strong>{settings.name}</strong>
-                {settings.scopes.iter().map(|scope| view! { <span class="tag">{scope.as_str()}</span> }).collect_view()}
-                {settings.store_content.then(|| view! { <span class="badge accent">"stores content"</span> })}
+                {settings.scopes.iter().map(scope_tag).collect_view()}
+                {storage_badge}
                 {cap_badge(&month, settings.cap_usd)}
             </p>
             <p class="hint">{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</p>

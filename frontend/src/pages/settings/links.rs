@@ -102,9 +102,14 @@ fn code_notice(LinkCode { code, expires_at }: LinkCode, bots: Vec<Bot>) -> impl 
                     <code>{code.clone()}</code>
                     <CopyButton label="Copy the code" text=code.clone() />
                 </p>
-                <p class="row wrap">"Send it in a direct message to" {bots.into_iter().map(bot).collect_view()}</p>
+                <p class="row wrap">
+                    "Send it in a direct message to" {bots.into_iter().map(bot).collect_view()}
+                </p>
                 <p class="hint">
-                    {format!("It works once, until {}. Whoever sends it acts as you.", browser::clock_time(expires_at))}
+                    {format!(
+                        "It works once, until {}. Whoever sends it acts as you.",
+                        browser::clock_time(expires_at),
+                    )}
                 </p>
             </div>
         </div>
@@ -122,6 +127,14 @@ fn row(link: Memo<Link>) -> impl IntoView {
     let work = Work::default();
     let set = move |receipts| work.run(api::channels::update_link(id, &LinkSettings { receipts }));
     let label = format!("Unlink {account_name}");
+    let chat_link = move || {
+        let path = format!("/chats/{}", link.read().chat_id?);
+        Some(view! { <a href=href(&path)>"Open the chat"</a> })
+    };
+    let problem = move || {
+        let problem = link.get().problem?;
+        Some(view! { <p class="problem">"The last reply was not delivered. " {problem}</p> })
+    };
     let unlink = move |_| {
         Question::new(
             format!("Unlink {}?", link.read().account_name),
@@ -134,21 +147,15 @@ fn row(link: Memo<Link>) -> impl IntoView {
             <div>
                 <p class="row wrap">
                     <strong>{account_name}</strong>
-                    <span class="hint">{format!("{channel} · linked {}", browser::day_and_time(linked_at))}</span>
-                    {move || {
-                        link.read()
-                            .chat_id
-                            .map(|chat| view! { <a href=href(&format!("/chats/{chat}"))>"Open the chat"</a> })
-                    }}
+                    <span class="hint">
+                        {format!("{channel} · linked {}", browser::day_and_time(linked_at))}
+                    </span>
+                    {chat_link}
                 </p>
                 <Check on=Signal::derive(move || link.read().receipts) set>
                     "End each answer with its receipt"
                 </Check>
-                {move || {
-                    link.get()
-                        .problem
-                        .map(|problem| view! { <p class="problem">"The last reply was not delivered. " {problem}</p> })
-                }}
+                {problem}
                 <FormProblem work />
             </div>
             <IconButton icon=LuUnlink label press=unlink />

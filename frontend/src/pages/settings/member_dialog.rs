@@ -8,13 +8,14 @@ use crate::api::{self, Work};
 use crate::browser;
 use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField, typed_usd};
 
-/// `close` gets the name and the link of someone who was invited.
+/// Edits a member, or invites one. After an invitation, `close` gets the member's name and link.
 #[component]
 pub fn MemberDialog(
     saved: Option<Member>,
     close: impl Fn(Option<(String, Invitation)>) + Copy + Send + 'static,
 ) -> impl IntoView {
-    let (id, before) = saved.map(|member| (member.id, member.settings)).unzip();
+    let id = saved.as_ref().map(|member| member.id);
+    let before = saved.map(|member| member.settings);
     let before = before.unwrap_or(MemberSettings {
         name: String::new(),
         role: Role::Member,
@@ -56,14 +57,24 @@ pub fn MemberDialog(
         });
     };
     view! {
-        <Dialog title=if id.is_some() { "Edit the member" } else { "Invite someone" } close=move || close(None)>
+        <Dialog
+            title=if id.is_some() { "Edit the member" } else { "Invite someone" }
+            close=move || close(None)
+        >
             <form on:submit=submit>
                 <div class="body">
                     <TextField label="Name" name="name" value=name work>
                         "What they log in with."
                     </TextField>
-                    <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
-                        "For their chats and keys together. With a cap, they use only models with a price."
+                    <TextField
+                        label="Monthly cap in dollars"
+                        name="cap_usd"
+                        value=cap
+                        work
+                        placeholder="No cap"
+                    >
+                        "For their chats and keys together. With a cap, they use only models with \
+                         a price."
                     </TextField>
                     <Check on=is_admin set=move |on| is_admin.set(on)>
                         "Admin: "
@@ -94,7 +105,8 @@ pub fn LinkDialog(
             <div class="body">
                 <p class="muted">
                     {format!(
-                        "Send it to them, so that they can choose a password. It works once, until {until}, and is not shown again.",
+                        "Send it to them, so that they can choose a password. It works once, \
+                         until {until}, and is not shown again.",
                     )}
                 </p>
                 <CodeBlock language="text" code=invitation.link />

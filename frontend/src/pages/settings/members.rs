@@ -9,6 +9,13 @@ use super::monthly_spend::{cap_badge, month_text};
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Icon, IconButton, Question, Switch, each, loaded};
 
+/// Says what the member dialog is open for.
+#[derive(Clone)]
+enum Editing {
+    New,
+    Saved(Member),
+}
+
 #[component]
 pub fn MemberCard() -> impl IntoView {
     let members = api::resource(api::members::list);
@@ -30,8 +37,9 @@ pub fn MemberCard() -> impl IntoView {
                 return work.run(make_link(name));
             }
             let text = format!(
-                "Whoever opens the link sets a new password, and is then logged in as {name}, with their chats and \
-                 memories. {name} will be told at their next login that you made it."
+                "Whoever opens the link sets a new password, and is then logged in as {name}, \
+                 with their chats and memories. {name} will be told at their next login that you \
+                 made it."
             );
             let question = Question::new(format!("Make a password link for {name}?"), text);
             question.ask("Make the link", move |_| make_link(name.clone()));
@@ -47,23 +55,25 @@ pub fn MemberCard() -> impl IntoView {
         let is_invited = Memo::new(move |_| !member.read().joined);
         let actions = move || {
             let name = name.get();
+            let link_label = format!("New link for {name}");
+            let withdraw_label = format!("Withdraw {name}");
             view! {
                 <Switch
                     label=format!("{name} is enabled")
                     on=Signal::derive(move || member.read().settings.enabled)
                     set=enable
                 />
-                {can_get_link
-                    .get()
-                    .then(|| view! { <IconButton icon=LuLink label=format!("New link for {name}") press=new_link /> })}
+                <Show when=move || can_get_link.get()>
+                    <IconButton icon=LuLink label=link_label.clone() press=new_link />
+                </Show>
                 <IconButton
                     icon=LuPencil
                     label=format!("Edit {name}")
-                    press=move |_| editing.set(Some(Some(member.get_untracked())))
+                    press=move |_| editing.set(Some(Editing::Saved(member.get_untracked())))
                 />
-                {is_invited
-                    .get()
-                    .then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") press=withdraw /> })}
+                <Show when=move || is_invited.get()>
+                    <IconButton icon=LuTrash2 label=withdraw_label.clone() press=withdraw />
+                </Show>
             }
         };
         view! {
@@ -80,16 +90,32 @@ pub fn MemberCard() -> impl IntoView {
         editing.set(None);
         link.set(invited);
     };
+    let member_dialog = move || {
+        let saved = match editing.get()? {
+            Editing::New => None,
+            Editing::Saved(member) => Some(member),
+        };
+        Some(view! { <MemberDialog saved close /> })
+    };
+    let link_dialog = move || {
+        let (name, invitation) = link.get()?;
+        Some(view! { <LinkDialog name invitation close=move || link.set(None) /> })
+    };
     view! {
         <section class="card">
             <header>
                 <div>
                     <h2>"Members"</h2>
                     <p class="muted">
-                        "A member sees only their own chats, runs and spend, and changes no configuration."
+                        "A member sees only their own chats, runs and spend, and changes no \
+                         configuration."
                     </p>
                 </div>
-                <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
+                <button
+                    type="button"
+                    class="button primary"
+                    on:click=move |_| editing.set(Some(Editing::New))
+                >
                     <Icon icon=LuPlus />
                     "Invite someone"
                 </button>
@@ -97,10 +123,8 @@ pub fn MemberCard() -> impl IntoView {
             <FormProblem work />
             {loaded(members, list)}
         </section>
-        {move || editing.get().map(|saved| view! { <MemberDialog saved close /> })}
-        {move || {
-            link.get().map(|(name, invitation)| view! { <LinkDialog name invitation close=move || link.set(None) /> })
-        }}
+        {member_dialog}
+        {link_dialog}
     }
 }
 
@@ -111,10 +135,11 @@ fn about(member: Member) -> impl IntoView {
         month,
         ..
     } = member;
+    let is_admin = settings.role == Role::Admin;
     view! {
         <p class="row wrap">
             <strong>{settings.name}</strong>
-            {(settings.role == Role::Admin).then(|| view! { <span class="badge accent">"admin"</span> })}
+            {is_admin.then(|| view! { <span class="badge accent">"admin"</span> })}
             {(!joined).then(|| view! { <span class="badge">"invited"</span> })}
             {(!settings.enabled).then(|| view! { <span class="badge">"disabled"</span> })}
             {cap_badge(&month, settings.cap_usd)}

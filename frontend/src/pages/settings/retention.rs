@@ -19,8 +19,8 @@ pub fn RetentionCard() -> impl IntoView {
                 <div>
                     <h2>"Retention"</h2>
                     <p class="muted">
-                        "Everyone's older messages, attachments, receipts and ended missions are removed permanently. \
-                         The totals of spend stay."
+                        "Everyone's older messages, attachments, receipts and ended missions are \
+                         removed permanently. The totals of spend stay."
                     </p>
                 </div>
             </header>
@@ -66,7 +66,13 @@ fn form(settings: Memo<TurnSettings>) -> impl IntoView {
     };
     view! {
         <form class="inline" on:submit=submit on:input=move |_| is_saved.set(false)>
-            <TextField label="Days to keep content" name=FIELD value=typed work placeholder="Forever" />
+            <TextField
+                label="Days to keep content"
+                name=FIELD
+                value=typed
+                work
+                placeholder="Forever"
+            />
             <p class="row">
                 <Submit work>"Save the retention"</Submit>
                 <span class="hint" role="status">

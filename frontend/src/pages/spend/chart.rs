@@ -21,7 +21,8 @@ fn name(group: &SpendGroup, by: SpendBy) -> String {
     group.name.clone().unwrap_or_else(|| unnamed.to_owned())
 }
 
-/// Returns the smallest round distance between grid lines with which [`LINES`] of them reach `tallest`.
+/// Returns the smallest round distance between grid lines with which [`LINES`] of them reach
+/// `tallest`.
 fn line_step(tallest: Usd) -> Usd {
     let round =
         (-9..12).flat_map(|power| ["1", "2", "2.5", "5"].map(|digits| format!("{digits}e{power}")));
@@ -100,7 +101,11 @@ pub fn Bars(month: SpendMonth, by: SpendBy) -> impl IntoView {
         }
     };
     view! {
-        <div class="stacked" role="img" aria-label="Spend for each day. The table below has the totals.">
+        <div
+            class="stacked"
+            role="img"
+            aria-label="Spend for each day. The table below has the totals."
+        >
             <div class="scale">{(0..=LINES).rev().map(line).collect_view()}</div>
             {(0..days).map(column).collect_view()}
         </div>

@@ -105,7 +105,12 @@ fn content(report: Memo<Report>) -> impl IntoView {
                     press=move |_| show(first_day() + Months::new(1), by.get_untracked())
                 />
             </div>
-            <Segments label="Grouping" options=groupings value=by set=move |by| show(first_day(), by) />
+            <Segments
+                label="Grouping"
+                options=groupings
+                value=by
+                set=move |by| show(first_day(), by)
+            />
         </div>
         {move || report.with(tiles)}
         <Show when=move || !month.read().groups.is_empty() fallback=none>
@@ -120,7 +125,10 @@ fn content(report: Memo<Report>) -> impl IntoView {
         </Show>
         <Show when=move || !report.read().most_expensive.is_empty()>
             <h2>"Your most expensive runs"</h2>
-            <RunTable runs=Signal::derive(move || report.get().most_expensive) query=String::new() />
+            <RunTable
+                runs=Signal::derive(move || report.get().most_expensive)
+                query=String::new()
+            />
         </Show>
     }
 }
@@ -167,14 +175,21 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
         )
     });
     let triage = month.triage.as_ref().map(|saving| {
-        let TriageSaving { messages, simple, unpriced_steps, classifier_usd, saved_usd } = saving;
+        let TriageSaving {
+            messages,
+            simple,
+            unpriced_steps,
+            classifier_usd,
+            saved_usd,
+        } = saving;
         let figure = if *unpriced_steps > 0 && *saved_usd == Usd::ZERO {
             "unpriced".to_owned()
         } else {
             saved_usd.to_string()
         };
         let mut text = format!(
-            "{simple} of {messages} went to a cheaper route as simple messages. This is compared with the main route, after {classifier_usd} for sorting them."
+            "{simple} of {messages} went to a cheaper route as simple messages. This is compared \
+             with the main route, after {classifier_usd} for sorting them."
         );
         if *unpriced_steps > 0 {
             text += &format!(" Leaves out {unpriced_steps} unpriced.");

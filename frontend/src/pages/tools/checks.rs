@@ -11,20 +11,20 @@ use crate::components::{
     edit_and_delete, loaded,
 };
 
-const KINDS: [(CheckKind, &str); 5] = [
-    (CheckKind::Http, "HTTP"),
-    (CheckKind::Tcp, "TCP"),
-    (CheckKind::Prometheus, "Prometheus"),
-    (CheckKind::Disk, "Disk"),
-    (CheckKind::Memory, "Memory"),
-];
+fn kind_label(kind: CheckKind) -> &'static str {
+    match kind {
+        CheckKind::Http => "HTTP",
+        CheckKind::Tcp => "TCP",
+        CheckKind::Prometheus => "Prometheus",
+        CheckKind::Disk => "Disk",
+        CheckKind::Memory => "Memory",
+    }
+}
 
 #[component]
 pub fn CheckCard() -> impl IntoView {
-    let (checks, readings) = (
-        api::resource(api::checks::list),
-        api::resource(api::checks::take_readings),
-    );
+    let checks = api::resource(api::checks::list);
+    let readings = api::resource(api::checks::take_readings);
     let row = move |check: Memo<Check>| {
         let name = check.get().name;
         let reading = move || {
@@ -34,11 +34,10 @@ pub fn CheckCard() -> impl IntoView {
                 .into_iter()
                 .find(|reading| reading.check == check.read().name)
         };
-        let kind = move || {
-            KINDS
-                .iter()
-                .find(|(kind, _)| *kind == check.read().kind)
-                .map(|(_, name)| *name)
+        let kind = move || kind_label(check.read().kind);
+        let status = move || match reading() {
+            Some(reading) => reading_view(reading),
+            None => view! { <p class="hint working">"Measuring"</p> }.into_any(),
         };
         view! {
             <li>
@@ -47,12 +46,15 @@ pub fn CheckCard() -> impl IntoView {
                         <strong>{name.clone()}</strong>
                         <span class="hint">{kind}" "{move || check.get().target}</span>
                     </p>
-                    {move || {
-                        reading().map_or_else(|| view! { <p class="hint working">"Measuring"</p> }.into_any(), reading_view)
-                    }}
+                    {status}
                 </div>
                 <div class="actions">
-                    {edit_and_delete("tools/checks", &name, api::checks::delete, || "Agents will no longer see it.".to_owned())}
+                    {edit_and_delete(
+                        "tools/checks",
+                        &name,
+                        api::checks::delete,
+                        || "Agents will no longer see it.".to_owned(),
+                    )}
                 </div>
             </li>
         }
@@ -74,7 +76,9 @@ pub fn CheckCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"Checks"</h2>
-                    <p class="muted">"The status tool takes all of these, each time that it is called."</p>
+                    <p class="muted">
+                        "The status tool takes all of these, each time that it is called."
+                    </p>
                 </div>
                 <button type="button" class="button" on:click=move |_| readings.refetch()>
                     "Measure again"
@@ -92,7 +96,9 @@ fn reading_view(reading: Reading) -> AnyView {
     } = reading;
     view! {
         <p class="reading">
-            <span class=if ok { "badge good" } else { "badge bad" }>{if ok { "ok" } else { "failed" }}</span>
+            <span class=if ok { "badge good" } else { "badge bad" }>
+                {if ok { "ok" } else { "failed" }}
+            </span>
             {format!(" {text} ")}
             <span class="hint">{browser::clock_time(taken_at)}</span>
         </p>
@@ -156,6 +162,14 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
             Ok(())
         });
     };
+    let kinds = [
+        CheckKind::Http,
+        CheckKind::Tcp,
+        CheckKind::Prometheus,
+        CheckKind::Disk,
+        CheckKind::Memory,
+    ];
+    let kinds = kinds.map(|kind| (kind, kind_label(kind))).to_vec();
     let target_field = move || {
         let (label, placeholder) = match kind.get() {
             CheckKind::Http => ("Address", "https://photos.lan/health"),
@@ -179,11 +193,23 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
             </TextField>
             <div class="row wrap">
                 <span class="label">"Kind"</span>
-                <Segments label="Kind" options=KINDS.to_vec() value=kind set=move |chosen| kind.set(chosen) />
+                <Segments
+                    label="Kind"
+                    options=kinds
+                    value=kind
+                    set=move |chosen| kind.set(chosen)
+                />
             </div>
             {target_field}
             <Show when=move || kind.get() == CheckKind::Prometheus>
-                <TextField label="Query" name="query" value=query work rows=2 placeholder="node_load1" />
+                <TextField
+                    label="Query"
+                    name="query"
+                    value=query
+                    work
+                    rows=2
+                    placeholder="node_load1"
+                />
             </Show>
             <Show when=move || matches!(kind.get(), CheckKind::Http | CheckKind::Prometheus)>
                 <KeyField

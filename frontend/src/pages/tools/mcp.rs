@@ -61,7 +61,13 @@ pub fn ServerCard() -> impl IntoView {
             }
         };
         let empty = || {
-            view! { <Empty icon=LuPlug title="No MCP servers yet" text="Connect one to let agents look into another system." /> }
+            view! {
+                <Empty
+                    icon=LuPlug
+                    title="No MCP servers yet"
+                    text="Connect one to let agents look into another system."
+                />
+            }
         };
         let find = move |name: &str| {
             data.get()
@@ -72,7 +78,9 @@ pub fn ServerCard() -> impl IntoView {
         view! {
             {addressed_dialog(find, |saved| view! { <ServerDialog saved /> })}
             <Show when=move || !data.read().servers.is_empty() fallback=empty>
-                <ul class="rows">{each(move || data.get().servers, |server| server.settings.name.clone(), row)}</ul>
+                <ul class="rows">
+                    {each(move || data.get().servers, |server| server.settings.name.clone(), row)}
+                </ul>
             </Show>
         }
     };
@@ -81,7 +89,9 @@ pub fn ServerCard() -> impl IntoView {
             <header>
                 <div>
                     <h2>"MCP servers"</h2>
-                    <p class="muted">"A tool reaches a chat only after you have marked it read-only."</p>
+                    <p class="muted">
+                        "A tool reaches a chat only after you have marked it read-only."
+                    </p>
                 </div>
                 <AddLink path="/tools/mcp?new">"Add a server"</AddLink>
             </header>
@@ -98,17 +108,17 @@ fn about(server: McpServer) -> impl IntoView {
         connected,
         error,
     } = server;
-    let (class, state) = if !settings.enabled {
-        ("badge", "disabled")
+    let badge = if !settings.enabled {
+        view! { <span class="badge">"disabled"</span> }
     } else if connected {
-        ("badge good", "connected")
+        view! { <span class="badge good">"connected"</span> }
     } else {
-        ("badge bad", "not connected")
+        view! { <span class="badge bad">"not connected"</span> }
     };
     view! {
         <p class="row wrap">
             <strong>{settings.name.clone()}</strong>
-            <span class=class>{state}</span>
+            {badge}
             <span class="hint">
                 {format!("{} of {} tools marked read-only", settings.read_only.len(), tools.len())}
             </span>

@@ -13,6 +13,16 @@ use crate::components::{
     typed_count,
 };
 
+/// The fields that show their own problems.
+const FIELDS: &[&str] = &[
+    "name",
+    "command",
+    "url",
+    "env",
+    "credential_ref",
+    "timeout_seconds",
+];
+
 #[derive(Clone, Copy)]
 struct Form {
     name: RwSignal<String>,
@@ -106,7 +116,8 @@ impl Form {
 
 #[component]
 pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
-    let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
+    let known = saved.as_ref().map(|server| server.tools.clone());
+    let saved = saved.map(|server| server.settings);
     let is_new = saved.is_none();
     let work = Work::default();
     let close = || browser::leave_for("/tools/mcp");
@@ -189,7 +200,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     };
     let by_url = move || {
         view! {
-            <TextField label="URL" name="url" value=form.url work placeholder="http://localhost:3000/mcp" />
+            <TextField
+                label="URL"
+                name="url"
+                value=form.url
+                work
+                placeholder="http://localhost:3000/mcp"
+            />
             <KeyField
                 key=form.key
                 label="Bearer token"
@@ -204,7 +221,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
             <form on:submit=submit>
                 <div class="body">
                     <Show when=move || is_new>
-                        <TextField label="Name" name="name" value=form.name work placeholder="files">
+                        <TextField
+                            label="Name"
+                            name="name"
+                            value=form.name
+                            work
+                            placeholder="files"
+                        >
                             "It begins the name of each of its tools."
                         </TextField>
                     </Show>
@@ -225,7 +248,8 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                             work
                             placeholder="npx -y @modelcontextprotocol/server-filesystem /srv/shared"
                         >
-                            "It runs on the server, as Waypost's user. Put quotes around an argument with spaces."
+                            "It runs on the server, as Waypost's user. Put quotes around an \
+                             argument with spaces."
                         </TextField>
                         <VariablesField variables=form.variables work />
                         <SandboxField wanted=form.sandbox />
@@ -240,29 +264,40 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                     <Show when=move || !is_new && tools.read().is_none()>
                         <p class="notice warn">
                             "This is another server, so its tools have to be read and marked anew. \
-                             Writes that agents may make unasked with the old one will need approval again."
+                             Writes that agents may make unasked with the old one will need \
+                             approval again."
                         </p>
                     </Show>
                     {move || tools.get().map(|tools| marks(tools, form.marked))}
-                    <FormProblem work fields=&["name", "command", "url", "env", "credential_ref", "timeout_seconds"] />
+                    <FormProblem
+                        work
+                        fields=FIELDS
+                    />
                 </div>
                 <footer>
                     <Show when=move || tools.read().is_some()>
-                        <button type="button" class="button quiet first" on:click=move |_| connect()>
+                        <button
+                            type="button"
+                            class="button quiet first"
+                            on:click=move |_| connect()
+                        >
                             "Read its tools again"
                         </button>
                     </Show>
                     <button type="button" class="button" on:click=move |_| close()>
                         "Cancel"
                     </button>
-                    <Submit work>{move || if tools.read().is_some() { "Save" } else { "Connect" }}</Submit>
+                    <Submit work>
+                        {move || if tools.read().is_some() { "Save" } else { "Connect" }}
+                    </Submit>
                 </footer>
             </form>
         </Dialog>
     }
 }
 
-/// Says, before anything is started or saved, whether the program will be able to read Waypost's data.
+/// Says, before anything is started or saved, whether the program will be able to read Waypost's
+/// data.
 #[component]
 fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
     const EXPOSED: &str =
@@ -281,7 +316,9 @@ fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
                 "Hide Waypost's data and secrets folders from it"
             </Check>
         </Show>
-        {move || warning().map(|warning| view! { <p class="notice warn" role="alert">{warning}</p> })}
+        {move || {
+            warning().map(|warning| view! { <p class="notice warn" role="alert">{warning}</p> })
+        }}
     }
 }
 
@@ -308,6 +345,8 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
             ..
         } = tool;
         let name = StoredValue::new(name);
+        let badge =
+            read_only_hint.then(|| view! { <span class="badge">"says it only reads"</span> });
         view! {
             <li>
                 <Check
@@ -315,7 +354,7 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
                     set=move |on| mark(&name.read_value(), on)
                 >
                     <span class="mono">{name.get_value()}</span>
-                    {read_only_hint.then(|| view! { <span class="badge">"says it only reads"</span> })}
+                    {badge}
                 </Check>
                 <p class="hint" title=description.clone()>
                     {description.clone()}
@@ -332,7 +371,8 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
                 {mark_suggested}
             </div>
             <p class="hint">
-                "Mark a tool only if it changes nothing and sends nothing away. What the server says is only a claim."
+                "Mark a tool only if it changes nothing and sends nothing away. What the server \
+                 says is only a claim."
             </p>
             <ul class="models">{tools.into_iter().map(row).collect_view()}</ul>
         </div>

@@ -20,7 +20,10 @@ pub fn ToolsPage() -> impl IntoView {
         Tab::new("skills", "Skills", || skills::SkillCard().into_any()),
     ];
     view! {
-        <Page title="Tools" about="What agents can look at and load. In a chat, no tool changes anything.">
+        <Page
+            title="Tools"
+            about="What agents can look at and load. In a chat, no tool changes anything."
+        >
             {tabs("Tools", all)}
         </Page>
     }

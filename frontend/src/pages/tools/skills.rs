@@ -82,7 +82,15 @@ pub fn SkillCard() -> impl IntoView {
                 </li>
             }
         };
-        let empty = || view! { <Empty icon=LuScrollText title="No skills" text="Write one, or import a SKILL.md." /> };
+        let empty = || {
+            view! {
+                <Empty
+                    icon=LuScrollText
+                    title="No skills"
+                    text="Write one, or import a SKILL.md."
+                />
+            }
+        };
         let find = move |name: &str| {
             data.get()
                 .skills
@@ -92,7 +100,9 @@ pub fn SkillCard() -> impl IntoView {
         view! {
             {addressed_dialog(find, |saved| view! { <SkillDialog saved /> })}
             <Show when=move || !data.read().skills.is_empty() fallback=empty>
-                <ul class="rows">{each(move || data.get().skills, |skill| skill.name.clone(), row)}</ul>
+                <ul class="rows">
+                    {each(move || data.get().skills, |skill| skill.name.clone(), row)}
+                </ul>
             </Show>
         }
     };
@@ -102,7 +112,8 @@ pub fn SkillCard() -> impl IntoView {
                 <div>
                     <h2>"Skills"</h2>
                     <p class="muted">
-                        "Instructions that an agent loads when it needs them. It follows them, so read one before you import it."
+                        "Instructions that an agent loads when it needs them. It follows them, so \
+                         read one before you import it."
                     </p>
                 </div>
                 <div class="actions wrap">
@@ -122,13 +133,16 @@ pub fn SkillCard() -> impl IntoView {
                 </div>
             </header>
             <FormProblem work />
-            {move || outcome.get().map(|text| view! { <p class="success" role="status">{text}</p> })}
+            {move || {
+                outcome.get().map(|text| view! { <p class="success" role="status">{text}</p> })
+            }}
             {loaded(data, list)}
         </section>
     }
 }
 
-/// One file is sent as it is. A folder goes as a form, with each file under its path.
+/// Imports a skill. One file is sent as it is, and a folder as a form with each file under its
+/// path.
 async fn import(mut files: Vec<File>) -> api::Result<ImportedSkill> {
     if let Some(only) = files.pop_if(|last| path_of_file(last) == last.name()) {
         return api::skills::import_file(only).await;
@@ -181,7 +195,9 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
                         rows="8"
                         aria-label=path.get_value()
                         prop:value=text
-                        on:input=move |event| _ = files.write().insert(path.get_value(), event_target_value(&event))
+                        on:input=move |event| {
+                            _ = files.write().insert(path.get_value(), event_target_value(&event))
+                        }
                     ></textarea>
                 </details>
                 <IconButton
@@ -208,7 +224,11 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
             <Check on=cites set=move |on| cites.set(on)>
                 "Answers must end with “## Sources”, which Waypost checks"
             </Check>
-            <For each={move || files.read().keys().cloned().collect::<Vec<_>>()} key=String::clone children=file />
+            <For
+                each={move || files.read().keys().cloned().collect::<Vec<_>>()}
+                key=String::clone
+                children=file
+            />
         </FormDialog>
     }
 }

@@ -1,4 +1,5 @@
-//! The environment of an MCP server's program. A value that is marked secret is stored as one, and sent as its ref.
+//! The environment of an MCP server's program. A value that is marked secret is stored as one, and
+//! sent as its ref.
 
 use std::collections::BTreeMap;
 
@@ -66,7 +67,13 @@ pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
         let is_secret = RwSignal::from(variable.is_secret.clone());
         view! {
             <div class="row variable">
-                <input aria-label="Variable" placeholder="NAME" spellcheck="false" autocomplete="off" bind:value=name />
+                <input
+                    aria-label="Variable"
+                    placeholder="NAME"
+                    spellcheck="false"
+                    autocomplete="off"
+                    bind:value=name
+                />
                 <input
                     aria-label="Value"
                     type=move || if is_secret.get() { "password" } else { "text" }
@@ -89,14 +96,19 @@ pub fn VariablesField(variables: Variables, work: Work) -> impl IntoView {
         <div class="field" role="group" aria-label="Variables">
             <div class="row">
                 <span class="label">"Variables"</span>
-                <button type="button" class="link hint" on:click=move |_| all.write().push(Variable::default())>
+                <button
+                    type="button"
+                    class="link hint"
+                    on:click=move |_| all.write().push(Variable::default())
+                >
                     "Add a variable"
                 </button>
             </div>
             <For each=move || all.get() key=Variable::clone children=row />
             <FieldProblem work name="env" />
             <p class="hint">
-                "The program gets these and no others. A secret is stored encrypted, and env:NAME passes on a variable of the server's."
+                "The program gets these and no others. A secret is stored encrypted, and env:NAME \
+                 passes on a variable of the server's."
             </p>
         </div>
     }

@@ -32,34 +32,31 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
         let hosts = hosts.get_untracked();
         let max_calls = typed_count("max_calls", calls);
         let key = key.into_ref("Brave".to_owned());
-        let is_brave = search_engine == Some(SearchEngine::Brave);
         work.run(async move {
-            // An address or a key that is not shown belongs to its engine, and must not reach another.
+            // An address or a key that is not shown belongs to its engine, and must not reach
+            // another.
             let kept = if search_engine == saved.search_engine {
                 saved
             } else {
                 ToolSettings::default()
             };
-            let settings = ToolSettings {
-                max_calls: max_calls?
-                    .ok_or_else(|| api::problem(Some("max_calls"), "Give a whole number."))?,
+            let max_calls = max_calls?
+                .ok_or_else(|| api::problem(Some("max_calls"), "Give a whole number."))?;
+            let hosts = hosts
+                .split([',', ' ', '\n'])
+                .filter(|host| !host.is_empty());
+            let mut settings = ToolSettings {
+                max_calls,
                 search_engine,
-                search_url: if search_engine == Some(SearchEngine::Searxng) {
-                    Some(url)
-                } else {
-                    kept.search_url
-                },
-                credential_ref: if is_brave {
-                    key.await?
-                } else {
-                    kept.credential_ref
-                },
-                private_hosts: hosts
-                    .split([',', ' ', '\n'])
-                    .filter(|host| !host.is_empty())
-                    .map(str::to_owned)
-                    .collect(),
+                search_url: kept.search_url,
+                credential_ref: kept.credential_ref,
+                private_hosts: hosts.map(str::to_owned).collect(),
             };
+            match search_engine {
+                Some(SearchEngine::Searxng) => settings.search_url = Some(url),
+                Some(SearchEngine::Brave) => settings.credential_ref = key.await?,
+                None => {}
+            }
             api::tools::update_settings(baseline, &settings).await?;
             is_saved.try_set(true);
             Ok(())
@@ -81,7 +78,10 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
                     <span class="label">"Web search"</span>
                     <Segments label="Search engine" options=engines value=engine set=choose />
                 </div>
-                <p class="hint">"The engine sees each query that a model writes. It is tried before it is saved."</p>
+                <p class="hint">
+                    "The engine sees each query that a model writes. It is tried before it is \
+                     saved."
+                </p>
             </div>
             <Show when=move || engine.get() == Some(SearchEngine::Searxng)>
                 <TextField
@@ -93,7 +93,13 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
                 />
             </Show>
             <Show when=move || engine.get() == Some(SearchEngine::Brave)>
-                <KeyField key label="Brave's key" fields=["credential", "credential_ref"] hint="" work />
+                <KeyField
+                    key
+                    label="Brave's key"
+                    fields=["credential", "credential_ref"]
+                    hint=""
+                    work
+                />
             </Show>
             <TextField
                 label="Private hosts that may be fetched"
@@ -109,7 +115,10 @@ fn form(saved: Memo<ToolSettings>) -> impl IntoView {
             <TextField label="Tool calls for one message" name="max_calls" value=calls work>
                 "After that many, the model must answer with what it has."
             </TextField>
-            <FormProblem work fields=&["search_url", "credential_ref", "private_hosts", "max_calls"] />
+            <FormProblem
+                work
+                fields=&["search_url", "credential_ref", "private_hosts", "max_calls"]
+            />
             <p class="row">
                 <Submit work>"Save"</Submit>
                 <span class="hint" role="status">
