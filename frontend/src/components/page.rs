@@ -36,7 +36,7 @@ pub fn Page(
     }
 }
 
-/// Children are the one next action.
+/// The empty state of a view. Its children are the one next action.
 #[component]
 pub fn Empty(
     icon: icondata_core::Icon,
@@ -54,6 +54,21 @@ pub fn Empty(
     }
 }
 
+/// Shows a “Show more” button while a list has a further page, and counts the pages to read.
+#[component]
+pub fn ShowMore(
+    has_more: impl Fn() -> bool + Send + Sync + 'static,
+    pages: RwSignal<usize>,
+) -> impl IntoView {
+    view! {
+        <Show when=has_more>
+            <button type="button" class="button earlier" on:click=move |_| *pages.write() += 1>
+                "Show more"
+            </button>
+        </Show>
+    }
+}
+
 /// Links to the objects of a collection that depend on something.
 #[component]
 pub fn UsedBy(collection: &'static str, #[prop(into)] names: Signal<Vec<String>>) -> impl IntoView {
@@ -65,51 +80,60 @@ pub fn UsedBy(collection: &'static str, #[prop(into)] names: Signal<Vec<String>>
         }
     };
     move || {
-        let names = Some(names.get()).filter(|names| !names.is_empty())?;
-        Some(
-            view! { <span class="used-by">"Used by " {names.into_iter().map(link).collect_view()}</span> },
-        )
+        let names = names.get();
+        if names.is_empty() {
+            return None;
+        }
+        let links = names.into_iter().map(link).collect_view();
+        Some(view! { <span class="used-by">"Used by " {links}</span> })
     }
 }
 
-/// Builds `content` once, when the data first comes. Later reads update it in place, so focus and typing survive them.
+/// Builds `content` once, when the data first comes. Later reads update it in place, so focus and
+/// typing survive them.
 pub fn loaded<T, V>(data: Data<T>, content: impl Fn(Memo<T>) -> V + Send + 'static) -> impl IntoView
 where
     T: Clone + PartialEq + Send + Sync + 'static,
     V: IntoView + 'static,
 {
-    let latest = Memo::new(move |before: Option<&Option<T>>| {
-        data.get().and_then(Result::ok).or_else(|| before?.clone())
-    });
-    let has_come = Memo::new(move |_| latest.read().is_some());
+    let latest = api::last_loaded(data);
+    let has_loaded = Memo::new(move |_| latest.read().is_some());
     let problem = move || {
         let Problem { code, message, .. } = data.read().as_ref()?.as_ref().err()?.clone();
         // The frame shows a lost connection, and what was read before it is still of use.
-        (!has_come.get() || code != api::UNREACHABLE).then(|| {
-            view! {
-                <div class="notice bad" role="alert">
-                    <Icon icon=LuCircleAlert />
-                    <p>{message}</p>
-                    <button type="button" class="button" on:click=move |_| data.refetch()>
-                        "Try again"
-                    </button>
-                </div>
-            }
+        if has_loaded.get() && code == api::UNREACHABLE {
+            return None;
+        }
+        Some(view! {
+            <div class="notice bad" role="alert">
+                <Icon icon=LuCircleAlert />
+                <p>{message}</p>
+                <button type="button" class="button" on:click=move |_| data.refetch()>
+                    "Try again"
+                </button>
+            </div>
         })
+    };
+    let body = move || {
+        if !has_loaded.get() {
+            return None;
+        }
+        let first = latest.get_untracked()?;
+        Some(untrack(|| {
+            let value = Memo::new(move |_| latest.get().unwrap_or_else(|| first.clone()));
+            content(value)
+        }))
     };
     view! {
         {problem}
-        <Show when=move || data.read().is_none() && !has_come.get()>
+        <Show when=move || data.read().is_none() && !has_loaded.get()>
             <div class="skeleton" role="status" aria-label="Loading"></div>
         </Show>
-        {move || {
-            let first = has_come.get().then(|| latest.get_untracked())??;
-            Some(untrack(|| content(Memo::new(move |_| latest.get().unwrap_or_else(|| first.clone())))))
-        }}
+        {body}
     }
 }
 
-/// A view for each item, which stays in place while the item with its key changes.
+/// Builds a view for each item. A view stays in place while the item with its key changes.
 pub fn each<T, K, V>(
     items: impl Fn() -> Vec<T> + Send + Sync + 'static,
     key: fn(&T) -> K,

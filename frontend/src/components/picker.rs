@@ -4,9 +4,11 @@ use icondata_lu::LuCheck;
 use leptos::prelude::*;
 use leptos::{ev, html};
 use wasm_bindgen::JsCast;
+use waypost_frontend_logic::text::matches_query;
 use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::Icon;
+use crate::browser;
 
 #[derive(Clone, PartialEq)]
 pub struct Choice<T> {
@@ -17,7 +19,7 @@ pub struct Choice<T> {
     pub chosen: bool,
 }
 
-/// Children are the face of the button.
+/// A button that opens a list of choices. Its children are what the button shows.
 #[component]
 pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
     label: &'static str,
@@ -26,35 +28,48 @@ pub fn Picker<T: Clone + PartialEq + Send + Sync + 'static>(
     children: Children,
 ) -> impl IntoView {
     let open = RwSignal::new(false);
-    let (whole, button) = (NodeRef::<html::Div>::new(), NodeRef::<html::Button>::new());
+    let container = NodeRef::<html::Div>::new();
+    let button = NodeRef::<html::Button>::new();
     let close = move |picked: Option<T>| {
         open.set(false);
-        let _ = button.get_untracked().map(|button| button.focus());
-        picked.into_iter().for_each(pick);
+        if let Some(button) = button.get_untracked() {
+            browser::focus(&button);
+        }
+        if let Some(value) = picked {
+            pick(value);
+        }
+    };
+    let toggle = move |_| {
+        if open.get_untracked() {
+            close(None);
+        } else {
+            open.set(true);
+        }
     };
     let leave = move |event: ev::FocusEvent| {
         let next = event
             .related_target()
             .and_then(|target| target.dyn_into::<web_sys::Node>().ok());
-        if whole
+        if container
             .try_get_untracked()
             .flatten()
-            .is_some_and(|whole| !whole.contains(next.as_ref()))
+            .is_some_and(|container| !container.contains(next.as_ref()))
         {
             open.set(false);
         }
     };
     view! {
-        <div class="picker" node_ref=whole on:focusout=leave>
+        <div class="picker" node_ref=container on:focusout=leave>
             <button
                 type="button"
                 node_ref=button
                 title=label
                 aria-haspopup="listbox"
                 aria-expanded=move || open.get().to_string()
-                // Safari gives a button no focus, so the list would close on the press and open again on the click.
+                // Safari gives a button no focus, so the list would close on the press and open
+                // again on the click.
                 on:mousedown=|event| event.prevent_default()
-                on:click=move |_| if open.get_untracked() { close(None) } else { open.set(true) }
+                on:click=toggle
             >
                 {children()}
             </button>
@@ -80,18 +95,16 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
             .unwrap_or(0),
     );
     let found = Memo::new(move |_| {
-        let query = query.read().to_lowercase();
         let mut found = choices.get();
         found.retain(|choice| {
-            let text =
-                format!("{} {} {}", choice.group, choice.label, choice.detail).to_lowercase();
-            query.split_whitespace().all(|word| text.contains(word))
+            let text = format!("{} {} {}", choice.group, choice.label, choice.detail);
+            matches_query(&text, &query.read())
         });
         found
     });
     let search = NodeRef::<html::Input>::new();
     search.on_load(|search| drop(search.focus()));
-    let step = move |by: usize| {
+    let move_active = move |by: usize| {
         active.update(|active| *active = (*active + by) % found.read_untracked().len().max(1));
         let options = ScrollIntoViewOptions::new();
         options.set_block(ScrollLogicalPosition::Nearest);
@@ -102,41 +115,40 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
         }
     };
     let on_key = move |event: ev::KeyboardEvent| {
-        let (count, value) =
-            found.with_untracked(|found| (found.len(), found.get(active.get_untracked()).cloned()));
+        let count = found.read_untracked().len();
+        let active_choice = found.read_untracked().get(active.get_untracked()).cloned();
         match event.key().as_str() {
             _ if event.is_composing() => return,
-            "ArrowDown" => step(1),
-            "ArrowUp" => step(count.saturating_sub(1)),
-            "Enter" => value
-                .into_iter()
-                .for_each(|choice| close(Some(choice.value))),
+            "ArrowDown" => move_active(1),
+            "ArrowUp" => move_active(count.saturating_sub(1)),
+            "Enter" => {
+                if let Some(choice) = active_choice {
+                    close(Some(choice.value));
+                }
+            }
             "Escape" => close(None),
             _ => return,
         }
         event.prevent_default();
         event.stop_propagation();
     };
+    let active_id = move || (!found.read().is_empty()).then(|| format!("choice-{}", active.get()));
     let options = move || {
         let mut group = None;
-        let option = |(at, choice): (usize, Choice<T>)| {
-            let heading = (group.replace(choice.group.clone()).as_ref() != Some(&choice.group))
-                .then_some(choice.group);
+        let option = |(index, choice): (usize, Choice<T>)| {
+            let starts_group = group.as_ref() != Some(&choice.group);
+            group = Some(choice.group.clone());
+            let heading = starts_group.then(|| {
+                view! { <div class="group" role="presentation">{choice.group}</div> }
+            });
             view! {
-                {heading
-                    .map(|heading| {
-                        view! {
-                            <div class="group" role="presentation">
-                                {heading}
-                            </div>
-                        }
-                    })}
+                {heading}
                 <div
-                    id=format!("choice-{at}")
+                    id=format!("choice-{index}")
                     role="option"
                     aria-selected=choice.chosen.to_string()
-                    class:active=move || active.get() == at
-                    on:mousemove=move |_| active.set(at)
+                    class:active=move || active.get() == index
+                    on:mousemove=move |_| active.set(index)
                     on:click=move |_| close(Some(choice.value.clone()))
                 >
                     <div>
@@ -162,7 +174,7 @@ fn List<T: Clone + PartialEq + Send + Sync + 'static>(
                 aria-label=label
                 aria-expanded="true"
                 aria-controls="choices"
-                aria-activedescendant=move || (!found.read().is_empty()).then(|| format!("choice-{}", active.get()))
+                aria-activedescendant=active_id
                 placeholder="Search"
                 autocomplete="off"
                 on:input=move |event| {

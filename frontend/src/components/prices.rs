@@ -2,7 +2,6 @@
 
 use chrono::NaiveDate;
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::Catalogue;
 
 use super::{FormProblem, loaded};
@@ -19,10 +18,14 @@ pub fn CatalogueAge() -> impl IntoView {
     let update = move |_| {
         updated_models.set(None);
         work.run(async move {
-            let taken: Catalogue = api::post("/prices/update", &json!({})).await?;
-            updated_models.try_set(Some(taken.models));
+            let downloaded = api::prices::update().await?;
+            updated_models.try_set(Some(downloaded.models as usize));
             Ok(())
         });
+    };
+    let update_report = move || {
+        let models = counted(updated_models.get()?, "model");
+        Some(format!(" The update held {models}."))
     };
     let status = move |catalogue: Memo<Catalogue>| {
         let days = move || days_since(catalogue.read().date);
@@ -37,14 +40,19 @@ pub fn CatalogueAge() -> impl IntoView {
         view! {
             <p class="first" class:warning=move || { days() >= OLD_AFTER_DAYS } role="status">
                 {summary}
-                {move || updated_models.get().map(|models| format!(" The update held {models}."))}
+                {update_report}
             </p>
         }
     };
     view! {
         <div class="row wrap catalogue-age">
-            {loaded(api::resource(|| api::get("/prices")), status)}
-            <button type="button" class="button" aria-busy=move || work.busy.get().to_string() on:click=update>
+            {loaded(api::resource(api::prices::get), status)}
+            <button
+                type="button"
+                class="button"
+                aria-busy=move || work.busy.get().to_string()
+                on:click=update
+            >
                 "Update prices"
             </button>
         </div>

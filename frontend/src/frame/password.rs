@@ -2,7 +2,7 @@
 
 use icondata_lu::{LuKeyRound, LuX};
 use leptos::prelude::*;
-use waypost_api::{Me, PasswordNotice};
+use waypost_frontend_logic::password_notice::links_text;
 
 use crate::api::{self, Work};
 use crate::browser::{day_and_time, href};
@@ -10,14 +10,14 @@ use crate::components::{Icon, IconButton};
 
 #[component]
 pub fn PasswordBanner() -> impl IntoView {
-    // Once for each page load is enough, since the notice is for a person's next login.
-    let me = LocalResource::new(|| api::get::<Me>("/me"));
+    // The notices are read once for each page load, since they are for a person's next login.
+    let me = api::resource_without_refresh(api::account::get);
     let work = Work::default();
     let dismiss = move |_| {
         work.run(async move {
-            api::delete("/me/password-notices")
-                .await
-                .map(|()| me.refetch())
+            api::account::dismiss_password_notices().await?;
+            me.refetch();
+            Ok(())
         })
     };
     move || {
@@ -29,24 +29,13 @@ pub fn PasswordBanner() -> impl IntoView {
             <div class="banner" role="status">
                 <Icon icon=LuKeyRound />
                 <p>
-                    {notices.iter().map(sentences).collect::<String>()}
-                    "Whoever uses such a link can read your chats. If you did not ask for one, "
-                    <a href=href("/settings/account")>"change your password"</a> " and check your keys."
+                    {links_text(&notices, day_and_time)}
+                    " Whoever uses such a link can read your chats. If you did not ask for one, "
+                    <a href=href("/settings/account")>"change your password"</a>
+                    " and check your keys."
                 </p>
                 <IconButton icon=LuX label="Dismiss" press=dismiss />
             </div>
         })
-    }
-}
-
-fn sentences(notice: &PasswordNotice) -> String {
-    let made = format!(
-        "On {}, {} made a link that sets your password.",
-        day_and_time(notice.made_at),
-        notice.made_by
-    );
-    match notice.used_at {
-        Some(used_at) => format!("{made} It was used on {}. ", day_and_time(used_at)),
-        None => format!("{made} It has not been used. "),
     }
 }

@@ -10,34 +10,47 @@ use crate::components::{
     Check, Empty, FormDialog, Icon, IconButton, Page, Question, TextField, each, loaded,
 };
 
+/// Says what the dialog is open for.
+#[derive(Clone)]
+enum Editing {
+    New,
+    Saved(Memory),
+}
+
 #[component]
 pub fn MemoryPage() -> impl IntoView {
-    let (memories, editing) = (
-        api::resource(|| api::list::<Memory>("/memories")),
-        RwSignal::new(None),
-    );
-    api::keep_fresh(move || memories.refetch());
+    let memories = api::resource(api::memories::list);
+    let editing = RwSignal::new(None);
+    api::poll(move || memories.refetch());
     let add = move || {
         view! {
-            <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
+            <button
+                type="button"
+                class="button primary"
+                on:click=move |_| editing.set(Some(Editing::New))
+            >
                 <Icon icon=LuPlus />
                 "Add a memory"
             </button>
         }
     };
     let row = move |memory: Memo<Memory>| {
-        let (path, text) = (format!("/memories/{}", memory.read().id), move || {
-            memory.get().fact.text
-        });
-        let forget = move |_| Question::new("Forget this?", text()).ask_to("Forget", &path);
+        let id = memory.read().id;
+        let text = move || memory.get().fact.text;
+        let always_badge = move || {
+            let always = memory.read().fact.always;
+            always.then(|| view! { <span class="badge accent">"always"</span> })
+        };
+        let forget = move |_| {
+            Question::new("Forget this?", text())
+                .confirm("Forget", move || api::memories::delete(id))
+        };
         view! {
             <li>
                 <div>
                     <p class="row wrap">
                         <span dir="auto">{text}</span>
-                        {move || {
-                            memory.read().fact.always.then(|| view! { <span class="badge accent">"always"</span> })
-                        }}
+                        {always_badge}
                     </p>
                     <p class="hint">{move || browser::day_and_time(memory.read().updated_at)}</p>
                 </div>
@@ -45,7 +58,7 @@ pub fn MemoryPage() -> impl IntoView {
                     <IconButton
                         icon=LuPencil
                         label="Edit"
-                        press=move |_| editing.set(Some(Some(memory.get_untracked())))
+                        press=move |_| editing.set(Some(Editing::Saved(memory.get_untracked())))
                     />
                     <IconButton icon=LuTrash2 label="Forget" press=forget />
                 </div>
@@ -53,7 +66,8 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let empty = move || {
-        let text = "An agent whose memory is on notes the lasting facts that you tell it, and recalls them when they matter.";
+        let text = "An agent whose memory is on notes the lasting facts that you tell it, and \
+            recalls them when they matter.";
         view! {
             <Empty icon=LuBrain title="Nothing is remembered" text>
                 {add()}
@@ -61,7 +75,8 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let forget_all = |_| {
-        Question::new("Forget everything?", "Your chats are kept.").ask_to("Forget", "/memories")
+        Question::new("Forget everything?", "Your chats are kept.")
+            .confirm("Forget", api::memories::delete_all)
     };
     let list = move |memories: Memo<Vec<Memory>>| {
         view! {
@@ -73,6 +88,12 @@ pub fn MemoryPage() -> impl IntoView {
             </Show>
         }
     };
+    let close = move || editing.set(None);
+    let dialog = move || {
+        editing
+            .get()
+            .map(|editing| view! { <MemoryDialog editing close /> })
+    };
     view! {
         <Page
             title="Memory"
@@ -80,8 +101,8 @@ pub fn MemoryPage() -> impl IntoView {
             action=add
         >
             {loaded(memories, list)}
-            {loaded(api::resource(|| api::list("/corrections")), corrections)}
-            {move || editing.get().map(|saved| view! { <MemoryDialog saved close=move || editing.set(None) /> })}
+            {loaded(api::resource(api::memories::list_corrections), corrections)}
+            {dialog}
         </Page>
     }
 }
@@ -97,13 +118,15 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
         let shown = text.clone();
         let remove = move |_| {
             Question::new("Remove this correction?", &shown)
-                .ask_to("Remove", &format!("/corrections/{id}"))
+                .confirm("Remove", move || api::memories::delete_correction(id))
         };
         view! {
             <li>
                 <div>
                     <p dir="auto">{text}</p>
-                    <p class="hint">{format!("For {agent} · {}", browser::day_and_time(created_at))}</p>
+                    <p class="hint">
+                        {format!("For {agent} · {}", browser::day_and_time(created_at))}
+                    </p>
                 </div>
                 <IconButton icon=LuTrash2 label="Remove the correction" press=remove />
             </li>
@@ -113,7 +136,9 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
         <Show when=move || !all.read().is_empty()>
             <div>
                 <h2>"Your corrections"</h2>
-                <p class="muted">"Auto gives your messages that are like these to the agent that you chose."</p>
+                <p class="muted">
+                    "Auto gives your messages that are like these to the agent that you chose."
+                </p>
             </div>
             <ul class="rows card">{each(move || all.get(), |correction| correction.id, row)}</ul>
         </Show>
@@ -122,34 +147,35 @@ fn corrections(all: Memo<Vec<Correction>>) -> impl IntoView {
 
 #[component]
 fn MemoryDialog(
-    saved: Option<Memory>,
+    editing: Editing,
     close: impl Fn() + Copy + Send + Sync + 'static,
 ) -> impl IntoView {
-    let (id, fact) = saved.map(|memory| (memory.id, memory.fact)).unzip();
-    let before = fact.unwrap_or_default();
+    let id = match &editing {
+        Editing::Saved(memory) => Some(memory.id),
+        Editing::New => None,
+    };
+    let before = match editing {
+        Editing::Saved(memory) => memory.fact,
+        Editing::New => Fact::default(),
+    };
     let Fact {
         text,
         topics,
         always,
     } = before.clone();
     let work = Work::default();
-    let (text, topics, always) = (
-        RwSignal::new(text),
-        RwSignal::new(topics),
-        RwSignal::new(always),
-    );
+    let text = RwSignal::new(text);
+    let topics = RwSignal::new(topics);
+    let always = RwSignal::new(always);
     let save = move || {
         let fact = Fact {
             text: text.get(),
             topics: topics.get(),
             always: always.get(),
         };
-        let changes = api::changes(&before, &fact);
-        async move {
-            match id {
-                Some(id) => api::patch(&format!("/memories/{id}"), &changes).await,
-                None => api::post::<Memory>("/memories", &fact).await.map(drop),
-            }
+        match id {
+            Some(id) => api::memories::update(id, &before, &fact),
+            None => api::memories::create(&fact),
         }
     };
     view! {
@@ -160,8 +186,21 @@ fn MemoryDialog(
             save
             fields=&["text", "topics"]
         >
-            <TextField label="Fact" name="text" value=text work rows=2 placeholder="I am allergic to peanuts" />
-            <TextField label="Topics" name="topics" value=topics work placeholder="food recipe restaurant">
+            <TextField
+                label="Fact"
+                name="text"
+                value=text
+                work
+                rows=2
+                placeholder="I am allergic to peanuts"
+            />
+            <TextField
+                label="Topics"
+                name="topics"
+                value=topics
+                work
+                placeholder="food recipe restaurant"
+            >
                 "It is recalled when a message has one of these words, or one of its own."
             </TextField>
             <Check on=always set=move |on| always.set(on)>

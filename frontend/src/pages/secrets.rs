@@ -1,13 +1,13 @@
-//! The Secrets page: each ref, whether it resolves, and what uses it. Values go in, and never come out.
+//! The Secrets page: each ref, whether it resolves, and what uses it. Values go in, and never come
+//! out.
 
 use icondata_lu::{LuKeyRound, LuPlus, LuTrash2};
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{NewSecret, Pasted, SecretStatus};
+use waypost_api::{Pasted, SecretStatus};
+use waypost_frontend_logic::text::quoted;
 
-use super::quoted;
 use crate::api::{self, Work};
-use crate::browser::path_of;
 use crate::components::{
     Dialog, Empty, FormProblem, Icon, IconButton, Page, Question, Submit, TextField, UsedBy, each,
     loaded,
@@ -18,7 +18,7 @@ type Editing = RwSignal<Option<String>>;
 
 #[component]
 pub fn SecretsPage() -> impl IntoView {
-    let secrets = api::resource(|| api::list::<SecretStatus>("/secrets"));
+    let secrets = api::resource(api::secrets::list);
     let editing = Editing::default();
     let add = move || {
         let open = move |_| editing.set(Some(String::new()));
@@ -31,7 +31,8 @@ pub fn SecretsPage() -> impl IntoView {
     };
     let content = move |secrets: Memo<Vec<SecretStatus>>| {
         let none = move || {
-            let text = "A provider's key is a ref: to a variable, a file, or a value stored here, encrypted.";
+            let text = "A provider's key can come from a variable, from a file, or from a value \
+                that is stored here, encrypted.";
             view! {
                 <Empty icon=LuKeyRound title="No secrets yet" text>
                     {add()}
@@ -41,14 +42,27 @@ pub fn SecretsPage() -> impl IntoView {
         view! {
             <Show when=move || !secrets.read().is_empty() fallback=none>
                 <ul class="card rows">
-                    {each(move || secrets.get(), |secret| secret.reference.clone(), move |secret| row(secret, editing))}
+                    {each(
+                        move || secrets.get(),
+                        |secret| secret.reference.clone(),
+                        move |secret| row(secret, editing),
+                    )}
                 </ul>
             </Show>
-            {move || editing.get().map(|name| view! { <SecretDialog name secrets close=move || editing.set(None) /> })}
+            {move || {
+                editing.get().map(|name| view! {
+                    <SecretDialog name secrets close=move || editing.set(None) />
+                })
+            }}
         }
     };
     view! {
-        <Page title="Secrets" about="Providers hold refs, not keys. No value can be read back." action=add>
+        <Page
+            title="Secrets"
+            about="Where each key is kept, written as a reference such as env:NAME. No value can \
+                   be read back."
+            action=add
+        >
             {loaded(secrets, content)}
         </Page>
     }
@@ -60,15 +74,29 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
         let name = StoredValue::new(name.to_owned());
         let delete = move |_| ask_to_delete(name.get_value(), &secret.read_untracked());
         view! {
-            <button type="button" class="button" on:click=move |_| editing.set(Some(name.get_value()))>
+            <button
+                type="button"
+                class="button"
+                on:click=move |_| editing.set(Some(name.get_value()))
+            >
                 "Replace"
             </button>
             <IconButton icon=LuTrash2 label=format!("Delete {reference}") press=delete />
         }
     });
-    let state = move || match secret.read().resolves {
-        true => view! { <span class="badge good">"resolves"</span> },
-        false => view! { <span class="badge bad">"does not resolve"</span> },
+    let state = move || {
+        if secret.read().resolves {
+            view! { <span class="badge good">"found"</span> }
+        } else {
+            view! { <span class="badge bad">"not found"</span> }
+        }
+    };
+    let other_users = move || {
+        let secret = secret.get();
+        if !secret.also_used_by.is_empty() {
+            return Some(format!("Used by {}", secret.also_used_by.join(", ")));
+        }
+        secret.used_by.is_empty().then(|| "Not in use".to_owned())
     };
     view! {
         <li>
@@ -77,16 +105,11 @@ fn row(secret: Memo<SecretStatus>, editing: Editing) -> impl IntoView {
                     <strong class="mono">{reference.clone()}</strong>
                     {state}
                 </p>
-                {move || secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })}
+                {move || {
+                    secret.get().problem.map(|problem| view! { <p class="problem">{problem}</p> })
+                }}
                 <UsedBy collection="providers" names=Signal::derive(move || secret.get().used_by) />
-                <span class="used-by">
-                    {move || match secret.get() {
-                        SecretStatus { also_used_by, .. } if !also_used_by.is_empty() => {
-                            Some(format!("Used by {}", also_used_by.join(", ")))
-                        }
-                        SecretStatus { used_by, .. } => used_by.is_empty().then(|| "Not in use".to_owned()),
-                    }}
-                </span>
+                <span class="used-by">{other_users}</span>
             </div>
             <div class="actions">{actions}</div>
         </li>
@@ -105,11 +128,9 @@ fn SecretDialog(
     } else {
         format!("Replace store:{name}")
     };
-    let (name, value, work) = (
-        RwSignal::new(name),
-        RwSignal::new(String::new()),
-        Work::default(),
-    );
+    let name = RwSignal::new(name);
+    let value = RwSignal::new(String::new());
+    let work = Work::default();
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
         let name = name
@@ -121,9 +142,7 @@ fn SecretDialog(
             .read_untracked()
             .iter()
             .any(|secret| secret.reference == format!("store:{name}"));
-        let new = NewSecret {
-            value: Pasted::new(value.get_untracked()),
-        };
+        let value = Pasted::new(value.get_untracked());
         work.run(async move {
             if name.trim_matches('.').is_empty() {
                 return Err(api::problem(Some("name"), "Enter a name."));
@@ -134,25 +153,24 @@ fn SecretDialog(
                     format!("store:{name} exists. Use Replace to change its value."),
                 ));
             }
-            api::put(&path_of("secrets", &name), &new)
-                .await
-                .map(|()| close())
+            api::secrets::store(&name, value).await?;
+            close();
+            Ok(())
         });
     };
     view! {
         <Dialog title close>
             <form on:submit=submit>
                 <div class="body">
-                    {is_new
-                        .then(|| {
-                            view! {
-                                <TextField label="Name" name="name" value=name work>
-                                    "Letters, digits and - _ ."
-                                </TextField>
-                            }
-                        })} <TextField label="Value" name="value" value work secret=true>
+                    <Show when=move || is_new>
+                        <TextField label="Name" name="name" value=name work>
+                            "Letters, digits and - _ ."
+                        </TextField>
+                    </Show>
+                    <TextField label="Value" name="value" value work secret=true>
                         "It is stored encrypted, and never shown again."
-                    </TextField> <FormProblem work fields=&["name", "value"] />
+                    </TextField>
+                    <FormProblem work fields=&["name", "value"] />
                 </div>
                 <footer>
                     <button type="button" class="button" on:click=move |_| close()>
@@ -176,11 +194,11 @@ fn ask_to_delete(name: String, secret: &SecretStatus) {
             "It is used by {}. Give each another key first.",
             users.join(", ")
         );
-        return Question::new(format!("store:{name} cannot be deleted"), text).tell();
+        return Question::new(format!("store:{name} cannot be deleted"), text).show();
     }
     Question::new(
         format!("Delete store:{name}?"),
         "Nothing uses it. Its value cannot be brought back.",
     )
-    .ask_to("Delete", &path_of("secrets", &name));
+    .confirm("Delete", move || api::secrets::delete(&name));
 }

@@ -1,4 +1,5 @@
-//! An agent's examples in its dialog: those it has, each of which can be removed, and a box for more.
+//! An agent's examples in its dialog: those it has, each of which can be removed, and a box for
+//! more.
 
 use icondata_lu::LuX;
 use leptos::prelude::*;
@@ -20,7 +21,8 @@ impl Examples {
         }
     }
 
-    pub fn sent(self) -> Vec<String> {
+    /// Returns the examples that were kept, and then the new ones that were typed.
+    pub fn all(self) -> Vec<String> {
         let mut all = self.kept.get();
         for line in self.typed.read().lines().map(str::trim) {
             if !line.is_empty() && !all.iter().any(|known| known == line) {
@@ -45,7 +47,8 @@ impl Examples {
         };
         view! {
             <TextField label="New examples" name="examples" value=self.typed work rows=2>
-                "Messages that Auto should give to this agent, one on each line. An admin's “Wrong agent” adds one too."
+                "Messages that Auto should give to this agent, one on each line. An admin's \
+                 “Wrong agent” adds one too."
             </TextField>
             <Show when=move || !self.kept.read().is_empty()>
                 <ul class="examples" aria-label="Examples">

@@ -1,4 +1,5 @@
-//! The files that go with a message: those on their way to the server, those that it has, and their chips.
+//! The files that go with a message: those on their way to the server, those that it has, and their
+//! chips.
 
 use icondata_lu::{LuFileText, LuX};
 use leptos::prelude::*;
@@ -8,16 +9,15 @@ use waypost_api::{Attachment, MAX_ATTACHMENTS};
 use web_sys::File;
 
 use crate::api::{self, Work};
-use crate::browser::encode;
 use crate::components::{Icon, IconButton};
 use crate::storage;
 
-/// Kept like the draft's text, until a message has taken them.
+/// The files in the composer. Like the draft's text, they are kept until a message has taken them.
 #[derive(Clone, Copy)]
 pub struct Tray {
     pub attached: RwSignal<Vec<Attachment>>,
-    /// By name.
-    pub arriving: RwSignal<Vec<String>>,
+    /// The names of the files that are being uploaded.
+    pub uploading: RwSignal<Vec<String>>,
     work: Work,
 }
 
@@ -27,18 +27,16 @@ impl Tray {
         let attached = RwSignal::<Vec<Attachment>>::new(kept.unwrap_or_default());
         Effect::new(move || {
             let all = attached.read();
-            storage::remember(
-                &key,
-                &if all.is_empty() {
-                    String::new()
-                } else {
-                    json!(*all).to_string()
-                },
-            );
+            let stored = if all.is_empty() {
+                String::new()
+            } else {
+                json!(*all).to_string()
+            };
+            storage::remember(&key, &stored);
         });
         Self {
             attached,
-            arriving: RwSignal::default(),
+            uploading: RwSignal::default(),
             work,
         }
     }
@@ -46,28 +44,28 @@ impl Tray {
     pub fn add(self, files: Vec<File>) {
         if files.is_empty() {
             return;
-        } else if self.attached.read_untracked().len()
-            + self.arriving.read_untracked().len()
-            + files.len()
-            > MAX_ATTACHMENTS
-        {
+        }
+        let count = self.attached.read_untracked().len() + self.uploading.read_untracked().len();
+        if count + files.len() > MAX_ATTACHMENTS {
             let message = format!("A message takes at most {MAX_ATTACHMENTS} attachments.");
             return self.work.problem.set(Some(api::problem(None, message)));
         }
         self.work.problem.set(None);
-        self.arriving.write().extend(files.iter().map(File::name));
+        self.uploading.write().extend(files.iter().map(File::name));
         spawn_local(async move {
             let mut refusals = Vec::new();
             for file in files {
                 let name = file.name();
-                match api::upload(&format!("/attachments?name={}", encode(&name)), file).await {
-                    Ok(attachment) => _ = self.attached.try_update(|all| all.push(attachment)),
+                match api::chats::upload_attachment(file).await {
+                    Ok(attachment) => {
+                        self.attached.try_update(|all| all.push(attachment));
+                    }
                     Err(problem) => refusals.push(problem.message),
                 }
-                self.arriving.try_update(|all| {
-                    all.iter()
-                        .position(|other| *other == name)
-                        .map(|at| all.remove(at))
+                self.uploading.try_update(|all| {
+                    if let Some(index) = all.iter().position(|other| *other == name) {
+                        all.remove(index);
+                    }
                 });
             }
             if !refusals.is_empty() {
@@ -80,15 +78,17 @@ impl Tray {
 
     pub fn view(self) -> impl IntoView {
         let attached = move |attachment: Attachment| {
-            let (id, label) = (attachment.id, format!("Remove {}", attachment.name));
+            let id = attachment.id;
+            let label = format!("Remove {}", attachment.name);
+            let remove = move |_| self.attached.write().retain(|other| other.id != id);
             view! {
                 <span class="attached">
                     <Attached attachment />
-                    <IconButton icon=LuX label press=move |_| self.attached.write().retain(|other| other.id != id) />
+                    <IconButton icon=LuX label press=remove />
                 </span>
             }
         };
-        let arriving = |name| {
+        let uploading = |name| {
             view! {
                 <span class="tag working" role="status">
                     <span>{name}</span>
@@ -97,8 +97,12 @@ impl Tray {
         };
         view! {
             <div class="chips">
-                <For each=move || self.attached.get() key=|attachment| attachment.id children=attached />
-                {move || self.arriving.get().into_iter().map(arriving).collect_view()}
+                <For
+                    each=move || self.attached.get()
+                    key=|attachment| attachment.id
+                    children=attached
+                />
+                {move || self.uploading.get().into_iter().map(uploading).collect_view()}
             </div>
         }
     }
@@ -106,27 +110,25 @@ impl Tray {
 
 #[component]
 pub fn Attached(attachment: Attachment) -> impl IntoView {
-    let (url, name) = (
-        api::url(&format!("/attachments/{}", attachment.id)),
-        attachment.name,
-    );
-    let (class, face) = match attachment.is_image {
-        true => (
-            "thumbnail",
-            view! { <img src=url.clone() alt=name.clone() /> }.into_any(),
-        ),
-        false => (
-            "tag",
-            view! {
-                <Icon icon=LuFileText />
-                <span>{name.clone()}</span>
-            }
-            .into_any(),
-        ),
+    let url = api::chats::attachment_url(attachment.id);
+    let name = attachment.name;
+    let class = if attachment.is_image {
+        "thumbnail"
+    } else {
+        "tag"
+    };
+    let preview = if attachment.is_image {
+        view! { <img src=url.clone() alt=name.clone() /> }.into_any()
+    } else {
+        view! {
+            <Icon icon=LuFileText />
+            <span>{name.clone()}</span>
+        }
+        .into_any()
     };
     view! {
         <a class=class href=url title=name target="_blank" rel="external">
-            {face}
+            {preview}
         </a>
     }
 }

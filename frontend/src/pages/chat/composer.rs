@@ -1,21 +1,32 @@
-//! Where a message is written.
+//! The composer, in which a message is written and from which it is sent.
 
 use icondata_lu::{LuArrowUp, LuPaperclip, LuSquare};
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{ChatSettings, Choices, Command, CommandLine, MAX_MESSAGE_BYTES, NewMessage};
+use waypost_api::{ChatSettings, Command, CommandLine, MAX_MESSAGE_BYTES, NewMessage};
 
+use super::agent_picker::AgentPicker;
 use super::completion::Completion;
 use super::draft::Draft;
-use super::who::Who;
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{FileButton, FormProblem, Icon, take_files, welcome_files};
+use crate::components::{FileButton, FormProblem, Icon, allow_file_drop, take_files};
 
+/// The CSS selector of the composer's text area.
 pub const COMPOSER: &str = ".dock textarea";
 
-/// `send` gives the chat that took the message. If that is not this page's, the page goes there.
+/// Says how the text in the composer relates to an answer.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    Unrelated,
+    DuringAnswer,
+    /// The text was begun during an answer, which has ended since.
+    AnswerHasEnded,
+}
+
+/// The box in which a message is written. `send` returns the chat that took the message. If that is
+/// not this page's chat, the page goes there.
 #[component]
 pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     draft_key: String,
@@ -31,25 +42,29 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let draft = Draft::open(draft_key, work);
     let Draft { text, tray, .. } = draft;
     let draft = StoredValue::new(draft);
-    let read = api::resource(|| api::get::<Choices>("/choices"));
-    let known = Memo::new(move |before: Option<&Choices>| {
-        read.get()
-            .and_then(Result::ok)
-            .or_else(|| before.cloned())
-            .unwrap_or_default()
-    });
+    let choices = api::last_loaded(api::resource(api::agents::choices));
+    let known = Memo::new(move |_| choices.get().unwrap_or_default());
     let completion = Completion::new(text, known);
-    // Whether the text was begun during an answer, which has ended since.
-    let is_late = Memo::new(move |before: Option<&(bool, bool)>| {
-        let saw_answer =
-            !text.read().is_empty() && (stop.get() || before.is_some_and(|before| before.0));
-        (saw_answer, saw_answer && !stop.get())
+    let timing = Memo::new(move |previous: Option<&Timing>| {
+        if text.read().is_empty() {
+            Timing::Unrelated
+        } else if stop.get() {
+            Timing::DuringAnswer
+        } else if matches!(
+            previous,
+            Some(Timing::DuringAnswer | Timing::AnswerHasEnded)
+        ) {
+            Timing::AnswerHasEnded
+        } else {
+            Timing::Unrelated
+        }
     });
-    Effect::new(move || _ = is_late.get());
+    // A memo is lazy, and this one has to see every change.
+    Effect::new(move || _ = timing.get());
     let stop = Signal::derive(move || stop.get() && CommandLine::read(&text.read()).is_none());
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
     let listeners = [
-        window_event_listener(ev::dragover, welcome_files),
+        window_event_listener(ev::dragover, allow_file_drop),
         window_event_listener(ev::drop, move |event| {
             tray.add(take_files(&event, event.data_transfer()))
         }),
@@ -57,49 +72,52 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
     let paste = move |event: ev::ClipboardEvent| {
         // A word processor puts a picture of its text on the clipboard, beside the text.
-        let carried = event
+        let clipboard = event
             .clipboard_data()
-            .filter(|carried| !carried.types().includes(&"text/rtf".into(), 0));
-        tray.add(take_files(&event, carried));
+            .filter(|clipboard| !clipboard.types().includes(&"text/rtf".into(), 0));
+        tray.add(take_files(&event, clipboard));
     };
     browser::focus_soon(COMPOSER);
 
+    let refuse = move |message: &str| work.problem.set(Some(api::problem(None, message)));
     let submit = move || {
         let draft = draft.get_value();
-        let sent = text.get_untracked();
-        if sent.len() > MAX_MESSAGE_BYTES {
-            work.problem.set(Some(api::problem(
-                None,
-                "The message is larger than 1 MiB.",
-            )));
-        } else if CommandLine::read(&sent) == Some(CommandLine::Slash(Command::New, ""))
+        let typed = text.get_untracked();
+        if typed.len() > MAX_MESSAGE_BYTES {
+            return refuse("The message is larger than 1 MiB.");
+        }
+
+        let command = CommandLine::read(&typed);
+        if command == Some(CommandLine::Slash(Command::New, ""))
             && !settings.read_untracked().endless
         {
             draft.discard_text();
-            browser::go("/");
-        } else if CommandLine::read(&sent) == Some(CommandLine::Bare(Command::Stop))
-            && is_late.get_untracked().1
-        {
-            // It was meant for that answer, and not for the person's other runs.
-            draft.discard_text();
-        } else if !tray.arriving.read_untracked().is_empty() {
-            work.problem.set(Some(api::problem(
-                None,
-                "A file is still being read. Send again when it is attached.",
-            )));
-        } else if !untrack(is_empty) && !work.busy.get_untracked() {
-            let message = draft.begin_sending();
-            let sending = send(message.clone());
-            work.run(async move {
-                let chat = sending.await?;
-                draft.accepted(&message, chat);
-                Ok(())
-            });
+            return browser::go("/");
         }
+        if command == Some(CommandLine::Bare(Command::Stop))
+            && timing.get_untracked() == Timing::AnswerHasEnded
+        {
+            // The word was meant for the answer that has just ended, and not for other runs.
+            return draft.discard_text();
+        }
+
+        if !tray.uploading.read_untracked().is_empty() {
+            return refuse("A file is still being read. Send again when it is attached.");
+        }
+        if untrack(is_empty) || work.busy.get_untracked() {
+            return;
+        }
+        let message = draft.begin_sending();
+        let sending = send(message.clone());
+        work.run(async move {
+            let chat = sending.await?;
+            draft.mark_accepted(&message, chat);
+            Ok(())
+        });
     };
     let press = move |event: ev::MouseEvent| {
         match on_stop.filter(|_| stop.get_untracked()) {
-            // The second half of a double click on Send.
+            // The second half of a double click on Send must not stop the answer.
             Some(_) if event.detail() > 1 => {}
             Some(on_stop) => on_stop.run(()),
             None => submit(),
@@ -110,15 +128,22 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         choose(chosen);
         browser::focus_soon(COMPOSER);
     };
+    let action_icon = move || if stop.get() { LuSquare } else { LuArrowUp };
     let action = move || if stop.get() { "Stop" } else { "Send" };
     view! {
         <div class="dock">
-            {completion.view()} <FormProblem work /> <div class="composer" on:paste=paste>
+            {completion.view()}
+            <FormProblem work />
+            <div class="composer" on:paste=paste>
                 {tray.view()}
                 <MessageBox label="Message" text submit completion />
                 <div class="row">
-                    <Who settings known choose />
-                    <FileButton label="Attach files" class="icon-button" chosen=move |files| tray.add(files)>
+                    <AgentPicker settings known choose />
+                    <FileButton
+                        label="Attach files"
+                        class="icon-button"
+                        chosen=move |files| tray.add(files)
+                    >
                         <Icon icon=LuPaperclip />
                     </FileButton>
                     <button
@@ -129,7 +154,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
                         disabled=move || !stop.get() && is_empty()
                         on:click=press
                     >
-                        {move || view! { <Icon icon=if stop.get() { LuSquare } else { LuArrowUp } /> }}
+                        {move || view! { <Icon icon=action_icon() /> }}
                     </button>
                 </div>
             </div>
@@ -145,15 +170,16 @@ pub fn MessageBox(
     submit: impl Fn() + 'static,
     #[prop(optional)] completion: Option<Completion>,
 ) -> impl IntoView {
-    /// Safari ends the composition before it reports the key that ended it, and marks that key with this code.
+    /// Safari ends the composition before it reports the key that ended it, and marks that key with
+    /// this code.
     const INPUT_METHOD_KEY: u32 = 229;
     let on_key = move |event: ev::KeyboardEvent| {
         if event.is_composing() || event.key_code() == INPUT_METHOD_KEY {
             return;
         }
-        completion
-            .iter()
-            .for_each(|completion| completion.on_key(&event));
+        if let Some(completion) = completion {
+            completion.on_key(&event);
+        }
         if event.key() == "Enter" && !event.shift_key() && !event.default_prevented() {
             event.prevent_default();
             submit();

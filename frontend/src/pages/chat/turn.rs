@@ -1,16 +1,18 @@
-//! One turn: the message, which can be edited, and its answer, which streams in and ends with a receipt.
+//! One turn: the message, which can be edited, and its answer, which streams in and ends with a
+//! receipt.
 
 use icondata_lu::{LuChevronLeft, LuChevronRight, LuCircleAlert, LuPencil, LuRefreshCw};
 use leptos::ev;
 use leptos::prelude::*;
 use uuid::Uuid;
-use waypost_api::{NewMessage, Part, Run, RunKind, Status, Turn, TurnId};
+use waypost_api::{NewMessage, Part, Run, RunKind, Status, Turn};
 
 use super::attachments::Attached;
-use super::composer::MessageBox;
+use super::composer::{COMPOSER, MessageBox};
+use super::context;
+use super::open_chat::OpenChat;
 use super::overrule::overrule;
-use super::{COMPOSER, OpenChat, Output, context};
-use crate::components::{Citations, CopyButton, Icon, IconButton, Receipt};
+use crate::components::{Citations, CopyButton, Icon, IconButton, Output, Receipt};
 use crate::pages::evals::SaveAsCase;
 use crate::{api, browser};
 
@@ -22,18 +24,20 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         run,
         versions,
     } = turn;
-    let (id, text, is_command) = (run.id, Signal::stored(text), run.kind == RunKind::Command);
-    let (parts, run) = (RwSignal::new(run.output.clone()), RwSignal::new(run));
+    let id = run.id;
+    let text = Signal::stored(text);
+    let is_command = run.kind == RunKind::Command;
+    let parts = RwSignal::new(run.output.clone());
+    let run = RwSignal::new(run);
     let running = Signal::derive(move || run.read().status == Status::Running);
     if running.get_untracked() {
-        api::follow(id, parts, move |ended| {
+        api::follow_run(id, parts, move |ended| {
             run.set(ended);
             chat.ended.set(Some(id));
-            api::refresh();
         });
     }
     let busy = Signal::derive(move || chat.running.get().is_some());
-    let again = move |_| chat.send_version(version(text.get_untracked(), id));
+    let answer_again = move |_| chat.send_version(new_version(text.get_untracked(), id));
     let waiting = Memo::new(move |_| match parts.read().0.last() {
         _ if !running.get() => None,
         None => Some("Starting…".to_owned()),
@@ -46,41 +50,60 @@ pub(super) fn TurnView(turn: Turn, chat: OpenChat) -> impl IntoView {
         let run = Some(run.get()).filter(|run| run.status != Status::Running)?;
         let save = (browser::is_admin() && !is_command)
             .then(|| view! { <SaveAsCase run=run.clone() text /> });
+        let copy = (!run.answer.is_empty()).then(|| {
+            view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> }
+        });
+        let again = (!is_command).then(|| {
+            view! {
+                <IconButton
+                    icon=LuRefreshCw
+                    label="Answer again"
+                    disabled=busy
+                    press=answer_again
+                />
+            }
+        });
         Some(view! {
             {ending(&run)}
             <Citations run=run.clone() />
             <div class="under">
                 <div class="actions">
                     <Versions versions=versions.clone() shown=id chat busy />
-                    {(!run.answer.is_empty())
-                        .then(|| view! { <CopyButton label="Copy the answer" text=run.answer.clone() /> })}
-                    {(!is_command)
-                        .then(|| {
-                            view! { <IconButton icon=LuRefreshCw label="Answer again" disabled=busy press=again /> }
-                        })}
-                </div>
+                    {copy}
+                        {again}
+                    </div>
                 <Receipt run=run.clone()>{save}</Receipt>
             </div>
             {overrule(&run, text, chat, busy)}
         })
     };
+    let attachments = attachments
+        .into_iter()
+        .map(|attachment| view! { <Attached attachment /> });
+    let progress = move || {
+        waiting
+            .get()
+            .map(|text| view! { <p class="muted working">{text}</p> })
+    };
+    let context_mark = move || {
+        let context = chat.context.get()?;
+        (context.after_run_id == id).then(|| context::mark(context))
+    };
     view! {
         <article class="turn">
-            <div class="chips sent">
-                {attachments.into_iter().map(|attachment| view! { <Attached attachment /> }).collect_view()}
-            </div>
+            <div class="chips sent">{attachments.collect_view()}</div>
             <Message text run=id chat busy is_command />
             <div class="answer" aria-live="polite" aria-busy=move || running.get().to_string()>
                 <Output parts running />
-                {move || waiting.get().map(|waiting| view! { <p class="muted working">{waiting}</p> })}
+                {progress}
                 {end}
             </div>
         </article>
-        {move || chat.context.get().filter(|context| context.after_run_id == id).map(context::mark)}
+        {context_mark}
     }
 }
 
-fn version(text: String, of: Uuid) -> NewMessage {
+fn new_version(text: String, of: Uuid) -> NewMessage {
     NewMessage {
         text,
         replaces: Some(of),
@@ -111,17 +134,22 @@ fn Message(
     busy: Signal<bool>,
     is_command: bool,
 ) -> impl IntoView {
-    let (editing, edited) = (RwSignal::new(false), RwSignal::new(text.get_untracked()));
-    let submit = move || chat.send_version(version(edited.get_untracked(), run));
-    let edit = move |wanted: bool| {
+    let editing = RwSignal::new(false);
+    let edited = RwSignal::new(text.get_untracked());
+    let submit = move || chat.send_version(new_version(edited.get_untracked(), run));
+    let start_editing = move || {
         edited.set(text.get_untracked());
-        editing.set(wanted);
-        browser::focus_soon(if wanted { ".turn textarea" } else { COMPOSER });
+        editing.set(true);
+        browser::focus_soon(".turn textarea");
+    };
+    let cancel_editing = move || {
+        editing.set(false);
+        browser::focus_soon(COMPOSER);
     };
     let leave = move |event: ev::KeyboardEvent| {
         if event.key() == "Escape" && !event.is_composing() {
             event.prevent_default();
-            edit(false);
+            cancel_editing();
         }
     };
     let shown = move || {
@@ -129,17 +157,14 @@ fn Message(
             <div class="message">
                 <div class="actions">
                     <CopyButton label="Copy the message" text />
-                    {(!is_command)
-                        .then(|| {
-                            view! {
-                                <IconButton
-                                    icon=LuPencil
-                                    label="Edit the message"
-                                    disabled=busy
-                                    press=move |_| edit(true)
-                                />
-                            }
-                        })}
+                    <Show when=move || !is_command>
+                        <IconButton
+                            icon=LuPencil
+                            label="Edit the message"
+                            disabled=busy
+                            press=move |_| start_editing()
+                        />
+                    </Show>
                 </div>
                 <p tabindex="0" dir="auto" hidden=move || text.read().is_empty()>
                     {text}
@@ -153,7 +178,7 @@ fn Message(
                 <MessageBox label="Edited message" text=edited submit />
                 <div class="row">
                     <span class="hint">"The earlier version is kept."</span>
-                    <button type="button" class="button" on:click=move |_| edit(false)>
+                    <button type="button" class="button" on:click=move |_| cancel_editing()>
                         "Cancel"
                     </button>
                     <button type="button" class="button primary" on:click=move |_| submit()>
@@ -167,7 +192,7 @@ fn Message(
 
 #[component]
 fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>) -> impl IntoView {
-    let at = versions
+    let position = versions
         .iter()
         .position(|version| *version == shown)
         .filter(|_| versions.len() > 1)?;
@@ -175,16 +200,17 @@ fn Versions(versions: Vec<Uuid>, shown: Uuid, chat: OpenChat, busy: Signal<bool>
         let choose = move |_| {
             if let Some(run_id) = to {
                 browser::focus_soon(COMPOSER);
-                chat.work.run(async move {
-                    api::put(&format!("/chats/{}/version", chat.id), &TurnId { run_id }).await
-                });
+                chat.work.run(api::chats::choose_version(chat.id, run_id));
             }
         };
-        view! { <IconButton icon label disabled=Signal::derive(move || to.is_none() || busy.get()) press=choose /> }
+        let disabled = Signal::derive(move || to.is_none() || busy.get());
+        view! { <IconButton icon label disabled press=choose /> }
     };
+    let earlier = position.checked_sub(1).map(|index| versions[index]);
+    let later = versions.get(position + 1).copied();
     Some(view! {
-        {button(LuChevronLeft, "Earlier version", at.checked_sub(1).map(|before| versions[before]))}
-        <span class="version">{format!("{}/{}", at + 1, versions.len())}</span>
-        {button(LuChevronRight, "Later version", versions.get(at + 1).copied())}
+        {button(LuChevronLeft, "Earlier version", earlier)}
+        <span class="version">{format!("{}/{}", position + 1, versions.len())}</span>
+        {button(LuChevronRight, "Later version", later)}
     })
 }

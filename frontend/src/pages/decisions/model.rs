@@ -2,17 +2,17 @@
 
 use icondata_lu::{LuChevronDown, LuCircleAlert};
 use leptos::prelude::*;
-use waypost_api::{DecisionStatus, Driver, Entry, ModelKind, Provider};
+use waypost_api::{DecisionStatus, Driver, Entry, ModelKind};
+use waypost_frontend_logic::text::price_text;
 
 use crate::api::{self, Work};
 use crate::browser::{self, href};
 use crate::components::{Choice, FormProblem, Icon, Picker, loaded};
-use crate::pages::price_text;
 
 #[component]
 pub fn ModelCard() -> impl IntoView {
-    let status = api::resource(|| api::get::<DecisionStatus>("/decisions/status"));
-    api::keep_fresh(move || status.refetch());
+    let status = api::resource(api::decisions::status);
+    api::poll(move || status.refetch());
     view! {
         <section class="card" aria-label="The decision model">
             {loaded(status, content)}
@@ -33,13 +33,15 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
             ..
         } = status.get();
         let Some(Entry { provider, model }) = entry else {
-            let next = match browser::is_admin() {
-                true => view! {
+            let next = if browser::is_admin() {
+                view! {
                     <a href=href("/providers?new")>"Add a provider"</a>
-                    " with a decision model, such as TypeSafe, or choose a chat model that gives logprobs."
+                    " with a decision model, such as TypeSafe, or choose a chat model that gives \
+                     logprobs."
                 }
-                .into_any(),
-                false => "An admin has to choose one first.".into_any(),
+                .into_any()
+            } else {
+                "An admin has to choose one first.".into_any()
             };
             return view! {
                 <h2>"No decision model yet"</h2>
@@ -56,12 +58,15 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
                 browser::day_and_time(since)
             )
         });
+        let badge = if error.is_some() {
+            Some(view! { <span class="badge bad">"unavailable"</span> })
+        } else if !calibrated {
+            Some(view! { <span class="badge warn">"not calibrated"</span> })
+        } else {
+            None
+        };
         view! {
-            <h2 class="wrap">
-                {format!("{model} via {provider}")}
-                {(!calibrated && error.is_none()).then(|| view! { <span class="badge warn">"not calibrated"</span> })}
-                {error.map(|_| view! { <span class="badge bad">"unavailable"</span> })}
-            </h2>
+            <h2 class="wrap">{format!("{model} via {provider}")} {badge}</h2>
             <p class="muted">{version.unwrap_or("It has made no decision yet.".to_owned())}</p>
         }
         .into_any()
@@ -86,18 +91,13 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
 }
 
 fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
-    let providers = api::resource(|| api::list::<Provider>("/providers"));
+    let providers = api::resource(api::providers::list);
     let choices = Signal::derive(move || {
+        let providers = providers.get().and_then(Result::ok).unwrap_or_default();
+        let current = status.get().entry;
         let mut choices = Vec::new();
-        for (driver, group) in [
-            (Driver::SystemOne, "Decision models"),
-            (
-                Driver::OpenaiCompat,
-                "Chat models, by logprobs: not calibrated",
-            ),
-        ] {
-            let all = providers.get().and_then(Result::ok).unwrap_or_default();
-            for provider in all
+        let mut add_group = |driver: Driver, group: &str| {
+            for provider in providers
                 .iter()
                 .filter(|provider| provider.enabled && provider.driver == driver)
             {
@@ -106,33 +106,34 @@ fn chooser(status: Memo<DecisionStatus>, work: Work) -> impl IntoView {
                     .iter()
                     .filter(|model| model.kind != ModelKind::Embedding)
                 {
-                    let value = Entry {
+                    let entry = Entry {
                         provider: provider.name.clone(),
                         model: model.id.clone(),
                     };
-                    let (label, chosen) = (
-                        format!("{} via {}", model.id, provider.name),
-                        status.read().entry.as_ref() == Some(&value),
-                    );
                     choices.push(Choice {
-                        value,
+                        chosen: current.as_ref() == Some(&entry),
+                        value: entry,
                         group: group.to_owned(),
-                        label,
+                        label: format!("{} via {}", model.id, provider.name),
                         detail: price_text(model),
-                        chosen,
                     });
                 }
             }
-        }
+        };
+        add_group(Driver::SystemOne, "Decision models");
+        add_group(
+            Driver::OpenaiCompat,
+            "Chat models, by logprobs: not calibrated",
+        );
         choices
     });
-    let pick =
-        move |entry: Entry| work.run(async move { api::put("/decisions/model", &entry).await });
+    let pick = move |entry: Entry| work.run(api::decisions::choose_model(&entry));
     view! {
         <div class="from-right">
             <Picker label="The decision model" choices pick>
-                <span class:working=work
-                    .busy>{move || if work.busy.get() { "Testing it" } else { "Choose the model" }}</span>
+                <span class:working=work.busy>
+                    {move || if work.busy.get() { "Testing it" } else { "Choose the model" }}
+                </span>
                 <Icon icon=LuChevronDown />
             </Picker>
         </div>

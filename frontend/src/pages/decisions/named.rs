@@ -1,13 +1,15 @@
 //! The named decisions, and the dialog that adds or changes one.
 
 use leptos::prelude::*;
-use waypost_api::{DecisionOption, NO, NamedDecision, Risk, YES};
+use waypost_api::{NO, NamedDecision, Risk, YES};
+use waypost_frontend_logic::decision_question::{options_text, parse_options};
 
-use super::typed_options;
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
-use crate::components::{FieldProblem, FormDialog, Segments, SelectField, TextField, each, loaded};
-use crate::pages::{AddLink, addressed_dialog, edit_and_delete, typed_number};
+use crate::browser;
+use crate::components::{
+    AddLink, FieldProblem, FormDialog, Segments, SelectField, TextField, addressed_dialog, each,
+    edit_and_delete, loaded, options_with_empty, typed_number,
+};
 
 #[component]
 pub fn NamedCard() -> impl IntoView {
@@ -42,8 +44,8 @@ pub fn NamedCard() -> impl IntoView {
                 <div class="actions">
                     {edit_and_delete(
                         "decisions/named",
-                        "named-decisions",
                         &name,
+                        api::decisions::delete_named,
                         || "Callers that name it will get an error.".to_owned(),
                     )}
                 </div>
@@ -61,11 +63,12 @@ pub fn NamedCard() -> impl IntoView {
         <section class="card">
             <header>
                 <p class="muted">
-                    "Questions that callers use by name, so that their wording and thresholds are kept in one place."
+                    "Questions that callers use by name, so that their wording and thresholds are \
+                     kept in one place."
                 </p>
                 <AddLink path="/decisions/named?new">"Add a decision"</AddLink>
             </header>
-            {loaded(api::resource(|| api::list("/named-decisions")), list)}
+            {loaded(api::resource(api::decisions::list_named), list)}
         </section>
     }
 }
@@ -76,32 +79,25 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         format!("Edit {}", saved.name)
     });
     let start = saved.clone().unwrap_or_default();
-    let line = |DecisionOption { name, description }: &DecisionOption| match description.is_empty()
-    {
-        true => format!("{name}\n"),
-        false => format!("{name}: {description}\n"),
-    };
-    let written: String = start.options.iter().map(line).collect();
+    let written = options_text(&start.options);
     let threshold = start
         .threshold
         .map(|own| own.to_string())
         .unwrap_or_default();
-    let [name, description, question, lines, go_ahead, threshold] = [
-        start.name,
-        start.description,
-        start.question,
-        written.clone(),
-        start.go_ahead.unwrap_or_default(),
-        threshold,
-    ]
-    .map(RwSignal::new);
-    let (risk, work) = (RwSignal::new(start.risk), Work::default());
-    // Options that came through the API need not survive being written as lines.
+    let name = RwSignal::new(start.name);
+    let description = RwSignal::new(start.description);
+    let question = RwSignal::new(start.question);
+    let lines = RwSignal::new(written.clone());
+    let go_ahead = RwSignal::new(start.go_ahead.unwrap_or_default());
+    let threshold = RwSignal::new(threshold);
+    let risk = RwSignal::new(start.risk);
+    let work = Work::default();
+    // Writing options as lines can lose detail, so they are parsed only if the lines were edited.
     let options = Memo::new(move |_| {
         if *lines.read() == written {
             start.options.clone()
         } else {
-            typed_options(&lines.read())
+            parse_options(&lines.read())
         }
     });
     let answers = Signal::derive(move || {
@@ -113,14 +109,13 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         if names.is_empty() {
             names = vec![YES.to_owned(), NO.to_owned()];
         }
-        // One that is no longer an option stays in sight, so that a gate never turns into a choice unseen.
-        names.extend(
-            Some(go_ahead.get()).filter(|chosen| !chosen.is_empty() && !names.contains(chosen)),
-        );
-        [(String::new(), "None: it is a choice".to_owned())]
-            .into_iter()
-            .chain(names.into_iter().map(|name| (name.clone(), name)))
-            .collect()
+        // An answer that is not among the options stays listed, so that a gate never silently
+        // becomes a choice.
+        let chosen = go_ahead.get();
+        if !chosen.is_empty() && !names.contains(&chosen) {
+            names.push(chosen);
+        }
+        options_with_empty("None: it is a choice", names)
     });
     let save = move || {
         let own = (!threshold.read().trim().is_empty())
@@ -138,16 +133,8 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
         let saved = saved.clone();
         async move {
             match saved {
-                Some(saved) => {
-                    api::patch(
-                        &path_of("named-decisions", &saved.name),
-                        &api::changes(&saved, &typed?),
-                    )
-                    .await
-                }
-                None => api::post::<NamedDecision>("/named-decisions", &typed?)
-                    .await
-                    .map(drop),
+                Some(saved) => api::decisions::update_named(&saved, &typed?).await,
+                None => api::decisions::create_named(&typed?).await,
             }
         }
     };
@@ -168,8 +155,16 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
                 "Coding agents read this to know when to use it."
             </TextField>
             <TextField label="Question" name="question" value=question work rows=2 />
-            <TextField label="Options" name="options" value=lines work rows=3 placeholder="nas: holds the files">
-                "One on each line, with its meaning after a colon. Without any, the answers are yes and no."
+            <TextField
+                label="Options"
+                name="options"
+                value=lines
+                work
+                rows=3
+                placeholder="nas: holds the files"
+            >
+                "One on each line, with its meaning after a colon. Without any, the answers are \
+                 yes and no."
             </TextField>
             <SelectField
                 label="The answer that means going ahead"
@@ -182,7 +177,12 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
             <div class="field">
                 <div class="row wrap">
                     <span class="label">"What is at stake"</span>
-                    <Segments label="What is at stake" options=risks value=risk set=move |chosen| risk.set(chosen) />
+                    <Segments
+                        label="What is at stake"
+                        options=risks
+                        value=risk
+                        set=move |chosen| risk.set(chosen)
+                    />
                 </div>
             </div>
             <TextField

@@ -3,23 +3,26 @@
 use leptos::prelude::*;
 use waypost_api::{Mission, MissionStatus, Run, Stage, Status, total_text};
 
-use crate::components::{Receipt, each, loaded};
-use crate::pages::chat::Output;
+use crate::components::{Output, Receipt, each, loaded};
 use crate::{api, browser};
 
 pub fn card(mission: Memo<Mission>) -> impl IntoView {
-    let (id, changed) = (
-        mission.read().id,
-        Memo::new(move |_| mission.read().updated_at),
-    );
+    let id = mission.read().id;
+    let changed = Memo::new(move |_| mission.read().updated_at);
     let stages = api::resource(move || {
         changed.track();
-        async move { api::list::<Stage>(&format!("/missions/{id}/timeline")).await }
+        api::missions::timeline(id)
     });
-    api::every(2, move || {
-        _ = (mission.read_untracked().status == MissionStatus::Running).then(|| stages.refetch())
+    api::poll_every(2, move || {
+        if mission.read_untracked().status == MissionStatus::Running {
+            stages.refetch();
+        }
     });
-    let list = |all: Memo<Vec<Stage>>| view! { <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol> };
+    let list = |all: Memo<Vec<Stage>>| {
+        view! {
+            <ol class="folds">{each(move || all.get(), |stage| stage.number, row)}</ol>
+        }
+    };
     view! {
         <section class="card" aria-label="Timeline">
             <h2>"Timeline"</h2>
@@ -83,7 +86,11 @@ fn row(stage: Memo<Stage>) -> impl IntoView {
                     <For
                         each=ended_runs
                         key=|count| *count
-                        children=move |_| view! { <Output parts=Signal::derive(move || stage.get().output) running /> }
+                        children=move |_| {
+                            view! {
+                                <Output parts=Signal::derive(move || stage.get().output) running />
+                            }
+                        }
                     />
                     {each(move || stage.get().runs, |run| run.id, receipt)}
                 </div>

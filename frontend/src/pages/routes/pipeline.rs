@@ -3,13 +3,13 @@
 use icondata_lu::LuPlus;
 use leptos::prelude::*;
 use waypost_api::{DECIDE_ROUTE, Entry, ModelKind, Provider, Route};
+use waypost_frontend_logic::text::price_text;
 
 use super::card::Card;
 use super::editor::Editor;
 use super::standing::FACTORS;
 use super::strategy::StrategyBar;
 use crate::components::{Choice, FormProblem, Icon, Picker, UsedBy};
-use crate::pages::price_text;
 
 #[component]
 pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
@@ -17,10 +17,10 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
     let Editor {
         chain, work, undo, ..
     } = editor;
-    let key = |(at, name): (usize, &'static str)| {
+    let key = |(index, name): (usize, &'static str)| {
         view! {
             <span class="row">
-                <i class=format!("series-{at}")></i>
+                <i class=format!("series-{index}")></i>
                 {name}
             </span>
         }
@@ -38,8 +38,9 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
                     provider: provider.name.clone(),
                     model: model.id.clone(),
                 };
-                let (group, label, detail) =
-                    (provider.name.clone(), model.id.clone(), price_text(model));
+                let group = provider.name.clone();
+                let label = model.id.clone();
+                let detail = price_text(model);
                 choices.push(Choice {
                     value,
                     group,
@@ -65,9 +66,17 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
             <li class="add">
                 <Show
                     when=move || !decides
-                    fallback=|| view! { <a href=crate::browser::href("/decisions")>"Choose another model"</a> }
+                    fallback=|| {
+                        view! {
+                            <a href=crate::browser::href("/decisions")>"Choose another model"</a>
+                        }
+                    }
                 >
-                    <Picker label="Add a model" choices pick=move |entry| editor.change(|chain| chain.push(entry))>
+                    <Picker
+                        label="Add a model"
+                        choices
+                        pick=move |entry| editor.change(|chain| chain.push(entry))
+                    >
                         <Icon icon=LuPlus />
                         "Add a model"
                     </Picker>
@@ -78,12 +87,12 @@ pub fn Pipeline(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl Into
         <div class="card-foot">
             <UsedBy collection="agents" names=Signal::derive(move || route.get().used_by) />
             <Show when=move || !editor.is_ordered()>
-                <p class="row hint key">{FACTORS.into_iter().enumerate().map(key).collect_view()}</p>
+                <p class="row hint key">
+                    {FACTORS.into_iter().enumerate().map(key).collect_view()}
+                </p>
             </Show>
             <p class="hint" role="status">
-                <Show when=move || {
-                    undo.read().is_some()
-                }>
+                <Show when=move || undo.read().is_some()>
                     {move || if work.busy.get() { "Saving… " } else { "Saved " }}
                     <button type="button" class="link" on:click=move |_| editor.undo_last_change()>
                         "Undo"

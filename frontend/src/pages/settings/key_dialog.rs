@@ -2,27 +2,37 @@
 
 use leptos::ev;
 use leptos::prelude::*;
+use serde_json::json;
 use uuid::Uuid;
-use waypost_api::{CreatedKey, KeySettings, Role, Scope, Usd};
+use waypost_api::{KeySettings, Role, Scope, Usd};
 
-use super::{typed_count, typed_usd};
 use crate::api::{self, Work};
 use crate::browser::{self, href};
-use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
+use crate::components::{
+    Check, CodeBlock, Dialog, FormProblem, Submit, TextField, set_ticked, typed_count, typed_usd,
+};
 
-const OFFERED: [(Scope, &str); 6] = [
-    (Scope::Gateway, "Call models under /v1, and nothing else"),
-    (
-        Scope::Chat,
-        "Also ask agents, and read and delete your chats and memories",
-    ),
-    (Scope::Decide, "Ask for decisions, also over MCP"),
-    (Scope::Search, "Search and read your sources"),
-    (Scope::Metrics, "Scrape /metrics"),
-    (Scope::Admin, "Do everything"),
+const SCOPES: [Scope; 6] = [
+    Scope::Gateway,
+    Scope::Chat,
+    Scope::Decide,
+    Scope::Search,
+    Scope::Metrics,
+    Scope::Admin,
 ];
 
-/// Without an `id`, `before` is what a new key starts from.
+fn scope_meaning(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Gateway => "Call models under /v1, and nothing else",
+        Scope::Chat => "Also ask agents, and read and delete your chats and memories",
+        Scope::Decide => "Ask for decisions, also over MCP",
+        Scope::Search => "Search and read your sources",
+        Scope::Metrics => "Scrape /metrics",
+        Scope::Admin => "Do everything",
+    }
+}
+
+/// Edits the key with this `id`. Without one, it creates a key whose settings start as `before`.
 #[component]
 pub fn KeyDialog(
     id: Option<Uuid>,
@@ -33,13 +43,13 @@ pub fn KeyDialog(
         .requests_per_minute
         .map(|limit| limit.to_string())
         .unwrap_or_default();
-    let [name, cap, rate] =
-        [before.name.clone(), Usd::as_typed(before.cap_usd), rate].map(RwSignal::new);
-    let (scopes, stores) = (
-        RwSignal::new(before.scopes.clone()),
-        RwSignal::new(before.store_content),
-    );
-    let (created, work) = (RwSignal::new(None), Work::default());
+    let name = RwSignal::new(before.name.clone());
+    let cap = RwSignal::new(Usd::as_typed(before.cap_usd));
+    let rate = RwSignal::new(rate);
+    let scopes = RwSignal::new(before.scopes.clone());
+    let stores = RwSignal::new(before.store_content);
+    let created = RwSignal::new(None);
+    let work = Work::default();
     let typed = move || {
         Ok(KeySettings {
             name: name.get_untracked(),
@@ -51,34 +61,35 @@ pub fn KeyDialog(
     };
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (before, after) = (before.clone(), typed());
+        let before = before.clone();
+        let after = typed();
         work.run(async move {
             match id {
-                Some(id) => api::patch(&format!("/keys/{id}"), &api::changes(&before, &after?))
-                    .await
-                    .map(|()| close()),
-                None => api::post("/keys", &after?)
-                    .await
-                    .map(|CreatedKey { key, .. }| _ = created.try_set(Some(key))),
+                Some(id) => {
+                    api::keys::update(id, &before, &after?).await?;
+                    close();
+                }
+                None => {
+                    let new = api::keys::create(&after?).await?;
+                    created.try_set(Some(new.key));
+                }
             }
+            Ok(())
         });
     };
-    let check = move |(offered, meaning): (Scope, &'static str)| {
-        let set = move |on: bool| {
-            scopes.write().retain(|scope| *scope != offered);
-            scopes.write().extend(on.then_some(offered));
-        };
+    let check = move |offered: Scope| {
+        let set = move |on| set_ticked(&mut scopes.write(), offered, on);
         view! {
             <Check on=Signal::derive(move || scopes.read().contains(&offered)) set>
-                {offered.as_str()}
-                <span class="muted">{meaning}</span>
+                {format!("{offered}: ")}
+                <span class="muted">{scope_meaning(offered)}</span>
             </Check>
         }
     };
     let form = move || {
-        let offered = OFFERED
+        let offered = SCOPES
             .into_iter()
-            .filter(|(scope, _)| browser::is_admin() || Role::Member.allows(*scope));
+            .filter(|scope| browser::is_admin() || Role::Member.allows(*scope));
         view! {
             <div class="body">
                 <TextField label="Name" name="name" value=name work />
@@ -86,8 +97,15 @@ pub fn KeyDialog(
                     <span class="label">"Scopes"</span>
                     {offered.map(check).collect_view()}
                 </div>
-                <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
-                    "Past it, calls are refused until the next UTC month. A key with a cap uses only models with a price."
+                <TextField
+                    label="Monthly cap in dollars"
+                    name="cap_usd"
+                    value=cap
+                    work
+                    placeholder="No cap"
+                >
+                    "Past it, calls are refused until the next UTC month. A key with a cap uses \
+                     only models with a price."
                 </TextField>
                 <TextField
                     label="Requests a minute"
@@ -115,25 +133,28 @@ pub fn KeyDialog(
             .read_untracked()
             .iter()
             .any(|scope| scope.includes(Scope::Gateway));
-        let (place, language, code) = match (has(Scope::Metrics), calls_models) {
-            (true, _) => ("For prometheus.yml:", "yaml", scrape_configuration(&key)),
-            (false, true) => (
+        let example = if has(Scope::Metrics) {
+            example("For prometheus.yml:", "yaml", scrape_configuration(&key))
+        } else if calls_models {
+            example(
                 "With OpenAI's Python package:",
                 "python",
                 client_example(&key),
-            ),
-            (false, false) => (
+            )
+        } else {
+            example(
                 "For an MCP client, such as a coding agent:",
                 "json",
                 mcp_configuration(&key),
-            ),
+            )
         };
         view! {
             <div class="body">
-                <p class="muted">"Copy it now. Waypost keeps only its hash, and cannot show it again."</p>
+                <p class="muted">
+                    "Copy it now. Waypost keeps only its hash, and cannot show it again."
+                </p>
                 <CodeBlock language="text" code=key />
-                <p class="muted">{place}</p>
-                <CodeBlock language code />
+                {example}
             </div>
             <footer>
                 <button type="button" class="button primary" on:click=move |_| close()>
@@ -142,26 +163,42 @@ pub fn KeyDialog(
             </footer>
         }
     };
-    let title = Signal::derive(move || match (id, created.read().is_some()) {
-        (Some(_), _) => "Edit the key".to_owned(),
-        (None, true) => "Your new key".to_owned(),
-        (None, false) => "Create a key".to_owned(),
+    let content = move || match created.get() {
+        Some(key) => shown_once(key).into_any(),
+        None => form().into_any(),
+    };
+    let title = Signal::derive(move || {
+        if id.is_some() {
+            "Edit the key".to_owned()
+        } else if created.read().is_some() {
+            "Your new key".to_owned()
+        } else {
+            "Create a key".to_owned()
+        }
     });
     view! {
         <Dialog title close wide=true>
             <form on:submit=submit>
-                {move || created.get().map_or_else(|| form().into_any(), |key| shown_once(key).into_any())}
+                {content}
             </form>
         </Dialog>
     }
 }
 
+fn example(caption: &'static str, language: &'static str, code: String) -> impl IntoView {
+    view! {
+        <p class="muted">{caption}</p>
+        <CodeBlock language code />
+    }
+}
+
 fn mcp_configuration(key: &str) -> String {
-    let headers = serde_json::json!({"Authorization": format!("Bearer {key}")});
-    format!(
-        "{:#}",
-        serde_json::json!({"mcpServers": {"waypost": {"type": "http", "url": browser::address("/mcp"), "headers": headers}}})
-    )
+    let server = json!({
+        "type": "http",
+        "url": browser::address("/mcp"),
+        "headers": {"Authorization": format!("Bearer {key}")},
+    });
+    format!("{:#}", json!({"mcpServers": {"waypost": server}}))
 }
 
 pub fn client_example(key: &str) -> String {
@@ -182,13 +219,12 @@ print(reply.choices[0].message.content)
     )
 }
 
-/// For the address at which this page was opened.
+/// Returns Prometheus's configuration for the address at which this page was opened.
 pub fn scrape_configuration(key: &str) -> String {
-    let (scheme, host) = (
-        location().protocol().unwrap_or_default(),
-        location().host().unwrap_or_default(),
-    );
-    let (scheme, path) = (scheme.trim_end_matches(':'), href("/metrics"));
+    let scheme = location().protocol().unwrap_or_default();
+    let host = location().host().unwrap_or_default();
+    let scheme = scheme.trim_end_matches(':');
+    let path = href("/metrics");
     format!(
         "scrape_configs:
   - job_name: waypost

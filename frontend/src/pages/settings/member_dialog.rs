@@ -4,33 +4,33 @@ use leptos::ev;
 use leptos::prelude::*;
 use waypost_api::{Invitation, Member, MemberSettings, Role, Usd};
 
-use super::typed_usd;
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField};
+use crate::components::{Check, CodeBlock, Dialog, FormProblem, Submit, TextField, typed_usd};
 
-/// `close` gets the name and the link of someone who was invited.
+/// Edits a member, or invites one. After an invitation, `close` gets the member's name and link.
 #[component]
 pub fn MemberDialog(
     saved: Option<Member>,
     close: impl Fn(Option<(String, Invitation)>) + Copy + Send + 'static,
 ) -> impl IntoView {
-    let (id, before) = saved.map(|member| (member.id, member.settings)).unzip();
+    let id = saved.as_ref().map(|member| member.id);
+    let before = saved.map(|member| member.settings);
     let before = before.unwrap_or(MemberSettings {
         name: String::new(),
         role: Role::Member,
         cap_usd: None,
         enabled: true,
     });
-    let [name, cap] = [before.name.clone(), Usd::as_typed(before.cap_usd)].map(RwSignal::new);
-    let (is_admin, work) = (RwSignal::new(before.role == Role::Admin), Work::default());
+    let name = RwSignal::new(before.name.clone());
+    let cap = RwSignal::new(Usd::as_typed(before.cap_usd));
+    let is_admin = RwSignal::new(before.role == Role::Admin);
+    let work = Work::default();
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        let (before, name, cap_usd) = (
-            before.clone(),
-            name.get_untracked(),
-            typed_usd("cap_usd", cap),
-        );
+        let before = before.clone();
+        let name = name.get_untracked();
+        let cap_usd = typed_usd("cap_usd", cap);
         let role = if is_admin.get_untracked() {
             Role::Admin
         } else {
@@ -44,27 +44,40 @@ pub fn MemberDialog(
                 enabled: before.enabled,
             };
             match id {
-                Some(id) => api::patch(&format!("/members/{id}"), &api::changes(&before, &after))
-                    .await
-                    .map(|()| close(None)),
-                None => api::post("/members", &after)
-                    .await
-                    .map(|invitation| close(Some((after.name, invitation)))),
+                Some(id) => {
+                    api::members::update(id, &before, &after).await?;
+                    close(None);
+                }
+                None => {
+                    let invitation = api::members::invite(&after).await?;
+                    close(Some((after.name, invitation)));
+                }
             }
+            Ok(())
         });
     };
     view! {
-        <Dialog title=if id.is_some() { "Edit the member" } else { "Invite someone" } close=move || close(None)>
+        <Dialog
+            title=if id.is_some() { "Edit the member" } else { "Invite someone" }
+            close=move || close(None)
+        >
             <form on:submit=submit>
                 <div class="body">
                     <TextField label="Name" name="name" value=name work>
                         "What they log in with."
                     </TextField>
-                    <TextField label="Monthly cap in dollars" name="cap_usd" value=cap work placeholder="No cap">
-                        "For their chats and keys together. With a cap, they use only models with a price."
+                    <TextField
+                        label="Monthly cap in dollars"
+                        name="cap_usd"
+                        value=cap
+                        work
+                        placeholder="No cap"
+                    >
+                        "For their chats and keys together. With a cap, they use only models with \
+                         a price."
                     </TextField>
                     <Check on=is_admin set=move |on| is_admin.set(on)>
-                        "Admin"
+                        "Admin: "
                         <span class="muted">"Can change everything"</span>
                     </Check>
                     <FormProblem work fields=&["name", "cap_usd"] />
@@ -92,7 +105,8 @@ pub fn LinkDialog(
             <div class="body">
                 <p class="muted">
                     {format!(
-                        "Send it to them, so that they can choose a password. It works once, until {until}, and is not shown again.",
+                        "Send it to them, so that they can choose a password. It works once, \
+                         until {until}, and is not shown again.",
                     )}
                 </p>
                 <CodeBlock language="text" code=invitation.link />

@@ -2,30 +2,32 @@
 
 use icondata_lu::{LuLink, LuPencil, LuPlus, LuTrash2};
 use leptos::prelude::*;
-use serde_json::json;
 use waypost_api::{Member, Role};
 
 use super::member_dialog::{LinkDialog, MemberDialog};
-use super::{cap_badge, month_text};
+use super::monthly_spend::{cap_badge, month_text};
 use crate::api::{self, Work};
 use crate::components::{FormProblem, Icon, IconButton, Question, Switch, each, loaded};
 
+/// Says what the member dialog is open for.
+#[derive(Clone)]
+enum Editing {
+    New,
+    Saved(Member),
+}
+
 #[component]
 pub fn MemberCard() -> impl IntoView {
-    let members = api::resource(|| api::list::<Member>("/members"));
-    let (editing, link, work) = (RwSignal::new(None), RwSignal::new(None), Work::default());
+    let members = api::resource(api::members::list);
+    let editing = RwSignal::new(None);
+    let link = RwSignal::new(None);
+    let work = Work::default();
     let row = move |member: Memo<Member>| {
-        let (id, name) = (
-            member.read().id,
-            Memo::new(move |_| member.get().settings.name),
-        );
-        let enable = move |enabled| {
-            work.run(async move {
-                api::patch(&format!("/members/{id}"), &json!({ "enabled": enabled })).await
-            });
-        };
+        let id = member.read().id;
+        let name = Memo::new(move |_| member.get().settings.name);
+        let enable = move |enabled| work.run(api::members::set_enabled(id, enabled));
         let make_link = move |name: String| async move {
-            let invitation = api::post(&format!("/members/{id}/link"), &json!({})).await?;
+            let invitation = api::members::create_link(id).await?;
             link.try_set(Some((name, invitation)));
             Ok(())
         };
@@ -35,8 +37,9 @@ pub fn MemberCard() -> impl IntoView {
                 return work.run(make_link(name));
             }
             let text = format!(
-                "Whoever opens the link sets a new password, and is then logged in as {name}, with their chats and \
-                 memories. {name} will be told at their next login that you made it."
+                "Whoever opens the link sets a new password, and is then logged in as {name}, \
+                 with their chats and memories. {name} will be told at their next login that you \
+                 made it."
             );
             let question = Question::new(format!("Make a password link for {name}?"), text);
             question.ask("Make the link", move |_| make_link(name.clone()));
@@ -47,30 +50,30 @@ pub fn MemberCard() -> impl IntoView {
                 format!("Withdraw the invitation of {}?", name.get_untracked()),
                 "Their link stops working.",
             );
-            question.ask("Withdraw", move |_| async move {
-                api::delete(&format!("/members/{id}")).await
-            });
+            question.confirm("Withdraw", move || api::members::withdraw_invitation(id));
         };
         let is_invited = Memo::new(move |_| !member.read().joined);
         let actions = move || {
             let name = name.get();
+            let link_label = format!("New link for {name}");
+            let withdraw_label = format!("Withdraw {name}");
             view! {
                 <Switch
                     label=format!("{name} is enabled")
                     on=Signal::derive(move || member.read().settings.enabled)
                     set=enable
                 />
-                {can_get_link
-                    .get()
-                    .then(|| view! { <IconButton icon=LuLink label=format!("New link for {name}") press=new_link /> })}
+                <Show when=move || can_get_link.get()>
+                    <IconButton icon=LuLink label=link_label.clone() press=new_link />
+                </Show>
                 <IconButton
                     icon=LuPencil
                     label=format!("Edit {name}")
-                    press=move |_| editing.set(Some(Some(member.get_untracked())))
+                    press=move |_| editing.set(Some(Editing::Saved(member.get_untracked())))
                 />
-                {is_invited
-                    .get()
-                    .then(|| view! { <IconButton icon=LuTrash2 label=format!("Withdraw {name}") press=withdraw /> })}
+                <Show when=move || is_invited.get()>
+                    <IconButton icon=LuTrash2 label=withdraw_label.clone() press=withdraw />
+                </Show>
             }
         };
         view! {
@@ -87,16 +90,32 @@ pub fn MemberCard() -> impl IntoView {
         editing.set(None);
         link.set(invited);
     };
+    let member_dialog = move || {
+        let saved = match editing.get()? {
+            Editing::New => None,
+            Editing::Saved(member) => Some(member),
+        };
+        Some(view! { <MemberDialog saved close /> })
+    };
+    let link_dialog = move || {
+        let (name, invitation) = link.get()?;
+        Some(view! { <LinkDialog name invitation close=move || link.set(None) /> })
+    };
     view! {
         <section class="card">
             <header>
                 <div>
                     <h2>"Members"</h2>
                     <p class="muted">
-                        "A member sees only their own chats, runs and spend, and changes no configuration."
+                        "A member sees only their own chats, runs and spend, and changes no \
+                         configuration."
                     </p>
                 </div>
-                <button type="button" class="button primary" on:click=move |_| editing.set(Some(None))>
+                <button
+                    type="button"
+                    class="button primary"
+                    on:click=move |_| editing.set(Some(Editing::New))
+                >
                     <Icon icon=LuPlus />
                     "Invite someone"
                 </button>
@@ -104,25 +123,23 @@ pub fn MemberCard() -> impl IntoView {
             <FormProblem work />
             {loaded(members, list)}
         </section>
-        {move || editing.get().map(|saved| view! { <MemberDialog saved close /> })}
-        {move || {
-            link.get().map(|(name, invitation)| view! { <LinkDialog name invitation close=move || link.set(None) /> })
-        }}
+        {member_dialog}
+        {link_dialog}
     }
 }
 
-fn about(
-    Member {
+fn about(member: Member) -> impl IntoView {
+    let Member {
         settings,
         joined,
         month,
         ..
-    }: Member,
-) -> impl IntoView {
+    } = member;
+    let is_admin = settings.role == Role::Admin;
     view! {
         <p class="row wrap">
             <strong>{settings.name}</strong>
-            {(settings.role == Role::Admin).then(|| view! { <span class="badge accent">"admin"</span> })}
+            {is_admin.then(|| view! { <span class="badge accent">"admin"</span> })}
             {(!joined).then(|| view! { <span class="badge">"invited"</span> })}
             {(!settings.enabled).then(|| view! { <span class="badge">"disabled"</span> })}
             {cap_badge(&month, settings.cap_usd)}

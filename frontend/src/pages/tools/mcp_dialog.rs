@@ -2,15 +2,26 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use waypost_api::{McpSandbox, McpServer, McpSettings, McpTool, Page};
+use waypost_api::{McpServer, McpSettings, McpTool};
 
 use super::variables::{Variables, VariablesField};
+use crate::api::mcp_servers::RereadTools;
 use crate::api::{self, Work};
-use crate::browser::{self, path_of};
+use crate::browser;
 use crate::components::{
-    Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField,
+    Check, Dialog, FormProblem, KeyField, KeyForm, Segments, Submit, TextField, set_ticked,
+    typed_count,
 };
-use crate::pages::typed_count;
+
+/// The fields that show their own problems.
+const FIELDS: &[&str] = &[
+    "name",
+    "command",
+    "url",
+    "env",
+    "credential_ref",
+    "timeout_seconds",
+];
 
 #[derive(Clone, Copy)]
 struct Form {
@@ -64,16 +75,12 @@ impl Form {
     }
 
     fn settings(self) -> impl Future<Output = api::Result<McpSettings>> {
-        let (name, is_command, line, url) = (
-            self.name.get(),
-            self.is_command.get(),
-            self.command.get(),
-            self.url.get(),
-        );
-        let (env, key) = (
-            self.variables.stored(name.clone()),
-            self.key.stored(name.clone()),
-        );
+        let name = self.name.get();
+        let is_command = self.is_command.get();
+        let line = self.command.get();
+        let url = self.url.get();
+        let env = self.variables.into_env(name.clone());
+        let key = self.key.into_ref(name.clone());
         let timeout_seconds = typed_count("timeout_seconds", self.seconds);
         let read_only = self.marked.get();
         let sandbox = self.sandbox.get();
@@ -109,10 +116,11 @@ impl Form {
 
 #[component]
 pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
-    let (saved, known) = saved.map(|server| (server.settings, server.tools)).unzip();
-    let (is_new, work, close) = (saved.is_none(), Work::default(), || {
-        browser::leave_for("/tools/mcp")
-    });
+    let known = saved.as_ref().map(|server| server.tools.clone());
+    let saved = saved.map(|server| server.settings);
+    let is_new = saved.is_none();
+    let work = Work::default();
+    let close = || browser::leave_for("/tools/mcp");
     let usual = [("PATH".to_owned(), "env:PATH".to_owned())];
     let start = saved.clone().unwrap_or(McpSettings {
         env: usual.into(),
@@ -153,15 +161,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
             .filter(|listing| listing.target == form.target())
             .map(|listing| listing.tools)
     });
-    let is_fresh = RwSignal::new(false);
+    let reread = RwSignal::new(RereadTools::IfMoved);
     let connect = move || {
         let settings = untrack(|| form.settings());
         let target = untrack(|| form.target());
         let is_same_server = tools.read_untracked().is_some();
         work.run(async move {
-            let found = api::post::<Page<McpTool>>("/mcp-servers/validate", &settings.await?)
-                .await?
-                .items;
+            let found = api::mcp_servers::validate(&settings.await?).await?;
             let is_still_there =
                 |name: &String| is_same_server && found.iter().any(|tool| tool.name == *name);
             form.marked
@@ -170,7 +176,7 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                 target,
                 tools: found,
             }));
-            is_fresh.try_set(true);
+            reread.try_set(RereadTools::Always);
             Ok(())
         });
     };
@@ -179,25 +185,14 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
         if tools.read_untracked().is_none() {
             return connect();
         }
-        let (saved, settings, is_fresh) = (
-            saved.clone(),
-            untrack(|| form.settings()),
-            is_fresh.get_untracked(),
-        );
+        let saved = saved.clone();
+        let settings = untrack(|| form.settings());
+        let reread = reread.get_untracked();
         work.run(async move {
-            match (saved, settings.await?) {
-                (Some(saved), settings) => {
-                    let path = format!(
-                        "{}?validate={is_fresh}",
-                        path_of("mcp-servers", &saved.name)
-                    );
-                    let mut changes = api::changes(&saved, &settings);
-                    if !settings.is_same_server(&saved) {
-                        changes["read_only"] = settings.read_only.into();
-                    }
-                    api::patch(&path, &changes).await?;
-                }
-                (None, settings) => drop(api::post::<McpServer>("/mcp-servers", &settings).await?),
+            let settings = settings.await?;
+            match saved {
+                Some(saved) => api::mcp_servers::update(&saved, &settings, reread).await?,
+                None => api::mcp_servers::create(&settings).await?,
             }
             close();
             Ok(())
@@ -205,7 +200,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     };
     let by_url = move || {
         view! {
-            <TextField label="URL" name="url" value=form.url work placeholder="http://localhost:3000/mcp" />
+            <TextField
+                label="URL"
+                name="url"
+                value=form.url
+                work
+                placeholder="http://localhost:3000/mcp"
+            />
             <KeyField
                 key=form.key
                 label="Bearer token"
@@ -220,7 +221,13 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
             <form on:submit=submit>
                 <div class="body">
                     <Show when=move || is_new>
-                        <TextField label="Name" name="name" value=form.name work placeholder="files">
+                        <TextField
+                            label="Name"
+                            name="name"
+                            value=form.name
+                            work
+                            placeholder="files"
+                        >
                             "It begins the name of each of its tools."
                         </TextField>
                     </Show>
@@ -241,7 +248,8 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                             work
                             placeholder="npx -y @modelcontextprotocol/server-filesystem /srv/shared"
                         >
-                            "It runs on the server, as Waypost's user. Put quotes around an argument with spaces."
+                            "It runs on the server, as Waypost's user. Put quotes around an \
+                             argument with spaces."
                         </TextField>
                         <VariablesField variables=form.variables work />
                         <SandboxField wanted=form.sandbox />
@@ -256,34 +264,45 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
                     <Show when=move || !is_new && tools.read().is_none()>
                         <p class="notice warn">
                             "This is another server, so its tools have to be read and marked anew. \
-                             Writes that agents may make unasked with the old one will need approval again."
+                             Writes that agents may make unasked with the old one will need \
+                             approval again."
                         </p>
                     </Show>
                     {move || tools.get().map(|tools| marks(tools, form.marked))}
-                    <FormProblem work fields=&["name", "command", "url", "env", "credential_ref", "timeout_seconds"] />
+                    <FormProblem
+                        work
+                        fields=FIELDS
+                    />
                 </div>
                 <footer>
                     <Show when=move || tools.read().is_some()>
-                        <button type="button" class="button quiet first" on:click=move |_| connect()>
+                        <button
+                            type="button"
+                            class="button quiet first"
+                            on:click=move |_| connect()
+                        >
                             "Read its tools again"
                         </button>
                     </Show>
                     <button type="button" class="button" on:click=move |_| close()>
                         "Cancel"
                     </button>
-                    <Submit work>{move || if tools.read().is_some() { "Save" } else { "Connect" }}</Submit>
+                    <Submit work>
+                        {move || if tools.read().is_some() { "Save" } else { "Connect" }}
+                    </Submit>
                 </footer>
             </form>
         </Dialog>
     }
 }
 
-/// Says, before anything is started or saved, whether the program will be able to read Waypost's data.
+/// Says, before anything is started or saved, whether the program will be able to read Waypost's
+/// data.
 #[component]
 fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
     const EXPOSED: &str =
         "The program will be able to read Waypost's secret key, its secrets and its database.";
-    let support = LocalResource::new(|| api::get::<McpSandbox>("/mcp-sandbox"));
+    let support = api::resource_without_refresh(api::mcp_servers::sandbox);
     let problem = Memo::new(move |_| support.get()?.ok()?.problem);
     let warning = move || match problem.get() {
         Some(problem) => Some(format!(
@@ -297,7 +316,9 @@ fn SandboxField(wanted: RwSignal<bool>) -> impl IntoView {
                 "Hide Waypost's data and secrets folders from it"
             </Check>
         </Show>
-        {move || warning().map(|warning| view! { <p class="notice warn" role="alert">{warning}</p> })}
+        {move || {
+            warning().map(|warning| view! { <p class="notice warn" role="alert">{warning}</p> })
+        }}
     }
 }
 
@@ -307,17 +328,25 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
         .filter(|tool| tool.read_only_hint)
         .map(|tool| tool.name.clone())
         .collect();
-    let mark = move |name: &String, on: bool| {
-        marked.write().retain(|other| other != name);
-        marked.write().extend(on.then(|| name.clone()));
-    };
-    let row = move |McpTool {
-                        name,
-                        description,
-                        read_only_hint,
-                        ..
-                    }| {
+    let mark = move |name: &String, on: bool| set_ticked(&mut marked.write(), name.clone(), on);
+    let mark_suggested = (!suggested.is_empty()).then(|| {
+        let mark_all = move |_| suggested.iter().for_each(|name| mark(name, true));
+        view! {
+            <button type="button" class="link hint" on:click=mark_all>
+                "Mark those that say so"
+            </button>
+        }
+    });
+    let row = move |tool: McpTool| {
+        let McpTool {
+            name,
+            description,
+            read_only_hint,
+            ..
+        } = tool;
         let name = StoredValue::new(name);
+        let badge =
+            read_only_hint.then(|| view! { <span class="badge">"says it only reads"</span> });
         view! {
             <li>
                 <Check
@@ -325,7 +354,7 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
                     set=move |on| mark(&name.read_value(), on)
                 >
                     <span class="mono">{name.get_value()}</span>
-                    {read_only_hint.then(|| view! { <span class="badge">"says it only reads"</span> })}
+                    {badge}
                 </Check>
                 <p class="hint" title=description.clone()>
                     {description.clone()}
@@ -339,21 +368,11 @@ fn marks(tools: Vec<McpTool>, marked: RwSignal<Vec<String>>) -> impl IntoView {
         <div class="field" role="group" aria-label="Read-only tools" node_ref=list>
             <div class="row">
                 <span class="label">"Read-only tools"</span>
-                {(!suggested.is_empty())
-                    .then(|| {
-                        view! {
-                            <button
-                                type="button"
-                                class="link hint"
-                                on:click=move |_| suggested.iter().for_each(|name| mark(name, true))
-                            >
-                                "Mark those that say so"
-                            </button>
-                        }
-                    })}
+                {mark_suggested}
             </div>
             <p class="hint">
-                "Mark a tool only if it changes nothing and sends nothing away. What the server says is only a claim."
+                "Mark a tool only if it changes nothing and sends nothing away. What the server \
+                 says is only a claim."
             </p>
             <ul class="models">{tools.into_iter().map(row).collect_view()}</ul>
         </div>
