@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "@playwright/test";
 
 export default defineConfig({
@@ -6,7 +7,8 @@ export default defineConfig({
   globalSetup: "./e2e/support/template.js",
   fullyParallel: true,
   forbidOnly: true,
-  workers: 2,
+  // Much of a test is waiting, so there are more of them at once than processors.
+  workers: availableParallelism() + 1,
   reporter: "list",
   // These only end a test that hangs. No test passes or fails by its speed.
   timeout: 180_000,
@@ -18,7 +20,7 @@ export default defineConfig({
     actionTimeout: 45_000,
     screenshot: "only-on-failure",
     launchOptions: {
-      executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
+      executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium-headless-shell",
       // The name stands for a host on a LAN: it reaches loopback, but is no secure context.
       args: ["--no-proxy-server", "--host-resolver-rules=MAP lan.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
     },

@@ -29,7 +29,9 @@ install_tools() {
     export PATH=$PATH:/usr/sbin:$folder/usr/bin:$folder/usr/sbin
     for package; do dpkg --status "$package" &>/dev/null || installed+=("$package"); done
     find_postgres || installed+=(postgresql)
-    has "${CHROMIUM:-chromium}" || installed+=(chromium)
+    # The headless shell has no browser windows to draw, which halves the time of the browser tests.
+    CHROMIUM=${CHROMIUM:-chromium-headless-shell}
+    has "$CHROMIUM" || installed+=(chromium-headless-shell)
     has bwrap || [[ $(uname) != Linux ]] || installed+=(bubblewrap)
     [[ -x /usr/bin/python3 ]] || installed+=(python3)
     has npm || installed+=(npm)
@@ -51,7 +53,7 @@ install_tools() {
     fi
     [[ -x $folder/python/bin/pip ]] || python3 -m venv "$folder/python"
     "$folder/python/bin/pip" install --quiet --disable-pip-version-check --requirement backend/tests/requirements.txt
-    CHROMIUM=$(command -v "${CHROMIUM:-chromium}")
+    CHROMIUM=$(command -v "$CHROMIUM")
     export CHROMIUM
 
     if has rustup; then
