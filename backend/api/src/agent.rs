@@ -1,46 +1,52 @@
-//! Agents: the profiles that answer in a chat.
+//! Defines agents, which are the profiles that answer in chats and work on missions.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Usd;
 
+/// A profile that answers messages, with its own instructions, route, tools and skills.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Agent {
     pub name: String,
     #[serde(default)]
     pub description: String,
+    /// The name of the route that answers its messages.
     pub route: String,
-    /// Instructions that follow Waypost's own at the start of every prompt.
+    /// The agent's instructions. They follow Waypost's own at the start of every prompt.
     #[serde(default)]
     pub prompt_overlay: String,
-    /// Answers, without tools, the messages that the classifier judges simple.
+    /// A cheaper route that answers, without tools, the messages that triage judges simple. If it
+    /// is null, every message goes to `route`.
     pub simple_route: Option<String>,
-    /// The skills that it may use. Empty is all of them.
+    /// The skills that the agent may use. An empty list means all of them.
     #[serde(default)]
     pub skills: Vec<String>,
-    /// The tools that it may call. Empty is all of them.
+    /// The tools that the agent may call. An empty list means all of them.
     #[serde(default)]
     pub tools: Vec<String>,
-    /// False is no tools, whatever `tools` lists.
-    #[serde(default = "crate::yes")]
+    /// If this is false, the agent has no tools, whatever `tools` lists.
+    #[serde(default = "crate::defaults::yes")]
     pub use_tools: bool,
-    /// Whether it writes and recalls the person's memories.
+    /// Whether the agent saves and recalls memories about the person it talks to.
     #[serde(default)]
     pub memory: bool,
-    /// Messages that Auto should give to it.
+    /// Example messages that this agent should answer. A chat whose agent is `auto` uses them to
+    /// choose.
     #[serde(default)]
     pub examples: Vec<String>,
-    /// Making an agent the default takes that from the one that had it.
+    /// Whether this is the default agent. There is only one, so setting this clears it on the
+    /// previous one.
     #[serde(default)]
     pub is_default: bool,
-    #[serde(default = "crate::yes")]
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
-    /// Reviews its missions, in place of `route`.
+    /// The route that reviews the work of the agent's missions. If it is null, `route` does.
     pub review_route: Option<String>,
-    /// For each of its missions.
+    /// The default budget of each of the agent's missions, in dollars.
     pub budget_usd: Option<Usd>,
-    /// The tools that write which its missions may call unasked. Empty is none of them.
+    /// The tools that change things and that the agent's missions may call without approval. An
+    /// empty list means none.
     #[serde(default)]
     pub approval_allowlist: Vec<String>,
 }
@@ -50,32 +56,25 @@ pub struct Agent {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct AgentWork {
     pub agent: String,
-    /// Its schedules, whoever owns them.
+    /// The number of the agent's schedules, whoever owns them.
     pub schedules: i64,
-    /// Its unfinished missions, whoever owns them.
+    /// The number of the agent's unfinished missions, whoever owns them.
     pub missions: i64,
-    /// The names of the people who own those.
+    /// The names of the members who own those schedules and missions.
     pub owners: Vec<String>,
 }
 
 impl AgentWork {
     /// Says what deleting the agent stops. Returns `None` if it stops nothing.
     pub fn warning(&self) -> Option<String> {
-        let plural = |count: i64| if count == 1 { "" } else { "s" };
         let mut losses = Vec::new();
         if self.schedules > 0 {
-            losses.push(format!(
-                "{} schedule{} will stop",
-                self.schedules,
-                plural(self.schedules)
-            ));
+            let schedules = count_text(self.schedules, "schedule");
+            losses.push(format!("{schedules} will stop"));
         }
         if self.missions > 0 {
-            losses.push(format!(
-                "{} unfinished mission{} will fail",
-                self.missions,
-                plural(self.missions)
-            ));
+            let missions = count_text(self.missions, "unfinished mission");
+            losses.push(format!("{missions} will fail"));
         }
         if losses.is_empty() {
             return None;
@@ -87,6 +86,11 @@ impl AgentWork {
             self.owners.join(", ")
         ))
     }
+}
+
+fn count_text(count: i64, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }
 
 impl Agent {

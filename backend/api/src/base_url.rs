@@ -1,9 +1,10 @@
-//! Turns what people paste as a base URL into the one that is used. The dialog previews it; the server applies it.
+//! Turns what people paste as a base URL into the one that is used. The frontend previews the
+//! result, and the server applies it.
 
 use crate::Driver;
 
-/// Drops surrounding space, trailing slashes and a pasted endpoint. The version is kept as typed where the driver's
-/// base URL holds one, and dropped where the driver adds it.
+/// Drops surrounding space, trailing slashes and a pasted endpoint. The version is kept as typed
+/// where the driver's base URL holds one, and dropped where the driver adds it.
 pub fn trim_base_url(driver: Driver, typed: &str) -> &str {
     let endpoints: &[&str] = match driver {
         Driver::OpenaiCompat | Driver::OpenaiResponses => &[
@@ -18,13 +19,18 @@ pub fn trim_base_url(driver: Driver, typed: &str) -> &str {
         Driver::SystemOne => &["/v1/systemone", "/v1/models", "/v1"],
     };
     let url = typed.trim().trim_end_matches('/');
-    let base = endpoints
-        .iter()
-        .find_map(|endpoint| url.strip_suffix(endpoint));
-    // In `http://models` the suffix is the host.
-    base.filter(|base| !base.ends_with(":/"))
-        .unwrap_or(url)
-        .trim_end_matches('/')
+    for endpoint in endpoints {
+        if let Some(base) = url.strip_suffix(endpoint) {
+            // In `http://models`, what looks like an endpoint is the host.
+            let is_host = base.ends_with(":/");
+            return if is_host {
+                url
+            } else {
+                base.trim_end_matches('/')
+            };
+        }
+    }
+    url
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Messengers: the bots that admins add, and the accounts that people link.
+//! Defines messenger channels: the bots that admins add, and the accounts that members link to
+//! them.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -15,28 +16,28 @@ words! {
     }
 }
 
-/// One bot at one messenger.
+/// One bot on one messenger, through which members can chat with Waypost.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Channel {
     pub name: String,
     pub kind: ChannelKind,
-    /// Of the bot's token.
+    /// The secret that holds the bot's token, as `env:NAME`, `file:NAME` or `store:NAME`.
     pub credential_ref: String,
-    /// The messenger's own if left out.
+    /// The address of the messenger's API. Leave it out to use the official one.
     pub base_url: Option<String>,
-    #[serde(default = "crate::yes")]
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
-    /// Read-only.
+    /// The bot's name on the messenger. Read-only.
     pub bot_name: Option<String>,
-    /// Read-only: why messages are not coming in.
+    /// The reason why messages are not coming in, or null if they are. Read-only.
     pub problem: Option<String>,
-    /// Read-only: how many accounts are linked.
+    /// The number of linked accounts. Read-only.
     #[serde(default)]
     pub links: i64,
 }
 
-/// A channel as any member sees it.
+/// The part of a channel that every member may see.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Bot {
@@ -45,33 +46,36 @@ pub struct Bot {
     pub bot_name: Option<String>,
 }
 
+/// A code that links a messenger account to your Waypost account.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct LinkCode {
-    /// Whoever sends it to a bot acts as you.
+    /// Send this to a bot. Keep it private, because whoever sends it acts as you from then on.
     pub code: String,
     pub expires_at: DateTime<Utc>,
 }
 
-/// A person's account at a messenger.
+/// A messenger account that is linked to a member.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Link {
     pub id: Uuid,
     pub channel: String,
     pub account_name: String,
-    /// Null before the first message.
+    /// The chat that holds the conversation. It is null before the first message.
     pub chat_id: Option<Uuid>,
+    /// Whether each answer ends with a one-line receipt.
     pub receipts: bool,
-    /// Why the last reply was not delivered.
+    /// The reason why the last reply was not delivered, or null if it was.
     pub problem: Option<String>,
     pub linked_at: DateTime<Utc>,
 }
 
+/// The settings of a linked account that its owner can change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct LinkSettings {
-    /// Whether each answer ends in a line of its receipt.
+    /// Whether each answer ends with a one-line receipt.
     pub receipts: bool,
 }
 
@@ -83,6 +87,7 @@ impl ChannelKind {
         }
     }
 
+    /// Returns the address of the messenger's official API.
     pub fn usual_url(self) -> &'static str {
         match self {
             Self::Telegram => "https://api.telegram.org",

@@ -1,4 +1,4 @@
-//! Chats and their turns.
+//! Defines chats, their turns, and the messages that start a turn.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -10,38 +10,42 @@ use crate::{ModelKind, Run};
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 pub const MAX_ATTACHMENTS: usize = 10;
 
-/// What a person chooses about a chat.
+/// The settings of a chat that its owner can change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ChatSettings {
-    /// Null for the default agent, or `auto` to let the next message choose.
+    /// The agent that answers. Use null for the default agent, or `auto` to have Waypost choose one
+    /// for the next message.
     pub agent: Option<String>,
     /// A route to use in place of the agent's own.
     pub route: Option<String>,
-    /// A given title is kept. Without one, the `summarize` route writes it.
+    /// A title that you give is kept. Without one, the `summarize` route writes the title.
     pub title: Option<String>,
-    /// Whether only its recent turns are context.
+    /// Whether the model sees only the recent turns, so that the chat can go on without end.
     #[serde(default)]
     pub endless: bool,
 }
 
+/// One conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Chat {
     pub id: Uuid,
-    /// Empty until the first message.
+    /// The title is empty until the first message.
     pub title: String,
     pub agent: Option<String>,
-    /// Whether Waypost chooses, or chose, the agent.
+    /// Whether Waypost chose the agent, or will choose it.
     pub auto: bool,
     pub route: Option<String>,
+    /// Whether the model sees only the recent turns.
     pub endless: bool,
-    /// When the last message was sent.
+    /// The time at which the last message was sent.
     pub updated_at: DateTime<Utc>,
 }
 
 impl Chat {
-    /// Without the title.
+    /// Returns the chat's settings. The title is left out, so that sending them back does not set
+    /// it.
     pub fn settings(&self) -> ChatSettings {
         ChatSettings {
             agent: self.agent.clone(),
@@ -60,6 +64,7 @@ impl Chat {
     }
 }
 
+/// A chat with its turns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Transcript {
@@ -67,27 +72,30 @@ pub struct Transcript {
     pub chat: Chat,
     /// The chosen version of each turn, oldest first.
     pub turns: Vec<Turn>,
-    /// How many come before those, and were not asked for.
+    /// The number of older turns that `turns` leaves out, because they were not asked for.
     #[serde(default)]
     pub earlier_turns: usize,
-    /// The run that is writing the title now.
+    /// The run that is writing the title, while there is one.
     pub title_run_id: Option<Uuid>,
-    /// Null if a model would see every turn.
+    /// The point at which the model's view of the chat begins. It is null if the model sees every
+    /// turn.
     pub context: Option<Context>,
 }
 
-/// Where the context of the next message begins.
+/// The point in a chat from which the model will see turns when it answers the next message.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Context {
-    /// The last turn that is left out.
+    /// The run id of the last turn that is left out.
     pub after_run_id: Uuid,
     pub cause: ContextCause,
-    /// What a model sees in place of the turns that are left out.
+    /// The summary that the model sees in place of the turns that are left out.
     pub summary: Option<String>,
 }
 
 words! {
+    /// The reason why earlier turns are left out. `new` means that someone sent `/new`, `endless`
+    /// that the chat keeps only its recent turns, and `summary` that they were summarised.
     ContextCause {
         New = "new",
         Endless = "endless",
@@ -95,9 +103,11 @@ words! {
     }
 }
 
+/// One message with its answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Turn {
+    /// The text of the message. The answer is in `run`.
     pub text: String,
     pub attachments: Vec<Attachment>,
     pub run: Run,
@@ -105,21 +115,25 @@ pub struct Turn {
     pub versions: Vec<Uuid>,
 }
 
+/// A message to send to a chat.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct NewMessage {
     pub text: String,
-    /// The run id of a turn to make a new version of: with the same text to answer again, or with another to edit.
+    /// The run id of a turn to make a new version of. Send the same text to get another answer, or
+    /// a different text to edit the message.
     pub replaces: Option<Uuid>,
-    /// Ids from `POST attachments`. Left out, they are those of the turn that is replaced.
+    /// The ids that `POST attachments` returned. If you leave this out, the attachments of the
+    /// replaced turn are used.
     pub attachments: Option<Vec<Uuid>>,
-    /// Whether to go straight to the agent's main route, without triage.
+    /// Whether to skip triage and use the agent's main route.
     #[serde(default)]
     pub main_route: bool,
-    /// The agent that such a message is for. It answers, the chat goes on with it, and the message becomes an example.
+    /// The agent that should have been chosen for this message. That agent answers, the chat
+    /// continues with it, and the message is saved as an example for later choices.
     pub correct_agent: Option<String>,
-    /// Any text of up to 200 characters that is new for each message. Sending the message again with the same key
-    /// gives the first one's run, and starts nothing.
+    /// Any text of up to 200 characters that is new for each message. Sending the message again
+    /// with the same key returns the first one's run, and starts nothing.
     pub idempotency_key: Option<String>,
 }
 
@@ -131,6 +145,7 @@ pub struct SentMessage {
     pub run_id: Uuid,
 }
 
+/// A file that was uploaded to send with a message.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Attachment {
@@ -139,20 +154,20 @@ pub struct Attachment {
     pub is_image: bool,
 }
 
-/// Names a turn by its run.
+/// A turn, identified by the id of its run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct TurnId {
     pub run_id: Uuid,
 }
 
-/// Who can answer, with no more of the configuration than choosing takes.
+/// The agents and routes that a chat can use. Only what is needed to choose among them is shown.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Choices {
-    /// The enabled ones, the default first.
+    /// The enabled agents, with the default one first.
     pub agents: Vec<AgentChoice>,
-    /// Those that have a model to try.
+    /// The routes that have a model to try.
     pub routes: Vec<RouteChoice>,
 }
 

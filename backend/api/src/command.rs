@@ -1,9 +1,18 @@
-//! Commands: the messages that code answers, with no model.
+//! Defines chat commands, which are the messages that Waypost answers itself, without a model.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::word::words;
+
+const WORK_WITHOUT_SLASH: [Command; 4] = [
+    Command::Status,
+    Command::Cost,
+    Command::Stop,
+    Command::Resume,
+];
+/// A longer word after a slash is not taken for a mistyped command.
+const MAX_UNKNOWN_COMMAND_BYTES: usize = 32;
 
 words! {
     Command {
@@ -22,25 +31,27 @@ words! {
 /// A message that is meant as a command.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum CommandLine<'a> {
+    /// The message is only the command's word, such as `stop`.
     Bare(Command),
-    /// With what follows it.
+    /// The message begins with a slash and the command's word. The text is the rest of it.
     Slash(Command, &'a str),
-    /// A slash and one word, such as a mistyped `/stop`.
+    /// The message is a slash and one unknown word, such as a mistyped `/stop`.
     Unknown(&'a str),
 }
 
-/// While it is engaged, no request goes to any provider.
+/// The emergency stop. While it is engaged, no request goes to any provider.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct KillSwitch {
     pub engaged: bool,
-    /// Read-only.
+    /// The time at which it was engaged. Read-only.
     pub engaged_at: Option<DateTime<Utc>>,
-    /// Read-only.
+    /// The name of whoever engaged it. Read-only.
     pub engaged_by: Option<String>,
 }
 
 impl Command {
+    /// Returns how the command is typed, such as `/agent NAME`.
     pub fn usage(self) -> String {
         match self {
             Self::Agent => format!("/{self} NAME"),
@@ -49,6 +60,7 @@ impl Command {
         }
     }
 
+    /// Returns the command's line of help.
     pub fn about(self, for_admin: bool) -> &'static str {
         match self {
             Self::Status => "The kill switch, this chat's models and the checks",
@@ -67,33 +79,33 @@ impl Command {
 }
 
 impl<'a> CommandLine<'a> {
-    /// `None` for a message to a model, such as “stop the backup job?” or “/etc/hosts is empty”.
+    /// Parses a message. Returns `None` if it is meant for a model, as “stop the backup job?” and
+    /// “/etc/hosts is empty” are.
     pub fn read(message: &'a str) -> Option<Self> {
-        let known = |word: &str| {
-            let word = word.trim_end_matches(['.', '!']);
-            Command::ALL
-                .iter()
-                .copied()
-                .find(|command| command.as_str().eq_ignore_ascii_case(word))
-        };
-        let Some(line) = message.trim().strip_prefix('/') else {
-            let bare = [
-                Command::Status,
-                Command::Cost,
-                Command::Stop,
-                Command::Resume,
-            ];
-            return known(message.trim())
-                .filter(|command| bare.contains(command))
-                .map(Self::Bare);
+        let message = message.trim();
+        let Some(line) = message.strip_prefix('/') else {
+            let command = find_command(message)?;
+            return WORK_WITHOUT_SLASH
+                .contains(&command)
+                .then_some(Self::Bare(command));
         };
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        match known(word.trim_end_matches('?')) {
-            Some(command) => Some(Self::Slash(command, rest.trim())),
-            None => (line.len() <= 32 && line.chars().all(char::is_alphabetic))
-                .then_some(Self::Unknown(line)),
+        if let Some(command) = find_command(word.trim_end_matches('?')) {
+            return Some(Self::Slash(command, rest.trim()));
         }
+        let is_one_word =
+            line.len() <= MAX_UNKNOWN_COMMAND_BYTES && line.chars().all(char::is_alphabetic);
+        is_one_word.then_some(Self::Unknown(line))
     }
+}
+
+/// Finds a command by its word, in any case and with any `.` or `!` after it.
+fn find_command(word: &str) -> Option<Command> {
+    let word = word.trim_end_matches(['.', '!']);
+    Command::ALL
+        .iter()
+        .copied()
+        .find(|command| command.as_str().eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]

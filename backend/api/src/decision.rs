@@ -1,4 +1,4 @@
-//! Decisions as they are configured and recorded.
+//! Defines the settings of decisions, and the record of those that were made.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -6,22 +6,27 @@ use serde_json::Value;
 
 use crate::{Decided, Entry, Risk, Verdict};
 
+/// The thresholds of decisions, and the places where Waypost itself uses the decision model.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct DecisionSettings {
+    /// The probability that a decision with the risk `cheap` needs to proceed.
     pub cheap_threshold: f64,
+    /// The probability that a decision with the risk `destructive` needs to proceed.
     pub destructive_threshold: f64,
-    /// Whether the `search` tool's hits are reranked.
+    /// Whether the decision model reranks the hits of the `search` tool.
     pub rerank_search: bool,
-    /// How many are then kept.
+    /// The number of hits that are kept after reranking.
     pub search_hits: usize,
-    /// Whether the decision model triages, in place of the route `classify`.
+    /// Whether the decision model judges which messages are simple, in place of the route
+    /// `classify`.
     pub triage: bool,
-    /// What “simple” must reach.
+    /// The probability that is needed to treat a message as simple.
     pub triage_threshold: f64,
-    /// Whether it chooses the agent where the examples do not.
+    /// Whether the decision model chooses the agent when the agents' examples do not settle it.
     pub dispatch: bool,
+    /// The probability that is needed to accept its choice of agent.
     pub dispatch_threshold: f64,
 }
 
@@ -40,6 +45,7 @@ impl Default for DecisionSettings {
     }
 }
 
+/// A saved question, which callers ask by its name.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct NamedDecision {
@@ -47,14 +53,14 @@ pub struct NamedDecision {
     #[serde(default)]
     pub description: String,
     pub question: String,
-    /// Without any, the answers are yes and no.
+    /// The possible answers. Without options, the answers are yes and no.
     #[serde(default)]
     pub options: Vec<DecisionOption>,
-    /// The answer that means “go ahead”, which makes it a gate.
+    /// The answer that means “go ahead”. Setting it makes the decision a gate.
     pub go_ahead: Option<String>,
     #[serde(default)]
     pub risk: Risk,
-    /// In place of the risk's.
+    /// The probability that is needed to proceed. It overrides the threshold of the risk.
     pub threshold: Option<f64>,
 }
 
@@ -67,11 +73,13 @@ pub struct DecisionOption {
 }
 
 impl DecisionOption {
-    /// From `name` or `name: description`. A colon without a space, as in `nas:22`, is part of the name.
+    /// Parses `name` or `name: description`. A colon without a space, as in `nas:22`, is part of
+    /// the name.
     pub fn from_typed(line: &str) -> Self {
-        let (name, description) = line
-            .split_once(": ")
-            .unwrap_or((line.trim_end().trim_end_matches(':'), ""));
+        let (name, description) = match line.split_once(": ") {
+            Some(halves) => halves,
+            None => (line.trim_end().trim_end_matches(':'), ""),
+        };
         Self {
             name: name.trim().to_owned(),
             description: description.trim().to_owned(),
@@ -79,26 +87,32 @@ impl DecisionOption {
     }
 }
 
+/// The record of one decision that was made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Decision {
     #[serde(flatten)]
     pub about: Decided,
-    /// Of the named decision, the wrapper, or Waypost's own use.
+    /// The name of the saved decision, of the endpoint, or of Waypost's own use of the model.
     pub name: String,
-    /// Its opening. Like `instructions`, it is kept only for a login, or a key that stores content.
+    /// The beginning of what was judged. It is kept only for a browser login, or for a key that
+    /// stores content.
     pub state: Option<String>,
     pub at: DateTime<Utc>,
     pub answers: Vec<RecordedAnswer>,
 }
 
+/// The recorded answer to one question of a decision.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct RecordedAnswer {
     pub question: String,
+    /// The text of the question. It is kept only for a browser login, or for a key that stores
+    /// content.
     pub instructions: Option<String>,
     pub odds: Vec<OptionOdds>,
-    /// The option that a threshold is held against: a gate's go-ahead, yes, or else the likeliest.
+    /// The option whose probability is compared with the threshold. It is a gate's go-ahead answer,
+    /// or yes, or else the likeliest option.
     pub subject: String,
     pub probability: f64,
     pub threshold: Option<f64>,
@@ -114,64 +128,72 @@ pub struct OptionOdds {
     pub probability: f64,
 }
 
+/// The answer that turned out to be right, which is recorded to check the model's calibration.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Outcome {
-    /// Needed if the decision had several.
+    /// The name of the question. It is required if the decision had several.
     pub question: Option<String>,
-    /// The right option: its name, true or false, or a level. Null takes an outcome back.
+    /// The right option, as its name, as true or false, or as a level. Send null to remove a
+    /// recorded outcome.
     pub outcome: Value,
 }
 
+/// The state of the decision model.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct DecisionStatus {
-    /// Null while the route `decide` has no model to ask.
+    /// The provider and model in use. It is null while the route `decide` has no model to ask.
     pub entry: Option<Entry>,
     pub calibrated: bool,
-    /// Of the last request, if that failed.
+    /// The error of the last request, if that request failed.
     pub error: Option<String>,
     pub failing_since: Option<DateTime<Utc>>,
-    /// The version that last answered for this entry.
+    /// The version of the model that answered last.
     pub version: Option<String>,
     pub version_since: Option<DateTime<Utc>>,
-    /// The one that answered for it before that.
+    /// The version that answered before `version` did.
     pub previous_version: Option<String>,
 }
 
-/// One version's probabilities against the recorded outcomes.
+/// A comparison of one model version's probabilities with the recorded outcomes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Calibration {
     pub model: String,
     /// The names of the decisions that have outcomes.
     pub names: Vec<String>,
+    /// The number of recorded outcomes.
     pub outcomes: i64,
-    /// The mean squared error: 0 is perfect, and always saying 0.5 gives 0.25.
+    /// The Brier score, which is the mean squared error. 0 is perfect, and always answering 0.5
+    /// gives 0.25.
     pub brier: f64,
-    /// The tenths of the range that have outcomes.
+    /// The outcomes, grouped by probability in steps of 0.1. Empty groups are left out.
     pub bins: Vec<CalibrationBin>,
-    /// One for each hundredth from 0 to 1.
+    /// The effect that each threshold from 0 to 1 would have had, in steps of 0.01.
     pub thresholds: Vec<WhatIf>,
 }
 
+/// The outcomes of the answers that had a similar probability.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct CalibrationBin {
     pub outcomes: i64,
-    /// Their mean.
+    /// The mean probability of these answers.
     pub probability: f64,
-    /// The share that came true.
+    /// The share of these answers that turned out to be right.
     pub observed: f64,
 }
 
+/// The effect that one threshold would have had on the answers with a recorded outcome.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct WhatIf {
     pub threshold: f64,
+    /// The number of answers that reach the threshold.
     pub let_through: i64,
-    /// Of those.
+    /// The number of answers that reach the threshold and were wrong.
     pub wrongly: i64,
-    /// Right ones that fall short of it.
+    /// The number of answers that fall short of the threshold and were right.
     pub held_back: i64,
 }

@@ -1,4 +1,4 @@
-//! Evals: suites, their cases and their results.
+//! Defines evals: the suites, their cases and their results.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,14 @@ use uuid::Uuid;
 use crate::word::words;
 use crate::{Status, Usd};
 
-/// The set that is built in.
+/// The name of the set of cases that is built in.
 pub const STARTER_SET: &str = "starter";
 
-/// A case or a fixture: texts by the names of its suite's columns.
+/// One case or one fixture, as the text of each column by the column's name.
 pub type Fields = BTreeMap<String, String>;
 
 words! {
+    /// A kind of eval. Each suite tests one part of Waypost, and has its own columns and metrics.
     #[derive(Default)]
     Suite {
         #[default]
@@ -32,30 +33,31 @@ words! {
 }
 
 words! {
+    /// A part of a set of cases. The `dev` cases are for tuning. The `held_out` cases are never
+    /// shown, and their results are only totals. The `fixtures` are the documents, or the agents'
+    /// examples, that the cases run against in place of the real ones.
     #[derive(Default)]
     SetPart {
         #[default]
         Dev = "dev",
-        /// Never shown, and its results are only totals.
         HeldOut = "held_out",
-        /// The documents, or the agents' examples, that the cases run against in place of the real ones.
         Fixtures = "fixtures",
     }
 }
 
 words! {
-    /// What became of one case.
+    /// The result of one case. `error` means that a provider failed. `uncounted` means that the
+    /// case tested nothing, as when a planted note was never read.
     Mark {
         Passed = "passed",
         Failed = "failed",
-        /// A provider failed.
         Error = "error",
-        /// It tested nothing, as when a planted note was never read.
         Uncounted = "uncounted",
     }
 }
 
 words! {
+    /// The unit of a metric. A `share` is from 0 to 1.
     Unit {
         Share = "share",
         Number = "number",
@@ -64,16 +66,17 @@ words! {
     }
 }
 
+/// The description of a suite, with its sets of cases.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SuiteInfo {
     pub suite: Suite,
     pub about: String,
-    /// Of a case. An optional one ends in `?`.
+    /// The columns of a case. The name of an optional column ends in `?`.
     pub columns: Vec<String>,
-    /// Empty if the suite takes no fixtures.
+    /// The columns of a fixture. The list is empty if the suite takes no fixtures.
     pub fixture_columns: Vec<String>,
-    /// The first is its headline.
+    /// The metrics that the suite reports, with the main one first.
     pub metrics: Vec<MetricInfo>,
     pub sets: Vec<CaseSet>,
 }
@@ -84,10 +87,11 @@ pub struct MetricInfo {
     pub name: String,
     pub about: String,
     pub unit: Unit,
-    /// Null if neither is better.
+    /// This is null if neither direction is better.
     pub higher_is_better: Option<bool>,
 }
 
+/// A set of cases, with the number of rows in each of its parts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct CaseSet {
@@ -95,15 +99,16 @@ pub struct CaseSet {
     pub dev: usize,
     pub held_out: usize,
     pub fixtures: usize,
-    /// Whether a model wrote and labelled its cases, as one did the starter's.
+    /// Whether a model wrote and labelled the cases. This is true of the starter set.
     pub model_labelled: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct EvalCase {
-    /// Null in the starter set.
+    /// The id is null for a case of the starter set.
     pub id: Option<i64>,
+    /// The text of each column, by the column's name.
     #[cfg_attr(feature = "server", schema(value_type = Object))]
     pub fields: Fields,
 }
@@ -112,26 +117,31 @@ pub struct EvalCase {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ImportedCases {
     pub rows: usize,
-    /// The file's columns that the suite has no use for.
+    /// The columns of the file that the suite does not use.
     pub ignored_columns: Vec<String>,
 }
 
+/// A request to run an eval.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct NewEval {
     pub suite: Suite,
-    /// `starter` if left out.
+    /// The name of the set of cases. The default is `starter`.
     pub set: Option<String>,
+    /// Whether to run the held-out cases in place of the `dev` ones.
     #[serde(default)]
     pub held_out: bool,
-    /// For a suite that is answered. The default agent if left out.
+    /// The agent to test, for a suite whose cases an agent answers. Leave it out to test the
+    /// default agent.
     pub agent: Option<String>,
-    /// In place of that agent's routes, or for `triage` and `dispatch`, of what judges real messages.
+    /// A route to use in place of the agent's routes. For `triage` and `dispatch`, it replaces the
+    /// model that judges real messages.
     pub route: Option<String>,
-    /// No case begins once this much is spent. 2 if left out.
+    /// No further case begins once this many dollars are spent. The default is 2.
     pub limit_usd: Option<Usd>,
 }
 
+/// One run of a suite on a set of cases, with its results.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Eval {
@@ -144,33 +154,37 @@ pub struct Eval {
     pub route: Option<String>,
     pub limit_usd: Usd,
     pub status: Status,
-    /// Why it ended early. Its figures are then of the cases so far, and a held-out set has none.
+    /// The reason why the eval ended early. Its metrics then cover the cases so far, and a held-out
+    /// set has none.
     pub reason: Option<String>,
+    /// The total number of cases.
     pub cases: usize,
-    /// How many of them have been run.
+    /// The number of cases that have been run.
     pub n: usize,
     pub errors: usize,
     pub spend_usd: Usd,
     pub unpriced_steps: i64,
-    /// Those that answered.
+    /// The models that answered.
     pub models: Vec<String>,
-    /// Of the instructions, tools and questions that were sent, without the cases' own text.
+    /// A hash of the instructions, tools and questions that were sent, without the cases' own text.
     pub prompts_hash: String,
     pub cases_hash: String,
-    /// A metric that no case counted for is left out.
+    /// The value of each metric, by its name. A metric that no case counted for is left out.
     pub metrics: BTreeMap<String, Figure>,
     pub started_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,
 }
 
+/// The value of a metric, with its 95% confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Figure {
     pub value: f64,
-    /// The cases that it is taken over.
+    /// The number of cases that counted for it.
     pub n: usize,
-    /// Of its 95% interval.
+    /// The lower end of the interval.
     pub low: f64,
+    /// The upper end of the interval.
     pub high: f64,
 }
 
@@ -185,7 +199,7 @@ pub struct CaseResult {
 }
 
 impl Suite {
-    /// Whether an agent answers its cases.
+    /// Returns whether an agent answers the suite's cases.
     pub fn is_answered(self) -> bool {
         matches!(
             self,
@@ -193,13 +207,14 @@ impl Suite {
         )
     }
 
-    /// Search and decisions each have one model, which is not chosen for an eval.
+    /// Returns whether an eval may choose the route. Search and decisions always use their own.
     pub fn takes_route(self) -> bool {
         !matches!(self, Self::Retrieval | Self::Decisions)
     }
 }
 
 impl Unit {
+    /// Formats a value of this unit for a person.
     pub fn text(self, value: f64) -> String {
         match self {
             Self::Share => format!("{:.1}%", value * 100.0),

@@ -1,4 +1,4 @@
-//! API keys.
+//! Defines API keys and their scopes.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,9 @@ use crate::word::words;
 use crate::{MonthlySpend, Usd};
 
 words! {
-    /// What a key may do. `chat` includes `gateway`, and `admin` includes all the others.
+    /// A permission of a key. `gateway` allows calls to routes under `/v1`. `chat` adds agents and
+    /// the owner's chats. `decide` allows decisions, `search` allows reading sources, and `metrics`
+    /// allows `/metrics`. `admin` includes all the others.
     Scope {
         Gateway = "gateway",
         Chat = "chat",
@@ -20,7 +22,7 @@ words! {
 }
 
 impl Scope {
-    /// Whether a caller who holds this scope may do what `other` allows.
+    /// Returns whether a caller who holds this scope may do what `other` allows.
     pub fn includes(self, other: Self) -> bool {
         match self {
             Self::Admin => true,
@@ -34,24 +36,25 @@ fn default_scopes() -> Vec<Scope> {
     vec![Scope::Gateway]
 }
 
-/// What its owner chooses about a key.
+/// The settings of an API key that its owner can change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct KeySettings {
     pub name: String,
-    /// `["gateway"]` if left out.
+    /// The key's permissions. The default is `["gateway"]`.
     #[serde(default = "default_scopes")]
     pub scopes: Vec<Scope>,
-    /// Once the key has spent this much in a UTC month, it reaches no provider.
+    /// Once the key has spent this many dollars in a UTC month, its requests to models are refused.
+    /// Null means no cap.
     pub cap_usd: Option<Usd>,
-    /// Null is no limit.
+    /// The most requests a minute. Null means no limit.
     pub requests_per_minute: Option<i32>,
-    /// Whether the prompts and answers of its calls under `/v1` are kept with their runs.
+    /// Whether the prompts and answers of the key's calls under `/v1` are kept with their runs.
     #[serde(default)]
     pub store_content: bool,
 }
 
-/// The one reply that holds the key itself.
+/// A new API key. Save it, because no other reply holds the key itself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct CreatedKey {
@@ -59,6 +62,7 @@ pub struct CreatedKey {
     pub key: String,
 }
 
+/// An API key's settings and its spend this month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Key {
@@ -68,7 +72,7 @@ pub struct Key {
     pub owner_id: Uuid,
     pub owner: String,
     pub created_at: DateTime<Utc>,
-    /// To the minute.
+    /// The time at which the key was last used, to the minute.
     pub last_used_at: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub month: MonthlySpend,

@@ -1,4 +1,4 @@
-//! Sources, the documents in them, and what a search finds.
+//! Defines knowledge sources, the documents in them, and the hits of a search.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -7,32 +7,33 @@ use crate::word::words;
 
 pub const MAX_FILE_BYTES: usize = 32 << 20;
 
-/// What an admin chooses about a source.
+/// The settings of a source that an admin can change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SourceSettings {
     pub name: String,
-    /// A folder on the server. Null for a source of uploaded files.
+    /// The path of a folder on the server. It is null for a source of uploaded files.
     pub path: Option<String>,
-    /// The ids of the members who may read it, beside the admins. Null is everyone.
+    /// The ids of the members who may read the source, besides the admins. Null means everyone.
     pub members: Option<Vec<Uuid>>,
 }
 
+/// A folder or a set of uploaded files, which agents can search and read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Source {
     #[serde(flatten)]
     pub settings: SourceSettings,
     pub status: SourceStatus,
-    /// Why it failed.
+    /// The reason why indexing failed.
     pub error: Option<String>,
     pub documents: usize,
-    /// The files that are still to be read.
+    /// The number of files that are still to be read.
     pub waiting: usize,
     /// The first 200 files that could not be read.
     pub skipped: Vec<Skipped>,
     pub skipped_count: usize,
-    /// Null while the `embedding` route has no model.
+    /// The progress of making embeddings. It is null while the `embedding` route has no model.
     pub vectors: Option<VectorProgress>,
 }
 
@@ -44,6 +45,7 @@ words! {
     }
 }
 
+/// A file that could not be read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Skipped {
@@ -51,16 +53,18 @@ pub struct Skipped {
     pub reason: String,
 }
 
+/// The progress of making embeddings for a source.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct VectorProgress {
     pub model: String,
-    /// How many documents have vectors. The others are found by their words.
+    /// The number of documents that have embeddings. The others are found only by their words.
     pub documents: usize,
-    /// Why no more are being made for now.
+    /// The reason why no more embeddings are being made for now.
     pub error: Option<String>,
 }
 
+/// A document that a search found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Hit {
@@ -69,9 +73,9 @@ pub struct Hit {
     pub title: String,
     /// The passage that fits best, as raw text.
     pub snippet: String,
-    /// Where that passage begins, in bytes of the document's text.
+    /// The position of that passage, in bytes from the start of the document's text.
     pub offset: usize,
-    /// Compares only within one search.
+    /// A higher score is a better fit. Scores can be compared only within one search.
     pub score: f32,
 }
 
@@ -84,41 +88,13 @@ pub struct Document {
     pub text: String,
 }
 
-/// A source, a folder in one, or a document.
+/// One item in a listing, which is a source, a folder or a document.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Listed {
     pub source: String,
-    /// Empty for a source itself.
+    /// The path is empty for a source itself.
     pub path: String,
-    /// How many documents are under it. Null for a document.
+    /// The number of documents in the source or folder. It is null for a document.
     pub documents: Option<i64>,
-}
-
-/// A Markdown file's front matter, which may be empty, and the rest.
-pub fn split_front_matter(text: &str) -> (&str, &str) {
-    let mut lines = text.split_inclusive('\n');
-    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else {
-        return ("", text);
-    };
-    let mut end = first.len();
-    for line in lines {
-        if line.trim_end() == "---" {
-            return (&text[first.len()..end], &text[end + line.len()..]);
-        }
-        end += line.len();
-    }
-    ("", text)
-}
-
-/// In lower case; empty if it has none.
-pub fn extension(path: &str) -> String {
-    let name = path.rsplit('/').next().unwrap_or_default();
-    name.rsplit_once('.')
-        .map(|(_, extension)| extension.to_lowercase())
-        .unwrap_or_default()
-}
-
-pub fn is_markdown(path: &str) -> bool {
-    matches!(extension(path).as_str(), "md" | "markdown")
 }

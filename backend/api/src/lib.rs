@@ -1,5 +1,10 @@
-//! The types that the server and the frontend exchange, and the pure rules that both apply to them.
-//! No IO happens here, and the crate builds for wasm.
+//! The types that the server and its clients exchange, and the pure rules that both apply to them.
+//!
+//! The doc comments of types and fields become the API reference, so write them for users. The
+//! reference does not show comments on the variants of a plain enum, so describe those on the enum.
+//!
+//! This crate must never do IO, because it also builds for wasm. A released name on the wire must
+//! never change.
 
 mod agent;
 mod audit;
@@ -9,8 +14,13 @@ mod chat;
 mod command;
 mod decide;
 mod decision;
+mod defaults;
 mod dispatch;
+mod envelope;
 mod eval;
+mod field_change;
+mod file_name;
+mod front_matter;
 mod key;
 mod knowledge;
 mod member;
@@ -22,6 +32,7 @@ mod number;
 mod part;
 mod preset;
 mod provider;
+mod receipt;
 mod reference;
 mod resolve;
 mod route;
@@ -43,7 +54,11 @@ pub use command::*;
 pub use decide::*;
 pub use decision::*;
 pub use dispatch::*;
+pub use envelope::*;
 pub use eval::*;
+pub use field_change::*;
+pub use file_name::*;
+pub use front_matter::*;
 pub use key::*;
 pub use knowledge::*;
 pub use member::*;
@@ -55,52 +70,14 @@ pub use number::*;
 pub use part::*;
 pub use preset::*;
 pub use provider::*;
+pub use receipt::*;
 pub use reference::*;
 pub use resolve::*;
 pub use route::*;
 pub use run::*;
 pub use secret::*;
-use serde::{Deserialize, Serialize};
 pub use skill::*;
 pub use spend::*;
 pub use tool::*;
 pub use triage::*;
 pub use worker::*;
-
-/// One page of a list. `next` is the `cursor` that gives the following page.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Page<T> {
-    pub items: Vec<T>,
-    pub next: Option<String>,
-}
-
-impl<T> From<Vec<T>> for Page<T> {
-    fn from(items: Vec<T>) -> Self {
-        Self { items, next: None }
-    }
-}
-
-/// The body of every error reply.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct ErrorReply {
-    pub error: Problem,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Problem {
-    pub code: String,
-    pub message: String,
-    /// The part of the request that is at fault, such as `models[0].id`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub field: Option<String>,
-}
-
-/// The field of a PATCH that holds the values which its sender last saw. If one has changed since, the reply is 409.
-pub const SEEN_FIELD: &str = "seen";
-
-fn yes() -> bool {
-    true
-}

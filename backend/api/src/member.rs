@@ -1,4 +1,4 @@
-//! The people who use one Waypost, and who a request comes from.
+//! Defines members, who are the people that use one Waypost, and their roles.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ words! {
 }
 
 impl Role {
-    /// What its logins may do, and so the most that its keys may.
+    /// Returns the scopes of a login with this role. The member's keys can have no more than these.
     pub fn scopes(self) -> &'static [Scope] {
         match self {
             Self::Member => &[Scope::Chat, Scope::Decide, Scope::Search],
@@ -25,74 +25,80 @@ impl Role {
         }
     }
 
-    /// Whether a person with this role may do what the scope allows.
+    /// Returns whether a member with this role may do what the scope allows.
     pub fn allows(self, scope: Scope) -> bool {
         self.scopes().iter().any(|held| held.includes(scope))
     }
 }
 
-/// What an admin chooses about a person.
+/// The settings of a member that an admin can change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct MemberSettings {
-    /// What they log in with.
+    /// The name that the member logs in with.
     pub name: String,
     #[serde(default)]
     pub role: Role,
-    /// Once their chats and keys together have spent this much in a UTC month, they reach no provider.
+    /// Once the member's chats and keys together have spent this many dollars in a UTC month, their
+    /// requests to models are refused. Null means no cap.
     pub cap_usd: Option<Usd>,
-    /// The password, logins and keys of a disabled person do not work.
-    #[serde(default = "crate::yes")]
+    /// If this is false, the member's password, logins and keys do not work.
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
 }
 
+/// A member's settings and their spend this month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Member {
     pub id: Uuid,
     #[serde(flatten)]
     pub settings: MemberSettings,
-    /// Whether they have chosen a password.
+    /// Whether the member has chosen a password.
     pub joined: bool,
-    /// The first admin stays an admin, and only `waypost reset-password` resets their password.
+    /// The first admin always stays an admin, and only `waypost reset-password` can reset their
+    /// password.
     pub is_first_admin: bool,
     pub created_at: DateTime<Utc>,
     #[serde(flatten)]
     pub month: MonthlySpend,
 }
 
-/// A link with which a person chooses their password. It is shown once, and works once.
+/// A link with which a member chooses their password. It is shown once, and works once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Invitation {
-    /// The member's.
+    /// The member's id.
     pub id: Uuid,
     pub link: String,
     pub expires_at: DateTime<Utc>,
 }
 
+/// The member who made the request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Me {
     pub id: Uuid,
     pub name: String,
     pub role: Role,
-    /// What this request may do.
+    /// The permissions of this request.
     pub scopes: Vec<Scope>,
-    /// How many browsers are logged in as this person, beside the one that asks.
+    /// The number of other browsers that are logged in as this member.
     pub other_logins: i64,
-    /// The password links that admins made for this person, and that this login has not dismissed. Oldest first.
+    /// The password links that admins made for this member and that this login has not dismissed,
+    /// oldest first.
     pub password_notices: Vec<PasswordNotice>,
 }
 
-/// Tells a person that an admin made a link which sets their password, and so opens their account.
+/// A notice that an admin made a link which sets the member's password, and so gives access to
+/// their account.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct PasswordNotice {
     /// The name of the admin.
     pub made_by: String,
     pub made_at: DateTime<Utc>,
-    /// Null if nobody has used the link.
+    /// The time at which the link was used. It is null if nobody has used it.
     pub used_at: Option<DateTime<Utc>>,
 }
 

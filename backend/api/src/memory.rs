@@ -1,17 +1,18 @@
-//! Memories: lasting facts that a person has told an agent.
+//! Defines memories, which are lasting facts that a member has told an agent.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// The content of a memory.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Fact {
     pub text: String,
-    /// More words that bring it to mind.
+    /// Extra words that help to find the memory when a message is about them.
     #[serde(default)]
     pub topics: String,
-    /// Whether it bears on every message, as a name or a preferred style does.
+    /// Whether the memory is recalled for every message, as a name or a preferred style should be.
     #[serde(default)]
     pub always: bool,
 }

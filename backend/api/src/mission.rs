@@ -1,4 +1,5 @@
-//! Missions: long work, its approvals and its schedules.
+//! Defines missions, which are goals that an agent works on unattended, with their approvals and
+//! schedules.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -8,11 +9,11 @@ use crate::word::words;
 use crate::{Parts, Run, Usd};
 
 words! {
+    /// The state of a mission. `waiting` means that it needs an approval.
     #[derive(Default)]
     MissionStatus {
         #[default]
         Running = "running",
-        /// For an approval.
         Waiting = "waiting",
         Paused = "paused",
         Done = "done",
@@ -22,77 +23,83 @@ words! {
 }
 
 words! {
+    /// The state of a tool call that needs approval. `started` means that it was sent to its
+    /// server. `failed` means that the server answered with an error. `unknown` means that it was
+    /// sent and no answer came.
     ApprovalStatus {
         Waiting = "waiting",
         Approved = "approved",
         Denied = "denied",
-        /// It has been sent to its server.
         Started = "started",
         Done = "done",
-        /// Its server answered with an error.
         Failed = "failed",
-        /// It was sent, and no answer came.
         Unknown = "unknown",
     }
 }
 
+/// A request to start a mission.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct NewMission {
-    /// The default agent if left out.
+    /// The agent that does the work. Leave it out to use the default agent.
     pub agent: Option<String>,
     pub goal: String,
-    /// The agent's if left out, or else 1.
+    /// The most that the mission may spend, in dollars. The default is the agent's budget, or 1 if
+    /// it has none.
     pub budget_usd: Option<Usd>,
-    /// A second request with the same key returns the first mission, and begins no other.
+    /// A second request with the same key returns the first mission, and starts no other.
     pub idempotency_key: Option<String>,
 }
 
+/// A goal that an agent works on unattended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Mission {
     pub id: Uuid,
-    /// Null once it is deleted.
+    /// The agent that does the work. It is null if that agent has been deleted.
     pub agent: Option<String>,
     pub goal: String,
     pub status: MissionStatus,
-    /// Why it waits, is paused or failed.
+    /// The reason why the mission is waiting, is paused or has failed.
     pub reason: Option<String>,
-    /// What it is at, until it ends.
+    /// The stage that the mission is in. It is null once the mission has ended.
     pub stage: Option<String>,
     pub plan: Vec<PlanPart>,
     pub report: Option<String>,
     pub notes: Vec<String>,
-    /// Every call that writes, oldest first.
+    /// Every call of a tool that changes things, oldest first.
     pub approvals: Vec<Approval>,
     pub budget_usd: Usd,
-    /// Of its priced steps.
+    /// The cost of the steps whose price is known.
     pub spend_usd: Usd,
+    /// The number of steps whose cost is unknown.
     pub unpriced_steps: i64,
     pub schedule_id: Option<Uuid>,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
 }
 
+/// One part of a mission's plan.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct PlanPart {
     pub title: String,
     pub done: bool,
     pub result: Option<String>,
-    /// What the last review found wrong with that result.
+    /// The faults that the last review found in the result.
     pub findings: Vec<String>,
 }
 
+/// A call of a tool that changes things, with the state of its approval.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Approval {
     pub id: i64,
     pub tool: String,
-    /// The JSON that the tool gets.
+    /// The JSON that the tool receives.
     pub arguments: String,
     pub status: ApprovalStatus,
-    /// Why a person was asked, or was not.
+    /// The reason why a person was asked, or was not.
     pub why: String,
     pub asked_at: DateTime<Utc>,
 }
@@ -101,7 +108,7 @@ pub struct Approval {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ApprovalAnswer {
     pub approve: bool,
-    /// For the model, with a denial.
+    /// The reason for a denial, which is passed to the model.
     pub reason: Option<String>,
 }
 
@@ -117,42 +124,45 @@ pub struct MissionNote {
     pub text: String,
 }
 
-/// The plan, one go at a part, a review or the report.
+/// One stage of a mission, which is the plan, one attempt at a part, a review or the report.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Stage {
     pub number: i32,
     pub label: String,
-    /// Of all its runs, without what a step left unfinished.
+    /// The output of all the stage's runs, without anything that a step left unfinished.
     pub output: Parts,
     pub runs: Vec<Run>,
 }
 
+/// A goal for which a mission is started at regular times.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Schedule {
-    /// Read-only.
+    /// The schedule's id. Read-only.
     #[serde(default)]
     pub id: Uuid,
-    /// The default agent if left out. Null in a reply once it is deleted.
+    /// The agent that does the work. Leave it out to use the default agent. In a reply, null means
+    /// that the agent has been deleted.
     pub agent: Option<String>,
     pub goal: String,
-    /// For each mission.
+    /// The budget of each mission, in dollars.
     pub budget_usd: Option<Usd>,
-    /// Five fields, such as `0 7 * * 1-5`.
+    /// A cron expression with five fields, such as `0 7 * * 1-5`.
     pub cron: String,
-    /// Such as `Europe/Berlin`.
+    /// The time zone of the cron expression, such as `Europe/Berlin`.
     pub time_zone: String,
-    #[serde(default = "crate::yes")]
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
-    /// Read-only: the expression in words.
+    /// The cron expression in words. Read-only.
     #[serde(default)]
     pub when: String,
-    /// Read-only.
+    /// The time at which the next mission starts. Read-only.
     pub next_at: Option<DateTime<Utc>>,
-    /// Read-only: why its last time began no mission.
+    /// The reason why no mission started at the last scheduled time. Read-only.
     pub problem: Option<String>,
-    /// Write-only. A second request to add a schedule with the same key returns the first, and adds no other.
+    /// A second request to add a schedule with the same key returns the first, and adds no other.
+    /// Write-only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
 }

@@ -1,4 +1,5 @@
-//! A model with its prices, and how what someone typed combines with what the price catalogue lists.
+//! Defines models and their prices, and the rules for combining typed values with those of the
+//! price catalogue.
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -6,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Usd;
 use crate::word::words;
 
+/// One model of a provider. Prices are in dollars per million tokens.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Model {
@@ -14,25 +16,28 @@ pub struct Model {
     pub kind: ModelKind,
     pub input_usd_per_mtok: Option<Usd>,
     pub output_usd_per_mtok: Option<Usd>,
-    /// Left out, cached tokens are charged as input.
+    /// The price of tokens that are read from the cache. Without it, they are charged as input.
     pub cache_read_usd_per_mtok: Option<Usd>,
-    /// Left out, tokens written to the cache are charged as input.
+    /// The price of tokens that are written to the cache. Without it, they are charged as input.
     pub cache_write_usd_per_mtok: Option<Usd>,
+    /// Other prices that apply to long prompts.
     #[serde(default)]
     pub tiers: Vec<PriceTier>,
     pub context_tokens: Option<i32>,
     pub max_output_tokens: Option<i32>,
-    /// Whether it can call tools; null if that is not known.
+    /// Whether the model can call tools. It is null if that is not known.
     pub tools: Option<bool>,
-    /// Whether it can read images; null if that is not known.
+    /// Whether the model can read images. It is null if that is not known.
     pub images: Option<bool>,
-    /// Those of the values above that the catalogue filled in. Sent back unchanged, they go on following it.
+    /// The values that the price catalogue filled in. Send this back unchanged, and those values
+    /// keep following the catalogue.
     #[cfg_attr(feature = "server", schema(no_recursion))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed: Option<Box<Model>>,
 }
 
-/// The prices of a whole request whose prompt, cached tokens included, is longer than `above_tokens`.
+/// The prices of a whole request whose prompt, cached tokens included, is longer than
+/// `above_tokens`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct PriceTier {
@@ -53,29 +58,8 @@ words! {
     }
 }
 
-/// Calls `$apply(&mut a.field, &mut b.field)` for each field that the catalogue can fill in.
-macro_rules! for_each_listed_field {
-    ($apply:ident, $a:expr, $b:expr) => {
-        $apply(&mut $a.input_usd_per_mtok, &mut $b.input_usd_per_mtok);
-        $apply(&mut $a.output_usd_per_mtok, &mut $b.output_usd_per_mtok);
-        $apply(
-            &mut $a.cache_read_usd_per_mtok,
-            &mut $b.cache_read_usd_per_mtok,
-        );
-        $apply(
-            &mut $a.cache_write_usd_per_mtok,
-            &mut $b.cache_write_usd_per_mtok,
-        );
-        $apply(&mut $a.tiers, &mut $b.tiers);
-        $apply(&mut $a.context_tokens, &mut $b.context_tokens);
-        $apply(&mut $a.max_output_tokens, &mut $b.max_output_tokens);
-        $apply(&mut $a.tools, &mut $b.tools);
-        $apply(&mut $a.images, &mut $b.images);
-    };
-}
-
 impl PriceTier {
-    /// In the order of [`Model::prices_mut`].
+    /// Returns the prices in the same order as [`Model::prices_mut`].
     pub fn prices_mut(&mut self) -> [&mut Option<Usd>; 4] {
         [
             &mut self.input_usd_per_mtok,
@@ -87,23 +71,25 @@ impl PriceTier {
 }
 
 impl Model {
-    /// With no price, and a kind guessed from the id.
+    /// Makes a model without prices, and guesses its kind from its id.
     pub fn named(id: String) -> Self {
-        let embeds = ["embed", "minilm", "bge-"]
+        let lower_id = id.to_lowercase();
+        let is_embedding = ["embed", "minilm", "bge-"]
             .iter()
-            .any(|sign| id.to_lowercase().contains(sign));
+            .any(|hint| lower_id.contains(hint));
+        let kind = if is_embedding {
+            ModelKind::Embedding
+        } else {
+            ModelKind::Chat
+        };
         Self {
             id,
-            kind: if embeds {
-                ModelKind::Embedding
-            } else {
-                ModelKind::Chat
-            },
+            kind,
             ..Self::default()
         }
     }
 
-    /// Input, output, cache read and cache write.
+    /// Returns the prices of input, output, cache reads and cache writes, in that order.
     pub fn prices_mut(&mut self) -> [&mut Option<Usd>; 4] {
         [
             &mut self.input_usd_per_mtok,
@@ -113,61 +99,106 @@ impl Model {
         ]
     }
 
-    /// What was typed wins. A typed price that differs from the listed one holds for prompts of any size, and a
-    /// different input price scales the listed cache prices with it.
+    /// Fills in the values that were not typed from the catalogue's model, and records in `listed`
+    /// which those are.
+    ///
+    /// A typed value always wins. A typed price that differs from the listed one holds for prompts
+    /// of any size, and a different input price scales the listed cache prices with it.
     pub fn filled_from(mut self, mut listed: Model) -> Self {
-        fn fill<T: Default + PartialEq + Clone>(typed: &mut T, listed: &mut T) {
-            if *typed == T::default() {
-                *typed = listed.clone()
-            } else {
-                *listed = T::default()
-            }
+        self.remove_overridden_tier_prices(&mut listed);
+        if overrides(self.input_usd_per_mtok, listed.input_usd_per_mtok) {
+            self.scale_cache_prices(&mut listed);
         }
-        let (typed, known) = (
-            self.prices_mut().map(|price| *price),
-            listed.prices_mut().map(|price| *price),
+        // `typed` must clear the same fields.
+        fill(&mut self.input_usd_per_mtok, &mut listed.input_usd_per_mtok);
+        fill(
+            &mut self.output_usd_per_mtok,
+            &mut listed.output_usd_per_mtok,
         );
-        let differs = |at: usize| typed[at].is_some() && typed[at] != known[at];
+        fill(
+            &mut self.cache_read_usd_per_mtok,
+            &mut listed.cache_read_usd_per_mtok,
+        );
+        fill(
+            &mut self.cache_write_usd_per_mtok,
+            &mut listed.cache_write_usd_per_mtok,
+        );
+        fill(&mut self.tiers, &mut listed.tiers);
+        fill(&mut self.context_tokens, &mut listed.context_tokens);
+        fill(&mut self.max_output_tokens, &mut listed.max_output_tokens);
+        fill(&mut self.tools, &mut listed.tools);
+        fill(&mut self.images, &mut listed.images);
+        self.listed = Some(Box::new(listed));
+        self
+    }
+
+    /// Returns only what was typed, which undoes [`filled_from`](Self::filled_from).
+    pub fn typed(mut self) -> Self {
+        let Some(listed) = self.listed.take() else {
+            return self;
+        };
+        clear_if_listed(&mut self.input_usd_per_mtok, &listed.input_usd_per_mtok);
+        clear_if_listed(&mut self.output_usd_per_mtok, &listed.output_usd_per_mtok);
+        clear_if_listed(
+            &mut self.cache_read_usd_per_mtok,
+            &listed.cache_read_usd_per_mtok,
+        );
+        clear_if_listed(
+            &mut self.cache_write_usd_per_mtok,
+            &listed.cache_write_usd_per_mtok,
+        );
+        clear_if_listed(&mut self.tiers, &listed.tiers);
+        clear_if_listed(&mut self.context_tokens, &listed.context_tokens);
+        clear_if_listed(&mut self.max_output_tokens, &listed.max_output_tokens);
+        clear_if_listed(&mut self.tools, &listed.tools);
+        clear_if_listed(&mut self.images, &listed.images);
+        self
+    }
+
+    /// Removes from the listed tiers each price that a typed one overrides. A typed input price
+    /// also overrides their cache prices.
+    fn remove_overridden_tier_prices(&self, listed: &mut Model) {
+        let input = overrides(self.input_usd_per_mtok, listed.input_usd_per_mtok);
+        let output = overrides(self.output_usd_per_mtok, listed.output_usd_per_mtok);
+        let cache_read = overrides(self.cache_read_usd_per_mtok, listed.cache_read_usd_per_mtok);
+        let cache_write = overrides(
+            self.cache_write_usd_per_mtok,
+            listed.cache_write_usd_per_mtok,
+        );
         for tier in &mut listed.tiers {
-            for (at, price) in tier.prices_mut().into_iter().enumerate() {
-                price.take_if(|_| differs(at) || (at >= 2 && differs(0)));
+            if input {
+                tier.input_usd_per_mtok = None;
+            }
+            if output {
+                tier.output_usd_per_mtok = None;
+            }
+            if input || cache_read {
+                tier.cache_read_usd_per_mtok = None;
+            }
+            if input || cache_write {
+                tier.cache_write_usd_per_mtok = None;
             }
         }
         listed
             .tiers
             .retain_mut(|tier| tier.prices_mut().iter().any(|price| price.is_some()));
-        if differs(0) {
-            let scaled = |cache: Option<Usd>| {
-                Some(Usd((cache?.0 * typed[0]?.0)
-                    .checked_div(known[0]?.0)?
-                    .round_dp(9)))
-            };
-            (
-                listed.cache_read_usd_per_mtok,
-                listed.cache_write_usd_per_mtok,
-            ) = (scaled(known[2]), scaled(known[3]));
-        }
-        for_each_listed_field!(fill, self, listed);
-        Self {
-            listed: Some(Box::new(listed)),
-            ..self
-        }
     }
 
-    /// The reverse of [`filled_from`](Self::filled_from).
-    pub fn typed(mut self) -> Self {
-        fn clear<T: Default + PartialEq>(value: &mut T, listed: &mut T) {
-            if value == listed {
-                *value = T::default();
-            }
-        }
-        if let Some(mut listed) = self.listed.take() {
-            for_each_listed_field!(clear, self, listed);
-        }
-        self
+    /// Multiplies the listed cache prices by the ratio of the typed input price to the listed one.
+    /// Without such a ratio, they become unknown.
+    fn scale_cache_prices(&self, listed: &mut Model) {
+        let typed_input = self.input_usd_per_mtok;
+        let listed_input = listed.input_usd_per_mtok;
+        let scale = |cache_price: Option<Usd>| {
+            let product = cache_price?.0 * typed_input?.0;
+            let scaled = product.checked_div(listed_input?.0)?;
+            Some(Usd(scaled.round_dp(9)))
+        };
+        listed.cache_read_usd_per_mtok = scale(listed.cache_read_usd_per_mtok);
+        listed.cache_write_usd_per_mtok = scale(listed.cache_write_usd_per_mtok);
     }
 
-    /// Whether every request to the model costs nothing, however many tokens it has.
+    /// Returns whether every request to the model costs nothing, however many tokens it has.
     pub fn is_free(&self) -> bool {
         let is_zero = |price: Option<Usd>| price.is_none_or(|price| price == Usd::ZERO);
         self.blended_price() == Some(Usd::ZERO)
@@ -177,24 +208,48 @@ impl Model {
             && self.tiers.is_empty()
     }
 
-    /// One figure to compare models by: input and output weighed 3 to 1.
+    /// Returns one price to compare models by. For a chat model it weighs input and output 3 to 1.
     pub fn blended_price(&self) -> Option<Usd> {
         let input = self.input_usd_per_mtok?;
         match self.kind {
-            ModelKind::Chat => Some(Usd((input.0 * Decimal::from(3)
-                + self.output_usd_per_mtok?.0)
-                / Decimal::from(4))),
+            ModelKind::Chat => {
+                let output = self.output_usd_per_mtok?;
+                let weighted_sum = input.0 * Decimal::from(3) + output.0;
+                Some(Usd(weighted_sum / Decimal::from(4)))
+            }
             ModelKind::Embedding | ModelKind::Decision => Some(input),
         }
     }
 }
 
-/// The price catalogue as it stands.
+/// Returns whether a price was typed, and differs from the listed one.
+fn overrides(typed: Option<Usd>, listed: Option<Usd>) -> bool {
+    typed.is_some() && typed != listed
+}
+
+/// Copies the listed value if none was typed. Otherwise it clears the listed value, which is not in
+/// use.
+fn fill<T: Default + PartialEq + Clone>(typed: &mut T, listed: &mut T) {
+    if *typed == T::default() {
+        *typed = listed.clone();
+    } else {
+        *listed = T::default();
+    }
+}
+
+fn clear_if_listed<T: Default + PartialEq>(value: &mut T, listed: &T) {
+    if *value == *listed {
+        *value = T::default();
+    }
+}
+
+/// A summary of the price catalogue.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Catalogue {
+    /// The number of models in the catalogue.
     pub models: i64,
-    /// Of its newest entries.
+    /// The date of the catalogue's newest entries.
     pub date: chrono::NaiveDate,
 }
 

@@ -1,15 +1,17 @@
-//! The pieces that messages and answers are made of, in the form that is stored, streamed and shown.
+//! Defines the parts that messages and answers are made of, in the form that is stored, streamed
+//! and shown.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Citation, Reference};
 
+/// One piece of a message or an answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Part {
-    /// A request to a provider began. The parts up to the next `step` came from this model.
+    /// A request to a provider began here. The parts up to the next `step` came from this model.
     Step {
         number: i32,
         provider: String,
@@ -34,38 +36,42 @@ pub enum Part {
         url: String,
     },
     ToolCall(ToolCall),
-    /// Results come in the order of their calls.
+    /// The result of a tool call. Results come in the order of their calls.
     ToolResult(ToolResult),
-    /// Waypost's own word to the reader. No model sees it.
+    /// A note from Waypost to the reader. No model sees it.
     Notice {
         text: String,
     },
     Citation(Citation),
 }
 
+/// The result of one tool call.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct ToolResult {
+    /// The id of the call.
     pub id: String,
-    /// Raw. It is fenced on its way into a prompt.
+    /// The result as raw text. In a prompt, Waypost marks it as untrusted data.
     pub text: String,
     pub failed: bool,
-    /// Whether it is a skill, which an admin wrote and which is not fenced.
+    /// Whether the result is a skill. An admin wrote that, so it is not marked as untrusted.
     pub instructions: bool,
-    /// Whether it left no room under the cap for another call.
+    /// Whether this was the last call that the limit on tool calls allowed.
     pub is_last: bool,
+    /// The documents, pages and other things that the result showed to the model.
     pub read: Vec<Reference>,
 }
 
+/// A model's request to run a tool.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which need not be valid JSON.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
-    /// What the provider attached to the call and expects back unchanged.
+    /// Data that the provider attached to the call, and expects back unchanged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Value>,
 }
@@ -79,7 +85,7 @@ impl Part {
         matches!(self, Self::Image { .. } | Self::LinkedImage { .. })
     }
 
-    /// How far this part moves a position in a [`Parts`] list.
+    /// Returns how far this part moves a position in a [`Parts`] list.
     pub fn size(&self) -> usize {
         match self {
             Self::Text { text } | Self::Reasoning { text } => text.len(),
@@ -88,7 +94,8 @@ impl Part {
     }
 }
 
-/// Parts in order. The list only grows, so a position in it stays valid and serves as an event id.
+/// A list of parts in order. The list only grows, so a position in it stays valid and serves as an
+/// event id.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Parts(pub Vec<Part>);
@@ -105,94 +112,88 @@ impl Parts {
         }
     }
 
-    /// What follows `position`, each piece with the position that follows it.
+    /// Returns everything after `position`, cutting a text there if needed. Each piece comes with
+    /// the position of its end.
     pub fn after(&self, position: usize) -> Vec<(usize, Part)> {
         let mut end = 0;
         let mut pieces = Vec::new();
         for part in &self.0 {
-            let seen = position.saturating_sub(end);
+            let skipped_bytes = position.saturating_sub(end);
             end += part.size();
-            if end > position {
-                let rest = |text: &str| text[text.ceil_char_boundary(seen)..].to_owned();
-                let piece = match part {
-                    Part::Text { text } => Part::Text { text: rest(text) },
-                    Part::Reasoning { text } => Part::Reasoning { text: rest(text) },
-                    whole => whole.clone(),
-                };
-                pieces.push((end, piece));
+            if end <= position {
+                continue;
             }
+            let rest = |text: &str| text[text.ceil_char_boundary(skipped_bytes)..].to_owned();
+            let piece = match part {
+                Part::Text { text } => Part::Text { text: rest(text) },
+                Part::Reasoning { text } => Part::Reasoning { text: rest(text) },
+                whole => whole.clone(),
+            };
+            pieces.push((end, piece));
         }
         pieces
     }
 
+    /// Returns the position of the end of the list.
     pub fn size(&self) -> usize {
         self.0.iter().map(Part::size).sum()
     }
 
-    /// The text, without reasoning or anything else.
+    /// Joins the text parts, and leaves out reasoning and everything else.
     pub fn text(&self) -> String {
         self.0
             .iter()
-            .filter_map(|part| {
-                if let Part::Text { text } = part {
-                    Some(text.as_str())
-                } else {
-                    None
-                }
+            .filter_map(|part| match part {
+                Part::Text { text } => Some(text.as_str()),
+                _ => None,
             })
             .collect()
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.0.iter().filter_map(|part| {
-            if let Part::ToolCall(call) = part {
-                Some(call)
-            } else {
-                None
-            }
+        self.0.iter().filter_map(|part| match part {
+            Part::ToolCall(call) => Some(call),
+            _ => None,
         })
     }
 
     pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
-        self.0.iter().filter_map(|part| {
-            if let Part::ToolResult(result) = part {
-                Some(result)
-            } else {
-                None
-            }
+        self.0.iter().filter_map(|part| match part {
+            Part::ToolResult(result) => Some(result),
+            _ => None,
         })
     }
 
     pub fn citations(&self) -> impl Iterator<Item = &Citation> {
-        self.0.iter().filter_map(|part| {
-            if let Part::Citation(citation) = part {
-                Some(citation)
-            } else {
-                None
-            }
+        self.0.iter().filter_map(|part| match part {
+            Part::Citation(citation) => Some(citation),
+            _ => None,
         })
     }
 
-    /// What the tools showed the model, each once.
+    /// Returns each thing that the tools showed the model, once. It counts as a snippet only if it
+    /// was never shown whole.
     pub fn read(&self) -> Vec<Reference> {
-        let mut all: Vec<Reference> = Vec::new();
-        for read in self.tool_results().flat_map(|result| &result.read) {
-            match all
+        let mut unique: Vec<Reference> = Vec::new();
+        for reference in self.tool_results().flat_map(|result| &result.read) {
+            let earlier = unique
                 .iter_mut()
-                .find(|seen| (seen.kind, &seen.id) == (read.kind, &read.id))
-            {
-                Some(seen) => seen.is_snippet &= read.is_snippet,
-                None => all.push(read.clone()),
+                .find(|earlier| earlier.kind == reference.kind && earlier.id == reference.id);
+            match earlier {
+                Some(earlier) => earlier.is_snippet &= reference.is_snippet,
+                None => unique.push(reference.clone()),
             }
         }
-        all
+        unique
     }
 }
 
 impl FromIterator<Part> for Parts {
     fn from_iter<I: IntoIterator<Item = Part>>(pieces: I) -> Self {
         let mut parts = Self::default();
-        pieces.into_iter().for_each(|piece| parts.push(piece));
+        for piece in pieces {
+            parts.push(piece);
+        }
         parts
     }
 }
@@ -218,7 +219,8 @@ mod tests {
             Part::text("!"),
         ];
         let whole: Parts = pieces.iter().cloned().collect();
-        assert_eq!((whole.0.len(), whole.text().as_str()), (3, "ñ🦉!"));
+        assert_eq!(whole.0.len(), 3);
+        assert_eq!(whole.text(), "ñ🦉!");
 
         for seen in 0..=pieces.len() {
             let mut resumed: Parts = pieces[..seen].iter().cloned().collect();

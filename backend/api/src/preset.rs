@@ -1,4 +1,4 @@
-//! What Waypost knows about one brand of provider.
+//! Defines presets, which hold what Waypost knows about each brand of provider.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{Driver, Model};
 
+/// The usual settings for one brand of provider.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Preset {
@@ -16,48 +17,51 @@ pub struct Preset {
     pub driver: Driver,
     #[serde(default)]
     pub base_url: String,
-    /// Whether the address is the same for everyone.
+    /// Whether the base URL is the same for everyone.
     #[serde(default)]
     pub hosted: bool,
-    /// Its name in the price catalogue.
+    /// The brand's name in the price catalogue.
     pub vendor: Option<String>,
-    /// Where to get a key. A preset without one needs no key.
+    /// A hint on where to get a key. A preset without a hint needs no key.
     pub key_hint: Option<String>,
+    /// The secret that usually holds the key, such as `env:OPENAI_API_KEY`.
     pub credential_ref: Option<String>,
-    /// The usual refs for SigV4: secret access key, access key id and session token.
+    /// The secrets that are usually used for SigV4: the secret access key, the access key id and
+    /// the session token.
     #[serde(default)]
     pub signing_refs: Vec<String>,
-    /// Those of its usual refs that resolve on this server.
+    /// The usual secrets that are set on this server.
     #[serde(default)]
     pub found: Vec<String>,
-    /// The model to probe first, when it is among the chosen ones.
+    /// The model to test first, if it is among the chosen ones.
     pub validation_model: Option<String>,
-    /// Whether its models cost nothing.
+    /// Whether the brand's models cost nothing.
     #[serde(default)]
     pub free: bool,
     #[serde(default)]
     pub quirks: Quirks,
-    /// Models to suggest.
+    /// The models to suggest.
     #[serde(default)]
     pub models: Vec<Model>,
 }
 
 impl Preset {
-    /// The refs, in the order of a provider's, if its usual variables are set on the server.
+    /// Returns the usual refs, in the order of [`Provider::refs`](crate::Provider::refs), if enough
+    /// of them are set on the server to sign in.
     pub fn ready_refs(&self) -> Option<Vec<String>> {
-        let found = |refs: &[String]| {
-            refs.iter()
-                .take_while(|usual| self.found.contains(usual))
-                .cloned()
-                .collect()
-        };
-        let (key, signing): (Vec<_>, Vec<_>) = (
-            found(self.credential_ref.as_slice()),
-            found(&self.signing_refs),
-        );
-        Some(key)
-            .filter(|key| !key.is_empty())
-            .or(Some(signing).filter(|signing| signing.len() >= 2))
+        if let Some(key_ref) = &self.credential_ref
+            && self.found.contains(key_ref)
+        {
+            return Some(vec![key_ref.clone()]);
+        }
+        let signing_refs: Vec<_> = self
+            .signing_refs
+            .iter()
+            .take_while(|usual| self.found.contains(usual))
+            .cloned()
+            .collect();
+        // Signing needs the first two. The session token is optional.
+        (signing_refs.len() >= 2).then_some(signing_refs)
     }
 }
 
@@ -66,28 +70,29 @@ impl Preset {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct Quirks {
-    /// The name of the output limit, where it is not `max_tokens`.
+    /// The name of the field for the output limit, if it is not `max_tokens`.
     pub token_limit_field: Option<String>,
-    /// What a request needs when it offers tools.
+    /// The extra fields that a request needs when it offers tools.
     pub with_tools: Vec<ExtraFields>,
-    /// Sent in place of a signature with a tool call that another model made.
+    /// The signature to send with a tool call that another model made.
     pub foreign_call_signature: Option<Value>,
-    /// What its list of models puts before each id.
+    /// The prefix that the brand's list of models puts before each id.
     pub listed_prefix: Option<String>,
-    /// How the ids end of those models of a free brand that are not free.
+    /// For a free brand, the suffix of the ids of the models that are not free.
     pub paid_suffix: Option<String>,
-    /// Parts of the ids of the models that accept a cache point.
+    /// A model accepts a cache point if its id contains one of these.
     pub cache_point_models: Vec<String>,
-    /// Error codes that mean an empty balance.
+    /// The error codes which mean that the account has no credit left.
     pub no_credit_codes: Vec<String>,
-    /// Error codes that mean too long a prompt.
+    /// The error codes which mean that the prompt is too long.
     pub overflow_codes: Vec<String>,
 }
 
+/// Fields to add to the requests for some models.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ExtraFields {
-    /// The beginnings of the ids of the models that need them.
+    /// A model needs the fields if its id begins with one of these.
     pub models: Vec<String>,
     pub fields: BTreeMap<String, Value>,
 }

@@ -1,47 +1,51 @@
-//! Providers, and what a probe finds out about one.
+//! Defines providers, and the results of testing one.
 
 use serde::{Deserialize, Serialize};
 
 use crate::word::words;
 use crate::{Model, ModelKind, Pasted, Worker};
 
+/// An account at a model service.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Provider {
     pub name: String,
     pub driver: Driver,
     pub base_url: String,
-    /// `env:NAME`, `file:NAME` or `store:NAME`. Beside `access_key_id_ref`, it is the secret access key.
+    /// The secret that holds the API key, as `env:NAME`, `file:NAME` or `store:NAME`. If
+    /// `access_key_id_ref` is set, it holds the secret access key.
     pub credential_ref: Option<String>,
-    /// Write-only: a key to keep under `credential_ref`, stored only if the provider is.
+    /// A key to store under `credential_ref`. It is stored only if the provider is saved.
+    /// Write-only.
     #[cfg_attr(not(feature = "client"), serde(skip_serializing))]
     pub credential: Option<Pasted>,
-    /// For `bedrock`: sign requests with SigV4, as this access key.
+    /// The secret that holds an AWS access key id. With it, the driver `bedrock` signs requests
+    /// with SigV4.
     pub access_key_id_ref: Option<String>,
-    /// Write-only, like `credential`.
+    /// A value to store under `access_key_id_ref`. Write-only.
     #[cfg_attr(not(feature = "client"), serde(skip_serializing))]
     pub access_key_id: Option<Pasted>,
-    /// For SigV4 with temporary credentials.
+    /// The secret that holds the session token, for SigV4 with temporary credentials.
     pub session_token_ref: Option<String>,
-    /// Write-only, like `credential`.
+    /// A value to store under `session_token_ref`. Write-only.
     #[cfg_attr(not(feature = "client"), serde(skip_serializing))]
     pub session_token: Option<Pasted>,
-    /// For SigV4, where the base URL does not name it.
+    /// The AWS region for SigV4, if the base URL does not name it.
     pub region: Option<String>,
-    /// For `claude-code`. Left out, it has its defaults.
+    /// The settings of the driver `claude-code`. Leave them out to use the defaults.
     pub worker: Option<Worker>,
     /// The id of the preset whose quirks and listed prices apply.
     pub preset: Option<String>,
     pub models: Vec<Model>,
-    #[serde(default = "crate::yes")]
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
-    /// Read-only: the routes that hold one of its models.
+    /// The routes that have one of the provider's models. Read-only.
     #[serde(default)]
     pub used_by: Vec<String>,
 }
 
 words! {
-    /// A wire protocol.
+    /// The protocol that Waypost uses to talk to a provider.
     #[derive(Default)]
     Driver {
         #[default]
@@ -55,17 +59,18 @@ words! {
 }
 
 impl Driver {
-    /// Whether it is one of OpenAI's two, whose base URL holds the version and also serves embeddings.
+    /// Returns whether this is one of OpenAI's two protocols, whose base URL holds the version and
+    /// also serves embeddings.
     pub fn is_openai(self) -> bool {
         matches!(self, Self::OpenaiCompat | Self::OpenaiResponses)
     }
 
-    /// Whether it can give probabilities: by itself, or through logprobs.
+    /// Returns whether the protocol can give probabilities, either directly or through logprobs.
     pub fn can_decide(self) -> bool {
         matches!(self, Self::SystemOne | Self::OpenaiCompat)
     }
 
-    /// Where its requests go, under the base URL.
+    /// Returns the path that requests go to, under the base URL.
     pub fn chat_path(self) -> &'static str {
         match self {
             Self::OpenaiCompat => "chat/completions",
@@ -77,7 +82,8 @@ impl Driver {
     }
 }
 
-/// The write-only fields. Each has its ref in the field of that name with `_ref`.
+/// The names of a provider's write-only fields. The ref of each is in the field of the same name
+/// with `_ref` added.
 pub const SECRET_FIELDS: [&str; 3] = ["credential", "access_key_id", "session_token"];
 
 impl Provider {
@@ -85,24 +91,28 @@ impl Provider {
         self.models.iter().find(|model| model.id == id)
     }
 
-    /// With a key, Claude Code is billed by the token like any other.
+    /// Returns whether a subscription pays for the requests. With a key, Claude Code is billed by
+    /// the token like any other provider.
     pub fn is_subscription(&self) -> bool {
         self.driver == Driver::ClaudeCode && self.credential_ref.is_none()
     }
 
+    /// Returns whether this member may use the provider. A worker that is not shared serves only
+    /// its owner.
     pub fn serves(&self, user: uuid::Uuid) -> bool {
         self.worker
             .as_ref()
             .is_none_or(|worker| worker.shared || worker.owner_id == Some(user))
     }
 
-    /// Unpriced models come last, and a tie goes to the one written first.
+    /// Returns the cheapest model of a kind. Unpriced models come last, and a tie goes to the one
+    /// written first.
     pub fn cheapest(&self, kind: ModelKind) -> Option<&Model> {
         let of_kind = self.models.iter().filter(|model| model.kind == kind);
         of_kind.min_by_key(|model| (model.blended_price().is_none(), model.blended_price()))
     }
 
-    /// In the order of [`SECRET_FIELDS`].
+    /// Returns the refs in the order of [`SECRET_FIELDS`].
     pub fn refs(&self) -> [Option<&str>; 3] {
         [
             &self.credential_ref,
@@ -112,7 +122,7 @@ impl Provider {
         .map(Option::as_deref)
     }
 
-    /// In the order of [`SECRET_FIELDS`]: each ref with its pasted value.
+    /// Returns each ref with its pasted value, in the order of [`SECRET_FIELDS`].
     pub fn secrets_mut(&mut self) -> [(&mut Option<String>, &mut Option<Pasted>); 3] {
         [
             (&mut self.credential_ref, &mut self.credential),
@@ -129,29 +139,32 @@ pub struct RouteOffer {
     pub route: String,
     /// The provider's cheapest model of the route's kind.
     pub model: String,
-    /// Says what text would start to leave the network. Without a warning, the provider joins the route by default.
+    /// A sentence on what text would start to leave your network. If there is no warning, the
+    /// provider joins the route by default.
     pub warning: Option<String>,
 }
 
-/// The outcome of a probe.
+/// The result of testing a provider.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Validation {
     pub ok: bool,
     pub message: String,
-    /// The provider's field that most likely needs mending.
+    /// The field of the provider that most likely needs fixing.
     pub field: Option<String>,
-    /// Each model that was asked.
+    /// The result for each model that was tested.
     pub models: Vec<ModelCheck>,
 }
 
+/// The result of testing one model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ModelCheck {
     pub id: String,
     pub answers: bool,
-    /// Null unless that was asked for, and could be found out.
+    /// Whether the model called a tool. It is null if that was not tested, or could not be found
+    /// out.
     pub calls_tools: Option<bool>,
-    /// Why it did not answer, or called no tool.
+    /// The reason why the model did not answer, or called no tool.
     pub problem: Option<String>,
 }

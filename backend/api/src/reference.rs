@@ -1,17 +1,19 @@
-//! What a run read, and what its answer cites.
+//! Defines references to what a run read, and the citations in its answer.
 
 use serde::{Deserialize, Serialize};
 
 use crate::word::words;
 
+/// A document, web page, attachment or tool result that a model was shown.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Reference {
     pub kind: ReferenceKind,
-    /// `SOURCE/PATH`, an address, or the name of an attachment or a tool.
+    /// This is `SOURCE/PATH` for a document, the URL for a page, and the name for an attachment or
+    /// a tool.
     pub id: String,
     pub title: String,
-    /// Whether only a search's snippet of it was seen.
+    /// Whether the model saw only a snippet from a search.
     pub is_snippet: bool,
 }
 
@@ -29,7 +31,8 @@ words! {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Citation {
     pub text: String,
-    /// Null if the run read no such thing, which leaves the citation unverified.
+    /// The thing that the line refers to. It is null if the run read no such thing, so the citation
+    /// is unverified.
     pub read: Option<Reference>,
 }
 
@@ -47,6 +50,7 @@ impl Reference {
         Self::new(ReferenceKind::Document, format!("{source}/{path}"), title)
     }
 
+    /// Marks the reference as one of which the model saw only a snippet.
     pub fn snippet(self) -> Self {
         Self {
             is_snippet: true,

@@ -1,28 +1,33 @@
-//! A route's entries in the order that the next request would try them, with what decided it.
+//! Defines a route's entries in the order in which the next request would try them, with the
+//! figures behind that order.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Reason, Strategy};
 
+/// One entry of a route, with the figures that decide its place in the order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Resolved {
     pub provider: String,
     pub model: String,
-    /// What its step would record.
+    /// The reason that a step would record if it went to this entry.
     pub reason: Reason,
-    /// The weighted mean of the factors, times uptime. Null under `ordered`.
+    /// The weighted mean of the factors, multiplied by the uptime. It is null under the strategy
+    /// `ordered`.
     pub score: Option<f64>,
     pub factors: Factors,
+    /// The share of requests that succeeded, from 0 to 1. Older requests count for less.
     pub uptime: f64,
-    /// Whether the ledger has any request of it that counts. If not, uptime is taken to be 1.
+    /// Whether any request to this entry has been measured. If not, the uptime is taken to be 1.
     pub has_history: bool,
-    /// To first content.
+    /// The mean time until the first content arrives.
     pub latency_ms: Option<f64>,
     pub tokens_per_second: Option<f64>,
-    /// Whether it failed most of its recent requests.
+    /// Whether most of the entry's recent requests failed.
     pub failing: bool,
+    /// The end of the entry's cool-down after failures, if it is in one.
     pub cooling_until: Option<DateTime<Utc>>,
 }
 
@@ -32,7 +37,8 @@ impl Resolved {
     }
 }
 
-/// Each from 0 to 1: a ratio to the best entry of the chain, or 0.5 without data.
+/// The parts of an entry's score. Each is a ratio to the best entry of the route, from 0 to 1, or
+/// 0.5 if there is no data.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Factors {
@@ -42,21 +48,39 @@ pub struct Factors {
 }
 
 impl Factors {
-    /// What price, latency and speed each add to the weighted mean. `None` under `ordered`.
+    /// Returns what price, latency and speed each add to the weighted mean, in that order. Returns
+    /// `None` for `Ordered`, which has no scores.
     pub fn shares(self, strategy: Strategy) -> Option<[f64; 3]> {
-        let [price, latency, speed] = match strategy {
+        let weights = match strategy {
             Strategy::Ordered => return None,
-            Strategy::Auto => [0.6, 0.1, 0.05],
-            Strategy::Price => [0.9, 0.02, 0.02],
-            Strategy::Latency => [0.1, 0.6, 0.1],
+            Strategy::Auto => Weights {
+                price: 0.6,
+                latency: 0.1,
+                speed: 0.05,
+            },
+            Strategy::Price => Weights {
+                price: 0.9,
+                latency: 0.02,
+                speed: 0.02,
+            },
+            Strategy::Latency => Weights {
+                price: 0.1,
+                latency: 0.6,
+                speed: 0.1,
+            },
         };
-        Some(
-            [
-                price * self.price,
-                latency * self.latency,
-                speed * self.speed,
-            ]
-            .map(|part| part / (price + latency + speed)),
-        )
+        let total = weights.price + weights.latency + weights.speed;
+        Some([
+            weights.price * self.price / total,
+            weights.latency * self.latency / total,
+            weights.speed * self.speed / total,
+        ])
     }
+}
+
+/// The weight that a strategy gives to each factor.
+struct Weights {
+    price: f64,
+    latency: f64,
+    speed: f64,
 }

@@ -1,4 +1,4 @@
-//! Routes: named chains of provider and model entries.
+//! Defines routes, which are named lists of models to try.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,31 +11,34 @@ pub const EMBEDDING_ROUTE: &str = "embedding";
 pub const CLASSIFY_ROUTE: &str = "classify";
 pub const DECIDE_ROUTE: &str = "decide";
 
+/// A named list of models. If one fails before it begins to answer, Waypost tries the next.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Route {
-    /// In a request, the name in the path counts.
+    /// In a request, the name in the path is used and this one is ignored.
     #[serde(default)]
     pub name: String,
     #[serde(default)]
     pub strategy: Strategy,
+    /// The models to try.
     pub chain: Vec<Entry>,
-    #[serde(default = "crate::yes")]
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
-    /// How many more tries follow when the chain has run out on a passing fault.
-    #[serde(default = "one")]
+    /// The number of extra attempts after every model has failed with a temporary fault.
+    #[serde(default = "default_retries")]
     pub retries: i32,
-    /// Read-only: whether Waypost itself relies on the route, so that it cannot be deleted.
+    /// Whether Waypost itself relies on the route, so that it cannot be deleted. Read-only.
     #[serde(default)]
     pub system: bool,
-    /// Read-only: the kind of model that it holds.
+    /// The kind of model that the route holds. Read-only.
     #[serde(default)]
     pub kind: ModelKind,
-    /// Read-only: the agents that use it.
+    /// The agents that use the route. Read-only.
     #[serde(default)]
     pub used_by: Vec<String>,
 }
 
+/// One model at one provider.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Entry {
@@ -44,6 +47,9 @@ pub struct Entry {
 }
 
 words! {
+    /// The way in which a route orders its models. `ordered` tries them as they are written. The
+    /// others score them: `price` almost only by price, `latency` mostly by latency, and `auto`
+    /// mostly by price, with some weight on latency and speed.
     #[derive(Default)]
     Strategy {
         #[default]
@@ -61,7 +67,7 @@ impl Route {
             strategy: Strategy::default(),
             chain: Vec::new(),
             enabled: true,
-            retries: one(),
+            retries: default_retries(),
             system: false,
             kind: ModelKind::default(),
             used_by: Vec::new(),
@@ -89,7 +95,7 @@ impl Route {
     }
 }
 
-/// The kind of model that a system route is for; `None` for any other route.
+/// Returns the kind of model that a system route is for, or `None` for any other route.
 pub fn system_route_kind(name: &str) -> Option<ModelKind> {
     match name {
         DEFAULT_ROUTE | SUMMARIZE_ROUTE | CLASSIFY_ROUTE => Some(ModelKind::Chat),
@@ -99,6 +105,6 @@ pub fn system_route_kind(name: &str) -> Option<ModelKind> {
     }
 }
 
-fn one() -> i32 {
+fn default_retries() -> i32 {
     1
 }

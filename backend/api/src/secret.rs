@@ -1,10 +1,12 @@
-//! Secrets as the API knows them: refs that can be read, and values that can only be sent.
+//! Defines secrets as the API sees them: refs, which name a secret and can be read, and values,
+//! which can only be sent.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A secret value on its way to the server. Only a client can serialise one.
+/// A secret value, such as a key or a password. You can send one, but the server never returns it.
+// Only the feature `client` can serialise one, so the server cannot leak it into a reply.
 #[derive(Clone, PartialEq, Deserialize)]
 #[cfg_attr(feature = "client", derive(Serialize))]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -33,27 +35,37 @@ pub struct NewSecret {
     pub value: Pasted,
 }
 
-/// A ref that is stored or in use.
+/// The state of a secret that is stored or in use.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SecretStatus {
+    /// The name of the secret, as `env:NAME`, `file:NAME` or `store:NAME`.
     #[serde(rename = "ref")]
     pub reference: String,
+    /// Whether the server can read the secret's value.
     pub resolves: bool,
-    /// Why it does not resolve.
+    /// The reason why the value cannot be read.
     pub problem: Option<String>,
-    /// Names of providers.
+    /// The names of the providers that use the secret.
     pub used_by: Vec<String>,
-    /// Whatever else uses it, in words.
+    /// A description of each other thing that uses the secret.
     pub also_used_by: Vec<String>,
 }
 
-/// The ref for a value that was pasted for `user`. Copies count from 1.
+/// Suggests the ref for a pasted secret, from the name of the thing that uses it. `copy` counts
+/// from 1, and a higher one is added to the name, as in `store:open-ai-2`.
 pub fn stored_ref(user: &str, copy: usize) -> String {
-    let (lower, copy) = (user.to_lowercase(), (copy > 1).then(|| copy.to_string()));
-    let words = lower
+    let mut words: Vec<String> = user
+        .to_lowercase()
         .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let name = words.chain(copy.as_deref()).collect::<Vec<_>>().join("-");
-    format!("store:{}", if name.is_empty() { "key" } else { &name })
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect();
+    if copy > 1 {
+        words.push(copy.to_string());
+    }
+    if words.is_empty() {
+        return "store:key".to_owned();
+    }
+    format!("store:{}", words.join("-"))
 }

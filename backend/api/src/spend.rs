@@ -1,4 +1,4 @@
-//! Totals from the ledger.
+//! Defines totals of what was spent, and the budgets that they are compared with.
 
 use chrono::{DateTime, NaiveDate, Utc};
 use rust_decimal::Decimal;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::word::words;
 use crate::{TriageSaving, Usd};
 
-/// Spend in the current UTC day and month.
+/// The spend in the current UTC day and month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Spend {
@@ -15,41 +15,47 @@ pub struct Spend {
     pub month: SpendWindow,
 }
 
+/// The spend in one UTC day or month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SpendWindow {
     pub spend_usd: Usd,
-    /// Steps that `spend_usd` leaves out.
+    /// The number of steps whose cost is unknown. `spend_usd` leaves them out.
     pub unpriced_steps: i64,
     pub resets_at: DateTime<Utc>,
-    /// The budget. For a caller who sees only their own spend, their cap.
+    /// The budget. For a caller who sees only their own spend, it is their cap.
     pub limit_usd: Option<Usd>,
-    /// Whether spend is above the limit. A budget refuses no request for that.
+    /// Whether the spend is above the limit. Going over a budget refuses no request.
     pub over: bool,
 }
 
 impl SpendWindow {
-    /// Whether 80% of the limit, or more, is spent.
+    /// Returns whether at least 80% of the limit is spent.
     pub fn warns(&self) -> bool {
-        self.over
-            || self.limit_usd.is_some_and(|limit| {
-                self.spend_usd > Usd::ZERO && self.spend_usd.0 * Decimal::new(125, 2) >= limit.0
-            })
+        if self.over {
+            return true;
+        }
+        let Some(limit) = self.limit_usd else {
+            return false;
+        };
+        let warning_level = limit.0 * Decimal::new(8, 1);
+        self.spend_usd > Usd::ZERO && self.spend_usd.0 >= warning_level
     }
 }
 
-/// What one member or one key has spent in the current UTC month.
+/// The spend of one member or one key in the current UTC month.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct MonthlySpend {
     pub spend_usd: Usd,
-    /// Steps that `spend_usd` leaves out.
+    /// The number of steps whose cost is unknown. `spend_usd` leaves them out.
     pub unpriced_steps: i64,
-    /// What a cap counts: the spend, and an estimate for each step of a priced model whose cost is unknown.
+    /// The amount that counts against a cap. It is the spend, plus an estimate for each step of a
+    /// priced model whose cost is unknown.
     pub counted_usd: Usd,
 }
 
-/// Null is no limit.
+/// The budgets for everyone together, for each UTC day and month. Null means no budget.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Budgets {
@@ -58,6 +64,7 @@ pub struct Budgets {
 }
 
 words! {
+    /// The way in which a month's spend is grouped.
     #[derive(Default)]
     SpendBy {
         #[default]
@@ -69,38 +76,40 @@ words! {
     }
 }
 
-/// One UTC month.
+/// The spend in one UTC month.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SpendMonth {
     pub first_day: NaiveDate,
     pub spend_usd: Usd,
     pub unpriced_steps: i64,
-    /// Spend by the month's end at the pace of the last seven days. Only for the current month.
+    /// The spend by the month's end, at the pace of the last seven days. It is null except for the
+    /// current month.
     pub projected_usd: Option<Usd>,
-    /// What cached tokens would have cost as plain input, less what reading and writing them did cost.
+    /// The saving from prompt caching: what the cached tokens would have cost as plain input, less
+    /// what reading and writing them did cost.
     pub cache_saved_usd: Usd,
-    /// Null if no message was triaged.
+    /// The saving from triage. It is null if no message was triaged.
     pub triage: Option<TriageSaving>,
-    /// The dearest first.
+    /// The groups, with the most expensive first.
     pub groups: Vec<SpendGroup>,
 }
 
-/// One model, agent, route, member or key in one month.
+/// The spend of one model, agent, route, member or key in one month.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SpendGroup {
-    /// Null for the steps that have no agent, no route or no key.
+    /// The name is null for the steps that have no agent, no route or no key.
     pub name: Option<String>,
     pub spend_usd: Usd,
     pub steps: i64,
     pub unpriced_steps: i64,
     pub tokens: i64,
-    /// One for each day of the month.
+    /// The spend on each day of the month.
     pub days_usd: Vec<Usd>,
 }
 
-/// The steps that began in one hour.
+/// The totals of the steps that began in one hour.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct SpendHour {

@@ -1,4 +1,4 @@
-//! Tools, and what stands behind them: checks, a search engine and MCP servers.
+//! Defines tools, and the things behind them: status checks, a search engine and MCP servers.
 
 use std::collections::BTreeMap;
 
@@ -20,29 +20,32 @@ words! {
     }
 }
 
-/// A tool that an agent's list may name.
+/// A tool that can be given to an agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ToolChoice {
     pub name: String,
     pub description: String,
-    /// What it lacks before it can be offered.
+    /// The set-up that is missing before a model can be offered the tool. It is null if the tool is
+    /// ready.
     pub needs: Option<String>,
 }
 
+/// The settings of the built-in tools.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct ToolSettings {
-    /// For one message.
+    /// The most tool calls that an agent may make for one message.
     pub max_calls: usize,
-    /// Null leaves `web_search` out.
+    /// The engine behind `web_search`. If it is null, that tool is not offered.
     pub search_engine: Option<SearchEngine>,
-    /// The engine's address. Brave has a default.
+    /// The engine's address. It is optional for Brave.
     pub search_url: Option<String>,
-    /// Brave's key.
+    /// The secret that holds Brave's API key.
     pub credential_ref: Option<String>,
-    /// Hosts on the private network that `web_fetch` may reach all the same, each as `host` or `host:port`.
+    /// The hosts on the private network that `web_fetch` may reach, each as `host` or `host:port`.
+    /// All other private hosts are refused.
     pub private_hosts: Vec<String>,
 }
 
@@ -65,19 +68,20 @@ words! {
     }
 }
 
-/// One thing that the `status` tool looks at.
+/// One thing that the `status` tool measures.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Check {
     pub name: String,
     pub kind: CheckKind,
-    /// An address, `host:port`, Prometheus's address or a folder, by kind. `memory` has none.
+    /// The thing to check. It is a URL for `http`, `host:port` for `tcp`, the server's URL for
+    /// `prometheus`, a folder for `disk`, and empty for `memory`.
     #[serde(default)]
     pub target: String,
-    /// PromQL, for `prometheus`.
+    /// The PromQL query, for the kind `prometheus`.
     #[serde(default)]
     pub query: String,
-    /// A bearer token, for `http` and `prometheus`.
+    /// The secret that holds a bearer token, for the kinds `http` and `prometheus`.
     pub credential_ref: Option<String>,
 }
 
@@ -91,46 +95,50 @@ words! {
     }
 }
 
+/// The result of running one check.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Reading {
     pub check: String,
     pub ok: bool,
-    /// What was measured, or why nothing was.
+    /// The measurement, or the reason why there is none.
     pub text: String,
     pub taken_at: DateTime<Utc>,
 }
 
-/// Either `command` or `url` is given.
+/// The settings of an MCP server. Give either `command` or `url`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct McpSettings {
     pub name: String,
-    /// A program that speaks MCP on its standard input and output. No shell reads this.
+    /// A program that speaks MCP on its standard input and output. It is run directly, without a
+    /// shell.
     pub command: Option<String>,
     #[serde(default)]
     pub args: Vec<String>,
-    /// The program's whole environment. A value may be a secret ref.
+    /// The program's whole environment. A value may name a secret, such as `store:NAME`.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// An endpoint that speaks streamable HTTP.
     pub url: Option<String>,
-    /// Its bearer token.
+    /// The secret that holds the bearer token for `url`.
     pub credential_ref: Option<String>,
-    /// The tools that an admin has marked as read-only. No other reaches a chat.
+    /// The tools that an admin has marked as read-only. Chats can use only these.
     #[serde(default)]
     pub read_only: Vec<String>,
-    /// For one call; 20 if left out.
+    /// The time limit for one tool call. The default is 20.
     pub timeout_seconds: Option<u32>,
-    /// Whether Waypost's data and secrets are hidden from the program, on a system that can hide them.
-    #[serde(default = "crate::yes")]
+    /// Whether Waypost's data and secrets are hidden from the program, on a system that can hide
+    /// them.
+    #[serde(default = "crate::defaults::yes")]
     pub sandbox: bool,
-    #[serde(default = "crate::yes")]
+    #[serde(default = "crate::defaults::yes")]
     pub enabled: bool,
 }
 
 impl McpSettings {
-    /// Whether both name the same address, or the same command line. Trust in a server's tools does not outlast that.
+    /// Returns whether both name the same address or the same command line. When that changes, the
+    /// server's tools are not trusted any more.
     pub fn is_same_server(&self, other: &Self) -> bool {
         self.url == other.url && self.command == other.command && self.args == other.args
     }
@@ -140,19 +148,20 @@ impl McpSettings {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct McpSandbox {
-    /// Why it cannot. Null if it can.
+    /// The reason why it cannot. It is null if it can.
     pub problem: Option<String>,
 }
 
+/// An MCP server with its tools and the state of its connection.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct McpServer {
     #[serde(flatten)]
     pub settings: McpSettings,
-    /// As the server described them when it was last validated.
+    /// The tools as the server described them when it was last validated.
     pub tools: Vec<McpTool>,
     pub connected: bool,
-    /// Why it is not.
+    /// The reason why the server is not connected.
     pub error: Option<String>,
 }
 
@@ -161,8 +170,9 @@ pub struct McpServer {
 pub struct McpTool {
     pub name: String,
     pub description: String,
-    /// A JSON Schema.
+    /// The JSON Schema of the tool's arguments.
     pub parameters: Value,
-    /// The server's own claim, which permits nothing.
+    /// Whether the server claims that the tool is read-only. The claim permits nothing until an
+    /// admin marks the tool.
     pub read_only_hint: bool,
 }

@@ -1,4 +1,5 @@
-//! Triage: its set-up, its settings and what it saves.
+//! Defines triage, which sends simple messages to a cheaper model: its set-up, its settings and
+//! what it saves.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,41 +7,47 @@ use crate::{Entry, Usd};
 
 pub const MAX_RETENTION_DAYS: u32 = 36_500;
 
-/// The three models of triage.
+/// The three models that triage uses.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct TriageModels {
+    /// The model that answers complex messages.
     pub strong: Entry,
+    /// The model that answers simple messages.
     pub cheap: Entry,
+    /// The model that judges which messages are simple.
     pub classifier: Entry,
 }
 
+/// The state of triage, which sends simple messages to a cheaper model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Triage {
-    /// The default agent, which the set-up changes.
+    /// The default agent, which is the one that setting up triage changes.
     pub agent: String,
     /// Whether that agent has a simple route, and there is a model to judge its messages.
     pub is_set_up: bool,
-    /// The model that it asks first now.
+    /// The model that the agent asks first at present.
     pub current: Option<Entry>,
-    /// By price. Null with fewer than two chat models.
+    /// The models that Waypost suggests, chosen by price. It is null if there are fewer than two
+    /// chat models.
     pub proposal: Option<TriageModels>,
 }
 
+/// The settings for triage, endless chats and the removal of old content.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct TurnSettings {
-    /// How long a classifier's provider may take to show that it is awake.
+    /// The time limit for the classifier's provider to show that it is awake.
     pub awake_seconds: f64,
-    /// How long it may then take to judge a message.
+    /// The time limit for the classifier to judge a message after that.
     pub classify_seconds: f64,
-    /// How many earlier turns of an endless chat are context.
+    /// The most earlier turns that the model sees in an endless chat.
     pub endless_turns: u32,
-    /// How old they may be.
+    /// The model sees no turn of an endless chat that is older than this.
     pub endless_hours: f64,
-    /// Content that is older is removed. Null keeps it for good.
+    /// Content that is older than this is removed. Null keeps it forever.
     pub retention_days: Option<u32>,
 }
 
@@ -56,31 +63,34 @@ impl Default for TurnSettings {
     }
 }
 
-/// What a retention period would remove now, for all members together.
+/// The content that a retention period would remove now, for all members together.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct RetentionPreview {
-    /// The chats that would be removed whole.
+    /// The number of chats that would be removed whole.
     pub chats: i64,
-    /// The chats that would lose their older messages.
+    /// The number of chats that would lose their older messages.
     pub shortened_chats: i64,
-    /// The ended missions that would be removed.
+    /// The number of ended missions that would be removed.
     pub missions: i64,
-    /// The runs that would be removed, with their receipts and stored calls.
+    /// The number of runs that would be removed, with their receipts and stored calls.
     pub runs: i64,
 }
 
-/// An estimate: it supposes that the main route would have used as many tokens as the simple one did.
+/// An estimate of what triage saved. It assumes that the main route would have used as many tokens
+/// as the simple one did.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct TriageSaving {
-    /// To agents that have a simple route.
+    /// The number of messages to agents that have a simple route.
     pub messages: i64,
-    /// Those that the simple route answered.
+    /// The number of those messages that the simple route answered.
     pub simple: i64,
-    /// Steps that the sums leave out.
+    /// The number of steps whose cost is unknown. The amounts leave them out.
     pub unpriced_steps: i64,
+    /// The cost of judging the messages.
     pub classifier_usd: Usd,
-    /// After the classifier's cost, and that of simple answers that failed or were asked for again. It can be negative.
+    /// The saving, after the cost of the classifier and of simple answers that failed or were asked
+    /// for again. It can be negative.
     pub saved_usd: Usd,
 }

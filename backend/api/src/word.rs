@@ -1,6 +1,9 @@
-//! Enums that are one word on the wire, in Postgres, in metric labels and in the browser.
+//! Provides the macro for enums whose values are one word on the wire, in Postgres, in metric
+//! labels and in the browser.
 
-/// A word is a `tt`, since utoipa cannot see into a `literal`.
+/// Declares an enum from `Variant = "word"` pairs, with `ALL`, `as_str`, `from_word` and `Display`.
+///
+/// The word is matched as a `tt`, because utoipa cannot see into a `literal`.
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $variant:ident = $word:tt,)+ }) => {
         $(#[$doc])*

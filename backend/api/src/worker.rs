@@ -1,29 +1,32 @@
-//! The settings of a provider that runs Claude Code.
+//! Defines the settings of a provider that runs Claude Code.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// The settings of a provider that runs Claude Code on the server.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct Worker {
-    /// A whole path, or a name on the server's `PATH`.
+    /// The program to run, as an absolute path or as a name on the server's `PATH`.
     pub program: String,
-    /// Without it, the program can reach every file and host that the server can.
+    /// Whether the program runs in a sandbox. Without one, it can reach every file and host that
+    /// the server can.
     pub sandbox: bool,
-    /// Beside the base URL's: `host`, for port 443, or `host:port`.
+    /// The hosts that the program may reach besides that of the base URL. Write `host` for port
+    /// 443, or `host:port`.
     pub allowed_hosts: Vec<String>,
-    /// Whether it also serves others than its owner.
+    /// Whether members other than the owner may use the provider.
     pub shared: bool,
-    /// How many copies of the program may run at once.
+    /// The most copies of the program that may run at once.
     pub max_concurrent: usize,
-    /// Read-only: the admin who added it, and whose login it uses.
+    /// The admin who added the provider, and whose login it uses. Read-only.
     pub owner_id: Option<Uuid>,
 }
 
 impl Default for Worker {
     fn default() -> Self {
-        // Where the program renews its login.
+        // The program renews its login at this host.
         let allowed_hosts = vec!["platform.claude.com".to_owned()];
         Self {
             program: "claude".to_owned(),
@@ -36,9 +39,10 @@ impl Default for Worker {
     }
 }
 
+/// The way to log Claude Code in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct WorkerLogin {
-    /// To run on the server, as the user that Waypost runs as.
+    /// Run this command on the server, as the user that Waypost runs as.
     pub command: String,
 }

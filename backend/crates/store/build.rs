@@ -1,4 +1,5 @@
-//! `sqlx::migrate!` watches the migrations that exist, and would miss a new one.
+//! Rebuilds the crate when a migration is added. `sqlx::migrate!` watches only the migrations that
+//! already exist.
 
 fn main() {
     println!("cargo::rerun-if-changed=../../../migrations");

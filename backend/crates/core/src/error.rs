@@ -1,10 +1,19 @@
-//! The one error that a request can end in. Its message is written for the person who sent the request.
+//! The one error that a request can end in. Its message is written for the person who sent the
+//! request.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::Duration;
 
-const DISK_FULL: &str = "53100";
-const STATEMENT_CANCELLED: &str = "57014";
+/// Postgres's error codes, or the prefixes of them, for each condition that Waypost tells apart.
+mod sqlstate {
+    pub const DISK_FULL: &[&str] = &["53100"];
+    pub const STATEMENT_CANCELLED: &[&str] = &["57014"];
+    pub const NUL_IN_TEXT: &[&str] = &["22021", "22P05"];
+    /// These mean a lost connection, too many connections, a shutdown or a start, and a primary
+    /// that has become a standby.
+    pub const UNREACHABLE: &[&str] = &["08", "53300", "57P", "25006"];
+}
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -13,12 +22,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub kind: Kind,
     pub message: String,
+    /// The path of the field that is at fault, such as `models[0].id`.
     pub field: Option<String>,
     pub retry_after: Option<Duration>,
 }
 
+/// The kind of an error, from which the server picks the HTTP status and the error code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
+    /// The request could not be parsed.
     Malformed,
     Unauthorized,
     Forbidden,
@@ -26,22 +38,24 @@ pub enum Kind {
     WrongMethod,
     Conflict,
     TooLarge,
+    /// The request was parsed, but a value in it is not allowed.
     Invalid,
-    /// For the context of every model that was asked.
+    /// The prompt is too long for the context of every model that was asked.
     TooLong,
     RateLimited,
+    /// The member or the key has spent its monthly cap.
     OverCap,
-    /// Requests under way have reserved the rest of a cap, so there may be room again soon.
+    /// Running requests have reserved the rest of a cap, so there may be room again soon.
     CapReserved,
     Internal,
-    /// A fault of the providers, not of the request.
+    /// No provider answered, and the request itself is not at fault.
     NoAnswer,
     Unavailable,
     DiskFull,
-    /// Waypost is well, but has no room or time for this request now.
+    /// Waypost is healthy, but has no room or time for this request now.
     Busy,
     KillSwitch,
-    /// The decision model gave no answer, and nothing may stand in for it.
+    /// The decision model gave no answer, and no other model may stand in for it.
     Undecided,
 }
 
@@ -63,6 +77,7 @@ impl Error {
         Self::new(Kind::Conflict, message)
     }
 
+    /// Says that no object has this name. `what` is the kind of object, such as `route`.
     pub fn not_found(what: &str, name: impl Display) -> Self {
         Self::new(Kind::NotFound, format!("There is no {what} “{name:.128}”."))
     }
@@ -71,20 +86,19 @@ impl Error {
         Self::conflict(format!("The name “{name}” is taken by another {what}.")).at("name")
     }
 
-    /// Refuses to take away something that `users`, all of one kind, depend on.
+    /// Refuses to remove something that other objects depend on. `users` are the names of those
+    /// objects, which are all of the kind `user_kind`.
     pub fn in_use(what: &str, user_kind: &str, users: &[String]) -> Self {
-        let (plural, them) = if users.len() == 1 {
-            ("", "it")
-        } else {
-            ("s", "them")
-        };
         let names = users.join("”, “");
-        Self::conflict(format!(
-            "{what} is used by the {user_kind}{plural} “{names}”. Change {them} first."
-        ))
+        let message = if users.len() == 1 {
+            format!("{what} is used by the {user_kind} “{names}”. Change it first.")
+        } else {
+            format!("{what} is used by the {user_kind}s “{names}”. Change them first.")
+        };
+        Self::conflict(message)
     }
 
-    /// Logs the cause, and tells the caller only that there is one.
+    /// Logs the cause, and tells the caller only that something went wrong.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!("{cause}");
         Self::new(
@@ -93,6 +107,7 @@ impl Error {
         )
     }
 
+    /// Says that the database is unreachable.
     pub fn unreachable() -> Self {
         Self::new(
             Kind::Unavailable,
@@ -100,7 +115,8 @@ impl Error {
         )
     }
 
-    /// Something that a field names and that does not exist is a bad value, not a missing page.
+    /// Turns `NotFound` into `Invalid` for `field`, and leaves other errors alone. A field that
+    /// names a missing object is a bad value, not a missing page.
     pub fn blame(self, field: impl Into<String>) -> Self {
         if self.kind == Kind::NotFound {
             Self::invalid(field, self.message)
@@ -109,6 +125,7 @@ impl Error {
         }
     }
 
+    /// Sets the field that is at fault.
     pub fn at(self, field: impl Into<String>) -> Self {
         Self {
             field: Some(field.into()),
@@ -116,75 +133,77 @@ impl Error {
         }
     }
 
-    /// For a fault in one part of something larger. One of the server's own is about no field.
+    /// Puts `part` before the path of the field, for an error in one part of something larger. A
+    /// fault of the server is about no field, and stays as it is.
     pub fn under(self, part: &str) -> Self {
-        match (self.kind, self.field.clone()) {
-            (Kind::Internal | Kind::Unavailable | Kind::DiskFull | Kind::Busy, _) => self,
-            (_, Some(field)) => self.at(format!("{part}.{field}")),
-            (_, None) => self.at(part),
+        let is_server_fault = matches!(
+            self.kind,
+            Kind::Internal | Kind::Unavailable | Kind::DiskFull | Kind::Busy
+        );
+        if is_server_fault {
+            return self;
         }
+        let path = match &self.field {
+            Some(field) => format!("{part}.{field}"),
+            None => part.to_owned(),
+        };
+        self.at(path)
     }
 }
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        const NUL_IN_TEXT: [&str; 2] = ["22021", "22P05"];
-        // A lost connection, too many of them, a shutdown or a start, and a primary that has become a standby.
-        const AWAY: [&str; 4] = ["08", "53300", "57P", "25006"];
-        let is_away = matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut)
-            || error
-                .as_database_error()
-                .and_then(|cause| cause.code())
-                .is_some_and(|code| AWAY.iter().any(|start| code.starts_with(start)));
-        match &error {
-            // Waypost is shutting down.
-            sqlx::Error::PoolClosed => Self::unreachable(),
-            _ if is_away => {
-                tracing::warn!("the database is unreachable: {error}");
-                Self::unreachable()
-            }
-            _ if has_code(&error, STATEMENT_CANCELLED) => {
-                tracing::warn!("a statement ran out of time: {error}");
-                Self::new(
-                    Kind::Busy,
-                    "The database took too long over this request. Ask for less, or try again later.",
-                )
-            }
-            _ if is_disk_full(&error) => {
-                tracing::warn!("the database's disk is full: {error}");
-                Self::new(
-                    Kind::DiskFull,
-                    "The database's disk is full. An admin has to free some space.",
-                )
-            }
-            sqlx::Error::Database(cause)
-                if cause
-                    .code()
-                    .is_some_and(|code| NUL_IN_TEXT.contains(&&*code)) =>
-            {
-                Self::new(
-                    Kind::Invalid,
-                    "A name in the request holds a NUL character.",
-                )
-            }
-            _ => Self::internal(error),
+        // The pool is closed while Waypost shuts down, which needs no line in the log.
+        if matches!(error, sqlx::Error::PoolClosed) {
+            return Self::unreachable();
         }
+        if is_unreachable(&error) {
+            tracing::warn!("the database is unreachable: {error}");
+            return Self::unreachable();
+        }
+        if has_code(&error, sqlstate::STATEMENT_CANCELLED) {
+            tracing::warn!("a statement ran out of time: {error}");
+            let message =
+                "The database took too long over this request. Ask for less, or try again later.";
+            return Self::new(Kind::Busy, message);
+        }
+        if is_disk_full(&error) {
+            tracing::warn!("the database's disk is full: {error}");
+            let message = "The database's disk is full. An admin has to free some space.";
+            return Self::new(Kind::DiskFull, message);
+        }
+        if has_code(&error, sqlstate::NUL_IN_TEXT) {
+            let message = "A name in the request holds a NUL character.";
+            return Self::new(Kind::Invalid, message);
+        }
+        Self::internal(error)
     }
 }
 
 pub fn is_disk_full(error: &sqlx::Error) -> bool {
-    has_code(error, DISK_FULL)
+    has_code(error, sqlstate::DISK_FULL)
 }
 
-fn has_code(error: &sqlx::Error, wanted: &str) -> bool {
-    error
-        .as_database_error()
-        .and_then(|cause| cause.code())
-        .is_some_and(|code| code == wanted)
+fn is_unreachable(error: &sqlx::Error) -> bool {
+    matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut)
+        || has_code(error, sqlstate::UNREACHABLE)
+}
+
+fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
+    let Some(code) = error_code(error) else {
+        return false;
+    };
+    prefixes.iter().any(|prefix| code.starts_with(prefix))
+}
+
+fn error_code(error: &sqlx::Error) -> Option<Cow<'_, str>> {
+    error.as_database_error()?.code()
 }
 
 /// Turns the violation of a named constraint into the error that it means.
 pub trait OnConstraint<T> {
+    /// Calls `meaning` with the name of the violated constraint. If there is no violation, or
+    /// `meaning` returns `None`, the database's error is converted as usual.
     fn on_constraints(self, meaning: impl FnOnce(&str) -> Option<Error>) -> Result<T>;
 }
 

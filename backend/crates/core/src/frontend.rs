@@ -1,7 +1,9 @@
 //! The form in which the binary hands the built frontend to the server.
 
+/// The built frontend, which the binary embeds.
 pub struct Frontend {
-    /// The path under which the files are served. It holds a hash of them all, so browsers can keep them for good.
+    /// The path under which the files are served. It holds a hash of them all, so browsers can
+    /// cache them forever.
     pub folder: &'static str,
     pub assets: &'static [Asset],
 }

@@ -1,7 +1,8 @@
-//! What every other crate speaks: the error of a request, the server's settings, checks on typed fields, and the
-//! prompt and token counts in a form that belongs to no protocol.
+//! The types that every other crate shares: the error of a request, the server's settings, checks
+//! on the fields that people type, and prompts and token counts in a form that belongs to no
+//! protocol.
 //!
-//! Nothing here talks to Postgres or to a provider.
+//! Nothing here may talk to Postgres or to a provider.
 
 pub mod config;
 pub mod error;

@@ -1,8 +1,9 @@
-//! How many tokens a request to a model took.
+//! The token counts of one request to a model.
 
 use waypost_api::Step;
 
-/// Token counts as the provider reported them. No token is in two of them.
+/// Token counts as the provider reported them. No token is counted twice, so `input` leaves out the
+/// cached ones.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Usage {
     pub input: u32,

@@ -1,10 +1,10 @@
-//! The price of one step, from its tokens.
+//! Works out the cost of one step from its tokens.
 
 use rust_decimal::Decimal;
-use waypost_api::{Model, ModelKind, Usd};
+use waypost_api::{Model, ModelKind, PriceTier, Usd};
 use waypost_core::usage::Usage;
 
-/// Dollars per million tokens.
+/// The prices that apply to one request, in dollars per million tokens. `None` is an unknown price.
 #[derive(Debug, Clone, Copy)]
 pub struct Prices {
     pub input: Option<Usd>,
@@ -14,40 +14,31 @@ pub struct Prices {
 }
 
 impl Prices {
-    /// The prices of a request with this usage. A prompt that crosses a tier reprices all of it. A model without cache
-    /// prices has no cache discount: those tokens are input like any other. A decision's output is free unless it has a price.
+    /// Returns the model's prices for a request with this usage.
     pub fn of(model: &Model, usage: Usage) -> Self {
-        let prompt: u64 = [usage.input, usage.cache_read, usage.cache_write]
-            .map(u64::from)
-            .iter()
-            .sum();
-        let crossed = model
-            .tiers
-            .iter()
-            .filter(|tier| prompt > tier.above_tokens.into());
-        let tier = crossed
-            .max_by_key(|tier| tier.above_tokens)
-            .cloned()
-            .unwrap_or_default();
+        let tier = price_tier(model, usage);
         let input = tier.input_usd_per_mtok.or(model.input_usd_per_mtok);
+        let mut output = tier.output_usd_per_mtok.or(model.output_usd_per_mtok);
+        // A decision's output is free unless it has a price.
+        if output.is_none() && model.kind == ModelKind::Decision {
+            output = Some(Usd::ZERO);
+        }
+        let cache_read = tier
+            .cache_read_usd_per_mtok
+            .or(model.cache_read_usd_per_mtok);
+        let cache_write = tier
+            .cache_write_usd_per_mtok
+            .or(model.cache_write_usd_per_mtok);
+        // A model without cache prices charges cached tokens like any other input.
         Self {
             input,
-            output: tier
-                .output_usd_per_mtok
-                .or(model.output_usd_per_mtok)
-                .or((model.kind == ModelKind::Decision).then_some(Usd::ZERO)),
-            cache_read: tier
-                .cache_read_usd_per_mtok
-                .or(model.cache_read_usd_per_mtok)
-                .or(input),
-            cache_write: tier
-                .cache_write_usd_per_mtok
-                .or(model.cache_write_usd_per_mtok)
-                .or(input),
+            output,
+            cache_read: cache_read.or(input),
+            cache_write: cache_write.or(input),
         }
     }
 
-    /// `None` if any token has no price.
+    /// Returns `None` if any token that was used has no price.
     pub fn cost(&self, usage: Usage) -> Option<Usd> {
         let charges = [
             (usage.input, self.input),
@@ -55,12 +46,29 @@ impl Prices {
             (usage.cache_read, self.cache_read),
             (usage.cache_write, self.cache_write),
         ];
-        let used = charges.into_iter().filter(|(tokens, _)| *tokens > 0);
-        let millionths: Decimal = used
-            .map(|(tokens, price)| Some(price?.0 * Decimal::from(tokens)))
-            .sum::<Option<_>>()?;
-        Some(Usd((millionths / Decimal::from(1_000_000)).normalize()))
+        let mut millionths = Decimal::ZERO;
+        for (tokens, price) in charges {
+            if tokens > 0 {
+                millionths += price?.0 * Decimal::from(tokens);
+            }
+        }
+        let dollars = millionths / Decimal::from(1_000_000);
+        Some(Usd(dollars.normalize()))
     }
+}
+
+/// Returns the highest tier that the prompt crosses, whose prices apply to the whole request. If it
+/// crosses none, the tier has no prices.
+fn price_tier(model: &Model, usage: Usage) -> PriceTier {
+    let prompt_tokens =
+        u64::from(usage.input) + u64::from(usage.cache_read) + u64::from(usage.cache_write);
+    model
+        .tiers
+        .iter()
+        .filter(|tier| prompt_tokens > u64::from(tier.above_tokens))
+        .max_by_key(|tier| tier.above_tokens)
+        .cloned()
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -79,41 +87,35 @@ mod tests {
             cache_read: usd("0.20"),
             cache_write: usd("2.50"),
         };
-        assert_eq!(
-            prices.cost(Usage {
-                input: 100,
-                output: 50,
-                cache_read: 10_000,
-                cache_write: 1_000
-            }),
-            usd("0.0052")
-        );
+        let usage = Usage {
+            input: 100,
+            output: 50,
+            cache_read: 10_000,
+            cache_write: 1_000,
+        };
+        assert_eq!(prices.cost(usage), usd("0.0052"));
     }
 
     #[test]
     fn a_missing_price_makes_the_cost_unknown_only_where_it_is_needed() {
-        let prices = Prices::of(
-            &Model {
-                input_usd_per_mtok: usd("0.042"),
-                ..Model::default()
-            },
-            Usage::default(),
-        );
-        assert_eq!(
-            prices.cost(Usage {
-                input: 400,
-                cache_read: 80,
-                ..Usage::default()
-            }),
-            usd("0.00002016")
-        );
-        assert_eq!(
-            prices.cost(Usage {
-                input: 400,
-                output: 1,
-                ..Usage::default()
-            }),
-            None
-        );
+        let model = Model {
+            input_usd_per_mtok: usd("0.042"),
+            ..Model::default()
+        };
+        let prices = Prices::of(&model, Usage::default());
+
+        let only_input = Usage {
+            input: 400,
+            cache_read: 80,
+            ..Usage::default()
+        };
+        assert_eq!(prices.cost(only_input), usd("0.00002016"));
+
+        let with_output = Usage {
+            input: 400,
+            output: 1,
+            ..Usage::default()
+        };
+        assert_eq!(prices.cost(with_output), None);
     }
 }

@@ -1,10 +1,10 @@
-//! A month's spend as CSV.
+//! Exports a month's spend as CSV.
 
 use sqlx::PgPool;
 use uuid::Uuid;
 use waypost_core::error::{Error, Result};
 
-use super::Window;
+use crate::window::Window;
 
 const HEADER: [&str; 14] = [
     "day",
@@ -23,9 +23,12 @@ const HEADER: [&str; 14] = [
     "cache_saved_usd",
 ];
 
-/// The cost is empty, not 0, where all that is known is that some steps are unpriced.
+/// Returns one row for each day, purpose, agent, route and model. `owner` narrows them to one
+/// member's steps.
+///
+/// If a row has unpriced steps and no known cost, its cost is empty and not 0.
 pub async fn csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Vec<u8>> {
-    let rows = sqlx::query!(
+    let query = sqlx::query!(
         r#"SELECT array[day::text, purpose, coalesce(agent, ''), coalesce(route, ''), provider, model] AS "texts!",
                   array[sum(steps), sum(unpriced_steps), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
                         sum(cache_write_tokens),
@@ -39,26 +42,27 @@ pub async fn csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Ve
     );
     let mut file = ::csv::Writer::from_writer(Vec::new());
     file.write_record(HEADER).map_err(Error::internal)?;
-    for row in rows.fetch_all(pool).await? {
-        let cells = row
-            .texts
-            .into_iter()
-            .map(inert)
-            .chain(row.numbers.into_iter().map(Option::unwrap_or_default));
-        file.write_record(cells).map_err(Error::internal)?;
+    for row in query.fetch_all(pool).await? {
+        let texts = row.texts.iter().map(|text| escape_formulas(text));
+        let numbers = row.numbers.into_iter().map(Option::unwrap_or_default);
+        file.write_record(texts.chain(numbers))
+            .map_err(Error::internal)?;
     }
     file.into_inner().map_err(Error::internal)
 }
 
-/// Spreadsheets take a cell that begins with one of these signs for a formula. Where the list separator is a
-/// semicolon, a cell also begins after each of those.
-fn inert(text: String) -> String {
-    let guard = |cell: &str| match cell
-        .trim_start_matches([' ', '"'])
-        .starts_with(['=', '+', '-', '@', '\t', '\r'])
-    {
-        true => format!("'{cell}"),
-        false => cell.to_owned(),
-    };
-    text.split(';').map(guard).collect::<Vec<_>>().join(";")
+/// Keeps a spreadsheet from running the text as a formula. Where the list separator is a semicolon,
+/// a new cell begins after each semicolon, so each such piece is escaped too.
+fn escape_formulas(text: &str) -> String {
+    let cells: Vec<_> = text.split(';').map(escape_cell).collect();
+    cells.join(";")
+}
+
+fn escape_cell(cell: &str) -> String {
+    let content = cell.trim_start_matches([' ', '"']);
+    if content.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{cell}")
+    } else {
+        cell.to_owned()
+    }
 }

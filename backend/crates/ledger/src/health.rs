@@ -1,5 +1,7 @@
-//! How one entry has been doing: a pure fold over its steps, in which older ones count for less.
-//! `docs/routing.md` has the simulation that these constants were tuned on.
+//! Works out how well one model at one provider has been doing: its uptime, latency and speed.
+//!
+//! Health is a pure fold over the model's steps, in which older steps count for less.
+//! `docs/routing.md` has the simulation that the constants were tuned on.
 
 use std::collections::VecDeque;
 
@@ -12,30 +14,41 @@ const ASSUMED_SUCCESSES: f64 = 9.0;
 const UPTIME_HALF_LIFE: TimeDelta = TimeDelta::minutes(30);
 /// Each request also fades those before it, so that uptime rests on about this many at most.
 const UPTIME_REQUESTS: f64 = 50.0;
-/// After this many successes in a row over this long, the trouble is over, and each further one quarters its weight.
-const RECOVERED: (u32, TimeDelta) = (4, TimeDelta::seconds(90));
+
+/// A model has recovered after this many successes in a row that span [`RECOVERY_TIME`]. Each
+/// success then quarters the weight of its failures.
+const RECOVERY_SUCCESSES: u32 = 4;
+const RECOVERY_TIME: TimeDelta = TimeDelta::seconds(90);
+/// Once a model has recovered, failures that weigh less than this are forgotten.
+const NEGLIGIBLE_FAILURES: f64 = 0.2;
 
 const TIMING_HALF_LIFE: TimeDelta = TimeDelta::minutes(2);
-/// However old, earlier timings count as at least this many new ones, and however many, as at most that many.
-const TIMING_WEIGHT: (f64, f64) = (1.0, 30.0);
+/// However old they are, earlier timings together count as at least this many new ones.
+const MIN_TIMING_WEIGHT: f64 = 1.0;
+/// However many they are, earlier timings together count as at most this many new ones.
+const MAX_TIMING_WEIGHT: f64 = 30.0;
 /// Two timings in a row that are off by this factor, to the same side, replace all before them.
-const SHIFT: f64 = 2.0;
-/// A reply of fewer tokens, or one that came within this many milliseconds, says nothing about tokens a second.
-const TIMED: (i64, i64) = (8, 20);
+const SHIFT_FACTOR: f64 = 2.0;
+/// A reply with fewer tokens says nothing about speed.
+const MIN_TOKENS_FOR_SPEED: i64 = 8;
+/// A reply whose content came in less time says nothing about speed.
+const MIN_MS_FOR_SPEED: i64 = 20;
 
+/// This many failures in a row begin a cool-down, and each further one doubles it.
 const FAILURES_TO_COOL: u32 = 3;
-/// The first cool-down, and the longest that doubling makes it.
-const COOL_DOWN: (TimeDelta, TimeDelta) = (TimeDelta::seconds(30), TimeDelta::minutes(2));
+const FIRST_COOL_DOWN: TimeDelta = TimeDelta::seconds(30);
+const LONGEST_COOL_DOWN: TimeDelta = TimeDelta::minutes(2);
 const LONGEST_RETRY_AFTER: TimeDelta = TimeDelta::minutes(5);
-/// How many outcomes are kept as they were.
-const KEPT: usize = 12;
-/// How many of those are “recent requests”.
-const RECENT: usize = 6;
 
-/// A step that says something about its provider.
+/// This many of the newest requests are remembered one by one.
+const KEPT_REQUESTS: usize = 12;
+/// This many of the newest requests decide whether a model is failing.
+const RECENT_REQUESTS: usize = 6;
+
+/// A step whose outcome says something about its provider.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Observation {
-    /// When it ended.
+    /// The time at which the step ended.
     pub at: Time,
     pub ok: bool,
     pub latency_ms: i64,
@@ -44,185 +57,247 @@ pub struct Observation {
     pub retry_after_ms: Option<i64>,
 }
 
+/// The record of one model at one provider.
 #[derive(Debug, Clone, Default)]
 pub struct Health {
-    /// Both as of the newest outcome.
+    /// The weight of the successes, faded up to the time of the newest request.
     successes: f64,
+    /// The weight of the failures, faded in the same way.
     failures: f64,
-    /// Newest first.
-    outcomes: VecDeque<(Time, bool)>,
-    /// How many in a row have been like the newest, and since when.
-    streak: (u32, Time),
+    /// The newest request is at the front.
+    requests: VecDeque<Request>,
+    streak: Streak,
     tried_at: Option<Time>,
     cool_until: Option<Time>,
     latency: Option<Timing>,
     speed: Option<Timing>,
 }
 
-/// A mean of logarithms, since timings have a long tail and only their ratios are used.
+#[derive(Debug, Clone, Copy)]
+struct Request {
+    ended_at: Time,
+    ok: bool,
+}
+
+/// The requests in a row that have had the same outcome as the newest.
+#[derive(Debug, Clone, Default)]
+struct Streak {
+    length: u32,
+    since: Time,
+}
+
+/// A moving average of a latency or a speed.
 #[derive(Debug, Clone, Copy)]
 struct Timing {
-    mean: f64,
+    /// Logarithms are averaged, because timings have a long tail and only their ratios are used.
+    log_mean: f64,
     last: f64,
     weight: f64,
     at: Time,
 }
 
 impl Health {
-    pub fn record(&mut self, seen: &Observation) {
-        let fade = self.fade(seen.at) * (1.0 - 1.0 / UPTIME_REQUESTS);
-        self.successes = self.successes * fade + f64::from(seen.ok);
-        self.failures = self.failures * fade + f64::from(!seen.ok);
-        let goes_on = self.outcomes.front().is_some_and(|(_, ok)| *ok == seen.ok);
-        self.streak = if goes_on {
-            (self.streak.0.saturating_add(1), self.streak.1)
-        } else {
-            (1, seen.at)
-        };
-        self.outcomes.push_front((seen.at, seen.ok));
-        self.outcomes.truncate(KEPT);
-        self.tried(seen.at);
-        if seen.ok {
-            self.record_success(seen)
-        } else {
-            self.record_failure(seen)
-        }
-    }
+    pub fn record(&mut self, step: &Observation) {
+        let fade = self.fade(step.at) * (1.0 - 1.0 / UPTIME_REQUESTS);
+        self.successes = self.successes * fade + f64::from(step.ok);
+        self.failures = self.failures * fade + f64::from(!step.ok);
 
-    fn record_success(&mut self, seen: &Observation) {
-        self.cool_until = None;
-        if self.streak.0 >= RECOVERED.0 && seen.at - self.streak.1 >= RECOVERED.1 {
-            self.failures = if self.failures < 0.2 {
-                0.0
-            } else {
-                self.failures / 4.0
+        if self.last_ok() == Some(step.ok) {
+            self.streak.length = self.streak.length.saturating_add(1);
+        } else {
+            self.streak = Streak {
+                length: 1,
+                since: step.at,
             };
         }
-        let Some(first) = seen.first_content_ms else {
-            return;
-        };
-        Timing::add(&mut self.latency, first.max(1) as f64, seen.at);
-        if let Some(tokens) = seen
-            .output_tokens
-            .filter(|tokens| *tokens >= TIMED.0 && seen.latency_ms - first >= TIMED.1)
-        {
-            Timing::add(
-                &mut self.speed,
-                1000.0 * tokens as f64 / (seen.latency_ms - first) as f64,
-                seen.at,
-            );
+        self.requests.push_front(Request {
+            ended_at: step.at,
+            ok: step.ok,
+        });
+        self.requests.truncate(KEPT_REQUESTS);
+        self.tried(step.at);
+
+        if step.ok {
+            self.record_success(step);
+            self.record_timings(step);
+        } else {
+            self.record_failure(step);
         }
     }
 
-    fn record_failure(&mut self, seen: &Observation) {
-        let doublings = self.streak.0.checked_sub(FAILURES_TO_COOL);
-        let earned =
-            doublings.map(|doublings| (COOL_DOWN.0 * (1 << doublings.min(8))).min(COOL_DOWN.1));
-        let asked = seen
-            .retry_after_ms
-            .map(|ms| TimeDelta::milliseconds(ms).min(LONGEST_RETRY_AFTER));
-        self.cool_until = self
-            .cool_until
-            .max(earned.max(asked).map(|wait| seen.at + wait));
+    fn record_success(&mut self, step: &Observation) {
+        self.cool_until = None;
+        let has_recovered = self.streak.length >= RECOVERY_SUCCESSES
+            && step.at - self.streak.since >= RECOVERY_TIME;
+        if !has_recovered {
+            return;
+        }
+        if self.failures < NEGLIGIBLE_FAILURES {
+            self.failures = 0.0;
+        } else {
+            self.failures /= 4.0;
+        }
     }
 
-    /// Notes that a request has left, so that one trial is under way at a time however long it takes to fail.
+    fn record_timings(&mut self, step: &Observation) {
+        let Some(first_content_ms) = step.first_content_ms else {
+            return;
+        };
+        let latency_ms = first_content_ms.max(1) as f64;
+        self.latency = Some(Timing::updated(self.latency, latency_ms, step.at));
+
+        let writing_ms = step.latency_ms - first_content_ms;
+        if let Some(tokens) = step.output_tokens
+            && tokens >= MIN_TOKENS_FOR_SPEED
+            && writing_ms >= MIN_MS_FOR_SPEED
+        {
+            let tokens_per_second = 1000.0 * tokens as f64 / writing_ms as f64;
+            self.speed = Some(Timing::updated(self.speed, tokens_per_second, step.at));
+        }
+    }
+
+    fn record_failure(&mut self, step: &Observation) {
+        if let Some(doublings) = self.streak.length.checked_sub(FAILURES_TO_COOL) {
+            let wait = FIRST_COOL_DOWN * (1 << doublings.min(8));
+            self.cool_until_at_least(step.at + wait.min(LONGEST_COOL_DOWN));
+        }
+        if let Some(retry_after_ms) = step.retry_after_ms {
+            let wait = TimeDelta::milliseconds(retry_after_ms);
+            self.cool_until_at_least(step.at + wait.min(LONGEST_RETRY_AFTER));
+        }
+    }
+
+    fn cool_until_at_least(&mut self, end: Time) {
+        self.cool_until = self.cool_until.max(Some(end));
+    }
+
+    /// Notes that a request has left, so that only one trial runs at a time, however long it takes
+    /// to fail.
     pub fn tried(&mut self, now: Time) {
         self.tried_at = self.tried_at.max(Some(now));
     }
 
+    /// Returns when a request last left or ended.
     pub fn tried_at(&self) -> Option<Time> {
         self.tried_at
     }
 
+    /// Returns the weighted share of requests that succeeded. It is 1 without history.
     pub fn uptime(&self, now: Time) -> f64 {
-        let successes = self.successes * self.fade(now) + ASSUMED_SUCCESSES;
-        successes / (successes + self.failures * self.fade(now))
+        let fade = self.fade(now);
+        let successes = self.successes * fade + ASSUMED_SUCCESSES;
+        successes / (successes + self.failures * fade)
     }
 
-    /// Whether it failed most of its recent requests, and at least three.
+    /// Returns whether most of the recent requests failed, and at least three.
     pub fn is_failing(&self, now: Time) -> bool {
-        let recent = self
-            .outcomes
-            .iter()
-            .take(RECENT)
-            .filter(|(at, _)| now - *at < UPTIME_HALF_LIFE);
-        let (failed, all) = recent.fold((0, 0), |(failed, all), (_, ok)| {
-            (failed + u32::from(!ok), all + 1)
-        });
-        failed >= FAILURES_TO_COOL && 2 * failed > all
+        let mut total = 0;
+        let mut failed = 0;
+        for request in self.requests.iter().take(RECENT_REQUESTS) {
+            if now - request.ended_at < UPTIME_HALF_LIFE {
+                total += 1;
+                failed += u32::from(!request.ok);
+            }
+        }
+        failed >= FAILURES_TO_COOL && 2 * failed > total
     }
 
-    /// Whether its last few requests went well after worse ones, so that its means lag behind it.
+    /// Returns whether the last request went well after worse ones, so that the averages lag
+    /// behind.
     pub fn is_recovering(&self) -> bool {
         let is_quicker = self
             .latency
-            .is_some_and(|timing| timing.last * SHIFT < timing.mean.exp());
-        self.last_ok() == Some(true)
-            && (is_quicker || self.outcomes.iter().filter(|(_, ok)| !ok).count() > 1)
+            .is_some_and(|timing| timing.last * SHIFT_FACTOR < timing.mean());
+        let failed = self.requests.iter().filter(|request| !request.ok).count();
+        self.last_ok() == Some(true) && (is_quicker || failed > 1)
     }
 
-    /// `None` without history.
+    /// Returns whether the last request succeeded, or `None` if there has been none.
     pub fn last_ok(&self) -> Option<bool> {
-        self.outcomes.front().map(|(_, ok)| *ok)
+        self.requests.front().map(|request| request.ok)
     }
 
+    /// Returns the end of the cool-down, if one is in force.
     pub fn cooling_until(&self, now: Time) -> Option<Time> {
         self.cool_until.filter(|until| *until > now)
     }
 
-    /// Counts to a dozen at most.
+    /// Counts the remembered requests that ended after `time`, or all of them for `None`. Only a
+    /// dozen are remembered.
     pub fn requests_since(&self, time: Option<Time>) -> usize {
-        self.outcomes
+        self.requests
             .iter()
-            .filter(|(at, _)| Some(*at) > time)
+            .filter(|request| Some(request.ended_at) > time)
             .count()
     }
 
+    /// Returns the mean time to first content.
     pub fn latency_ms(&self) -> Option<f64> {
-        self.latency.map(|timing| timing.mean.exp())
+        self.latency.map(Timing::mean)
     }
 
-    /// The better of the mean and the last one.
+    /// Returns the lower of the mean latency and the last one.
     pub fn hopeful_latency_ms(&self) -> Option<f64> {
-        self.latency
-            .map(|timing| timing.last.min(timing.mean.exp()))
+        self.latency.map(|timing| timing.last.min(timing.mean()))
     }
 
     pub fn tokens_per_second(&self) -> Option<f64> {
-        self.speed.map(|timing| timing.mean.exp())
+        self.speed.map(Timing::mean)
     }
 
+    /// Returns the share of their weight that the successes and failures still have at `now`.
     fn fade(&self, now: Time) -> f64 {
-        self.outcomes
-            .front()
-            .map_or(1.0, |(at, _)| fade(now - *at, UPTIME_HALF_LIFE))
+        match self.requests.front() {
+            Some(newest) => decay(now - newest.ended_at, UPTIME_HALF_LIFE),
+            None => 1.0,
+        }
     }
 }
 
 impl Timing {
-    fn add(timing: &mut Option<Self>, value: f64, at: Time) {
-        let (mean, weight) = timing.map_or((0.0, 0.0), |old| {
-            let [before, now] = [old.last, value].map(|timing| timing.ln() - old.mean);
-            if before.min(now) > SHIFT.ln() || before.max(now) < -SHIFT.ln() {
-                return (old.last.ln(), 1.0);
-            }
-            let faded = old.weight * fade(at - old.at, TIMING_HALF_LIFE);
-            (
-                old.mean,
-                faded.clamp(TIMING_WEIGHT.0.min(old.weight), TIMING_WEIGHT.1),
-            )
-        });
-        *timing = Some(Self {
-            mean: (mean * weight + value.ln()) / (weight + 1.0),
+    fn first(value: f64, at: Time) -> Self {
+        Self {
+            log_mean: value.ln(),
+            last: value,
+            weight: 1.0,
+            at,
+        }
+    }
+
+    /// Returns the average with one more measurement in it.
+    fn updated(previous: Option<Self>, value: f64, at: Time) -> Self {
+        let Some(mut previous) = previous else {
+            return Self::first(value, at);
+        };
+        if previous.has_shifted(value) {
+            previous = Self::first(previous.last, at);
+        }
+        let faded = previous.weight * decay(at - previous.at, TIMING_HALF_LIFE);
+        let weight = faded.clamp(MIN_TIMING_WEIGHT, MAX_TIMING_WEIGHT);
+        Self {
+            log_mean: (previous.log_mean * weight + value.ln()) / (weight + 1.0),
             last: value,
             weight: weight + 1.0,
             at,
-        });
+        }
+    }
+
+    /// Returns whether the last measurement and `value` are both far above the mean, or both far
+    /// below it.
+    fn has_shifted(self, value: f64) -> bool {
+        let last_offset = self.last.ln() - self.log_mean;
+        let new_offset = value.ln() - self.log_mean;
+        let limit = SHIFT_FACTOR.ln();
+        last_offset.min(new_offset) > limit || last_offset.max(new_offset) < -limit
+    }
+
+    fn mean(self) -> f64 {
+        self.log_mean.exp()
     }
 }
 
-fn fade(age: TimeDelta, half_life: TimeDelta) -> f64 {
+/// Returns the share of its weight that something of this age still has.
+fn decay(age: TimeDelta, half_life: TimeDelta) -> f64 {
     0.5_f64.powf(age.as_seconds_f64().max(0.0) / half_life.as_seconds_f64())
 }
 
@@ -234,7 +309,7 @@ mod tests {
         Time::UNIX_EPOCH + TimeDelta::seconds(seconds)
     }
 
-    /// One outcome a second: `+` or `-`.
+    /// Records one request a second, where `+` is a success and `-` is a failure.
     fn after(outcomes: &str) -> Health {
         let mut health = Health::default();
         for (second, outcome) in (0..).zip(outcomes.chars()) {
@@ -250,15 +325,11 @@ mod tests {
     #[test]
     fn one_failure_is_not_a_verdict_and_fades() {
         let health = after("-");
-        assert_eq!(
-            (
-                after("").uptime(at(0)),
-                health.uptime(at(0)),
-                health.uptime(at(1800))
-            ),
-            (1.0, 0.9, 9.0 / 9.5)
-        );
-        assert!(!health.is_failing(at(0)) && health.cooling_until(at(0)).is_none());
+        assert_eq!(after("").uptime(at(0)), 1.0);
+        assert_eq!(health.uptime(at(0)), 0.9);
+        assert_eq!(health.uptime(at(1800)), 9.0 / 9.5);
+        assert!(!health.is_failing(at(0)));
+        assert_eq!(health.cooling_until(at(0)), None);
     }
 
     #[test]
@@ -268,33 +339,32 @@ mod tests {
                 .cooling_until(at(0))
                 .map(|until| until.timestamp())
         };
-        assert_eq!(
-            ["--+--", "---", "----", &"-".repeat(41), "---+"].map(cooling),
-            [None, Some(32), Some(63), Some(160), None]
-        );
+        assert_eq!(cooling("--+--"), None);
+        assert_eq!(cooling("---"), Some(32));
+        assert_eq!(cooling("----"), Some(63));
+        assert_eq!(cooling(&"-".repeat(41)), Some(160));
+        assert_eq!(cooling("---+"), None);
     }
 
     #[test]
     fn failing_takes_most_of_the_recent_requests() {
-        let failing = ["--", "--+-", "++++++-+--+-", "------+++"]
-            .map(|outcomes| after(outcomes).is_failing(at(20)));
-        assert_eq!(failing, [false, true, true, false]);
+        assert!(!after("--").is_failing(at(20)));
+        assert!(after("--+-").is_failing(at(20)));
+        assert!(after("++++++-+--+-").is_failing(at(20)));
+        assert!(!after("------+++").is_failing(at(20)));
     }
 
     #[test]
     fn a_long_answer_is_not_a_slow_one() {
         let mut health = Health::default();
-        let (first_content_ms, output_tokens) = (Some(200), Some(3000));
         health.record(&Observation {
             ok: true,
             latency_ms: 60_200,
-            first_content_ms,
-            output_tokens,
+            first_content_ms: Some(200),
+            output_tokens: Some(3000),
             ..Default::default()
         });
-        assert_eq!(
-            [health.latency_ms(), health.tokens_per_second()].map(|value| value.unwrap().round()),
-            [200.0, 50.0]
-        );
+        assert_eq!(health.latency_ms().unwrap().round(), 200.0);
+        assert_eq!(health.tokens_per_second().unwrap().round(), 50.0);
     }
 }

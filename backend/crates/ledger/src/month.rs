@@ -1,4 +1,4 @@
-//! One month's spend, day by day, for each model, agent, route, member or key, and where it is heading.
+//! Reports one month's spend, day by day, and projects it to the month's end.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,11 +10,15 @@ use uuid::Uuid;
 use waypost_api::{SpendBy, SpendGroup, SpendMonth, Usd};
 use waypost_core::error::Result;
 
-use super::Window;
+use crate::savings::saving;
+use crate::window::Window;
 
-/// Whole days before today that set the pace. A week holds its weekend.
+/// The pace is taken from today and this many whole days before it. A whole week always includes a
+/// weekend.
 const PACE_DAYS: u64 = 7;
 
+/// Returns the month's spend for each model, agent, route, member or key. `owner` narrows it to one
+/// member's steps.
 pub async fn month(
     pool: &PgPool,
     owner: Option<Uuid>,
@@ -41,15 +45,14 @@ pub async fn month(
     .fetch_all(pool)
     .await?;
 
-    let days_usd = vec![Usd::ZERO; month.start.num_days_in_month().into()];
+    let no_spend = vec![Usd::ZERO; month.start.num_days_in_month().into()];
     let mut groups = BTreeMap::new();
     for row in &rows {
-        let new = || SpendGroup {
+        let group = groups.entry(&row.name).or_insert_with(|| SpendGroup {
             name: row.name.clone(),
-            days_usd: days_usd.clone(),
+            days_usd: no_spend.clone(),
             ..SpendGroup::default()
-        };
-        let group = groups.entry(&row.name).or_insert_with(new);
+        });
         group.days_usd[row.day.day0() as usize] = row.cost;
         group.spend_usd.0 += row.cost.0;
         group.steps += row.steps;
@@ -61,21 +64,23 @@ pub async fn month(
 
     let spend_usd = groups.iter().map(|group| group.spend_usd).sum();
     let is_current = (month.start..month.end).contains(&now);
+    let projected_usd = if is_current {
+        Some(project(pool, owner, spend_usd, month, now).await?)
+    } else {
+        None
+    };
     Ok(SpendMonth {
         first_day: month.start.date_naive(),
         spend_usd,
         unpriced_steps: groups.iter().map(|group| group.unpriced_steps).sum(),
-        projected_usd: if is_current {
-            Some(project(pool, owner, spend_usd, month, now).await?)
-        } else {
-            None
-        },
+        projected_usd,
         cache_saved_usd: rows.iter().map(|row| row.saved).sum(),
-        triage: super::savings::saving(pool, owner, month).await?,
+        triage: saving(pool, owner, month).await?,
         groups,
     })
 }
 
+/// Returns what will have been spent by the month's end, at the recent pace.
 async fn project(
     pool: &PgPool,
     owner: Option<Uuid>,
@@ -93,9 +98,11 @@ async fn project(
     )
     .fetch_one(pool)
     .await?;
-    // A new ledger's first hour is not its pace for the month.
-    let over = (now - recent.since.and_time(NaiveTime::MIN).and_utc()).max(TimeDelta::days(1));
-    let to_come = recent.spent.0 * Decimal::from((month.end - now).num_seconds())
-        / Decimal::from(over.num_seconds());
-    Ok(Usd(spent.0 + to_come.round_dp(8)))
+    let since = recent.since.and_time(NaiveTime::MIN).and_utc();
+    // At least a day is counted, so that a new ledger's first hour does not set the month's pace.
+    let elapsed = (now - since).max(TimeDelta::days(1));
+    let remaining = month.end - now;
+    let still_to_spend = recent.spent.0 * Decimal::from(remaining.num_seconds())
+        / Decimal::from(elapsed.num_seconds());
+    Ok(Usd(spent.0 + still_to_spend.round_dp(8)))
 }

@@ -1,12 +1,13 @@
-//! The estimate of what triage saves, by the UTC day.
+//! Stores the estimate of what triage saves, for each member and each UTC day.
 
 use chrono::Utc;
 use sqlx::PgPool;
 use uuid::Uuid;
 use waypost_api::TriageSaving;
 
-use super::Window;
+use crate::window::Window;
 
+/// Adds to the member's figures for today.
 pub async fn add_saving(pool: &PgPool, owner: Uuid, saving: &TriageSaving) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO triage_days AS t VALUES ($1, $2, $3, $4, $5, $6, $7)
@@ -26,13 +27,13 @@ pub async fn add_saving(pool: &PgPool, owner: Uuid, saving: &TriageSaving) -> sq
     Ok(())
 }
 
-/// `None` if nothing was triaged.
-pub(super) async fn saving(
+/// Sums the figures in a window. Returns `None` if no message was triaged in it.
+pub(crate) async fn saving(
     pool: &PgPool,
     owner: Option<Uuid>,
     window: Window,
 ) -> sqlx::Result<Option<TriageSaving>> {
-    let saving = sqlx::query_as!(
+    let query = sqlx::query_as!(
         TriageSaving,
         r#"SELECT sum(messages)::bigint AS "messages!", sum(simple)::bigint AS "simple!",
                   sum(unpriced_steps)::bigint AS "unpriced_steps!", sum(classifier_usd) AS "classifier_usd!: _",
@@ -42,5 +43,5 @@ pub(super) async fn saving(
         window.end.date_naive(),
         owner
     );
-    saving.fetch_optional(pool).await
+    query.fetch_optional(pool).await
 }

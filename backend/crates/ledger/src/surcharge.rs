@@ -1,22 +1,24 @@
-//! The parts of a provider's bill that a model's token prices do not cover. A step that has one is unpriced, unless the
-//! provider reports its cost.
+//! Names and estimates the parts of a provider's bill that a model's token prices do not cover. A
+//! step that has one is unpriced, unless the provider reports its cost.
 
 use rust_decimal::Decimal;
 use waypost_api::Usd;
 
-/// The most that a faster tier is taken to cost, in percent of the plain price. Searching models get the same margin.
+/// The most that a faster tier is taken to cost, in percent of the plain price. Searching models
+/// get the same margin.
 const PREMIUM_PERCENT: i64 = 250;
-/// The same for audio and generated images.
+/// The most that audio and generated images are taken to cost, in percent of the plain price.
 const MEDIA_PERCENT: i64 = 1600;
 const SEARCH_FEE_CENTS: i64 = 5;
 
-/// They are in the order of how much each can add to the bill.
+/// A charge beyond the token prices. The variants are ordered by how much each can add to the bill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Surcharge {
     /// A slower tier of service, such as `flex`.
     CheaperTier,
     /// A faster tier of service, such as `priority`.
     PremiumTier,
+    /// A fee for searching the web.
     Search,
     /// Audio in or out, or an image that the model made.
     Media,
@@ -32,7 +34,8 @@ impl Surcharge {
         }
     }
 
-    /// What a cap or a limit counts for a step whose tokens come to `plain` at the model's own prices. It is meant to be high.
+    /// Returns what a cap or a limit counts for a step whose tokens come to `plain` at the model's
+    /// own prices. The estimate is meant to be high.
     pub fn estimate(self, plain: Usd) -> Usd {
         let hundredths = |count: i64| Decimal::new(count, 2);
         Usd(match self {

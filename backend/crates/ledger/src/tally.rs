@@ -1,4 +1,7 @@
-//! What each member and each key has spent this month, and has reserved for steps under way. Caps are checked against a copy in memory.
+//! Counts in memory what each payer has spent this month, and has reserved for running steps.
+//!
+//! A payer is a member or a key. Caps are checked against this tally, so that a request reads
+//! nothing from Postgres.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,10 +12,12 @@ use sqlx::PgPool;
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 use uuid::Uuid;
-use waypost_api::{MonthlySpend, Usd};
+use waypost_api::Usd;
 
-use super::Window;
+use crate::totals::by_payer;
+use crate::window::Window;
 
+/// A handle to this replica's tally. Its clones share the same accounts.
 #[derive(Clone, Default)]
 pub struct Tally(Arc<Shared>);
 
@@ -27,9 +32,9 @@ struct Shared {
 struct Account {
     /// The start of the last month in which the payer spent.
     month: DateTime<Utc>,
-    /// What counts against a cap in that month.
+    /// The amount that counts against a cap in that month.
     counted: Usd,
-    /// What is set aside for the steps that this replica has under way.
+    /// The amount that is set aside for this replica's running steps.
     reserved: Usd,
     /// Whether a step was added after the latest reading of the ledger began.
     has_new_steps: bool,
@@ -45,8 +50,9 @@ pub struct Limit {
 /// Why a payer has no room under its limit.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Shortfall {
+    /// The payer has spent its whole limit.
     Spent(Uuid),
-    /// There may be room again once a step under way has ended.
+    /// Running steps have reserved the rest, so there may be room again once one has ended.
     Reserved(Uuid),
 }
 
@@ -67,38 +73,13 @@ impl Account {
     }
 }
 
-/// By the ids of members and of keys.
-pub async fn by_payer(
-    pool: &PgPool,
-    now: DateTime<Utc>,
-) -> sqlx::Result<HashMap<Uuid, MonthlySpend>> {
-    let month = Window::month(now);
-    let rows = sqlx::query!(
-        r#"SELECT payer AS "payer!", sum(cost_usd) AS "spent!: Usd", sum(unpriced_steps)::bigint AS "unpriced!",
-                  sum(cost_usd + estimate_usd) AS "counted!: Usd"
-           FROM spend_days, unnest(array[owner_id, key_id]) AS payer
-           WHERE day >= $1 AND day < $2 AND payer IS NOT NULL GROUP BY payer"#,
-        month.start.date_naive(),
-        month.end.date_naive()
-    );
-    let rows = rows.fetch_all(pool).await?.into_iter().map(|row| {
-        (
-            row.payer,
-            MonthlySpend {
-                spend_usd: row.spent,
-                unpriced_steps: row.unpriced,
-                counted_usd: row.counted,
-            },
-        )
-    });
-    Ok(rows.collect())
-}
-
 impl Tally {
-    /// Takes up what other replicas have spent, and any estimate that the ledger has replaced with a real cost.
+    /// Takes up what other replicas have spent, and any estimate that the ledger has replaced with
+    /// a real cost.
     ///
-    /// A step of this replica is added here before it is written. So for a payer who may have such a step, the
-    /// greater of the two figures counts. `payers_of_live_runs` names those whose runs are not wholly written yet.
+    /// A step of this replica is added here before it is written. So for a payer who may have such
+    /// a step, the greater of the two figures counts. `payers_of_live_runs` names those whose runs
+    /// are not wholly written yet.
     pub async fn catch_up(
         &self,
         pool: &PgPool,
@@ -127,7 +108,8 @@ impl Tally {
         Ok(())
     }
 
-    /// Like the ledger, it counts a step in the month in which that began.
+    /// Adds a step's cost to each payer. As in the ledger, it counts in the month in which the step
+    /// began.
     pub fn add(&self, payers: impl IntoIterator<Item = Uuid>, began: DateTime<Utc>, amount: Usd) {
         let month = Window::month(began).start;
         let mut accounts = self.0.accounts.lock();
@@ -141,6 +123,7 @@ impl Tally {
         }
     }
 
+    /// Returns the amount that counts against the payer's cap this month.
     pub fn of(&self, payer: Uuid, now: DateTime<Utc>) -> Usd {
         let month = Window::month(now).start;
         self.0
@@ -150,8 +133,8 @@ impl Tally {
             .map_or(Usd::ZERO, |account| account.counted_in(month))
     }
 
-    /// Sets `amount` aside for each payer, if each of `limits` still has some room. The amount need not fit into that
-    /// room, so a payer who is under its cap can always make one request.
+    /// Sets `amount` aside for each payer, if each of `limits` still has some room. The amount need
+    /// not fit into that room, so a payer who is under its cap can always make one request.
     pub fn reserve(
         &self,
         payers: Vec<Uuid>,
@@ -208,16 +191,15 @@ mod tests {
 
     #[test]
     fn a_new_month_begins_at_nothing_and_a_late_step_stays_in_its_own() {
-        let (tally, key) = (Tally::default(), Uuid::max());
-        let [last_second, next] =
-            ["2026-01-31T23:59:59Z", "2026-02-01T00:00:00Z"].map(|time| time.parse().unwrap());
+        let tally = Tally::default();
+        let key = Uuid::max();
+        let last_second = "2026-01-31T23:59:59Z".parse().unwrap();
+        let next = "2026-02-01T00:00:00Z".parse().unwrap();
         let usd = |dollars: u8| Usd(dollars.into());
         tally.add([key], last_second, usd(1));
         tally.add([key], last_second, usd(2));
-        assert_eq!(
-            [tally.of(key, last_second), tally.of(key, next)],
-            [usd(3), usd(0)]
-        );
+        assert_eq!(tally.of(key, last_second), usd(3));
+        assert_eq!(tally.of(key, next), usd(0));
         tally.add([key], next, usd(4));
         tally.add([key], last_second, usd(8));
         assert_eq!(tally.of(key, next), usd(4));

@@ -1,11 +1,13 @@
-//! Calendar windows in UTC, whatever the zone of the server, the database or the browser.
+//! Finds the day or month that spend is counted in. It is always in UTC, whatever the time zone of
+//! the server, the database or the browser.
 
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, Utc};
 
+/// One calendar day or month in UTC.
 #[derive(Clone, Copy)]
 pub struct Window {
     pub start: DateTime<Utc>,
-    /// The first instant that is no longer in it.
+    /// The first instant after the window.
     pub end: DateTime<Utc>,
 }
 
@@ -26,11 +28,13 @@ impl Window {
         }
     }
 
-    /// From text such as `2026-12`.
+    /// Parses a month such as `2026-12`.
     pub fn named_month(typed: &str) -> Option<Self> {
-        let first = NaiveDate::parse_from_str(&format!("{}-01", typed.trim()), "%Y-%m-%d").ok()?;
-        (1970..=9999)
-            .contains(&first.year())
-            .then(|| Self::month(first.and_time(NaiveTime::MIN).and_utc()))
+        let first_day = format!("{}-01", typed.trim());
+        let first_day = NaiveDate::parse_from_str(&first_day, "%Y-%m-%d").ok()?;
+        if !(1970..=9999).contains(&first_day.year()) {
+            return None;
+        }
+        Some(Self::month(first_day.and_time(NaiveTime::MIN).and_utc()))
     }
 }

@@ -1,6 +1,7 @@
-//! Work on an installation as a whole: backups, the configuration as a file, and removing what is old.
+//! Owns the work on an installation as a whole: backups, the configuration as a file, and removing
+//! old content.
 //!
-//! It never asks a model.
+//! It must never ask a model.
 
 pub mod backup;
 pub mod configuration;

@@ -1,4 +1,5 @@
-//! Removes what is older than the retention setting. The ledger's hourly and daily totals are tables of their own, and stay.
+//! Removes what is older than the retention setting. The ledger's hourly and daily totals are
+//! tables of their own, and stay.
 
 use std::time::Duration;
 
@@ -9,22 +10,21 @@ use waypost_api::{MAX_RETENTION_DAYS, RetentionPreview};
 use waypost_core::error::{Error, Result};
 use waypost_store::db::{self, Replica};
 
-const EVERY: Duration = Duration::from_secs(3600);
-/// So that no lock is held for long.
-const BATCH: i64 = 2000;
+const INTERVAL: Duration = Duration::from_secs(3600);
+/// Turns and runs are removed this many at a time, so that no lock is held for long.
+const BATCH_SIZE: i64 = 2000;
 
-/// Each hour, and after each change of configuration.
+/// Removes old content each hour, and after each change of configuration. It never returns.
 pub async fn keep_removing(pool: &PgPool, replica: &Replica, agents: &Agents) {
     let mut changes = replica.configuration_changes();
     loop {
-        if let Ok(Some(days)) = agents
-            .settings()
-            .await
-            .map(|settings| settings.retention_days)
+        if let Ok(settings) = agents.settings().await
+            && let Some(days) = settings.retention_days
         {
-            let _ = remove_before(pool, Utc::now() - TimeDelta::days(days.into())).await;
+            // A failure is logged where it becomes an `Error`, and the next round tries again.
+            let _ = remove_before(pool, days_ago(days)).await;
         }
-        let _ = tokio::time::timeout(EVERY, changes.changed()).await;
+        let _ = tokio::time::timeout(INTERVAL, changes.changed()).await;
     }
 }
 
@@ -36,7 +36,7 @@ pub async fn preview(pool: &PgPool, days: u32) -> Result<RetentionPreview> {
             format!("Give a number of days above 0, and up to {MAX_RETENTION_DAYS}."),
         ));
     }
-    let preview = sqlx::query_as!(
+    let query = sqlx::query_as!(
         RetentionPreview,
         r#"WITH chat AS (
                SELECT c.updated_at < $1 AS is_idle, count(run_id) AS turns, count(*) FILTER (WHERE finished_at < $1) AS old_turns
@@ -50,13 +50,36 @@ pub async fn preview(pool: &PgPool, days: u32) -> Result<RetentionPreview> {
                        WHERE run_id = runs.id AND (m.updated_at >= $1 OR m.status IN ('running', 'waiting', 'paused'))))
                       AS "runs!"
            FROM chat"#,
-        Utc::now() - TimeDelta::days(days.into())
+        days_ago(days)
     );
-    Ok(preview.fetch_one(pool).await?)
+    Ok(query.fetch_one(pool).await?)
 }
 
-async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
-    while remove_turns(pool, limit).await? > 0 {}
+fn days_ago(days: u32) -> DateTime<Utc> {
+    Utc::now() - TimeDelta::days(days.into())
+}
+
+async fn remove_before(pool: &PgPool, cutoff: DateTime<Utc>) -> Result<()> {
+    while remove_turns(pool, cutoff).await? > 0 {}
+    // Runs go last, because a run stays for as long as a turn or a mission refers to it.
+    remove_other_content(pool, cutoff).await?;
+    let mut runs = 0;
+    loop {
+        let removed = remove_runs(pool, cutoff).await?;
+        if removed == 0 {
+            break;
+        }
+        runs += removed;
+    }
+    if runs > 0 {
+        tracing::info!(runs, "removed what is past the retention");
+    }
+    Ok(())
+}
+
+/// Removes old attachments that no turn uses, ended missions, decisions and empty chats. A decision
+/// that has an outcome stays for calibration, and loses only its state.
+async fn remove_other_content(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<()> {
     let mut tx = pool.begin().await?;
     db::lift_statement_timeout(&mut tx).await?;
     sqlx::query!(
@@ -66,38 +89,32 @@ async fn remove_before(pool: &PgPool, limit: DateTime<Utc>) -> Result<()> {
               judged AS (SELECT decision_id FROM decision_answers WHERE outcome IS NOT NULL),
               calibrating AS (UPDATE decisions SET state = NULL WHERE at < $1 AND state IS NOT NULL AND id IN (TABLE judged))
          DELETE FROM decisions d WHERE at < $1 AND NOT EXISTS (SELECT FROM judged WHERE decision_id = d.id)",
-        limit
+        cutoff
     )
     .execute(&mut *tx)
     .await?;
     sqlx::query!(
         "DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL",
-        limit
+        cutoff
     )
     .execute(&mut *tx)
     .await?;
-    tx.commit().await?;
-    let mut runs = 0;
-    while let removed @ 1.. = remove_runs(pool, limit).await? {
-        runs += removed;
-    }
-    if runs > 0 {
-        tracing::info!(runs, "removed what is past the retention");
-    }
-    Ok(())
+    tx.commit().await
 }
 
-/// A chat that is still in use loses only its old turns, and the first that stays becomes its beginning. Its
-/// summaries go too, as they retell those turns.
-async fn remove_turns(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<usize> {
+/// Removes one batch of old turns, and returns how many it removed.
+///
+/// A chat that is still in use loses only its old turns, and the first that stays becomes its
+/// beginning. Its summaries go too, because they retell those turns.
+async fn remove_turns(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<usize> {
     let mut tx = pool.begin().await?;
-    let old = sqlx::query_scalar!(
+    let query = sqlx::query_scalar!(
         "SELECT run_id FROM turns t JOIN runs r ON r.id = run_id JOIN chats c ON c.id = t.chat_id
          WHERE finished_at < $1 ORDER BY run_id LIMIT $2 FOR UPDATE OF c",
-        limit,
-        BATCH
+        cutoff,
+        BATCH_SIZE
     );
-    let old = old.fetch_all(&mut *tx).await?;
+    let old = query.fetch_all(&mut *tx).await?;
     sqlx::query!(
         "WITH heads AS (UPDATE chats SET head_id = (SELECT run_id FROM turns WHERE chat_id = id AND run_id <> ALL($1)
                                                     ORDER BY run_id DESC LIMIT 1)
@@ -110,19 +127,21 @@ async fn remove_turns(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<usize
     )
     .execute(&mut *tx)
     .await?;
-    tx.commit().await.map(|()| old.len())
+    tx.commit().await?;
+    Ok(old.len())
 }
 
-/// A mission that is kept keeps its runs, from which its spend is read.
-async fn remove_runs(pool: &PgPool, limit: DateTime<Utc>) -> sqlx::Result<u64> {
-    let removed = sqlx::query!(
+/// Removes one batch of old runs, and returns how many it removed. A mission that stays keeps its
+/// runs, because its spend is read from them.
+async fn remove_runs(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<u64> {
+    let query = sqlx::query!(
         "WITH old AS (SELECT id FROM runs WHERE finished_at < $1 AND NOT EXISTS (SELECT FROM turns WHERE run_id = id)
                         AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = id) LIMIT $2),
               their_steps AS (DELETE FROM steps WHERE run_id IN (TABLE old)),
               their_cases AS (DELETE FROM eval_results WHERE run_id IN (TABLE old))
          DELETE FROM runs WHERE id IN (TABLE old)",
-        limit,
-        BATCH
+        cutoff,
+        BATCH_SIZE
     );
-    Ok(removed.execute(pool).await?.rows_affected())
+    Ok(query.execute(pool).await?.rows_affected())
 }

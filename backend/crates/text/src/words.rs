@@ -1,4 +1,4 @@
-//! Text as the stems that searching and recalling compare.
+//! Splits text into the stems that search and the recall of memories compare.
 
 use std::sync::LazyLock;
 
@@ -11,122 +11,154 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use whatlang::{Detector, Lang};
 
+/// The language is detected from this much of a text.
 const SAMPLE_BYTES: usize = 2000;
+/// A text counts as English unless the detector is surer of another language than this.
+const MIN_CONFIDENCE: f64 = 0.25;
 const MAX_WORD_BYTES: usize = 80;
-const LANGUAGES: [(Lang, Stemming); 18] = [
-    (Lang::Eng, Stemming::English),
-    (Lang::Ara, Stemming::Arabic),
-    (Lang::Dan, Stemming::Danish),
-    (Lang::Deu, Stemming::German),
-    (Lang::Ell, Stemming::Greek),
-    (Lang::Fin, Stemming::Finnish),
-    (Lang::Fra, Stemming::French),
-    (Lang::Hun, Stemming::Hungarian),
-    (Lang::Ita, Stemming::Italian),
-    (Lang::Nld, Stemming::Dutch),
-    (Lang::Nob, Stemming::Norwegian),
-    (Lang::Por, Stemming::Portuguese),
-    (Lang::Ron, Stemming::Romanian),
-    (Lang::Rus, Stemming::Russian),
-    (Lang::Spa, Stemming::Spanish),
-    (Lang::Swe, Stemming::Swedish),
-    (Lang::Tam, Stemming::Tamil),
-    (Lang::Tur, Stemming::Turkish),
+/// These are the languages that have a stemmer. English comes first, which makes it the default.
+const LANGUAGES: [Stemmable; 18] = [
+    Stemmable::new(Lang::Eng, Stemming::English),
+    Stemmable::new(Lang::Ara, Stemming::Arabic),
+    Stemmable::new(Lang::Dan, Stemming::Danish),
+    Stemmable::new(Lang::Deu, Stemming::German),
+    Stemmable::new(Lang::Ell, Stemming::Greek),
+    Stemmable::new(Lang::Fin, Stemming::Finnish),
+    Stemmable::new(Lang::Fra, Stemming::French),
+    Stemmable::new(Lang::Hun, Stemming::Hungarian),
+    Stemmable::new(Lang::Ita, Stemming::Italian),
+    Stemmable::new(Lang::Nld, Stemming::Dutch),
+    Stemmable::new(Lang::Nob, Stemming::Norwegian),
+    Stemmable::new(Lang::Por, Stemming::Portuguese),
+    Stemmable::new(Lang::Ron, Stemming::Romanian),
+    Stemmable::new(Lang::Rus, Stemming::Russian),
+    Stemmable::new(Lang::Spa, Stemming::Spanish),
+    Stemmable::new(Lang::Swe, Stemming::Swedish),
+    Stemmable::new(Lang::Tam, Stemming::Tamil),
+    Stemmable::new(Lang::Tur, Stemming::Turkish),
 ];
 
-/// One that has a stemmer. The default is English.
+static DETECTOR: LazyLock<Detector> = LazyLock::new(|| {
+    let languages = LANGUAGES.map(|language| language.detected_as);
+    Detector::with_allowlist(languages.into())
+});
+
+/// This matches a run of characters in a script that is written without spaces.
+static UNSPACED_RUN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]+";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// This matches a word in Latin letters, of which at least one is not in ASCII.
+static ACCENTED_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"[a-zA-Z]*[\p{Latin}&&[^a-zA-Z]]\p{Latin}*";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// One language, as the detector and the stemmer each name it.
+struct Stemmable {
+    detected_as: Lang,
+    stemming: Stemming,
+}
+
+impl Stemmable {
+    const fn new(detected_as: Lang, stemming: Stemming) -> Self {
+        Self {
+            detected_as,
+            stemming,
+        }
+    }
+}
+
+/// A language that has a stemmer, as an index into `LANGUAGES`. The default is English.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Language(usize);
 
 impl Language {
-    /// English unless the text's opening is more like another.
+    /// Detects the language of the text's opening, and falls back to English.
     pub fn of(text: &str) -> Self {
-        static DETECTOR: LazyLock<Detector> = LazyLock::new(|| {
-            Detector::with_allowlist(LANGUAGES.map(|(language, _)| language).into())
-        });
-        let found = DETECTOR.detect(&text[..text.floor_char_boundary(SAMPLE_BYTES)]);
-        let found = found
-            .filter(|found| found.confidence() > 0.25)
-            .map(|found| found.lang());
-        Self(
-            LANGUAGES
-                .iter()
-                .position(|(language, _)| Some(*language) == found)
-                .unwrap_or_default(),
-        )
+        let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
+        let detected = match DETECTOR.detect(sample) {
+            Some(detected) if detected.confidence() > MIN_CONFIDENCE => detected.lang(),
+            _ => return Self::default(),
+        };
+        let index = LANGUAGES
+            .iter()
+            .position(|language| language.detected_as == detected);
+        index.map(Self).unwrap_or_default()
     }
 
-    /// ISO 639-3.
+    /// Returns the ISO 639-3 code.
     pub fn code(self) -> &'static str {
-        LANGUAGES[self.0].0.code()
+        LANGUAGES[self.0].detected_as.code()
     }
 
-    /// In order, without case or accents. Every language gives as many for the same text.
+    /// Returns the text's stems in order, without case or accents. Every language gives the same
+    /// number of stems for the same text.
     pub fn stems(self, text: &str) -> Vec<String> {
-        self.analyse(text, None)
+        self.analyze(text, None)
     }
 
-    /// The same, without the words that every sentence has.
+    /// Works like [`stems`](Self::stems), but leaves out stop words.
     pub fn telling_stems(self, text: &str) -> Vec<String> {
-        self.analyse(text, StopWordFilter::new(LANGUAGES[self.0].1))
+        self.analyze(text, StopWordFilter::new(self.stemming()))
     }
 
-    fn analyse(self, text: &str, common: Option<StopWordFilter>) -> Vec<String> {
-        let mut analyser = TextAnalyzer::builder(SimpleTokenizer::default())
+    fn stemming(self) -> Stemming {
+        LANGUAGES[self.0].stemming
+    }
+
+    fn analyze(self, text: &str, stop_words: Option<StopWordFilter>) -> Vec<String> {
+        let mut analyzer = TextAnalyzer::builder(SimpleTokenizer::default())
             .filter(LowerCaser)
             .filter(RemoveLongFilter::limit(MAX_WORD_BYTES))
-            .filter(common.unwrap_or_else(|| StopWordFilter::remove([])))
-            .filter(Stemmer::new(LANGUAGES[self.0].1))
+            .filter(stop_words.unwrap_or_else(|| StopWordFilter::remove([])))
+            .filter(Stemmer::new(self.stemming()))
             .filter(AsciiFoldingFilter)
             .build();
-        let (text, mut stems) = (spaced(text), Vec::new());
-        analyser
+
+        let text = prepare_for_tokenizer(text);
+        let mut stems = Vec::new();
+        analyzer
             .token_stream(&text)
             .process(&mut |token| stems.push(token.text.clone()));
         stems
     }
 }
 
-/// The form in which names compare: macOS stores an accent apart from its letter.
+/// Returns the form in which names are compared: in lower case, and with accents composed. macOS
+/// stores an accent apart from its letter.
 pub fn folded(name: &str) -> String {
     name.nfc().collect::<String>().to_lowercase()
 }
 
-/// Scripts that are written without spaces become overlapping pairs of characters. A word with accents is followed by
-/// itself without them, since a stemmer does not give the two the same stem.
-fn spaced(text: &str) -> String {
-    static UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]+").expect("it is valid")
-    });
-    static ACCENTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[a-zA-Z]*[\p{Latin}&&[^a-zA-Z]]\p{Latin}*").expect("it is valid")
-    });
+/// Rewrites text outside ASCII, so that splitting it into words gives useful tokens.
+fn prepare_for_tokenizer(text: &str) -> String {
     if text.is_ascii() {
         return text.to_owned();
     }
-    let both = |word: &Captures<'_>| {
-        format!(
-            "{} {}",
-            &word[0],
-            word[0]
-                .nfd()
-                .filter(|c| !is_combining_mark(*c))
-                .collect::<String>()
-        )
-    };
-    let pairs = |run: &Captures<'_>| {
-        let letters: Vec<_> = run[0].chars().collect();
-        let pairs = letters
-            .windows(letters.len().min(2))
-            .flat_map(|pair| [' '].iter().chain(pair));
-        pairs.chain(&[' ']).collect::<String>()
-    };
-    UNSPACED
-        .replace_all(
-            &ACCENTED.replace_all(&text.nfkc().collect::<String>(), both),
-            pairs,
-        )
-        .into_owned()
+    let text: String = text.nfkc().collect();
+    let text = ACCENTED_WORD.replace_all(&text, |word: &Captures<'_>| with_plain_copy(&word[0]));
+    let text = UNSPACED_RUN.replace_all(&text, |run: &Captures<'_>| overlapping_pairs(&run[0]));
+    text.into_owned()
+}
+
+/// Returns the word followed by itself without accents, because a stemmer gives the two different
+/// stems.
+fn with_plain_copy(word: &str) -> String {
+    let plain: String = word.nfd().filter(|c| !is_combining_mark(*c)).collect();
+    format!("{word} {plain}")
+}
+
+/// Returns each pair of neighbouring characters as a word. A lone character is one word.
+fn overlapping_pairs(run: &str) -> String {
+    let characters: Vec<_> = run.chars().collect();
+    let mut pairs = String::from(" ");
+    for pair in characters.windows(characters.len().min(2)) {
+        pairs.extend(pair);
+        pairs.push(' ');
+    }
+    pairs
 }
 
 #[cfg(test)]
@@ -134,29 +166,30 @@ mod tests {
     use super::*;
 
     #[test]
-    fn words_are_stemmed_in_their_language_whatever_their_case_or_accents() {
+    fn words_are_stemmed_in_their_language_whatever_their_case() {
         let german =
             Language::of("Die Häuser in unserer Straße werden im nächsten Jahr neu gestrichen.");
-        assert_eq!(
-            (german.code(), german.stems("HÄUSER")),
-            ("deu", german.stems("Haus Haus"))
-        );
+        assert_eq!(german.code(), "deu");
+        assert_eq!(german.stems("HÄUSER"), german.stems("Haus Haus"));
+    }
+
+    #[test]
+    fn a_word_is_found_without_its_accents() {
         let french = Language::of(
             "Nous avons décidé de réserver la chambre, et la sécurité de la maison est vérifiée.",
         );
-        assert!(
-            french
-                .stems("securite verifiee")
-                .iter()
-                .all(|stem| french.stems("sécurité vérifiée").contains(stem))
-        );
-        assert_eq!(
-            Language::default().stems("Running cafe\u{301}s"),
-            ["run", "cafe", "cafe"]
-        );
-        assert_eq!(
-            Language::default().stems("NAS備份計畫"),
-            ["nas", "備份", "份計", "計畫"]
-        );
+        let with_accents = french.stems("sécurité vérifiée");
+        for stem in french.stems("securite verifiee") {
+            assert!(with_accents.contains(&stem), "{stem}");
+        }
+
+        let stems = Language::default().stems("Running cafe\u{301}s");
+        assert_eq!(stems, ["run", "cafe", "cafe"]);
+    }
+
+    #[test]
+    fn a_script_without_spaces_becomes_overlapping_pairs() {
+        let stems = Language::default().stems("NAS備份計畫");
+        assert_eq!(stems, ["nas", "備份", "份計", "計畫"]);
     }
 }

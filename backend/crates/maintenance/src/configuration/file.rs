@@ -1,8 +1,11 @@
-//! The configuration as TOML, and the line that a field is on. Pure.
+//! Parses and renders the configuration as TOML, and finds the line that an error is about. It does
+//! no IO.
+
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toml::de::DeValue;
+use toml::de::{DeTable, DeValue};
 use waypost_api::{Agent, Budgets, Provider, Route, SECRET_FIELDS, Skill};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
@@ -13,9 +16,15 @@ const HEADING: &str = "\
 
 ";
 
+/// An error repeats at most this much of a name from the file.
+const MAX_QUOTED_CHARS: usize = 64;
+
+/// The contents of a configuration file. The lists have singular names, as TOML's `[[provider]]`
+/// does.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct File {
+pub(super) struct File {
+    /// Whether applying the file also removes whatever it leaves out.
     pub complete: bool,
     pub budgets: Option<Budgets>,
     pub provider: Vec<Provider>,
@@ -28,134 +37,167 @@ impl File {
     pub fn parse(text: &str) -> Result<Self> {
         let tree = toml::from_str(text).map_err(|error| {
             let line = error.span().map_or(1, |span| line_at(text, span.start));
-            Error::new(
-                Kind::Malformed,
-                format!("Line {line}: this is not valid TOML: {}.", error.message()),
-            )
+            let message = format!("Line {line}: this is not valid TOML: {}.", error.message());
+            Error::new(Kind::Malformed, message)
         })?;
-        if let Some(path) = not_finite(&tree) {
+        if let Some(path) = find_non_finite(&tree) {
             let path = path.trim_start_matches('.');
+            let quoted = field::excerpt(path, MAX_QUOTED_CHARS);
             return Err(Error::invalid(
                 path,
-                format!("“{}” cannot be nan or inf.", field::excerpt(path, 64)),
+                format!("“{quoted}” cannot be nan or inf."),
             ));
         }
+
         let mut file: Self = field::strictly(tree)?;
-        for (at, provider) in file.provider.iter_mut().enumerate() {
-            if let Some((_, field)) = provider
-                .secrets_mut()
-                .into_iter()
-                .zip(SECRET_FIELDS)
-                .find(|((_, key), _)| key.is_some())
-            {
-                let message = format!(
-                    "A file holds no key. Give {field}_ref, such as env:NAME, file:NAME or store:NAME."
-                );
-                return Err(Error::invalid(format!("provider[{at}].{field}"), message));
-            }
-        }
-        named_once(
+        refuse_secret_values(&mut file.provider)?;
+        clean_names(
             "provider",
-            file.provider.iter_mut().map(|one| &mut one.name),
+            file.provider.iter_mut().map(|provider| &mut provider.name),
         )?;
-        named_once("route", file.route.iter_mut().map(|one| &mut one.name))?;
-        named_once("agent", file.agent.iter_mut().map(|one| &mut one.name))?;
-        named_once("skill", file.skill.iter_mut().map(|one| &mut one.name))?;
+        clean_names("route", file.route.iter_mut().map(|route| &mut route.name))?;
+        clean_names("agent", file.agent.iter_mut().map(|agent| &mut agent.name))?;
+        clean_names("skill", file.skill.iter_mut().map(|skill| &mut skill.name))?;
         Ok(file)
     }
 
     pub fn render(&self) -> Result<String> {
         let mut tree = toml::Table::try_from(self).map_err(Error::internal)?;
-        tidy("", &mut tree);
-        Ok(format!(
-            "{HEADING}{}",
-            toml::to_string_pretty(&tree).map_err(Error::internal)?
-        ))
+        prune("", &mut tree);
+        let body = toml::to_string_pretty(&tree).map_err(Error::internal)?;
+        Ok(format!("{HEADING}{body}"))
     }
 }
 
-/// Puts the line of the error's field, or of as much of its path as the text has, before its message.
-pub fn located(text: &str, error: Error) -> Error {
-    let (Some(path), Ok(root)) = (&error.field, toml::de::DeTable::parse(text)) else {
+/// Puts the line number of the error's field before its message. If the text lacks that field, the
+/// line is that of its nearest parent.
+pub(super) fn with_line_number(text: &str, error: Error) -> Error {
+    let Some(path) = &error.field else {
+        return error;
+    };
+    let Ok(root) = DeTable::parse(text) else {
         return error;
     };
     let root = DeValue::Table(root.into_inner());
-    let (mut value, mut start) = (&root, 0);
-    for name in path.split(['.', '[', ']']).filter(|name| !name.is_empty()) {
-        let Some(inner) = value
-            .get(name)
-            .or_else(|| value.get(name.parse::<usize>().ok()?))
-        else {
+    let mut value = &root;
+    let mut offset = 0;
+    for segment in path
+        .split(['.', '[', ']'])
+        .filter(|segment| !segment.is_empty())
+    {
+        let by_index = || value.get(segment.parse::<usize>().ok()?);
+        let Some(child) = value.get(segment).or_else(by_index) else {
             break;
         };
-        (value, start) = (inner.get_ref(), inner.span().start);
+        value = child.get_ref();
+        offset = child.span().start;
     }
     Error {
         kind: Kind::Invalid,
-        message: format!("Line {}: {}", line_at(text, start), error.message),
+        message: format!("Line {}: {}", line_at(text, offset), error.message),
         ..error
     }
 }
 
-/// The path of such a number. TOML has no null, but these become one, which would mean "no limit".
-fn not_finite(value: &Value) -> Option<String> {
+/// Returns the path of the first `nan` or `inf`. TOML has no null, but these two are parsed as
+/// null, which would mean "no limit".
+fn find_non_finite(value: &Value) -> Option<String> {
     match value {
-        Value::Null => Some(String::new()),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .find_map(|(at, item)| Some(format!("[{at}]{}", not_finite(item)?))),
-        Value::Object(fields) => fields
-            .iter()
-            .find_map(|(name, value)| Some(format!(".{name}{}", not_finite(value)?))),
-        _ => None,
+        Value::Null => return Some(String::new()),
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                if let Some(rest) = find_non_finite(item) {
+                    return Some(format!("[{index}]{rest}"));
+                }
+            }
+        }
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                if let Some(rest) = find_non_finite(value) {
+                    return Some(format!(".{name}{rest}"));
+                }
+            }
+        }
+        _ => {}
     }
+    None
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
-    1 + text
-        .bytes()
-        .take(offset)
-        .filter(|byte| *byte == b'\n')
-        .count()
+    let before = text.bytes().take(offset);
+    1 + before.filter(|byte| *byte == b'\n').count()
 }
 
-fn named_once<'a>(kind: &str, names: impl Iterator<Item = &'a mut String>) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    for (at, name) in names.enumerate() {
-        *name = field::name(name, &[]).map_err(|error| error.under(&format!("{kind}[{at}]")))?;
-        if !seen.insert(name.to_lowercase()) {
-            let message = format!(
-                "The {kind} “{}” is in the file twice.",
-                field::excerpt(name, 64)
-            );
-            return Err(Error::invalid(format!("{kind}[{at}].name"), message));
+/// Refuses a provider that holds a secret itself, and not a ref to one.
+fn refuse_secret_values(providers: &mut [Provider]) -> Result<()> {
+    for (index, provider) in providers.iter_mut().enumerate() {
+        for (field, (_, value)) in SECRET_FIELDS.into_iter().zip(provider.secrets_mut()) {
+            if value.is_some() {
+                let message = format!(
+                    "A file holds no key. Give {field}_ref, such as env:NAME, file:NAME or store:NAME."
+                );
+                return Err(Error::invalid(
+                    format!("provider[{index}].{field}"),
+                    message,
+                ));
+            }
         }
     }
     Ok(())
 }
 
-/// Leaves out what is read-only, and the lists that are empty by default.
-fn tidy(kind: &str, table: &mut toml::Table) {
-    table.retain(|name, value| match (kind, name) {
-        ("route", "system" | "kind")
-        | ("route" | "provider", "used_by")
-        | ("worker", "owner_id") => false,
-        (_, "chain" | "allowed_hosts") => true,
-        _ => {
-            value.as_array().is_none_or(|items| !items.is_empty())
-                && (name != "files" || *value != toml::Table::new().into())
+/// Checks and trims each name in place, and refuses one that occurs twice, whatever its case.
+fn clean_names<'a>(kind: &str, names: impl Iterator<Item = &'a mut String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for (index, name) in names.enumerate() {
+        let path = format!("{kind}[{index}]");
+        *name = field::name(name, &[]).map_err(|error| error.under(&path))?;
+        if !seen.insert(name.to_lowercase()) {
+            let quoted = field::excerpt(name, MAX_QUOTED_CHARS);
+            let message = format!("The {kind} “{quoted}” is in the file twice.");
+            return Err(Error::invalid(format!("{path}.name"), message));
         }
-    });
-    for (name, value) in table.iter_mut().filter(|(name, _)| *name != "files") {
+    }
+    Ok(())
+}
+
+/// Removes the read-only fields and the needless empty ones from a table and all tables in it.
+/// `kind` is the key that the table is under.
+fn prune(kind: &str, table: &mut toml::Table) {
+    table.retain(|name, value| !is_read_only(kind, name) && !is_empty_by_default(name, value));
+    for (name, value) in table.iter_mut() {
+        // The keys under a skill's `files` are paths, not fields.
+        if name == "files" {
+            continue;
+        }
         match value {
-            toml::Value::Table(inner) => tidy(name, inner),
-            toml::Value::Array(items) => items
-                .iter_mut()
-                .filter_map(toml::Value::as_table_mut)
-                .for_each(|item| tidy(name, item)),
+            toml::Value::Table(inner) => prune(name, inner),
+            toml::Value::Array(items) => {
+                for item in items.iter_mut().filter_map(toml::Value::as_table_mut) {
+                    prune(name, item);
+                }
+            }
             _ => {}
         }
+    }
+}
+
+fn is_read_only(kind: &str, name: &str) -> bool {
+    match kind {
+        "route" => matches!(name, "system" | "kind" | "used_by"),
+        "provider" => name == "used_by",
+        "worker" => name == "owner_id",
+        _ => false,
+    }
+}
+
+/// Returns whether the value is empty, and would be the same if it were left out.
+fn is_empty_by_default(name: &str, value: &toml::Value) -> bool {
+    match value {
+        // A chain is required, and the default of `allowed_hosts` is not empty.
+        toml::Value::Array(items) => items.is_empty() && !matches!(name, "chain" | "allowed_hosts"),
+        toml::Value::Table(fields) => fields.is_empty() && name == "files",
+        _ => false,
     }
 }
 
@@ -168,7 +210,7 @@ mod tests {
         let seed = "complete = true\n[budgets]\nday_usd = 1.5\n[[route]]\nname = 'é'\nchain = [{ provider = 'A', model = 'b' }]\n[[agent]]\nname = 'x'\nroute = 'é'";
         waypost_fuzz::text(&[seed], |text| match File::parse(text) {
             Ok(file) => assert!(File::parse(&file.render().unwrap()).is_ok()),
-            Err(error) => assert!(located(text, error).message.starts_with("Line ")),
+            Err(error) => assert!(with_line_number(text, error).message.starts_with("Line ")),
         });
     }
 }

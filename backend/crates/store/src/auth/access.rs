@@ -1,42 +1,48 @@
-//! The one place that decides who may do what: which endpoints, commands, models, sources and runs a caller reaches.
+//! The one place that decides which endpoints, commands, models, sources and runs a caller may
+//! reach.
 //!
-//! An endpoint that is not named here is for admins.
+//! An endpoint under `/api` that is not named here is for admins only.
 
-use axum::http::Method;
+use reqwest::Method;
 use uuid::Uuid;
 use waypost_api::{Command, Role, RunKind, Scope, SourceSettings};
 use waypost_core::error::{Error, Kind, Result};
 
-use super::Caller;
+use super::caller::Caller;
 
-/// What something requires of its caller.
+/// The rights that an endpoint or a command requires of its caller.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
+    /// Anyone may call it, with no key or login.
     Open,
-    /// A page of the frontend. A stranger is sent to log in.
+    /// It is a page of the frontend. Someone who is not logged in is sent to log in.
     Page,
     Scope(Scope),
     Either(Scope, Scope),
-    /// One's own keys, password, links and missions. They carry all of a person's rights, so the only key that reaches
-    /// them is an admin key.
+    /// It manages the caller's own keys, password, links or missions. Those carry all of a person's
+    /// rights, so the only key that reaches them is an admin key.
     Account,
 }
 
-/// Whose runs someone reads, and how much of them.
+/// Says whose runs someone may read, and how much of them.
 #[derive(Clone, Copy)]
 pub struct RunReader {
     pub owner: Uuid,
-    /// Set for a key without the `admin` scope. Such a key sees no run of a mission or an eval. It reads the text of
-    /// its owner's chats and of its own runs, and only the receipt of any other run.
+    /// The id of the reader's key, if that key lacks the `admin` scope. Such a key sees no run of a
+    /// mission or an eval. It reads the text of its owner's chats and of its own runs, and only the
+    /// receipt of any other run.
     pub limited_key: Option<Uuid>,
 }
 
 impl Access {
-    /// Asking `agent/NAME` under `/v1`. An agent recalls its caller's memories, and reads sources for them.
+    /// Asking `agent/NAME` under `/v1` requires this, because an agent recalls its caller's
+    /// memories and reads sources for them.
     pub const TO_AGENTS: Self = Self::Scope(Scope::Chat);
 
+    /// Returns what a request to this path requires.
     pub fn to_endpoint(method: &Method, path: &str) -> Self {
-        match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+        let segments: Vec<_> = path.split('/').skip(1).collect();
+        match segments[..] {
             ["healthz" | "readyz" | "login" | "logout" | "setup"]
             | ["assets", ..]
             | ["api", "openapi.json" | "docs"] => Self::Open,
@@ -51,27 +57,27 @@ impl Access {
         }
     }
 
-    fn to_api(method: &Method, path: &[&str]) -> Self {
-        match path {
-            ["keys" | "missions" | "approvals" | "schedules", ..] | ["me", _, ..] => Self::Account,
+    /// Returns what a request requires, from the segments of its path after `/api/v1`.
+    fn to_api(method: &Method, segments: &[&str]) -> Self {
+        let only_reads = method.is_safe();
+        match segments {
+            ["keys" | "missions" | "approvals" | "schedules", ..] => Self::Account,
+            ["me", _, ..] => Self::Account,
             ["decisions", "settings" | "model"] => Self::Scope(Scope::Admin),
             ["decide" | "decisions", ..] => Self::Scope(Scope::Decide),
-            ["named-decisions", ..] if method.is_safe() => Self::Scope(Scope::Decide),
+            ["named-decisions", ..] if only_reads => Self::Scope(Scope::Decide),
             ["search" | "documents", ..] => Self::Scope(Scope::Search),
-            [
-                "attachments" | "chats" | "choices" | "corrections" | "dispatch",
-                ..,
-            ]
-            | ["me" | "memories" | "runs" | "sent-messages" | "spend", ..] => {
-                Self::Scope(Scope::Chat)
-            }
-            ["kill-switch"] if method.is_safe() => Self::Scope(Scope::Chat),
+            ["attachments" | "chats" | "sent-messages", ..]
+            | ["choices" | "corrections" | "dispatch", ..]
+            | ["me" | "memories" | "runs" | "spend", ..] => Self::Scope(Scope::Chat),
+            ["kill-switch"] if only_reads => Self::Scope(Scope::Chat),
             _ => Self::Scope(Scope::Admin),
         }
     }
 
-    /// A command needs what the endpoint with the same effect needs. `/stop` and `/resume` are open to all who chat,
-    /// and touch the kill switch only for the `admin` scope.
+    /// Returns what a command requires, which is what the endpoint with the same effect requires.
+    /// `/stop` and `/resume` are open to all who chat, but they touch the kill switch only for the
+    /// `admin` scope.
     pub fn to_command(command: Command) -> Self {
         match command {
             Command::Approve | Command::Deny => Self::Account,
@@ -85,7 +91,7 @@ impl Access {
         }
     }
 
-    /// Ends the sentence “This needs…”.
+    /// Returns the words that complete the sentence “This needs…”.
     pub fn needs(self) -> String {
         match self {
             Self::Open => "no key".to_owned(),
@@ -98,7 +104,7 @@ impl Access {
 }
 
 impl RunReader {
-    /// The owner, who reads all of their runs.
+    /// Returns the reader for the owner, who may read all of their runs.
     pub fn owner(owner: Uuid) -> Self {
         Self {
             owner,
@@ -106,12 +112,13 @@ impl RunReader {
         }
     }
 
-    /// Whether the reader may see the prompt, the answer and the errors of a run with this chat and this key.
+    /// Returns whether the reader may see the prompt, the answer and the errors of a run that has
+    /// this chat and this key.
     pub fn reads_text(self, chat: Option<Uuid>, key: Option<Uuid>) -> bool {
         self.limited_key.is_none() || chat.is_some() || key == self.limited_key
     }
 
-    /// The kinds of run that do not exist for this reader.
+    /// Returns the kinds of run that do not exist for this reader.
     pub fn hidden_kinds(self) -> &'static [RunKind] {
         match self.limited_key {
             Some(_) => &[RunKind::HeldOut, RunKind::Mission, RunKind::Eval],
@@ -121,6 +128,7 @@ impl RunReader {
 }
 
 impl Caller {
+    /// Returns whether one of the caller's scopes includes `scope`.
     pub fn may(&self, scope: Scope) -> bool {
         self.scopes.iter().any(|held| held.includes(scope))
     }
@@ -135,17 +143,17 @@ impl Caller {
         }
     }
 
+    /// Fails with `Forbidden` unless the caller has this access.
     pub fn require(&self, access: Access) -> Result<()> {
         if self.has_access(access) {
             return Ok(());
         }
-        Err(Error::new(
-            Kind::Forbidden,
-            format!("This needs {}.", access.needs()),
-        ))
+        let message = format!("This needs {}.", access.needs());
+        Err(Error::new(Kind::Forbidden, message))
     }
 
-    /// A source that is restricted to chosen members also needs the `search` scope, even when an agent reads it.
+    /// Returns whether the caller may read a source. One that is restricted to chosen members also
+    /// needs the `search` scope, even when an agent reads it.
     pub fn may_read(&self, source: &SourceSettings) -> bool {
         let Some(members) = &source.members else {
             return true;
@@ -154,9 +162,12 @@ impl Caller {
         is_admitted && self.may(Scope::Search)
     }
 
-    /// Whose keys and spend the caller may see: `None` for everyone's.
+    /// Returns the member whose keys and spend the caller may see. `None` means everyone's.
     pub fn sees_only(&self) -> Option<Uuid> {
-        (!self.may(Scope::Admin)).then_some(self.id)
+        if self.may(Scope::Admin) {
+            return None;
+        }
+        Some(self.id)
     }
 
     pub fn run_reader(&self) -> RunReader {
@@ -166,15 +177,18 @@ impl Caller {
         }
     }
 
+    /// Returns the id of the caller's key, unless it has the `admin` scope.
     fn limited_key(&self) -> Option<Uuid> {
-        self.key()
-            .filter(|_| !self.may(Scope::Admin))
-            .map(|key| key.id)
+        if self.may(Scope::Admin) {
+            return None;
+        }
+        self.key().map(|key| key.id)
     }
 }
 
-/// The scopes of a key that count now. A key does no more than its owner may, whatever they were when they made it.
-pub(super) fn scopes_within(role: Role, scopes: &[Scope]) -> Vec<Scope> {
+/// Returns the scopes of a key that count now. A key may do no more than its owner's current role
+/// allows, whatever that role was when the key was made.
+pub(super) fn effective_scopes(role: Role, scopes: &[Scope]) -> Vec<Scope> {
     if role == Role::Member && scopes.contains(&Scope::Admin) {
         return role.scopes().to_vec();
     }

@@ -1,4 +1,4 @@
-//! Browser logins.
+//! Starts, looks up and ends browser logins. The browser holds a login's token in a cookie.
 
 use std::net::IpAddr;
 
@@ -7,51 +7,61 @@ use waypost_api::{Me, Role, Usd};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 
-use super::token::{self, TokenHash};
-use super::{Auth, Caller, Proof, password};
+use super::caller::{Caller, Credential};
+use super::service::Auth;
+use super::token::{Token, TokenHash};
+use super::{notices, password_hash};
 
+/// A login lasts this many days.
 pub const LOGIN_DAYS: i32 = 30;
 
 impl Auth {
-    /// Gives the token for the login's cookie.
-    pub async fn log_in(&self, from: IpAddr, name: &str, password: &str) -> Result<String> {
+    /// Checks a name and a password, and returns the token of a new login.
+    pub async fn log_in(&self, client_ip: IpAddr, name: &str, password: &str) -> Result<String> {
         let name = field::storable(name.trim());
-        self.throttle.admit(from, &name)?;
+        self.throttle.check(client_ip, &name)?;
+
         let user = sqlx::query!(
             "SELECT id, password_hash FROM users WHERE lower(name) = lower($1) AND enabled",
             name
         )
         .fetch_optional(&self.pool)
         .await?;
-        let (id, hash) = user.map(|user| (user.id, user.password_hash)).unzip();
-        match (password::verify(password, hash.flatten()).await?, id) {
-            (true, Some(id)) => self.begin_login(id).await,
-            _ => Err(Error::new(
-                Kind::Unauthorized,
-                "That name and password do not match.",
-            )),
+
+        // The password is verified even for an unknown name, so that both take equally long.
+        let stored_hash = user.as_ref().and_then(|user| user.password_hash.clone());
+        let is_correct = password_hash::verify(password, stored_hash).await?;
+        match user {
+            Some(user) if is_correct => self.start_login(user.id).await,
+            _ => {
+                let message = "That name and password do not match.";
+                Err(Error::new(Kind::Unauthorized, message))
+            }
         }
     }
 
-    pub(super) async fn begin_login(&self, user: Uuid) -> Result<String> {
-        let (token, hash) = token::generate("")?;
+    /// Stores a new login and returns its token. It also deletes the logins that have expired.
+    pub(super) async fn start_login(&self, user_id: Uuid) -> Result<String> {
+        let token = Token::generate()?;
         sqlx::query!(
             "WITH expired AS (DELETE FROM logins WHERE expires_at < now())
-             INSERT INTO logins (token_hash, user_id, expires_at) VALUES ($1, $2, now() + make_interval(days => $3))",
-            hash.bytes(),
-            user,
+             INSERT INTO logins (token_hash, user_id, expires_at)
+             VALUES ($1, $2, now() + make_interval(days => $3))",
+            token.hash.bytes(),
+            user_id,
             LOGIN_DAYS
         )
         .execute(&self.pool)
         .await?;
-        Ok(token)
+        Ok(token.text)
     }
 
-    /// The caller behind a login's cookie.
+    /// Returns the caller behind a login's token, or `None` if that login is not valid.
     pub async fn login(&self, token: &str) -> Result<Option<Caller>> {
         let hash = TokenHash::of(token);
         let user = sqlx::query!(
-            r#"SELECT id, name, role AS "role: Role", cap_usd AS "cap_usd: Usd" FROM logins JOIN users ON id = user_id
+            r#"SELECT id, name, role AS "role: Role", cap_usd AS "cap_usd: Usd"
+               FROM logins JOIN users ON id = user_id
                WHERE token_hash = $1 AND expires_at > now() AND enabled"#,
             hash.bytes()
         )
@@ -64,31 +74,27 @@ impl Auth {
             cap_usd: user.cap_usd,
             scopes: user.role.scopes().to_vec(),
             traceparent: None,
-            proof: Proof::Login(hash),
+            credential: Credential::Login(hash),
         }))
     }
 
+    /// Describes the caller to themselves.
     pub async fn me(&self, caller: Caller) -> Result<Me> {
-        let others = sqlx::query_scalar!(
-            r#"SELECT count(*) AS "others!" FROM logins
+        let other_logins = sqlx::query_scalar!(
+            r#"SELECT count(*) AS "others!"
+               FROM logins
                WHERE user_id = $1 AND token_hash IS DISTINCT FROM $2 AND expires_at > now()"#,
             caller.id,
-            caller.login()
-        );
-        let other_logins = others.fetch_one(&self.pool).await?;
-        let password_notices = self.password_notices(&caller).await?;
-        let Caller {
-            id,
-            name,
-            role,
-            scopes,
-            ..
-        } = caller;
+            caller.login_hash()
+        )
+        .fetch_one(&self.pool)
+        .await?;
+        let password_notices = notices::list(&self.pool, &caller).await?;
         Ok(Me {
-            id,
-            name,
-            role,
-            scopes,
+            id: caller.id,
+            name: caller.name,
+            role: caller.role,
+            scopes: caller.scopes,
             other_logins,
             password_notices,
         })
@@ -98,7 +104,7 @@ impl Auth {
         sqlx::query!(
             "DELETE FROM logins WHERE user_id = $1 AND token_hash IS DISTINCT FROM $2",
             caller.id,
-            caller.login()
+            caller.login_hash()
         )
         .execute(&self.pool)
         .await?;

@@ -1,8 +1,8 @@
-//! Invites people, and changes what they may do. The first admin stays one, so that someone can always get in.
+//! Invites members, and changes what they may do. The first admin always stays an admin, so that
+//! someone can always get in.
 
 use std::collections::HashMap;
 
-use chrono::{DateTime, TimeDelta, Utc};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -10,180 +10,175 @@ use waypost_api::{Invitation, Member, MemberSettings, MonthlySpend, Role};
 use waypost_core::error::{Error, Kind, OnConstraint, Result};
 use waypost_core::field;
 
-use super::{Auth, Caller, notices, token, users};
+use super::caller::Caller;
+use super::service::Auth;
+use super::{setup, users};
 use crate::db;
 
-const LINK_LIFE: TimeDelta = TimeDelta::days(7);
-
 impl Auth {
+    /// Lists all members, oldest first. `spend` has this month's spend by the id of each member.
     pub async fn members(&self, spend: &HashMap<Uuid, MonthlySpend>) -> Result<Vec<Member>> {
-        let users = sqlx::query!(
-            r#"SELECT id, to_jsonb(users) AS "settings!: Json<MemberSettings>", password_hash IS NOT NULL AS "joined!",
-                      created_at FROM users ORDER BY created_at"#
-        );
         let first_admin = users::first_admin(&self.pool).await?;
-        let members = users
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .map(|row| Member {
-                id: row.id,
-                settings: row.settings.0,
-                joined: row.joined,
-                is_first_admin: row.id == first_admin.id,
-                created_at: row.created_at,
-                month: spend.get(&row.id).cloned().unwrap_or_default(),
-            });
+        let rows = sqlx::query!(
+            r#"SELECT id, to_jsonb(users) AS "settings!: Json<MemberSettings>",
+                      password_hash IS NOT NULL AS "joined!", created_at
+               FROM users
+               ORDER BY created_at"#
+        )
+        .fetch_all(&self.pool)
+        .await?;
+
+        let members = rows.into_iter().map(|row| Member {
+            id: row.id,
+            settings: row.settings.0,
+            joined: row.joined,
+            is_first_admin: row.id == first_admin.id,
+            created_at: row.created_at,
+            month: spend.get(&row.id).cloned().unwrap_or_default(),
+        });
         Ok(members.collect())
     }
 
-    /// `address` is where people reach this server.
+    /// Adds a member, and returns the link with which they choose their password. `address` is the
+    /// URL at which people reach this server.
     pub async fn invite(
         &self,
-        by: &Caller,
-        sent: MemberSettings,
+        admin: &Caller,
+        settings: MemberSettings,
         address: &str,
     ) -> Result<Invitation> {
-        let (id, member) = (Uuid::now_v7(), checked(sent)?);
-        let mut change = db::configure(&self.pool, &by.actor()).await?;
+        let id = Uuid::now_v7();
+        let settings = validate(settings)?;
+
+        let mut change = db::configure(&self.pool, &admin.actor()).await?;
         sqlx::query!(
             "INSERT INTO users (id, name, role, cap_usd, enabled) VALUES ($1, $2, $3, $4, $5)",
             id,
-            member.name,
-            member.role as _,
-            member.cap_usd as _,
-            member.enabled
+            settings.name,
+            settings.role as _,
+            settings.cap_usd as _,
+            settings.enabled
         )
         .execute(&mut *change)
         .await
-        .on_constraints(name_taken(&member.name))?;
-        let invitation = link(&mut change, by, id, address).await?;
+        .on_constraints(|constraint| users::name_conflict(constraint, &settings.name))?;
+
+        let invitation = setup::create_invitation(&mut change, admin, id, address).await?;
         change.commit().await?;
         Ok(invitation)
     }
 
-    /// For a link that was lost, or a password that was. Earlier links stop working, and someone who has joined is told.
-    pub async fn invite_again(&self, by: &Caller, id: Uuid, address: &str) -> Result<Invitation> {
-        let mut change = db::configure(&self.pool, &by.actor()).await?;
-        if id == users::first_admin(&mut *change).await?.id {
+    /// Makes a new link for a member who has lost their link or their password. Earlier links stop
+    /// working, and a member who has already joined gets a notice.
+    pub async fn invite_again(
+        &self,
+        admin: &Caller,
+        id: Uuid,
+        address: &str,
+    ) -> Result<Invitation> {
+        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let first_admin = users::first_admin(&mut *change).await?;
+        if id == first_admin.id {
             let message =
                 "The first admin gets no link. Run `waypost reset-password` on the server.";
             return Err(Error::new(Kind::Forbidden, message));
         }
-        if !find(&mut change, id).await?.enabled {
-            return Err(Error::conflict(
-                "This member is disabled. Enable them first.",
-            ));
+        let member = find_settings(&mut change, id).await?;
+        if !member.enabled {
+            let message = "This member is disabled. Enable them first.";
+            return Err(Error::conflict(message));
         }
-        let invitation = link(&mut change, by, id, address).await?;
+
+        let invitation = setup::create_invitation(&mut change, admin, id, address).await?;
         change.commit().await?;
         Ok(invitation)
     }
 
+    /// Changes a member's settings. Disabling a member also ends their logins.
     pub async fn change_member(
         &self,
-        by: &Caller,
+        admin: &Caller,
         id: Uuid,
         edit: impl FnOnce(&MemberSettings) -> Result<MemberSettings>,
     ) -> Result<MemberSettings> {
-        let mut change = db::configure(&self.pool, &by.actor()).await?;
-        let member = checked(edit(&find(&mut change, id).await?)?)?;
-        if member.role != Role::Admin || !member.enabled {
-            let field = if member.enabled { "role" } else { "enabled" };
-            require_other(&mut change, by, id)
+        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let saved = find_settings(&mut change, id).await?;
+        let settings = validate(edit(&saved)?)?;
+        if settings.role != Role::Admin || !settings.enabled {
+            let field = if settings.enabled { "role" } else { "enabled" };
+            require_demotable(&mut change, admin, id)
                 .await
                 .map_err(|error| error.at(field))?;
         }
+
         sqlx::query!(
             "WITH ended AS (DELETE FROM logins WHERE user_id = $1 AND NOT $5)
              UPDATE users SET name = $2, role = $3, cap_usd = $4, enabled = $5 WHERE id = $1",
             id,
-            member.name,
-            member.role as _,
-            member.cap_usd as _,
-            member.enabled
+            settings.name,
+            settings.role as _,
+            settings.cap_usd as _,
+            settings.enabled
         )
         .execute(&mut *change)
         .await
-        .on_constraints(name_taken(&member.name))?;
-        self.commit(change).await?;
-        Ok(member)
+        .on_constraints(|constraint| users::name_conflict(constraint, &settings.name))?;
+
+        self.commit_and_reload(change).await?;
+        Ok(settings)
     }
 
-    /// Withdraws an invitation. Someone who has joined owns runs in the ledger, and is disabled instead.
-    pub async fn remove_member(&self, by: &Caller, id: Uuid) -> Result<()> {
-        let mut change = db::configure(&self.pool, &by.actor()).await?;
-        let name = find(&mut change, id).await?.name;
-        require_other(&mut change, by, id).await?;
-        sqlx::query!(
+    /// Withdraws an invitation. A member who has joined owns runs in the ledger, and can only be
+    /// disabled.
+    pub async fn remove_member(&self, admin: &Caller, id: Uuid) -> Result<()> {
+        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let name = find_settings(&mut change, id).await?.name;
+        require_demotable(&mut change, admin, id).await?;
+
+        let deleted = sqlx::query!(
             "DELETE FROM users WHERE id = $1 AND password_hash IS NULL RETURNING id",
             id
         )
         .fetch_optional(&mut *change)
-        .await?
-        .ok_or_else(|| {
-            Error::conflict(format!(
-                "“{name}” has joined, and stays in the ledger. Disable them."
-            ))
-        })?;
-        Ok(change.commit().await?)
+        .await?;
+        if deleted.is_none() {
+            let message = format!("“{name}” has joined, and stays in the ledger. Disable them.");
+            return Err(Error::conflict(message));
+        }
+
+        change.commit().await?;
+        Ok(())
     }
 }
 
-fn checked(sent: MemberSettings) -> Result<MemberSettings> {
-    field::spend_limit("cap_usd", sent.cap_usd)?;
-    Ok(MemberSettings {
-        name: field::name(&sent.name, &[])?,
-        ..sent
-    })
+/// Checks a member's settings, and returns them as they are stored.
+fn validate(settings: MemberSettings) -> Result<MemberSettings> {
+    field::spend_limit("cap_usd", settings.cap_usd)?;
+    let name = field::name(&settings.name, &[])?;
+    Ok(MemberSettings { name, ..settings })
 }
 
-pub(super) fn name_taken(name: &str) -> impl FnOnce(&str) -> Option<Error> {
-    move |broken| (broken == "users_name_unique").then(|| Error::name_taken("member", name))
-}
-
-async fn find(tx: &mut PgConnection, id: Uuid) -> Result<MemberSettings> {
-    let member = sqlx::query_scalar!(
+async fn find_settings(tx: &mut PgConnection, id: Uuid) -> Result<MemberSettings> {
+    let row = sqlx::query_scalar!(
         r#"SELECT to_jsonb(users) AS "member!: Json<MemberSettings>" FROM users WHERE id = $1"#,
         id
-    );
-    member
-        .fetch_optional(tx)
-        .await?
-        .map(|member| member.0)
-        .ok_or_else(|| Error::not_found("member", id))
+    )
+    .fetch_optional(tx)
+    .await?;
+    let Json(settings) = row.ok_or_else(|| Error::not_found("member", id))?;
+    Ok(settings)
 }
 
-async fn require_other(tx: &mut PgConnection, by: &Caller, id: Uuid) -> Result<()> {
-    if id == users::first_admin(tx).await?.id {
-        return Err(Error::conflict(
-            "The first admin stays an admin, and stays enabled.",
-        ));
+/// Refuses to take rights away from the first admin, or from the admin who is asking.
+async fn require_demotable(tx: &mut PgConnection, admin: &Caller, id: Uuid) -> Result<()> {
+    let first_admin = users::first_admin(tx).await?;
+    if id == first_admin.id {
+        let message = "The first admin stays an admin, and stays enabled.";
+        return Err(Error::conflict(message));
     }
-    if id == by.id {
-        return Err(Error::conflict(
-            "You cannot take away your own access. Ask another admin.",
-        ));
+    if id == admin.id {
+        let message = "You cannot take away your own access. Ask another admin.";
+        return Err(Error::conflict(message));
     }
     Ok(())
-}
-
-async fn link(tx: &mut PgConnection, by: &Caller, id: Uuid, address: &str) -> Result<Invitation> {
-    let (token, hash) = token::generate("")?;
-    let expires_at: DateTime<Utc> = Utc::now() + LINK_LIFE;
-    sqlx::query!(
-        "WITH earlier AS (DELETE FROM setup_links WHERE user_id = $2)
-         INSERT INTO setup_links (token_hash, user_id, expires_at) VALUES ($1, $2, $3)",
-        hash.bytes(),
-        id,
-        expires_at
-    )
-    .execute(&mut *tx)
-    .await?;
-    notices::link_made(tx, id, &hash, by).await?;
-    Ok(Invitation {
-        id,
-        link: format!("{address}/setup?token={token}"),
-        expires_at,
-    })
 }

@@ -1,4 +1,7 @@
-//! The audit trail. It is the difference that a change makes to the `configuration` view, so no feature can forget it.
+//! Writes and lists the audit trail.
+//!
+//! An entry is the difference that a change makes to the `configuration` view in Postgres, so no
+//! feature can forget to write one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,20 +11,18 @@ use sqlx::{PgConnection, PgPool};
 use waypost_api::{AuditAction, AuditEntry, Difference, FieldChange, Page};
 use waypost_core::error::Result;
 
-/// Who makes a change, and with what if not a login.
+use super::paging;
+
+/// The author of a change, as the audit trail names them.
 #[derive(Clone)]
 pub struct Actor {
     pub who: String,
+    /// The means that they used, such as a key. It is `None` for a login.
     pub via: Option<String>,
 }
 
-type State = Map<String, Value>;
-
-/// The name and state of each object, by its kind and id.
-pub(super) struct Configuration(BTreeMap<(String, String), (String, State)>);
-
 impl Actor {
-    /// Whoever can reach the database without logging in.
+    /// Returns the actor for someone who reaches the database without logging in.
     pub fn operator(via: &str) -> Self {
         Self {
             who: "The operator".to_owned(),
@@ -30,72 +31,102 @@ impl Actor {
     }
 }
 
+/// The contents of the `configuration` view at one moment.
+pub(super) struct Configuration(BTreeMap<ObjectKey, Object>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ObjectKey {
+    kind: String,
+    id: String,
+}
+
+struct Object {
+    name: String,
+    fields: Fields,
+}
+
+type Fields = Map<String, Value>;
+
 impl Configuration {
     pub async fn read(connection: &mut PgConnection) -> sqlx::Result<Self> {
         let rows = sqlx::query!(
-            r#"SELECT kind AS "kind!", id AS "id!", name AS "name!", state AS "state!: Json<State>" FROM configuration"#
-        );
-        let rows = rows.fetch_all(connection).await?;
-        Ok(Self(
-            rows.into_iter()
-                .map(|row| ((row.kind, row.id), (row.name, row.state.0)))
-                .collect(),
-        ))
+            r#"SELECT kind AS "kind!", id AS "id!", name AS "name!", state AS "state!: Json<Fields>"
+               FROM configuration"#
+        )
+        .fetch_all(connection)
+        .await?;
+
+        let mut objects = BTreeMap::new();
+        for row in rows {
+            let key = ObjectKey {
+                kind: row.kind,
+                id: row.id,
+            };
+            let object = Object {
+                name: row.name,
+                fields: row.state.0,
+            };
+            objects.insert(key, object);
+        }
+        Ok(Self(objects))
     }
 
-    /// One for each object that is no longer as it was.
-    pub fn differences(&self, now: &Self) -> Vec<Difference> {
-        let nothing = State::new();
-        let differing = self
-            .0
-            .keys()
-            .chain(now.0.keys())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter_map(|object| {
-                let (action, name, changes) = match (self.0.get(object), now.0.get(object)) {
-                    (None, Some((name, after))) => {
-                        (AuditAction::Added, name, changes(&nothing, after))
-                    }
-                    (Some((name, before)), None) => {
-                        (AuditAction::Removed, name, changes(before, &nothing))
-                    }
-                    (Some((_, before)), Some((name, after))) if before != after => {
-                        (AuditAction::Changed, name, changes(before, after))
-                    }
-                    _ => return None,
-                };
-                Some(Difference {
-                    action,
-                    kind: object.0.clone(),
-                    name: name.clone(),
-                    changes,
-                })
-            });
-        differing.collect()
+    /// Returns one difference for each object that was added, removed or changed in `after`.
+    pub fn differences(&self, after: &Self) -> Vec<Difference> {
+        let keys: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
+        keys.into_iter()
+            .filter_map(|key| difference(&key.kind, self.0.get(key), after.0.get(key)))
+            .collect()
     }
+}
+
+fn difference(kind: &str, before: Option<&Object>, after: Option<&Object>) -> Option<Difference> {
+    let action = match (before, after) {
+        (None, Some(_)) => AuditAction::Added,
+        (Some(_), None) => AuditAction::Removed,
+        (Some(before), Some(after)) if before.fields != after.fields => AuditAction::Changed,
+        _ => return None,
+    };
+    let no_fields = Fields::new();
+    let fields_before = before.map_or(&no_fields, |object| &object.fields);
+    let fields_after = after.map_or(&no_fields, |object| &object.fields);
+    Some(Difference {
+        action,
+        kind: kind.to_owned(),
+        name: after.or(before)?.name.clone(),
+        changes: field_changes(fields_before, fields_after),
+    })
+}
+
+/// Returns the fields that differ. A missing field counts as null.
+fn field_changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
+    let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    names
+        .into_iter()
+        .map(|name| FieldChange {
+            field: name.clone(),
+            before: before.get(name).cloned().unwrap_or_default(),
+            after: after.get(name).cloned().unwrap_or_default(),
+        })
+        .filter(|change| change.before != change.after)
+        .collect()
 }
 
 pub(super) async fn record(
     tx: &mut PgConnection,
-    by: &Actor,
+    actor: &Actor,
     differences: Vec<Difference>,
 ) -> sqlx::Result<()> {
-    for Difference {
-        action,
-        kind,
-        name,
-        changes,
-    } in differences
-    {
+    for difference in differences {
         sqlx::query!(
-            "INSERT INTO audit (who, via, action, kind, name, changes) VALUES ($1, $2, $3, $4, $5, $6)",
-            by.who,
-            by.via,
-            action as _,
-            kind,
-            name,
-            Json(changes) as _
+            "INSERT INTO audit (who, via, action, kind, name, changes)
+             VALUES ($1, $2, $3, $4, $5, $6)",
+            actor.who,
+            actor.via,
+            difference.action as _,
+            difference.kind,
+            difference.name,
+            Json(&difference.changes) as _
         )
         .execute(&mut *tx)
         .await?;
@@ -103,43 +134,30 @@ pub(super) async fn record(
     Ok(())
 }
 
-fn changes(before: &State, after: &State) -> Vec<FieldChange> {
-    let fields: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    let all = fields.into_iter().map(|field| {
-        let [before, after] =
-            [before, after].map(|state| state.get(field).cloned().unwrap_or_default());
-        FieldChange {
-            field: field.clone(),
-            before,
-            after,
-        }
-    });
-    all.filter(|change| change.before != change.after).collect()
-}
-
-/// Newest first.
+/// Returns one page of the audit trail, newest first. `kind` narrows it to one kind of object.
 pub async fn list(
     pool: &PgPool,
     kind: Option<&str>,
     cursor: Option<&str>,
     limit: usize,
 ) -> Result<Page<AuditEntry>> {
-    let before = cursor
-        .map(str::parse)
-        .transpose()
-        .map_err(|_| super::bad_cursor())?;
-    let entries = sqlx::query_scalar!(
-        r#"SELECT to_jsonb(audit) AS "entry!: Json<AuditEntry>" FROM audit
-           WHERE id < $1 AND ($2::text IS NULL OR kind = $2) ORDER BY id DESC LIMIT $3"#,
-        before.unwrap_or(i64::MAX),
+    let before_id = match cursor {
+        Some(cursor) => cursor.parse().map_err(|_| paging::bad_cursor())?,
+        None => i64::MAX,
+    };
+    let rows = sqlx::query_scalar!(
+        r#"SELECT to_jsonb(audit) AS "entry!: Json<AuditEntry>"
+           FROM audit
+           WHERE id < $1 AND ($2::text IS NULL OR kind = $2)
+           ORDER BY id DESC
+           LIMIT $3"#,
+        before_id,
         kind,
         limit as i64 + 1
-    );
-    let entries = entries
-        .fetch_all(pool)
-        .await?
-        .into_iter()
-        .map(|entry| entry.0)
-        .collect();
-    Ok(super::page(entries, limit, |entry| entry.id.to_string()))
+    )
+    .fetch_all(pool)
+    .await?;
+
+    let entries = rows.into_iter().map(|Json(entry)| entry).collect();
+    Ok(paging::page(entries, limit, |entry| entry.id.to_string()))
 }

@@ -1,5 +1,8 @@
-//! This process among those that share the database. One connection of its own hears of their changes, shows which
-//! secret key it has, contends for the lead, and is the first to notice that Postgres has gone.
+//! Coordinates this process with the other replicas that share its database.
+//!
+//! Each replica keeps one connection of its own for this. The connection listens for the others'
+//! changes, shows which secret key the replica has, and takes part in electing a leader. It is also
+//! the first to notice that Postgres has gone.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -12,231 +15,286 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use uuid::Uuid;
 
-use super::change::CONFIGURED;
+use super::change::CONFIGURATION_CHANNEL;
 
-const DOCUMENTS: &str = "waypost documents";
-const LEAD: &str = "waypost lead";
-/// The first half of the shared lock whose second half stands for a secret key.
-const KEY_LOCK: i32 = 0x5750_5354;
-const BEAT: Duration = Duration::from_millis(500);
-const RETRY: Duration = Duration::from_millis(200);
-/// Shorter than [`SESSION`]'s timeout, so a leader that is cut off gives up before Postgres frees its lock.
-const PATIENCE: Duration = Duration::from_secs(5);
-const SESSION: &str = "SET idle_session_timeout = '8s'";
+const DOCUMENTS_CHANNEL: &str = "waypost documents";
+/// The leader is the replica that holds the advisory lock of this name.
+const LEADER_LOCK: &str = "waypost lead";
+/// Each replica holds a shared advisory lock whose two halves are this number and the fingerprint
+/// of its secret key.
+const KEY_LOCK_CLASS: i32 = 0x5750_5354;
 
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+const RECONNECT_DELAY: Duration = Duration::from_millis(200);
+/// This is shorter than the timeout in [`SET_SESSION_TIMEOUT`], so a leader that is cut off gives
+/// up before Postgres frees its lock.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
+const SET_SESSION_TIMEOUT: &str = "SET idle_session_timeout = '8s'";
+
+/// This process, as one of those that share the database.
 #[derive(Clone)]
 pub struct Replica(Arc<Shared>);
 
 struct Shared {
+    /// This goes out with the replica's notifications, so that it can ignore its own.
     id: String,
     pool: PgPool,
-    key_mark: i32,
-    standing: watch::Sender<Standing>,
-    wants_lead: AtomicBool,
-    configured: watch::Sender<()>,
-    documents: watch::Sender<()>,
+    key_fingerprint: i32,
+    state: watch::Sender<State>,
+    wants_to_lead: AtomicBool,
+    configuration_changed: watch::Sender<()>,
+    documents_changed: watch::Sender<()>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum State {
     /// Postgres does not answer.
-    Away,
-    Following,
-    Leading,
+    Disconnected,
+    Follower,
+    Leader,
 }
 
 impl Replica {
-    /// `None` if a process with another key is running. It lasts until the pool closes.
-    pub async fn join(pool: &PgPool, key_mark: i32) -> sqlx::Result<Option<Self>> {
-        let (wants_lead, configured, documents) = Default::default();
-        let (id, pool, standing) = (
-            Uuid::now_v7().to_string(),
-            pool.clone(),
-            watch::Sender::new(Standing::Following),
-        );
+    /// Joins the replicas until the pool closes. Returns `None` if one with another secret key is
+    /// running.
+    pub async fn join(pool: &PgPool, key_fingerprint: i32) -> sqlx::Result<Option<Self>> {
         let replica = Self(Arc::new(Shared {
-            id,
-            pool,
-            key_mark,
-            standing,
-            wants_lead,
-            configured,
-            documents,
+            id: Uuid::now_v7().to_string(),
+            pool: pool.clone(),
+            key_fingerprint,
+            state: watch::Sender::new(State::Follower),
+            wants_to_lead: AtomicBool::new(false),
+            configuration_changed: watch::Sender::new(()),
+            documents_changed: watch::Sender::new(()),
         }));
+
         let mut listener = replica.connect().await?;
-        let other_keys = sqlx::query_scalar!(
-            r#"SELECT count(*) AS "count!" FROM pg_locks JOIN pg_database d ON d.oid = database
-               WHERE datname = current_database() AND locktype = 'advisory' AND objsubid = 2
-                 AND classid::bigint = $1::int AND objid::bigint <> $2::int"#,
-            KEY_LOCK,
-            key_mark
-        );
-        if other_keys.fetch_one(&mut listener).await? > 0 {
+        if count_replicas_with_other_key(&mut listener, key_fingerprint).await? > 0 {
             return Ok(None);
         }
-        let (mut closed, staying) = (replica.0.pool.close_event(), replica.clone());
-        tokio::spawn(async move { closed.do_until(staying.stay(listener)).await });
+
+        let mut pool_closed = pool.close_event();
+        let background = replica.clone();
+        tokio::spawn(async move {
+            let task = background.stay_connected(listener);
+            pool_closed.do_until(task).await
+        });
         Ok(Some(replica))
     }
 
-    /// Changes with each change of configuration by any process, and whenever one may have been missed.
+    /// Returns a receiver that wakes when any replica changes the configuration, and whenever such
+    /// a change may have been missed.
     pub fn configuration_changes(&self) -> watch::Receiver<()> {
-        self.0.configured.subscribe()
+        self.0.configuration_changed.subscribe()
     }
 
-    /// The same, for documents that another process has stored or removed.
+    /// Returns a receiver that wakes when another replica stores or removes documents, and whenever
+    /// that may have been missed.
     pub fn document_changes(&self) -> watch::Receiver<()> {
-        self.0.documents.subscribe()
+        self.0.documents_changed.subscribe()
     }
 
+    /// Tells the other replicas that documents have changed.
     pub async fn announce_documents(&self) -> sqlx::Result<()> {
-        sqlx::query!("SELECT FROM pg_notify($1, $2)", DOCUMENTS, self.0.id)
-            .execute(&self.0.pool)
-            .await
-            .map(drop)
+        sqlx::query!(
+            "SELECT FROM pg_notify($1, $2)",
+            DOCUMENTS_CHANNEL,
+            self.0.id
+        )
+        .execute(&self.0.pool)
+        .await?;
+        Ok(())
     }
 
-    /// Runs `work` whenever this is the one replica that leads, and drops it the moment that it is not.
+    /// Runs `work` whenever this replica is the leader, and drops it the moment that it is not.
     pub async fn while_leading<F: Future>(&self, work: impl Fn() -> F) {
-        self.0.wants_lead.store(true, Ordering::Relaxed);
+        self.0.wants_to_lead.store(true, Ordering::Relaxed);
         loop {
-            self.until(|standing| standing == Standing::Leading).await;
+            self.wait_for_state(|state| state == State::Leader).await;
             tokio::select! {
                 biased;
-                () = self.until(|standing| standing != Standing::Leading) => {}
+                () = self.wait_for_state(|state| state != State::Leader) => {}
                 _ = work() => return,
             }
         }
     }
 
-    /// Leaves the lead to another.
+    /// Gives up the lead at the next heartbeat, so that another replica can take it.
     pub fn resign(&self) {
-        self.0.wants_lead.store(false, Ordering::Relaxed);
+        self.0.wants_to_lead.store(false, Ordering::Relaxed);
     }
 
+    /// Returns whether Postgres has stopped answering.
     pub fn is_away(&self) -> bool {
-        *self.0.standing.borrow() == Standing::Away
+        self.state() == State::Disconnected
     }
 
-    /// For work that would otherwise wait on a Postgres that is not there. `None` if it was given up.
+    /// Runs work that would otherwise hang while Postgres does not answer. Returns `None` if it was
+    /// abandoned for that reason.
     pub async fn unless_away<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
-            () = self.until(|standing| standing == Standing::Away) => None,
-            done = work => Some(done),
+            () = self.wait_for_state(|state| state == State::Disconnected) => None,
+            output = work => Some(output),
         }
     }
 
-    async fn until(&self, holds: impl Fn(Standing) -> bool) {
-        let _ = self
-            .0
-            .standing
-            .subscribe()
-            .wait_for(|standing| holds(*standing))
-            .await;
+    fn state(&self) -> State {
+        *self.0.state.borrow()
     }
 
-    /// A connection that is merely cut is no outage, if the next one works.
-    async fn stay(self, mut listener: PgListener) {
+    /// Sets the state, and returns the previous one. Waiters wake only if the two differ.
+    fn replace_state(&self, new: State) -> State {
+        let mut previous = new;
+        self.0.state.send_if_modified(|state| {
+            previous = std::mem::replace(state, new);
+            previous != new
+        });
+        previous
+    }
+
+    async fn wait_for_state(&self, is_wanted: impl Fn(State) -> bool) {
+        let mut states = self.0.state.subscribe();
+        let _ = states.wait_for(|state| is_wanted(*state)).await;
+    }
+
+    /// Listens forever, and reconnects whenever the connection is lost.
+    async fn stay_connected(self, mut listener: PgListener) {
         loop {
-            let ended = self.listen(listener).await;
-            self.stand(Standing::Following);
-            let mut failure = ended
-                .err()
-                .filter(|error| matches!(error, sqlx::Error::PoolTimedOut));
-            listener = loop {
-                if let Some(error) = failure.take() {
-                    if self.stand(Standing::Away) {
-                        tracing::warn!(
-                            "Postgres is away, so new work is refused until it is back: {error}"
-                        );
-                    }
-                    sleep(RETRY).await;
-                }
-                match patiently(self.connect()).await {
-                    Ok(listener) => break listener,
-                    Err(error) => failure = Some(error),
-                }
-            };
-            if self.stand(Standing::Following) {
+            let outcome = self.listen(listener).await;
+            self.replace_state(State::Follower);
+            // Silence is an outage. A connection that is merely cut is none, if the next one works.
+            if let Err(error @ sqlx::Error::PoolTimedOut) = outcome {
+                self.report_outage_and_wait(error).await;
+            }
+
+            listener = self.reconnect().await;
+            if self.replace_state(State::Follower) != State::Follower {
                 tracing::info!("Postgres is back");
             }
-            self.0.configured.send_replace(());
-            self.0.documents.send_replace(());
+            // Notifications may have been missed in between.
+            self.0.configuration_changed.send_replace(());
+            self.0.documents_changed.send_replace(());
         }
     }
 
+    async fn reconnect(&self) -> PgListener {
+        loop {
+            match with_response_timeout(self.connect()).await {
+                Ok(listener) => return listener,
+                Err(error) => self.report_outage_and_wait(error).await,
+            }
+        }
+    }
+
+    async fn report_outage_and_wait(&self, error: sqlx::Error) {
+        if self.replace_state(State::Disconnected) != State::Disconnected {
+            tracing::warn!("Postgres is away, so new work is refused until it is back: {error}");
+        }
+        sleep(RECONNECT_DELAY).await;
+    }
+
+    /// Opens the replica's own connection, which listens on both channels and holds the key's lock.
     async fn connect(&self) -> sqlx::Result<PgListener> {
-        // A pool would go on trying, where one connection fails at once.
+        // A plain connection goes first because it fails at once, where a pool would go on trying.
         let options = self.0.pool.connect_options();
         PgConnection::connect_with(&options).await?.close().await?;
-        // A pool of its own ends with the listener, and so no lock outlives that.
-        let own = PgPoolOptions::new()
+
+        // The listener gets a pool of its own, which ends with it, so that no lock outlives it.
+        let own_pool = PgPoolOptions::new()
             .max_connections(1)
             .max_lifetime(None)
-            .idle_timeout(None);
-        let mut listener =
-            PgListener::connect_with(&own.connect_lazy_with((*options).clone())).await?;
+            .idle_timeout(None)
+            .connect_lazy_with((*options).clone());
+        let mut listener = PgListener::connect_with(&own_pool).await?;
         listener.eager_reconnect(false);
-        listener.listen_all([CONFIGURED, DOCUMENTS]).await?;
-        sqlx::query(SESSION).execute(&mut listener).await?;
+        listener
+            .listen_all([CONFIGURATION_CHANNEL, DOCUMENTS_CHANNEL])
+            .await?;
+
+        sqlx::query(SET_SESSION_TIMEOUT)
+            .execute(&mut listener)
+            .await?;
         sqlx::query!(
             "SELECT FROM pg_advisory_lock_shared($1, $2)",
-            KEY_LOCK,
-            self.0.key_mark
+            KEY_LOCK_CLASS,
+            self.0.key_fingerprint
         )
         .execute(&mut listener)
         .await?;
         Ok(listener)
     }
 
+    /// Sends heartbeats and passes on notifications, until the connection fails.
     async fn listen(&self, mut listener: PgListener) -> sqlx::Result<()> {
         loop {
-            patiently(self.contend(&mut listener)).await?;
-            let next_beat = Instant::now() + BEAT;
-            while let Ok(heard) = timeout_at(next_beat, listener.try_recv()).await {
-                let heard = heard?.ok_or(sqlx::Error::Io(ErrorKind::ConnectionReset.into()))?;
-                if heard.channel() == CONFIGURED {
-                    self.0.configured.send_replace(());
-                } else if heard.payload() != self.0.id {
-                    self.0.documents.send_replace(());
+            with_response_timeout(self.heartbeat(&mut listener)).await?;
+
+            let next_heartbeat = Instant::now() + HEARTBEAT_INTERVAL;
+            while let Ok(received) = timeout_at(next_heartbeat, listener.try_recv()).await {
+                let Some(notification) = received? else {
+                    return Err(sqlx::Error::Io(ErrorKind::ConnectionReset.into()));
+                };
+                if notification.channel() == CONFIGURATION_CHANNEL {
+                    self.0.configuration_changed.send_replace(());
+                } else if notification.payload() != self.0.id {
+                    self.0.documents_changed.send_replace(());
                 }
             }
         }
     }
 
-    /// It is also the heartbeat, so it always asks Postgres something.
-    async fn contend(&self, listener: &mut PgListener) -> sqlx::Result<()> {
-        let (wants, leads) = (
-            self.0.wants_lead.load(Ordering::Relaxed),
-            *self.0.standing.borrow() == Standing::Leading,
-        );
-        if !wants {
-            self.stand(Standing::Following);
+    /// Tries to take the leader's lock, or releases it, as `wants_to_lead` says. It sends a query
+    /// even if there is nothing to do, to find out whether Postgres still answers.
+    async fn heartbeat(&self, listener: &mut PgListener) -> sqlx::Result<()> {
+        let wants_to_lead = self.0.wants_to_lead.load(Ordering::Relaxed);
+        let held_lock = self.state() == State::Leader;
+        if !wants_to_lead {
+            self.replace_state(State::Follower);
         }
-        let leads = sqlx::query_scalar!(
-            r#"SELECT CASE WHEN $1 = $2::boolean THEN $2 WHEN $1 THEN pg_try_advisory_lock(hashtext($3))
-                           ELSE NOT pg_advisory_unlock(hashtext($3)) END AS "leads!""#,
-            wants,
-            leads,
-            LEAD
-        );
-        if leads.fetch_one(listener).await? && self.stand(Standing::Leading) {
+
+        let holds_lock = sqlx::query_scalar!(
+            r#"SELECT CASE WHEN $1 = $2::boolean THEN $2
+                           WHEN $1 THEN pg_try_advisory_lock(hashtext($3))
+                           ELSE NOT pg_advisory_unlock(hashtext($3))
+                      END AS "leads!""#,
+            wants_to_lead,
+            held_lock,
+            LEADER_LOCK
+        )
+        .fetch_one(listener)
+        .await?;
+        if !holds_lock {
+            return Ok(());
+        }
+
+        if self.replace_state(State::Leader) != State::Leader {
             tracing::debug!("this replica leads");
         }
         Ok(())
     }
-
-    /// Gives whether that is a change.
-    fn stand(&self, new: Standing) -> bool {
-        self.0
-            .standing
-            .send_if_modified(|standing| std::mem::replace(standing, new) != new)
-    }
 }
 
-async fn patiently<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    timeout(PATIENCE, work)
-        .await
-        .unwrap_or(Err(sqlx::Error::PoolTimedOut))
+async fn count_replicas_with_other_key(
+    listener: &mut PgListener,
+    key_fingerprint: i32,
+) -> sqlx::Result<i64> {
+    sqlx::query_scalar!(
+        r#"SELECT count(*) AS "count!"
+           FROM pg_locks JOIN pg_database d ON d.oid = database
+           WHERE datname = current_database() AND locktype = 'advisory' AND objsubid = 2
+             AND classid::bigint = $1::int AND objid::bigint <> $2::int"#,
+        KEY_LOCK_CLASS,
+        key_fingerprint
+    )
+    .fetch_one(listener)
+    .await
+}
+
+/// Fails with `PoolTimedOut` if `work` takes longer than [`RESPONSE_TIMEOUT`].
+async fn with_response_timeout<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    match timeout(RESPONSE_TIMEOUT, work).await {
+        Ok(outcome) => outcome,
+        Err(_elapsed) => Err(sqlx::Error::PoolTimedOut),
+    }
 }

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 #[derive(Default)]
 pub struct Snapshot<T> {
     current: ArcSwap<T>,
-    /// Reloads take turns, so that an older read never replaces a newer one.
+    /// Reloads run one at a time, so that an older read never replaces a newer one.
     reloading: Mutex<()>,
 }
 
@@ -17,9 +17,12 @@ impl<T> Snapshot<T> {
         self.current.load_full()
     }
 
+    /// Replaces the copy with what `read` returns. `read` starts only once earlier reloads have
+    /// ended.
     pub async fn reload(&self, read: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<()> {
-        let _turn = self.reloading.lock().await;
-        self.current.store(Arc::new(read.await?));
+        let _guard = self.reloading.lock().await;
+        let fresh = read.await?;
+        self.current.store(Arc::new(fresh));
         Ok(())
     }
 }

@@ -1,8 +1,10 @@
-//! The key that encrypts stored secrets, from its variable or from the data folder.
+//! Encrypts and decrypts stored secrets. The key comes from `WAYPOST_SECRET_KEY`, or else from
+//! `secret.key` in the data folder.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,122 +16,152 @@ use sqlx::PgConnection;
 use waypost_core::config::{self, Config};
 use waypost_core::error::{Error, Result};
 
-use super::Secret;
+use super::value::Secret;
 
-const VARIABLE: &str = "WAYPOST_SECRET_KEY";
-const FILE: &str = "secret.key";
+const KEY_VARIABLE: &str = "WAYPOST_SECRET_KEY";
+const KEY_FILE: &str = "secret.key";
 
+/// The secret key, which encrypts every stored secret.
 pub struct SealingKey {
     cipher: XChaCha20Poly1305,
-    /// Tells two keys apart, and nothing else about them.
+    /// A fingerprint, which tells two keys apart and reveals nothing else about them.
     pub mark: i32,
+    /// The canonical path of the key's file, or `None` if the key came from the variable.
     pub(super) file: Option<PathBuf>,
 }
 
-pub struct Sealed {
+/// An encrypted secret, as Postgres stores it.
+pub(super) struct Sealed {
     pub nonce: Vec<u8>,
     pub ciphertext: Vec<u8>,
 }
 
-impl SealingKey {
-    pub fn find(config: &Config) -> anyhow::Result<Option<Self>> {
-        if let Some(key) = config::secret_variable(VARIABLE) {
-            let key = Self::parse(key.expose_secret(), None);
-            return key
-                .map(Some)
-                .context("WAYPOST_SECRET_KEY must be 32 bytes in base64, as `openssl rand -base64 32` gives.");
+impl Sealed {
+    /// Reads all stored secrets, by their names.
+    pub async fn load_all(connection: &mut PgConnection) -> sqlx::Result<HashMap<String, Self>> {
+        let rows = sqlx::query!("SELECT name, nonce, ciphertext FROM secrets")
+            .fetch_all(connection)
+            .await?;
+        let mut secrets = HashMap::new();
+        for row in rows {
+            let sealed = Self {
+                nonce: row.nonce,
+                ciphertext: row.ciphertext,
+            };
+            secrets.insert(row.name, sealed);
         }
-        let file = config.data_dir()?.join(FILE);
+        Ok(secrets)
+    }
+}
+
+impl SealingKey {
+    /// Reads the key from its variable or its file. Returns `None` if there is neither.
+    pub fn find(config: &Config) -> anyhow::Result<Option<Self>> {
+        if let Some(text) = config::secret_variable(KEY_VARIABLE) {
+            let key = Self::parse(text.expose_secret(), None).context(
+                "WAYPOST_SECRET_KEY must be 32 bytes in base64, as `openssl rand -base64 32` gives.",
+            )?;
+            return Ok(Some(key));
+        }
+
+        let file = config.data_dir()?.join(KEY_FILE);
         if !file.exists() {
             return Ok(None);
         }
         let text = fs::read_to_string(&file)
             .with_context(|| format!("{} could not be read", file.display()))?;
-        let key = Self::parse(&text, Some(file.canonicalize()?));
-        key.map(Some)
-            .with_context(|| format!("{} does not hold 32 bytes in base64.", file.display()))
+        let key = Self::parse(&text, Some(file.canonicalize()?))
+            .with_context(|| format!("{} does not hold 32 bytes in base64.", file.display()))?;
+        Ok(Some(key))
     }
 
-    pub fn generate(config: &Config) -> anyhow::Result<Self> {
-        Self::keep(
-            config,
-            &format!(
-                "{}\n",
-                BASE64_STANDARD.encode(Key::<XChaCha20Poly1305>::generate())
-            ),
-        )?;
+    /// Generates a key, and saves it in the data folder.
+    pub(super) fn generate(config: &Config) -> anyhow::Result<Self> {
+        let encoded = BASE64_STANDARD.encode(Key::<XChaCha20Poly1305>::generate());
+        Self::save(config, &format!("{encoded}\n"))?;
         Self::find(config)?.context("The new secret key has vanished.")
     }
 
-    /// The file has mode 0600 from the start, and appears whole or not at all.
-    pub fn keep(config: &Config, text: &str) -> anyhow::Result<()> {
+    /// Writes the key's file in the data folder. It fails if that file exists.
+    pub fn save(config: &Config, text: &str) -> anyhow::Result<()> {
         let folder = config.data_dir()?;
-        let write = || {
-            fs::create_dir_all(&folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-            draft.write_all(text.as_bytes())?;
-            draft.as_file().sync_all()?;
-            io::Result::Ok(draft.persist_noclobber(folder.join(FILE))?)
-        };
-        write()
-            .map(drop)
-            .with_context(|| format!("{} could not be written", folder.join(FILE).display()))
+        write_key_file(&folder, text)
+            .with_context(|| format!("{} could not be written", folder.join(KEY_FILE).display()))
     }
 
-    /// Whether there is no stored secret, or `key` opens one.
+    /// Returns whether `key` decrypts at least one stored secret, or no secret is stored.
     pub async fn fits(key: Option<&Self>, connection: &mut PgConnection) -> sqlx::Result<bool> {
-        let stored = super::stored(connection).await?;
-        Ok(stored.is_empty()
-            || key.is_some_and(|key| {
-                stored
-                    .iter()
-                    .any(|(name, sealed)| key.open(name, sealed).is_some())
-            }))
+        let stored = Sealed::load_all(connection).await?;
+        if stored.is_empty() {
+            return Ok(true);
+        }
+        let Some(key) = key else {
+            return Ok(false);
+        };
+        Ok(stored
+            .iter()
+            .any(|(name, sealed)| key.open(name, sealed).is_some()))
     }
 
+    /// Returns where the key came from, for a message: the variable's name or the file's path.
     pub fn place(&self) -> String {
-        self.file
-            .as_ref()
-            .map_or(VARIABLE.to_owned(), |file| file.display().to_string())
+        match &self.file {
+            Some(file) => file.display().to_string(),
+            None => KEY_VARIABLE.to_owned(),
+        }
     }
 
-    /// `None` for a key from the variable, which its owner keeps elsewhere.
-    pub fn text_of_file(&self) -> Option<io::Result<String>> {
-        self.file.as_ref().map(fs::read_to_string)
+    /// Reads the key's file. Returns `None` for a key from the variable, which its owner keeps
+    /// elsewhere.
+    pub fn read_file(&self) -> io::Result<Option<String>> {
+        self.file.as_ref().map(fs::read_to_string).transpose()
     }
 
-    /// The name is authenticated too, so a row that is copied to another name does not open.
+    /// Encrypts a secret. Its name is authenticated too, so a row that is copied to another name
+    /// does not decrypt.
     pub(super) fn seal(&self, name: &str, secret: &Secret) -> Result<Sealed> {
         let nonce = XNonce::generate();
         let payload = Payload {
             msg: secret.expose().as_bytes(),
             aad: name.as_bytes(),
         };
+        let ciphertext = self
+            .cipher
+            .encrypt(&nonce, payload)
+            .map_err(Error::internal)?;
         Ok(Sealed {
             nonce: nonce.to_vec(),
-            ciphertext: self
-                .cipher
-                .encrypt(&nonce, payload)
-                .map_err(Error::internal)?,
+            ciphertext,
         })
     }
 
+    /// Decrypts a secret. Returns `None` if it was encrypted with another key or for another name.
     pub(super) fn open(&self, name: &str, sealed: &Sealed) -> Option<String> {
         let nonce = XNonce::try_from(sealed.nonce.as_slice()).ok()?;
         let payload = Payload {
             msg: &sealed.ciphertext,
             aad: name.as_bytes(),
         };
-        String::from_utf8(self.cipher.decrypt(&nonce, payload).ok()?).ok()
+        let plaintext = self.cipher.decrypt(&nonce, payload).ok()?;
+        String::from_utf8(plaintext).ok()
     }
 
     fn parse(base64: &str, file: Option<PathBuf>) -> Option<Self> {
         let bytes = BASE64_STANDARD.decode(base64.trim()).ok()?;
-        let mark = i32::from_be_bytes(*Sha256::digest(&bytes).first_chunk()?) & i32::MAX;
-        Some(Self {
-            cipher: XChaCha20Poly1305::new_from_slice(&bytes).ok()?,
-            mark,
-            file,
-        })
+        let cipher = XChaCha20Poly1305::new_from_slice(&bytes).ok()?;
+        let digest = Sha256::digest(&bytes);
+        let mark = i32::from_be_bytes(*digest.first_chunk()?) & i32::MAX;
+        Some(Self { cipher, mark, file })
     }
+}
+
+/// Writes through a temporary file, so that the key's file has mode 0600 from the start, and
+/// appears whole or not at all.
+fn write_key_file(folder: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(folder.join(KEY_FILE))?;
+    Ok(())
 }

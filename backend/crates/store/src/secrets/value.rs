@@ -1,4 +1,5 @@
-//! A resolved secret, which cannot be serialised or printed, and can take itself out of other text.
+//! The value of a secret. It cannot be serialised or printed, and it can redact itself from other
+//! text.
 
 use std::collections::HashSet;
 
@@ -6,55 +7,59 @@ use secrecy::{ExposeSecret, SecretString};
 
 pub(super) const MAX_BYTES: usize = 16 * 1024;
 
-/// Providers echo keys cut short, masked or escaped, so any stretch of this length counts as the key.
-const TELLING_LENGTH: usize = 8;
+/// Providers echo keys cut short, masked or escaped, so any fragment of this length counts as the
+/// key.
+const FRAGMENT_BYTES: usize = 8;
 
 #[derive(Debug, Clone)]
 pub struct Secret(SecretString);
 
 impl Secret {
-    /// Trims what editors and terminals leave around a key. The error continues a sentence that begins with its name.
+    /// Trims what editors and terminals leave around a key, and checks the rest. An error continues
+    /// a sentence that begins with the secret's name.
     pub fn new(raw: &str) -> Result<Self, &'static str> {
         let value = raw.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         if value.is_empty() {
-            Err("is empty")
-        } else if value.len() > MAX_BYTES {
-            Err("is larger than 16 KiB")
-        } else if value.contains(['\n', '\r']) {
-            Err("has a line break inside it")
-        } else if !value
-            .bytes()
-            .all(|byte| byte.is_ascii_graphic() || byte == b' ')
-        {
-            Err("has a character that is not printable ASCII")
-        } else {
-            Ok(Self(value.into()))
+            return Err("is empty");
         }
+        if value.len() > MAX_BYTES {
+            return Err("is larger than 16 KiB");
+        }
+        if value.contains(['\n', '\r']) {
+            return Err("has a line break inside it");
+        }
+        let is_printable = |byte: u8| byte.is_ascii_graphic() || byte == b' ';
+        if !value.bytes().all(is_printable) {
+            return Err("has a character that is not printable ASCII");
+        }
+        Ok(Self(value.into()))
     }
 
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
 
+    /// Replaces each run of the secret's fragments in `text` with `[secret]`.
     pub fn scrub(&self, text: &str) -> String {
         let key = self.expose().as_bytes();
-        let length = key.len().min(TELLING_LENGTH);
-        let stretches: HashSet<_> = key.windows(length).collect();
+        let fragment_length = key.len().min(FRAGMENT_BYTES);
+        let fragments: HashSet<_> = key.windows(fragment_length).collect();
+
         let mut scrubbed = String::new();
         let mut hidden_until = None;
-        for (at, c) in text.char_indices() {
-            if text
-                .as_bytes()
-                .get(at..at + length)
-                .is_some_and(|here| stretches.contains(here))
-            {
-                if hidden_until.is_none_or(|end| end < at) {
+        for (offset, character) in text.char_indices() {
+            let ahead = text.as_bytes().get(offset..offset + fragment_length);
+            if ahead.is_some_and(|ahead| fragments.contains(ahead)) {
+                // Fragments that overlap or touch share one marker.
+                let begins_run = hidden_until.is_none_or(|end| end < offset);
+                if begins_run {
                     scrubbed.push_str("[secret]");
                 }
-                hidden_until = Some(at + length);
+                hidden_until = Some(offset + fragment_length);
             }
-            if hidden_until.is_none_or(|end| end <= at) {
-                scrubbed.push(c);
+            let is_hidden = hidden_until.is_some_and(|end| offset < end);
+            if !is_hidden {
+                scrubbed.push(character);
             }
         }
         scrubbed

@@ -1,0 +1,152 @@
+//! Describes a run in words for its receipt: who answered, the tokens, the time and the cost.
+
+use std::fmt;
+
+use crate::{Finish, Reason, Run, RunKind, Status, Step, Usd, total_text};
+
+/// Token counts as providers state them, in which the input includes the cached tokens.
+struct Tokens {
+    input: i64,
+    output: i64,
+}
+
+impl fmt::Display for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in, {} out", self.input, self.output)
+    }
+}
+
+impl Finish {
+    /// Returns a sentence that says why the reply is incomplete, or `None` if it is whole.
+    pub fn warning(self) -> Option<&'static str> {
+        match self {
+            Self::Length => Some("The answer was cut off at the model's limit."),
+            Self::Filtered => Some("The provider's content filter ended the answer."),
+            Self::Complete | Self::ToolCalls => None,
+        }
+    }
+}
+
+impl Run {
+    /// Returns whether a model failed, so that the next one on the route was asked.
+    pub fn failed_over(&self) -> bool {
+        self.main_steps()
+            .any(|step| step.reason == Reason::Failover)
+    }
+
+    /// Returns `None` until the run has ended.
+    pub fn duration_ms(&self) -> Option<i64> {
+        let duration = self.finished_at? - self.started_at;
+        Some(duration.num_milliseconds())
+    }
+
+    /// Returns the items of the one-line receipt: the agent, the tier, the model that answered,
+    /// tools, memories, tokens, time and cost.
+    pub fn receipt(&self) -> Vec<String> {
+        let mut items = Vec::new();
+        items.extend(self.agent.clone());
+        items.extend(self.tier.map(|tier| tier.to_string()));
+        if let Some(step) = self.last_step() {
+            items.push(format!("{} via {}", step.model, step.provider));
+        }
+        let tools = self.output.tool_results().count();
+        items.extend(count_text(tools, "tool", "tools"));
+        items.extend(count_text(self.memories.len(), "memory", "memories"));
+        items.extend(self.tokens_text());
+        items.extend(self.duration_ms().map(duration_text));
+        if self.status != Status::Running {
+            items.push(self.cost_text());
+        }
+        items
+    }
+
+    pub fn cost_text(&self) -> String {
+        let total = total_text(self.cost_usd, self.unpriced_steps);
+        let used_subscription = self
+            .steps
+            .iter()
+            .any(|step| step.subscription && step.status == Status::Done);
+        if !used_subscription {
+            return total;
+        }
+        if self.cost_usd == Some(Usd::ZERO) && self.unpriced_steps == 0 {
+            return "subscription".to_owned();
+        }
+        format!("subscription + {total}")
+    }
+
+    /// Returns a sentence that says why the answer is incomplete, or `None` if nothing cut it
+    /// short.
+    pub fn ending(&self) -> Option<String> {
+        let error = self.error.as_deref().unwrap_or_default();
+        match self.status {
+            Status::Failed => Some(error.to_owned()),
+            Status::Interrupted => Some(format!("Interrupted. {error}")),
+            Status::Stopped => Some(format!("Stopped. {error}").trim_end().to_owned()),
+            Status::Running | Status::Done => {
+                let finish = self.steps.last()?.finish?;
+                finish.warning().map(str::to_owned)
+            }
+        }
+    }
+
+    /// Returns the last step that worked on the answer itself.
+    pub fn last_step(&self) -> Option<&Step> {
+        self.main_steps().next_back()
+    }
+
+    /// Describes the tokens of the steps that worked on the answer. Returns `None` if no provider
+    /// reported any.
+    pub fn tokens_text(&self) -> Option<String> {
+        let total = self
+            .main_steps()
+            .filter_map(Step::tokens)
+            .reduce(|total, step| Tokens {
+                input: total.input + step.input,
+                output: total.output + step.output,
+            })?;
+        Some(total.to_string())
+    }
+
+    /// Returns the steps without the asides, such as triage. In a run that exists only for an
+    /// aside, such as a search, every step counts.
+    fn main_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        let only_asides =
+            self.kind != RunKind::Turn && self.steps.iter().all(|step| step.purpose.is_aside());
+        self.steps
+            .iter()
+            .filter(move |step| only_asides || !step.purpose.is_aside())
+    }
+}
+
+impl Step {
+    /// Returns `None` if the provider reported no tokens.
+    pub fn tokens_text(&self) -> Option<String> {
+        self.tokens().map(|tokens| tokens.to_string())
+    }
+
+    fn tokens(&self) -> Option<Tokens> {
+        let cached = self.cache_read_tokens.unwrap_or(0) + self.cache_write_tokens.unwrap_or(0);
+        Some(Tokens {
+            input: self.input_tokens? + cached,
+            output: self.output_tokens?,
+        })
+    }
+}
+
+fn count_text(count: usize, singular: &str, plural: &str) -> Option<String> {
+    match count {
+        0 => None,
+        1 => Some(format!("1 {singular}")),
+        _ => Some(format!("{count} {plural}")),
+    }
+}
+
+/// Formats a duration, such as `850 ms`, `2.4 s` or `3 min 5 s`.
+pub fn duration_text(ms: i64) -> String {
+    match ms {
+        ..1000 => format!("{ms} ms"),
+        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        _ => format!("{} min {} s", ms / 60_000, ms % 60_000 / 1000),
+    }
+}

@@ -1,0 +1,187 @@
+//! Defines [`Prompt`], which is a request to a model in a form that belongs to no protocol.
+
+use serde_json::{Map, Value};
+use waypost_api::{Entry, Part, Parts};
+
+/// The estimated bytes in one token. It is about right for English and for code.
+pub const BYTES_A_TOKEN: usize = 4;
+/// The estimated tokens in one image.
+pub const TOKENS_AN_IMAGE: usize = 1000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Prompt {
+    pub system: String,
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    pub max_output_tokens: Option<u32>,
+    /// Whether a later request is likely to begin with this one, so that caching it pays.
+    pub will_continue: bool,
+    /// Whether the latest message holds a note that will be gone from it in the next turn.
+    pub has_passing_note: bool,
+    pub skills: Option<Box<Skills>>,
+    pub options: Options,
+}
+
+/// The skills that the model may load. A driver that cannot load skills inlines them instead.
+#[derive(Debug, Clone)]
+pub struct Skills {
+    /// The list of skills, exactly as it stands in the system prompt.
+    pub menu: String,
+    /// The skills' own text, for use in place of the menu.
+    pub inlined: String,
+}
+
+/// The options that a program may send beside the messages. Each default leaves the choice to the
+/// model.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub stop: Vec<String>,
+    pub tool_choice: ToolChoice,
+    pub one_call_at_a_time: bool,
+    pub format: Format,
+    /// The reasoning effort, such as `low`.
+    pub effort: Option<String>,
+    /// The fields of a chat completion that no other protocol has.
+    pub others: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    /// No tool calls are left. Unlike with `None`, the tools stay in the prompt beside their rules,
+    /// even where a protocol cannot forbid them.
+    Spent,
+    Required,
+    Named(String),
+}
+
+/// The format that the reply must have.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    /// The reply must fit a JSON Schema. The map has `name` and `schema`, and may have
+    /// `description` and `strict`.
+    Schema(Map<String, Value>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of the arguments.
+    pub parameters: Value,
+    /// Whether the provider must hold the arguments to the schema.
+    pub strict: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Message {
+    User(Parts),
+    /// One reply of one model. Its reasoning and signatures may be replayed to `origin` only.
+    Assistant {
+        origin: Entry,
+        parts: Parts,
+    },
+    ToolResult {
+        id: String,
+        /// The result as the model sees it, with its fence if it needs one.
+        text: String,
+    },
+}
+
+impl Prompt {
+    /// Builds a prompt with one message and no history.
+    pub fn once(instructions: &str, request: String, max_output_tokens: u32) -> Self {
+        Self {
+            system: instructions.to_owned(),
+            messages: vec![Message::User(Parts(vec![Part::text(request)]))],
+            max_output_tokens: Some(max_output_tokens),
+            ..Self::default()
+        }
+    }
+
+    /// Returns whether any user message has a part for which `wanted` is true.
+    pub fn has_part(&self, wanted: impl Fn(&Part) -> bool) -> bool {
+        self.user_parts().any(wanted)
+    }
+
+    /// Estimates the prompt's size in bytes, without its images.
+    pub fn text_bytes(&self) -> usize {
+        let message_bytes: usize = self.messages.iter().map(Message::text_bytes).sum();
+        let tool_bytes: usize = self.tools.iter().map(Tool::text_bytes).sum();
+        self.system.len() + message_bytes + tool_bytes
+    }
+
+    /// Estimates the prompt's size in tokens, with its images.
+    pub fn tokens(&self) -> usize {
+        let images = self.user_parts().filter(|part| part.is_image()).count();
+        self.text_bytes().div_ceil(BYTES_A_TOKEN) + images * TOKENS_AN_IMAGE
+    }
+
+    /// Adds a paragraph to the system prompt.
+    pub fn instruct(&mut self, text: &str) {
+        let paragraph = text.trim();
+        if paragraph.is_empty() {
+            return;
+        }
+        if !self.system.is_empty() {
+            self.system.push_str("\n\n");
+        }
+        self.system.push_str(paragraph);
+    }
+
+    /// Puts paragraphs before and after the latest user message.
+    ///
+    /// Whatever changes from turn to turn goes here, so that the provider's cache of all earlier
+    /// text stays valid.
+    pub fn surround_latest(&mut self, before: Option<String>, after: &str) {
+        let Some(latest) = self.latest_user_message() else {
+            return;
+        };
+        let before = before.map(|text| Part::text(text + "\n\n"));
+        let after = Part::text(format!("\n\n{after}"));
+        let own_parts = std::mem::take(&mut latest.0);
+        *latest = before.into_iter().chain(own_parts).chain([after]).collect();
+        self.has_passing_note = true;
+    }
+
+    fn latest_user_message(&mut self) -> Option<&mut Parts> {
+        for message in self.messages.iter_mut().rev() {
+            if let Message::User(parts) = message {
+                return Some(parts);
+            }
+        }
+        None
+    }
+
+    fn user_parts(&self) -> impl Iterator<Item = &Part> {
+        self.messages.iter().flat_map(|message| match message {
+            Message::User(parts) => parts.0.as_slice(),
+            _ => &[],
+        })
+    }
+}
+
+impl Message {
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::User(parts) | Self::Assistant { parts, .. } => {
+                let arguments: usize = parts.tool_calls().map(|call| call.arguments.len()).sum();
+                parts.size() + arguments
+            }
+            Self::ToolResult { text, .. } => text.len(),
+        }
+    }
+}
+
+impl Tool {
+    fn text_bytes(&self) -> usize {
+        self.description.len() + self.parameters.to_string().len()
+    }
+}

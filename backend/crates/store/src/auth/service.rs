@@ -1,0 +1,101 @@
+//! Defines [`Auth`], which holds the keys in memory and authenticates bearer tokens.
+
+use std::sync::Arc;
+
+use anyhow::ensure;
+use secrecy::ExposeSecret;
+use sqlx::PgPool;
+use uuid::Uuid;
+use waypost_api::{Role, Usd};
+use waypost_core::config;
+use waypost_core::error::Result;
+
+use super::bearers::{self, Bearers};
+use super::caller::{Caller, Credential};
+use super::throttle::Throttle;
+use super::token::TokenHash;
+use crate::db::{Change, Snapshot};
+
+const MIN_ADMIN_TOKEN_LENGTH: usize = 32;
+
+/// A handle through which callers are authenticated and accounts are managed. Its clones share the
+/// same keys and throttle.
+#[derive(Clone)]
+pub struct Auth {
+    pub(super) pool: PgPool,
+    admin_token: Option<TokenHash>,
+    bearers: Arc<Snapshot<Bearers>>,
+    pub(super) throttle: Arc<Throttle>,
+}
+
+impl Auth {
+    /// Reads the admin token from the environment, and loads the keys into memory.
+    pub async fn open(pool: PgPool) -> anyhow::Result<Self> {
+        let auth = Self {
+            pool,
+            admin_token: admin_token_hash()?,
+            bearers: Arc::default(),
+            throttle: Arc::default(),
+        };
+        auth.reload().await?;
+        Ok(auth)
+    }
+
+    /// Returns the caller behind the admin token or an API key, and records the key's use.
+    pub async fn bearer(&self, token: &str) -> Result<Option<Caller>> {
+        let hash = TokenHash::of(token);
+        let Some(caller) = self.bearers.get().get(hash.bytes()).cloned() else {
+            return Ok(None);
+        };
+        if let Some(key) = caller.key() {
+            key.record_use(&self.pool).await;
+        }
+        Ok(Some(caller))
+    }
+
+    /// Returns the caller for whom a channel or a mission acts, or `None` if that member is
+    /// disabled. `deputy` names the channel or the mission in the audit trail.
+    pub async fn acting_for(&self, user: Uuid, deputy: String) -> Result<Option<Caller>> {
+        let member = sqlx::query!(
+            r#"SELECT name, role AS "role: Role", cap_usd AS "cap_usd: Usd"
+               FROM users
+               WHERE id = $1 AND enabled"#,
+            user
+        )
+        .fetch_optional(&self.pool)
+        .await?;
+        Ok(member.map(|member| Caller {
+            id: user,
+            name: member.name,
+            role: member.role,
+            cap_usd: member.cap_usd,
+            scopes: member.role.scopes().to_vec(),
+            traceparent: None,
+            credential: Credential::Deputy(deputy),
+        }))
+    }
+
+    /// Loads the keys and their owners from Postgres again.
+    pub async fn reload(&self) -> sqlx::Result<()> {
+        let load = bearers::load(&self.pool, self.admin_token.as_ref(), &self.bearers);
+        self.bearers.reload(load).await
+    }
+
+    /// Commits a change to members or keys, and makes the next request see it.
+    pub(super) async fn commit_and_reload(&self, change: Change) -> Result<()> {
+        let auth = self.clone();
+        change.commit_and(async move { auth.reload().await }).await
+    }
+}
+
+fn admin_token_hash() -> anyhow::Result<Option<TokenHash>> {
+    let Some(token) = config::secret_variable("WAYPOST_ADMIN_TOKEN") else {
+        return Ok(None);
+    };
+    let token = token.expose_secret();
+    ensure!(
+        token.len() >= MIN_ADMIN_TOKEN_LENGTH,
+        "WAYPOST_ADMIN_TOKEN needs {MIN_ADMIN_TOKEN_LENGTH} characters or more."
+    );
+    Ok(Some(TokenHash::of(token)))
+}
