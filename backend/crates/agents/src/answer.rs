@@ -1,217 +1,193 @@
-//! One answer on one route: the prompt goes down it, and again after each round of tool calls.
+//! An agent's answer to a message: on its simple route if triage allows that, and otherwise on its
+//! main route, with tools.
 
-use waypost_api::{Part, Parts, Purpose, Reference};
-use waypost_core::prompt::{self, Prompt};
-use waypost_gateway::Request;
+use waypost_api::{Agent, Part, Parts, Skill, Tier, ToolResult};
+use waypost_core::error::Error;
+use waypost_core::prompt;
 use waypost_runs::{EarlyEnd, Run};
-use waypost_tools::Toolbox;
+use waypost_store::auth::Caller;
+use waypost_text::language::ReplyLanguage;
+use waypost_tools::Wanted;
 
-use super::Agents;
-use super::citations::{self, REPAIR_REQUEST};
+use crate::Agents;
+use crate::conversation::Conversation;
+use crate::instructions::{AgentSkills, with_instructions};
+use crate::savings::SimpleRouteOutcome;
+use crate::tool_loop::ToolLoop;
 
-pub(super) struct Answering<'a> {
-    pub agents: &'a Agents,
-    pub run: &'a Run,
-    pub route: &'a str,
-    /// Without tools, and without what this run has said.
-    pub history: Prompt,
-    pub toolbox: Option<Toolbox<'a>>,
-    /// The output of earlier runs of the same work, which this one's continues.
-    pub carried: Parts,
-}
+impl Agents {
+    /// Writes the answer to the run's output. With a `chosen_route` there is no triage.
+    pub async fn answer(
+        &self,
+        run: &Run,
+        by: &Caller,
+        agent: &Agent,
+        chosen_route: Option<&str>,
+        mut conversation: Conversation,
+    ) -> Result<(), EarlyEnd> {
+        let skills = AgentSkills::load(&self.pool, agent).await?;
+        let language = ReplyLanguage::of(&conversation.message);
+        run.note_language(language.code());
+        let memories = self
+            .recall_memories(run, by, agent, &conversation.message)
+            .await?;
+        conversation
+            .prompt
+            .surround_latest(memories, &language.instruction());
 
-impl Answering<'_> {
-    /// Until there is an answer, or in a mission, until a call has to wait for a person.
-    pub async fn converse(&mut self, agent: &str) -> Result<(), EarlyEnd> {
-        self.run.note_route(self.route);
-        let mut paid_for = self.unfinished_reply();
-        loop {
-            let said = if let Some(said) = paid_for.take() {
-                Ok(said)
-            } else {
-                self.ask(Purpose::Answer, None).await
-            };
-            let said = match said {
-                Err(EarlyEnd::Failed(error))
-                    if error.field.as_deref() == Some("tools") && self.toolbox.is_some() =>
-                {
-                    self.toolbox = None;
-                    let text = format!(
-                        "No model on the route “{}” takes tools, so this answer has none.",
-                        self.route
-                    );
-                    self.run.emit(vec![Part::Notice { text }]).await?;
-                    continue;
-                }
-                said => said?,
-            };
-            let (calls, text): (Vec<_>, _) = (said.tool_calls().cloned().collect(), said.text());
-            let message = match &mut self.toolbox {
-                Some(toolbox)
-                    if toolbox.is_spent() && (!calls.is_empty() || is_call_as_text(&text)) =>
-                {
-                    format!(
-                        "The model went on calling tools after the limit of {} for a message, and gave no answer. \
-                     Ask for less at once, or choose another model.",
-                        toolbox.max_calls()
-                    )
-                }
-                Some(toolbox) if !calls.is_empty() => {
-                    if !toolbox.is_cleared(self.run, &calls).await? {
-                        return Ok(());
-                    }
-                    let results = toolbox.call(self.run, &calls).await?;
-                    let text = format!(
-                        "Tool calls reached the limit of {} for a message.",
-                        toolbox.max_calls()
-                    );
-                    let notice = toolbox.is_spent().then_some(Part::Notice { text });
-                    self.run
-                        .emit(
-                            results
-                                .into_iter()
-                                .map(Part::ToolResult)
-                                .chain(notice)
-                                .collect(),
-                        )
-                        .await?;
-                    self.end_paragraph().await?;
-                    continue;
-                }
-                _ if !text.trim().is_empty() => return Ok(()),
-                _ if calls.is_empty() => {
-                    "The model ended its reply while still reasoning, and gave no answer."
-                        .to_owned()
-                }
-                _ => format!(
-                    "The model called a tool in place of answering, and “{agent}” has no tools."
-                ),
-            };
-            return Err(EarlyEnd::failed(message));
-        }
-    }
-
-    pub fn output(&self) -> Parts {
-        Parts(
-            self.carried
-                .0
-                .iter()
-                .cloned()
-                .chain(self.run.output().0)
-                .collect(),
-        )
-    }
-
-    /// The carried one that nothing has been done about: an answer, or calls that can still run.
-    fn unfinished_reply(&self) -> Option<Parts> {
-        let last = last_reply(&self.carried);
-        let is_open = match last.tool_calls().next() {
-            Some(_) => {
-                last.tool_results().next().is_none()
-                    && self
-                        .toolbox
-                        .as_ref()
-                        .is_some_and(|toolbox| !toolbox.is_spent())
+        if chosen_route.is_none()
+            && let Some(route) = &agent.simple_route
+        {
+            let inlined = skills.inlined.as_ref();
+            let outcome = self
+                .try_simple_route(run, by, agent, route, inlined, &conversation)
+                .await;
+            if outcome != Err(EarlyEnd::Killed) && !run.is_eval() {
+                let counted = outcome.clone().unwrap_or(SimpleRouteOutcome::NotAnswered);
+                self.count_saving(by.id, run.id(), &agent.route, counted)
+                    .await?;
             }
-            None => !last.text().trim().is_empty(),
-        };
-        is_open.then_some(last)
-    }
-
-    /// A repair that fails takes nothing from the answer.
-    pub async fn check_citations(&self, attachments: Vec<Reference>) -> Result<(), EarlyEnd> {
-        let mut repair = String::new();
-        if citations::section(&self.run.output().text()).is_none() {
-            self.end_paragraph().await?;
-            match self.ask(Purpose::Repair, Some(REPAIR_REQUEST)).await {
-                Ok(said) => repair = said.text(),
-                Err(EarlyEnd::Failed(_)) => {}
-                Err(halt) => return Err(halt),
+            if outcome? == SimpleRouteOutcome::Answered {
+                return Ok(());
             }
         }
-        let output = self.run.output();
-        let (answer, read): (_, Vec<_>) = (
-            output.text(),
-            output.read().into_iter().chain(attachments).collect(),
-        );
-        let section =
-            citations::section(&answer).or(citations::is_bare_list(&repair).then_some(&repair));
-        let checked = section.map(|section| citations::check(section, &read));
-        let warning = citations::warning(checked.as_deref());
-        if warning.is_some() {
-            self.end_paragraph().await?;
-        }
-        self.run
-            .emit(
-                warning
-                    .map(Part::text)
-                    .into_iter()
-                    .chain(checked.into_iter().flatten().map(Part::Citation))
-                    .collect(),
-            )
+
+        let route = chosen_route.unwrap_or(&agent.route);
+        self.answer_with_tools(run, by, agent, route, skills, conversation)
             .await
     }
 
-    /// Gives what the model said this time.
-    async fn ask(&self, purpose: Purpose, request: Option<&str>) -> Result<Parts, EarlyEnd> {
-        let (mut prompt, before) = (self.history.clone(), self.run.output());
-        prompt.push_output(&self.output());
-        if let Some(toolbox) = &self.toolbox {
-            toolbox.equip(&mut prompt);
+    async fn answer_with_tools(
+        &self,
+        run: &Run,
+        by: &Caller,
+        agent: &Agent,
+        route: &str,
+        skills: AgentSkills,
+        conversation: Conversation,
+    ) -> Result<(), EarlyEnd> {
+        let history = with_instructions(conversation.prompt, agent, skills.inlined.as_ref());
+        let wanted = Wanted {
+            by,
+            agent,
+            skills: skills.loadable,
+            addresses: conversation.addresses,
+            stage: None,
+        };
+        let toolbox = self.tools.toolbox(wanted).await?;
+        let mut tool_loop = ToolLoop {
+            gateway: &self.gateway,
+            run,
+            route,
+            history,
+            toolbox,
+            earlier_output: Parts::default(),
+        };
+        tool_loop.run_to_end(&agent.name).await?;
+
+        let loaded_skill_cites = tool_loop
+            .toolbox
+            .as_ref()
+            .is_some_and(|toolbox| toolbox.must_cite);
+        let inlined_skill_cites = skills.inlined.is_some_and(|skill| skill.cites_sources);
+        if loaded_skill_cites || inlined_skill_cites {
+            tool_loop.check_citations(conversation.attachments).await?;
         }
-        if let Some(request) = request {
-            prompt.push_message(Parts(vec![Part::text(request)]));
-            prompt.options.tool_choice = prompt::ToolChoice::Spent;
-        }
-        self.agents
-            .gateway
-            .ask(self.run, self.route, purpose, Request::Prompt(&prompt))
-            .await?;
-        Ok(self
-            .run
-            .output()
-            .after(before.size())
-            .into_iter()
-            .map(|(_, part)| part)
-            .collect())
+        Ok(())
     }
 
-    /// So that what one step said does not run into what the next says.
-    async fn end_paragraph(&self) -> Result<(), EarlyEnd> {
-        let text = self.run.output().text();
-        if text.is_empty() || text.ends_with("\n\n") {
-            Ok(())
-        } else {
-            self.run.emit(vec![Part::text("\n\n")]).await
+    /// Does the triage, and answers on the simple route if the message is simple.
+    async fn try_simple_route(
+        &self,
+        run: &Run,
+        by: &Caller,
+        agent: &Agent,
+        route: &str,
+        inlined: Option<&Skill>,
+        conversation: &Conversation,
+    ) -> Result<SimpleRouteOutcome, EarlyEnd> {
+        let verdict = self.triage(run, by, conversation).await?;
+        run.note_tier(verdict.tier, verdict.reason.clone());
+        if verdict.tier != Tier::Simple {
+            return Ok(SimpleRouteOutcome::NotAnswered);
         }
+
+        // Without tools there is nothing to cite.
+        let inlined = inlined.filter(|skill| !skill.cites_sources);
+        let history = with_instructions(conversation.prompt.without_tool_use(), agent, inlined);
+        let mut tool_loop = ToolLoop {
+            gateway: &self.gateway,
+            run,
+            route,
+            history,
+            toolbox: None,
+            earlier_output: Parts::default(),
+        };
+        let Err(end) = tool_loop.run_to_end(&agent.name).await else {
+            return Ok(SimpleRouteOutcome::Answered);
+        };
+
+        // One model's answer is never appended to the words that another broke off in.
+        let output = run.output();
+        if matches!(end, EarlyEnd::Interrupted(_)) && !output.text().trim().is_empty() {
+            return Err(end);
+        }
+        run.require_going()?;
+        let reason = format!(
+            "{} The simple route failed, so the main route took over. {}",
+            verdict.reason,
+            Error::from(end).message
+        );
+        run.note_tier(Tier::Complex, reason);
+        close_failed_reply(run, &output).await?;
+        Ok(SimpleRouteOutcome::NotAnswered)
+    }
+
+    /// Returns the memories that bear on the message, as text for the prompt.
+    async fn recall_memories(
+        &self,
+        run: &Run,
+        by: &Caller,
+        agent: &Agent,
+        message: &str,
+    ) -> Result<Option<String>, EarlyEnd> {
+        if !agent.memory || run.is_eval() {
+            return Ok(None);
+        }
+        let recalled = self.memories.recall(by.id, message).await?;
+        if recalled.is_empty() {
+            return Ok(None);
+        }
+        run.note_recalled(recalled.iter().map(|memory| memory.id).collect());
+
+        let facts: Vec<_> = recalled
+            .iter()
+            .map(|memory| format!("- {}", memory.fact.text))
+            .collect();
+        let facts = prompt::fence(&facts.join("\n"));
+        Ok(Some(format!(
+            "From my earlier chats, in case it matters:\n{facts}"
+        )))
     }
 }
 
-/// What the last step said, with any results of its calls.
-pub(super) fn last_reply(output: &Parts) -> Parts {
-    Parts(
-        output
-            .0
-            .rsplit(|part| matches!(part, Part::Step { .. }))
-            .next()
-            .unwrap_or_default()
-            .to_vec(),
-    )
-}
-
-/// A server that is told to allow no call stops parsing them, and passes on what the model writes: a call, or the
-/// result that it makes up for one.
-fn is_call_as_text(text: &str) -> bool {
-    let text = text.trim_start();
-    [
-        "<tool_call>",
-        "<tool_response>",
-        "[TOOL_CALLS]",
-        "<|python_tag|>",
-        "<function",
-    ]
-    .iter()
-    .any(|mark| text.starts_with(mark))
-        || serde_json::from_str::<serde_json::Value>(text)
-            .is_ok_and(|json| json["name"].is_string() && !json["arguments"].is_null())
+/// Makes the simple route's output fit for the main route to follow: each tool call gets a result,
+/// and any text ends its paragraph.
+async fn close_failed_reply(run: &Run, output: &Parts) -> Result<(), EarlyEnd> {
+    let mut parts = Vec::new();
+    for call in output.tool_calls() {
+        parts.push(Part::ToolResult(ToolResult {
+            id: call.id.clone(),
+            text: "Error: No tools were offered for this step, so none ran.".to_owned(),
+            failed: true,
+            ..ToolResult::default()
+        }));
+    }
+    if !output.text().is_empty() {
+        parts.push(Part::text("\n\n"));
+    }
+    if parts.is_empty() {
+        return Ok(());
+    }
+    run.emit(parts).await
 }

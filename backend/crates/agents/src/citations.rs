@@ -1,212 +1,270 @@
-//! Checks an answer's `## Sources` against what its run read. Pure.
+//! Checks the `## Sources` section of an answer against what its run read. It does no IO.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use waypost_api::{Citation, Reference, ReferenceKind};
 use waypost_core::field::excerpt;
 use waypost_text::words::folded;
 use waypost_tools::Addresses;
 
-pub const REPAIR_REQUEST: &str = "Your answer lacks its sources. Reply with only the heading \"## Sources\" and under it \
-    a list of what you read for it, one on each line: SOURCE/PATH for a note, the address for a page. If you read \
-    nothing, write \"None\".";
+pub(crate) const REPAIR_REQUEST: &str = "Your answer lacks its sources. Reply with only the \
+    heading \"## Sources\" and under it a list of what you read for it, one on each line: \
+    SOURCE/PATH for a note, the address for a page. If you read nothing, write \"None\".";
 
 const MAX_CITATIONS: usize = 100;
+const MAX_CITATION_CHARS: usize = 300;
+/// Takes the place of a mention that has been verified.
+const STRUCK_OUT: &str = ";";
 
-static BULLET: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^([-*+•]|\d+[.)]|\[\^?\d+\]:?)\s+").expect("it is valid"));
+/// Matches the heading at any level or in bold, since models write all of those.
+static HEADING: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?imR)^ {0,3}(#{1,6} *\**|\*\*) *sources *:?\** *:? *#* *$"));
+/// Matches the bullet, number or footnote mark at the start of a list item.
+static BULLET: LazyLock<Regex> = LazyLock::new(|| regex(r"^([-*+•]|\d+[.)]|\[\^?\d+\]:?)\s+"));
+/// Matches the start of a wiki link, or something that ends like a file's name.
+static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?i)\[\[|\w\.(md|markdown|txt|pdf|docx|html?|csv)\b|\w/\S*\w\.[a-z]\w{0,4}\b")
+});
+/// Matches a wiki link, and captures its target without the anchor or the label.
+static WIKI_LINK: LazyLock<Regex> = LazyLock::new(|| regex(r"\[\[([^\]#|]*)[^\]]*\]\]"));
 
-/// What stands under the last such heading that is not in a code block. Models also write it in bold, or at another level.
-pub fn section(answer: &str) -> Option<&str> {
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?imR)^ {0,3}(#{1,6} *\**|\*\*) *sources *:?\** *:? *#* *$")
-            .expect("it is valid")
-    });
-    let is_in_code = |at: usize| {
-        answer[..at]
-            .lines()
-            .filter(|line| line.trim_start().starts_with("```"))
-            .count()
-            % 2
-            == 1
-    };
-    let rest = &answer[HEADING
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+/// Returns the text under the last Sources heading that is not in a code block.
+pub(crate) fn section(answer: &str) -> Option<&str> {
+    let heading = HEADING
         .find_iter(answer)
-        .filter(|found| !is_in_code(found.start()))
-        .last()?
-        .end()..];
-    let end = ["\n# ", "\n## "]
-        .iter()
-        .filter_map(|next| rest.find(next))
-        .min()
-        .unwrap_or(rest.len());
-    Some(&rest[..end]).filter(|section| !section.trim().is_empty())
+        .filter(|heading| !ends_in_code_block(&answer[..heading.start()]))
+        .last()?;
+    let mut section = &answer[heading.end()..];
+    for next_heading in ["\n# ", "\n## "] {
+        if let Some(end) = section.find(next_heading) {
+            section = &section[..end];
+        }
+    }
+    if section.trim().is_empty() {
+        None
+    } else {
+        Some(section)
+    }
 }
 
-/// For a repair that left its heading out.
-pub fn is_bare_list(text: &str) -> bool {
-    BULLET.is_match(text.trim_start()) || is_none(text)
+/// Returns whether a text is a list of sources that lacks only its heading.
+pub(crate) fn is_bare_list(text: &str) -> bool {
+    BULLET.is_match(text.trim_start()) || says_none(text)
 }
 
-/// One citation for each item of the section's list, or for each line if it has no list.
-pub fn check(section: &str, read: &[Reference]) -> Vec<Citation> {
+/// Returns one citation for each item of the section's list, or for each line if it has no list.
+pub(crate) fn check(section: &str, read: &[Reference]) -> Vec<Citation> {
     let lines: Vec<_> = section
         .lines()
         .map(str::trim)
         .filter(|line| line.contains(char::is_alphanumeric))
         .collect();
     let has_list = lines.iter().any(|line| BULLET.is_match(line));
-    let items = lines
-        .into_iter()
-        .filter(|line| !has_list || BULLET.is_match(line) || names_something(line));
-    let items = items
-        .map(|line| BULLET.replace(line, ""))
-        .filter(|item| !is_none(item));
-    items
-        .take(MAX_CITATIONS)
-        .map(|item| Citation {
-            read: cited(&item, read).cloned(),
-            text: excerpt(&item, 300),
-        })
-        .collect()
+
+    let mut citations = Vec::new();
+    for line in lines {
+        let is_item = !has_list || BULLET.is_match(line) || names_a_source(line);
+        let item = BULLET.replace(line, "");
+        if !is_item || says_none(&item) {
+            continue;
+        }
+        citations.push(Citation {
+            read: verify(&item, read).cloned(),
+            text: excerpt(&item, MAX_CITATION_CHARS),
+        });
+        if citations.len() == MAX_CITATIONS {
+            break;
+        }
+    }
+    citations
 }
 
-/// What is added to the answer's text, so that every reader of it sees it. `None` is a section that is missing.
-pub fn warning(citations: Option<&[Citation]>) -> Option<String> {
+/// Returns the warning to add to an answer's text, where every reader sees it. `citations` is
+/// `None` if the answer has no Sources section.
+pub(crate) fn warning(citations: Option<&[Citation]>) -> Option<String> {
     let Some(citations) = citations else {
         return Some("> **Unverified:** this answer names no sources.".to_owned());
     };
-    let unread = citations.iter().filter(|citation| citation.read.is_none());
-    let lines: String = unread
-        .map(|citation| format!("\n> - `{}`", citation.text.replace('`', "")))
-        .collect();
-    (!lines.is_empty())
-        .then(|| format!("> **Unverified:** nothing that was read for this answer matches:{lines}"))
+    let mut list = String::new();
+    for citation in citations {
+        if citation.read.is_none() {
+            list += &format!("\n> - `{}`", citation.text.replace('`', ""));
+        }
+    }
+    if list.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "> **Unverified:** nothing that was read for this answer matches:{list}"
+    ))
 }
 
-/// Of a text's own section, if it has one.
+/// Returns the items of the text's Sources section that match nothing in `read`.
 pub fn unread_citations(text: &str, read: &[Reference]) -> Vec<String> {
-    let checked = section(text)
-        .map(|section| check(section, read))
-        .unwrap_or_default();
-    checked
+    let Some(section) = section(text) else {
+        return Vec::new();
+    };
+    check(section, read)
         .into_iter()
         .filter(|citation| citation.read.is_none())
         .map(|citation| citation.text)
         .collect()
 }
 
-/// With a warning under it, if it cites what was not read.
+/// Returns the text, with a warning under it if it cites something that was not read.
 pub fn with_citations_checked(text: &str, read: &[Reference]) -> String {
-    let warning = section(text).and_then(|section| warning(Some(&check(section, read))));
-    [Some(text.to_owned()), warning]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    if let Some(section) = section(text)
+        && let Some(warning) = warning(Some(&check(section, read)))
+    {
+        return format!("{text}\n\n{warning}");
+    }
+    text.to_owned()
 }
 
-fn is_none(item: &str) -> bool {
+fn ends_in_code_block(text: &str) -> bool {
+    let fences = text
+        .lines()
+        .filter(|line| line.trim_start().starts_with("```"));
+    fences.count() % 2 == 1
+}
+
+fn says_none(item: &str) -> bool {
     item.trim_matches(|c: char| !c.is_alphanumeric())
         .eq_ignore_ascii_case("none")
 }
 
-/// Whether it holds a wiki link, an address, or what ends like a file's name.
-fn names_something(text: &str) -> bool {
-    static FILE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\[\[|\w\.(md|markdown|txt|pdf|docx|html?|csv)\b|\w/\S*\w\.[a-z]\w{0,4}\b")
-            .expect("it is valid")
-    });
-    FILE.is_match(text) || Addresses::within(text).next().is_some()
+/// Returns whether the text holds a wiki link, a web address or a file's name.
+fn names_a_source(text: &str) -> bool {
+    FILE_NAME.is_match(text) || Addresses::within(text).next().is_some()
 }
 
-/// Strikes out each mention of something that was read. What is left must name nothing, so that a true citation cannot
-/// vouch for a false one on its line.
-fn cited<'a>(item: &str, read: &'a [Reference]) -> Option<&'a Reference> {
-    static LINK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[\[([^\]#|]*)[^\]]*\]\]").expect("it is valid"));
-    let (mut rest, mut first) = (item.to_owned(), None);
+/// Returns the first source that the item cites, if everything that it cites was read.
+///
+/// Each mention of something that was read is struck out. What is left must name no source, so that
+/// a true citation cannot vouch for a false one on the same line.
+fn verify<'a>(item: &str, read: &'a [Reference]) -> Option<&'a Reference> {
+    let mut rest = item.to_owned();
+    let mut first_cited = None;
     for address in Addresses::within(item) {
-        let mut spellings = Addresses::default();
-        spellings.add_typed(address);
-        let is_it = |page: &str| {
-            [page, page.trim_end_matches('/'), &format!("{page}/")]
-                .iter()
-                .any(|url| spellings.contains(url))
-        };
-        if let Some(page) = read
-            .iter()
-            .find(|read| read.kind == ReferenceKind::Page && is_it(&read.id))
-        {
-            (rest, first) = (rest.replacen(address, ";", 1), first.or(Some(page)));
+        if let Some(page) = page_at(address, read) {
+            rest = rest.replacen(address, STRUCK_OUT, 1);
+            first_cited.get_or_insert(page);
         }
     }
-    let rest = folded(&percent_encoding::percent_decode_str(&rest).decode_utf8_lossy());
-    let mut rest = LINK.replace_all(&rest, "[[$1]]").into_owned();
-    let mut names: Vec<_> = read
-        .iter()
-        .flat_map(|read| names(read).into_iter().map(move |name| (name, read)))
-        .collect();
-    names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-    for (name, read) in names
-        .iter()
-        .filter(|(name, _)| name.contains(char::is_alphanumeric))
-    {
-        while let Some(at) = mention(&rest, name, read) {
-            rest.replace_range(at..at + name.len(), ";");
-            first = first.or(Some(*read));
+
+    let rest = folded(&percent_decode_str(&rest).decode_utf8_lossy());
+    let mut rest = WIKI_LINK.replace_all(&rest, "[[$1]]").into_owned();
+    for Alias { name, source } in longest_aliases_first(read) {
+        while let Some(start) = find_mention(&rest, &name, source) {
+            rest.replace_range(start..start + name.len(), STRUCK_OUT);
+            first_cited.get_or_insert(source);
         }
     }
-    first.filter(|_| !names_something(&rest))
+
+    if names_a_source(&rest) {
+        None
+    } else {
+        first_cited
+    }
 }
 
-fn names(read: &Reference) -> Vec<String> {
-    let id = folded(&read.id);
-    match read.kind {
+/// Finds the page that was read at this address, with or without a trailing slash.
+fn page_at<'a>(address: &str, read: &'a [Reference]) -> Option<&'a Reference> {
+    let mut spellings = Addresses::default();
+    spellings.add_typed(address);
+    let mut pages = read
+        .iter()
+        .filter(|source| source.kind == ReferenceKind::Page);
+    pages.find(|page| {
+        let url = page.id.as_str();
+        spellings.contains(url)
+            || spellings.contains(url.trim_end_matches('/'))
+            || spellings.contains(&format!("{url}/"))
+    })
+}
+
+/// One way to name a source, in the form that [`folded`] gives.
+struct Alias<'a> {
+    name: String,
+    source: &'a Reference,
+}
+
+fn longest_aliases_first(read: &[Reference]) -> Vec<Alias<'_>> {
+    let mut aliases = Vec::new();
+    for source in read {
+        for name in names_of(source) {
+            if name.contains(char::is_alphanumeric) {
+                aliases.push(Alias { name, source });
+            }
+        }
+    }
+    aliases.sort_by_key(|alias| Reverse(alias.name.len()));
+    aliases
+}
+
+fn names_of(source: &Reference) -> Vec<String> {
+    match source.kind {
         ReferenceKind::Page => Vec::new(),
-        ReferenceKind::Tool | ReferenceKind::Attachment => vec![id],
-        ReferenceKind::Document => {
-            let tails = [0]
-                .into_iter()
-                .chain(id.match_indices('/').map(|(at, _)| at + 1))
-                .map(|at| &id[at..]);
-            let forms = tails.flat_map(|tail| {
-                let stem = tail.rsplit_once('.').map_or(tail, |(stem, _)| stem);
-                [
-                    tail.to_owned(),
-                    format!("[[{tail}]]"),
-                    format!("[[{stem}]]"),
-                    if stem.contains('/') { stem } else { tail }.to_owned(),
-                ]
-            });
-            forms
-                .chain([format!("[[{}]]", folded(&read.title))])
-                .collect()
-        }
+        ReferenceKind::Tool | ReferenceKind::Attachment => vec![folded(&source.id)],
+        ReferenceKind::Document => names_of_document(source),
     }
 }
 
-/// Where the name stands whole. Names hold spaces, so a word before it may be part of another name, as in “Old Plan.md”.
-fn mention(text: &str, name: &str, read: &Reference) -> Option<usize> {
-    let continues = |c: char| c.is_alphanumeric() || "/_-".contains(c);
-    let is_unmistakable = name.starts_with("[[")
-        || name.contains("__")
-        || (name.contains('/') && name == folded(&read.id));
-    let is_whole = |at: &usize| {
-        let (before, after) = (&text[..*at], &text[at + name.len()..]);
-        let follows_word = before
-            .trim_end()
-            .trim_end_matches(" and")
-            .trim_end()
-            .ends_with(char::is_alphanumeric);
+/// A document can be named by any tail of its path, or by a wiki link to such a tail or its title.
+fn names_of_document(document: &Reference) -> Vec<String> {
+    let path = folded(&document.id);
+    let mut names = Vec::new();
+    let mut tail = path.as_str();
+    loop {
+        let stem = tail
+            .rsplit_once('.')
+            .map_or(tail, |(stem, _extension)| stem);
+        names.push(tail.to_owned());
+        names.push(format!("[[{tail}]]"));
+        names.push(format!("[[{stem}]]"));
+        // Without a folder or an extension, a name could be any word.
+        names.push(if stem.contains('/') { stem } else { tail }.to_owned());
+
+        let Some((_folder, shorter)) = tail.split_once('/') else {
+            break;
+        };
+        tail = shorter;
+    }
+    names.push(format!("[[{}]]", folded(&document.title)));
+    names
+}
+
+/// Finds where the name stands whole. Names can hold spaces, so a word next to it may belong to
+/// another name, as in “Old Plan.md”.
+fn find_mention(text: &str, name: &str, source: &Reference) -> Option<usize> {
+    let continues_name = |c: char| c.is_alphanumeric() || "/_-".contains(c);
+    let is_full_path = name.contains('/') && name == folded(&source.id);
+    let is_unmistakable = name.starts_with("[[") || name.contains("__") || is_full_path;
+
+    for (start, _) in text.match_indices(name) {
+        let before = &text[..start];
+        let after = &text[start + name.len()..];
+        if before.ends_with(continues_name)
+            || after.trim_start_matches('.').starts_with(continues_name)
+        {
+            continue;
+        }
+        let before = before.trim_end().trim_end_matches(" and").trim_end();
+        let follows_word = before.ends_with(char::is_alphanumeric);
         let precedes_word =
             after.trim_start().starts_with(char::is_alphanumeric) && !name.contains('.');
-        !before.ends_with(continues)
-            && !after.trim_start_matches('.').starts_with(continues)
-            && (is_unmistakable || !(follows_word || precedes_word))
-    };
-    text.match_indices(name).map(|(at, _)| at).find(is_whole)
+        if is_unmistakable || !(follows_word || precedes_word) {
+            return Some(start);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

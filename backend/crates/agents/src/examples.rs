@@ -1,4 +1,7 @@
-//! The examples that dispatch learns from: each agent's own, which count for everyone, and each member's corrections.
+//! The examples that dispatch learns from: each agent's own, which count for everyone, and each
+//! member's corrections, which count only for that member.
+
+use std::collections::HashSet;
 
 use uuid::Uuid;
 use waypost_api::{Agent, Correction, Scope};
@@ -8,120 +11,140 @@ use waypost_store::auth::Caller;
 use waypost_store::db;
 use waypost_text::words;
 
-use super::{Agents, profiles};
+use crate::{Agents, profiles};
 
-const KEPT_CHARS: usize = 1000;
-/// For each member. Past it, the oldest goes.
+const MAX_EXAMPLE_CHARS: usize = 1000;
+/// When a member has more corrections than this, the oldest is deleted.
 const MAX_CORRECTIONS: i64 = 1000;
 
-pub(super) struct Example {
-    /// Its place in the list of agents.
-    pub agent: usize,
+pub(crate) struct Example {
+    /// The position of its agent in the list that dispatch chooses from.
+    pub agent_index: usize,
     pub text: String,
 }
 
 impl Agents {
-    /// Keeps the message as an example of this agent, and of no other: an admin's for everyone, a member's for them.
-    pub async fn learn(&self, by: &Caller, agent: &str, message: &str) -> Result<()> {
-        let (text, same) = (excerpt(message, KEPT_CHARS), comparable(message));
-        let mut own = self.corrections(by.id).await?;
-        own.retain(|correction| comparable(&correction.text) == same);
-        let outdated: Vec<_> = own.into_iter().map(|correction| correction.id).collect();
-        sqlx::query!("DELETE FROM corrections WHERE id = ANY($1)", &outdated)
-            .execute(&self.pool)
-            .await?;
-        if !by.may(Scope::Admin) {
-            return self.add_correction(by.id, agent, &text).await;
+    /// Keeps the message as an example of this agent, and of no other. An admin's example counts
+    /// for everyone, and a member's only for that member.
+    pub async fn learn_example(&self, by: &Caller, agent: &str, message: &str) -> Result<()> {
+        self.remove_corrections_of_message(by.id, message).await?;
+        if by.may(Scope::Admin) {
+            self.move_shared_example(by, agent, message).await
+        } else {
+            self.add_correction(by.id, agent, message).await
         }
-        let mut tx = db::configure(&self.pool, &by.actor()).await?;
-        for saved in profiles::all(&mut tx).await? {
-            let mut examples = saved.examples.clone();
-            examples.retain(|example| comparable(example) != same);
-            examples.extend((saved.name == agent).then(|| text.clone()));
-            if examples != saved.examples {
-                profiles::save(
-                    &mut tx,
-                    Some(&saved.name.clone()),
-                    Agent { examples, ..saved },
-                )
-                .await?;
-            }
-        }
-        Ok(tx.commit().await?)
     }
 
-    /// Newest first.
+    /// Returns a member's corrections, newest first.
     pub async fn corrections(&self, owner: Uuid) -> Result<Vec<Correction>> {
-        let all = sqlx::query_as!(
+        let corrections = sqlx::query_as!(
             Correction,
-            "SELECT id, agent, text, created_at FROM corrections WHERE owner_id = $1 ORDER BY id DESC",
+            "SELECT id, agent, text, created_at FROM corrections
+             WHERE owner_id = $1 ORDER BY id DESC",
             owner
-        );
-        Ok(all.fetch_all(&self.pool).await?)
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        Ok(corrections)
     }
 
     pub async fn remove_correction(&self, owner: Uuid, id: Uuid) -> Result<()> {
-        let removed = sqlx::query!(
+        sqlx::query!(
             "DELETE FROM corrections WHERE id = $1 AND owner_id = $2 RETURNING id",
             id,
             owner
-        );
-        removed
-            .fetch_optional(&self.pool)
-            .await?
-            .map(drop)
-            .ok_or_else(|| Error::not_found("correction", id))
+        )
+        .fetch_optional(&self.pool)
+        .await?
+        .ok_or_else(|| Error::not_found("correction", id))?;
+        Ok(())
     }
 
-    /// Oldest first. A person's correction takes the place of an agent's example with the same words.
-    pub(super) async fn examples_for(
+    /// Returns the agents' examples, followed by the member's corrections from oldest to newest. A
+    /// correction takes the place of an agent's example with the same words.
+    pub(crate) async fn examples_for(
         &self,
-        by: Option<&Caller>,
+        member: Option<&Caller>,
         agents: &[Agent],
     ) -> Result<Vec<Example>> {
-        let own = if let Some(by) = by {
-            self.corrections(by.id).await?
-        } else {
-            Vec::new()
-        };
-        let own = own
-            .into_iter()
-            .rev()
-            .filter_map(|Correction { agent, text, .. }| {
-                Some(Example {
-                    agent: agents.iter().position(|enabled| enabled.name == agent)?,
-                    text,
-                })
-            });
-        let own: Vec<_> = own.collect();
-        let corrected: std::collections::HashSet<_> = own
+        let mut corrections = Vec::new();
+        if let Some(member) = member {
+            for correction in self.corrections(member.id).await?.into_iter().rev() {
+                if let Some(agent_index) = agents
+                    .iter()
+                    .position(|agent| agent.name == correction.agent)
+                {
+                    corrections.push(Example {
+                        agent_index,
+                        text: correction.text,
+                    });
+                }
+            }
+        }
+        let corrected: HashSet<_> = corrections
             .iter()
-            .map(|example| comparable(&example.text))
+            .map(|example| normalized(&example.text))
             .collect();
-        let shared = agents
-            .iter()
-            .enumerate()
-            .flat_map(|(agent, Agent { examples, .. })| {
-                examples.iter().map(move |text| Example {
-                    agent,
-                    text: text.clone(),
-                })
-            });
-        let shared = shared.filter(|example| {
-            !example.text.is_empty() && !corrected.contains(&comparable(&example.text))
-        });
-        Ok(shared.chain(own).collect())
+
+        let mut examples = Vec::new();
+        for (agent_index, agent) in agents.iter().enumerate() {
+            for text in &agent.examples {
+                if !text.is_empty() && !corrected.contains(&normalized(text)) {
+                    examples.push(Example {
+                        agent_index,
+                        text: text.clone(),
+                    });
+                }
+            }
+        }
+        examples.extend(corrections);
+        Ok(examples)
     }
 
-    async fn add_correction(&self, owner: Uuid, agent: &str, text: &str) -> Result<()> {
+    async fn remove_corrections_of_message(&self, owner: Uuid, message: &str) -> Result<()> {
+        let message = normalized(message);
+        let mut outdated = Vec::new();
+        for correction in self.corrections(owner).await? {
+            if normalized(&correction.text) == message {
+                outdated.push(correction.id);
+            }
+        }
+        sqlx::query!("DELETE FROM corrections WHERE id = ANY($1)", &outdated)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// Adds the message to one agent's examples, and removes it from those of all others.
+    async fn move_shared_example(&self, by: &Caller, agent: &str, message: &str) -> Result<()> {
+        let normalized_message = normalized(message);
+        let mut tx = db::configure(&self.pool, &by.actor()).await?;
+        for saved in profiles::all(&mut tx).await? {
+            let mut examples = saved.examples.clone();
+            examples.retain(|example| normalized(example) != normalized_message);
+            if saved.name == agent {
+                examples.push(excerpt(message, MAX_EXAMPLE_CHARS));
+            }
+            if examples != saved.examples {
+                let name = saved.name.clone();
+                profiles::save(&mut tx, Some(&name), Agent { examples, ..saved }).await?;
+            }
+        }
+        tx.commit().await?;
+        Ok(())
+    }
+
+    async fn add_correction(&self, owner: Uuid, agent: &str, message: &str) -> Result<()> {
         sqlx::query!(
-            "WITH oldest AS (DELETE FROM corrections WHERE id IN (
-                                 SELECT id FROM corrections WHERE owner_id = $2 ORDER BY id DESC OFFSET $5))
-             INSERT INTO corrections (id, owner_id, agent, text) SELECT $1, $2, name, $4 FROM agents WHERE name = $3",
+            "WITH oldest AS (
+                 DELETE FROM corrections WHERE id IN (
+                     SELECT id FROM corrections WHERE owner_id = $2 ORDER BY id DESC OFFSET $5))
+             INSERT INTO corrections (id, owner_id, agent, text)
+             SELECT $1, $2, name, $4 FROM agents WHERE name = $3",
             Uuid::now_v7(),
             owner,
             agent,
-            text,
+            excerpt(message, MAX_EXAMPLE_CHARS),
             MAX_CORRECTIONS - 1
         )
         .execute(&self.pool)
@@ -130,7 +153,7 @@ impl Agents {
     }
 }
 
-/// The form in which two messages are the same.
-pub(super) fn comparable(message: &str) -> String {
-    words::folded(&excerpt(message, KEPT_CHARS))
+/// Returns the form in which messages are compared with each other.
+pub(crate) fn normalized(message: &str) -> String {
+    words::folded(&excerpt(message, MAX_EXAMPLE_CHARS))
 }

@@ -1,20 +1,28 @@
-//! Agents: the profiles that answer in a chat, how one is chosen, and how it answers.
+//! Agents: the profiles that answer messages, how one is chosen, and how it answers.
+//!
+//! A message passes through `dispatch`, which chooses the agent, and then through `answer`. That
+//! asks `triage` whether the cheap route will do, and runs `tool_loop` on the route that it takes.
+//! This crate reaches models only through the gateway, and never retries a failed request. It does
+//! not store chats or missions: its callers hand it a [`Conversation`] or an [`Assignment`].
 
 mod answer;
-mod check;
+mod assignment;
 mod citations;
+mod conversation;
 mod dispatch;
 mod examples;
+mod instructions;
+mod judgment;
 pub mod memory;
 mod profiles;
 mod savings;
 mod settings;
-mod setup;
 mod starters;
-mod tiers;
+mod tool_loop;
 mod triage;
+mod triage_setup;
+mod validate;
 mod vote;
-mod work;
 
 use sqlx::PgPool;
 use waypost_api::Reading;
@@ -24,14 +32,15 @@ use waypost_knowledge::Knowledge;
 use waypost_runs::Runs;
 use waypost_tools::Tools;
 
+pub use self::assignment::{Assignment, StageOutcome};
 pub use self::citations::{unread_citations, with_citations_checked};
+pub use self::conversation::Conversation;
 pub use self::dispatch::Chosen;
+pub use self::judgment::Basis;
+use self::memory::Memories;
 pub use self::profiles::{all, answering, declare, work_of_all};
-pub use self::starters::install as install_starters;
-pub use self::tiers::Conversation;
-pub use self::triage::Basis;
-pub use self::work::{Assignment, Outcome};
-use crate::memory::Memories;
+pub use self::starters::install_starters;
+pub use self::triage::Verdict;
 
 #[derive(Clone)]
 pub struct Agents {
@@ -41,7 +50,7 @@ pub struct Agents {
     decisions: Decisions,
     tools: Tools,
     memories: Memories,
-    /// In an eval, it takes the place of whatever sorts and dispatches real messages.
+    /// The route that an eval uses for triage and dispatch, in place of the configured models.
     judging_route: Option<String>,
 }
 
@@ -65,6 +74,7 @@ impl Agents {
         }
     }
 
+    /// Returns a copy for an eval, which does its triage and dispatch on this route.
     pub fn judging_on(&self, judging_route: Option<String>) -> Self {
         Self {
             judging_route,
@@ -72,7 +82,7 @@ impl Agents {
         }
     }
 
-    /// With tools that read only these.
+    /// Returns a copy for an eval, whose tools see only this knowledge and these readings.
     pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
         Self {
             tools: self.tools.staged(knowledge, readings),

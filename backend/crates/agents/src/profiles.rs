@@ -1,4 +1,4 @@
-//! Adds, changes and deletes agents, so that exactly one, an enabled one, is the default at every moment.
+//! Stores agents. At every moment exactly one of them is the default, and that one is enabled.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -6,50 +6,51 @@ use waypost_api::{Agent, AgentChoice, AgentWork, Choices};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_store::db::{self, Actor};
 
-use super::Agents;
-use super::check::checked;
+use crate::Agents;
+use crate::validate::validate_agent;
 
 impl Agents {
     pub async fn list(&self) -> Result<Vec<Agent>> {
-        all(&mut *self.pool.acquire().await?).await
+        let mut connection = self.pool.acquire().await?;
+        all(&mut connection).await
     }
 
+    /// Returns the agents and routes that a person can choose for a chat.
     pub async fn choices(&self) -> Result<Choices> {
-        let enabled = self.list().await?.into_iter().filter(|agent| agent.enabled);
-        let agents = enabled.map(
-            |Agent {
-                 name,
-                 description,
-                 route,
-                 ..
-             }| AgentChoice {
-                name,
-                description,
-                route,
-            },
-        );
+        let mut agents = Vec::new();
+        for agent in self.list().await? {
+            if agent.enabled {
+                agents.push(AgentChoice {
+                    name: agent.name,
+                    description: agent.description,
+                    route: agent.route,
+                });
+            }
+        }
         Ok(Choices {
-            agents: agents.collect(),
+            agents,
             routes: self.gateway.choices(),
         })
     }
 
     pub async fn get(&self, name: &str) -> Result<Agent> {
-        find(&mut *self.pool.acquire().await?, Some(name)).await
+        let mut connection = self.pool.acquire().await?;
+        find(&mut connection, Some(name)).await
     }
 
     /// Counts what deleting the agent would stop.
     pub async fn work_of(&self, name: &str) -> Result<AgentWork> {
-        let all = work_of_all(&mut *self.pool.acquire().await?).await?;
-        all.into_iter()
-            .find(|work| work.agent == name)
-            .ok_or_else(|| Error::not_found("agent", name))
+        let mut connection = self.pool.acquire().await?;
+        let all_work = work_of_all(&mut connection).await?;
+        let work = all_work.into_iter().find(|work| work.agent == name);
+        work.ok_or_else(|| Error::not_found("agent", name))
     }
 
     pub async fn add(&self, by: &Actor, sent: Agent) -> Result<Agent> {
         let mut tx = db::configure(&self.pool, by).await?;
         let agent = save(&mut tx, None, sent).await?;
-        Ok(tx.commit().await.map(|()| agent)?)
+        tx.commit().await?;
+        Ok(agent)
     }
 
     pub async fn change(
@@ -62,29 +63,31 @@ impl Agents {
         let saved = find(&mut tx, Some(name)).await?;
         let changed = edit(&saved)?;
         if saved.is_default && !changed.is_default {
-            return Err(is_the_default(name).at("is_default"));
+            return Err(still_the_default(name).at("is_default"));
         }
         if saved.is_default && !changed.enabled {
-            return Err(is_the_default(name).at("enabled"));
+            return Err(still_the_default(name).at("enabled"));
         }
         let agent = save(&mut tx, Some(name), changed).await?;
-        Ok(tx.commit().await.map(|()| agent)?)
+        tx.commit().await?;
+        Ok(agent)
     }
 
-    /// Chats that had chosen it go back to the default agent.
+    /// Deletes an agent. Chats that had chosen it go back to the default agent.
     pub async fn delete(&self, by: &Actor, name: &str) -> Result<()> {
         let mut tx = db::configure(&self.pool, by).await?;
         if find(&mut tx, Some(name)).await?.is_default {
-            return Err(is_the_default(name));
+            return Err(still_the_default(name));
         }
         sqlx::query!("DELETE FROM agents WHERE name = $1", name)
             .execute(&mut *tx)
             .await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        Ok(())
     }
 }
 
-/// The named agent, or else the default one, if it may answer.
+/// Returns the named agent, or the default one if no name is given. Fails if it is disabled.
 pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
     let agent = find(connection, name)
         .await
@@ -99,106 +102,46 @@ pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Res
     Ok(agent)
 }
 
-/// The default first.
+/// Returns every agent: first the default, and then the others by name.
 pub async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
     let agents = sqlx::query_scalar!(
-        r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents ORDER BY NOT is_default, lower(name)"#
-    );
-    Ok(agents
-        .fetch_all(connection)
-        .await?
-        .into_iter()
-        .map(|agent| agent.0)
-        .collect())
+        r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents
+           ORDER BY NOT is_default, lower(name)"#
+    )
+    .fetch_all(connection)
+    .await?;
+    Ok(agents.into_iter().map(|Json(agent)| agent).collect())
 }
 
 /// Counts, for each agent, the schedules and unfinished missions that depend on it.
 pub async fn work_of_all(connection: &mut PgConnection) -> sqlx::Result<Vec<AgentWork>> {
-    let all = sqlx::query_as!(
+    sqlx::query_as!(
         AgentWork,
         r#"WITH work AS (
                SELECT agent, owner_id, 'schedule' AS kind FROM schedules
                UNION ALL
-               SELECT agent, owner_id, 'mission' FROM missions WHERE status IN ('running', 'waiting', 'paused'))
-           SELECT a.name AS "agent!", count(*) FILTER (WHERE kind = 'schedule') AS "schedules!",
+               SELECT agent, owner_id, 'mission' FROM missions
+               WHERE status IN ('running', 'waiting', 'paused'))
+           SELECT a.name AS "agent!",
+                  count(*) FILTER (WHERE kind = 'schedule') AS "schedules!",
                   count(*) FILTER (WHERE kind = 'mission') AS "missions!",
                   array_remove(array_agg(DISTINCT u.name), NULL) AS "owners!"
            FROM agents a LEFT JOIN work ON agent = a.name LEFT JOIN users u ON u.id = owner_id
            GROUP BY a.name ORDER BY a.name"#
-    );
-    all.fetch_all(connection).await
-}
-
-pub(super) async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
-    let agent = sqlx::query_scalar!(
-        r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents WHERE name = $1 OR ($1 IS NULL AND is_default)"#,
-        name
-    );
-    let agent = agent.fetch_optional(connection).await?;
-    agent
-        .map(|agent| agent.0)
-        .ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))
-}
-
-pub(super) async fn save(
-    tx: &mut PgConnection,
-    saved_as: Option<&str>,
-    sent: Agent,
-) -> Result<Agent> {
-    let agent = checked(sent, &waypost_gateway::routes_in(tx).await?)?;
-    if agent.is_default && !agent.enabled {
-        return Err(
-            Error::conflict("A disabled agent cannot be the default. Enable it as well.")
-                .at("is_default"),
-        );
-    }
-    if agent.is_default {
-        sqlx::query!("UPDATE agents SET is_default = false WHERE is_default")
-            .execute(&mut *tx)
-            .await?;
-    }
-    sqlx::query!(
-        "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::agents, $2)),
-              changed AS (UPDATE agents SET (name, description, prompt_overlay, route, simple_route, review_route,
-                                             skills, tools, use_tools, memory, examples, budget_usd,
-                                             approval_allowlist, is_default, enabled) = (SELECT * FROM sent)
-                          WHERE name = $1)
-         INSERT INTO agents SELECT * FROM sent WHERE $1 IS NULL",
-        saved_as,
-        Json(&agent) as _
     )
-    .execute(&mut *tx)
+    .fetch_all(connection)
     .await
-    .on_constraints(|broken| {
-        matches!(broken, "agents_pkey" | "agents_name_unique").then(|| Error::name_taken("agent", &agent.name))
-    })?;
-    Ok(agent)
 }
 
-/// Saves each. Unless one is marked as the default, that stays who it is. If `is_complete`, other agents are removed.
+/// Saves the agents of a configuration file. The default agent stays the same, unless the file
+/// marks one. If the file `is_complete`, agents that it does not list are deleted.
 pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool) -> Result<()> {
     let saved = all(tx).await?;
-    let mut marked = sent
-        .iter()
-        .enumerate()
-        .filter(|(_, agent)| agent.is_default);
-    let default = marked
-        .next()
-        .map(|(_, agent)| agent)
-        .or(saved.first())
-        .map(|agent| agent.name.clone())
-        .unwrap_or_default();
+    let default_name = declared_default(&sent, &saved)?;
     let names: Vec<_> = sent.iter().map(|agent| agent.name.clone()).collect();
-    if let Some((at, _)) = marked.next() {
-        return Err(Error::invalid(
-            format!("agent[{at}].is_default"),
-            format!("Only one agent is the default, and “{default}” is."),
-        ));
-    } else if is_complete && !names.contains(&default) {
-        return Err(Error::invalid(
-            "complete",
-            "A complete file needs an agent with is_default = true.",
-        ));
+    if is_complete && !names.contains(&default_name) {
+        let message = "A complete file needs an agent with is_default = true.";
+        return Err(Error::invalid("complete", message));
     }
     sqlx::query!(
         "DELETE FROM agents WHERE $1 AND name <> ALL($2)",
@@ -207,26 +150,91 @@ pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool)
     )
     .execute(&mut *tx)
     .await?;
-    for (at, (agent, name)) in sent.into_iter().zip(&names).enumerate() {
-        let saved_as = saved
-            .iter()
-            .any(|saved| saved.name == *name)
-            .then_some(name.as_str());
-        save(
-            tx,
-            saved_as,
-            Agent {
-                is_default: *name == default,
-                ..agent
-            },
-        )
-        .await
-        .map_err(|error| error.under(&format!("agent[{at}]")))?;
+
+    for (index, mut agent) in sent.into_iter().enumerate() {
+        agent.is_default = agent.name == default_name;
+        let existing = saved.iter().find(|saved| saved.name == agent.name);
+        let current_name = existing.map(|saved| saved.name.as_str());
+        save(tx, current_name, agent)
+            .await
+            .map_err(|error| error.under(&format!("agent[{index}]")))?;
     }
     Ok(())
 }
 
-fn is_the_default(name: &str) -> Error {
+/// Returns the name of the agent that the file marks as the default, or else of the current one.
+fn declared_default(sent: &[Agent], saved: &[Agent]) -> Result<String> {
+    let mut marked: Option<&Agent> = None;
+    for (index, agent) in sent.iter().enumerate() {
+        if !agent.is_default {
+            continue;
+        }
+        if let Some(first) = marked {
+            let message = format!("Only one agent is the default, and “{}” is.", first.name);
+            return Err(Error::invalid(
+                format!("agent[{index}].is_default"),
+                message,
+            ));
+        }
+        marked = Some(agent);
+    }
+    let default = marked.or(saved.first());
+    Ok(default.map(|agent| agent.name.clone()).unwrap_or_default())
+}
+
+/// Returns the named agent, or the default one if no name is given.
+pub(crate) async fn find(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
+    let Json(agent) = sqlx::query_scalar!(
+        r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents
+           WHERE name = $1 OR ($1 IS NULL AND is_default)"#,
+        name
+    )
+    .fetch_optional(connection)
+    .await?
+    .ok_or_else(|| Error::not_found("agent", name.unwrap_or_default()))?;
+    Ok(agent)
+}
+
+/// Replaces the agent that is stored as `current_name`, or adds a new one if that is `None`.
+pub(crate) async fn save(
+    tx: &mut PgConnection,
+    current_name: Option<&str>,
+    sent: Agent,
+) -> Result<Agent> {
+    let routes = waypost_gateway::routes_in(tx).await?;
+    let agent = validate_agent(sent, &routes)?;
+    if agent.is_default {
+        if !agent.enabled {
+            let message = "A disabled agent cannot be the default. Enable it as well.";
+            return Err(Error::conflict(message).at("is_default"));
+        }
+        sqlx::query!("UPDATE agents SET is_default = false WHERE is_default")
+            .execute(&mut *tx)
+            .await?;
+    }
+
+    sqlx::query!(
+        "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::agents, $2)),
+         changed AS (
+             UPDATE agents
+             SET (name, description, prompt_overlay, route, simple_route, review_route,
+                  skills, tools, use_tools, memory, examples, budget_usd,
+                  approval_allowlist, is_default, enabled) = (SELECT * FROM sent)
+             WHERE name = $1)
+         INSERT INTO agents SELECT * FROM sent WHERE $1 IS NULL",
+        current_name,
+        Json(&agent) as _
+    )
+    .execute(&mut *tx)
+    .await
+    .on_constraints(|constraint| match constraint {
+        "agents_pkey" | "agents_name_unique" => Some(Error::name_taken("agent", &agent.name)),
+        _ => None,
+    })?;
+    Ok(agent)
+}
+
+fn still_the_default(name: &str) -> Error {
     Error::conflict(format!(
         "“{name}” is the default agent. Make another one the default first."
     ))

@@ -1,77 +1,96 @@
-//! What triage saved on one message: the price of the simple answer's tokens on the main route, less all that was paid.
+//! Counts what triage saved on a message: what the simple answer's tokens would have cost on the
+//! main route, less everything that was paid.
 
 use uuid::Uuid;
 use waypost_api::{Purpose, Run, Status, Step, Tier, TriageSaving, Usd};
 use waypost_core::error::Result;
 use waypost_core::usage::Usage;
+use waypost_ledger::Prices;
 use waypost_store::auth::RunReader;
 
-use super::Agents;
+use crate::Agents;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SimpleRouteOutcome {
+    Answered,
+    /// The message was judged complex, or the simple route failed.
+    NotAnswered,
+}
 
 impl Agents {
-    /// The main route must not have been asked yet.
-    pub(super) async fn count_saving(
+    /// Adds the run's saving to the ledger. It must be called before the main route is asked, whose
+    /// steps would count as a loss.
+    pub(crate) async fn count_saving(
         &self,
         owner: Uuid,
-        run: Uuid,
+        run_id: Uuid,
         main_route: &str,
-        is_answered: bool,
+        outcome: SimpleRouteOutcome,
     ) -> Result<()> {
+        let was_answered = outcome == SimpleRouteOutcome::Answered;
         let mut saving = TriageSaving {
             messages: 1,
-            simple: is_answered.into(),
+            simple: was_answered.into(),
             ..TriageSaving::default()
         };
-        for step in self.runs.get(RunReader::owner(owner), run).await?.steps {
-            let saved = match step.purpose {
-                Purpose::Answer if is_answered && step.status == Status::Done => {
-                    let avoided = self.price_on(main_route, &step).await?;
-                    avoided
-                        .zip(step.cost_usd)
-                        .map(|(avoided, paid)| avoided.0 - paid.0)
+
+        let run = self.runs.get(RunReader::owner(owner), run_id).await?;
+        for step in run.steps {
+            let avoided = match step.purpose {
+                Purpose::Answer if was_answered && step.status == Status::Done => {
+                    self.cost_on_route(main_route, &step).await?
                 }
-                Purpose::Answer | Purpose::Classify => step.cost_usd.map(|paid| -paid.0),
+                Purpose::Answer | Purpose::Classify => Some(Usd::ZERO),
                 _ => continue,
             };
-            saving.saved_usd.0 += saved.unwrap_or_default();
-            saving.unpriced_steps += i64::from(saved.is_none());
+            if let Some(avoided) = avoided
+                && let Some(paid) = step.cost_usd
+            {
+                saving.saved_usd.0 += avoided.0 - paid.0;
+            } else {
+                saving.unpriced_steps += 1;
+            }
             if step.purpose == Purpose::Classify {
                 saving.classifier_usd.0 += step.cost_usd.unwrap_or_default().0;
             }
         }
-        Ok(waypost_ledger::add_saving(&self.pool, owner, &saving).await?)
+        waypost_ledger::add_saving(&self.pool, owner, &saving).await?;
+        Ok(())
     }
 
-    /// A simple answer that is asked for again on the main route has avoided nothing.
+    /// Takes back the saving of a simple answer that is being asked for again on the main route.
     pub async fn take_back_saving(
         &self,
         owner: Uuid,
         replaced: &Run,
         main_route: &str,
     ) -> Result<()> {
-        let is_counted = replaced.tier == Some(Tier::Simple) && replaced.status == Status::Done;
-        let Some(step) = replaced
-            .last_step()
-            .filter(|step| is_counted && step.cost_usd.is_some())
-        else {
+        if replaced.tier != Some(Tier::Simple) || replaced.status != Status::Done {
+            return Ok(());
+        }
+        let Some(step) = replaced.last_step().filter(|step| step.cost_usd.is_some()) else {
             return Ok(());
         };
-        let saved_usd = Usd(-self.price_on(main_route, step).await?.unwrap_or_default().0);
-        Ok(waypost_ledger::add_saving(
-            &self.pool,
-            owner,
-            &TriageSaving {
-                saved_usd,
-                ..TriageSaving::default()
-            },
-        )
-        .await?)
+        let avoided = self
+            .cost_on_route(main_route, step)
+            .await?
+            .unwrap_or_default();
+        let saving = TriageSaving {
+            saved_usd: Usd(-avoided.0),
+            ..TriageSaving::default()
+        };
+        waypost_ledger::add_saving(&self.pool, owner, &saving).await?;
+        Ok(())
     }
 
-    async fn price_on(&self, route: &str, step: &Step) -> Result<Option<Usd>> {
-        let model = self.gateway.first_model(route, None).await?;
-        Ok(model
-            .zip(Usage::of(step))
-            .and_then(|(model, usage)| waypost_ledger::Prices::of(&model, usage).cost(usage)))
+    /// Returns what the step's tokens would cost with the first model of the route.
+    async fn cost_on_route(&self, route: &str, step: &Step) -> Result<Option<Usd>> {
+        let Some(model) = self.gateway.first_model(route, None).await? else {
+            return Ok(None);
+        };
+        let Some(usage) = Usage::of(step) else {
+            return Ok(None);
+        };
+        Ok(Prices::of(&model, usage).cost(usage))
     }
 }

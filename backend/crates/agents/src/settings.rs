@@ -1,4 +1,5 @@
-//! How long a judgment is waited for, how much of an endless chat is context, and how long content is kept.
+//! The settings for turns: how long to wait for triage and dispatch, how much of an endless chat is
+//! context, and how long content is kept.
 
 use std::time::Duration;
 
@@ -9,11 +10,12 @@ use waypost_core::error::{Error, Result};
 use waypost_gateway::Patience;
 use waypost_store::db::{self, Actor};
 
-use super::Agents;
+use crate::Agents;
 
 impl Agents {
     pub async fn settings(&self) -> Result<TurnSettings> {
-        Ok(read(&mut *self.pool.acquire().await?).await?)
+        let mut connection = self.pool.acquire().await?;
+        Ok(read(&mut connection).await?)
     }
 
     pub async fn change_settings(
@@ -22,36 +24,9 @@ impl Agents {
         edit: impl FnOnce(&TurnSettings) -> Result<TurnSettings>,
     ) -> Result<TurnSettings> {
         let mut tx = db::configure(&self.pool, by).await?;
-        let settings = edit(&read(&mut tx).await?)?;
-        for (field, value, most, unit) in [
-            ("awake_seconds", settings.awake_seconds, 120.0, "seconds"),
-            (
-                "classify_seconds",
-                settings.classify_seconds,
-                600.0,
-                "seconds",
-            ),
-            (
-                "endless_turns",
-                settings.endless_turns.into(),
-                1000.0,
-                "turns",
-            ),
-            ("endless_hours", settings.endless_hours, 8760.0, "hours"),
-            (
-                "retention_days",
-                settings.retention_days.unwrap_or(1).into(),
-                MAX_RETENTION_DAYS.into(),
-                "days",
-            ),
-        ] {
-            if value <= 0.0 || value > most {
-                return Err(Error::invalid(
-                    field,
-                    format!("Give a number of {unit} above 0, and up to {most}."),
-                ));
-            }
-        }
+        let saved = read(&mut tx).await?;
+        let settings = edit(&saved)?;
+        validate(&settings)?;
         sqlx::query!(
             "UPDATE turn_settings SET settings = $1",
             Json(&settings) as _
@@ -62,22 +37,55 @@ impl Agents {
         Ok(settings)
     }
 
-    pub(super) async fn patience(&self) -> Result<Patience> {
-        let TurnSettings {
-            awake_seconds,
-            classify_seconds,
-            ..
-        } = self.settings().await?;
+    /// Returns how long to wait for the model that does triage or dispatch.
+    pub(crate) async fn patience(&self) -> Result<Patience> {
+        let settings = self.settings().await?;
         Ok(Patience {
-            awake: Duration::from_secs_f64(awake_seconds),
-            reply: Duration::from_secs_f64(classify_seconds),
+            awake: Duration::from_secs_f64(settings.awake_seconds),
+            reply: Duration::from_secs_f64(settings.classify_seconds),
         })
     }
 }
 
 async fn read(connection: &mut PgConnection) -> sqlx::Result<TurnSettings> {
-    let settings = sqlx::query_scalar!(
+    let Json(settings) = sqlx::query_scalar!(
         r#"SELECT settings AS "settings: Json<TurnSettings>" FROM turn_settings"#
-    );
-    Ok(settings.fetch_one(connection).await?.0)
+    )
+    .fetch_one(connection)
+    .await?;
+    Ok(settings)
+}
+
+fn validate(settings: &TurnSettings) -> Result<()> {
+    require_range("awake_seconds", settings.awake_seconds, 120.0, "seconds")?;
+    require_range(
+        "classify_seconds",
+        settings.classify_seconds,
+        600.0,
+        "seconds",
+    )?;
+    require_range(
+        "endless_turns",
+        settings.endless_turns.into(),
+        1000.0,
+        "turns",
+    )?;
+    require_range("endless_hours", settings.endless_hours, 8760.0, "hours")?;
+    if let Some(days) = settings.retention_days {
+        require_range(
+            "retention_days",
+            days.into(),
+            MAX_RETENTION_DAYS.into(),
+            "days",
+        )?;
+    }
+    Ok(())
+}
+
+fn require_range(field: &'static str, value: f64, max: f64, unit: &str) -> Result<()> {
+    if value <= 0.0 || value > max {
+        let message = format!("Give a number of {unit} above 0, and up to {max}.");
+        return Err(Error::invalid(field, message));
+    }
+    Ok(())
 }

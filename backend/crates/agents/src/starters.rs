@@ -1,4 +1,5 @@
-//! The agents, skills and named decisions that a release brings. Each is installed once, so an edit or a deletion lasts.
+//! Installs the agents, skills and named decisions that come with a release. Each is installed only
+//! once, so an edit or a deletion lasts.
 
 use serde::Deserialize;
 use sqlx::types::Json;
@@ -20,43 +21,66 @@ struct Starters {
     decision: Vec<NamedDecision>,
 }
 
-/// A name that is taken stays with what has it.
-pub async fn install(pool: &PgPool) -> anyhow::Result<()> {
+/// Installs the starters that are new to this database, except those whose name is taken.
+pub async fn install_starters(pool: &PgPool) -> anyhow::Result<()> {
     let mut tx = db::configure(pool, None).await?;
+    install_skills(&mut tx).await?;
+    install_agents(&mut tx).await?;
+    install_decisions(&mut tx).await?;
+    tx.commit().await?;
+    Ok(())
+}
+
+async fn install_skills(tx: &mut PgConnection) -> anyhow::Result<()> {
     for file in SKILLS {
         let skill = skills::parse(file)?;
-        let is_free = sqlx::query!("SELECT name FROM skills WHERE name = $1", skill.name)
+        let existing = sqlx::query!("SELECT name FROM skills WHERE name = $1", skill.name)
             .fetch_optional(&mut *tx)
-            .await?
-            .is_none();
-        if is_new(&mut tx, "skill", &skill.name).await? && is_free {
-            skills::insert(&mut tx, skill).await?;
+            .await?;
+        let is_new = record_if_new(tx, "skill", &skill.name).await?;
+        if is_new && existing.is_none() {
+            skills::insert(tx, skill).await?;
         }
     }
-    for agent in toml::from_str::<Starters>(AGENTS)?.agent {
+    Ok(())
+}
+
+async fn install_agents(tx: &mut PgConnection) -> anyhow::Result<()> {
+    let starters: Starters = toml::from_str(AGENTS)?;
+    for agent in starters.agent {
+        let is_new = record_if_new(tx, "agent", &agent.name).await?;
         // A database begins with its default agent, which may have been renamed since.
-        if is_new(&mut tx, "agent", &agent.name).await? && !agent.is_default {
+        if is_new && !agent.is_default {
             sqlx::query!(
-                "INSERT INTO agents SELECT * FROM jsonb_populate_record(NULL::agents, $1) ON CONFLICT DO NOTHING",
+                "INSERT INTO agents SELECT * FROM jsonb_populate_record(NULL::agents, $1)
+                 ON CONFLICT DO NOTHING",
                 Json(&agent) as _
             )
             .execute(&mut *tx)
             .await?;
         }
     }
-    for decision in toml::from_str::<Starters>(DECISIONS)?.decision {
-        if is_new(&mut tx, "decision", &decision.name).await? {
-            waypost_decisions::insert_starter(&mut tx, decision).await?;
-        }
-    }
-    Ok(tx.commit().await?)
+    Ok(())
 }
 
-async fn is_new(tx: &mut PgConnection, kind: &str, name: &str) -> sqlx::Result<bool> {
-    let noted = sqlx::query!(
+async fn install_decisions(tx: &mut PgConnection) -> anyhow::Result<()> {
+    let starters: Starters = toml::from_str(DECISIONS)?;
+    for decision in starters.decision {
+        if record_if_new(tx, "decision", &decision.name).await? {
+            waypost_decisions::insert_starter(tx, decision).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Records that this database has seen the starter. Returns whether this is the first time.
+async fn record_if_new(tx: &mut PgConnection, kind: &str, name: &str) -> sqlx::Result<bool> {
+    let inserted = sqlx::query!(
         "INSERT INTO starters VALUES ($1 || ' ' || $2) ON CONFLICT DO NOTHING",
         kind,
         name
-    );
-    Ok(noted.execute(tx).await?.rows_affected() == 1)
+    )
+    .execute(tx)
+    .await?;
+    Ok(inserted.rows_affected() == 1)
 }

@@ -1,23 +1,28 @@
-//! Calls from other programs, in OpenAI's protocol. Each is a run, whose reply ends only after its commit.
+//! API calls from other programs, in OpenAI's protocol.
+//!
+//! This crate checks a call, starts its run, hands it to the gateway or to an agent, and turns what
+//! comes back into the reply. It never lets a reply end before the run is committed, and a call to
+//! a route never reads from Postgres.
 
-mod answer;
+mod reply;
 
 use bytes::Bytes;
 use waypost_agents::{Agents, Conversation};
-use waypost_api::{ModelKind, Purpose, RunKind};
+use waypost_api::{Agent, ModelKind, Purpose, RunKind};
 use waypost_core::error::{Error, Kind, Result};
+use waypost_core::prompt::Prompt;
 use waypost_gateway::{Gateway, Request};
 use waypost_protocols::{ChatRequest, EmbeddingRequest};
 use waypost_runs::{NewRun, Runs};
 use waypost_store::auth::{Access, Caller};
 
-pub use self::answer::{Answer, Body};
-use self::answer::{Form, Underway};
+pub use self::reply::{Answer, Body};
+use self::reply::{ReplyFormat, RunningCall};
 
-/// Before an agent's name, in place of a route's.
+/// A request's `model` names an agent if it begins with this, and otherwise a route.
 pub const AGENT_PREFIX: &str = "agent/";
-/// These ask for a reply of another shape than an agent's.
-const SHAPING_FIELDS: [&str; 6] = [
+/// These fields ask for a reply of another shape than the one text that an agent gives.
+const FIELDS_AGENTS_REFUSE: [&str; 6] = [
     "n",
     "logprobs",
     "top_logprobs",
@@ -41,112 +46,130 @@ impl Calls {
         }
     }
 
-    /// An error means that the call was refused before it became a run.
-    pub async fn chat(&self, by: &Caller, body: Bytes) -> Result<Answer> {
-        let chat = ChatRequest::parse(&body)?;
-        let form = Form {
-            stream: chat.stream,
-            wants_usage: chat.wants_usage,
-            has_tools: chat.has_tools(),
+    /// Serves a chat completion. An error means that the call was refused before it became a run.
+    pub async fn chat(&self, caller: &Caller, body: Bytes) -> Result<Answer> {
+        let request = ChatRequest::parse(&body)?;
+        let format = ReplyFormat {
+            stream: request.stream,
+            wants_usage: request.wants_usage,
+            has_tools: request.has_tools(),
         };
-        if let Some(agent) = chat.model.strip_prefix(AGENT_PREFIX) {
-            return Ok(Box::pin(self.agent_turn(by, agent, &chat, &body))
-                .await?
-                .answer(form)
-                .await);
+
+        if let Some(agent) = request.model.strip_prefix(AGENT_PREFIX) {
+            // The box keeps this large future out of the one that every call to a route allocates.
+            let call = Box::pin(self.start_agent_call(caller, agent, &request, &body)).await?;
+            return Ok(call.into_answer(format).await);
         }
-        self.gateway.require_route(&chat.model, ModelKind::Chat)?;
-        let (run, listener) = self
-            .runs
-            .start_call(new_run(by, None, &chat.model), &body)?;
-        let gateway = self.gateway.clone();
-        let task = tokio::spawn(async move {
-            let outcome = gateway
-                .ask(&run, &chat.model, Purpose::Answer, Request::Chat(&chat))
-                .await;
-            run.finish(outcome).await
-        });
-        Ok(Underway { listener, task }.answer(form).await)
+        let call = self.start_route_call(caller, request, &body)?;
+        Ok(call.into_answer(format).await)
     }
 
-    pub async fn embed(&self, by: &Caller, body: Bytes) -> Result<Answer> {
+    /// Serves embeddings. An error means that the call was refused before it became a run.
+    pub async fn embed(&self, caller: &Caller, body: Bytes) -> Result<Answer> {
         let embedding = EmbeddingRequest::parse(&body)?;
         self.gateway
             .require_route(&embedding.model, ModelKind::Embedding)?;
-        let (run, listener) = self
-            .runs
-            .start_call(new_run(by, None, &embedding.model), &body)?;
+        let new = new_run(caller, None, &embedding.model);
+        let (run, listener) = self.runs.start_call(new, &body)?;
+
         let gateway = self.gateway.clone();
         let task = tokio::spawn(async move {
+            let request = Request::Embedding(&embedding);
             let outcome = gateway
-                .ask(
-                    &run,
-                    &embedding.model,
-                    Purpose::Embedding,
-                    Request::Embedding(&embedding),
-                )
+                .ask(&run, &embedding.model, Purpose::Embedding, request)
                 .await;
             run.finish(outcome).await
         });
-        Ok(Underway { listener, task }.answer(Form::default()).await)
+        let call = RunningCall { listener, task };
+        Ok(call.into_answer(ReplyFormat::default()).await)
     }
 
-    /// The caller holds the history, so the turn belongs to no chat.
-    async fn agent_turn(
+    fn start_route_call(
         &self,
-        by: &Caller,
+        caller: &Caller,
+        chat: ChatRequest,
+        body: &Bytes,
+    ) -> Result<RunningCall> {
+        self.gateway.require_route(&chat.model, ModelKind::Chat)?;
+        let new = new_run(caller, None, &chat.model);
+        let (run, listener) = self.runs.start_call(new, body)?;
+
+        let gateway = self.gateway.clone();
+        let task = tokio::spawn(async move {
+            let request = Request::Chat(&chat);
+            let outcome = gateway
+                .ask(&run, &chat.model, Purpose::Answer, request)
+                .await;
+            run.finish(outcome).await
+        });
+        Ok(RunningCall { listener, task })
+    }
+
+    /// Starts an agent's answer. The client holds the history, so the run belongs to no chat.
+    async fn start_agent_call(
+        &self,
+        caller: &Caller,
         name: &str,
         chat: &ChatRequest,
         body: &Bytes,
-    ) -> Result<Underway> {
-        by.require(Access::TO_AGENTS)?;
+    ) -> Result<RunningCall> {
+        caller.require(Access::TO_AGENTS)?;
         let agent = self
             .agents
             .get(name)
             .await
             .map_err(|error| error.at("model"))?;
         if !agent.enabled {
-            return Err(
-                Error::new(Kind::NotFound, format!("The agent “{name}” is disabled.")).at("model"),
-            );
+            let message = format!("The agent “{name}” is disabled.");
+            return Err(Error::new(Kind::NotFound, message).at("model"));
         }
-        if chat.has_tools() {
-            let message = format!(
-                "An agent takes no “tools”. To run your own, ask its route, “{}”.",
-                agent.route
-            );
-            return Err(Error::invalid("tools", message));
-        }
-        let history = chat.translate()?;
-        if let Some(field) = SHAPING_FIELDS
-            .into_iter()
-            .find(|field| history.options.others.contains_key(*field))
-        {
-            let message = format!(
-                "An agent gives one answer in text, so it takes no “{field}”. Ask its route instead."
-            );
-            return Err(Error::invalid(field, message));
-        }
-        let (run, listener) = self
-            .runs
-            .start_call(new_run(by, Some(&agent.name), &agent.route), body)?;
-        let (agents, by) = (self.agents.clone(), by.clone());
+        let prompt = prompt_for_agent(&agent, chat)?;
+        let new = new_run(caller, Some(&agent.name), &agent.route);
+        let (run, listener) = self.runs.start_call(new, body)?;
+
+        let agents = self.agents.clone();
+        let caller = caller.clone();
         let body = body.clone();
         let task = tokio::spawn(async move {
-            // The history is a copy of the body, so the body's share of the memory budget is held as long.
+            // The prompt is a copy of the body, so the body's share of the memory budget is held
+            // for as long as the prompt is.
             let _body = body;
+            let conversation = Conversation::from_prompt(prompt);
             let outcome = agents
-                .answer(&run, &by, &agent, None, Conversation::of(history))
+                .answer(&run, &caller, &agent, None, conversation)
                 .await;
             run.finish(outcome).await
         });
-        Ok(Underway { listener, task })
+        Ok(RunningCall { listener, task })
     }
 }
 
-fn new_run<'a>(by: &'a Caller, agent: Option<&'a str>, route: &'a str) -> NewRun<'a> {
+/// Translates a request into a prompt, unless it asks for something that an agent cannot do.
+fn prompt_for_agent(agent: &Agent, chat: &ChatRequest) -> Result<Prompt> {
+    if chat.has_tools() {
+        let message = format!(
+            "An agent takes no “tools”. To run your own, ask its route, “{}”.",
+            agent.route
+        );
+        return Err(Error::invalid("tools", message));
+    }
+
+    let prompt = chat.translate()?;
+    for field in FIELDS_AGENTS_REFUSE {
+        if prompt.options.others.contains_key(field) {
+            let message = format!(
+                "An agent gives one answer in text, so it takes no “{field}”. \
+                 Ask its route instead."
+            );
+            return Err(Error::invalid(field, message));
+        }
+    }
+    Ok(prompt)
+}
+
+fn new_run<'a>(caller: &'a Caller, agent: Option<&'a str>, route: &'a str) -> NewRun<'a> {
     NewRun {
-        by,
+        by: caller,
         kind: RunKind::Call,
         chat: None,
         agent,

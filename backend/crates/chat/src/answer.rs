@@ -1,171 +1,181 @@
-//! What follows a stored message: its agent is settled, it is answered in its context, and the chat gets its title.
+//! Completes a turn: settles its agent, has it answer in the chat's context, and ends the run. Then
+//! the chat gets its title, and the person their memories.
 
-use waypost_api::{Agent, Attachment, Dispatch, DispatchMethod, Tier};
-use waypost_core::error::{Error, Kind, Result};
+use waypost_api::{Agent, Dispatch, DispatchMethod, Tier};
+use waypost_core::error::Kind;
 use waypost_runs::{EarlyEnd, Run};
 
-use super::Chats;
-use super::turn::{Begun, Replaced, SENT_UP};
+use crate::Chats;
+use crate::store::Routing;
+use crate::turn::{AgentSelection, StartedTurn};
 
 /// How often a chat that a provider finds too long is shortened and sent again.
-const MAX_OVERFLOWS: usize = 3;
+const MAX_OVERFLOW_RETRIES: usize = 3;
 
 impl Chats {
-    pub(super) async fn see_through(self, run: Run, turn: Begun) {
-        let outcome = async {
-            let agent = self.settle_agent(&run, &turn).await?;
-            self.answer(&run, &turn, &agent).await.map(|()| agent)
+    pub(crate) async fn complete_turn(self, run: Run, turn: StartedTurn) {
+        let agent = match self.choose_agent_and_answer(&run, &turn).await {
+            Ok(agent) => agent,
+            Err(end) => {
+                let _ = run.finish(Err(end)).await;
+                return;
+            }
         };
-        let (
-            outcome,
-            Begun {
-                by,
-                chat,
-                message,
-                subject,
-                ..
-            },
-        ) = (outcome.await, &turn);
-        // Begun before the turn ends, so that whoever sees that end can also see that a title is coming.
-        let title_run = if outcome.is_ok() {
-            self.begin_title(by, chat.id).await.ok().flatten()
-        } else {
-            None
-        };
-        let learns =
-            outcome.as_ref().is_ok_and(|agent| agent.memory) && !message.text.trim().is_empty();
-        let memory_run = if learns {
+
+        // These runs start before the turn ends, so that whoever sees that end can also see that a
+        // title is coming. If one cannot start, the turn does without it.
+        let title_run = self.start_title_run(&turn.by, turn.chat.id).await;
+        let memory_run = if agent.memory && !turn.text.trim().is_empty() {
             self.memories
-                .begin_learning(by, chat.id)
+                .start_learning_run(&turn.by, turn.chat.id)
                 .await
-                .ok()
-                .flatten()
         } else {
-            None
+            Ok(None)
         };
-        let _ = run.finish(outcome.map(drop)).await;
-        if let Some(run) = title_run {
-            self.write_title(run, chat.id, subject).await;
+        let _ = run.finish(Ok(())).await;
+
+        if let Ok(Some(run)) = title_run {
+            self.write_title(run, turn.chat.id, &turn.subject).await;
         }
-        if let Some(run) = memory_run {
-            self.memories.learn(run, by.id, &message.text).await;
+        if let Ok(Some(run)) = memory_run {
+            self.memories.learn(run, turn.by.id, &turn.text).await;
         }
     }
 
-    /// Dispatches, or learns from a correction.
-    async fn settle_agent(&self, run: &Run, turn: &Begun) -> Result<Agent, EarlyEnd> {
-        let Begun {
-            by,
-            chat,
-            message,
-            subject,
-            ..
-        } = turn;
-        let Some(agent) = turn.agent.clone() else {
-            let (agent, _) = self.agents.dispatch(run, by, subject).await?;
-            sqlx::query!(
-                "UPDATE chats SET agent = name FROM agents WHERE id = $1 AND agent_choice = 'auto' AND name = $2",
-                chat.id,
-                agent.name
-            )
-            .execute(&self.pool)
-            .await?;
-            self.require_sight(chat.route.as_ref().unwrap_or(&agent.route), &turn.attached)?;
-            return Ok(agent);
+    /// Returns the agent that answered.
+    async fn choose_agent_and_answer(
+        &self,
+        run: &Run,
+        turn: &StartedTurn,
+    ) -> Result<Agent, EarlyEnd> {
+        let agent = match &turn.agent {
+            AgentSelection::ByDispatch => self.dispatch(run, turn).await?,
+            AgentSelection::Corrected(agent) => {
+                self.learn_correction(run, turn, agent).await;
+                agent.clone()
+            }
+            AgentSelection::OfChat(agent) => {
+                inherit_dispatch(run, turn, agent);
+                agent.clone()
+            }
         };
-        if message.correct_agent.is_some() {
-            let reason = match self.agents.learn(by, &agent.name, subject).await {
-                Ok(()) => "You chose it, and the message was kept as an example.".to_owned(),
-                Err(error) => {
-                    format!("You chose it. The message could not be kept as an example: {error}")
-                }
-            };
-            run.note_dispatch(Dispatch {
-                agent: agent.name.clone(),
-                method: DispatchMethod::Corrected,
-                reason,
-            });
-        } else if let Some(Replaced {
-            dispatch: Some(old),
-            ..
-        }) = &turn.replaced
-            && old.agent == agent.name
-        {
-            // So that the choice can still be corrected.
-            run.note_dispatch(old.clone());
-        }
+        self.answer(run, turn, &agent).await?;
         Ok(agent)
     }
 
-    async fn answer(&self, run: &Run, turn: &Begun, agent: &Agent) -> Result<(), EarlyEnd> {
-        let Begun {
-            by,
-            chat,
-            message,
-            replaced,
-            ..
-        } = turn;
+    /// Chooses the agent from the message. The chat keeps that agent for its later turns.
+    async fn dispatch(&self, run: &Run, turn: &StartedTurn) -> Result<Agent, EarlyEnd> {
+        let agent = self
+            .agents
+            .dispatch(run, &turn.by, &turn.subject)
+            .await?
+            .agent;
+        sqlx::query!(
+            "UPDATE chats SET agent = name FROM agents
+             WHERE id = $1 AND agent_choice = 'auto' AND name = $2",
+            turn.chat.id,
+            agent.name
+        )
+        .execute(&self.pool)
+        .await?;
+
+        let route = turn.chat.route.as_deref().unwrap_or(&agent.route);
+        self.require_image_support(route, &turn.attachments)?;
+        Ok(agent)
+    }
+
+    async fn learn_correction(&self, run: &Run, turn: &StartedTurn, agent: &Agent) {
+        let reason = match self
+            .agents
+            .learn_example(&turn.by, &agent.name, &turn.subject)
+            .await
+        {
+            Ok(()) => "You chose it, and the message was kept as an example.".to_owned(),
+            Err(error) => {
+                format!("You chose it. The message could not be kept as an example: {error}")
+            }
+        };
+        run.note_dispatch(Dispatch {
+            agent: agent.name.clone(),
+            method: DispatchMethod::Corrected,
+            reason,
+        });
+    }
+
+    /// Has the agent answer, with as much of the chat as fits the model's context window.
+    async fn answer(&self, run: &Run, turn: &StartedTurn, agent: &Agent) -> Result<(), EarlyEnd> {
+        let chat = &turn.chat;
         let route = chat.route.as_deref().unwrap_or(&agent.route);
-        let mut chosen = (chat.route.is_some() || message.main_route).then_some(route);
-        if message.main_route {
-            run.note_tier(Tier::Complex, SENT_UP.to_owned());
-            if let (
-                Some(old),
-                Some(Replaced {
-                    is_newest: true, ..
-                }),
-            ) = (message.replaces, replaced)
-            {
-                self.agents
-                    .take_back_saving(by.id, &self.runs.get(by.run_reader(), old).await?, route)
-                    .await?;
-            }
+        // While no route is chosen, triage picks one.
+        let mut chosen_route = chat.route.as_deref();
+        if turn.routing == Routing::MainRoute {
+            chosen_route = Some(route);
+            self.note_main_route(run, turn, route).await?;
         }
-        let mut history = self.history(by.id, run.id(), chat.endless, route).await?;
-        let window = self.gateway.window(route, Some(chat.id)).await?;
-        let (mut shortening, mut overflows) = (
-            window.and_then(|window| history.to_fit(window, chat.endless)),
-            0,
-        );
+
+        let mut history = self
+            .load_history(turn.by.id, run.id(), chat.endless, route)
+            .await?;
+        if let Some(window) = self.gateway.window(route, Some(chat.id)).await?
+            && let Some(shortening) = history.shortening_to_fit(window)
+        {
+            self.shorten(run, &mut history, shortening).await?;
+        }
+
+        let mut retries = 0;
         loop {
-            if let Some(how) = shortening {
-                self.shorten(run, &mut history, how).await?;
-            }
+            let conversation = history.conversation();
             let outcome = self
                 .agents
-                .answer(run, by, agent, chosen, history.conversation())
+                .answer(run, &turn.by, agent, chosen_route, conversation)
                 .await;
-            let is_too_long =
-                matches!(&outcome, Err(EarlyEnd::Failed(error)) if error.kind == Kind::TooLong);
-            // Once tools have run, another try would give them a new cap.
-            if !is_too_long
-                || overflows == MAX_OVERFLOWS
-                || run.output().tool_calls().next().is_some()
-            {
+            if retries == MAX_OVERFLOW_RETRIES || !can_retry_shorter(run, &outcome) {
                 return outcome;
             }
-            (shortening, chosen, overflows) = (
-                history.after_overflow(chat.endless),
-                Some(route),
-                overflows + 1,
-            );
-            if shortening.is_none() {
+            let Some(shortening) = history.shortening_after_overflow() else {
                 return outcome;
-            }
+            };
+            self.shorten(run, &mut history, shortening).await?;
+            chosen_route = Some(route);
+            retries += 1;
         }
     }
 
-    pub(super) fn require_sight(&self, route: &str, attached: &[Attachment]) -> Result<()> {
-        let Some(image) = attached
-            .iter()
-            .find(|one| one.is_image && !self.gateway.can_see(route))
-        else {
-            return Ok(());
-        };
-        let message = format!(
-            "No model on the route “{route}” reads images. Remove “{}”, or choose another route.",
-            image.name
-        );
-        Err(Error::invalid("attachments", message))
+    /// Says on the receipt that the person asked for the main route. The answer that this one
+    /// replaces has then saved nothing.
+    async fn note_main_route(
+        &self,
+        run: &Run,
+        turn: &StartedTurn,
+        route: &str,
+    ) -> Result<(), EarlyEnd> {
+        run.note_tier(Tier::Complex, "You asked for the main route.".to_owned());
+        if let Some(replaced) = &turn.replaced
+            && replaced.is_newest
+        {
+            let receipt = self.runs.get(turn.by.run_reader(), replaced.run).await?;
+            self.agents
+                .take_back_saving(turn.by.id, &receipt, route)
+                .await?;
+        }
+        Ok(())
     }
+}
+
+/// Shows a replaced turn's choice of agent on the new receipt too, so it can still be corrected.
+fn inherit_dispatch(run: &Run, turn: &StartedTurn, agent: &Agent) {
+    if let Some(replaced) = &turn.replaced
+        && let Some(dispatch) = &replaced.dispatch
+        && dispatch.agent == agent.name
+    {
+        run.note_dispatch(dispatch.clone());
+    }
+}
+
+/// Returns whether the prompt was too long, and no tool has been called. Once tools have run,
+/// another try would give them a fresh limit on calls.
+fn can_retry_shorter(run: &Run, outcome: &Result<(), EarlyEnd>) -> bool {
+    let is_too_long =
+        matches!(outcome, Err(EarlyEnd::Failed(error)) if error.kind == Kind::TooLong);
+    is_too_long && run.output().tool_calls().next().is_none()
 }

@@ -1,107 +1,110 @@
-//! Commands. Each is a turn that code answers: it asks no model, waits for no other turn, and is never context.
+//! Commands such as `/status`. Each is a turn that code answers: it asks no model, waits for no
+//! other turn, and is never part of a model's context.
 
 use uuid::Uuid;
 use waypost_api::{
-    AUTO, ApprovalAnswer, Chat, ChatSettings, Command, CommandLine, Part, RunKind, Scope, Tier,
+    AUTO, AgentChoice, ApprovalAnswer, Chat, ChatSettings, Command, CommandLine, Part, RunKind,
+    Scope, Tier,
 };
 use waypost_core::error::Result;
 use waypost_core::field::{excerpt, storable};
 use waypost_runs::NewRun;
 use waypost_store::auth::{Access, Caller};
 
-use super::reports::{plain, runs_text};
-use super::turn::{NewTurn, head_of};
-use super::{Chats, lock};
+use crate::Chats;
+use crate::escape::plain;
+use crate::store::{self, NewTurn, Routing};
+
+const MAX_AGENT_NAME_CHARS: usize = 64;
 
 impl Chats {
-    /// Gives the id of its run, which has ended.
-    pub(super) async fn command(
+    /// Carries out a command, and stores it as a turn. Returns the id of its run, which has ended.
+    pub(crate) async fn run_command(
         &self,
         by: &Caller,
-        chat: Uuid,
+        chat_id: Uuid,
         text: &str,
         line: CommandLine<'_>,
         origin: Option<Uuid>,
     ) -> Result<Uuid> {
-        let settings = lock(&mut *self.pool.acquire().await?, by.id, chat).await?;
-        let reply = self.obey(by, &settings, line).await?;
+        // Outside a transaction the lock ends at once, so the command can change the chat.
+        let chat = store::lock_chat(&mut *self.pool.acquire().await?, by.id, chat_id).await?;
+        let reply = self.execute(by, &chat, line).await?;
 
         let mut tx = self.pool.begin().await?;
-        lock(&mut tx, by.id, chat).await?;
-        let new = NewRun {
+        store::lock_chat(&mut tx, by.id, chat_id).await?;
+        let new_run = NewRun {
             by,
             kind: RunKind::Command,
-            chat: Some(chat),
+            chat: Some(chat_id),
             agent: None,
             route: None,
         };
-        let (run, parent, text) = (
-            self.runs.start(&mut tx, new).await?,
-            head_of(&mut tx, chat).await?,
-            storable(text),
-        );
-        let (id, clears) = (run.id(), line == CommandLine::Slash(Command::New, ""));
-        NewTurn {
-            run: id,
-            chat,
-            parent,
+        let run = self.runs.start(&mut tx, new_run).await?;
+        let run_id = run.id();
+        let text = storable(text);
+        let new_turn = NewTurn {
+            run: run_id,
+            chat: chat_id,
+            parent: store::head_of(&mut tx, chat_id).await?,
             text: &text,
             subject: &text,
             attachments: &[],
-            clears,
+            routing: Routing::Usual,
+            clears_context: line == CommandLine::Slash(Command::New, ""),
             origin,
-        }
-        .store(&mut tx)
-        .await?;
+        };
+        store::insert_turn(&mut tx, new_turn).await?;
         tx.commit().await?;
-        run.note_tier(
-            Tier::Command,
-            "Code answered this command, so it cost nothing.".to_owned(),
-        );
+
+        let reason = "Code answered this command, so it cost nothing.";
+        run.note_tier(Tier::Command, reason.to_owned());
         let outcome = run.emit(vec![Part::text(reply)]).await;
-        run.finish(outcome).await.map(|()| id)
+        run.finish(outcome).await?;
+        Ok(run_id)
     }
 
-    async fn obey(&self, by: &Caller, chat: &Chat, line: CommandLine<'_>) -> Result<String> {
-        let (command, rest) = match line {
+    /// Returns the command's reply, as Markdown.
+    async fn execute(&self, by: &Caller, chat: &Chat, line: CommandLine<'_>) -> Result<String> {
+        let (command, arguments) = match line {
             CommandLine::Unknown(word) => {
                 return Ok(format!("There is no command `/{word}`.\n\n{}", help(by)));
             }
             CommandLine::Bare(command) => (command, ""),
-            CommandLine::Slash(command, rest) => (command, rest),
+            CommandLine::Slash(command, arguments) => (command, arguments),
         };
         by.require(Access::to_command(command))?;
+
+        // The bare word is easily said to a model, so it never engages the kill switch.
+        if line == CommandLine::Bare(Command::Stop) {
+            return self.stop_answer_or_own_runs(by, chat).await;
+        }
         match command {
-            // The bare word is easily said to a model, so it never engages the kill switch.
-            Command::Stop if line == CommandLine::Bare(Command::Stop) => {
-                self.stop_answer_or_own_runs(by, chat).await
-            }
-            Command::Agent => self.choose_agent(by, chat, rest).await,
-            Command::Approve | Command::Deny => self.answer_approval(by, command, rest).await,
-            _ if !rest.is_empty() => Ok(format!(
+            Command::Agent => self.switch_agent(by, chat, arguments).await,
+            Command::Approve | Command::Deny => self.answer_approval(by, command, arguments).await,
+            _ if !arguments.is_empty() => Ok(format!(
                 "Nothing was done: `/{command}` takes no words after it. Send it alone."
             )),
             Command::Status => self.status_report(by, chat).await,
             Command::Cost => self.cost_report(by, chat).await,
             Command::Stop if by.may(Scope::Admin) => self.engage_kill_switch(by).await,
             Command::Stop => self.stop_own_runs(by).await,
-            Command::Resume => self.resume(by).await,
-            Command::New => {
-                sqlx::query!(
-                    "UPDATE chats SET agent = NULL WHERE id = $1 AND auto",
-                    chat.id
-                )
-                .execute(&self.pool)
-                .await?;
-                Ok("The chat begins afresh. No model sees what was said before this.".to_owned())
-            }
+            Command::Resume => self.release_kill_switch(by).await,
+            Command::New => self.begin_afresh(chat).await,
             Command::Help => Ok(help(by)),
         }
     }
 
+    async fn begin_afresh(&self, chat: &Chat) -> Result<String> {
+        let mut connection = self.pool.acquire().await?;
+        store::forget_dispatched_agent(&mut connection, chat.id).await?;
+        Ok("The chat begins afresh. No model sees what was said before this.".to_owned())
+    }
+
     async fn stop_answer_or_own_runs(&self, by: &Caller, chat: &Chat) -> Result<String> {
-        let running = waypost_runs::running_in(&mut *self.pool.acquire().await?, chat.id).await?;
-        let Some((answer, _)) = running.into_iter().find(|(_, kind)| *kind == RunKind::Turn) else {
+        let answer =
+            store::find_running(&mut *self.pool.acquire().await?, chat.id, RunKind::Turn).await?;
+        let Some(answer) = answer else {
             return self.stop_own_runs(by).await;
         };
         self.runs.stop(by.id, answer).await?;
@@ -109,120 +112,157 @@ impl Chats {
     }
 
     async fn stop_own_runs(&self, by: &Caller) -> Result<String> {
-        Ok(match &self.runs.stop_all(by.run_reader()).await?[..] {
-            [] => "Nothing of yours was running.".to_owned(),
-            stopped => format!("Stopped: {}.", runs_text(stopped)),
-        })
+        let stopped = self.runs.stop_all(by.run_reader()).await?;
+        if stopped.is_empty() {
+            return Ok("Nothing of yours was running.".to_owned());
+        }
+        Ok(format!("Stopped: {}.", describe_runs(&stopped)))
     }
 
     async fn engage_kill_switch(&self, by: &Caller) -> Result<String> {
-        let stopped = match &self.runs.set_kill_switch(&by.actor(), true).await?[..] {
-            [] => "Nothing was running".to_owned(),
-            stopped => format!("Stopped: {}", runs_text(stopped)),
+        let stopped = self.runs.set_kill_switch(&by.actor(), true).await?;
+        let stopped = if stopped.is_empty() {
+            "Nothing was running".to_owned()
+        } else {
+            format!("Stopped: {}", describe_runs(&stopped))
         };
         Ok(format!(
-            "**The kill switch is engaged.** {stopped}. No model is asked, for anyone, until an admin sends `/resume`."
+            "**The kill switch is engaged.** {stopped}. No model is asked, for anyone, until an \
+             admin sends `/resume`."
         ))
     }
 
-    async fn resume(&self, by: &Caller) -> Result<String> {
+    async fn release_kill_switch(&self, by: &Caller) -> Result<String> {
         let reply = if !self.runs.kill_switch().await?.engaged {
             "The kill switch is not engaged, so there is nothing to resume."
         } else if by.may(Scope::Admin) {
             self.runs.set_kill_switch(&by.actor(), false).await?;
-            "**The kill switch is released.** Models answer again, and missions go on. Nothing else that it stopped does."
+            "**The kill switch is released.** Models answer again, and missions go on. Nothing \
+             else that it stopped does."
         } else {
             "The kill switch stays engaged: only an admin can release it."
         };
         Ok(reply.to_owned())
     }
 
-    async fn answer_approval(&self, by: &Caller, command: Command, typed: &str) -> Result<String> {
-        let (number, reason) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        let (number, approve) = (
-            number
-                .trim_matches(|c: char| "#.,:".contains(c))
-                .parse()
-                .ok(),
-            command == Command::Approve,
-        );
-        // Words after an approval could be a condition, which nothing would heed.
-        let Some(id) = number.filter(|_| !approve || reason.is_empty()) else {
-            return Ok(format!(
-                "Nothing was done: send `{}`, with the number that the mission gave.",
-                command.usage()
-            ));
+    async fn answer_approval(
+        &self,
+        by: &Caller,
+        command: Command,
+        arguments: &str,
+    ) -> Result<String> {
+        let approve = command == Command::Approve;
+        let (number, reason) = arguments
+            .split_once(char::is_whitespace)
+            .unwrap_or((arguments, ""));
+        let Ok(id) = number.trim_matches(['#', '.', ',', ':']).parse() else {
+            return Ok(approval_usage(command));
         };
-        Ok(
-            match self
-                .tools
-                .answer_approval(
-                    by,
-                    id,
-                    ApprovalAnswer {
-                        approve,
-                        reason: Some(reason.to_owned()),
-                    },
-                )
-                .await
-            {
-                Ok(approval) => format!(
-                    "That call of **{}** is {}.",
-                    plain(&approval.tool),
-                    if approve { "approved" } else { "denied" }
-                ),
-                Err(error) => format!("Nothing was done. {}", plain(&error.message)),
-            },
-        )
+        // Words after an approval could be a condition, which nothing would enforce.
+        if approve && !reason.is_empty() {
+            return Ok(approval_usage(command));
+        }
+
+        let answer = ApprovalAnswer {
+            approve,
+            reason: Some(reason.to_owned()),
+        };
+        let approval = match self.tools.answer_approval(by, id, answer).await {
+            Ok(approval) => approval,
+            Err(error) => return Ok(format!("Nothing was done. {}", plain(&error.message))),
+        };
+        let verdict = if approve { "approved" } else { "denied" };
+        Ok(format!(
+            "That call of **{}** is {verdict}.",
+            plain(&approval.tool)
+        ))
     }
 
-    async fn choose_agent(&self, by: &Caller, chat: &Chat, typed: &str) -> Result<String> {
+    async fn switch_agent(&self, by: &Caller, chat: &Chat, arguments: &str) -> Result<String> {
         let agents = self.agents.choices().await?.agents;
-        let wanted = excerpt(typed.trim_matches(['"', '“', '”', '\'']), 64);
-        let mut names = agents.iter().map(|agent| agent.name.as_str()).chain([AUTO]);
-        let Some(name) = names.find(|name| name.to_lowercase() == wanted.to_lowercase()) else {
-            let opening = match wanted.is_empty() {
-                true => "Send `/agent` with a name.".to_owned(),
-                false => format!("There is no enabled agent “{}”.", plain(&wanted)),
-            };
-            let lines = agents.iter().map(|agent| {
-                format!(
-                    "- **{}** {}\n",
-                    plain(&agent.name),
-                    plain(&agent.description)
-                )
-            });
-            return Ok(format!(
-                "{opening}\n\n{}- **{AUTO}** Your next message chooses.",
-                lines.collect::<String>()
-            ));
+        let wanted = excerpt(
+            arguments.trim_matches(['"', '“', '”', '\'']),
+            MAX_AGENT_NAME_CHARS,
+        );
+        let Some(name) = find_agent_name(&agents, &wanted) else {
+            return Ok(agent_menu(&agents, &wanted));
         };
-        self.change(by.id, chat.id, |saved| {
+
+        let edit = |saved: &ChatSettings| {
             Ok(ChatSettings {
                 agent: Some(name.to_owned()),
                 ..saved.clone()
             })
-        })
-        .await?;
-        Ok(match name {
-            AUTO => "Your next message chooses the agent.".to_owned(),
-            name => format!("**{}** answers from here on.", plain(name)),
-        })
+        };
+        self.change(by.id, chat.id, edit).await?;
+        if name == AUTO {
+            return Ok("Your next message chooses the agent.".to_owned());
+        }
+        Ok(format!("**{}** answers from here on.", plain(name)))
     }
 }
 
-fn help(by: &Caller) -> String {
-    let line = |command: &Command| {
-        format!(
-            "- `{}` {}\n",
-            command.usage(),
-            command.about(by.may(Scope::Admin))
-        )
+fn find_agent_name<'a>(agents: &'a [AgentChoice], wanted: &str) -> Option<&'a str> {
+    let wanted = wanted.to_lowercase();
+    let mut names = agents.iter().map(|agent| agent.name.as_str()).chain([AUTO]);
+    names.find(|name| name.to_lowercase() == wanted)
+}
+
+/// Lists the agents, for an `/agent` that named none of them.
+fn agent_menu(agents: &[AgentChoice], wanted: &str) -> String {
+    let mut menu = if wanted.is_empty() {
+        "Send `/agent` with a name.\n\n".to_owned()
+    } else {
+        format!("There is no enabled agent “{}”.\n\n", plain(wanted))
     };
+    for agent in agents {
+        menu += &format!(
+            "- **{}** {}\n",
+            plain(&agent.name),
+            plain(&agent.description)
+        );
+    }
+    menu += &format!("- **{AUTO}** Your next message chooses.");
+    menu
+}
+
+fn approval_usage(command: Command) -> String {
+    let usage = command.usage();
+    format!("Nothing was done: send `{usage}`, with the number that the mission gave.")
+}
+
+/// Counts runs by their kind, as in “2 answers, 1 API call”.
+fn describe_runs(kinds: &[RunKind]) -> String {
+    let count_of = |wanted| kinds.iter().filter(|kind| **kind == wanted).count();
+    let answers = count_of(RunKind::Turn);
+    let calls = count_of(RunKind::Call);
+    let others = kinds.len() - answers - calls;
+
+    let mut phrases = Vec::new();
+    for (count, noun) in [
+        (answers, "answer"),
+        (calls, "API call"),
+        (others, "other run"),
+    ] {
+        match count {
+            0 => {}
+            1 => phrases.push(format!("1 {noun}")),
+            _ => phrases.push(format!("{count} {noun}s")),
+        }
+    }
+    phrases.join(", ")
+}
+
+fn help(by: &Caller) -> String {
+    let is_admin = by.may(Scope::Admin);
+    let mut list = String::new();
+    for command in Command::ALL {
+        list += &format!("- `{}` {}\n", command.usage(), command.about(is_admin));
+    }
     format!(
-        "{}\nCommands cost nothing. `status`, `cost`, `stop` and `resume` also work without the slash. \
-         Without the slash, `stop` ends only this chat's answer, or your own runs if there is none.",
-        Command::ALL.iter().map(line).collect::<String>()
+        "{list}\nCommands cost nothing. `status`, `cost`, `stop` and `resume` also work without \
+         the slash. Without the slash, `stop` ends only this chat's answer, or your own runs if \
+         there is none."
     )
 }
 

@@ -1,238 +1,197 @@
-//! Which of a chat's turns a model sees. The transcript itself is never changed.
+//! Builds what a model sees of a chat. The transcript itself is never changed.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use std::collections::HashMap;
+
+use chrono::Utc;
 use uuid::Uuid;
 use waypost_agents::Conversation;
-use waypost_api::{
-    Context, ContextCause, Part, Parts, Reference, ReferenceKind, RunKind, Status, Turn,
-    TurnSettings,
-};
+use waypost_api::{Part, Parts, Reference, ReferenceKind, Status, Turn};
 use waypost_core::error::Result;
 use waypost_core::prompt::{self, Prompt};
 use waypost_tools::Addresses;
 
-use super::Chats;
-
-/// A turn, with what it means for those after it.
-pub(super) struct Stored {
-    pub turn: Turn,
-    pub clears: bool,
-    pub summary: Option<String>,
-}
+use crate::Chats;
+use crate::attachments::AttachmentContent;
+use crate::branch::{StoredTurn, context_start};
 
 /// The context of one answer.
 #[derive(Default)]
-pub(super) struct History {
-    /// Of what came before `turns`.
+pub(crate) struct History {
+    /// A summary of what came before `exchanges`.
     pub summary: Option<String>,
-    /// The last is the one to answer.
-    pub turns: Vec<Said>,
+    /// The last one is the message to answer, and has no output yet.
+    pub exchanges: Vec<Exchange>,
+    /// Whether the chat is endless, so that old turns are dropped and never summarised.
+    pub is_endless: bool,
     addresses: Addresses,
 }
 
-pub(super) struct Said {
+/// A message and its answer, as a model sees them.
+pub(crate) struct Exchange {
     pub run: Uuid,
+    /// What the person typed.
     pub text: String,
-    /// The text with the attachments.
-    pub message: Parts,
+    /// The contents of the attachments, followed by the text.
+    message: Parts,
     pub attachments: Vec<Reference>,
     pub output: Parts,
 }
 
 impl Chats {
-    /// The limits of an endless chat, and `None` for any other.
-    pub(super) async fn limits(&self, is_endless: bool) -> Result<Option<TurnSettings>> {
-        Ok(if is_endless {
-            Some(self.agents.settings().await?)
-        } else {
-            None
-        })
-    }
-
-    pub(super) async fn history(
+    /// Loads the context of the turn whose run is `run_id`, for the models on `route`.
+    pub(crate) async fn load_history(
         &self,
         owner: Uuid,
-        last: Uuid,
+        run_id: Uuid,
         is_endless: bool,
         route: &str,
     ) -> Result<History> {
-        let limits = self.limits(is_endless).await?;
-        let line = self
-            .line_to(
-                owner,
-                Some(last),
-                limits.map(|limits| limits.endless_turns + 1),
-            )
-            .await?;
-        let mut history = History::default();
-        let (first, context) =
-            beginning(&line[..line.len().saturating_sub(1)], limits, Utc::now()).unzip();
-        history.summary = context.and_then(|context| context.summary);
-        let since_clear = line.iter().rposition(|stored| stored.clears).unwrap_or(0);
-        for Stored { turn, .. } in line[since_clear..].iter().filter(|stored| is_said(stored)) {
-            history.addresses.add_typed(&turn.text);
-            history.addresses.add_found(
-                turn.run
-                    .output
-                    .tool_results()
-                    .flat_map(|result| &result.read),
-            );
-        }
+        let limits = self.endless_limits(is_endless).await?;
+        let max_messages = limits.map(|limits| limits.endless_turns + 1);
+        let mut branch = self.load_branch(owner, Some(run_id), max_messages).await?;
+        let addresses = fetchable_addresses(&branch);
 
-        let turns: Vec<_> = line
-            .into_iter()
-            .skip(first.unwrap_or(0))
-            .filter(is_said)
-            .map(|stored| stored.turn)
-            .collect();
-        let ids: Vec<_> = turns
+        let mut summary = None;
+        let earlier_turns = &branch[..branch.len().saturating_sub(1)];
+        if let Some(start) = context_start(earlier_turns, limits, Utc::now()) {
+            summary = start.context.summary;
+            branch.drain(..start.index);
+        }
+        branch.retain(StoredTurn::is_message);
+
+        let attachment_ids: Vec<_> = branch
             .iter()
-            .flat_map(|turn| &turn.attachments)
+            .flat_map(|stored| &stored.turn.attachments)
             .map(|attachment| attachment.id)
             .collect();
-        let (contents, can_see) = (
-            self.contents(owner, &ids).await?,
-            self.gateway.can_see(route),
-        );
-        for Turn {
-            text,
-            attachments,
-            run,
-            ..
-        } in turns
-        {
-            // An image that a provider refused would otherwise fail every later turn.
-            let shows_images = can_see && run.status != Status::Failed;
-            let attached = attachments
-                .iter()
-                .filter_map(|one| contents.get(&one.id))
-                .map(|content| content.part(shows_images));
-            let message = attached
-                .chain((!text.is_empty()).then(|| Part::text(&text)))
-                .collect();
-            let attachments = attachments
-                .iter()
-                .map(|one| Reference::new(ReferenceKind::Attachment, &one.name, &one.name))
-                .collect();
-            let mut output = run.output;
-            // Without an answer it would join the next message, and be asked after all.
-            if run.status == Status::Stopped && output.text().trim().is_empty() {
-                output.push(Part::Step {
-                    number: 0,
-                    provider: String::new(),
-                    model: String::new(),
-                });
-                output.push(Part::text("(Stopped before an answer.)"));
-            }
-            history.turns.push(Said {
-                run: run.id,
-                text,
-                message,
-                attachments,
-                output,
-            });
-        }
-        Ok(history)
+        let contents = self.attachment_contents(owner, &attachment_ids).await?;
+        let route_reads_images = self.gateway.can_see(route);
+        let exchanges = branch
+            .into_iter()
+            .map(|stored| Exchange::from_turn(stored.turn, &contents, route_reads_images))
+            .collect();
+        Ok(History {
+            summary,
+            exchanges,
+            is_endless,
+            addresses,
+        })
     }
 }
 
 impl History {
     pub fn conversation(&self) -> Conversation {
-        let mut prompt = Prompt::default();
-        if let Some(summary) = &self.summary {
-            let opening = format!(
-                "A summary of the earlier part of our chat:\n{}",
-                prompt::fence(summary)
-            );
-            prompt.push_message(Parts(vec![Part::text(opening)]));
-        }
-        self.turns.iter().for_each(|said| said.add_to(&mut prompt));
-        let last = self.turns.last();
-        Conversation {
-            prompt,
-            message: last.map(|said| said.text.clone()).unwrap_or_default(),
-            has_attachment: last.is_some_and(|said| !said.attachments.is_empty()),
-            follows_unanswered: self
-                .turns
-                .iter()
-                .nth_back(1)
-                .is_some_and(|said| said.output.text().trim().is_empty()),
+        let mut conversation = Conversation {
             addresses: self.addresses.clone(),
-            attachments: self
-                .turns
-                .iter()
-                .flat_map(|said| said.attachments.clone())
-                .collect(),
+            ..Conversation::default()
+        };
+        if let Some(summary) = &self.summary {
+            let summary = prompt::fence(summary);
+            let text = format!("A summary of the earlier part of our chat:\n{summary}");
+            conversation
+                .prompt
+                .push_message(Parts(vec![Part::text(text)]));
         }
+        for exchange in &self.exchanges {
+            exchange.add_to(&mut conversation.prompt);
+            conversation
+                .attachments
+                .extend_from_slice(&exchange.attachments);
+        }
+
+        if let [.., latest] = self.exchanges.as_slice() {
+            conversation.message = latest.text.clone();
+            conversation.has_attachment = !latest.attachments.is_empty();
+        }
+        if let [.., previous, _latest] = self.exchanges.as_slice() {
+            conversation.follows_unanswered = previous.output.text().trim().is_empty();
+        }
+        conversation
+    }
+
+    fn push_plain_exchange(&mut self, text: String, output: Parts) {
+        self.addresses.add_typed(&text);
+        self.exchanges.push(Exchange {
+            run: Uuid::nil(),
+            message: Parts(vec![Part::text(&text)]),
+            text,
+            attachments: Vec::new(),
+            output,
+        });
     }
 }
 
-impl Said {
+impl Exchange {
+    fn from_turn(
+        turn: Turn,
+        contents: &HashMap<Uuid, AttachmentContent>,
+        route_reads_images: bool,
+    ) -> Self {
+        // An image that a provider refused would otherwise fail every later turn.
+        let show_images = route_reads_images && turn.run.status != Status::Failed;
+        let mut message = Vec::new();
+        let mut attachments = Vec::new();
+        for attachment in &turn.attachments {
+            if let Some(content) = contents.get(&attachment.id) {
+                message.push(content.to_part(show_images));
+            }
+            let name = &attachment.name;
+            attachments.push(Reference::new(ReferenceKind::Attachment, name, name));
+        }
+        if !turn.text.is_empty() {
+            message.push(Part::text(&turn.text));
+        }
+
+        // Left without an answer, a stopped message would join the next one and be asked after all.
+        let mut output = turn.run.output;
+        if turn.run.status == Status::Stopped && output.text().trim().is_empty() {
+            output.push(Part::Step {
+                number: 0,
+                provider: String::new(),
+                model: String::new(),
+            });
+            output.push(Part::text("(Stopped before an answer.)"));
+        }
+
+        Self {
+            run: turn.run.id,
+            text: turn.text,
+            message: message.into_iter().collect(),
+            attachments,
+            output,
+        }
+    }
+
     pub fn add_to(&self, prompt: &mut Prompt) {
         prompt.push_message(self.message.clone());
         prompt.push_output(&self.output);
     }
 }
 
-/// Where in `line` the context of a message that follows it begins. `None` if that is its start.
-pub(super) fn beginning(
-    line: &[Stored],
-    endless: Option<TurnSettings>,
-    now: DateTime<Utc>,
-) -> Option<(usize, Context)> {
-    let mut kept = 0;
-    for (at, stored) in line.iter().enumerate().rev() {
-        let cause = match endless {
-            _ if stored.clears => Some(ContextCause::New),
-            _ if !is_said(stored) => continue,
-            Some(limits) => is_outside(limits, kept, now - stored.turn.run.started_at)
-                .then_some(ContextCause::Endless),
-            None => stored.summary.is_some().then_some(ContextCause::Summary),
-        };
-        if let Some(cause) = cause {
-            let summary = stored
-                .summary
-                .clone()
-                .filter(|_| cause == ContextCause::Summary);
-            return Some((
-                at + 1,
-                Context {
-                    after_run_id: stored.turn.run.id,
-                    cause,
-                    summary,
-                },
-            ));
+/// Returns the addresses that the person typed, or that a tool found, since the last `/new`.
+fn fetchable_addresses(branch: &[StoredTurn]) -> Addresses {
+    let last_clear = branch
+        .iter()
+        .rposition(|stored| stored.clears_context)
+        .unwrap_or(0);
+    let mut addresses = Addresses::default();
+    for stored in &branch[last_clear..] {
+        if stored.is_message() {
+            addresses.add_typed(&stored.turn.text);
+            let results = stored.turn.run.output.tool_results();
+            addresses.add_found(results.flat_map(|result| &result.read));
         }
-        kept += 1;
     }
-    None
+    addresses
 }
 
-/// Whether an endless chat leaves out a turn of this age that has this many after it.
-pub fn is_outside(limits: TurnSettings, later: u32, age: TimeDelta) -> bool {
-    later >= limits.endless_turns || age.as_seconds_f64() > limits.endless_hours * 3600.0
-}
-
-/// What a chat would ask, whose `earlier` messages got these outputs.
+/// Builds the conversation of a chat that is not stored, for an eval. `earlier` holds each earlier
+/// message with the output that it got.
 pub fn conversation(earlier: Vec<(String, Parts)>, message: &str) -> Conversation {
     let mut history = History::default();
-    for (text, output) in earlier
-        .into_iter()
-        .chain([(message.to_owned(), Parts::default())])
-    {
-        history.addresses.add_typed(&text);
-        let message = Parts(vec![Part::text(&text)]);
-        history.turns.push(Said {
-            run: Uuid::nil(),
-            text,
-            message,
-            attachments: Vec::new(),
-            output,
-        });
+    for (text, output) in earlier {
+        history.push_plain_exchange(text, output);
     }
+    history.push_plain_exchange(message.to_owned(), Parts::default());
     history.conversation()
-}
-
-fn is_said(stored: &Stored) -> bool {
-    stored.turn.run.kind != RunKind::Command
 }

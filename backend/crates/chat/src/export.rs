@@ -1,62 +1,59 @@
-//! A chat as a Markdown document: the chosen version of each turn, each answer with its receipt.
+//! Exports a chat as a Markdown document: the chosen version of each turn, with its receipt.
 
 use waypost_api::{Status, Transcript, Turn};
 
 pub fn markdown(transcript: &Transcript) -> String {
-    let title = format!("# {}\n", transcript.chat.shown_title());
-    [title]
-        .into_iter()
-        .chain(transcript.turns.iter().map(turn))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut document = format!("# {}\n", transcript.chat.shown_title());
+    for turn in &transcript.turns {
+        for block in blocks_of(turn) {
+            let block = block.trim_end();
+            if !block.is_empty() {
+                document += &format!("\n{block}\n");
+            }
+        }
+    }
+    document
 }
 
-fn turn(
-    Turn {
-        text,
-        attachments,
-        run,
-        ..
-    }: &Turn,
-) -> String {
-    let agent = run.agent.as_deref().unwrap_or("Answer");
-    let end = (run.status != Status::Done)
-        .then(|| format!("> [{}] {}", run.status, run.error.as_deref().unwrap_or("")));
-    let blocks = [
+fn blocks_of(turn: &Turn) -> Vec<String> {
+    let run = &turn.run;
+    let mut attachments = String::new();
+    for attachment in &turn.attachments {
+        attachments += &format!("> Attached: {}\n", attachment.name);
+    }
+
+    let mut blocks = vec![
         "## You".to_owned(),
-        attachments
-            .iter()
-            .map(|attachment| format!("> Attached: {}\n", attachment.name))
-            .collect(),
-        closed(text),
-        format!("## {agent}"),
-        closed(&run.answer),
-        end.unwrap_or_default(),
-        format!("> {}", run.receipt().join(" · ")),
+        attachments,
+        close_code_block(&turn.text),
+        format!("## {}", run.agent.as_deref().unwrap_or("Answer")),
+        close_code_block(&run.answer),
     ];
-    let blocks: Vec<_> = blocks
-        .iter()
-        .map(|block| block.trim_end())
-        .filter(|block| !block.is_empty())
-        .collect();
-    blocks.join("\n\n") + "\n"
+    if run.status != Status::Done {
+        let error = run.error.as_deref().unwrap_or_default();
+        blocks.push(format!("> [{}] {error}", run.status));
+    }
+    blocks.push(format!("> {}", run.receipt().join(" · ")));
+    blocks
 }
 
-/// An answer that was cut off inside a code block would otherwise swallow the rest of the document.
-fn closed(text: &str) -> String {
-    let mut open: Option<&str> = None;
+/// Closes a code block that the text leaves open. An answer that was cut off inside one would
+/// otherwise swallow the rest of the document.
+fn close_code_block(text: &str) -> String {
+    let mut open_fence: Option<&str> = None;
     for line in text.lines().map(str::trim) {
-        let Some(mark) = line.chars().next().filter(|mark| "`~".contains(*mark)) else {
+        let Some(mark @ ('`' | '~')) = line.chars().next() else {
             continue;
         };
-        let (fence, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
-        match open {
-            None if fence.len() >= 3 && !rest.contains('`') => open = Some(fence),
-            Some(opening) if fence.starts_with(opening) && rest.is_empty() => open = None,
+        let rest = line.trim_start_matches(mark);
+        let fence = &line[..line.len() - rest.len()];
+        match open_fence {
+            None if fence.len() >= 3 && !rest.contains('`') => open_fence = Some(fence),
+            Some(opening) if fence.starts_with(opening) && rest.is_empty() => open_fence = None,
             _ => {}
         }
     }
-    format!("{}\n{}", text.trim_end(), open.unwrap_or_default())
+    format!("{}\n{}", text.trim_end(), open_fence.unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -65,9 +62,12 @@ mod tests {
 
     #[test]
     fn only_a_code_block_that_is_still_open_is_closed() {
-        assert_eq!(closed("````md\n```\ncut"), "````md\n```\ncut\n````");
         assert_eq!(
-            closed("```\nwhole\n```\n```inline```"),
+            close_code_block("````md\n```\ncut"),
+            "````md\n```\ncut\n````"
+        );
+        assert_eq!(
+            close_code_block("```\nwhole\n```\n```inline```"),
             "```\nwhole\n```\n```inline```\n"
         );
     }

@@ -1,4 +1,4 @@
-//! Lets a sender repeat a message whose reply was lost, without starting and paying for a second turn.
+//! Lets a sender repeat a message whose reply was lost, without paying for a second turn.
 
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -7,10 +7,12 @@ use waypost_core::error::{Error, Result};
 use waypost_core::field;
 use waypost_store::auth::Caller;
 
-use super::Chats;
+use crate::Chats;
+use crate::store::key_already_used;
 
 impl Chats {
-    /// Sends the message, unless its idempotency key has been used for it before. Returns the id of the turn's run.
+    /// Sends the message, unless it has been sent with this idempotency key before. Either way, it
+    /// returns the id of the turn's run.
     pub async fn send_once(&self, by: Caller, chat: Uuid, message: NewMessage) -> Result<Uuid> {
         let Some(key) = &message.idempotency_key else {
             return self.send(by, chat, message, None).await;
@@ -22,7 +24,7 @@ impl Chats {
         }
         match self.send(by, chat, message, Some(origin)).await {
             Ok(run) => Ok(run),
-            // Two copies may have come at once, and then this one failed because the other was taken.
+            // If two copies came at once, this one failed only because the other was accepted.
             Err(error) => self.earlier_run(origin, chat, &text).await?.ok_or(error),
         }
     }
@@ -39,30 +41,32 @@ impl Chats {
             SentMessage,
             "SELECT chat_id, run_id FROM turns WHERE origin = $1",
             origin
-        );
-        Ok(turn.fetch_optional(&self.pool).await?)
+        )
+        .fetch_optional(&self.pool)
+        .await?;
+        Ok(turn)
     }
 
+    /// Returns the run of the turn with this origin. Fails if that turn holds another message.
     async fn earlier_run(&self, origin: Uuid, chat: Uuid, text: &str) -> Result<Option<Uuid>> {
         let turn = sqlx::query!(
-            r#"SELECT run_id, chat_id = $2 AND message->0->>'text' = $3 AS "is_same_message!" FROM turns WHERE origin = $1"#,
+            r#"SELECT run_id, chat_id = $2 AND message->0->>'text' = $3 AS "is_same_message!"
+               FROM turns WHERE origin = $1"#,
             origin,
             chat,
             text
-        );
-        match turn.fetch_optional(&self.pool).await? {
+        )
+        .fetch_optional(&self.pool)
+        .await?;
+        match turn {
             Some(turn) if turn.is_same_message => Ok(Some(turn.run_id)),
-            Some(_) => Err(already_used()),
+            Some(_) => Err(key_already_used()),
             None => Ok(None),
         }
     }
 }
 
-pub(super) fn already_used() -> Error {
-    Error::conflict("This idempotency key has been used for another message.").at("idempotency_key")
-}
-
-/// The owner is part of the hash, so that two people's keys never meet.
+/// Hashes a key into an origin. The owner is part of the hash, so two people's keys never collide.
 fn origin_of(owner: Uuid, key: &str) -> Result<Uuid> {
     let key = field::idempotency_key(key)?;
     let digest = Sha256::new()

@@ -1,161 +1,141 @@
-//! What `/status` and `/cost` say, as Markdown. Nothing here sends a request to a provider.
+//! The replies to `/status` and `/cost`, as Markdown. Nothing here sends a request to a provider.
 
 use chrono::Utc;
 use waypost_api::{
-    AUTO, Agent, BuiltInTool, CLASSIFY_ROUTE, Chat, Resolved, RunKind, Scope, SpendWindow,
-    total_text,
+    AUTO, Agent, BuiltInTool, CLASSIFY_ROUTE, Chat, Resolved, Scope, SpendWindow, total_text,
 };
 use waypost_core::error::Result;
-use waypost_core::field::excerpt;
 use waypost_store::auth::Caller;
 
-use super::Chats;
+use crate::Chats;
+use crate::escape::plain;
 
 impl Chats {
-    pub(super) async fn status_report(&self, by: &Caller, chat: &Chat) -> Result<String> {
-        let switch = self.runs.kill_switch().await?;
-        let switch = match switch.engaged_by.zip(switch.engaged_at) {
-            Some((who, at)) => format!(
-                "engaged by {}, {}",
-                plain(&who),
-                at.format("%Y-%m-%d %H:%M UTC")
-            ),
-            None => "released".to_owned(),
-        };
-        let named = chat.agent.as_deref().filter(|name| *name != AUTO);
-        let agent = self
-            .agents
-            .list()
-            .await?
-            .into_iter()
-            .find(|agent| named.is_none_or(|name| name == agent.name));
-        let who = chat
-            .agent
-            .as_deref()
-            .or(agent.as_ref().map(|agent| &*agent.name))
-            .unwrap_or_default();
+    pub(crate) async fn status_report(&self, by: &Caller, chat: &Chat) -> Result<String> {
+        let kill_switch = self.kill_switch_state().await?;
+        let agent = self.agent_of(chat).await?;
+        let running = self.runs.count_running(by.sees_only()).await?;
+        let default_name = agent.as_ref().map(|agent| agent.name.as_str());
+        let agent_name = chat.agent.as_deref().or(default_name).unwrap_or_default();
         let mut lines = vec![
-            format!("- **Kill switch:** {switch}"),
-            format!(
-                "- **Runs under way:** {}",
-                self.runs.count_going(by.sees_only()).await?
-            ),
-            format!("- **Agent:** {}", plain(who)),
+            format!("- **Kill switch:** {kill_switch}"),
+            format!("- **Runs under way:** {running}"),
+            format!("- **Agent:** {}", plain(agent_name)),
         ];
-        for route in agent.iter().flat_map(|agent| routes_of(chat, agent)) {
-            let entries: Vec<_> = self
-                .gateway
-                .resolve(route, None, None)
-                .await?
-                .iter()
-                .map(|entry| standing(entry, self.gateway.is_asleep(&entry.provider)))
-                .collect();
-            let entries = if entries.is_empty() {
-                "no model to try".to_owned()
-            } else {
-                entries.join("; ")
-            };
-            lines.push(format!("- **Route {}:** {entries}", plain(route)));
+
+        if let Some(agent) = &agent {
+            for route in routes_of(chat, agent) {
+                let state = self.route_state(route).await?;
+                lines.push(format!("- **Route {}:** {state}", plain(route)));
+            }
         }
-        // A member sees no more than this agent could tell them.
-        if by.may(Scope::Admin)
-            || agent.is_some_and(|agent| agent.may_call(BuiltInTool::Status.as_str()))
-        {
+
+        // A member sees no more of the checks than this agent could tell them.
+        let agent_reads_checks =
+            agent.is_some_and(|agent| agent.may_call(BuiltInTool::Status.as_str()));
+        if by.may(Scope::Admin) || agent_reads_checks {
             for reading in self.tools.readings().await? {
-                let state = if reading.ok { "" } else { "FAILED. " };
-                lines.push(format!(
-                    "- **{}:** {state}{}",
-                    plain(&reading.check),
-                    plain(&reading.text)
-                ));
+                let check = plain(&reading.check);
+                let failure = if reading.ok { "" } else { "FAILED. " };
+                lines.push(format!("- **{check}:** {failure}{}", plain(&reading.text)));
             }
         }
         Ok(lines.join("\n"))
     }
 
-    pub(super) async fn cost_report(&self, by: &Caller, chat: &Chat) -> Result<String> {
-        let (spend, whose, limit) = match by.sees_only() {
-            Some(own) => (
-                waypost_ledger::own_spend(&self.pool, own, by.cap_usd, Utc::now()).await?,
-                "your own",
-                "cap",
-            ),
-            None => (
-                waypost_ledger::spend(&self.pool, Utc::now()).await?,
-                "everyone's",
-                "budget",
-            ),
+    pub(crate) async fn cost_report(&self, by: &Caller, chat: &Chat) -> Result<String> {
+        let member = by.sees_only();
+        let spend = match member {
+            Some(id) => waypost_ledger::own_spend(&self.pool, id, by.cap_usd, Utc::now()).await?,
+            None => waypost_ledger::spend(&self.pool, Utc::now()).await?,
         };
-        let against = |window: SpendWindow| {
-            let relation = if window.over { "over" } else { "of" };
-            let limit = window
-                .limit_usd
-                .map(|amount| format!(", {relation} a {limit} of {amount}"))
-                .unwrap_or_default();
-            total_text(Some(window.spend_usd), window.unpriced_steps) + &limit
+        let whose = if member.is_some() {
+            "your own"
+        } else {
+            "everyone's"
         };
-        let (spent, unpriced) = waypost_runs::cost_of_chat(&self.pool, chat.id).await?;
+        let limit_name = if member.is_some() { "cap" } else { "budget" };
+        let today = describe_spend(spend.day, limit_name);
+        let this_month = describe_spend(spend.month, limit_name);
+
+        let cost = waypost_runs::cost_of_chat(&self.pool, chat.id).await?;
+        let this_chat = total_text(Some(cost.spent), cost.unpriced_steps);
         Ok(format!(
-            "- **Today:** {}\n- **This month:** {}\n- **This chat:** {}\n\nDays and months are UTC, and their spend is {whose}.",
-            against(spend.day),
-            against(spend.month),
-            total_text(Some(spent), unpriced)
+            "- **Today:** {today}\n\
+             - **This month:** {this_month}\n\
+             - **This chat:** {this_chat}\n\n\
+             Days and months are UTC, and their spend is {whose}."
         ))
     }
-}
 
-fn routes_of<'a>(chat: &'a Chat, agent: &'a Agent) -> Vec<&'a str> {
-    match (&chat.route, &agent.simple_route) {
-        (Some(chosen), _) => vec![chosen],
-        (None, Some(simple)) => vec![&agent.route, simple, CLASSIFY_ROUTE],
-        (None, None) => vec![&agent.route],
+    async fn kill_switch_state(&self) -> Result<String> {
+        let switch = self.runs.kill_switch().await?;
+        if let Some(who) = switch.engaged_by
+            && let Some(time) = switch.engaged_at
+        {
+            let time = time.format("%Y-%m-%d %H:%M UTC");
+            return Ok(format!("engaged by {}, {time}", plain(&who)));
+        }
+        Ok("released".to_owned())
+    }
+
+    /// Returns the chat's agent, or the default agent if the chat has none yet.
+    async fn agent_of(&self, chat: &Chat) -> Result<Option<Agent>> {
+        let mut default_first = self.agents.list().await?.into_iter();
+        Ok(match chat.agent.as_deref() {
+            None | Some(AUTO) => default_first.next(),
+            Some(name) => default_first.find(|agent| agent.name == name),
+        })
+    }
+
+    async fn route_state(&self, route: &str) -> Result<String> {
+        let try_order = self.gateway.resolve(route, None, None).await?;
+        if try_order.is_empty() {
+            return Ok("no model to try".to_owned());
+        }
+        let states: Vec<_> = try_order
+            .iter()
+            .map(|entry| self.entry_state(entry))
+            .collect();
+        Ok(states.join("; "))
+    }
+
+    fn entry_state(&self, entry: &Resolved) -> String {
+        let state = if self.gateway.is_asleep(&entry.provider) {
+            "was unreachable a moment ago"
+        } else if entry.failing {
+            "is failing"
+        } else if entry.cooling_until.is_some() {
+            "has just failed"
+        } else if !entry.has_history {
+            "has not been asked yet"
+        } else {
+            "has been answering"
+        };
+        format!(
+            "{} via {} {state}",
+            plain(&entry.model),
+            plain(&entry.provider)
+        )
     }
 }
 
-fn standing(entry: &Resolved, is_asleep: bool) -> String {
-    let state = match entry {
-        _ if is_asleep => "was unreachable a moment ago",
-        Resolved { failing: true, .. } => "is failing",
-        Resolved {
-            cooling_until: Some(_),
-            ..
-        } => "has just failed",
-        Resolved {
-            has_history: false, ..
-        } => "has not been asked yet",
-        _ => "has been answering",
-    };
-    format!(
-        "{} via {} {state}",
-        plain(&entry.model),
-        plain(&entry.provider)
-    )
+/// Returns the routes that the chat's next message may use.
+fn routes_of<'a>(chat: &'a Chat, agent: &'a Agent) -> Vec<&'a str> {
+    if let Some(chosen) = &chat.route {
+        return vec![chosen];
+    }
+    match &agent.simple_route {
+        Some(simple) => vec![&agent.route, simple, CLASSIFY_ROUTE],
+        None => vec![&agent.route],
+    }
 }
 
-/// Such as “2 answers, 1 call”.
-pub(super) fn runs_text(kinds: &[RunKind]) -> String {
-    let name = |kind: &RunKind| match kind {
-        RunKind::Turn => "answer",
-        RunKind::Call => "API call",
-        _ => "other run",
+fn describe_spend(window: SpendWindow, limit_name: &str) -> String {
+    let total = total_text(Some(window.spend_usd), window.unpriced_steps);
+    let Some(limit) = window.limit_usd else {
+        return total;
     };
-    let counted = ["answer", "API call", "other run"]
-        .into_iter()
-        .filter_map(|what| {
-            let count = kinds.iter().filter(|kind| name(kind) == what).count();
-            (count > 0).then(|| format!("{count} {what}{}", if count == 1 { "" } else { "s" }))
-        });
-    counted.collect::<Vec<_>>().join(", ")
-}
-
-/// One line in which nothing has a meaning in Markdown.
-pub fn plain(text: &str) -> String {
-    let escaped = |c: char| {
-        "\\`*_[]<>~|&$"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
-    excerpt(text, 1000).chars().flat_map(escaped).collect()
+    let relation = if window.over { "over" } else { "of" };
+    format!("{total}, {relation} a {limit_name} of {limit}")
 }

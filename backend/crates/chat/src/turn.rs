@@ -1,263 +1,232 @@
-//! One turn: the message is committed with its run, and the answer then goes on whatever becomes of the request.
+//! Starts a turn: checks the message, and commits it together with the run that will answer it.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{
-    AUTO, Agent, Attachment, Chat, CommandLine, Dispatch, DispatchMethod, MAX_MESSAGE_BYTES,
-    NewMessage, Part, Parts, RunKind,
+    AUTO, Agent, Attachment, Chat, Dispatch, DispatchMethod, NewMessage, Parts, RunKind,
 };
-use waypost_core::error::{Error, Kind, OnConstraint, Result};
+use waypost_core::error::{Error, Result};
 use waypost_core::field;
 use waypost_runs::{NewRun, Run};
 use waypost_store::auth::Caller;
-use waypost_store::db;
 
-use super::transcript::no_such_turn;
-use super::{Chats, attachments, idempotency, lock, title};
+use crate::store::{self, NewTurn, Routing};
+use crate::{Chats, attachments};
 
-pub(super) const SENT_UP: &str = "You asked for the main route.";
-
-/// A turn whose message is stored.
-pub(super) struct Begun {
+/// A turn whose message is committed, and whose answer is still to come.
+pub(crate) struct StartedTurn {
     pub by: Caller,
     pub chat: Chat,
-    /// `None` if the message chooses it.
-    pub agent: Option<Agent>,
-    pub message: NewMessage,
-    pub attached: Vec<Attachment>,
-    /// The text, or else the attachments' names.
+    pub agent: AgentSelection,
+    pub routing: Routing,
+    pub text: String,
+    pub attachments: Vec<Attachment>,
+    /// What dispatch and the title go by: the text, or else the names of the attachments.
     pub subject: String,
-    pub replaced: Option<Replaced>,
+    pub replaced: Option<ReplacedTurn>,
 }
 
-/// The turn that a new one is a version of.
-pub(super) struct Replaced {
-    /// Whether their texts are.
-    pub is_same: bool,
-    pub is_newest: bool,
-    pub was_sent_up: bool,
-    pub dispatch: Option<Dispatch>,
+/// How a turn gets its agent.
+pub(crate) enum AgentSelection {
+    /// The chat has this agent already, or has the default one.
+    OfChat(Agent),
+    /// The person named this agent to correct what dispatch chose.
+    Corrected(Agent),
+    /// Dispatch is to choose the agent from the message.
+    ByDispatch,
 }
 
-pub(super) struct NewTurn<'a> {
+impl AgentSelection {
+    fn known(&self) -> Option<&Agent> {
+        match self {
+            Self::OfChat(agent) | Self::Corrected(agent) => Some(agent),
+            Self::ByDispatch => None,
+        }
+    }
+}
+
+/// The turn that a new one is another version of.
+pub(crate) struct ReplacedTurn {
     pub run: Uuid,
-    pub chat: Uuid,
-    pub parent: Option<Uuid>,
-    pub text: &'a str,
-    pub subject: &'a str,
-    pub attachments: &'a [Uuid],
-    pub clears: bool,
-    pub origin: Option<Uuid>,
+    /// Whether it was the newest version of its turn.
+    pub is_newest: bool,
+    pub dispatch: Option<Dispatch>,
+    parent: Option<Uuid>,
+    attachments: Vec<Uuid>,
+    routing: Routing,
+    /// Whether the new version has another text. If not, the same message is answered again.
+    is_edited: bool,
 }
 
 impl Chats {
-    /// Gives the id of the turn's run. An `origin` is committed with the turn, for a sender that must know after a crash.
-    pub async fn send(
+    pub(crate) async fn start_turn(
         &self,
         by: Caller,
-        chat: Uuid,
+        chat_id: Uuid,
         message: NewMessage,
         origin: Option<Uuid>,
-    ) -> Result<Uuid> {
-        if message.text.len() > MAX_MESSAGE_BYTES {
-            return Err(Error::new(Kind::TooLarge, "The message is larger than 1 MiB.").at("text"));
-        }
-        let chats = self.clone();
-        db::uninterrupted(async move {
-            // A bare word beside a file, or in place of a message, is a message.
-            let has_files = message
-                .attachments
-                .as_ref()
-                .is_some_and(|ids| !ids.is_empty());
-            match (
-                CommandLine::read(&message.text),
-                has_files,
-                message.replaces,
-            ) {
-                (Some(line), false, None) => {
-                    return chats.command(&by, chat, &message.text, line, origin).await;
-                }
-                (Some(CommandLine::Slash(..)), true, _) => {
-                    return Err(Error::invalid("attachments", "A command takes no files."));
-                }
-                (Some(CommandLine::Slash(..)), ..) => {
-                    return Err(Error::invalid(
-                        "replaces",
-                        "A command cannot replace a message. Send it as a new one.",
-                    ));
-                }
-                _ => {}
-            }
-            let (run, turn) = chats.begin(by, chat, message, origin).await?;
-            let id = run.id();
-            tokio::spawn(chats.see_through(run, turn));
-            Ok(id)
-        })
-        .await
-    }
-
-    async fn begin(
-        &self,
-        by: Caller,
-        id: Uuid,
-        mut message: NewMessage,
-        origin: Option<Uuid>,
-    ) -> Result<(Run, Begun)> {
-        message.text = field::storable(&message.text);
+    ) -> Result<(Run, StartedTurn)> {
+        let text = field::storable(&message.text);
         let mut tx = self.pool.begin().await?;
-        let chat = lock(&mut tx, by.id, id).await?;
-        let (parent, kept, replaced) = match message.replaces {
-            None => (head_of(&mut tx, id).await?, Vec::new(), None),
-            Some(old) => replaced(&mut tx, id, old, &message.text).await?,
+        let chat = store::lock_chat(&mut tx, by.id, chat_id).await?;
+
+        let replaced = match message.replaces {
+            Some(run) => Some(ReplacedTurn::read(&mut tx, chat_id, run, &text).await?),
+            None => None,
         };
-        message.main_route |= replaced
-            .as_ref()
-            .is_some_and(|old| old.is_same && old.was_sent_up);
-        let was_chosen = |old: &Replaced| {
-            old.dispatch
-                .as_ref()
-                .is_some_and(|dispatch| dispatch.method != DispatchMethod::Corrected)
+        let parent = match &replaced {
+            Some(replaced) => replaced.parent,
+            None => store::head_of(&mut tx, chat_id).await?,
         };
-        let chooses_anew = chat.auto
-            && replaced
-                .as_ref()
-                .is_some_and(|old| !old.is_same && was_chosen(old));
-        let ids = message.attachments.take().unwrap_or(kept);
-        let attached = attachments::claim(&mut tx, by.id, id, &ids).await?;
-        let subject = match message.text.trim() {
-            "" if attached.is_empty() => {
-                return Err(Error::invalid("text", "The message is empty."));
-            }
-            "" => attached
-                .iter()
-                .map(|one| one.name.as_str())
-                .collect::<Vec<_>>()
-                .join(", "),
-            text => text.to_owned(),
-        };
-        let agent = match (&message.correct_agent, chat.agent.as_deref()) {
-            (Some(right), _) => {
-                let agent = waypost_agents::answering(&mut tx, Some(right.trim()))
-                    .await
-                    .map_err(|error| error.at("correct_agent"))?;
-                sqlx::query!("UPDATE chats SET agent = $2 WHERE id = $1", id, agent.name)
-                    .execute(&mut *tx)
-                    .await?;
-                Some(agent)
-            }
-            (None, Some(AUTO)) => None,
-            (None, _) if chooses_anew => {
-                sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", id)
-                    .execute(&mut *tx)
-                    .await?;
-                None
-            }
-            (None, named) => Some(waypost_agents::answering(&mut tx, named).await?),
-        };
-        let route = chat
-            .route
-            .as_deref()
-            .or(agent.as_ref().map(|agent| &*agent.route));
-        route
-            .map(|route| self.require_sight(route, &attached))
-            .transpose()?;
-        let new = NewRun {
+        let routing = routing_of(&message, replaced.as_ref());
+
+        let attachment_ids = attachment_ids(&message, replaced.as_ref());
+        let attachments = attachments::claim(&mut tx, by.id, chat_id, &attachment_ids).await?;
+        let subject = subject_of(&text, &attachments)?;
+
+        let agent = select_agent(&mut tx, &chat, &message, replaced.as_ref()).await?;
+        let agent_route = agent.known().map(|agent| agent.route.as_str());
+        let route = chat.route.as_deref().or(agent_route);
+        if let Some(route) = route {
+            self.require_image_support(route, &attachments)?;
+        }
+
+        let new_run = NewRun {
             by: &by,
             kind: RunKind::Turn,
-            chat: Some(id),
-            agent: agent.as_ref().map(|agent| &*agent.name),
+            chat: Some(chat_id),
+            agent: agent.known().map(|agent| agent.name.as_str()),
             route,
         };
-        let run = self.runs.start(&mut tx, new).await?;
-        let (text, attachments) = (&message.text, &ids);
-        NewTurn {
+        let run = self.runs.start(&mut tx, new_run).await?;
+        let new_turn = NewTurn {
             run: run.id(),
-            chat: id,
+            chat: chat_id,
             parent,
-            text,
+            text: &text,
             subject: &subject,
-            attachments,
-            clears: false,
+            attachments: &attachment_ids,
+            routing,
+            clears_context: false,
             origin,
-        }
-        .store(&mut tx)
-        .await?;
+        };
+        store::insert_turn(&mut tx, new_turn).await?;
         tx.commit().await?;
-        Ok((
+
+        let turn = StartedTurn {
+            by,
+            chat,
+            agent,
+            routing,
+            text,
+            attachments,
+            subject,
+            replaced,
+        };
+        Ok((run, turn))
+    }
+}
+
+impl ReplacedTurn {
+    async fn read(tx: &mut PgConnection, chat: Uuid, run: Uuid, new_text: &str) -> Result<Self> {
+        let row = sqlx::query!(
+            r#"SELECT parent_id, attachments, message AS "message: Json<Parts>",
+                      routing AS "routing: Routing", dispatch AS "dispatch: Json<Dispatch>",
+                      NOT EXISTS (SELECT FROM turns newer WHERE chat_id = $2 AND run_id > $1
+                                  AND parent_id IS NOT DISTINCT FROM old.parent_id) AS "is_newest!"
+               FROM turns old JOIN runs ON id = run_id WHERE run_id = $1 AND old.chat_id = $2"#,
             run,
-            Begun {
-                by,
-                chat,
-                agent,
-                message,
-                attached,
-                subject,
-                replaced,
-            },
-        ))
-    }
-}
-
-impl NewTurn<'_> {
-    /// Until a model has named the chat, its title is its first message, or its first command if it has no message.
-    pub async fn store(self, tx: &mut PgConnection) -> Result<()> {
-        sqlx::query!(
-            "WITH turn AS (INSERT INTO turns (run_id, chat_id, parent_id, message, attachments, clears, origin)
-                           VALUES ($1, $2, $3, $4, $6, $7, $8))
-             UPDATE chats SET head_id = $1, updated_at = now(),
-                 title = CASE WHEN NOT title_settled
-                                   AND ($3::uuid IS NULL
-                                        OR $1 = (SELECT id FROM runs WHERE chat_id = $2 AND kind = 'turn' ORDER BY id LIMIT 1))
-                              THEN $5 ELSE title END
-             WHERE id = $2",
-            self.run,
-            self.chat,
-            self.parent,
-            Json([Part::text(self.text)]) as _,
-            title::provisional(self.subject),
-            self.attachments,
-            self.clears,
-            self.origin
+            chat
         )
-        .execute(tx)
-        .await
-        .on_constraints(|broken| (broken == "turns_origin_once").then(idempotency::already_used))?;
-        Ok(())
-    }
-}
-
-pub(super) async fn head_of(tx: &mut PgConnection, chat: Uuid) -> sqlx::Result<Option<Uuid>> {
-    sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1", chat)
-        .fetch_one(tx)
-        .await
-}
-
-/// With its parent and its attachments.
-async fn replaced(
-    tx: &mut PgConnection,
-    chat: Uuid,
-    old: Uuid,
-    text: &str,
-) -> Result<(Option<Uuid>, Vec<Uuid>, Option<Replaced>)> {
-    let row = sqlx::query!(
-        r#"SELECT parent_id, attachments, message AS "message: Json<Parts>", tier_reason,
-                  dispatch AS "dispatch: Json<Dispatch>",
-                  NOT EXISTS (SELECT FROM turns newer WHERE chat_id = $2 AND run_id > $1
-                              AND parent_id IS NOT DISTINCT FROM old.parent_id) AS "is_newest!"
-           FROM turns old JOIN runs ON id = run_id WHERE run_id = $1 AND old.chat_id = $2"#,
-        old,
-        chat
-    );
-    let row = row
         .fetch_optional(tx)
         .await?
-        .ok_or_else(|| no_such_turn("replaces", old))?;
-    let replaced = Replaced {
-        is_same: row.message.text() == text,
-        is_newest: row.is_newest,
-        was_sent_up: row.tier_reason.as_deref() == Some(SENT_UP),
-        dispatch: row.dispatch.map(|dispatch| dispatch.0),
-    };
-    Ok((row.parent_id, row.attachments, Some(replaced)))
+        .ok_or_else(|| store::no_such_turn("replaces", run))?;
+
+        Ok(Self {
+            run,
+            is_newest: row.is_newest,
+            dispatch: row.dispatch.map(|Json(dispatch)| dispatch),
+            parent: row.parent_id,
+            attachments: row.attachments,
+            routing: row.routing,
+            is_edited: row.message.text() != new_text,
+        })
+    }
+
+    /// Returns whether dispatch chose its agent, and no person corrected that.
+    fn was_dispatched(&self) -> bool {
+        self.dispatch
+            .as_ref()
+            .is_some_and(|dispatch| dispatch.method != DispatchMethod::Corrected)
+    }
+}
+
+/// A message that is answered again keeps its routing. An edited one does not.
+fn routing_of(message: &NewMessage, replaced: Option<&ReplacedTurn>) -> Routing {
+    if message.main_route {
+        return Routing::MainRoute;
+    }
+    match replaced {
+        Some(replaced) if !replaced.is_edited => replaced.routing,
+        _ => Routing::Usual,
+    }
+}
+
+/// A new version keeps the attachments of the turn that it replaces, unless it lists its own.
+fn attachment_ids(message: &NewMessage, replaced: Option<&ReplacedTurn>) -> Vec<Uuid> {
+    let inherited = replaced.map(|replaced| &replaced.attachments);
+    message
+        .attachments
+        .as_ref()
+        .or(inherited)
+        .cloned()
+        .unwrap_or_default()
+}
+
+fn subject_of(text: &str, attachments: &[Attachment]) -> Result<String> {
+    let text = text.trim();
+    if !text.is_empty() {
+        return Ok(text.to_owned());
+    }
+    if attachments.is_empty() {
+        return Err(Error::invalid("text", "The message is empty."));
+    }
+    let names: Vec<_> = attachments
+        .iter()
+        .map(|attachment| attachment.name.as_str())
+        .collect();
+    Ok(names.join(", "))
+}
+
+/// Decides how the turn gets its agent, and updates the chat's own agent to match.
+async fn select_agent(
+    tx: &mut PgConnection,
+    chat: &Chat,
+    message: &NewMessage,
+    replaced: Option<&ReplacedTurn>,
+) -> Result<AgentSelection> {
+    if let Some(name) = &message.correct_agent {
+        let agent = waypost_agents::answering(tx, Some(name.trim()))
+            .await
+            .map_err(|error| error.at("correct_agent"))?;
+        sqlx::query!(
+            "UPDATE chats SET agent = $2 WHERE id = $1",
+            chat.id,
+            agent.name
+        )
+        .execute(tx)
+        .await?;
+        return Ok(AgentSelection::Corrected(agent));
+    }
+    if chat.agent.as_deref() == Some(AUTO) {
+        return Ok(AgentSelection::ByDispatch);
+    }
+    // Editing the message that chose the agent makes the choice again.
+    if chat.auto && replaced.is_some_and(|old| old.is_edited && old.was_dispatched()) {
+        store::forget_dispatched_agent(tx, chat.id).await?;
+        return Ok(AgentSelection::ByDispatch);
+    }
+    let agent = waypost_agents::answering(tx, chat.agent.as_deref()).await?;
+    Ok(AgentSelection::OfChat(agent))
 }

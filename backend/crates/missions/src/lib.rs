@@ -1,6 +1,13 @@
-//! Missions: a goal that an agent works on with nobody watching. `machine` decides, and `runner` does what it says.
+//! Missions: goals that an agent works on with nobody watching, and the schedules that start them.
+//!
+//! `machine` decides what a mission does next, and does no IO. `runner` leases missions, `stage`
+//! does one run of each, and `events` commits the result. A mission's state changes only by an
+//! event under its row's lock, and nothing that it needs to go on is held only in memory.
 
 mod control;
+mod cron;
+mod events;
+mod lease;
 mod machine;
 mod prompts;
 mod record;
@@ -8,6 +15,8 @@ mod replies;
 mod restore;
 mod runner;
 mod schedules;
+mod stage;
+mod start;
 mod timeline;
 
 use std::sync::Arc;
@@ -28,39 +37,36 @@ pub struct Missions {
     auth: Auth,
     runs: Runs,
     agents: Agents,
+    /// Makes the runner look for work at once, without waiting for its next poll.
     wake: Arc<Notify>,
     closing: CancellationToken,
-    /// One for each mission that this process holds.
+    /// There is one task for each mission that this process has leased.
     tasks: TaskTracker,
 }
 
 impl Missions {
+    /// Starts the runner.
     pub fn open(pool: PgPool, auth: Auth, runs: Runs, agents: Agents) -> Self {
-        let (wake, closing, tasks) = Default::default();
         let missions = Self {
             pool,
             auth,
             runs,
             agents,
-            wake,
-            closing,
-            tasks,
+            wake: Arc::default(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
         };
-        tokio::spawn(
-            missions
-                .closing
-                .clone()
-                .run_until_cancelled_owned(missions.clone().keep_claiming()),
-        );
+        let runner = missions.clone().keep_claiming();
+        tokio::spawn(missions.closing.clone().run_until_cancelled_owned(runner));
         missions
     }
 
-    /// Before the runs are closed, so that their end counts as no failure.
+    /// Stops the runner. Call it before the runs are closed, so that their end is not a failure.
     pub fn stop_claiming(&self) {
         self.closing.cancel();
     }
 
-    /// Each lets go of its lease, so that the next start goes on at once.
+    /// Waits until every lease is released, so that the next process can go on at once.
     pub async fn close(&self) {
         self.tasks.close();
         self.tasks.wait().await;

@@ -1,4 +1,7 @@
-//! What a mission does next, and what each event makes of it. Pure.
+//! A mission's state machine: what it does next, and what each event makes of it. It does no IO.
+//!
+//! A mission plans, works on each part of its plan, has the results reviewed, and reports. A review
+//! can send parts back for rework. Each reply that moves it on completes one stage.
 
 use serde::{Deserialize, Serialize};
 use waypost_api::MissionStatus::{self, Cancelled, Done, Failed, Paused, Running, Waiting};
@@ -7,287 +10,325 @@ use waypost_core::field::excerpt;
 use waypost_runs::Allowance;
 use waypost_text::words::folded;
 
-use super::replies::{self, Finding};
+use crate::replies::{Finding, parse_findings, parse_plan};
 
 const MAX_REWORKS: u32 = 3;
 const MAX_FAILURES: u32 = 3;
-/// A budget cannot count these, so a person is asked after this many.
-const UNPRICED_STEPS: i64 = 40;
+/// A budget cannot count unpriced steps, so a person is asked after this many.
+const MAX_UNPRICED_STEPS: i64 = 40;
+const MAX_ERROR_CHARS: usize = 1000;
 
+/// It is stored as JSON, so the names of its fields and of the phases must not change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub(crate) struct State {
     pub status: MissionStatus,
+    /// Why the mission is waiting, paused or failed.
     pub reason: Option<String>,
     pub phase: Phase,
-    /// Grows with each reply that is taken.
+    /// The number of the current stage. It grows with each reply.
     pub stage: i32,
     pub plan: Vec<PlanPart>,
     pub report: Option<String>,
-    /// All that its tools have shown.
+    /// Everything that the mission's tools have read.
     pub read: Vec<Reference>,
+    /// Whether the kill switch paused the mission, so that releasing the switch resumes it.
     pub awaits_release: bool,
+    /// How many runs in a row have failed.
     pub failures: u32,
     reworks: u32,
-    /// In the form in which two are the same.
+    /// The fingerprints of all findings so far.
     findings: Vec<String>,
-    /// How many unpriced steps there were when a person last let it go on.
+    /// How many unpriced steps there were when a person last resumed the mission.
     unpriced_seen: i64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub(crate) enum Phase {
     #[default]
     Plan,
-    /// With the reply that was no plan, and why.
+    /// A second try at the plan. It holds the reply that was no plan, and what was wrong with it.
     Repair(String, String),
+    /// Work on the part with this index.
     Work(usize),
     Review,
     Report,
 }
 
-/// From the ledger.
+/// A mission's budget, and what the ledger has counted against it.
 #[derive(Debug, Clone, Copy)]
-pub struct Spend {
+pub(crate) struct Spend {
     pub budget: Usd,
     pub spent: Usd,
     pub unpriced: i64,
 }
 
 #[derive(Debug, Clone)]
-pub enum Event {
-    /// The stage's last words, and what it read.
-    Replied(String, Vec<Reference>),
-    Failed(String),
-    /// The stage has a call that needs a person's leave.
-    Asked,
-    Answered,
-    /// For this reason, until a person resumes it.
-    Held(String),
-    Killed,
-    Released,
+pub(crate) enum Event {
+    /// The stage is over, with this final reply and these sources read.
+    Replied {
+        text: String,
+        read: Vec<Reference>,
+    },
+    /// A run failed with this error, and the stage may be tried again.
+    RunFailed(String),
+    /// The stage has a tool call that needs a person's approval.
+    ApprovalRequested,
+    ApprovalsAnswered,
+    /// The mission is paused for this reason, until a person resumes it.
+    Paused(String),
     Resumed(Spend),
+    KillSwitchEngaged,
+    KillSwitchReleased,
     Cancelled,
-    /// It can never go on.
-    Lost(String),
+    /// The mission can never go on, for this reason.
+    Abandoned(String),
 }
 
 impl State {
-    /// What the next stage may spend. An error is the event that must happen in its place.
-    pub fn allowance(
-        &self,
-        Spend {
-            budget,
-            spent,
-            unpriced,
-        }: Spend,
-    ) -> Result<Allowance, Event> {
-        let allowance = Allowance {
-            usd: Usd(budget.0 - spent.0),
-            unpriced_steps: self.unpriced_seen + UNPRICED_STEPS - unpriced,
-        };
-        match allowance.is_reached(Usd::ZERO, 0) {
-            false => Ok(allowance),
-            true if spent >= budget => Err(Event::Held(format!(
+    /// Returns what the next run may spend. If nothing is left, it returns the event that pauses
+    /// the mission.
+    pub fn allowance(&self, spend: Spend) -> Result<Allowance, Event> {
+        let Spend { budget, spent, .. } = spend;
+        if spent >= budget {
+            return Err(Event::Paused(format!(
                 "It has spent {spent} of its budget of {budget}. Raise that to go on."
-            ))),
-            true => Err(Event::Held(format!(
-                "It has made {UNPRICED_STEPS} unpriced steps, which its budget cannot count. Resuming allows as many again."
-            ))),
+            )));
         }
+        let unpriced_steps = self.unpriced_seen + MAX_UNPRICED_STEPS - spend.unpriced;
+        if unpriced_steps <= 0 {
+            return Err(Event::Paused(format!(
+                "It has made {MAX_UNPRICED_STEPS} unpriced steps, which its budget cannot count. \
+                 Resuming allows as many again."
+            )));
+        }
+        Ok(Allowance {
+            usd: Usd(budget.0 - spent.0),
+            unpriced_steps,
+        })
     }
 
-    /// A reply that comes after a pause is still taken, so that it is not paid for again.
+    /// Applies an event. One that does not fit the mission's status changes nothing.
     pub fn apply(&mut self, event: Event) {
-        match (event, self.status) {
-            (_, Done | Failed | Cancelled) => {}
-            (Event::Replied(text, read), _) => self.take(&text, read),
-            (Event::Failed(why), Running) => self.fail(&why),
-            (Event::Asked, Running) => {
-                (self.status, self.reason, self.failures) = (
-                    Waiting,
-                    Some("A call that writes needs your approval.".to_owned()),
-                    0,
-                )
+        let status = self.status;
+        if status.has_ended() {
+            return;
+        }
+        match event {
+            // Even a reply that comes after a pause is accepted, so that it is not paid for again.
+            Event::Replied { text, read } => self.accept_reply(&text, read),
+            Event::RunFailed(error) if status == Running => self.count_failure(&error),
+            Event::ApprovalRequested if status == Running => {
+                self.status = Waiting;
+                self.reason = Some("A call that writes needs your approval.".to_owned());
+                self.failures = 0;
             }
-            (Event::Answered, Waiting) => self.set(Running, None),
-            (Event::Held(why), _) => self.hold(why),
-            (Event::Killed, Running | Waiting) => {
-                self.hold(
-                    "The kill switch is engaged. It goes on when that is released.".to_owned(),
-                );
+            Event::ApprovalsAnswered if status == Waiting => self.set_status(Running, None),
+            Event::Paused(reason) => self.pause(reason),
+            Event::Resumed(spend) if status == Paused => {
+                self.failures = 0;
+                self.reworks = 0;
+                self.unpriced_seen = spend.unpriced;
+                self.set_status(Running, None);
+            }
+            Event::KillSwitchEngaged if matches!(status, Running | Waiting) => {
+                let reason = "The kill switch is engaged. It goes on when that is released.";
+                self.pause(reason.to_owned());
                 self.awaits_release = true;
             }
-            (Event::Released, Paused) if self.awaits_release => self.set(Running, None),
-            (Event::Resumed(spend), Paused) => {
-                (self.failures, self.reworks, self.unpriced_seen) = (0, 0, spend.unpriced);
-                self.set(Running, None);
+            Event::KillSwitchReleased if status == Paused && self.awaits_release => {
+                self.set_status(Running, None)
             }
-            (Event::Cancelled, _) => self.set(Cancelled, None),
-            (Event::Lost(why), _) => self.set(Failed, Some(why)),
+            Event::Cancelled => self.set_status(Cancelled, None),
+            Event::Abandoned(reason) => self.set_status(Failed, Some(reason)),
             _ => {}
         }
     }
 
+    /// Names the current stage for a person.
     pub fn label(&self) -> String {
-        match &self.phase {
+        match self.phase {
             Phase::Plan => "Plan".to_owned(),
             Phase::Repair(..) => "Repair of the plan".to_owned(),
-            Phase::Work(at) => {
-                format!(
-                    "{} {}",
-                    if self.plan[*at].findings.is_empty() {
-                        "Part"
-                    } else {
-                        "Rework of part"
-                    },
-                    at + 1
-                )
+            Phase::Work(index) if self.plan[index].findings.is_empty() => {
+                format!("Part {}", index + 1)
             }
+            Phase::Work(index) => format!("Rework of part {}", index + 1),
             Phase::Review => "Review".to_owned(),
             Phase::Report => "Report".to_owned(),
         }
     }
 
-    fn take(&mut self, text: &str, read: Vec<Reference>) {
-        let failures = std::mem::take(&mut self.failures);
+    fn accept_reply(&mut self, text: &str, read: Vec<Reference>) {
+        let earlier_failures = std::mem::take(&mut self.failures);
         self.stage += 1;
-        for one in read {
-            self.read.extend((!self.read.contains(&one)).then_some(one));
-        }
-        match self.phase.clone() {
-            Phase::Plan | Phase::Repair(..) => self.take_plan(text),
-            Phase::Work(at) => {
-                self.plan[at] = PlanPart {
-                    title: self.plan[at].title.clone(),
-                    done: true,
-                    result: Some(text.to_owned()),
-                    findings: Vec::new(),
-                };
-                self.go_on();
+        for source in read {
+            if !self.read.contains(&source) {
+                self.read.push(source);
             }
-            Phase::Review => match replies::findings(text, self.plan.len()) {
-                Ok(none) if none.is_empty() => self.phase = Phase::Report,
+        }
+
+        match self.phase {
+            Phase::Plan | Phase::Repair(..) => self.accept_plan(text),
+            Phase::Work(index) => {
+                let part = &mut self.plan[index];
+                part.done = true;
+                part.result = Some(text.to_owned());
+                part.findings.clear();
+                self.advance();
+            }
+            Phase::Review => match parse_findings(text, self.plan.len()) {
+                Ok(findings) if findings.is_empty() => self.phase = Phase::Report,
                 Ok(findings) => self.rework(findings),
-                Err(why) => {
-                    self.failures = failures;
-                    self.fail(&format!("The review could not be read. {why}"));
+                Err(problem) => {
+                    self.failures = earlier_failures;
+                    self.count_failure(&format!("The review could not be read. {problem}"));
                 }
             },
             Phase::Report => {
                 self.report = Some(waypost_agents::with_citations_checked(text, &self.read));
-                self.set(Done, None);
+                self.set_status(Done, None);
             }
         }
     }
 
-    fn take_plan(&mut self, text: &str) {
-        match replies::plan(text) {
+    fn accept_plan(&mut self, text: &str) {
+        match parse_plan(text) {
             Ok(titles) => {
-                self.plan = titles
-                    .into_iter()
-                    .map(|title| PlanPart {
-                        title,
-                        ..PlanPart::default()
-                    })
-                    .collect();
-                self.go_on();
+                let new_part = |title| PlanPart {
+                    title,
+                    ..PlanPart::default()
+                };
+                self.plan = titles.into_iter().map(new_part).collect();
+                self.advance();
             }
-            Err(why) if self.phase == Phase::Plan => {
-                self.phase = Phase::Repair(text.to_owned(), why)
+            Err(problem) if self.phase == Phase::Plan => {
+                self.phase = Phase::Repair(text.to_owned(), problem);
             }
-            Err(why) => {
+            Err(problem) => {
                 self.phase = Phase::Plan;
-                self.hold(format!(
-                    "The plan could not be parsed, even after a request to repair it. {why}"
+                self.pause(format!(
+                    "The plan could not be parsed, even after a request to repair it. {problem}"
                 ));
             }
         }
     }
 
-    /// To the first part that is not done. After the last, code checks the citations before any model reviews.
-    fn go_on(&mut self) {
-        if let Some(at) = self.plan.iter().position(|part| !part.done) {
-            self.phase = Phase::Work(at);
+    /// Moves on to the first part that is not done. After the last part, code checks the citations
+    /// before any model reviews.
+    fn advance(&mut self) {
+        if let Some(index) = self.plan.iter().position(|part| !part.done) {
+            self.phase = Phase::Work(index);
             return;
         }
-        let unread = self.plan.iter().enumerate().flat_map(|(part, done)| {
-            let cited = waypost_agents::unread_citations(
-                done.result.as_deref().unwrap_or_default(),
-                &self.read,
-            );
-            cited.into_iter().map(move |source| Finding {
-                part,
-                problem: format!("It cites “{source}”, which was not read."),
-            })
-        });
-        match unread.collect::<Vec<_>>() {
-            none if none.is_empty() => self.phase = Phase::Review,
-            findings => self.rework(findings),
+        let findings = self.false_citations();
+        if findings.is_empty() {
+            self.phase = Phase::Review;
+        } else {
+            self.rework(findings);
         }
     }
 
+    fn false_citations(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (index, part) in self.plan.iter().enumerate() {
+            let result = part.result.as_deref().unwrap_or_default();
+            for source in waypost_agents::unread_citations(result, &self.read) {
+                findings.push(Finding {
+                    part: index,
+                    problem: format!("It cites “{source}”, which was not read."),
+                });
+            }
+        }
+        findings
+    }
+
+    /// Sends parts back to be done again. It also pauses the mission if rework is not helping.
     fn rework(&mut self, findings: Vec<Finding>) {
-        let comparable = |Finding { part, problem }: &Finding| {
-            let words = folded(problem)
-                .split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !word.is_empty())
-                .collect::<Vec<_>>()
-                .join(" ");
-            format!("{part} {words}")
-        };
+        self.reworks += 1;
         let repeated = findings
             .iter()
-            .find(|finding| self.findings.contains(&comparable(finding)));
-        self.reworks += 1;
+            .find(|finding| self.findings.contains(&fingerprint(finding)));
         if let Some(Finding { part, problem }) = repeated {
-            self.hold(format!(
-                "The same finding came twice, on part {}: {problem}",
-                part + 1
+            let number = part + 1;
+            self.pause(format!(
+                "The same finding came twice, on part {number}: {problem}"
             ));
         } else if self.reworks > MAX_REWORKS {
-            self.hold(format!(
+            self.pause(format!(
                 "The review still finds faults after {MAX_REWORKS} rounds of rework."
             ));
         }
-        self.findings.extend(findings.iter().map(comparable));
-        for Finding { part, problem } in findings {
-            self.plan[part].done = false;
-            self.plan[part].findings.push(problem);
+
+        for finding in findings {
+            self.findings.push(fingerprint(&finding));
+            let part = &mut self.plan[finding.part];
+            part.done = false;
+            part.findings.push(finding.problem);
         }
-        self.go_on();
+        self.advance();
     }
 
-    fn fail(&mut self, why: &str) {
+    fn count_failure(&mut self, error: &str) {
         self.failures += 1;
         if self.failures >= MAX_FAILURES {
-            self.hold(format!(
-                "It failed {MAX_FAILURES} times in a row. The last: {}",
-                excerpt(why, 1000)
+            let error = excerpt(error, MAX_ERROR_CHARS);
+            self.pause(format!(
+                "It failed {MAX_FAILURES} times in a row. The last: {error}"
             ));
         }
     }
 
-    fn hold(&mut self, why: String) {
-        self.set(Paused, Some(why));
+    fn pause(&mut self, reason: String) {
+        self.set_status(Paused, Some(reason));
     }
 
-    fn set(&mut self, status: MissionStatus, reason: Option<String>) {
-        (self.status, self.reason, self.awaits_release) = (status, reason, false);
+    fn set_status(&mut self, status: MissionStatus, reason: Option<String>) {
+        self.status = status;
+        self.reason = reason;
+        self.awaits_release = false;
     }
+}
+
+/// Returns a form of the finding that ignores case, spacing and punctuation.
+fn fingerprint(finding: &Finding) -> String {
+    let problem = folded(&finding.problem);
+    let words: Vec<_> = problem
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    format!("{} {}", finding.part, words.join(" "))
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
 
     fn replied(text: &str) -> Event {
-        Event::Replied(text.to_owned(), Vec::new())
+        Event::Replied {
+            text: text.to_owned(),
+            read: Vec::new(),
+        }
     }
 
+    fn planned(parts: usize) -> Event {
+        replied(&json!({"parts": vec!["Look"; parts]}).to_string())
+    }
+
+    fn found(part: usize, problem: &str) -> Event {
+        replied(&json!({"findings": [{"part": part, "problem": problem}]}).to_string())
+    }
+
+    fn failed() -> Event {
+        Event::RunFailed("Down.".to_owned())
+    }
+
+    /// The budget is one dollar.
     fn spend(cents: i64, unpriced: i64) -> Spend {
         Spend {
             budget: Usd(1.into()),
@@ -296,40 +337,52 @@ mod tests {
         }
     }
 
-    /// Whatever a stage can end in. Each reply is one that some phase takes, and nonsense to the others.
+    /// Generates whatever a stage can end in. Each reply suits one phase, and is nonsense to the
+    /// others.
     fn outcome() -> impl Strategy<Value = Event> {
-        let finding = |(part, word): (usize, u16)| {
-            replied(&format!(
-                r#"{{"findings": [{{"part": {part}, "problem": "fault {word}"}}]}}"#
-            ))
-        };
+        let finding = |(part, word): (usize, u16)| found(part, &format!("fault {word}"));
+        let citation = |file: u8| replied(&format!("## Sources\n- notes/{file}.md"));
         prop_oneof![
-            3 => (0..12_usize).prop_map(|parts| replied(&serde_json::json!({"parts": vec!["Look"; parts]}).to_string())),
+            3 => (0..12_usize).prop_map(planned),
             8 => (1..4_usize, any::<u16>()).prop_map(finding),
             1 => (0..10_usize, 0..2_u16).prop_map(finding),
             1 => Just(replied(r#"{"findings": []}"#)),
-            1 => any::<u8>().prop_map(|file| replied(&format!("## Sources\n- notes/{file}.md"))),
-            1 => Just(Event::Failed("down".to_owned())),
+            1 => any::<u8>().prop_map(citation),
+            1 => Just(failed()),
         ]
     }
 
     fn any_event() -> impl Strategy<Value = Event> {
-        let others = [
-            Event::Asked,
-            Event::Answered,
-            Event::Held(String::new()),
-            Event::Killed,
-            Event::Released,
+        let others = vec![
+            Event::ApprovalRequested,
+            Event::ApprovalsAnswered,
+            Event::Paused(String::new()),
+            Event::KillSwitchEngaged,
+            Event::KillSwitchReleased,
             Event::Resumed(spend(0, 7)),
         ];
-        prop_oneof![60 => outcome(), 40 => proptest::sample::select(others.to_vec()), 1 => Just(Event::Cancelled)]
+        prop_oneof![
+            60 => outcome(),
+            40 => proptest::sample::select(others),
+            1 => Just(Event::Cancelled),
+        ]
+    }
+
+    /// Generates the cost of each step of a run in cents, or `None` for an unpriced step.
+    fn step_costs() -> impl Strategy<Value = Vec<Option<i64>>> {
+        vec(prop::option::of(0..9_i64), 1..9)
     }
 
     proptest! {
-        /// From any state that events can reach, whatever the models then say, and even with no budget to stop it.
+        /// This holds from any state that events can reach, whatever the models then say, and even
+        /// with no budget to stop the mission.
         #[test]
-        fn left_alone_it_ends_or_waits_for_a_person(before in prop::collection::vec(any_event(), 0..60), after in prop::collection::vec(outcome(), 1..40)) {
-            // Two plans, and five rounds of eight parts and a review, each of which may fail twice first.
+        fn left_alone_it_ends_or_waits_for_a_person(
+            before in vec(any_event(), 0..60),
+            after in vec(outcome(), 1..40),
+        ) {
+            // There are at most two plans, five rounds of eight parts and a review, and a report.
+            // Each of them may fail twice first.
             const MOST_STAGES: usize = (2 + 5 * 9 + 1) * 3;
             let mut state = State::default();
             for event in before {
@@ -347,101 +400,99 @@ mod tests {
             prop_assert_ne!(state.status, Running);
         }
 
-        /// As the runner and a run do: the machine is asked before each stage, and its allowance before each step.
+        /// Like the runner, this asks the machine before each stage. Like a run, it asks the
+        /// allowance before each step.
         #[test]
-        fn no_step_starts_once_the_budget_is_reached(stages in prop::collection::vec((prop::collection::vec(prop::option::of(0..9_i64), 1..9), any_event()), 1..80)) {
-            let (mut state, mut cents, mut unpriced, mut seen) = (State::default(), 0, 0, 0);
-            for (steps, event) in stages {
+        fn no_step_starts_once_the_budget_is_reached(
+            stages in vec((step_costs(), any_event()), 1..80),
+        ) {
+            let mut state = State::default();
+            let mut cents = 0;
+            let mut unpriced = 0;
+            let mut seen = 0;
+            for (costs, mut event) in stages {
                 match state.allowance(spend(cents, unpriced)) {
-                    Err(held) => {
-                        prop_assert!(cents >= 100 || unpriced - seen >= UNPRICED_STEPS);
-                        state.apply(held);
+                    Err(pause) => {
+                        prop_assert!(cents >= 100 || unpriced - seen >= MAX_UNPRICED_STEPS);
+                        state.apply(pause);
                         prop_assert_ne!(state.status, Running);
                     }
                     Ok(allowance) => {
-                        let before = (cents, unpriced);
-                        for cost in steps {
-                            if !allowance.is_reached(spend(cents - before.0, 0).spent, unpriced - before.1) {
-                                prop_assert!(cents < 100 && unpriced - seen < UNPRICED_STEPS);
-                                (cents, unpriced) = (cents + cost.unwrap_or(0), unpriced + i64::from(cost.is_none()));
+                        let cents_before = cents;
+                        let unpriced_before = unpriced;
+                        for cost in costs {
+                            let run = spend(cents - cents_before, unpriced - unpriced_before);
+                            if allowance.is_reached(run.spent, run.unpriced) {
+                                continue;
+                            }
+                            prop_assert!(cents < 100 && unpriced - seen < MAX_UNPRICED_STEPS);
+                            match cost {
+                                Some(cost) => cents += cost,
+                                None => unpriced += 1,
                             }
                         }
                     }
                 }
-                let resumes = matches!(event, Event::Resumed(_)) && state.status == Paused;
-                seen = if resumes { unpriced } else { seen };
-                state.apply(if resumes { Event::Resumed(spend(cents, unpriced)) } else { event });
+                if matches!(event, Event::Resumed(_)) && state.status == Paused {
+                    seen = unpriced;
+                    event = Event::Resumed(spend(cents, unpriced));
+                }
+                state.apply(event);
             }
         }
     }
 
+    /// Asserts that the last of the events, and none before it, pauses a new mission.
+    fn assert_pauses(events: Vec<Event>, reason: &str) {
+        let mut state = State::default();
+        for event in events {
+            assert_eq!(state.status, Running, "{reason}");
+            state.apply(event);
+        }
+        assert_eq!(state.status, Paused, "{state:?}");
+        let actual = state.reason.as_deref().unwrap_or_default();
+        assert!(actual.contains(reason), "{state:?}");
+    }
+
+    /// Returns the events of a mission with one part, whose reviews find these problems in turn.
+    fn reviews(problems: &[&str]) -> Vec<Event> {
+        let mut events = vec![planned(1)];
+        for problem in problems {
+            events.push(replied("Done"));
+            events.push(found(1, problem));
+        }
+        events
+    }
+
     #[test]
     fn each_bound_pauses_with_its_reason() {
-        let (plan, failed) = (r#"{"parts": ["Look"]}"#, || {
-            Event::Failed("Down.".to_owned())
-        });
-        let finds =
-            |problem: &str| format!(r#"{{"findings": [{{"part": 1, "problem": "{problem}"}}]}}"#);
-        let reviews = |problems: &[&str]| {
-            [replied(plan)]
-                .into_iter()
-                .chain(
-                    problems
-                        .iter()
-                        .flat_map(|problem| [replied("Done"), replied(&finds(problem))]),
-                )
-                .collect()
-        };
         let cites = || replied("## Sources\n- notes/a.md");
-        for (events, reason) in [
-            (
-                vec![replied("Sure!"), replied("Sure!")],
-                "The plan could not be parsed",
-            ),
-            (
-                vec![
-                    failed(),
-                    failed(),
-                    replied(plan),
-                    failed(),
-                    failed(),
-                    failed(),
-                ],
-                "3 times in a row. The last: Down.",
-            ),
-            (
-                vec![
-                    replied(plan),
-                    replied("Done"),
-                    replied("Fine"),
-                    failed(),
-                    replied("Fine"),
-                ],
-                "The review could not be read",
-            ),
-            (
-                reviews(&["Too short.", "too  SHORT"]),
-                "The same finding came twice, on part 1",
-            ),
-            (reviews(&["a", "b", "c", "d"]), "after 3 rounds"),
-            (
-                vec![replied(plan), cites(), cites()],
-                "twice, on part 1: It cites “notes/a.md”",
-            ),
-        ] {
-            let mut state = State::default();
-            for event in events {
-                assert_eq!(state.status, Running, "{reason}");
-                state.apply(event);
-            }
-            assert!(
-                state.status == Paused
-                    && state
-                        .reason
-                        .as_ref()
-                        .is_some_and(|why| why.contains(reason)),
-                "{state:?}"
-            );
-        }
+        assert_pauses(
+            vec![replied("Sure!"), replied("Sure!")],
+            "The plan could not be parsed",
+        );
+        assert_pauses(
+            vec![failed(), failed(), planned(1), failed(), failed(), failed()],
+            "3 times in a row. The last: Down.",
+        );
+        assert_pauses(
+            vec![
+                planned(1),
+                replied("Done"),
+                replied("Fine"),
+                failed(),
+                replied("Fine"),
+            ],
+            "The review could not be read",
+        );
+        assert_pauses(
+            reviews(&["Too short.", "too  SHORT"]),
+            "The same finding came twice, on part 1",
+        );
+        assert_pauses(reviews(&["a", "b", "c", "d"]), "after 3 rounds");
+        assert_pauses(
+            vec![planned(1), cites(), cites()],
+            "twice, on part 1: It cites “notes/a.md”",
+        );
     }
 }

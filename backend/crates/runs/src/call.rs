@@ -1,60 +1,60 @@
-//! A run whose reply goes to a waiting program. It is not written until it ends or has lasted a moment, it goes no
-//! faster than the program reads, and it stops when the program leaves.
+//! The run of an API call, whose reply goes to a waiting client.
+//!
+//! It is not written until it ends or has lasted a moment. It goes no faster than the client reads,
+//! and it stops when the client leaves.
 
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use uuid::Uuid;
-use waypost_api::{Entry, Finish, Part, Status, Usd};
+use waypost_api::{Entry, Finish, Status, Usd};
 use waypost_core::error::Result;
 use waypost_core::field::storable;
 use waypost_core::usage::Usage;
 
-use super::cap::Cap;
-use super::rows::{Record, StepRow};
-use super::{Live, NewRun, Run, Runs};
+use crate::Runs;
+use crate::cap::Caps;
+use crate::live::{LiveRun, OutputPolicy};
+use crate::rows::{StepRow, total_cost};
+use crate::run::{Delivery, NewRun, Run};
 
-pub enum Delivery {
-    Parts(Vec<Part>),
-    /// Server-sent events, as a provider of the caller's protocol sent them.
-    Events(Vec<u8>),
-    /// That provider's whole reply, or the events that end its stream. They must wait for the commit.
-    Last(Vec<u8>),
-}
+/// How many pieces of its reply a run may be ahead of the client.
+const BUFFERED_DELIVERIES: usize = 2;
 
-/// The caller's end. Dropping it stops the run.
+/// The client's end of a call. Dropping it stops the run.
 pub struct Listener {
     deliveries: mpsc::Receiver<Delivery>,
-    live: Arc<Live>,
+    live: Arc<LiveRun>,
 }
 
-/// What the steps so far come to.
+/// What the steps of a call come to so far.
 pub struct Summary {
-    /// Of the last step, unless that failed.
+    /// The provider and model of the last step, unless that step failed.
     pub answerer: Option<Entry>,
     pub finish: Option<Finish>,
     pub usage: Option<Usage>,
-    /// `None` if any step is unpriced.
+    /// It is `None` if any step is unpriced.
     pub cost: Option<Usd>,
 }
 
 impl Runs {
+    /// Starts the run of an API call, without touching Postgres. The request and the output are
+    /// stored only if the caller's key says so.
     pub fn start_call(&self, new: NewRun<'_>, request: &[u8]) -> Result<(Run, Listener)> {
-        let caps = Cap::all_of(new.by);
-        self.require_room(&caps)?;
-        self.0.writer.require_working()?;
-        let keeps_content = new.by.key().is_some_and(|key| key.settings.store_content);
-        let mut record = Record::new(&new);
-        record.run.request = keeps_content.then(|| storable(&String::from_utf8_lossy(request)));
-        let (outlet, deliveries) = mpsc::channel(2);
-        let run = Run::new(
-            self.clone(),
-            &new,
-            caps,
-            record,
-            keeps_content,
-            Some(outlet),
-        );
+        let caps = Caps::of(new.by);
+        caps.require_room(&self.shared.tally)?;
+        self.shared.writer.require_working()?;
+
+        let mut state = new.initial_state();
+        let mut output_policy = OutputPolicy::Discard;
+        if new.by.key().is_some_and(|key| key.settings.store_content) {
+            state.run.request = Some(storable(&String::from_utf8_lossy(request)));
+            output_policy = OutputPolicy::Keep;
+        }
+
+        let (client, deliveries) = mpsc::channel(BUFFERED_DELIVERIES);
+        let live = LiveRun::new(state, output_policy);
+        let run = Run::new(self.shared.clone(), live, caps, Some(client));
         let listener = Listener {
             deliveries,
             live: run.live.clone(),
@@ -68,40 +68,26 @@ impl Listener {
         self.live.id
     }
 
-    /// `None` once the run has finished.
+    /// Returns the next piece of the reply, or `None` once the run has finished.
     pub async fn next(&mut self) -> Option<Delivery> {
         self.deliveries.recv().await
     }
 
     pub fn summary(&self) -> Summary {
-        let record = self.live.record.lock();
-        let last = record
+        let state = self.live.state.lock();
+        let last_step = state
             .steps
             .last()
             .filter(|step| step.status != Status::Failed);
-        let total = |tokens: fn(&StepRow) -> Option<i64>| {
-            let done = record
-                .steps
-                .iter()
-                .filter(|step| step.status == Status::Done && !step.purpose.is_aside());
-            u32::try_from(done.map(tokens).sum::<Option<i64>>()?).ok()
-        };
-        let usage = || {
-            Some(Usage {
-                input: total(|step| step.input_tokens)?,
-                output: total(|step| step.output_tokens)?,
-                cache_read: total(|step| step.cache_read_tokens)?,
-                cache_write: total(|step| step.cache_write_tokens)?,
-            })
-        };
+        let answerer = last_step.map(|step| Entry {
+            provider: step.provider.clone(),
+            model: step.model.clone(),
+        });
         Summary {
-            answerer: last.map(|step| Entry {
-                provider: step.provider.clone(),
-                model: step.model.clone(),
-            }),
-            finish: last.and_then(|step| step.finish),
-            usage: usage(),
-            cost: record.steps.iter().map(|step| step.cost_usd).sum(),
+            answerer,
+            finish: last_step.and_then(|step| step.finish),
+            usage: answer_usage(&state.steps),
+            cost: total_cost(&state.steps),
         }
     }
 }
@@ -110,4 +96,21 @@ impl Drop for Listener {
     fn drop(&mut self) {
         self.live.stop.cancel();
     }
+}
+
+/// Adds up the tokens of the steps that made the answer. Returns `None` if any count is unknown.
+fn answer_usage(steps: &[StepRow]) -> Option<Usage> {
+    let total = |tokens: fn(&StepRow) -> Option<i64>| {
+        let answering = steps
+            .iter()
+            .filter(|step| step.status == Status::Done && !step.purpose.is_aside());
+        let sum: Option<i64> = answering.map(tokens).sum();
+        u32::try_from(sum?).ok()
+    };
+    Some(Usage {
+        input: total(|step| step.input_tokens)?,
+        output: total(|step| step.output_tokens)?,
+        cache_read: total(|step| step.cache_read_tokens)?,
+        cache_write: total(|step| step.cache_write_tokens)?,
+    })
 }

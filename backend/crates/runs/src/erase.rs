@@ -1,4 +1,5 @@
-//! Erases what the runs of a deleted chat or mission said. Their steps, and so their spend, stay in the ledger.
+//! Erases the text of the runs of a deleted chat or mission. Their steps, and so their spend, stay
+//! in the ledger.
 
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -7,15 +8,18 @@ use uuid::Uuid;
 const ERASED_ERROR: &str = "The text of this error was deleted.";
 
 pub async fn erase_text(connection: &mut PgConnection, runs: &[Uuid]) -> sqlx::Result<()> {
-    let erase = sqlx::query!(
-        "WITH their_steps AS (UPDATE steps SET error = $2 WHERE run_id = ANY($1) AND error IS NOT NULL)
+    sqlx::query!(
+        "WITH their_steps AS (
+             UPDATE steps SET error = $2 WHERE run_id = ANY($1) AND error IS NOT NULL)
          UPDATE runs SET output = '[]', tier_reason = NULL, dispatch = NULL,
                          error = CASE WHEN error IS NOT NULL THEN $2 END
          WHERE id = ANY($1)",
         runs,
         ERASED_ERROR
-    );
-    erase.execute(connection).await.map(drop)
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
 }
 
 pub async fn erase_text_of_chat(connection: &mut PgConnection, chat: Uuid) -> sqlx::Result<()> {

@@ -1,4 +1,5 @@
-//! Follows a run from any position to its end. A follower holds only that position, so a slow one costs no memory.
+//! Follows a run's output from any position to its end. A follower holds only that position, so a
+//! slow one costs no memory.
 
 use futures_util::Stream;
 use uuid::Uuid;
@@ -6,32 +7,33 @@ use waypost_api::{Part, Status};
 use waypost_core::error::Result;
 use waypost_store::auth::RunReader;
 
-use super::{Live, POLL, Runs};
+use crate::Runs;
+use crate::live::LiveRun;
+use crate::shared::POLL_INTERVAL;
 
 pub enum Event {
+    /// The next piece of the output.
     Part(Part),
+    /// The run has ended, and this is its receipt.
     End(Box<waypost_api::Run>),
 }
 
-impl Live {
-    fn shows_output_to(&self, reader: RunReader) -> bool {
-        let record = self.record.lock();
-        self.keeps_output && reader.reads_text(record.run.chat_id, record.run.key_id)
-    }
-}
-
 impl Runs {
-    /// Each event comes with the position from which to resume after it.
+    /// Streams what follows `position`. Each event comes with the position to resume from after it.
     pub async fn follow(
         &self,
         reader: RunReader,
         id: Uuid,
         mut position: usize,
     ) -> Result<impl Stream<Item = Result<(usize, Event)>> + use<>> {
+        // A run that the reader may not see fails here, before the stream begins.
         self.get(reader, id).await?;
+
         let runs = self.clone();
         Ok(async_stream::try_stream! {
-            if let Some(live) = runs.live(id).filter(|live| live.shows_output_to(reader)) {
+            // While this process holds the run, its output comes from memory as it grows.
+            let live = runs.shared.live.get(id);
+            if let Some(live) = live.filter(|live| shows_output(live, reader)) {
                 let mut output = live.output.subscribe();
                 loop {
                     let pieces = output.borrow_and_update().after(position);
@@ -39,11 +41,14 @@ impl Runs {
                         position = end;
                         yield (end, Event::Part(part));
                     }
-                    if live.ended.run_until_cancelled(output.changed()).await.is_none() {
+                    let changed = live.ended.run_until_cancelled(output.changed()).await;
+                    if changed.is_none() {
                         break;
                     }
                 }
             }
+
+            // The rest comes from Postgres, as does all of a run that another replica holds.
             loop {
                 let run = runs.get(reader, id).await?;
                 for (end, part) in run.output.after(position) {
@@ -54,10 +59,16 @@ impl Runs {
                     yield (run.output.size() + 1, Event::End(Box::new(run)));
                     break;
                 }
-                if runs.0.closing.run_until_cancelled(tokio::time::sleep(POLL)).await.is_none() {
+                let pause = tokio::time::sleep(POLL_INTERVAL);
+                if runs.shared.closing.run_until_cancelled(pause).await.is_none() {
                     break;
                 }
             }
         })
     }
+}
+
+fn shows_output(live: &LiveRun, reader: RunReader) -> bool {
+    let state = live.state.lock();
+    live.keeps_output() && reader.reads_text(state.run.chat_id, state.run.key_id)
 }

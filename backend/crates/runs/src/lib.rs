@@ -1,116 +1,96 @@
-//! Runs and their steps. A [`Run`] is the only source of a [`Step`], and the gateway sends nothing without one.
+//! Runs and their steps: the record of every request to a provider, and of what it cost.
+//!
+//! A run is everything that is done for one piece of work, such as a chat turn or an API call. A
+//! step is one request to one provider. A [`Run`] is the only source of a [`Step`], and the gateway
+//! sends nothing without one, so caps and the kill switch are enforced here. This crate never talks
+//! to a provider, and never chooses one.
+//!
+//! # The forms of a run
+//!
+//! ```text
+//! Run ──changes──▶ LiveRun ──is copied to──▶ PendingWrite ──▶ Postgres ──▶ waypost_api::Run
+//! ```
+//!
+//! - [`Run`] is the handle of the one task that does the work. Dropping it ends the run.
+//! - `LiveRun` is the run in memory. The handle shares it with the writer and with followers, and
+//!   it outlives the handle until the end is committed. `RunState` is the part behind its lock.
+//! - `PendingWrite` is a copy of what Postgres lacks, so that no lock is held during a commit.
+//! - `RunRow` and `StepRow` mirror the two tables. The state and a pending write are made of them.
+//! - [`waypost_api::Run`] is the receipt, which is read back from Postgres.
 
 mod allowance;
 mod call;
 mod cap;
+mod early_end;
 mod erase;
 mod follow;
-mod records;
+mod kill_switch;
+mod live;
+mod read;
 mod rows;
 mod run;
+mod shared;
+mod spans;
 mod step;
+mod stop;
 mod store;
-mod switch;
 mod telemetry;
 mod trace;
 mod writer;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use chrono::Utc;
-use parking_lot::Mutex;
 use sqlx::{PgConnection, PgPool};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use uuid::Uuid;
-use waypost_api::{Parts, RunKind, Usd};
+use waypost_api::RunKind;
 use waypost_core::error::{Error, OnConstraint, Result, is_disk_full};
 use waypost_ledger::{Metrics, Statistics, Tally};
-use waypost_store::auth::Caller;
 use waypost_store::db::Replica;
 
 pub use self::allowance::Allowance;
-pub use self::call::{Delivery, Listener, Summary};
-use self::cap::Cap;
+pub use self::call::{Listener, Summary};
+use self::cap::Caps;
+pub use self::early_end::EarlyEnd;
 pub use self::erase::{erase_text, erase_text_of_chat};
 pub use self::follow::Event;
-use self::rows::Record;
-pub use self::run::{EarlyEnd, Run};
+use self::live::{LiveRun, LiveRuns, OutputPolicy};
+pub use self::read::{ChatCost, cost_of_chat, running_in};
+pub use self::run::{Delivery, NewRun, Run};
+use self::shared::Shared;
 pub use self::step::{NewStep, Step, StepEnd};
 pub use self::store::DEAD_AFTER;
 use self::telemetry::Telemetry;
 pub use self::trace::Trace;
 use self::writer::Writer;
 
-/// How often to look at a run that another process holds, or held.
-const POLL: Duration = Duration::from_millis(250);
 /// How far a cap can lag behind what other replicas have spent.
 const TALLY_LAG: Duration = Duration::from_secs(1);
 
+/// Starts, stops, follows and reads runs.
 #[derive(Clone)]
-pub struct Runs(Arc<Shared>);
-
-struct Shared {
-    pool: PgPool,
-    metrics: Arc<Metrics>,
-    statistics: Statistics,
-    tally: Tally,
-    telemetry: Telemetry,
-    live: LiveRuns,
-    writer: Writer,
-    switch: switch::Switch,
-    /// Holds up a shutdown until every end is recorded.
-    unfinished: TaskTracker,
-    closing: CancellationToken,
-}
-
-/// The runs of this process whose end is not in Postgres yet.
-type LiveRuns = Arc<Mutex<HashMap<Uuid, Arc<Live>>>>;
-
-/// A run of this process, as the writer and its followers see it.
-struct Live {
-    id: Uuid,
-    owner: Uuid,
-    kind: RunKind,
-    /// Whether its output is stored and shown. If not, it exists only while the run does.
-    keeps_output: bool,
-    record: Mutex<Record>,
-    output: watch::Sender<Parts>,
-    stop: CancellationToken,
-    /// Whether it was the kill switch that stopped it.
-    is_killed: AtomicBool,
-    /// Fires once the run's end has been written, or could not be.
-    ended: CancellationToken,
-}
-
-pub struct NewRun<'a> {
-    pub by: &'a Caller,
-    pub kind: RunKind,
-    pub chat: Option<Uuid>,
-    pub agent: Option<&'a str>,
-    pub route: Option<&'a str>,
+pub struct Runs {
+    shared: Arc<Shared>,
 }
 
 impl Runs {
+    /// Reads this month's spend and the kill switch, and starts the writer.
     pub async fn open(
         pool: PgPool,
         replica: Replica,
         metrics: Arc<Metrics>,
         statistics: Statistics,
     ) -> anyhow::Result<Self> {
-        let (live, tally, telemetry) = (
-            LiveRuns::default(),
-            Tally::default(),
-            Telemetry::from_environment()?,
-        );
+        let telemetry = Telemetry::from_environment()?;
+        let tally = Tally::default();
         tally.catch_up(&pool, Utc::now(), HashSet::new).await?;
+
+        let live = Arc::new(LiveRuns::default());
         let writer = Writer::start(pool.clone(), replica, live.clone(), metrics.clone());
-        let (switch, unfinished, closing) = Default::default();
-        let runs = Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             pool,
             metrics,
             statistics,
@@ -118,147 +98,87 @@ impl Runs {
             telemetry,
             live,
             writer,
-            switch,
-            unfinished,
-            closing,
-        }));
+            kill_switch_reload: tokio::sync::Mutex::default(),
+            unfinished: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        });
+
+        let runs = Self { shared };
         runs.reload().await?;
         Ok(runs)
     }
 
+    /// Keeps the tally up to date with what other replicas spend. It never returns.
     pub async fn keep_tally(&self) {
+        let shared = &self.shared;
         loop {
             tokio::time::sleep(TALLY_LAG).await;
-            let _ = self
-                .0
+            let live_payers = || shared.live.payers();
+            let _ = shared
                 .tally
-                .catch_up(&self.0.pool, Utc::now(), || self.payers_of_live_runs())
+                .catch_up(&shared.pool, Utc::now(), live_payers)
                 .await;
         }
     }
 
-    fn payers_of_live_runs(&self) -> HashSet<Uuid> {
-        let live: Vec<_> = self.0.live.lock().values().cloned().collect();
-        live.iter()
-            .flat_map(|run| run.record.lock().payers())
-            .collect()
-    }
-
-    /// Takes a connection, so that a turn and its run can be committed together.
+    /// Starts a run on the given connection, so that a turn and its run can be committed together.
     pub async fn start(&self, connection: &mut PgConnection, new: NewRun<'_>) -> Result<Run> {
-        let caps = Cap::all_of(new.by);
+        let caps = Caps::of(new.by);
         if new.kind != RunKind::Command {
-            self.require_room(&caps)?;
+            caps.require_room(&self.shared.tally)?;
         }
-        let mut record = Record::new(&new);
-        sqlx::query!("INSERT INTO runs SELECT ($1::runs).*", &record.run as _)
+
+        let mut state = new.initial_state();
+        let inserted = sqlx::query!("INSERT INTO runs SELECT ($1::runs).*", &state.run as _)
             .execute(connection)
-            .await
-            .inspect_err(|error| {
-                if is_disk_full(error) {
-                    self.note_full_disk();
-                }
-            })
-            .on_constraints(|broken| (broken == "runs_one_turn_at_a_time").then(still_answering))?;
-        record.is_stored = true;
-        // What a memory run says is a second copy of facts that must be forgettable.
-        Ok(Run::new(
-            self.clone(),
-            &new,
-            caps,
-            record,
-            !matches!(new.kind, RunKind::Memory | RunKind::HeldOut),
-            None,
-        ))
-    }
-
-    pub async fn start_alone(&self, new: NewRun<'_>) -> Result<Run> {
-        self.start(&mut *self.0.pool.acquire().await?, new).await
-    }
-
-    /// Stops a run, and waits for its end. A run that has ended stays as it is.
-    pub async fn stop(&self, owner: Uuid, id: Uuid) -> Result<()> {
-        if let Some(live) = self.live(id).filter(|live| live.owner == owner) {
-            live.stop.cancel();
-            live.ended.cancelled().await;
-            return Ok(());
+            .await;
+        if inserted.as_ref().is_err_and(is_disk_full) {
+            self.note_full_disk();
         }
-        let ask = || {
-            sqlx::query_scalar!(
-                r#"UPDATE runs SET stop_requested = true WHERE id = $1 AND owner_id = $2 RETURNING status = 'running' AS "goes_on!""#,
-                id,
-                owner
-            )
+        inserted
+            .on_constraints(|name| (name == "runs_one_turn_at_a_time").then(still_answering))?;
+        state.is_stored = true;
+
+        let output_policy = match new.kind {
+            // The output of a memory run is a second copy of facts that must be forgettable.
+            RunKind::Memory | RunKind::HeldOut => OutputPolicy::Discard,
+            _ => OutputPolicy::Keep,
         };
-        // Its replica sees that with its next heartbeat. If that has died, the run is soon marked as interrupted.
-        let deadline = tokio::time::Instant::now() + DEAD_AFTER * 2;
-        while ask()
-            .fetch_optional(&self.0.pool)
-            .await?
-            .ok_or_else(|| Error::not_found("run", id))?
-            && tokio::time::Instant::now() < deadline
-        {
-            tokio::time::sleep(POLL).await;
-        }
-        Ok(())
+        let live = LiveRun::new(state, output_policy);
+        Ok(Run::new(self.shared.clone(), live, caps, None))
+    }
+
+    /// Starts a run in a commit of its own.
+    pub async fn start_alone(&self, new: NewRun<'_>) -> Result<Run> {
+        let mut connection = self.shared.pool.acquire().await?;
+        self.start(&mut connection, new).await
     }
 
     /// Fails while steps cannot be committed, or while the database's disk is full.
     pub fn require_writable_ledger(&self) -> Result<()> {
-        self.0.writer.require_healthy()
+        self.shared.writer.require_healthy()
     }
 
-    /// The ledger counts as unwritable from now until the writer finds that the disk has room again.
+    /// Marks the ledger as unwritable, until the writer finds that the disk has room again.
     pub fn note_full_disk(&self) {
-        self.0.writer.note_full_disk();
+        self.shared.writer.note_full_disk();
     }
 
     /// Resolves when no run of this process is under way.
     pub async fn drained(&self) {
-        self.0.unfinished.close();
-        self.0.unfinished.wait().await;
+        self.shared.unfinished.close();
+        self.shared.unfinished.wait().await;
     }
 
     /// Interrupts every run of this process, and waits until each is recorded.
     pub async fn close(&self) {
-        self.0.closing.cancel();
+        self.shared.closing.cancel();
         self.drained().await;
-        self.0.telemetry.close().await;
-    }
-
-    fn live(&self, id: Uuid) -> Option<Arc<Live>> {
-        self.0.live.lock().get(&id).cloned()
+        self.shared.telemetry.close().await;
     }
 }
 
+/// Returns the error for a change to a chat whose last turn is still running.
 pub fn still_answering() -> Error {
     Error::conflict("This chat is still answering. Wait for the answer, or stop it.")
-}
-
-/// The runs of a chat that have not ended.
-pub async fn running_in(
-    connection: &mut PgConnection,
-    chat: Uuid,
-) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
-    let running = sqlx::query!(
-        r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#,
-        chat
-    );
-    running
-        .map(|run| (run.id, run.kind))
-        .fetch_all(connection)
-        .await
-}
-
-/// With the number of steps that it leaves out.
-pub async fn cost_of_chat(pool: &PgPool, chat: Uuid) -> sqlx::Result<(Usd, i64)> {
-    let total = sqlx::query!(
-        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd", count(*) - count(cost_usd) AS "unpriced!"
-           FROM runs JOIN steps ON run_id = id WHERE chat_id = $1 AND steps.status <> 'running'"#,
-        chat
-    );
-    total
-        .map(|total| (total.spent, total.unpriced))
-        .fetch_one(pool)
-        .await
 }

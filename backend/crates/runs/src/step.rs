@@ -1,53 +1,63 @@
-//! One request to one provider: recorded before it is sent, and priced when it ends.
+//! One request to one provider. It is recorded before it is sent, and priced when it ends.
 
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use waypost_api::{
-    Finish, Model, Part, Parts, Provider, Purpose, Reason, Status, ToolCall, ToolResult, Usd,
-};
+use tokio::time::timeout_at;
+use uuid::Uuid;
+use waypost_api::{Finish, Model, Part, Parts, Provider, Purpose, Reason, Status, Usd};
 use waypost_core::error::Result;
-use waypost_core::field::{storable, storable_json};
+use waypost_core::field::storable;
 use waypost_core::usage::Usage;
-use waypost_ledger::{Measured, Observation, Prices, Reservation, Surcharge};
+use waypost_ledger::{Measured, Observation, Prices, Reservation, Shortfall, Surcharge};
 
-use super::{Delivery, EarlyEnd, Run};
+use crate::cap::MAX_RESERVATION_WAIT;
+use crate::early_end::EarlyEnd;
+use crate::rows::StepRow;
+use crate::run::{Delivery, Run};
+use crate::spans::provider_attributes;
 
+/// What is known of a step before its request is sent.
 pub struct NewStep<'a> {
     pub purpose: Purpose,
+    /// Why this provider and model are tried now.
     pub reason: Reason,
     pub score: Option<f64>,
     pub note: Option<String>,
     pub route: Option<&'a str>,
     pub provider: &'a str,
     pub model: &'a Model,
-    /// What the step may cost, for a run that has a cap. It is reserved until the step ends, and counted if it never does.
+    /// What the step may cost, for a run that has a cap. It is reserved until the step ends, and
+    /// counted if the step never does.
     pub estimate: Option<Usd>,
 }
 
+/// A step in progress. Holding one is the permission to send one request.
 pub struct Step<'a> {
     run: &'a Run,
     number: i32,
-    about: NewStep<'a>,
+    details: NewStep<'a>,
     began: Instant,
+    /// How long the first content took to arrive.
     first_content: Option<Duration>,
-    /// The text of an aside, which stays out of the run's output.
+    /// The reply, if the step is an aside: one whose reply stays out of the run's output.
     aside: Mutex<String>,
     reservation: Option<Reservation>,
 }
 
+/// How a step ended, as the gateway reports it.
 pub struct StepEnd<'a> {
     pub provider: &'a Provider,
     /// The name under which the model answered.
     pub answered_as: Option<&'a str>,
-    /// The kind of its fault, in one word.
+    /// The kind of the fault, in one word.
     pub cause: Option<String>,
-    /// `None` if the step is done.
+    /// It is `None` if the step is done.
     pub early: Option<&'a EarlyEnd>,
     pub finish: Option<Finish>,
     pub usage: Option<Usage>,
-    /// The provider never took the request on, so it is known to cost nothing.
+    /// Whether the provider never took the request on, so that it is known to cost nothing.
     pub refused: bool,
     /// What a step without usage may have cost. Only caps count it.
     pub estimate: Option<Usd>,
@@ -55,36 +65,44 @@ pub struct StepEnd<'a> {
     pub surcharge: Option<Surcharge>,
     /// The provider's own figure, which wins over arithmetic.
     pub reported_cost: Option<Usd>,
-    /// It costs nothing, whatever its tokens.
+    /// Whether a subscription covers the step, so that it costs nothing, whatever its tokens.
     pub subscription: bool,
-    /// Whether the provider did its part. `None` if the step says nothing about that.
+    /// Whether the provider did its part. It is `None` if the step says nothing about that.
     pub provider_ok: Option<bool>,
     pub retry_after: Option<Duration>,
 }
 
-impl<'a> Step<'a> {
-    pub(super) async fn begin(
-        run: &'a Run,
-        about: NewStep<'a>,
-        reservation: Option<Reservation>,
-    ) -> Result<Self> {
-        let number = run.live.record.lock().add_step(&about);
-        if let Err(error) = run.save_progress().await {
-            // No request leaves, so there is nothing for a cap to count.
-            run.live.record.lock().step(number).estimate_usd = None;
-            return Err(error);
+impl Run {
+    /// Records the next step, before its request is sent. Fails if the run has been halted, or if a
+    /// cap has no room for the step.
+    pub async fn step<'a>(&'a self, new: NewStep<'a>) -> Result<Step<'a>, EarlyEnd> {
+        if self.is_over_allowance() {
+            self.stop();
         }
-        if !about.purpose.is_aside() {
-            run.add_output([Part::Step {
+        self.require_going()?;
+        let reservation = match new.estimate {
+            Some(amount) if amount > Usd::ZERO => Some(self.reserve(amount).await?),
+            _ => None,
+        };
+
+        let number = self.add_step_row(&new);
+        if let Err(error) = self.save_progress().await {
+            // No request leaves, so there is nothing for a cap to count.
+            self.live.state.lock().step_mut(number).estimate_usd = None;
+            return Err(error.into());
+        }
+
+        if !new.purpose.is_aside() {
+            self.add_output([Part::Step {
                 number,
-                provider: about.provider.to_owned(),
-                model: about.model.id.clone(),
+                provider: new.provider.to_owned(),
+                model: new.model.id.clone(),
             }]);
         }
-        Ok(Self {
-            run,
+        Ok(Step {
+            run: self,
             number,
-            about,
+            details: new,
             began: Instant::now(),
             first_content: None,
             aside: Mutex::default(),
@@ -92,39 +110,110 @@ impl<'a> Step<'a> {
         })
     }
 
+    /// Reserves `amount` against the run's caps. It waits a while if others are in the way.
+    async fn reserve(&self, amount: Usd) -> Result<Reservation, EarlyEnd> {
+        let tally = &self.shared.tally;
+        let limits = self.caps.limits_after(&self.live.state.lock().steps);
+        let deadline = tokio::time::Instant::now() + MAX_RESERVATION_WAIT;
+        loop {
+            // This comes before the attempt, so that a release in between is not missed.
+            let released = tally.next_release();
+            let payer = match tally.reserve(self.caps.payers(), amount, &limits, Utc::now()) {
+                Ok(reservation) => return Ok(reservation),
+                Err(Shortfall::Spent(payer)) => return Err(self.caps.reached(payer).into()),
+                Err(Shortfall::Reserved(payer)) => payer,
+            };
+
+            let waited = self.unless_halted(timeout_at(deadline, released)).await?;
+            if waited.is_err() {
+                return Err(self.caps.fully_reserved(payer).into());
+            }
+            self.require_going()?;
+        }
+    }
+
+    /// Returns the number of the new step.
+    fn add_step_row(&self, new: &NewStep<'_>) -> i32 {
+        let mut state = self.live.state.lock();
+        let number = state.steps.last().map_or(1, |last| last.number + 1);
+        state.steps.push(new.row(self.id(), number));
+        number
+    }
+}
+
+impl NewStep<'_> {
+    fn row(&self, run_id: Uuid, number: i32) -> StepRow {
+        StepRow {
+            run_id,
+            number,
+            purpose: self.purpose,
+            reason: self.reason,
+            route: self.route.map(str::to_owned),
+            provider: self.provider.to_owned(),
+            model: self.model.id.clone(),
+            status: Status::Running,
+            error: None,
+            finish: None,
+            input_tokens: None,
+            output_tokens: None,
+            cache_read_tokens: None,
+            cache_write_tokens: None,
+            input_usd_per_mtok: None,
+            output_usd_per_mtok: None,
+            cache_read_usd_per_mtok: None,
+            cache_write_usd_per_mtok: None,
+            cost_usd: None,
+            started_at: Utc::now(),
+            latency_ms: None,
+            first_content_ms: None,
+            score: self.score,
+            note: self.note.clone(),
+            cost_reported: false,
+            provider_ok: None,
+            retry_after_ms: None,
+            estimate_usd: self.estimate,
+            subscription: false,
+        }
+    }
+}
+
+impl<'a> Step<'a> {
     pub fn run(&self) -> &'a Run {
         self.run
     }
 
     pub fn model(&self) -> &'a Model {
-        self.about.model
+        self.details.model
     }
 
     pub fn is_probe(&self) -> bool {
-        self.about.purpose == Purpose::Probe
+        self.details.purpose == Purpose::Probe
     }
 
-    /// Only an eval's run keeps it. Whether a repair is asked for depends on the model, and not on the prompts.
+    /// Keeps the wording of the request, if the run is an eval. A repair is left out, because
+    /// whether one is asked for depends on the model, and not on the prompts.
     pub fn note_sent(&self, wording: impl FnOnce() -> Option<String>) {
-        if self.run.is_eval() && self.about.purpose != Purpose::Repair {
-            self.run.live.record.lock().sent.extend(wording());
+        if self.run.is_eval() && self.details.purpose != Purpose::Repair {
+            self.run.live.state.lock().sent_prompts.extend(wording());
         }
     }
 
     pub fn mark_first_content(&mut self) {
-        self.first_content
-            .get_or_insert_with(|| self.began.elapsed());
+        if self.first_content.is_none() {
+            self.first_content = Some(self.began.elapsed());
+        }
     }
 
-    /// Adds to the run's output, which its followers see at once, and hands it to a caller who waits.
+    /// Adds to the run's output, which followers see at once, and hands the parts to the client of
+    /// an API call. The text of an aside is only gathered, for [`Step::take_aside`].
     pub async fn emit(&self, parts: Vec<Part>) {
-        if self.about.purpose.is_aside() {
-            return self.aside.lock().push_str(&Parts(parts).text());
-        }
-        let for_caller = self.run.is_call().then(|| parts.clone());
-        self.keep(parts);
-        if let Some(parts) = for_caller {
+        if self.details.purpose.is_aside() {
+            self.aside.lock().push_str(&Parts(parts).text());
+        } else if self.run.is_call() {
+            self.keep(parts.clone());
             self.run.deliver(Delivery::Parts(parts)).await;
+        } else {
+            self.keep(parts);
         }
     }
 
@@ -132,32 +221,29 @@ impl<'a> Step<'a> {
         std::mem::take(self.aside.get_mut())
     }
 
-    /// A probe's reply is of no interest, and is not kept.
+    /// Adds to the run's output without handing anything to a client. A probe's reply is of no
+    /// interest, and is not kept.
     pub fn keep(&self, parts: Vec<Part>) {
         if !self.is_probe() && !parts.is_empty() {
-            self.run.add_output(parts.into_iter().map(storable_part));
+            self.run.add_output(parts);
         }
     }
 
-    /// Hands a provider's own bytes to the caller.
+    /// Hands a provider's own bytes to the client of an API call.
     pub async fn pass_on(&self, delivery: Delivery) {
         self.run.deliver(delivery).await;
     }
 
+    /// Prices the step, and reports it to the provider's health, the caps, the metrics and the
+    /// ledger.
     pub async fn finish(mut self, end: StepEnd<'_>) -> Result<()> {
-        let (
-            runs,
-            NewStep {
-                provider,
-                model,
-                purpose,
-                ..
-            },
-        ) = (&self.run.runs.0, &self.about);
-        let (status, _) = EarlyEnd::columns(end.early);
+        let shared = &self.run.shared;
+        let provider = self.details.provider;
+        let model = &self.details.model.id;
+        let status = end.status();
         let latency = self.began.elapsed();
-        let millis = |time: Duration| i64::try_from(time.as_millis()).unwrap_or(i64::MAX);
-        let seen = Observation {
+
+        let observation = Observation {
             at: Utc::now(),
             ok: end.provider_ok == Some(true),
             latency_ms: millis(latency),
@@ -166,75 +252,108 @@ impl<'a> Step<'a> {
             retry_after_ms: end.retry_after.map(millis),
         };
         if end.provider_ok.is_some() && !self.is_probe() {
-            runs.statistics
-                .update(provider, &model.id, |health| health.record(&seen));
+            shared
+                .statistics
+                .update(provider, model, |health| health.record(&observation));
         }
-        self.record_end(&end, &seen);
+
+        self.record_end(&end, &observation);
         // The tally has the step's cost now, so its reservation can go.
         drop(self.reservation.take());
-        self.run.note_peer(self.number, &end);
+        self.record_span_details(&end);
 
         let measured = Measured {
             usage: end.usage,
             latency: Some(latency),
             first_content: self.first_content,
         };
-        runs.metrics
-            .count_step(provider, &model.id, *purpose, status, &measured);
-        // Without the error, which can quote the request. The receipt has it.
+        shared
+            .metrics
+            .count_step(provider, model, self.details.purpose, status, &measured);
+        // The log leaves out the error, which can quote the request. The receipt has it.
         if matches!(status, Status::Failed | Status::Interrupted) {
-            tracing::warn!(run = %self.run.id(), step = self.number, provider, model = model.id, cause = end.cause, "step {status}");
+            tracing::warn!(
+                run = %self.run.id(),
+                step = self.number,
+                provider,
+                model,
+                cause = end.cause,
+                "step {status}"
+            );
         }
+
         self.run.save_progress().await
     }
 
-    fn record_end(&self, end: &StepEnd<'_>, seen: &Observation) {
-        let model = self.about.model;
+    /// Completes the step's row, and adds its cost to the tally.
+    fn record_end(&self, end: &StepEnd<'_>, observation: &Observation) {
+        let model = self.details.model;
         let prices = Prices::of(model, end.usage.unwrap_or_default());
         let charge = Charge::of(end, model, prices);
-        let tokens = |count: fn(Usage) -> u32| end.usage.map(|usage| i64::from(count(usage)));
-        let (status, error) = EarlyEnd::columns(end.early);
 
-        let mut record = self.run.live.record.lock();
-        let payers = record.payers();
-        let row = record.step(self.number);
-        (row.status, row.error, row.finish) = (status, error.map(storable), end.finish);
-        (row.input_tokens, row.output_tokens) = (tokens(|usage| usage.input), seen.output_tokens);
-        (row.cache_read_tokens, row.cache_write_tokens) = (
-            tokens(|usage| usage.cache_read),
-            tokens(|usage| usage.cache_write),
-        );
-        (row.input_usd_per_mtok, row.output_usd_per_mtok) = (prices.input, prices.output);
-        (row.cache_read_usd_per_mtok, row.cache_write_usd_per_mtok) =
-            (prices.cache_read, prices.cache_write);
+        let mut state = self.run.live.state.lock();
+        let payers = state.run.payers();
+        let row = state.step_mut(self.number);
+        row.status = end.status();
+        row.error = end.early.and_then(EarlyEnd::message).map(storable);
+        row.finish = end.finish;
+
+        row.input_tokens = end.usage.map(|usage| usage.input.into());
+        row.output_tokens = observation.output_tokens;
+        row.cache_read_tokens = end.usage.map(|usage| usage.cache_read.into());
+        row.cache_write_tokens = end.usage.map(|usage| usage.cache_write.into());
+
+        row.input_usd_per_mtok = prices.input;
+        row.output_usd_per_mtok = prices.output;
+        row.cache_read_usd_per_mtok = prices.cache_read;
+        row.cache_write_usd_per_mtok = prices.cache_write;
         row.cost_usd = charge.cost();
         row.estimate_usd = charge.estimate();
         row.cost_reported = end.reported_cost.is_some();
-        if let (Charge::Unknown { .. }, Some(surcharge)) = (charge, end.surcharge) {
-            let sentences = [row.note.as_deref(), Some(surcharge.note())];
-            row.note = Some(
-                sentences
-                    .into_iter()
-                    .flatten()
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            );
-        }
         row.subscription = end.subscription;
-        (row.latency_ms, row.first_content_ms) = (Some(seen.latency_ms), seen.first_content_ms);
-        (row.provider_ok, row.retry_after_ms) = (
-            end.provider_ok.filter(|_| !self.is_probe()),
-            seen.retry_after_ms,
-        );
-        self.run.runs.0.tally.add(
-            payers,
-            row.started_at,
-            row.cost_usd.or(row.estimate_usd).unwrap_or_default(),
-        );
+        if row.cost_usd.is_none()
+            && let Some(surcharge) = end.surcharge
+        {
+            row.note = Some(match &row.note {
+                Some(note) => format!("{note} {}", surcharge.note()),
+                None => surcharge.note().to_owned(),
+            });
+        }
+
+        row.latency_ms = Some(observation.latency_ms);
+        row.first_content_ms = observation.first_content_ms;
+        row.retry_after_ms = observation.retry_after_ms;
+        row.provider_ok = if self.is_probe() {
+            None
+        } else {
+            end.provider_ok
+        };
+
+        let counted = row.cost_or_estimate().unwrap_or_default();
+        self.run.shared.tally.add(payers, row.started_at, counted);
+    }
+
+    fn record_span_details(&self, end: &StepEnd<'_>) {
+        if !self.run.shared.telemetry.sends_traces() {
+            return;
+        }
+        let attributes = provider_attributes(end.provider, end.answered_as, end.cause.as_deref());
+        let mut state = self.run.live.state.lock();
+        state.span_details.add_step(self.number, attributes);
     }
 }
 
-/// What a step that has ended is booked at.
+impl StepEnd<'_> {
+    fn status(&self) -> Status {
+        self.early.map_or(Status::Done, EarlyEnd::status)
+    }
+}
+
+fn millis(time: Duration) -> i64 {
+    i64::try_from(time.as_millis()).unwrap_or(i64::MAX)
+}
+
+/// What a step that has ended is booked at. A cost that is not known is never booked as zero.
 #[derive(Clone, Copy)]
 enum Charge {
     Known(Usd),
@@ -253,22 +372,21 @@ impl Charge {
             return Self::Known(Usd::ZERO);
         }
         let Some(usage) = end.usage else {
-            return if end.refused {
-                Self::Known(Usd::ZERO)
-            } else {
-                Self::Unknown {
-                    estimate: end.estimate,
-                }
+            if end.refused {
+                return Self::Known(Usd::ZERO);
+            }
+            return Self::Unknown {
+                estimate: end.estimate,
             };
         };
-        let Some(plain) = prices.cost(usage) else {
+        let Some(token_cost) = prices.cost(usage) else {
             return Self::Unknown { estimate: None };
         };
         match end.surcharge {
             Some(surcharge) => Self::Unknown {
-                estimate: Some(surcharge.estimate(plain)),
+                estimate: Some(surcharge.estimate(token_cost)),
             },
-            None => Self::Known(plain),
+            None => Self::Known(token_cost),
         }
     }
 
@@ -284,34 +402,5 @@ impl Charge {
             Self::Known(_) => None,
             Self::Unknown { estimate } => estimate,
         }
-    }
-}
-
-pub(super) fn storable_part(part: Part) -> Part {
-    match part {
-        Part::Text { text } => Part::Text {
-            text: storable(&text),
-        },
-        Part::Reasoning { text } => Part::Reasoning {
-            text: storable(&text),
-        },
-        Part::ToolResult(result) => Part::ToolResult(ToolResult {
-            text: storable(&result.text),
-            ..result
-        }),
-        Part::SealedReasoning { data } => Part::SealedReasoning {
-            data: storable_json(data),
-        },
-        Part::ToolCall(call) => Part::ToolCall(ToolCall {
-            id: storable(&call.id),
-            name: storable(&call.name),
-            arguments: storable(&call.arguments),
-            signature: call.signature.map(storable_json),
-        }),
-        Part::Step { .. }
-        | Part::Image { .. }
-        | Part::LinkedImage { .. }
-        | Part::Notice { .. }
-        | Part::Citation(_) => part,
     }
 }

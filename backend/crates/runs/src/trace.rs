@@ -1,19 +1,24 @@
-//! What can be read from a run that is still in memory. An eval needs that, since a held-out run stores none of it.
+//! What an eval reads from a run that is still in memory, since a held-out run stores none of it.
 
 use std::collections::BTreeSet;
 
-use waypost_api::{RunKind, Status, Usd};
+use waypost_api::{Status, Usd};
 
-use super::Run;
+use crate::live::RunState;
+use crate::rows::StepRow;
+use crate::run::Run;
 
+/// What the steps of a run that have ended come to.
 pub struct Trace {
     pub spent: Usd,
-    /// What limits count: the spend, and an estimate for each step whose tokens are known but have other prices.
+    /// What limits count: the spend, and an estimate for each step whose tokens are known but have
+    /// other prices.
     pub counted: Usd,
+    /// How many steps have no known cost.
     pub unpriced: i64,
-    /// Those that answered.
+    /// The models that answered, each with its provider.
     pub models: BTreeSet<String>,
-    /// Of a step that failed, with no later one of its purpose to make up for it.
+    /// The error of a step that failed, with no later step of its purpose to make up for it.
     pub failure: Option<String>,
     pub language: Option<String>,
     /// The wording of each request.
@@ -21,44 +26,37 @@ pub struct Trace {
 }
 
 impl Run {
-    pub fn is_eval(&self) -> bool {
-        matches!(self.live.kind, RunKind::Eval | RunKind::HeldOut)
-    }
-
     pub fn trace(&self) -> Trace {
-        let record = self.live.record.lock();
-        let ended = || {
-            record
-                .steps
-                .iter()
-                .filter(|step| step.status != Status::Running)
-        };
-        let is_last = |number: i32, purpose| {
-            ended().all(|later| later.number <= number || later.purpose != purpose)
-        };
-        let failed =
-            ended().find(|step| step.status != Status::Done && is_last(step.number, step.purpose));
-        let with_usage = ended().filter(|step| step.output_tokens.is_some());
-        let estimated: Usd = with_usage.filter_map(|step| step.estimate_usd).sum();
-        let spent: Usd = ended().filter_map(|step| step.cost_usd).sum();
+        let state = self.live.state.lock();
+        let spend = state.spend();
+        let done = state
+            .ended_steps()
+            .filter(|step| step.status == Status::Done);
         Trace {
-            spent,
-            counted: Usd(spent.0 + estimated.0),
-            unpriced: ended().filter(|step| step.cost_usd.is_none()).count() as i64,
-            models: ended()
-                .filter(|step| step.status == Status::Done)
-                .map(|step| format!("{} via {}", step.model, step.provider))
-                .collect(),
-            failure: failed.map(|step| {
-                format!(
-                    "{} via {}: {}",
-                    step.model,
-                    step.provider,
-                    step.error.as_deref().unwrap_or("It was stopped.")
-                )
-            }),
-            language: record.run.language.clone(),
-            sent: record.sent.clone(),
+            spent: spend.spent,
+            counted: spend.counted,
+            unpriced: spend.unpriced_steps,
+            models: done.map(model_and_provider).collect(),
+            failure: lasting_failure(&state),
+            language: state.run.language.clone(),
+            sent: state.sent_prompts.clone(),
         }
     }
+}
+
+fn lasting_failure(state: &RunState) -> Option<String> {
+    let was_tried_again = |step: &StepRow| {
+        state
+            .ended_steps()
+            .any(|later| later.number > step.number && later.purpose == step.purpose)
+    };
+    let failed = state
+        .ended_steps()
+        .find(|step| step.status != Status::Done && !was_tried_again(step))?;
+    let error = failed.error.as_deref().unwrap_or("It was stopped.");
+    Some(format!("{}: {error}", model_and_provider(failed)))
+}
+
+fn model_and_provider(step: &StepRow) -> String {
+    format!("{} via {}", step.model, step.provider)
 }

@@ -1,6 +1,9 @@
-//! The one task that writes runs and steps. Whatever is asked of it during one commit shares the next, and twice a
-//! second it also saves the runs that nobody is waiting for.
+//! The one task that writes runs and steps.
+//!
+//! All saves that are requested during one commit share the next. Twice a second the task also
+//! saves the runs that nobody is waiting for, and sends their heartbeat.
 
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -10,21 +13,25 @@ use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::MissedTickBehavior;
 use tokio_util::task::task_tracker::TaskTrackerToken;
+use uuid::Uuid;
 use waypost_core::error::{Error, Kind, Result, is_disk_full};
 use waypost_ledger::Metrics;
 use waypost_store::db::Replica;
 
-use super::rows::{RunRow, Unwritten};
-use super::store::{DEAD_AFTER, Store};
-use super::{Live, LiveRuns};
+use crate::live::{LiveRun, LiveRuns, PendingWrite};
+use crate::store::{DEAD_AFTER, Store};
 
-const BEAT: Duration = Duration::from_millis(500);
-/// A call that ends sooner is written once. With [`BEAT`], this puts any other in Postgres within a second.
-const BRIEF: TimeDelta = TimeDelta::milliseconds(200);
+const TICK: Duration = Duration::from_millis(500);
+/// A tick leaves younger runs alone, so a call that ends sooner is written only once. Together with
+/// [`TICK`], this puts any other run in Postgres within a second.
+const MIN_AGE_TO_SAVE: TimeDelta = TimeDelta::milliseconds(200);
 const MAX_BATCH: usize = 500;
+/// Postgres's error classes for bad data, broken constraints and exceeded limits.
+const ROW_ERROR_CLASSES: [&str; 3] = ["22", "23", "54"];
 
-pub struct Writer {
-    queue: mpsc::UnboundedSender<Order>,
+/// The handle of the writing task.
+pub(crate) struct Writer {
+    queue: mpsc::UnboundedSender<SaveRequest>,
     health: Arc<Health>,
 }
 
@@ -32,31 +39,28 @@ pub struct Writer {
 struct Health {
     /// Whether the writer's last write failed.
     is_failing: AtomicBool,
-    /// Whether some other write has met a full disk. A run that cannot start never reaches the writer.
+    /// Whether some other write has met a full disk. A run that cannot start never reaches the
+    /// writer, which would otherwise not know.
     is_disk_full: AtomicBool,
 }
 
-struct Order {
-    run: Arc<Live>,
-    done: oneshot::Sender<bool>,
+struct SaveRequest {
+    run: Arc<LiveRun>,
+    reply: oneshot::Sender<Result<()>>,
+    /// Holds up a shutdown until the request has been served.
     _unfinished: Option<TaskTrackerToken>,
 }
 
-struct Task {
-    pool: PgPool,
-    replica: Replica,
-    store: Option<Store>,
-    failed_at: Option<Instant>,
-    live: LiveRuns,
-    metrics: Arc<Metrics>,
-    health: Arc<Health>,
-}
-
 impl Writer {
-    pub fn start(pool: PgPool, replica: Replica, live: LiveRuns, metrics: Arc<Metrics>) -> Self {
-        let (queue, orders) = mpsc::unbounded_channel();
-        let health = Arc::<Health>::default();
-        let task = Task {
+    pub fn start(
+        pool: PgPool,
+        replica: Replica,
+        live: Arc<LiveRuns>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let (queue, requests) = mpsc::unbounded_channel();
+        let health = Arc::new(Health::default());
+        let task = WriterTask {
             pool,
             replica,
             store: None,
@@ -65,40 +69,34 @@ impl Writer {
             metrics,
             health: health.clone(),
         };
-        tokio::spawn(task.run(orders));
+        tokio::spawn(task.run(requests));
         Self { queue, health }
     }
 
     /// Resolves when the run, as it is now, is committed. That happens whether or not anyone waits.
     pub fn save(
         &self,
-        run: &Arc<Live>,
+        run: &Arc<LiveRun>,
         unfinished: Option<TaskTrackerToken>,
     ) -> impl Future<Output = Result<()>> + use<> {
-        let (done, saved) = oneshot::channel();
-        let _ = self.queue.send(Order {
+        let (reply, saved) = oneshot::channel();
+        let _ = self.queue.send(SaveRequest {
             run: run.clone(),
-            done,
+            reply,
             _unfinished: unfinished,
         });
-        async {
-            if saved.await == Ok(true) {
-                Ok(())
-            } else {
-                Err(unwritable())
-            }
-        }
+        async { saved.await.map_err(|_| unwritable())? }
     }
 
-    /// So that no money is spent while it cannot be recorded.
+    /// Fails while writes do, so that no money is spent while it cannot be recorded.
     pub fn require_working(&self) -> Result<()> {
         if self.health.is_failing.load(Ordering::Relaxed) {
-            Err(unwritable())
-        } else {
-            Ok(())
+            return Err(unwritable());
         }
+        Ok(())
     }
 
+    /// Fails while writes do, and also while the disk is known to be full.
     pub fn require_healthy(&self) -> Result<()> {
         if self.health.is_disk_full.load(Ordering::Relaxed) {
             return Err(unwritable());
@@ -118,162 +116,244 @@ fn unwritable() -> Error {
     )
 }
 
-impl Task {
-    async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Order>) {
-        let mut beats = tokio::time::interval(BEAT);
-        beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut orders = Vec::new();
+struct WriterTask {
+    pool: PgPool,
+    replica: Replica,
+    /// The connection is dropped after any error, and opened again for the next statement.
+    store: Option<Store>,
+    failed_at: Option<Instant>,
+    live: Arc<LiveRuns>,
+    metrics: Arc<Metrics>,
+    health: Arc<Health>,
+}
+
+#[derive(Clone, Copy)]
+enum Statement {
+    Insert,
+    Update,
+}
+
+/// What became of one run's rows.
+#[derive(Clone, Copy, PartialEq)]
+enum WriteOutcome {
+    Written,
+    /// Postgres is not taking writes, so a later tick tries again.
+    Postponed,
+    /// Postgres refused the rows themselves, and would do so again.
+    Refused,
+}
+
+/// What went wrong in one round of writing.
+#[derive(Default)]
+struct Failures {
+    /// The runs that were not written.
+    runs: Vec<Uuid>,
+    /// Once this is set, the rest of the round is postponed without being tried.
+    is_database_down: bool,
+}
+
+impl WriterTask {
+    async fn run(mut self, mut queue: mpsc::UnboundedReceiver<SaveRequest>) {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut requests = Vec::new();
         while !self.pool.is_closed() {
             tokio::select! {
-                count = queue.recv_many(&mut orders, MAX_BATCH) => match count {
-                    0 => break,
-                    _ => self.fulfil(&mut orders).await,
-                },
-                _ = beats.tick() => self.beat().await,
+                count = queue.recv_many(&mut requests, MAX_BATCH) => {
+                    if count == 0 {
+                        break;
+                    }
+                    self.serve(&mut requests).await;
+                }
+                _ = ticks.tick() => self.tick().await,
             }
         }
     }
 
-    async fn fulfil(&mut self, orders: &mut Vec<Order>) {
-        let mut runs: Vec<_> = orders.iter().map(|order| &order.run).collect();
+    async fn serve(&mut self, requests: &mut Vec<SaveRequest>) {
+        let mut runs: Vec<&LiveRun> = requests.iter().map(|request| &*request.run).collect();
         runs.sort_unstable_by_key(|run| run.id);
         runs.dedup_by_key(|run| run.id);
-        let failed = self.write(&runs).await;
-        for order in orders.drain(..) {
-            let _ = order.done.send(!failed.contains(&order.run.id));
+        let failures = self.write(&runs).await;
+
+        for request in requests.drain(..) {
+            let saved = if failures.runs.contains(&request.run.id) {
+                Err(unwritable())
+            } else {
+                Ok(())
+            };
+            let _ = request.reply.send(saved);
         }
     }
 
-    /// This is also what tries again after a failure, so an outage loses no step.
-    async fn beat(&mut self) {
-        let (live, young) = (
-            self.live.lock().values().cloned().collect::<Vec<_>>(),
-            Utc::now() - BRIEF,
-        );
-        let is_due = |run: &RunRow| run.started_at < young || run.finished_at.is_some();
-        let due: Vec<_> = live
-            .iter()
-            .filter(|run| is_due(&run.record.lock().run))
-            .collect();
-        for batch in due.chunks(MAX_BATCH) {
-            if !self.write(batch).await.is_empty() {
+    /// Saves the runs that are due, and sends the heartbeat. This is also what tries again after a
+    /// failure, so an outage loses no step.
+    async fn tick(&mut self) {
+        let runs = self.live.all();
+        for batch in due_for_saving(&runs).chunks(MAX_BATCH) {
+            let failures = self.write(batch).await;
+            if !failures.runs.is_empty() {
                 return;
             }
         }
-        let (ours, metrics) = (
-            live.iter().map(|run| run.id).collect::<Vec<_>>(),
-            self.metrics.clone(),
-        );
-        // Other replicas were cut off too, and have yet to show that they live.
-        let may_judge = self.failed_at.is_none_or(|at| at.elapsed() > DEAD_AFTER);
-        let stopped = attempt(self.replica.clone(), async {
-            let store = self.store().await?;
-            if may_judge {
-                store.interrupt_dead(&ours, &metrics).await?;
+
+        let stop_requests = match self.heartbeat(&runs).await {
+            Ok(ids) => ids,
+            Err(error) => {
+                self.note_failure(&error);
+                return;
             }
-            store.heartbeat(&ours).await
-        });
-        match stopped.await {
-            Ok(stopped) => {
-                self.health.is_failing.store(false, Ordering::Relaxed);
-                live.iter()
-                    .filter(|run| stopped.contains(&run.id))
-                    .for_each(|run| run.stop.cancel());
+        };
+        self.health.is_failing.store(false, Ordering::Relaxed);
+        for run in &runs {
+            if stop_requests.contains(&run.id) {
+                run.stop.cancel();
             }
-            Err(error) => return self.fail(&error),
         }
+
         if self.health.is_disk_full.load(Ordering::Relaxed) {
-            self.look_for_room().await;
+            self.recheck_disk().await;
         }
     }
 
-    /// No request may come to show that a full disk has room again, since a load balancer now avoids this replica.
-    async fn look_for_room(&mut self) {
-        let trial = attempt(self.replica.clone(), async {
-            self.store().await?.try_writing().await
+    /// Shows that these runs are alive, and ends those of dead replicas. Returns the runs that
+    /// someone has asked to stop.
+    async fn heartbeat(&mut self, runs: &[Arc<LiveRun>]) -> sqlx::Result<Vec<Uuid>> {
+        let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
+        let metrics = self.metrics.clone();
+        // After an outage, other replicas were cut off too, and need time to show that they live.
+        let may_interrupt = self.failed_at.is_none_or(|at| at.elapsed() > DEAD_AFTER);
+        unless_silent(self.replica.clone(), async {
+            let store = self.store().await?;
+            if may_interrupt {
+                store.interrupt_dead_runs(&ids, &metrics).await?;
+            }
+            store.heartbeat(&ids).await
+        })
+        .await
+    }
+
+    /// Finds out whether a full disk has room again. No request may come to show that, because a
+    /// load balancer now avoids this replica.
+    async fn recheck_disk(&mut self) {
+        let probed = unless_silent(self.replica.clone(), async {
+            self.store().await?.probe_disk().await
         })
         .await;
-        if trial.is_err() {
+        if probed.is_err() {
             self.store = None;
         }
-        let is_still_full = trial.is_err_and(|error| is_disk_full(&error));
+        let is_still_full = probed.is_err_and(|error| is_disk_full(&error));
         self.health
             .is_disk_full
             .store(is_still_full, Ordering::Relaxed);
     }
 
-    /// Gives the runs that could not be written.
-    async fn write(&mut self, runs: &[&Arc<Live>]) -> Vec<uuid::Uuid> {
-        let changed: Vec<_> = runs
+    /// Writes what Postgres lacks of these runs: first the new ones, and then the others.
+    async fn write(&mut self, runs: &[&LiveRun]) -> Failures {
+        let (updates, inserts): (Vec<_>, Vec<_>) = runs
             .iter()
-            .filter_map(|run| Some((*run, run.unwritten()?)))
-            .collect();
-        let (mut failed, mut is_down) = (Vec::new(), false);
-        for is_stored in [false, true] {
-            let group = || {
-                changed
-                    .iter()
-                    .filter(move |(_, rows)| rows.is_stored == is_stored)
-            };
-            let batch: Vec<_> = group().map(|(_, rows)| rows).collect();
-            let together = batch.is_empty() || (!is_down && self.together(&batch, is_stored).await);
-            for (run, rows) in group() {
-                let outcome = match (together, is_down) {
-                    (true, _) => Outcome::Written,
-                    (false, true) => Outcome::Postponed,
-                    (false, false) => self.alone(rows).await,
-                };
-                is_down |= outcome == Outcome::Postponed;
-                failed.extend((outcome != Outcome::Written).then_some(run.id));
-                self.settle(run, rows, outcome);
-            }
-        }
-        failed
+            .filter_map(|run| run.pending_write())
+            .partition(|write| write.is_stored);
+
+        let mut failures = Failures::default();
+        self.write_batch(Statement::Insert, &inserts, &mut failures)
+            .await;
+        self.write_batch(Statement::Update, &updates, &mut failures)
+            .await;
+        failures
     }
 
-    async fn together(&mut self, batch: &[&Unwritten], is_stored: bool) -> bool {
-        let written = attempt(self.replica.clone(), async {
+    /// Writes the batch at once. If that fails, each run is written alone, so that one bad row
+    /// fails no other.
+    async fn write_batch(
+        &mut self,
+        statement: Statement,
+        batch: &[PendingWrite<'_>],
+        failures: &mut Failures,
+    ) {
+        if batch.is_empty() {
+            return;
+        }
+        if !failures.is_database_down && self.write_together(statement, batch).await.is_ok() {
+            for write in batch {
+                self.settle(write, WriteOutcome::Written);
+            }
+            return;
+        }
+
+        for write in batch {
+            let outcome = if failures.is_database_down {
+                WriteOutcome::Postponed
+            } else {
+                self.write_alone(write).await
+            };
+            if outcome == WriteOutcome::Postponed {
+                failures.is_database_down = true;
+            }
+            if outcome != WriteOutcome::Written {
+                failures.runs.push(write.run.id);
+            }
+            self.settle(write, outcome);
+        }
+    }
+
+    async fn write_together(
+        &mut self,
+        statement: Statement,
+        batch: &[PendingWrite<'_>],
+    ) -> sqlx::Result<()> {
+        let written = unless_silent(self.replica.clone(), async {
             let store = self.store().await?;
-            if is_stored {
+            match statement {
+                Statement::Insert => store.insert(batch).await,
+                Statement::Update => store.update(batch).await,
+            }
+        })
+        .await;
+        if written.is_err() {
+            self.store = None;
+        }
+        written
+    }
+
+    async fn write_alone(&mut self, write: &PendingWrite<'_>) -> WriteOutcome {
+        let batch = slice::from_ref(write);
+        let written = unless_silent(self.replica.clone(), async {
+            let store = self.store().await?;
+            // An insert whose reply was lost may have gone through.
+            if write.is_stored || store.has_run(write.run.id).await? {
                 store.update(batch).await
             } else {
                 store.insert(batch).await
             }
-        });
-        written.await.inspect_err(|_| self.store = None).is_ok()
-    }
+        })
+        .await;
 
-    /// On a new connection, so that one bad row fails no other. A commit whose reply was lost may have gone through.
-    async fn alone(&mut self, rows: &Unwritten) -> Outcome {
-        let written = attempt(self.replica.clone(), async {
-            let store = self.store().await?;
-            match rows.is_stored || store.has(rows.run.id).await? {
-                true => store.update(&[rows]).await,
-                false => store.insert(&[rows]).await,
-            }
-        });
-        match written.await {
-            Ok(()) => Outcome::Written,
-            Err(error) if is_about_the_row(&error) => {
-                tracing::error!(run = %rows.run.id, "a run cannot be recorded: {error}");
-                Outcome::Refused
+        match written {
+            Ok(()) => WriteOutcome::Written,
+            Err(error) if is_row_error(&error) => {
+                tracing::error!(run = %write.run.id, "a run cannot be recorded: {error}");
+                WriteOutcome::Refused
             }
             Err(error) => {
-                self.fail(&error);
-                Outcome::Postponed
+                self.note_failure(&error);
+                WriteOutcome::Postponed
             }
         }
     }
 
-    fn settle(&self, run: &Live, rows: &Unwritten, outcome: Outcome) {
-        if outcome == Outcome::Written {
-            run.mark_written(rows);
+    /// Tells a run what became of its rows. A run that has ended is forgotten, unless it still has
+    /// to be written.
+    fn settle(&self, write: &PendingWrite<'_>, outcome: WriteOutcome) {
+        if outcome == WriteOutcome::Written {
+            write.mark_written();
         }
-        if rows.run.finished_at.is_some() {
-            if outcome != Outcome::Postponed {
-                self.live.lock().remove(&run.id);
+        if write.run.finished_at.is_some() {
+            if outcome != WriteOutcome::Postponed {
+                self.live.remove(write.run.id);
             }
-            run.ended.cancel();
+            write.live.ended.cancel();
         }
     }
 
@@ -285,9 +365,11 @@ impl Task {
         Ok(self.store.insert(store))
     }
 
-    fn fail(&mut self, error: &sqlx::Error) {
-        (self.store, self.failed_at) = (None, Some(Instant::now()));
-        if !self.health.is_failing.swap(true, Ordering::Relaxed) && !self.pool.is_closed() {
+    fn note_failure(&mut self, error: &sqlx::Error) {
+        self.store = None;
+        self.failed_at = Some(Instant::now());
+        let was_failing = self.health.is_failing.swap(true, Ordering::Relaxed);
+        if !was_failing && !self.pool.is_closed() {
             tracing::warn!(
                 "the ledger cannot be written, so calls are refused until it can: {error}"
             );
@@ -295,36 +377,39 @@ impl Task {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    Written,
-    /// Postgres is unwell.
-    Postponed,
-    /// It would be refused again.
-    Refused,
+/// Returns the runs that have ended, or have lasted long enough to be saved.
+fn due_for_saving(runs: &[Arc<LiveRun>]) -> Vec<&LiveRun> {
+    let started_before = Utc::now() - MIN_AGE_TO_SAVE;
+    let mut due = Vec::new();
+    for live in runs {
+        let state = live.state.lock();
+        if state.run.started_at < started_before || state.run.finished_at.is_some() {
+            due.push(live.as_ref());
+        }
+    }
+    due
 }
 
-/// So that a Postgres that has fallen silent does not hold the writer for good.
-async fn attempt<T>(
+/// Gives up on `work` if Postgres falls silent, so that it cannot hold the writer for good.
+async fn unless_silent<T>(
     replica: Replica,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {
-    replica
-        .unless_away(work)
-        .await
-        .unwrap_or(Err(sqlx::Error::PoolTimedOut))
+    let outcome = replica.unless_away(work).await;
+    outcome.unwrap_or(Err(sqlx::Error::PoolTimedOut))
 }
 
-/// Postgres's classes for bad data, broken constraints and exceeded limits. A run that is there already came with a
-/// batch that was given up, and went through late.
-fn is_about_the_row(error: &sqlx::Error) -> bool {
-    let code = error
-        .as_database_error()
-        .filter(|cause| cause.constraint() != Some("runs_pkey"))
-        .and_then(|cause| cause.code());
-    code.is_some_and(|code| {
-        ["22", "23", "54"]
-            .iter()
-            .any(|class| code.starts_with(class))
-    })
+/// Returns whether Postgres refused the rows themselves.
+fn is_row_error(error: &sqlx::Error) -> bool {
+    let Some(error) = error.as_database_error() else {
+        return false;
+    };
+    // A run that is there already came with a batch that was given up, and went through late.
+    if error.constraint() == Some("runs_pkey") {
+        return false;
+    }
+    let code = error.code().unwrap_or_default();
+    ROW_ERROR_CLASSES
+        .iter()
+        .any(|class| code.starts_with(class))
 }

@@ -1,6 +1,8 @@
-//! Which memories bear on a message. It asks no model, so it costs nothing and delays nothing.
+//! Finds the memories that bear on a message, by the words that they share with it. No model is
+//! asked, so it costs nothing and delays nothing.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use uuid::Uuid;
 use waypost_api::Memory;
@@ -9,71 +11,82 @@ use waypost_text::words::Language;
 
 use super::Memories;
 
-const MAX_BY_WORDS: usize = 8;
-const MAX_ALWAYS: usize = 12;
-const READ_BYTES: usize = 4000;
+/// The most memories that are recalled because their words match.
+const MAX_MATCHES: usize = 8;
+/// The most memories that are recalled because they are marked `always`.
+const MAX_PINNED: usize = 12;
+const MAX_MESSAGE_BYTES: usize = 4000;
+/// Each word of the message is worth this much, divided among the memories that have it.
+const WORD_SCORE: usize = 1_000_000;
+/// Any message and any fact may have these words, so they say nothing about a match.
+const STOP_WORDS: &str = "i me my mine we our you your he she his her user s t am do does did \
+    have has had can could should would what which who when where why how please tell about from \
+    to a an the is are of in for it and on with this that";
 
 impl Memories {
-    pub async fn recall(&self, owner: Uuid, message: &str) -> Result<Vec<Memory>> {
-        Ok(relevant(self.list(owner).await?, message))
+    pub(crate) async fn recall(&self, owner: Uuid, message: &str) -> Result<Vec<Memory>> {
+        let memories = self.list(owner).await?;
+        Ok(relevant(memories, message))
     }
 }
 
-/// A word counts for more the fewer memories have it. `all` has the latest first.
-pub(super) fn relevant(all: Vec<Memory>, message: &str) -> Vec<Memory> {
-    let message = &message[..message.floor_char_boundary(READ_BYTES)];
-    let (language, (always, others)): (_, (Vec<_>, Vec<_>)) = (
-        Language::of(message),
-        all.into_iter().partition(|memory| memory.fact.always),
-    );
-    let wanted = stems(language, message);
-    let shared = |memory: &Memory| {
-        &stems(
-            language,
-            &format!("{} {}", memory.fact.text, memory.fact.topics),
-        ) & &wanted
-    };
-    let others: Vec<_> = others
-        .into_iter()
-        .map(|memory| (shared(&memory), memory))
-        .filter(|(shared, _)| !shared.is_empty())
-        .collect();
-    let worth = |stem: &String| {
-        (
-            stem.clone(),
-            1_000_000
-                / others
-                    .iter()
-                    .filter(|(shared, _)| shared.contains(stem))
-                    .count()
-                    .max(1),
-        )
-    };
-    let worth: std::collections::HashMap<_, _> = wanted.iter().map(worth).collect();
-    let mut others = others;
-    others.sort_by_cached_key(|(shared, _)| {
-        std::cmp::Reverse(shared.iter().map(|stem| worth[stem]).sum::<usize>())
-    });
-    let by_words = others
-        .into_iter()
-        .map(|(_, memory)| memory)
-        .take(MAX_BY_WORDS);
-    always
-        .into_iter()
-        .take(MAX_ALWAYS)
-        .chain(by_words)
-        .collect()
+/// Returns the pinned memories, followed by the best matches. Ties keep the order of `memories`.
+pub(super) fn relevant(memories: Vec<Memory>, message: &str) -> Vec<Memory> {
+    let (mut recalled, candidates): (Vec<_>, Vec<_>) =
+        memories.into_iter().partition(|memory| memory.fact.always);
+    recalled.truncate(MAX_PINNED);
+    recalled.extend(best_matches(candidates, message));
+    recalled
 }
 
-/// Without the words that any message or any fact may have.
-pub(super) fn stems(language: Language, text: &str) -> HashSet<String> {
-    const COMMON: &str = "i me my mine we our you your he she his her user s t am do does did have has had can could \
-        should would what which who when where why how please tell about from to a an the is are of in for it and on with this that";
-    let common = language.stems(COMMON);
+struct Match {
+    memory: Memory,
+    shared_stems: HashSet<String>,
+}
+
+/// A shared word counts for more the fewer memories have it.
+fn best_matches(candidates: Vec<Memory>, message: &str) -> Vec<Memory> {
+    let message = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
+    let language = Language::of(message);
+    let message_stems = content_stems(language, message);
+
+    let mut matches = Vec::new();
+    let mut memories_with_stem: HashMap<String, usize> = HashMap::new();
+    for memory in candidates {
+        let words = format!("{} {}", memory.fact.text, memory.fact.topics);
+        let mut shared_stems = content_stems(language, &words);
+        shared_stems.retain(|stem| message_stems.contains(stem));
+        if shared_stems.is_empty() {
+            continue;
+        }
+        for stem in &shared_stems {
+            *memories_with_stem.entry(stem.clone()).or_default() += 1;
+        }
+        matches.push(Match {
+            memory,
+            shared_stems,
+        });
+    }
+
+    let score = |found: &Match| -> usize {
+        found
+            .shared_stems
+            .iter()
+            .map(|stem| WORD_SCORE / memories_with_stem[stem])
+            .sum()
+    };
+    matches.sort_by_cached_key(|found| Reverse(score(found)));
+    matches.truncate(MAX_MATCHES);
+    matches.into_iter().map(|found| found.memory).collect()
+}
+
+/// Returns the stems of a text's words, without stop words.
+pub(super) fn content_stems(language: Language, text: &str) -> HashSet<String> {
+    let stop_stems = language.stems(STOP_WORDS);
     language
         .telling_stems(text)
         .into_iter()
-        .filter(|stem| !common.contains(stem))
+        .filter(|stem| !stop_stems.contains(stem))
         .collect()
 }
 

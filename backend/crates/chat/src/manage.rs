@@ -1,0 +1,136 @@
+//! Creates a chat, changes its settings, and deletes it.
+
+use sqlx::PgConnection;
+use uuid::Uuid;
+use waypost_api::{AUTO, Chat, ChatSettings, ModelKind};
+use waypost_core::error::{Error, Result};
+use waypost_core::field;
+
+use crate::Chats;
+use crate::store::lock_chat;
+
+const MAX_TITLE_CHARS: usize = 200;
+
+impl Chats {
+    pub async fn create(&self, owner: Uuid, mut sent: ChatSettings) -> Result<Chat> {
+        let mut connection = self.pool.acquire().await?;
+        sent.title = sent.title.filter(|title| !title.trim().is_empty());
+        let settings = validate(&mut connection, sent, &ChatSettings::default()).await?;
+        let chat = sqlx::query_as!(
+            Chat,
+            "INSERT INTO chats (id, owner_id, title, title_settled, agent, auto, route, endless)
+             VALUES ($1, $2, coalesce($3, ''), $3 IS NOT NULL,
+                     nullif($4, 'auto'), $4 IS NOT DISTINCT FROM 'auto', $5, $6)
+             RETURNING id, title, agent_choice AS agent, auto, route, endless, updated_at",
+            Uuid::now_v7(),
+            owner,
+            settings.title,
+            settings.agent,
+            settings.route,
+            settings.endless
+        )
+        .fetch_one(&mut *connection)
+        .await?;
+        Ok(chat)
+    }
+
+    /// Changes a chat's settings. `edit` is given no title. If it sets one, no model replaces that.
+    pub async fn change(
+        &self,
+        owner: Uuid,
+        id: Uuid,
+        edit: impl FnOnce(&ChatSettings) -> Result<ChatSettings>,
+    ) -> Result<Chat> {
+        let mut tx = self.pool.begin().await?;
+        let saved = lock_chat(&mut tx, owner, id).await?.settings();
+        let settings = validate(&mut tx, edit(&saved)?, &saved).await?;
+        // A chat stays on Auto for as long as it keeps the agent that dispatch chose.
+        let chat = sqlx::query_as!(
+            Chat,
+            "UPDATE chats SET title = coalesce($2, title),
+                 title_settled = title_settled OR $2 IS NOT NULL,
+                 agent = nullif($3, 'auto'), route = $4, endless = $5,
+                 auto = $3 IS NOT DISTINCT FROM 'auto'
+                        OR (auto AND $3 IS NOT DISTINCT FROM agent AND $3 IS NOT NULL)
+             WHERE id = $1
+             RETURNING id, title, agent_choice AS agent, auto, route, endless, updated_at",
+            id,
+            settings.title,
+            settings.agent,
+            settings.route,
+            settings.endless
+        )
+        .fetch_one(&mut *tx)
+        .await?;
+        tx.commit().await?;
+        Ok(chat)
+    }
+
+    /// Erases everything that was said. The runs keep their steps, so the ledger keeps the spend.
+    pub async fn delete(&self, owner: Uuid, id: Uuid) -> Result<()> {
+        let mut stopped = Vec::new();
+        loop {
+            let mut tx = self.pool.begin().await?;
+            lock_chat(&mut tx, owner, id).await?;
+            let running = waypost_runs::running_in(&mut tx, id).await?;
+            let next_to_stop = running.into_iter().find(|(run, _)| !stopped.contains(run));
+
+            // A run writes its output as it ends, and may need the chat's row to get there. So each
+            // one is stopped first, with the row unlocked.
+            if let Some((run, _)) = next_to_stop {
+                tx.rollback().await?;
+                self.runs.stop(owner, run).await?;
+                stopped.push(run);
+                continue;
+            }
+
+            waypost_runs::erase_text_of_chat(&mut tx, id).await?;
+            sqlx::query!("DELETE FROM chats WHERE id = $1", id)
+                .execute(&mut *tx)
+                .await?;
+            tx.commit().await?;
+            return Ok(());
+        }
+    }
+}
+
+/// Checks only what differs from `saved`, so that a chat with a disabled agent can be renamed.
+async fn validate(
+    connection: &mut PgConnection,
+    mut sent: ChatSettings,
+    saved: &ChatSettings,
+) -> Result<ChatSettings> {
+    if let Some(title) = &mut sent.title {
+        *title = validate_title(title)?;
+    }
+    if sent.agent != saved.agent
+        && let Some(agent) = &mut sent.agent
+    {
+        *agent = validate_agent(connection, agent.trim()).await?;
+    }
+    if sent.route != saved.route
+        && let Some(route) = &mut sent.route
+    {
+        let routes = waypost_gateway::routes_in(connection).await?;
+        *route = waypost_gateway::route_of_kind(&routes, route, ModelKind::Chat)
+            .map_err(|error| error.at("route"))?;
+    }
+    Ok(sent)
+}
+
+fn validate_title(typed: &str) -> Result<String> {
+    let text = field::text("title", typed, MAX_TITLE_CHARS)?;
+    let title = field::excerpt(&text, MAX_TITLE_CHARS);
+    if title.is_empty() {
+        return Err(Error::invalid("title", "Enter a title."));
+    }
+    Ok(title)
+}
+
+async fn validate_agent(connection: &mut PgConnection, name: &str) -> Result<String> {
+    if name.eq_ignore_ascii_case(AUTO) {
+        return Ok(AUTO.to_owned());
+    }
+    let agent = waypost_agents::answering(connection, Some(name)).await?;
+    Ok(agent.name)
+}

@@ -1,0 +1,122 @@
+//! The statements on chats and turns that messages, commands and titles share.
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use uuid::Uuid;
+use waypost_api::{Chat, Part, RunKind};
+use waypost_core::error::{Error, OnConstraint, Result};
+use waypost_core::field::excerpt;
+
+/// The length of a title that Waypost gives a chat by itself.
+pub(crate) const AUTOMATIC_TITLE_CHARS: usize = 60;
+
+/// Which route a turn was asked to take.
+#[derive(Debug, Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub(crate) enum Routing {
+    /// The turn takes the chat's own route, or else the one that triage picks.
+    Usual,
+    /// The person asked for the main route, so there is no triage.
+    MainRoute,
+}
+
+pub(crate) struct NewTurn<'a> {
+    pub run: Uuid,
+    pub chat: Uuid,
+    pub parent: Option<Uuid>,
+    pub text: &'a str,
+    /// What the chat is called after, if this is its first turn.
+    pub subject: &'a str,
+    pub attachments: &'a [Uuid],
+    pub routing: Routing,
+    /// Whether the turn is a `/new`, which hides all earlier turns from models.
+    pub clears_context: bool,
+    /// Identifies the message to its sender. No two turns have the same origin.
+    pub origin: Option<Uuid>,
+}
+
+/// Inserts a turn, and makes it the chat's head. Until a model has named the chat, its title is its
+/// first message, or its first command if it has no message.
+pub(crate) async fn insert_turn(tx: &mut PgConnection, turn: NewTurn<'_>) -> Result<()> {
+    sqlx::query!(
+        "WITH turn AS (
+             INSERT INTO turns
+                 (run_id, chat_id, parent_id, message, attachments, clears, origin, routing)
+             VALUES ($1, $2, $3, $4, $6, $7, $8, $9))
+         UPDATE chats SET head_id = $1, updated_at = now(),
+             title = CASE
+                 WHEN NOT title_settled
+                      AND ($3::uuid IS NULL
+                           OR $1 = (SELECT id FROM runs WHERE chat_id = $2 AND kind = 'turn'
+                                    ORDER BY id LIMIT 1))
+                 THEN $5 ELSE title END
+         WHERE id = $2",
+        turn.run,
+        turn.chat,
+        turn.parent,
+        Json([Part::text(turn.text)]) as _,
+        excerpt(turn.subject, AUTOMATIC_TITLE_CHARS),
+        turn.attachments,
+        turn.clears_context,
+        turn.origin,
+        turn.routing as _
+    )
+    .execute(tx)
+    .await
+    .on_constraints(|constraint| (constraint == "turns_origin_once").then(key_already_used))?;
+    Ok(())
+}
+
+/// Reads a chat and locks its row, so that changes to one chat happen one after another.
+pub(crate) async fn lock_chat(tx: &mut PgConnection, owner: Uuid, id: Uuid) -> Result<Chat> {
+    sqlx::query_as!(
+        Chat,
+        "SELECT id, title, agent_choice AS agent, auto, route, endless, updated_at FROM chats
+         WHERE id = $1 AND owner_id = $2 FOR UPDATE",
+        id,
+        owner
+    )
+    .fetch_optional(tx)
+    .await?
+    .ok_or_else(|| Error::not_found("chat", id))
+}
+
+/// Returns the turn that the chat's next message follows.
+pub(crate) async fn head_of(tx: &mut PgConnection, chat: Uuid) -> sqlx::Result<Option<Uuid>> {
+    sqlx::query_scalar!("SELECT head_id FROM chats WHERE id = $1", chat)
+        .fetch_one(tx)
+        .await
+}
+
+/// Makes a chat that is set to Auto choose its agent again. Any other chat stays as it is.
+pub(crate) async fn forget_dispatched_agent(
+    connection: &mut PgConnection,
+    chat: Uuid,
+) -> sqlx::Result<()> {
+    sqlx::query!("UPDATE chats SET agent = NULL WHERE id = $1 AND auto", chat)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+/// Returns the id of a run of this kind that the chat has under way.
+pub(crate) async fn find_running(
+    connection: &mut PgConnection,
+    chat: Uuid,
+    kind: RunKind,
+) -> sqlx::Result<Option<Uuid>> {
+    for (id, running_kind) in waypost_runs::running_in(connection, chat).await? {
+        if running_kind == kind {
+            return Ok(Some(id));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn no_such_turn(field: &str, run: Uuid) -> Error {
+    Error::invalid(field, format!("This chat has no turn with the run {run}."))
+}
+
+pub(crate) fn key_already_used() -> Error {
+    Error::conflict("This idempotency key has been used for another message.").at("idempotency_key")
+}

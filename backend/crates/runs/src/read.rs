@@ -1,0 +1,257 @@
+//! Reads runs back from Postgres, as receipts with their steps and totals.
+
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgPool};
+use uuid::Uuid;
+use waypost_api::{
+    Dispatch, Entry, Page, Parts, Recalled, Run, RunFilter, RunKind, Status, Step, Tier, Usd,
+};
+use waypost_core::error::{Error, Result};
+use waypost_ledger::Window;
+use waypost_store::auth::RunReader;
+use waypost_store::db;
+
+use crate::Runs;
+
+const WITHHELD_ERROR: &str = "This key may not read the error's text.";
+
+impl Runs {
+    pub async fn get(&self, reader: RunReader, id: Uuid) -> Result<Run> {
+        // The client of an API call knows the run's id before the run is written.
+        if let Some(live) = self.shared.live.get(id)
+            && live.owner == reader.owner
+        {
+            self.shared.writer.save(&live, None).await?;
+        }
+        let mut runs = self.get_many(reader, &[id]).await?;
+        runs.pop().ok_or_else(|| Error::not_found("run", id))
+    }
+
+    /// Returns the runs in the order of `ids`, without those that the reader may not see. One
+    /// statement reads both runs and steps, so that they agree.
+    pub async fn get_many(&self, reader: RunReader, ids: &[Uuid]) -> Result<Vec<Run>> {
+        let rows = sqlx::query!(
+            r#"SELECT id AS "id!", kind AS "kind: RunKind", status AS "status: Status",
+                      chat_id, key_id, agent, route,
+                      dispatch AS "dispatch: Json<Dispatch>", tier_reason, tier AS "tier: Tier",
+                      language, output AS "output: Json<Parts>", error, started_at, finished_at,
+                      coalesce(s.steps, '[]') AS "steps!: Json<Vec<Step>>",
+                      coalesce(s.cost, 0) AS "priced!: Usd",
+                      s.unpriced AS "unpriced!",
+                      (SELECT name FROM keys WHERE id = key_id) AS key,
+                      request IS NOT NULL AS "has_request!",
+                      (SELECT coalesce(jsonb_agg(m ORDER BY array_position(recalled, m.id)), '[]')
+                       FROM memories m
+                       WHERE m.id = ANY(recalled)) AS "memories!: Json<Vec<Recalled>>"
+               FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) JOIN runs USING (id),
+               LATERAL (SELECT jsonb_agg(steps ORDER BY number) AS steps, sum(cost_usd) AS cost,
+                               count(*) FILTER (WHERE cost_usd IS NULL) AS unpriced
+                        FROM steps WHERE run_id = runs.id) s
+               WHERE owner_id = $1 AND kind <> ALL($3) ORDER BY place"#,
+            reader.owner,
+            ids,
+            reader.hidden_kinds() as _
+        )
+        .fetch_all(&self.shared.pool)
+        .await?;
+
+        let mut runs = Vec::with_capacity(rows.len());
+        for row in rows {
+            // The output in memory is ahead of what has been written.
+            let output = match self.shared.live.get(row.id) {
+                Some(live) if live.keeps_output() && row.status == Status::Running => {
+                    live.output.borrow().clone()
+                }
+                _ => row.output.0,
+            };
+            let has_cost = row.unpriced == 0 || row.priced > Usd::ZERO;
+            let mut run = Run {
+                id: row.id,
+                kind: row.kind,
+                status: row.status,
+                chat_id: row.chat_id,
+                agent: row.agent,
+                route: row.route,
+                key: row.key,
+                has_request: row.has_request,
+                dispatch: row.dispatch.map(|dispatch| dispatch.0),
+                tier: row.tier,
+                tier_reason: row.tier_reason,
+                language: row.language,
+                answer: output.text(),
+                tool_calls: output.tool_calls().cloned().collect(),
+                read: output.read(),
+                citations: output.citations().cloned().collect(),
+                memories: row.memories.0,
+                output,
+                error: row.error,
+                cost_usd: has_cost.then_some(row.priced),
+                unpriced_steps: row.unpriced,
+                steps: row.steps.0,
+                started_at: row.started_at,
+                finished_at: row.finished_at,
+            };
+            if !reader.reads_text(row.chat_id, row.key_id) {
+                withhold_text(&mut run);
+            }
+            runs.push(run);
+        }
+        Ok(runs)
+    }
+
+    /// Returns the body of an API call, as it was sent.
+    pub async fn request(&self, reader: RunReader, id: Uuid) -> Result<String> {
+        let row = sqlx::query!(
+            "SELECT request, chat_id, key_id FROM runs WHERE id = $1 AND owner_id = $2",
+            id,
+            reader.owner
+        )
+        .fetch_optional(&self.shared.pool)
+        .await?;
+        if let Some(row) = row
+            && reader.reads_text(row.chat_id, row.key_id)
+            && let Some(request) = row.request
+        {
+            return Ok(request);
+        }
+        Err(Error::not_found("stored request", id))
+    }
+
+    /// Lists the reader's runs, newest first.
+    pub async fn list(
+        &self,
+        reader: RunReader,
+        filter: &RunFilter,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Run>> {
+        let before = match cursor {
+            Some(cursor) => Uuid::parse_str(cursor).map_err(|_| db::bad_cursor())?,
+            None => Uuid::max(),
+        };
+        let ids = sqlx::query_scalar!(
+            "SELECT id FROM runs
+             WHERE owner_id = $1 AND id < $2 AND kind <> ALL($11)
+               AND ($3::text IS NULL OR status = $3)
+               AND ($4::text IS NULL OR kind = $4)
+               AND ($5::text IS NULL OR agent = $5)
+               AND ($6::text IS NULL OR route = $6)
+               AND ($7::text IS NULL
+                    OR EXISTS (SELECT FROM steps WHERE run_id = runs.id AND provider = $7))
+               AND ($8::uuid IS NULL OR chat_id = $8)
+               AND ($10::uuid IS NULL OR key_id = $10)
+             ORDER BY id DESC LIMIT $9",
+            reader.owner,
+            before,
+            filter.status as _,
+            filter.kind as _,
+            filter.agent,
+            filter.route,
+            filter.provider,
+            filter.chat_id,
+            limit as i64 + 1,
+            filter.key_id,
+            reader.hidden_kinds() as _,
+        )
+        .fetch_all(&self.shared.pool)
+        .await?;
+
+        let runs = self.get_many(reader, &ids).await?;
+        Ok(db::page(runs, limit, |run| run.id.to_string()))
+    }
+
+    /// Returns the reader's ten most expensive runs of the month, the most expensive first.
+    pub async fn dearest(&self, reader: RunReader, month: Window) -> Result<Vec<Run>> {
+        let ids = sqlx::query_scalar!(
+            "SELECT id FROM runs
+             WHERE owner_id = $1 AND date_trunc('month', started_at AT TIME ZONE 'UTC') = $2
+               AND priced_usd > 0 AND kind <> ALL($3)
+             ORDER BY priced_usd DESC LIMIT 10",
+            reader.owner,
+            month.start.naive_utc(),
+            reader.hidden_kinds() as _
+        )
+        .fetch_all(&self.shared.pool)
+        .await?;
+        self.get_many(reader, &ids).await
+    }
+
+    /// Returns the entry that last answered the chat on this route, if it did so within the hour
+    /// and the route has not changed since.
+    pub async fn last_answerer(&self, chat: Uuid, route: &str) -> sqlx::Result<Option<Entry>> {
+        sqlx::query_as!(
+            Entry,
+            "SELECT provider, model FROM (
+                 SELECT provider, model, steps.route, runs.started_at, finished_at
+                 FROM runs JOIN steps ON run_id = id
+                 WHERE chat_id = $1 AND purpose = 'answer' AND first_content_ms IS NOT NULL
+                   AND provider_ok IS NOT false AND steps.route = $2
+                 ORDER BY id DESC, number DESC LIMIT 1) AS last
+             JOIN routes ON name = route
+             WHERE started_at > updated_at
+               AND coalesce(finished_at, now()) > now() - interval '1 hour'",
+            chat,
+            route
+        )
+        .fetch_optional(&self.shared.pool)
+        .await
+    }
+}
+
+/// Returns the id and the kind of each run of a chat that has not ended.
+pub async fn running_in(
+    connection: &mut PgConnection,
+    chat: Uuid,
+) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
+    sqlx::query!(
+        r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#,
+        chat
+    )
+    .map(|run| (run.id, run.kind))
+    .fetch_all(connection)
+    .await
+}
+
+/// What the steps of a chat that have ended come to.
+pub struct ChatCost {
+    pub spent: Usd,
+    /// How many steps `spent` leaves out.
+    pub unpriced_steps: i64,
+}
+
+pub async fn cost_of_chat(pool: &PgPool, chat: Uuid) -> sqlx::Result<ChatCost> {
+    sqlx::query_as!(
+        ChatCost,
+        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd",
+                  count(*) - count(cost_usd) AS "unpriced_steps!"
+           FROM runs JOIN steps ON run_id = id
+           WHERE chat_id = $1 AND steps.status <> 'running'"#,
+        chat
+    )
+    .fetch_one(pool)
+    .await
+}
+
+/// Leaves only the figures. Errors go too, because a provider's error can quote the request.
+fn withhold_text(run: &mut Run) {
+    run.has_request = false;
+    run.dispatch = None;
+    run.tier_reason = None;
+    run.answer = String::new();
+    run.output = Parts::default();
+    run.tool_calls = Vec::new();
+    run.read = Vec::new();
+    run.citations = Vec::new();
+    run.memories = Vec::new();
+
+    withhold_error(&mut run.error);
+    for step in &mut run.steps {
+        withhold_error(&mut step.error);
+    }
+}
+
+fn withhold_error(error: &mut Option<String>) {
+    if let Some(text) = error {
+        *text = WITHHELD_ERROR.to_owned();
+    }
+}
