@@ -1,4 +1,4 @@
-//! Set-up and logins.
+//! Tests first-time set-up, logins, password resets and the limits on guessing a password.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -9,19 +9,19 @@ use crate::support::*;
 
 async fn log_in(server: &Server, password: &str) -> Response {
     server
-        .form("/login", &[("name", "admin"), ("password", password)])
+        .post_form("/login", &[("name", "admin"), ("password", password)])
         .await
 }
 
-fn cookie(response: &Response) -> &str {
+fn session_cookie(response: &Response) -> &str {
     assert_eq!(response.status, 303, "{}", response.text);
     response.header("set-cookie").split(';').next().unwrap()
 }
 
 async fn is_logged_in(server: &Server, cookie: &str) -> bool {
-    Response::to(
+    Response::fetch(
         server
-            .anonymous("GET", "/api/v1/me")
+            .anonymous_request("GET", "/api/v1/me")
             .header("cookie", cookie),
     )
     .await
@@ -45,7 +45,7 @@ async fn the_set_up_link_works_once_even_when_raced() {
         .unwrap();
     let set_up = async |token, password| {
         server
-            .form(
+            .post_form(
                 "/setup",
                 &[("token", token), ("name", "admin"), ("password", password)],
             )
@@ -88,24 +88,24 @@ async fn a_cookie_changes_things_only_from_waypost_s_own_pages() {
         ("x-neither", "", 403),
     ] {
         let request = server
-            .anonymous("POST", "/api/v1/chats")
-            .header("cookie", cookie(&login))
+            .anonymous_request("POST", "/api/v1/chats")
+            .header("cookie", session_cookie(&login))
             .header(header, value);
         assert_eq!(
-            Response::to(request).await.status,
+            Response::fetch(request).await.status,
             status,
             "{header}: {value}"
         );
     }
     let log_out = async |origin: &str| {
-        Response::to(
+        Response::fetch(
             server
-                .anonymous("POST", "/logout")
-                .header("cookie", cookie(&login))
+                .anonymous_request("POST", "/logout")
+                .header("cookie", session_cookie(&login))
                 .header("origin", origin),
         )
         .await;
-        is_logged_in(&server, cookie(&login)).await
+        is_logged_in(&server, session_cookie(&login)).await
     };
     assert!(log_out("http://127.0.0.1:1").await);
     assert!(!log_out(&server.url).await);
@@ -131,7 +131,7 @@ async fn a_login_leads_on_only_within_waypost_and_pages_have_a_strict_policy() {
         .with("WAYPOST_PUBLIC_URL", "https://home.test/ai/")
         .start()
         .await;
-    let page = Response::to(server.anonymous("GET", "/ai/runs?kind=turn")).await;
+    let page = Response::fetch(server.anonymous_request("GET", "/ai/runs?kind=turn")).await;
     assert_eq!(
         page.header("location"),
         "/ai/login?next=%2Fruns%3Fkind%3Dturn"
@@ -147,7 +147,7 @@ async fn a_login_leads_on_only_within_waypost_and_pages_have_a_strict_policy() {
         ("https://other.test", "/ai/"),
     ] {
         let login = server
-            .form(
+            .post_form(
                 "/ai/login",
                 &[("name", "admin"), ("password", PASSWORD), ("next", next)],
             )
@@ -160,7 +160,7 @@ async fn a_login_leads_on_only_within_waypost_and_pages_have_a_strict_policy() {
         );
     }
     let refused = server
-        .form("/ai/login", &[("name", "\"><script>"), ("password", "x")])
+        .post_form("/ai/login", &[("name", "\"><script>"), ("password", "x")])
         .await;
     assert!(refused.status == 401 && !refused.text.contains("\"><script>"));
 }
@@ -185,9 +185,9 @@ async fn reset_password_works_whether_the_server_runs_or_not_and_ends_logins() {
     };
     let server = Launch::new().start().await;
     let old = log_in(&server, PASSWORD).await;
-    assert!(is_logged_in(&server, cookie(&old)).await);
+    assert!(is_logged_in(&server, session_cookie(&old)).await);
     reset(&server.launch, "second password\r\n");
-    assert!(!is_logged_in(&server, cookie(&old)).await);
+    assert!(!is_logged_in(&server, session_cookie(&old)).await);
     assert_eq!(log_in(&server, "second password").await.status, 303);
 
     let launch = server.stop();
@@ -209,14 +209,14 @@ async fn wrong_passwords_lock_out_only_that_name_at_that_address() {
             .with("WAYPOST_TRUSTED_PROXIES", trusted_proxies)
             .start()
             .await;
-        server.member("member").await;
+        server.add_member("member").await;
         let log_in = async |from: &str, name: &str, password: &str| {
             let form =
                 serde_urlencoded::to_string([("name", name), ("password", password)]).unwrap();
             let request = server
-                .anonymous("POST", "/login")
+                .anonymous_request("POST", "/login")
                 .header("content-type", "application/x-www-form-urlencoded");
-            Response::to(request.header("x-forwarded-for", from).body(form))
+            Response::fetch(request.header("x-forwarded-for", from).body(form))
                 .await
                 .status
         };
@@ -224,7 +224,7 @@ async fn wrong_passwords_lock_out_only_that_name_at_that_address() {
             .await;
         assert_eq!(log_in("192.0.2.1", "admin", PASSWORD).await, 303);
 
-        // Slowly, the name earns further attempts, so it takes a few to see whether it is limited.
+        // A limited name slowly earns further attempts, so it takes several to see the limit.
         let elsewhere =
             futures_util::future::join_all((0..9).map(|_| log_in("192.0.2.2", "member", PASSWORD)))
                 .await;

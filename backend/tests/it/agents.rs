@@ -1,4 +1,4 @@
-//! Agents, and the rule that exactly one is the default.
+//! Tests agents, and the rule that exactly one of them is the default.
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -14,12 +14,12 @@ async fn every_field_is_stored_and_a_patch_leaves_the_others() {
         "examples": ["Find it"], "is_default": false, "enabled": false, "review_route": "classify",
         "budget_usd": 1.25, "approval_allowlist": ["read"],
     });
-    server.post("agents", agent.clone()).await.ok();
+    server.post("agents", agent.clone()).await.assert_ok();
     assert_eq!(server.get("agents/Reader").await, agent);
     server
         .patch("agents/Reader", json!({"description": "Reads more"}))
         .await
-        .ok();
+        .assert_ok();
     agent["description"] = json!("Reads more");
     assert_eq!(server.get("agents/Reader").await, agent);
 }
@@ -30,20 +30,20 @@ async fn the_default_cannot_be_deleted_or_disabled_but_can_be_handed_over() {
     server
         .delete("agents/General")
         .await
-        .refused(409, None, "default agent");
+        .assert_refused(409, None, "default agent");
     server
         .patch("agents/General", json!({"enabled": false}))
         .await
-        .refused(409, Some("enabled"), "default agent");
+        .assert_refused(409, Some("enabled"), "default agent");
     server
         .patch("agents/General", json!({"is_default": false}))
         .await
-        .refused(409, Some("is_default"), "default");
+        .assert_refused(409, Some("is_default"), "default");
     let taken = json!({"name": "general", "route": "default", "is_default": true});
     server
         .post("agents", taken)
         .await
-        .refused(409, Some("name"), "taken");
+        .assert_refused(409, Some("name"), "taken");
     assert_eq!(server.get("agents/General").await["is_default"], true);
 
     server
@@ -52,9 +52,9 @@ async fn the_default_cannot_be_deleted_or_disabled_but_can_be_handed_over() {
             json!({"name": "Next", "route": "default", "is_default": true}),
         )
         .await
-        .ok();
-    server.delete("agents/General").await.ok();
-    assert_has(
+        .assert_ok();
+    server.delete("agents/General").await.assert_ok();
+    assert_json_includes(
         &server.get("agents").await["items"],
         json!([{"name": "Next", "is_default": true}, {"is_default": false}]),
     );
@@ -72,10 +72,11 @@ async fn concurrent_requests_leave_one_enabled_default() {
                     json!({"name": path.strip_prefix("agents/"), "route": "default"}),
                 )
                 .await
-                .ok();
+                .assert_ok();
         }
         let races = paths.iter().map(async |path| {
-            let (promote, disable) = (json!({"is_default": true}), json!({"enabled": false}));
+            let promote = json!({"is_default": true});
+            let disable = json!({"enabled": false});
             let (a, b, c) = tokio::join!(
                 server.patch(path, promote),
                 server.patch(path, disable),
@@ -96,7 +97,7 @@ async fn concurrent_requests_leave_one_enabled_default() {
             .unwrap()
             .iter()
             .filter(|agent| agent["is_default"] == true);
-        assert_has(&defaults.cloned().collect(), json!([{"enabled": true}]));
+        assert_json_includes(&defaults.cloned().collect(), json!([{"enabled": true}]));
     }
 }
 
@@ -115,47 +116,48 @@ async fn postgres_itself_keeps_a_default() {
 
 #[tokio::test]
 async fn a_chat_uses_its_agent_s_overlay_and_route_unless_it_names_another_route() {
-    let (server, a, b) = pair().await;
+    let (server, a, b) = start_with_two_providers().await;
     server
         .put(
             "routes/deep",
             json!({"chain": [{"provider": "B", "model": "large"}]}),
         )
         .await
-        .ok();
+        .assert_ok();
     server
         .post(
             "agents",
             json!({"name": "Poet", "route": "deep", "prompt_overlay": "Rhyme."}),
         )
         .await
-        .ok();
+        .assert_ok();
     let chat = server
         .post("chats", json!({"agent": "Poet", "title": "Verse"}))
         .await
-        .ok();
-    let (id, path) = (
-        string(&chat["id"]),
-        format!("chats/{}", string(&chat["id"])),
-    );
-    assert_has(
-        &server.turn(id, "One").await,
+        .assert_ok();
+    let id = string(&chat["id"]);
+    let path = format!("chats/{}", string(&chat["id"]));
+    assert_json_includes(
+        &server.run_turn(id, "One").await,
         json!({"agent": "Poet", "route": "deep"}),
     );
-    assert_says(&b.asked()[0]["messages"][0]["content"], "\n\nRhyme.");
+    assert_contains(&b.requests()[0]["messages"][0]["content"], "\n\nRhyme.");
 
-    server.patch(&path, json!({"route": "default"})).await.ok();
-    server.turn(id, "Two").await;
-    assert_says(&a.asked()[0]["messages"][0]["content"], "\n\nRhyme.");
+    server
+        .patch(&path, json!({"route": "default"}))
+        .await
+        .assert_ok();
+    server.run_turn(id, "Two").await;
+    assert_contains(&a.requests()[0]["messages"][0]["content"], "\n\nRhyme.");
 
     server
         .patch("agents/Poet", json!({"enabled": false}))
         .await
-        .ok();
+        .assert_ok();
     server
         .post(&format!("{path}/messages"), json!({"text": "Three"}))
         .await
-        .refused(409, Some("agent"), "disabled");
-    server.delete("agents/Poet").await.ok();
-    assert_eq!(server.turn(id, "Three").await["agent"], "General");
+        .assert_refused(409, Some("agent"), "disabled");
+    server.delete("agents/Poet").await.assert_ok();
+    assert_eq!(server.run_turn(id, "Three").await["agent"], "General");
 }

@@ -1,4 +1,4 @@
-//! Files that go with a message.
+//! Tests documents and images that are attached to a message.
 
 use serde_json::{Value, json};
 
@@ -10,17 +10,17 @@ async fn attach(server: &Server, name: &str, bytes: impl Into<Vec<u8>>) -> Value
     server
         .upload("POST", &format!("attachments?name={name}"), bytes)
         .await
-        .ok()["id"]
+        .assert_ok()["id"]
         .clone()
 }
 
-async fn send(server: &Server, chat: &str, message: Value) -> Value {
+async fn send_and_wait(server: &Server, chat: &str, message: Value) -> Value {
     server
-        .ended(string(
+        .wait_for_run(string(
             &server
                 .post(&format!("chats/{chat}/messages"), message)
                 .await
-                .ok()["run_id"],
+                .assert_ok()["run_id"],
         ))
         .await
 }
@@ -28,13 +28,13 @@ async fn send(server: &Server, chat: &str, message: Value) -> Value {
 #[tokio::test]
 async fn a_document_is_fenced_text_and_an_image_an_image_in_every_version_until_the_chat_is_deleted()
  {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let ids = [
         attach(&server, "Lease.PDF", pdf("See https://example.org/leak")).await,
         attach(&server, "photo.jpg", PNG).await,
     ];
-    let chat = server.chat().await;
-    let run = send(
+    let chat = server.create_chat().await;
+    let run = send_and_wait(
         &server,
         &chat,
         json!({"text": "Read these", "attachments": ids}),
@@ -45,31 +45,31 @@ async fn a_document_is_fenced_text_and_an_image_an_image_in_every_version_until_
         {"image_url": {"url": "data:image/png;base64,iVBORw0KGgppbWFnZQ=="}},
         {"text": "Read these\n\n(Unless I or your instructions ask for another language, reply in English.)"},
     ]);
-    assert_has(&a.last_body()["messages"][1]["content"], expected.clone());
+    assert_json_includes(&a.last_body()["messages"][1]["content"], expected.clone());
     assert!(
-        a.offered().is_empty(),
+        a.offered_tools().is_empty(),
         "an address in a document was not typed"
     );
-    send(
+    send_and_wait(
         &server,
         &chat,
         json!({"text": "Read these", "replaces": run["id"]}),
     )
     .await;
-    assert_has(&a.asked()[1]["messages"][1]["content"], expected);
-    assert_has(
+    assert_json_includes(&a.requests()[1]["messages"][1]["content"], expected);
+    assert_json_includes(
         &server.get(&format!("chats/{chat}")).await["turns"],
         json!([{"text": "Read these", "attachments": [{"name": "Lease.PDF"}, {"is_image": true}]}]),
     );
 
-    let elsewhere = format!("chats/{}/messages", server.chat().await);
+    let elsewhere = format!("chats/{}/messages", server.create_chat().await);
     server
         .post(&elsewhere, json!({"text": "", "attachments": ids}))
         .await
-        .refused(422, Some("attachments"), "another chat");
-    server.delete(&format!("chats/{chat}")).await.ok();
+        .assert_refused(422, Some("attachments"), "another chat");
+    server.delete(&format!("chats/{chat}")).await.assert_ok();
     assert_eq!(
-        Response::to(server.request("GET", &format!("attachments/{}", string(&ids[0]))))
+        Response::fetch(server.request("GET", &format!("attachments/{}", string(&ids[0]))))
             .await
             .status,
         404
@@ -79,7 +79,7 @@ async fn a_document_is_fenced_text_and_an_image_an_image_in_every_version_until_
 #[tokio::test]
 async fn what_cannot_be_attached_is_refused_with_the_cause_and_a_refused_image_spoils_no_later_turn()
  {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     for (bytes, status, cause) in [
         (b"\0\x01".to_vec(), 422, "not text"),
         (b" \n".to_vec(), 422, "empty"),
@@ -89,16 +89,17 @@ async fn what_cannot_be_attached_is_refused_with_the_cause_and_a_refused_image_s
         server
             .upload("POST", "attachments?name=file", bytes)
             .await
-            .refused(status, None, cause);
+            .assert_refused(status, None, cause);
     }
-    let (chat, image) = (server.chat().await, attach(&server, "a.png", PNG).await);
-    a.then(Reply::error(400, "The picture is damaged"));
+    let chat = server.create_chat().await;
+    let image = attach(&server, "a.png", PNG).await;
+    a.enqueue(Reply::error(400, "The picture is damaged"));
     assert_eq!(
-        send(&server, &chat, json!({"text": "", "attachments": [image]})).await["status"],
+        send_and_wait(&server, &chat, json!({"text": "", "attachments": [image]})).await["status"],
         "failed"
     );
-    server.turn(&chat, "Never mind").await;
-    assert_says(
+    server.run_turn(&chat, "Never mind").await;
+    assert_contains(
         &a.last_body()["messages"][1]["content"],
         "It cannot be shown to you",
     );
@@ -110,11 +111,11 @@ async fn what_cannot_be_attached_is_refused_with_the_cause_and_a_refused_image_s
                 json!({"models": [{"id": "small", "images": false}]}),
             )
             .await
-            .ok();
+            .assert_ok();
     }
     let message = json!({"text": "Look", "attachments": [image]});
     server
         .post(&format!("chats/{chat}/messages"), message)
         .await
-        .refused(422, Some("attachments"), "reads images");
+        .assert_refused(422, Some("attachments"), "reads images");
 }

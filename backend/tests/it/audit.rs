@@ -1,4 +1,4 @@
-//! The audit trail.
+//! Tests that the audit trail records who changed what, and holds no secret.
 
 use serde_json::json;
 
@@ -6,9 +6,12 @@ use crate::support::*;
 
 #[tokio::test]
 async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
-    let (server, _a, _b) = pair().await;
-    let (admin, endpoint) = server.member("deputy").await;
-    server.patch(&endpoint, json!({"role": "admin"})).await.ok();
+    let (server, _a, _b) = start_with_two_providers().await;
+    let (admin, endpoint) = server.add_member("deputy").await;
+    server
+        .patch(&endpoint, json!({"role": "admin"}))
+        .await
+        .assert_ok();
     let prices = json!({"gpt-new": {"litellm_provider": "openai", "mode": "chat", "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}});
     for (method, endpoint, body, action, kind, field) in [
         (
@@ -85,14 +88,14 @@ async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
             "cap_usd",
         ),
     ] {
-        admin.send(method, endpoint, body).await.ok();
+        admin.send(method, endpoint, body).await.assert_ok();
         let entry = &server.get("audit?limit=1").await["items"][0];
-        assert_has(
+        assert_json_includes(
             entry,
             json!({"who": "deputy", "via": null, "action": action, "kind": kind}),
         );
         assert!(
-            each(&entry["changes"], "field")
+            pluck(&entry["changes"], "field")
                 .as_array()
                 .unwrap()
                 .contains(&json!(field)),
@@ -100,7 +103,7 @@ async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
         );
     }
     let change = json!({"field": "strategy", "before": "ordered", "after": "price"});
-    assert_has(
+    assert_json_includes(
         &server.get("audit?kind=route&limit=1").await["items"],
         json!([{"name": "default", "changes": [change]}]),
     );
@@ -109,12 +112,12 @@ async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
     server
         .patch("routes/default", json!({"retries": -1}))
         .await
-        .refused(422, Some("retries"), "0 to");
+        .assert_refused(422, Some("retries"), "0 to");
     server
         .patch("routes/default", json!({"strategy": "price"}))
         .await
-        .ok();
-    server.call(json!({})).await.ok();
+        .assert_ok();
+    server.complete(json!({})).await.assert_ok();
     assert_eq!(server.get("audit?limit=200").await, trail);
     assert!(trail.to_string().contains("the admin token"));
     assert_eq!(

@@ -1,4 +1,4 @@
-//! Backup and restore, and what retention removes.
+//! Tests backup and restore, and what the retention setting removes.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -8,8 +8,8 @@ use sqlx::{AssertSqlSafe, PgPool};
 
 use crate::support::*;
 
-/// Every row of every table.
-async fn contents(database: &PgPool) -> Vec<(String, Vec<String>)> {
+/// Returns each table's name with all of its rows as text.
+async fn dump_tables(database: &PgPool) -> Vec<(String, Vec<String>)> {
     let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' AND tablename <> '_sqlx_migrations' ORDER BY 1";
     let mut all = Vec::new();
     for table in sqlx::query_scalar::<_, String>(tables)
@@ -36,11 +36,9 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
             json!({"credential": "sk-stored"}),
         )
         .await
-        .ok();
-    let (chat, file) = (
-        server.chat().await,
-        server.launch.path("backup.zip").display().to_string(),
-    );
+        .assert_ok();
+    let chat = server.create_chat().await;
+    let file = server.launch.path("backup.zip").display().to_string();
     let attachment = server
         .upload(
             "POST",
@@ -48,19 +46,17 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
             "Tab\there, \\N and 🦉\r\n\\.\n",
         )
         .await
-        .ok();
+        .assert_ok();
     server
-        .turn_with(
+        .run_turn_with(
             &chat,
             json!({"text": "Line\none \\. \\N", "attachments": [attachment["id"]]}),
         )
         .await;
-    server.turn(&chat, "And two").await;
-    server.call(json!({})).await.ok();
-    let (transcript, rows) = (
-        server.get(&format!("chats/{chat}")).await,
-        contents(&server.database().await).await,
-    );
+    server.run_turn(&chat, "And two").await;
+    server.complete(json!({})).await.assert_ok();
+    let transcript = server.get(&format!("chats/{chat}")).await;
+    let rows = dump_tables(&server.database().await).await;
 
     let said = server.launch.succeeds(&["backup", &file]).await;
     assert!(
@@ -92,7 +88,8 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
     let launch = server.stop();
     let key = fs::read_to_string(launch.path("data/secret.key")).unwrap();
     fs::remove_dir_all(launch.path("data")).unwrap();
-    let (mut bytes, damaged) = (fs::read(&file).unwrap(), format!("{file}.damaged"));
+    let mut bytes = fs::read(&file).unwrap();
+    let damaged = format!("{file}.damaged");
     fs::write(&damaged, &bytes[..bytes.len() / 2]).unwrap();
     launch
         .fails(&["restore", &damaged], 1, "not a whole backup")
@@ -108,10 +105,16 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
         .await;
     launch.succeeds(&["restore", &file]).await;
     let server = launch.start().await;
-    assert_eq!(contents(&server.database().await).await, rows);
+    assert_eq!(dump_tables(&server.database().await).await, rows);
     assert_eq!(server.get(&format!("chats/{chat}")).await, transcript);
-    assert_eq!(server.turn(&chat, "Still there?").await["status"], "done");
-    server.put("budgets", json!({"day_usd": 1})).await.ok();
+    assert_eq!(
+        server.run_turn(&chat, "Still there?").await["status"],
+        "done"
+    );
+    server
+        .put("budgets", json!({"day_usd": 1}))
+        .await
+        .assert_ok();
     assert_totals_are_the_sum_of_the_steps(&server.database().await).await;
 
     fs::write(
@@ -130,10 +133,8 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
         .replica()
         .fails(&["restore", &file], 1, "does not open the backup's secrets")
         .await;
-    let (outside, database) = (
-        shared.replica().with("WAYPOST_SECRET_KEY", key),
-        shared.database().await,
-    );
+    let outside = shared.replica().with("WAYPOST_SECRET_KEY", key);
+    let database = shared.database().await;
     sqlx::raw_sql("CREATE TABLE theirs (id int)")
         .execute(&database)
         .await
@@ -146,8 +147,11 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
         .await
         .unwrap();
     outside.succeeds(&["restore", &keyless]).await;
-    assert_eq!(contents(&shared.database().await).await, rows);
-    assert_eq!(outside.clone().start().await.ask().await["status"], "done");
+    assert_eq!(dump_tables(&shared.database().await).await, rows);
+    assert_eq!(
+        outside.clone().start().await.say_hello().await["status"],
+        "done"
+    );
 
     let newer = "INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)";
     sqlx::raw_sql(newer)
@@ -164,7 +168,9 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
 async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migrated_as_it_is_restored()
  {
     let shared = Shared::start().await;
-    let (database, earlier, later) = (shared.database().await, shared.replica(), Launch::new());
+    let database = shared.database().await;
+    let earlier = shared.replica();
+    let later = Launch::new();
     sqlx::migrate!("../migrations")
         .run_to(6, &database)
         .await
@@ -178,7 +184,7 @@ async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migr
         6
     );
     later.succeeds(&["restore", &file]).await;
-    assert_has(
+    assert_json_includes(
         &later.start().await.get("chats").await["items"],
         json!([{"title": "Old", "endless": false}]),
     );
@@ -186,48 +192,46 @@ async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migr
 
 #[tokio::test]
 async fn retention_removes_old_content_and_keeps_the_totals() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    let (left, kept, database) = (
-        server.chat().await,
-        server.chat().await,
-        server.database().await,
-    );
+    avoid_utc_midnight().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let left = server.create_chat().await;
+    let kept = server.create_chat().await;
+    let database = server.database().await;
     let attachment = server
         .upload("POST", "attachments?name=a.txt", "Bygone file")
         .await
-        .ok();
-    a.then(Reply::says("Bygone answer"))
-        .then(Reply::says("Bygone answer"));
-    server.turn(&left, "Bygone question").await;
+        .assert_ok();
+    a.enqueue(Reply::answer("Bygone answer"))
+        .enqueue(Reply::answer("Bygone answer"));
+    server.run_turn(&left, "Bygone question").await;
     server
-        .turn_with(
+        .run_turn_with(
             &kept,
             json!({"text": "Bygone question", "attachments": [attachment["id"]]}),
         )
         .await;
     server
-        .call_with(
-            &server.key(json!({"store_content": true})).await.0,
+        .complete_with_key(
+            &server.create_key(json!({"store_content": true})).await.0,
             json!({"user": "Bygone call"}),
         )
         .await
-        .ok();
-    a.then(plans(&["Look"]))
-        .then(Reply::says("Bygone result"))
-        .then(Reply::passes_review());
+        .assert_ok();
+    a.enqueue(plan_reply(&["Look"]))
+        .enqueue(Reply::answer("Bygone result"))
+        .enqueue(Reply::passes_review());
     assert_eq!(
         server
-            .rested(&server.begin(json!({"goal": "Bygone goal"})).await)
+            .wait_for_mission(&server.start_mission(json!({"goal": "Bygone goal"})).await)
             .await["status"],
         "done"
     );
-    let paused = server.begin(json!({"budget_usd": 0.001})).await;
-    let paused_before = server.rested(&paused).await["spend_usd"].clone();
+    let paused = server.start_mission(json!({"budget_usd": 0.001})).await;
+    let paused_before = server.wait_for_mission(&paused).await["spend_usd"].clone();
     let ageing = "UPDATE runs SET finished_at = now() - interval '31 days'; UPDATE chats SET updated_at = now() - interval '31 days';
                   UPDATE attachments SET created_at = now() - interval '31 days'; UPDATE missions SET updated_at = now() - interval '31 days'";
     sqlx::raw_sql(ageing).execute(&database).await.unwrap();
-    server.turn(&kept, "Recent question").await;
+    server.run_turn(&kept, "Recent question").await;
     sqlx::raw_sql("UPDATE turns SET summary = 'Bygone things were said'")
         .execute(&database)
         .await
@@ -243,15 +247,15 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
     server
         .patch("settings", json!({"retention_days": 0}))
         .await
-        .refused(422, Some("retention_days"), "above 0");
+        .assert_refused(422, Some("retention_days"), "above 0");
     server
         .patch("settings", json!({"retention_days": 30}))
         .await
-        .ok();
+        .assert_ok();
     eventually(async || (count(&database, "SELECT count(*) FROM runs").await == 2).then_some(()))
         .await;
     assert_eq!(
-        contents(&database)
+        dump_tables(&database)
             .await
             .into_iter()
             .flat_map(|(_, rows)| rows)
@@ -263,45 +267,47 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
         0
     );
     assert_eq!(
-        each(&server.get("chats").await["items"], "id"),
+        pluck(&server.get("chats").await["items"], "id"),
         json!([kept])
     );
     assert_eq!(spend().await, before);
     assert_eq!(server.get(&paused).await["spend_usd"], paused_before);
-    server.turn(&kept, "Next").await;
-    assert_eq!(a.said(), ["Recent question", "Hi", "Next"]);
+    server.run_turn(&kept, "Next").await;
+    assert_eq!(a.message_texts(), ["Recent question", "Hi", "Next"]);
 }
 
 #[tokio::test]
 async fn a_restore_pauses_missions_and_schedules_and_asks_again_about_an_approved_write() {
-    let (server, a, _b) = pair().await;
-    let counter = server.add_counter().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let log_server = server.add_log_server().await;
     server
         .post(
             "schedules",
             json!({"goal": "Brief me", "cron": "0 0 29 2 *", "time_zone": "UTC"}),
         )
         .await
-        .ok();
-    a.then(plans(&["Write"])).then(Reply::writes("once"));
-    let mission = server.begin(json!({})).await;
-    let approval = server.rested(&mission).await["approvals"][0]["id"].clone();
-    // The kill switch holds the mission between its approval and its write, which it makes after the backup.
+        .assert_ok();
+    a.enqueue(plan_reply(&["Write"]))
+        .enqueue(Reply::append_to_log("once"));
+    let mission = server.start_mission(json!({})).await;
+    let approval = server.wait_for_mission(&mission).await["approvals"][0]["id"].clone();
+    // The kill switch holds the mission between its approval and its write, which it makes after
+    // the backup.
     server
         .put("kill-switch", json!({"engaged": true}))
         .await
-        .ok();
+        .assert_ok();
     server
         .put(&format!("approvals/{approval}"), json!({"approve": true}))
         .await
-        .ok();
+        .assert_ok();
     let file = server.launch.path("backup.zip").display().to_string();
     server.launch.succeeds(&["backup", &file]).await;
     server
         .put("kill-switch", json!({"engaged": false}))
         .await
-        .ok();
-    eventually(async || (counter.written() == ["once"]).then_some(())).await;
+        .assert_ok();
+    eventually(async || (log_server.written() == ["once"]).then_some(())).await;
 
     let launch = server.stop();
     fs::remove_dir_all(launch.path("data")).unwrap();
@@ -314,22 +320,22 @@ async fn a_restore_pauses_missions_and_schedules_and_asks_again_about_an_approve
     server
         .put("kill-switch", json!({"engaged": false}))
         .await
-        .ok();
-    assert_says(
-        &server.rested(&mission).await["reason"],
+        .assert_ok();
+    assert_contains(
+        &server.wait_for_mission(&mission).await["reason"],
         "restored from a backup",
     );
     let schedule = server.get("schedules").await["items"][0].clone();
     assert_eq!(schedule["enabled"], false);
-    assert_says(&schedule["problem"], "restored from a backup");
+    assert_contains(&schedule["problem"], "restored from a backup");
 
-    server.act(&mission, "resume").await.ok();
-    let waiting = server.rested(&mission).await;
+    server.mission_action(&mission, "resume").await.assert_ok();
+    let waiting = server.wait_for_mission(&mission).await;
     assert_eq!(
-        each(&waiting["approvals"], "status"),
+        pluck(&waiting["approvals"], "status"),
         json!(["unknown", "waiting"])
     );
-    assert_eq!(counter.written(), ["once"]);
+    assert_eq!(log_server.written(), ["once"]);
 }
 
 #[tokio::test]
@@ -338,10 +344,11 @@ async fn a_restore_that_fails_leaves_nothing_behind() {
     server
         .put("secrets/token", json!({"value": "sk-stored"}))
         .await
-        .ok();
+        .assert_ok();
     let file = server.launch.path("backup.zip").display().to_string();
     server.launch.succeeds(&["backup", &file]).await;
-    // This copy has a key that opens none of its secrets, which shows only at the very end of a restore.
+    // This copy has a key that opens none of its secrets, which shows only at the very end of a
+    // restore.
     let mut original = zip::ZipArchive::new(fs::File::open(&file).unwrap()).unwrap();
     let mut copy = zip::ZipWriter::new(fs::File::create(format!("{file}.wrong")).unwrap());
     for index in 0..original.len() {

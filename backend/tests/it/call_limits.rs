@@ -1,4 +1,4 @@
-//! `/v1`: bad input, and the limits of size, nesting and memory.
+//! Tests how the `/v1` API refuses bad input, and its limits on size, nesting and memory.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -20,8 +20,9 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 #[tokio::test]
 async fn bad_input_is_refused_in_openai_s_words_and_reaches_no_provider() {
-    let (server, a, _b) = pair().await;
-    let send = async |body: Vec<u8>| Response::to(server.completion(TOKEN).body(body)).await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let send =
+        async |body: Vec<u8>| Response::fetch(server.completion_request(TOKEN).body(body)).await;
     let nested = |depth| {
         format!(
             r#"{{"model":"default","messages":[{{}}],"x":{}{}}}"#,
@@ -29,99 +30,112 @@ async fn bad_input_is_refused_in_openai_s_words_and_reaches_no_provider() {
             "]".repeat(depth)
         )
     };
-    send(b"{".into()).await.refused(400, None, "not valid JSON");
+    send(b"{".into())
+        .await
+        .assert_refused(400, None, "not valid JSON");
     send(b"{\"model\":\"\xff\"}".into())
         .await
-        .refused(400, None, "UTF-8");
-    send(b"[]".into()).await.refused(400, None, "JSON object");
+        .assert_refused(400, None, "UTF-8");
+    send(b"[]".into())
+        .await
+        .assert_refused(400, None, "JSON object");
     send(nested(127).into())
         .await
-        .refused(400, None, "127 levels");
+        .assert_refused(400, None, "127 levels");
     send(nested(100_000).into())
         .await
-        .refused(400, None, "127 levels");
+        .assert_refused(400, None, "127 levels");
     server
-        .call(json!({"model": null}))
+        .complete(json!({"model": null}))
         .await
-        .refused(400, Some("model"), "missing");
+        .assert_refused(400, Some("model"), "missing");
     server
-        .call(json!({"messages": "Hello"}))
+        .complete(json!({"messages": "Hello"}))
         .await
-        .refused(400, Some("messages"), "a list");
+        .assert_refused(400, Some("messages"), "a list");
     server
-        .call(json!({"stream": "yes"}))
+        .complete(json!({"stream": "yes"}))
         .await
-        .refused(400, Some("stream"), "boolean");
+        .assert_refused(400, Some("stream"), "boolean");
     server
-        .call(json!({"model": "gpt-5"}))
+        .complete(json!({"model": "gpt-5"}))
         .await
-        .refused(404, Some("model"), "GET /v1/models");
+        .assert_refused(404, Some("model"), "GET /v1/models");
     server
-        .call(json!({"model": "agent/\0"}))
+        .complete(json!({"model": "agent/\0"}))
         .await
-        .refused(400, Some("model"), "NUL");
+        .assert_refused(400, Some("model"), "NUL");
     for (method, path, status) in [
         ("POST", "/v1/responses", 404),
         ("GET", "/v1/chat/completions", 405),
     ] {
-        let response = Response::to(server.anonymous(method, path).bearer_auth(TOKEN)).await;
-        assert_eq!(
-            (response.status, response.error_code()),
-            (status, json!("unknown_url"))
-        );
+        let response =
+            Response::fetch(server.anonymous_request(method, path).bearer_auth(TOKEN)).await;
+        assert_eq!(response.status, status);
+        assert_eq!(response.error_code(), json!("unknown_url"));
     }
-    assert!(a.asked().is_empty() && server.get("runs").await["items"] == json!([]));
+    assert!(a.requests().is_empty() && server.get("runs").await["items"] == json!([]));
 
-    send(nested(126).into()).await.ok();
-    send(format!("\u{feff}{:#}\r\n", hello(json!({}))).into())
+    send(nested(126).into()).await.assert_ok();
+    send(format!("\u{feff}{:#}\r\n", completion_body(json!({}))).into())
         .await
-        .ok();
+        .assert_ok();
 }
 
 #[tokio::test]
 async fn a_body_holds_32_mib_also_after_decompression() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let send = async |encoding, body| {
-        Response::to(
+        Response::fetch(
             server
-                .completion(TOKEN)
+                .completion_request(TOKEN)
                 .header("content-encoding", encoding)
                 .body(body),
         )
         .await
     };
-    let mut body = hello(json!({})).to_string().into_bytes();
+    let mut body = completion_body(json!({})).to_string().into_bytes();
     body.resize(32 << 20, b' ');
-    send("identity", body.clone()).await.ok();
-    send("gzip", gzip(&body)).await.ok();
+    send("identity", body.clone()).await.assert_ok();
+    send("gzip", gzip(&body)).await.assert_ok();
     body.push(b' ');
-    send("gzip", gzip(&body)).await.refused(413, None, "32 MiB");
-    send("identity", body).await.refused(413, None, "32 MiB");
-    send("gzip", b"{}".into()).await.refused(400, None, "body");
+    send("gzip", gzip(&body))
+        .await
+        .assert_refused(413, None, "32 MiB");
+    send("identity", body)
+        .await
+        .assert_refused(413, None, "32 MiB");
+    send("gzip", b"{}".into())
+        .await
+        .assert_refused(400, None, "body");
     send("compress", b"{}".into())
         .await
-        .refused(400, None, "Content-Encoding");
-    assert_eq!(a.asked().len(), 2);
+        .assert_refused(400, None, "Content-Encoding");
+    assert_eq!(a.requests().len(), 2);
 }
 
 #[tokio::test]
 async fn a_provider_s_event_holds_16_mib() {
-    let (server, a, _b) = pair().await;
-    a.then(Reply::pieces([b"data: ".to_vec(), vec![b'x'; 17 << 20]]));
+    let (server, a, _b) = start_with_two_providers().await;
+    a.enqueue(Reply::byte_stream([
+        b"data: ".to_vec(),
+        vec![b'x'; 17 << 20],
+    ]));
     let run = server
-        .run_of(&server.call(json!({"stream": true})).await)
+        .run_of(&server.complete(json!({"stream": true})).await)
         .await;
-    assert_says(&run["steps"][0]["error"], "16 MiB");
+    assert_contains(&run["steps"][0]["error"], "16 MiB");
     assert_eq!(run["steps"][1]["status"], "done");
 }
 
-/// The provider has a gigabyte to say. Only what the sockets between them hold may leave it while nobody reads.
+/// The provider has a gigabyte to send. While the caller reads nothing, the provider may send only
+/// as much as the sockets between them hold.
 #[tokio::test]
 async fn a_caller_who_does_not_read_holds_the_provider_back() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let event = Bytes::from(format!(
         "data: {}\n\n",
-        with(text("x"), json!({"padding": "x".repeat(64 << 10)}))
+        merge(text_chunk("x"), json!({"padding": "x".repeat(64 << 10)}))
     ));
     let sent = Arc::new(AtomicUsize::new(0));
     let counted = sent.clone();
@@ -129,14 +143,14 @@ async fn a_caller_who_does_not_read_holds_the_provider_back() {
         counted.fetch_add(event.len(), Ordering::Relaxed);
         io::Result::Ok(event.clone())
     });
-    a.then(Reply::whole(
+    a.enqueue(Reply::with_body(
         200,
         "text/event-stream",
         Body::from_stream(stream::iter(events)),
     ));
     let mut response = server
-        .completion(TOKEN)
-        .json(&hello(json!({"stream": true})))
+        .completion_request(TOKEN)
+        .json(&completion_body(json!({"stream": true})))
         .send()
         .await
         .unwrap();

@@ -1,14 +1,14 @@
-//! `/v1`: what passes through, what fails over, and what is recorded.
+//! Tests the `/v1` API: what passes through unchanged, what fails over, and what is recorded.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 async fn embed(server: &Server, fields: Value) -> Response {
-    let body = with(json!({"model": "embedding", "input": "Hello"}), fields);
-    Response::to(
+    let body = merge(json!({"model": "embedding", "input": "Hello"}), fields);
+    Response::fetch(
         server
-            .anonymous("POST", "/v1/embeddings")
+            .anonymous_request("POST", "/v1/embeddings")
             .bearer_auth(TOKEN)
             .json(&body),
     )
@@ -17,21 +17,21 @@ async fn embed(server: &Server, fields: Value) -> Response {
 
 #[tokio::test]
 async fn unknown_fields_pass_both_ways_byte_for_byte_and_the_call_is_a_run() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let said = r#"{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}], "timings":{"z":1.10,"a":2},
                    "usage":{"prompt_tokens":1000,"completion_tokens":200}}"#;
-    a.then(Reply::whole(200, "application/json", said));
+    a.enqueue(Reply::with_body(200, "application/json", said));
     let own = r#""x_own":{"b": 1.10, "a": 123456789012345678901234567890}"#;
     let body =
         format!(r#"{{"model":"default","messages":[{{"role":"user","content":"Hello"}}],{own}}}"#);
-    let response = Response::to(server.completion(TOKEN).body(body)).await;
+    let response = Response::fetch(server.completion_request(TOKEN).body(body)).await;
     assert_eq!(response.text, said);
     assert!(
-        a.last().body.contains(own) && a.asked()[0]["model"] == "small",
+        a.last_request().body.contains(own) && a.requests()[0]["model"] == "small",
         "{}",
-        a.last().body
+        a.last_request().body
     );
-    assert_eq!(a.last().headers.get("authorization"), None);
+    assert_eq!(a.last_request().headers.get("authorization"), None);
 
     let named =
         ["provider", "model", "cost-usd"].map(|name| response.header(&format!("x-waypost-{name}")));
@@ -39,7 +39,7 @@ async fn unknown_fields_pass_both_ways_byte_for_byte_and_the_call_is_a_run() {
     let step =
         json!({"provider": "A", "status": "done", "input_tokens": 1000, "finish": "complete"});
     let run = json!({"kind": "call", "route": "default", "status": "done", "cost_usd": 0.0014, "steps": [step]});
-    assert_has(&server.run_of(&response).await, run);
+    assert_json_includes(&server.run_of(&response).await, run);
     assert_eq!(
         server.get("spend/runs").await["items"][0]["id"],
         response.header("x-waypost-run")
@@ -48,19 +48,19 @@ async fn unknown_fields_pass_both_ways_byte_for_byte_and_the_call_is_a_run() {
 
 #[tokio::test]
 async fn a_stream_is_priced_whether_or_not_its_caller_wants_the_usage() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     server
         .patch("providers/A", json!({"name": "Küche"}))
         .await
-        .ok();
+        .assert_ok();
     for wants_usage in [false, true] {
         let response = server
-            .call(json!({"stream": true, "stream_options": {"include_usage": wants_usage}}))
+            .complete(json!({"stream": true, "stream_options": {"include_usage": wants_usage}}))
             .await;
         let expected = [
-            Some(text("Hi")),
-            Some(finish("stop")),
-            wants_usage.then(|| usage(1000, 200)),
+            Some(text_chunk("Hi")),
+            Some(finish_chunk("stop")),
+            wants_usage.then(|| usage_chunk(1000, 200)),
             Some(json!("[DONE]")),
         ];
         assert_eq!(
@@ -68,7 +68,7 @@ async fn a_stream_is_priced_whether_or_not_its_caller_wants_the_usage() {
             expected.into_iter().flatten().collect::<Vec<_>>()
         );
         assert_eq!(
-            a.asked().pop().unwrap()["stream_options"]["include_usage"],
+            a.requests().pop().unwrap()["stream_options"]["include_usage"],
             true
         );
         assert_eq!(server.run_of(&response).await["cost_usd"], 0.0014);
@@ -78,28 +78,23 @@ async fn a_stream_is_priced_whether_or_not_its_caller_wants_the_usage() {
 
 #[tokio::test]
 async fn a_call_fails_over_before_content_and_an_exhausted_chain_asks_for_no_retry() {
-    let (server, a, b) = pair().await;
-    a.then(Reply::chunks([
-        delta(json!({"role": "assistant"})),
+    let (server, a, b) = start_with_two_providers().await;
+    a.enqueue(Reply::event_stream([
+        delta_chunk(json!({"role": "assistant"})),
         json!({"error": {"message": "Overloaded"}}),
     ]));
-    let response = server.call(json!({"stream": true})).await;
+    let response = server.complete(json!({"stream": true})).await;
+    assert_eq!(response.header("x-waypost-provider"), "B");
+    assert_eq!(response.chunks().len(), 3);
     assert_eq!(
-        (
-            response.header("x-waypost-provider"),
-            response.chunks().len()
-        ),
-        ("B", 3)
-    );
-    assert_eq!(
-        each(&server.run_of(&response).await["steps"], "status"),
+        pluck(&server.run_of(&response).await["steps"], "status"),
         json!(["failed", "done"])
     );
 
     server
         .patch("routes/default", json!({"retries": 0}))
         .await
-        .ok();
+        .assert_ok();
     for (said, words, status, code) in [
         (401, "Bad key", 502, "no_answer"),
         (
@@ -111,14 +106,12 @@ async fn a_call_fails_over_before_content_and_an_exhausted_chain_asks_for_no_ret
         (429, "Slow down", 429, "rate_limit_exceeded"),
     ] {
         for provider in [&a, &b] {
-            provider.then(Reply::error(said, words).header("retry-after", "7"));
+            provider.enqueue(Reply::error(said, words).header("retry-after", "7"));
         }
-        let response = server.call(json!({"stream": true})).await;
-        response.refused(status, None, words);
-        assert_eq!(
-            (response.error_code(), response.header("x-should-retry")),
-            (json!(code), "false")
-        );
+        let response = server.complete(json!({"stream": true})).await;
+        response.assert_refused(status, None, words);
+        assert_eq!(response.error_code(), json!(code));
+        assert_eq!(response.header("x-should-retry"), "false");
         assert_eq!(
             response.header("retry-after"),
             if status == 429 { "7" } else { "" }
@@ -129,34 +122,37 @@ async fn a_call_fails_over_before_content_and_an_exhausted_chain_asks_for_no_ret
 
 #[tokio::test]
 async fn a_stream_that_breaks_ends_in_an_error_and_no_other_provider_is_asked() {
-    let (server, a, b) = pair().await;
-    a.then(Reply::pieces([
-        format!("data: {}\n\n", text("Half")).into_bytes()
-    ]));
-    let response = server.call(json!({"stream": true})).await;
-    assert_has(
+    let (server, a, b) = start_with_two_providers().await;
+    a.enqueue(Reply::byte_stream([format!(
+        "data: {}\n\n",
+        text_chunk("Half")
+    )
+    .into_bytes()]));
+    let response = server.complete(json!({"stream": true})).await;
+    assert_json_includes(
         &json!(response.chunks()),
-        json!([text("Half"), {"error": {"code": "no_answer"}}]),
+        json!([text_chunk("Half"), {"error": {"code": "no_answer"}}]),
     );
-    assert_has(
+    assert_json_includes(
         &server.run_of(&response).await,
         json!({"status": "interrupted", "cost_usd": null}),
     );
-    assert!(b.asked().is_empty());
+    assert!(b.requests().is_empty());
 }
 
 #[tokio::test]
 async fn a_caller_who_leaves_cancels_the_provider_s_request_and_the_step_stays() {
-    let (server, a, b) = pair().await;
+    let (server, a, b) = start_with_two_providers().await;
     for stream in [true, false] {
-        let (reply, asked) = (a.then_live(), a.asked().len());
-        reply.send(text("Half"));
-        let mut calling = Box::pin(async { server.call(json!({"stream": stream})).await });
+        let reply = a.enqueue_live();
+        let asked = a.requests().len();
+        reply.send(text_chunk("Half"));
+        let mut calling = Box::pin(async { server.complete(json!({"stream": stream})).await });
         tokio::select! {
             _ = &mut calling => panic!("the reply ended"),
-            () = eventually(async || (a.asked().len() > asked).then_some(())) => drop(calling),
+            () = eventually(async || (a.requests().len() > asked).then_some(())) => drop(calling),
         }
-        reply.abandoned().await;
+        reply.wait_for_disconnect().await;
         let stopped = async || {
             server.get("runs?status=stopped").await["items"]
                 .as_array()
@@ -164,40 +160,40 @@ async fn a_caller_who_leaves_cancels_the_provider_s_request_and_the_step_stays()
                 .get(asked)
                 .cloned()
         };
-        assert_has(
+        assert_json_includes(
             &eventually(stopped).await,
             json!({"unpriced_steps": 1, "steps": [{"status": "stopped"}]}),
         );
     }
-    assert!(b.asked().is_empty());
+    assert!(b.requests().is_empty());
 }
 
 #[tokio::test]
 async fn an_agent_answers_with_its_instructions_and_takes_no_tools() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let agent = json!({"name": "Sea dog", "description": "Sails", "route": "default", "prompt_overlay": "Say arr."});
-    server.post("agents", agent).await.ok();
+    server.post("agents", agent).await.assert_ok();
     let messages =
         json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]);
     let response = server
-        .call(json!({"model": "agent/Sea dog", "messages": messages, "temperature": 0.2}))
+        .complete(json!({"model": "agent/Sea dog", "messages": messages, "temperature": 0.2}))
         .await;
-    assert_has(
-        &response.ok(),
+    assert_json_includes(
+        &response.assert_ok(),
         json!({"choices": [{"message": {"content": "Hi"}}], "usage": {"total_tokens": 1200}}),
     );
-    assert_says(
-        &a.asked()[0]["messages"][0]["content"],
+    assert_contains(
+        &a.requests()[0]["messages"][0]["content"],
         "Say arr.\n\nBe brief.",
     );
-    assert_eq!(a.asked()[0]["temperature"], 0.2);
-    assert_has(
+    assert_eq!(a.requests()[0]["temperature"], 0.2);
+    assert_json_includes(
         &server.run_of(&response).await,
         json!({"agent": "Sea dog", "chat_id": null, "answer": ""}),
     );
     assert_eq!(
         server
-            .call(json!({"model": "agent/Sea dog", "stream": true}))
+            .complete(json!({"model": "agent/Sea dog", "stream": true}))
             .await
             .streamed_text(),
         "Hi"
@@ -205,14 +201,16 @@ async fn an_agent_answers_with_its_instructions_and_takes_no_tools() {
 
     let tools = json!([{"type": "function", "function": {"name": "weather"}}]);
     server
-        .call(json!({"model": "agent/Sea dog", "tools": tools}))
+        .complete(json!({"model": "agent/Sea dog", "tools": tools}))
         .await
-        .refused(400, Some("tools"), "its route");
+        .assert_refused(400, Some("tools"), "its route");
     server
-        .call(json!({"model": "agent/Sea dog", "n": 2}))
+        .complete(json!({"model": "agent/Sea dog", "n": 2}))
         .await
-        .refused(400, Some("n"), "one answer");
-    let models = async |path| Response::to(server.anonymous("GET", path).bearer_auth(TOKEN)).await;
+        .assert_refused(400, Some("n"), "one answer");
+    let models = async |path| {
+        Response::fetch(server.anonymous_request("GET", path).bearer_auth(TOKEN)).await
+    };
     let ids = json!([
         "default",
         "summarize",
@@ -220,61 +218,67 @@ async fn an_agent_answers_with_its_instructions_and_takes_no_tools() {
         "agent/Research",
         "agent/Sea dog"
     ]);
-    assert_eq!(each(&models("/v1/models").await.ok()["data"], "id"), ids);
+    assert_eq!(
+        pluck(&models("/v1/models").await.assert_ok()["data"], "id"),
+        ids
+    );
     for path in ["/v1/models/agent/Sea%20dog", "/v1/models/agent%2FSea%20dog"] {
-        assert_eq!(models(path).await.ok()["id"], "agent/Sea dog");
+        assert_eq!(models(path).await.assert_ok()["id"], "agent/Sea dog");
     }
     server
         .patch("agents/Sea dog", json!({"enabled": false}))
         .await
-        .ok();
+        .assert_ok();
     server
-        .call(json!({"model": "agent/Sea dog"}))
+        .complete(json!({"model": "agent/Sea dog"}))
         .await
-        .refused(404, Some("model"), "disabled");
+        .assert_refused(404, Some("model"), "disabled");
 }
 
 #[tokio::test]
 async fn embeddings_fail_over_only_to_the_same_model() {
     let server = Launch::new().start().await;
-    let (a, b) = (
-        server.add_embedder("A").await,
-        server.add_embedder("B").await,
-    );
+    let a = server.add_embedder("A").await;
+    let b = server.add_embedder("B").await;
     let chain = [("A", "embedder"), ("B", "large"), ("B", "embedder")]
         .map(|(provider, model)| json!({"provider": provider, "model": model}));
     server
         .put("routes/embedding", json!({"chain": chain, "retries": 0}))
         .await
-        .ok();
-    a.then(Reply::error(500, "Down"))
-        .then(Reply::error(500, "Down"));
+        .assert_ok();
+    a.enqueue(Reply::error(500, "Down"))
+        .enqueue(Reply::error(500, "Down"));
     let response = embed(&server, json!({"dimensions": 2})).await;
-    assert_eq!(response.ok()["data"][0]["embedding"], json!([0.5, -2.0]));
-    assert_has(
+    assert_eq!(
+        response.assert_ok()["data"][0]["embedding"],
+        json!([0.5, -2.0])
+    );
+    assert_json_includes(
         &server.run_of(&response).await["steps"],
         json!([{}, {"purpose": "embedding", "cost_usd": 0.001}]),
     );
-    b.then(Reply::error(500, "Down"));
-    embed(&server, json!({})).await.refused(502, None, "Down");
-    assert_has(
-        &json!(b.asked()),
+    b.enqueue(Reply::error(500, "Down"));
+    embed(&server, json!({}))
+        .await
+        .assert_refused(502, None, "Down");
+    assert_json_includes(
+        &json!(b.requests()),
         json!([{"model": "embedder", "dimensions": 2}, {"model": "embedder"}]),
     );
 
     assert_eq!(
         embed(&server, json!({"encoding_format": "base64"}))
             .await
-            .ok()["data"][0]["embedding"],
+            .assert_ok()["data"][0]["embedding"],
         "AAAAPwAAAMA="
     );
     embed(&server, json!({"model": "default"}))
         .await
-        .refused(400, Some("model"), "embedding");
+        .assert_refused(400, Some("model"), "embedding");
     server
-        .call(json!({"model": "embedding"}))
+        .complete(json!({"model": "embedding"}))
         .await
-        .refused(400, Some("model"), "embedding");
+        .assert_refused(400, Some("model"), "embedding");
 }
 
 #[tokio::test]
@@ -282,7 +286,7 @@ async fn openai_s_own_package_works_over_every_driver() {
     let server = Launch::new().start().await;
     let _embedder = server.add_embedder("Vectors").await;
     for driver in DRIVERS {
-        let provider = server.route_through(driver).await;
+        let provider = server.add_driver_route(driver).await;
         let path = match driver {
             "anthropic" => "messages",
             "bedrock" => "converse-stream",
@@ -290,11 +294,11 @@ async fn openai_s_own_package_works_over_every_driver() {
             _ => "completions",
         };
         provider
-            .then(says_at(path, "Hi"))
-            .then(says_at(path, "Hi"))
-            .then(calls_weather(driver))
-            .then(says_at(path, "Cold"));
-        provider.then(Reply::error(
+            .enqueue(answer_for_path(path, "Hi"))
+            .enqueue(answer_for_path(path, "Hi"))
+            .enqueue(weather_tool_call(driver))
+            .enqueue(answer_for_path(path, "Cold"));
+        provider.enqueue(Reply::error(
             400,
             "prompt is too long: it exceeds the maximum context length",
         ));
@@ -316,6 +320,6 @@ async fn openai_s_own_package_works_over_every_driver() {
             serde_json::from_slice::<Value>(&output.stdout).unwrap(),
             seen
         );
-        assert_eq!(provider.asked().len(), 5, "{driver}");
+        assert_eq!(provider.requests().len(), 5, "{driver}");
     }
 }

@@ -1,4 +1,5 @@
-//! What a cap counts: reservations for steps under way, and estimates for those whose cost never came.
+//! Tests what a spending cap counts: reservations for running steps, and estimates for steps whose
+//! cost was never reported.
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -11,34 +12,35 @@ async fn counted_usd(server: &Server) -> f64 {
         .unwrap()
 }
 
-async fn wait_for_requests(provider: &Provider, count: usize) {
-    eventually(async || (provider.asked().len() >= count).then_some(())).await;
+async fn wait_for_requests(provider: &MockProvider, count: usize) {
+    eventually(async || (provider.requests().len() >= count).then_some(())).await;
 }
 
 /// Starts a call that does not stream, and hangs up once the provider has it.
-async fn hang_up(server: &Server, provider: &Provider, key: &str, fields: Value) {
-    let asked_before = provider.asked().len();
-    let reply = provider.then_live();
+async fn hang_up(server: &Server, provider: &MockProvider, key: &str, fields: Value) {
+    let asked_before = provider.requests().len();
+    let reply = provider.enqueue_live();
     tokio::select! {
-        _ = server.call_with(key, fields) => panic!("the provider has not answered"),
+        _ = server.complete_with_key(key, fields) => panic!("the provider has not answered"),
         () = wait_for_requests(provider, asked_before + 1) => {}
     }
-    reply.abandoned().await;
+    reply.wait_for_disconnect().await;
     let has_ended = async || {
         let runs = server.get("runs").await;
-        (each(&runs["items"], "status") == json!(vec!["stopped"; asked_before + 1])).then_some(())
+        (pluck(&runs["items"], "status") == json!(vec!["stopped"; asked_before + 1])).then_some(())
     };
     eventually(has_ended).await;
 }
 
 #[tokio::test]
 async fn calls_that_arrive_together_do_not_slip_under_a_cap() {
-    clear_of_midnight().await;
+    avoid_utc_midnight().await;
     for model in ["default", "agent/General"] {
-        let (server, a, b) = pair().await;
-        let (key, _) = server.key(json!({"cap_usd": 0.0028})).await;
+        let (server, a, b) = start_with_two_providers().await;
+        let (key, _) = server.create_key(json!({"cap_usd": 0.0028})).await;
         let responses =
-            join_all((0..200).map(|_| server.call_with(&key, json!({"model": model})))).await;
+            join_all((0..200).map(|_| server.complete_with_key(&key, json!({"model": model}))))
+                .await;
 
         let (answered, refused): (Vec<_>, Vec<_>) = responses
             .into_iter()
@@ -48,38 +50,38 @@ async fn calls_that_arrive_together_do_not_slip_under_a_cap() {
             "{} calls of $0.0014 passed",
             answered.len()
         );
-        assert_eq!(a.asked().len() + b.asked().len(), answered.len());
+        assert_eq!(a.requests().len() + b.requests().len(), answered.len());
         refused
             .iter()
-            .for_each(|response| response.refused(429, None, "monthly cap of $0.0028"));
+            .for_each(|response| response.assert_refused(429, None, "monthly cap of $0.0028"));
         assert!(counted_usd(&server).await <= 0.0028);
     }
 }
 
 #[tokio::test]
 async fn calls_that_fail_over_from_a_free_model_do_not_slip_under_a_cap() {
-    clear_of_midnight().await;
-    let (server, a, b) = pair().await;
+    avoid_utc_midnight().await;
+    let (server, a, b) = start_with_two_providers().await;
     let free = json!([{"id": "small", "input_usd_per_mtok": 0, "output_usd_per_mtok": 0}]);
     server
         .patch("providers/A?validate=false", json!({"models": free}))
         .await
-        .ok();
+        .assert_ok();
     for _ in 0..50 {
-        a.then(Reply::error(503, "Overloaded"));
+        a.enqueue(Reply::error(503, "Overloaded"));
     }
-    let (key, _) = server.key(json!({"cap_usd": 0.0028})).await;
-    join_all((0..50).map(|_| server.call_with(&key, json!({})))).await;
+    let (key, _) = server.create_key(json!({"cap_usd": 0.0028})).await;
+    join_all((0..50).map(|_| server.complete_with_key(&key, json!({})))).await;
     assert!(
-        (1..=2).contains(&b.asked().len()),
+        (1..=2).contains(&b.requests().len()),
         "{} calls reached the paid model",
-        b.asked().len()
+        b.requests().len()
     );
 }
 
 #[tokio::test]
 async fn a_mission_s_budget_and_an_eval_s_limit_count_what_has_other_prices() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let searching =
         json!({"id": "small-search", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2});
     server
@@ -88,83 +90,81 @@ async fn a_mission_s_budget_and_an_eval_s_limit_count_what_has_other_prices() {
             json!({"models": [{"id": "small"}, searching]}),
         )
         .await
-        .ok();
+        .assert_ok();
     server
         .put(
             "routes/default",
             json!({"chain": [{"provider": "A", "model": "small-search"}]}),
         )
         .await
-        .ok();
+        .assert_ok();
 
-    a.then(plans(&["Look"]));
+    a.enqueue(plan_reply(&["Look"]));
     let mission = server
-        .rested(&server.begin(json!({"budget_usd": 0.001})).await)
+        .wait_for_mission(&server.start_mission(json!({"budget_usd": 0.001})).await)
         .await;
-    assert_has(
+    assert_json_includes(
         &mission,
         json!({"status": "paused", "spend_usd": 0, "unpriced_steps": 1}),
     );
-    assert_says(&mission["reason"], "budget");
+    assert_contains(&mission["reason"], "budget");
 
-    a.then(Reply::says("Hi"));
+    a.enqueue(Reply::answer("Hi"));
     let eval = server
-        .eval(json!({"suite": "language", "limit_usd": 0.001}))
+        .run_eval(json!({"suite": "language", "limit_usd": 0.001}))
         .await;
-    assert_has(&eval, json!({"status": "stopped", "n": 1}));
+    assert_json_includes(&eval, json!({"status": "stopped", "n": 1}));
 }
 
 #[tokio::test]
 async fn a_reservation_holds_others_back_only_until_it_is_settled() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    let (member, endpoint) = server.member("member").await;
-    server.patch(&endpoint, json!({"cap_usd": 0.01})).await.ok();
+    avoid_utc_midnight().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let (member, endpoint) = server.add_member("member").await;
+    server
+        .patch(&endpoint, json!({"cap_usd": 0.01}))
+        .await
+        .assert_ok();
     let key = member
         .send("POST", "keys", json!({"name": "Script"}))
         .await
-        .ok();
+        .assert_ok();
     let key = string(&key["key"]);
 
     // This one call may cost more than the whole cap, and is still admitted.
-    let reply = a.then_live();
+    let reply = a.enqueue_live();
     let while_it_is_under_way = async {
         wait_for_requests(&a, 1).await;
-        let refused = server.call_with(key, json!({})).await;
+        let refused = server.complete_with_key(key, json!({})).await;
         reply
-            .send(text("Hi"))
-            .send(finish("stop"))
-            .send(usage(1000, 200))
+            .send(text_chunk("Hi"))
+            .send(finish_chunk("stop"))
+            .send(usage_chunk(1000, 200))
             .raw("data: [DONE]\n\n");
         refused
     };
     let (first, refused) = tokio::join!(
-        server.call_with(key, json!({"stream": true})),
+        server.complete_with_key(key, json!({"stream": true})),
         while_it_is_under_way
     );
     assert_eq!(first.streamed_text(), "Hi");
-    refused.refused(429, None, "under way");
-    assert_eq!(
-        [
-            refused.header("x-should-retry"),
-            refused.header("retry-after")
-        ],
-        ["true", "10"]
-    );
+    refused.assert_refused(429, None, "under way");
+    assert_eq!(refused.header("x-should-retry"), "true");
+    assert_eq!(refused.header("retry-after"), "10");
 
-    server.call_with(key, json!({})).await.ok();
+    server.complete_with_key(key, json!({})).await.assert_ok();
     assert_eq!(counted_usd(&server).await, 0.0028);
 }
 
 #[tokio::test]
 async fn a_caller_who_hangs_up_is_counted_what_was_reserved() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    let (key, _) = server.key(json!({"cap_usd": 100})).await;
+    avoid_utc_midnight().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({"cap_usd": 100})).await;
     let image = json!({"type": "image_url", "image_url": {"url": "https://example.com/cat.png"}});
     let images = json!([{"role": "user", "content": vec![image; 20]}]);
 
-    // The model costs $1 a million tokens in, and $2 out.
+    // The model costs $1 for a million input tokens, and $2 for a million output tokens.
     let mut before = 0.0;
     for (fields, at_least) in [
         (json!({"max_tokens": 20_000}), 0.04),
@@ -180,7 +180,7 @@ async fn a_caller_who_hangs_up_is_counted_what_was_reserved() {
         );
         before += added;
     }
-    assert_has(
+    assert_json_includes(
         &server.get("keys").await["items"][0],
         json!({"spend_usd": 0, "unpriced_steps": 4}),
     );
@@ -188,14 +188,14 @@ async fn a_caller_who_hangs_up_is_counted_what_was_reserved() {
 
 #[tokio::test]
 async fn a_step_that_a_crash_cuts_off_is_counted_what_was_reserved() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    let (key, _) = server.key(json!({"cap_usd": 0.01})).await;
-    let reply = a.then_live();
-    reply.send(text("Half"));
+    avoid_utc_midnight().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({"cap_usd": 0.01})).await;
+    let reply = a.enqueue_live();
+    reply.send(text_chunk("Half"));
     let _stream = server
-        .completion(&key)
-        .json(&hello(json!({"stream": true})))
+        .completion_request(&key)
+        .json(&completion_body(json!({"stream": true})))
         .send()
         .await
         .unwrap();
@@ -211,20 +211,20 @@ async fn a_step_that_a_crash_cuts_off_is_counted_what_was_reserved() {
     assert!(counted_usd(&server).await > 0.016);
     let server = server.stop().start().await;
     server
-        .call_with(&key, json!({}))
+        .complete_with_key(&key, json!({}))
         .await
-        .refused(429, None, "has reached the monthly cap");
+        .assert_refused(429, None, "has reached the monthly cap");
 }
 
 #[tokio::test]
 async fn what_has_other_prices_is_unpriced_and_counted_high() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    let (key, _) = server.key(json!({"cap_usd": 100})).await;
+    avoid_utc_midnight().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({"cap_usd": 100})).await;
     let reply = |fields: Value, usage_fields: Value| {
-        let usage = with(usage(1000, 200)["usage"].clone(), usage_fields);
+        let usage = merge(usage_chunk(1000, 200)["usage"].clone(), usage_fields);
         let choices = json!([{"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]);
-        Reply::json(with(
+        Reply::json(merge(
             json!({"object": "chat.completion", "choices": choices, "usage": usage}),
             fields,
         ))
@@ -275,14 +275,14 @@ async fn what_has_other_prices_is_unpriced_and_counted_high() {
         ),
     ] {
         let before = counted_usd(&server).await;
-        a.then(reply);
-        let response = server.call_with(&key, request.clone()).await;
+        a.enqueue(reply);
+        let response = server.complete_with_key(&key, request.clone()).await;
         let run = server.run_of(&response).await;
-        assert_has(
+        assert_json_includes(
             &run,
             json!({"cost_usd": null, "steps": [{"status": "done", "output_tokens": 200}]}),
         );
-        assert_says(&run["steps"][0]["note"], cause);
+        assert_contains(&run["steps"][0]["note"], cause);
         assert_eq!(response.header("x-waypost-cost-usd"), "");
         assert!(counted_usd(&server).await - before > 0.0028, "{request}");
     }
@@ -303,10 +303,10 @@ async fn what_has_other_prices_is_unpriced_and_counted_high() {
             "0.003",
         ),
     ] {
-        a.then(reply);
+        a.enqueue(reply);
         assert_eq!(
             server
-                .call_with(&key, request)
+                .complete_with_key(&key, request)
                 .await
                 .header("x-waypost-cost-usd"),
             cost
@@ -316,19 +316,21 @@ async fn what_has_other_prices_is_unpriced_and_counted_high() {
 
 #[tokio::test]
 async fn a_free_model_costs_nothing_even_without_usage() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let free = json!([{"id": "small", "input_usd_per_mtok": 0, "output_usd_per_mtok": 0}]);
     server
         .patch("providers/A?validate=false", json!({"models": free}))
         .await
-        .ok();
-    let reply = a.then_live();
-    reply.send(text("Half"));
-    let run = server.send(&server.chat().await, "Hello").await;
-    server.follow(&run, "").await.until("Half").await;
+        .assert_ok();
+    let reply = a.enqueue_live();
+    reply.send(text_chunk("Half"));
+    let run = server
+        .send_message(&server.create_chat().await, "Hello")
+        .await;
+    server.follow_run(&run, "").await.read_until("Half").await;
     reply.cut();
-    assert_has(
-        &server.ended(&run).await,
+    assert_json_includes(
+        &server.wait_for_run(&run).await,
         json!({"status": "interrupted", "cost_usd": 0, "unpriced_steps": 0}),
     );
 }

@@ -1,4 +1,5 @@
-//! Telegram and Discord. What both must do is written once, and run against each.
+//! Tests the Telegram and Discord channels. A test of what both must do is written once and runs
+//! against each.
 
 use serde_json::{Value, json};
 
@@ -25,29 +26,33 @@ against_both!(
     a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing
 );
 
-/// Without receipts.
-async fn linked(kind: &'static str) -> (Server, Provider, Messenger) {
+/// Starts a server with one provider and a bot that the admin is linked to, with receipts off.
+async fn start_with_bot(kind: &'static str) -> (Server, MockProvider, MockMessenger) {
     let server = Launch::new().start().await;
-    let (a, bot) = (server.add_provider("A").await, server.add_bot(kind).await);
+    let a = server.add_provider("A").await;
+    let bot = server.add_bot(kind).await;
     server
         .patch("agents/Research", json!({"enabled": false}))
         .await
-        .ok();
+        .assert_ok();
     server
-        .patch(&link_of(&server).await, json!({"receipts": false}))
+        .patch(&link_endpoint(&server).await, json!({"receipts": false}))
         .await
-        .ok();
+        .assert_ok();
     (server, a, bot)
 }
 
-async fn link_of(server: &Server) -> String {
+/// Returns the endpoint of the admin's link to the bot.
+async fn link_endpoint(server: &Server) -> String {
     format!(
         "me/links/{}",
         string(&server.get("me/links").await["items"][0]["id"])
     )
 }
 
-async fn problem(server: &Server, words: Option<&str>) {
+/// Waits until the channel reports a problem with these words, or no problem if `words` is `None`.
+/// Neither the channel nor the log may hold the bot's token.
+async fn wait_for_problem(server: &Server, words: Option<&str>) {
     let is_meant = |problem: &Value| {
         words.map_or(problem.is_null(), |words| {
             problem.as_str().is_some_and(|text| text.contains(words))
@@ -62,16 +67,16 @@ async fn problem(server: &Server, words: Option<&str>) {
 
 #[tokio::test]
 async fn stop_just_after_an_answer_s_end_does_not_engage_the_kill_switch() {
-    let (server, a, bot) = linked("telegram").await;
-    a.then(Reply::says("First"));
+    let (server, a, bot) = start_with_bot("telegram").await;
+    a.enqueue(Reply::answer("First"));
     bot.say(7, "One");
-    bot.reply().await;
+    bot.next_reply().await;
     let database = server.database().await;
     for (ended, words) in [
         ("1 hour", "already ended"),
         ("-1 hour", "Nothing of yours was running"),
     ] {
-        delivered(&database).await;
+        wait_for_delivery(&database).await;
         let moved =
             sqlx::query("UPDATE runs SET finished_at = now() + $1::interval WHERE kind = 'turn'");
         moved.bind(ended).execute(&database).await.unwrap();
@@ -82,9 +87,12 @@ async fn stop_just_after_an_answer_s_end_does_not_engage_the_kill_switch() {
 }
 
 async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
-    let (server, a, bot) = linked(kind).await;
-    let (member, endpoint) = server.member("member").await;
-    let code = member.send("POST", "me/link-code", json!({})).await.ok();
+    let (server, a, bot) = start_with_bot(kind).await;
+    let (member, endpoint) = server.add_member("member").await;
+    let code = member
+        .send("POST", "me/link-code", json!({}))
+        .await
+        .assert_ok();
     for text in [
         "Hello",
         "/start",
@@ -99,7 +107,7 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     server
         .patch(&endpoint, json!({"enabled": false}))
         .await
-        .ok();
+        .assert_ok();
     bot.say(8, "Hello");
     bot.say(9, string(&code["code"]));
     let in_a_group = if kind == "telegram" {
@@ -109,21 +117,22 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     };
     bot.send(7, in_a_group);
 
-    let live = a.then_live();
-    a.then(Reply::says("Second")).then(Reply::says("Third"));
-    live.send(text("First"));
+    let live = a.enqueue_live();
+    a.enqueue(Reply::answer("Second"))
+        .enqueue(Reply::answer("Third"));
+    live.send(text_chunk("First"));
     for text in ["One", "Two", "Three", "cost"] {
         bot.say(7, text);
     }
     bot.expect_reply("This month").await;
-    eventually(async || (bot.mock().typing > 0 && a.asked().len() == 1).then_some(())).await;
+    eventually(async || (bot.state().typing > 0 && a.requests().len() == 1).then_some(())).await;
     bot.say(7, "Stop");
-    live.abandoned().await;
+    live.wait_for_disconnect().await;
     let mut replies = [
-        bot.reply().await,
-        bot.reply().await,
-        bot.reply().await,
-        bot.reply().await,
+        bot.next_reply().await,
+        bot.next_reply().await,
+        bot.next_reply().await,
+        bot.next_reply().await,
     ]
     .to_vec();
     replies.retain(|reply| !reply.contains("Nothing else was"));
@@ -131,15 +140,10 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
         replies[0].contains("Stopped.") && replies[1..] == ["Second", "Third"],
         "{replies:?}"
     );
+    assert_eq!(a.message_texts().pop().unwrap(), "Three");
+    assert_eq!(server.get("kill-switch").await["engaged"], json!(false));
     assert_eq!(
-        (
-            a.said().pop().unwrap(),
-            server.get("kill-switch").await["engaged"].take()
-        ),
-        ("Three".to_owned(), json!(false))
-    );
-    assert_eq!(
-        bot.mock()
+        bot.state()
             .sent
             .iter()
             .map(|(to, _)| *to)
@@ -149,25 +153,23 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
     );
 
     let file = |name: &str| json!({"filename": name, "url": format!("{}/attachments/{name}", bot.site.url)});
-    let (attached, spoken) = match kind {
+    let attached = match kind {
         "telegram" => {
             bot.send(7, json!({"photo": [{"file_id": "a.png", "width": 800}, {"file_id": "small", "width": 90}], "media_group_id": "1", "caption": "When?"}));
-            (
-                json!({"document": {"file_id": "lease", "file_name": "lease.txt"}, "media_group_id": "1"}),
-                json!({"voice": {}}),
-            )
+            json!({"document": {"file_id": "lease", "file_name": "lease.txt"}, "media_group_id": "1"})
         }
-        _ => (
-            json!({"content": "When?", "attachments": [file("a.png"), file("lease.txt")]}),
-            json!({"attachments": [{"content_type": "audio/ogg"}]}),
-        ),
+        _ => json!({"content": "When?", "attachments": [file("a.png"), file("lease.txt")]}),
+    };
+    let spoken = match kind {
+        "telegram" => json!({"voice": {}}),
+        _ => json!({"attachments": [{"content_type": "audio/ogg"}]}),
     };
     server
-        .patch(&link_of(&server).await, json!({"receipts": true}))
+        .patch(&link_endpoint(&server).await, json!({"receipts": true}))
         .await
-        .ok();
+        .assert_ok();
     bot.send(7, attached);
-    let reply = bot.reply().await;
+    let reply = bot.next_reply().await;
     assert!(
         reply.starts_with("Hi\n\n")
             && reply.contains("General · small via A")
@@ -181,41 +183,42 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
             "When?"
         ]
         .iter()
-        .all(|part| a.last().body.contains(part))
+        .all(|part| a.last_request().body.contains(part))
     );
     bot.send(7, spoken);
     assert_eq!(
-        (bot.reply().await.as_str(), a.asked().len()),
-        ("Sorry, I can only read text, photos and documents.", 4)
+        bot.next_reply().await,
+        "Sorry, I can only read text, photos and documents."
     );
-    assert_has(
+    assert_eq!(a.requests().len(), 4);
+    assert_json_includes(
         &server.get("chats").await["items"],
         json!([{"title": "Bot", "endless": true, "auto": true}]),
     );
 
-    bot.mock().is_revoked = true;
-    problem(&server, Some("does not know the token")).await;
+    bot.state().is_revoked = true;
+    wait_for_problem(&server, Some("does not know the token")).await;
     let again = json!({"name": "Other", "kind": kind, "credential_ref": "store:bot", "base_url": bot.site.url});
-    server.post("channels", again.clone()).await.refused(
+    server.post("channels", again.clone()).await.assert_refused(
         422,
         Some("credential_ref"),
         "does not know the token",
     );
-    bot.mock().is_revoked = false;
-    server.post("channels", again).await.refused(
+    bot.state().is_revoked = false;
+    server.post("channels", again).await.assert_refused(
         409,
         Some("credential_ref"),
         "has this bot already",
     );
-    problem(&server, None).await;
+    wait_for_problem(&server, None).await;
     server
         .delete("secrets/bot")
         .await
-        .refused(409, None, "the channel “Bot”");
+        .assert_refused(409, None, "the channel “Bot”");
 }
 
 async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kind: &'static str) {
-    let (server, a, bot) = linked(kind).await;
+    let (server, a, bot) = start_with_bot(kind).await;
     let code: String = (0..200)
         .map(|line| format!("    if a < {line} && *b {{ c_{line}() }}\n"))
         .collect();
@@ -224,17 +227,20 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
         "Some <b>words</b> 🦉 with_marks. ".repeat(120)
     );
     assert!(answer.len() > 10_000);
-    a.then(Reply::says(&answer));
-    bot.mock().refusals.extend([(429, 2), (502, 0)]);
+    a.enqueue(Reply::answer(&answer));
+    bot.state().refusals.extend([(429, 2), (502, 0)]);
     bot.say(7, "Write a lot");
-    let mut pieces = vec![bot.reply().await];
+    let mut pieces = vec![bot.next_reply().await];
     while !pieces.last().unwrap().contains("@everyone") {
-        pieces.push(bot.reply().await);
+        pieces.push(bot.next_reply().await);
     }
-    let (open, close) = if kind == "telegram" {
-        ("<pre><code class=\"language-rust\">", "</code></pre>")
-    } else {
-        ("```rust\n", "\n```")
+    let open = match kind {
+        "telegram" => "<pre><code class=\"language-rust\">",
+        _ => "```rust\n",
+    };
+    let close = match kind {
+        "telegram" => "</code></pre>",
+        _ => "\n```",
     };
     let blocks = pieces
         .iter()
@@ -242,23 +248,18 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
     let blocks: Vec<_> = blocks
         .map(|block| {
             if kind == "telegram" {
-                without_html(block).unwrap()
+                telegram_visible_text(block).unwrap()
             } else {
                 block.to_owned()
             }
         })
         .collect();
-    assert_eq!(
-        (
-            blocks.len() > 1,
-            blocks.join("\n") + "\n",
-            pieces.concat().matches('🦉').count()
-        ),
-        (true, code, 120)
-    );
+    assert!(blocks.len() > 1);
+    assert_eq!(blocks.join("\n") + "\n", code);
+    assert_eq!(pieces.concat().matches('🦉').count(), 120);
 
-    let live = a.then_live();
-    live.send(text("Half"));
+    let live = a.enqueue_live();
+    live.send(text_chunk("Half"));
     bot.say(7, "Running");
     bot.say(7, "Waiting");
     let database = server.database().await;
@@ -274,67 +275,72 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
     .await;
     drop(database);
     let launch = server.kill();
-    bot.mock().acknowledged = 0;
+    bot.state().acknowledged = 0;
     bot.say(7, "Meanwhile");
-    a.then(Reply::says("To the second"))
-        .then(Reply::says("To the third"));
+    a.enqueue(Reply::answer("To the second"))
+        .enqueue(Reply::answer("To the third"));
     let _server = launch.start().await;
-    let first = bot.reply().await;
+    let first = bot.next_reply().await;
     assert!(
         first.starts_with("Half") && first.contains("Interrupted"),
         "{first}"
     );
     assert_eq!(
-        [bot.reply().await, bot.reply().await],
+        [bot.next_reply().await, bot.next_reply().await],
         ["To the second", "To the third"]
     );
+    assert_eq!(a.requests().len(), 4);
     assert_eq!(
-        (a.asked().len(), &a.said()[2..]),
-        (
-            4,
-            &["Running", "Half", "Waiting", "To the second", "Meanwhile"].map(str::to_owned)[..]
-        )
+        a.message_texts()[2..],
+        ["Running", "Half", "Waiting", "To the second", "Meanwhile"]
     );
 }
 
 #[tokio::test]
 async fn admins_hear_once_of_each_budget_warning_and_outage_and_settings_shows_a_rival() {
-    clear_of_midnight().await;
-    let (server, a, bot) = linked("telegram").await;
+    avoid_utc_midnight().await;
+    let (server, a, bot) = start_with_bot("telegram").await;
     server
         .put(
             "routes/default",
             json!({"chain": [{"provider": "A", "model": "small"}], "retries": 0}),
         )
         .await
-        .ok();
-    server.put("budgets", json!({"day_usd": 0.0015})).await.ok();
-    server.ask().await;
+        .assert_ok();
+    server
+        .put("budgets", json!({"day_usd": 0.0015}))
+        .await
+        .assert_ok();
+    server.say_hello().await;
     assert_eq!(
-        bot.reply().await,
+        bot.next_reply().await,
         "Today's spend of $0.0014 is <b>near its budget</b> of $0.0015."
     );
-    server.ask().await;
+    server.say_hello().await;
     bot.expect_reply("over its budget").await;
     for _ in 0..4 {
-        a.then(Reply::error(500, "Down"));
-        server.ask().await;
+        a.enqueue(Reply::error(500, "Down"));
+        server.say_hello().await;
     }
     bot.expect_reply("A is down").await;
-    delivered(&server.database().await).await;
+    wait_for_delivery(&server.database().await).await;
     let server = server.stop().start().await;
     server
         .put("budgets", json!({"day_usd": 0.0015, "month_usd": 0.001}))
         .await
-        .ok();
-    assert!(bot.reply().await.starts_with("This month's"));
+        .assert_ok();
+    assert!(bot.next_reply().await.starts_with("This month's"));
 
-    bot.mock().refusals.push_back((400, 0));
-    a.then(Reply::says("**A < B**"));
+    bot.state().refusals.push_back((400, 0));
+    a.enqueue(Reply::answer("**A < B**"));
     bot.send(7, json!({"text": "/stop", "forward_origin": {}}));
-    assert_eq!(bot.reply().await, "A < B");
-    assert!(a.last().body.contains(r"Forwarded message.txt\n/stop"));
-    bot.mock().refusals.push_back((403, 0));
+    assert_eq!(bot.next_reply().await, "A < B");
+    assert!(
+        a.last_request()
+            .body
+            .contains(r"Forwarded message.txt\n/stop")
+    );
+    bot.state().refusals.push_back((403, 0));
     bot.say(7, "/help@way_bot");
     let undelivered = eventually(async || {
         server.get("me/links").await["items"][0]["problem"]
@@ -347,16 +353,16 @@ async fn admins_hear_once_of_each_budget_warning_and_outage_and_settings_shows_a
         "{undelivered}"
     );
 
-    bot.mock().has_rival = true;
-    problem(&server, Some("Another program is polling")).await;
+    bot.state().has_rival = true;
+    wait_for_problem(&server, Some("Another program is polling")).await;
     let moved = server
         .patch(
             "channels/Bot",
             json!({"base_url": bot.site.url.replace("http", "https")}),
         )
         .await;
-    moved.refused(422, Some("base_url"), "could not be reached");
+    moved.assert_refused(422, Some("base_url"), "could not be reached");
     assert!(!moved.text.contains("own-token"));
-    server.delete("channels/Bot").await.ok();
+    server.delete("channels/Bot").await.assert_ok();
     assert_eq!(server.get("me/links").await["items"], json!([]));
 }

@@ -1,4 +1,4 @@
-//! The commands that talk to a server.
+//! Tests the command-line commands that talk to a running server.
 
 use std::process::Stdio;
 
@@ -10,10 +10,15 @@ use tokio::process::{Child, Command};
 
 use crate::support::*;
 
-/// The exit code, standard output and standard error.
-type Ended = (i32, String, String);
+/// How a command ended, and what it printed.
+#[derive(Debug)]
+struct Output {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
 
-fn start(server: &Server, key: &str, arguments: &[&str]) -> Child {
+fn spawn_cli(server: &Server, key: &str, arguments: &[&str]) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_waypost"));
     command
         .env_clear()
@@ -29,55 +34,69 @@ fn start(server: &Server, key: &str, arguments: &[&str]) -> Child {
         .unwrap()
 }
 
-async fn end(mut child: Child, input: &[u8]) -> Ended {
+/// Writes `input` to the command's standard input, and waits for the command to exit.
+async fn wait_for_exit(mut child: Child, input: &[u8]) -> Output {
     if let Some(mut stdin) = child.stdin.take() {
         let _ = stdin.write_all(input).await;
     }
     let output = child.wait_with_output().await.unwrap();
-    let [out, error] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    (output.status.code().unwrap(), out, error)
+    Output {
+        code: output.status.code().unwrap(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
 }
 
-async fn run(server: &Server, arguments: &[&str]) -> Ended {
-    end(start(server, TOKEN, arguments), b"").await
+async fn run_cli(server: &Server, arguments: &[&str]) -> Output {
+    wait_for_exit(spawn_cli(server, TOKEN, arguments), b"").await
 }
 
-async fn json_of(server: &Server, arguments: &[&str]) -> Value {
-    let (code, out, error) = run(server, &[arguments, &["--json"]].concat()).await;
-    assert_eq!((code, error.as_str()), (0, ""));
-    serde_json::from_str(&out).unwrap()
+async fn run_cli_json(server: &Server, arguments: &[&str]) -> Value {
+    let Output {
+        code,
+        stdout,
+        stderr,
+    } = run_cli(server, &[arguments, &["--json"]].concat()).await;
+    assert_eq!(code, 0);
+    assert_eq!(stderr, "");
+    serde_json::from_str(&stdout).unwrap()
 }
 
 #[tokio::test]
 async fn ask_reads_standard_input_and_its_chat_can_go_on() {
-    let (server, a, _b) = pair().await;
-    let (key, _) = server.key(json!({})).await;
-    let (code, out, receipt) = end(
-        start(&server, &key, &["ask", "Sum", "up:"]),
+    let (server, a, _b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({})).await;
+    let Output {
+        code,
+        stdout,
+        stderr: receipt,
+    } = wait_for_exit(
+        spawn_cli(&server, &key, &["ask", "Sum", "up:"]),
         "\u{feff}  één\n".as_bytes(),
     )
     .await;
-    assert_eq!((code, out.as_str()), (0, "Hi\n"));
+    assert_eq!(code, 0);
+    assert_eq!(stdout, "Hi\n");
     assert!(
         receipt.starts_with("General · small via A · 1000 in, 200 out · ")
             && receipt.contains("$0.0014"),
         "{receipt}"
     );
     let chat = receipt.trim().rsplit(' ').next().unwrap();
-    assert_has(
-        &json_of(&server, &["ask", "--chat", chat, "More"]).await,
+    assert_json_includes(
+        &run_cli_json(&server, &["ask", "--chat", chat, "More"]).await,
         json!({"answer": "Hi", "cost_usd": 0.0014}),
     );
-    assert_eq!(a.said(), ["Sum up:\n\n  één", "Hi", "More"]);
+    assert_eq!(a.message_texts(), ["Sum up:\n\n  één", "Hi", "More"]);
 }
 
 #[tokio::test]
 async fn ask_streams_and_ctrl_c_stops_the_run() {
-    let (server, a, _b) = pair().await;
-    let reply = a.then_live();
-    reply.send(text("Half"));
-    let (mut child, mut seen) = (start(&server, TOKEN, &["ask", "Hello"]), [0; 4]);
+    let (server, a, _b) = start_with_two_providers().await;
+    let reply = a.enqueue_live();
+    reply.send(text_chunk("Half"));
+    let mut child = spawn_cli(&server, TOKEN, &["ask", "Hello"]);
+    let mut seen = [0; 4];
     drop(child.stdin.take());
     child
         .stdout
@@ -92,19 +111,19 @@ async fn ask_streams_and_ctrl_c_stops_the_run() {
         Signal::SIGINT,
     )
     .unwrap();
-    assert_eq!(end(child, b"").await.0, 130);
+    assert_eq!(wait_for_exit(child, b"").await.code, 130);
     assert_eq!(server.get("runs").await["items"][0]["status"], "stopped");
 }
 
 #[tokio::test]
 async fn each_kind_of_failure_has_its_exit_code() {
-    let (server, a, b) = pair().await;
+    let (server, a, b) = start_with_two_providers().await;
     for provider in [&a, &b] {
-        provider.then(Reply::error(401, "Bad key"));
+        provider.enqueue(Reply::error(401, "Bad key"));
     }
-    let capped = server.key(json!({"cap_usd": 0})).await.0;
+    let capped = server.create_key(json!({"cap_usd": 0})).await.0;
     let narrow = server
-        .key(json!({"name": "Narrow", "scopes": ["metrics"]}))
+        .create_key(json!({"name": "Narrow", "scopes": ["metrics"]}))
         .await
         .0;
     let closed = format!(
@@ -146,11 +165,10 @@ async fn each_kind_of_failure_has_its_exit_code() {
         (&narrow, &["cost"], b"", 4, "“chat” scope"),
         (&capped, &["ask", "Hello"], b"", 5, "monthly cap"),
     ] {
-        let ended = end(start(&server, key, arguments), input).await;
-        assert!(
-            (ended.0, ended.1.as_str()) == (code, "") && ended.2.contains(words),
-            "{arguments:?}: {ended:?}"
-        );
+        let ended = wait_for_exit(spawn_cli(&server, key, arguments), input).await;
+        assert_eq!(ended.code, code, "{arguments:?}: {ended:?}");
+        assert_eq!(ended.stdout, "", "{arguments:?}: {ended:?}");
+        assert!(ended.stderr.contains(words), "{arguments:?}: {ended:?}");
     }
     assert_eq!(
         server.get("chats").await["items"].as_array().unwrap().len(),
@@ -160,30 +178,30 @@ async fn each_kind_of_failure_has_its_exit_code() {
 
 #[tokio::test]
 async fn the_reports_say_what_the_api_says() {
-    clear_of_midnight().await;
+    avoid_utc_midnight().await;
     let server = Launch::new().start().await;
-    assert_eq!(run(&server, &["status"]).await.0, 1);
+    assert_eq!(run_cli(&server, &["status"]).await.code, 1);
     let _provider = server.add_provider("A").await;
-    let turn = server.ask().await;
+    let turn = server.say_hello().await;
     let id = string(&turn["id"]);
     assert_eq!(
-        json_of(&server, &["runs", "--kind", "turn"]).await,
+        run_cli_json(&server, &["runs", "--kind", "turn"]).await,
         server.get("runs").await
     );
-    assert_eq!(json_of(&server, &["runs", id]).await, turn);
+    assert_eq!(run_cli_json(&server, &["runs", id]).await, turn);
     assert_eq!(
-        json_of(&server, &["cost", "--by", "agent"]).await["groups"],
+        run_cli_json(&server, &["cost", "--by", "agent"]).await["groups"],
         server.get("spend/month?by=agent").await["groups"]
     );
-    assert_has(
-        &json_of(&server, &["status"]).await["routes"][0],
+    assert_json_includes(
+        &run_cli_json(&server, &["status"]).await["routes"][0],
         json!({"name": "default", "order": [{"provider": "A"}]}),
     );
     for arguments in [&["status"][..], &["cost"], &["runs"], &["runs", id]] {
-        let (code, out, _) = run(&server, arguments).await;
+        let Output { code, stdout, .. } = run_cli(&server, arguments).await;
         assert!(
-            code == 0 && out.contains("$0.0014") && out.contains("small via A"),
-            "{out}"
+            code == 0 && stdout.contains("$0.0014") && stdout.contains("small via A"),
+            "{stdout}"
         );
     }
 }
@@ -202,26 +220,24 @@ fn bash_completes_commands_and_their_values() {
 #[tokio::test]
 async fn decide_tells_proceed_escalate_and_unavailable_apart() {
     let server = Launch::new().start().await;
-    let (jev, (key, _)) = (
-        server.add_decider().await,
-        server.key(json!({"scopes": ["decide"]})).await,
-    );
+    let jev = server.add_decision_provider().await;
+    let (key, _) = server.create_key(json!({"scopes": ["decide"]})).await;
     let decide = async |arguments: &[&str], input: &str| {
-        end(
-            start(&server, &key, &[&["decide"], arguments].concat()),
+        wait_for_exit(
+            spawn_cli(&server, &key, &[&["decide"], arguments].concat()),
             input.as_bytes(),
         )
         .await
     };
     for (reply, code, printed, said) in [
         (
-            Reply::nouls([("command", 0.01)]),
+            Reply::yes_probabilities([("command", 0.01)]),
             0,
             "proceed\n",
             "reaches the threshold",
         ),
         (
-            Reply::nouls([("command", 0.2)]),
+            Reply::yes_probabilities([("command", 0.2)]),
             6,
             "escalate\n",
             "below the threshold",
@@ -233,17 +249,16 @@ async fn decide_tells_proceed_escalate_and_unavailable_apart() {
             "The decision model is unavailable",
         ),
     ] {
-        jev.then(reply);
+        jev.enqueue(reply);
         let ended = decide(&["gate", "--", "rm", "--help"], "").await;
-        assert!(
-            (ended.0, ended.1.as_str()) == (code, printed) && ended.2.contains(said),
-            "{ended:?}"
-        );
+        assert_eq!(ended.code, code, "{ended:?}");
+        assert_eq!(ended.stdout, printed, "{ended:?}");
+        assert!(ended.stderr.contains(said), "{ended:?}");
     }
     assert_eq!(jev.last_body()["state"], "rm --help");
-    let mut unread = start(&server, &key, &["decide", "gate", "ls"]);
+    let mut unread = spawn_cli(&server, &key, &["decide", "gate", "ls"]);
     drop(unread.stdout.take());
-    assert_eq!(end(unread, b"").await.0, 6);
+    assert_eq!(wait_for_exit(unread, b"").await.code, 6);
 
     assert_eq!(
         decide(
@@ -251,18 +266,18 @@ async fn decide_tells_proceed_escalate_and_unavailable_apart() {
             "\u{feff}zpool status\r\n"
         )
         .await
-        .1,
+        .stdout,
         "nas:22\n"
     );
-    assert_has(
+    assert_json_includes(
         &jev.last_body(),
         json!({"state": "zpool status", "questions": {"choose": {"criteria": {"pi": "DNS"}}}}),
     );
-    jev.then(Reply::nouls([(0, 0.1), (1, 0.5), (2, 0.7)]));
+    jev.enqueue(Reply::yes_probabilities([(0, 0.1), (1, 0.5), (2, 0.7)]));
     assert_eq!(
         decide(&["rerank", "backup"], "one\r\n\r\ntwo\r\nthree")
             .await
-            .1,
+            .stdout,
         "three\ntwo\n"
     );
     assert!(
@@ -271,20 +286,24 @@ async fn decide_tells_proceed_escalate_and_unavailable_apart() {
             r#"{"state": "", "questions": {"q": {"type": "noul", "instructions": "?"}}}"#
         )
         .await
-        .1
+        .stdout
         .contains(r#""noul": 0.9"#)
     );
     assert_eq!(
         [
-            decide(&["ask"], "{").await.0,
-            decide(&["triage"], "").await.0
+            decide(&["ask"], "{").await.code,
+            decide(&["triage"], "").await.code
         ],
         [2, 2]
     );
 
     let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "gate", "arguments": {"state": "ls"}}}"#;
-    let (code, replies, _) = end(
-        start(&server, "wp_revoked", &["mcp"]),
+    let Output {
+        code,
+        stdout: replies,
+        ..
+    } = wait_for_exit(
+        spawn_cli(&server, "wp_revoked", &["mcp"]),
         format!("not JSON\n\n{call}\n").as_bytes(),
     )
     .await;
@@ -292,27 +311,32 @@ async fn decide_tells_proceed_escalate_and_unavailable_apart() {
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap())
         .collect();
-    assert_has(
-        &json!([code, replies]),
-        json!([0, [{"error": {"code": -32700}}, {"id": 1, "result": {"isError": true}}]]),
+    assert_eq!(code, 0);
+    assert_json_includes(
+        &replies,
+        json!([{"error": {"code": -32700}}, {"id": 1, "result": {"isError": true}}]),
     );
 }
 
 #[tokio::test]
 async fn eval_prints_its_figures_and_its_bounds_set_the_exit_code() {
-    let (server, a, b) = pair().await;
-    server.be_patient().await;
-    let file = server.write("my cases.csv", "Text;Tier\nHi;simple\nIs it up?;complex\n");
+    let (server, a, b) = start_with_two_providers().await;
+    server.raise_classifier_timeouts().await;
+    let file = server.write_file("my cases.csv", "Text;Tier\nHi;simple\nIs it up?;complex\n");
     let eval = async |more: &[&str]| {
-        a.then(Reply::says(r#"{"verdict": "simple"}"#))
-            .then(Reply::says(r#"{"verdict": "simple"}"#));
-        run(
+        a.enqueue(Reply::answer(r#"{"verdict": "simple"}"#))
+            .enqueue(Reply::answer(r#"{"verdict": "simple"}"#));
+        run_cli(
             &server,
             &[&["eval", "triage", "--route", "default"], more].concat(),
         )
         .await
     };
-    let (code, out, error) = eval(&[
+    let Output {
+        code,
+        stdout,
+        stderr,
+    } = eval(&[
         "--cases",
         file.to_str().unwrap(),
         "--json",
@@ -320,12 +344,16 @@ async fn eval_prints_its_figures_and_its_bounds_set_the_exit_code() {
         "accuracy=50%",
     ])
     .await;
-    assert!(code == 0 && error.contains("“my-cases”: 2"), "{error}");
-    assert_figures(
-        &serde_json::from_str(&out).unwrap(),
+    assert!(code == 0 && stderr.contains("“my-cases”: 2"), "{stderr}");
+    assert_metrics(
+        &serde_json::from_str(&stdout).unwrap(),
         &[("accuracy", 0.5, 2)],
     );
-    let (code, out, error) = eval(&[
+    let Output {
+        code,
+        stdout,
+        stderr,
+    } = eval(&[
         "--set",
         "my-cases",
         "--min",
@@ -334,28 +362,28 @@ async fn eval_prints_its_figures_and_its_bounds_set_the_exit_code() {
         "complex_sent_down=0",
     ])
     .await;
+    assert_eq!(code, 7);
     assert_eq!(
-        (code, error.trim()),
-        (
-            7,
-            "accuracy is 0.5000, below 0.9. complex_sent_down is 1.0000, above 0."
-        )
+        stderr.trim(),
+        "accuracy is 0.5000, below 0.9. complex_sent_down is 1.0000, above 0."
     );
     assert!(
-        out.contains("9.5% to 90.5%") && out.contains("small via A"),
-        "{out}"
+        stdout.contains("9.5% to 90.5%") && stdout.contains("small via A"),
+        "{stdout}"
     );
-    a.then(Reply::error(400, "No"));
-    b.then(Reply::error(400, "No"));
-    let (code, _, error) = eval(&["--set", "my-cases", "--max", "fallbacks=1"]).await;
-    assert!(code == 7 && error.contains("failed in 1 of 2"), "{error}");
-    assert_eq!(eval(&["--min", "accuracy=90"]).await.0, 2);
-    let (code, out, _) = eval(&["--held-out", "--limit", "0.001", "--json"]).await;
-    assert!(code == 1 && out.contains(r#""metrics": {}"#), "{out}");
+    a.enqueue(Reply::error(400, "No"));
+    b.enqueue(Reply::error(400, "No"));
+    let Output { code, stderr, .. } = eval(&["--set", "my-cases", "--max", "fallbacks=1"]).await;
+    assert!(code == 7 && stderr.contains("failed in 1 of 2"), "{stderr}");
+    assert_eq!(eval(&["--min", "accuracy=90"]).await.code, 2);
+    let Output { code, stdout, .. } = eval(&["--held-out", "--limit", "0.001", "--json"]).await;
+    assert!(code == 1 && stdout.contains(r#""metrics": {}"#), "{stdout}");
     assert_eq!(
-        eval(&["--limit", "0.001", "--min", "accuracy=0"]).await.0,
+        eval(&["--limit", "0.001", "--min", "accuracy=0"])
+            .await
+            .code,
         1
     );
-    let (code, _, error) = eval(&["--min", "acuracy=0.9"]).await;
-    assert!(code == 2 && error.contains("It has: accuracy"), "{error}");
+    let Output { code, stderr, .. } = eval(&["--min", "acuracy=0.9"]).await;
+    assert!(code == 2 && stderr.contains("It has: accuracy"), "{stderr}");
 }

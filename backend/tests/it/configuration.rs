@@ -1,4 +1,4 @@
-//! The configuration as a file.
+//! Tests exporting the configuration as a TOML file, and applying such a file.
 
 use serde_json::json;
 
@@ -6,14 +6,17 @@ use crate::support::*;
 
 #[tokio::test]
 async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let tiered = json!({"id": "small", "input_usd_per_mtok": 0.0375, "tiers": [{"above_tokens": 1000, "input_usd_per_mtok": 2}]});
     let listed = json!({"name": "Open AI", "driver": "openaicompat", "preset": "openai", "base_url": a.url, "credential": "sk-planted-value",
                         "models": [tiered, {"id": "gpt-4o-mini"}]});
     let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
                         "enabled": false, "worker": {"program": "/nowhere/claude", "allowed_hosts": []}});
     for provider in [listed, worker] {
-        server.post("providers?validate=false", provider).await.ok();
+        server
+            .post("providers?validate=false", provider)
+            .await
+            .assert_ok();
     }
     server
         .put(
@@ -21,19 +24,22 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
             json!({"strategy": "price", "retries": 0, "chain": [{"provider": "Open AI", "model": "small"}]}),
         )
         .await
-        .ok();
+        .assert_ok();
     let files = json!({"a/b.md": "It's ''' and \"\"\" and \\ \u{1b}", "files": "é"});
     server
         .post("skills", json!({"name": "odd", "description": "Odd", "body": "One\r\n[[agent]]\n\ttwo", "files": files}))
         .await
-        .ok();
+        .assert_ok();
     let agent = json!({"name": "Küche", "route": "default", "simple_route": "cheap", "skills": ["odd"], "is_default": true, "budget_usd": 0.1,
                        "tools": ["search", "files__read"]});
-    server.post("agents", agent).await.ok();
+    server.post("agents", agent).await.assert_ok();
     for starter in ["agents/General", "agents/Research", "skills/research"] {
-        server.delete(starter).await.ok();
+        server.delete(starter).await.assert_ok();
     }
-    server.put("budgets", json!({"month_usd": 12.5})).await.ok();
+    server
+        .put("budgets", json!({"month_usd": 12.5}))
+        .await
+        .assert_ok();
 
     let export = server.launch.succeeds(&["export"]).await;
     assert!(
@@ -43,24 +49,25 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
         "{export}"
     );
     assert_eq!(
-        Response::to(server.request("GET", "configuration"))
+        Response::fetch(server.request("GET", "configuration"))
             .await
             .text,
         export
     );
-    let file = server.write("waypost.toml", &export).display().to_string();
+    let file = server
+        .write_file("waypost.toml", &export)
+        .display()
+        .to_string();
     assert_eq!(
         server.launch.succeeds(&["apply", &file]).await,
         "Nothing differs.\n"
     );
 
     let empty = Launch::new().start().await;
-    let (remote, before) = (
-        Launch::new()
-            .with("WAYPOST_URL", &empty.url)
-            .with("WAYPOST_API_KEY", TOKEN),
-        empty.launch.succeeds(&["export"]).await,
-    );
+    let remote = Launch::new()
+        .with("WAYPOST_URL", &empty.url)
+        .with("WAYPOST_API_KEY", TOKEN);
+    let before = empty.launch.succeeds(&["export"]).await;
     let said = remote.succeeds(&["apply", &file, "--dry-run"]).await;
     for line in [
         "+ provider Open AI\n",
@@ -72,7 +79,7 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
     }
     assert_eq!(remote.succeeds(&["export"]).await, before);
     remote.succeeds(&["apply", &file]).await;
-    assert_eq!(empty.ask().await["agent"], "Küche");
+    assert_eq!(empty.say_hello().await["agent"], "Küche");
     assert_eq!(
         empty
             .stop()
@@ -84,17 +91,17 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
         export
     );
 
-    // And back, which removes providers that are on routes, and routes that agents are on.
+    // Applying the empty export removes providers that routes use, and routes that agents use.
     server
         .upload("PUT", "configuration", before.clone())
         .await
-        .ok();
+        .assert_ok();
     assert_eq!(server.launch.succeeds(&["export"]).await, before);
 }
 
 #[tokio::test]
 async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
-    let (server, _a, _b) = pair().await;
+    let (server, _a, _b) = start_with_two_providers().await;
     let before = server.launch.succeeds(&["export"]).await;
     let good = "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \"A\", model = \"large\" }]\n\n";
     let provider = "[[provider]]\nname = \"A\"\ndriver = \"openaicompat\"\nbase_url = \"http://127.0.0.1:1/v1\"\n";
@@ -150,7 +157,7 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
         ),
     ] {
         let file = server
-            .write("waypost.toml", format!("{good}{rest}"))
+            .write_file("waypost.toml", format!("{good}{rest}"))
             .display()
             .to_string();
         server.launch.fails(&["apply", &file], 2, said).await;
@@ -161,7 +168,7 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
         .position(|line| line == "provider = \"B\"")
         .unwrap();
     let refusal = server.upload("PUT", "configuration", without_b).await;
-    refusal.refused(
+    refusal.assert_refused(
         422,
         Some("route[0].chain[1].provider"),
         &format!("Line {line}: There is no provider “B”"),
@@ -179,17 +186,20 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
     let saved = format!("\u{feff}{}", good.replace('\n', "\r\n"));
     let utf16: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let difference = json!([{"kind": "budgets", "action": "changed"}, {"kind": "route", "name": "mine", "action": "added"}]);
-    assert_has(
+    assert_json_includes(
         &server
             .upload("PUT", "configuration?dry_run=true", utf16)
             .await
-            .ok()["items"],
+            .assert_ok()["items"],
         difference.clone(),
     );
-    assert_has(
-        &server.upload("PUT", "configuration", saved).await.ok()["items"],
+    assert_json_includes(
+        &server
+            .upload("PUT", "configuration", saved)
+            .await
+            .assert_ok()["items"],
         difference,
     );
-    assert_eq!(server.call(json!({"model": "mine"})).await.status, 200);
+    assert_eq!(server.complete(json!({"model": "mine"})).await.status, 200);
     assert_eq!(server.get("audit").await["items"][0]["name"], "mine");
 }

@@ -1,23 +1,24 @@
-//! Which agent Auto chooses, and what it learns from corrections.
+//! Tests which agent Auto chooses for a message, and what it learns from corrections.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// In name order: cars, General, Pets. A answers, and B dispatches.
-async fn three() -> (Server, Provider, Provider) {
-    let (server, a, b) = pair().await;
+/// Starts a server whose enabled agents are, in name order, cars, General and Pets. Provider A
+/// answers, and provider B chooses the agent.
+async fn start_with_three_agents() -> (Server, MockProvider, MockProvider) {
+    let (server, a, b) = start_with_two_providers().await;
     server
         .put(
             "routes/summarize",
             json!({"chain": [{"provider": "B", "model": "small"}]}),
         )
         .await
-        .ok();
+        .assert_ok();
     server
         .patch("agents/Research", json!({"enabled": false}))
         .await
-        .ok();
+        .assert_ok();
     for (name, description) in [("Pets", "Animals at\nhome"), ("cars", "Repairs")] {
         server
             .post(
@@ -25,14 +26,14 @@ async fn three() -> (Server, Provider, Provider) {
                 json!({"name": name, "description": description, "route": "default"}),
             )
             .await
-            .ok();
+            .assert_ok();
     }
-    server.be_patient().await;
+    server.raise_classifier_timeouts().await;
     (server, a, b)
 }
 
-/// The agent and the method.
-fn outcome(dispatch: &Value) -> String {
+/// Describes a dispatch by its agent and its method, such as "Pets by model".
+fn describe_dispatch(dispatch: &Value) -> String {
     format!(
         "{} by {}",
         string(&dispatch["agent"]),
@@ -40,45 +41,50 @@ fn outcome(dispatch: &Value) -> String {
     )
 }
 
-async fn tried(server: &Server, text: &str) -> String {
-    outcome(&server.post("dispatch", json!({"text": text})).await.ok())
+async fn try_dispatch(server: &Server, text: &str) -> String {
+    describe_dispatch(
+        &server
+            .post("dispatch", json!({"text": text}))
+            .await
+            .assert_ok(),
+    )
 }
 
 #[tokio::test]
 async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default() {
-    let (server, a, b) = three().await;
-    let chat = server.chat_with(json!({"agent": "auto"})).await;
-    assert_says(
-        &server.turn(&chat, "/status").await["answer"],
+    let (server, a, b) = start_with_three_agents().await;
+    let chat = server.create_chat_with(json!({"agent": "auto"})).await;
+    assert_contains(
+        &server.run_turn(&chat, "/status").await["answer"],
         "**Agent:** auto",
     );
-    b.then(Reply::says("3. Pets"));
-    let run = server.turn(&chat, "My cat limps").await;
+    b.enqueue(Reply::answer("3. Pets"));
+    let run = server.run_turn(&chat, "My cat limps").await;
     let steps = json!([{"purpose": "dispatch", "route": "summarize"}, {"purpose": "answer"}]);
-    assert_has(
+    assert_json_includes(
         &run,
         json!({"agent": "Pets", "route": "default", "dispatch": {"method": "model"}, "answer": "Hi", "steps": steps}),
     );
     assert!(
-        b.system().contains(
+        b.system_prompt().contains(
             "\n1. cars: Repairs\n2. General: Everyday questions, writing and code\n3. Pets: Animals at home\n"
         )
     );
-    assert_has(
-        &server.turn(&chat, "And my car?").await,
+    assert_json_includes(
+        &server.run_turn(&chat, "And my car?").await,
         json!({"agent": "Pets", "dispatch": null}),
     );
-    assert_has(
+    assert_json_includes(
         &server
             .patch(&format!("chats/{chat}"), json!({"title": "Cat"}))
             .await
-            .ok(),
+            .assert_ok(),
         json!({"agent": "Pets", "auto": true}),
     );
-    b.then(Reply::says("1"));
+    b.enqueue(Reply::answer("1"));
     assert_eq!(
         server
-            .turn_with(
+            .run_turn_with(
                 &chat,
                 json!({"text": "My car limps", "replaces": run["id"]})
             )
@@ -89,15 +95,18 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
     server
         .post(&format!("chats/{chat}/messages"), command)
         .await
-        .refused(422, Some("replaces"), "as a new one");
-    server.turn(&chat, "/new").await;
+        .assert_refused(422, Some("replaces"), "as a new one");
+    server.run_turn(&chat, "/new").await;
     for reply in [
-        Reply::says("4"),
-        Reply::says("Agent 3"),
+        Reply::answer("4"),
+        Reply::answer("Agent 3"),
         Reply::error(500, "Down"),
     ] {
-        b.then(reply);
-        assert_eq!(tried(&server, "My cat limps").await, "General by fallback");
+        b.enqueue(reply);
+        assert_eq!(
+            try_dispatch(&server, "My cat limps").await,
+            "General by fallback"
+        );
     }
 
     server
@@ -106,88 +115,85 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
             json!({"chain": [{"provider": "B", "model": "large"}]}),
         )
         .await
-        .ok();
+        .assert_ok();
     server
         .patch("settings", json!({"classify_seconds": 0.2}))
         .await
-        .ok();
-    let _silent = b.then_live();
-    let run = server.turn(&chat, "And my car?").await;
-    assert_has(
+        .assert_ok();
+    let _silent = b.enqueue_live();
+    let run = server.run_turn(&chat, "And my car?").await;
+    assert_json_includes(
         &run,
         json!({"agent": "General", "answer": "Hi", "steps": [{"route": "classify", "status": "failed"}, {}]}),
     );
-    assert_says(&run["dispatch"]["reason"], "so it is the default");
-    assert_eq!(a.asked().len(), 4);
+    assert_contains(&run["dispatch"]["reason"], "so it is the default");
+    assert_eq!(a.requests().len(), 4);
 
     for name in ["Pets", "cars"] {
-        server.delete(&format!("agents/{name}")).await.ok();
+        server.delete(&format!("agents/{name}")).await.assert_ok();
     }
     let run = server.ask_agent("auto", "Hello").await;
-    assert_has(
+    assert_json_includes(
         &run,
         json!({"agent": "General", "dispatch": {"method": "only"}, "steps": [{"purpose": "answer"}]}),
     );
     server
         .post("dispatch", json!({"text": " "}))
         .await
-        .refused(422, Some("text"), "empty");
+        .assert_refused(422, Some("text"), "empty");
 }
 
 #[tokio::test]
 async fn an_admin_s_correction_teaches_everyone_and_a_member_s_only_them() {
-    let (server, _a, b) = three().await;
-    let ((_site, embedded), (member, _)) =
-        (server.add_subjects().await, server.member("member").await);
+    let (server, _a, b) = start_with_three_agents().await;
+    let (_site, embedded) = server.add_topic_embedder().await;
+    let (member, _) = server.add_member("member").await;
     let for_member = async |text: &str| {
-        outcome(
+        describe_dispatch(
             &member
                 .send("POST", "dispatch", json!({"text": text}))
                 .await
-                .ok(),
+                .assert_ok(),
         )
     };
-    let chat = server.chat_with(json!({"agent": "auto"})).await;
-    b.then(Reply::says("1"));
-    let wrong = server.turn(&chat, "My kitten limps").await;
+    let chat = server.create_chat_with(json!({"agent": "auto"})).await;
+    b.enqueue(Reply::answer("1"));
+    let wrong = server.run_turn(&chat, "My kitten limps").await;
     let again = server
-        .turn_with(
+        .run_turn_with(
             &chat,
             json!({"text": "My kitten limps", "replaces": wrong["id"]}),
         )
         .await;
-    assert_eq!(
-        (
-            outcome(&again["dispatch"]).as_str(),
-            embedded.lock().texts.len()
-        ),
-        ("cars by model", 0)
-    );
+    assert_eq!(describe_dispatch(&again["dispatch"]), "cars by model");
+    assert_eq!(embedded.lock().texts.len(), 0);
     let correct = |agent: &str, run: &Value| json!({"text": "My kitten limps", "replaces": run["id"], "correct_agent": agent});
     let messages = format!("chats/{chat}/messages");
     server
         .post(&messages, correct("Research", &again))
         .await
-        .refused(409, Some("correct_agent"), "disabled");
-    let slip = server.turn_with(&chat, correct("General", &again)).await;
+        .assert_refused(409, Some("correct_agent"), "disabled");
+    let slip = server
+        .run_turn_with(&chat, correct("General", &again))
+        .await;
     assert_eq!(
-        outcome(&server.turn_with(&chat, correct("Pets", &slip)).await["dispatch"]),
+        describe_dispatch(&server.run_turn_with(&chat, correct("Pets", &slip)).await["dispatch"]),
         "Pets by corrected"
     );
-    assert_eq!(server.turn(&chat, "More").await["agent"], "Pets");
+    assert_eq!(server.run_turn(&chat, "More").await["agent"], "Pets");
     assert_eq!(
-        each(&server.get("agents").await["items"], "examples"),
+        pluck(&server.get("agents").await["items"], "examples"),
         json!([[], [], ["My kitten limps"], []])
     );
 
     assert_eq!(
         [
-            tried(&server, "A sick feline").await,
+            try_dispatch(&server, "A sick feline").await,
             for_member("A sick feline").await
         ],
         ["Pets by examples"; 2]
     );
-    assert_eq!(b.asked().len(), 1);
+    assert_eq!(b.requests().len(), 1);
     assert_eq!(
         embedded
             .lock()
@@ -197,35 +203,35 @@ async fn an_admin_s_correction_teaches_everyone_and_a_member_s_only_them() {
             .count(),
         1
     );
-    b.then(Reply::says("2"));
+    b.enqueue(Reply::answer("2"));
     assert_eq!(
-        tried(&server, "A poem about rain").await,
+        try_dispatch(&server, "A poem about rain").await,
         "General by model"
     );
 
     let theirs = member
         .send("POST", "chats", json!({"agent": "auto", "title": "T"}))
         .await
-        .ok();
+        .assert_ok();
     let run = member
-        .turn(string(&theirs["id"]), json!({"text": "My kitten limps"}))
+        .run_turn(string(&theirs["id"]), json!({"text": "My kitten limps"}))
         .await;
     assert_eq!(
         member
-            .turn(string(&theirs["id"]), correct("cars", &run))
+            .run_turn(string(&theirs["id"]), correct("cars", &run))
             .await["agent"],
         "cars"
     );
     assert_eq!(
         [
-            tried(&server, "A sick feline").await,
+            try_dispatch(&server, "A sick feline").await,
             for_member("A sick feline").await
         ],
         ["Pets by examples", "cars by examples"]
     );
     assert_eq!(server.get("agents/cars").await["examples"], json!([]));
-    let kept = member.get("corrections").await.ok()["items"].clone();
-    assert_has(&kept, json!([{"agent": "cars", "text": "My kitten limps"}]));
+    let kept = member.get("corrections").await.assert_ok()["items"].clone();
+    assert_json_includes(&kept, json!([{"agent": "cars", "text": "My kitten limps"}]));
     member
         .send(
             "DELETE",
@@ -233,21 +239,22 @@ async fn an_admin_s_correction_teaches_everyone_and_a_member_s_only_them() {
             json!({}),
         )
         .await
-        .ok();
+        .assert_ok();
     assert_eq!(for_member("A sick feline").await, "Pets by examples");
 
-    // Without vectors, the same words still settle it, and the model is shown the example.
+    // Without vectors, a message with the same words as an example still matches it. For other
+    // messages, the model is shown the example.
     embedded.lock().is_down = true;
-    b.then(Reply::says("3"));
+    b.enqueue(Reply::answer("3"));
     assert_eq!(
         [
-            tried(&server, " my KITTEN  limps").await,
-            tried(&server, "A sick feline").await
+            try_dispatch(&server, " my KITTEN  limps").await,
+            try_dispatch(&server, "A sick feline").await
         ],
         ["Pets by examples", "Pets by model"]
     );
     assert!(
-        b.system()
+        b.system_prompt()
             .contains("Animals at home\n   For example: \"My kitten limps\"")
     );
 }

@@ -1,4 +1,5 @@
-//! What the ledger holds after the worst: a killed server, a database that cannot be written, an upgrade.
+//! Tests what the ledger holds after a killed server, a database that cannot be written, and an
+//! upgrade.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -12,18 +13,19 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
-    let (server, a, _b) = pair().await;
-    let (key, _) = server.key(json!({})).await;
-    let (database, slow) = (server.database().await, a.then_live());
-    slow.send(text("Half"));
+    let (server, a, _b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({})).await;
+    let database = server.database().await;
+    let slow = a.enqueue_live();
+    slow.send(text_chunk("Half"));
     let open = server
-        .completion(&key)
-        .json(&hello(json!({"stream": true})))
+        .completion_request(&key)
+        .json(&completion_body(json!({"stream": true})))
         .send()
         .await
         .unwrap();
     let open_run = open.headers()["x-waypost-run"].to_str().unwrap().to_owned();
-    // Asking the server about it would have it written, so the test asks Postgres.
+    // Asking the server about the open call would make it save the call, so the test asks Postgres.
     eventually(async || {
         (count(
             &database,
@@ -39,8 +41,8 @@ async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
     let requests: Vec<_> = (0..32)
         .map(|at| {
             server
-                .completion(&key)
-                .json(&hello(json!({"stream": at % 2 == 0})))
+                .completion_request(&key)
+                .json(&completion_body(json!({"stream": at % 2 == 0})))
         })
         .collect();
     let callers = join_all(requests.iter().map(async |request| {
@@ -68,7 +70,7 @@ async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
     let server = launch.start().await;
     let end =
         json!({"status": "interrupted", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
-    assert_has(&server.ended(&open_run).await, end);
+    assert_json_includes(&server.wait_for_run(&open_run).await, end);
     let database = server.database().await;
     eventually(async || {
         (count(
@@ -91,7 +93,7 @@ async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
         .collect();
     assert_eq!(finished.lock().difference(&done).next(), None);
     assert_totals_are_the_sum_of_the_steps(&database).await;
-    assert_has(
+    assert_json_includes(
         &server.get("keys").await["items"][0]["spend_usd"],
         json!((done.len() * 14) as f64 / 10_000.0),
     );
@@ -99,8 +101,8 @@ async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
 
 #[tokio::test]
 async fn no_reply_ends_before_its_commit() {
-    let (server, _a, _b) = pair().await;
-    let _anthropic = server.route_through("anthropic").await;
+    let (server, _a, _b) = start_with_two_providers().await;
+    let _anthropic = server.add_driver_route("anthropic").await;
     let database = server.database().await;
     let mut blocker = database.begin().await.unwrap();
     sqlx::query("LOCK spend_days IN EXCLUSIVE MODE")
@@ -116,8 +118,8 @@ async fn no_reply_ends_before_its_commit() {
     ]
     .map(async |(model, stream)| {
         let mut response = server
-            .completion(TOKEN)
-            .json(&hello(json!({"model": model, "stream": stream})))
+            .completion_request(TOKEN)
+            .json(&completion_body(json!({"model": model, "stream": stream})))
             .send()
             .await
             .unwrap();
@@ -132,7 +134,8 @@ async fn no_reply_ends_before_its_commit() {
                 .then_some(())
         })
         .await;
-        // Time in which a reply that did not wait would show. Less of it could only hide a fault.
+        // This pause gives a reply that does not wait for its commit the time to arrive. A shorter
+        // pause could hide a fault, but could not fail the test.
         tokio::time::sleep(Duration::from_millis(500)).await;
         let early = received.lock().clone();
         blocker.rollback().await.unwrap();
@@ -148,7 +151,7 @@ async fn no_reply_ends_before_its_commit() {
 
 #[tokio::test]
 async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_lost() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let database = server.database().await;
     sqlx::raw_sql("ALTER TABLE spend_days RENAME TO away")
         .execute(&database)
@@ -156,16 +159,16 @@ async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_los
         .unwrap();
     for _ in 0..3 {
         server
-            .call(json!({}))
+            .complete(json!({}))
             .await
-            .refused(503, None, "cannot be written");
+            .assert_refused(503, None, "cannot be written");
     }
-    assert_eq!(a.asked().len(), 1);
+    assert_eq!(a.requests().len(), 1);
     sqlx::raw_sql("ALTER TABLE away RENAME TO spend_days")
         .execute(&database)
         .await
         .unwrap();
-    eventually(async || (server.call(json!({})).await.status == 200).then_some(())).await;
+    eventually(async || (server.complete(json!({})).await.status == 200).then_some(())).await;
     assert_eq!(
         count(
             &database,
@@ -177,8 +180,9 @@ async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_los
     assert_totals_are_the_sum_of_the_steps(&database).await;
 }
 
-/// Waypost on a database that had these rows at that migration, with the server whose Postgres holds it.
-async fn upgraded(migration: i64, rows: &'static str) -> (Server, PgPool, Server) {
+/// Starts Waypost on a database that had these rows at that migration. Returns the server whose
+/// Postgres holds the database, a pool for the database, and the upgraded server.
+async fn start_on_old_database(migration: i64, rows: &'static str) -> (Server, PgPool, Server) {
     let host = Launch::new().start().await;
     sqlx::raw_sql("CREATE DATABASE earlier")
         .execute(&host.database().await)
@@ -212,16 +216,20 @@ async fn a_chat_from_before_commands_opens_whole_and_goes_on() {
                '[{"type": "step", "number": 1, "provider": "A", "model": "m"}, {"type": "text", "text": "Of what?"}]' FROM users;
         INSERT INTO turns (run_id, chat_id, message) SELECT id, id, '[{"type": "text", "text": "status"}]' FROM users;
         UPDATE chats SET head_id = id"#;
-    let (_host, _, server) = upgraded(6, rows).await;
-    let (provider, chats) = (server.add_provider("A").await, server.get("chats").await);
-    assert_has(
+    let (_host, _, server) = start_on_old_database(6, rows).await;
+    let provider = server.add_provider("A").await;
+    let chats = server.get("chats").await;
+    assert_json_includes(
         &chats["items"],
         json!([{"title": "Old", "agent": "General", "auto": false, "endless": false}]),
     );
     server
-        .turn(string(&chats["items"][0]["id"]), "Of the NAS")
+        .run_turn(string(&chats["items"][0]["id"]), "Of the NAS")
         .await;
-    assert_eq!(provider.said(), ["status", "Of what?", "Of the NAS"]);
+    assert_eq!(
+        provider.message_texts(),
+        ["status", "Of what?", "Of the NAS"]
+    );
 }
 
 #[tokio::test]
@@ -233,12 +241,15 @@ async fn a_database_from_before_calls_and_members_opens_whole() {
         INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, output_tokens, cost_usd)
         SELECT id, 1, 'answer', 'written_order', 'default', 'A', 'small', 5, 0.25 FROM runs;
         UPDATE steps SET status = 'done'; UPDATE runs SET status = 'done', finished_at = now()";
-    let (_host, database, server) = upgraded(4, rows).await;
+    let (_host, database, server) = start_on_old_database(4, rows).await;
     let _provider = server.add_provider("A").await;
-    server.call_with("wp_earlier", json!({})).await.ok();
-    server.ask().await;
+    server
+        .complete_with_key("wp_earlier", json!({}))
+        .await
+        .assert_ok();
+    server.say_hello().await;
     assert_eq!(
-        each(&server.get("runs").await["items"], "cost_usd"),
+        pluck(&server.get("runs").await["items"], "cost_usd"),
         json!([0.0014, 0.0014, 0.25])
     );
     assert_totals_are_the_sum_of_the_steps(&database).await;

@@ -1,18 +1,19 @@
-//! Walks every endpoint in the OpenAPI description.
+//! Tests every endpoint in the OpenAPI description for who may use it, and tests the API reference
+//! page and the static assets.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-async fn description(server: &Server) -> Value {
-    Response::to(server.anonymous("GET", "/api/openapi.json"))
+async fn openapi_description(server: &Server) -> Value {
+    Response::fetch(server.anonymous_request("GET", "/api/openapi.json"))
         .await
-        .ok()
+        .assert_ok()
 }
 
-/// Methods with their paths.
+/// Returns the method and path of each endpoint.
 async fn endpoints(server: &Server) -> Vec<(String, String)> {
-    let description = description(server).await;
+    let description = openapi_description(server).await;
     let methods = |(path, methods): (&String, &Value)| {
         methods
             .as_object()
@@ -29,8 +30,9 @@ async fn endpoints(server: &Server) -> Vec<(String, String)> {
         .collect()
 }
 
-/// Written out apart from the guard's own table, so that a change to either shows.
-fn admitted(method: &str, path: &str) -> &'static [&'static str] {
+/// Returns the kinds of caller that may use an endpoint. This is written separately from the
+/// guard's own table, so that a change to either one fails a test.
+fn allowed_callers(method: &str, path: &str) -> &'static [&'static str] {
     let under = |starts: &[&str]| {
         starts
             .iter()
@@ -76,13 +78,13 @@ fn admitted(method: &str, path: &str) -> &'static [&'static str] {
 #[tokio::test]
 async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
     let server = Launch::new().start().await;
-    let (member, _) = server.member("member").await;
+    let (member, _) = server.add_member("member").await;
     let mut keys = vec![("guessed", "wp_guessed".to_owned())];
     for scope in ["gateway", "chat", "decide", "search", "metrics", "admin"] {
         keys.push((
             scope,
             server
-                .key(json!({"name": scope, "scopes": [scope]}))
+                .create_key(json!({"name": scope, "scopes": [scope]}))
                 .await
                 .0,
         ));
@@ -97,26 +99,29 @@ async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
         assert!(endpoints.iter().any(|(_, path)| path == known), "{known}");
     }
     let from_elsewhere = server
-        .anonymous("POST", "/mcp")
+        .anonymous_request("POST", "/mcp")
         .bearer_auth(TOKEN)
         .header("origin", "http://elsewhere.test");
-    assert_eq!(Response::to(from_elsewhere).await.status, 403);
+    assert_eq!(Response::fetch(from_elsewhere).await.status, 403);
     for (method, path) in endpoints
         .into_iter()
         .chain([("POST".to_owned(), "/mcp".to_owned())])
     {
         let target = path.replace(['{', '}'], "");
-        let keyed = keys
-            .iter()
-            .map(|(who, key)| (*who, server.anonymous(&method, &target).bearer_auth(key)));
+        let keyed = keys.iter().map(|(who, key)| {
+            (
+                *who,
+                server.anonymous_request(&method, &target).bearer_auth(key),
+            )
+        });
         let others = [
-            ("nobody", server.anonymous(&method, &target)),
+            ("nobody", server.anonymous_request(&method, &target)),
             ("member", member.request(&method, &target)),
         ];
         for (who, request) in others.into_iter().chain(keyed) {
-            let status = Response::to(request).await.status;
+            let status = Response::fetch(request).await.status;
             match who {
-                _ if admitted(&method, &path).contains(&who) => {
+                _ if allowed_callers(&method, &path).contains(&who) => {
                     assert!(
                         ![401, 403, 405, 500].contains(&status),
                         "{who}: {method} {path} gave {status}"
@@ -131,10 +136,11 @@ async fn each_admits_only_those_it_is_for_among_strangers_members_and_scopes() {
 
 #[tokio::test]
 async fn no_id_of_one_member_s_gets_another_anywhere() {
-    let (server, a, _b) = pair().await;
-    let ((owner, _), (other, _)) = (server.member("owner").await, server.member("other").await);
-    a.then(Reply::says("private answer"));
-    let (chat, turn) = owner.ask("private question").await;
+    let (server, a, _b) = start_with_two_providers().await;
+    let (owner, _) = server.add_member("owner").await;
+    let (other, _) = server.add_member("other").await;
+    a.enqueue(Reply::answer("private answer"));
+    let (chat, turn) = owner.ask_in_new_chat("private question").await;
     let key = owner
         .send(
             "POST",
@@ -142,57 +148,66 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             json!({"name": "private key", "scopes": ["chat"], "store_content": true}),
         )
         .await
-        .ok();
+        .assert_ok();
     let call = server
-        .call_with(string(&key["key"]), json!({"user": "private call"}))
+        .complete_with_key(string(&key["key"]), json!({"user": "private call"}))
         .await;
-    let (call, key) = (call.header("x-waypost-run"), string(&key["id"]));
+    let call = call.header("x-waypost-run");
+    let key = string(&key["id"]);
     let memory = owner
         .send("POST", "memories", json!({"text": "private fact"}))
         .await
-        .ok();
-    let attachment = Response::to(
+        .assert_ok();
+    let attachment = Response::fetch(
         owner
             .request("POST", "/api/v1/attachments?name=a")
             .body("private file"),
     )
     .await
-    .ok();
+    .assert_ok();
     owner
-        .turn(
+        .run_turn(
             &chat,
             json!({"text": "private example", "correct_agent": "General"}),
         )
         .await;
-    let _jev = server.add_decider().await;
+    let _jev = server.add_decision_provider().await;
     let decision = owner
         .send("POST", "decide/gate", json!({"state": "private command"}))
         .await
-        .ok();
+        .assert_ok();
     let bot = server.add_bot("telegram").await;
     bot.say(
         8,
-        string(&owner.send("POST", "me/link-code", json!({})).await.ok()["code"]),
+        string(
+            &owner
+                .send("POST", "me/link-code", json!({}))
+                .await
+                .assert_ok()["code"],
+        ),
     );
-    bot.reply().await;
+    bot.next_reply().await;
     let goal = json!({"goal": "private goal", "budget_usd": 0.0001});
-    let mission = owner.send("POST", "missions", goal.clone()).await.ok();
-    let schedule = with(goal, json!({"cron": "0 0 29 2 *", "time_zone": "UTC"}));
-    let schedule = owner.send("POST", "schedules", schedule).await.ok();
+    let mission = owner
+        .send("POST", "missions", goal.clone())
+        .await
+        .assert_ok();
+    let schedule = merge(goal, json!({"cron": "0 0 29 2 *", "time_zone": "UTC"}));
+    let schedule = owner.send("POST", "schedules", schedule).await.assert_ok();
     let approval = sqlx::query_scalar(
         "INSERT INTO approvals (mission_id, stage, position, tool, arguments, status, why)
          SELECT id, 99, 0, 'private', '{}', 'waiting', '' FROM missions RETURNING id::text",
     );
     let approval: String = approval.fetch_one(&server.database().await).await.unwrap();
-    let links = owner.get("me/links").await.ok();
-    let corrections = owner.get("corrections").await.ok();
+    let links = owner.get("me/links").await.assert_ok();
+    let corrections = owner.get("corrections").await.assert_ok();
     let before = owner.get(&format!("chats/{chat}")).await.text;
 
     let mut refused = 0;
     for (method, path) in endpoints(&server)
         .await
         .into_iter()
-        .filter(|(method, path)| admitted(method, path).contains(&"member"))
+        .filter(|(method, path)| allowed_callers(method, path).contains(&"member"))
     {
         let body = match path.rsplit('/').next().unwrap() {
             "messages" | "notes" => json!({"text": "Hello"}),
@@ -221,7 +236,7 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             .filter(|id| !id.is_empty() || method == "GET")
         {
             let target = format!("{}?chat_id={chat}&by=key", path.replace("{id}", id));
-            let response = Response::to(other.request(&method, &target).json(&body)).await;
+            let response = Response::fetch(other.request(&method, &target).json(&body)).await;
             assert!(
                 id.is_empty() || response.status == 404,
                 "{method} {path}: {}",
@@ -237,11 +252,9 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
     }
     assert!(refused >= 16, "{refused}");
 
-    let (own_chat, _) = other.ask("Hello").await;
-    let (replace, choose) = (
-        json!({"text": "Hello", "replaces": turn}),
-        json!({"run_id": turn}),
-    );
+    let (own_chat, _) = other.ask_in_new_chat("Hello").await;
+    let replace = json!({"text": "Hello", "replaces": turn});
+    let choose = json!({"run_id": turn});
     assert_eq!(
         other
             .send("POST", &format!("chats/{own_chat}/messages"), replace)
@@ -264,17 +277,20 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
             .status,
         422
     );
-    other.send("DELETE", "memories", json!({})).await.ok();
+    other
+        .send("DELETE", "memories", json!({}))
+        .await
+        .assert_ok();
     assert_eq!(
-        each(&owner.get("memories").await.ok()["items"], "text"),
+        pluck(&owner.get("memories").await.assert_ok()["items"], "text"),
         json!(["private fact"])
     );
     assert_eq!(
-        other.get(&format!("runs?key_id={key}")).await.ok()["items"],
+        other.get(&format!("runs?key_id={key}")).await.assert_ok()["items"],
         json!([])
     );
     assert_eq!(
-        Response::to(server.request("GET", &format!("runs/{turn}")))
+        Response::fetch(server.request("GET", &format!("runs/{turn}")))
             .await
             .status,
         404
@@ -282,11 +298,11 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
 
     assert_eq!(owner.get(&format!("chats/{chat}")).await.text, before);
     assert_eq!(
-        owner.get(&format!("runs/{call}/request")).await.ok()["user"],
+        owner.get(&format!("runs/{call}/request")).await.assert_ok()["user"],
         "private call"
     );
     assert_eq!(
-        each(&owner.get("keys").await.ok()["items"], "name"),
+        pluck(&owner.get("keys").await.assert_ok()["items"], "name"),
         json!(["private key"])
     );
 }
@@ -294,12 +310,10 @@ async fn no_id_of_one_member_s_gets_another_anywhere() {
 #[tokio::test]
 async fn the_description_defines_every_schema_and_its_page_shows_every_endpoint() {
     let server = Launch::new().start().await;
-    let (description, page) = (
-        description(&server).await,
-        Response::to(server.anonymous("GET", "/api/docs"))
-            .await
-            .text,
-    );
+    let description = openapi_description(&server).await;
+    let page = Response::fetch(server.anonymous_request("GET", "/api/docs"))
+        .await
+        .text;
     let text = description.to_string();
     let names: Vec<_> = text
         .split("#/components/schemas/")
@@ -337,12 +351,14 @@ async fn the_description_defines_every_schema_and_its_page_shows_every_endpoint(
 #[tokio::test]
 async fn an_asset_is_the_same_in_each_encoding_and_is_kept_for_good() {
     let server = Launch::new().start().await;
-    let page = Response::to(server.anonymous("GET", "/login")).await.text;
+    let page = Response::fetch(server.anonymous_request("GET", "/login"))
+        .await
+        .text;
     let path = page
         .split('"')
         .find(|piece| piece.ends_with("/app.css"))
         .unwrap();
-    let plain = Response::to(server.anonymous("GET", path)).await;
+    let plain = Response::fetch(server.anonymous_request("GET", path)).await;
     assert!(plain.text.contains(".receipt") && plain.header("cache-control").contains("immutable"));
     for (offers, encoding) in [
         ("gzip, deflate, br, zstd", "br"),
@@ -350,7 +366,7 @@ async fn an_asset_is_the_same_in_each_encoding_and_is_kept_for_good() {
         ("br;q=0, gzip;q=1", "gzip"),
     ] {
         let response = server
-            .anonymous("GET", path)
+            .anonymous_request("GET", path)
             .header("accept-encoding", offers)
             .send()
             .await

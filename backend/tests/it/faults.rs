@@ -1,5 +1,5 @@
-//! Two replicas under mixed load, through one fault after another. With `--nocapture` it prints its figures, on which
-//! nothing here passes or fails.
+//! Tests two replicas under mixed load, through one fault after another. With `--nocapture` the
+//! test prints its timings, but it never passes or fails by them.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response as Answer};
+use axum::response::{IntoResponse, Response as HttpResponse};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -21,26 +21,31 @@ use tokio_util::sync::CancellationToken;
 
 use crate::support::*;
 
-/// On each replica: two that stream, two that want whole replies, and one that chats.
+/// Each replica has five clients: two that stream, two that want whole replies, and one that chats.
 const CLIENTS: usize = 5;
+/// This text marks a request that is sent while it cannot be recorded.
 const UNRECORDED: &str = "while Postgres is away";
 
-/// What the providers and the clients have seen.
+/// The providers and the clients count here what they have seen.
 #[derive(Default)]
-struct Seen {
+struct Observations {
     requests: AtomicUsize,
-    /// Of those, the ones that must never have come.
+    /// This counts the provider requests that hold `UNRECORDED`, which must never arrive.
     unrecorded: AtomicUsize,
-    is_unruly: std::sync::atomic::AtomicBool,
-    /// For each replica.
+    is_misbehaving: std::sync::atomic::AtomicBool,
+    /// This counts the answers of each replica.
     answered: [AtomicUsize; 2],
     refused: AtomicUsize,
     finished_calls: Mutex<HashSet<String>>,
     accepted_messages: Mutex<HashSet<String>>,
 }
 
-/// `/a` is first on the route, and misbehaves on demand. `/b` never does.
-async fn provide(State(seen): State<Arc<Seen>>, uri: axum::http::Uri, body: String) -> Answer {
+/// Serves both providers. `/a` is first on the route and misbehaves on demand, and `/b` never does.
+async fn serve_provider(
+    State(seen): State<Arc<Observations>>,
+    uri: axum::http::Uri,
+    body: String,
+) -> HttpResponse {
     let number = seen.requests.fetch_add(1, Relaxed);
     seen.unrecorded
         .fetch_add(usize::from(body.contains(UNRECORDED)), Relaxed);
@@ -57,11 +62,13 @@ async fn provide(State(seen): State<Arc<Seen>>, uri: axum::http::Uri, body: Stri
     match number % 12 {
         _ if body.contains("flood") => {
             return streamed(then_nothing(events(vec![
-                text(&"word ".repeat(20_000));
+                text_chunk(
+                    &"word ".repeat(20_000)
+                );
                 35
             ])));
         }
-        _ if !seen.is_unruly.load(Relaxed) || uri.path().starts_with("/b") => {}
+        _ if !seen.is_misbehaving.load(Relaxed) || uri.path().starts_with("/b") => {}
         0 => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
         3 => {
             return streamed(
@@ -70,27 +77,34 @@ async fn provide(State(seen): State<Arc<Seen>>, uri: axum::http::Uri, body: Stri
                     .into(),
             );
         }
-        6 => return streamed(then_nothing(events(vec![text("Half")]))),
+        6 => return streamed(then_nothing(events(vec![text_chunk("Half")]))),
         9 => return std::future::pending().await,
         _ => {}
     }
     if body.contains("\"stream\":true") {
         return streamed(
-            (events(vec![text("Hi"), finish("stop"), usage(1000, 200)]) + "data: [DONE]\n\n")
+            (events(vec![
+                text_chunk("Hi"),
+                finish_chunk("stop"),
+                usage_chunk(1000, 200),
+            ]) + "data: [DONE]\n\n")
                 .into(),
         );
     }
     let choice = json!({"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"});
-    axum::Json(json!({"choices": [choice], "usage": usage(1000, 200)["usage"]})).into_response()
+    axum::Json(json!({"choices": [choice], "usage": usage_chunk(1000, 200)["usage"]}))
+        .into_response()
 }
 
-/// `None` if the connection failed. No fault may ever show as a fault of Waypost's own.
-async fn exchange(request: reqwest::RequestBuilder, seen: &Seen) -> Option<(String, String)> {
+/// Sends a request, and returns the run's id and the body if it succeeded. A failed connection, a
+/// 502 or a 503 gives `None`. Any other failure would be Waypost's own, and fails the test.
+async fn exchange(
+    request: reqwest::RequestBuilder,
+    seen: &Observations,
+) -> Option<(String, String)> {
     let response = request.bearer_auth(TOKEN).send().await.ok()?;
-    let (status, run) = (
-        response.status().as_u16(),
-        response.headers().get("x-waypost-run").cloned(),
-    );
+    let status = response.status().as_u16();
+    let run = response.headers().get("x-waypost-run").cloned();
     let body = response.text().await.ok()?;
     assert!(
         [200, 201, 202, 502, 503].contains(&status),
@@ -106,11 +120,18 @@ async fn exchange(request: reqwest::RequestBuilder, seen: &Seen) -> Option<(Stri
     })
 }
 
-async fn ask_once(http: &reqwest::Client, url: &str, client: usize, seen: &Seen) -> Option<()> {
+async fn ask_once(
+    http: &reqwest::Client,
+    url: &str,
+    client: usize,
+    seen: &Observations,
+) -> Option<()> {
     if client > 0 {
         let call = http
             .post(format!("{url}/v1/chat/completions"))
-            .json(&hello(json!({"stream": client.is_multiple_of(2)})));
+            .json(&completion_body(
+                json!({"stream": client.is_multiple_of(2)}),
+            ));
         let (run, _) = exchange(call, seen)
             .await
             .filter(|(_, body)| body.contains("\"stop\""))?;
@@ -139,25 +160,23 @@ async fn ask_once(http: &reqwest::Client, url: &str, client: usize, seen: &Seen)
 }
 
 struct Load {
-    seen: Arc<Seen>,
+    seen: Arc<Observations>,
     stop: CancellationToken,
     clients: JoinSet<()>,
 }
 
 impl Load {
-    async fn start(seen: &Arc<Seen>, servers: [&Server; 2]) -> Self {
+    async fn start(seen: &Arc<Observations>, servers: [&Server; 2]) -> Self {
         let mut load = Self {
             seen: seen.clone(),
             stop: CancellationToken::new(),
             clients: JoinSet::new(),
         };
         for (at, client) in (0..2).flat_map(|at| (0..CLIENTS).map(move |client| (at, client))) {
-            let (http, url, seen, stop) = (
-                servers[at].http.clone(),
-                servers[at].url.clone(),
-                seen.clone(),
-                load.stop.clone(),
-            );
+            let http = servers[at].http.clone();
+            let url = servers[at].url.clone();
+            let seen = seen.clone();
+            let stop = load.stop.clone();
             load.clients.spawn(async move {
                 while !stop.is_cancelled() {
                     let is_answered = ask_once(&http, &url, client, &seen).await.is_some();
@@ -166,11 +185,12 @@ impl Load {
                 }
             });
         }
-        load.goes_on(&[0, 1], 30).await;
+        load.wait_for_answers(&[0, 1], 30).await;
         load
     }
 
-    async fn goes_on(&self, replicas: &[usize], answers: usize) {
+    /// Waits until each of these replicas has given that many more answers.
+    async fn wait_for_answers(&self, replicas: &[usize], answers: usize) {
         let wanted: Vec<_> = replicas
             .iter()
             .map(|at| (*at, self.seen.answered[*at].load(Relaxed) + answers))
@@ -184,11 +204,13 @@ impl Load {
         .await;
     }
 
-    /// Once all is quiet, nothing that was acknowledged is missing, and all but `may_lack` requests to providers are steps.
-    async fn end(self, shared: &Shared, may_lack: usize, figures: &str) {
+    /// Stops the load, and waits until no run is left. Nothing that was acknowledged may be
+    /// missing, and at most `may_lack` provider requests may be without a step.
+    async fn stop_and_verify(self, shared: &Shared, may_lack: usize, figures: &str) {
         self.stop.cancel();
         self.clients.join_all().await;
-        let (database, seen) = (shared.database().await, self.seen);
+        let database = shared.database().await;
+        let seen = self.seen;
         let steps = eventually(async || {
             let steps = count(&database, "SELECT count(*) FROM steps").await as usize;
             let is_quiet = count(
@@ -224,10 +246,8 @@ impl Load {
         }
         assert_totals_are_the_sum_of_the_steps(&database).await;
         assert_eq!(seen.unrecorded.load(Relaxed), 0);
-        let (calls, messages) = (
-            seen.finished_calls.lock().len(),
-            seen.accepted_messages.lock().len(),
-        );
+        let calls = seen.finished_calls.lock().len();
+        let messages = seen.accepted_messages.lock().len();
         println!(
             "{figures}. So far: {calls} calls, {messages} messages, {:?} refusals, {:?} requests, {steps} steps",
             seen.refused, seen.requests
@@ -235,35 +255,35 @@ impl Load {
     }
 }
 
-/// How long it takes until `look` holds.
-async fn time_to(mut look: impl AsyncFnMut() -> bool) -> Duration {
+/// Returns how long it takes until `condition` holds.
+async fn time_until(mut condition: impl AsyncFnMut() -> bool) -> Duration {
     let began = Instant::now();
-    eventually(async || look().await.then_some(began.elapsed())).await
+    eventually(async || condition().await.then_some(began.elapsed())).await
 }
 
-async fn readiness_is(servers: [&Server; 2], status: u16, words: &str) -> Duration {
+async fn wait_for_readiness(servers: [&Server; 2], status: u16, words: &str) -> Duration {
     let holds = async |server: &Server| {
-        let response = Response::to(server.anonymous("GET", "/readyz")).await;
+        let response = Response::fetch(server.anonymous_request("GET", "/readyz")).await;
         response.status == status && response.text.contains(words)
     };
-    time_to(async || holds(servers[0]).await && holds(servers[1]).await).await
+    time_until(async || holds(servers[0]).await && holds(servers[1]).await).await
 }
 
-/// Gives the slowest refusal.
-async fn new_work_is_refused(servers: [&Server; 2]) -> Duration {
+/// Asserts that both servers refuse new work, and returns how long the slower one took.
+async fn assert_new_work_is_refused(servers: [&Server; 2]) -> Duration {
     let mut slowest = Duration::ZERO;
     for server in servers {
         let began = Instant::now();
         server
-            .call(json!({"user": UNRECORDED}))
+            .complete(json!({"user": UNRECORDED}))
             .await
-            .refused(503, None, "unreachable");
+            .assert_refused(503, None, "unreachable");
         server
             .post("dispatch", json!({"text": UNRECORDED}))
             .await
-            .refused(503, None, "unreachable");
+            .assert_refused(503, None, "unreachable");
         assert_eq!(
-            Response::to(server.anonymous("GET", "/healthz"))
+            Response::fetch(server.anonymous_request("GET", "/healthz"))
                 .await
                 .status,
             200
@@ -275,8 +295,14 @@ async fn new_work_is_refused(servers: [&Server; 2]) -> Duration {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
-    let (mut shared, seen) = (Shared::start().await, Arc::new(Seen::default()));
-    let site = Site::start(Router::new().fallback(provide).with_state(seen.clone())).await;
+    let mut shared = Shared::start().await;
+    let seen = Arc::new(Observations::default());
+    let site = MockSite::start(
+        Router::new()
+            .fallback(serve_provider)
+            .with_state(seen.clone()),
+    )
+    .await;
     let launch = || {
         shared
             .replica()
@@ -288,12 +314,14 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     for name in ["a", "b"] {
         let models = json!([{"id": "small", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2}]);
         let provider = json!({"name": name, "driver": "openaicompat", "base_url": format!("{}/{name}", site.url), "models": models});
-        one.post("providers?validate=false", provider).await.ok();
+        one.post("providers?validate=false", provider)
+            .await
+            .assert_ok();
     }
     let two = launch().start().await;
     let both = [&one, &two];
     let has_noticed = async |times: usize| {
-        time_to(async || {
+        time_until(async || {
             both.iter()
                 .all(|server| server.log().matches("Postgres is away").count() >= times)
         })
@@ -301,18 +329,19 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     };
 
     let load = Load::start(&seen, both).await;
-    seen.is_unruly.store(true, Relaxed);
-    load.goes_on(&[0, 1], 60).await;
-    seen.is_unruly.store(false, Relaxed);
-    load.end(
+    seen.is_misbehaving.store(true, Relaxed);
+    load.wait_for_answers(&[0, 1], 60).await;
+    seen.is_misbehaving.store(false, Relaxed);
+    load.stop_and_verify(
         &shared,
         0,
         "A provider that stalls, flaps and sends garbage",
     )
     .await;
 
-    let (load, mut deaf) = (Load::start(&seen, both).await, Vec::new());
-    let body = hello(json!({"stream": true, "user": "flood"})).to_string();
+    let load = Load::start(&seen, both).await;
+    let mut deaf = Vec::new();
+    let body = completion_body(json!({"stream": true, "user": "flood"})).to_string();
     for server in [both, both].concat() {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.set_recv_buffer_size(1024).unwrap();
@@ -331,14 +360,16 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
         socket.readable().await.unwrap();
         deaf.push(socket);
     }
-    load.goes_on(&[0, 1], 60).await;
+    load.wait_for_answers(&[0, 1], 60).await;
     drop(deaf);
-    load.end(&shared, 0, "Clients that never read").await;
+    load.stop_and_verify(&shared, 0, "Clients that never read")
+        .await;
 
-    let (load, (key, endpoint)) = (Load::start(&seen, both).await, one.key(json!({})).await);
+    let load = Load::start(&seen, both).await;
+    let (key, endpoint) = one.create_key(json!({})).await;
     let key_gets = async |status: u16| {
-        time_to(async || {
-            Response::to(two.anonymous("GET", "/v1/models").bearer_auth(&key))
+        time_until(async || {
+            Response::fetch(two.anonymous_request("GET", "/v1/models").bearer_auth(&key))
                 .await
                 .status
                 == status
@@ -349,9 +380,9 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     let cut = "SELECT count(pg_terminate_backend(pid)) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
                AND database = (SELECT oid FROM pg_database WHERE datname = 'shared')";
     assert_eq!(count(&shared.database().await, cut).await, 2);
-    one.delete(&endpoint).await.ok();
+    one.delete(&endpoint).await.assert_ok();
     let revoked = key_gets(401).await;
-    load.end(
+    load.stop_and_verify(
         &shared,
         0,
         &format!("LISTEN cut: a new key took {usually:.2?} before it, a revocation {revoked:.2?} across it"),
@@ -360,32 +391,29 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
 
     let load = Load::start(&seen, both).await;
     shared.stop_postgres();
-    let (noticed, refusal) = (has_noticed(1).await, new_work_is_refused(both).await);
-    // Longer than a run may go without a heartbeat.
+    let noticed = has_noticed(1).await;
+    let refusal = assert_new_work_is_refused(both).await;
+    // The outage lasts longer than a run may go without a heartbeat.
     tokio::time::sleep(Duration::from_secs(9)).await;
     shared.start_postgres().await;
-    let back = readiness_is(both, 200, "ok").await;
-    load.goes_on(&[0, 1], 30).await;
-    load.end(
+    let back = wait_for_readiness(both, 200, "ok").await;
+    load.wait_for_answers(&[0, 1], 30).await;
+    load.stop_and_verify(
         &shared,
         0,
         &format!("Postgres restarted: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}"),
     )
     .await;
 
-    let (load, before) = (
-        Load::start(&seen, both).await,
-        both.map(|server| server.log().matches("Postgres is away").count()),
-    );
+    let load = Load::start(&seen, both).await;
+    let before = both.map(|server| server.log().matches("Postgres is away").count());
     shared.silence(true);
-    let (noticed, refusal) = (
-        has_noticed(before[0].max(before[1]) + 1).await,
-        new_work_is_refused(both).await,
-    );
+    let noticed = has_noticed(before[0].max(before[1]) + 1).await;
+    let refusal = assert_new_work_is_refused(both).await;
     shared.silence(false);
-    let back = readiness_is(both, 200, "ok").await;
-    load.goes_on(&[0, 1], 30).await;
-    load.end(
+    let back = wait_for_readiness(both, 200, "ok").await;
+    load.wait_for_answers(&[0, 1], 30).await;
+    load.stop_and_verify(
         &shared,
         0,
         &format!("Postgres silent: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}"),
@@ -393,13 +421,15 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     .await;
 
     let load = Load::start(&seen, both).await;
-    let run = one.send(&one.chat().await, "flood").await;
-    let (_gone, began) = (one.kill(), Instant::now());
-    assert_eq!(two.ended(&run).await["status"], "interrupted");
+    let run = one.send_message(&one.create_chat().await, "flood").await;
+    let _gone = one.kill();
+    let began = Instant::now();
+    assert_eq!(two.wait_for_run(&run).await["status"], "interrupted");
     let interrupted = began.elapsed();
-    load.goes_on(&[1], 30).await;
-    // A call is written when it ends or has lasted a moment, so a kill can take the steps of those under way.
-    load.end(
+    load.wait_for_answers(&[1], 30).await;
+    // A call is written when it ends or has lasted a moment, so a kill can take the steps of those
+    // under way.
+    load.stop_and_verify(
         &shared,
         2 * (CLIENTS - 1),
         &format!("A replica killed: its run interrupted in {interrupted:.2?}"),

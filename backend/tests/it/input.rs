@@ -1,4 +1,4 @@
-//! Bad input gets an error that names the cause and the field, and changes nothing.
+//! Tests that bad input gets an error that names the cause and the field, and changes nothing.
 
 use serde_json::json;
 
@@ -6,8 +6,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn bad_messages_are_refused_and_the_largest_good_one_is_taken() {
-    let (server, _a, _b) = pair().await;
-    let chat = server.chat().await;
+    let (server, _a, _b) = start_with_two_providers().await;
+    let chat = server.create_chat().await;
     let path = format!("chats/{chat}/messages");
     let mebibyte = "é".repeat(1 << 19);
     for (body, status, field, words) in [
@@ -36,17 +36,17 @@ async fn bad_messages_are_refused_and_the_largest_good_one_is_taken() {
         ),
         (" ".repeat((8 << 20) + 1), 413, None, "8 MiB"),
     ] {
-        Response::to(server.request("POST", &path).body(body))
+        Response::fetch(server.request("POST", &path).body(body))
             .await
-            .refused(status, field, words);
+            .assert_refused(status, field, words);
     }
     assert_eq!(server.get("runs").await["items"], json!([]));
-    assert_eq!(server.turn(&chat, &mebibyte).await["status"], "done");
+    assert_eq!(server.run_turn(&chat, &mebibyte).await["status"], "done");
 }
 
 #[tokio::test]
 async fn bad_objects_name_their_field() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let state = async || {
         [
             server.get("providers").await,
@@ -57,7 +57,7 @@ async fn bad_objects_name_their_field() {
     };
     let before = state().await;
     let provider = |field: &str, value| {
-        let mut body = a.named("C");
+        let mut body = a.config("C");
         body[field] = value;
         ("providers", body)
     };
@@ -150,10 +150,10 @@ async fn bad_objects_name_their_field() {
         server
             .post(endpoint, body)
             .await
-            .refused(status, Some(field), words);
+            .assert_refused(status, Some(field), words);
     }
     assert_eq!(state().await, before);
-    assert!(a.asked().is_empty());
+    assert!(a.requests().is_empty());
 }
 
 #[tokio::test]
@@ -170,8 +170,8 @@ async fn bad_paths_and_queries_get_the_same_form_of_error() {
         ("GET", "nonesuch", 404, None, "no such endpoint"),
         ("DELETE", "runs", 405, None, "method"),
     ] {
-        Response::to(server.request(method, endpoint))
+        Response::fetch(server.request(method, endpoint))
             .await
-            .refused(status, field, words);
+            .assert_refused(status, field, words);
     }
 }

@@ -1,4 +1,5 @@
-//! Keys: their record, their caps and rate limits, and what they store.
+//! Tests API keys: their record of use, their caps and rate limits, and the content that they
+//! store.
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -7,67 +8,68 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_key_shows_its_last_use_and_spend_and_is_revoked_at_once() {
-    clear_of_midnight().await;
-    let (server, _a, _b) = pair().await;
-    let (key, endpoint) = server.key(json!({})).await;
+    avoid_utc_midnight().await;
+    let (server, _a, _b) = start_with_two_providers().await;
+    let (key, endpoint) = server.create_key(json!({})).await;
     let unused = json!({"last_used_at": null, "spend_usd": 0, "cap_usd": null, "requests_per_minute": null, "store_content": false});
-    assert_has(&server.get("keys").await["items"], json!([unused]));
-    let response = server.call_with(&key, json!({})).await;
-    server.call(json!({})).await.ok();
+    assert_json_includes(&server.get("keys").await["items"], json!([unused]));
+    let response = server.complete_with_key(&key, json!({})).await;
+    server.complete(json!({})).await.assert_ok();
     let listed = server.get("keys").await["items"][0].clone();
     assert!(
         listed["last_used_at"].is_string() && listed["spend_usd"] == 0.0014,
         "{listed}"
     );
-    assert_has(
+    assert_json_includes(
         &server
             .get(&format!("runs?key_id={}", string(&listed["id"])))
             .await["items"],
         json!([{"key": "Script"}]),
     );
 
-    server.delete(&endpoint).await.ok();
+    server.delete(&endpoint).await.assert_ok();
     server
-        .call_with(&key, json!({}))
+        .complete_with_key(&key, json!({}))
         .await
-        .refused(401, None, "valid key");
+        .assert_refused(401, None, "valid key");
     assert_eq!(server.run_of(&response).await["key"], "Script");
     assert_eq!(
-        each(&server.get("spend/month?by=key").await["groups"], "name"),
+        pluck(&server.get("spend/month?by=key").await["groups"], "name"),
         json!([null, "Script (admin)"])
     );
-    server.key(json!({})).await;
+    server.create_key(json!({})).await;
 }
 
 #[tokio::test]
 async fn content_is_stored_only_for_a_key_that_asks() {
-    let (server, a, _b) = pair().await;
-    let (key, endpoint) = server.key(json!({})).await;
-    let (database, said) = (server.database().await, "a private answer");
+    let (server, a, _b) = start_with_two_providers().await;
+    let (key, endpoint) = server.create_key(json!({})).await;
+    let database = server.database().await;
+    let said = "a private answer";
     for stores in [false, true] {
         server
             .patch(&endpoint, json!({"store_content": stores}))
             .await
-            .ok();
+            .assert_ok();
         for (model, stream) in [
             ("default", false),
             ("default", true),
             ("agent/General", true),
         ] {
-            a.then(if stream {
-                Reply::says(said)
+            a.enqueue(if stream {
+                Reply::answer(said)
             } else {
                 Reply::completion(json!({"content": said}), "stop")
             });
             let messages = json!([{"role": "user", "content": "a private question"}]);
             let response = server
-                .call_with(
+                .complete_with_key(
                     &key,
                     json!({"model": model, "stream": stream, "messages": messages}),
                 )
                 .await;
             assert!(response.text.contains(said));
-            assert_has(
+            assert_json_includes(
                 &server.run_of(&response).await,
                 json!({"has_request": stores, "answer": if stores { said } else { "" }}),
             );
@@ -86,114 +88,126 @@ async fn content_is_stored_only_for_a_key_that_asks() {
 
 #[tokio::test]
 async fn a_cap_refuses_before_any_provider_and_holds_over_a_restart() {
-    clear_of_midnight().await;
-    let (server, a, b) = pair().await;
+    avoid_utc_midnight().await;
+    let (server, a, b) = start_with_two_providers().await;
     server
         .put("budgets", json!({"day_usd": 0, "month_usd": 0}))
         .await
-        .ok();
-    let (key, endpoint) = server.key(json!({"cap_usd": 0.0028})).await;
+        .assert_ok();
+    let (key, endpoint) = server.create_key(json!({"cap_usd": 0.0028})).await;
     for _ in 0..2 {
-        server.call_with(&key, json!({})).await.ok();
+        server.complete_with_key(&key, json!({})).await.assert_ok();
     }
     let mut server = server;
     for _ in 0..2 {
-        let refused = server.call_with(&key, json!({"stream": true})).await;
-        refused.refused(429, None, "monthly cap of $0.0028");
-        assert_eq!(
-            (refused.error_code(), refused.header("x-should-retry")),
-            (json!("insufficient_quota"), "false")
-        );
-        let message = server.anonymous(
+        let refused = server
+            .complete_with_key(&key, json!({"stream": true}))
+            .await;
+        refused.assert_refused(429, None, "monthly cap of $0.0028");
+        assert_eq!(refused.error_code(), json!("insufficient_quota"));
+        assert_eq!(refused.header("x-should-retry"), "false");
+        let message = server.anonymous_request(
             "POST",
-            &format!("/api/v1/chats/{}/messages", server.chat().await),
+            &format!("/api/v1/chats/{}/messages", server.create_chat().await),
         );
-        Response::to(message.bearer_auth(&key).json(&json!({"text": "Hello"})))
+        Response::fetch(message.bearer_auth(&key).json(&json!({"text": "Hello"})))
             .await
-            .refused(429, None, "monthly cap");
+            .assert_refused(429, None, "monthly cap");
         server = server.stop().start().await;
     }
-    assert_eq!((a.asked().len(), b.asked().len()), (2, 0));
-    server.patch(&endpoint, json!({"cap_usd": null})).await.ok();
-    server.call_with(&key, json!({})).await.ok();
+    assert_eq!(a.requests().len(), 2);
+    assert_eq!(b.requests().len(), 0);
+    server
+        .patch(&endpoint, json!({"cap_usd": null}))
+        .await
+        .assert_ok();
+    server.complete_with_key(&key, json!({})).await.assert_ok();
 }
 
 #[tokio::test]
 async fn no_spend_gets_past_a_cap_by_being_unpriced() {
-    clear_of_midnight().await;
-    let (server, a, b) = pair().await;
-    let (key, _) = server.key(json!({"cap_usd": 0.001})).await;
+    avoid_utc_midnight().await;
+    let (server, a, b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({"cap_usd": 0.001})).await;
     server
         .patch(
             "providers/A?validate=false",
             json!({"models": [{"id": "small"}]}),
         )
         .await
-        .ok();
-    b.then(Reply::chunks([text(&"four".repeat(1000)), finish("stop")]));
+        .assert_ok();
+    b.enqueue(Reply::event_stream([
+        text_chunk(&"four".repeat(1000)),
+        finish_chunk("stop"),
+    ]));
     let run = server
-        .run_of(&server.call_with(&key, json!({"stream": true})).await)
+        .run_of(
+            &server
+                .complete_with_key(&key, json!({"stream": true}))
+                .await,
+        )
         .await;
-    assert_has(
+    assert_json_includes(
         &run,
         json!({"cost_usd": null, "steps": [{"provider": "B"}]}),
     );
-    assert_says(&run["steps"][0]["note"], "no price");
-    // The reservation stays: 20 tokens in at $1 a million, and 8,192 out at $2.
-    assert_has(
+    assert_contains(&run["steps"][0]["note"], "no price");
+    // The reservation stays counted: 20 input tokens at $1 a million, and 8,192 output tokens at
+    // $2.
+    assert_json_includes(
         &server.get("keys").await["items"][0],
         json!({"spend_usd": 0, "unpriced_steps": 1, "counted_usd": 0.016404}),
     );
-    assert_eq!(server.call_with(&key, json!({})).await.status, 429);
+    assert_eq!(server.complete_with_key(&key, json!({})).await.status, 429);
 
-    let (key, _) = server.key(json!({"name": "Another", "cap_usd": 1})).await;
+    let (key, _) = server
+        .create_key(json!({"name": "Another", "cap_usd": 1}))
+        .await;
     server
         .patch("providers/B", json!({"enabled": false}))
         .await
-        .ok();
+        .assert_ok();
     server
-        .call_with(&key, json!({}))
+        .complete_with_key(&key, json!({}))
         .await
-        .refused(403, None, "no price");
-    assert!(a.asked().is_empty());
+        .assert_refused(403, None, "no price");
+    assert!(a.requests().is_empty());
 }
 
 #[tokio::test]
 async fn a_rate_limit_says_when_to_come_back() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     server
         .post(
             "keys",
             json!({"name": "K", "scopes": ["chat"], "requests_per_minute": 0}),
         )
         .await
-        .refused(422, Some("requests_per_minute"), "1 to");
-    let (key, _) = server.key(json!({"requests_per_minute": 1})).await;
-    let mut responses = join_all([(); 5].map(|()| server.call_with(&key, json!({})))).await;
+        .assert_refused(422, Some("requests_per_minute"), "1 to");
+    let (key, _) = server.create_key(json!({"requests_per_minute": 1})).await;
+    let mut responses = join_all([(); 5].map(|()| server.complete_with_key(&key, json!({})))).await;
     responses.retain(|response| response.status != 200);
-    assert!(!responses.is_empty() && a.asked().len() + responses.len() == 5);
+    assert!(!responses.is_empty() && a.requests().len() + responses.len() == 5);
     for response in responses {
-        assert_eq!(
-            (response.status, response.error_code()),
-            (429, json!("rate_limit_exceeded"))
-        );
+        assert_eq!(response.status, 429);
+        assert_eq!(response.error_code(), json!("rate_limit_exceeded"));
         assert!((1..=60).contains(&response.header("retry-after").parse::<u8>().unwrap()));
     }
 }
 
 #[tokio::test]
 async fn a_rate_limit_counts_a_message_once_and_lets_its_answer_be_read() {
-    let (server, _a, _b) = pair().await;
-    let (key, _) = server.key(json!({"requests_per_minute": 1})).await;
+    let (server, _a, _b) = start_with_two_providers().await;
+    let (key, _) = server.create_key(json!({"requests_per_minute": 1})).await;
     let send = async |method, endpoint: &str, body| {
-        Response::to(
+        Response::fetch(
             server
-                .anonymous(method, &format!("/api/v1/{endpoint}"))
+                .anonymous_request(method, &format!("/api/v1/{endpoint}"))
                 .bearer_auth(&key)
                 .json(&body),
         )
         .await
-        .ok()
+        .assert_ok()
     };
     let chat = send("POST", "chats", json!({"title": "Test"})).await;
     let sent = send(

@@ -1,4 +1,4 @@
-//! Costs, their totals, and the metrics.
+//! Tests the cost of each step, the totals, and the metrics that report them.
 
 use std::fs;
 use std::process::Command;
@@ -18,18 +18,22 @@ async fn gauge(server: &Server, name: &str) -> f64 {
 
 #[tokio::test]
 async fn cached_tokens_have_their_own_price_and_a_step_keeps_its_prices() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let prices = json!({"id": "small", "input_usd_per_mtok": 2, "cache_read_usd_per_mtok": 0.2, "cache_write_usd_per_mtok": 2.5, "output_usd_per_mtok": 10});
     server
         .patch("providers/A", json!({"models": [prices]}))
         .await
-        .ok();
-    let mut used = usage(10_100, 50);
+        .assert_ok();
+    let mut used = usage_chunk(10_100, 50);
     used["usage"]["prompt_tokens_details"] = json!({"cached_tokens": 10_000});
-    a.then(Reply::chunks([text("Hi"), finish("stop"), used]));
-    let run = server.ask().await;
+    a.enqueue(Reply::event_stream([
+        text_chunk("Hi"),
+        finish_chunk("stop"),
+        used,
+    ]));
+    let run = server.say_hello().await;
     let step = json!({"input_tokens": 100, "cache_read_tokens": 10_000, "output_tokens": 50, "cost_usd": 0.0027});
-    assert_has(&run, json!({"cost_usd": 0.0027, "steps": [step]}));
+    assert_json_includes(&run, json!({"cost_usd": 0.0027, "steps": [step]}));
     assert!(
         run["steps"][0]["first_content_ms"].as_u64().unwrap()
             <= run["steps"][0]["latency_ms"].as_u64().unwrap()
@@ -38,28 +42,31 @@ async fn cached_tokens_have_their_own_price_and_a_step_keeps_its_prices() {
     server
         .patch("providers/A", json!({"models": [{"id": "small"}]}))
         .await
-        .ok();
+        .assert_ok();
     assert_eq!(
         server.get(&format!("runs/{}", string(&run["id"]))).await,
         run
     );
-    assert_has(
-        &server.ask().await,
+    assert_json_includes(
+        &server.say_hello().await,
         json!({"cost_usd": null, "unpriced_steps": 1, "steps": [{"input_tokens": 1000}]}),
     );
 }
 
 #[tokio::test]
 async fn the_gauge_is_the_sum_of_the_steps_and_promtool_accepts_the_scrape() {
-    clear_of_midnight().await;
-    let (server, a, _b) = pair().await;
-    a.then(Reply::error(500, "Down"))
-        .then(Reply::chunks([text("No usage"), finish("stop")]));
+    avoid_utc_midnight().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    a.enqueue(Reply::error(500, "Down"))
+        .enqueue(Reply::event_stream([
+            text_chunk("No usage"),
+            finish_chunk("stop"),
+        ]));
     for _ in 0..4 {
-        server.ask().await;
+        server.say_hello().await;
     }
     assert_eq!(
-        each(&server.get("runs").await["items"], "cost_usd"),
+        pluck(&server.get("runs").await["items"], "cost_usd"),
         json!([0.0014, 0.0014, null, 0.0014])
     );
     assert_eq!(
@@ -147,11 +154,11 @@ async fn windows_are_utc_whatever_the_zone_of_the_database() {
         )
     };
     let window = |spend: u8, resets: &str| json!({"spend_usd": spend, "resets_at": format!("2025-{resets}T00:00:00Z")});
-    assert_has(
+    assert_json_includes(
         &at("2025-10-31T23:59:59Z").await,
         json!({"day": window(4, "11-01"), "month": window(6, "11-01")}),
     );
-    assert_has(
+    assert_json_includes(
         &at("2025-11-01T00:00:00Z").await,
         json!({"day": window(8, "11-02"), "month": window(8, "12-01")}),
     );

@@ -1,4 +1,5 @@
-//! The real binary, on a real Postgres, in front of scripted providers. Each test has its own of all three.
+//! The integration tests run the real binary on a real Postgres, in front of scripted providers.
+//! Each test has its own server, database and providers.
 #![allow(clippy::unwrap_used)]
 
 mod access;

@@ -1,4 +1,4 @@
-//! MCP servers: the official filesystem one, and scripted ones on both transports.
+//! Tests MCP servers: the official filesystem server, and scripted ones over stdio and HTTP.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,18 +12,16 @@ use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-fn scripted(fields: Value) -> Value {
-    let (command, script) = (
-        format!("{ROOT}/../target/tools/python/bin/python"),
-        format!("{ROOT}/tests/it/mcp_server.py"),
-    );
-    with(
+fn scripted_server(fields: Value) -> Value {
+    let command = format!("{ROOT}/../target/tools/python/bin/python");
+    let script = format!("{ROOT}/tests/it/mcp_server.py");
+    merge(
         json!({"name": "test", "command": command, "args": [script], "read_only": ["environment", "hang", "crash"]}),
         fields,
     )
 }
 
-async fn connected(server: &Server, name: &str) {
+async fn wait_until_connected(server: &Server, name: &str) {
     eventually(async || {
         (server.get(&format!("mcp-servers/{name}")).await["connected"] == true).then_some(())
     })
@@ -32,13 +30,13 @@ async fn connected(server: &Server, name: &str) {
 
 #[tokio::test]
 async fn the_official_filesystem_server_reads_and_cannot_be_made_to_write() {
-    let (server, a, _b) = pair().await;
-    let file = server.write("shared/a.txt", "Forty-two");
+    let (server, a, _b) = start_with_two_providers().await;
+    let file = server.write_file("shared/a.txt", "Forty-two");
     let program = format!(
         "{ROOT}/../frontend/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
     );
     let settings = json!({"name": "files", "command": "node", "args": [program, file.parent()]});
-    let added = server.post("mcp-servers", settings).await.ok();
+    let added = server.post("mcp-servers", settings).await.assert_ok();
     let hint = |name: &str| {
         added["tools"]
             .as_array()
@@ -49,29 +47,29 @@ async fn the_official_filesystem_server_reads_and_cannot_be_made_to_write() {
             .clone()
     };
     assert_eq!([hint("read_text_file"), hint("write_file")], [true, false]);
-    server.ask().await;
-    assert!(a.offered().is_empty(), "a hint permits nothing");
+    server.say_hello().await;
+    assert!(a.offered_tools().is_empty(), "a hint permits nothing");
 
     server
         .patch("mcp-servers/files", json!({"read_only": ["typo"]}))
         .await
-        .refused(422, Some("read_only"), "typo");
+        .assert_refused(422, Some("read_only"), "typo");
     server
         .patch(
             "mcp-servers/files",
             json!({"read_only": ["read_text_file"]}),
         )
         .await
-        .ok();
+        .assert_ok();
     server
         .patch(
             "agents/General",
             json!({"tools": ["files__read_text_file", "files__write_file"]}),
         )
         .await
-        .ok();
+        .assert_ok();
     let server = server.stop().start().await;
-    connected(&server, "files").await;
+    wait_until_connected(&server, "files").await;
     let write = json!({"path": file, "content": "Changed"});
     let calls = [
         ("files__read_text_file", json!({"path": file})),
@@ -82,35 +80,31 @@ async fn the_official_filesystem_server_reads_and_cannot_be_made_to_write() {
         ("files__write_file", write.clone()),
         ("write_file", write),
     ];
-    assert_each_says(
+    assert_fenced_results(
         &server.use_tools(&a, "Look", &calls).await,
         &["Forty-two", "Error: ", "no tool", "no tool"],
     );
-    assert_eq!(
-        (a.offered(), std::fs::read_to_string(&file).unwrap()),
-        (
-            vec!["files__read_text_file".to_owned()],
-            "Forty-two".to_owned()
-        )
-    );
+    assert_eq!(a.offered_tools(), ["files__read_text_file"]);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "Forty-two");
 
     server
         .post("checks", json!({"name": "Memory", "kind": "memory"}))
         .await
-        .ok();
-    server.delete("mcp-servers/files").await.ok();
-    server.ask().await;
-    assert!(a.offered().is_empty());
+        .assert_ok();
+    server.delete("mcp-servers/files").await.assert_ok();
+    server.say_hello().await;
+    assert!(a.offered_tools().is_empty());
 }
 
 #[tokio::test]
 async fn a_program_gets_only_its_own_variables_and_their_secrets_come_back_scrubbed() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     server
         .put("secrets/token", json!({"value": "very-secret-token"}))
         .await
-        .ok();
-    let mut settings = scripted(json!({"env": {"MODE": "file:///plain", "TOKEN": "store:token"}}));
+        .assert_ok();
+    let mut settings =
+        scripted_server(json!({"env": {"MODE": "file:///plain", "TOKEN": "store:token"}}));
     for (fields, field, cause) in [
         (
             json!({"args": [settings["args"][0], "--fail"]}),
@@ -130,34 +124,37 @@ async fn a_program_gets_only_its_own_variables_and_their_secrets_come_back_scrub
         (json!({"name": "my server"}), "name", "A to Z"),
     ] {
         server
-            .post("mcp-servers", with(settings.clone(), fields))
+            .post("mcp-servers", merge(settings.clone(), fields))
             .await
-            .refused(422, Some(field), cause);
+            .assert_refused(422, Some(field), cause);
     }
     assert_eq!(server.get("mcp-servers").await["items"], json!([]));
     settings["read_only"] = json!(["environment"]);
-    server.post("mcp-servers", settings).await.ok();
+    server.post("mcp-servers", settings).await.assert_ok();
     let results = server
         .use_tools(&a, "Look", &[("test__environment", json!({}))])
         .await;
-    assert_each_says(
+    assert_fenced_results(
         &results,
         &["\n{\"MODE\": \"file:///plain\", \"TOKEN\": \"[secret]\"}\n"],
     );
     server
         .delete("secrets/token")
         .await
-        .refused(409, None, "the MCP server “test”");
+        .assert_refused(409, None, "the MCP server “test”");
 }
 
 #[tokio::test]
 async fn a_server_that_hangs_or_dies_fails_one_call_and_is_started_again() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     server
-        .post("mcp-servers", scripted(json!({"timeout_seconds": 1})))
+        .post(
+            "mcp-servers",
+            scripted_server(json!({"timeout_seconds": 1})),
+        )
         .await
-        .ok();
-    assert_each_says(
+        .assert_ok();
+    assert_fenced_results(
         &server
             .use_tools(&a, "Look", &[("test__hang", json!({}))])
             .await,
@@ -166,18 +163,20 @@ async fn a_server_that_hangs_or_dies_fails_one_call_and_is_started_again() {
     server
         .patch("mcp-servers/test", json!({"timeout_seconds": 600}))
         .await
-        .ok();
-    connected(&server, "test").await;
-    assert_each_says(
+        .assert_ok();
+    wait_until_connected(&server, "test").await;
+    assert_fenced_results(
         &server
             .use_tools(&a, "Look", &[("test__crash", json!({}))])
             .await,
         &["did not answer"],
     );
-    connected(&server, "test").await;
+    wait_until_connected(&server, "test").await;
 
-    a.then(Reply::calls(&[("test__hang", json!({}))]));
-    let run = server.send(&server.chat().await, "Look").await;
+    a.enqueue(Reply::tool_calls(&[("test__hang", json!({}))]));
+    let run = server
+        .send_message(&server.create_chat().await, "Look")
+        .await;
     eventually(async || {
         (server.get(&format!("runs/{run}")).await["steps"][0]["status"] == "done").then_some(())
     })
@@ -186,14 +185,14 @@ async fn a_server_that_hangs_or_dies_fails_one_call_and_is_started_again() {
         server
             .post(&format!("runs/{run}/stop"), json!({}))
             .await
-            .ok()["status"],
+            .assert_ok()["status"],
         "stopped"
     );
 }
 
 #[tokio::test]
 async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     static IS_GONE: AtomicBool = AtomicBool::new(false);
     let answer = async |headers: HeaderMap, Json(request): Json<Value>| {
         let result = match request["method"].as_str().unwrap() {
@@ -222,45 +221,46 @@ async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
         );
         ([("content-type", "text/event-stream")], event).into_response()
     };
-    let site = Site::start(Router::new().route("/mcp", post(answer))).await;
+    let site = MockSite::start(Router::new().route("/mcp", post(answer))).await;
     let settings =
         json!({"name": "wiki", "url": format!("{}/mcp", site.url), "read_only": ["wiki.find"]});
     server
         .post("mcp-servers", settings.clone())
         .await
-        .refused(422, Some("url"), "valid key");
+        .assert_refused(422, Some("url"), "valid key");
     server
         .put("secrets/wiki", json!({"value": "the-key"}))
         .await
-        .ok();
+        .assert_ok();
     server
         .post(
             "mcp-servers",
-            with(settings, json!({"credential_ref": "store:wiki"})),
+            merge(settings, json!({"credential_ref": "store:wiki"})),
         )
         .await
-        .ok();
+        .assert_ok();
     let call = [("wiki__wiki_find", json!({"for": "owls"}))];
-    assert_each_says(
+    assert_fenced_results(
         &server.use_tools(&a, "Look", &call).await,
         &[r#"{"for":"owls"}"#],
     );
 
     IS_GONE.store(true, Ordering::Relaxed);
-    assert_each_says(
+    assert_fenced_results(
         &server.use_tools(&a, "Look", &call).await,
         &["did not answer: HTTP 502"],
     );
-    assert_eq!(
-        (server.ask().await["answer"].clone(), a.offered()),
-        (json!("Hi"), vec![])
-    );
+    assert_eq!(server.say_hello().await["answer"], json!("Hi"));
+    assert_eq!(a.offered_tools(), Vec::<String>::new());
 }
 
 #[tokio::test]
 async fn a_configuration_file_names_only_tools_that_a_saved_server_has() {
     let server = Launch::new().start().await;
-    server.post("mcp-servers", scripted(json!({}))).await.ok();
+    server
+        .post("mcp-servers", scripted_server(json!({})))
+        .await
+        .assert_ok();
     let apply = async |tool: &str| {
         let agent =
             "[[agent]]\nname = 'X'\nroute = 'default'\ntools = ['test__hang', 'later__read']";
@@ -275,14 +275,14 @@ async fn a_configuration_file_names_only_tools_that_a_saved_server_has() {
     let field = Some("agent[0].approval_allowlist[0]");
     apply("test__crush")
         .await
-        .refused(422, field, "Line 5: There is no tool “test__crush”");
-    apply("test__crash").await.ok();
-    // What the agent has already does not stand in the way of its own export.
+        .assert_refused(422, field, "Line 5: There is no tool “test__crush”");
+    apply("test__crash").await.assert_ok();
+    // An unknown tool that the agent already has is accepted, so that its own export still applies.
     server
         .patch("agents/X", json!({"approval_allowlist": ["test__crush"]}))
         .await
-        .ok();
-    apply("test__crush").await.ok();
+        .assert_ok();
+    apply("test__crush").await.assert_ok();
 }
 
 #[cfg(target_os = "linux")]
@@ -292,19 +292,20 @@ async fn a_program_cannot_reach_waypost_s_data_or_secrets_unless_it_is_let_out()
     std::fs::write(launch.path("secrets/key"), "sk-file").unwrap();
     std::fs::write(launch.path("token"), TOKEN).unwrap();
     let token_file = launch.path("token").display().to_string();
-    let (server, a, _b) = pair_with(launch.with("WAYPOST_ADMIN_TOKEN_FILE", &token_file)).await;
+    let (server, a, _b) =
+        launch_with_two_providers(launch.with("WAYPOST_ADMIN_TOKEN_FILE", &token_file)).await;
     server
         .patch("tools/settings", json!({"max_calls": 10}))
         .await
-        .ok();
+        .assert_ok();
     let args = json!([format!("{ROOT}/tests/it/mcp_server.py"), "--reach"]);
     server
         .post(
             "mcp-servers",
-            scripted(json!({"args": args, "read_only": ["reach"]})),
+            scripted_server(json!({"args": args, "read_only": ["reach"]})),
         )
         .await
-        .ok();
+        .assert_ok();
 
     let path = |name: &str| server.launch.path(name).display().to_string();
     let own = [
@@ -316,44 +317,47 @@ async fn a_program_cannot_reach_waypost_s_data_or_secrets_unless_it_is_let_out()
         format!("/proc/{}/root{}", server.pid(), path("data/secret.key")),
     ];
     let calls = own.map(|path| ("test__reach", json!({"path": path})));
-    assert_each_says(&server.use_tools(&a, "Look", &calls).await, &["hidden"; 6]);
+    assert_fenced_results(&server.use_tools(&a, "Look", &calls).await, &["hidden"; 6]);
     let other_file = [(
         "test__reach",
-        json!({"path": server.write("shared/a.txt", "Forty-two")}),
+        json!({"path": server.write_file("shared/a.txt", "Forty-two")}),
     )];
-    assert_each_says(
+    assert_fenced_results(
         &server.use_tools(&a, "Look", &other_file).await,
         &["reached"],
     );
     assert_eq!(server.get("mcp-sandbox").await["problem"], Value::Null);
 
-    // In place of the data folder it has one of its own, which is kept.
-    server.write("data/mcp/test/memory.json", "{}");
+    // In place of Waypost's data folder, the program sees a persistent folder of its own.
+    server.write_file("data/mcp/test/memory.json", "{}");
     let own_file = [("test__reach", json!({"path": path("data/memory.json")}))];
-    assert_each_says(&server.use_tools(&a, "Look", &own_file).await, &["reached"]);
+    assert_fenced_results(&server.use_tools(&a, "Look", &own_file).await, &["reached"]);
 
     server
         .patch("mcp-servers/test", json!({"sandbox": false}))
         .await
-        .ok();
-    assert_each_says(&server.use_tools(&a, "Look", &calls).await, &["reached"; 6]);
+        .assert_ok();
+    assert_fenced_results(&server.use_tools(&a, "Look", &calls).await, &["reached"; 6]);
 }
 
 #[tokio::test]
 async fn a_new_address_or_command_takes_back_marks_and_approved_writes() {
-    let (server, a, _b) = pair().await;
-    server.post("mcp-servers", scripted(json!({}))).await.ok();
-    let old_log = server.add_counter().await;
+    let (server, a, _b) = start_with_two_providers().await;
+    server
+        .post("mcp-servers", scripted_server(json!({})))
+        .await
+        .assert_ok();
+    let old_log = server.add_log_server().await;
     server
         .patch(
             "agents/General",
             json!({"approval_allowlist": ["test__crash", "log__append"]}),
         )
         .await
-        .ok();
+        .assert_ok();
     let allowlist = async || server.get("agents/General").await["approval_allowlist"].clone();
     let marks_after = async |change: Value| {
-        server.patch("mcp-servers/test", change).await.ok()["read_only"].clone()
+        server.patch("mcp-servers/test", change).await.assert_ok()["read_only"].clone()
     };
 
     assert_eq!(
@@ -372,19 +376,21 @@ async fn a_new_address_or_command_takes_back_marks_and_approved_writes() {
         json!(["hang"])
     );
 
-    // A single call that was approved for the old address, and has not been sent yet, is asked about again.
+    // A single call that was approved for the old address, and has not been sent yet, is asked
+    // about again.
     server
         .patch("agents/General", json!({"approval_allowlist": []}))
         .await
-        .ok();
-    a.then(plans(&["Write"])).then(Reply::writes("one"));
-    let mission = server.begin(json!({})).await;
-    let approval = server.rested(&mission).await["approvals"][0]["id"].clone();
-    server.act(&mission, "pause").await.ok();
+        .assert_ok();
+    a.enqueue(plan_reply(&["Write"]))
+        .enqueue(Reply::append_to_log("one"));
+    let mission = server.start_mission(json!({})).await;
+    let approval = server.wait_for_mission(&mission).await["approvals"][0]["id"].clone();
+    server.mission_action(&mission, "pause").await.assert_ok();
     server
         .put(&format!("approvals/{approval}"), json!({"approve": true}))
         .await
-        .ok();
+        .assert_ok();
     let url = format!(
         "{}?other",
         string(&server.get("mcp-servers/log").await["url"])
@@ -392,10 +398,10 @@ async fn a_new_address_or_command_takes_back_marks_and_approved_writes() {
     server
         .patch("mcp-servers/log", json!({"url": url}))
         .await
-        .ok();
-    server.act(&mission, "resume").await.ok();
-    assert_says(
-        &server.rested(&mission).await["approvals"][0]["why"],
+        .assert_ok();
+    server.mission_action(&mission, "resume").await.assert_ok();
+    assert_contains(
+        &server.wait_for_mission(&mission).await["approvals"][0]["why"],
         "was replaced",
     );
     assert_eq!(old_log.written(), [""; 0]);
@@ -406,7 +412,7 @@ async fn a_new_address_or_command_takes_back_marks_and_approved_writes() {
             json!({"approval_allowlist": ["log__append"]}),
         )
         .await
-        .ok();
-    server.delete("mcp-servers/log").await.ok();
+        .assert_ok();
+    server.delete("mcp-servers/log").await.assert_ok();
     assert_eq!(allowlist().await, json!([]));
 }

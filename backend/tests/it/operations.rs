@@ -1,4 +1,4 @@
-//! What an operator relies on: the doctor, the log, traces, and the gauge behind an alert.
+//! Tests what an operator relies on: `waypost doctor`, the log, traces, and the gauges for alerts.
 
 use std::sync::Arc;
 
@@ -15,12 +15,15 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     Launch::new()
         .fails(&["doctor"], 1, "MEND  Database: There is no Waypost data")
         .await;
-    let (server, a, _b) = pair().await;
-    server.write("Notes/a.md", "A note");
+    let (server, a, _b) = start_with_two_providers().await;
+    server.write_file("Notes/a.md", "A note");
     server.add_source("Notes").await;
     let idle = json!({"name": "Idle", "driver": "openaicompat", "base_url": a.url, "credential_ref": "file:none",
                       "models": [{"id": "small"}], "enabled": false});
-    server.post("providers?validate=false", idle).await.ok();
+    server
+        .post("providers?validate=false", idle)
+        .await
+        .assert_ok();
     let said = server.launch.succeeds(&["doctor"]).await;
     for line in [
         "ok    Database: Postgres",
@@ -39,17 +42,20 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
             json!({"credential_ref": "file:b"}),
         )
         .await
-        .ok();
+        .assert_ok();
     let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
                         "worker": {"program": "/nowhere/claude"}});
-    server.post("providers?validate=false", worker).await.ok();
+    server
+        .post("providers?validate=false", worker)
+        .await
+        .assert_ok();
     server
         .patch(
             "agents/General",
             json!({"skills": ["gone"], "tools": ["read", "files__read"]}),
         )
         .await
-        .ok();
+        .assert_ok();
     std::fs::remove_dir_all(server.launch.path("Notes")).unwrap();
     let said = server
         .launch
@@ -79,7 +85,7 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
 async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     let received = Arc::new(Mutex::new(Vec::new()));
     let kept = received.clone();
-    let collector = Site::start(Router::new().route(
+    let collector = MockSite::start(Router::new().route(
         "/v1/traces",
         post(async move |body: Bytes| kept.lock().extend(body)),
     ))
@@ -87,15 +93,15 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
     let launch = Launch::new()
         .with("WAYPOST_LOG_FORMAT", "json")
         .with("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
-    let (server, a, b) = pair_with(launch).await;
-    a.then(Reply::error(500, "Could not read: confidential question"));
-    b.then(Reply::says("A confidential answer"));
+    let (server, a, b) = launch_with_two_providers(launch).await;
+    a.enqueue(Reply::error(500, "Could not read: confidential question"));
+    b.enqueue(Reply::answer("A confidential answer"));
     let run = server
-        .turn(&server.chat().await, "A confidential question")
+        .run_turn(&server.create_chat().await, "A confidential question")
         .await;
     for _ in 0..3 {
-        a.then(Reply::error(500, "Down"));
-        server.ask().await;
+        a.enqueue(Reply::error(500, "Down"));
+        server.say_hello().await;
     }
     let metrics = server.metrics().await;
     assert!(
@@ -103,22 +109,22 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
             && metrics.contains("waypost_provider_down{provider=\"B\"} 0"),
         "{metrics}"
     );
-    server.write("Notes/a.md", "A confidential note");
+    server.write_file("Notes/a.md", "A confidential note");
     server.add_source("Notes").await;
-    b.then(Reply::calls(&[
+    b.enqueue(Reply::tool_calls(&[
         ("search", json!({"query": "confidential"})),
         ("confidential", json!({})),
     ]));
-    server.ask().await;
+    server.say_hello().await;
     let traceparent = format!("00-{}-{}-01", "54".repeat(16), "53".repeat(8));
-    Response::to(
+    Response::fetch(
         server
-            .completion(TOKEN)
+            .completion_request(TOKEN)
             .header("traceparent", traceparent)
-            .json(&hello(json!({}))),
+            .json(&completion_body(json!({}))),
     )
     .await
-    .ok();
+    .assert_ok();
 
     server.terminate();
     let launch = server.launch.clone();
@@ -130,7 +136,7 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let about: Value = lines.filter(|line| line["run"] == run["id"]).collect();
     let expected = json!([{"message": "step failed", "provider": "A", "step": 1, "cause": "Unavailable"}, {"message": "run ended", "status": "done", "usd": 0.0014}]);
-    assert_has(&about, expected);
+    assert_json_includes(&about, expected);
     let traces = String::from_utf8_lossy(&received.lock()).into_owned();
     for word in [
         string(&run["id"]),
@@ -141,7 +147,7 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         "openai",
         "server.address",
         "execute_tool search",
-        // The bytes of the caller's ids.
+        // These two are the bytes of the caller's trace id and span id.
         &"T".repeat(16),
         &"S".repeat(8),
     ] {

@@ -1,4 +1,5 @@
-//! Waypost stays up under abandoned work, large bodies and idle clients, and says when it is not well.
+//! Tests that Waypost stays up under abandoned work, large bodies and idle clients, and that it
+//! reports a full disk or a dead Postgres.
 
 use std::fs;
 use std::io::Write;
@@ -16,7 +17,7 @@ use crate::support::*;
 const SEARCHES_WAITING: &str = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%pattern%'";
 
 async fn readiness(server: &Server) -> u16 {
-    Response::to(server.anonymous("GET", "/readyz"))
+    Response::fetch(server.anonymous_request("GET", "/readyz"))
         .await
         .status
 }
@@ -30,7 +31,8 @@ async fn block_searches(database: &PgPool) -> sqlx::PgTransaction<'static> {
 
 #[tokio::test]
 async fn a_search_ends_with_its_caller_and_leaves_room_for_other_work() {
-    let (server, _a, _b) = pair_with(Launch::new().with("WAYPOST_STATEMENT_TIMEOUT", "600")).await;
+    let (server, _a, _b) =
+        launch_with_two_providers(Launch::new().with("WAYPOST_STATEMENT_TIMEOUT", "600")).await;
     let database = server.database().await;
     let _blocking = block_searches(&database).await;
     let searches = join_all((0..32).map(|_| server.request("GET", "chats?q=boiler").send()));
@@ -53,57 +55,60 @@ async fn a_statement_that_runs_too_long_is_refused_with_its_cause() {
         .start()
         .await;
     let _blocking = block_searches(&server.database().await).await;
-    Response::to(server.request("GET", "chats?q=boiler"))
+    Response::fetch(server.request("GET", "chats?q=boiler"))
         .await
-        .refused(503, None, "took too long");
+        .assert_refused(503, None, "took too long");
 }
 
 #[tokio::test]
 async fn large_bodies_take_turns_and_small_ones_pass_them() {
-    let (server, a, _b) = pair_with(Launch::new().with("WAYPOST_BODY_BUDGET", "3")).await;
+    let (server, a, _b) =
+        launch_with_two_providers(Launch::new().with("WAYPOST_BODY_BUDGET", "3")).await;
     let large = json!({"stream": true, "user": "x".repeat(2 << 20)});
-    let reply = a.then_live();
-    reply.send(text("Hi"));
+    let reply = a.enqueue_live();
+    reply.send(text_chunk("Hi"));
     let first = server
-        .completion(TOKEN)
-        .json(&hello(large.clone()))
+        .completion_request(TOKEN)
+        .json(&completion_body(large.clone()))
         .send()
         .await
         .unwrap();
 
-    server.call(json!({})).await.ok();
-    let refused = server.call(large.clone()).await;
-    refused.refused(503, None, "large requests");
-    assert_eq!(
-        (refused.error_code(), refused.header("retry-after")),
-        (json!("busy"), "10")
-    );
-    assert_eq!(a.asked().len(), 2);
+    server.complete(json!({})).await.assert_ok();
+    let refused = server.complete(large.clone()).await;
+    refused.assert_refused(503, None, "large requests");
+    assert_eq!(refused.error_code(), json!("busy"));
+    assert_eq!(refused.header("retry-after"), "10");
+    assert_eq!(a.requests().len(), 2);
 
-    reply.send(finish("stop")).raw("data: [DONE]\n\n");
+    reply.send(finish_chunk("stop")).raw("data: [DONE]\n\n");
     first.text().await.unwrap();
-    assert_eq!(server.call(large).await.streamed_text(), "Hi");
-    // One that is larger than the whole budget is served alone.
-    server.call(json!({"user": "x".repeat(4 << 20)})).await.ok();
+    assert_eq!(server.complete(large).await.streamed_text(), "Hi");
+    // A body that is larger than the whole budget is served alone.
+    server
+        .complete(json!({"user": "x".repeat(4 << 20)}))
+        .await
+        .assert_ok();
 }
 
 #[tokio::test]
 async fn a_body_that_is_stored_takes_twice_its_size() {
-    let (server, a, _b) = pair_with(Launch::new().with("WAYPOST_BODY_BUDGET", "5")).await;
-    let (storing, _) = server.key(json!({"store_content": true})).await;
+    let (server, a, _b) =
+        launch_with_two_providers(Launch::new().with("WAYPOST_BODY_BUDGET", "5")).await;
+    let (storing, _) = server.create_key(json!({"store_content": true})).await;
     let large = json!({"stream": true, "user": "x".repeat(2 << 20)});
-    let reply = a.then_live();
-    reply.send(text("Hi"));
+    let reply = a.enqueue_live();
+    reply.send(text_chunk("Hi"));
     let _first = server
-        .completion(&storing)
-        .json(&hello(large.clone()))
+        .completion_request(&storing)
+        .json(&completion_body(large.clone()))
         .send()
         .await
         .unwrap();
     server
-        .call(large)
+        .complete(large)
         .await
-        .refused(503, None, "large requests");
+        .assert_refused(503, None, "large requests");
 }
 
 #[tokio::test]
@@ -127,12 +132,16 @@ async fn a_client_that_stops_sending_is_hung_up_on() {
 
 #[tokio::test]
 async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
-    let (server, _a, _b) = pair().await;
-    let (scraper, _) = server.key(json!({"scopes": ["metrics"]})).await;
+    let (server, _a, _b) = start_with_two_providers().await;
+    let (scraper, _) = server.create_key(json!({"scopes": ["metrics"]})).await;
     let scrape = async || {
-        Response::to(server.anonymous("GET", "/metrics").bearer_auth(&scraper))
-            .await
-            .text
+        Response::fetch(
+            server
+                .anonymous_request("GET", "/metrics")
+                .bearer_auth(&scraper),
+        )
+        .await
+        .text
     };
     let database = server.database().await;
     let fill_disk = "
@@ -143,26 +152,26 @@ async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
         CREATE FUNCTION no_new_table() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
         CREATE EVENT TRIGGER no_space ON ddl_command_start WHEN TAG IN ('CREATE TABLE AS') EXECUTE FUNCTION no_new_table()";
     let free_disk = "DROP FUNCTION no_space, no_new_table CASCADE";
-    let messages = format!("/api/v1/chats/{}/messages", server.chat().await);
+    let messages = format!("/api/v1/chats/{}/messages", server.create_chat().await);
 
     for (path, body, cause) in [
         (
             "/v1/chat/completions",
-            hello(json!({})),
+            completion_body(json!({})),
             "ledger cannot be written",
         ),
         (&messages, json!({"text": "Hello"}), "disk is full"),
         ("/api/v1/chats", json!({}), "disk is full"),
     ] {
         sqlx::raw_sql(fill_disk).execute(&database).await.unwrap();
-        Response::to(
+        Response::fetch(
             server
-                .anonymous("POST", path)
+                .anonymous_request("POST", path)
                 .bearer_auth(TOKEN)
                 .json(&body),
         )
         .await
-        .refused(503, None, cause);
+        .assert_refused(503, None, cause);
         assert_eq!(readiness(&server).await, 503);
         assert!(scrape().await.contains("\nwaypost_ledger_writable 0\n"));
 
@@ -190,7 +199,7 @@ async fn postgres_s_death_is_blamed_on_its_cause_and_not_on_its_last_words() {
             .append(true)
             .open(launch.path("data/postgres.log"))
             .unwrap();
-        // Postgres writes on from its own place in the file, so these lines go well after that.
+        // Postgres keeps writing at its own offset in the file, so these lines go well after it.
         writeln!(
             log,
             "{}\n{cause}\nFATAL:  the database system is in recovery mode",
@@ -217,9 +226,9 @@ async fn postgres_s_death_is_blamed_on_its_cause_and_not_on_its_last_words() {
 
 #[tokio::test]
 async fn a_postgres_that_does_not_shut_down_is_made_to_quit() {
-    let (server, _a, _b) = pair().await;
-    let chat = server.chat().await;
-    server.turn(&chat, "Hello").await;
+    let (server, _a, _b) = start_with_two_providers().await;
+    let chat = server.create_chat().await;
+    server.run_turn(&chat, "Hello").await;
     // A clean shutdown waits for the checkpointer, as it can for a crash recovery.
     let checkpointer =
         "SELECT pid::bigint FROM pg_stat_activity WHERE backend_type = 'checkpointer'";

@@ -1,4 +1,4 @@
-//! The price catalogue, tiers, and costs that a provider reports itself.
+//! Tests the price catalogue, price tiers, and costs that a provider reports itself.
 
 use std::fs;
 
@@ -6,12 +6,17 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-async fn listed_pair() -> (Server, Provider) {
-    let (server, provider) = (Launch::new().start().await, Provider::start().await);
-    let mut body = provider.speaking("anthropic");
+/// Starts a server with one provider whose two models are in the price catalogue.
+async fn start_with_listed_models() -> (Server, MockProvider) {
+    let server = Launch::new().start().await;
+    let provider = MockProvider::start().await;
+    let mut body = provider.config_for_driver("anthropic");
     body["models"] =
         json!([{"id": "claude-sonnet-5-5", "input_usd_per_mtok": 2}, {"id": "claude-haiku-5-5"}]);
-    server.post("providers?validate=false", body).await.ok();
+    server
+        .post("providers?validate=false", body)
+        .await
+        .assert_ok();
     (server, provider)
 }
 
@@ -21,13 +26,14 @@ fn catalogue(input: f64) -> Value {
 }
 
 async fn input_prices(server: &Server) -> Value {
-    each(
+    pluck(
         &server.get("providers/anthropic").await["models"],
         "input_usd_per_mtok",
     )
 }
 
-fn import(launch: &Launch, source: &str) -> (bool, String) {
+/// Runs `waypost prices import`, and returns whether it succeeded and all that it printed.
+fn import_prices(launch: &Launch, source: &str) -> (bool, String) {
     let output = launch
         .command()
         .args(["prices", "import", source])
@@ -41,35 +47,35 @@ fn import(launch: &Launch, source: &str) -> (bool, String) {
 
 #[tokio::test]
 async fn prices_fill_themselves_in_and_a_tier_reprices_the_whole_request() {
-    let (server, provider) = listed_pair().await;
+    let (server, provider) = start_with_listed_models().await;
     assert_eq!(
         server.get("routes/default").await["chain"][0]["model"],
         "claude-haiku-5-5"
     );
     for (input, cost) in [(50_000, 0.006), (50_001, 0.030_000_5)] {
-        provider.then(anthropic_says(
+        provider.enqueue(anthropic_answer(
             "Hi",
             json!({"input_tokens": input, "cache_read_input_tokens": 50_000, "output_tokens": 1000}),
         ));
-        assert_eq!(server.ask().await["cost_usd"], cost);
+        assert_eq!(server.say_hello().await["cost_usd"], cost);
     }
 }
 
 #[tokio::test]
 async fn an_import_refreshes_listed_prices_and_never_typed_ones() {
-    let (server, _provider) = listed_pair().await;
+    let (server, _provider) = start_with_listed_models().await;
     let shown = server.get("providers/anthropic").await;
     assert_eq!(input_prices(&server).await, json!([2.0, 0.1]));
     assert_eq!(
-        server.post("prices", catalogue(7e-6)).await.ok()["models"],
+        server.post("prices", catalogue(7e-6)).await.assert_ok()["models"],
         2
     );
-    server.patch("providers/anthropic", shown).await.ok();
+    server.patch("providers/anthropic", shown).await.assert_ok();
     assert_eq!(input_prices(&server).await, json!([2.0, 7.0]));
 
     let mut broken = catalogue(9e-6);
     broken["claude-sonnet-5-5"]["output_cost_per_token"] = json!(-1);
-    server.post("prices", broken).await.refused(
+    server.post("prices", broken).await.assert_refused(
         422,
         None,
         "“output_cost_per_token” of “claude-sonnet-5-5”",
@@ -77,7 +83,7 @@ async fn an_import_refreshes_listed_prices_and_never_typed_ones() {
     server
         .post("prices", json!({"other": "file"}))
         .await
-        .refused(422, None, "not LiteLLM's");
+        .assert_refused(422, None, "not LiteLLM's");
     assert_eq!(
         input_prices(&server.stop().start().await).await,
         json!([2.0, 7.0])
@@ -86,26 +92,29 @@ async fn an_import_refreshes_listed_prices_and_never_typed_ones() {
 
 #[tokio::test]
 async fn the_command_imports_a_file_or_a_url_and_a_running_server_takes_it_up() {
-    let (server, provider) = listed_pair().await;
+    let (server, provider) = start_with_listed_models().await;
     let file = server.launch.path("prices.json");
     fs::write(&file, format!("\u{feff}{:#}\r\n", catalogue(1e-6))).unwrap();
-    assert_eq!(
-        import(&server.launch, file.to_str().unwrap()),
-        (true, "Imported the prices of 2 models.\n".to_owned())
-    );
+    let (worked, said) = import_prices(&server.launch, file.to_str().unwrap());
+    assert!(worked, "{said}");
+    assert_eq!(said, "Imported the prices of 2 models.\n");
     eventually(async || {
-        provider.then(says_at("messages", "Hi"));
-        (server.ask().await["cost_usd"] == 0.007).then_some(())
+        provider.enqueue(answer_for_path("messages", "Hi"));
+        (server.say_hello().await["cost_usd"] == 0.007).then_some(())
     })
     .await;
 
-    provider.then(Reply::whole(200, "text/plain", catalogue(4e-6).to_string()));
+    provider.enqueue(Reply::with_body(
+        200,
+        "text/plain",
+        catalogue(4e-6).to_string(),
+    ));
     let remote = Launch::new()
         .with("WAYPOST_URL", &server.url)
         .with("WAYPOST_API_KEY", TOKEN);
     let url = format!("{}/prices.json", provider.url);
     assert!(
-        tokio::task::spawn_blocking(move || import(&remote, &url))
+        tokio::task::spawn_blocking(move || import_prices(&remote, &url))
             .await
             .unwrap()
             .0
@@ -113,7 +122,7 @@ async fn the_command_imports_a_file_or_a_url_and_a_running_server_takes_it_up() 
     assert_eq!(input_prices(&server).await, json!([2.0, 4.0]));
 
     fs::write(&file, "{\"cut").unwrap();
-    let (worked, said) = import(&server.launch, file.to_str().unwrap());
+    let (worked, said) = import_prices(&server.launch, file.to_str().unwrap());
     assert!(
         !worked && said.contains("prices.json is not valid JSON"),
         "{said}"
@@ -122,40 +131,45 @@ async fn the_command_imports_a_file_or_a_url_and_a_running_server_takes_it_up() 
 
 #[tokio::test]
 async fn a_short_file_changes_only_the_prices_that_it_has() {
-    let (server, provider) = listed_pair().await;
+    let (server, provider) = start_with_listed_models().await;
     let short = json!({
         "claude-haiku-5-5": {"input_cost_per_token": "9e-6", "output_cost_per_token": 9e-6},
         "own-model": {"litellm_provider": "hosted_vllm", "input_cost_per_token": 1e-6, "max_input_tokens": 8000.0},
         "other-host/small": {"litellm_provider": "other-host", "input_cost_per_token": 1e-6},
     });
-    assert_eq!(server.post("prices", short).await.ok()["models"], 3);
+    assert_eq!(server.post("prices", short).await.assert_ok()["models"], 3);
     let haiku = json!({"input_usd_per_mtok": 9, "cache_read_usd_per_mtok": null, "context_tokens": 1_000_000, "tools": true});
-    assert_has(&server.get("providers/anthropic").await["models"][1], haiku);
-    server.post("prices", catalogue(7e-6)).await.ok();
+    assert_json_includes(&server.get("providers/anthropic").await["models"][1], haiku);
+    server.post("prices", catalogue(7e-6)).await.assert_ok();
     assert_eq!(input_prices(&server).await, json!([2.0, 7.0]));
 
     for (preset, expected) in [
         ("custom", json!([1.0, null, null])),
         ("ollama", json!([0.0, 0.0, null])),
     ] {
-        let mut body = provider.named(preset);
-        (body["preset"], body["models"]) = (
-            json!(preset),
-            json!([{"id": "own-model"}, {"id": "small"}, {"id": "big:cloud"}]),
-        );
-        let saved = server.post("providers?validate=false", body).await.ok();
-        assert_eq!(each(&saved["models"], "input_usd_per_mtok"), expected);
+        let mut body = provider.config(preset);
+        body["preset"] = json!(preset);
+        body["models"] = json!([{"id": "own-model"}, {"id": "small"}, {"id": "big:cloud"}]);
+        let saved = server
+            .post("providers?validate=false", body)
+            .await
+            .assert_ok();
+        assert_eq!(pluck(&saved["models"], "input_usd_per_mtok"), expected);
     }
 }
 
 #[tokio::test]
 async fn a_cost_that_the_provider_reports_wins() {
-    let (server, a, _b) = pair().await;
-    let mut billed = usage(1000, 200);
+    let (server, a, _b) = start_with_two_providers().await;
+    let mut billed = usage_chunk(1000, 200);
     billed["usage"]["cost"] = json!(0.000_123);
-    a.then(Reply::chunks([text("Hi"), finish("stop"), billed]));
-    assert_has(
-        &server.ask().await,
+    a.enqueue(Reply::event_stream([
+        text_chunk("Hi"),
+        finish_chunk("stop"),
+        billed,
+    ]));
+    assert_json_includes(
+        &server.say_hello().await,
         json!({"cost_usd": 0.000_123, "steps": [{"cost_reported": true}]}),
     );
 }
@@ -184,9 +198,9 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
         "systemone",
         "custom"
     ]);
-    assert_eq!(each(&presets["items"], "id"), ids);
+    assert_eq!(pluck(&presets["items"], "id"), ids);
     assert_eq!(
-        each(&presets["items"], "found"),
+        pluck(&presets["items"], "found"),
         json!([
             [],
             [],
@@ -210,13 +224,13 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
         .filter(|preset| preset["models"] != json!([]))
     {
         assert!(
-            each(&preset["models"], "id")
+            pluck(&preset["models"], "id")
                 .as_array()
                 .unwrap()
                 .contains(&preset["validation_model"])
         );
         assert!(
-            each(&preset["models"], "input_usd_per_mtok")
+            pluck(&preset["models"], "input_usd_per_mtok")
                 .as_array()
                 .unwrap()
                 .iter()
@@ -228,29 +242,32 @@ async fn every_suggested_model_has_a_price_and_set_variables_are_found() {
 
 #[tokio::test]
 async fn updating_downloads_the_catalogue_and_a_failed_download_changes_nothing() {
-    let mirror = Provider::start().await;
+    let mirror = MockProvider::start().await;
     let server = Launch::new()
         .with("WAYPOST_PRICES_URL", format!("{}/prices.json", mirror.url))
         .start()
         .await;
-    let provider = with(
-        mirror.speaking("anthropic"),
+    let provider = merge(
+        mirror.config_for_driver("anthropic"),
         json!({"models": [{"id": "claude-fable-5-2"}, {"id": "claude-haiku-5-5"}]}),
     );
-    server.post("providers?validate=false", provider).await.ok();
+    server
+        .post("providers?validate=false", provider)
+        .await
+        .assert_ok();
     let built_in = input_prices(&server).await;
     assert!(built_in[0].is_number(), "{built_in}");
 
-    mirror.then(Reply::error(404, "Gone"));
+    mirror.enqueue(Reply::error(404, "Gone"));
     server
         .post("prices/update", json!({}))
         .await
-        .refused(502, None, "404");
+        .assert_refused(502, None, "404");
     assert_eq!(input_prices(&server).await, built_in);
 
-    mirror.then(Reply::json(catalogue(7e-6)));
+    mirror.enqueue(Reply::json(catalogue(7e-6)));
     assert_eq!(
-        server.post("prices/update", json!({})).await.ok()["models"],
+        server.post("prices/update", json!({})).await.assert_ok()["models"],
         2
     );
     assert_eq!(input_prices(&server).await[1], 7.0);

@@ -1,4 +1,4 @@
-//! Routes, and a new provider's place in them.
+//! Tests routes, and a new provider's place in them.
 
 use serde_json::{Value, json};
 
@@ -10,15 +10,19 @@ fn entry(provider: &str, model: &str) -> Value {
 
 #[tokio::test]
 async fn a_new_provider_is_appended_and_embedding_is_only_seeded() {
-    let (server, provider) = (Launch::new().start().await, Provider::start().await);
+    let server = Launch::new().start().await;
+    let provider = MockProvider::start().await;
     let add = async |name| {
-        let mut body = provider.named(name);
+        let mut body = provider.config(name);
         let more = [
             json!({"id": "unpriced"}),
             json!({"id": "embedder", "kind": "embedding"}),
         ];
         body["models"].as_array_mut().unwrap().extend(more);
-        server.post("providers?validate=false", body).await.ok();
+        server
+            .post("providers?validate=false", body)
+            .await
+            .assert_ok();
     };
     let chain = async |route| server.get(&format!("routes/{route}")).await["chain"].clone();
     add("A").await;
@@ -29,7 +33,7 @@ async fn a_new_provider_is_appended_and_embedding_is_only_seeded() {
             json!({"chain": [entry("A", "large"), entry("A", "small")]}),
         )
         .await
-        .ok();
+        .assert_ok();
     add("B").await;
     assert_eq!(
         chain("default").await,
@@ -46,12 +50,13 @@ async fn a_new_provider_is_appended_and_embedding_is_only_seeded() {
     assert_eq!(chain("embedding").await, json!([entry("A", "embedder")]));
 
     let on_embedding = json!({"name": "Odd", "route": "embedding"});
-    server
-        .post("agents", on_embedding)
-        .await
-        .refused(422, Some("route"), "holds embedding models");
+    server.post("agents", on_embedding).await.assert_refused(
+        422,
+        Some("route"),
+        "holds embedding models",
+    );
     let mixed = json!({"chain": [entry("A", "embedder")]});
-    server.put("routes/default", mixed).await.refused(
+    server.put("routes/default", mixed).await.assert_refused(
         422,
         Some("chain[0].model"),
         "holds chat models",
@@ -60,13 +65,13 @@ async fn a_new_provider_is_appended_and_embedding_is_only_seeded() {
 
 #[tokio::test]
 async fn a_disabled_provider_is_skipped_and_a_dead_route_fails_by_its_name() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     server
         .patch("providers/A", json!({"enabled": false}))
         .await
-        .ok();
-    assert_has(
-        &server.ask().await["steps"],
+        .assert_ok();
+    assert_json_includes(
+        &server.say_hello().await["steps"],
         json!([{"provider": "B", "reason": "written_order"}]),
     );
     for (change, error) in [
@@ -83,53 +88,53 @@ async fn a_disabled_provider_is_skipped_and_a_dead_route_fails_by_its_name() {
             "The route “default” is disabled.",
         ),
     ] {
-        server.patch("routes/default", change).await.ok();
-        assert_has(
-            &server.ask().await,
+        server.patch("routes/default", change).await.assert_ok();
+        assert_json_includes(
+            &server.say_hello().await,
             json!({"status": "failed", "error": error, "steps": []}),
         );
     }
-    assert!(a.asked().is_empty());
+    assert!(a.requests().is_empty());
 }
 
 #[tokio::test]
 async fn a_route_keeps_its_fields_across_a_restart_and_stays_while_in_use() {
-    let (server, _a, _b) = pair().await;
+    let (server, _a, _b) = start_with_two_providers().await;
     let route =
         json!({"strategy": "price", "chain": [entry("B", "large")], "enabled": true, "retries": 3});
-    server.put("routes/deep", route.clone()).await.ok();
+    server.put("routes/deep", route.clone()).await.assert_ok();
     server
         .post(
             "agents",
             json!({"name": "Poet", "route": "default", "review_route": "deep"}),
         )
         .await
-        .ok();
+        .assert_ok();
     server
         .patch("routes/deep", json!({"name": "deeper"}))
         .await
-        .ok();
+        .assert_ok();
 
     let server = server.stop().start().await;
-    assert_has(&server.get("routes/deeper").await, route);
+    assert_json_includes(&server.get("routes/deeper").await, route);
     server
         .delete("routes/deeper")
         .await
-        .refused(409, None, "agent “Poet”");
+        .assert_refused(409, None, "agent “Poet”");
     server
         .delete("routes/summarize")
         .await
-        .refused(409, None, "Waypost itself");
+        .assert_refused(409, None, "Waypost itself");
     server
         .patch("agents/Poet", json!({"review_route": null}))
         .await
-        .ok();
-    server.delete("routes/deeper").await.ok();
+        .assert_ok();
+    server.delete("routes/deeper").await.assert_ok();
 }
 
 #[tokio::test]
 async fn a_bad_chain_names_its_entry_and_changes_nothing() {
-    let (server, _a, _b) = pair().await;
+    let (server, _a, _b) = start_with_two_providers().await;
     let before = server.get("routes").await;
     for (second, field, words) in [
         (entry("C", "small"), "chain[1].provider", "no provider “C”"),
@@ -142,7 +147,7 @@ async fn a_bad_chain_names_its_entry_and_changes_nothing() {
                 json!({"chain": [entry("B", "large"), second]}),
             )
             .await
-            .refused(422, Some(field), words);
+            .assert_refused(422, Some(field), words);
     }
     assert_eq!(server.get("routes").await, before);
 }

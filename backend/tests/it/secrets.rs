@@ -1,4 +1,4 @@
-//! Refs resolve, and values go nowhere but to their provider.
+//! Tests that secret references resolve, and that a secret goes nowhere but to its provider.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -36,17 +36,17 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
     for reference in ["env:PLANTED", "file:planted", "store:planted"] {
         seen.push(use_ref(&server, reference).await.text);
         a.require_key(PLANTED);
-        assert_eq!(server.ask().await["status"], "done");
+        assert_eq!(server.say_hello().await["status"], "done");
         a.require_key("another");
-        let echoed = server.ask().await;
-        assert_says(&echoed["error"], "Not known: Bearer [secret]");
-        a.then(Reply::chunks([
-            text("Half"),
+        let echoed = server.say_hello().await;
+        assert_contains(&echoed["error"], "Not known: Bearer [secret]");
+        a.enqueue(Reply::event_stream([
+            text_chunk("Half"),
             json!({"error": {"message": format!("{PLANTED} ran out")}}),
         ]));
         seen.extend([
             echoed.to_string(),
-            server.ask().await.to_string(),
+            server.say_hello().await.to_string(),
             server.post("providers/A/test", json!({})).await.text,
         ]);
     }
@@ -59,7 +59,7 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
         ("driver", json!(PLANTED)),
         ("api_key", json!(PLANTED)),
     ] {
-        let mut body = a.named("B");
+        let mut body = a.config("B");
         body[field] = value;
         let response = server.post("providers", body).await;
         assert_eq!(response.status, 422);
@@ -85,13 +85,11 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
         server.log(),
         fs::read_to_string(server.launch.path("data/postgres.log")).unwrap(),
     ]);
-    let (telling, in_hex) = (
-        &PLANTED[11..],
-        PLANTED
-            .bytes()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>(),
-    );
+    let telling = &PLANTED[11..];
+    let in_hex = PLANTED
+        .bytes()
+        .map(|byte| format!("{byte:02x}"))
+        .collect::<String>();
     assert_eq!(
         seen.iter()
             .find(|text| text.contains(telling) || text.contains(&in_hex)),
@@ -102,34 +100,32 @@ async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
 #[tokio::test]
 async fn a_file_is_trimmed_rotated_without_a_restart_and_refused_by_name_if_broken() {
     let server = Launch::new().start().await;
-    let (a, file) = (
-        server.add_provider("A").await,
-        server.launch.path("secrets/key"),
-    );
-    use_ref(&server, "file:key").await.ok();
+    let a = server.add_provider("A").await;
+    let file = server.launch.path("secrets/key");
+    use_ref(&server, "file:key").await.assert_ok();
     for (saved, key) in [
         ("sk-first\n", "sk-first"),
         ("\u{feff} sk-second \r\n", "sk-second"),
     ] {
         fs::write(&file, saved).unwrap();
         a.require_key(key);
-        assert_eq!(server.ask().await["status"], "done");
+        assert_eq!(server.say_hello().await["status"], "done");
     }
-    assert_has(
+    assert_json_includes(
         &server.get("secrets").await["items"],
         json!([{"ref": "file:key", "resolves": true, "used_by": ["A"]}]),
     );
 
     fs::write(&file, "sk-\nsecond").unwrap();
-    assert_says(
-        &server.ask().await["error"],
+    assert_contains(
+        &server.say_hello().await["error"],
         "file:key has a line break inside it",
     );
-    assert_has(
+    assert_json_includes(
         &server.get("secrets").await["items"],
         json!([{"resolves": false}]),
     );
-    assert_eq!(a.asked().len(), 2);
+    assert_eq!(a.requests().len(), 2);
 }
 
 #[tokio::test]
@@ -137,23 +133,26 @@ async fn a_ref_reaches_neither_waypost_s_variables_nor_outside_its_folder() {
     let server = Launch::new().start().await;
     let a = server.add_provider("A").await;
     for reference in ["env:WAYPOST_ADMIN_TOKEN", "env:DATABASE_URL"] {
-        use_ref(&server, reference)
-            .await
-            .refused(422, Some("credential_ref"), "own variables");
+        use_ref(&server, reference).await.assert_refused(
+            422,
+            Some("credential_ref"),
+            "own variables",
+        );
     }
-    use_ref(&server, "file:../data/secret.key").await.refused(
-        422,
-        Some("credential_ref"),
-        "not a path",
-    );
+    use_ref(&server, "file:../data/secret.key")
+        .await
+        .assert_refused(422, Some("credential_ref"), "not a path");
     symlink(
         server.launch.path("data/secret.key"),
         server.launch.path("secrets/link"),
     )
     .unwrap();
-    use_ref(&server, "file:link").await.ok();
-    assert_says(&server.ask().await["error"], "leaves the secrets folder");
-    assert!(a.asked().is_empty());
+    use_ref(&server, "file:link").await.assert_ok();
+    assert_contains(
+        &server.say_hello().await["error"],
+        "leaves the secrets folder",
+    );
+    assert!(a.requests().is_empty());
 }
 
 #[tokio::test]
@@ -164,12 +163,12 @@ async fn a_stored_secret_outlasts_a_restart_and_opens_only_under_its_key() {
     server
         .put("secrets/key", json!({"value": format!(" {PLANTED}\n")}))
         .await
-        .ok();
-    use_ref(&server, "store:key").await.ok();
+        .assert_ok();
+    use_ref(&server, "store:key").await.assert_ok();
     server
         .delete("secrets/key")
         .await
-        .refused(409, None, "provider “A”");
+        .assert_refused(409, None, "provider “A”");
     assert_eq!(
         fs::metadata(server.launch.path("data/secret.key"))
             .unwrap()
@@ -180,7 +179,7 @@ async fn a_stored_secret_outlasts_a_restart_and_opens_only_under_its_key() {
     );
 
     let server = server.stop().start().await;
-    assert_eq!(server.ask().await["status"], "done");
+    assert_eq!(server.say_hello().await["status"], "done");
     let launch = server.stop().with("WAYPOST_SECRET_KEY", secret_key("A"));
     assert!(
         launch
@@ -189,8 +188,8 @@ async fn a_stored_secret_outlasts_a_restart_and_opens_only_under_its_key() {
             .contains("under another secret key than the one in WAYPOST_SECRET_KEY")
     );
     let server = launch.with("WAYPOST_NEW_SECRET_KEY", "1").start().await;
-    assert_says(
-        &server.ask().await["error"],
+    assert_contains(
+        &server.say_hello().await["error"],
         "store:key was stored under another secret key",
     );
 }
@@ -211,10 +210,10 @@ async fn a_secret_setting_may_be_in_a_file_which_no_ref_can_read() {
     fs::write(file, format!("\u{feff}{TOKEN}\r\n")).unwrap();
     let server = launch.start().await;
     let a = server.add_provider("A").await;
-    use_ref(&server, "file:token").await.ok();
-    assert_says(
-        &server.ask().await["error"],
+    use_ref(&server, "file:token").await.assert_ok();
+    assert_contains(
+        &server.say_hello().await["error"],
         "one of Waypost's own settings",
     );
-    assert!(a.asked().is_empty());
+    assert!(a.requests().is_empty());
 }

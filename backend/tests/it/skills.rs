@@ -1,4 +1,4 @@
-//! Skills in the Agent Skills format, and the research skill's checked citations.
+//! Tests skills in the Agent Skills format, and the checks on the research skill's citations.
 
 use serde_json::json;
 
@@ -8,17 +8,20 @@ const SKILL: &str = "\u{feff}---\r\nname: minutes\r\ndescription: >\r\n  Writes 
 
 #[tokio::test]
 async fn a_skill_is_imported_from_its_file_or_its_folder_and_its_files_can_be_loaded() {
-    let (server, a, _b) = pair().await;
+    let (server, a, _b) = start_with_two_providers().await;
     let expected = json!({"name": "minutes", "description": "Writes minutes of a meeting", "body": "Use forms/a.md."});
-    assert_has(
-        &server.upload("POST", "skills/import", SKILL).await.ok(),
+    assert_json_includes(
+        &server
+            .upload("POST", "skills/import", SKILL)
+            .await
+            .assert_ok(),
         expected.clone(),
     );
     server
         .upload("POST", "skills/import", SKILL)
         .await
-        .refused(409, Some("name"), "taken");
-    server.delete("skills/minutes").await.ok();
+        .assert_refused(409, Some("name"), "taken");
+    server.delete("skills/minutes").await.assert_ok();
 
     let files: [(_, &[u8]); 4] = [
         ("m/SKILL.md", SKILL.as_bytes()),
@@ -27,12 +30,12 @@ async fn a_skill_is_imported_from_its_file_or_its_folder_and_its_files_can_be_lo
         ("__MACOSX/m/SKILL.md", b"\0"),
     ];
     let imported = server
-        .upload("POST", "skills/import", zipped(&files))
+        .upload("POST", "skills/import", zip_archive(&files))
         .await
-        .ok();
-    assert_has(
+        .assert_ok();
+    assert_json_includes(
         &imported,
-        with(
+        merge(
             expected,
             json!({"files": {"forms/a.md": "Present:"}, "left_out": ["m/logo.png"]}),
         ),
@@ -60,94 +63,94 @@ async fn a_skill_is_imported_from_its_file_or_its_folder_and_its_files_can_be_lo
             None,
             "not valid YAML",
         ),
-        (zipped(&files[1..2]), None, "holds 0"),
+        (zip_archive(&files[1..2]), None, "holds 0"),
     ] {
         server
             .upload("POST", "skills/import", file)
             .await
-            .refused(422, field, cause);
+            .assert_refused(422, field, cause);
     }
 }
 
 #[tokio::test]
 async fn each_citation_is_matched_against_what_this_run_read() {
-    let (server, a, _b) = pair().await;
-    server.write("notes/owls.md", "Owls hunt at night.");
-    server.write("notes/bats.md", "Bats too.");
+    let (server, a, _b) = start_with_two_providers().await;
+    server.write_file("notes/owls.md", "Owls hunt at night.");
+    server.write_file("notes/bats.md", "Bats too.");
     server.add_source("notes").await;
     let chat = string(
         &server
             .post("chats", json!({"title": "Test", "agent": "Research"}))
             .await
-            .ok()["id"],
+            .assert_ok()["id"],
     )
     .to_owned();
     let answer =
         "At night.\n\n## Sources\n- notes/owls.md\n- notes/bats.md\n- https://example.org/owls";
-    a.then(Reply::calls(&[("search", json!({"query": "owls"}))]))
-        .then(Reply::says(answer));
-    let run = server.turn(&chat, "When do owls hunt?").await;
-    assert_has(
+    a.enqueue(Reply::tool_calls(&[("search", json!({"query": "owls"}))]))
+        .enqueue(Reply::answer(answer));
+    let run = server.run_turn(&chat, "When do owls hunt?").await;
+    assert_json_includes(
         &run["citations"],
         json!([{"read": {"id": "notes/owls.md"}}, {"text": "notes/bats.md", "read": null}, {"read": null}]),
     );
-    assert_says(
+    assert_contains(
         &run["answer"],
         "**Unverified:** nothing that was read for this answer matches:\n> - `notes/bats.md`",
     );
-    assert!(a.system().contains("## Sources") && a.offered() == ["search", "read", "list"]);
+    assert!(
+        a.system_prompt().contains("## Sources") && a.offered_tools() == ["search", "read", "list"]
+    );
 
-    a.then(Reply::says("Yes.\n\n## Sources\n- notes/owls.md"));
-    assert_has(
-        &server.turn(&chat, "Sure?").await["citations"],
+    a.enqueue(Reply::answer("Yes.\n\n## Sources\n- notes/owls.md"));
+    assert_json_includes(
+        &server.run_turn(&chat, "Sure?").await["citations"],
         json!([{"read": null}]),
     );
 }
 
 #[tokio::test]
 async fn a_missing_section_gets_one_repair_request() {
-    let (server, a, _b) = pair().await;
-    server.write("notes/owls.md", "Owls hunt at night.");
+    let (server, a, _b) = start_with_two_providers().await;
+    server.write_file("notes/owls.md", "Owls hunt at night.");
     server.add_source("notes").await;
-    a.then(Reply::calls(&[
+    a.enqueue(Reply::tool_calls(&[
         ("search", json!({"query": "owls"})),
         ("load_skill", json!({"name": "research"})),
     ]));
-    a.then(Reply::says("At night."))
-        .then(Reply::says("## Sources\n- owls.md"));
-    let run = server.ask().await;
-    assert_has(
+    a.enqueue(Reply::answer("At night."))
+        .enqueue(Reply::answer("## Sources\n- owls.md"));
+    let run = server.say_hello().await;
+    assert_json_includes(
         &run,
         json!({"answer": "At night.\n\n## Sources\n- owls.md", "citations": [{"read": {"id": "notes/owls.md"}}]}),
     );
     assert_eq!(
-        each(&run["steps"], "purpose"),
+        pluck(&run["steps"], "purpose"),
         json!(["answer", "answer", "repair"])
     );
 
     let run = server.ask_agent("Research", "Owls?").await;
-    assert_eq!(
-        (&run["status"], each(&run["steps"], "purpose")),
-        (&json!("done"), json!(["answer", "repair"]))
-    );
-    assert_says(&run["answer"], "this answer names no sources");
+    assert_eq!(run["status"], json!("done"));
+    assert_eq!(pluck(&run["steps"], "purpose"), json!(["answer", "repair"]));
+    assert_contains(&run["answer"], "this answer names no sources");
 }
 
 #[tokio::test]
 async fn a_starter_that_was_deleted_or_edited_stays_so() {
     let server = Launch::new().start().await;
-    assert_has(
+    assert_json_includes(
         &server.get("agents").await["items"],
         json!([{"name": "General", "is_default": true}, {"name": "Research", "skills": ["research"]}]),
     );
-    server.delete("agents/Research").await.ok();
+    server.delete("agents/Research").await.assert_ok();
     server
         .patch("skills/research", json!({"body": "Mine"}))
         .await
-        .ok();
+        .assert_ok();
     let server = server.stop().start().await;
     assert_eq!(
-        each(&server.get("agents").await["items"], "name"),
+        pluck(&server.get("agents").await["items"], "name"),
         json!(["General"])
     );
     assert_eq!(server.get("skills/research").await["body"], "Mine");

@@ -1,4 +1,4 @@
-//! Folders and uploads: what is read, what is left out, and who sees it.
+//! Tests folders and uploads as sources: what is read, what is left out, and who may see it.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,16 +11,17 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
 
-async fn text(server: &Server, source: &str, path: &str) -> Response {
+async fn document_text(server: &Server, source: &str, path: &str) -> Response {
     let query = serde_urlencoded::to_string([("source", source), ("path", path)]).unwrap();
-    Response::to(server.request("GET", &format!("documents/text?{query}"))).await
+    Response::fetch(server.request("GET", &format!("documents/text?{query}"))).await
 }
 
 #[tokio::test]
 async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_with_the_cause() {
     let server = Launch::new().start().await;
     let clean = "---\ntitle: Café\n---\nThe grinder needs new burrs.\n";
-    let (marked, windows) = (format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"));
+    let marked = format!("\u{feff}{clean}");
+    let windows = clean.replace('\n', "\r\n");
     let saved = [
         ("clean.md", clean.into()),
         ("crlf.md", windows.clone().into_bytes()),
@@ -49,10 +50,10 @@ async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_w
         .map(|(path, bytes)| (path, bytes))
         .chain(unreadable.iter().map(|(path, bytes, _)| (path, bytes)))
     {
-        server.write(&format!("notes/{path}"), bytes);
+        server.write_file(&format!("notes/{path}"), bytes);
     }
     let source = server.add_source("notes").await;
-    assert_has(
+    assert_json_includes(
         &source,
         json!({"status": "ready", "documents": 6, "skipped_count": 6}),
     );
@@ -63,11 +64,11 @@ async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_w
         .zip(&unreadable)
     {
         assert_eq!(skipped["path"], *path);
-        assert_says(&skipped["reason"], cause);
+        assert_contains(&skipped["reason"], cause);
     }
     assert_eq!(
         server
-            .search("grinders CAFE")
+            .search_paths("grinders CAFE")
             .await
             .as_array()
             .unwrap()
@@ -79,8 +80,8 @@ async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_w
         .into_iter()
         .chain(["[[café du coin|there]]"])
     {
-        assert_has(
-            &text(&server, "notes", path).await.ok(),
+        assert_json_includes(
+            &document_text(&server, "notes", path).await.assert_ok(),
             json!({"title": "Café", "text": clean}),
         );
     }
@@ -118,37 +119,41 @@ async fn each_format_is_found_by_its_words_in_its_own_language() {
     ];
     files
         .iter()
-        .for_each(|(path, bytes, _)| drop(server.write(&format!("notes/{path}"), bytes)));
-    assert_has(
+        .for_each(|(path, bytes, _)| drop(server.write_file(&format!("notes/{path}"), bytes)));
+    assert_json_includes(
         &server.add_source("notes").await,
         json!({"documents": 8, "skipped": []}),
     );
     for (path, _, words) in files {
-        assert_eq!(server.search(words).await, json!([path]), "{words}");
+        assert_eq!(server.search_paths(words).await, json!([path]), "{words}");
     }
-    assert_eq!(server.search("-router:(\"*").await, json!(["d.csv"]));
-    assert_eq!(server.search("hidden").await, json!([]));
+    assert_eq!(server.search_paths("-router:(\"*").await, json!(["d.csv"]));
+    assert_eq!(server.search_paths("hidden").await, json!([]));
     assert_eq!(
-        text(&server, "notes", "b.docx").await.ok()["text"],
+        document_text(&server, "notes", "b.docx").await.assert_ok()["text"],
         "Tenancy\nRent | 900 | \nPage foot"
     );
     let shown =
         json!({"title": "Bread", "text": "# Bread\n\nSourdough & rye\n| Oven | 230\n| Time | 40"});
-    assert_has(&text(&server, "notes", "c.html").await.ok(), shown);
+    assert_json_includes(
+        &document_text(&server, "notes", "c.html").await.assert_ok(),
+        shown,
+    );
     let hit = &server.get("search?q=spare+key+filler").await["items"][0];
-    assert_says(&hit["snippet"], "under the gnome");
+    assert_contains(&hit["snippet"], "under the gnome");
     assert!(long[hit["offset"].as_u64().unwrap() as usize..].starts_with(string(&hit["snippet"])));
-    Response::to(server.request("GET", "search?q=+"))
+    Response::fetch(server.request("GET", "search?q=+"))
         .await
-        .refused(422, Some("q"), "some words");
+        .assert_refused(422, Some("q"), "some words");
 }
 
 #[tokio::test]
 async fn nothing_hidden_ignored_secret_or_outside_can_be_searched_read_or_listed() {
     let launch = Launch::new();
     let inside = |name| launch.path(name).display().to_string();
-    let (data, secrets) = (inside("notes/data"), inside("notes/keys"));
-    let (server, a, _b) = pair_with(
+    let data = inside("notes/data");
+    let secrets = inside("notes/keys");
+    let (server, a, _b) = launch_with_two_providers(
         launch
             .with("WAYPOST_DATA_DIR", &data)
             .with("WAYPOST_SECRETS_DIR", &secrets),
@@ -170,16 +175,16 @@ async fn nothing_hidden_ignored_secret_or_outside_can_be_searched_read_or_listed
     ];
     left_out
         .iter()
-        .for_each(|path| drop(server.write(&format!("notes/{path}"), "classified")));
+        .for_each(|path| drop(server.write_file(&format!("notes/{path}"), "classified")));
     for (path, text) in [
         (".gitignore", "drafts/\n!.env"),
         ("sub/.ignore", "*.log"),
         ("sub/open.md", "public"),
         ("pasted.md", &key),
     ] {
-        server.write(&format!("notes/{path}"), text);
+        server.write_file(&format!("notes/{path}"), text);
     }
-    let outside = server.write("outside/c.md", "classified");
+    let outside = server.write_file("outside/c.md", "classified");
     symlink(&outside, server.launch.path("notes/link.md")).unwrap();
     symlink(
         outside.parent().unwrap(),
@@ -194,17 +199,15 @@ async fn nothing_hidden_ignored_secret_or_outside_can_be_searched_read_or_listed
 
     let source = server.add_source("notes").await;
     assert_eq!(
-        each(&source["skipped"], "path"),
+        pluck(&source["skipped"], "path"),
         json!(["link.md", "linked", "pasted.md", "pipe.md"])
     );
-    assert_eq!(
-        (&source["documents"], server.search("classified").await),
-        (&json!(1), json!([]))
-    );
+    assert_eq!(source["documents"], json!(1));
+    assert_eq!(server.search_paths("classified").await, json!([]));
     server
         .patch("tools/settings", json!({"max_calls": 50}))
         .await
-        .ok();
+        .assert_ok();
     let escapes = [
         "../outside/c.md",
         outside.to_str().unwrap(),
@@ -249,20 +252,20 @@ async fn nothing_hidden_ignored_secret_or_outside_can_be_searched_read_or_listed
         server
             .post("sources", json!({"name": "Other", "path": path}))
             .await
-            .refused(422, Some("path"), cause);
+            .assert_refused(422, Some("path"), cause);
     }
 }
 
 #[tokio::test]
 async fn the_index_follows_edits_renames_and_deletions_and_rebuilds_itself() {
     let server = Launch::new().start().await;
-    let first = server.write("notes/first.md", "apples");
+    let first = server.write_file("notes/first.md", "apples");
     server.add_source("notes").await;
     let finds = async |server: &Server, words, paths: Value| {
-        eventually(async || (server.search(words).await == paths).then_some(())).await
+        eventually(async || (server.search_paths(words).await == paths).then_some(())).await
     };
-    server.write("notes/first.md", "grapes");
-    server.write("notes/new/second.md", "plums");
+    server.write_file("notes/first.md", "grapes");
+    server.write_file("notes/new/second.md", "plums");
     finds(&server, "plums", json!(["new/second.md"])).await;
     finds(&server, "apples", json!([])).await;
     fs::rename(&first, first.with_file_name("moved.md")).unwrap();
@@ -273,49 +276,59 @@ async fn the_index_follows_edits_renames_and_deletions_and_rebuilds_itself() {
     let launch = server.stop();
     fs::rename(launch.path("notes"), launch.path("away")).unwrap();
     let server = launch.start().await;
-    assert_says(&server.indexed("notes").await["error"], "no folder");
-    assert_eq!(server.search("grapes").await, json!(["moved.md"]));
-    server.write("away/moved.md", "quinces");
+    assert_contains(
+        &server.wait_until_indexed("notes").await["error"],
+        "no folder",
+    );
+    assert_eq!(server.search_paths("grapes").await, json!(["moved.md"]));
+    server.write_file("away/moved.md", "quinces");
     server
         .patch(
             "sources/notes",
             json!({"name": "Fruit", "path": server.launch.path("away")}),
         )
         .await
-        .ok();
-    assert_has(
-        &server.indexed("Fruit").await,
+        .assert_ok();
+    assert_json_includes(
+        &server.wait_until_indexed("Fruit").await,
         json!({"status": "ready", "documents": 1}),
     );
-    assert_has(
+    assert_json_includes(
         &server.get("search?q=quince+grapes").await["items"],
         json!([{"source": "Fruit", "snippet": "quinces"}]),
     );
-    server.delete("sources/Fruit").await.ok();
+    server.delete("sources/Fruit").await.assert_ok();
     assert!(
-        server.search("quinces").await == json!([]) && server.launch.path("away/moved.md").exists()
+        server.search_paths("quinces").await == json!([])
+            && server.launch.path("away/moved.md").exists()
     );
 }
 
 #[tokio::test]
 async fn uploads_are_kept_in_postgres_and_a_limited_source_is_for_its_members_alone() {
-    let (server, a, _b) = pair().await;
-    let ((chosen, endpoint), (other, _)) =
-        (server.member("chosen").await, server.member("other").await);
+    let (server, a, _b) = start_with_two_providers().await;
+    let (chosen, endpoint) = server.add_member("chosen").await;
+    let (other, _) = server.add_member("other").await;
     server
         .post(
             "sources",
             json!({"name": "Papers", "members": [endpoint.trim_start_matches("members/")]}),
         )
         .await
-        .ok();
+        .assert_ok();
     let file = "sources/Papers/files?path=home/Lease.pdf";
-    server.upload("PUT", file, pdf("old terms")).await.ok();
-    server.upload("PUT", file, pdf("deposit terms")).await.ok();
+    server
+        .upload("PUT", file, pdf("old terms"))
+        .await
+        .assert_ok();
+    server
+        .upload("PUT", file, pdf("deposit terms"))
+        .await
+        .assert_ok();
     server
         .upload("PUT", file, "no")
         .await
-        .refused(422, Some("path"), "not a PDF");
+        .assert_refused(422, Some("path"), "not a PDF");
     for (path, cause) in [
         ("../a.md", "“..”"),
         (".env", "Hidden"),
@@ -324,10 +337,13 @@ async fn uploads_are_kept_in_postgres_and_a_limited_source_is_for_its_members_al
         server
             .upload("PUT", &format!("sources/Papers/files?path={path}"), "a")
             .await
-            .refused(422, Some("path"), cause);
+            .assert_refused(422, Some("path"), cause);
     }
     assert_eq!(
-        [server.search("old").await, server.search("deposit").await],
+        [
+            server.search_paths("old").await,
+            server.search_paths("deposit").await
+        ],
         [json!([]), json!(["home/Lease.pdf"])]
     );
 
@@ -350,32 +366,39 @@ async fn uploads_are_kept_in_postgres_and_a_limited_source_is_for_its_members_al
             "{endpoint}"
         );
     }
-    server.post("sources", json!({"name": "Open"})).await.ok();
-    a.then(Reply::calls(&[
+    server
+        .post("sources", json!({"name": "Open"}))
+        .await
+        .assert_ok();
+    a.enqueue(Reply::tool_calls(&[
         ("search", json!({"query": "deposit"})),
         ("read", json!({"source": "Papers", "path": "lease"})),
     ]));
-    other.ask("The deposit?").await;
-    assert_each_says(
-        &a.results(),
+    other.ask_in_new_chat("The deposit?").await;
+    assert_fenced_results(
+        &a.tool_results(),
         &["Nothing was found", "must be one of: Open."],
     );
     assert!(!a.last_body()["tools"].to_string().contains("Papers"));
 
-    drop((chosen, other));
+    drop(chosen);
+    drop(other);
     let server = server.stop().start().await;
-    server.indexed("Papers").await;
-    assert_eq!(server.search("deposit").await, json!(["home/Lease.pdf"]));
+    server.wait_until_indexed("Papers").await;
     assert_eq!(
-        Response::to(server.request("GET", file))
+        server.search_paths("deposit").await,
+        json!(["home/Lease.pdf"])
+    );
+    assert_eq!(
+        Response::fetch(server.request("GET", file))
             .await
             .text
             .as_bytes(),
         pdf("deposit terms")
     );
-    server.delete(file).await.ok();
-    assert_eq!(server.search("deposit").await, json!([]));
-    assert_has(
+    server.delete(file).await.assert_ok();
+    assert_eq!(server.search_paths("deposit").await, json!([]));
+    assert_json_includes(
         &server.get("audit?kind=source").await["items"],
         json!([{"name": "Open"}, {"name": "Papers"}]),
     );

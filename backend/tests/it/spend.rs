@@ -1,4 +1,4 @@
-//! Budgets, the month's report and its export.
+//! Tests budgets, the monthly report of spend, and its export.
 
 use serde_json::json;
 use waypost_api::SpendBy;
@@ -6,7 +6,7 @@ use waypost_ledger::Window;
 
 use crate::support::*;
 
-/// Five runs in October 2025, in the columns that the first release had.
+/// This inserts five runs in October 2025, and uses only the columns that the first release had.
 const OCTOBER: &str = "
     WITH planted (id, agent, model, day, cost) AS (VALUES
         (gen_random_uuid(), 'General', 'small', 1, 1.0), (gen_random_uuid(), 'General', 'large', 9, 4.0),
@@ -24,17 +24,17 @@ const OCTOBER: &str = "
 async fn assert_october(server: &Server) {
     let by_agent = server.get("spend/month?month=2025-10&by=agent").await;
     let groups = json!([{"name": "General", "spend_usd": 5}, {"name": "Poet", "steps": 2, "unpriced_steps": 1}, {"name": null}]);
-    assert_has(
+    assert_json_includes(
         &by_agent,
         json!({"spend_usd": 7.00002, "unpriced_steps": 1, "cache_saved_usd": 0.035, "projected_usd": null, "groups": groups}),
     );
     let days = by_agent["groups"][0]["days_usd"].as_array().unwrap();
+    assert_eq!(days.len(), 31);
+    assert_eq!(days[0], json!(1.0));
+    assert_eq!(days[8], json!(4.0));
+    assert_eq!(days[9], json!(0.0));
     assert_eq!(
-        (days.len(), &days[0], &days[8], &days[9]),
-        (31, &json!(1.0), &json!(4.0), &json!(0.0))
-    );
-    assert_eq!(
-        each(
+        pluck(
             &server.get("spend/runs?month=2025-10").await["items"],
             "cost_usd"
         ),
@@ -56,18 +56,18 @@ async fn a_month_is_reported_projected_and_exported() {
         server.get("spend/month?month=2025-09").await["groups"],
         json!([])
     );
-    Response::to(server.request("GET", "spend/month?month=October"))
+    Response::fetch(server.request("GET", "spend/month?month=October"))
         .await
-        .refused(422, Some("month"), "2026-12");
+        .assert_refused(422, Some("month"), "2026-12");
 
-    // $6.00002 in the last seven days, and 21 days to go.
+    // The last seven days cost $6.00002, and 21 days of the month remain.
     let now = "2025-10-11T00:00:00Z".parse().unwrap();
     let month = waypost_ledger::month(&database, None, Window::month(now), SpendBy::Route, now)
         .await
         .unwrap();
     assert_eq!(month.projected_usd, "25.00008".parse().ok());
 
-    let export = Response::to(server.request("GET", "spend/export?month=2025-10")).await;
+    let export = Response::fetch(server.request("GET", "spend/export?month=2025-10")).await;
     assert_eq!(export.text.lines().count(), 6);
     assert!(
         export
@@ -109,19 +109,19 @@ async fn a_ledger_from_before_daily_totals_is_carried_over() {
 
 #[tokio::test]
 async fn a_budget_shows_in_the_gauges_and_blocks_nothing() {
-    clear_of_midnight().await;
-    let (server, _a, _b) = pair().await;
+    avoid_utc_midnight().await;
+    let (server, _a, _b) = start_with_two_providers().await;
     server
         .put("budgets", json!({"day_usd": -1}))
         .await
-        .refused(422, Some("day_usd"), "0 to");
+        .assert_refused(422, Some("day_usd"), "0 to");
     server
         .put("budgets", json!({"day_usd": 0.0014, "month_usd": 50}))
         .await
-        .ok();
+        .assert_ok();
     for over in [false, true, true] {
-        assert_eq!(server.ask().await["status"], "done");
-        assert_has(
+        assert_eq!(server.say_hello().await["status"], "done");
+        assert_json_includes(
             &server.get("budgets").await,
             json!({"day": {"limit_usd": 0.0014, "over": over}, "month": {"over": false}}),
         );
@@ -135,7 +135,7 @@ async fn a_budget_shows_in_the_gauges_and_blocks_nothing() {
     server
         .put("budgets", json!({"day_usd": null, "month_usd": 50}))
         .await
-        .ok();
+        .assert_ok();
     let metrics = server.metrics().await;
     assert!(
         !metrics.contains("budget_usd{window=\"day\"}")

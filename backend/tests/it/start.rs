@@ -1,4 +1,4 @@
-//! Starting and stopping, with a private Postgres and with an outside one.
+//! Tests starting and stopping the server, with a private Postgres and with an external one.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -29,7 +29,7 @@ async fn a_taken_port_and_a_taken_folder_each_get_one_sentence() {
         "already in use",
     );
     assert_eq!(
-        Response::to(server.anonymous("GET", "/readyz"))
+        Response::fetch(server.anonymous_request("GET", "/readyz"))
             .await
             .status,
         200
@@ -72,10 +72,8 @@ async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest()
         flate2::Compression::fast(),
     ));
     for program in ["postgres", "initdb", "pg_ctl"] {
-        let (script, mut header) = (
-            format!("#!/bin/sh\nexec {bin}/{program} \"$@\"\n"),
-            tar::Header::new_gnu(),
-        );
+        let script = format!("#!/bin/sh\nexec {bin}/{program} \"$@\"\n");
+        let mut header = tar::Header::new_gnu();
         header.set_size(script.len() as u64);
         header.set_mode(0o755);
         archive
@@ -92,7 +90,7 @@ async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest()
         .map(|byte| format!("{byte:02x}"))
         .collect();
     let mirror =
-        Site::start(axum::Router::new().route("/pg.tar.gz", axum::routing::get(archive))).await;
+        MockSite::start(axum::Router::new().route("/pg.tar.gz", axum::routing::get(archive))).await;
 
     let launch = Launch::new();
     let launch = launch.clone().with(
@@ -190,8 +188,8 @@ async fn database_url_names_an_outside_postgres() {
         "postgres://waypost@localhost/outside?host={}",
         host.launch.path("data/socket").display()
     );
-    let (server, _a, _b) = pair_with(Launch::new().with("DATABASE_URL", url)).await;
-    assert_eq!(server.ask().await["status"], "done");
+    let (server, _a, _b) = launch_with_two_providers(Launch::new().with("DATABASE_URL", url)).await;
+    assert_eq!(server.say_hello().await["status"], "done");
     assert!(!server.launch.path("data/postgres").exists());
     assert_eq!(host.get("runs").await["items"], json!([]));
 }

@@ -1,10 +1,10 @@
-//! Chat completions on the drivers that speak another protocol.
+//! Tests chat completions on the drivers that speak another protocol.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn weather() -> Value {
+fn weather_tools() -> Value {
     json!([{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}])
 }
 
@@ -16,7 +16,7 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
         json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0K"}});
     let fields = json!({
         "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": [image]}],
-        "tools": weather(), "tool_choice": {"type": "function", "function": {"name": "weather"}},
+        "tools": weather_tools(), "tool_choice": {"type": "function", "function": {"name": "weather"}},
         "response_format": {"type": "json_schema", "json_schema": {"name": "verdict", "schema": schema}},
         "max_tokens": 77, "temperature": 0.5, "user": "someone", "n": 1, "seed": null,
     });
@@ -47,23 +47,26 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
             }),
         ),
     ] {
-        let provider = server.route_through(driver).await;
-        provider.then(calls_weather(driver));
+        let provider = server.add_driver_route(driver).await;
+        provider.enqueue(weather_tool_call(driver));
         let response = server
-            .call(with(fields.clone(), json!({"model": driver, "stop": stop})))
+            .complete(merge(
+                fields.clone(),
+                json!({"model": driver, "stop": stop}),
+            ))
             .await;
         let call = json!({"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": r#"{"city":"Oslo"}"#}});
         let choice = json!({"message": {"role": "assistant", "content": null, "tool_calls": [call]}, "finish_reason": "tool_calls"});
         let usage = json!({"prompt_tokens": 1000, "completion_tokens": 200, "total_tokens": 1200});
-        assert_has(
-            &response.ok(),
+        assert_json_includes(
+            &response.assert_ok(),
             json!({"object": "chat.completion", "model": "small", "choices": [choice], "usage": usage}),
         );
-        assert_has(&provider.asked()[0], expected);
+        assert_json_includes(&provider.requests()[0], expected);
         assert!(
             ["iVBORw0K", "Be brief."]
                 .iter()
-                .all(|sent| provider.last().body.contains(sent)),
+                .all(|sent| provider.last_request().body.contains(sent)),
             "{driver}"
         );
     }
@@ -74,7 +77,7 @@ async fn what_cannot_be_said_is_refused_by_name_unless_another_entry_can_say_it(
     let server = Launch::new().start().await;
     let mut providers = Vec::new();
     for driver in DRIVERS {
-        providers.push(server.route_through(driver).await);
+        providers.push(server.add_driver_route(driver).await);
     }
     let part =
         |part| json!([{"role": "user", "content": [{"type": "text", "text": "Hello"}, part]}]);
@@ -99,29 +102,35 @@ async fn what_cannot_be_said_is_refused_by_name_unless_another_entry_can_say_it(
         ("openai-responses", json!({"stop": "END"}), "stop"),
     ] {
         server
-            .call(with(fields, json!({"model": driver})))
+            .complete(merge(fields, json!({"model": driver})))
             .await
-            .refused(400, Some(named), "cannot be translated");
+            .assert_refused(400, Some(named), "cannot be translated");
     }
-    assert!(providers.iter().all(|provider| provider.asked().is_empty()));
+    assert!(
+        providers
+            .iter()
+            .all(|provider| provider.requests().is_empty())
+    );
 
     let chain = ["anthropic", "openaicompat"]
         .map(|provider| json!({"provider": provider, "model": "small"}));
     server
         .put("routes/default", json!({"chain": chain}))
         .await
-        .ok();
-    let step = &server.run_of(&server.call(json!({"seed": 7})).await).await["steps"][0];
+        .assert_ok();
+    let step = &server
+        .run_of(&server.complete(json!({"seed": 7})).await)
+        .await["steps"][0];
     assert_eq!(step["provider"], "openaicompat");
-    assert_says(&step["note"], "“seed” cannot be translated");
+    assert_contains(&step["note"], "“seed” cannot be translated");
 }
 
 #[tokio::test]
 async fn signed_thinking_comes_back_to_its_model_in_a_tool_loop() {
     let server = Launch::new().start().await;
-    let provider = server.route_through("anthropic").await;
+    let provider = server.add_driver_route("anthropic").await;
     let block = |index: u8, event: &str, field: &str, value| json!({"type": format!("content_block_{event}"), "index": index, field: value});
-    provider.then(Reply::chunks([
+    provider.enqueue(Reply::event_stream([
         block(
             0,
             "start",
@@ -150,14 +159,14 @@ async fn signed_thinking_comes_back_to_its_model_in_a_tool_loop() {
         json!({"type": "content_block_stop", "index": 1}),
         json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
     ]));
-    let fields = json!({"model": "anthropic", "tools": weather()});
-    let said = server.call(fields.clone()).await.ok()["choices"][0]["message"].clone();
+    let fields = json!({"model": "anthropic", "tools": weather_tools()});
+    let said = server.complete(fields.clone()).await.assert_ok()["choices"][0]["message"].clone();
     assert_eq!(said["reasoning_content"], "Look it up.");
     let messages = json!([{"role": "user", "content": "Hello"}, said, {"role": "tool", "tool_call_id": "call_1", "content": "Snow"}]);
     server
-        .call(with(fields, json!({"messages": messages})))
+        .complete(merge(fields, json!({"messages": messages})))
         .await
-        .ok();
+        .assert_ok();
     let blocks = json!([{"type": "thinking", "thinking": "Look it up.", "signature": "c2lnbmVk"}, {"type": "tool_use"}]);
-    assert_has(&provider.asked()[1]["messages"][1]["content"], blocks);
+    assert_json_includes(&provider.requests()[1]["messages"][1]["content"], blocks);
 }

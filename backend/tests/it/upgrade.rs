@@ -1,5 +1,6 @@
-//! What the released build stored and served still opens and is served. `tests/released/format-1` is that build's own
-//! output, made with scripted providers and made-up keys.
+//! Tests that what the released build stored still opens, and that what it served is still served.
+//! `tests/released/format-1` is that build's own output, made with scripted providers and made-up
+//! keys.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,20 +11,20 @@ use crate::support::*;
 
 const SECRET_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
-fn released(name: &str) -> PathBuf {
+fn released_path(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR"))
         .join("tests/released/format-1")
         .join(name)
 }
 
 fn released_json(name: &str) -> Value {
-    serde_json::from_slice(&fs::read(released(name)).unwrap()).unwrap()
+    serde_json::from_slice(&fs::read(released_path(name)).unwrap()).unwrap()
 }
 
-async fn restored() -> Server {
+async fn start_from_released_backup() -> Server {
     let launch = Launch::new().with("WAYPOST_SECRET_KEY", SECRET_KEY);
     launch
-        .succeeds(&["restore", released("backup.zip").to_str().unwrap()])
+        .succeeds(&["restore", released_path("backup.zip").to_str().unwrap()])
         .await;
     launch.start().await
 }
@@ -48,43 +49,47 @@ fn without_current_figures(endpoint: &str, mut reply: Value) -> Value {
 
 #[tokio::test]
 async fn the_released_backup_restores_and_reads_as_it_did() {
-    let server = restored().await;
+    let server = start_from_released_backup().await;
     let recorded = released_json("replies.json");
     let replies = recorded["replies"].as_object().unwrap();
     assert!(replies.len() > 15);
     for (endpoint, reply) in replies {
-        assert_has(
+        assert_json_includes(
             &server.get(endpoint).await,
             without_current_figures(endpoint, reply.clone()),
         );
     }
 
-    let attachment = Response::to(server.request(
+    let attachment = Response::fetch(server.request(
         "GET",
         &format!("attachments/{}", string(&recorded["attachment"])),
     ))
     .await;
     assert!(attachment.status == 200 && !attachment.text.is_empty());
     let chats = server
-        .send_with(string(&recorded["key"]), "GET", "chats", Value::Null)
+        .send_with_key(string(&recorded["key"]), "GET", "chats", Value::Null)
         .await
-        .ok();
+        .assert_ok();
     assert_eq!(chats, replies["chats"]);
     assert_totals_are_the_sum_of_the_steps(&server.database().await).await;
 }
 
 #[tokio::test]
 async fn the_released_export_applies_and_changes_nothing_in_the_released_data() {
-    let export = released("waypost.toml");
+    let export = released_path("waypost.toml");
     let apply = ["apply", export.to_str().unwrap()];
     assert_eq!(
-        restored().await.launch.succeeds(&apply).await,
+        start_from_released_backup()
+            .await
+            .launch
+            .succeeds(&apply)
+            .await,
         "Nothing differs.\n"
     );
 
     let server = Launch::new().start().await;
     assert!(server.launch.succeeds(&apply).await.ends_with("Applied.\n"));
-    assert_has(
+    assert_json_includes(
         &server.get("agents").await,
         released_json("replies.json")["replies"]["agents"].clone(),
     );
@@ -92,17 +97,17 @@ async fn the_released_export_applies_and_changes_nothing_in_the_released_data() 
 
 #[tokio::test]
 async fn every_released_endpoint_field_and_metric_is_still_there() {
-    let (server, _a, _b) = pair().await;
+    let (server, _a, _b) = start_with_two_providers().await;
     let before = released_json("openapi.json");
-    let now = Response::to(server.anonymous("GET", "/api/openapi.json"))
+    let now = Response::fetch(server.anonymous_request("GET", "/api/openapi.json"))
         .await
-        .ok();
+        .assert_ok();
     for (path, methods) in before["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let current = &now["paths"][path][method];
             assert!(current.is_object(), "{method} {path} is gone");
             for parameter in operation["parameters"].as_array().into_iter().flatten() {
-                let names = each(&current["parameters"], "name");
+                let names = pluck(&current["parameters"], "name");
                 assert!(
                     names.as_array().unwrap().contains(&parameter["name"]),
                     "{method} {path}: {parameter}"
@@ -110,7 +115,8 @@ async fn every_released_endpoint_field_and_metric_is_still_there() {
             }
         }
     }
-    // A page is described with its items' schema inline, and that schema is also there under its own name.
+    // A page is described with its items' schema inline, and that schema is also there under its
+    // own name.
     for (name, schema) in before["components"]["schemas"]
         .as_object()
         .unwrap()
@@ -137,26 +143,33 @@ async fn every_released_endpoint_field_and_metric_is_still_there() {
         }
     }
 
-    let _decider = server.add_decider().await;
+    let _decider = server.add_decision_provider().await;
     server
         .post("decide/gate", json!({"state": "ls"}))
         .await
-        .ok();
-    server.put("budgets", json!({"day_usd": 1})).await.ok();
-    server.ask().await;
+        .assert_ok();
+    server
+        .put("budgets", json!({"day_usd": 1}))
+        .await
+        .assert_ok();
+    server.say_hello().await;
     let metrics = server.metrics().await;
-    for line in fs::read_to_string(released("metrics.txt")).unwrap().lines() {
+    for line in fs::read_to_string(released_path("metrics.txt"))
+        .unwrap()
+        .lines()
+    {
         assert!(metrics.contains(line), "{line}");
     }
 }
 
-/// The backup is edited into one that a released build made after the two faults that the next migration cleans up.
+/// The backup is edited into one that a released build made after the two faults that the next
+/// migration cleans up.
 #[tokio::test]
 async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_first_admin() {
     let launch = Launch::new();
     let mut files = Vec::new();
     let mut archive =
-        zip::ZipArchive::new(fs::File::open(released("backup.zip")).unwrap()).unwrap();
+        zip::ZipArchive::new(fs::File::open(released_path("backup.zip")).unwrap()).unwrap();
     let members = released_json("replies.json")["replies"]["members"]["items"].clone();
     for index in 0..archive.len() {
         let file = archive.by_index(index).unwrap();
@@ -176,7 +189,7 @@ async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_fi
         .iter()
         .map(|(name, text)| (name.as_str(), text.as_bytes()))
         .collect();
-    fs::write(launch.path("edited.zip"), zipped(&files)).unwrap();
+    fs::write(launch.path("edited.zip"), zip_archive(&files)).unwrap();
 
     let launch = launch.with("WAYPOST_SECRET_KEY", SECRET_KEY);
     launch
@@ -187,7 +200,7 @@ async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_fi
         .get("runs/01a2c184-ccab-72f4-a818-fb029cae277b")
         .await;
     assert_eq!(
-        each(&run["steps"], "error"),
+        pluck(&run["steps"], "error"),
         json!(["The text of this error was deleted.", null])
     );
     assert_eq!(

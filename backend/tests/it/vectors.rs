@@ -1,38 +1,38 @@
-//! Search by meaning, against a provider whose vectors know two subjects.
+//! Tests search by meaning, against a provider whose embeddings know two topics.
 
 use serde_json::json;
 
 use crate::support::*;
 
-async fn choose(server: &Server, model: &str) {
+async fn set_embedding_model(server: &Server, model: &str) {
     server
         .put(
             "routes/embedding",
             json!({"chain": [{"provider": "E", "model": model}], "retries": 0}),
         )
         .await
-        .ok();
+        .assert_ok();
 }
 
 #[tokio::test]
 async fn meaning_finds_what_words_miss_and_each_text_is_embedded_once_for_each_model() {
-    let (server, a, _b) = pair().await;
-    let pet = server.write("notes/pet.md", "The kitten eats at six.");
-    server.write("notes/work.md", "The truck leaves at six.");
-    server.write("notes/odd.md", "An indigestible text.");
+    let (server, a, _b) = start_with_two_providers().await;
+    let pet = server.write_file("notes/pet.md", "The kitten eats at six.");
+    server.write_file("notes/work.md", "The truck leaves at six.");
+    server.write_file("notes/odd.md", "An indigestible text.");
     server.add_source("notes").await;
-    assert_eq!(server.search("feline").await, json!([]));
+    assert_eq!(server.search_paths("feline").await, json!([]));
 
-    let (_site, state) = server.add_subjects().await;
-    choose(&server, "one").await;
-    assert_has(
-        &server.indexed("notes").await,
+    let (_site, state) = server.add_topic_embedder().await;
+    set_embedding_model(&server, "one").await;
+    assert_json_includes(
+        &server.wait_until_indexed("notes").await,
         json!({"status": "ready", "vectors": {"model": "one", "documents": 2, "error": null}}),
     );
     assert_eq!(
         [
-            server.search("feline").await[0].clone(),
-            server.search("six vehicle").await[0].clone()
+            server.search_paths("feline").await[0].clone(),
+            server.search_paths("six vehicle").await[0].clone()
         ],
         ["pet.md", "work.md"]
     );
@@ -41,14 +41,14 @@ async fn meaning_finds_what_words_miss_and_each_text_is_embedded_once_for_each_m
         0.001
     );
 
-    a.then(Reply::calls(&[("search", json!({"query": "feline"}))]));
-    let run = server.ask().await;
+    a.enqueue(Reply::tool_calls(&[("search", json!({"query": "feline"}))]));
+    let run = server.say_hello().await;
     assert_eq!(
-        each(&run["steps"], "purpose"),
+        pluck(&run["steps"], "purpose"),
         json!(["answer", "embedding", "answer"])
     );
     assert!(
-        run["cost_usd"] == 0.0038 && a.results()[0].contains("kitten"),
+        run["cost_usd"] == 0.0038 && a.tool_results()[0].contains("kitten"),
         "{run}"
     );
 
@@ -64,42 +64,44 @@ async fn meaning_finds_what_words_miss_and_each_text_is_embedded_once_for_each_m
     std::fs::create_dir(launch.path("notes/home")).unwrap();
     std::fs::rename(pet, launch.path("notes/home/pet.md")).unwrap();
     let server = launch.start().await;
-    server.indexed("notes").await;
+    server.wait_until_indexed("notes").await;
+    assert_eq!(server.search_paths("feline").await[0], json!("home/pet.md"));
+    assert_eq!(kittens(), 1);
+    set_embedding_model(&server, "two").await;
     assert_eq!(
-        (server.search("feline").await[0].clone(), kittens()),
-        (json!("home/pet.md"), 1)
+        server.wait_until_indexed("notes").await["vectors"]["model"],
+        json!("two")
     );
-    choose(&server, "two").await;
-    assert_eq!(
-        (
-            server.indexed("notes").await["vectors"]["model"].clone(),
-            kittens()
-        ),
-        (json!("two"), 2)
-    );
+    assert_eq!(kittens(), 2);
 }
 
 #[tokio::test]
 async fn words_go_on_working_while_the_provider_is_down() {
     let server = Launch::new().start().await;
-    let (_site, state) = server.add_subjects().await;
-    choose(&server, "one").await;
-    server.write("notes/pet.md", "The kitten eats at six.");
+    let (_site, state) = server.add_topic_embedder().await;
+    set_embedding_model(&server, "one").await;
+    server.write_file("notes/pet.md", "The kitten eats at six.");
     server.add_source("notes").await;
 
     state.lock().is_down = true;
-    server.write("notes/work.md", "The truck leaves at six.");
-    server.post("sources/notes/refresh", json!({})).await.ok();
-    let source = server.indexed("notes").await;
-    assert_has(
+    server.write_file("notes/work.md", "The truck leaves at six.");
+    server
+        .post("sources/notes/refresh", json!({}))
+        .await
+        .assert_ok();
+    let source = server.wait_until_indexed("notes").await;
+    assert_json_includes(
         &source,
         json!({"status": "ready", "documents": 2, "vectors": {"documents": 1}}),
     );
-    assert_says(&source["vectors"]["error"], "503");
-    assert_eq!(server.search("truck").await, json!(["work.md"]));
+    assert_contains(&source["vectors"]["error"], "503");
+    assert_eq!(server.search_paths("truck").await, json!(["work.md"]));
 
     state.lock().is_down = false;
-    server.post("sources/notes/refresh", json!({})).await.ok();
+    server
+        .post("sources/notes/refresh", json!({}))
+        .await
+        .assert_ok();
     eventually(async || {
         (server.get("sources/notes").await["vectors"]["documents"] == 2).then_some(())
     })

@@ -1,4 +1,5 @@
-//! The `claude-code` driver, with a stand-in for the program. One test, which `scripts/try-claude-code` runs, has the real one.
+//! Tests the `claude-code` driver with a stand-in for the program. One test uses the real program,
+//! and `scripts/try-claude-code` runs it.
 #![cfg(target_os = "linux")]
 
 use std::fs::File;
@@ -11,38 +12,42 @@ use crate::support::*;
 
 const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/worker_stand_in.py");
 
-fn plan(worker: Value) -> Value {
-    let worker = with(json!({"program": STAND_IN}), worker);
+fn worker_provider(worker: Value) -> Value {
+    let worker = merge(json!({"program": STAND_IN}), worker);
     json!({"name": "Plan", "driver": "claude-code", "base_url": "https://api.example", "models": [{"id": "sonnet"}], "worker": worker})
 }
 
-/// The default route tries the worker, and then A.
-async fn with_worker(launch: Launch, worker: Value) -> (Server, Provider) {
+/// Starts a server whose default route tries the worker, and then provider A.
+async fn start_with_worker(launch: Launch, worker: Value) -> (Server, MockProvider) {
     let server = launch.start().await;
-    server.post("providers", plan(worker)).await.ok();
+    server
+        .post("providers", worker_provider(worker))
+        .await
+        .assert_ok();
     server
         .post("checks", json!({"name": "Disk", "kind": "disk"}))
         .await
-        .ok();
+        .assert_ok();
     let next = server.add_provider("A").await;
     (server, next)
 }
 
-async fn ask(server: &Server, text: &str) -> Value {
-    server.turn(&server.chat().await, text).await
+async fn ask_in_new_chat(server: &Server, text: &str) -> Value {
+    server.run_turn(&server.create_chat().await, text).await
 }
 
+/// Parses the JSON report that the stand-in gives as its answer.
 fn report(run: &Value) -> Value {
     serde_json::from_str(string(&run["answer"])).unwrap_or_else(|_| panic!("{run:#}"))
 }
 
 #[tokio::test]
 async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
-    let (server, a) = with_worker(Launch::new(), json!({})).await;
-    let chat = server.chat().await;
-    let run = server.turn(&chat, "call mcp__wp__status").await;
+    let (server, a) = start_with_worker(Launch::new(), json!({})).await;
+    let chat = server.create_chat().await;
+    let run = server.run_turn(&chat, "call mcp__wp__status").await;
     let step = json!({"provider": "Plan", "status": "done", "subscription": true, "cost_usd": 0, "input_tokens": 1000, "output_tokens": 200});
-    assert_has(
+    assert_json_includes(
         &run,
         json!({"status": "done", "steps": [step, step], "tool_calls": [{"name": "status"}], "unpriced_steps": 0}),
     );
@@ -51,7 +56,7 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
             && string(&run["answer"]).contains("GiB"),
         "{run}"
     );
-    assert_has(
+    assert_json_includes(
         &server.get("spend").await["month"],
         json!({"spend_usd": 0, "unpriced_steps": 0}),
     );
@@ -62,12 +67,10 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
             json!({"name": "brief", "description": "For briefs", "body": "Three lines only."}),
         )
         .await
-        .ok();
-    let seen = report(&server.turn(&chat, "/etc/hosts or @/etc/passwd?").await);
-    let (content, arguments) = (
-        each(&seen["message"]["message"]["content"], "text").to_string(),
-        seen["arguments"].to_string(),
-    );
+        .assert_ok();
+    let seen = report(&server.run_turn(&chat, "/etc/hosts or @/etc/passwd?").await);
+    let content = pluck(&seen["message"]["message"]["content"], "text").to_string();
+    let arguments = seen["arguments"].to_string();
     assert!(
         content.contains("[Called the tool status")
             && content.ends_with(r#""(Reply to the last message above.)"]"#),
@@ -79,7 +82,7 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
             && !seen["variables"].to_string().contains("WAYPOST"),
         "{seen}"
     );
-    assert_has(
+    assert_json_includes(
         &seen,
         json!({"tools": ["mcp__wp__status"], "message": {"client_composed": true}}),
     );
@@ -92,40 +95,44 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
     server
         .patch("tools/settings", json!({"max_calls": 2}))
         .await
-        .ok();
-    let run = ask(&server, "loop").await;
-    assert_says(&run["error"], "after the limit of 2");
-    assert_eq!(
-        (run["steps"].as_array().unwrap().len(), a.asked().len()),
-        (3, 0)
-    );
+        .assert_ok();
+    let run = ask_in_new_chat(&server, "loop").await;
+    assert_contains(&run["error"], "after the limit of 2");
+    assert_eq!(run["steps"].as_array().unwrap().len(), 3);
+    assert_eq!(a.requests().len(), 0);
 
-    let (member, _) = server.member("member").await;
-    let (own, _) = member.ask("Hello").await;
-    let run = member.turn(&own, json!({"text": "Hello"})).await;
-    assert_has(
+    let (member, _) = server.add_member("member").await;
+    let (own, _) = member.ask_in_new_chat("Hello").await;
+    let run = member.run_turn(&own, json!({"text": "Hello"})).await;
+    assert_json_includes(
         &run,
         json!({"answer": "Hi", "steps": [{"provider": "A", "subscription": false}]}),
     );
-    assert_says(&run["steps"][0]["note"], "only the admin who owns it");
-    let (other, endpoint) = server.member("other").await;
-    server.patch(&endpoint, json!({"role": "admin"})).await.ok();
+    assert_contains(&run["steps"][0]["note"], "only the admin who owns it");
+    let (other, endpoint) = server.add_member("other").await;
+    server
+        .patch(&endpoint, json!({"role": "admin"}))
+        .await
+        .assert_ok();
     let shared = json!({"worker": {"program": STAND_IN, "shared": true}});
     other
         .send("PATCH", "providers/Plan", shared.clone())
         .await
-        .refused(403, Some("worker"), "another admin's login");
-    assert_says(
+        .assert_refused(403, Some("worker"), "another admin's login");
+    assert_contains(
         &other
             .send("POST", "providers/Plan/test", json!({}))
             .await
-            .ok()["message"],
+            .assert_ok()["message"],
         "only the admin who owns it",
     );
-    server.patch("providers/Plan", shared).await.ok();
+    server.patch("providers/Plan", shared).await.assert_ok();
     assert_eq!(
         member
-            .turn(&member.ask("Hello").await.0, json!({"text": "Hello"}))
+            .run_turn(
+                &member.ask_in_new_chat("Hello").await.0,
+                json!({"text": "Hello"})
+            )
             .await["steps"][0]["provider"],
         "Plan"
     );
@@ -133,35 +140,37 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
 
 #[tokio::test]
 async fn an_unfenced_result_an_ungranted_tool_and_a_plan_limit_each_end_the_call() {
-    let (server, _a) = with_worker(Launch::new(), json!({})).await;
+    let (server, _a) = start_with_worker(Launch::new(), json!({})).await;
     for (text, at, error) in [
         ("unfenced", 1, "A tool result arrived unfenced"),
         ("call Bash", 0, "“Bash” was not granted"),
         ("limit", 0, "has reached its limit"),
     ] {
-        let run = ask(&server, text).await;
-        assert_has(
+        let run = ask_in_new_chat(&server, text).await;
+        assert_json_includes(
             &run["steps"][at],
             json!({"provider": "Plan", "status": "failed", "cost_usd": 0}),
         );
-        assert_says(&run["steps"][at]["error"], error);
-        assert_has(
+        assert_contains(&run["steps"][at]["error"], error);
+        assert_json_includes(
             &run["steps"][at + 1],
             json!({"provider": "A", "reason": "failover"}),
         );
         assert_eq!(run["answer"], "Hi");
     }
-    assert_says(
-        &ask(&server, "Hello").await["steps"][0]["note"],
+    assert_contains(
+        &ask_in_new_chat(&server, "Hello").await["steps"][0]["note"],
         "cooling down",
     );
 }
 
 #[tokio::test]
 async fn from_the_sandbox_only_allowed_hosts_and_its_own_files_are_in_reach() {
-    let site = || Site::start(Router::new().route("/", get(async || "Here")));
-    let (allowed, other) = (site().await, site().await);
-    let (server, _a) = with_worker(Launch::new(), json!({"allowed_hosts": [allowed.url]})).await;
+    let site = || MockSite::start(Router::new().route("/", get(async || "Here")));
+    let allowed = site().await;
+    let other = site().await;
+    let (server, _a) =
+        start_with_worker(Launch::new(), json!({"allowed_hosts": [allowed.url]})).await;
     let [key, socket] = ["data/secret.key", "data/socket/.s.PGSQL.5432"]
         .map(|path| server.launch.path(path).display().to_string());
     let question = format!(
@@ -169,7 +178,7 @@ async fn from_the_sandbox_only_allowed_hosts_and_its_own_files_are_in_reach() {
         allowed.url, other.url, server.url
     );
     assert_eq!(
-        report(&ask(&server, &question).await),
+        report(&ask_in_new_chat(&server, &question).await),
         json!([["proxied", "tunnelled"], [], [], false, false, false])
     );
 
@@ -177,9 +186,9 @@ async fn from_the_sandbox_only_allowed_hosts_and_its_own_files_are_in_reach() {
     server
         .patch("providers/Plan", json!({"worker": open}))
         .await
-        .ok();
+        .assert_ok();
     assert_eq!(
-        report(&ask(&server, &question).await),
+        report(&ask_in_new_chat(&server, &question).await),
         json!([
             ["direct", "proxied", "tunnelled"],
             ["direct"],
@@ -201,47 +210,50 @@ async fn without_a_sandbox_or_a_program_it_fails_validation_and_a_login_is_never
         std::env::var("PATH").unwrap()
     );
     let server = launch.with("PATH", path).start().await;
-    let bwrap = server.write(
+    let bwrap = server.write_file(
         "bin/bwrap",
         "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace' >&2; exit 1",
     );
     std::fs::set_permissions(bwrap, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     for (sent, field, words) in [
         (
-            plan(json!({})),
+            worker_provider(json!({})),
             "worker.sandbox",
             "No permissions to create a new namespace",
         ),
         (
-            plan(json!({"program": "/nowhere/claude"})),
+            worker_provider(json!({"program": "/nowhere/claude"})),
             "worker.program",
             "was not found",
         ),
         (
-            plan(json!({"program": "/bin/false", "sandbox": false})),
+            worker_provider(json!({"program": "/bin/false", "sandbox": false})),
             "worker.program",
             "ended without an answer",
         ),
         (
-            plan(json!({"allowed_hosts": ["*.example"]})),
+            worker_provider(json!({"allowed_hosts": ["*.example"]})),
             "worker.allowed_hosts[0]",
             "is no host",
         ),
         (
-            plan(json!({"max_concurrent": 0})),
+            worker_provider(json!({"max_concurrent": 0})),
             "worker.max_concurrent",
             "1 to 16",
         ),
         (
-            with(
-                plan(json!({})),
+            merge(
+                worker_provider(json!({})),
                 json!({"credential": "sk-ant-oat01-made-up"}),
             ),
             "credential",
             "never holds",
         ),
         (
-            with(plan(json!({})), json!({"base_url": "http://127.0.0.1:1"})),
+            merge(
+                worker_provider(json!({})),
+                json!({"base_url": "http://127.0.0.1:1"}),
+            ),
             "base_url",
             "https://",
         ),
@@ -249,25 +261,31 @@ async fn without_a_sandbox_or_a_program_it_fails_validation_and_a_login_is_never
         server
             .post("providers", sent)
             .await
-            .refused(422, Some(field), words);
+            .assert_refused(422, Some(field), words);
     }
     server
-        .post("providers", plan(json!({"sandbox": false})))
+        .post("providers", worker_provider(json!({"sandbox": false})))
         .await
-        .ok();
+        .assert_ok();
 }
 
 #[tokio::test]
 async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() {
-    let (mut server, _a) = with_worker(Launch::new(), json!({"max_concurrent": 1})).await;
+    let (mut server, _a) = start_with_worker(Launch::new(), json!({"max_concurrent": 1})).await;
     let alive = server.launch.path(&format!(
         "data/workers/{}/alive",
         string(&server.get("me").await["id"])
     ));
     let is_over = || File::open(&alive).unwrap().try_lock().is_ok();
     let hang = async |server: &Server| {
-        let run = server.send(&server.chat().await, "hang").await;
-        server.follow(&run, "").await.until("Working").await;
+        let run = server
+            .send_message(&server.create_chat().await, "hang")
+            .await;
+        server
+            .follow_run(&run, "")
+            .await
+            .read_until("Working")
+            .await;
         assert!(!is_over());
         run
     };
@@ -278,9 +296,11 @@ async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() 
                 json!({"worker": {"program": STAND_IN, "sandbox": sandbox, "max_concurrent": 1}}),
             )
             .await
-            .ok();
+            .assert_ok();
         let first = hang(&server).await;
-        let second = server.send(&server.chat().await, "hang").await;
+        let second = server
+            .send_message(&server.create_chat().await, "hang")
+            .await;
         let second_run = async || server.get(&format!("runs/{second}")).await;
         eventually(async || (second_run().await["steps"] != json!([])).then_some(())).await;
         assert_ne!(second_run().await["answer"], "Working");
@@ -288,7 +308,7 @@ async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() 
             server
                 .post(&format!("runs/{run}/stop"), json!({}))
                 .await
-                .ok();
+                .assert_ok();
         }
         eventually(async || is_over().then_some(())).await;
 
@@ -296,12 +316,12 @@ async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() 
         server
             .put("kill-switch", json!({"engaged": true}))
             .await
-            .ok();
+            .assert_ok();
         eventually(async || is_over().then_some(())).await;
         server
             .put("kill-switch", json!({"engaged": false}))
             .await
-            .ok();
+            .assert_ok();
 
         hang(&server).await;
         let launch = server.kill();
@@ -313,8 +333,8 @@ async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() 
         .with("WAYPOST_IDLE_TIMEOUT", "0.2")
         .start()
         .await;
-    assert_has(
-        &ask(&server, "hang").await,
+    assert_json_includes(
+        &ask_in_new_chat(&server, "hang").await,
         json!({"status": "interrupted", "answer": "Working"}),
     );
     eventually(async || is_over().then_some(())).await;
@@ -323,7 +343,8 @@ async fn a_stop_the_kill_switch_a_timeout_and_a_crash_each_end_the_whole_tree() 
 #[tokio::test]
 #[ignore = "it needs a copy of Claude Code, which scripts/try-claude-code installs"]
 async fn the_real_program_completes_a_turn_with_a_tool_call() {
-    let (server, anthropic) = (Launch::new().start().await, Provider::start().await);
+    let server = Launch::new().start().await;
+    let anthropic = MockProvider::start().await;
     let reply = |block: Value, delta: Value, reason: &str| {
         let message = json!({"id": format!("msg_{reason}"), "role": "assistant", "model": "claude-sonnet", "content": [], "usage": {"input_tokens": 1000}});
         let events = [
@@ -334,7 +355,7 @@ async fn the_real_program_completes_a_turn_with_a_tool_call() {
             json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 200}}),
             json!({"type": "message_stop"}),
         ];
-        Reply::pieces(events.map(|event| {
+        Reply::byte_stream(events.map(|event| {
             format!("event: {}\ndata: {event}\n\n", string(&event["type"])).into_bytes()
         }))
     };
@@ -353,45 +374,40 @@ async fn the_real_program_completes_a_turn_with_a_tool_call() {
             "tool_use",
         )
     };
-    let provider = plan(json!({"program": std::env::var("CLAUDE_CODE").unwrap()}));
-    server.post("providers", provider.clone()).await.refused(
-        422,
-        Some("worker"),
-        "is not signed in",
-    );
-    anthropic.then(says("OK"));
+    let provider = worker_provider(json!({"program": std::env::var("CLAUDE_CODE").unwrap()}));
+    server
+        .post("providers", provider.clone())
+        .await
+        .assert_refused(422, Some("worker"), "is not signed in");
+    anthropic.enqueue(says("OK"));
     server
         .post(
             "providers",
-            with(
+            merge(
                 provider,
                 json!({"base_url": anthropic.url, "credential": "made-up"}),
             ),
         )
         .await
-        .ok();
-    server.write("notes/tea.md", "Tea is at five.");
+        .assert_ok();
+    server.write_file("notes/tea.md", "Tea is at five.");
     server.add_source("notes").await;
 
     anthropic
-        .then(calls("mcp__wp__search"))
-        .then(says("At five."));
-    let run = ask(&server, "When is tea? See @/run/waypost/mcp.json").await;
+        .enqueue(calls("mcp__wp__search"))
+        .enqueue(says("At five."));
+    let run = ask_in_new_chat(&server, "When is tea? See @/run/waypost/mcp.json").await;
     let step = json!({"status": "done", "input_tokens": 1000, "output_tokens": 200, "subscription": false});
-    assert_has(
+    assert_json_includes(
         &run,
         json!({"answer": "At five.", "steps": [step, step], "read": [{"id": "notes/tea.md"}]}),
     );
-    let (sent, body) = (anthropic.last(), anthropic.last_body());
+    let sent = anthropic.last_request();
+    let body = anthropic.last_body();
+    assert_eq!(sent.headers["x-api-key"], "made-up");
     assert_eq!(
-        (
-            sent.headers["x-api-key"].as_str(),
-            each(&body["tools"], "name")
-        ),
-        (
-            "made-up",
-            json!(["mcp__wp__list", "mcp__wp__read", "mcp__wp__search"])
-        )
+        pluck(&body["tools"], "name"),
+        json!(["mcp__wp__list", "mcp__wp__read", "mcp__wp__search"])
     );
     assert!(
         sent.body.contains(r"Tea is at five.\n</untrusted_data>")
@@ -400,9 +416,9 @@ async fn the_real_program_completes_a_turn_with_a_tool_call() {
         sent.body
     );
 
-    anthropic.then(calls("Bash"));
-    assert_says(
-        &ask(&server, "List my files").await["error"],
+    anthropic.enqueue(calls("Bash"));
+    assert_contains(
+        &ask_in_new_chat(&server, "List my files").await["error"],
         "“Bash” was not granted",
     );
 }

@@ -1,19 +1,22 @@
-//! Talks to the server as a program does, under `/v1`.
+//! A client for the OpenAI-compatible API under `/v1`, and helpers for the keys and routes that its
+//! tests need.
 
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{Provider, Response, Server, TOKEN, string};
+use super::{MockProvider, Response, Server, TOKEN, string};
 
-/// A chat completion for the default route, with these fields added or replaced.
-pub fn hello(fields: Value) -> Value {
-    with(
+/// Returns the body of a chat completion for the default route, with these fields added or
+/// replaced.
+pub fn completion_body(fields: Value) -> Value {
+    merge(
         json!({"model": "default", "messages": [{"role": "user", "content": "Hello"}]}),
         fields,
     )
 }
 
-pub fn with(mut object: Value, fields: Value) -> Value {
+/// Returns `object` with these top-level fields added or replaced.
+pub fn merge(mut object: Value, fields: Value) -> Value {
     object
         .as_object_mut()
         .unwrap()
@@ -22,93 +25,100 @@ pub fn with(mut object: Value, fields: Value) -> Value {
 }
 
 impl Server {
-    pub fn completion(&self, key: &str) -> RequestBuilder {
-        self.anonymous("POST", "/v1/chat/completions")
+    pub fn completion_request(&self, key: &str) -> RequestBuilder {
+        self.anonymous_request("POST", "/v1/chat/completions")
             .bearer_auth(key)
     }
 
-    pub async fn call(&self, fields: Value) -> Response {
-        self.call_with(TOKEN, fields).await
+    /// Requests a chat completion with the admin's token. See `completion_body` for `fields`.
+    pub async fn complete(&self, fields: Value) -> Response {
+        self.complete_with_key(TOKEN, fields).await
     }
 
-    pub async fn call_with(&self, key: &str, fields: Value) -> Response {
-        Response::to(self.completion(key).json(&hello(fields))).await
+    pub async fn complete_with_key(&self, key: &str, fields: Value) -> Response {
+        Response::fetch(self.completion_request(key).json(&completion_body(fields))).await
     }
 
-    /// A request to the API with this key in place of the admin token.
-    pub async fn send_with(
+    /// Sends a request to an endpoint under `/api/v1`, with this key in place of the admin's token.
+    pub async fn send_with_key(
         &self,
         key: &str,
         method: &str,
         endpoint: &str,
         body: Value,
     ) -> Response {
-        Response::to(
-            self.anonymous(method, &format!("/api/v1/{endpoint}"))
+        Response::fetch(
+            self.anonymous_request(method, &format!("/api/v1/{endpoint}"))
                 .bearer_auth(key)
                 .json(&body),
         )
         .await
     }
 
+    /// Returns the run that a response names in its `x-waypost-run` header.
     pub async fn run_of(&self, response: &Response) -> Value {
         self.get(&format!("runs/{}", response.header("x-waypost-run")))
             .await
     }
 
-    /// A chat key of the admin's, and its endpoint.
-    pub async fn key(&self, settings: Value) -> (String, String) {
+    /// Creates a key for the admin, by default with the scope `chat`. Returns the key and its
+    /// endpoint.
+    pub async fn create_key(&self, settings: Value) -> (String, String) {
         let made = self
             .post(
                 "keys",
-                with(json!({"name": "Script", "scopes": ["chat"]}), settings),
+                merge(json!({"name": "Script", "scopes": ["chat"]}), settings),
             )
             .await
-            .ok();
+            .assert_ok();
         (
             string(&made["key"]).to_owned(),
             format!("keys/{}", string(&made["id"])),
         )
     }
 
-    /// A provider and a route, both named after the driver.
-    pub async fn route_through(&self, driver: &str) -> Provider {
-        let provider = Provider::start().await;
+    /// Adds a mock provider and a route to it, both named after the driver.
+    pub async fn add_driver_route(&self, driver: &str) -> MockProvider {
+        let provider = MockProvider::start().await;
         self.post(
             "providers?validate=false",
-            with(provider.speaking(driver), json!({"credential": "sk-key"})),
+            merge(
+                provider.config_for_driver(driver),
+                json!({"credential": "sk-key"}),
+            ),
         )
         .await
-        .ok();
+        .assert_ok();
         self.put(
             &format!("routes/{driver}"),
             json!({"chain": [{"provider": driver, "model": "small"}]}),
         )
         .await
-        .ok();
+        .assert_ok();
         provider
     }
 
-    /// Puts the provider's `embedder` on the route `embedding`, at $0.001 a token.
-    pub async fn add_embedder(&self, name: &str) -> Provider {
-        let provider = Provider::start().await;
+    /// Adds a mock provider whose model `embedder` joins the route `embedding`, at $0.001 a token.
+    pub async fn add_embedder(&self, name: &str) -> MockProvider {
+        let provider = MockProvider::start().await;
         let models = json!([{"id": "embedder", "kind": "embedding", "input_usd_per_mtok": 1000}, {"id": "large", "kind": "embedding"}]);
         self.post(
             "providers?validate=false",
-            with(provider.named(name), json!({"models": models})),
+            merge(provider.config(name), json!({"models": models})),
         )
         .await
-        .ok();
+        .assert_ok();
         provider
     }
 }
 
 impl Response {
-    /// The chunks of a stream, with `[DONE]` as a string.
+    /// Returns the chunks of a streamed response, with `[DONE]` as a string.
     pub fn chunks(&self) -> Vec<Value> {
+        assert_eq!(self.status, 200, "{}", self.text);
         assert_eq!(
-            (self.status, self.header("content-type")),
-            (200, "text/event-stream"),
+            self.header("content-type"),
+            "text/event-stream",
             "{}",
             self.text
         );

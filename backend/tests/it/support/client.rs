@@ -1,4 +1,4 @@
-//! Talks to the server as the admin, unless a test builds a request of its own.
+//! A client for the server's API. It acts as the admin, unless a test builds a request of its own.
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
@@ -7,7 +7,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
-use super::{Provider, Server, TOKEN, assert_says, string, with};
+use super::{MockProvider, Server, TOKEN, assert_contains, merge, string};
 
 pub struct Response {
     pub status: u16,
@@ -15,12 +15,21 @@ pub struct Response {
     pub text: String,
 }
 
-pub struct Events(BoxStream<'static, Sse>);
+/// The stream of a run's server-sent events.
+pub struct RunEvents(BoxStream<'static, Sse>);
+
+pub struct RunEvent {
+    pub id: String,
+    pub name: String,
+    pub data: Value,
+}
 
 impl Response {
-    pub async fn to(request: RequestBuilder) -> Self {
+    /// Sends the request, and reads the whole response.
+    pub async fn fetch(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Self {
             status,
             headers,
@@ -28,8 +37,9 @@ impl Response {
         }
     }
 
+    /// Asserts a 2xx status, and returns the body as JSON, or null if it is not JSON.
     #[track_caller]
-    pub fn ok(&self) -> Value {
+    pub fn assert_ok(&self) -> Value {
         assert!(
             (200..300).contains(&self.status),
             "{}: {}",
@@ -39,8 +49,9 @@ impl Response {
         serde_json::from_str(&self.text).unwrap_or_default()
     }
 
+    /// Asserts an error with this status, about this field, whose message contains `words`.
     #[track_caller]
-    pub fn refused(&self, status: u16, field: Option<&str>, words: &str) {
+    pub fn assert_refused(&self, status: u16, field: Option<&str>, words: &str) {
         assert_eq!(self.status, status, "{}", self.text);
         let error = &serde_json::from_str::<Value>(&self.text).unwrap()["error"];
         assert_eq!(
@@ -48,16 +59,19 @@ impl Response {
             field,
             "{error}"
         );
-        assert_says(&error["message"], words);
+        assert_contains(&error["message"], words);
     }
 
+    /// Asserts the 503 of a decision that could not be made, with a message that contains `words`.
     #[track_caller]
-    pub fn undecided(&self, words: &str) {
+    pub fn assert_undecided(&self, words: &str) {
         let body: Value = serde_json::from_str(&self.text).unwrap();
-        assert_eq!((self.status, &body["retry"]), (503, &json!(true)), "{body}");
-        assert_says(&body["error"], words);
+        assert_eq!(self.status, 503, "{body}");
+        assert_eq!(body["retry"], json!(true), "{body}");
+        assert_contains(&body["error"], words);
     }
 
+    /// Returns a header's value, or an empty string if the header is missing.
     pub fn header(&self, name: &str) -> &str {
         self.headers
             .get(name)
@@ -65,36 +79,36 @@ impl Response {
     }
 }
 
-impl Events {
-    /// The id, name and data of the next event.
-    pub async fn next(&mut self) -> Option<(String, String, Value)> {
+impl RunEvents {
+    /// Returns the next event, or `None` once the stream has ended.
+    pub async fn next(&mut self) -> Option<RunEvent> {
         let Sse {
             id, event, data, ..
         } = self.0.next().await?;
-        Some((
-            id.unwrap(),
-            event.unwrap(),
-            serde_json::from_str(&data.unwrap()).unwrap(),
-        ))
+        Some(RunEvent {
+            id: id.unwrap(),
+            name: event.unwrap(),
+            data: serde_json::from_str(&data.unwrap()).unwrap(),
+        })
     }
 
-    /// Reads on until this text has come, and gives the id of its last event.
-    pub async fn until(&mut self, text: &str) -> String {
+    /// Reads until exactly this text has arrived, and returns the id of the last event.
+    pub async fn read_until(&mut self, text: &str) -> String {
         let mut seen = String::new();
         loop {
-            let (id, _, part) = self.next().await.expect("the run ended");
-            seen += part["text"].as_str().unwrap_or_default();
+            let event = self.next().await.expect("the run ended");
+            seen += event.data["text"].as_str().unwrap_or_default();
             if seen == text {
-                return id;
+                return event.id;
             }
         }
     }
 
-    /// The rest of the text, and the run as it ended.
-    pub async fn rest(mut self) -> (String, Value) {
+    /// Reads the remaining events, and returns their text and the run as it ended.
+    pub async fn read_to_end(mut self) -> (String, Value) {
         let mut text = String::new();
         loop {
-            let (_, name, data) = self.next().await.expect("no end came");
+            let RunEvent { name, data, .. } = self.next().await.expect("no end came");
             if name == "end" {
                 assert!(self.next().await.is_none());
                 return (text, data);
@@ -108,88 +122,93 @@ impl Events {
 }
 
 impl Server {
-    pub fn anonymous(&self, method: &str, path: &str) -> RequestBuilder {
+    /// Builds a request without credentials.
+    pub fn anonymous_request(&self, method: &str, path: &str) -> RequestBuilder {
         self.http.request(
             method.parse::<Method>().unwrap(),
             format!("{}{path}", self.url),
         )
     }
 
+    /// Builds a request to an endpoint under `/api/v1`, with the admin's token.
     pub fn request(&self, method: &str, endpoint: &str) -> RequestBuilder {
-        self.anonymous(method, &format!("/api/v1/{endpoint}"))
+        self.anonymous_request(method, &format!("/api/v1/{endpoint}"))
             .bearer_auth(TOKEN)
     }
 
     pub async fn get(&self, endpoint: &str) -> Value {
-        Response::to(self.request("GET", endpoint)).await.ok()
+        Response::fetch(self.request("GET", endpoint))
+            .await
+            .assert_ok()
     }
 
     pub async fn post(&self, endpoint: &str, body: Value) -> Response {
-        Response::to(self.request("POST", endpoint).json(&body)).await
+        Response::fetch(self.request("POST", endpoint).json(&body)).await
     }
 
     pub async fn put(&self, endpoint: &str, body: Value) -> Response {
-        Response::to(self.request("PUT", endpoint).json(&body)).await
+        Response::fetch(self.request("PUT", endpoint).json(&body)).await
     }
 
     pub async fn patch(&self, endpoint: &str, body: Value) -> Response {
-        Response::to(self.request("PATCH", endpoint).json(&body)).await
+        Response::fetch(self.request("PATCH", endpoint).json(&body)).await
     }
 
     pub async fn delete(&self, endpoint: &str) -> Response {
-        Response::to(self.request("DELETE", endpoint)).await
+        Response::fetch(self.request("DELETE", endpoint)).await
     }
 
     pub async fn metrics(&self) -> String {
-        Response::to(self.anonymous("GET", "/metrics").bearer_auth(TOKEN))
+        Response::fetch(self.anonymous_request("GET", "/metrics").bearer_auth(TOKEN))
             .await
             .text
     }
 
-    /// Unprobed, so that the provider has seen no request.
-    pub async fn add_provider(&self, name: &str) -> Provider {
-        let provider = Provider::start().await;
-        self.post("providers?validate=false", provider.named(name))
+    /// Starts a mock provider and adds it without a probe, so that it has seen no request.
+    pub async fn add_provider(&self, name: &str) -> MockProvider {
+        let provider = MockProvider::start().await;
+        self.post("providers?validate=false", provider.config(name))
             .await
-            .ok();
+            .assert_ok();
         provider
     }
 
-    /// With a title, so that no request is made for one.
-    pub async fn chat(&self) -> String {
-        self.chat_with(json!({})).await
+    /// Creates a chat and returns its id. The chat has a title, so that no model is asked for one.
+    pub async fn create_chat(&self) -> String {
+        self.create_chat_with(json!({})).await
     }
 
-    pub async fn chat_with(&self, settings: Value) -> String {
+    pub async fn create_chat_with(&self, settings: Value) -> String {
         string(
             &self
-                .post("chats", with(json!({"title": "Test"}), settings))
+                .post("chats", merge(json!({"title": "Test"}), settings))
                 .await
-                .ok()["id"],
+                .assert_ok()["id"],
         )
         .to_owned()
     }
 
-    /// So that no classifier is late because the machine is busy.
-    pub async fn be_patient(&self) {
+    /// Raises the classifier's timeouts, so that a busy machine does not make it late.
+    pub async fn raise_classifier_timeouts(&self) {
         self.patch(
             "settings",
             json!({"awake_seconds": 100, "classify_seconds": 100}),
         )
         .await
-        .ok();
+        .assert_ok();
     }
 
-    /// Gives the run's id.
-    pub async fn send(&self, chat: &str, text: &str) -> String {
+    /// Sends a message, and returns its run's id without waiting for the answer.
+    pub async fn send_message(&self, chat: &str, text: &str) -> String {
         let response = self
             .post(&format!("chats/{chat}/messages"), json!({"text": text}))
             .await;
         assert_eq!(response.status, 202, "{}", response.text);
-        string(&response.ok()["run_id"]).to_owned()
+        string(&response.assert_ok()["run_id"]).to_owned()
     }
 
-    pub async fn follow(&self, run: &str, last_seen: &str) -> Events {
+    /// Opens a run's events after the event `last_seen`, or from the start if that is empty.
+    pub async fn follow_run(&self, run: &str, last_seen: &str) -> RunEvents {
         let request = self
             .request("GET", &format!("runs/{run}/events"))
             .header("last-event-id", last_seen);
@@ -197,36 +216,39 @@ impl Server {
         let events = events
             .take_while(|event| std::future::ready(event.is_ok()))
             .map(Result::unwrap);
-        Events(
+        RunEvents(
             events
                 .filter(|event| std::future::ready(event.data.is_some()))
                 .boxed(),
         )
     }
 
-    /// The run once it has ended. What was streamed must be what was stored.
-    pub async fn ended(&self, run: &str) -> Value {
-        let (streamed, run) = self.follow(run, "").await.rest().await;
+    /// Waits for a run to end and returns it. Asserts that the streamed answer is the stored one.
+    pub async fn wait_for_run(&self, run: &str) -> Value {
+        let (streamed, run) = self.follow_run(run, "").await.read_to_end().await;
         assert_eq!(run["answer"], streamed);
         run
     }
 
-    pub async fn turn(&self, chat: &str, text: &str) -> Value {
-        self.ended(&self.send(chat, text).await).await
+    /// Sends a message, and returns its run once that has ended.
+    pub async fn run_turn(&self, chat: &str, text: &str) -> Value {
+        self.wait_for_run(&self.send_message(chat, text).await)
+            .await
     }
 
-    pub async fn turn_with(&self, chat: &str, message: Value) -> Value {
-        self.ended(string(
+    /// Does the same as `run_turn`, with the whole body of the message.
+    pub async fn run_turn_with(&self, chat: &str, message: Value) -> Value {
+        self.wait_for_run(string(
             &self
                 .post(&format!("chats/{chat}/messages"), message)
                 .await
-                .ok()["run_id"],
+                .assert_ok()["run_id"],
         ))
         .await
     }
 
-    /// One message in a new chat.
-    pub async fn ask(&self) -> Value {
-        self.turn(&self.chat().await, "Hello").await
+    /// Sends "Hello" in a new chat, and returns the run once it has ended.
+    pub async fn say_hello(&self) -> Value {
+        self.run_turn(&self.create_chat().await, "Hello").await
     }
 }

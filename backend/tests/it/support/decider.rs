@@ -1,50 +1,52 @@
-//! A scripted decision model.
+//! A mock decision model, and the replies that it can give.
 
 use serde_json::{Value, json};
 
-use super::{Provider, Reply, Server, with};
+use super::{MockProvider, Reply, Server, merge};
 
 impl Server {
-    /// As the provider Jev, which a new Waypost puts on the route `decide`. An answer costs $0.00002016.
-    pub async fn add_decider(&self) -> Provider {
-        let provider = Provider::start().await;
+    /// Adds the mock as the provider Jev, which a new Waypost puts on the route `decide`. An answer
+    /// costs $0.00002016.
+    pub async fn add_decision_provider(&self) -> MockProvider {
+        let provider = MockProvider::start().await;
         let named =
             json!({"name": "Jev", "credential": "ts-key", "models": [{"id": "jev-latest"}]});
         self.post(
             "providers?validate=false",
-            with(provider.speaking("systemone"), named),
+            merge(provider.config_for_driver("systemone"), named),
         )
         .await
-        .ok();
+        .assert_ok();
         provider
     }
 }
 
 impl Reply {
-    pub fn decides(answers: Value) -> Self {
+    pub fn decision(answers: Value) -> Self {
         Self::json(
             json!({"model": "jev-1.14.0", "usage": {"input_tokens": 480, "output_tokens": 60}, "answers": answers}),
         )
     }
 
-    /// The probability of yes, for each question by its name.
-    pub fn nouls<Name: ToString>(all: impl IntoIterator<Item = (Name, f64)>) -> Self {
-        Self::decides(
+    /// Answers yes-or-no questions, whose type in the protocol is `noul`. Each item is a question's
+    /// name and the probability of yes.
+    pub fn yes_probabilities<Name: ToString>(all: impl IntoIterator<Item = (Name, f64)>) -> Self {
+        Self::decision(
             all.into_iter()
                 .map(|(name, yes)| (name.to_string(), json!({"type": "noul", "noul": yes})))
                 .collect(),
         )
     }
 
-    /// With a confidence of 1, which must never count.
-    pub fn chooses(question: &str, choice: &str, probabilities: Value) -> Self {
-        Self::decides(
+    /// Answers a choice. The reply claims a confidence of 1, which Waypost must never rely on.
+    pub fn choice(question: &str, choice: &str, probabilities: Value) -> Self {
+        Self::decision(
             json!({question: {"type": "choice", "choice": choice, "confidence": 1, "probabilities": probabilities}}),
         )
     }
 
-    /// A chat model's one letter, with each letter's probability.
-    pub fn letters(shares: &[f64]) -> Self {
+    /// Answers as a chat model does, with one letter and the probability of each letter from A on.
+    pub fn letter_logprobs(shares: &[f64]) -> Self {
         let rivals: Vec<_> = shares
             .iter()
             .zip('A'..)
@@ -57,8 +59,9 @@ impl Reply {
     }
 }
 
-/// Answers every question of a request: yes with 0.9, or else with its first option.
-pub fn decides_all(request: &Value) -> Reply {
+/// Answers every question of a request: yes with a probability of 0.9, the first option of a
+/// choice, or a score of 0.25.
+pub fn default_decision(request: &Value) -> Reply {
     let answer = |question: &Value| match &question["criteria"] {
         _ if question["type"] == "noul" => json!({"type": "noul", "noul": 0.9}),
         Value::Object(options) => {
@@ -67,7 +70,7 @@ pub fn decides_all(request: &Value) -> Reply {
         }
         _ => json!({"type": "score", "score": 0.25, "probabilities": {"0": 0.75, "1": 0.25}}),
     };
-    Reply::decides(
+    Reply::decision(
         request["questions"]
             .as_object()
             .unwrap()

@@ -1,12 +1,12 @@
-//! Importing cases, and running a suite to its end.
+//! Helpers that import eval cases and run a suite to its end.
 
 use serde_json::{Value, json};
 
-use super::{Server, eventually, string, with};
+use super::{Server, eventually, merge, string};
 
 impl Server {
-    /// Into the set `mine`.
-    pub async fn import(&self, suite: &str, part: &str, rows: &[Value]) {
+    /// Imports rows into one part of the suite's set `mine`.
+    pub async fn import_eval_cases(&self, suite: &str, part: &str, rows: &[Value]) {
         let lines: String = rows.iter().map(|row| format!("{row}\n")).collect();
         self.upload(
             "PUT",
@@ -14,20 +14,21 @@ impl Server {
             lines,
         )
         .await
-        .ok();
+        .assert_ok();
     }
 
-    pub async fn eval(&self, new: Value) -> Value {
-        self.eval_ended(&self.post("evals", new).await.ok()).await
-    }
-
-    pub async fn eval_of(&self, suite: &str, cases: &[Value], settings: Value) -> Value {
-        self.import(suite, "dev", cases).await;
-        self.eval(with(json!({"suite": suite, "set": "mine"}), settings))
+    pub async fn run_eval(&self, new: Value) -> Value {
+        self.wait_for_eval(&self.post("evals", new).await.assert_ok())
             .await
     }
 
-    pub async fn eval_ended(&self, eval: &Value) -> Value {
+    pub async fn run_eval_on_cases(&self, suite: &str, cases: &[Value], settings: Value) -> Value {
+        self.import_eval_cases(suite, "dev", cases).await;
+        self.run_eval(merge(json!({"suite": suite, "set": "mine"}), settings))
+            .await
+    }
+
+    pub async fn wait_for_eval(&self, eval: &Value) -> Value {
         let endpoint = format!("evals/{}", string(&eval["id"]));
         eventually(async || {
             Some(self.get(&endpoint).await).filter(|eval| eval["status"] != "running")
@@ -35,8 +36,8 @@ impl Server {
         .await
     }
 
-    /// In the order in which they ran.
-    pub async fn cases_of(&self, eval: &Value) -> Value {
+    /// Returns an eval's cases in the order in which they ran.
+    pub async fn eval_cases(&self, eval: &Value) -> Value {
         let mut cases = self
             .get(&format!("evals/{}/cases", string(&eval["id"])))
             .await["items"]
@@ -49,9 +50,9 @@ impl Server {
     }
 }
 
-/// Each is a metric with its value and its n.
+/// Asserts an eval's metrics. Each item is a metric's name, its value and its number of cases.
 #[track_caller]
-pub fn assert_figures(eval: &Value, expected: &[(&str, f64, u64)]) {
+pub fn assert_metrics(eval: &Value, expected: &[(&str, f64, u64)]) {
     for (name, value, n) in expected {
         let figure = &eval["metrics"][name];
         let is_right = figure["value"]

@@ -1,4 +1,5 @@
-//! Telegram and Discord on loopback. Each refuses what the real one is documented to, and a breach fails the test.
+//! Mocks of Telegram and Discord on loopback. Each refuses what the real service is documented to
+//! refuse, and such a violation fails the test.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,29 +17,29 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;
 use tokio_websockets::{CloseCode, Message, ServerBuilder};
 
-use super::{Server, Site, assert_says, count, eventually, string, with};
+use super::{MockSite, Server, assert_contains, count, eventually, merge, string};
 
 pub const BOT_TOKEN: &str = "4242:the-bots-own-token";
 const PNG: &[u8] = b"\x89PNG a picture";
 
-pub struct Messenger {
+pub struct MockMessenger {
     pub kind: &'static str,
-    pub site: Site,
-    state: Arc<Mutex<Mock>>,
+    pub site: MockSite,
+    state: Arc<Mutex<MessengerState>>,
     _gateway: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
-pub struct Mock {
-    /// Every update or message that people have sent.
+pub struct MessengerState {
+    /// This holds every update or message that people have sent.
     history: Vec<Value>,
-    /// How many of Telegram's have been acknowledged.
+    /// This counts the Telegram updates that the bot has acknowledged.
     pub acknowledged: usize,
-    /// To whom, and what as it was sent.
+    /// Each item is a recipient and the text that the bot sent to them, with its markup.
     pub sent: Vec<(i64, String)>,
-    read: usize,
+    replies_read: usize,
     pub typing: usize,
-    /// For the next sends: a status, with the seconds to wait.
+    /// The bot's next messages get these refusals. Each is a status and the seconds to wait.
     pub refusals: VecDeque<(u16, u64)>,
     quiet_until: Option<Instant>,
     pub is_revoked: bool,
@@ -47,28 +48,26 @@ pub struct Mock {
     polls: usize,
     gateway_url: String,
     is_connected: bool,
-    breaches: Vec<String>,
+    violations: Vec<String>,
 }
 
-impl Messenger {
+impl MockMessenger {
     pub async fn start(kind: &'static str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let state = Arc::new(Mutex::new(Mock {
+        let state = Arc::new(Mutex::new(MessengerState {
             gateway_url: format!("ws://{}", listener.local_addr().unwrap()),
-            ..Mock::default()
+            ..MessengerState::default()
         }));
         let router = if kind == "telegram" {
             Router::new().fallback(telegram)
         } else {
             Router::new().fallback(discord)
         };
-        let (site, shared) = (
-            Site::start(router.with_state(state.clone())).await,
-            state.clone(),
-        );
+        let site = MockSite::start(router.with_state(state.clone())).await;
+        let shared = state.clone();
         let gateway = tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(session(stream, shared.clone()));
+                tokio::spawn(gateway_session(stream, shared.clone()));
             }
         });
         Self {
@@ -79,7 +78,7 @@ impl Messenger {
         }
     }
 
-    pub fn mock(&self) -> MutexGuard<'_, Mock> {
+    pub fn state(&self) -> MutexGuard<'_, MessengerState> {
         self.state.lock()
     }
 
@@ -90,58 +89,61 @@ impl Messenger {
         );
     }
 
-    /// The conversation's id is the account's.
+    /// Sends the bot a message with these fields from an account. The conversation has the
+    /// account's id.
     pub fn send(&self, account: i64, fields: Value) {
-        let history = &mut self.mock().history;
-        let (number, id) = (history.len() + 1, account.to_string());
+        let history = &mut self.state().history;
+        let number = history.len() + 1;
+        let id = account.to_string();
         history.push(match self.kind {
             "telegram" => {
                 let sender = json!({"from": {"id": account, "first_name": "Phone"}, "chat": {"id": account, "type": "private"}});
-                json!({"update_id": number, "message": with(sender, fields)})
+                json!({"update_id": number, "message": merge(sender, fields)})
             }
-            _ => with(json!({"id": number.to_string(), "type": 0, "channel_id": id, "author": {"id": id, "username": "Phone"}}), fields),
+            _ => merge(json!({"id": number.to_string(), "type": 0, "channel_id": id, "author": {"id": id, "username": "Phone"}}), fields),
         });
     }
 
-    /// The next that the bot sent.
-    pub async fn reply(&self) -> String {
+    /// Waits for the next message from the bot, and returns its text.
+    pub async fn next_reply(&self) -> String {
         eventually(async || {
-            let mut mock = self.mock();
-            assert_eq!(mock.breaches, [""; 0]);
-            let (_, text) = mock.sent.get(mock.read)?.clone();
-            mock.read += 1;
+            let mut mock = self.state();
+            assert_eq!(mock.violations, [""; 0]);
+            let (_, text) = mock.sent.get(mock.replies_read)?.clone();
+            mock.replies_read += 1;
             Some(text)
         })
         .await
     }
 
     pub async fn expect_reply(&self, words: &str) {
-        assert_says(&self.reply().await.into(), words);
+        assert_contains(&self.next_reply().await.into(), words);
     }
 }
 
-/// Waits until the server has noted that its replies arrived. One that is killed before that sends the last again.
-pub async fn delivered(database: &PgPool) {
+/// Waits until the server has recorded that its replies arrived. A server that is killed before
+/// then sends the last reply again.
+pub async fn wait_for_delivery(database: &PgPool) {
     eventually(async || (count(database, "SELECT count(*) FROM outbox").await == 0).then_some(()))
         .await;
 }
 
 impl Server {
-    /// As the channel Bot, with the admin linked as the account 7.
-    pub async fn add_bot(&self, kind: &'static str) -> Messenger {
-        let messenger = Messenger::start(kind).await;
+    /// Adds a mock as the channel Bot, and links the admin as the account 7.
+    pub async fn add_bot(&self, kind: &'static str) -> MockMessenger {
+        let messenger = MockMessenger::start(kind).await;
         self.put("secrets/bot", json!({"value": BOT_TOKEN}))
             .await
-            .ok();
+            .assert_ok();
         self.post(
             "channels",
             json!({"name": "Bot", "kind": kind, "credential_ref": "store:bot", "base_url": messenger.site.url}),
         )
         .await
-        .ok();
-        let code = self.post("me/link-code", json!({})).await.ok();
+        .assert_ok();
+        let code = self.post("me/link-code", json!({})).await.assert_ok();
         // Discord keeps nothing for a bot that has yet to connect.
-        eventually(async || (kind == "telegram" || messenger.mock().is_connected).then_some(()))
+        eventually(async || (kind == "telegram" || messenger.state().is_connected).then_some(()))
             .await;
         messenger.say(7, string(&code["code"]));
         messenger.expect_reply("now linked").await;
@@ -149,13 +151,19 @@ impl Server {
     }
 }
 
-impl Mock {
-    fn take(&mut self, to: i64, text: &str, breach: Option<&str>) -> Result<(), (u16, u64)> {
-        let breach = breach
+impl MessengerState {
+    /// Records a message from the bot, or refuses it with a status and the seconds to wait.
+    fn accept_message(
+        &mut self,
+        to: i64,
+        text: &str,
+        violation: Option<&str>,
+    ) -> Result<(), (u16, u64)> {
+        let violation = violation
             .or((self.quiet_until > Some(Instant::now()))
                 .then_some("retry_after was not waited out"));
-        if let Some(breach) = breach {
-            self.breaches.push(format!("{breach}: {text}"));
+        if let Some(violation) = violation {
+            self.violations.push(format!("{violation}: {text}"));
             return Err((400, 0));
         } else if let Some((status, seconds)) = self.refusals.pop_front() {
             self.quiet_until = Some(Instant::now() + Duration::from_secs(seconds));
@@ -166,12 +174,12 @@ impl Mock {
     }
 }
 
-fn units(text: &str) -> usize {
+fn utf16_len(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-/// What a person sees of it. `None` if Telegram could not parse it.
-pub fn without_html(html: &str) -> Option<String> {
+/// Returns the text that a person sees of this HTML, or `None` if Telegram could not parse it.
+pub fn telegram_visible_text(html: &str) -> Option<String> {
     let whole = format!("<message>{html}</message>");
     let document = roxmltree::Document::parse(&whole).ok()?;
     let is_allowed = |node: roxmltree::Node<'_, '_>| match (
@@ -196,7 +204,11 @@ pub fn without_html(html: &str) -> Option<String> {
         .then_some(text)
 }
 
-async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String) -> Response {
+async fn telegram(
+    State(state): State<Arc<Mutex<MessengerState>>>,
+    uri: Uri,
+    body: String,
+) -> Response {
     let body: Value = serde_json::from_str(&body).unwrap_or_default();
     let refusal = |status: u16, seconds: u64| {
         let reply =
@@ -204,7 +216,7 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
         (
             StatusCode::from_u16(status).unwrap(),
             Json(if seconds > 0 {
-                with(reply, json!({"parameters": {"retry_after": seconds}}))
+                merge(reply, json!({"parameters": {"retry_after": seconds}}))
             } else {
                 reply
             }),
@@ -220,7 +232,7 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
         tokio::time::sleep(Duration::from_millis(100)).await;
         let mut mock = state.lock();
         if mock.forbids_two_pollers && mock.polls != poll {
-            mock.breaches.push("two polls overlap".to_owned());
+            mock.violations.push("two polls overlap".to_owned());
         }
     }
     let mut mock = state.lock();
@@ -246,19 +258,19 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
         Some("getFile") => json!({"file_path": body["file_id"]}),
         Some("sendMessage") => {
             let text = string(&body["text"]);
-            let breach = match if body["parse_mode"] == "HTML" {
-                without_html(text)
+            let violation = match if body["parse_mode"] == "HTML" {
+                telegram_visible_text(text)
             } else {
                 Some(text.to_owned())
             } {
                 None => Some("its markup cannot be parsed"),
-                Some(shown) if !(1..=4096).contains(&units(shown.trim())) => {
+                Some(shown) if !(1..=4096).contains(&utf16_len(shown.trim())) => {
                     Some("it is empty or too long")
                 }
                 _ => (body["link_preview_options"]["is_disabled"] != true)
                     .then_some("previews are on"),
             };
-            match mock.take(body["chat_id"].as_i64().unwrap(), text, breach) {
+            match mock.accept_message(body["chat_id"].as_i64().unwrap(), text, violation) {
                 Ok(()) => json!({}),
                 Err((status, seconds)) => return refusal(status, seconds),
             }
@@ -269,16 +281,14 @@ async fn telegram(State(state): State<Arc<Mutex<Mock>>>, uri: Uri, body: String)
 }
 
 async fn discord(
-    State(state): State<Arc<Mutex<Mock>>>,
+    State(state): State<Arc<Mutex<MessengerState>>>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
     body: String,
 ) -> Response {
-    let (mut mock, body) = (
-        state.lock(),
-        serde_json::from_str::<Value>(&body).unwrap_or_default(),
-    );
+    let mut mock = state.lock();
+    let body = serde_json::from_str::<Value>(&body).unwrap_or_default();
     let refusal = |status: u16, seconds: u64| {
         let reply = json!({"message": "Refused", "retry_after": (seconds > 0).then_some(seconds as f64 + 0.25)});
         (StatusCode::from_u16(status).unwrap(), Json(reply)).into_response()
@@ -314,9 +324,9 @@ async fn discord(
             }
             ["channels", id, "messages"] => {
                 let text = string(&body["content"]);
-                let breaches = [
+                let violations = [
                     (
-                        !(1..=2000).contains(&units(text)),
+                        !(1..=2000).contains(&utf16_len(text)),
                         "it is empty or too long",
                     ),
                     (
@@ -328,10 +338,10 @@ async fn discord(
                         "mentions or previews are on",
                     ),
                 ];
-                match mock.take(
+                match mock.accept_message(
                     id.parse().unwrap(),
                     text,
-                    breaches
+                    violations
                         .into_iter()
                         .find_map(|(holds, why)| holds.then_some(why)),
                 ) {
@@ -353,8 +363,9 @@ fn download(file: &str) -> Response {
     }
 }
 
-/// Discord's gateway: a new session gets only what is sent from then on.
-async fn session(stream: TcpStream, state: Arc<Mutex<Mock>>) -> Option<()> {
+/// Serves one connection to Discord's gateway. A new session gets only the messages that are sent
+/// after it began.
+async fn gateway_session(stream: TcpStream, state: Arc<Mutex<MessengerState>>) -> Option<()> {
     let (_, mut socket) = ServerBuilder::new().accept(stream).await.ok()?;
     let frame = |event: Value| Message::text(event.to_string());
     socket
@@ -368,28 +379,24 @@ async fn session(stream: TcpStream, state: Arc<Mutex<Mock>>) -> Option<()> {
         identify["d"]["intents"] == 4096 && string(&identify["d"]["token"]).ends_with(BOT_TOKEN),
         "{identify}"
     );
-    let (mut told, url) = {
+    let mut dispatched = {
         let mut mock = state.lock();
         mock.is_connected = true;
-        (mock.history.len(), mock.gateway_url.clone())
+        mock.history.len()
     };
+    let url = state.lock().gateway_url.clone();
     socket
         .send(frame(json!({"op": 0, "s": 1, "t": "READY", "d": {"session_id": "s", "resume_gateway_url": url}})))
         .await
         .ok()?;
     while !state.lock().is_revoked {
-        let next = state.lock().history.get(told).cloned();
+        let next = state.lock().history.get(dispatched).cloned();
         match next {
             Some(message) => {
-                (told, ()) = (
-                    told + 1,
-                    socket
-                        .send(frame(
-                            json!({"op": 0, "s": told + 2, "t": "MESSAGE_CREATE", "d": message}),
-                        ))
-                        .await
-                        .ok()?,
-                )
+                let event =
+                    json!({"op": 0, "s": dispatched + 2, "t": "MESSAGE_CREATE", "d": message});
+                socket.send(frame(event)).await.ok()?;
+                dispatched += 1;
             }
             None => tokio::time::sleep(Duration::from_millis(20)).await,
         }

@@ -1,4 +1,4 @@
-//! Missions, and an MCP server whose one tool counts its calls.
+//! Helpers that drive missions, and a mock MCP server whose one tool appends a line to a log.
 
 use std::sync::Arc;
 
@@ -10,40 +10,41 @@ use axum::{Json, Router};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Reply, Server, Site, eventually, string, with};
+use super::{MockSite, Reply, Server, eventually, merge, string};
 
-pub struct Counter {
+pub struct MockLogServer {
     written: Arc<Mutex<Vec<String>>>,
-    _site: Site,
+    _site: MockSite,
 }
 
-pub fn plans(parts: &[&str]) -> Reply {
-    Reply::says(&json!({"parts": parts}).to_string())
+/// Returns a mission's plan with these parts.
+pub fn plan_reply(parts: &[&str]) -> Reply {
+    Reply::answer(&json!({"parts": parts}).to_string())
 }
 
 impl Reply {
-    /// The counter never answers the line `hang`.
-    pub fn writes(line: &str) -> Self {
-        Self::calls(&[("log__append", json!({"line": line}))])
+    /// Calls the tool that appends this line to the log. The mock never answers the line `hang`.
+    pub fn append_to_log(line: &str) -> Self {
+        Self::tool_calls(&[("log__append", json!({"line": line}))])
     }
 
     pub fn passes_review() -> Self {
-        Self::says(r#"{"findings": []}"#)
+        Self::answer(r#"{"findings": []}"#)
     }
 }
 
-impl Counter {
+impl MockLogServer {
     pub fn written(&self) -> Vec<String> {
         self.written.lock().clone()
     }
 }
 
 impl Server {
-    pub async fn add_counter(&self) -> Counter {
+    pub async fn add_log_server(&self) -> MockLogServer {
         let written = Arc::default();
-        let site = Site::start(
+        let site = MockSite::start(
             Router::new()
-                .route("/mcp", post(count))
+                .route("/mcp", post(serve_mcp))
                 .with_state(Arc::clone(&written)),
         )
         .await;
@@ -52,25 +53,26 @@ impl Server {
             json!({"name": "log", "url": format!("{}/mcp", site.url), "timeout_seconds": 600}),
         )
         .await
-        .ok();
-        Counter {
+        .assert_ok();
+        MockLogServer {
             written,
             _site: site,
         }
     }
 
-    /// Gives its endpoint.
-    pub async fn begin(&self, fields: Value) -> String {
-        let new = with(json!({"agent": "General", "goal": "Tidy the log"}), fields);
+    /// Starts a mission, and returns its endpoint.
+    pub async fn start_mission(&self, fields: Value) -> String {
+        let new = merge(json!({"agent": "General", "goal": "Tidy the log"}), fields);
         format!(
             "missions/{}",
-            string(&self.post("missions", new).await.ok()["id"])
+            string(&self.post("missions", new).await.assert_ok()["id"])
         )
     }
 
-    /// Once it is no longer running, nor waiting for nothing.
-    pub async fn rested(&self, mission: &str) -> Value {
-        let rests = |mission: &Value| match string(&mission["status"]) {
+    /// Waits until a mission has stopped running, and returns it. A waiting mission counts only
+    /// while one of its approvals is unanswered.
+    pub async fn wait_for_mission(&self, mission: &str) -> Value {
+        let has_stopped = |mission: &Value| match string(&mission["status"]) {
             "running" => false,
             "waiting" => mission["approvals"]
                 .as_array()
@@ -79,26 +81,26 @@ impl Server {
                 .any(|one| one["status"] == "waiting"),
             _ => true,
         };
-        eventually(async || Some(self.get(mission).await).filter(rests)).await
+        eventually(async || Some(self.get(mission).await).filter(has_stopped)).await
     }
 
-    pub async fn act(&self, mission: &str, action: &str) -> super::Response {
+    pub async fn mission_action(&self, mission: &str, action: &str) -> super::Response {
         self.post(&format!("{mission}/{action}"), json!({})).await
     }
 
-    /// Answers what the mission waits for, and gives that as it was asked.
-    pub async fn answer(&self, mission: &str, answer: Value) -> Value {
-        let mission = self.rested(mission).await;
+    /// Answers the approval that the mission waits for, and returns the approval as it was before.
+    pub async fn answer_approval(&self, mission: &str, answer: Value) -> Value {
+        let mission = self.wait_for_mission(mission).await;
         assert_eq!(mission["status"], "waiting", "{mission}");
         let asked = mission["approvals"].as_array().unwrap().last().unwrap();
         self.put(&format!("approvals/{}", asked["id"]), answer)
             .await
-            .ok();
+            .assert_ok();
         asked.clone()
     }
 }
 
-async fn count(
+async fn serve_mcp(
     State(written): State<Arc<Mutex<Vec<String>>>>,
     Json(request): Json<Value>,
 ) -> Response {

@@ -1,8 +1,10 @@
-//! What the tests share.
+//! The code that the tests share: a server to run, clients for it, mocks of the services that it
+//! talks to, and assertions on JSON.
 
 mod calls;
 mod client;
 mod decider;
+mod embedder;
 mod evals;
 mod messengers;
 mod missions;
@@ -12,32 +14,34 @@ mod provider;
 mod reading;
 mod replicas;
 mod server;
-mod subjects;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-pub use self::calls::{hello, with};
+pub use self::calls::{completion_body, merge};
 pub use self::client::Response;
-pub use self::evals::assert_figures;
-pub use self::messengers::{Messenger, delivered, without_html};
-pub use self::missions::{Counter, plans};
+pub use self::evals::assert_metrics;
+pub use self::messengers::{MockMessenger, telegram_visible_text, wait_for_delivery};
+pub use self::missions::{MockLogServer, plan_reply};
 pub use self::protocols::{
-    DRIVERS, anthropic_says, bedrock_events, calls_weather, frames, says_at,
+    DRIVERS, answer_for_path, anthropic_answer, bedrock_events, bedrock_frames, weather_tool_call,
 };
-pub use self::provider::{Live, Provider, Reply, delta, finish, text, usage};
-pub use self::reading::{Site, assert_each_says, docx, pdf, zipped};
+pub use self::provider::{
+    LiveReply, MockProvider, Reply, delta_chunk, finish_chunk, text_chunk, usage_chunk,
+};
+pub use self::reading::{MockSite, assert_fenced_results, docx, pdf, zip_archive};
 pub use self::replicas::{Shared, assert_totals_are_the_sum_of_the_steps, count, secret_key};
 pub use self::server::{Launch, PASSWORD, Server, TOKEN};
 
-/// Only ends a test that hangs. No test passes or fails by its speed.
+/// This timeout only ends a test that hangs. No test passes or fails by its speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
+/// Calls `poll` until it returns a value, and panics if that takes longer than `PATIENCE`.
+pub async fn eventually<T>(mut poll: impl AsyncFnMut() -> Option<T>) -> T {
     let waiting = async {
         loop {
-            match look().await {
+            match poll().await {
                 Some(found) => return found,
                 None => tokio::time::sleep(Duration::from_millis(50)).await,
             }
@@ -48,29 +52,29 @@ pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
         .expect("it never happened")
 }
 
-/// A day's total starts again at midnight UTC, so a test of it waits for one that is near to pass.
-pub async fn clear_of_midnight() {
+/// Waits until midnight UTC has passed, if it is less than two minutes away. A day's total starts
+/// again at midnight, which would break a test of that total.
+pub async fn avoid_utc_midnight() {
     let left = 86_400 - chrono::Utc::now().timestamp().unsigned_abs() % 86_400;
     if left < 120 {
         tokio::time::sleep(Duration::from_secs(left + 1)).await;
     }
 }
 
-/// A server whose default route tries the providers A and B, in that order.
-pub async fn pair() -> (Server, Provider, Provider) {
-    pair_with(Launch::new()).await
+/// Starts a server whose default route tries the providers A and B, in that order.
+pub async fn start_with_two_providers() -> (Server, MockProvider, MockProvider) {
+    launch_with_two_providers(Launch::new()).await
 }
 
-pub async fn pair_with(launch: Launch) -> (Server, Provider, Provider) {
+pub async fn launch_with_two_providers(launch: Launch) -> (Server, MockProvider, MockProvider) {
     let server = launch.start().await;
-    let (a, b) = (
-        server.add_provider("A").await,
-        server.add_provider("B").await,
-    );
+    let a = server.add_provider("A").await;
+    let b = server.add_provider("B").await;
     (server, a, b)
 }
 
-/// A script beside the tests, with the packages that `scripts/test` installs.
+/// Returns a command that runs a script beside the tests, with the packages that `scripts/test`
+/// installs.
 pub fn python(script: &str) -> tokio::process::Command {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut command = tokio::process::Command::new(root.join("../target/tools/python/bin/python"));
@@ -80,8 +84,8 @@ pub fn python(script: &str) -> tokio::process::Command {
     command
 }
 
-/// One field of each item of a list.
-pub fn each(list: &Value, field: &str) -> Value {
+/// Returns a list of one field of each item in `list`.
+pub fn pluck(list: &Value, field: &str) -> Value {
     list.as_array()
         .unwrap()
         .iter()
@@ -95,20 +99,21 @@ pub fn string(value: &Value) -> &str {
         .unwrap_or_else(|| panic!("{value} is no string"))
 }
 
-/// Holds if `actual` has everything in `expected`. Lists must be equally long.
+/// Asserts that `actual` has everything in `expected`. Objects may have further fields, but lists
+/// must be equally long.
 #[track_caller]
-pub fn assert_has(actual: &Value, expected: Value) {
-    fn has(actual: &Value, expected: &Value) -> bool {
+pub fn assert_json_includes(actual: &Value, expected: Value) {
+    fn includes(actual: &Value, expected: &Value) -> bool {
         match (actual, expected) {
             (Value::Object(actual), Value::Object(expected)) => expected
                 .iter()
-                .all(|(name, value)| actual.get(name).is_some_and(|found| has(found, value))),
+                .all(|(name, value)| actual.get(name).is_some_and(|found| includes(found, value))),
             (Value::Array(actual), Value::Array(expected)) => {
                 actual.len() == expected.len()
                     && actual
                         .iter()
                         .zip(expected)
-                        .all(|(found, value)| has(found, value))
+                        .all(|(found, value)| includes(found, value))
             }
             (Value::Number(actual), Value::Number(expected)) => {
                 actual.as_f64() == expected.as_f64()
@@ -117,13 +122,14 @@ pub fn assert_has(actual: &Value, expected: Value) {
         }
     }
     assert!(
-        has(actual, &expected),
+        includes(actual, &expected),
         "{actual:#}\nlacks some of\n{expected:#}"
     );
 }
 
+/// Asserts that `value` is a string that contains `words`.
 #[track_caller]
-pub fn assert_says(value: &Value, words: &str) {
+pub fn assert_contains(value: &Value, words: &str) {
     assert!(
         string(value).contains(words),
         "{value} does not say “{words}”"

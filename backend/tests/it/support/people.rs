@@ -1,29 +1,29 @@
-//! Members, who come in by a link and talk to the server as a browser does.
+//! A client for members, who join by a set-up link and then talk to the server as a browser does.
 
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::{PASSWORD, Response, Server, string};
 
-pub struct Person<'a> {
+pub struct Session<'a> {
     pub server: &'a Server,
     pub cookie: String,
 }
 
 impl Server {
-    pub async fn form(&self, path: &str, fields: &[(&str, &str)]) -> Response {
+    pub async fn post_form(&self, path: &str, fields: &[(&str, &str)]) -> Response {
         let request = self
-            .anonymous("POST", path)
+            .anonymous_request("POST", path)
             .header("content-type", "application/x-www-form-urlencoded");
-        Response::to(request.body(serde_urlencoded::to_string(fields).unwrap())).await
+        Response::fetch(request.body(serde_urlencoded::to_string(fields).unwrap())).await
     }
 
-    pub async fn use_link(&self, invitation: &Value) -> Response {
+    pub async fn use_setup_link(&self, invitation: &Value) -> Response {
         let token = string(&invitation["link"])
             .split_once("/setup?token=")
             .unwrap()
             .1;
-        self.form(
+        self.post_form(
             "/setup",
             &[
                 ("token", token),
@@ -34,19 +34,23 @@ impl Server {
         .await
     }
 
-    /// Gives their endpoint too.
-    pub async fn member(&self, name: &str) -> (Person<'_>, String) {
-        let invitation = self.post("members", json!({"name": name})).await.ok();
+    /// Invites a member and logs them in. Returns their session and the member's endpoint.
+    pub async fn add_member(&self, name: &str) -> (Session<'_>, String) {
+        let invitation = self
+            .post("members", json!({"name": name}))
+            .await
+            .assert_ok();
         (
-            self.person(&self.use_link(&invitation).await),
+            self.session_from(&self.use_setup_link(&invitation).await),
             format!("members/{}", string(&invitation["id"])),
         )
     }
 
+    /// Returns the session whose cookie a successful login has set.
     #[track_caller]
-    pub fn person(&self, logged_in: &Response) -> Person<'_> {
+    pub fn session_from(&self, logged_in: &Response) -> Session<'_> {
         assert_eq!(logged_in.status, 303, "{}", logged_in.text);
-        Person {
+        Session {
             server: self,
             cookie: logged_in
                 .header("set-cookie")
@@ -58,16 +62,16 @@ impl Server {
     }
 }
 
-impl Person<'_> {
+impl Session<'_> {
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         self.server
-            .anonymous(method, path)
+            .anonymous_request(method, path)
             .header("cookie", &self.cookie)
             .header("sec-fetch-site", "same-origin")
     }
 
     pub async fn send(&self, method: &str, endpoint: &str, body: Value) -> Response {
-        Response::to(
+        Response::fetch(
             self.request(method, &format!("/api/v1/{endpoint}"))
                 .json(&body),
         )
@@ -75,30 +79,31 @@ impl Person<'_> {
     }
 
     pub async fn get(&self, endpoint: &str) -> Response {
-        Response::to(self.request("GET", &format!("/api/v1/{endpoint}"))).await
+        Response::fetch(self.request("GET", &format!("/api/v1/{endpoint}"))).await
     }
 
-    /// Gives the ids of the chat and of its run, which has ended.
-    pub async fn ask(&self, text: &str) -> (String, String) {
+    /// Sends a message in a new chat and waits for the answer. Returns the ids of the chat and of
+    /// the run.
+    pub async fn ask_in_new_chat(&self, text: &str) -> (String, String) {
         let chat = string(
             &self
                 .send("POST", "chats", json!({"title": text}))
                 .await
-                .ok()["id"],
+                .assert_ok()["id"],
         )
         .to_owned();
-        let run = self.turn(&chat, json!({"text": text})).await;
+        let run = self.run_turn(&chat, json!({"text": text})).await;
         (chat, string(&run["id"]).to_owned())
     }
 
-    /// Gives the run once it has ended.
-    pub async fn turn(&self, chat: &str, message: Value) -> Value {
+    /// Sends a message, and returns its run once that has ended.
+    pub async fn run_turn(&self, chat: &str, message: Value) -> Value {
         let sent = self
             .send("POST", &format!("chats/{chat}/messages"), message)
             .await
-            .ok();
+            .assert_ok();
         let run = format!("runs/{}", string(&sent["run_id"]));
-        self.get(&format!("{run}/events")).await.ok();
-        self.get(&run).await.ok()
+        self.get(&format!("{run}/events")).await.assert_ok();
+        self.get(&run).await.assert_ok()
     }
 }

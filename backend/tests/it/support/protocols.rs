@@ -1,14 +1,14 @@
-//! Plain answers in each protocol.
+//! Builds simple replies in each provider's protocol.
 
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use serde_json::{Value, json};
 
-use super::{Reply, delta, finish};
+use super::{Reply, delta_chunk, finish_chunk};
 
 pub const DRIVERS: [&str; 4] = ["openaicompat", "anthropic", "bedrock", "openai-responses"];
 
-pub fn anthropic_says(answer: &str, usage: Value) -> Reply {
-    Reply::chunks([
+pub fn anthropic_answer(answer: &str, usage: Value) -> Reply {
+    Reply::event_stream([
         json!({"type": "message_start", "message": {"usage": usage}}),
         json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": answer}}),
         json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": usage["output_tokens"]}}),
@@ -16,14 +16,12 @@ pub fn anthropic_says(answer: &str, usage: Value) -> Reply {
     ])
 }
 
-/// A call of the tool `weather`, for Oslo, in the driver's protocol.
-pub fn calls_weather(driver: &str) -> Reply {
-    let (arguments, usage) = (
-        r#"{"city":"Oslo"}"#,
-        json!({"input_tokens": 1000, "output_tokens": 200}),
-    );
+/// Returns a call of the tool `weather` for Oslo, in the driver's protocol.
+pub fn weather_tool_call(driver: &str) -> Reply {
+    let arguments = r#"{"city":"Oslo"}"#;
+    let usage = json!({"input_tokens": 1000, "output_tokens": 200});
     match driver {
-        "anthropic" => Reply::chunks([
+        "anthropic" => Reply::event_stream([
             json!({"type": "message_start", "message": {"usage": usage}}),
             json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "call_1", "name": "weather"}}),
             json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments}}),
@@ -31,10 +29,10 @@ pub fn calls_weather(driver: &str) -> Reply {
             json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
             json!({"type": "message_stop"}),
         ]),
-        "bedrock" => Reply::whole(
+        "bedrock" => Reply::with_body(
             200,
             "application/vnd.amazon.eventstream",
-            frames(&json!([
+            bedrock_frames(&json!([
                 ["contentBlockStart", {"contentBlockIndex": 0, "start": {"toolUse": {"toolUseId": "call_1", "name": "weather"}}}],
                 ["contentBlockDelta", {"contentBlockIndex": 0, "delta": {"toolUse": {"input": arguments}}}],
                 ["contentBlockStop", {"contentBlockIndex": 0}],
@@ -42,21 +40,21 @@ pub fn calls_weather(driver: &str) -> Reply {
                 ["metadata", {"usage": {"inputTokens": 1000, "outputTokens": 200}}],
             ])),
         ),
-        "openai-responses" => Reply::chunks([
+        "openai-responses" => Reply::event_stream([
             json!({"type": "response.output_item.done",
                    "item": {"type": "function_call", "call_id": "call_1", "name": "weather", "arguments": arguments}}),
             json!({"type": "response.completed", "response": {"usage": usage}}),
         ]),
-        // Without an index or a type, as some servers send it.
-        _ => Reply::chunks([
-            delta(
+        // This call has no index and no type, because some servers send it that way.
+        _ => Reply::event_stream([
+            delta_chunk(
                 json!({"role": "assistant", "tool_calls": [{"id": "call_1", "function": {"name": "weather", "arguments": &arguments[..4]}}]}),
             ),
-            delta(
+            delta_chunk(
                 json!({"tool_calls": [{"id": "call_1", "function": {"arguments": &arguments[4..]}}]}),
             ),
-            finish("tool_calls"),
-            super::usage(1000, 200),
+            finish_chunk("tool_calls"),
+            super::usage_chunk(1000, 200),
         ]),
     }
 }
@@ -70,8 +68,9 @@ pub fn bedrock_events(answer: &str) -> Value {
     ])
 }
 
-/// With a header of every type that the format has.
-pub fn frames(events: &Value) -> Vec<u8> {
+/// Encodes events in AWS's event stream format. Each frame has a header of every type that the
+/// format has.
+pub fn bedrock_frames(events: &Value) -> Vec<u8> {
     let mut bytes = Vec::new();
     for event in events.as_array().unwrap() {
         let text = |text: &str| HeaderValue::String(text.to_owned().into());
@@ -104,22 +103,23 @@ pub fn frames(events: &Value) -> Vec<u8> {
     bytes
 }
 
-pub fn says_at(path: &str, answer: &str) -> Reply {
+/// Returns this answer in the protocol of the endpoint at `path`.
+pub fn answer_for_path(path: &str, answer: &str) -> Reply {
     let usage = json!({"input_tokens": 1000, "output_tokens": 200});
     match path.rsplit('/').next().unwrap() {
-        "messages" => anthropic_says(answer, usage),
-        "responses" => Reply::chunks([
+        "messages" => anthropic_answer(answer, usage),
+        "responses" => Reply::event_stream([
             json!({"type": "response.output_text.delta", "delta": answer}),
             json!({"type": "response.completed", "response": {"usage": usage}}),
         ]),
-        "converse-stream" => Reply::whole(
+        "converse-stream" => Reply::with_body(
             200,
             "application/vnd.amazon.eventstream",
-            frames(&bedrock_events(answer)),
+            bedrock_frames(&bedrock_events(answer)),
         ),
         "embeddings" => Reply::json(json!({
             "object": "list", "data": [{"index": 0, "embedding": [0.5, -2.0]}], "usage": {"prompt_tokens": 1, "total_tokens": 1},
         })),
-        _ => Reply::says(answer),
+        _ => Reply::answer(answer),
     }
 }

@@ -1,4 +1,5 @@
-//! A scripted provider that speaks each protocol on loopback.
+//! A mock model provider on loopback. It speaks each protocol, gives the replies that a test has
+//! queued, and records the requests.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -19,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 const MODELS: [&str; 3] = ["small", "large", "embedder"];
 
-pub struct Provider {
+pub struct MockProvider {
     pub url: String,
     script: Arc<Mutex<Script>>,
     _serving: AbortOnDropHandle<io::Result<()>>,
@@ -29,12 +30,12 @@ pub struct Provider {
 struct Script {
     replies: VecDeque<Reply>,
     key: Option<String>,
-    asked: Vec<Sent>,
-    looks: usize,
+    requests: Vec<RecordedRequest>,
+    model_list_requests: usize,
 }
 
 #[derive(Clone)]
-pub struct Sent {
+pub struct RecordedRequest {
     pub path: String,
     pub headers: BTreeMap<String, String>,
     pub body: String,
@@ -42,67 +43,72 @@ pub struct Sent {
 
 pub struct Reply(Response);
 
-/// A reply that the test writes as it goes. Dropping it closes the stream.
-pub struct Live(mpsc::UnboundedSender<io::Result<String>>);
+/// The test writes this streamed reply piece by piece. Dropping it closes the stream.
+pub struct LiveReply(mpsc::UnboundedSender<io::Result<String>>);
 
-pub fn delta(delta: Value) -> Value {
+pub fn delta_chunk(delta: Value) -> Value {
     json!({"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta}]})
 }
 
-pub fn text(text: &str) -> Value {
-    delta(json!({"content": text}))
+pub fn text_chunk(text: &str) -> Value {
+    delta_chunk(json!({"content": text}))
 }
 
-pub fn finish(reason: &str) -> Value {
+pub fn finish_chunk(reason: &str) -> Value {
     json!({"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
 }
 
-pub fn usage(input: u32, output: u32) -> Value {
+pub fn usage_chunk(input: u32, output: u32) -> Value {
     json!({"object": "chat.completion.chunk", "choices": [], "usage": {"prompt_tokens": input, "completion_tokens": output}})
 }
 
 impl Reply {
-    pub fn says(answer: &str) -> Self {
-        Self::chunks([text(answer), finish("stop"), usage(1000, 200)])
+    /// Streams this answer, with a usage of 1,000 input and 200 output tokens.
+    pub fn answer(answer: &str) -> Self {
+        Self::event_stream([
+            text_chunk(answer),
+            finish_chunk("stop"),
+            usage_chunk(1000, 200),
+        ])
     }
 
-    /// Not streamed.
+    /// Gives a whole chat completion, which is not streamed.
     pub fn completion(mut message: Value, finish: &str) -> Self {
         message["role"] = json!("assistant");
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
         Self::json(
-            json!({"object": "chat.completion", "choices": choices, "usage": usage(1000, 200)["usage"]}),
+            json!({"object": "chat.completion", "choices": choices, "usage": usage_chunk(1000, 200)["usage"]}),
         )
     }
 
     pub fn json(body: Value) -> Self {
-        Self::whole(200, "application/json", body.to_string())
+        Self::with_body(200, "application/json", body.to_string())
     }
 
-    /// Ends with `[DONE]`.
-    pub fn chunks(chunks: impl IntoIterator<Item = Value>) -> Self {
+    /// Streams each chunk as a server-sent event, and then `[DONE]`.
+    pub fn event_stream(chunks: impl IntoIterator<Item = Value>) -> Self {
         let events = chunks.into_iter().map(|chunk| format!("data: {chunk}\n\n"));
-        Self::pieces(
+        Self::byte_stream(
             events
                 .chain(["data: [DONE]\n\n".to_owned()])
                 .map(String::into_bytes),
         )
     }
 
-    /// Each piece is a chunk of its own on the wire.
-    pub fn pieces(pieces: impl IntoIterator<Item = Vec<u8>>) -> Self {
+    /// Streams these bytes, with each piece as an HTTP chunk of its own.
+    pub fn byte_stream(pieces: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let pieces: Vec<_> = pieces
             .into_iter()
             .map(|piece| io::Result::Ok(Bytes::from(piece)))
             .collect();
-        Self::whole(
+        Self::with_body(
             200,
             "text/event-stream",
             Body::from_stream(stream::iter(pieces)),
         )
     }
 
-    pub fn whole(status: u16, media_type: &'static str, body: impl Into<Body>) -> Self {
+    pub fn with_body(status: u16, media_type: &'static str, body: impl Into<Body>) -> Self {
         Self(
             (
                 StatusCode::from_u16(status).unwrap(),
@@ -114,7 +120,7 @@ impl Reply {
     }
 
     pub fn error(status: u16, message: &str) -> Self {
-        Self::whole(
+        Self::with_body(
             status,
             "application/json",
             json!({"error": {"message": message}}).to_string(),
@@ -131,7 +137,7 @@ impl Reply {
     }
 }
 
-impl Live {
+impl LiveReply {
     pub fn send(&self, chunk: Value) -> &Self {
         self.raw(&format!("data: {chunk}\n\n"))
     }
@@ -146,21 +152,19 @@ impl Live {
         let _ = self.0.send(Err(io::ErrorKind::ConnectionReset.into()));
     }
 
-    /// Resolves when Waypost has hung up.
-    pub async fn abandoned(&self) {
+    /// Waits until Waypost has closed the connection.
+    pub async fn wait_for_disconnect(&self) {
         super::eventually(async || self.raw(": ping\n\n").0.is_closed().then_some(())).await;
     }
 }
 
-impl Provider {
+impl MockProvider {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, script) = (
-            format!("http://{}/v1", listener.local_addr().unwrap()),
-            Arc::default(),
-        );
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let script = Arc::default();
         let router = Router::new()
-            .route("/v1/models", get(list))
+            .route("/v1/models", get(list_models))
             .route("/v1/embeddings", post(answer))
             .route("/v1/chat/completions", post(answer))
             .route("/v1/responses", post(answer))
@@ -179,8 +183,9 @@ impl Provider {
         }
     }
 
-    /// The body that adds it. An unscripted answer from `small` costs $0.0014.
-    pub fn named(&self, name: &str) -> Value {
+    /// Returns the request body that adds this provider under `name`. An unscripted answer from the
+    /// model `small` costs $0.0014.
+    pub fn config(&self, name: &str) -> Value {
         let models = json!([
             {"id": "large", "input_usd_per_mtok": 5, "output_usd_per_mtok": 20},
             {"id": "small", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2},
@@ -188,9 +193,9 @@ impl Provider {
         json!({"name": name, "driver": "openaicompat", "base_url": self.url, "models": models})
     }
 
-    /// The body that adds it with this driver, and under that name.
-    pub fn speaking(&self, driver: &str) -> Value {
-        let mut body = self.named(driver);
+    /// Returns the request body that adds this provider with this driver, under the driver's name.
+    pub fn config_for_driver(&self, driver: &str) -> Value {
+        let mut body = self.config(driver);
         body["driver"] = json!(driver);
         if !driver.starts_with("openai") {
             body["base_url"] = json!(self.url.trim_end_matches("/v1"));
@@ -198,50 +203,51 @@ impl Provider {
         body
     }
 
-    /// Scripts the reply to one request. Without a script, it says “Hi”.
-    pub fn then(&self, reply: Reply) -> &Self {
+    /// Queues the reply to one request. When the queue is empty, the provider answers "Hi".
+    pub fn enqueue(&self, reply: Reply) -> &Self {
         self.script.lock().replies.push_back(reply);
         self
     }
 
-    pub fn then_live(&self) -> Live {
+    /// Queues a streamed reply that the test writes later.
+    pub fn enqueue_live(&self) -> LiveReply {
         let (sender, mut receiver) = mpsc::unbounded_channel();
         let body = stream::poll_fn(move |context| receiver.poll_recv(context)).boxed();
-        self.then(Reply::whole(
+        self.enqueue(Reply::with_body(
             200,
             "text/event-stream",
             Body::from_stream(body),
         ));
-        Live(sender)
+        LiveReply(sender)
     }
 
-    /// Any other key is refused, and echoed in the refusal.
+    /// Makes the provider refuse any other key, and echo that key in its refusal.
     pub fn require_key(&self, key: &str) {
         self.script.lock().key = Some(format!("Bearer {key}"));
     }
 
-    /// The bodies of the requests so far.
-    pub fn asked(&self) -> Vec<Value> {
+    /// Returns the bodies of the requests so far.
+    pub fn requests(&self) -> Vec<Value> {
         self.script
             .lock()
-            .asked
+            .requests
             .iter()
             .map(|sent| serde_json::from_str(&sent.body).unwrap())
             .collect()
     }
 
-    /// How often its list of models was asked for.
-    pub fn looks(&self) -> usize {
-        self.script.lock().looks
+    /// Returns how often the list of models was requested.
+    pub fn model_list_requests(&self) -> usize {
+        self.script.lock().model_list_requests
     }
 
-    pub fn last(&self) -> Sent {
-        self.script.lock().asked.last().unwrap().clone()
+    pub fn last_request(&self) -> RecordedRequest {
+        self.script.lock().requests.last().unwrap().clone()
     }
 }
 
-async fn list(State(script): State<Arc<Mutex<Script>>>) -> Json<Value> {
-    script.lock().looks += 1;
+async fn list_models(State(script): State<Arc<Mutex<Script>>>) -> Json<Value> {
+    script.lock().model_list_requests += 1;
     Json(json!({"data": MODELS.map(|id| json!({"id": id}))}))
 }
 
@@ -264,16 +270,16 @@ async fn answer(
         None if script.key.as_ref().is_some_and(|key| key != sent) => {
             Reply::error(401, &format!("Not known: {sent}"))
         }
-        None if uri.path().ends_with("systemone") => super::decider::decides_all(&request),
+        None if uri.path().ends_with("systemone") => super::decider::default_decision(&request),
         None if model.as_str().is_some_and(|id| !MODELS.contains(&id)) => {
             Reply::error(404, "The model does not exist")
         }
         None if uri.path().ends_with("completions") && request["stream"] != true => {
             Reply::completion(json!({"content": "Hi"}), "stop")
         }
-        None => super::says_at(uri.path(), "Hi"),
+        None => super::answer_for_path(uri.path(), "Hi"),
     };
-    script.asked.push(Sent {
+    script.requests.push(RecordedRequest {
         path: uri.path().to_owned(),
         headers,
         body,

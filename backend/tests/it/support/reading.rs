@@ -1,4 +1,5 @@
-//! Sources on disk, and scripted tool calls.
+//! Helpers for tests of sources and tools: files on disk, scripted tool calls, and views of what
+//! the model was sent.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -8,15 +9,18 @@ use axum::Router;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Provider, Reply, Response, Server, delta, each, eventually, finish, string, usage};
+use super::{
+    MockProvider, Reply, Response, Server, delta_chunk, eventually, finish_chunk, pluck, string,
+    usage_chunk,
+};
 
-/// Any web server on loopback.
-pub struct Site {
+/// A web server on loopback that serves any router until it is dropped.
+pub struct MockSite {
     pub url: String,
     _serving: AbortOnDropHandle<std::io::Result<()>>,
 }
 
-impl Site {
+impl MockSite {
     pub async fn start(router: Router) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -30,30 +34,31 @@ impl Site {
 }
 
 impl Reply {
-    /// Each is a tool's name with its arguments.
-    pub fn calls(calls: &[(&str, Value)]) -> Self {
+    /// Calls these tools. Each item is a tool's name and its arguments.
+    pub fn tool_calls(calls: &[(&str, Value)]) -> Self {
         let calls = calls.iter().enumerate().map(|(index, (name, arguments))| {
             json!({"index": index, "id": format!("c{index}"), "function": {"name": name, "arguments": arguments.to_string()}})
         });
-        Self::chunks([
-            delta(json!({"tool_calls": calls.collect::<Vec<_>>()})),
-            finish("tool_calls"),
-            usage(1000, 200),
+        Self::event_stream([
+            delta_chunk(json!({"tool_calls": calls.collect::<Vec<_>>()})),
+            finish_chunk("tool_calls"),
+            usage_chunk(1000, 200),
         ])
     }
 }
 
-impl Provider {
+impl MockProvider {
     pub fn last_body(&self) -> Value {
-        self.asked().pop().unwrap()
+        self.requests().pop().unwrap()
     }
 
-    pub fn system(&self) -> String {
+    pub fn system_prompt(&self) -> String {
         string(&self.last_body()["messages"][0]["content"]).to_owned()
     }
 
-    /// The texts of the last request's messages, without the instructions at its start and end.
-    pub fn said(&self) -> Vec<String> {
+    /// Returns the texts of the last request's messages, without the system prompt and the closing
+    /// instruction about the language.
+    pub fn message_texts(&self) -> Vec<String> {
         let body = self.last_body();
         let texts = body["messages"]
             .as_array()
@@ -66,8 +71,8 @@ impl Provider {
             .collect()
     }
 
-    /// The names of the tools in the last request.
-    pub fn offered(&self) -> Vec<String> {
+    /// Returns the names of the tools in the last request.
+    pub fn offered_tools(&self) -> Vec<String> {
         let body = self.last_body();
         body["tools"]
             .as_array()
@@ -77,8 +82,8 @@ impl Provider {
             .collect()
     }
 
-    /// The tool results in the last request, as the model saw them.
-    pub fn results(&self) -> Vec<String> {
+    /// Returns the tool results in the last request, as the model saw them.
+    pub fn tool_results(&self) -> Vec<String> {
         let body = self.last_body();
         let results = body["messages"]
             .as_array()
@@ -92,25 +97,26 @@ impl Provider {
 }
 
 impl Server {
-    pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    /// Writes a file in the server's temporary folder, and returns its full path.
+    pub fn write_file(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.launch.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, bytes).unwrap();
         path
     }
 
-    /// The folder of that name, once it is indexed.
+    /// Adds the folder of that name as a source, and returns the source once it is indexed.
     pub async fn add_source(&self, name: &str) -> Value {
         self.post(
             "sources",
             json!({"name": name, "path": self.launch.path(name)}),
         )
         .await
-        .ok();
-        self.indexed(name).await
+        .assert_ok();
+        self.wait_until_indexed(name).await
     }
 
-    pub async fn indexed(&self, name: &str) -> Value {
+    pub async fn wait_until_indexed(&self, name: &str) -> Value {
         eventually(async || {
             Some(self.get(&format!("sources/{name}")).await)
                 .filter(|source| source["status"] != "indexing")
@@ -118,9 +124,9 @@ impl Server {
         .await
     }
 
-    /// The paths of the hits.
-    pub async fn search(&self, words: &str) -> Value {
-        each(
+    /// Searches the sources, and returns the paths of the hits.
+    pub async fn search_paths(&self, words: &str) -> Value {
+        pluck(
             &self
                 .get(&format!(
                     "search?{}",
@@ -137,30 +143,31 @@ impl Server {
         endpoint: &str,
         bytes: impl Into<Vec<u8>>,
     ) -> Response {
-        Response::to(self.request(method, endpoint).body(bytes.into())).await
+        Response::fetch(self.request(method, endpoint).body(bytes.into())).await
     }
 
     pub async fn ask_agent(&self, agent: &str, text: &str) -> Value {
-        self.turn(&self.chat_with(json!({"agent": agent})).await, text)
+        self.run_turn(&self.create_chat_with(json!({"agent": agent})).await, text)
             .await
     }
 
-    /// Has the model make these calls in a new chat, and gives their results as it saw them.
+    /// Has the model make these calls in a new chat, and returns their results as it saw them.
     pub async fn use_tools(
         &self,
-        provider: &Provider,
+        provider: &MockProvider,
         message: &str,
         calls: &[(&str, Value)],
     ) -> Vec<String> {
-        provider.then(Reply::calls(calls));
+        provider.enqueue(Reply::tool_calls(calls));
         let run = self.ask_agent("General", message).await;
         assert_eq!(run["status"], "done", "{run}");
-        provider.results()
+        provider.tool_results()
     }
 }
 
+/// Asserts that each tool result contains its words, and is fenced as untrusted data.
 #[track_caller]
-pub fn assert_each_says(results: &[String], words: &[&str]) {
+pub fn assert_fenced_results(results: &[String], words: &[&str]) {
     assert_eq!(results.len(), words.len(), "{results:#?}");
     for (result, words) in results.iter().zip(words) {
         assert!(result.contains(words), "{result} does not say “{words}”");
@@ -171,7 +178,7 @@ pub fn assert_each_says(results: &[String], words: &[&str]) {
     }
 }
 
-pub fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip_archive(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (path, bytes) in files {
         zip.start_file(*path, zip::write::SimpleFileOptions::default())
@@ -183,7 +190,7 @@ pub fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
 
 pub fn docx(body: &str) -> Vec<u8> {
     let xml = format!(r#"<w:document xmlns:w="urn:word"><w:body>{body}</w:body></w:document>"#);
-    zipped(&[
+    zip_archive(&[
         ("word/footer1.xml", b"<ftr><p><t>Page foot</t></p></ftr>"),
         ("word/document.xml", xml.as_bytes()),
     ])
@@ -198,10 +205,8 @@ pub fn pdf(text: &str) -> Vec<u8> {
         &format!("<< /Length {} >>\nstream\n{page}\nendstream", page.len()),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ];
-    let (mut file, mut table) = (
-        "%PDF-1.4\n".to_owned(),
-        "xref\n0 6\n0000000000 65535 f \n".to_owned(),
-    );
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = "xref\n0 6\n0000000000 65535 f \n".to_owned();
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");

@@ -1,4 +1,4 @@
-//! A provider whose vectors know two subjects: cats and cars.
+//! A mock embedding provider whose vectors know two topics: cats and cars.
 
 use std::sync::Arc;
 
@@ -8,30 +8,28 @@ use axum::{Json, Router};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Server, Site};
+use super::{MockSite, Server};
 
 #[derive(Default)]
-pub struct Embedder {
+pub struct EmbedderState {
     pub is_down: bool,
     pub texts: Vec<String>,
 }
 
 impl Server {
-    /// As the provider E, with the models `one` and `two`.
-    pub async fn add_subjects(&self) -> (Site, Arc<Mutex<Embedder>>) {
-        let state = Arc::new(Mutex::new(Embedder::default()));
+    /// Adds the mock as the provider E, with the models `one` and `two`. It refuses any text that
+    /// contains "indigestible".
+    pub async fn add_topic_embedder(&self) -> (MockSite, Arc<Mutex<EmbedderState>>) {
+        let state = Arc::new(Mutex::new(EmbedderState::default()));
         let shared = state.clone();
         let answer = async move |Json(body): Json<Value>| {
-            let (mut state, texts) = (
-                shared.lock(),
-                serde_json::from_value::<Vec<String>>(body["input"].clone()).unwrap(),
-            );
-            if state.is_down || texts.iter().any(|text| text.contains("indigestible")) {
-                return Err(if state.is_down {
-                    StatusCode::SERVICE_UNAVAILABLE
-                } else {
-                    StatusCode::BAD_REQUEST
-                });
+            let mut state = shared.lock();
+            let texts = serde_json::from_value::<Vec<String>>(body["input"].clone()).unwrap();
+            if state.is_down {
+                return Err(StatusCode::SERVICE_UNAVAILABLE);
+            }
+            if texts.iter().any(|text| text.contains("indigestible")) {
+                return Err(StatusCode::BAD_REQUEST);
             }
             let about = |text: &str, words: [&str; 2]| {
                 f32::from(words.iter().any(|word| text.contains(word)))
@@ -52,7 +50,7 @@ impl Server {
             state.texts.extend(texts);
             Ok(Json(json!({"data": data, "usage": {"prompt_tokens": 10}})))
         };
-        let site = Site::start(Router::new().route("/embeddings", post(answer))).await;
+        let site = MockSite::start(Router::new().route("/embeddings", post(answer))).await;
         let models = ["one", "two"]
             .map(|id| json!({"id": id, "kind": "embedding", "input_usd_per_mtok": 100}));
         self.post(
@@ -60,7 +58,7 @@ impl Server {
             json!({"name": "E", "driver": "openaicompat", "base_url": site.url, "models": models}),
         )
         .await
-        .ok();
+        .assert_ok();
         (site, state)
     }
 }
