@@ -1,31 +1,31 @@
-//! Measurements that the docs quote. Each prints a Markdown table.
+//! The benchmarks whose figures the docs quote. Each prints a Markdown table.
 
 mod gateways;
+mod json_lines;
 mod language;
 mod process;
 mod routing;
 mod search;
 mod server;
 mod spend;
-
-use std::io::{BufReader, Read};
+mod summary;
 
 use clap::Parser;
-use serde::de::DeserializeOwned;
 
 #[derive(Parser)]
-enum Eval {
-    /// Put Waypost and other gateways under the same load. `scripts/benchmark` installs what this needs
+enum Benchmark {
+    /// Put Waypost and other gateways under the same load. `scripts/benchmark` installs what this
+    /// needs
     Gateways(gateways::Options),
-    /// Measure how well the reply language is chosen
+    /// Measure how often the reply language is detected correctly
     Language(language::Options),
-    /// Simulate scored routes against the written order and an oracle
+    /// Simulate routes that are ordered by score, and compare them with a fixed order and an oracle
     Routing {
-        /// Requests a minute
-        #[arg(long, default_value_t = routing::RATE)]
+        /// The number of requests a minute
+        #[arg(long, default_value_t = routing::DEFAULT_RATE)]
         rate: f64,
-        /// The first of the seeds
-        #[arg(long, default_value_t = routing::FIRST_SEED)]
+        /// The first of the random seeds
+        #[arg(long, default_value_t = routing::DEFAULT_FIRST_SEED)]
         seed: u64,
     },
     /// Measure the speed and memory of search at 10,000 and 100,000 notes
@@ -35,18 +35,12 @@ enum Eval {
 }
 
 fn main() -> anyhow::Result<()> {
-    match Eval::parse() {
-        Eval::Language(options) => language::print(options)?,
-        Eval::Gateways(options) => gateways::print(options)?,
-        Eval::Routing { rate, seed } => routing::print(rate, seed),
-        Eval::Search(options) => search::print(options)?,
-        Eval::Spend => spend::print()?,
+    match Benchmark::parse() {
+        Benchmark::Gateways(options) => gateways::run(options)?,
+        Benchmark::Language(options) => language::run(options)?,
+        Benchmark::Routing { rate, seed } => routing::run(rate, seed),
+        Benchmark::Search(options) => search::run(options)?,
+        Benchmark::Spend => spend::run()?,
     }
     Ok(())
-}
-
-fn lines<T: DeserializeOwned>(file: impl Read) -> anyhow::Result<Vec<T>> {
-    Ok(serde_json::Deserializer::from_reader(BufReader::new(file))
-        .into_iter()
-        .collect::<Result<_, _>>()?)
 }

@@ -1,4 +1,4 @@
-//! The programs that the benchmark starts, and the memory that they hold.
+//! Starts the programs that a benchmark needs, and measures their memory.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -10,10 +10,31 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-/// Dropping it ends it, with its workers.
+/// A program whose output goes to a log file. Dropping it ends the program and its children.
 pub struct Process {
     child: Child,
     log: PathBuf,
+}
+
+/// A program's proportional set sizes, in MB.
+#[derive(Clone, Copy, Default)]
+pub struct Memory {
+    pub own: f64,
+    /// The part of `own` that is not mapped from files.
+    pub anonymous: f64,
+    /// The total of all the processes that the program started.
+    pub descendants: f64,
+}
+
+impl Memory {
+    /// Returns the higher of each figure.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            own: self.own.max(other.own),
+            anonymous: self.anonymous.max(other.anonymous),
+            descendants: self.descendants.max(other.descendants),
+        }
+    }
 }
 
 impl Process {
@@ -24,27 +45,33 @@ impl Process {
             .stdout(file.try_clone()?)
             .stderr(file)
             .process_group(0)
-            .spawn();
+            .spawn()
+            .with_context(|| format!("{:?} did not start", command.get_program()))?;
         Ok(Self {
-            child: child.with_context(|| format!("{:?} did not start", command.get_program()))?,
+            child,
             log: log.into(),
         })
     }
 
-    /// Waits until `look`, which is given all that the program has printed, finds something.
-    pub async fn until<T>(&mut self, mut look: impl AsyncFnMut(&str) -> Option<T>) -> Result<T> {
+    /// Waits up to two minutes for `probe` to return a value. It is given the output so far.
+    pub async fn wait_for<T>(
+        &mut self,
+        mut probe: impl AsyncFnMut(&str) -> Option<T>,
+    ) -> Result<T> {
         for _ in 0..1200 {
             let has_ended = self.has_ended()?;
-            match look(&self.printed()?).await {
-                Some(found) => return Ok(found),
-                None if has_ended => break,
-                None => tokio::time::sleep(Duration::from_millis(100)).await,
+            if let Some(value) = probe(&self.output()?).await {
+                return Ok(value);
             }
+            if has_ended {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
         }
         bail!(
             "{} did not become ready:\n{}",
             self.log.display(),
-            self.printed()?
+            self.output()?
         )
     }
 
@@ -52,61 +79,67 @@ impl Process {
         Ok(self.child.try_wait()?.is_some())
     }
 
-    pub fn printed(&self) -> Result<String> {
+    pub fn output(&self) -> Result<String> {
         Ok(fs::read_to_string(&self.log)?)
     }
 
-    /// Proportional set sizes in MB: its own, and that of everything that it started.
-    pub fn memory(&self) -> (f64, f64) {
-        (
-            megabytes(self.child.id(), "Pss:"),
-            descendants(self.child.id())
-                .into_iter()
-                .fold(0.0, |sum, pid| sum + megabytes(pid, "Pss:")),
-        )
-    }
-
-    /// The part of its own memory that is not mapped from files, in MB.
-    pub fn allocated(&self) -> f64 {
-        megabytes(self.child.id(), "Pss_Anon:")
+    pub fn memory(&self) -> Memory {
+        let pid = self.child.id();
+        let mut memory = Memory {
+            own: megabytes(pid, "Pss:"),
+            anonymous: megabytes(pid, "Pss_Anon:"),
+            descendants: 0.0,
+        };
+        for descendant in descendants(pid) {
+            memory.descendants += megabytes(descendant, "Pss:");
+        }
+        memory
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.has_ended().is_ok_and(|has_ended| !has_ended) {
-            let _ = killpg(
-                Pid::from_raw(self.child.id().cast_signed()),
-                Signal::SIGTERM,
-            );
+        if let Ok(false) = self.has_ended() {
+            let group = Pid::from_raw(self.child.id().cast_signed());
+            let _ = killpg(group, Signal::SIGTERM);
             let _ = self.child.wait();
         }
     }
 }
 
-fn megabytes(pid: u32, measure: &str) -> f64 {
-    let sizes = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
-    let kib = sizes.lines().find_map(|line| {
-        line.strip_prefix(measure)?
-            .trim_end_matches("kB")
-            .trim()
-            .parse::<f64>()
-            .ok()
-    });
-    kib.unwrap_or(0.0) * 1024.0 / 1e6
+/// Reads one of a process's memory figures, which is 0 if the process has ended.
+fn megabytes(pid: u32, label: &str) -> f64 {
+    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
+    let Some(value) = rollup.lines().find_map(|line| line.strip_prefix(label)) else {
+        return 0.0;
+    };
+    let kib: f64 = value.trim_end_matches("kB").trim().parse().unwrap_or(0.0);
+    kib * 1024.0 / 1e6
 }
 
-fn descendants(pid: u32) -> Vec<u32> {
-    let parent = |pid: &u32| -> Option<u32> {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+fn descendants(ancestor: u32) -> Vec<u32> {
+    let Ok(entries) = fs::read_dir("/proc") else {
+        return Vec::new();
     };
-    let all = fs::read_dir("/proc")
-        .into_iter()
+    entries
         .flatten()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    all.filter(|other| std::iter::successors(parent(other), parent).any(|ancestor| ancestor == pid))
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|pid| is_descendant(*pid, ancestor))
         .collect()
+}
+
+fn is_descendant(mut pid: u32, ancestor: u32) -> bool {
+    while let Some(parent) = parent_of(pid) {
+        if parent == ancestor {
+            return true;
+        }
+        pid = parent;
+    }
+    false
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let value = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+    value.trim().parse().ok()
 }

@@ -1,4 +1,4 @@
-//! A Waypost as it is installed, on its private Postgres.
+//! Runs the `waypost` binary with its private Postgres, as it is installed, and calls its API.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -20,7 +20,8 @@ pub struct Server {
     http: reqwest::Client,
 }
 
-/// On a disk, as /tmp may not be, and open to the users that nginx and Postgres run as under root.
+/// Creates a temporary folder in `/var/tmp`, because `/tmp` may not be on a disk. Everyone can read
+/// it, because nginx and Postgres switch to other users when root starts them.
 pub fn scratch_folder() -> Result<TempDir> {
     let folder = tempfile::Builder::new()
         .prefix("waypost-eval-")
@@ -39,38 +40,20 @@ impl Server {
             .args(["--listen", "127.0.0.1:0", "--data-dir"])
             .arg(folder.join("waypost"));
         let mut process = Process::start(&mut command, &folder.join("waypost.log"))?;
-        let url = async |log: &str| {
-            Some(format!(
-                "http://{}",
-                log.split_once("(listening on ")?.1.split_once(')')?.0
-            ))
-        };
+        let url = process.wait_for(async |log| listening_url(log)).await?;
         Ok(Self {
-            url: process.until(url).await?,
             process,
+            url,
             http: reqwest::Client::new(),
         })
     }
 
     pub async fn get(&self, endpoint: &str) -> Result<Value> {
-        Ok(self
-            .request(Method::GET, endpoint)
-            .send()
-            .await?
-            .error_for_status()?
-            .json()
-            .await?)
+        send(self.request(Method::GET, endpoint)).await
     }
 
     pub async fn post(&self, endpoint: &str, body: Value) -> Result<Value> {
-        Ok(self
-            .request(Method::POST, endpoint)
-            .json(&body)
-            .send()
-            .await?
-            .error_for_status()?
-            .json()
-            .await?)
+        send(self.request(Method::POST, endpoint).json(&body)).await
     }
 
     fn request(&self, method: Method, endpoint: &str) -> RequestBuilder {
@@ -78,4 +61,16 @@ impl Server {
             .request(method, format!("{}/api/v1/{endpoint}", self.url))
             .bearer_auth(ADMIN_TOKEN)
     }
+}
+
+async fn send(request: RequestBuilder) -> Result<Value> {
+    let response = request.send().await?.error_for_status()?;
+    Ok(response.json().await?)
+}
+
+/// Finds the server's address in what it prints at its start.
+fn listening_url(log: &str) -> Option<String> {
+    let (_, rest) = log.split_once("(listening on ")?;
+    let (address, _) = rest.split_once(')')?;
+    Some(format!("http://{address}"))
 }

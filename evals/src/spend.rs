@@ -1,8 +1,9 @@
-//! Fills two private ledgers, one ten times the other over the same month, and times the same reads on both in turn.
+//! Times the spend reports on two ledgers that cover the same month, one ten times as large as the
+//! other. The times should be about equal, because no report scans the steps.
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::Parser;
 use sqlx::PgPool;
@@ -14,115 +15,154 @@ use waypost_server::app::App;
 use waypost_store::auth::RunReader;
 use waypost_store::db::{DataFolder, Database, Location};
 
-const SIZES: [i32; 2] = [100_000, 1_000_000];
+use crate::summary::Summary;
+
 const ROUNDS: usize = 101;
 const NOW: &str = "2026-03-31T12:00:00Z";
-const READS: [&str; 6] = [
-    "Month by model",
-    "Month by agent",
-    "Month by route",
-    "Dearest runs",
-    "CSV",
-    "`/metrics`, and the budgets",
-];
-/// Updating one row very often within a transaction gets slower each time.
+/// How many steps one transaction writes. Each further update of a row within one transaction is
+/// slower, and every step updates the totals.
 const BATCH: i32 = 5000;
 
+#[derive(Clone, Copy)]
+enum Report {
+    MonthBy(SpendBy),
+    MostExpensiveRuns,
+    Csv,
+    Metrics,
+}
+
+impl Report {
+    const ALL: [Self; 6] = [
+        Self::MonthBy(SpendBy::Model),
+        Self::MonthBy(SpendBy::Agent),
+        Self::MonthBy(SpendBy::Route),
+        Self::MostExpensiveRuns,
+        Self::Csv,
+        Self::Metrics,
+    ];
+
+    fn label(self) -> String {
+        match self {
+            Self::MonthBy(group) => format!("Month by {group}"),
+            Self::MostExpensiveRuns => "Most expensive runs".to_owned(),
+            Self::Csv => "CSV".to_owned(),
+            Self::Metrics => "`/metrics`, and the budgets".to_owned(),
+        }
+    }
+}
+
+/// A Waypost on a private Postgres that is filled with made-up steps.
+struct Ledger {
+    app: App,
+    database: Database,
+    _folder: TempDir,
+}
+
+/// Lets clap build a `Config` with all its defaults.
 #[derive(Parser)]
-struct Arguments {
+struct ConfigArgs {
     #[command(flatten)]
     config: Config,
 }
 
 #[tokio::main]
-pub async fn print() -> Result<()> {
+pub async fn run() -> Result<()> {
     let now: DateTime<Utc> = NOW.parse()?;
-    let mut ledgers = Vec::new();
-    for steps in SIZES {
-        ledgers.push(open(steps, now).await?);
-    }
-    println!("| Read | 100,000 steps | 1,000,000 steps | Ratio |\n|---|--:|--:|--:|");
-    for (which, name) in READS.iter().enumerate() {
-        let mut times = [Vec::new(), Vec::new()];
+    let small = Ledger::create(100_000, now).await?;
+    let large = Ledger::create(1_000_000, now).await?;
+
+    println!("| Read | 100,000 steps | 1,000,000 steps | Ratio |");
+    println!("|---|--:|--:|--:|");
+    for report in Report::ALL {
+        // The ledgers take turns, so that a machine whose speed drifts favours neither.
+        let mut small_times = Vec::new();
+        let mut large_times = Vec::new();
         for _ in 0..ROUNDS {
-            for ((app, ..), times) in ledgers.iter().zip(&mut times) {
-                times.push(time(app, which, now).await?);
-            }
+            small_times.push(small.time_ms(report, now).await?);
+            large_times.push(large.time_ms(report, now).await?);
         }
-        let [small, large] =
-            times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+        let small_ms = Summary::of(small_times).median;
+        let large_ms = Summary::of(large_times).median;
         println!(
-            "| {name} | {small:.1} ms | {large:.1} ms | {:.2} |",
-            large / small
+            "| {} | {small_ms:.1} ms | {large_ms:.1} ms | {:.2} |",
+            report.label(),
+            large_ms / small_ms
         );
     }
-    for (_, database, _folder) in ledgers {
-        database.close().await;
-    }
+    small.database.close().await;
+    large.database.close().await;
     Ok(())
 }
 
-/// In milliseconds.
-async fn time(app: &App, which: usize, now: DateTime<Utc>) -> Result<f64> {
-    let owner = sqlx::query_scalar("SELECT id FROM users")
-        .fetch_one(&app.pool)
-        .await?;
-    let (month, began) = (Window::month(now), Instant::now());
-    let found = match which {
-        0..3 => waypost_ledger::month(&app.pool, None, month, SpendBy::ALL[which], now)
-            .await?
-            .groups
-            .len(),
-        3 => app
-            .runs
-            .dearest(RunReader::owner(owner), month)
-            .await?
-            .len(),
-        4 => waypost_ledger::csv(&app.pool, None, month).await?.len(),
-        _ => app
-            .metrics
-            .render(
-                &waypost_ledger::spend(&app.pool, now).await?,
-                false,
-                &Default::default(),
-                &[],
-            )?
-            .len(),
-    };
-    anyhow::ensure!(found > 0, "{} read nothing", READS[which]);
-    Ok(1000.0 * began.elapsed().as_secs_f64())
-}
+impl Ledger {
+    async fn create(steps: i32, now: DateTime<Utc>) -> Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("waypost-eval-")
+            .tempdir_in("/tmp")?;
+        let arguments = [
+            "eval".as_ref(),
+            "--data-dir".as_ref(),
+            folder.path().as_os_str(),
+        ];
+        let config = ConfigArgs::parse_from(arguments).config;
+        let data_folder = DataFolder::lock(folder.path())?.context("a new folder was locked")?;
+        let database = Database::open(Location::Private(data_folder), &config).await?;
 
-async fn open(steps: i32, now: DateTime<Utc>) -> Result<(App, Database, TempDir)> {
-    let folder = tempfile::Builder::new()
-        .prefix("waypost-eval-")
-        .tempdir_in("/tmp")?;
-    let config = Arguments::parse_from([
-        "eval".as_ref(),
-        "--data-dir".as_ref(),
-        folder.path().as_os_str(),
-    ])
-    .config;
-    let locked = DataFolder::lock(folder.path())?
-        .ok_or_else(|| anyhow::anyhow!("a new folder was locked"))?;
-    let database = Database::open(Location::Private(locked), &config).await?;
-    eprintln!("Writing {steps} steps…");
-    for first in (0..steps).step_by(BATCH as usize) {
-        fill(&database.pool, first, steps, now).await?;
+        eprintln!("Writing {steps} steps…");
+        for first in (0..steps).step_by(BATCH as usize) {
+            write_batch(&database.pool, first, steps, now).await?;
+        }
+        sqlx::raw_sql("VACUUM ANALYZE")
+            .execute(&database.pool)
+            .await?;
+        let app = App::open(database.pool.clone(), config).await?;
+        Ok(Self {
+            app,
+            database,
+            _folder: folder,
+        })
     }
-    sqlx::raw_sql("VACUUM ANALYZE")
-        .execute(&database.pool)
-        .await?;
-    Ok((
-        App::open(database.pool.clone(), config).await?,
-        database,
-        folder,
-    ))
+
+    async fn time_ms(&self, report: Report, now: DateTime<Utc>) -> Result<f64> {
+        let app = &self.app;
+        let owner = sqlx::query_scalar("SELECT id FROM users")
+            .fetch_one(&app.pool)
+            .await?;
+        let month = Window::month(now);
+
+        let started = Instant::now();
+        let size = match report {
+            Report::MonthBy(group) => {
+                let spend = waypost_ledger::month(&app.pool, None, month, group, now).await?;
+                spend.groups.len()
+            }
+            Report::MostExpensiveRuns => {
+                let runs = app.runs.dearest(RunReader::owner(owner), month).await?;
+                runs.len()
+            }
+            Report::Csv => waypost_ledger::csv(&app.pool, None, month).await?.len(),
+            Report::Metrics => {
+                let spend = waypost_ledger::spend(&app.pool, now).await?;
+                let text = app
+                    .metrics
+                    .render(&spend, false, &Default::default(), &[])?;
+                text.len()
+            }
+        };
+        ensure!(size > 0, "{} read nothing", report.label());
+        Ok(1000.0 * started.elapsed().as_secs_f64())
+    }
 }
 
-/// One step for each run, spread evenly over the month, each with any of 8 agents, 4 routes and 12 models. Steps and
-/// runs are ended as the server ends them, so the real triggers keep the totals.
-async fn fill(pool: &PgPool, first: i32, steps: i32, now: DateTime<Utc>) -> sqlx::Result<()> {
+/// Writes one batch of runs with one step each. They are spread evenly over the month, among 8
+/// agents, 4 routes and 12 models. They are ended as the server ends them, so that the real
+/// triggers keep the totals.
+async fn write_batch(
+    pool: &PgPool,
+    first: i32,
+    steps: i32,
+    now: DateTime<Utc>,
+) -> sqlx::Result<()> {
     sqlx::query(
         "WITH runs AS (
              INSERT INTO runs (id, owner_id, kind, agent, route, started_at)
@@ -144,5 +184,6 @@ async fn fill(pool: &PgPool, first: i32, steps: i32, now: DateTime<Utc>) -> sqlx
     let end =
         "UPDATE steps SET status = 'done' WHERE run_id = ANY(array(SELECT id FROM runs WHERE status = 'running'));
                UPDATE runs SET status = 'done', finished_at = started_at WHERE status = 'running'";
-    sqlx::raw_sql(end).execute(pool).await.map(drop)
+    sqlx::raw_sql(end).execute(pool).await?;
+    Ok(())
 }

@@ -1,9 +1,10 @@
-//! The commands' client for `/api/v1`. Each failure comes with its exit code.
+//! The HTTP client with which commands call the server. Each of its errors carries an exit code.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::{Method, RequestBuilder, Response};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,12 +13,13 @@ use waypost_core::config;
 
 use super::exit::Exit;
 
-pub const KEY_VARIABLE: &str = "WAYPOST_API_KEY";
-/// A run's events have a heartbeat each second, so only a dead server is silent this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const KEY_VARIABLE: &str = "WAYPOST_API_KEY";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A run's events include a heartbeat every second, so only a dead server is silent for this long.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
-pub struct Server {
+pub struct ServerArgs {
     /// The server's address
     #[arg(long, env = "WAYPOST_URL", default_value = "http://127.0.0.1:8700")]
     url: String,
@@ -29,44 +31,61 @@ pub struct Client {
     key: SecretString,
 }
 
-impl Server {
-    /// The address may be the one that OpenAI's clients are given, or lack its scheme.
-    pub fn connect(&self) -> Result<Client> {
-        let typed = self
+/// Returns whether an API key is set. Some commands work directly on the database without one.
+pub fn has_api_key() -> bool {
+    config::secret_variable(KEY_VARIABLE).is_some()
+}
+
+/// Escapes a name for use as one segment of an endpoint's path.
+pub fn path_segment(name: &str) -> String {
+    utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
+}
+
+impl ServerArgs {
+    pub fn client(&self) -> Result<Client> {
+        let url = self.base_url()?;
+        let key = config::secret_variable(KEY_VARIABLE)
+            .filter(|key| key.expose_secret().chars().all(|c| c.is_ascii_graphic()));
+        let Some(key) = key else {
+            return Err(Exit::Denied.error(format!(
+                "Set {KEY_VARIABLE} to a key from {url}/settings/keys"
+            )));
+        };
+        let http = reqwest::Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT)
+            .build()?;
+        Ok(Client { url, http, key })
+    }
+
+    /// Normalises the address, which may lack its scheme, or end in `/v1` as for an OpenAI client.
+    fn base_url(&self) -> Result<String> {
+        let address = self
             .url
             .trim()
             .trim_end_matches('/')
             .trim_end_matches("/v1")
             .trim_end_matches("/api");
-        let url = if typed.contains("://") {
-            typed.to_owned()
+        let url = if address.contains("://") {
+            address.to_owned()
         } else {
-            format!("http://{typed}")
+            format!("http://{address}")
         };
-        if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-            return Err(Exit::Usage.because(format!(
+        let is_http =
+            url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        if !is_http {
+            return Err(Exit::Usage.error(format!(
                 "“{}” is not an address like http://127.0.0.1:8700.",
                 self.url
             )));
         }
-        let key = config::secret_variable(KEY_VARIABLE)
-            .filter(|key| key.expose_secret().chars().all(|c| c.is_ascii_graphic()));
-        let key = key.ok_or_else(|| {
-            Exit::Denied.because(format!(
-                "Set {KEY_VARIABLE} to a key from {url}/settings/keys"
-            ))
-        })?;
-        let http = reqwest::Client::builder()
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(PATIENCE)
-            .build()?;
-        Ok(Client { url, http, key })
+        Ok(url)
     }
 }
 
 impl Client {
     pub async fn get<T: DeserializeOwned>(&self, endpoint: &str) -> Result<T> {
-        self.json(self.open(Method::GET, endpoint).await?).await
+        self.call(self.request(Method::GET, endpoint)).await
     }
 
     pub async fn post<T: DeserializeOwned>(
@@ -74,47 +93,39 @@ impl Client {
         endpoint: &str,
         body: &impl Serialize,
     ) -> Result<T> {
-        self.json(
-            self.send(self.request(Method::POST, endpoint).json(body))
-                .await?,
-        )
-        .await
+        let request = self.request(Method::POST, endpoint).json(body);
+        self.call(request).await
     }
 
     pub async fn put_file<T: DeserializeOwned>(&self, endpoint: &str, bytes: Vec<u8>) -> Result<T> {
-        self.json(
-            self.send(self.request(Method::PUT, endpoint).body(bytes))
-                .await?,
-        )
-        .await
+        let request = self.request(Method::PUT, endpoint).body(bytes);
+        self.call(request).await
     }
 
-    /// Gives a successful reply with its body unread.
+    /// Sends a request without a body, and returns the successful response with its body unread.
     pub async fn open(&self, method: Method, endpoint: &str) -> Result<Response> {
-        self.send(self.request(method, endpoint)).await
+        let response = self.send(self.request(method, endpoint)).await?;
+        self.require_success(response).await
     }
 
-    /// One JSON-RPC message to `/mcp`, and its reply, which may be an error of that protocol.
-    pub async fn mcp(
-        &self,
-        headers: impl Iterator<Item = (&str, &str)>,
-        message: &Value,
-    ) -> Result<Value> {
-        let request = self
+    /// Posts one JSON-RPC message to `/mcp`, and returns the reply, which may be a JSON-RPC error.
+    pub async fn post_mcp(&self, headers: &[(&str, &str)], message: &Value) -> Result<Value> {
+        let mut request = self
             .http
             .post(format!("{}/mcp", self.url))
             .bearer_auth(self.key.expose_secret())
             .json(message);
-        let headers = headers.chain([("accept", "application/json, text/event-stream")]);
-        let response = self
-            .reach(headers.fold(request, |request, (name, value)| {
-                request.header(name, value)
-            }))
-            .await?;
-        match response.status().as_u16() {
-            400 | 404 => self.json(response).await,
-            _ => self.json(self.accept(response).await?).await,
+        for (name, value) in headers {
+            request = request.header(*name, *value);
         }
+        request = request.header("accept", "application/json, text/event-stream");
+
+        let mut response = self.send(request).await?;
+        let is_json_rpc_error = matches!(response.status().as_u16(), 400 | 404);
+        if !is_json_rpc_error {
+            response = self.require_success(response).await?;
+        }
+        self.read_json(response).await
     }
 
     fn request(&self, method: Method, endpoint: &str) -> RequestBuilder {
@@ -123,50 +134,57 @@ impl Client {
             .bearer_auth(self.key.expose_secret())
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        self.accept(self.reach(request).await?).await
+    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let response = self.send(request).await?;
+        let response = self.require_success(response).await?;
+        self.read_json(response).await
     }
 
-    async fn reach(&self, request: RequestBuilder) -> Result<Response> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
         request.send().await.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
-            Exit::Unreachable.because(format!(
+            Exit::Unreachable.error(format!(
                 "Waypost at {} could not be reached: {cause}.",
                 self.url
             ))
         })
     }
 
-    async fn accept(&self, response: Response) -> Result<Response> {
-        let exit = match response.status().as_u16() {
-            200..300 => return Ok(response),
+    /// Turns an error response into an error with the server's message and the matching exit code.
+    async fn require_success(&self, response: Response) -> Result<Response> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            return Err(Exit::Denied.error(format!(
+                "{} does not know the key in {KEY_VARIABLE}.",
+                self.url
+            )));
+        }
+        let exit = match status.as_u16() {
             400 | 404 | 413 | 422 => Exit::Usage,
-            401 => {
-                return Err(Exit::Denied.because(format!(
-                    "{} does not know the key in {KEY_VARIABLE}.",
-                    self.url
-                )));
-            }
             403 => Exit::Denied,
             429 => Exit::Limited,
             503 => Exit::Unreachable,
             _ => Exit::Failed,
         };
-        // A decision's error is only its text.
-        let (status, reply) = (response.status(), self.json::<Value>(response).await?);
-        let message = reply["error"]["message"]
-            .as_str()
-            .or(reply["error"].as_str());
-        Err(message.map_or_else(|| self.stranger(status), |message| exit.because(message)))
+        let body: Value = self.read_json(response).await?;
+        // The decision endpoints send their error as a string, and the others as an object.
+        let error = &body["error"];
+        match error["message"].as_str().or(error.as_str()) {
+            Some(message) => Err(exit.error(message)),
+            None => Err(self.not_waypost(status)),
+        }
     }
 
-    async fn json<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+    async fn read_json<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
         let status = response.status();
-        response.json().await.map_err(|_| self.stranger(status))
+        response.json().await.map_err(|_| self.not_waypost(status))
     }
 
-    fn stranger(&self, status: reqwest::StatusCode) -> anyhow::Error {
-        Exit::Unreachable.because(format!(
+    fn not_waypost(&self, status: StatusCode) -> anyhow::Error {
+        Exit::Unreachable.error(format!(
             "{} did not answer as Waypost does ({status}).",
             self.url
         ))

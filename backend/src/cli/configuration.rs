@@ -1,156 +1,135 @@
-//! `export` and `apply`, through a server's API or straight in its database.
+//! `waypost export` and `waypost apply` read and write the configuration as TOML. With an API key
+//! they go through the server, and without one they work directly on its database.
 
-use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use waypost_api::{AuditAction, ConfigurationPlan, Difference, FieldChange};
-use waypost_core::config::{self, Config};
+use waypost_core::config::Config;
 use waypost_core::error::Kind;
 use waypost_core::field;
 use waypost_maintenance::configuration::{self, MAX_BYTES};
 use waypost_store::auth::Caller;
 use waypost_store::db::{Actor, Database, Location};
 
-use super::client::{KEY_VARIABLE, Server};
+use super::client::{ServerArgs, has_api_key};
 use super::exit::Exit;
-use super::terminal;
+use super::input;
+use super::terminal::{print, print_line};
 
-pub const HELP: &str = "With WAYPOST_API_KEY set, this goes through the server at WAYPOST_URL. Without, it needs the server's \
-    WAYPOST_DATA_DIR or DATABASE_URL, and the server may be running or not.";
+pub const HELP: &str = "If WAYPOST_API_KEY is set, this command goes through the server at WAYPOST_URL. Otherwise it works \
+    directly on the database, whether or not the server is running, and needs the server's WAYPOST_DATA_DIR or DATABASE_URL.";
+/// How much of a changed value is printed.
 const SHOWN_CHARS: usize = 200;
 
 #[derive(clap::Args)]
-pub struct Apply {
-    /// As `export` writes it, or a part of that. `-` is standard input
+pub struct ApplyArgs {
+    /// All or part of a file that `export` printed, or `-` for standard input
     file: PathBuf,
-    /// Show the difference, and change nothing
+    /// Show what would change, without changing it
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
 }
 
-pub async fn export(config: &Config, server: Server) -> Result<()> {
-    terminal::print(&match config::secret_variable(KEY_VARIABLE) {
-        Some(_) => {
-            server
-                .connect()?
-                .open(Method::GET, "configuration")
-                .await?
-                .text()
-                .await?
-        }
-        None => {
-            let database = Database::open(Location::find_existing(config)?, config).await?;
-            database
-                .closing_after(async |pool| Ok(configuration::export(pool).await?))
-                .await?
-        }
-    })
-}
-
-impl Apply {
-    pub async fn run(self, config: &Config) -> Result<()> {
-        let bytes = self
-            .read()
-            .map_err(|error| Exit::Usage.because(format!("{error:#}")))?;
-        let plan = match config::secret_variable(KEY_VARIABLE) {
-            Some(_) => {
-                let endpoint = format!("configuration?dry_run={}", self.dry_run);
-                self.server
-                    .connect()?
-                    .put_file::<ConfigurationPlan>(&endpoint, bytes)
-                    .await?
-            }
-            None => self.in_database(config, &bytes).await?,
-        };
-        let differences = plan.items;
-        terminal::print(&differences.iter().map(describe).collect::<String>())?;
-        terminal::print(
-            &plan
-                .warnings
-                .iter()
-                .map(|warning| format!("! {warning}\n"))
-                .collect::<String>(),
-        )?;
-        terminal::print(match (differences.is_empty(), self.dry_run) {
-            (true, _) => "Nothing differs.\n",
-            (false, true) => "This was a dry run, so nothing was changed.\n",
-            (false, false) => "Applied.\n",
-        })
-    }
-
-    fn read(&self) -> Result<Vec<u8>> {
-        let (path, mut bytes) = (
-            if self.file.as_os_str() == "-" {
-                "/dev/stdin".as_ref()
-            } else {
-                self.file.as_path()
-            },
-            Vec::new(),
-        );
-        let read = std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.with_context(|| format!("{} cannot be read", self.file.display()))?;
-        ensure!(
-            bytes.len() <= MAX_BYTES,
-            "{} is larger than {} MiB.",
-            self.file.display(),
-            MAX_BYTES >> 20
-        );
-        Ok(bytes)
-    }
-
-    async fn in_database(&self, config: &Config, bytes: &[u8]) -> Result<ConfigurationPlan> {
+pub async fn export(config: &Config, server: ServerArgs) -> Result<()> {
+    let toml = if has_api_key() {
+        let response = server.client()?.open(Method::GET, "configuration").await?;
+        response.text().await?
+    } else {
         let database = Database::open(Location::find_existing(config)?, config).await?;
-        let apply = async |pool: &_| {
-            // Or else the first start would add them to what the file says.
-            waypost_agents::install_starters(pool).await?;
-            let (by, owner) = (
-                Actor::operator("the command line"),
-                Caller::for_upkeep(pool).await?,
-            );
-            let (change, plan) = configuration::stage(pool, &by, &owner, bytes)
-                .await
-                .map_err(|error| match error.kind {
-                    Kind::Invalid | Kind::Malformed => Exit::Usage.because(error.message),
-                    _ => error.into(),
-                })?;
-            if !self.dry_run {
-                change.commit().await?;
-            }
-            Ok(plan)
-        };
-        database.closing_after(apply).await
+        database
+            .closing_after(async |pool| Ok(configuration::export(pool).await?))
+            .await?
+    };
+    print(&toml)
+}
+
+pub async fn apply(config: &Config, args: ApplyArgs) -> Result<()> {
+    let toml = read_toml(&args.file).map_err(|error| Exit::Usage.error(format!("{error:#}")))?;
+    let plan: ConfigurationPlan = if has_api_key() {
+        let endpoint = format!("configuration?dry_run={}", args.dry_run);
+        args.server.client()?.put_file(&endpoint, toml).await?
+    } else {
+        apply_to_database(config, &toml, args.dry_run).await?
+    };
+
+    for difference in &plan.items {
+        print_difference(difference)?;
+    }
+    for warning in &plan.warnings {
+        print_line(&format!("! {warning}"))?;
+    }
+    if plan.items.is_empty() {
+        print_line("Nothing differs.")
+    } else if args.dry_run {
+        print_line("This was a dry run, so nothing was changed.")
+    } else {
+        print_line("Applied.")
     }
 }
 
-fn describe(
-    Difference {
-        action,
-        kind,
-        name,
-        changes,
-    }: &Difference,
-) -> String {
-    let sign = match action {
+fn read_toml(file: &Path) -> Result<Vec<u8>> {
+    let path = if file.as_os_str() == "-" {
+        Path::new("/dev/stdin")
+    } else {
+        file
+    };
+    let bytes = input::read_file(path, MAX_BYTES)
+        .with_context(|| format!("{} cannot be read", file.display()))?;
+    ensure!(
+        bytes.len() <= MAX_BYTES,
+        "{} is larger than {} MiB.",
+        file.display(),
+        MAX_BYTES >> 20
+    );
+    Ok(bytes)
+}
+
+async fn apply_to_database(
+    config: &Config,
+    toml: &[u8],
+    dry_run: bool,
+) -> Result<ConfigurationPlan> {
+    let database = Database::open(Location::find_existing(config)?, config).await?;
+    let apply = async |pool: &_| {
+        // Otherwise the server's first start would add the starters on top of the file.
+        waypost_agents::install_starters(pool).await?;
+        let actor = Actor::operator("the command line");
+        let owner = Caller::for_upkeep(pool).await?;
+        let (change, plan) = configuration::stage(pool, &actor, &owner, toml)
+            .await
+            .map_err(|error| match error.kind {
+                Kind::Invalid | Kind::Malformed => Exit::Usage.error(error.message),
+                _ => error.into(),
+            })?;
+        if !dry_run {
+            change.commit().await?;
+        }
+        Ok(plan)
+    };
+    database.closing_after(apply).await
+}
+
+fn print_difference(difference: &Difference) -> Result<()> {
+    let sign = match difference.action {
         AuditAction::Added => '+',
         AuditAction::Changed => '~',
         AuditAction::Removed => '-',
     };
-    let mut text = format!("{sign} {kind} {name}").trim_end().to_owned() + "\n";
-    for change in changes
-        .iter()
-        .filter(|_| *action == AuditAction::Changed)
-        .cloned()
-        .flat_map(FieldChange::narrowed)
-    {
-        let [before, after] = change
-            .texts()
-            .map(|text| field::excerpt(&text, SHOWN_CHARS));
-        text += &format!("    {}: {before} → {after}\n", change.field);
+    let heading = format!("{sign} {} {}", difference.kind, difference.name);
+    print_line(heading.trim_end())?;
+    if difference.action != AuditAction::Changed {
+        return Ok(());
     }
-    text
+    let changes = difference.changes.iter().cloned();
+    for change in changes.flat_map(FieldChange::narrowed) {
+        let [before, after] = change.texts();
+        let before = field::excerpt(&before, SHOWN_CHARS);
+        let after = field::excerpt(&after, SHOWN_CHARS);
+        print_line(&format!("    {}: {before} → {after}", change.field))?;
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
-//! `waypost decide`: the wrappers, with the verdict as the exit code.
+//! `waypost decide` asks the decision model a question, and gives its verdict as the exit code.
 
 use anyhow::Result;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use waypost_api::{
     Answers, Candidates, Case, DecisionOption, Ranking, Risk, Ruling, Verdict, Wrapper,
@@ -8,204 +9,196 @@ use waypost_api::{
 use waypost_core::field;
 use waypost_protocols::text_of;
 
-use super::client::Server;
+use super::args::one_of;
+use super::client::ServerArgs;
 use super::exit::Exit;
-use super::reports::one_of;
-use super::terminal::{note, piped, print, print_json};
+use super::input::read_piped_text;
+use super::terminal::{print_json, print_line, print_to_stderr};
 
-pub const CODES: &str = "\
-It connects to WAYPOST_URL with the key in WAYPOST_API_KEY. Only 0 means going ahead.
+pub const HELP: &str = "\
+This command connects to WAYPOST_URL with the key in WAYPOST_API_KEY. Go ahead only if it exits with 0.
 
 Exit codes:
-  0  Proceed; for ask and rerank, done
-  6  Escalate: leave it to your own model, or to a person
-  3  Unavailable: make this one decision yourself
-  2  A wrong argument or input
-  4  The key is missing, unknown or lacks the scope
-  5  Your cap or your key's rate limit was reached";
+  0  Proceed. For ask and rerank, success
+  6  Escalate: leave the decision to your own model, or to a person
+  3  The decision model is unavailable: make this decision yourself
+  2  An argument or the input is invalid
+  4  The key is missing, unknown, or lacks the scope
+  5  Your spending cap or your key's rate limit was reached";
 
 #[derive(clap::Subcommand)]
-pub enum Decide {
-    /// Say whether to go ahead. By default: whether a shell command is safe to run unattended
-    #[command(after_help = CODES)]
-    Gate(Judge),
-    /// Print the best of some options
-    #[command(after_help = CODES)]
-    Choose(Judge),
+pub enum DecideCommand {
+    /// Decide whether to go ahead. By default, it asks whether a shell command is safe to run
+    /// unattended
+    #[command(after_help = HELP)]
+    Gate(CaseArgs),
+    /// Print the best of several options
+    #[command(after_help = HELP)]
+    Choose(CaseArgs),
     /// Print whether a note is a task, a link or a thought
-    #[command(after_help = CODES)]
-    Triage(Judge),
-    /// Print the best candidates for a query. They are the arguments after it, or the lines of standard input
-    #[command(after_help = CODES)]
-    Rerank {
-        query: String,
-        candidates: Vec<String>,
-        /// How many to print [default: 2]
-        #[arg(long, value_name = "COUNT")]
-        top: Option<usize>,
-        /// Print the whole reply as JSON
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        server: Server,
-    },
-    /// Send System One's JSON from standard input, and print the answers
-    #[command(after_help = CODES)]
+    #[command(after_help = HELP)]
+    Triage(CaseArgs),
+    /// Print the candidates that best match a query
+    #[command(after_help = HELP)]
+    Rerank(RerankArgs),
+    /// Read a request in System One's JSON format from standard input, and print the answers
+    #[command(after_help = HELP)]
     Ask {
-        /// The answers are always JSON
+        /// Has no effect, because the answers are always JSON
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        server: Server,
+        server: ServerArgs,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Judge {
-    /// What is judged; put -- before it. Only without it is standard input read
+pub struct CaseArgs {
+    /// The text to decide about, after `--`. If it is left out, it is read from standard input
     state: Vec<String>,
-    /// A named decision
+    /// Use the saved decision with this name
     #[arg(short, long)]
     name: Option<String>,
-    /// A question of your own
+    /// Ask a question of your own
     #[arg(short, long)]
     question: Option<String>,
-    /// One of its options; without any, the answers are yes and no
+    /// A possible answer to your question. Repeat it for each. Without any, the answers are yes and
+    /// no
     #[arg(short, long = "option", value_name = "NAME[: DESCRIPTION]")]
     options: Vec<String>,
-    /// Its answer that means going ahead
+    /// The answer to your question that means “go ahead”
     #[arg(long, value_name = "ANSWER")]
     go_ahead: Option<String>,
-    /// What is at stake [default: destructive for a gate, and else cheap]
+    /// What is at stake, which sets the threshold [default: destructive for gate, otherwise cheap]
     #[arg(long, value_parser = one_of(Risk::ALL, Risk::as_str))]
     risk: Option<String>,
-    /// In place of the risk's
+    /// How sure the model must be to proceed, instead of the risk's threshold
     #[arg(long, value_name = "PROBABILITY")]
     threshold: Option<f64>,
-    /// The state holds text from outside, so what is destructive always escalates
+    /// Mark the text as coming from outside, so that a destructive decision always escalates
     #[arg(long)]
     untrusted: bool,
     /// Print the whole reply as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    server: Server,
+    server: ServerArgs,
 }
 
-impl Decide {
-    pub async fn run(self) -> Result<()> {
-        match self {
-            Self::Gate(judge) => judge.run(Wrapper::Gate).await,
-            Self::Choose(judge) => judge.run(Wrapper::Choose).await,
-            Self::Triage(judge) => judge.run(Wrapper::Triage).await,
-            Self::Rerank {
-                query,
-                mut candidates,
-                top,
-                json,
-                server,
-            } => {
-                let client = server.connect()?;
-                if candidates.is_empty() {
-                    candidates = piped()?
-                        .lines()
-                        .filter(|line| !line.trim().is_empty())
-                        .map(str::to_owned)
-                        .collect();
-                }
-                let given = Candidates {
-                    query,
-                    candidates: candidates.into_iter().map(Value::from).collect(),
-                    top,
-                };
-                let ranking: Ranking = client.post("decide/rerank", &given).await?;
-                if json {
-                    print_json(&ranking)
-                } else {
-                    print(
-                        &ranking
-                            .items
-                            .iter()
-                            .map(|one| text_of(&one.candidate) + "\n")
-                            .collect::<String>(),
-                    )
-                }
-            }
-            Self::Ask { server, .. } => {
-                let (client, body) = (server.connect()?, piped()?);
-                let body: Box<serde_json::value::RawValue> =
-                    serde_json::from_str(&body).map_err(|error| {
-                        Exit::Usage.because(field::not_json("Standard input", &error).message)
-                    })?;
-                print_json(&client.post::<Answers>("decide/ask", &body).await?)
-            }
-        }
+#[derive(clap::Args)]
+pub struct RerankArgs {
+    /// What the candidates are ranked against
+    query: String,
+    /// The candidates. If they are left out, each line of standard input is one
+    candidates: Vec<String>,
+    /// How many candidates to print [default: 2]
+    #[arg(long, value_name = "COUNT")]
+    top: Option<usize>,
+    /// Print the whole reply as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub async fn run(command: DecideCommand) -> Result<()> {
+    match command {
+        DecideCommand::Gate(args) => decide(Wrapper::Gate, args).await,
+        DecideCommand::Choose(args) => decide(Wrapper::Choose, args).await,
+        DecideCommand::Triage(args) => decide(Wrapper::Triage, args).await,
+        DecideCommand::Rerank(args) => rerank(args).await,
+        DecideCommand::Ask { server, .. } => ask(server).await,
     }
 }
 
-impl Judge {
-    async fn run(self, wrapper: Wrapper) -> Result<()> {
-        let Self {
-            state,
-            name,
-            question,
-            options,
-            go_ahead,
-            risk,
-            threshold,
-            untrusted,
-            json,
-            server,
-        } = self;
-        let client = server.connect()?;
-        // A gate often runs in a loop that is reading its commands from standard input.
-        let state = if state.is_empty() {
-            piped()?
-        } else {
-            state.join(" ")
-        };
-        let options: Vec<_> = options
-            .iter()
-            .map(|typed| DecisionOption::from_typed(typed))
-            .collect();
-        if threshold.is_some_and(|threshold| !threshold.is_finite()) {
-            return Err(Exit::Usage.because("A threshold is a probability, such as 0.85."));
-        }
-        let (options, go_ahead) = (
-            (!options.is_empty()).then(|| json!(options)),
-            go_ahead.map(Value::from),
-        );
-        let risk = risk.as_deref().and_then(Risk::from_word);
-        let case = Case {
-            state: state.trim_end().into(),
-            name,
-            question,
-            options,
-            go_ahead,
-            risk,
-            threshold,
-            untrusted,
-        };
-        let ruling: Ruling = client.post(&format!("decide/{wrapper}"), &case).await?;
-        // A reader that has left must not turn the verdict into a success.
-        let _ = match (json, wrapper) {
-            (true, _) => print_json(&ruling),
-            (false, Wrapper::Gate) => print(&format!("{}\n", ruling.verdict)),
-            (false, _) => print(&format!("{}\n", ruling.choice)),
-        };
-        let uncalibrated = if ruling.about.calibrated {
-            ""
-        } else {
-            ", not calibrated"
-        };
-        let receipt = format!(
-            "{} ({}{uncalibrated}; decision {})",
-            ruling.reason, ruling.about.model, ruling.about.id
-        );
-        if ruling.verdict == Verdict::Escalate {
-            return Err(Exit::Escalate.because(receipt));
-        }
-        note(&receipt);
-        Ok(())
+async fn decide(wrapper: Wrapper, args: CaseArgs) -> Result<()> {
+    let client = args.server.client()?;
+    // Standard input is left alone if possible, because a gate often runs in a loop that reads it.
+    let state = if args.state.is_empty() {
+        read_piped_text()?
+    } else {
+        args.state.join(" ")
+    };
+    if args
+        .threshold
+        .is_some_and(|threshold| !threshold.is_finite())
+    {
+        return Err(Exit::Usage.error("A threshold is a probability, such as 0.85."));
     }
+    let options: Vec<_> = args
+        .options
+        .iter()
+        .map(|text| DecisionOption::from_typed(text))
+        .collect();
+    let case = Case {
+        state: state.trim_end().into(),
+        name: args.name,
+        question: args.question,
+        options: (!options.is_empty()).then(|| json!(options)),
+        go_ahead: args.go_ahead.map(Value::from),
+        risk: args.risk.as_deref().and_then(Risk::from_word),
+        threshold: args.threshold,
+        untrusted: args.untrusted,
+    };
+    let ruling: Ruling = client.post(&format!("decide/{wrapper}"), &case).await?;
+
+    // A failure to print is ignored, because a broken pipe would turn any verdict into exit code 0.
+    let _ = if args.json {
+        print_json(&ruling)
+    } else if matches!(wrapper, Wrapper::Gate) {
+        print_line(&ruling.verdict.to_string())
+    } else {
+        print_line(&ruling.choice)
+    };
+    if ruling.verdict == Verdict::Escalate {
+        return Err(Exit::Escalate.error(receipt(&ruling)));
+    }
+    print_to_stderr(&receipt(&ruling));
+    Ok(())
+}
+
+fn receipt(ruling: &Ruling) -> String {
+    let about = &ruling.about;
+    let warning = if about.calibrated {
+        ""
+    } else {
+        ", not calibrated"
+    };
+    format!(
+        "{} ({}{warning}; decision {})",
+        ruling.reason, about.model, about.id
+    )
+}
+
+async fn rerank(args: RerankArgs) -> Result<()> {
+    let client = args.server.client()?;
+    let candidates = if args.candidates.is_empty() {
+        let text = read_piped_text()?;
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        lines.map(Value::from).collect()
+    } else {
+        args.candidates.into_iter().map(Value::from).collect()
+    };
+    let request = Candidates {
+        query: args.query,
+        candidates,
+        top: args.top,
+    };
+    let ranking: Ranking = client.post("decide/rerank", &request).await?;
+    if args.json {
+        return print_json(&ranking);
+    }
+    for item in &ranking.items {
+        print_line(&text_of(&item.candidate))?;
+    }
+    Ok(())
+}
+
+async fn ask(server: ServerArgs) -> Result<()> {
+    let client = server.client()?;
+    let text = read_piped_text()?;
+    let request: Box<RawValue> = serde_json::from_str(&text)
+        .map_err(|error| Exit::Usage.error(field::not_json("Standard input", &error).message))?;
+    let answers: Answers = client.post("decide/ask", &request).await?;
+    print_json(&answers)
 }

@@ -1,191 +1,229 @@
-//! Checks what a server depends on, as that server would meet it, and says how to mend each fault.
+//! `waypost doctor` checks everything that a server depends on, in the way that the server would
+//! use it, and says how to fix each problem.
 
-use std::fmt::Display;
-
-use anyhow::{Result, ensure};
-use waypost_api::DEFAULT_ROUTE;
+use anyhow::{Result, bail};
+use waypost_api::{DEFAULT_ROUTE, Provider};
 use waypost_core::config::Config;
 use waypost_server::app::Core;
 use waypost_store::auth::Caller;
 use waypost_store::db::{Database, Location, schema};
 use waypost_tools::{Sandbox, ToolNames, skills};
 
-use super::terminal;
+use super::terminal::print_line;
 
+/// Prints one line for each check, and counts the problems.
 #[derive(Default)]
-struct Findings {
-    faults: usize,
+struct Report {
+    problems: usize,
+}
+
+impl Report {
+    fn ok(&self, subject: &str, detail: &str) -> Result<()> {
+        print_line(&format!("ok    {subject}: {detail}"))
+    }
+
+    fn problem(&mut self, subject: &str, advice: &str) -> Result<()> {
+        self.problems += 1;
+        print_line(&format!("MEND  {subject}: {advice}"))
+    }
 }
 
 pub async fn run(config: &Config) -> Result<()> {
-    let mut findings = Findings::default();
-    match async { Database::connect(Location::find_existing(config)?, config).await }.await {
+    let mut report = Report::default();
+    match connect(config).await {
         Ok(database) => {
-            let examined = findings.examine(&database, config).await;
+            let outcome = check_all(&mut report, &database, config).await;
             database.close().await;
-            examined?;
+            outcome?;
         }
-        Err(error) => findings.note(
-            "Database",
-            Err(format!(
+        Err(error) => {
+            let advice = format!(
                 "{error:#} Check that Postgres runs, and that the settings are the server's."
-            )),
-        )?,
-    }
-    ensure!(
-        findings.faults == 0,
-        "{} to mend.",
-        if findings.faults == 1 {
-            "One thing".to_owned()
-        } else {
-            format!("{} things", findings.faults)
+            );
+            report.problem("Database", &advice)?;
         }
-    );
-    terminal::print("All is well.\n")
+    }
+    match report.problems {
+        0 => print_line("All is well."),
+        1 => bail!("One thing to mend."),
+        count => bail!("{count} things to mend."),
+    }
 }
 
-impl Findings {
-    async fn examine(&mut self, database: &Database, config: &Config) -> Result<()> {
-        let pool = &database.pool;
-        match schema::version(&mut *pool.acquire().await?).await {
-            Ok(version) if version == schema::newest() => self.note(
-                "Database",
-                Ok(format!("Postgres {}, migrated.", database.major)),
-            )?,
-            Ok(_) => {
-                return self.note(
-                    "Database",
-                    Err(
-                        "It is not migrated yet. Start this Waypost once, then check again."
-                            .to_owned(),
-                    ),
-                );
-            }
-            Err(error) => return self.note("Database", Err(error.to_string())),
+async fn connect(config: &Config) -> Result<Database> {
+    Database::connect(Location::find_existing(config)?, config).await
+}
+
+/// Runs the checks. It stops at a problem with the schema or the secret key, which the rest need.
+async fn check_all(report: &mut Report, database: &Database, config: &Config) -> Result<()> {
+    let pool = &database.pool;
+    let version = schema::version(&mut *pool.acquire().await?).await;
+    match version {
+        Ok(version) if version == schema::newest() => {}
+        Ok(_) => {
+            let advice = "It is not migrated yet. Start this Waypost once, then check again.";
+            return report.problem("Database", advice);
         }
-        let core = match Core::open(pool, config).await {
-            Ok(core) => core,
-            Err(error) => return self.note("Secret key", Err(format!("{error:#}"))),
-        };
-        self.note(
-            "Secret key",
-            Ok(format!("In {}.", core.secrets.key().place())),
-        )?;
-        let (by, providers) = (
-            Caller::for_upkeep(pool).await?,
-            core.gateway.providers().await?,
-        );
-        let is_enabled = |name: &String| {
-            providers
-                .iter()
-                .any(|provider| provider.name == *name && provider.enabled)
-        };
-        for secret in core.secrets.list().await? {
-            if secret.also_used_by.is_empty() && !secret.used_by.iter().any(is_enabled) {
-                continue;
-            }
-            let mend = match secret.reference.split_once(':') {
-                Some(("env", _)) => "Set it where Waypost is started.",
-                Some(("file", _)) => "Put the key in that file, readable by Waypost's user.",
-                _ => "Paste it on the Secrets page.",
-            };
-            let outcome = secret.problem.map_or(Ok("It resolves.".to_owned()), |why| {
-                Err(format!("{why} {mend}"))
-            });
-            self.note(format!("Secret {}", secret.reference), outcome)?;
-        }
-        for provider in providers.iter().filter(|provider| provider.enabled) {
-            let outcome = match core.gateway.test_routed_models(&by, &provider.name).await {
-                Ok(found) if found.ok => Ok(found.message),
-                Ok(found) => Err(format!(
-                    "{} Change it on the Providers page.",
-                    found.message
-                )),
-                Err(error) => Err(error.message),
-            };
-            self.note(format!("Provider {}", provider.name), outcome)?;
-        }
-        let route = core
-            .gateway
-            .can_answer(DEFAULT_ROUTE)
-            .then(|| "It has a model.".to_owned());
-        self.note(
-            "Route default",
-            route.ok_or(
-                "No model on it can be asked. Add a provider, or mend it on the Routes page."
-                    .to_owned(),
-            ),
-        )?;
-        let connection = &mut *pool.acquire().await?;
-        let (skills, tools) = (
-            skills::read(connection, &[]).await?,
-            ToolNames::read(connection).await?,
-        );
-        for agent in waypost_agents::all(connection)
-            .await?
+        Err(error) => return report.problem("Database", &error.to_string()),
+    }
+    report.ok(
+        "Database",
+        &format!("Postgres {}, migrated.", database.major),
+    )?;
+
+    let core = match Core::open(pool, config).await {
+        Ok(core) => core,
+        Err(error) => return report.problem("Secret key", &format!("{error:#}")),
+    };
+    report.ok("Secret key", &format!("In {}.", core.secrets.key().place()))?;
+
+    let caller = Caller::for_upkeep(pool).await?;
+    let mut enabled_providers = core.gateway.providers().await?;
+    enabled_providers.retain(|provider| provider.enabled);
+    check_secrets(report, &core, &enabled_providers).await?;
+    check_providers(report, &core, &caller, &enabled_providers).await?;
+    check_default_route(report, &core)?;
+    check_agents(report, database).await?;
+    check_sources(report, database, config).await?;
+    check_worker_sandbox(report, &core, &enabled_providers).await?;
+    check_mcp_sandbox(report, database, config).await?;
+    core.runs.close().await;
+    Ok(())
+}
+
+async fn check_secrets(report: &mut Report, core: &Core, providers: &[Provider]) -> Result<()> {
+    for secret in core.secrets.list().await? {
+        let is_used_by_provider = providers
             .iter()
-            .filter(|agent| agent.enabled)
+            .any(|provider| secret.used_by.contains(&provider.name));
+        if !is_used_by_provider && secret.also_used_by.is_empty() {
+            continue;
+        }
+        let subject = format!("Secret {}", secret.reference);
+        let Some(problem) = secret.problem else {
+            report.ok(&subject, "It resolves.")?;
+            continue;
+        };
+        let advice = match secret.reference.split_once(':') {
+            Some(("env", _)) => "Set it where Waypost is started.",
+            Some(("file", _)) => "Put the key in that file, readable by Waypost's user.",
+            _ => "Paste it on the Secrets page.",
+        };
+        report.problem(&subject, &format!("{problem} {advice}"))?;
+    }
+    Ok(())
+}
+
+async fn check_providers(
+    report: &mut Report,
+    core: &Core,
+    caller: &Caller,
+    providers: &[Provider],
+) -> Result<()> {
+    for provider in providers {
+        let subject = format!("Provider {}", provider.name);
+        match core
+            .gateway
+            .test_routed_models(caller, &provider.name)
+            .await
         {
-            for name in agent
-                .skills
-                .iter()
-                .filter(|name| skills.iter().all(|skill| skill.name != **name))
-            {
-                let mend = format!(
+            Ok(probe) if probe.ok => report.ok(&subject, &probe.message)?,
+            Ok(probe) => {
+                let advice = format!("{} Change it on the Providers page.", probe.message);
+                report.problem(&subject, &advice)?;
+            }
+            Err(error) => report.problem(&subject, &error.message)?,
+        }
+    }
+    Ok(())
+}
+
+fn check_default_route(report: &mut Report, core: &Core) -> Result<()> {
+    if core.gateway.can_answer(DEFAULT_ROUTE) {
+        return report.ok("Route default", "It has a model.");
+    }
+    report.problem(
+        "Route default",
+        "No model on it can be asked. Add a provider, or mend it on the Routes page.",
+    )
+}
+
+/// Reports each skill or tool that an enabled agent names, and that does not exist.
+async fn check_agents(report: &mut Report, database: &Database) -> Result<()> {
+    let connection = &mut *database.pool.acquire().await?;
+    let skills = skills::read(connection, &[]).await?;
+    let tools = ToolNames::read(connection).await?;
+    let agents = waypost_agents::all(connection).await?;
+    for agent in agents.iter().filter(|agent| agent.enabled) {
+        let subject = format!("Agent {}", agent.name);
+        for name in &agent.skills {
+            if !skills.iter().any(|skill| skill.name == *name) {
+                let advice = format!(
                     "There is no skill “{name}”. Add it, or take it off the agent on the Agents page."
                 );
-                self.note(format!("Agent {}", agent.name), Err(mend))?;
-            }
-            for (_, error) in tools.dangling(agent) {
-                let mend = format!(
-                    "{} Add its MCP server, or take it off the agent on the Agents page.",
-                    error.message
-                );
-                self.note(format!("Agent {}", agent.name), Err(mend))?;
+                report.problem(&subject, &advice)?;
             }
         }
-        for (name, outcome) in waypost_knowledge::examine_folders(pool, config).await? {
-            let outcome = outcome.map_err(|why| {
-                format!("{why} Put it where Waypost's user can read it, or change it on the Knowledge page.")
-            });
-            self.note(
-                format!("Source {name}"),
-                outcome.map(|files| format!("Files found: {files}.")),
-            )?;
+        for (_, error) in tools.dangling(agent) {
+            let advice = format!(
+                "{} Add its MCP server, or take it off the agent on the Agents page.",
+                error.message
+            );
+            report.problem(&subject, &advice)?;
         }
-        let is_needed = providers.iter().any(|provider| {
-            provider.enabled
-                && provider
-                    .worker
-                    .as_ref()
-                    .is_some_and(|worker| worker.sandbox)
-        });
-        self.note(
-            "Sandbox",
-            match core.gateway.try_sandbox().await {
-                Ok(()) => Ok("It can be made.".to_owned()),
-                Err(why) if is_needed => Err(why),
-                Err(_) => Ok("It cannot be made here, and no provider needs it.".to_owned()),
-            },
-        )?;
-        if Sandbox::is_needed(connection).await? {
-            let outcome = match Sandbox::new(config).problem().await {
-                None => Ok("Their programs cannot see Waypost's data.".to_owned()),
-                Some(why) => Err(format!(
-                    "Their programs can read Waypost's data and secrets. {why}"
-                )),
-            };
-            self.note("MCP servers", outcome)?;
-        }
-        core.runs.close().await;
-        Ok(())
     }
+    Ok(())
+}
 
-    fn note(&mut self, subject: impl Display, outcome: Result<String, String>) -> Result<()> {
-        self.faults += usize::from(outcome.is_err());
-        terminal::print(&match outcome {
-            Ok(text) => format!("ok    {subject}: {text}\n"),
-            Err(text) => format!("MEND  {subject}: {text}\n"),
-        })
+async fn check_sources(report: &mut Report, database: &Database, config: &Config) -> Result<()> {
+    for (name, outcome) in waypost_knowledge::examine_folders(&database.pool, config).await? {
+        let subject = format!("Source {name}");
+        match outcome {
+            Ok(files) => report.ok(&subject, &format!("Files found: {files}."))?,
+            Err(problem) => {
+                let advice = format!(
+                    "{problem} Put it where Waypost's user can read it, or change it on the Knowledge page."
+                );
+                report.problem(&subject, &advice)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn check_worker_sandbox(
+    report: &mut Report,
+    core: &Core,
+    providers: &[Provider],
+) -> Result<()> {
+    let mut workers = providers
+        .iter()
+        .filter_map(|provider| provider.worker.as_ref());
+    let is_needed = workers.any(|worker| worker.sandbox);
+    match core.gateway.try_sandbox().await {
+        Ok(()) => report.ok("Sandbox", "It can be made."),
+        Err(problem) if is_needed => report.problem("Sandbox", &problem),
+        Err(_) => report.ok(
+            "Sandbox",
+            "It cannot be made here, and no provider needs it.",
+        ),
+    }
+}
+
+async fn check_mcp_sandbox(
+    report: &mut Report,
+    database: &Database,
+    config: &Config,
+) -> Result<()> {
+    let connection = &mut *database.pool.acquire().await?;
+    if !Sandbox::is_needed(connection).await? {
+        return Ok(());
+    }
+    match Sandbox::new(config).problem().await {
+        None => report.ok("MCP servers", "Their programs cannot see Waypost's data."),
+        Some(problem) => {
+            let advice = format!("Their programs can read Waypost's data and secrets. {problem}");
+            report.problem("MCP servers", &advice)
+        }
     }
 }

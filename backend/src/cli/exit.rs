@@ -5,16 +5,16 @@ use std::process::ExitCode;
 
 use super::terminal;
 
-pub const CODES: &str = "\
-It connects to WAYPOST_URL with the key in WAYPOST_API_KEY.
+pub const HELP: &str = "\
+This command connects to WAYPOST_URL with the key in WAYPOST_API_KEY.
 
 Exit codes:
-  0    Done
-  1    No answer, or another failure
-  2    A wrong argument or input
+  0    Success
+  1    No model answered, or something else failed
+  2    An argument or the input is invalid
   3    The server could not be reached
-  4    The key is missing, unknown or lacks the scope
-  5    Your cap or your key's rate limit was reached
+  4    The key is missing, unknown, or lacks the scope
+  5    Your spending cap or your key's rate limit was reached
   130  Stopped with Ctrl-C";
 
 #[derive(Debug, Clone, Copy)]
@@ -30,29 +30,35 @@ pub enum Exit {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{1}")]
-struct Failure(Exit, String);
+#[error("{message}")]
+struct ExitError {
+    exit: Exit,
+    message: String,
+}
 
 impl Exit {
-    pub fn because(self, message: impl Into<String>) -> anyhow::Error {
-        Failure(self, message.into()).into()
+    /// Returns an error that ends the program with this code. Any other error ends it with 1.
+    pub fn error(self, message: impl Into<String>) -> anyhow::Error {
+        let error = ExitError {
+            exit: self,
+            message: message.into(),
+        };
+        error.into()
     }
 }
 
-pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
-    let Err(error) = outcome else {
-        return ExitCode::SUCCESS;
-    };
-    // The reader, such as `head`, has all that it wants.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+/// Prints a command's error, and returns the exit code for it.
+pub fn report(error: &anyhow::Error) -> ExitCode {
+    // A broken pipe means that the reader, such as `head`, has all that it wants.
+    if let Some(error) = error.downcast_ref::<io::Error>()
+        && error.kind() == ErrorKind::BrokenPipe
     {
         return ExitCode::SUCCESS;
     }
-    terminal::note(&format!("{error:#}"));
-    (error
-        .downcast_ref()
-        .map_or(Exit::Failed, |Failure(exit, _)| *exit) as u8)
-        .into()
+    terminal::print_to_stderr(&format!("{error:#}"));
+    let exit = match error.downcast_ref::<ExitError>() {
+        Some(error) => error.exit,
+        None => Exit::Failed,
+    };
+    ExitCode::from(exit as u8)
 }

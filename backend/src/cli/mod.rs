@@ -1,38 +1,48 @@
-//! The command line.
+//! Parses the command line, and runs the command. Each command has a module of its own.
 
+// The commands.
 mod ask;
 mod backup;
-mod client;
 mod configuration;
 mod confine;
+mod cost;
 mod decide;
 mod doctor;
 mod eval;
-mod exit;
 mod mcp;
 mod prices;
-mod reports;
 mod reset_password;
+mod runs;
 mod serve;
+mod status;
+
+// What the commands share.
+mod args;
+mod client;
+mod exit;
+mod input;
+mod logging;
 mod terminal;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use tracing_subscriber::EnvFilter;
 use waypost_core::config::{self, Config, LogFormat};
 use waypost_text::extract;
 
+use self::args::ReportArgs;
+use self::client::ServerArgs;
+
 const SECRET_VARIABLES: &str = "\
-Secret settings are variables only. Each can also be in the file that NAME_FILE names:
+Secrets are set with environment variables, not flags. To read one from a file, set NAME_FILE to the file's path:
   WAYPOST_API_KEY         The key that ask, status, cost, runs, decide, eval and mcp send to the server
-  DATABASE_URL            An outside Postgres. Unset: a private one in the data folder
-  WAYPOST_ADMIN_PASSWORD  Gives the user `admin` a password on first start, in place of the set-up link
-  WAYPOST_ADMIN_TOKEN     A bearer token, 32 characters or more, that acts as the admin
-  WAYPOST_SECRET_KEY      32 bytes in base64 that encrypt stored secrets. Unset: generated into the data folder";
+  DATABASE_URL            The Postgres to use. If unset, Waypost runs its own in the data folder
+  WAYPOST_ADMIN_PASSWORD  A password for the user `admin`, set on the first start in place of the set-up link
+  WAYPOST_ADMIN_TOKEN     A bearer token of at least 32 characters that acts as the admin
+  WAYPOST_SECRET_KEY      The key that encrypts stored secrets: 32 bytes in base64. If unset, one is made in the data folder";
 
 /// A self-hosted control plane for AI agents
 #[derive(Parser)]
@@ -49,55 +59,61 @@ struct Cli {
 enum Command {
     /// Run the server (the default)
     Serve,
-    /// Ask a question. The answer streams to standard output, and its receipt goes to standard error
-    #[command(after_help = exit::CODES)]
-    Ask(ask::Ask),
-    /// Show who can answer, and the spend so far
-    #[command(after_help = exit::CODES)]
-    Status(reports::Status),
+    /// Ask a question. The answer streams to standard output, and its receipt goes to standard
+    /// error
+    #[command(after_help = exit::HELP)]
+    Ask(ask::AskArgs),
+    /// Show the agents, the routes, and the spend of today and this month
+    #[command(after_help = exit::HELP)]
+    Status(ReportArgs),
     /// Show a month's spend
-    #[command(after_help = exit::CODES)]
-    Cost(reports::Cost),
-    /// List your runs, or show one with its steps
-    #[command(after_help = exit::CODES)]
-    Runs(reports::Runs),
-    /// Have the decision model make a small judgment
-    #[command(subcommand, after_help = decide::CODES)]
-    Decide(Box<decide::Decide>),
-    /// Measure the classifier, the search or an agent on a suite of cases
-    #[command(after_help = eval::CODES)]
-    Eval(Box<eval::Options>),
+    #[command(after_help = exit::HELP)]
+    Cost(cost::CostArgs),
+    /// List your runs, or show one run with its steps
+    #[command(after_help = exit::HELP)]
+    Runs(runs::RunsArgs),
+    /// Ask the decision model a yes-or-no or multiple-choice question
+    #[command(subcommand, after_help = decide::HELP)]
+    Decide(Box<decide::DecideCommand>),
+    /// Measure the classifier, the search or an agent on a suite of test cases
+    #[command(after_help = eval::HELP)]
+    Eval(Box<eval::EvalArgs>),
     /// Serve decisions and sources to an MCP client, over standard input and output
-    Mcp(client::Server),
+    Mcp(ServerArgs),
     /// Print the providers, routes, agents, skills and budgets as TOML, without secret values
     #[command(after_help = configuration::HELP)]
-    Export(client::Server),
-    /// Take such a file, whole or not at all
+    Export(ServerArgs),
+    /// Apply a TOML file like the one that `export` prints. If any of it is invalid, nothing
+    /// changes
     #[command(after_help = configuration::HELP)]
-    Apply(configuration::Apply),
-    /// Write all data to one file. The server may be running
-    Backup(backup::Options),
-    /// Fill a new data folder, or an empty outside database, from such a file
-    Restore { file: PathBuf },
-    /// Check the database, secrets, providers, sources and sandbox. Run it with the server's user and settings
+    Apply(configuration::ApplyArgs),
+    /// Back up all data to one file. The server can keep running
+    Backup(backup::BackupArgs),
+    /// Restore a backup into a new data folder or an empty database
+    Restore {
+        /// A file that `backup` wrote
+        file: PathBuf,
+    },
+    /// Check the database, secrets, providers, sources and sandbox. Run it as the server's user,
+    /// with the server's settings
     Doctor,
-    /// Set a password, asked for on the terminal or read from standard input
+    /// Set a user's password, which is asked for on the terminal or read from standard input
     ResetPassword {
-        /// Whose password [default: the first admin's]
+        /// The user whose password is set [default: the first admin]
         user: Option<String>,
     },
-    /// Work with the price catalogue
+    /// Import or extract a catalogue of model prices
     #[command(subcommand)]
-    Prices(prices::Command),
-    /// Print the completions for a shell
+    Prices(prices::PricesCommand),
+    /// Print the completion script for a shell
     Completions {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
-    /// The server runs this around each worker
+    /// Run a worker inside its sandbox. Only the server uses this
     #[command(hide = true)]
-    Confine(confine::Confine),
-    /// The server runs this on each file whose text has to be dug out
+    Confine(confine::ConfineArgs),
+    /// Extract a file's text in a separate process. Only the server uses this
     #[command(hide = true)]
     Convert { format: extract::Format },
 }
@@ -105,56 +121,53 @@ enum Command {
 pub async fn run() -> ExitCode {
     let Cli { command, config } = Cli::parse();
     let command = command.unwrap_or(Command::Serve);
-    // A command reports on its own runs.
-    let levels = if matches!(command, Command::Serve) {
-        "warn,waypost=info,rmcp=off,sqlx_core::pool=error"
+    let is_server = matches!(command, Command::Serve);
+    let levels = if is_server {
+        logging::SERVER_LEVELS
     } else {
-        "warn,waypost_runs=error,rmcp=off,sqlx_core::pool=error"
+        logging::COMMAND_LEVELS
     };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(levels));
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr);
-    match config.log_format {
-        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
-    }
-    let is_logged = matches!(
-        (&command, config.log_format),
-        (Command::Serve, LogFormat::Json)
-    );
-    let report = |outcome: anyhow::Result<()>| match outcome {
-        Err(error) if is_logged => {
+    logging::init(levels, config.log_format);
+
+    let is_json_log = matches!(config.log_format, LogFormat::Json);
+    match run_command(command, config).await {
+        Ok(code) => code,
+        // Whatever collects a server's JSON log expects every line to be JSON, including the last.
+        Err(error) if is_server && is_json_log => {
             tracing::error!("{error:#}");
             ExitCode::FAILURE
         }
-        outcome => exit::report(outcome),
-    };
-    if let Err(error) = config::require_secret_files() {
-        return report(Err(error));
+        Err(error) => exit::report(&error),
     }
-    report(match command {
-        Command::Serve => serve::run(config).await,
-        Command::Ask(ask) => ask.run().await,
-        Command::Status(status) => status.run().await,
-        Command::Cost(cost) => cost.run().await,
-        Command::Runs(runs) => runs.run().await,
-        Command::Decide(decide) => decide.run().await,
-        Command::Eval(eval) => eval.run().await,
-        Command::Mcp(server) => mcp::run(server).await,
-        Command::Export(server) => configuration::export(&config, server).await,
-        Command::Apply(apply) => apply.run(&config).await,
-        Command::Backup(options) => backup::write(&config, options).await,
-        Command::Restore { file } => backup::restore(&config, &file).await,
-        Command::Doctor => doctor::run(&config).await,
-        Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await,
-        Command::Prices(command) => prices::run(&config, command).await,
-        Command::Confine(confine) => confine.run().await,
-        Command::Convert { format } => return extract::serve(format),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "waypost", &mut script);
-            terminal::print(&String::from_utf8_lossy(&script))
-        }
-    })
+}
+
+async fn run_command(command: Command, config: Config) -> Result<ExitCode> {
+    config::require_secret_files()?;
+    match command {
+        Command::Serve => serve::run(config).await?,
+        Command::Ask(args) => ask::run(args).await?,
+        Command::Status(args) => status::run(args).await?,
+        Command::Cost(args) => cost::run(args).await?,
+        Command::Runs(args) => runs::run(args).await?,
+        Command::Decide(command) => decide::run(*command).await?,
+        Command::Eval(args) => eval::run(*args).await?,
+        Command::Mcp(server) => mcp::run(server).await?,
+        Command::Export(server) => configuration::export(&config, server).await?,
+        Command::Apply(args) => configuration::apply(&config, args).await?,
+        Command::Backup(args) => backup::write(&config, args).await?,
+        Command::Restore { file } => backup::restore(&config, &file).await?,
+        Command::Doctor => doctor::run(&config).await?,
+        Command::ResetPassword { user } => reset_password::run(&config, user.as_deref()).await?,
+        Command::Prices(command) => prices::run(&config, command).await?,
+        Command::Completions { shell } => print_completions(shell)?,
+        Command::Confine(args) => confine::run(args).await?,
+        Command::Convert { format } => return Ok(extract::serve(format)),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "waypost", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))
 }

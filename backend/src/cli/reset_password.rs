@@ -1,4 +1,5 @@
-//! Gets someone back in, whether the server is running or not.
+//! `waypost reset-password` sets a password directly in the database, whether or not the server
+//! is running.
 
 use std::io::{self, IsTerminal};
 
@@ -11,9 +12,9 @@ pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
     let location = Location::find_existing(config)?;
     let password = read_password()?;
     let database = Database::open(location, config).await?;
-    let by = Actor::operator("the command line");
+    let actor = Actor::operator("the command line");
     let name = database
-        .closing_after(async |pool| Ok(auth::reset_password(pool, &by, user, &password).await?))
+        .closing_after(async |pool| Ok(auth::reset_password(pool, &actor, user, &password).await?))
         .await?;
     println!("The password of “{name}” is changed, and their logins have ended.");
     Ok(())
@@ -21,14 +22,14 @@ pub async fn run(config: &Config, user: Option<&str>) -> Result<()> {
 
 fn read_password() -> Result<String> {
     if !io::stdin().is_terminal() {
-        return Ok(io::stdin()
-            .lines()
-            .next()
-            .context("No password came on standard input.")??);
+        let line = io::stdin().lines().next();
+        let password = line.context("No password came on standard input.")??;
+        return Ok(password);
     }
     let password = rpassword::prompt_password("New password: ")?;
+    let repeated = rpassword::prompt_password("Once more: ")?;
     ensure!(
-        password == rpassword::prompt_password("Once more: ")?,
+        password == repeated,
         "The two passwords differ. Nothing was changed."
     );
     Ok(password)

@@ -1,5 +1,6 @@
-//! Starts the server, and stops it in order: it takes no new connection, answers under way end or are
-//! interrupted, their connections close, and then Postgres ends.
+//! `waypost serve` starts the server, and shuts it down in order. First it stops accepting
+//! connections. Then the answers under way finish or are interrupted, their connections close, and
+//! finally Postgres stops.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -17,8 +18,8 @@ use waypost_server::app::App;
 use waypost_server::http;
 use waypost_store::db::{Database, Location};
 
-/// How long open requests may delay the exit.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long open connections may delay the exit.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn run(config: Config) -> Result<()> {
     let location = Location::find(&config)?;
@@ -31,12 +32,18 @@ pub async fn run(config: Config) -> Result<()> {
     }
     let listener = bind(&config.listen).await?;
     let database = Database::open_for_serving(location, &config).await?;
-    // Each stream takes two sockets, and the usual soft limit is 1024. Postgres has started, and keeps its own.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
-    let served = serve(listener, &database, config).await;
+    // Postgres has already started, so it keeps its own limit.
+    raise_open_file_limit();
+    let outcome = serve(listener, &database, config).await;
     database.close().await;
-    served
+    outcome
+}
+
+/// Raises the soft limit, which is usually 1024, because each streamed answer takes two sockets.
+fn raise_open_file_limit() {
+    if let Ok((_, hard_limit)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard_limit, hard_limit);
+    }
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {
@@ -54,56 +61,65 @@ async fn bind(address: &str) -> Result<TcpListener> {
 }
 
 async fn serve(listener: TcpListener, database: &Database, config: Config) -> Result<()> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     listen(&listener, Backlog::MAXCONN)?;
     let bound = listener.local_addr()?;
     let address = config.address(bound);
     let app = Arc::new(App::open(database.pool.clone(), config).await?);
-    let setup_link = app.auth.prepare_first_login().await?;
-    let keeping = app.clone();
-    let upkeep = AbortOnDropHandle::new(tokio::spawn(async move { keeping.keep_up().await }));
+    let setup_token = app.auth.prepare_first_login().await?;
+    let upkeep = AbortOnDropHandle::new(tokio::spawn({
+        let app = app.clone();
+        async move { app.keep_up().await }
+    }));
 
-    let closing = CancellationToken::new();
-    let server = http::Server::new(app.clone(), &waypost_assets::FRONTEND, closing.clone());
-    let served = CancellationToken::new();
-    let serving = served.clone().drop_guard();
+    let stop_accepting = CancellationToken::new();
+    let connections_closed = CancellationToken::new();
+    let server = http::Server::new(
+        app.clone(),
+        &waypost_assets::FRONTEND,
+        stop_accepting.clone(),
+    );
+    let closed_guard = connections_closed.clone().drop_guard();
     tokio::spawn(async move {
-        let _serving = serving;
+        let _closed_guard = closed_guard;
         server.serve(listener).await
     });
 
-    if let Some(token) = setup_link {
+    if let Some(token) = setup_token {
         println!(
             "Open this link to create the admin. It works once:\n\n    {address}/setup?token={token}\n"
         );
     }
     println!("Waypost is at {address}/ (listening on {bound})");
 
-    let outcome = tokio::select! {
+    // SIGINT stops the server at once, while SIGTERM lets the answers under way finish first.
+    let drain_timeout = tokio::select! {
         _ = interrupt.recv() => Ok(Duration::ZERO),
         _ = terminate.recv() => Ok(app.config.drain_timeout),
         error = database.lost() => Err(error),
     };
-    closing.cancel();
-    if let Some(patience) = outcome.as_ref().ok().filter(|patience| !patience.is_zero()) {
-        tracing::info!("draining for up to {patience:?}; another signal ends that");
-        // A request that has come in may not have begun its run yet, and a run outlives its request.
-        let drained = async {
-            app.drain().await;
-            let _ = tokio::time::timeout(GRACE, served.cancelled()).await;
-            app.drain().await;
-        };
+    stop_accepting.cancel();
+    if let Ok(timeout) = drain_timeout
+        && !timeout.is_zero()
+    {
+        tracing::info!("draining for up to {timeout:?}; another signal ends that");
         tokio::select! {
-            _ = tokio::time::timeout(*patience, drained) => {}
+            _ = tokio::time::timeout(timeout, drain(&app, &connections_closed)) => {}
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
     }
     drop(upkeep);
     app.close().await;
-    let _ = tokio::time::timeout(GRACE, served.cancelled()).await;
-    outcome.map(drop)
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, connections_closed.cancelled()).await;
+    drain_timeout.map(drop)
+}
+
+/// Waits for the runs under way. It waits twice, because a request that was already accepted may
+/// not have started its run yet, and a run outlives its request.
+async fn drain(app: &App, connections_closed: &CancellationToken) {
+    app.drain().await;
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, connections_closed.cancelled()).await;
+    app.drain().await;
 }

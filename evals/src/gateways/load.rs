@@ -1,4 +1,4 @@
-//! One measurement: wrk against one gateway, with its memory watched meanwhile.
+//! Takes one measurement: it runs wrk against one gateway, and watches that gateway's memory.
 
 use std::fs;
 use std::path::Path;
@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::contenders::Gateway;
 use super::upstream::WORDS;
-use crate::process::Process;
+use crate::process::{Memory, Process};
 
-/// Reading each body would make wrk the bottleneck, so it does that only for slow streams.
+/// The script that drives wrk. It checks the bodies only of slow streams, because reading every
+/// body would make wrk the bottleneck.
 const SCRIPT: &str = r#"
 local threads = {}
 cut = 0
@@ -32,129 +33,121 @@ function done(summary, latency)
         e.connect + e.read + e.write + e.status + e.timeout + threads[1]:get("cut")))
 end"#;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Load {
+    /// One of the upstream's models.
     pub model: &'static str,
     pub connections: usize,
     pub prompt_bytes: usize,
 }
 
 #[derive(Deserialize)]
-pub struct Measured {
+pub struct Measurement {
     pub replies: u64,
     seconds: f64,
     pub median_ms: f64,
     pub p99_ms: f64,
     pub errors: u64,
-    /// The highest in MB: of the gateway's own process, and of those that it started.
     #[serde(skip)]
-    pub memory: (f64, f64),
-    #[serde(skip)]
-    pub allocated: f64,
+    pub peak_memory: Memory,
 }
 
-impl Measured {
-    pub fn rate(&self) -> f64 {
+impl Measurement {
+    pub fn replies_per_second(&self) -> f64 {
         self.replies as f64 / self.seconds
     }
 }
 
 impl Load {
-    pub async fn put_on(
+    pub async fn measure(
         self,
         gateway: &Gateway,
         seconds: usize,
         folder: &Path,
-    ) -> Result<Measured> {
-        let url = format!(
-            "{}/chat/completions",
-            gateway.base_url.replace("MODEL", self.model)
-        );
+    ) -> Result<Measurement> {
+        let url = gateway.completions_url(self.model);
+        let body = self.request_body(gateway);
+        if self.model != "slow" {
+            check_one_reply(gateway, &url, &body).await?;
+        }
+
+        let script_file = folder.join("load.lua");
+        let body_file = folder.join("request.json");
+        fs::write(&script_file, SCRIPT)?;
+        fs::write(&body_file, body.to_string())?;
+        let mut command = Command::new("wrk");
+        command.arg("-t1");
+        command.arg(format!("-c{}", self.connections));
+        command.arg(format!("-d{seconds}s"));
+        command.args(["--timeout", "60s"]);
+        command.arg("-s").arg(script_file).arg(url);
+        command
+            .arg("--")
+            .arg(body_file)
+            .arg(&gateway.key)
+            .arg(self.model);
+        let mut wrk = Process::start(&mut command, &folder.join("wrk.log"))?;
+
+        let mut peak_memory = Memory::default();
+        while !wrk.has_ended()? {
+            tokio::time::sleep(Duration::from_millis(2100)).await;
+            peak_memory = peak_memory.max(gateway.process.memory());
+        }
+        let output = wrk.output()?;
+        let (_, result) = output
+            .split_once("RESULT ")
+            .with_context(|| format!("wrk failed: {output}"))?;
+        wait_until_idle().await?;
+        Ok(Measurement {
+            peak_memory,
+            ..serde_json::from_str(result)?
+        })
+    }
+
+    fn request_body(self, gateway: &Gateway) -> Value {
         let prompt: String = "Why is the sky blue? "
             .chars()
             .cycle()
             .take(self.prompt_bytes)
             .collect();
-        let (model, messages) = (
-            gateway.model.replace("MODEL", self.model),
-            json!([{"role": "user", "content": prompt}]),
-        );
-        let body = json!({"model": model, "messages": messages, "stream": self.model != "whole"});
-        if self.model != "slow" {
-            let reply = reqwest::Client::new()
-                .post(&url)
-                .bearer_auth(&gateway.key)
-                .json(&body)
-                .send()
-                .await?
-                .text()
-                .await?;
-            ensure!(
-                reply.matches("word ").count() == WORDS,
-                "{} did not pass the answer on: {reply}",
-                gateway.name
-            );
-        }
-
-        let (script, file) = (folder.join("load.lua"), folder.join("request.json"));
-        fs::write(&script, SCRIPT)?;
-        fs::write(&file, body.to_string())?;
-        let mut command = Command::new("wrk");
-        command.args([
-            "-t1",
-            &format!("-c{}", self.connections),
-            &format!("-d{seconds}s"),
-            "--timeout",
-            "60s",
-            "-s",
-        ]);
-        command
-            .arg(script)
-            .args([&url, "--"])
-            .arg(file)
-            .args([&gateway.key, self.model]);
-        let (mut wrk, mut memory) = (
-            Process::start(&mut command, &folder.join("wrk.log"))?,
-            (0.0, 0.0),
-        );
-        let mut allocated = 0.0;
-        while !wrk.has_ended()? {
-            tokio::time::sleep(Duration::from_millis(2100)).await;
-            let now = gateway.process.memory();
-            memory = (now.0.max(memory.0), now.1.max(memory.1));
-            allocated = gateway.process.allocated().max(allocated);
-        }
-        let printed = wrk.printed()?;
-        let result = printed
-            .split_once("RESULT ")
-            .with_context(|| format!("wrk failed: {printed}"))?
-            .1;
-        settle().await?;
-        Ok(Measured {
-            memory,
-            allocated,
-            ..serde_json::from_str(result)?
+        json!({
+            "model": gateway.model_name(self.model),
+            "messages": [{"role": "user", "content": prompt}],
+            "stream": self.model != "whole",
         })
     }
 }
 
+/// Checks that the gateway passes the whole answer on, which wrk does not look at.
+async fn check_one_reply(gateway: &Gateway, url: &str, body: &Value) -> Result<()> {
+    let request = reqwest::Client::new()
+        .post(url)
+        .bearer_auth(&gateway.key)
+        .json(body);
+    let reply = request.send().await?.text().await?;
+    ensure!(
+        reply.matches("word ").count() == WORDS,
+        "{} did not pass the answer on: {reply}",
+        gateway.name
+    );
+    Ok(())
+}
+
 /// Waits for the machine to fall idle, so that no gateway's leftover work is charged to the next.
-async fn settle() -> Result<()> {
-    let busy = || -> Result<u64> {
-        let counts = fs::read_to_string("/proc/stat")?;
-        Ok(counts
-            .split_whitespace()
-            .skip(1)
-            .take(3)
-            .filter_map(|ticks| ticks.parse::<u64>().ok())
-            .sum())
-    };
+async fn wait_until_idle() -> Result<()> {
     for _ in 0..60 {
-        let before = busy()?;
+        let before = busy_cpu_ticks()?;
         tokio::time::sleep(Duration::from_millis(250)).await;
-        if busy()? - before < 5 {
+        if busy_cpu_ticks()? - before < 5 {
             break;
         }
     }
     Ok(())
+}
+
+/// Returns the machine's user, nice and system time together.
+fn busy_cpu_ticks() -> Result<u64> {
+    let stat = fs::read_to_string("/proc/stat")?;
+    let fields = stat.split_whitespace().skip(1).take(3);
+    Ok(fields.filter_map(|ticks| ticks.parse::<u64>().ok()).sum())
 }

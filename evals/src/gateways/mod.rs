@@ -1,6 +1,8 @@
-//! Waypost beside other gateways: the same upstream, the same load, the same cores, in turns.
+//! Compares Waypost with other gateways. They take turns under the same load, on the same cores and
+//! in front of the same upstream.
 
 mod contenders;
+mod ledger;
 mod load;
 mod upstream;
 
@@ -10,84 +12,133 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use sqlx::PgPool;
 
 use self::contenders::Gateway;
-use self::load::{Load, Measured};
+use self::load::{Load, Measurement};
+use crate::process::Memory;
+use crate::server::scratch_folder;
+use crate::summary::Summary;
 
 const WHOLE: Load = Load {
     model: "whole",
     connections: 64,
     prompt_bytes: 340,
 };
+const STREAM: Load = Load {
+    model: "stream",
+    ..WHOLE
+};
 const SINGLE: Load = Load {
     connections: 1,
     ..WHOLE
 };
-const LOADS: [Load; 5] = [
-    WHOLE,
-    Load {
-        model: "stream",
-        ..WHOLE
-    },
-    SINGLE,
-    Load {
-        prompt_bytes: 50_000,
-        ..SINGLE
-    },
-    Load {
-        prompt_bytes: 500_000,
-        ..SINGLE
-    },
-];
+const SINGLE_50_KB: Load = Load {
+    prompt_bytes: 50_000,
+    ..SINGLE
+};
+const SINGLE_500_KB: Load = Load {
+    prompt_bytes: 500_000,
+    ..SINGLE
+};
 const SLOW: Load = Load {
     model: "slow",
     connections: 2000,
     ..WHOLE
 };
 
-/// A name, an index into [`LOADS`], the figure, and its decimals.
-type Row = (&'static str, usize, fn(&Measured) -> f64, usize);
+/// The loads that every gateway is put under.
+const COMPARED_LOADS: [Load; 5] = [WHOLE, STREAM, SINGLE, SINGLE_50_KB, SINGLE_500_KB];
+
+/// One row of the table: a figure from the measurements under one load.
+struct Row {
+    label: &'static str,
+    load: Load,
+    figure: fn(&Measurement) -> f64,
+    decimals: usize,
+}
 
 const ROWS: [Row; 9] = [
-    (
-        "Whole replies a second, 64 connections",
-        0,
-        Measured::rate,
-        0,
-    ),
-    ("… their 99th percentile, ms", 0, |one| one.p99_ms, 1),
-    ("Streams a second, 64 connections", 1, Measured::rate, 0),
-    ("Median at 1 connection, ms", 2, |one| one.median_ms, 2),
-    ("… with a prompt of 50 KB", 3, |one| one.median_ms, 2),
-    ("… with a prompt of 500 KB", 4, |one| one.median_ms, 2),
-    (
-        "Memory of its own process under streams, MB",
-        1,
-        |one| one.memory.0,
-        0,
-    ),
-    ("… without its mapped files, MB", 1, |one| one.allocated, 0),
-    (
-        "Memory of its workers or its Postgres, MB",
-        1,
-        |one| one.memory.1,
-        0,
-    ),
+    Row {
+        label: "Whole replies a second, 64 connections",
+        load: WHOLE,
+        figure: Measurement::replies_per_second,
+        decimals: 0,
+    },
+    Row {
+        label: "… their 99th percentile, ms",
+        load: WHOLE,
+        figure: |measurement| measurement.p99_ms,
+        decimals: 1,
+    },
+    Row {
+        label: "Streams a second, 64 connections",
+        load: STREAM,
+        figure: Measurement::replies_per_second,
+        decimals: 0,
+    },
+    Row {
+        label: "Median at 1 connection, ms",
+        load: SINGLE,
+        figure: |measurement| measurement.median_ms,
+        decimals: 2,
+    },
+    Row {
+        label: "… with a prompt of 50 KB",
+        load: SINGLE_50_KB,
+        figure: |measurement| measurement.median_ms,
+        decimals: 2,
+    },
+    Row {
+        label: "… with a prompt of 500 KB",
+        load: SINGLE_500_KB,
+        figure: |measurement| measurement.median_ms,
+        decimals: 2,
+    },
+    Row {
+        label: "Memory of its own process under streams, MB",
+        load: STREAM,
+        figure: |measurement| measurement.peak_memory.own,
+        decimals: 0,
+    },
+    Row {
+        label: "… without its mapped files, MB",
+        load: STREAM,
+        figure: |measurement| measurement.peak_memory.anonymous,
+        decimals: 0,
+    },
+    Row {
+        label: "Memory of its workers or its Postgres, MB",
+        load: STREAM,
+        figure: |measurement| measurement.peak_memory.descendants,
+        decimals: 0,
+    },
 ];
+
+/// One gateway's measurement under one load, in one round.
+struct Trial {
+    gateway: &'static str,
+    load: Load,
+    measurement: Measurement,
+}
+
+/// The result of a test that only Waypost takes.
+struct StressResult {
+    replies: u64,
+    note: String,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A release build
+    /// A release build of `waypost`
     #[arg(long, value_name = "FILE")]
     waypost: PathBuf,
     /// A Python environment with the packages of `evals/peers.txt`
     #[arg(long, value_name = "FOLDER")]
     peers: PathBuf,
-    /// Of one measurement
+    /// How long each measurement lasts
     #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..))]
     seconds: u8,
-    /// Each figure is the median of this many
+    /// How many measurements each figure is the median of
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// Leave out LiteLLM, the million requests and the slow streams
@@ -96,159 +147,154 @@ pub struct Options {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub async fn print(options: Options) -> Result<()> {
-    let folder = crate::server::scratch_folder()?;
+pub async fn run(options: Options) -> Result<()> {
+    let folder = scratch_folder()?;
     tokio::select! {
-        measured = measure(&options, folder.path()) => measured,
+        outcome = benchmark(&options, folder.path()) => outcome,
         _ = tokio::signal::ctrl_c() => bail!("Stopped."),
     }
 }
 
-async fn measure(options: &Options, folder: &Path) -> Result<()> {
+async fn benchmark(options: &Options, folder: &Path) -> Result<()> {
     let nginx = contenders::nginx(upstream::start(folder).await?);
-    let (waypost, ledger) = contenders::waypost(&options.waypost, folder).await?;
-    let mut gateways = vec![
-        waypost,
-        contenders::tensorzero(&options.peers, folder).await?,
-    ];
+    let waypost = contenders::waypost(&options.waypost, folder).await?;
+    let database = ledger::connect(folder).await?;
+    let mut gateways = vec![waypost];
+    gateways.push(contenders::tensorzero(&options.peers, folder).await?);
     if !options.quick {
         gateways.push(contenders::litellm(&options.peers, folder).await?);
     }
     gateways.push(nginx);
+    let waypost = &gateways[0];
 
-    let (mut replies, mut notes) = (0, Vec::new());
+    let mut waypost_replies = 0;
+    let mut notes = Vec::new();
     if !options.quick {
-        notes.push(endure(&gateways[0], &mut replies, folder).await?);
+        let result = send_a_million_requests(waypost, folder).await?;
+        waypost_replies += result.replies;
+        notes.push(result.note);
     }
-    replies += compare(&gateways, options, folder).await?;
+
+    let trials = run_trials(&gateways, options, folder).await?;
+    print_table(&gateways, &trials);
+    for trial in trials.iter().filter(|trial| trial.gateway == waypost.name) {
+        waypost_replies += trial.measurement.replies;
+    }
+
     if !options.quick {
-        let slow = SLOW
-            .put_on(&gateways[0], upstream::SLOW_SECONDS * 3 / 2, folder)
-            .await?;
-        replies += slow.replies;
-        let Measured {
-            replies,
-            errors,
-            memory: (memory, _),
-            ..
-        } = slow;
-        notes.push(format!(
-            "{} slow streams at once: {replies} ended, with {errors} errors, in {memory:.0} MB.",
-            SLOW.connections
-        ));
+        let result = hold_slow_streams(waypost, folder).await?;
+        waypost_replies += result.replies;
+        notes.push(result.note);
     }
-    notes.push(check_ledger(&ledger, replies).await?);
+    notes.push(ledger::check(&database, waypost_replies).await?);
+    let flush_ms = median_flush_ms(folder)?;
     notes.push(format!(
-        "Flushing one page to this disk takes {:.2} ms.",
-        flush_ms(folder)?
+        "Flushing one page to this disk takes {flush_ms:.2} ms."
     ));
     println!("\n- {}", notes.join("\n- "));
     Ok(())
 }
 
-/// Prints the table, and gives the number of Waypost's replies.
-async fn compare(gateways: &[Gateway], options: &Options, folder: &Path) -> Result<u64> {
-    let mut results: Vec<[Vec<Measured>; LOADS.len()]> =
-        gateways.iter().map(|_| Default::default()).collect();
+async fn run_trials(gateways: &[Gateway], options: &Options, folder: &Path) -> Result<Vec<Trial>> {
+    let mut trials = Vec::new();
     for round in 1..=options.rounds {
         eprintln!("Round {round} of {}…", options.rounds);
-        for (at, load) in LOADS.into_iter().enumerate() {
-            for (gateway, results) in gateways.iter().zip(&mut results) {
-                let measured = load.put_on(gateway, options.seconds.into(), folder).await?;
-                ensure!(
-                    measured.errors == 0,
-                    "{} failed {} requests.",
-                    gateway.name,
-                    measured.errors
-                );
-                results[at].push(measured);
+        for load in COMPARED_LOADS {
+            for gateway in gateways {
+                let measurement = load
+                    .measure(gateway, options.seconds.into(), folder)
+                    .await?;
+                require_no_errors(gateway, &measurement)?;
+                trials.push(Trial {
+                    gateway: gateway.name,
+                    load,
+                    measurement,
+                });
             }
         }
     }
-    let names: Vec<_> = gateways.iter().map(|gateway| gateway.name).collect();
-    println!(
-        "| Measure | {} |\n|---|{}",
-        names.join(" | "),
-        "--:|".repeat(names.len())
-    );
-    for (name, at, figure, decimals) in ROWS {
-        let cells = results.iter().map(|results| {
-            let (lowest, median, highest) = spread(results[at].iter().map(figure).collect());
-            format!("{median:.decimals$} ({lowest:.decimals$}–{highest:.decimals$})")
-        });
-        println!("| {name} | {} |", cells.collect::<Vec<_>>().join(" | "));
-    }
-    Ok(results[0]
-        .iter()
-        .flatten()
-        .map(|measured| measured.replies)
-        .sum())
+    Ok(trials)
 }
 
-/// From the start of the process.
-async fn endure(waypost: &Gateway, replies: &mut u64, folder: &Path) -> Result<String> {
+fn require_no_errors(gateway: &Gateway, measurement: &Measurement) -> Result<()> {
+    let errors = measurement.errors;
+    ensure!(errors == 0, "{} failed {errors} requests.", gateway.name);
+    Ok(())
+}
+
+fn print_table(gateways: &[Gateway], trials: &[Trial]) {
+    let names: Vec<_> = gateways.iter().map(|gateway| gateway.name).collect();
+    println!("| Measure | {} |", names.join(" | "));
+    println!("|---|{}", "--:|".repeat(names.len()));
+    for row in &ROWS {
+        let cells: Vec<_> = names.iter().map(|name| cell(row, name, trials)).collect();
+        println!("| {} | {} |", row.label, cells.join(" | "));
+    }
+}
+
+/// Formats one gateway's median for a row, with the range of its rounds in brackets.
+fn cell(row: &Row, gateway: &str, trials: &[Trial]) -> String {
+    let values = trials
+        .iter()
+        .filter(|trial| trial.gateway == gateway && trial.load == row.load)
+        .map(|trial| (row.figure)(&trial.measurement))
+        .collect();
+    let Summary {
+        lowest,
+        median,
+        highest,
+    } = Summary::of(values);
+    let decimals = row.decimals;
+    format!("{median:.decimals$} ({lowest:.decimals$}–{highest:.decimals$})")
+}
+
+/// Shows whether Waypost's memory grows with the number of requests. It must run before any other
+/// load, because the requests are counted from the start of the process.
+async fn send_a_million_requests(waypost: &Gateway, folder: &Path) -> Result<StressResult> {
     eprintln!("A million requests…");
-    let mut marks = Vec::new();
-    for (mark, seconds) in [(100_000, 4), (1_000_000, 10)] {
-        let (mut memory, mut allocated) = (0.0, 0.0);
-        while *replies < mark {
-            let measured = WHOLE.put_on(waypost, seconds, folder).await?;
-            ensure!(
-                measured.errors == 0,
-                "Waypost failed {} requests.",
-                measured.errors
-            );
-            (*replies, memory, allocated) = (
-                *replies + measured.replies,
-                measured.memory.0,
-                measured.allocated,
-            );
+    let mut replies = 0;
+    let mut readings = Vec::new();
+    for (target, seconds_per_burst) in [(100_000, 4), (1_000_000, 10)] {
+        let mut memory = Memory::default();
+        while replies < target {
+            let measurement = WHOLE.measure(waypost, seconds_per_burst, folder).await?;
+            require_no_errors(waypost, &measurement)?;
+            replies += measurement.replies;
+            memory = measurement.peak_memory;
         }
-        marks.push(format!(
-            "{memory:.1} MB ({allocated:.1} without mapped files) at {replies} requests"
+        readings.push(format!(
+            "{:.1} MB ({:.1} without mapped files) at {replies} requests",
+            memory.own, memory.anonymous
         ));
     }
-    Ok(format!(
-        "Waypost's own memory under whole replies: {}.",
-        marks.join(", and ")
-    ))
-}
-
-/// There are more steps than replies, since wrk hangs up on those under way when its time is over.
-async fn check_ledger(ledger: &PgPool, replies: u64) -> Result<String> {
-    let counts = "SELECT count(*) FILTER (WHERE status = 'done' AND cost_usd > 0),
-                         count(*) FILTER (WHERE status IN ('failed', 'interrupted')),
-                         sum(cost_usd) = (SELECT sum(cost_usd) FROM spend_days) FROM steps";
-    let (priced, failed, adds_up): (i64, i64, bool) =
-        sqlx::query_as(counts).fetch_one(ledger).await?;
     let note = format!(
-        "For Waypost's {replies} replies, its ledger has {priced} priced steps and {failed} failed ones."
+        "Waypost's own memory under whole replies: {}.",
+        readings.join(", and ")
     );
-    ensure!(
-        priced.unsigned_abs() >= replies && failed == 0 && adds_up,
-        "The ledger is wrong. {note}"
-    );
-    Ok(note)
+    Ok(StressResult { replies, note })
 }
 
-/// The least that a commit can take.
-fn flush_ms(folder: &Path) -> Result<f64> {
+/// Shows how much memory Waypost needs for many streams that are open at once.
+async fn hold_slow_streams(waypost: &Gateway, folder: &Path) -> Result<StressResult> {
+    let seconds = upstream::SLOW_SECONDS * 3 / 2;
+    let measurement = SLOW.measure(waypost, seconds, folder).await?;
+    let replies = measurement.replies;
+    let note = format!(
+        "{} slow streams at once: {replies} ended, with {} errors, in {:.0} MB.",
+        SLOW.connections, measurement.errors, measurement.peak_memory.own
+    );
+    Ok(StressResult { replies, note })
+}
+
+/// Times the flush of one page to the disk, which is the least that a commit can take.
+fn median_flush_ms(folder: &Path) -> Result<f64> {
     let file = File::create(folder.join("flushed"))?;
-    let flush = |_| {
-        let began = Instant::now();
+    let mut times = Vec::new();
+    for _ in 0..1001 {
+        let started = Instant::now();
         file.write_all_at(&[1; 8192], 0)?;
-        file.sync_data()
-            .map(|()| 1000.0 * began.elapsed().as_secs_f64())
-    };
-    Ok(spread((0..1001).map(flush).collect::<Result<_, _>>()?).1)
-}
-
-/// The lowest, the median and the highest.
-fn spread(mut figures: Vec<f64>) -> (f64, f64, f64) {
-    figures.sort_by(f64::total_cmp);
-    (
-        figures[0],
-        figures[figures.len() / 2],
-        figures[figures.len() - 1],
-    )
+        file.sync_data()?;
+        times.push(1000.0 * started.elapsed().as_secs_f64());
+    }
+    Ok(Summary::of(times).median)
 }

@@ -1,4 +1,5 @@
-//! The provider behind every gateway: nginx with a fixed answer, whole, as a stream, or as a slow stream.
+//! The provider behind every gateway. It is nginx with one fixed answer, which it sends whole, as a
+//! stream, or as a slow stream.
 
 use std::fs;
 use std::path::Path;
@@ -9,12 +10,14 @@ use serde_json::{Value, json};
 
 use crate::process::Process;
 
-pub const PORT: u16 = 18_700;
-/// Where the same nginx does nothing but pass requests on to itself.
+const PORT: u16 = 18_700;
+/// On this port, the same nginx only proxies to itself. That is the least that any gateway can do.
 pub const PROXY_PORT: u16 = 18_701;
-/// Each is a model's name, and the first part of its path.
+/// The models, which are named for how they answer. The name is also the start of the URL's path.
 pub const MODELS: [&str; 3] = ["whole", "stream", "slow"];
+/// How long a slow stream lasts.
 pub const SLOW_SECONDS: usize = 20;
+/// How many words the answer has.
 pub const WORDS: usize = 50;
 
 pub fn base_url(model: &str) -> String {
@@ -22,43 +25,75 @@ pub fn base_url(model: &str) -> String {
 }
 
 pub async fn start(folder: &Path) -> Result<Process> {
-    let reply = |object: &str, choices: Value| json!({"id": "chatcmpl-1", "object": object, "created": 1_700_000_000, "model": "fixed", "choices": choices});
-    let usage =
-        json!({"prompt_tokens": 80, "completion_tokens": WORDS, "total_tokens": 80 + WORDS});
-    let message = json!({"role": "assistant", "content": "word ".repeat(WORDS)});
-    let mut whole = reply(
-        "chat.completion",
-        json!([{"index": 0, "message": message, "finish_reason": "stop"}]),
-    );
-    let chunk = |delta, finish| {
-        reply(
-            "chat.completion.chunk",
-            json!([{"index": 0, "delta": delta, "finish_reason": finish}]),
-        )
-    };
-    let mut chunks = vec![chunk(json!({"content": "word "}), None); WORDS];
-    chunks[0]["choices"][0]["delta"]["role"] = json!("assistant");
-    let mut last = reply("chat.completion.chunk", json!([]));
-    (whole["usage"], last["usage"]) = (usage.clone(), usage);
-    chunks.extend([chunk(json!({}), Some("stop")), last]);
-    let stream = chunks
-        .iter()
-        .map(|chunk| format!("data: {chunk}\n\n"))
-        .collect::<String>()
-        + "data: [DONE]\n\n";
-    fs::write(folder.join("reply.json"), whole.to_string())?;
+    let stream = streamed_reply();
+    fs::write(folder.join("reply.json"), whole_reply())?;
     fs::write(folder.join("reply.sse"), &stream)?;
     fs::write(folder.join("slow.sse"), &stream)?;
+    let config = folder.join("nginx.conf");
+    fs::write(&config, nginx_config(folder, stream.len() / SLOW_SECONDS))?;
 
-    let (root, rate) = (folder.display(), stream.len() / SLOW_SECONDS);
-    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path {root}/{kind};"));
-    // A file is not served to a POST, but it is as the page of an error.
-    let configuration = format!(
+    let mut command = Command::new("nginx");
+    command.args(["-e", "stderr", "-c"]).arg(config);
+    let mut nginx = Process::start(&mut command, &folder.join("nginx.log"))?;
+    nginx
+        .wait_for(async |_| std::net::TcpStream::connect(("127.0.0.1", PORT)).ok())
+        .await?;
+    Ok(nginx)
+}
+
+fn whole_reply() -> String {
+    let message = json!({"role": "assistant", "content": "word ".repeat(WORDS)});
+    let choices = json!([{"index": 0, "message": message, "finish_reason": "stop"}]);
+    let mut reply = envelope("chat.completion", choices);
+    reply["usage"] = usage();
+    reply.to_string()
+}
+
+fn streamed_reply() -> String {
+    let mut chunks = vec![chunk(json!({"content": "word "}), None); WORDS];
+    chunks[0]["choices"][0]["delta"]["role"] = json!("assistant");
+    chunks.push(chunk(json!({}), Some("stop")));
+    let mut usage_chunk = envelope("chat.completion.chunk", json!([]));
+    usage_chunk["usage"] = usage();
+    chunks.push(usage_chunk);
+
+    let mut stream = String::new();
+    for chunk in chunks {
+        stream += &format!("data: {chunk}\n\n");
+    }
+    stream + "data: [DONE]\n\n"
+}
+
+fn chunk(delta: Value, finish_reason: Option<&str>) -> Value {
+    let choices = json!([{"index": 0, "delta": delta, "finish_reason": finish_reason}]);
+    envelope("chat.completion.chunk", choices)
+}
+
+fn envelope(object: &str, choices: Value) -> Value {
+    json!({
+        "id": "chatcmpl-1",
+        "object": object,
+        "created": 1_700_000_000,
+        "model": "fixed",
+        "choices": choices,
+    })
+}
+
+fn usage() -> Value {
+    json!({"prompt_tokens": 80, "completion_tokens": WORDS, "total_tokens": 80 + WORDS})
+}
+
+fn nginx_config(folder: &Path, slow_bytes_per_second: usize) -> String {
+    let root = folder.display();
+    let temp_paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {root}/{kind};"))
+        .concat();
+    // nginx refuses to serve a file to a POST, but it does serve one as an error page.
+    format!(
         "daemon off; pid {root}/nginx.pid; error_log stderr; worker_rlimit_nofile 16384;
          events {{ worker_connections 8192; }}
          http {{
-             access_log off; keepalive_requests 100000000; open_file_cache max=8; {temporary}
+             access_log off; keepalive_requests 100000000; open_file_cache max=8; {temp_paths}
              client_max_body_size 0; client_body_buffer_size 1m;
              types {{ application/json json; text/event-stream sse; }}
              upstream provider {{ server 127.0.0.1:{PORT}; keepalive 128; keepalive_requests 100000000; }}
@@ -67,23 +102,12 @@ pub async fn start(folder: &Path) -> Result<Process> {
                  location /whole/ {{ error_page 418 =200 /reply.json; return 418; }}
                  location /stream/ {{ error_page 418 =200 /reply.sse; return 418; }}
                  location /slow/ {{ error_page 418 =200 /slow.sse; return 418; }}
-                 location = /slow.sse {{ limit_rate {rate}; }}
+                 location = /slow.sse {{ limit_rate {slow_bytes_per_second}; }}
              }}
              server {{
                  listen 127.0.0.1:{PROXY_PORT};
                  location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ''; }}
              }}
-         }}",
-        temporary = temporary.concat()
-    );
-    let file = folder.join("nginx.conf");
-    fs::write(&file, configuration)?;
-    let mut nginx = Process::start(
-        Command::new("nginx").args(["-e", "stderr", "-c"]).arg(file),
-        &folder.join("nginx.log"),
-    )?;
-    nginx
-        .until(async |_| std::net::TcpStream::connect(("127.0.0.1", PORT)).ok())
-        .await?;
-    Ok(nginx)
+         }}"
+    )
 }

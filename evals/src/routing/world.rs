@@ -1,102 +1,113 @@
-//! The truth that the simulation draws from: four entries in close competition, and what happens to the best of them.
+//! The simulated world: four route entries in close competition, and the trouble that one of them
+//! has.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use waypost_api::Strategy;
 
-pub const MINUTES: f64 = 180.0;
-/// When a brown-out or an outage lasts, in minutes. A price cut comes at its start, and stays.
-pub const TROUBLE: Range<f64> = 60.0..90.0;
-/// The spread of one request's latency around its entry's median, as the deviation of its logarithm.
-const NOISE: f64 = 0.35;
-/// Even a well entry fails this often.
-const USUAL_FAILURES: f64 = 0.005;
-/// What a failed attempt adds to the wait, in milliseconds.
+pub const ENTRY_COUNT: usize = 4;
+pub const TOTAL_MINUTES: f64 = 180.0;
+/// The minutes during which a brown-out or an outage lasts. A price cut starts with them, and
+/// stays.
+pub const TROUBLE_MINUTES: Range<f64> = 60.0..90.0;
+/// How many milliseconds a failed attempt adds to the wait.
 pub const FAILURE_MS: f64 = 1000.0;
+/// The standard deviation of the logarithm of a request's latency.
+const LATENCY_SIGMA: f64 = 0.35;
+/// Even a healthy entry fails this share of its requests.
+const BASE_FAILURE_RATE: f64 = 0.005;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Scenario {
     Calm,
-    /// It fails 40% of its requests, and takes three times as long over the rest.
+    /// The best entry fails 40% of its requests, and takes three times as long for the rest.
     BrownOut,
+    /// The best entry fails every request.
     Outage,
-    /// The dearest becomes 10% or more cheaper than any other.
+    /// The most expensive entry becomes at least 10% cheaper than any other.
     PriceCut,
 }
 
+impl Scenario {
+    pub const ALL: [Self; 4] = [Self::Calm, Self::BrownOut, Self::Outage, Self::PriceCut];
+}
+
+/// The true state of an entry. Only the oracle knows more of it than the price.
 #[derive(Clone, Copy)]
-pub struct Truth {
+pub struct EntryState {
     pub price: f64,
     pub median_ms: f64,
     pub tokens_per_second: f64,
-    pub failures: f64,
+    pub failure_rate: f64,
 }
 
 pub struct World {
-    entries: Vec<Truth>,
+    entries: Vec<EntryState>,
     scenario: Scenario,
-    /// The entry that the scenario strikes.
-    pub struck: usize,
+    /// The index of the entry that the scenario affects.
+    pub affected: usize,
 }
 
 impl World {
-    /// Prices lie within 5%, and median latencies within 60%, in no relation to each other or to the written order.
+    /// Draws a world. Its prices lie within 5% of each other and its median latencies within 60%.
+    /// The two are independent of each other, and of the order of the entries.
     pub fn new(scenario: Scenario, goal: Strategy, rng: &mut Rng) -> Self {
-        let draw = |_| Truth {
-            price: 1.0 + 0.05 * rng.f64(),
-            median_ms: 500.0 + 300.0 * rng.f64(),
-            tokens_per_second: 60.0 + 30.0 * rng.f64(),
-            failures: USUAL_FAILURES,
-        };
-        let mut entries: Vec<_> = (0..4).map(draw).collect();
-        let (by_price, by_latency) = (
-            ranked(&entries, |entry| entry.price),
-            ranked(&entries, |entry| entry.median_ms),
-        );
-        // “Back in front” means nothing in a dead heat, so the entry that trouble strikes has a small, real lead.
-        let struck = match (scenario, goal) {
-            (Scenario::Calm | Scenario::PriceCut, _) => by_price[3],
-            (_, Strategy::Latency) => {
-                entries[by_latency[0]].median_ms = 0.85 * entries[by_latency[1]].median_ms;
-                by_latency[0]
-            }
-            _ => {
-                entries[by_price[0]].price = 0.98 * entries[by_price[1]].price;
-                by_price[0]
-            }
+        let mut entries = Vec::new();
+        for _ in 0..ENTRY_COUNT {
+            entries.push(EntryState {
+                price: 1.0 + 0.05 * rng.f64(),
+                median_ms: 500.0 + 300.0 * rng.f64(),
+                tokens_per_second: 60.0 + 30.0 * rng.f64(),
+                failure_rate: BASE_FAILURE_RATE,
+            });
+        }
+        let by_price = rank_by(&entries, |entry| entry.price);
+        let by_latency = rank_by(&entries, |entry| entry.median_ms);
+        // Recovery cannot be measured in a tie, so an entry that will fail gets a small, real lead.
+        let affected = if matches!(scenario, Scenario::Calm | Scenario::PriceCut) {
+            by_price[ENTRY_COUNT - 1]
+        } else if goal == Strategy::Latency {
+            entries[by_latency[0]].median_ms = 0.85 * entries[by_latency[1]].median_ms;
+            by_latency[0]
+        } else {
+            entries[by_price[0]].price = 0.98 * entries[by_price[1]].price;
+            by_price[0]
         };
         Self {
             entries,
             scenario,
-            struck,
+            affected,
         }
     }
 
-    pub fn at(&self, minute: f64) -> Vec<Truth> {
+    pub fn entries_at(&self, minute: f64) -> Vec<EntryState> {
         let mut entries = self.entries.clone();
-        let struck = &mut entries[self.struck];
+        let affected = &mut entries[self.affected];
         match self.scenario {
-            Scenario::BrownOut if TROUBLE.contains(&minute) => {
-                (struck.failures, struck.median_ms) = (0.4, 3.0 * struck.median_ms)
+            Scenario::BrownOut if TROUBLE_MINUTES.contains(&minute) => {
+                affected.failure_rate = 0.4;
+                affected.median_ms *= 3.0;
             }
-            Scenario::Outage if TROUBLE.contains(&minute) => struck.failures = 1.0,
-            Scenario::PriceCut if minute >= TROUBLE.start => struck.price = 0.9,
+            Scenario::Outage if TROUBLE_MINUTES.contains(&minute) => affected.failure_rate = 1.0,
+            Scenario::PriceCut if minute >= TROUBLE_MINUTES.start => affected.price = 0.9,
             _ => {}
         }
         entries
     }
 }
 
-/// Lowest first.
-pub fn ranked(entries: &[Truth], measure: impl Fn(&Truth) -> f64) -> Vec<usize> {
+/// Returns the indices of the entries, with the lowest score first.
+pub fn rank_by(entries: &[EntryState], score: impl Fn(&EntryState) -> f64) -> Vec<usize> {
     let mut order: Vec<_> = (0..entries.len()).collect();
-    order.sort_by(|a, b| measure(&entries[*a]).total_cmp(&measure(&entries[*b])));
+    order.sort_by(|a, b| score(&entries[*a]).total_cmp(&score(&entries[*b])));
     order
 }
 
-/// A log-normal factor with median 1.
+/// Draws a log-normal factor whose median is 1, with the Box–Muller transform.
 pub fn noise(rng: &mut Rng) -> f64 {
-    let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos();
-    (NOISE * normal).exp()
+    let radius = (-2.0 * (1.0 - rng.f64()).ln()).sqrt();
+    let angle = std::f64::consts::TAU * rng.f64();
+    let normal = radius * angle.cos();
+    (LATENCY_SIGMA * normal).exp()
 }

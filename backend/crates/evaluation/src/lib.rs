@@ -1,73 +1,24 @@
-//! Evals: suites of cases, run through the code that serves real messages, and checked by code.
+//! Evals: suites of cases that measure triage, dispatch, decisions, search and agents.
+//!
+//! This crate owns the sets of cases, the runner, the checks on answers and the stored results.
+//! Each case runs through the code that serves real messages, and plain code marks it, never a
+//! model. The crate must never reveal a held-out case, or the result of a single one.
 
-mod answers;
+mod answer_suites;
+mod case_file;
 mod checks;
-mod file;
-mod fitness;
-mod judgments;
+mod columns;
+mod context;
+mod csv_rows;
+mod judgment_suites;
 mod liveness;
+mod preflight;
 mod results;
 mod runner;
+mod score;
+mod service;
 mod sets;
 mod statistics;
 mod suites;
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use sqlx::PgPool;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use uuid::Uuid;
-use waypost_agents::Agents;
-use waypost_decisions::Decisions;
-use waypost_gateway::Gateway;
-use waypost_knowledge::Knowledge;
-use waypost_runs::Runs;
-
-#[derive(Clone)]
-pub struct Evals {
-    pool: PgPool,
-    runs: Runs,
-    gateway: Gateway,
-    knowledge: Knowledge,
-    decisions: Decisions,
-    agents: Agents,
-    running: Arc<Mutex<HashMap<Uuid, Handle>>>,
-    tasks: TaskTracker,
-}
-
-#[derive(Clone, Default)]
-struct Handle {
-    stop: CancellationToken,
-    ended: CancellationToken,
-}
-
-impl Evals {
-    pub fn new(
-        pool: PgPool,
-        runs: Runs,
-        gateway: Gateway,
-        knowledge: Knowledge,
-        decisions: Decisions,
-        agents: Agents,
-    ) -> Self {
-        Self {
-            pool,
-            runs,
-            gateway,
-            knowledge,
-            decisions,
-            agents,
-            running: Arc::default(),
-            tasks: TaskTracker::new(),
-        }
-    }
-
-    /// Once the runs are closed, each eval has only its end left to record.
-    pub async fn close(&self) {
-        self.tasks.close();
-        self.tasks.wait().await;
-    }
-}
+pub use self::service::Evals;

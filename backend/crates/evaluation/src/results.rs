@@ -1,4 +1,4 @@
-//! Results as they are kept: the totals of each eval, and for a dev set, what became of each case.
+//! Stores and reads results: the totals of each eval and, for a dev set, the result of each case.
 
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -6,42 +6,37 @@ use waypost_api::{CaseResult, Eval, Mark, Page};
 use waypost_core::error::{Error, Kind, OnConstraint, Result};
 use waypost_store::db;
 
-use super::Evals;
+use crate::service::Evals;
 
 impl Evals {
-    /// Newest first.
+    /// Lists the evals, newest first.
     pub async fn list(&self, cursor: Option<&str>, limit: usize) -> Result<Page<Eval>> {
         let before = cursor
             .map(Uuid::parse_str)
             .transpose()
             .map_err(|_| db::bad_cursor())?;
-        let found = sqlx::query_scalar!(
+        let query = sqlx::query_scalar!(
             r#"SELECT result AS "result: Json<Eval>" FROM evals WHERE id < $1 ORDER BY id DESC LIMIT $2"#,
             before.unwrap_or(Uuid::max()),
             limit as i64 + 1
         );
-        let found = found
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .map(|eval| eval.0)
-            .collect();
-        Ok(db::page(found, limit, |eval| eval.id.to_string()))
+        let rows = query.fetch_all(&self.pool).await?;
+        let evals = rows.into_iter().map(|Json(eval)| eval).collect();
+        Ok(db::page(evals, limit, |eval| eval.id.to_string()))
     }
 
     pub async fn get(&self, id: Uuid) -> Result<Eval> {
-        let found = sqlx::query_scalar!(
+        let query = sqlx::query_scalar!(
             r#"SELECT result AS "result: Json<Eval>" FROM evals WHERE id = $1"#,
             id
         );
-        found
-            .fetch_optional(&self.pool)
-            .await?
-            .map(|eval| eval.0)
-            .ok_or_else(|| Error::not_found("eval", id))
+        match query.fetch_optional(&self.pool).await? {
+            Some(Json(eval)) => Ok(eval),
+            None => Err(Error::not_found("eval", id)),
+        }
     }
 
-    /// Failures and errors first.
+    /// Lists the results of an eval's cases, with the failures and errors first.
     pub async fn case_results(
         &self,
         id: Uuid,
@@ -54,23 +49,24 @@ impl Evals {
                 "A held-out set keeps only its totals.",
             ));
         }
-        let skip: u32 = cursor
-            .map_or(Ok(0), str::parse)
-            .map_err(|_| db::bad_cursor())?;
-        let found = sqlx::query_as!(
+        let offset: u32 = match cursor {
+            Some(cursor) => cursor.parse().map_err(|_| db::bad_cursor())?,
+            None => 0,
+        };
+        let query = sqlx::query_as!(
             CaseResult,
             r#"SELECT number, text, run_id, mark AS "mark: Mark", why FROM eval_results WHERE eval_id = $1
                ORDER BY mark = 'passed', mark = 'uncounted', number OFFSET $2 LIMIT $3"#,
             id,
-            i64::from(skip),
+            i64::from(offset),
             limit as i64 + 1
         );
-        Ok(db::page(found.fetch_all(&self.pool).await?, limit, |_| {
-            (skip as usize + limit).to_string()
-        }))
+        let results = query.fetch_all(&self.pool).await?;
+        let next_offset = offset as usize + limit;
+        Ok(db::page(results, limit, |_| next_offset.to_string()))
     }
 
-    /// Its runs stay in the ledger.
+    /// Stops the eval and deletes it. Its runs stay in the ledger.
     pub async fn delete(&self, id: Uuid) -> Result<()> {
         self.stop(id).await?;
         sqlx::query!("DELETE FROM evals WHERE id = $1", id)
@@ -79,7 +75,8 @@ impl Evals {
         Ok(())
     }
 
-    pub(super) async fn save(&self, eval: &Eval) -> Result<()> {
+    /// Inserts or updates the eval. A unique index allows only one eval to be running.
+    pub(crate) async fn save(&self, eval: &Eval) -> Result<()> {
         sqlx::query!(
             "INSERT INTO evals VALUES ($1, $2, $3) ON CONFLICT ON CONSTRAINT evals_pkey DO UPDATE SET status = $2, result = $3",
             eval.id,
@@ -92,25 +89,15 @@ impl Evals {
         Ok(())
     }
 
-    pub(super) async fn save_case(
-        &self,
-        eval: Uuid,
-        CaseResult {
-            number,
-            text,
-            run_id,
-            mark,
-            why,
-        }: CaseResult,
-    ) -> Result<()> {
+    pub(crate) async fn save_case_result(&self, eval_id: Uuid, result: CaseResult) -> Result<()> {
         sqlx::query!(
             "INSERT INTO eval_results VALUES ($1, $2, $3, $4, $5, $6)",
-            eval,
-            number,
-            text,
-            run_id,
-            mark as _,
-            why
+            eval_id,
+            result.number,
+            result.text,
+            result.run_id,
+            result.mark as _,
+            result.why
         )
         .execute(&self.pool)
         .await?;

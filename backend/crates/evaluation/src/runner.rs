@@ -1,6 +1,7 @@
-//! Takes an eval through its cases, one run for each, until they or its money or its providers run out.
+//! Starts an eval and runs its cases, each in a run of its own. It stops early if it reaches its
+//! spending limit, or if its providers keep failing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
@@ -8,113 +9,90 @@ use sha2::{Digest, Sha256};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 use waypost_api::{
-    Agent, CaseResult, Eval, Fields, Mark, ModelKind, NewEval, RunKind, STARTER_SET, SetPart,
+    CaseResult, Eval, Fields, Figure, Mark, ModelKind, NewEval, RunKind, STARTER_SET, SetPart,
     Status, Suite, Usd,
 };
 use waypost_core::error::{Error, Result};
 use waypost_core::field::{self, excerpt};
 use waypost_core::prompt;
-use waypost_knowledge::Knowledge;
 use waypost_runs::{EarlyEnd, NewRun, Run, Trace};
 use waypost_store::auth::Caller;
 use waypost_store::db;
 
-use super::checks::Score;
-use super::suites::definition;
-use super::{Evals, Handle};
+use crate::context::EvalContext;
+use crate::score::Score;
+use crate::service::{EvalHandle, Evals};
+use crate::suites::definition;
 
 const DEFAULT_LIMIT_USD: u32 = 2;
 const MAX_FAILURES_IN_A_ROW: usize = 5;
-const SHOWN_CHARS: usize = 500;
+/// How much of a case's text, and of the reason for its mark, is stored with its result.
+const STORED_CHARS: usize = 500;
 
-/// What every case of one eval runs with.
-pub(super) struct Bench {
-    pub evals: Evals,
-    pub by: Caller,
-    pub eval: Eval,
-    /// The chosen one, or else the default.
-    pub agent: Agent,
-    pub fixtures: Vec<Fields>,
-    /// The set's documents. `None` if its cases run against the real sources.
-    pub stage: Option<Knowledge>,
-    handle: Handle,
-    samples: HashMap<&'static str, Vec<f64>>,
+/// The values that the cases have given so far, by the name of their metric.
+type Samples = HashMap<&'static str, Vec<f64>>;
+
+/// An eval in progress, with its running totals.
+struct Runner {
+    context: EvalContext,
+    handle: EvalHandle,
+    samples: Samples,
     models: BTreeSet<String>,
-    prompts: BTreeSet<String>,
-    /// What counts against the eval's limit so far.
-    counted: Usd,
+    /// A hash of each distinct prompt that was sent, without the case's own text.
+    prompt_hashes: BTreeSet<String>,
+    /// What counts against the eval's limit so far. Unlike its spend, this includes estimates.
+    counted_spend: Usd,
+}
+
+/// How the loop over the cases ended, when nothing from outside ended it.
+enum Completion {
+    AllCasesRun,
+    StoppedEarly { reason: String },
 }
 
 impl Evals {
-    /// It goes on by itself.
-    pub async fn start(&self, by: Caller, new: NewEval) -> Result<Eval> {
-        let NewEval {
-            suite,
-            set,
-            held_out,
-            agent,
-            route,
-            limit_usd,
-        } = new;
-        field::spend_limit("limit_usd", limit_usd)?;
-        if agent.is_some() && !suite.is_answered() {
-            return Err(Error::invalid(
-                "agent",
-                format!("No agent answers in the suite {suite}."),
-            ));
-        } else if route.is_some() && !suite.takes_route() {
-            return Err(Error::invalid(
-                "route",
-                format!("The suite {suite} always uses the model that serves real requests."),
-            ));
-        }
+    /// Validates the request, and starts the eval in the background.
+    pub async fn start(&self, caller: Caller, request: NewEval) -> Result<Eval> {
+        validate_request(&request)?;
+        let suite = request.suite;
         let routes = self.gateway.routes().await?;
-        let route = route
-            .map(|typed| {
-                waypost_gateway::route_of_kind(&routes, &typed, ModelKind::Chat)
-                    .map_err(|error| error.at("route"))
-            })
-            .transpose()?;
-        let agent =
-            waypost_agents::answering(&mut *self.pool.acquire().await?, agent.as_deref()).await?;
-        let (set, part) = (
-            set.map_or(STARTER_SET.to_owned(), |set| set.trim().to_owned()),
-            if held_out {
-                SetPart::HeldOut
-            } else {
-                SetPart::Dev
-            },
-        );
-        let rows = async |part| {
-            Ok::<Vec<_>, Error>(
-                self.cases(suite, &set, part)
-                    .await?
-                    .into_iter()
-                    .map(|case| case.fields)
-                    .collect(),
-            )
+        let mut route = None;
+        if let Some(name) = &request.route {
+            let found = waypost_gateway::route_of_kind(&routes, name, ModelKind::Chat);
+            route = Some(found.map_err(|error| error.at("route"))?);
+        }
+        let agent_name = request.agent.as_deref();
+        let agent = waypost_agents::answering(&mut *self.pool.acquire().await?, agent_name).await?;
+
+        let set = request.set.as_deref().map_or(STARTER_SET, str::trim);
+        let part = if request.held_out {
+            SetPart::HeldOut
+        } else {
+            SetPart::Dev
         };
-        let (cases, fixtures) = (rows(part).await?, rows(SetPart::Fixtures).await?);
+        let cases = self.case_fields(suite, set, part).await?;
+        let fixtures = self.case_fields(suite, set, SetPart::Fixtures).await?;
         if cases.is_empty() {
-            let which = if held_out { "held-out" } else { "dev" };
+            let part_name = if request.held_out { "held-out" } else { "dev" };
             return Err(Error::invalid(
                 "set",
                 format!(
-                    "The suite {suite} has no {which} cases in the set “{}”. Import some first.",
-                    excerpt(&set, 64)
+                    "The suite {suite} has no {part_name} cases in the set “{}”. Import some first.",
+                    excerpt(set, 64)
                 ),
             ));
         }
         self.runs.require_released()?;
+
         let eval = Eval {
             id: Uuid::now_v7(),
             suite,
             model_labelled: set == STARTER_SET,
-            set,
-            held_out,
+            set: set.to_owned(),
+            held_out: request.held_out,
             agent: suite.is_answered().then(|| agent.name.clone()),
             route,
-            limit_usd: limit_usd.unwrap_or(Usd(DEFAULT_LIMIT_USD.into())),
+            limit_usd: request.limit_usd.unwrap_or(Usd(DEFAULT_LIMIT_USD.into())),
             status: Status::Running,
             reason: None,
             cases: cases.len(),
@@ -124,295 +102,364 @@ impl Evals {
             unpriced_steps: 0,
             models: Vec::new(),
             prompts_hash: String::new(),
-            cases_hash: hash(&serde_json::json!([cases, fixtures]).to_string()),
-            metrics: Default::default(),
+            cases_hash: short_hash(&serde_json::json!([cases, fixtures]).to_string()),
+            metrics: BTreeMap::new(),
             started_at: Utc::now(),
             finished_at: None,
         };
-        let (evals, (handle, samples, models, prompts)) = (self.clone(), Default::default());
-        let bench = Bench {
-            evals,
-            by,
-            eval,
+        let context = EvalContext {
+            evals: self.clone(),
+            caller,
+            eval: eval.clone(),
             agent,
             fixtures,
-            stage: None,
-            handle,
-            samples,
-            models,
-            prompts,
-            counted: Usd::ZERO,
+            staged_knowledge: None,
         };
-        bench.require_subject().await?;
-        bench.require_labels(&cases).await?;
+        context.check_prerequisites().await?;
+        context.check_labels(&cases).await?;
+
+        let runner = Runner::new(context);
+        let evals = self.clone();
+        // A client that disconnects must not leave an eval saved as running, with no task behind
+        // it.
         db::uninterrupted(async move {
-            let (evals, eval) = (bench.evals.clone(), bench.eval.clone());
             evals.save(&eval).await?;
-            evals.running.lock().insert(eval.id, bench.handle.clone());
-            evals.tasks.spawn(bench.see_through(cases));
+            evals.running.lock().insert(eval.id, runner.handle.clone());
+            evals.tasks.spawn(runner.run(cases));
             Ok(eval)
         })
         .await
     }
+
+    async fn case_fields(&self, suite: Suite, set: &str, part: SetPart) -> Result<Vec<Fields>> {
+        let cases = self.cases(suite, set, part).await?;
+        Ok(cases.into_iter().map(|case| case.fields).collect())
+    }
 }
 
-impl Bench {
-    async fn see_through(mut self, cases: Vec<Fields>) {
+fn validate_request(request: &NewEval) -> Result<()> {
+    let suite = request.suite;
+    field::spend_limit("limit_usd", request.limit_usd)?;
+    if request.agent.is_some() && !suite.is_answered() {
+        return Err(Error::invalid(
+            "agent",
+            format!("No agent answers in the suite {suite}."),
+        ));
+    }
+    if request.route.is_some() && !suite.takes_route() {
+        return Err(Error::invalid(
+            "route",
+            format!("The suite {suite} always uses the model that serves real requests."),
+        ));
+    }
+    Ok(())
+}
+
+impl Runner {
+    fn new(context: EvalContext) -> Self {
+        Self {
+            context,
+            handle: EvalHandle::default(),
+            samples: Samples::new(),
+            models: BTreeSet::new(),
+            prompt_hashes: BTreeSet::new(),
+            counted_spend: Usd::ZERO,
+        }
+    }
+
+    /// Runs the cases, computes the metrics, and saves the result.
+    async fn run(mut self, cases: Vec<Fields>) {
         let _ended = self.handle.ended.clone().drop_guard();
-        let (evals, id, handle) = (self.evals.clone(), self.eval.id, self.handle.clone());
-        // A task of its own, so that it also beats while the figures are worked out.
-        let _alive =
-            AbortOnDropHandle::new(tokio::spawn(
-                async move { evals.keep_alive(id, &handle).await },
-            ));
-        let outcome = self.all(&cases).await;
-        (self.eval.status, self.eval.reason) = match outcome {
-            Ok(None) => (Status::Done, None),
-            Ok(Some(why)) => (Status::Stopped, Some(why)),
-            Err(EarlyEnd::Stopped) => (Status::Stopped, Some("Someone stopped it.".to_owned())),
-            Err(end @ EarlyEnd::Killed) => (Status::Stopped, Some(Error::from(end).message)),
-            Err(EarlyEnd::Interrupted(why)) => (Status::Interrupted, Some(why)),
-            Err(EarlyEnd::Failed(error)) => (Status::Failed, Some(error.message)),
-        };
-        // Totals of one case more each time would tell of every case.
-        if self.eval.held_out && self.eval.status != Status::Done {
+        let _heartbeat = self.spawn_heartbeat();
+        let outcome = self.run_cases(&cases).await;
+
+        let mut eval = self.context.eval;
+        set_final_status(&mut eval, outcome);
+        // Someone who stopped a held-out eval one case later each time could work out every case's
+        // result from the totals, so an unfinished one has no metrics.
+        if eval.held_out && eval.status != Status::Done {
             self.samples.clear();
         }
-        let (suite, samples) = (self.eval.suite, std::mem::take(&mut self.samples));
-        let figures = move || {
-            let metrics = definition(suite).metrics.into_iter();
-            metrics
-                .filter_map(|metric| {
-                    Some((
-                        metric.name.to_owned(),
-                        metric.statistic.figure(samples.get(metric.name)?)?,
-                    ))
-                })
-                .collect()
-        };
-        self.eval.metrics = tokio::task::spawn_blocking(figures)
+        let suite = eval.suite;
+        let samples = self.samples;
+        eval.metrics = tokio::task::spawn_blocking(move || compute_metrics(suite, &samples))
             .await
             .unwrap_or_default();
-        self.eval.prompts_hash = if self.prompts.is_empty() {
-            String::new()
-        } else {
-            hash(&self.prompts.iter().cloned().collect::<String>())
-        };
-        self.eval.finished_at = Some(Utc::now());
-        // Each failure has been logged, and what it leaves is mended once the heartbeat has stopped.
-        let _ = self
-            .evals
-            .knowledge
-            .clear_stages()
-            .await
-            .map_err(Error::from);
-        let _ = self.evals.save(&self.eval).await;
-        self.evals.running.lock().remove(&self.eval.id);
+        if !self.prompt_hashes.is_empty() {
+            eval.prompts_hash = short_hash(&self.prompt_hashes.into_iter().collect::<String>());
+        }
+        eval.finished_at = Some(Utc::now());
+
+        // Converting a database error logs it. Whatever a failure here leaves behind is cleaned up
+        // by `liveness` once the heartbeat has stopped.
+        let evals = &self.context.evals;
+        let _ = evals.knowledge.clear_stages().await.map_err(Error::from);
+        let _ = evals.save(&eval).await;
+        evals.running.lock().remove(&eval.id);
     }
 
-    /// Gives why it stopped by itself, if it did.
-    async fn all(&mut self, cases: &[Fields]) -> Result<Option<String>, EarlyEnd> {
-        if !self.fixtures.is_empty() && self.eval.suite != Suite::Dispatch {
-            self.prepare().await?;
+    /// The heartbeat has a task of its own, so that it continues while the metrics are computed.
+    fn spawn_heartbeat(&self) -> AbortOnDropHandle<()> {
+        let evals = self.context.evals.clone();
+        let id = self.context.eval.id;
+        let handle = self.handle.clone();
+        let task = tokio::spawn(async move { evals.send_heartbeats(id, &handle).await });
+        AbortOnDropHandle::new(task)
+    }
+
+    async fn run_cases(&mut self, cases: &[Fields]) -> Result<Completion, EarlyEnd> {
+        if !self.context.fixtures.is_empty() && self.context.eval.suite != Suite::Dispatch {
+            self.index_fixtures().await?;
         }
-        let mut failures = 0;
+        let limit = self.context.eval.limit_usd;
+        let mut failures_in_a_row = 0;
         for (case, number) in cases.iter().zip(1..) {
-            if self.counted >= self.eval.limit_usd && self.counted > Usd::ZERO {
-                return Ok(Some(format!(
-                    "It reached its limit of {}.",
-                    self.eval.limit_usd
-                )));
+            if self.counted_spend >= limit && self.counted_spend > Usd::ZERO {
+                let reason = format!("It reached its limit of {limit}.");
+                return Ok(Completion::StoppedEarly { reason });
             }
-            let (mark, why) = self.one(number, case).await?;
-            failures = if mark == Mark::Error { failures + 1 } else { 0 };
-            if failures == MAX_FAILURES_IN_A_ROW {
-                // A provider's words can quote the case.
-                let last = if self.eval.held_out {
+            let score = self.run_case(number, case).await?;
+            if score.mark == Mark::Error {
+                failures_in_a_row += 1;
+            } else {
+                failures_in_a_row = 0;
+            }
+            if failures_in_a_row == MAX_FAILURES_IN_A_ROW {
+                // A provider's error can quote the case, which must stay hidden if it is held out.
+                let detail = if self.context.eval.held_out {
                     "The dev set shows why.".to_owned()
                 } else {
-                    format!("The last: {why}")
+                    format!("The last: {}", score.reason)
                 };
-                return Ok(Some(format!(
-                    "{MAX_FAILURES_IN_A_ROW} cases in a row had a provider failure. {last}"
-                )));
+                let reason = format!(
+                    "{MAX_FAILURES_IN_A_ROW} cases in a row had a provider failure. {detail}"
+                );
+                return Ok(Completion::StoppedEarly { reason });
             }
         }
-        Ok(None)
+        Ok(Completion::AllCasesRun)
     }
 
-    /// Indexes the set's documents. A large corpus can pass the limit by its vectors alone, so that is watched.
-    async fn prepare(&mut self) -> Result<(), EarlyEnd> {
-        let run = self.begin().await?;
-        let documents = self.fixtures.iter().map(|row| match row.get("title") {
-            Some(title) => (
-                row["path"].clone(),
-                format!("# {title}\n\n{}\n", row["text"]),
-            ),
-            None => (row["path"].clone(), row["text"].clone()),
-        });
-        let over = async {
-            while run.trace().counted <= self.eval.limit_usd {
+    /// Indexes the set's documents. Embedding a large corpus can pass the spending limit by itself,
+    /// so the spend is watched meanwhile.
+    async fn index_fixtures(&mut self) -> Result<(), EarlyEnd> {
+        let run = self.start_run().await?;
+        let limit = self.context.eval.limit_usd;
+        let mut documents = Vec::new();
+        for row in &self.context.fixtures {
+            let text = match row.get("title") {
+                Some(title) => format!("# {title}\n\n{}\n", row["text"]),
+                None => row["text"].clone(),
+            };
+            documents.push((row["path"].clone(), text));
+        }
+        let indexing = self.context.evals.knowledge.stage(&run, documents);
+        let stop_at_limit = async {
+            while run.trace().counted <= limit {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
             run.stop();
             std::future::pending().await
         };
         let staged = tokio::select! {
-            staged = self.unless_stopped(&run, self.evals.knowledge.stage(&run, documents.collect())) => staged,
-            never = over => never,
+            staged = self.stoppable(&run, indexing) => staged,
+            never = stop_at_limit => never,
         };
-        self.count(&run.trace(), "");
-        let _ = run
-            .finish(staged.as_ref().map(drop).map_err(Clone::clone))
-            .await;
-        if self.eval.spend_usd <= self.eval.limit_usd {
-            self.stage = Some(staged?);
+        self.add_usage(&run.trace(), "");
+        finish_run(run, staged.as_ref().err()).await;
+        // Past the limit, the outcome is ignored: `run_cases` then stops and names the limit.
+        if self.context.eval.spend_usd <= limit {
+            self.context.staged_knowledge = Some(staged?);
         }
         Ok(())
     }
 
-    async fn one(&mut self, number: i32, case: &Fields) -> Result<(Mark, String), EarlyEnd> {
-        let (run, began) = (self.begin().await?, Instant::now());
-        let scored = self
-            .unless_stopped(&run, Box::pin(self.score(&run, case)))
-            .await;
-        let (seconds, trace, run_id, halt) = (
-            began.elapsed().as_secs_f64(),
-            run.trace(),
-            run.id(),
-            run.require_going(),
-        );
-        self.count(&trace, &case["text"]);
-        let _ = run
-            .finish(scored.as_ref().map(drop).map_err(Clone::clone))
-            .await;
-        halt?;
-        let is_stray = self.eval.suite == Suite::Dispatch && !case.contains_key("agent");
-        let Score {
-            mark,
-            why,
-            mut samples,
-        } = match (scored, trace.failure) {
-            (Ok(score), None) => score,
-            (Err(end), _) => self.error(Error::from(end).message, is_stray),
-            (Ok(_), Some(why)) => self.error(why, is_stray),
+    /// Runs one case, adds it to the totals, and saves the progress.
+    async fn run_case(&mut self, number: i32, case: &Fields) -> Result<Score, EarlyEnd> {
+        let run = self.start_run().await?;
+        let started = Instant::now();
+        let outcome = self.stoppable(&run, Box::pin(self.score(&run, case))).await;
+        let seconds = started.elapsed().as_secs_f64();
+        let trace = run.trace();
+        let run_id = run.id();
+        let not_halted = run.require_going();
+        self.add_usage(&trace, &case["text"]);
+        finish_run(run, outcome.as_ref().err()).await;
+        not_halted?;
+
+        let mut score = match outcome {
+            Err(end) => self.error_score(case, Error::from(end).message),
+            Ok(score) => match trace.failure {
+                Some(reason) => self.error_score(case, reason),
+                None => score,
+            },
         };
-        samples.push(("errors", f64::from(mark == Mark::Error)));
-        if mark != Mark::Error {
-            samples.extend([("seconds_p50", seconds), ("seconds_p95", seconds)]);
-            samples.extend((trace.unpriced == 0).then(|| ("cost_usd", trace.spent.as_f64())));
+        let is_error = score.mark == Mark::Error;
+        score.record_flag("errors", is_error);
+        if !is_error {
+            score.record("seconds_p50", seconds);
+            score.record("seconds_p95", seconds);
+            if trace.unpriced == 0 {
+                score.record("cost_usd", trace.spent.as_f64());
+            }
         }
-        samples
-            .into_iter()
-            .for_each(|(name, value)| self.samples.entry(name).or_default().push(value));
-        self.eval.n += 1;
-        self.eval.errors += usize::from(mark == Mark::Error);
-        if !self.eval.held_out {
-            let [text, why] = [&case["text"], &why].map(|text| excerpt(text, SHOWN_CHARS));
-            self.evals
-                .save_case(
-                    self.eval.id,
-                    CaseResult {
-                        number,
-                        text,
-                        run_id,
-                        mark,
-                        why,
-                    },
-                )
-                .await?;
+        for sample in &score.samples {
+            self.samples
+                .entry(sample.metric)
+                .or_default()
+                .push(sample.value);
         }
-        self.evals.save(&self.eval).await?;
-        Ok((mark, why))
+
+        let EvalContext { evals, eval, .. } = &mut self.context;
+        eval.n += 1;
+        eval.errors += usize::from(is_error);
+        if !eval.held_out {
+            let result = CaseResult {
+                number,
+                text: excerpt(&case["text"], STORED_CHARS),
+                run_id,
+                mark: score.mark,
+                why: excerpt(&score.reason, STORED_CHARS),
+            };
+            evals.save_case_result(eval.id, result).await?;
+        }
+        evals.save(eval).await?;
+        Ok(score)
     }
 
     async fn score(&self, run: &Run, case: &Fields) -> Result<Score, EarlyEnd> {
-        match self.eval.suite {
-            Suite::Triage => self.triage(run, case).await,
-            Suite::Dispatch => self.dispatch(run, case).await,
-            Suite::Decisions => self.decision(run, case).await,
-            Suite::Retrieval => self.retrieval(run, case).await,
-            Suite::Agent => self.question(run, case).await,
-            Suite::Injection => self.injection(run, case).await,
-            Suite::Language => self.language(run, case).await,
-            Suite::Status => self.status(run, case).await,
-            Suite::Recall => self.recall(run, case).await,
+        let context = &self.context;
+        match context.eval.suite {
+            Suite::Triage => context.score_triage(run, case).await,
+            Suite::Dispatch => context.score_dispatch(run, case).await,
+            Suite::Decisions => context.score_decision(run, case).await,
+            Suite::Retrieval => context.score_retrieval(run, case).await,
+            Suite::Agent => context.score_agent(run, case).await,
+            Suite::Injection => context.score_injection(run, case).await,
+            Suite::Language => context.score_language(run, case).await,
+            Suite::Status => context.score_status(run, case).await,
+            Suite::Recall => context.score_recall(run, case).await,
         }
     }
 
-    /// It is a miss wherever a pass could have been counted.
-    fn error(&self, why: String, is_stray: bool) -> Score {
-        let missed = definition(self.eval.suite)
-            .metrics
-            .into_iter()
-            .filter(|metric| metric.counts_errors && !is_stray);
-        let fell_back = (self.eval.suite == Suite::Triage).then_some(("fallbacks", 1.0));
-        Score {
-            mark: Mark::Error,
-            why,
-            samples: missed
-                .map(|metric| (metric.name, 0.0))
-                .chain(fell_back)
-                .collect(),
+    /// Scores a case in which a provider failed. It is a miss wherever it could have been a
+    /// success.
+    fn error_score(&self, case: &Fields, reason: String) -> Score {
+        let suite = self.context.eval.suite;
+        let fits_no_agent = suite == Suite::Dispatch && !case.contains_key("agent");
+        let mut score = Score::error(reason);
+        for metric in definition(suite).metrics {
+            if metric.counts_errors && !fits_no_agent {
+                score.record_flag(metric.name, false);
+            }
         }
+        if suite == Suite::Triage {
+            score.record_flag("fallbacks", true);
+        }
+        score
     }
 
-    async fn begin(&self) -> Result<Run> {
-        let Eval {
-            held_out,
-            agent,
-            route,
-            ..
-        } = &self.eval;
-        let kind = if *held_out {
+    async fn start_run(&self) -> Result<Run> {
+        let eval = &self.context.eval;
+        let kind = if eval.held_out {
             RunKind::HeldOut
         } else {
             RunKind::Eval
         };
-        self.evals
-            .runs
-            .start_alone(NewRun {
-                by: &self.by,
-                kind,
-                chat: None,
-                agent: agent.as_deref(),
-                route: route.as_deref(),
-            })
-            .await
+        let new_run = NewRun {
+            by: &self.context.caller,
+            kind,
+            chat: None,
+            agent: eval.agent.as_deref(),
+            route: eval.route.as_deref(),
+        };
+        self.context.evals.runs.start_alone(new_run).await
     }
 
-    /// Stopping goes through the run, so that its open step is recorded as stopped.
-    async fn unless_stopped<T>(&self, run: &Run, work: impl Future<Output = T>) -> T {
-        let stopping = async {
+    /// Awaits the work, and stops its run if the eval is asked to stop. The work is not dropped, so
+    /// that its open step is recorded as stopped.
+    async fn stoppable<T>(&self, run: &Run, work: impl Future<Output = T>) -> T {
+        let forward_stop = async {
             self.handle.stop.cancelled().await;
             run.stop();
             std::future::pending().await
         };
         tokio::select! {
             biased;
-            never = stopping => never,
-            done = work => done,
+            never = forward_stop => never,
+            outcome = work => outcome,
         }
     }
 
-    fn count(&mut self, trace: &Trace, own_text: &str) {
-        self.eval.spend_usd.0 += trace.spent.0;
-        self.counted.0 += trace.counted.0;
-        self.eval.unpriced_steps += trace.unpriced;
+    /// Adds a run's spend, models and prompts to the eval's.
+    fn add_usage(&mut self, trace: &Trace, case_text: &str) {
+        let eval = &mut self.context.eval;
+        eval.spend_usd.0 += trace.spent.0;
+        eval.unpriced_steps += trace.unpriced;
+        self.counted_spend.0 += trace.counted.0;
         self.models.extend(trace.models.iter().cloned());
-        self.eval.models = self.models.iter().cloned().collect();
-        // The case's text is the last thing in each, and may be as short as a word of the instructions.
-        let spellings = [prompt::fence(own_text), own_text.to_owned()];
-        let without = |sent: &String| {
-            let around = spellings.iter().find_map(|own| sent.rsplit_once(own));
-            around.map_or(sent.clone(), |(before, after)| [before, after].concat())
-        };
-        self.prompts
-            .extend(trace.sent.iter().map(|sent| hash(&without(sent))));
+        eval.models = self.models.iter().cloned().collect();
+        for sent in &trace.sent {
+            let wording = without_case_text(sent, case_text);
+            self.prompt_hashes.insert(short_hash(&wording));
+        }
     }
 }
 
-fn hash(text: &str) -> String {
+async fn finish_run(run: Run, early_end: Option<&EarlyEnd>) {
+    let outcome = match early_end {
+        Some(end) => Err(end.clone()),
+        None => Ok(()),
+    };
+    let _ = run.finish(outcome).await;
+}
+
+fn set_final_status(eval: &mut Eval, outcome: Result<Completion, EarlyEnd>) {
+    eval.status = match &outcome {
+        Ok(Completion::AllCasesRun) => Status::Done,
+        Ok(Completion::StoppedEarly { .. }) => Status::Stopped,
+        Err(EarlyEnd::Stopped | EarlyEnd::Killed) => Status::Stopped,
+        Err(EarlyEnd::Interrupted(_)) => Status::Interrupted,
+        Err(EarlyEnd::Failed(_)) => Status::Failed,
+    };
+    eval.reason = match outcome {
+        Ok(Completion::AllCasesRun) => None,
+        Ok(Completion::StoppedEarly { reason }) => Some(reason),
+        Err(EarlyEnd::Stopped) => Some("Someone stopped it.".to_owned()),
+        Err(end @ EarlyEnd::Killed) => Some(Error::from(end).message),
+        Err(EarlyEnd::Interrupted(reason)) => Some(reason),
+        Err(EarlyEnd::Failed(error)) => Some(error.message),
+    };
+}
+
+/// Computes each of the suite's metrics that has at least one sample.
+fn compute_metrics(suite: Suite, samples: &Samples) -> BTreeMap<String, Figure> {
+    let mut figures = BTreeMap::new();
+    for metric in definition(suite).metrics {
+        if let Some(values) = samples.get(metric.name)
+            && let Some(figure) = metric.statistic.figure(values)
+        {
+            figures.insert(metric.name.to_owned(), figure);
+        }
+    }
+    figures
+}
+
+/// Removes the case's text from a prompt, so that prompts can be compared across cases. Only the
+/// last occurrence goes, because a short text may also be a word of the instructions.
+fn without_case_text(sent: &str, case_text: &str) -> String {
+    let fenced = prompt::fence(case_text);
+    let around = sent
+        .rsplit_once(&fenced)
+        .or_else(|| sent.rsplit_once(case_text));
+    match around {
+        Some((before, after)) => format!("{before}{after}"),
+        None => sent.to_owned(),
+    }
+}
+
+/// Returns the first 12 hexadecimal digits of the text's SHA-256.
+fn short_hash(text: &str) -> String {
     Sha256::digest(text)[..6]
         .iter()
         .map(|byte| format!("{byte:02x}"))

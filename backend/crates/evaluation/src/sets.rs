@@ -1,4 +1,4 @@
-//! Sets of cases: the starter of each suite, and people's own.
+//! Stores and reads sets of cases: each suite's built-in starter set, and those that people import.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -9,67 +9,40 @@ use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 use waypost_store::db::IfExists;
 
-use super::suites::{Column, Metric, definition, starter};
-use super::{Evals, file};
+use crate::case_file;
+use crate::columns::Column;
+use crate::service::Evals;
+use crate::suites::{definition, starter_file};
 
 impl Evals {
+    /// Describes every suite, with its sets.
     pub async fn suites(&self) -> Result<Vec<SuiteInfo>> {
-        let own = sqlx::query!(
+        let query = sqlx::query!(
             r#"SELECT suite AS "suite: Suite", set_name, count(*) FILTER (WHERE part = 'dev') AS "dev!",
                       count(*) FILTER (WHERE part = 'held_out') AS "held_out!",
                       count(*) FILTER (WHERE part = 'fixtures') AS "fixtures!"
                FROM eval_cases GROUP BY 1, 2 ORDER BY lower(set_name)"#
         );
-        let own = own.fetch_all(&self.pool).await?;
-        let describe = |suite: Suite| {
-            let set = |name: &str, [dev, held_out, fixtures]: [usize; 3]| CaseSet {
-                name: name.to_owned(),
-                dev,
-                held_out,
-                fixtures,
-                model_labelled: name == STARTER_SET,
-            };
-            let built_in = [SetPart::Dev, SetPart::HeldOut, SetPart::Fixtures]
-                .map(|part| starter_rows(suite, part).len());
-            let own = own.iter().filter(|row| row.suite == suite);
-            let own = own.map(|row| {
-                set(
-                    &row.set_name,
-                    [row.dev, row.held_out, row.fixtures]
-                        .map(|count| count.unsigned_abs() as usize),
-                )
-            });
-            let names =
-                |columns: &[Column]| columns.iter().map(|names| names[0].to_owned()).collect();
-            let metric = |Metric {
-                              name,
-                              about,
-                              unit,
-                              higher_is_better,
-                              ..
-                          }| MetricInfo {
-                name: name.into(),
-                about: about.into(),
-                unit,
-                higher_is_better,
-            };
-            let known = definition(suite);
-            SuiteInfo {
-                suite,
-                about: known.about.to_owned(),
-                columns: names(known.columns),
-                fixture_columns: names(known.fixture_columns),
-                metrics: known.metrics.into_iter().map(metric).collect(),
-                sets: [set(STARTER_SET, built_in)]
-                    .into_iter()
-                    .chain(own)
-                    .collect(),
+        let stored_sets = query.fetch_all(&self.pool).await?;
+        let mut suites = Vec::new();
+        for &suite in Suite::ALL {
+            let mut sets = vec![starter_set(suite)];
+            for row in stored_sets.iter().filter(|row| row.suite == suite) {
+                sets.push(CaseSet {
+                    name: row.set_name.clone(),
+                    dev: row.dev as usize,
+                    held_out: row.held_out as usize,
+                    fixtures: row.fixtures as usize,
+                    model_labelled: row.set_name == STARTER_SET,
+                });
             }
-        };
-        Ok(Suite::ALL.iter().copied().map(describe).collect())
+            suites.push(describe_suite(suite, sets));
+        }
+        Ok(suites)
     }
 
-    pub async fn shown_cases(
+    /// Returns a set's dev cases or its fixtures, and refuses to return its held-out cases.
+    pub async fn visible_cases(
         &self,
         suite: Suite,
         set: &str,
@@ -81,7 +54,7 @@ impl Evals {
         self.cases(suite, set, part).await
     }
 
-    /// Makes the file that part of the set, or changes nothing.
+    /// Replaces one part of a set with the file's rows. If any row is invalid, nothing changes.
     pub async fn import(
         &self,
         suite: Suite,
@@ -90,15 +63,15 @@ impl Evals {
         bytes: bytes::Bytes,
         if_exists: IfExists,
     ) -> Result<ImportedCases> {
-        let set = own_name(set)?;
-        let read = tokio::task::spawn_blocking(move || file::read(suite, part, &bytes))
+        let set = editable_set_name(set)?;
+        let parsed = tokio::task::spawn_blocking(move || case_file::read(suite, part, &bytes))
             .await
             .map_err(Error::internal)?;
-        let read = read.map_err(|why| {
-            Error::new(Kind::Invalid, format!("The file was not imported. {why}"))
+        let file = parsed.map_err(|cause| {
+            Error::new(Kind::Invalid, format!("The file was not imported. {cause}"))
         })?;
         let mut tx = self.pool.begin().await?;
-        // Two imports at once must not both keep their rows.
+        // Without the lock, two imports at the same time would both keep their rows.
         sqlx::query!("LOCK eval_cases IN EXCLUSIVE MODE")
             .execute(&mut *tx)
             .await?;
@@ -111,51 +84,66 @@ impl Evals {
             suite as _,
             set,
             part as _,
-            Json(&read.rows) as _
+            Json(&file.rows) as _
         )
         .execute(&mut *tx)
         .await?;
         tx.commit().await?;
         Ok(ImportedCases {
-            rows: read.rows.len(),
-            ignored_columns: read.ignored_columns.into_iter().collect(),
+            rows: file.rows.len(),
+            ignored_columns: file.ignored_columns.into_iter().collect(),
         })
     }
 
-    /// To the dev part.
+    /// Adds one case to a set's dev cases.
     pub async fn add_case(&self, suite: Suite, set: &str, sent: Fields) -> Result<EvalCase> {
-        let fields = file::checked(suite, SetPart::Dev, sent.into_iter().collect());
-        let fields = fields
-            .map_err(|why| Error::new(Kind::Invalid, format!("The case was not saved: {why}")))?;
-        let id = sqlx::query_scalar!(
+        let fields = case_file::validate_row(suite, SetPart::Dev, sent.into_iter().collect())
+            .map_err(|cause| {
+                Error::new(Kind::Invalid, format!("The case was not saved: {cause}"))
+            })?;
+        let insert = sqlx::query_scalar!(
             "INSERT INTO eval_cases (suite, set_name, part, fields) VALUES ($1, $2, 'dev', $3) RETURNING id",
             suite as _,
-            own_name(set)?,
+            editable_set_name(set)?,
             Json(&fields) as _
         );
+        let id = insert.fetch_one(&self.pool).await?;
         Ok(EvalCase {
-            id: Some(id.fetch_one(&self.pool).await?),
+            id: Some(id),
             fields,
         })
     }
 
-    /// One dev case, or the whole set. Results are kept.
-    pub async fn delete_cases(&self, suite: Suite, set: &str, case: Option<i64>) -> Result<()> {
-        let deleted = sqlx::query!(
-            "DELETE FROM eval_cases WHERE (suite, set_name) = ($1, $2) AND ($3::bigint IS NULL OR (id, part) = ($3, 'dev'))",
-            suite as _,
-            own_name(set)?,
-            case
-        );
-        match deleted.execute(&self.pool).await?.rows_affected() {
-            0 => Err(case.map_or(Error::not_found("set", set), |case| {
-                Error::not_found("case", case)
-            })),
-            _ => Ok(()),
+    /// Deletes one dev case. The results of past evals are kept.
+    pub async fn delete_case(&self, suite: Suite, set: &str, case: i64) -> Result<()> {
+        if self.delete_rows(suite, set, Some(case)).await? == 0 {
+            return Err(Error::not_found("case", case));
         }
+        Ok(())
     }
 
-    pub(super) async fn cases(
+    /// Deletes a whole set. The results of past evals are kept.
+    pub async fn delete_set(&self, suite: Suite, set: &str) -> Result<()> {
+        if self.delete_rows(suite, set, None).await? == 0 {
+            return Err(Error::not_found("set", set));
+        }
+        Ok(())
+    }
+
+    /// Deletes the given dev case, or else every row of the set. Returns how many rows were
+    /// deleted.
+    async fn delete_rows(&self, suite: Suite, set: &str, case: Option<i64>) -> Result<u64> {
+        let delete = sqlx::query!(
+            "DELETE FROM eval_cases WHERE (suite, set_name) = ($1, $2) AND ($3::bigint IS NULL OR (id, part) = ($3, 'dev'))",
+            suite as _,
+            editable_set_name(set)?,
+            case
+        );
+        Ok(delete.execute(&self.pool).await?.rows_affected())
+    }
+
+    /// Returns any part of a set, including the held-out cases, which only the runner may see.
+    pub(crate) async fn cases(
         &self,
         suite: Suite,
         set: &str,
@@ -167,19 +155,18 @@ impl Evals {
                 .map(|fields| EvalCase { id: None, fields })
                 .collect());
         }
-        let cases = sqlx::query!(
+        let query = sqlx::query!(
             r#"SELECT id, fields AS "fields: Json<Fields>" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3) ORDER BY id"#,
             suite as _,
             set,
             part as _
         );
-        Ok(cases
-            .map(|row| EvalCase {
-                id: Some(row.id),
-                fields: row.fields.0,
-            })
-            .fetch_all(&self.pool)
-            .await?)
+        let rows = query.fetch_all(&self.pool).await?;
+        let cases = rows.into_iter().map(|row| EvalCase {
+            id: Some(row.id),
+            fields: row.fields.0,
+        });
+        Ok(cases.collect())
     }
 }
 
@@ -189,34 +176,68 @@ async fn require_empty(
     set: &str,
     part: SetPart,
 ) -> Result<()> {
-    let rows = sqlx::query_scalar!(
+    let count = sqlx::query_scalar!(
         r#"SELECT count(*) AS "rows!" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3)"#,
         suite as _,
         set,
         part as _
     );
-    let rows = rows.fetch_one(tx).await?;
+    let rows = count.fetch_one(tx).await?;
     if rows == 0 {
         return Ok(());
     }
-    let what = match part {
+    let noun = match part {
         SetPart::Dev => "dev case",
         SetPart::HeldOut => "held-out case",
         SetPart::Fixtures => "fixture",
     };
     let plural = if rows == 1 { "" } else { "s" };
     Err(Error::conflict(format!(
-        "The set “{set}” already has {rows} {what}{plural}."
+        "The set “{set}” already has {rows} {noun}{plural}."
     )))
 }
 
-fn starter_rows(suite: Suite, part: SetPart) -> Vec<Fields> {
-    let read = starter(suite, part).map(|text| {
-        file::read(suite, part, text.as_bytes()).expect("a test reads every starter file")
+fn describe_suite(suite: Suite, sets: Vec<CaseSet>) -> SuiteInfo {
+    let definition = definition(suite);
+    let metrics = definition.metrics.iter().map(|metric| MetricInfo {
+        name: metric.name.into(),
+        about: metric.about.into(),
+        unit: metric.unit,
+        higher_is_better: metric.higher_is_better,
     });
-    read.map(|read| read.rows).unwrap_or_default()
+    SuiteInfo {
+        suite,
+        about: definition.about.to_owned(),
+        columns: definition.columns.iter().map(Column::label).collect(),
+        fixture_columns: definition
+            .fixture_columns
+            .iter()
+            .map(Column::label)
+            .collect(),
+        metrics: metrics.collect(),
+        sets,
+    }
 }
 
-fn own_name(typed: &str) -> Result<String> {
+fn starter_set(suite: Suite) -> CaseSet {
+    CaseSet {
+        name: STARTER_SET.to_owned(),
+        dev: starter_rows(suite, SetPart::Dev).len(),
+        held_out: starter_rows(suite, SetPart::HeldOut).len(),
+        fixtures: starter_rows(suite, SetPart::Fixtures).len(),
+        model_labelled: true,
+    }
+}
+
+fn starter_rows(suite: Suite, part: SetPart) -> Vec<Fields> {
+    let Some(text) = starter_file(suite, part) else {
+        return Vec::new();
+    };
+    let file = case_file::read(suite, part, text.as_bytes());
+    file.expect("a test reads every starter file").rows
+}
+
+/// Validates the name of a set that is to be changed, which the starter set cannot be.
+fn editable_set_name(typed: &str) -> Result<String> {
     field::name(typed, &[STARTER_SET]).map_err(|error| error.at("set"))
 }

@@ -1,7 +1,8 @@
-//! A metric's value and its 95% interval, from one sample for each case. Pure.
+//! Computes a metric's value and its 95% confidence interval, from one sample for each case.
 
 use waypost_api::Figure;
 
+/// The z-score of a 95% interval.
 const Z: f64 = 1.959_964;
 const RESAMPLES: usize = 1000;
 
@@ -16,58 +17,76 @@ pub enum Statistic {
 }
 
 impl Statistic {
-    /// A rate of zeros and ones has Wilson's interval. Any other has a percentile bootstrap, which is the same for the same samples.
+    /// Returns the value with its interval, or `None` if there are no samples.
     pub fn figure(self, samples: &[f64]) -> Option<Figure> {
-        let (n, count) = (samples.len(), samples.len() as f64);
-        let value = (n > 0).then(|| self.of(&mut samples.to_vec()))?;
-        if matches!(self, Self::Rate) && samples.iter().all(|sample| sample.fract() == 0.0) {
-            let (middle, scale) = (value + Z * Z / (2.0 * count), 1.0 + Z * Z / count);
-            let reach = Z * (value * (1.0 - value) / count + Z * Z / (4.0 * count * count)).sqrt();
-            return Some(Figure {
-                value,
-                n,
-                low: ((middle - reach) / scale).clamp(0.0, value),
-                high: ((middle + reach) / scale).clamp(value, 1.0),
-            });
+        if samples.is_empty() {
+            return None;
         }
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut resample = || {
-            (0..n)
-                .map(|_| samples[random.usize(..n)])
-                .collect::<Vec<_>>()
-        };
-        let mut values: Vec<_> = (0..RESAMPLES).map(|_| self.of(&mut resample())).collect();
-        let [low, high] = [0.025, 0.975].map(|share| Self::Quantile(share).of(&mut values));
-        Some(Figure {
-            value,
-            n,
-            low: low.min(value),
-            high: high.max(value),
-        })
+        let value = self.compute(&mut samples.to_vec());
+        let is_binary = samples.iter().all(|sample| sample.fract() == 0.0);
+        if matches!(self, Self::Rate) && is_binary {
+            return Some(with_wilson_interval(value, samples.len()));
+        }
+        Some(self.with_bootstrap_interval(value, samples))
     }
 
-    fn of(self, samples: &mut [f64]) -> f64 {
-        let count = samples.len() as f64;
-        match self {
-            Self::Rate | Self::Mean => samples.iter().sum::<f64>() / count,
-            Self::Quantile(share) => {
-                *samples
-                    .select_nth_unstable_by(
-                        ((share * count).ceil() as usize).max(1) - 1,
-                        f64::total_cmp,
-                    )
-                    .1
-            }
-            Self::CalibrationError => {
-                let mut gaps = [0.0; 10];
-                for sample in samples {
-                    gaps[((sample.abs() * 10.0) as usize).min(9)] +=
-                        sample.abs() - f64::from(*sample > 0.0);
-                }
-                gaps.iter().map(|gap| gap.abs()).sum::<f64>() / count
-            }
+    /// Adds a percentile bootstrap interval. The seed is fixed, so equal samples give equal
+    /// results.
+    fn with_bootstrap_interval(self, value: f64, samples: &[f64]) -> Figure {
+        let n = samples.len();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut estimates = Vec::new();
+        for _ in 0..RESAMPLES {
+            let mut resample: Vec<_> = (0..n).map(|_| samples[random.usize(..n)]).collect();
+            estimates.push(self.compute(&mut resample));
+        }
+        Figure {
+            value,
+            n,
+            low: quantile(&mut estimates, 0.025).min(value),
+            high: quantile(&mut estimates, 0.975).max(value),
         }
     }
+
+    fn compute(self, samples: &mut [f64]) -> f64 {
+        match self {
+            Self::Rate | Self::Mean => samples.iter().sum::<f64>() / samples.len() as f64,
+            Self::Quantile(share) => quantile(samples, share),
+            Self::CalibrationError => calibration_error(samples),
+        }
+    }
+}
+
+fn with_wilson_interval(rate: f64, n: usize) -> Figure {
+    let count = n as f64;
+    let centre = rate + Z * Z / (2.0 * count);
+    let margin = Z * (rate * (1.0 - rate) / count + Z * Z / (4.0 * count * count)).sqrt();
+    let scale = 1.0 + Z * Z / count;
+    Figure {
+        value: rate,
+        n,
+        low: ((centre - margin) / scale).clamp(0.0, rate),
+        high: ((centre + margin) / scale).clamp(rate, 1.0),
+    }
+}
+
+/// Returns the nearest-rank quantile, and reorders the samples.
+fn quantile(samples: &mut [f64], share: f64) -> f64 {
+    let rank = (share * samples.len() as f64).ceil() as usize;
+    let (_, value, _) = samples.select_nth_unstable_by(rank.max(1) - 1, f64::total_cmp);
+    *value
+}
+
+/// Returns the expected calibration error over ten bins of confidence.
+fn calibration_error(samples: &[f64]) -> f64 {
+    let mut gaps = [0.0; 10];
+    for sample in samples {
+        let confidence = sample.abs();
+        let was_right = *sample > 0.0;
+        let bin = ((confidence * 10.0) as usize).min(9);
+        gaps[bin] += confidence - f64::from(was_right);
+    }
+    gaps.iter().map(|gap| gap.abs()).sum::<f64>() / samples.len() as f64
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
-//! Builds the state that every entry point shares.
+//! Starts the services that every entry point shares, runs their background work, and stops them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::bail;
 use chrono::Utc;
 use sqlx::PgPool;
 use waypost_agents::Agents;
@@ -12,6 +12,7 @@ use waypost_calls::Calls;
 use waypost_channels::Channels;
 use waypost_chat::Chats;
 use waypost_core::config::Config;
+use waypost_core::error::Result;
 use waypost_decisions::Decisions;
 use waypost_evaluation::Evals;
 use waypost_gateway::Gateway;
@@ -25,12 +26,12 @@ use waypost_store::db::Replica;
 use waypost_store::secrets::Secrets;
 use waypost_tools::Tools;
 
-/// After a reload has failed.
-const RETRY: Duration = Duration::from_millis(500);
-/// How long a Postgres that has fallen silent may delay the exit.
-const LAST_WRITES: Duration = Duration::from_secs(10);
+/// How long to wait before trying a failed reload of the configuration again.
+const RELOAD_RETRY_DELAY: Duration = Duration::from_millis(500);
+/// How long an unresponsive Postgres may delay the exit.
+const FINAL_WRITES_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What it takes to ask a model. It begins no work by itself.
+/// The services that are needed to send a request to a model. They start no work by themselves.
 pub struct Core {
     pub replica: Replica,
     pub secrets: Secrets,
@@ -42,14 +43,16 @@ pub struct Core {
 impl Core {
     pub async fn open(pool: &PgPool, config: &Config) -> anyhow::Result<Self> {
         let secrets = Secrets::open(pool.clone(), config).await?;
-        let replica = Replica::join(pool, secrets.key().mark).await?.with_context(|| {
+        let Some(replica) = Replica::join(pool, secrets.key().mark).await? else {
             let place = secrets.key().place();
-            format!("A replica with another secret key than the one in {place} is running, so give all the same WAYPOST_SECRET_KEY.")
-        })?;
-        let (metrics, statistics) = (
-            Arc::new(Metrics::new()?),
-            Statistics::from_ledger(pool).await?,
-        );
+            bail!(
+                "A replica with another secret key than the one in {place} is running, \
+                 so give all the same WAYPOST_SECRET_KEY."
+            );
+        };
+
+        let metrics = Arc::new(Metrics::new()?);
+        let statistics = Statistics::from_ledger(pool).await?;
         let runs = Runs::open(
             pool.clone(),
             replica.clone(),
@@ -65,6 +68,7 @@ impl Core {
             config,
         )
         .await?;
+
         Ok(Self {
             replica,
             secrets,
@@ -75,6 +79,7 @@ impl Core {
     }
 }
 
+/// All the services of one running Waypost.
 pub struct App {
     pub config: Config,
     pub pool: PgPool,
@@ -97,6 +102,7 @@ pub struct App {
 }
 
 impl App {
+    /// Starts each service after the ones that it depends on.
     pub async fn open(pool: PgPool, config: Config) -> anyhow::Result<Self> {
         let Core {
             replica,
@@ -106,6 +112,7 @@ impl App {
             gateway,
         } = Core::open(&pool, &config).await?;
         let auth = Auth::open(pool.clone()).await?;
+
         let decisions = Decisions::new(pool.clone(), runs.clone(), gateway.clone());
         let knowledge = Knowledge::open(
             pool.clone(),
@@ -124,6 +131,7 @@ impl App {
             &config,
         )
         .await?;
+
         waypost_agents::install_starters(&pool).await?;
         let agents = Agents::new(
             pool.clone(),
@@ -133,6 +141,7 @@ impl App {
             tools.clone(),
             memories.clone(),
         );
+
         let chats = Chats::new(
             pool.clone(),
             runs.clone(),
@@ -159,6 +168,7 @@ impl App {
             chats.clone(),
         )?;
         let missions = Missions::open(pool.clone(), auth.clone(), runs.clone(), agents.clone());
+
         Ok(Self {
             config,
             pool,
@@ -181,71 +191,79 @@ impl App {
         })
     }
 
-    /// What every replica does beside its requests, and what only the one that leads does. It goes on until it is dropped.
+    /// Runs this replica's background work until the future is dropped.
     pub async fn keep_up(&self) {
-        let lead = || async {
-            let removing = retention::keep_removing(&self.pool, &self.replica, &self.agents);
-            tokio::join!(
-                self.channels.serve(),
-                self.evals.keep_interrupting_the_dead(),
-                removing
-            )
-        };
         tokio::join!(
-            self.follow_changes(),
+            self.reload_on_changes(),
             self.runs.keep_tally(),
-            self.replica.while_leading(lead)
+            self.replica.while_leading(|| self.run_leader_tasks()),
         );
     }
 
-    /// Takes up what another replica, or a command, changes. It also reloads at midnight, when prices can change.
-    async fn follow_changes(&self) {
+    /// Runs the background work that only the leading replica does.
+    async fn run_leader_tasks(&self) {
+        tokio::join!(
+            self.channels.serve(),
+            self.evals.interrupt_abandoned_forever(),
+            retention::keep_removing(&self.pool, &self.replica, &self.agents),
+        );
+    }
+
+    /// Reloads the configuration whenever another replica or the command line changes it. It also
+    /// reloads at midnight, when prices can change.
+    async fn reload_on_changes(&self) {
         let mut changes = self.replica.configuration_changes();
         loop {
-            let reloaded = self.replica.unless_away(async {
-                self.runs.reload().await?;
-                self.auth.reload().await?;
-                self.gateway.reload().await?;
-                self.knowledge.reload().await?;
-                self.channels.note_change();
-                self.tools.reload().await
-            });
-            match reloaded.await {
-                Some(Ok(())) => {
-                    let now = Utc::now();
-                    let until_midnight = (Window::day(now).end - now).to_std().unwrap_or_default();
-                    let _ = tokio::time::timeout(until_midnight, changes.changed()).await;
-                }
-                _ => tokio::time::sleep(RETRY).await,
-            }
+            let Some(Ok(())) = self.replica.unless_away(self.reload()).await else {
+                tokio::time::sleep(RELOAD_RETRY_DELAY).await;
+                continue;
+            };
+
+            let now = Utc::now();
+            let until_midnight = (Window::day(now).end - now).to_std().unwrap_or_default();
+            let _ = tokio::time::timeout(until_midnight, changes.changed()).await;
         }
     }
 
-    /// Begins no more work by itself, and resolves when what is under way has ended.
+    async fn reload(&self) -> Result<()> {
+        self.runs.reload().await?;
+        self.auth.reload().await?;
+        self.gateway.reload().await?;
+        self.knowledge.reload().await?;
+        self.channels.note_change();
+        self.tools.reload().await?;
+        Ok(())
+    }
+
+    /// Stops starting background work, and waits until the runs that are under way have ended.
     pub async fn drain(&self) {
-        self.wind_down();
+        self.stop_background_work();
         self.runs.drained().await;
     }
 
-    fn wind_down(&self) {
-        self.replica.resign();
-        self.missions.stop_claiming();
-        self.knowledge.close();
-    }
-
-    /// Interrupts what is left, and waits until every run is recorded.
+    /// Interrupts the runs that are left, and waits until each one is recorded.
     pub async fn close(&self) {
-        self.wind_down();
-        let recorded = async {
+        self.stop_background_work();
+
+        let final_writes = async {
             self.runs.close().await;
             self.evals.close().await;
             self.missions.close().await;
         };
-        if tokio::time::timeout(LAST_WRITES, recorded).await.is_err() {
+        let written = tokio::time::timeout(FINAL_WRITES_TIMEOUT, final_writes).await;
+        if written.is_err() {
             tracing::warn!(
-                "Postgres did not take the last writes, so what was under way will read as interrupted"
+                "Postgres did not take the last writes, so what was under way will read as \
+                 interrupted"
             );
         }
+
         self.tools.close();
+    }
+
+    fn stop_background_work(&self) {
+        self.replica.resign();
+        self.missions.stop_claiming();
+        self.knowledge.close();
     }
 }

@@ -1,6 +1,8 @@
-//! The server: the state that all entry points share, the HTTP endpoints and the MCP endpoint.
+//! Waypost's entry points: the HTTP server, the MCP server, and the services that they share.
 //!
-//! A handler translates between its protocol and the crates below. It holds no policy and no SQL.
+//! [`app`] starts and stops the services. [`http`] and [`mcp`] translate between their protocols
+//! and those services. A handler must never hold SQL, and a rule that should apply to every entry
+//! point belongs in the crates below this one.
 
 pub mod app;
 pub mod http;

@@ -1,4 +1,4 @@
-//! What supervisors and Prometheus ask for.
+//! The endpoints for process supervisors and Prometheus.
 
 use axum::extract::State;
 use axum::http::header;
@@ -9,49 +9,50 @@ use utoipa_axum::routes;
 use waypost_core::error::Error;
 use waypost_store::db;
 
-use super::{AppState, Shared};
-use crate::http::reply::Result;
+use super::error::{ApiError, ApiResult};
+use super::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+const PROMETHEUS_MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(health))
         .routes(routes!(readiness))
         .routes(routes!(metrics))
 }
 
-/// Whether the process is serving
+/// Check that the server is running
 #[utoipa::path(get, path = "/healthz", security(), responses((status = OK, body = str)))]
 async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Whether the database answers, and the ledger can be written
+/// Check that the server is ready for requests
+///
+/// It is ready if the database answers and spend can be recorded.
 #[utoipa::path(get, path = "/readyz", security(), responses((status = OK, body = str)))]
-async fn readiness(State(app): AppState) -> Result<&'static str> {
+async fn readiness(State(app): State<AppState>) -> ApiResult<&'static str> {
     if !db::is_reachable(&app.pool).await {
-        return Err(Error::unreachable().into());
+        return Err(ApiError(Error::unreachable()));
     }
     app.runs.require_writable_ledger()?;
     Ok("ok\n")
 }
 
-/// Spend, steps, tokens and latency, in Prometheus's text format
+/// Get metrics in Prometheus's text format
+///
+/// They cover spend, requests to providers, tokens and latency.
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = str)))]
-async fn metrics(State(app): AppState) -> Result<impl IntoResponse> {
+async fn metrics(State(app): State<AppState>) -> ApiResult<impl IntoResponse> {
     let spend = waypost_ledger::spend(&app.pool, Utc::now()).await?;
-    app.metrics
-        .set_ledger_writable(app.runs.require_writable_ledger().is_ok());
-    let text = app.metrics.render(
-        &spend,
-        app.runs.kill_switch().await?.engaged,
-        &app.decisions.status().await?,
-        &app.gateway.outages(),
-    )?;
-    Ok((
-        [(
-            header::CONTENT_TYPE,
-            "text/plain; version=0.0.4; charset=utf-8",
-        )],
-        text,
-    ))
+    let is_ledger_writable = app.runs.require_writable_ledger().is_ok();
+    app.metrics.set_ledger_writable(is_ledger_writable);
+    let kill_switch = app.runs.kill_switch().await?;
+    let decision_status = app.decisions.status().await?;
+    let outages = app.gateway.outages();
+
+    let text = app
+        .metrics
+        .render(&spend, kill_switch.engaged, &decision_status, &outages)?;
+    Ok(([(header::CONTENT_TYPE, PROMETHEUS_MEDIA_TYPE)], text))
 }

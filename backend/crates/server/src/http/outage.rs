@@ -1,23 +1,37 @@
-//! While Postgres is away, a request gets a 503 at once, and does not wait for a connection.
+//! Answers with 503 at once while Postgres is unreachable, so that no request waits for a
+//! connection.
 
-use waypost_core::error::{Error, Kind};
+use waypost_core::error::{Error, Kind, Result};
 
-use super::reply::Result;
 use crate::app::App;
 
-pub async fn refuse<T>(app: &App, path: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let is_under = |starts: &[&str]| starts.iter().any(|start| path.starts_with(start));
-    // A call that is under way is paid for, and needs Postgres only at its end.
-    if is_under(&["/healthz", "/assets/"]) || (is_under(&["/v1/"]) && !app.replica.is_away()) {
-        return work.await;
+/// Runs the `handler` of a request to `path`, and abandons it if Postgres is or becomes
+/// unreachable.
+pub async fn fail_fast<T>(
+    app: &App,
+    path: &str,
+    handler: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let needs_no_database = path.starts_with("/healthz") || path.starts_with("/assets/");
+    if needs_no_database {
+        return handler.await;
     }
-    let kind = if is_under(&["/v1/systemone", "/api/v1/decide/"]) {
-        Kind::Undecided
-    } else {
-        Kind::Unavailable
-    };
-    app.replica.unless_away(work).await.ok_or_else(|| Error {
-        kind,
-        ..Error::unreachable()
-    })?
+
+    // A call that has begun is never abandoned. It is paid for, and needs Postgres only at its end.
+    if path.starts_with("/v1/") && !app.replica.is_away() {
+        return handler.await;
+    }
+
+    match app.replica.unless_away(handler).await {
+        Some(result) => result,
+        None => Err(outage_error(path)),
+    }
+}
+
+fn outage_error(path: &str) -> Error {
+    let mut error = Error::unreachable();
+    if path.starts_with("/v1/systemone") || path.starts_with("/api/v1/decide/") {
+        error.kind = Kind::Undecided;
+    }
+    error
 }

@@ -1,4 +1,4 @@
-//! Accepts connections and serves them, with limits on how long a client may keep one without sending anything.
+//! Accepts connections and serves them, with limits on how long a client may stay silent.
 
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -19,76 +19,81 @@ use tower::ServiceExt;
 use tower_http::timeout::TimeoutBody;
 use waypost_core::frontend::Frontend;
 
-use super::Shared;
-use super::body::BodyBudget;
+use super::extract::BodyBudget;
+use super::router;
+use super::state::AppState;
 use crate::app::App;
 
+/// The HTTP/1.1 server for all of Waypost's endpoints and pages.
 #[derive(Clone)]
 pub struct Server {
     router: Router,
     body_budget: BodyBudget,
-    /// How long a client may take over a request's headers, and how long it may pause within a body.
+    /// How long a client may take to send its headers, and how long it may pause within a body.
     client_timeout: Duration,
-    closing: CancellationToken,
+    shutdown: CancellationToken,
 }
 
 impl Server {
-    /// `closing` closes the port, and closes each connection once its request has been answered.
-    pub fn new(app: Arc<App>, frontend: &'static Frontend, closing: CancellationToken) -> Self {
+    /// Creates the server. Cancelling `shutdown` closes the port, and closes each connection once
+    /// its current request has been answered.
+    pub fn new(app: Arc<App>, frontend: &'static Frontend, shutdown: CancellationToken) -> Self {
         let body_budget = BodyBudget::new(app.config.body_budget);
         let client_timeout = app.config.client_timeout;
+        let router = router::build(AppState { app, frontend });
         Self {
-            router: super::router(Shared { app, frontend }),
+            router,
             body_budget,
             client_timeout,
-            closing,
+            shutdown,
         }
     }
 
-    /// Resolves once the server is closing and its last connection has ended.
+    /// Serves until the shutdown has begun and the last connection has ended.
     pub async fn serve(self, mut listener: TcpListener) {
         let connections = TaskTracker::new();
-        // This `accept` waits and tries again after an error, such as running out of file descriptors.
-        while let Some((stream, peer)) = self
-            .closing
-            .run_until_cancelled(Listener::accept(&mut listener))
-            .await
-        {
+        loop {
+            // Axum's `accept` waits and retries after an error, such as running out of file
+            // descriptors.
+            let accept = Listener::accept(&mut listener);
+            let Some((stream, peer)) = self.shutdown.run_until_cancelled(accept).await else {
+                break;
+            };
             connections.spawn(self.clone().serve_connection(stream, peer));
         }
+
         drop(listener);
         connections.close();
         connections.wait().await;
     }
 
     async fn serve_connection(self, stream: TcpStream, peer: SocketAddr) {
-        // Without this, the last small piece of a streamed answer waits for the acknowledgement of the one before.
-        let _ = stream.set_nodelay(true);
         let Self {
             router,
             body_budget,
             client_timeout,
-            closing,
+            shutdown,
         } = self;
+
+        // Without this, the last small piece of a streamed answer waits until the piece before it
+        // has been acknowledged.
+        let _ = stream.set_nodelay(true);
+
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));
             request.extensions_mut().insert(body_budget.clone());
-            router
-                .clone()
-                .oneshot(request.map(|body| TimeoutBody::new(client_timeout, body)))
+            let request = request.map(|body| TimeoutBody::new(client_timeout, body));
+            router.clone().oneshot(request)
         });
         let mut builder = http1::Builder::new();
-        builder
-            .timer(TokioTimer::new())
-            .header_read_timeout(client_timeout);
+        builder.timer(TokioTimer::new());
+        builder.header_read_timeout(client_timeout);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
 
-        // An error here is the client's: it hung up, timed out or did not speak HTTP.
-        if closing
-            .run_until_cancelled(connection.as_mut())
-            .await
-            .is_none()
-        {
+        // The connection's errors are ignored, because they are the client's: it hung up, timed out
+        // or did not speak HTTP.
+        let ended = shutdown.run_until_cancelled(connection.as_mut()).await;
+        if ended.is_none() {
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }

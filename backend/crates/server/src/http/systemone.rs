@@ -1,4 +1,6 @@
-//! `/v1/systemone`, and any decision as a reply.
+//! The endpoint `/v1/systemone`, which speaks System One, TypeSafe's protocol for decision models.
+//!
+//! The endpoints under `/api/v1/decide` share its request schema and the form of its response.
 
 use std::collections::BTreeMap;
 
@@ -14,41 +16,53 @@ use waypost_api::{Answers, Undecided};
 use waypost_decisions::Ran;
 use waypost_store::auth::Caller;
 
-use super::extract::Raw;
-use super::openai::MAX_BODY_BYTES;
-use super::reply::ApiError;
-use super::{AppState, Shared};
-use crate::http::reply::Result;
+use super::error::{ApiError, ApiResult};
+use super::extract::{MAX_CALL_BYTES, RawBody};
+use super::state::AppState;
 
-pub fn endpoints() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new().routes(routes!(system_one))
 }
 
+/// Questions for the decision model, and the facts that they are about.
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "it describes what `protocol::Questions` reads")]
+#[expect(dead_code, reason = "it documents what `Questions::parse` reads")]
 pub struct SystemOneRequest {
-    /// Left out, or `jev-latest`, it is the configured model. Any other must be that model's id.
+    /// The id of the configured decision model. You can also send `jev-latest`, or leave it out.
     model: Option<String>,
-    /// A text, an object or a list.
+    /// The facts that the questions are about, as a text, an object or a list.
     state: Value,
-    /// By any names. Each has a `type` of `noul`, `choice` or `score`, `instructions` and `criteria`.
+    /// The questions, under names that you choose. Each has `instructions`, `criteria`, and a
+    /// `type` of `noul` (yes or no), `choice` or `score`.
     questions: BTreeMap<String, Value>,
 }
 
-/// Answer typed questions about a state, with probabilities
-#[utoipa::path(post, path = "/v1/systemone", request_body = SystemOneRequest,
-    responses((status = OK, body = Answers), (status = SERVICE_UNAVAILABLE, body = Undecided)))]
+/// Ask the decision model questions, and get a probability for each answer
+///
+/// This endpoint speaks System One, the protocol of TypeSafe's clients.
+#[utoipa::path(
+    post,
+    path = "/v1/systemone",
+    request_body = SystemOneRequest,
+    responses((status = OK, body = Answers), (status = SERVICE_UNAVAILABLE, body = Undecided))
+)]
 async fn system_one(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Raw(body): Raw<MAX_BODY_BYTES>,
-) -> Result<Response> {
-    Ok(decision_reply(app.decisions.ask(&caller, &body).await?))
+    RawBody(body): RawBody<MAX_CALL_BYTES>,
+) -> ApiResult<Response> {
+    let decision = app.decisions.ask(&caller, &body).await?;
+    Ok(decision_response(decision))
 }
 
-/// The reply names the decision's run, even if that ended in an error.
-pub fn decision_reply(decision: Ran<impl Serialize>) -> Response {
-    let headers =
-        ["x-waypost-run", "x-typesafe-request-id"].map(|name| (name, decision.run.to_string()));
-    (headers, decision.outcome.map(Json).map_err(ApiError)).into_response()
+/// Builds the response to a decision. Its headers name the run, even if that ended in an error.
+pub fn decision_response(decision: Ran<impl Serialize>) -> Response {
+    let headers = [
+        ("x-waypost-run", decision.run.to_string()),
+        ("x-typesafe-request-id", decision.run.to_string()),
+    ];
+    match decision.outcome {
+        Ok(answer) => (headers, Json(answer)).into_response(),
+        Err(error) => (headers, ApiError(error)).into_response(),
+    }
 }

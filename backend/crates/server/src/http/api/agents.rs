@@ -1,4 +1,4 @@
-//! `agents` and `choices`
+//! The endpoints that manage agents, and list what a chat can be sent to.
 
 use axum::Json;
 use axum::extract::State;
@@ -8,71 +8,102 @@ use utoipa_axum::routes;
 use waypost_api::{Agent, AgentWork, Choices, Page};
 use waypost_store::db::Actor;
 
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, Patch, Path};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(get_agent_work))
-        .routes(routes!(list_choices))
         .routes(routes!(list_agents, add_agent))
         .routes(routes!(get_agent, change_agent, delete_agent))
+        .routes(routes!(get_agent_work))
+        .routes(routes!(list_choices))
 }
 
-/// List agents, the default first
+/// List agents
+///
+/// An agent is an assistant with its own instructions, route, tools and skills. The default agent
+/// comes first.
 #[utoipa::path(get, path = "/agents", responses((status = OK, body = Page<Agent>)))]
-async fn list_agents(State(app): AppState) -> Reply<Page<Agent>> {
-    Ok(whole(app.agents.list().await?))
+async fn list_agents(State(app): State<AppState>) -> ApiResult<Json<Page<Agent>>> {
+    let agents = app.agents.list().await?;
+    Ok(Json(Page::from(agents)))
 }
 
 /// Add an agent
-#[utoipa::path(post, path = "/agents", request_body = Agent, responses((status = CREATED, body = Agent)))]
-async fn add_agent(State(app): AppState, by: Actor, Body(agent): Body<Agent>) -> Created<Agent> {
-    Ok(created(app.agents.add(&by, agent).await?))
+#[utoipa::path(
+    post,
+    path = "/agents",
+    request_body = Agent,
+    responses((status = CREATED, body = Agent))
+)]
+async fn add_agent(
+    State(app): State<AppState>,
+    actor: Actor,
+    JsonBody(agent): JsonBody<Agent>,
+) -> ApiResult<(StatusCode, Json<Agent>)> {
+    let agent = app.agents.add(&actor, agent).await?;
+    Ok((StatusCode::CREATED, Json(agent)))
 }
 
 /// Get an agent
 #[utoipa::path(get, path = "/agents/{name}", responses((status = OK, body = Agent)))]
-async fn get_agent(State(app): AppState, Path(name): Path<String>) -> Reply<Agent> {
-    Ok(Json(app.agents.get(&name).await?))
+async fn get_agent(
+    State(app): State<AppState>,
+    Path(name): Path<String>,
+) -> ApiResult<Json<Agent>> {
+    let agent = app.agents.get(&name).await?;
+    Ok(Json(agent))
 }
 
-/// Change the given fields of an agent
-#[utoipa::path(patch, path = "/agents/{name}", request_body = Object, responses((status = OK, body = Agent)))]
+/// Update an agent
+///
+/// Send only the fields that should change.
+#[utoipa::path(
+    patch,
+    path = "/agents/{name}",
+    request_body = Object,
+    responses((status = OK, body = Agent))
+)]
 async fn change_agent(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
     patch: Patch,
-) -> Reply<Agent> {
-    Ok(Json(
-        app.agents
-            .change(&by, &name, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<Agent>> {
+    let agent = app
+        .agents
+        .change(&actor, &name, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(agent))
 }
 
-/// Count the schedules and unfinished missions that deleting an agent would stop
-#[utoipa::path(get, path = "/agents/{name}/work", responses((status = OK, body = AgentWork)))]
-async fn get_agent_work(State(app): AppState, Path(name): Path<String>) -> Reply<AgentWork> {
-    Ok(Json(app.agents.work_of(&name).await?))
-}
-
-/// Delete an agent that is not the default
+/// Delete an agent
+///
+/// The default agent cannot be deleted.
 #[utoipa::path(delete, path = "/agents/{name}", responses((status = NO_CONTENT)))]
 async fn delete_agent(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
-    app.agents.delete(&by, &name).await?;
+) -> ApiResult<StatusCode> {
+    app.agents.delete(&actor, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// The agents and routes that can be asked
+/// Count the schedules and unfinished missions that would stop if an agent were deleted
+#[utoipa::path(get, path = "/agents/{name}/work", responses((status = OK, body = AgentWork)))]
+async fn get_agent_work(
+    State(app): State<AppState>,
+    Path(name): Path<String>,
+) -> ApiResult<Json<AgentWork>> {
+    let work = app.agents.work_of(&name).await?;
+    Ok(Json(work))
+}
+
+/// List the agents and routes that you can send a message to
 #[utoipa::path(get, path = "/choices", responses((status = OK, body = Choices)))]
-async fn list_choices(State(app): AppState) -> Reply<Choices> {
-    Ok(Json(app.agents.choices().await?))
+async fn list_choices(State(app): State<AppState>) -> ApiResult<Json<Choices>> {
+    let choices = app.agents.choices().await?;
+    Ok(Json(choices))
 }

@@ -1,4 +1,4 @@
-//! `audit`
+//! The endpoint that reads the audit trail.
 
 use axum::Json;
 use axum::extract::State;
@@ -9,35 +9,35 @@ use utoipa_axum::routes;
 use waypost_api::{AuditEntry, Page};
 use waypost_store::db::audit;
 
-use super::Reply;
-use crate::http::extract::{Paging, Query};
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{PageParams, Query};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new().routes(routes!(list_changes))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Filter {
-    /// Only changes to this kind of object, such as `route`.
+struct AuditParams {
+    /// Return only changes to this kind of object, such as `route`.
     kind: Option<String>,
 }
 
-/// List the changes of configuration, newest first
-#[utoipa::path(get, path = "/audit", params(Filter, Paging), responses((status = OK, body = Page<AuditEntry>)))]
+/// List changes to the configuration, newest first
+#[utoipa::path(
+    get,
+    path = "/audit",
+    params(AuditParams, PageParams),
+    responses((status = OK, body = Page<AuditEntry>))
+)]
 async fn list_changes(
-    State(app): AppState,
-    Query(filter): Query<Filter>,
-    Query(paging): Query<Paging>,
-) -> Reply<Page<AuditEntry>> {
-    Ok(Json(
-        audit::list(
-            &app.pool,
-            filter.kind.as_deref(),
-            paging.cursor.as_deref(),
-            paging.limit()?,
-        )
-        .await?,
-    ))
+    State(app): State<AppState>,
+    Query(params): Query<AuditParams>,
+    Query(paging): Query<PageParams>,
+) -> ApiResult<Json<Page<AuditEntry>>> {
+    let kind = params.kind.as_deref();
+    let limit = paging.limit()?;
+    let entries = audit::list(&app.pool, kind, paging.cursor(), limit).await?;
+    Ok(Json(entries))
 }

@@ -1,4 +1,4 @@
-//! `channels`, and one's own links under `me`
+//! The endpoints that manage messenger bots, and link a member's messenger accounts to them.
 
 use axum::Json;
 use axum::extract::State;
@@ -10,13 +10,11 @@ use waypost_api::{Bot, Channel, Link, LinkCode, LinkSettings, Page};
 use waypost_store::auth::Caller;
 use waypost_store::db::Actor;
 
-use super::providers::Saving;
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, Patch, Path, Query};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path, Query, ValidateParams};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_channels, add_channel))
         .routes(routes!(get_channel, change_channel, delete_channel))
@@ -26,105 +24,141 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(change_link, delete_link))
 }
 
-/// List the bots at Telegram and Discord, with any problem that each has
+/// List channels
+///
+/// A channel is a Telegram or Discord bot through which members chat. Each is listed with its
+/// current problem, if it has one.
 #[utoipa::path(get, path = "/channels", responses((status = OK, body = Page<Channel>)))]
-async fn list_channels(State(app): AppState) -> Reply<Page<Channel>> {
-    Ok(whole(app.channels.list().await?))
+async fn list_channels(State(app): State<AppState>) -> ApiResult<Json<Page<Channel>>> {
+    let channels = app.channels.list().await?;
+    Ok(Json(Page::from(channels)))
 }
 
-/// Add a bot, if its messenger knows the token
-#[utoipa::path(post, path = "/channels", params(Saving), request_body = Channel, responses((status = CREATED, body = Channel)))]
+/// Add a channel
+///
+/// Waypost first checks the bot's token with the messenger, unless you send `validate=false`.
+#[utoipa::path(
+    post,
+    path = "/channels",
+    params(ValidateParams),
+    request_body = Channel,
+    responses((status = CREATED, body = Channel))
+)]
 async fn add_channel(
-    State(app): AppState,
-    by: Actor,
-    Query(saving): Query<Saving>,
-    Body(channel): Body<Channel>,
-) -> Created<Channel> {
-    Ok(created(
-        app.channels
-            .add(&by, channel, saving.validate != Some(false))
-            .await?,
-    ))
+    State(app): State<AppState>,
+    actor: Actor,
+    Query(params): Query<ValidateParams>,
+    JsonBody(channel): JsonBody<Channel>,
+) -> ApiResult<(StatusCode, Json<Channel>)> {
+    let validate = params.should_validate();
+    let channel = app.channels.add(&actor, channel, validate).await?;
+    Ok((StatusCode::CREATED, Json(channel)))
 }
 
 /// Get a channel
 #[utoipa::path(get, path = "/channels/{name}", responses((status = OK, body = Channel)))]
-async fn get_channel(State(app): AppState, Path(name): Path<String>) -> Reply<Channel> {
-    Ok(Json(app.channels.get(&name).await?))
-}
-
-/// Change a channel. The token of another bot ends its links
-#[utoipa::path(patch, path = "/channels/{name}", params(Saving), request_body = Channel, responses((status = OK, body = Channel)))]
-async fn change_channel(
-    State(app): AppState,
-    by: Actor,
+async fn get_channel(
+    State(app): State<AppState>,
     Path(name): Path<String>,
-    Query(saving): Query<Saving>,
-    patch: Patch,
-) -> Reply<Channel> {
-    Ok(Json(
-        app.channels
-            .change(
-                &by,
-                &name,
-                |saved| patch.apply(saved),
-                saving.validate != Some(false),
-            )
-            .await?,
-    ))
+) -> ApiResult<Json<Channel>> {
+    let channel = app.channels.get(&name).await?;
+    Ok(Json(channel))
 }
 
-/// Delete a channel with its links. Their chats stay
+/// Update a channel
+///
+/// Send only the fields that should change. If the new token belongs to another bot, the channel's
+/// accounts are unlinked.
+#[utoipa::path(
+    patch,
+    path = "/channels/{name}",
+    params(ValidateParams),
+    request_body = Channel,
+    responses((status = OK, body = Channel))
+)]
+async fn change_channel(
+    State(app): State<AppState>,
+    actor: Actor,
+    Path(name): Path<String>,
+    Query(params): Query<ValidateParams>,
+    patch: Patch,
+) -> ApiResult<Json<Channel>> {
+    let validate = params.should_validate();
+    let channel = app
+        .channels
+        .change(&actor, &name, |saved| patch.apply(saved), validate)
+        .await?;
+    Ok(Json(channel))
+}
+
+/// Delete a channel
+///
+/// Its accounts are unlinked, and their chats are kept.
 #[utoipa::path(delete, path = "/channels/{name}", responses((status = NO_CONTENT)))]
 async fn delete_channel(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
-    app.channels.delete(&by, &name).await?;
+) -> ApiResult<StatusCode> {
+    app.channels.delete(&actor, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// List the bots that you can link an account to
+/// List the bots that you can link a messenger account to
 #[utoipa::path(get, path = "/me/bots", responses((status = OK, body = Page<Bot>)))]
-async fn list_bots(State(app): AppState) -> Reply<Page<Bot>> {
-    Ok(whole(app.channels.bots().await?))
+async fn list_bots(State(app): State<AppState>) -> ApiResult<Json<Page<Bot>>> {
+    let bots = app.channels.bots().await?;
+    Ok(Json(Page::from(bots)))
 }
 
-/// Make a code that links the account which sends it to a bot. It works once, for 15 minutes
+/// Create a code for linking a messenger account
+///
+/// Send the code to a bot from the account that you want to link. It works once, within 15 minutes.
 #[utoipa::path(post, path = "/me/link-code", responses((status = OK, body = LinkCode)))]
-async fn create_link_code(State(app): AppState, caller: Caller) -> Reply<LinkCode> {
-    Ok(Json(app.channels.link_code(caller.id).await?))
+async fn create_link_code(
+    State(app): State<AppState>,
+    caller: Caller,
+) -> ApiResult<Json<LinkCode>> {
+    let code = app.channels.link_code(caller.id).await?;
+    Ok(Json(code))
 }
 
-/// List your linked accounts
+/// List your linked messenger accounts
 #[utoipa::path(get, path = "/me/links", responses((status = OK, body = Page<Link>)))]
-async fn list_links(State(app): AppState, caller: Caller) -> Reply<Page<Link>> {
-    Ok(whole(app.channels.links(caller.id).await?))
+async fn list_links(State(app): State<AppState>, caller: Caller) -> ApiResult<Json<Page<Link>>> {
+    let links = app.channels.links(caller.id).await?;
+    Ok(Json(Page::from(links)))
 }
 
-/// Switch a linked account's receipts on or off
-#[utoipa::path(patch, path = "/me/links/{id}", request_body = LinkSettings, responses((status = OK, body = Link)))]
+/// Choose whether answers to a linked account come with a receipt
+#[utoipa::path(
+    patch,
+    path = "/me/links/{id}",
+    request_body = LinkSettings,
+    responses((status = OK, body = Link))
+)]
 async fn change_link(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
     patch: Patch,
-) -> Reply<Link> {
-    Ok(Json(
-        app.channels
-            .change_link(caller.id, id, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<Link>> {
+    let link = app
+        .channels
+        .change_link(caller.id, id, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(link))
 }
 
-/// Unlink an account. Its chat stays
+/// Unlink a messenger account
+///
+/// Its chat is kept.
 #[utoipa::path(delete, path = "/me/links/{id}", responses((status = NO_CONTENT)))]
 async fn delete_link(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.channels.unlink(caller.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

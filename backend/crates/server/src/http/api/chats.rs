@@ -1,26 +1,26 @@
-//! `chats` and `attachments`
+//! The endpoints that manage chats and send messages.
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::http::StatusCode;
+use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
-use waypost_api::{
-    Attachment, Chat, ChatSettings, MAX_FILE_BYTES, NewMessage, Page, SentMessage, Transcript,
-    TurnId,
-};
+use waypost_api::{Chat, ChatSettings, NewMessage, Page, SentMessage, Transcript, TurnId};
 use waypost_store::auth::Caller;
 
-use super::{Created, Reply, created, download};
-use crate::http::extract::{Body, Paging, Patch, Path, Query, Raw};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use super::download::download;
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, PageParams, Patch, Path, Query};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+/// How many words of a chat's title go into the name of its exported file.
+const FILE_NAME_WORDS: usize = 12;
+
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_chats, create_chat))
         .routes(routes!(get_chat, change_chat, delete_chat))
@@ -28,192 +28,217 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(get_sent_message))
         .routes(routes!(choose_version))
         .routes(routes!(export_chat))
-        .routes(routes!(add_attachment))
-        .routes(routes!(get_attachment))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Search {
-    /// Words that must each be in the title, a message or an answer, in any case.
+struct SearchParams {
+    /// Words to search for. Each must occur in the title, a message or an answer. Upper and lower
+    /// case count as the same.
     q: Option<String>,
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct File {
-    /// Its extension says how it is read.
-    name: String,
-}
-
 /// List or search your chats, the most recently used first
-#[utoipa::path(get, path = "/chats", params(Search, Paging), responses((status = OK, body = Page<Chat>)))]
+#[utoipa::path(
+    get,
+    path = "/chats",
+    params(SearchParams, PageParams),
+    responses((status = OK, body = Page<Chat>))
+)]
 async fn list_chats(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Query(search): Query<Search>,
-    Query(paging): Query<Paging>,
-) -> Reply<Page<Chat>> {
-    Ok(Json(
-        app.chats
-            .list(
-                caller.id,
-                &search.q.unwrap_or_default(),
-                paging.cursor.as_deref(),
-                paging.limit()?,
-            )
-            .await?,
-    ))
+    Query(search): Query<SearchParams>,
+    Query(paging): Query<PageParams>,
+) -> ApiResult<Json<Page<Chat>>> {
+    let words = search.q.unwrap_or_default();
+    let limit = paging.limit()?;
+    let chats = app
+        .chats
+        .list(caller.id, &words, paging.cursor(), limit)
+        .await?;
+    Ok(Json(chats))
 }
 
-/// Begin a chat
-#[utoipa::path(post, path = "/chats", request_body = ChatSettings, responses((status = CREATED, body = Chat)))]
+/// Create a chat
+#[utoipa::path(
+    post,
+    path = "/chats",
+    request_body = ChatSettings,
+    responses((status = CREATED, body = Chat))
+)]
 async fn create_chat(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Body(settings): Body<ChatSettings>,
-) -> Created<Chat> {
-    Ok(created(app.chats.create(caller.id, settings).await?))
+    JsonBody(settings): JsonBody<ChatSettings>,
+) -> ApiResult<(StatusCode, Json<Chat>)> {
+    let chat = app.chats.create(caller.id, settings).await?;
+    Ok((StatusCode::CREATED, Json(chat)))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Stretch {
-    /// Give only this many of the newest turns.
+struct TurnRangeParams {
+    /// Return only this many of the newest turns.
     last: Option<usize>,
-    /// With `last`: also give every turn from this one on, counted from 0.
+    /// Together with `last`, also return every turn from this one on. The first turn is 0.
     from: Option<usize>,
 }
 
-/// Get a chat with its turns
-#[utoipa::path(get, path = "/chats/{id}", params(Stretch), responses((status = OK, body = Transcript)))]
-async fn get_chat(
-    State(app): AppState,
-    caller: Caller,
-    Path(id): Path<Uuid>,
-    Query(Stretch { last, from }): Query<Stretch>,
-) -> Reply<Transcript> {
-    let mut whole = app.chats.transcript(caller.id, id).await?;
-    let earlier_turns = whole
-        .turns
-        .len()
-        .saturating_sub(last.unwrap_or(usize::MAX))
-        .min(from.unwrap_or(usize::MAX));
-    Ok(Json(Transcript {
-        turns: whole.turns.split_off(earlier_turns),
-        earlier_turns,
-        ..whole
-    }))
+impl TurnRangeParams {
+    /// Returns the index of the first turn to include, in a chat that has `total` turns.
+    fn first_turn(&self, total: usize) -> usize {
+        let Some(last) = self.last else {
+            return 0;
+        };
+        let first = total.saturating_sub(last);
+        match self.from {
+            Some(from) => first.min(from),
+            None => first,
+        }
+    }
 }
 
-/// Change a chat's title, agent or route, or whether it is endless
-#[utoipa::path(patch, path = "/chats/{id}", request_body = ChatSettings, responses((status = OK, body = Chat)))]
+/// Get a chat with its turns
+///
+/// A turn is one message together with its answer.
+#[utoipa::path(
+    get,
+    path = "/chats/{id}",
+    params(TurnRangeParams),
+    responses((status = OK, body = Transcript))
+)]
+async fn get_chat(
+    State(app): State<AppState>,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+    Query(range): Query<TurnRangeParams>,
+) -> ApiResult<Json<Transcript>> {
+    let mut transcript = app.chats.transcript(caller.id, id).await?;
+    let first_turn = range.first_turn(transcript.turns.len());
+    transcript.turns.drain(..first_turn);
+    transcript.earlier_turns = first_turn;
+    Ok(Json(transcript))
+}
+
+/// Update a chat
+///
+/// You can change its `title`, `agent`, `route` and `endless`. In an endless chat, the model sees
+/// only the most recent turns.
+#[utoipa::path(
+    patch,
+    path = "/chats/{id}",
+    request_body = ChatSettings,
+    responses((status = OK, body = Chat))
+)]
 async fn change_chat(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
     patch: Patch,
-) -> Reply<Chat> {
-    Ok(Json(
-        app.chats
-            .change(caller.id, id, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<Chat>> {
+    let chat = app
+        .chats
+        .change(caller.id, id, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(chat))
 }
 
-/// Delete a chat. Its spend stays in the ledger
+/// Delete a chat
+///
+/// What it cost still counts in the spend totals.
 #[utoipa::path(delete, path = "/chats/{id}", responses((status = NO_CONTENT)))]
 async fn delete_chat(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.chats.delete(caller.id, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Send a message or a command. The answer goes on by itself; follow its run
-#[utoipa::path(post, path = "/chats/{id}/messages", request_body = NewMessage,
-    responses((status = ACCEPTED, body = TurnId)))]
+/// Send a message or a slash command
+///
+/// The answer is written in the background. To read it, pass the returned `run_id` to `GET
+/// /api/v1/runs/{id}/events`.
+#[utoipa::path(
+    post,
+    path = "/chats/{id}/messages",
+    request_body = NewMessage,
+    responses((status = ACCEPTED, body = TurnId))
+)]
 async fn send_message(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-    Body(message): Body<NewMessage>,
-) -> Created<TurnId> {
+    JsonBody(message): JsonBody<NewMessage>,
+) -> ApiResult<(StatusCode, Json<TurnId>)> {
     let run_id = app.chats.send_once(caller, id, message).await?;
     Ok((StatusCode::ACCEPTED, Json(TurnId { run_id })))
 }
 
-/// Find out whether a message of yours has arrived, by its idempotency key
+/// Find a message that you sent, by its idempotency key
+///
+/// The response is 404 if the message never arrived.
 #[utoipa::path(get, path = "/sent-messages/{key}", responses((status = OK, body = SentMessage)))]
 async fn get_sent_message(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(key): Path<String>,
-) -> Reply<SentMessage> {
-    Ok(Json(app.chats.sent_message(caller.id, &key).await?))
+) -> ApiResult<Json<SentMessage>> {
+    let message = app.chats.sent_message(caller.id, &key).await?;
+    Ok(Json(message))
 }
 
-/// Continue a chat from another version of one of its turns
-#[utoipa::path(put, path = "/chats/{id}/version", request_body = TurnId, responses((status = OK, body = Transcript)))]
+/// Switch a chat to another version of one of its turns
+///
+/// Editing a message, or asking for another answer, creates a new version. The chat continues from
+/// the version whose `run_id` you send.
+#[utoipa::path(
+    put,
+    path = "/chats/{id}/version",
+    request_body = TurnId,
+    responses((status = OK, body = Transcript))
+)]
 async fn choose_version(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-    Body(turn): Body<TurnId>,
-) -> Reply<Transcript> {
-    Ok(Json(
-        app.chats.choose_version(caller.id, id, turn.run_id).await?,
-    ))
+    JsonBody(turn): JsonBody<TurnId>,
+) -> ApiResult<Json<Transcript>> {
+    let transcript = app.chats.choose_version(caller.id, id, turn.run_id).await?;
+    Ok(Json(transcript))
 }
 
 /// Export a chat as Markdown
-#[utoipa::path(get, path = "/chats/{id}/export", responses((status = OK, body = str, content_type = "text/markdown")))]
+#[utoipa::path(
+    get,
+    path = "/chats/{id}/export",
+    responses((status = OK, body = str, content_type = "text/markdown"))
+)]
 async fn export_chat(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<impl IntoResponse> {
+) -> ApiResult<Response> {
     let transcript = app.chats.transcript(caller.id, id).await?;
-    let words = transcript
-        .chat
-        .title
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let name = Some(words.take(12).collect::<Vec<_>>().join("-")).filter(|name| !name.is_empty());
-    let name = format!("{}.md", name.as_deref().unwrap_or("chat"));
+    let file_name = export_file_name(&transcript.chat.title);
+    let markdown = waypost_chat::markdown(&transcript);
     Ok(download(
         "text/markdown; charset=utf-8",
-        &name,
-        waypost_chat::markdown(&transcript),
+        &file_name,
+        markdown,
     ))
 }
 
-/// Upload a document or an image for a message to take. The body is the file
-#[utoipa::path(post, path = "/attachments", params(File),
-    request_body(content = str, content_type = "application/octet-stream"), responses((status = CREATED, body = Attachment)))]
-async fn add_attachment(
-    State(app): AppState,
-    caller: Caller,
-    Query(file): Query<File>,
-    Raw(bytes): Raw<MAX_FILE_BYTES>,
-) -> Created<Attachment> {
-    Ok(created(
-        app.chats.attach(caller.id, &file.name, &bytes).await?,
-    ))
-}
-
-/// Get an attachment as a model gets it: the image, or the document's text
-#[utoipa::path(get, path = "/attachments/{id}", responses((status = OK, body = str, content_type = "text/plain")))]
-async fn get_attachment(
-    State(app): AppState,
-    caller: Caller,
-    Path(id): Path<Uuid>,
-) -> Result<impl IntoResponse> {
-    let content = app.chats.attachment(caller.id, id).await?;
-    let media_type = content
-        .image_type
-        .unwrap_or_else(|| "text/plain; charset=utf-8".to_owned());
-    Ok(([(header::CONTENT_TYPE, media_type)], content.bytes))
+fn export_file_name(title: &str) -> String {
+    let words: Vec<_> = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(FILE_NAME_WORDS)
+        .collect();
+    if words.is_empty() {
+        return "chat.md".to_owned();
+    }
+    format!("{}.md", words.join("-"))
 }

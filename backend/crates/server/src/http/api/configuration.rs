@@ -1,4 +1,4 @@
-//! `configuration`
+//! The endpoints that export and apply the configuration as one TOML file.
 
 use axum::Json;
 use axum::extract::State;
@@ -11,49 +11,61 @@ use waypost_api::ConfigurationPlan;
 use waypost_maintenance::configuration::{self, MAX_BYTES};
 use waypost_store::auth::Caller;
 
-use super::{Reply, download};
-use crate::http::extract::{Query, Raw};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use super::download::download;
+use crate::http::error::ApiResult;
+use crate::http::extract::{Query, RawBody};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new().routes(routes!(export_configuration, apply_configuration))
+}
+
+/// Export the configuration as a TOML file
+///
+/// The file holds providers, routes, agents, skills and budgets. It refers to secrets by name, and
+/// never holds their values.
+#[utoipa::path(
+    get,
+    path = "/configuration",
+    responses((status = OK, body = str, content_type = "application/toml"))
+)]
+async fn export_configuration(State(app): State<AppState>) -> ApiResult<Response> {
+    let toml = configuration::export(&app.pool).await?;
+    Ok(download("application/toml", "waypost.toml", toml))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Trial {
-    /// Only give the difference.
+struct ApplyParams {
+    /// If this is `true`, the response shows what would change, and nothing is saved.
     #[serde(default)]
     dry_run: bool,
-    /// From the reply to a dry run. The reply is 409 if the file would now do anything else than that showed.
+    /// The `version` from a dry run. The request fails with 409 if the file would now make other
+    /// changes than the dry run showed.
     version: Option<String>,
 }
 
-/// Providers, routes, agents, skills and budgets as TOML, with refs and no secret values
-#[utoipa::path(get, path = "/configuration", responses((status = OK, body = str, content_type = "application/toml")))]
-async fn export_configuration(State(app): AppState) -> Result<Response> {
-    Ok(download(
-        "application/toml",
-        "waypost.toml",
-        configuration::export(&app.pool).await?,
-    ))
-}
-
-/// Apply such a file, whole or not at all. The reply is the difference that it makes
-#[utoipa::path(put, path = "/configuration", params(Trial), request_body(content = str, content_type = "application/toml"),
-               responses((status = OK, body = ConfigurationPlan)))]
+/// Apply a configuration file
+///
+/// Either the whole file is applied, or none of it. The response lists the changes.
+#[utoipa::path(
+    put,
+    path = "/configuration",
+    params(ApplyParams),
+    request_body(content = str, content_type = "application/toml"),
+    responses((status = OK, body = ConfigurationPlan))
+)]
 async fn apply_configuration(
-    State(app): AppState,
-    by: Caller,
-    Query(trial): Query<Trial>,
-    file: Raw<MAX_BYTES>,
-) -> Reply<ConfigurationPlan> {
-    let (change, plan) = configuration::stage(&app.pool, &by.actor(), &by, &file.0).await?;
-    if let Some(seen) = &trial.version {
-        configuration::require_version(&plan, seen)?;
+    State(app): State<AppState>,
+    caller: Caller,
+    Query(params): Query<ApplyParams>,
+    RawBody(file): RawBody<MAX_BYTES>,
+) -> ApiResult<Json<ConfigurationPlan>> {
+    let (change, plan) = configuration::stage(&app.pool, &caller.actor(), &caller, &file).await?;
+    if let Some(version) = &params.version {
+        configuration::require_version(&plan, version)?;
     }
-    if !trial.dry_run {
+    if !params.dry_run {
         app.gateway.commit(change).await?;
     }
     Ok(Json(plan))

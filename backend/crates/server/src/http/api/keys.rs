@@ -1,4 +1,4 @@
-//! `keys`
+//! The endpoints that manage API keys.
 
 use axum::Json;
 use axum::extract::State;
@@ -10,62 +10,76 @@ use uuid::Uuid;
 use waypost_api::{CreatedKey, Key, KeySettings, Page};
 use waypost_store::auth::Caller;
 
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, Patch, Path};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_keys, create_key))
         .routes(routes!(change_key, revoke_key))
 }
 
-/// List your keys, or as an admin everyone's, without the keys themselves
+/// List API keys
+///
+/// An admin sees everyone's keys, and anyone else sees their own. The secret value of a key is
+/// never listed.
 #[utoipa::path(get, path = "/keys", responses((status = OK, body = Page<Key>)))]
-async fn list_keys(State(app): AppState, caller: Caller) -> Reply<Page<Key>> {
-    Ok(whole(
-        app.auth
-            .keys(
-                &caller,
-                &waypost_ledger::by_payer(&app.pool, Utc::now()).await?,
-            )
-            .await?,
-    ))
+async fn list_keys(State(app): State<AppState>, caller: Caller) -> ApiResult<Json<Page<Key>>> {
+    let spend = waypost_ledger::by_payer(&app.pool, Utc::now()).await?;
+    let keys = app.auth.keys(&caller, &spend).await?;
+    Ok(Json(Page::from(keys)))
 }
 
-/// Create a key, which is shown this once
-#[utoipa::path(post, path = "/keys", request_body = KeySettings, responses((status = CREATED, body = CreatedKey)))]
+/// Create an API key
+///
+/// Only this response holds the key's secret value.
+#[utoipa::path(
+    post,
+    path = "/keys",
+    request_body = KeySettings,
+    responses((status = CREATED, body = CreatedKey))
+)]
 async fn create_key(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Body(new): Body<KeySettings>,
-) -> Created<CreatedKey> {
-    Ok(created(app.auth.create_key(&caller, new).await?))
+    JsonBody(settings): JsonBody<KeySettings>,
+) -> ApiResult<(StatusCode, Json<CreatedKey>)> {
+    let key = app.auth.create_key(&caller, settings).await?;
+    Ok((StatusCode::CREATED, Json(key)))
 }
 
-/// Change the given fields of a key of yours
-#[utoipa::path(patch, path = "/keys/{id}", request_body = Object, responses((status = OK, body = KeySettings)))]
+/// Update one of your API keys
+///
+/// Send only the fields that should change.
+#[utoipa::path(
+    patch,
+    path = "/keys/{id}",
+    request_body = Object,
+    responses((status = OK, body = KeySettings))
+)]
 async fn change_key(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
     patch: Patch,
-) -> Reply<KeySettings> {
-    Ok(Json(
-        app.auth
-            .change_key(&caller, id, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<KeySettings>> {
+    let settings = app
+        .auth
+        .change_key(&caller, id, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(settings))
 }
 
-/// Revoke a key of yours, or as an admin anyone's
+/// Revoke an API key
+///
+/// An admin can revoke anyone's key, and anyone else only their own.
 #[utoipa::path(delete, path = "/keys/{id}", responses((status = NO_CONTENT)))]
 async fn revoke_key(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.auth.revoke_key(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

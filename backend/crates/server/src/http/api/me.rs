@@ -1,4 +1,4 @@
-//! `me`
+//! The endpoints for the caller's own account.
 
 use axum::Json;
 use axum::extract::State;
@@ -8,13 +8,11 @@ use utoipa_axum::routes;
 use waypost_api::{Me, NewPassword};
 use waypost_store::auth::Caller;
 
-use super::Reply;
-use crate::http::client_address::ClientAddress;
-use crate::http::extract::Body;
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{ClientAddress, JsonBody};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(get_me))
         .routes(routes!(change_password))
@@ -22,34 +20,47 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(dismiss_password_notices))
 }
 
-/// Who the request comes from
+/// Get the account that you are using
 #[utoipa::path(get, path = "/me", responses((status = OK, body = Me)))]
-async fn get_me(State(app): AppState, caller: Caller) -> Reply<Me> {
-    Ok(Json(app.auth.me(caller).await?))
+async fn get_me(State(app): State<AppState>, caller: Caller) -> ApiResult<Json<Me>> {
+    let me = app.auth.me(caller).await?;
+    Ok(Json(me))
 }
 
-/// Change your password, which ends your other logins
-#[utoipa::path(put, path = "/me/password", request_body = NewPassword, responses((status = NO_CONTENT)))]
+/// Change your password
+///
+/// This logs you out everywhere else.
+#[utoipa::path(
+    put,
+    path = "/me/password",
+    request_body = NewPassword,
+    responses((status = NO_CONTENT))
+)]
 async fn change_password(
-    State(app): AppState,
-    ClientAddress(from): ClientAddress,
+    State(app): State<AppState>,
+    ClientAddress(address): ClientAddress,
     caller: Caller,
-    Body(new): Body<NewPassword>,
-) -> Result<StatusCode> {
-    app.auth.change_password(&caller, from, new).await?;
+    JsonBody(request): JsonBody<NewPassword>,
+) -> ApiResult<StatusCode> {
+    app.auth.change_password(&caller, address, request).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// End every login of yours but the one that asks
+/// Log out everywhere else
 #[utoipa::path(delete, path = "/me/logins", responses((status = NO_CONTENT)))]
-async fn end_other_logins(State(app): AppState, caller: Caller) -> Result<StatusCode> {
+async fn end_other_logins(State(app): State<AppState>, caller: Caller) -> ApiResult<StatusCode> {
     app.auth.end_other_logins(&caller).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Dismiss the notices of password links, for the login that asks
+/// Dismiss the notices that an admin made a password link for your account
+///
+/// Your other logins still show them.
 #[utoipa::path(delete, path = "/me/password-notices", responses((status = NO_CONTENT)))]
-async fn dismiss_password_notices(State(app): AppState, caller: Caller) -> Result<StatusCode> {
+async fn dismiss_password_notices(
+    State(app): State<AppState>,
+    caller: Caller,
+) -> ApiResult<StatusCode> {
     app.auth.dismiss_password_notices(&caller).await?;
     Ok(StatusCode::NO_CONTENT)
 }

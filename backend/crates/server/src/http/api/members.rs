@@ -1,4 +1,4 @@
-//! `members`
+//! The endpoints that invite and manage members.
 
 use axum::Json;
 use axum::extract::State;
@@ -10,96 +10,106 @@ use uuid::Uuid;
 use waypost_api::{Invitation, Member, MemberSettings, Page};
 use waypost_store::auth::Caller;
 
-use super::{Created, Reply, created, whole};
 use crate::app::App;
-use crate::http::extract::{Body, Patch, Path};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_members, invite_member))
         .routes(routes!(change_member, withdraw_invitation))
         .routes(routes!(make_link))
 }
 
-/// List everyone, with their spend this month
+/// List members, with what each has spent this month
 #[utoipa::path(get, path = "/members", responses((status = OK, body = Page<Member>)))]
-async fn list_members(State(app): AppState) -> Reply<Page<Member>> {
-    Ok(whole(
-        app.auth
-            .members(&waypost_ledger::by_payer(&app.pool, Utc::now()).await?)
-            .await?,
-    ))
+async fn list_members(State(app): State<AppState>) -> ApiResult<Json<Page<Member>>> {
+    let spend = waypost_ledger::by_payer(&app.pool, Utc::now()).await?;
+    let members = app.auth.members(&spend).await?;
+    Ok(Json(Page::from(members)))
 }
 
-/// Invite someone
-#[utoipa::path(post, path = "/members", request_body = MemberSettings, responses((status = CREATED, body = Invitation)))]
+/// Invite a member
+///
+/// The response holds a link, at which they choose their password.
+#[utoipa::path(
+    post,
+    path = "/members",
+    request_body = MemberSettings,
+    responses((status = CREATED, body = Invitation))
+)]
 async fn invite_member(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     headers: HeaderMap,
-    Body(new): Body<MemberSettings>,
-) -> Created<Invitation> {
-    Ok(created(
-        app.auth
-            .invite(&caller, new, &address(&app, &headers))
-            .await?,
-    ))
+    JsonBody(settings): JsonBody<MemberSettings>,
+) -> ApiResult<(StatusCode, Json<Invitation>)> {
+    let base_url = link_base_url(&app, &headers);
+    let invitation = app.auth.invite(&caller, settings, &base_url).await?;
+    Ok((StatusCode::CREATED, Json(invitation)))
 }
 
-/// Change the given fields of a member
-#[utoipa::path(patch, path = "/members/{id}", request_body = Object, responses((status = OK, body = MemberSettings)))]
+/// Update a member
+///
+/// Send only the fields that should change.
+#[utoipa::path(
+    patch,
+    path = "/members/{id}",
+    request_body = Object,
+    responses((status = OK, body = MemberSettings))
+)]
 async fn change_member(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
     patch: Patch,
-) -> Reply<MemberSettings> {
-    Ok(Json(
-        app.auth
-            .change_member(&caller, id, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<MemberSettings>> {
+    let settings = app
+        .auth
+        .change_member(&caller, id, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(settings))
 }
 
-/// Withdraw the invitation of someone who has not joined
+/// Withdraw the invitation of someone who has not joined yet
 #[utoipa::path(delete, path = "/members/{id}", responses((status = NO_CONTENT)))]
 async fn withdraw_invitation(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.auth.remove_member(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Make a new link for someone who has lost theirs, or their password
+/// Create a new link for a member who has lost their invitation or their password
 ///
-/// Someone who has joined is told at their next login. The first admin gets no link.
+/// A member who has already joined is told about the link at their next login. The first admin
+/// cannot be given a link.
 #[utoipa::path(post, path = "/members/{id}/link", responses((status = CREATED, body = Invitation)))]
 async fn make_link(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     headers: HeaderMap,
     Path(id): Path<Uuid>,
-) -> Created<Invitation> {
-    Ok(created(
-        app.auth
-            .invite_again(&caller, id, &address(&app, &headers))
-            .await?,
-    ))
+) -> ApiResult<(StatusCode, Json<Invitation>)> {
+    let base_url = link_base_url(&app, &headers);
+    let invitation = app.auth.invite_again(&caller, id, &base_url).await?;
+    Ok((StatusCode::CREATED, Json(invitation)))
 }
 
-/// The public one, or else the one at which the admin reached the server. The link goes back to that admin only.
-fn address(app: &App, headers: &HeaderMap) -> String {
-    let sent = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    match (&app.config.public_url, sent(header::ORIGIN)) {
-        (Some(url), _) => url.as_str().trim_end_matches('/').to_owned(),
-        (None, Some(origin)) => origin.to_owned(),
-        (None, None) => format!(
-            "http://{}",
-            sent(header::HOST).unwrap_or(&app.config.listen)
-        ),
+/// Returns the public URL, or else the address at which the admin reached the server. The request's
+/// headers can be trusted here, because the link goes back to that admin only.
+fn link_base_url(app: &App, headers: &HeaderMap) -> String {
+    if let Some(url) = &app.config.public_url {
+        return url.as_str().trim_end_matches('/').to_owned();
     }
+
+    let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    if let Some(origin) = header_text(header::ORIGIN) {
+        return origin.to_owned();
+    }
+    let host = header_text(header::HOST).unwrap_or(&app.config.listen);
+    format!("http://{host}")
 }

@@ -1,4 +1,4 @@
-//! `memories`
+//! The endpoints that manage the facts which agents remember about the caller.
 
 use axum::Json;
 use axum::extract::State;
@@ -9,62 +9,82 @@ use uuid::Uuid;
 use waypost_api::{Fact, Memory, Page};
 use waypost_store::auth::Caller;
 
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, Patch, Path};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_memories, add_memory, forget_everything))
         .routes(routes!(change_memory, forget_memory))
 }
 
 /// List your memories, the latest first
+///
+/// A memory is a fact about you that agents can use in later chats.
 #[utoipa::path(get, path = "/memories", responses((status = OK, body = Page<Memory>)))]
-async fn list_memories(State(app): AppState, caller: Caller) -> Reply<Page<Memory>> {
-    Ok(whole(app.memories.list(caller.id).await?))
+async fn list_memories(
+    State(app): State<AppState>,
+    caller: Caller,
+) -> ApiResult<Json<Page<Memory>>> {
+    let memories = app.memories.list(caller.id).await?;
+    Ok(Json(Page::from(memories)))
 }
 
 /// Add a memory
-#[utoipa::path(post, path = "/memories", request_body = Fact, responses((status = CREATED, body = Memory)))]
+#[utoipa::path(
+    post,
+    path = "/memories",
+    request_body = Fact,
+    responses((status = CREATED, body = Memory))
+)]
 async fn add_memory(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Body(fact): Body<Fact>,
-) -> Created<Memory> {
-    Ok(created(app.memories.add(caller.id, fact).await?))
+    JsonBody(fact): JsonBody<Fact>,
+) -> ApiResult<(StatusCode, Json<Memory>)> {
+    let memory = app.memories.add(caller.id, fact).await?;
+    Ok((StatusCode::CREATED, Json(memory)))
 }
 
-/// Forget all your memories
+/// Delete all your memories
 #[utoipa::path(delete, path = "/memories", responses((status = NO_CONTENT)))]
-async fn forget_everything(State(app): AppState, caller: Caller) -> Result<StatusCode> {
+async fn forget_everything(State(app): State<AppState>, caller: Caller) -> ApiResult<StatusCode> {
     app.memories.forget(caller.id, None).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Change the given fields of a memory
-#[utoipa::path(patch, path = "/memories/{id}", request_body = Object, responses((status = OK, body = Memory)))]
+/// Update a memory
+///
+/// Send only the fields that should change.
+#[utoipa::path(
+    patch,
+    path = "/memories/{id}",
+    request_body = Object,
+    responses((status = OK, body = Memory))
+)]
 async fn change_memory(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
     patch: Patch,
-) -> Reply<Memory> {
-    Ok(Json(
-        app.memories
-            .change(caller.id, id, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<Memory>> {
+    let memory = app
+        .memories
+        .change(caller.id, id, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(memory))
 }
 
-/// Forget a memory. It leaves every receipt too
+/// Delete a memory
+///
+/// It is also removed from the receipts of earlier answers.
 #[utoipa::path(delete, path = "/memories/{id}", responses((status = NO_CONTENT)))]
 async fn forget_memory(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.memories.forget(caller.id, Some(id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

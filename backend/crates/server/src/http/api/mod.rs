@@ -1,92 +1,91 @@
-//! The endpoints under `/api/v1`. Each is registered together with its entry in the OpenAPI description.
+//! Waypost's own API, under `/api/v1`.
+//!
+//! Each module registers its handlers together with their entries in the OpenAPI document. To add
+//! an endpoint, write the handler and name it in its module's `routes`. It is then for admins only,
+//! unless `waypost_store::auth::Access` says otherwise.
 
 mod agents;
+mod attachments;
 mod audit;
+mod budgets;
 mod channels;
 mod chats;
+mod checks;
 mod configuration;
+mod decide;
 mod decisions;
+mod dispatch;
+mod documents;
+mod download;
+mod eval_suites;
 mod evals;
 mod keys;
-mod knowledge;
+mod kill_switch;
+mod mcp_servers;
 mod me;
 mod members;
 mod memories;
 mod missions;
+mod named_decisions;
 mod prices;
 mod providers;
 mod routes;
 mod runs;
+mod schedules;
 mod secrets;
+mod settings;
 mod skills;
+mod sources;
 mod spend;
-mod tiers;
 mod tools;
+mod triage;
 
-use axum::Json;
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use utoipa_axum::router::OpenApiRouter;
-use waypost_api::Page;
 
-use super::Shared;
-use crate::http::reply::Result;
+use super::state::AppState;
 
-type Reply<T> = Result<Json<T>>;
-type Created<T> = Result<(StatusCode, Json<T>)>;
-
-/// Each is made when its turn comes, so that whoever wants only the handlers never holds the whole description.
-pub fn groups() -> impl Iterator<Item = OpenApiRouter<Shared>> {
-    let groups = [
+/// Returns the router of each module.
+///
+/// They are built one at a time, so that a caller which wants only the handlers never holds the
+/// whole OpenAPI document in memory.
+pub fn groups() -> impl Iterator<Item = OpenApiRouter<AppState>> {
+    let builders = [
         agents::routes,
+        attachments::routes,
         audit::routes,
+        budgets::routes,
         channels::routes,
         chats::routes,
+        checks::routes,
         configuration::routes,
+        decide::routes,
         decisions::routes,
+        dispatch::routes,
+        documents::routes,
+        eval_suites::routes,
         evals::routes,
         keys::routes,
-        knowledge::routes,
+        kill_switch::routes,
+        mcp_servers::routes,
         me::routes,
         members::routes,
         memories::routes,
         missions::routes,
+        named_decisions::routes,
         prices::routes,
         providers::routes,
         routes::routes,
         runs::routes,
+        schedules::routes,
         secrets::routes,
+        settings::routes,
         skills::routes,
+        sources::routes,
         spend::routes,
-        tiers::routes,
         tools::routes,
+        triage::routes,
     ];
-    groups
+    builders
         .into_iter()
-        .map(|group| OpenApiRouter::new().nest("/api/v1", group()))
-}
-
-fn created<T>(made: T) -> (StatusCode, Json<T>) {
-    (StatusCode::CREATED, Json(made))
-}
-
-/// A list that is short enough to be one page.
-fn whole<T>(items: Vec<T>) -> Json<Page<T>> {
-    Json(items.into())
-}
-
-/// A file that a browser saves, and never shows as a page.
-fn download(media_type: &'static str, name: &str, body: impl IntoResponse) -> Response {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    let disposition = format!(
-        "attachment; filename*=UTF-8''{}",
-        utf8_percent_encode(name, ESCAPED)
-    );
-    (
-        [(header::CONTENT_TYPE, media_type)],
-        [(header::CONTENT_DISPOSITION, disposition)],
-        body,
-    )
-        .into_response()
+        .map(|build| OpenApiRouter::new().nest("/api/v1", build()))
 }

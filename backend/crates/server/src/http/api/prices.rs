@@ -1,4 +1,4 @@
-//! `prices`
+//! The endpoints that read and refresh the catalogue of model prices.
 
 use axum::Json;
 use axum::extract::State;
@@ -8,35 +8,47 @@ use waypost_api::Catalogue;
 use waypost_gateway::prices::{self, MAX_CATALOGUE_BYTES};
 use waypost_store::db::Actor;
 
-use super::Reply;
+use crate::http::error::ApiResult;
 use crate::http::extract::JsonObject;
-use crate::http::{AppState, Shared};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(get_catalogue, import_prices))
         .routes(routes!(update_prices))
 }
 
-/// The size and date of the price catalogue
+/// Get the size and the date of the price catalogue
 #[utoipa::path(get, path = "/prices", responses((status = OK, body = Catalogue)))]
-async fn get_catalogue(State(app): AppState) -> Reply<Catalogue> {
-    Ok(Json(app.gateway.catalogue().await?))
+async fn get_catalogue(State(app): State<AppState>) -> ApiResult<Json<Catalogue>> {
+    let catalogue = app.gateway.catalogue().await?;
+    Ok(Json(catalogue))
 }
 
-/// Refresh the catalogue from a file in LiteLLM's format. The reply counts the models that were taken
-#[utoipa::path(post, path = "/prices", request_body = Object, responses((status = OK, body = Catalogue)))]
+/// Import model prices from a file
+///
+/// Send a file in LiteLLM's format as the request body. The response counts the imported models.
+#[utoipa::path(
+    post,
+    path = "/prices",
+    request_body = Object,
+    responses((status = OK, body = Catalogue))
+)]
 async fn import_prices(
-    State(app): AppState,
-    by: Actor,
-    catalogue: JsonObject<MAX_CATALOGUE_BYTES>,
-) -> Reply<Catalogue> {
-    Ok(Json(app.gateway.import_prices(&by, &catalogue.0).await?))
+    State(app): State<AppState>,
+    actor: Actor,
+    JsonObject(file): JsonObject<MAX_CATALOGUE_BYTES>,
+) -> ApiResult<Json<Catalogue>> {
+    let imported = app.gateway.import_prices(&actor, &file).await?;
+    Ok(Json(imported))
 }
 
-/// Download the newest catalogue from `WAYPOST_PRICES_URL`, and import it. The reply counts the models that were taken
+/// Download and import the latest model prices
+///
+/// They come from `WAYPOST_PRICES_URL`. The response counts the imported models.
 #[utoipa::path(post, path = "/prices/update", responses((status = OK, body = Catalogue)))]
-async fn update_prices(State(app): AppState, by: Actor) -> Reply<Catalogue> {
-    let catalogue = prices::download(app.config.prices_url.as_str()).await?;
-    Ok(Json(app.gateway.import_prices(&by, &catalogue).await?))
+async fn update_prices(State(app): State<AppState>, actor: Actor) -> ApiResult<Json<Catalogue>> {
+    let file = prices::download(app.config.prices_url.as_str()).await?;
+    let imported = app.gateway.import_prices(&actor, &file).await?;
+    Ok(Json(imported))
 }

@@ -1,9 +1,10 @@
-//! `providers` and `presets`
+//! The endpoints that manage and test providers.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
+use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -11,174 +12,219 @@ use waypost_api::{Model, Page, Preset, Provider, RouteOffer, Validation, WorkerL
 use waypost_core::field;
 use waypost_store::auth::Caller;
 
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, JsonObject, MAX_BODY_BYTES, Patch, Path, Query};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{
+    JsonBody, JsonObject, MAX_BODY_BYTES, Patch, Path, Query, ValidateParams,
+};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_providers, add_provider))
         .routes(routes!(get_provider, change_provider, delete_provider))
-        .routes(routes!(get_worker_login))
         .routes(routes!(validate_provider))
-        .routes(routes!(list_provider_models))
         .routes(routes!(test_provider))
+        .routes(routes!(list_provider_models))
         .routes(routes!(list_route_offers))
         .routes(routes!(list_presets))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Saving {
-    /// Whether it is tried before it is saved.
-    pub validate: Option<bool>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Probing {
-    /// `true` also finds out whether each chat model calls tools.
-    #[serde(default)]
-    tools: bool,
-}
-
-#[derive(ToSchema)]
-#[expect(
-    dead_code,
-    reason = "it describes a body whose two parts are read apart, so that errors name their field"
-)]
-struct NewProvider {
-    #[serde(flatten)]
-    provider: Provider,
-    /// The system routes to join, out of those that `route-offers` lists. Left out, they are those without a warning.
-    join_routes: Option<Vec<String>>,
+        .routes(routes!(get_worker_login))
 }
 
 /// List providers
+///
+/// A provider is an account at a model service, or a model server of your own.
 #[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<Provider>)))]
-async fn list_providers(State(app): AppState) -> Reply<Page<Provider>> {
-    Ok(whole(app.gateway.providers().await?))
+async fn list_providers(State(app): State<AppState>) -> ApiResult<Json<Page<Provider>>> {
+    let providers = app.gateway.providers().await?;
+    Ok(Json(Page::from(providers)))
 }
 
-/// Probe a provider, and add it if it answers
-#[utoipa::path(post, path = "/providers", params(Saving), request_body = NewProvider,
-    responses((status = CREATED, body = Provider)))]
+// The handler parses the two parts of this body separately, so that errors name their field.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it documents the body of `add_provider`")]
+struct NewProvider {
+    #[serde(flatten)]
+    provider: Provider,
+    /// The built-in routes to add the provider to, out of those that `route-offers` lists. The
+    /// default is all the offers that have no warning.
+    join_routes: Option<Vec<String>>,
+}
+
+/// Add a provider
+///
+/// Waypost first sends it a test request, and saves it only if it answers. To skip the test, send
+/// `validate=false`.
+#[utoipa::path(
+    post,
+    path = "/providers",
+    params(ValidateParams),
+    request_body = NewProvider,
+    responses((status = CREATED, body = Provider))
+)]
 async fn add_provider(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Query(saving): Query<Saving>,
+    Query(params): Query<ValidateParams>,
     JsonObject(mut body): JsonObject<MAX_BODY_BYTES>,
-) -> Created<Provider> {
-    let join_routes: Option<Vec<String>> = field::read(
-        "join_routes",
-        body.remove("join_routes").unwrap_or_default(),
-    )?;
-    let provider = field::strictly(body.into())?;
-    let probe = saving.validate != Some(false);
-    Ok(created(
-        app.gateway
-            .add_provider(&caller, provider, join_routes.as_deref(), probe)
-            .await?,
-    ))
-}
+) -> ApiResult<(StatusCode, Json<Provider>)> {
+    let join_routes = body.remove("join_routes").unwrap_or_default();
+    let join_routes: Option<Vec<String>> = field::read("join_routes", join_routes)?;
+    let provider = field::strictly(Value::Object(body))?;
+    let validate = params.should_validate();
 
-/// List the system routes that a provider could join, without saving it or sending anything to it
-#[utoipa::path(post, path = "/route-offers", request_body = Provider, responses((status = OK, body = Page<RouteOffer>)))]
-async fn list_route_offers(
-    State(app): AppState,
-    Body(provider): Body<Provider>,
-) -> Reply<Page<RouteOffer>> {
-    Ok(whole(app.gateway.route_offers(provider).await?))
+    let provider = app
+        .gateway
+        .add_provider(&caller, provider, join_routes.as_deref(), validate)
+        .await?;
+    Ok((StatusCode::CREATED, Json(provider)))
 }
 
 /// Get a provider
 #[utoipa::path(get, path = "/providers/{name}", responses((status = OK, body = Provider)))]
-async fn get_provider(State(app): AppState, Path(name): Path<String>) -> Reply<Provider> {
-    Ok(Json(app.gateway.provider(&name).await?))
+async fn get_provider(
+    State(app): State<AppState>,
+    Path(name): Path<String>,
+) -> ApiResult<Json<Provider>> {
+    let provider = app.gateway.provider(&name).await?;
+    Ok(Json(provider))
 }
 
-/// Change the given fields of a provider. A new address, key or model is probed first
-#[utoipa::path(patch, path = "/providers/{name}", params(Saving), request_body = Object,
-    responses((status = OK, body = Provider)))]
+/// Update a provider
+///
+/// Send only the fields that should change. A new address, key or model is tested first, unless you
+/// send `validate=false`.
+#[utoipa::path(
+    patch,
+    path = "/providers/{name}",
+    params(ValidateParams),
+    request_body = Object,
+    responses((status = OK, body = Provider))
+)]
 async fn change_provider(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(name): Path<String>,
-    Query(saving): Query<Saving>,
+    Query(params): Query<ValidateParams>,
     patch: Patch,
-) -> Reply<Provider> {
-    Ok(app
+) -> ApiResult<Json<Provider>> {
+    let validate = params.should_validate();
+    let provider = app
         .gateway
-        .change_provider(
-            &caller,
-            &name,
-            |saved| patch.apply(saved),
-            saving.validate != Some(false),
-        )
-        .await
-        .map(Json)?)
+        .change_provider(&caller, &name, |saved| patch.apply(saved), validate)
+        .await?;
+    Ok(Json(provider))
 }
 
-/// Delete a provider that is on no route
+/// Delete a provider
+///
+/// A provider that is on a route cannot be deleted.
 #[utoipa::path(delete, path = "/providers/{name}", responses((status = NO_CONTENT)))]
 async fn delete_provider(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.gateway.delete_provider(&caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Probe a provider without saving it
-#[utoipa::path(post, path = "/providers/validate", params(Probing), request_body = Provider,
-    responses((status = OK, body = Validation)))]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct TestParams {
+    /// If this is `true`, the test also finds out whether each chat model can call tools.
+    #[serde(default)]
+    tools: bool,
+}
+
+/// Test a provider without saving it
+#[utoipa::path(
+    post,
+    path = "/providers/validate",
+    params(TestParams),
+    request_body = Provider,
+    responses((status = OK, body = Validation))
+)]
 async fn validate_provider(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Query(probing): Query<Probing>,
-    Body(provider): Body<Provider>,
-) -> Reply<Validation> {
-    Ok(Json(
-        app.gateway
-            .validate(&caller, provider, probing.tools)
-            .await?,
-    ))
+    Query(params): Query<TestParams>,
+    JsonBody(provider): JsonBody<Provider>,
+) -> ApiResult<Json<Validation>> {
+    let validation = app
+        .gateway
+        .validate(&caller, provider, params.tools)
+        .await?;
+    Ok(Json(validation))
 }
 
-/// Ask a provider, saved or not, which models it has
-#[utoipa::path(post, path = "/providers/models", request_body = Provider, responses((status = OK, body = Page<Model>)))]
-async fn list_provider_models(
-    State(app): AppState,
-    Body(provider): Body<Provider>,
-) -> Reply<Page<Model>> {
-    Ok(whole(app.gateway.list_models(provider).await?))
-}
-
-/// Probe a saved provider
-#[utoipa::path(post, path = "/providers/{name}/test", params(Probing), responses((status = OK, body = Validation)))]
+/// Test a saved provider
+#[utoipa::path(
+    post,
+    path = "/providers/{name}/test",
+    params(TestParams),
+    responses((status = OK, body = Validation))
+)]
 async fn test_provider(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
-    Query(probing): Query<Probing>,
+    Query(params): Query<TestParams>,
     Path(name): Path<String>,
-) -> Reply<Validation> {
-    Ok(Json(
-        app.gateway
-            .test_provider(&caller, &name, probing.tools)
-            .await?,
-    ))
+) -> ApiResult<Json<Validation>> {
+    let validation = app
+        .gateway
+        .test_provider(&caller, &name, params.tools)
+        .await?;
+    Ok(Json(validation))
 }
 
-/// List the brands that Waypost can fill a provider in for
+/// Ask a provider which models it has
+///
+/// The provider does not have to be saved.
+#[utoipa::path(
+    post,
+    path = "/providers/models",
+    request_body = Provider,
+    responses((status = OK, body = Page<Model>))
+)]
+async fn list_provider_models(
+    State(app): State<AppState>,
+    JsonBody(provider): JsonBody<Provider>,
+) -> ApiResult<Json<Page<Model>>> {
+    let models = app.gateway.list_models(provider).await?;
+    Ok(Json(Page::from(models)))
+}
+
+/// List the built-in routes that a new provider could be added to
+///
+/// The provider is not saved, and nothing is sent to it.
+#[utoipa::path(
+    post,
+    path = "/route-offers",
+    request_body = Provider,
+    responses((status = OK, body = Page<RouteOffer>))
+)]
+async fn list_route_offers(
+    State(app): State<AppState>,
+    JsonBody(provider): JsonBody<Provider>,
+) -> ApiResult<Json<Page<RouteOffer>>> {
+    let offers = app.gateway.route_offers(provider).await?;
+    Ok(Json(Page::from(offers)))
+}
+
+/// List provider presets
+///
+/// A preset holds ready-made settings for a well-known model service.
 #[utoipa::path(get, path = "/presets", responses((status = OK, body = Page<Preset>)))]
-async fn list_presets(State(app): AppState) -> Reply<Page<Preset>> {
-    Ok(whole(app.gateway.presets().await?))
+async fn list_presets(State(app): State<AppState>) -> ApiResult<Json<Page<Preset>>> {
+    let presets = app.gateway.presets().await?;
+    Ok(Json(Page::from(presets)))
 }
 
-/// The command that signs Claude Code in, for the `claude-code` providers that you add
+/// Get the command that signs Claude Code in
+///
+/// The `claude-code` providers that you add use that login.
 #[utoipa::path(get, path = "/worker-login", responses((status = OK, body = WorkerLogin)))]
-async fn get_worker_login(State(app): AppState, caller: Caller) -> Json<WorkerLogin> {
-    Json(app.gateway.worker_login(&caller))
+async fn get_worker_login(State(app): State<AppState>, caller: Caller) -> Json<WorkerLogin> {
+    let login = app.gateway.worker_login(&caller);
+    Json(login)
 }

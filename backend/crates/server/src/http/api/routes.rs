@@ -1,4 +1,4 @@
-//! `routes`
+//! The endpoints that manage routes, which are the gateway's named lists of models.
 
 use axum::Json;
 use axum::extract::State;
@@ -11,12 +11,11 @@ use uuid::Uuid;
 use waypost_api::{Page, Resolved, Route, Strategy};
 use waypost_store::db::Actor;
 
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, Patch, Path, Query};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path, Query};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_routes, add_route))
         .routes(routes!(get_route, put_route, change_route, delete_route))
@@ -24,81 +23,120 @@ pub fn routes() -> OpenApiRouter<Shared> {
 }
 
 /// List routes
+///
+/// A route is a named list of models. If one of them fails, Waypost tries the next.
 #[utoipa::path(get, path = "/routes", responses((status = OK, body = Page<Route>)))]
-async fn list_routes(State(app): AppState) -> Reply<Page<Route>> {
-    Ok(whole(app.gateway.routes().await?))
+async fn list_routes(State(app): State<AppState>) -> ApiResult<Json<Page<Route>>> {
+    let routes = app.gateway.routes().await?;
+    Ok(Json(Page::from(routes)))
 }
 
-/// Add a route, unless its name is taken
-#[utoipa::path(post, path = "/routes", request_body = Route, responses((status = CREATED, body = Route)))]
-async fn add_route(State(app): AppState, by: Actor, Body(route): Body<Route>) -> Created<Route> {
-    Ok(created(app.gateway.add_route(&by, route).await?))
+/// Add a route
+///
+/// The request fails if the name is taken.
+#[utoipa::path(
+    post,
+    path = "/routes",
+    request_body = Route,
+    responses((status = CREATED, body = Route))
+)]
+async fn add_route(
+    State(app): State<AppState>,
+    actor: Actor,
+    JsonBody(route): JsonBody<Route>,
+) -> ApiResult<(StatusCode, Json<Route>)> {
+    let route = app.gateway.add_route(&actor, route).await?;
+    Ok((StatusCode::CREATED, Json(route)))
 }
 
 /// Get a route
 #[utoipa::path(get, path = "/routes/{name}", responses((status = OK, body = Route)))]
-async fn get_route(State(app): AppState, Path(name): Path<String>) -> Reply<Route> {
-    Ok(Json(app.gateway.route(&name).await?))
+async fn get_route(
+    State(app): State<AppState>,
+    Path(name): Path<String>,
+) -> ApiResult<Json<Route>> {
+    let route = app.gateway.route(&name).await?;
+    Ok(Json(route))
 }
 
 /// Add or replace a route
-#[utoipa::path(put, path = "/routes/{name}", request_body = Route, responses((status = OK, body = Route)))]
+#[utoipa::path(
+    put,
+    path = "/routes/{name}",
+    request_body = Route,
+    responses((status = OK, body = Route))
+)]
 async fn put_route(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-    Body(route): Body<Route>,
-) -> Reply<Route> {
-    Ok(Json(
-        app.gateway.put_route(&by, Route { name, ..route }).await?,
-    ))
+    JsonBody(mut route): JsonBody<Route>,
+) -> ApiResult<Json<Route>> {
+    route.name = name;
+    let route = app.gateway.put_route(&actor, route).await?;
+    Ok(Json(route))
 }
 
-/// Change the given fields of a route
-#[utoipa::path(patch, path = "/routes/{name}", request_body = Object, responses((status = OK, body = Route)))]
+/// Update a route
+///
+/// Send only the fields that should change.
+#[utoipa::path(
+    patch,
+    path = "/routes/{name}",
+    request_body = Object,
+    responses((status = OK, body = Route))
+)]
 async fn change_route(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
     patch: Patch,
-) -> Reply<Route> {
-    Ok(Json(
-        app.gateway
-            .change_route(&by, &name, |saved| patch.apply(saved))
-            .await?,
-    ))
+) -> ApiResult<Json<Route>> {
+    let route = app
+        .gateway
+        .change_route(&actor, &name, |saved| patch.apply(saved))
+        .await?;
+    Ok(Json(route))
 }
 
-/// Delete a route that nothing uses
+/// Delete a route
+///
+/// A route that is built in or in use cannot be deleted.
 #[utoipa::path(delete, path = "/routes/{name}", responses((status = NO_CONTENT)))]
 async fn delete_route(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
-    app.gateway.delete_route(&by, &name).await?;
+) -> ApiResult<StatusCode> {
+    app.gateway.delete_route(&actor, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Preview {
-    /// In place of the route's own.
+struct ResolveParams {
+    /// Use this strategy in place of the route's own.
     strategy: Option<Strategy>,
-    /// For the next message of this chat, which may stick to an entry.
+    /// Show the order for the next message in this chat, which may stay with the model that last
+    /// answered it.
     chat_id: Option<Uuid>,
 }
 
-/// The route's entries in the order that the next request would try them
-#[utoipa::path(get, path = "/routes/{name}/resolve", params(Preview), responses((status = OK, body = Page<Resolved>)))]
+/// List a route's models in the order in which the next request would try them
+#[utoipa::path(
+    get,
+    path = "/routes/{name}/resolve",
+    params(ResolveParams),
+    responses((status = OK, body = Page<Resolved>))
+)]
 async fn resolve_route(
-    State(app): AppState,
+    State(app): State<AppState>,
     Path(name): Path<String>,
-    Query(preview): Query<Preview>,
-) -> Reply<Page<Resolved>> {
-    Ok(whole(
-        app.gateway
-            .resolve(&name, preview.strategy, preview.chat_id)
-            .await?,
-    ))
+    Query(params): Query<ResolveParams>,
+) -> ApiResult<Json<Page<Resolved>>> {
+    let entries = app
+        .gateway
+        .resolve(&name, params.strategy, params.chat_id)
+        .await?;
+    Ok(Json(Page::from(entries)))
 }

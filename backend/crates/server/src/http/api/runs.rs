@@ -1,4 +1,4 @@
-//! `runs`
+//! The endpoints that read, stream and stop runs.
 
 use std::time::Duration;
 
@@ -14,19 +14,18 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Page, Run, RunFilter};
-use waypost_core::error::Error;
+use waypost_core::error::{Error, Result};
 use waypost_runs::Event;
 use waypost_store::auth::Caller;
 
-use super::Reply;
-use crate::http::extract::{Paging, Path, Query};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{PageParams, Path, Query};
+use crate::http::state::AppState;
 
-/// Shorter than any proxy's read timeout.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How often an idle event stream sends a comment. This is shorter than any proxy's read timeout.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_runs))
         .routes(routes!(get_run))
@@ -35,99 +34,133 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(stop_run))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Resume {
-    /// An event's id, for clients that cannot send `Last-Event-ID`. The header comes first.
-    after: Option<usize>,
-}
-
 /// List your runs, newest first
-#[utoipa::path(get, path = "/runs", params(RunFilter, Paging), responses((status = OK, body = Page<Run>)))]
+///
+/// A run is the record of everything that Waypost did for one message, API call or background job.
+#[utoipa::path(
+    get,
+    path = "/runs",
+    params(RunFilter, PageParams),
+    responses((status = OK, body = Page<Run>))
+)]
 async fn list_runs(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Query(filter): Query<RunFilter>,
-    Query(paging): Query<Paging>,
-) -> Reply<Page<Run>> {
-    Ok(Json(
-        app.runs
-            .list(
-                caller.run_reader(),
-                &filter,
-                paging.cursor.as_deref(),
-                paging.limit()?,
-            )
-            .await?,
-    ))
+    Query(paging): Query<PageParams>,
+) -> ApiResult<Json<Page<Run>>> {
+    let reader = caller.run_reader();
+    let limit = paging.limit()?;
+    let runs = app
+        .runs
+        .list(reader, &filter, paging.cursor(), limit)
+        .await?;
+    Ok(Json(runs))
 }
 
 /// Get a run with its steps
+///
+/// A step is one request to a provider, whether or not it succeeded.
 #[utoipa::path(get, path = "/runs/{id}", responses((status = OK, body = Run)))]
-async fn get_run(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Run> {
-    Ok(Json(app.runs.get(caller.run_reader(), id).await?))
+async fn get_run(
+    State(app): State<AppState>,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> ApiResult<Json<Run>> {
+    let run = app.runs.get(caller.run_reader(), id).await?;
+    Ok(Json(run))
 }
 
-/// The body of a call, if its key stores content
+/// Get the request body of a call to `/v1`
+///
+/// The body is kept only if the call's key has `store_content` switched on.
 #[utoipa::path(get, path = "/runs/{id}/request", responses((status = OK, body = Object)))]
 async fn get_request(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-) -> Result<impl IntoResponse> {
-    Ok((
-        [(header::CONTENT_TYPE, "application/json")],
-        app.runs.request(caller.run_reader(), id).await?,
-    ))
+) -> ApiResult<impl IntoResponse> {
+    let body = app.runs.request(caller.run_reader(), id).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], body))
 }
 
-/// Follow a run: a `part` event for each piece of its output, then an `end` event with the whole run
-#[utoipa::path(get, path = "/runs/{id}/events", params(Resume),
-    responses((status = OK, body = str, content_type = "text/event-stream")))]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ResumeParams {
+    /// Resume after the event with this id. It is for clients that cannot send the header
+    /// `Last-Event-ID`, and is ignored if that header is sent.
+    after: Option<usize>,
+}
+
+/// Stream a run's output as server-sent events
+///
+/// Each piece of the output comes as a `part` event. The last event is `end`, and holds the whole
+/// run.
+#[utoipa::path(
+    get,
+    path = "/runs/{id}/events",
+    params(ResumeParams),
+    responses((status = OK, body = str, content_type = "text/event-stream"))
+)]
 async fn follow_run(
-    State(app): AppState,
+    State(app): State<AppState>,
     caller: Caller,
     Path(id): Path<Uuid>,
-    Query(resume): Query<Resume>,
+    Query(resume): Query<ResumeParams>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse> {
-    let last_seen = headers
-        .get("last-event-id")
-        .filter(|id| !id.is_empty())
-        .map(|id| {
-            let position = id.to_str().ok().and_then(|id| id.parse().ok());
-            position.ok_or_else(|| {
-                Error::invalid("Last-Event-ID", "Last-Event-ID is not the id of an event.")
-            })
-        });
-    let events = app
-        .runs
-        .follow(
-            caller.run_reader(),
-            id,
-            last_seen.transpose()?.or(resume.after).unwrap_or(0),
-        )
-        .await?;
-    let events = events.map(|next| {
-        let (position, event) = next?;
-        let sent = sse::Event::default().id(position.to_string());
-        match event {
-            Event::Part(part) => sent.event("part").json_data(part),
-            Event::End(run) => sent.event("end").json_data(run),
-        }
-        .map_err(Error::internal)
+) -> ApiResult<impl IntoResponse> {
+    let position = last_event_id(&headers)?.or(resume.after).unwrap_or(0);
+    let events = app.runs.follow(caller.run_reader(), id, position).await?;
+    let events = events.map(|item| {
+        let (position, event) = item?;
+        to_sse_event(position, event)
     });
-    Ok((
-        [("x-accel-buffering", "no")],
-        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
-    ))
+
+    let keep_alive = KeepAlive::new().interval(KEEP_ALIVE_INTERVAL);
+    let stream = Sse::new(events).keep_alive(keep_alive);
+    Ok(([("x-accel-buffering", "no")], stream))
 }
 
-/// Stop a run. What it has said is kept
+/// Parses the header `Last-Event-ID`. An empty one counts as absent.
+fn last_event_id(headers: &HeaderMap) -> Result<Option<usize>> {
+    let Some(value) = headers.get("last-event-id") else {
+        return Ok(None);
+    };
+    if value.is_empty() {
+        return Ok(None);
+    }
+
+    let text = value.to_str().unwrap_or_default();
+    let Ok(position) = text.parse() else {
+        let message = "Last-Event-ID is not the id of an event.";
+        return Err(Error::invalid("Last-Event-ID", message));
+    };
+    Ok(Some(position))
+}
+
+fn to_sse_event(position: usize, event: Event) -> Result<sse::Event> {
+    let sse_event = sse::Event::default().id(position.to_string());
+    let with_data = match event {
+        Event::Part(part) => sse_event.event("part").json_data(part),
+        Event::End(run) => sse_event.event("end").json_data(run),
+    };
+    with_data.map_err(Error::internal)
+}
+
+/// Stop a run
+///
+/// Its output so far is kept.
 #[utoipa::path(post, path = "/runs/{id}/stop", responses((status = OK, body = Run)))]
-async fn stop_run(State(app): AppState, caller: Caller, Path(id): Path<Uuid>) -> Reply<Run> {
-    // A run that the caller may not see is not found, and so not stopped.
+async fn stop_run(
+    State(app): State<AppState>,
+    caller: Caller,
+    Path(id): Path<Uuid>,
+) -> ApiResult<Json<Run>> {
+    // `stop` checks only the owner. Reading the run first also refuses one that is hidden from the
+    // caller's key.
     app.runs.get(caller.run_reader(), id).await?;
     app.runs.stop(caller.id, id).await?;
-    Ok(Json(app.runs.get(caller.run_reader(), id).await?))
+
+    let run = app.runs.get(caller.run_reader(), id).await?;
+    Ok(Json(run))
 }

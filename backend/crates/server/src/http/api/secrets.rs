@@ -1,5 +1,6 @@
-//! `secrets`
+//! The endpoints that store and delete secrets. None of them returns a secret's value.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
@@ -7,42 +8,55 @@ use utoipa_axum::routes;
 use waypost_api::{NewSecret, Page, SecretStatus};
 use waypost_store::db::Actor;
 
-use super::{Reply, whole};
-use crate::http::extract::{Body, Path};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Path};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_secrets))
         .routes(routes!(put_secret, delete_secret))
 }
 
-/// List every ref that is stored or in use, without its value
+/// List the secrets that are stored or in use
+///
+/// Each is listed by its reference, such as `store:NAME` or `env:NAME`. Values are never returned.
 #[utoipa::path(get, path = "/secrets", responses((status = OK, body = Page<SecretStatus>)))]
-async fn list_secrets(State(app): AppState) -> Reply<Page<SecretStatus>> {
-    Ok(whole(app.secrets.list().await?))
+async fn list_secrets(State(app): State<AppState>) -> ApiResult<Json<Page<SecretStatus>>> {
+    let secrets = app.secrets.list().await?;
+    Ok(Json(Page::from(secrets)))
 }
 
-/// Store or replace the value behind `store:{name}`
-#[utoipa::path(put, path = "/secrets/{name}", request_body = NewSecret, responses((status = NO_CONTENT)))]
+/// Store or replace a secret
+///
+/// Other settings can then refer to it as `store:{name}`.
+#[utoipa::path(
+    put,
+    path = "/secrets/{name}",
+    request_body = NewSecret,
+    responses((status = NO_CONTENT))
+)]
 async fn put_secret(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-    Body(new): Body<NewSecret>,
-) -> Result<StatusCode> {
-    app.secrets.put(&by, &name, new.value.expose()).await?;
+    JsonBody(secret): JsonBody<NewSecret>,
+) -> ApiResult<StatusCode> {
+    app.secrets
+        .put(&actor, &name, secret.value.expose())
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Delete a stored secret that nothing uses
+/// Delete a stored secret
+///
+/// A secret that is in use cannot be deleted.
 #[utoipa::path(delete, path = "/secrets/{name}", responses((status = NO_CONTENT)))]
 async fn delete_secret(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
-    app.secrets.delete(&by, &name).await?;
+) -> ApiResult<StatusCode> {
+    app.secrets.delete(&actor, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

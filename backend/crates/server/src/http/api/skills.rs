@@ -1,23 +1,22 @@
-//! `skills`
+//! The endpoints that manage and import skills.
 
 use axum::Json;
+use axum::body::{Body, Bytes};
 use axum::extract::multipart::{Multipart, MultipartError};
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode, header};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use waypost_api::{ImportedSkill, MAX_FILE_BYTES, Page, Skill};
-use waypost_core::error::{Error, Kind};
+use waypost_core::error::{Error, Kind, Result};
 use waypost_store::db::Actor;
 use waypost_tools::skills;
 
-use super::{Created, Reply, created, whole};
-use crate::http::extract::{Body, Patch, Path, Raw};
-use crate::http::reply::Result;
-use crate::http::{AppState, Shared};
+use crate::http::error::ApiResult;
+use crate::http::extract::{JsonBody, Patch, Path, RawBody};
+use crate::http::state::AppState;
 
-pub fn routes() -> OpenApiRouter<Shared> {
+pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(list_skills, add_skill))
         .routes(routes!(get_skill, change_skill, delete_skill))
@@ -25,81 +24,123 @@ pub fn routes() -> OpenApiRouter<Shared> {
 }
 
 /// List skills
+///
+/// A skill is a set of instructions that an agent can load when it needs them.
 #[utoipa::path(get, path = "/skills", responses((status = OK, body = Page<Skill>)))]
-async fn list_skills(State(app): AppState) -> Reply<Page<Skill>> {
-    Ok(whole(skills::list(&app.pool).await?))
+async fn list_skills(State(app): State<AppState>) -> ApiResult<Json<Page<Skill>>> {
+    let skills = skills::list(&app.pool).await?;
+    Ok(Json(Page::from(skills)))
 }
 
 /// Add a skill
-#[utoipa::path(post, path = "/skills", request_body = Skill, responses((status = CREATED, body = Skill)))]
-async fn add_skill(State(app): AppState, by: Actor, Body(skill): Body<Skill>) -> Created<Skill> {
-    Ok(created(skills::add(&app.pool, &by, skill).await?))
-}
-
-/// Import a skill. The body is a `SKILL.md`, a zip of its folder, or a multipart form of its files
-#[utoipa::path(post, path = "/skills/import", request_body(content = str, content_type = "application/octet-stream"),
-    responses((status = CREATED, body = ImportedSkill)))]
-async fn import_skill(State(app): AppState, by: Actor, request: Request) -> Created<ImportedSkill> {
-    let is_form = request
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|said| said.as_bytes().starts_with(b"multipart/"));
-    let headers = request.headers().clone();
-    let Raw(body) = Raw::<MAX_FILE_BYTES>::from_request(request, &()).await?;
-    let files = if is_form {
-        // The clone shares the bytes, so their share of the memory for bodies is held until the import has ended.
-        let mut request = Request::new(body.clone().into());
-        *request.headers_mut() = headers;
-        DefaultBodyLimit::disable().apply(&mut request);
-        let form = Multipart::from_request(request, &())
-            .await
-            .map_err(|why| Error::new(Kind::Malformed, why.body_text()))?;
-        files_of(form)
-            .await
-            .map_err(|why| Error::new(Kind::Malformed, why.body_text()))?
-    } else {
-        skills::unpack(&body)?
-    };
-    Ok(created(skills::import(&app.pool, &by, files).await?))
-}
-
-async fn files_of(mut form: Multipart) -> Result<skills::Files, MultipartError> {
-    let mut files = Vec::new();
-    while let Some(field) = form.next_field().await? {
-        files.push((
-            field.file_name().unwrap_or_default().to_owned(),
-            field.bytes().await?.into(),
-        ));
-    }
-    Ok(files)
+#[utoipa::path(
+    post,
+    path = "/skills",
+    request_body = Skill,
+    responses((status = CREATED, body = Skill))
+)]
+async fn add_skill(
+    State(app): State<AppState>,
+    actor: Actor,
+    JsonBody(skill): JsonBody<Skill>,
+) -> ApiResult<(StatusCode, Json<Skill>)> {
+    let skill = skills::add(&app.pool, &actor, skill).await?;
+    Ok((StatusCode::CREATED, Json(skill)))
 }
 
 /// Get a skill
 #[utoipa::path(get, path = "/skills/{name}", responses((status = OK, body = Skill)))]
-async fn get_skill(State(app): AppState, Path(name): Path<String>) -> Reply<Skill> {
-    Ok(Json(skills::get(&app.pool, &name).await?))
+async fn get_skill(
+    State(app): State<AppState>,
+    Path(name): Path<String>,
+) -> ApiResult<Json<Skill>> {
+    let skill = skills::get(&app.pool, &name).await?;
+    Ok(Json(skill))
 }
 
-/// Change the given fields of a skill
-#[utoipa::path(patch, path = "/skills/{name}", request_body = Object, responses((status = OK, body = Skill)))]
+/// Update a skill
+///
+/// Send only the fields that should change.
+#[utoipa::path(
+    patch,
+    path = "/skills/{name}",
+    request_body = Object,
+    responses((status = OK, body = Skill))
+)]
 async fn change_skill(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
     patch: Patch,
-) -> Reply<Skill> {
-    Ok(Json(
-        skills::change(&app.pool, &by, &name, |saved| patch.apply(saved)).await?,
-    ))
+) -> ApiResult<Json<Skill>> {
+    let skill = skills::change(&app.pool, &actor, &name, |saved| patch.apply(saved)).await?;
+    Ok(Json(skill))
 }
 
-/// Delete a skill. An agent that lists it gains no other
+/// Delete a skill
+///
+/// Its name stays in the agents' lists of skills, because an empty list would allow every skill.
 #[utoipa::path(delete, path = "/skills/{name}", responses((status = NO_CONTENT)))]
 async fn delete_skill(
-    State(app): AppState,
-    by: Actor,
+    State(app): State<AppState>,
+    actor: Actor,
     Path(name): Path<String>,
-) -> Result<StatusCode> {
-    skills::delete(&app.pool, &by, &name).await?;
+) -> ApiResult<StatusCode> {
+    skills::delete(&app.pool, &actor, &name).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Import a skill
+///
+/// The request body is a `SKILL.md` file, a zip of the skill's folder, or a multipart form with the
+/// skill's files.
+#[utoipa::path(
+    post,
+    path = "/skills/import",
+    request_body(content = str, content_type = "application/octet-stream"),
+    responses((status = CREATED, body = ImportedSkill))
+)]
+async fn import_skill(
+    State(app): State<AppState>,
+    actor: Actor,
+    headers: HeaderMap,
+    RawBody(body): RawBody<MAX_FILE_BYTES>,
+) -> ApiResult<(StatusCode, Json<ImportedSkill>)> {
+    let files = if is_multipart(&headers) {
+        // The clone shares the bytes, so `body` holds its share of the body budget until the import
+        // has ended.
+        parse_multipart(headers, body.clone()).await?
+    } else {
+        skills::unpack(&body)?
+    };
+    let imported = skills::import(&app.pool, &actor, files).await?;
+    Ok((StatusCode::CREATED, Json(imported)))
+}
+
+fn is_multipart(headers: &HeaderMap) -> bool {
+    let media_type = headers.get(header::CONTENT_TYPE);
+    media_type.is_some_and(|value| value.as_bytes().starts_with(b"multipart/"))
+}
+
+/// Returns the files in a multipart form whose body has already been read.
+async fn parse_multipart(headers: HeaderMap, body: Bytes) -> Result<skills::Files> {
+    // Axum's parser takes only a request, so one is put together again.
+    let mut request = Request::new(Body::from(body));
+    *request.headers_mut() = headers;
+    DefaultBodyLimit::disable().apply(&mut request);
+    let mut form = Multipart::from_request(request, &())
+        .await
+        .map_err(|rejection| Error::new(Kind::Malformed, rejection.body_text()))?;
+
+    let mut files = Vec::new();
+    while let Some(field) = form.next_field().await.map_err(malformed_form)? {
+        let name = field.file_name().unwrap_or_default().to_owned();
+        let bytes = field.bytes().await.map_err(malformed_form)?;
+        files.push((name, Vec::from(bytes)));
+    }
+    Ok(files)
+}
+
+fn malformed_form(error: MultipartError) -> Error {
+    Error::new(Kind::Malformed, error.body_text())
 }

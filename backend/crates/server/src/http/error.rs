@@ -1,4 +1,4 @@
-//! An error as an HTTP reply.
+//! Turns an [`Error`] into an HTTP response with a status and a JSON body.
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -6,10 +6,11 @@ use axum::response::{IntoResponse, Response};
 use waypost_api::{ErrorReply, Problem, Undecided};
 use waypost_core::error::{Error, Kind};
 
-/// What a handler returns.
-pub type Result<T, E = ApiError> = std::result::Result<T, E>;
+/// The result of a handler or an extractor. Other functions return the core `Result`, which `?`
+/// converts.
+pub type ApiResult<T> = Result<T, ApiError>;
 
-/// An error on its way to the client, with its status and its JSON body.
+/// An error that can be sent to the client.
 pub struct ApiError(pub Error);
 
 impl<E: Into<Error>> From<E> for ApiError {
@@ -18,6 +19,43 @@ impl<E: Into<Error>> From<E> for ApiError {
     }
 }
 
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let Self(error) = self;
+        let (status, code) = status_and_code(error.kind);
+
+        // Clients of the decision endpoints expect a body of their own.
+        if error.kind == Kind::Undecided {
+            let body = Undecided {
+                error: error.message,
+                retry: true,
+            };
+            return (status, Json(body)).into_response();
+        }
+
+        let problem = Problem {
+            code: code.to_owned(),
+            message: error.message.clone(),
+            field: error.field.clone(),
+        };
+        let mut response = (status, Json(ErrorReply { error: problem })).into_response();
+
+        let headers = response.headers_mut();
+        if error.kind == Kind::Unauthorized {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if let Some(wait) = error.retry_after {
+            let seconds = wait.as_secs_f64().ceil() as u64;
+            headers.insert(header::RETRY_AFTER, HeaderValue::from(seconds));
+        }
+
+        // Middleware reads the error from here, for example to rewrite it in OpenAI's format.
+        response.extensions_mut().insert(error);
+        response
+    }
+}
+
+/// Returns the HTTP status for a kind of error, and the `code` that its JSON body carries.
 pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
     match kind {
         Kind::Malformed => (StatusCode::BAD_REQUEST, "malformed"),
@@ -38,42 +76,5 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         }
         Kind::Busy => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
         Kind::KillSwitch => (StatusCode::SERVICE_UNAVAILABLE, "kill_switch"),
-    }
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let Self(error) = self;
-        let (status, code) = status_and_code(error.kind);
-        if error.kind == Kind::Undecided {
-            return (
-                status,
-                Json(Undecided {
-                    error: error.message,
-                    retry: true,
-                }),
-            )
-                .into_response();
-        }
-        let problem = Problem {
-            code: code.to_owned(),
-            message: error.message.clone(),
-            field: error.field.clone(),
-        };
-        let mut response = (status, Json(ErrorReply { error: problem })).into_response();
-        if error.kind == Kind::Unauthorized {
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        if let Some(wait) = error.retry_after {
-            response.headers_mut().insert(
-                header::RETRY_AFTER,
-                (wait.as_secs_f64().ceil() as u64).into(),
-            );
-        }
-        // Endpoints that speak another protocol word it anew.
-        response.extensions_mut().insert(error);
-        response
     }
 }

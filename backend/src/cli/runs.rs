@@ -1,0 +1,89 @@
+//! `waypost runs` lists the caller's runs, or shows one run with its steps.
+
+use anyhow::Result;
+use chrono::Local;
+use uuid::Uuid;
+use waypost_api::{Page, Run, RunKind, Status, duration_text, total_text};
+
+use super::args::{ReportArgs, one_of};
+use super::terminal::{print_json, print_line, print_table};
+
+#[derive(clap::Args)]
+pub struct RunsArgs {
+    /// The run to show
+    #[arg(conflicts_with_all = ["limit", "status", "kind"])]
+    id: Option<Uuid>,
+    /// How many runs to list, up to 200
+    #[arg(short = 'n', long, default_value_t = 20)]
+    limit: usize,
+    /// List only the runs with this status
+    #[arg(long, value_parser = one_of(Status::ALL, Status::as_str))]
+    status: Option<String>,
+    /// List only the runs of this kind
+    #[arg(long, value_parser = one_of(RunKind::ALL, RunKind::as_str))]
+    kind: Option<String>,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub async fn run(args: RunsArgs) -> Result<()> {
+    let client = args.report.server.client()?;
+    if let Some(id) = args.id {
+        let run: Run = client.get(&format!("runs/{id}")).await?;
+        if args.report.json {
+            return print_json(&run);
+        }
+        return print_run(&run);
+    }
+
+    let query = serde_urlencoded::to_string([
+        ("limit", Some(args.limit.to_string())),
+        ("status", args.status),
+        ("kind", args.kind),
+    ])?;
+    let runs: Page<Run> = client.get(&format!("runs?{query}")).await?;
+    if args.report.json {
+        return print_json(&runs);
+    }
+    print_list(&runs.items)
+}
+
+fn print_list(runs: &[Run]) -> Result<()> {
+    let mut rows = vec![["RUN", "STARTED", "KIND", "STATUS", "RECEIPT"].map(String::from)];
+    for run in runs {
+        let started = run.started_at.with_timezone(&Local);
+        rows.push([
+            run.id.to_string(),
+            started.format("%Y-%m-%d %H:%M").to_string(),
+            run.kind.to_string(),
+            run.status.to_string(),
+            run.receipt().join(" · "),
+        ]);
+    }
+    print_table(&rows)
+}
+
+fn print_run(run: &Run) -> Result<()> {
+    print_line(&format!("{} · {}", run.status, run.receipt().join(" · ")))?;
+    let mut rows = Vec::new();
+    for step in &run.steps {
+        rows.push([
+            step.number.to_string(),
+            format!("{} via {}", step.model, step.provider),
+            step.status.to_string(),
+            step.tokens_text().unwrap_or_default(),
+            step.latency_ms.map(duration_text).unwrap_or_default(),
+            total_text(step.cost_usd, 0),
+            step.error.clone().unwrap_or_default(),
+        ]);
+    }
+    print_table(&rows)?;
+
+    let error = run.error.as_deref().unwrap_or_default();
+    for paragraph in [error, &run.answer] {
+        if !paragraph.is_empty() {
+            print_line(&format!("\n{paragraph}"))?;
+        }
+    }
+    Ok(())
+}
