@@ -1,87 +1,127 @@
-//! Receives each channel's messages, and records those of linked people. Anyone else gets no reply.
+//! Receives each channel's messages, and records those from linked accounts in the inbox. Anyone
+//! else gets no reply.
 
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
+use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{Command, CommandLine};
 use waypost_chat::plain;
 use waypost_core::error::{Error, Result};
 
-use super::bots::{self, Access};
-use super::messenger::{Cause, Incoming, Message, Received, Trouble};
-use super::{Channels, links, outbox};
+use crate::bots::save_identity;
+use crate::link_codes::{Redemption, parse_code, redeem_code};
+use crate::messenger::{ErrorKind, Incoming, Message, Messenger, MessengerError, Received};
+use crate::outbox::{Reply, enqueue_reply};
+use crate::service::{BotConfig, Channels};
 
-/// For one link.
-const MAX_WAITING: i64 = 50;
-/// A rival's polls alternate with ours, so one of ours that goes well does not show that it has left.
-const RIVAL_SHOWN: Duration = Duration::from_secs(90);
-const UNSUPPORTED: &str = "Sorry, I can only read text, photos and documents.";
+const MAX_WAITING_PER_LINK: i64 = 50;
+/// A conflict with another program is shown for at least this long. Its polls alternate with
+/// Waypost's, so one poll that goes well does not prove that it has stopped.
+const CONFLICT_SHOWN_FOR: Duration = Duration::from_secs(90);
 
+/// Says in which of a link's two inbox queues a message waits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Priority {
+    Normal,
+    /// The message is a command that must not wait for an answer to end, such as `/stop`.
+    Urgent,
+}
+
+/// What a receiver remembers of its recent failures.
 #[derive(Default)]
-struct Standing {
-    failures: u32,
-    rival_seen: Option<Instant>,
+struct ReceiverHealth {
+    failures_in_a_row: u32,
+    last_conflict: Option<Instant>,
+}
+
+impl Priority {
+    fn of(message: &Message) -> Self {
+        if !message.can_be_command() {
+            return Self::Normal;
+        }
+        match CommandLine::read(&message.text) {
+            // These two change what later messages mean, so they keep their place among them.
+            Some(CommandLine::Slash(Command::New | Command::Agent, _)) => Self::Normal,
+            Some(_) => Self::Urgent,
+            None => Self::Normal,
+        }
+    }
+}
+
+impl ReceiverHealth {
+    fn has_recent_conflict(&self) -> bool {
+        self.last_conflict
+            .is_some_and(|time| time.elapsed() <= CONFLICT_SHOWN_FOR)
+    }
 }
 
 impl Channels {
-    pub(super) async fn keep_receiving(self, access: Access) {
-        let mut standing = Standing::default();
+    /// Receives a bot's messages for ever, and connects again after each failure.
+    pub(crate) async fn keep_receiving(self, bot: BotConfig) {
+        let mut health = ReceiverHealth::default();
         loop {
-            let Err(trouble) = self.receive(&access, &mut standing).await;
-            if standing.failures == 0 {
-                tracing::warn!(channel = %access.id, "{}", trouble.message);
+            let Err(error) = self.receive_until_error(&bot, &mut health).await;
+            if health.failures_in_a_row == 0 {
+                tracing::warn!(channel = %bot.id, "{}", error.message);
             }
-            standing.rival_seen = (trouble.cause == Cause::Rival).then(Instant::now);
-            let _ = self.note_problem(access.id, Some(&trouble.message)).await;
-            tokio::time::sleep(trouble.wait(standing.failures)).await;
-            standing.failures += 1;
+            health.last_conflict = (error.kind == ErrorKind::Conflict).then(Instant::now);
+            let _ = self.set_channel_problem(bot.id, Some(&error.message)).await;
+            tokio::time::sleep(error.retry_delay(health.failures_in_a_row)).await;
+            health.failures_in_a_row += 1;
         }
     }
 
-    async fn receive(
+    async fn receive_until_error(
         &self,
-        access: &Access,
-        standing: &mut Standing,
-    ) -> Result<std::convert::Infallible, Trouble> {
-        let messenger = self.messenger(access).await?;
+        bot: &BotConfig,
+        health: &mut ReceiverHealth,
+    ) -> Result<Infallible, MessengerError> {
+        let messenger = self.messenger(bot).await?;
         let identity = messenger.identify().await?;
-        bots::note_identity(
-            &mut *self.pool.acquire().await.map_err(Error::from)?,
-            access.id,
-            &identity,
-        )
-        .await?;
+        let mut connection = self.pool.acquire().await.map_err(Error::from)?;
+        save_identity(&mut connection, bot.id, &identity).await?;
+        drop(connection);
+
         let mut receiver = messenger.receiver().await?;
         loop {
-            // Asking for more is what acknowledges those before.
+            // Asking for more acknowledges the earlier messages, so they must be recorded by then.
             match receiver.next().await? {
-                Received::Messages(all) => self.record_all(access.id, all).await?,
-                Received::Gap => {
-                    let known = sqlx::query!(
-                        "SELECT address, last_number FROM links WHERE channel_id = $1",
-                        access.id
-                    );
-                    for link in known.fetch_all(&self.pool).await.map_err(Error::from)? {
-                        self.record_all(
-                            access.id,
-                            messenger.missed(link.address, link.last_number).await?,
-                        )
-                        .await?;
-                    }
-                }
+                Received::Messages(messages) => self.record_all(bot.id, messages).await?,
+                Received::Gap => self.record_missed(bot.id, &messenger).await?,
             }
-            if standing
-                .rival_seen
-                .is_none_or(|seen| seen.elapsed() > RIVAL_SHOWN)
-            {
-                standing.failures = 0;
-                self.note_problem(access.id, None).await?;
+            if !health.has_recent_conflict() {
+                health.failures_in_a_row = 0;
+                self.set_channel_problem(bot.id, None).await?;
             }
         }
     }
 
-    async fn note_problem(&self, channel: Uuid, problem: Option<&str>) -> Result<()> {
+    /// Fetches and records what each linked account has sent since its last recorded message.
+    async fn record_missed(
+        &self,
+        channel: Uuid,
+        messenger: &Messenger,
+    ) -> Result<(), MessengerError> {
+        let links = sqlx::query!(
+            "SELECT address, last_number FROM links WHERE channel_id = $1",
+            channel
+        )
+        .fetch_all(&self.pool)
+        .await
+        .map_err(Error::from)?;
+        for link in links {
+            let missed = messenger
+                .messages_after(link.address, link.last_number)
+                .await?;
+            self.record_all(channel, missed).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_channel_problem(&self, channel: Uuid, problem: Option<&str>) -> Result<()> {
         sqlx::query!(
             "UPDATE channels SET problem = $2 WHERE id = $1 AND problem IS DISTINCT FROM $2",
             channel,
@@ -92,81 +132,96 @@ impl Channels {
         Ok(())
     }
 
-    async fn record_all(&self, channel: Uuid, all: Vec<Incoming>) -> Result<()> {
-        for incoming in all {
-            self.record(channel, incoming).await?;
+    async fn record_all(&self, channel: Uuid, messages: Vec<Incoming>) -> Result<()> {
+        for incoming in messages {
+            let mut tx = self.pool.begin().await?;
+            record_message(&mut tx, channel, incoming).await?;
+            tx.commit().await?;
         }
-        self.wake.notify_one();
+        self.inbox_changed.notify_one();
         Ok(())
-    }
-
-    async fn record(&self, channel: Uuid, mut incoming: Incoming) -> Result<()> {
-        let (mut tx, code) = (
-            self.pool.begin().await?,
-            links::code_in(&incoming.message.text),
-        );
-        let redeemed = if let Some(letters) = &code {
-            links::redeem(&mut tx, channel, &incoming, letters).await?
-        } else {
-            None
-        };
-        let link = sqlx::query!(
-            r#"UPDATE links l SET last_number = greatest(last_number, $3) FROM users u
-               WHERE (channel_id, account) = ($1, $2) AND u.id = user_id
-               RETURNING l.id, enabled, (SELECT count(*) FROM inbox WHERE link_id = l.id AND message IS NOT NULL) AS "waiting!""#,
-            channel,
-            incoming.account,
-            incoming.number
-        );
-        let Some(link) = link
-            .fetch_optional(&mut *tx)
-            .await?
-            .filter(|link| link.enabled)
-        else {
-            return Ok(tx.commit().await?);
-        };
-        // Telegram sends this when a person opens the bot.
-        if incoming.message.text.trim() == "/start" {
-            incoming.message.text = Command::Help.usage();
-        }
-        let is_urgent = is_urgent(&incoming.message);
-        let reply = match (redeemed, code) {
-            (Some((_, name)), _) => Some(format!(
-                "This account is now linked to **{}** in Waypost. Send a message, or /help.",
-                plain(&name)
-            )),
-            (None, Some(_)) => Some(
-                "That code has been used or has expired. This account stays linked as it was."
-                    .to_owned(),
-            ),
-            _ if incoming.is_unsupported => Some(UNSUPPORTED.to_owned()),
-            _ if link.waiting >= MAX_WAITING && !is_urgent => Some(format!(
-                "{MAX_WAITING} messages are waiting already. Send this one again later."
-            )),
-            _ => None,
-        };
-        // A messenger sends a message again for a day at most.
-        let recorded = sqlx::query!(
-            "WITH old AS (DELETE FROM inbox WHERE link_id = $2 AND message IS NULL AND received_at < now() - interval '2 days')
-             INSERT INTO inbox (id, link_id, number, is_urgent, message) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT ON CONSTRAINT inbox_once DO NOTHING",
-            Uuid::now_v7(),
-            link.id,
-            incoming.number,
-            is_urgent,
-            reply.is_none().then_some(Json(&incoming.message)) as _
-        );
-        let is_new = recorded.execute(&mut *tx).await?.rows_affected() > 0;
-        if let Some(reply) = reply.filter(|_| is_new) {
-            outbox::put(&mut tx, link.id, &reply, "").await?;
-        }
-        Ok(tx.commit().await?)
     }
 }
 
-/// `/new` and `/agent` change what later messages mean, so they keep their place among them.
-fn is_urgent(message: &Message) -> bool {
-    let line = CommandLine::read(&message.text)
-        .filter(|_| message.files.is_empty() && !message.is_forwarded);
-    line.is_some_and(|line| !matches!(line, CommandLine::Slash(Command::New | Command::Agent, _)))
+/// Records a message from a linked account. One that needs no turn, such as a link code, is stored
+/// without its content and answered at once. One that arrives a second time is ignored.
+async fn record_message(
+    tx: &mut PgConnection,
+    channel: Uuid,
+    mut incoming: Incoming,
+) -> Result<()> {
+    let redemption = match parse_code(&incoming.message.text) {
+        Some(letters) => Some(redeem_code(tx, channel, &incoming, &letters).await?),
+        None => None,
+    };
+
+    let link = sqlx::query!(
+        r#"UPDATE links l SET last_number = greatest(last_number, $3) FROM users u
+           WHERE (channel_id, account) = ($1, $2) AND u.id = user_id
+           RETURNING l.id, enabled,
+               (SELECT count(*) FROM inbox WHERE link_id = l.id AND message IS NOT NULL)
+               AS "waiting!""#,
+        channel,
+        incoming.account,
+        incoming.number
+    )
+    .fetch_optional(&mut *tx)
+    .await?;
+    let Some(link) = link.filter(|link| link.enabled) else {
+        return Ok(());
+    };
+
+    // Telegram sends this when a person opens the bot.
+    if incoming.message.text.trim() == "/start" {
+        incoming.message.text = Command::Help.usage();
+    }
+    let is_urgent = Priority::of(&incoming.message) == Priority::Urgent;
+
+    let immediate_reply = if let Some(redemption) = redemption {
+        Some(describe_redemption(redemption))
+    } else if incoming.is_unsupported {
+        Some("Sorry, I can only read text, photos and documents.".to_owned())
+    } else if link.waiting >= MAX_WAITING_PER_LINK && !is_urgent {
+        Some(format!(
+            "{MAX_WAITING_PER_LINK} messages are waiting already. Send this one again later."
+        ))
+    } else {
+        None
+    };
+    let content = immediate_reply.is_none().then_some(Json(&incoming.message));
+
+    // A messenger repeats a message for a day at most, so older rows are not needed to spot that.
+    let inserted = sqlx::query!(
+        "WITH old AS (DELETE FROM inbox WHERE link_id = $2 AND message IS NULL
+                      AND received_at < now() - interval '2 days')
+         INSERT INTO inbox (id, link_id, number, is_urgent, message) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT ON CONSTRAINT inbox_once DO NOTHING",
+        Uuid::now_v7(),
+        link.id,
+        incoming.number,
+        is_urgent,
+        content as _
+    )
+    .execute(&mut *tx)
+    .await?;
+
+    if inserted.rows_affected() > 0
+        && let Some(markdown) = immediate_reply
+    {
+        enqueue_reply(tx, link.id, &Reply::without_footer(markdown)).await?;
+    }
+    Ok(())
+}
+
+fn describe_redemption(redemption: Redemption) -> String {
+    match redemption {
+        Redemption::Linked { user_name } => format!(
+            "This account is now linked to **{}** in Waypost. Send a message, or /help.",
+            plain(&user_name)
+        ),
+        Redemption::Invalid => {
+            "That code has been used or has expired. This account stays linked as it was."
+                .to_owned()
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! Replies on their way out. Each link's go in order, a piece at a time, until the messenger has taken or refused them.
+//! Queues and delivers replies. Each link's replies are sent in order, one piece at a time, until
+//! the messenger has taken or refused them.
 
 use std::time::Duration;
 
@@ -6,35 +7,61 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 use waypost_core::error::Result;
 
-use super::Channels;
-use super::markup::{self, Piece};
-use super::messenger::Cause;
+use crate::links::Conversation;
+use crate::markup::{self, Piece};
+use crate::messenger::MessengerError;
+use crate::service::Channels;
 
-/// Both messengers ask for about one message a second in a conversation.
-const PACE: Duration = Duration::from_secs(1);
+/// Both messengers ask for no more than about one message a second in a conversation.
+const DELAY_BETWEEN_PIECES: Duration = Duration::from_secs(1);
 
-pub(super) async fn put(
+pub(crate) struct Reply {
+    pub markdown: String,
+    /// This plain text is shown in italics under the reply.
+    pub footer: String,
+}
+
+/// How far the delivery of an unfinished reply has come.
+#[derive(Default)]
+struct Progress {
+    pieces_sent: i32,
+    /// Sending the next piece has failed this many times.
+    failures: i32,
+    /// The next piece must wait this long.
+    delay: Duration,
+}
+
+impl Reply {
+    pub fn without_footer(markdown: impl Into<String>) -> Self {
+        Self {
+            markdown: markdown.into(),
+            footer: String::new(),
+        }
+    }
+}
+
+pub(crate) async fn enqueue_reply(
     connection: &mut PgConnection,
     link: Uuid,
-    markdown: &str,
-    footer: &str,
+    reply: &Reply,
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO outbox (link_id, markdown, footer, is_reply) VALUES ($1, $2, $3, true)",
         link,
-        markdown,
-        footer
+        reply.markdown,
+        reply.footer
     )
     .execute(connection)
     .await?;
     Ok(())
 }
 
-/// In each of the person's linked chats.
+/// Queues a notification in each of a person's linked chats.
 pub async fn tell(connection: &mut PgConnection, user: Uuid, markdown: &str) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO outbox (link_id, markdown)
-         SELECT l.id, $2 FROM links l JOIN users u ON u.id = user_id JOIN channels c ON c.id = channel_id
+         SELECT l.id, $2 FROM links l
+         JOIN users u ON u.id = user_id JOIN channels c ON c.id = channel_id
          WHERE user_id = $1 AND u.enabled AND c.enabled",
         user,
         markdown
@@ -45,56 +72,82 @@ pub async fn tell(connection: &mut PgConnection, user: Uuid, markdown: &str) -> 
 }
 
 impl Channels {
-    pub(super) async fn deliver_next(&self, link: Uuid) -> Result<()> {
-        let next = sqlx::query!(
-            r#"SELECT id, markdown, footer, pieces_sent, failures, not_before <= now() AS "is_due!" FROM outbox
-               WHERE link_id = $1 ORDER BY id LIMIT 1"#,
+    /// Sends the next piece of a link's oldest reply, if it is due, and saves what came of that.
+    pub(crate) async fn deliver_next(&self, link: Uuid) -> Result<()> {
+        let oldest = sqlx::query!(
+            r#"SELECT id, markdown, footer, pieces_sent, failures, not_before <= now() AS "is_due!"
+               FROM outbox WHERE link_id = $1 ORDER BY id LIMIT 1"#,
             link
-        );
-        let next = next
-            .fetch_optional(&self.pool)
-            .await?
-            .filter(|next| next.is_due);
-        let (Some(next), Some(line)) = (next, self.line(link).await?) else {
+        )
+        .fetch_optional(&self.pool)
+        .await?;
+        let Some(conversation) = self.conversation(link).await? else {
             return Ok(());
         };
-        let (pieces, at) = (
-            markup::pieces(line.access.kind, &next.markdown, &next.footer),
-            next.pieces_sent.unsigned_abs() as usize,
-        );
-        let send = async |piece: &Piece| {
-            self.messenger(&line.access)
-                .await?
-                .send(line.address, piece)
-                .await
+        let Some(reply) = oldest.filter(|reply| reply.is_due) else {
+            return Ok(());
         };
-        let trouble = if let Some(piece) = pieces.get(at) {
-            send(piece).await.err()
-        } else {
-            None
+
+        let pieces = markup::pieces(conversation.bot.kind, &reply.markdown, &reply.footer);
+        let index = reply.pieces_sent.unsigned_abs() as usize;
+        let outcome = match pieces.get(index) {
+            Some(piece) => self.send_piece(&conversation, piece).await,
+            None => Ok(()),
         };
-        // What remains: how many pieces are sent, how often the next has failed, and the wait for it.
-        let remains = match &trouble {
-            None => (at + 1 < pieces.len()).then_some((next.pieces_sent + 1, 0, PACE)),
-            Some(trouble) if matches!(trouble.cause, Cause::Refused(_)) => None,
-            Some(trouble) => Some((
-                next.pieces_sent,
-                next.failures + 1,
-                trouble.wait(next.failures.unsigned_abs()),
-            )),
+
+        let unfinished = match &outcome {
+            Ok(()) if index + 1 >= pieces.len() => None,
+            Ok(()) => Some(Progress {
+                pieces_sent: reply.pieces_sent + 1,
+                failures: 0,
+                delay: DELAY_BETWEEN_PIECES,
+            }),
+            Err(error) if error.is_refusal() => None,
+            Err(error) => Some(Progress {
+                pieces_sent: reply.pieces_sent,
+                failures: reply.failures + 1,
+                delay: error.retry_delay(reply.failures.unsigned_abs()),
+            }),
         };
-        let (sent, failures, wait) = remains.unwrap_or_default();
+        let problem = outcome.err().map(|error| error.message);
+        self.save_delivery(link, reply.id, unfinished, problem)
+            .await
+    }
+
+    async fn send_piece(
+        &self,
+        conversation: &Conversation,
+        piece: &Piece,
+    ) -> Result<(), MessengerError> {
+        let messenger = self.messenger(&conversation.bot).await?;
+        messenger.send(conversation.address, piece).await
+    }
+
+    /// Saves the progress of an unfinished reply, or else deletes the reply. Also sets or clears
+    /// the problem that is shown on its link.
+    async fn save_delivery(
+        &self,
+        link: Uuid,
+        reply: i64,
+        unfinished: Option<Progress>,
+        problem: Option<String>,
+    ) -> Result<()> {
+        let is_finished = unfinished.is_none();
+        let progress = unfinished.unwrap_or_default();
         sqlx::query!(
-            "WITH noted AS (UPDATE links SET problem = $2 WHERE id = $1 AND problem IS DISTINCT FROM $2),
+            "WITH noted AS (UPDATE links SET problem = $2
+                            WHERE id = $1 AND problem IS DISTINCT FROM $2),
                   done AS (DELETE FROM outbox WHERE id = $3 AND $4)
-             UPDATE outbox SET pieces_sent = $5, failures = $6, not_before = now() + make_interval(secs => $7) WHERE id = $3 AND NOT $4",
+             UPDATE outbox
+             SET pieces_sent = $5, failures = $6, not_before = now() + make_interval(secs => $7)
+             WHERE id = $3 AND NOT $4",
             link,
-            trouble.map(|trouble| trouble.message),
-            next.id,
-            remains.is_none(),
-            sent,
-            failures,
-            wait.as_secs_f64()
+            problem,
+            reply,
+            is_finished,
+            progress.pieces_sent,
+            progress.failures,
+            progress.delay.as_secs_f64()
         )
         .execute(&self.pool)
         .await?;

@@ -1,5 +1,6 @@
-//! Makes a turn of each recorded message, and puts its end in the outbox.
+//! Turns each message in the inbox into a chat turn, and puts the turn's answer in the outbox.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
@@ -14,296 +15,343 @@ use waypost_core::error::{Error, Result};
 use waypost_runs::Event;
 use waypost_store::auth::{Caller, RunReader};
 
-use super::links::Line;
-use super::messenger::{Cause, File, Message};
-use super::{Channels, outbox};
+use crate::inbox::Priority;
+use crate::links::Conversation;
+use crate::messenger::{ErrorKind, File, Message, MessengerError};
+use crate::outbox::{Reply, enqueue_reply};
+use crate::service::Channels;
 
-/// Each messenger shows it for at least 5 s.
-const TYPING: Duration = Duration::from_secs(4);
-/// The photos of an album come as messages of their own, close together.
+/// Each messenger shows the typing indicator for at least five seconds.
+const TYPING_INTERVAL: Duration = Duration::from_secs(4);
+/// The photos of an album arrive as separate messages, within about this time.
 const ALBUM_WAIT: Duration = Duration::from_millis(1500);
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
-const DOWNLOAD_TRIES: u32 = 4;
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const DOWNLOAD_ATTEMPTS: u32 = 4;
 
-/// Markdown, and the lines under it.
-type Reply = (String, String);
+struct InboxRow {
+    id: Uuid,
+    message: Message,
+}
+
+/// A message to answer, which is made of several inbox rows if it is an album.
+struct PendingMessage {
+    /// The id of the first row is saved with the turn as its origin.
+    row_ids: Vec<Uuid>,
+    message: Message,
+}
 
 impl Channels {
-    pub(super) async fn answer_next(&self, link: Uuid, is_urgent: bool) -> Result<()> {
-        let (Some(line), Some((ids, message))) =
-            (self.line(link).await?, self.next(link, is_urgent).await?)
-        else {
+    /// Answers the oldest message in one of a link's inbox queues.
+    pub(crate) async fn answer_next(&self, link: Uuid, priority: Priority) -> Result<()> {
+        let Some(conversation) = self.conversation(link).await? else {
             return Ok(());
         };
-        let reply = match self
-            .auth
-            .acting_for(line.user, format!("the channel “{}”", line.channel))
-            .await?
-        {
-            None => None,
-            Some(by) => tokio::select! {
-                reply = self.reply(&line, by, ids[0], message) => Some(reply?),
-                never = self.keep_typing(&line), if !is_urgent => never,
-            },
+        let Some(pending) = self.next_message(link, priority).await? else {
+            return Ok(());
         };
-        let mut tx = self.pool.begin().await?;
-        let is_linked = sqlx::query!("UPDATE inbox SET message = NULL WHERE id = ANY($1)", &ids)
-            .execute(&mut *tx)
-            .await?
-            .rows_affected()
-            > 0;
-        if let Some((markdown, footer)) = reply.filter(|_| is_linked) {
-            outbox::put(&mut tx, link, &markdown, &footer).await?;
-        }
-        Ok(tx.commit().await?)
-    }
 
-    /// An album is one message, from several rows.
-    async fn next(&self, link: Uuid, is_urgent: bool) -> Result<Option<(Vec<Uuid>, Message)>> {
-        let waiting = async || {
-            let rows = sqlx::query!(
-                r#"SELECT id, message AS "message!: Json<Message>" FROM inbox
-                   WHERE link_id = $1 AND is_urgent = $2 AND message IS NOT NULL ORDER BY id LIMIT $3"#,
-                link,
-                is_urgent,
-                MAX_ATTACHMENTS as i64
-            );
-            rows.map(|row| (row.id, row.message.0))
-                .fetch_all(&self.pool)
-                .await
-        };
-        let Some((id, mut message)) = waiting().await?.into_iter().next() else {
-            return Ok(None);
-        };
-        let mut ids = vec![id];
-        if let Some(album) = message.album.clone() {
-            tokio::time::sleep(ALBUM_WAIT).await;
-            for (id, part) in waiting()
-                .await?
-                .into_iter()
-                .skip(1)
-                .take_while(|(_, part)| part.album.as_ref() == Some(&album))
-            {
-                ids.push(id);
-                message.files.extend(part.files);
-                message.text = format!("{}\n{}", message.text, part.text).trim().to_owned();
+        // The message of a person who has been disabled is dropped without a reply.
+        let mut reply = None;
+        let deputy = format!("the channel “{}”", conversation.channel_name);
+        if let Some(caller) = self.auth.acting_for(conversation.user, deputy).await? {
+            let origin = pending.row_ids[0];
+            let answering = self.answer(&conversation, caller, origin, pending.message);
+            let shows_typing = priority == Priority::Normal;
+            tokio::select! {
+                answer = answering => reply = Some(answer?),
+                never = self.keep_typing(&conversation), if shows_typing => match never {},
             }
         }
-        Ok(Some((ids, message)))
+
+        let mut tx = self.pool.begin().await?;
+        let cleared = sqlx::query!(
+            "UPDATE inbox SET message = NULL WHERE id = ANY($1)",
+            &pending.row_ids
+        )
+        .execute(&mut *tx)
+        .await?;
+        // The rows are gone if the account was unlinked meanwhile.
+        let is_still_linked = cleared.rows_affected() > 0;
+        if is_still_linked && let Some(reply) = reply {
+            enqueue_reply(&mut tx, link, &reply).await?;
+        }
+        tx.commit().await?;
+        Ok(())
     }
 
-    /// A turn that this message began before a restart is followed, and never begun again.
-    async fn reply(
+    /// Returns the oldest message in a queue. If it begins an album, this waits for the other
+    /// photos and merges them into it.
+    async fn next_message(&self, link: Uuid, priority: Priority) -> Result<Option<PendingMessage>> {
+        let rows = self.waiting_rows(link, priority).await?;
+        let Some(InboxRow { id, mut message }) = rows.into_iter().next() else {
+            return Ok(None);
+        };
+
+        let mut row_ids = vec![id];
+        if message.album.is_some() {
+            tokio::time::sleep(ALBUM_WAIT).await;
+            let rows = self.waiting_rows(link, priority).await?;
+            for row in rows.into_iter().skip(1) {
+                if row.message.album != message.album {
+                    break;
+                }
+                row_ids.push(row.id);
+                message.append(row.message);
+            }
+        }
+        Ok(Some(PendingMessage { row_ids, message }))
+    }
+
+    async fn waiting_rows(&self, link: Uuid, priority: Priority) -> sqlx::Result<Vec<InboxRow>> {
+        sqlx::query!(
+            r#"SELECT id, message AS "message!: Json<Message>" FROM inbox
+               WHERE link_id = $1 AND is_urgent = $2 AND message IS NOT NULL
+               ORDER BY id LIMIT $3"#,
+            link,
+            priority == Priority::Urgent,
+            MAX_ATTACHMENTS as i64
+        )
+        .map(|row| InboxRow {
+            id: row.id,
+            message: row.message.0,
+        })
+        .fetch_all(&self.pool)
+        .await
+    }
+
+    /// Starts a turn for a message, and waits for its answer. If the message began a turn before a
+    /// restart, that turn is followed and no second one is started.
+    async fn answer(
         &self,
-        line: &Line,
-        by: Caller,
+        conversation: &Conversation,
+        caller: Caller,
         origin: Uuid,
         message: Message,
     ) -> Result<Reply> {
-        let run = match self.chats.begun_by(origin).await? {
-            Some(sent) => sent.run_id,
-            None if self.is_late_stop(line, origin, &message).await? => {
-                return Ok((
-                    "The answer had already ended, so nothing was stopped. /stop stops all."
-                        .to_owned(),
-                    String::new(),
-                ));
-            }
-            None => match self.begin(line, by, origin, message).await {
-                Ok(run) => run,
-                Err(error) => return Ok((plain(&error.message), String::new())),
-            },
-        };
-        let mut events = std::pin::pin!(
-            self.runs
-                .follow(RunReader::owner(line.user), run, 0)
-                .await?
-        );
+        if let Some(turn) = self.chats.begun_by(origin).await? {
+            return self.wait_for_reply(conversation, turn.run_id).await;
+        }
+        if is_bare_stop(&message) && self.is_stop_too_late(conversation, origin).await? {
+            let text = "The answer had already ended, so nothing was stopped. /stop stops all.";
+            return Ok(Reply::without_footer(text));
+        }
+
+        match self.start_turn(conversation, caller, origin, message).await {
+            Ok(run) => self.wait_for_reply(conversation, run).await,
+            Err(error) => Ok(Reply::without_footer(plain(&error.message))),
+        }
+    }
+
+    async fn wait_for_reply(&self, conversation: &Conversation, run: Uuid) -> Result<Reply> {
+        let reader = RunReader::owner(conversation.user);
+        let events = self.runs.follow(reader, run, 0).await?;
+        let mut events = std::pin::pin!(events);
         while let Some((_, event)) = events.try_next().await? {
             if let Event::End(run) = event {
-                return Ok(told(*run, line.receipts));
+                return Ok(to_reply(*run, conversation));
             }
         }
         Err(Error::conflict("The server is shutting down."))
     }
 
-    async fn begin(
+    /// Sends a message to the link's chat, and returns the id of the turn's run.
+    async fn start_turn(
         &self,
-        line: &Line,
-        by: Caller,
+        conversation: &Conversation,
+        caller: Caller,
         origin: Uuid,
-        Message {
-            mut text,
-            files,
-            is_forwarded,
-            ..
-        }: Message,
+        message: Message,
     ) -> Result<Uuid> {
+        let message = self.attach_files(conversation, caller.id, message).await?;
+        loop {
+            let chat = self.ensure_chat(conversation).await?;
+            let sending = self
+                .chats
+                .send(caller.clone(), chat, message.clone(), Some(origin));
+            match sending.await {
+                // The chat is still answering a message that was sent from the web.
+                Err(error) if error == waypost_runs::still_answering() => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// Stores a message's files as attachments, and returns the message in the chat's own form.
+    async fn attach_files(
+        &self,
+        conversation: &Conversation,
+        owner: Uuid,
+        mut message: Message,
+    ) -> Result<NewMessage> {
         let mut attachments = Vec::new();
-        // Somebody else wrote it, so it is fenced like a file, and is never a command.
-        if is_forwarded && !text.is_empty() {
-            attachments.push(
-                self.chats
-                    .attach(
-                        by.id,
-                        "Forwarded message.txt",
-                        std::mem::take(&mut text).as_bytes(),
-                    )
-                    .await?
-                    .id,
-            );
+        // Somebody else wrote a forwarded text, so it is fenced like a file and is never a command.
+        if message.is_forwarded && !message.text.is_empty() {
+            let text = std::mem::take(&mut message.text);
+            let name = "Forwarded message.txt";
+            let attachment = self.chats.attach(owner, name, text.as_bytes()).await?;
+            attachments.push(attachment.id);
         }
-        for file in &files {
-            attachments.push(
-                self.chats
-                    .attach(by.id, &file.name, &self.download(line, file).await?)
-                    .await?
-                    .id,
-            );
+        for file in &message.files {
+            let bytes = self.download_with_retries(conversation, file).await?;
+            let attachment = self.chats.attach(owner, &file.name, &bytes).await?;
+            attachments.push(attachment.id);
         }
-        let message = NewMessage {
-            text,
+
+        Ok(NewMessage {
+            text: message.text,
             attachments: Some(attachments),
             ..NewMessage::default()
-        };
-        loop {
-            match self
-                .chats
-                .send(
-                    by.clone(),
-                    self.chat_of(line).await?,
-                    message.clone(),
-                    Some(origin),
-                )
-                .await
-            {
-                // To a message from the web.
-                Err(error) if error == waypost_runs::still_answering() => {
-                    tokio::time::sleep(LOOK_AGAIN).await
-                }
-                sent => return sent,
-            }
-        }
+        })
     }
 
-    /// A bare `stop` that was sent while an answer was on its way is about that answer, and must not end the person's
-    /// other runs because the answer has not quite begun, or has just ended.
-    async fn is_late_stop(&self, line: &Line, origin: Uuid, message: &Message) -> Result<bool> {
-        if CommandLine::read(&message.text) != Some(CommandLine::Bare(Command::Stop))
-            || !message.files.is_empty()
-            || message.is_forwarded
-        {
-            return Ok(false);
-        }
-        let (mut has_waited, chat) = (false, self.chat_of(line).await?);
+    /// Returns whether a bare `stop` was meant for an answer that has ended by itself.
+    ///
+    /// With no turn running, `stop` would end the person's other runs. That must not happen just
+    /// because the answer has not quite begun or has only just ended. So this waits until each
+    /// earlier message has either begun its turn or been answered.
+    async fn is_stop_too_late(&self, conversation: &Conversation, origin: Uuid) -> Result<bool> {
+        let chat = self.ensure_chat(conversation).await?;
+        let mut has_waited = false;
         loop {
-            let now = sqlx::query!(
-                r#"SELECT EXISTS (SELECT FROM inbox WHERE link_id = $1 AND id < $2 AND message IS NOT NULL) AS "is_coming!",
+            let state = sqlx::query!(
+                r#"SELECT EXISTS (SELECT FROM inbox
+                                  WHERE link_id = $1 AND id < $2 AND message IS NOT NULL)
+                          AS "has_earlier_message!",
                           EXISTS (SELECT FROM outbox WHERE link_id = $1 AND is_reply)
-                          OR EXISTS (SELECT FROM runs, inbox WHERE (chat_id, kind, inbox.id) = ($3, 'turn', $2)
-                                     AND finished_at > received_at - interval '5 s') AS "is_leaving!""#,
-                line.id,
+                          OR EXISTS (SELECT FROM runs, inbox
+                                     WHERE (chat_id, kind, inbox.id) = ($3, 'turn', $2)
+                                     AND finished_at > received_at - interval '5 s')
+                          AS "has_just_answered!""#,
+                conversation.link,
                 origin,
                 chat
-            );
-            let now = now.fetch_one(&self.pool).await?;
-            if waypost_runs::running_in(&mut *self.pool.acquire().await?, chat)
-                .await?
-                .iter()
-                .any(|(_, kind)| *kind == RunKind::Turn)
-            {
+            )
+            .fetch_one(&self.pool)
+            .await?;
+
+            if self.has_running_turn(chat).await? {
                 return Ok(false);
-            } else if !now.is_coming {
-                return Ok(has_waited || now.is_leaving);
+            }
+            if !state.has_earlier_message {
+                return Ok(has_waited || state.has_just_answered);
             }
             has_waited = true;
-            tokio::time::sleep(LOOK_AGAIN).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// A new one, if there is none or it was deleted.
-    async fn chat_of(&self, line: &Line) -> Result<Uuid> {
-        let known = sqlx::query_scalar!("SELECT chat_id FROM links WHERE id = $1", line.id)
+    async fn has_running_turn(&self, chat: Uuid) -> Result<bool> {
+        let mut connection = self.pool.acquire().await?;
+        let running = waypost_runs::running_in(&mut connection, chat).await?;
+        Ok(running.iter().any(|(_, kind)| *kind == RunKind::Turn))
+    }
+
+    /// Returns the link's chat, and creates one if there is none or it has been deleted.
+    async fn ensure_chat(&self, conversation: &Conversation) -> Result<Uuid> {
+        let link = conversation.link;
+        let existing = sqlx::query_scalar!("SELECT chat_id FROM links WHERE id = $1", link)
             .fetch_optional(&self.pool)
-            .await?;
-        if let Some(chat) = known.ok_or_else(|| Error::not_found("link", line.id))? {
+            .await?
+            .ok_or_else(|| Error::not_found("link", link))?;
+        if let Some(chat) = existing {
             return Ok(chat);
         }
+
         let settings = ChatSettings {
             agent: Some(AUTO.to_owned()),
-            title: Some(line.channel.clone()),
+            title: Some(conversation.channel_name.clone()),
             endless: true,
             route: None,
         };
-        let new = self.chats.create(line.user, settings).await?.id;
-        let kept = sqlx::query_scalar!(
+        let created = self.chats.create(conversation.user, settings).await?.id;
+        let linked = sqlx::query_scalar!(
             "UPDATE links SET chat_id = coalesce(chat_id, $2) WHERE id = $1 RETURNING chat_id",
-            line.id,
-            new
-        );
-        let kept = kept.fetch_optional(&self.pool).await?.flatten();
-        // The other lane was first.
-        if kept != Some(new) {
-            self.chats.delete(line.user, new).await?;
+            link,
+            created
+        )
+        .fetch_optional(&self.pool)
+        .await?
+        .flatten();
+
+        // The worker of the link's other inbox queue may have created a chat first.
+        if linked != Some(created) {
+            self.chats.delete(conversation.user, created).await?;
         }
-        kept.ok_or_else(|| Error::not_found("link", line.id))
+        linked.ok_or_else(|| Error::not_found("link", link))
     }
 
-    async fn download(&self, line: &Line, file: &File) -> Result<Vec<u8>> {
+    async fn download_with_retries(
+        &self,
+        conversation: &Conversation,
+        file: &File,
+    ) -> Result<Vec<u8>> {
         let mut failures = 0;
         loop {
-            match async { self.messenger(&line.access).await?.download(file).await }.await {
+            let error = match self.download(conversation, file).await {
                 Ok(bytes) => return Ok(bytes),
-                Err(trouble)
-                    if trouble.cause == Cause::Passing && failures + 1 < DOWNLOAD_TRIES =>
-                {
-                    tokio::time::sleep(trouble.wait(failures)).await
-                }
-                Err(trouble) => {
-                    return Err(Error::invalid(
-                        "attachments",
-                        format!("“{}” could not be fetched. {}", file.name, trouble.message),
-                    ));
-                }
+                Err(error) => error,
+            };
+            if error.kind != ErrorKind::Transient || failures + 1 >= DOWNLOAD_ATTEMPTS {
+                let message = format!("“{}” could not be fetched. {}", file.name, error.message);
+                return Err(Error::invalid("attachments", message));
             }
+            tokio::time::sleep(error.retry_delay(failures)).await;
             failures += 1;
         }
     }
 
-    async fn keep_typing<Never>(&self, line: &Line) -> Never {
+    async fn download(
+        &self,
+        conversation: &Conversation,
+        file: &File,
+    ) -> Result<Vec<u8>, MessengerError> {
+        let messenger = self.messenger(&conversation.bot).await?;
+        messenger.download(file).await
+    }
+
+    /// Keeps the typing indicator showing until the future is dropped.
+    async fn keep_typing(&self, conversation: &Conversation) -> Infallible {
         loop {
-            let shown = async {
-                self.messenger(&line.access)
-                    .await?
-                    .show_typing(line.address)
-                    .await
+            let delay = match self.show_typing(conversation).await {
+                Ok(()) => TYPING_INTERVAL,
+                Err(error) => error.retry_delay(0).max(TYPING_INTERVAL),
             };
-            tokio::time::sleep(
-                shown
-                    .await
-                    .map_or_else(|trouble| trouble.wait(0).max(TYPING), |()| TYPING),
-            )
-            .await;
+            tokio::time::sleep(delay).await;
         }
+    }
+
+    async fn show_typing(&self, conversation: &Conversation) -> Result<(), MessengerError> {
+        let messenger = self.messenger(&conversation.bot).await?;
+        messenger.show_typing(conversation.address).await
     }
 }
 
-fn told(run: Run, with_receipt: bool) -> Reply {
-    let notices = run.output.0.iter().filter_map(|part| {
+/// Returns whether a message is the word `stop` without a slash.
+fn is_bare_stop(message: &Message) -> bool {
+    message.can_be_command()
+        && CommandLine::read(&message.text) == Some(CommandLine::Bare(Command::Stop))
+}
+
+/// Builds the reply to a run that has ended. Its footer holds the run's notices, the reason for an
+/// early end, and the receipt if the link shows those.
+fn to_reply(run: Run, conversation: &Conversation) -> Reply {
+    let mut footer = Vec::new();
+    for part in &run.output.0 {
         if let Part::Notice { text } = part {
-            Some(text.clone())
-        } else {
-            None
+            footer.push(text.clone());
         }
-    });
-    let again = (run.status == Status::Interrupted)
-        .then(|| "Send the message again to try once more.".to_owned());
-    let receipt = (with_receipt && run.kind == RunKind::Turn).then(|| run.receipt().join(" · "));
-    let footer = notices
-        .chain(run.ending())
-        .chain(again)
-        .chain(receipt)
-        .collect::<Vec<_>>()
-        .join("\n");
-    (run.answer, footer)
+    }
+    footer.extend(run.ending());
+    if run.status == Status::Interrupted {
+        footer.push("Send the message again to try once more.".to_owned());
+    }
+    if conversation.shows_receipts && run.kind == RunKind::Turn {
+        footer.push(run.receipt().join(" · "));
+    }
+
+    Reply {
+        markdown: run.answer,
+        footer: footer.join("\n"),
+    }
 }

@@ -1,62 +1,67 @@
-//! Named decisions: questions with their options and thresholds, kept for callers to use by name.
+//! Stores named decisions. Each is a question with its options and its threshold, which callers
+//! can use by name.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{NO, NamedDecision, YES};
+use waypost_api::{DecisionOption, NO, NamedDecision, YES};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_core::field;
 use waypost_protocols::{MAX_OPTIONS, Question};
 use waypost_store::db::{self, Actor};
 
-use super::Decisions;
-use super::settings::require_threshold;
+use crate::service::Decisions;
+use crate::settings::require_threshold;
 
 const MAX_TEXT_CHARS: usize = 10_000;
 const MAX_OPTION_CHARS: usize = 256;
+/// An error repeats at most this much of a list of options.
+const MAX_QUOTED_OPTIONS_CHARS: usize = 300;
 
 impl Decisions {
     pub async fn list_named(&self) -> Result<Vec<NamedDecision>> {
-        let all = sqlx::query_scalar!(
-            r#"SELECT settings AS "settings: Json<NamedDecision>" FROM named_decisions ORDER BY lower(name)"#
-        );
-        Ok(all
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .map(|one| one.0)
-            .collect())
+        let rows = sqlx::query_scalar!(
+            r#"SELECT settings AS "settings: Json<NamedDecision>" FROM named_decisions
+               ORDER BY lower(name)"#
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        Ok(rows.into_iter().map(|Json(decision)| decision).collect())
     }
 
     pub async fn named(&self, name: &str) -> Result<NamedDecision> {
-        find(&mut *self.pool.acquire().await?, name).await
+        let mut connection = self.pool.acquire().await?;
+        find(&mut connection, name).await
     }
 
-    pub async fn add_named(&self, by: &Actor, sent: NamedDecision) -> Result<NamedDecision> {
-        let mut tx = db::configure(&self.pool, by).await?;
-        let decision = insert(&mut tx, sent).await?;
-        Ok(tx.commit().await.map(|()| decision)?)
+    pub async fn add_named(&self, actor: &Actor, decision: NamedDecision) -> Result<NamedDecision> {
+        let mut tx = db::configure(&self.pool, actor).await?;
+        let decision = insert(&mut tx, decision).await?;
+        tx.commit().await?;
+        Ok(decision)
     }
 
     pub async fn change_named(
         &self,
-        by: &Actor,
+        actor: &Actor,
         name: &str,
         edit: impl FnOnce(&NamedDecision) -> Result<NamedDecision>,
     ) -> Result<NamedDecision> {
-        let mut tx = db::configure(&self.pool, by).await?;
-        let changed = edit(&take(&mut tx, name).await?)?;
-        let decision = insert(&mut tx, changed).await?;
-        Ok(tx.commit().await.map(|()| decision)?)
+        let mut tx = db::configure(&self.pool, actor).await?;
+        let saved = remove(&mut tx, name).await?;
+        let decision = insert(&mut tx, edit(&saved)?).await?;
+        tx.commit().await?;
+        Ok(decision)
     }
 
-    pub async fn delete_named(&self, by: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, by).await?;
-        take(&mut tx, name).await?;
-        Ok(tx.commit().await?)
+    pub async fn delete_named(&self, actor: &Actor, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool, actor).await?;
+        remove(&mut tx, name).await?;
+        tx.commit().await?;
+        Ok(())
     }
 }
 
-/// A name that is taken stays with what has it.
+/// Inserts one of the decisions that ship with Waypost, unless its name is taken.
 pub async fn insert_starter(tx: &mut PgConnection, starter: NamedDecision) -> Result<()> {
     if find(tx, &starter.name).await.is_err() {
         insert(tx, starter).await?;
@@ -64,99 +69,108 @@ pub async fn insert_starter(tx: &mut PgConnection, starter: NamedDecision) -> Re
     Ok(())
 }
 
-pub(super) fn checked(mut sent: NamedDecision) -> Result<NamedDecision> {
-    sent.name = field::name(&sent.name, &[])?;
-    sent.description = field::text("description", &sent.description, MAX_TEXT_CHARS)?;
-    sent.question = field::text("question", &sent.question, MAX_TEXT_CHARS)?;
-    if sent.question.is_empty() {
+/// Checks a decision, and returns it in the form in which it is stored.
+pub(crate) fn validate_decision(mut decision: NamedDecision) -> Result<NamedDecision> {
+    decision.name = field::name(&decision.name, &[])?;
+    decision.description = field::text("description", &decision.description, MAX_TEXT_CHARS)?;
+    decision.question = field::text("question", &decision.question, MAX_TEXT_CHARS)?;
+    if decision.question.is_empty() {
         return Err(Error::invalid("question", "Write the question."));
-    } else if sent.options.len() == 1 || sent.options.len() > MAX_OPTIONS {
-        return Err(Error::invalid(
-            "options",
-            format!("Give 2 to {MAX_OPTIONS} options, or none for yes and no."),
-        ));
     }
-    for (at, mut option) in std::mem::take(&mut sent.options).into_iter().enumerate() {
-        let path = format!("options[{at}]");
+    decision.options = validate_options(decision.options)?;
+
+    if let Some(typed) = &decision.go_ahead {
+        let names = option_names(&to_question(&decision));
+        decision.go_ahead = Some(option_named("go_ahead", &names, typed)?);
+    }
+    if let Some(threshold) = decision.threshold {
+        require_threshold("threshold", threshold)?;
+    }
+    Ok(decision)
+}
+
+fn validate_options(options: Vec<DecisionOption>) -> Result<Vec<DecisionOption>> {
+    if options.len() == 1 || options.len() > MAX_OPTIONS {
+        let message = format!("Give 2 to {MAX_OPTIONS} options, or none for yes and no.");
+        return Err(Error::invalid("options", message));
+    }
+
+    let mut valid: Vec<DecisionOption> = Vec::new();
+    for (index, mut option) in options.into_iter().enumerate() {
+        let path = format!("options[{index}]");
         option.name = field::text(&path, &option.name, MAX_OPTION_CHARS)?;
         option.description = field::text(&path, &option.description, MAX_TEXT_CHARS)?;
         if option.name.is_empty() {
-            return Err(Error::invalid(
-                path,
-                format!("Option {} has no name.", at + 1),
-            ));
-        } else if sent.options.iter().any(|other| other.name == option.name) {
-            return Err(Error::invalid(
-                path,
-                format!("The option “{}” is listed twice.", option.name),
-            ));
+            let message = format!("Option {} has no name.", index + 1);
+            return Err(Error::invalid(path, message));
         }
-        sent.options.push(option);
+        if valid.iter().any(|other| other.name == option.name) {
+            let message = format!("The option “{}” is listed twice.", option.name);
+            return Err(Error::invalid(path, message));
+        }
+        valid.push(option);
     }
-    let names: Vec<_> = question(&sent)
+    Ok(valid)
+}
+
+/// Returns the question that the model is asked. Without options, it is a yes-or-no question.
+pub(crate) fn to_question(decision: &NamedDecision) -> Question {
+    if decision.options.is_empty() {
+        return Question::noul(&decision.name, &decision.question);
+    }
+    let options = decision
         .options
-        .into_iter()
-        .map(|(name, _)| name)
-        .collect();
-    sent.go_ahead = sent
-        .go_ahead
-        .map(|typed| option_named("go_ahead", &names, &typed))
-        .transpose()?;
-    sent.threshold
-        .map(|threshold| require_threshold("threshold", threshold))
-        .transpose()?;
-    Ok(sent)
+        .iter()
+        .map(|option| (option.name.clone(), option.description.clone()));
+    Question::choice(&decision.name, &decision.question, options)
 }
 
-pub(super) fn question(decision: &NamedDecision) -> Question {
-    match &decision.options[..] {
-        [] => Question::noul(&decision.name, &decision.question),
-        all => Question::choice(
-            &decision.name,
-            &decision.question,
-            all.iter()
-                .map(|one| (one.name.clone(), one.description.clone())),
-        ),
-    }
+pub(crate) fn option_names(question: &Question) -> Vec<String> {
+    question
+        .options
+        .iter()
+        .map(|(name, _)| name.clone())
+        .collect()
 }
 
-/// In any case, and with true and false for yes and no.
+/// Returns the option that `typed` means, or an error that blames `field`. An exact match comes
+/// first. Otherwise case is ignored, and `true` and `false` stand for yes and no.
 pub fn option_named(field: &str, options: &[String], typed: &str) -> Result<String> {
-    let lower = typed.trim().to_lowercase();
-    let alias = [("true", YES), ("false", NO)]
-        .into_iter()
-        .find(|(word, _)| *word == lower)
-        .map(|(_, option)| option);
-    let found = options.iter().find(|option| *option == typed);
-    let found = found.or_else(|| {
-        options
-            .iter()
-            .find(|option| option.to_lowercase() == lower || Some(option.as_str()) == alias)
-    });
-    let unknown = || {
-        format!(
-            "“{field}” must be one of: {}.",
-            field::excerpt(&options.join(", "), 300)
-        )
+    if let Some(exact) = options.iter().find(|option| *option == typed) {
+        return Ok(exact.clone());
+    }
+
+    let lowercase = typed.trim().to_lowercase();
+    let alias = match lowercase.as_str() {
+        "true" => Some(YES),
+        "false" => Some(NO),
+        _ => None,
     };
-    found
-        .cloned()
-        .ok_or_else(|| Error::invalid(field, unknown()))
+    for option in options {
+        if option.to_lowercase() == lowercase || Some(option.as_str()) == alias {
+            return Ok(option.clone());
+        }
+    }
+
+    let list = field::excerpt(&options.join(", "), MAX_QUOTED_OPTIONS_CHARS);
+    let message = format!("“{field}” must be one of: {list}.");
+    Err(Error::invalid(field, message))
 }
 
 async fn find(connection: &mut PgConnection, name: &str) -> Result<NamedDecision> {
-    let found = sqlx::query_scalar!(
-        r#"SELECT settings AS "settings: Json<NamedDecision>" FROM named_decisions WHERE lower(name) = lower($1)"#,
+    let Json(decision) = sqlx::query_scalar!(
+        r#"SELECT settings AS "settings: Json<NamedDecision>" FROM named_decisions
+           WHERE lower(name) = lower($1)"#,
         name
-    );
-    found
-        .fetch_optional(connection)
-        .await?
-        .map(|found| found.0)
-        .ok_or_else(|| Error::not_found("named decision", name))
+    )
+    .fetch_optional(connection)
+    .await?
+    .ok_or_else(|| Error::not_found("named decision", name))?;
+    Ok(decision)
 }
 
-async fn take(tx: &mut PgConnection, name: &str) -> Result<NamedDecision> {
+/// Deletes a decision, and returns it.
+async fn remove(tx: &mut PgConnection, name: &str) -> Result<NamedDecision> {
     let saved = find(tx, name).await?;
     sqlx::query!("DELETE FROM named_decisions WHERE name = $1", saved.name)
         .execute(tx)
@@ -164,8 +178,8 @@ async fn take(tx: &mut PgConnection, name: &str) -> Result<NamedDecision> {
     Ok(saved)
 }
 
-async fn insert(tx: &mut PgConnection, sent: NamedDecision) -> Result<NamedDecision> {
-    let decision = checked(sent)?;
+async fn insert(tx: &mut PgConnection, decision: NamedDecision) -> Result<NamedDecision> {
+    let decision = validate_decision(decision)?;
     sqlx::query!(
         "INSERT INTO named_decisions VALUES ($1, $2)",
         decision.name,

@@ -1,4 +1,4 @@
-//! The record of decisions, and of how they turned out.
+//! Saves and reads the record of each decision, and of how it turned out.
 
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -9,60 +9,38 @@ use waypost_protocols::{Odds, Question, QuestionKind, Questions, text_of};
 use waypost_store::auth::RunReader;
 use waypost_store::db;
 
-use super::named::option_named;
-use super::{Decisions, Occasion};
+use crate::named::option_named;
+use crate::run::Occasion;
+use crate::service::Decisions;
 
-const STATE_CHARS: usize = 2000;
-const QUESTION_CHARS: usize = 300;
+const MAX_STATE_CHARS: usize = 2000;
+const MAX_QUESTION_CHARS: usize = 300;
+/// The options of a yes-or-no question are "yes" and then "no".
+pub(crate) const YES_OPTION_INDEX: usize = 0;
 
-pub(super) struct Record {
+/// What is saved of a decision: an excerpt of its state, and the answer to each question.
+pub(crate) struct Record {
     state: String,
     pub answers: Vec<RecordedAnswer>,
 }
 
 impl Record {
-    pub fn new(questions: &Questions, odds: &[Odds]) -> Self {
-        let answer = |(question, odds): (&Question, &Odds)| {
-            let subject = if question.kind == QuestionKind::Noul {
-                0
-            } else {
-                odds.likeliest()
-            };
-            let each = question.options.iter().zip(&odds.probabilities);
-            RecordedAnswer {
-                question: question.name.clone(),
-                instructions: Some(excerpt(
-                    &text_of(
-                        question
-                            .candidate
-                            .as_ref()
-                            .unwrap_or(&question.instructions),
-                    ),
-                    QUESTION_CHARS,
-                )),
-                odds: each
-                    .map(|((option, _), probability)| OptionOdds {
-                        option: option.clone(),
-                        probability: *probability,
-                    })
-                    .collect(),
-                subject: question.options[subject].0.clone(),
-                probability: odds.probabilities[subject],
-                threshold: None,
-                verdict: None,
-                outcome: None,
-            }
-        };
+    pub fn new(questions: &Questions, all_odds: &[Odds]) -> Self {
+        let mut answers = Vec::new();
+        for (question, odds) in questions.all.iter().zip(all_odds) {
+            answers.push(recorded_answer(question, odds));
+        }
         Self {
-            state: excerpt(&questions.state_text(), STATE_CHARS),
-            answers: questions.all.iter().zip(odds).map(answer).collect(),
+            state: excerpt(&questions.state_text(), MAX_STATE_CHARS),
+            answers,
         }
     }
 }
 
 impl Decisions {
-    /// What Waypost asks on its own behalf keeps no text, so that deleting a chat or a note leaves none behind.
-    pub(super) async fn keep(
+    /// Saves a decision. One that Waypost makes on its own behalf is saved without its text, so
+    /// that deleting a chat or a note leaves none of it behind.
+    pub(crate) async fn save_record(
         &self,
         occasion: Occasion<'_>,
         about: &Decided,
@@ -72,16 +50,19 @@ impl Decisions {
         if occasion.run.is_eval() {
             return Ok(());
         }
+
         let keeps_text = occasion.purpose == Purpose::Decision && occasion.by.keeps_content();
-        record.answers.iter_mut().for_each(|answer| {
-            _ = answer
-                .instructions
-                .take_if(|text| !keeps_text || text.is_empty())
-        });
+        for answer in &mut record.answers {
+            if !keeps_text || answer.instructions.as_deref() == Some("") {
+                answer.instructions = None;
+            }
+        }
+
         sqlx::query!(
             "WITH decision AS (INSERT INTO decisions VALUES ($1, $2, $3, $4, $5, $6, $7, $8))
              INSERT INTO decision_answers
-             SELECT $1, ordinality, question, instructions, odds, subject, probability, threshold, verdict
+             SELECT $1, ordinality, question, instructions, odds, subject, probability, threshold,
+                    verdict
              FROM jsonb_populate_recordset(NULL::decision_answers, $9) WITH ORDINALITY",
             about.id,
             occasion.by.id,
@@ -98,56 +79,51 @@ impl Decisions {
         Ok(())
     }
 
-    /// Newest first.
+    /// Returns a page of the reader's decisions, newest first.
     pub async fn list(
         &self,
         reader: RunReader,
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Page<Decision>> {
-        let before = cursor
-            .map(Uuid::parse_str)
-            .transpose()
-            .map_err(|_| db::bad_cursor())?;
-        let found = self
-            .read(reader, None, before.unwrap_or(Uuid::max()), limit + 1)
-            .await?;
+        let before = match cursor {
+            Some(cursor) => Uuid::parse_str(cursor).map_err(|_| db::bad_cursor())?,
+            None => Uuid::max(),
+        };
+        let found = self.read_decisions(reader, None, before, limit + 1).await?;
         Ok(db::page(found, limit, |decision| {
             decision.about.id.to_string()
         }))
     }
 
     pub async fn get(&self, reader: RunReader, id: Uuid) -> Result<Decision> {
-        self.read(reader, Some(id), Uuid::max(), 1)
-            .await?
-            .pop()
-            .ok_or_else(|| Error::not_found("decision", id))
+        let mut found = self
+            .read_decisions(reader, Some(id), Uuid::max(), 1)
+            .await?;
+        found.pop().ok_or_else(|| Error::not_found("decision", id))
     }
 
+    /// Records which option of a question came true. An outcome of `null` clears it.
     pub async fn set_outcome(
         &self,
         reader: RunReader,
         id: Uuid,
-        Outcome { question, outcome }: Outcome,
+        report: Outcome,
     ) -> Result<Decision> {
         let decision = self.get(reader, id).await?;
-        let answer = match (&question, &decision.answers[..]) {
-            (None, [only]) => only,
-            (None, _) => {
-                return Err(Error::invalid(
-                    "question",
-                    "The decision had several questions. Name one.",
-                ));
-            }
-            (Some(name), all) => {
-                let found = all.iter().find(|answer| answer.question == *name);
-                found.ok_or_else(|| Error::not_found("question", name).blame("question"))?
-            }
-        };
+        let answer = find_answer(&decision, report.question.as_deref())?;
+
         let options: Vec<_> = answer.odds.iter().map(|odds| odds.option.clone()).collect();
-        let outcome = (!outcome.is_null())
-            .then(|| option_named("outcome", &options, &text_of(&outcome)))
-            .transpose()?;
+        let outcome = if report.outcome.is_null() {
+            None
+        } else {
+            Some(option_named(
+                "outcome",
+                &options,
+                &text_of(&report.outcome),
+            )?)
+        };
+
         sqlx::query!(
             "UPDATE decision_answers SET outcome = $3 WHERE decision_id = $1 AND question = $2",
             id,
@@ -159,7 +135,8 @@ impl Decisions {
         self.get(reader, id).await
     }
 
-    async fn read(
+    /// Reads the decision `only`, or else the newest decisions whose ids are below `before`.
+    async fn read_decisions(
         &self,
         reader: RunReader,
         only: Option<Uuid>,
@@ -168,33 +145,86 @@ impl Decisions {
     ) -> Result<Vec<Decision>> {
         let rows = sqlx::query!(
             r#"SELECT to_jsonb(d) || jsonb_build_object('answers', (
-                          SELECT jsonb_agg(a ORDER BY position) FROM decision_answers a WHERE decision_id = id))
+                          SELECT jsonb_agg(a ORDER BY position) FROM decision_answers a
+                          WHERE decision_id = id))
                       AS "decision!: Json<Decision>",
                       (SELECT key_id FROM runs WHERE runs.id = d.run_id) AS key_id
-               FROM decisions d WHERE owner_id = $1 AND id BETWEEN $2 AND $3 AND id <> $4 ORDER BY id DESC LIMIT $5"#,
+               FROM decisions d WHERE owner_id = $1 AND id BETWEEN $2 AND $3 AND id <> $4
+               ORDER BY id DESC LIMIT $5"#,
             reader.owner,
             only.unwrap_or(Uuid::nil()),
             only.unwrap_or(before),
             before,
             limit as i64
-        );
-        let rows = rows.fetch_all(&self.pool).await?;
-        let decisions = rows.into_iter().map(|row| {
-            let Json(decision) = row.decision;
-            if reader.reads_text(None, row.key_id) {
-                decision
-            } else {
-                without_text(decision)
+        )
+        .fetch_all(&self.pool)
+        .await?;
+
+        let mut decisions = Vec::new();
+        for row in rows {
+            let Json(mut decision) = row.decision;
+            if !reader.reads_text(None, row.key_id) {
+                remove_text(&mut decision);
             }
-        });
-        Ok(decisions.collect())
+            decisions.push(decision);
+        }
+        Ok(decisions)
     }
 }
 
-fn without_text(mut decision: Decision) -> Decision {
+/// Builds the record of one answer. Its subject is the option whose probability the calibration
+/// compares with the outcome: "yes" for a yes-or-no question, and otherwise the likeliest one.
+fn recorded_answer(question: &Question, odds: &Odds) -> RecordedAnswer {
+    let subject = if question.kind == QuestionKind::Noul {
+        YES_OPTION_INDEX
+    } else {
+        odds.likeliest()
+    };
+    let (subject_name, _) = &question.options[subject];
+    let asked = question
+        .candidate
+        .as_ref()
+        .unwrap_or(&question.instructions);
+
+    let mut option_odds = Vec::new();
+    for ((option, _), &probability) in question.options.iter().zip(&odds.probabilities) {
+        option_odds.push(OptionOdds {
+            option: option.clone(),
+            probability,
+        });
+    }
+
+    RecordedAnswer {
+        question: question.name.clone(),
+        instructions: Some(excerpt(&text_of(asked), MAX_QUESTION_CHARS)),
+        odds: option_odds,
+        subject: subject_name.clone(),
+        probability: odds.probabilities[subject],
+        threshold: None,
+        verdict: None,
+        outcome: None,
+    }
+}
+
+/// Returns the answer to the named question. The name may be left out if there was only one.
+fn find_answer<'a>(decision: &'a Decision, question: Option<&str>) -> Result<&'a RecordedAnswer> {
+    if let Some(name) = question {
+        let mut answers = decision.answers.iter();
+        let found = answers.find(|answer| answer.question == name);
+        return found.ok_or_else(|| Error::not_found("question", name).blame("question"));
+    }
+    match decision.answers.as_slice() {
+        [only] => Ok(only),
+        _ => Err(Error::invalid(
+            "question",
+            "The decision had several questions. Name one.",
+        )),
+    }
+}
+
+fn remove_text(decision: &mut Decision) {
     decision.state = None;
     for answer in &mut decision.answers {
         answer.instructions = None;
     }
-    decision
 }

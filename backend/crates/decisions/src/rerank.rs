@@ -1,125 +1,136 @@
-//! `rerank`: one question for each candidate. A decision model is poor at picking an index out of a list.
+//! The `rerank` wrapper, which orders candidates by how well they answer a query. It asks one
+//! question for each candidate, because a decision model is poor at picking an index out of a list.
 
-use serde_json::Value;
 use waypost_api::{Candidates, Purpose, Ranked, Ranking};
 use waypost_core::error::{Error, Result};
 use waypost_protocols::{Question, Questions, text_of};
 use waypost_runs::EarlyEnd;
 use waypost_store::auth::Caller;
 
-use super::record::Record;
-use super::{Decisions, Occasion, Ran, finish};
+use crate::record::{Record, YES_OPTION_INDEX};
+use crate::run::{Occasion, Ran, finish_run};
+use crate::service::Decisions;
 
 const QUESTION: &str = "Does the candidate hold what the query in the state is looking for?";
-const TOP: usize = 2;
+const DEFAULT_TOP: usize = 2;
 const MAX_CANDIDATES: usize = 1000;
-/// A query and a candidate together stay under System One's 32,000 tokens, unless they are denser than any prose.
+/// With this limit, a query and a candidate together stay under System One's 32,000 tokens, unless
+/// they are denser than any prose.
 const MAX_TEXT_BYTES: usize = 48_000;
-/// System One's, for a model that states none.
-const CALL_TOKENS: usize = 64_000;
-/// Cautious, since one call that is too long fails them all.
-const BYTES_A_TOKEN: usize = 2;
-const MAX_CALL_QUESTIONS: usize = 100;
+/// A model that states no context size is assumed to have System One's.
+const DEFAULT_CONTEXT_TOKENS: usize = 64_000;
+/// This estimate is cautious, because one batch that is too long fails the whole ranking.
+const BYTES_PER_TOKEN: usize = 2;
+const MAX_BATCH_QUESTIONS: usize = 100;
 
 impl Decisions {
-    pub async fn rerank(&self, by: &Caller, given: Candidates) -> Result<Ran<Ranking>> {
-        require_text("query", &given.query)?;
-        if !(1..=MAX_CANDIDATES).contains(&given.candidates.len()) {
-            return Err(Error::invalid(
-                "candidates",
-                format!("Give 1 to {MAX_CANDIDATES} candidates."),
-            ));
-        } else if given.top == Some(0) {
-            return Err(Error::invalid("top", "“top” is 1 or more."));
-        }
-        for (at, candidate) in given.candidates.iter().enumerate() {
-            require_text(&format!("candidates[{at}]"), &text_of(candidate))?;
-        }
-        let run = self.start(by).await?;
-        let outcome = self
-            .rank(
-                Occasion {
-                    run: &run,
-                    by,
-                    purpose: Purpose::Decision,
-                    name: "rerank",
-                },
-                given,
-            )
-            .await;
-        Ok(finish(run, outcome).await)
+    /// Validates a request, and ranks its candidates in a run of their own.
+    pub async fn rerank(&self, caller: &Caller, request: Candidates) -> Result<Ran<Ranking>> {
+        validate_request(&request)?;
+        let run = self.start_run(caller).await?;
+        let occasion = Occasion {
+            run: &run,
+            by: caller,
+            purpose: Purpose::Decision,
+            name: "rerank",
+        };
+        let outcome = self.rank(occasion, request).await;
+        Ok(finish_run(run, outcome).await)
     }
 
-    /// Within a run that is under way. Equals keep their order.
+    /// Ranks candidates within a run that is under way. Candidates that tie keep their order.
     pub async fn rank(
         &self,
         occasion: Occasion<'_>,
-        Candidates {
+        request: Candidates,
+    ) -> Result<Ranking, EarlyEnd> {
+        let Candidates {
             query,
             candidates,
             top,
-        }: Candidates,
-    ) -> Result<Ranking, EarlyEnd> {
-        let question = |(at, one): (usize, &Value)| Question {
-            candidate: Some(one.clone()),
-            ..Question::noul(&at.to_string(), QUESTION)
-        };
-        let questions = Questions::new(
-            &query.as_str().into(),
-            candidates.iter().enumerate().map(question).collect(),
-        )?;
-        let stated = self
-            .gateway
-            .decider()
-            .ok()
-            .and_then(|decider| decider.model.context_tokens?.try_into().ok());
-        let room = (stated.unwrap_or(CALL_TOKENS) * BYTES_A_TOKEN).saturating_sub(query.len());
-        let sizes = candidates
+        } = request;
+
+        let mut questions = Vec::new();
+        for (index, candidate) in candidates.iter().enumerate() {
+            questions.push(Question {
+                candidate: Some(candidate.clone()),
+                ..Question::noul(&index.to_string(), QUESTION)
+            });
+        }
+        let questions = Questions::new(&query.as_str().into(), questions)?;
+
+        let context_tokens = self.context_tokens().unwrap_or(DEFAULT_CONTEXT_TOKENS);
+        let room = (context_tokens * BYTES_PER_TOKEN).saturating_sub(query.len());
+        let question_bytes = candidates
             .iter()
             .map(|candidate| text_of(candidate).len() + 2 * QUESTION.len());
-        let (about, answered) = self.put(occasion, &questions, calls(sizes, room)).await?;
-        self.keep(occasion, &about, Record::new(&questions, &answered.odds))
-            .await?;
+        let batches = batch_sizes(question_bytes, room);
 
-        let items = candidates.into_iter().zip(&answered.odds).enumerate();
-        let mut items: Vec<_> = items
-            .map(|(index, (candidate, odds))| Ranked {
+        let (about, answered) = self.ask_model(occasion, &questions, batches).await?;
+        let record = Record::new(&questions, &answered.odds);
+        self.save_record(occasion, &about, record).await?;
+
+        let mut items = Vec::new();
+        for (index, (candidate, odds)) in candidates.into_iter().zip(&answered.odds).enumerate() {
+            items.push(Ranked {
                 index,
                 candidate,
-                probability: odds.probabilities[0],
-            })
-            .collect();
+                probability: odds.probabilities[YES_OPTION_INDEX],
+            });
+        }
         items.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        items.truncate(top.unwrap_or(TOP));
+        items.truncate(top.unwrap_or(DEFAULT_TOP));
         Ok(Ranking { about, items })
+    }
+
+    /// Returns the context size of the decision model, if it states one.
+    fn context_tokens(&self) -> Option<usize> {
+        let decider = self.gateway.decider().ok()?;
+        decider.model.context_tokens?.try_into().ok()
     }
 }
 
-fn require_text(field: &str, text: &str) -> Result<()> {
-    if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES {
-        return Err(Error::invalid(
-            field,
-            format!("“{field}” must hold some text, of at most {MAX_TEXT_BYTES} bytes."),
-        ));
+fn validate_request(request: &Candidates) -> Result<()> {
+    require_text("query", &request.query)?;
+    if !(1..=MAX_CANDIDATES).contains(&request.candidates.len()) {
+        let message = format!("Give 1 to {MAX_CANDIDATES} candidates.");
+        return Err(Error::invalid("candidates", message));
+    }
+    if request.top == Some(0) {
+        return Err(Error::invalid("top", "“top” is 1 or more."));
+    }
+    for (index, candidate) in request.candidates.iter().enumerate() {
+        require_text(&format!("candidates[{index}]"), &text_of(candidate))?;
     }
     Ok(())
 }
 
-/// How many questions of these sizes go into each call.
-fn calls(sizes: impl Iterator<Item = usize>, room: usize) -> Vec<usize> {
-    let (mut calls, mut used) = (Vec::new(), 0);
-    for size in sizes {
-        match calls.last_mut() {
-            Some(count) if *count < MAX_CALL_QUESTIONS && used + size <= room => {
-                (*count, used) = (*count + 1, used + size)
-            }
-            _ => {
-                calls.push(1);
-                used = size;
-            }
+fn require_text(field: &str, text: &str) -> Result<()> {
+    if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES {
+        let message = format!("“{field}” must hold some text, of at most {MAX_TEXT_BYTES} bytes.");
+        return Err(Error::invalid(field, message));
+    }
+    Ok(())
+}
+
+/// Splits questions into batches of at most `room` bytes, and returns how many go into each. A
+/// question that is larger than `room` gets a batch of its own.
+fn batch_sizes(question_bytes: impl Iterator<Item = usize>, room: usize) -> Vec<usize> {
+    let mut batches = Vec::new();
+    let mut used = 0;
+    for bytes in question_bytes {
+        if let Some(count) = batches.last_mut()
+            && *count < MAX_BATCH_QUESTIONS
+            && used + bytes <= room
+        {
+            *count += 1;
+            used += bytes;
+        } else {
+            batches.push(1);
+            used = bytes;
         }
     }
-    calls
+    batches
 }
 
 #[cfg(test)]
@@ -128,7 +139,13 @@ mod tests {
 
     #[test]
     fn what_exceeds_one_call_is_split() {
-        assert_eq!(calls([4, 6, 1, 30, 5, 5].into_iter(), 10), [2, 1, 1, 2]);
-        assert_eq!(calls(std::iter::repeat_n(1, 201), 1000), [100, 100, 1]);
+        assert_eq!(
+            batch_sizes([4, 6, 1, 30, 5, 5].into_iter(), 10),
+            [2, 1, 1, 2]
+        );
+        assert_eq!(
+            batch_sizes(std::iter::repeat_n(1, 201), 1000),
+            [100, 100, 1]
+        );
     }
 }

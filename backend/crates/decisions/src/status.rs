@@ -1,14 +1,14 @@
-//! Whether the decision model answered last time, and as which version.
+//! Tracks which model makes the decisions, whether it answered last time, and as which version.
 
 use waypost_api::{DECIDE_ROUTE, DecisionStatus, Entry, Route};
 use waypost_core::error::Result;
 use waypost_gateway::Decider;
 use waypost_store::auth::Caller;
 
-use super::Decisions;
+use crate::service::Decisions;
 
 impl Decisions {
-    /// Even one that is disabled.
+    /// Returns whether a decision model has been chosen, even if it is disabled.
     pub fn has_model(&self) -> bool {
         self.gateway.decide_entry().is_some()
     }
@@ -25,60 +25,53 @@ impl Decisions {
                 });
             }
         };
+
         let entry = decider.to_string();
         let outage = sqlx::query!(
             "SELECT error, since FROM decision_outages WHERE entry = $1",
             entry
-        );
-        let (error, failing_since) = outage
-            .map(|row| (row.error, row.since))
-            .fetch_optional(&self.pool)
-            .await?
-            .unzip();
+        )
+        .fetch_optional(&self.pool)
+        .await?;
         let versions = sqlx::query!(
-            "SELECT version, since FROM decision_versions WHERE entry = $1 ORDER BY id DESC LIMIT 2",
+            "SELECT version, since FROM decision_versions WHERE entry = $1
+             ORDER BY id DESC LIMIT 2",
             entry
-        );
-        let mut versions = versions
-            .map(|row| (row.version, row.since))
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter();
-        let ((version, version_since), (previous_version, _)) =
-            (versions.next().unzip(), versions.next().unzip());
-        let (entry, calibrated) = (Some(decider.entry()), decider.is_calibrated());
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let current = versions.first();
+        let previous = versions.get(1);
+
         Ok(DecisionStatus {
-            entry,
-            calibrated,
-            error,
-            failing_since,
-            version,
-            version_since,
-            previous_version,
+            entry: Some(decider.entry()),
+            calibrated: decider.is_calibrated(),
+            failing_since: outage.as_ref().map(|outage| outage.since),
+            error: outage.map(|outage| outage.error),
+            version: current.map(|row| row.version.clone()),
+            version_since: current.map(|row| row.since),
+            previous_version: previous.map(|row| row.version.clone()),
         })
     }
 
-    /// Makes it the one entry of the route `decide`, if it answers a probe.
-    pub async fn choose_model(&self, by: &Caller, entry: Entry) -> Result<DecisionStatus> {
-        self.gateway.require_deciding(by, &entry).await?;
-        self.gateway
-            .put_route(
-                &by.actor(),
-                Route {
-                    chain: vec![entry],
-                    ..Route::empty(DECIDE_ROUTE)
-                },
-            )
-            .await?;
+    /// Makes `entry` the only entry of the route `decide`, provided that it answers a probe.
+    pub async fn choose_model(&self, caller: &Caller, entry: Entry) -> Result<DecisionStatus> {
+        self.gateway.require_deciding(caller, &entry).await?;
+        let route = Route {
+            chain: vec![entry],
+            ..Route::empty(DECIDE_ROUTE)
+        };
+        self.gateway.put_route(&caller.actor(), route).await?;
         sqlx::query!("DELETE FROM decision_outages")
             .execute(&self.pool)
             .await?;
         self.status().await
     }
 
-    pub(super) async fn note_outage(&self, decider: &Decider, error: &str) -> sqlx::Result<()> {
+    pub(crate) async fn record_outage(&self, decider: &Decider, error: &str) -> sqlx::Result<()> {
         sqlx::query!(
-            "INSERT INTO decision_outages VALUES ($1, $2) ON CONFLICT ON CONSTRAINT decision_outages_pkey DO UPDATE SET error = $2",
+            "INSERT INTO decision_outages VALUES ($1, $2)
+             ON CONFLICT ON CONSTRAINT decision_outages_pkey DO UPDATE SET error = $2",
             decider.to_string(),
             error
         )
@@ -87,26 +80,37 @@ impl Decisions {
         Ok(())
     }
 
-    /// The first decisions of a new version can come at once, and note it twice. The second row is then taken back.
-    pub(super) async fn note_answer(&self, decider: &Decider, version: &str) -> sqlx::Result<()> {
+    /// Ends any outage of the model, and records its version if that has changed.
+    pub(crate) async fn record_success(
+        &self,
+        decider: &Decider,
+        version: &str,
+    ) -> sqlx::Result<()> {
         let entry = decider.to_string();
-        let noted = sqlx::query!(
+        let inserted = sqlx::query!(
             "WITH over AS (DELETE FROM decision_outages WHERE entry = $1)
              INSERT INTO decision_versions (entry, version) SELECT $1, $2
-             WHERE $2 IS DISTINCT FROM (SELECT version FROM decision_versions WHERE entry = $1 ORDER BY id DESC LIMIT 1)",
+             WHERE $2 IS DISTINCT FROM
+                 (SELECT version FROM decision_versions WHERE entry = $1 ORDER BY id DESC LIMIT 1)",
             entry,
             version
-        );
-        if noted.execute(&self.pool).await?.rows_affected() > 0 {
-            sqlx::query!(
-                "DELETE FROM decision_versions WHERE id IN (
-                     SELECT id FROM (SELECT id, version = lag(version) OVER (ORDER BY id) AS repeats
-                                     FROM decision_versions WHERE entry = $1) AS noted WHERE repeats)",
-                entry
-            )
-            .execute(&self.pool)
-            .await?;
+        )
+        .execute(&self.pool)
+        .await?;
+        if inserted.rows_affected() == 0 {
+            return Ok(());
         }
+
+        // The first decisions of a new version can arrive together and each insert a row, so any
+        // row that repeats the one before it is deleted.
+        sqlx::query!(
+            "DELETE FROM decision_versions WHERE id IN (
+                 SELECT id FROM (SELECT id, version = lag(version) OVER (ORDER BY id) AS repeats
+                                 FROM decision_versions WHERE entry = $1) AS noted WHERE repeats)",
+            entry
+        )
+        .execute(&self.pool)
+        .await?;
         Ok(())
     }
 }

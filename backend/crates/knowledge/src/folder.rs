@@ -1,4 +1,5 @@
-//! A source's folder: which of its files count, their bytes, and when to look again. Everything here blocks.
+//! Lists, reads and watches the files in a source's folder. Everything here blocks. Each error is a
+//! sentence for the admin.
 
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
@@ -9,194 +10,250 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use ignore::{DirEntry, WalkBuilder};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 use waypost_api::MAX_FILE_BYTES;
+use waypost_core::config::Config;
 use waypost_text::extract;
 
-const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".waypostignore"];
+const WAYPOST_IGNORE_FILE: &str = ".waypostignore";
+const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", WAYPOST_IGNORE_FILE];
+/// Microsoft Office names its lock files with this prefix.
+const OFFICE_LOCK_PREFIX: &str = "~$";
 const MAX_FILES: usize = 500_000;
 const MAX_PATH_BYTES: usize = 2000;
-/// These show the memory and the environment of processes as files.
+/// These folders show the memory and the environment of processes as files.
 const SYSTEM_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
-pub struct Folder {
+pub(crate) struct Folder {
     root: PathBuf,
-    /// Nothing outside the root can be opened through this, whatever is swapped for a link meanwhile.
+    /// Nothing outside the root can be opened through this handle, even if a file is swapped for a
+    /// link meanwhile.
     handle: Dir,
-    closed: Vec<PathBuf>,
+    forbidden_folders: Vec<PathBuf>,
 }
 
-pub struct File {
-    /// From the root.
+pub(crate) struct File {
+    /// The path is relative to the folder's root.
     pub path: String,
+    /// The stamp changes whenever the file does.
     pub stamp: String,
-    /// Why it is known to be unreadable.
+    /// This says why the file must be skipped, if that is known without reading it.
     pub problem: Option<String>,
 }
 
+/// Identifies a file or a folder under any of its names, including that of a bind mount.
+#[derive(PartialEq)]
+struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+/// Returns the folders that hold Waypost's own data and secrets.
+pub(crate) fn own_folders(config: &Config) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    if let Ok(data_folder) = config.data_dir() {
+        folders.push(data_folder);
+    }
+    folders.push(config.secrets_dir.clone());
+    folders
+}
+
 impl Folder {
+    /// Opens a folder, unless it lies within one of `own_folders` or of the system's folders.
     pub fn open(path: &Path, own_folders: &[PathBuf]) -> Result<Self, String> {
-        let unreadable = |error: io::Error| match error.kind() {
-            io::ErrorKind::NotFound => format!("The server has no folder {}.", path.display()),
-            io::ErrorKind::NotADirectory => {
-                format!("{} is a file. Give its folder.", path.display())
-            }
-            _ => format!("{} cannot be read: {error}.", path.display()),
-        };
+        let unreadable = |error| describe_open_error(path, &error);
         let root = fs::canonicalize(path).map_err(unreadable)?;
         fs::read_dir(&root).map_err(unreadable)?;
-        let closed = own_folders
+
+        let forbidden_folders: Vec<_> = own_folders
             .iter()
             .map(PathBuf::as_path)
-            .chain(SYSTEM_FOLDERS.map(Path::new));
-        let closed: Vec<_> = closed
+            .chain(SYSTEM_FOLDERS.map(Path::new))
             .filter_map(|folder| fs::canonicalize(folder).ok())
             .collect();
-        let identities = identities(&closed);
-        if root.ancestors().any(|folder| {
-            fs::metadata(folder).is_ok_and(|found| identities.contains(&identity(&found)))
-        }) {
-            return Err(
-                "Waypost's own data and secrets, and the system's folders, cannot be a source."
-                    .to_owned(),
-            );
+        let forbidden_ids = FileId::of_all(&forbidden_folders);
+        for ancestor in root.ancestors() {
+            if let Ok(metadata) = fs::metadata(ancestor)
+                && forbidden_ids.contains(&FileId::of(&metadata))
+            {
+                let message =
+                    "Waypost's own data and secrets, and the system's folders, cannot be a source.";
+                return Err(message.to_owned());
+            }
         }
+
         let handle =
             Dir::open_ambient_dir(&root, cap_std::ambient_authority()).map_err(unreadable)?;
         Ok(Self {
             root,
             handle,
-            closed,
+            forbidden_folders,
         })
     }
 
-    /// Every file but the hidden ones, the ignored ones and those named like keys.
+    /// Lists every file that is not hidden, ignored or named like a key.
     pub fn files(&self) -> Result<Vec<File>, String> {
-        let closed = identities(&self.closed);
-        let counts = move |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_left_out = match entry.file_type().is_some_and(|kind| kind.is_dir()) {
-                true => entry
-                    .metadata()
-                    .is_ok_and(|found| closed.contains(&identity(&found))),
-                false => extract::is_key_file(&name) || name.starts_with("~$"),
-            };
-            // Not left to the walker, which lets an ignore file bring a hidden one back.
-            !is_left_out && !name.starts_with('.')
-        };
-        let mut walk = WalkBuilder::new(&self.root);
-        walk.parents(false)
+        let forbidden_ids = FileId::of_all(&self.forbidden_folders);
+        let walk = WalkBuilder::new(&self.root)
+            .parents(false)
             .git_global(false)
             .require_git(false)
-            .add_custom_ignore_filename(IGNORE_FILES[2]);
-        let found = walk
-            .filter_entry(counts)
-            .build()
-            .filter_map(|entry| match entry {
-                Ok(entry) => self.file(&entry),
-                Err(ignore::Error::WithPath { path, err }) => {
-                    let why = err
-                        .io_error()
-                        .map_or_else(|| err.to_string(), |error| error.kind().to_string());
-                    self.listed(
-                        &path,
-                        String::new(),
-                        Some(format!("It cannot be read: {why}.")),
-                    )
-                }
+            .add_custom_ignore_filename(WAYPOST_IGNORE_FILE)
+            .filter_entry(move |entry| is_included(entry, &forbidden_ids))
+            .build();
+
+        let mut files = Vec::new();
+        for entry in walk {
+            let file = match entry {
+                Ok(entry) => self.describe_entry(&entry),
+                Err(ignore::Error::WithPath { path, err }) => self.describe_failure(&path, &err),
                 Err(_) => None,
-            });
-        let files: Vec<_> = found.take(MAX_FILES + 1).collect();
-        if files.len() > MAX_FILES {
-            return Err(format!(
-                "The folder holds more than {MAX_FILES} files. List some in a .waypostignore."
-            ));
+            };
+            files.extend(file);
+            if files.len() > MAX_FILES {
+                return Err(format!(
+                    "The folder holds more than {MAX_FILES} files. List some in a .waypostignore."
+                ));
+            }
         }
         Ok(files)
     }
 
+    /// Reads a file, up to one byte more than the largest size that is allowed.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, String> {
+        let unreadable = |error: io::Error| format!("It cannot be read: {}.", error.kind());
+        let mut options = OpenOptions::new();
+        options.read(true).custom_flags(nix::libc::O_NONBLOCK);
+        let file = self.handle.open_with(path, &options).map_err(unreadable)?;
+
         let mut bytes = Vec::new();
-        let file = self.handle.open_with(
-            path,
-            OpenOptions::new()
-                .read(true)
-                .custom_flags(nix::libc::O_NONBLOCK),
-        );
-        let read =
-            file.and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map(|_| bytes)
-            .map_err(|error| format!("It cannot be read: {}.", error.kind()))
+        file.take(MAX_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
+        Ok(bytes)
     }
 
-    /// Calls `changed` for as long as the watcher lives.
-    pub fn watch(&self, changed: impl Fn() + Send + 'static) -> notify::Result<RecommendedWatcher> {
-        let (root, closed) = (self.root.clone(), self.closed.clone());
-        let matters = move |path: &PathBuf| {
-            let names = path
-                .strip_prefix(&root)
-                .unwrap_or(path)
-                .iter()
-                .map(|name| name.to_string_lossy());
-            let mut hidden = names.filter(|name| name.starts_with('.'));
-            hidden.all(|name| IGNORE_FILES.contains(&&*name))
-                && !closed.iter().any(|folder| path.starts_with(folder))
-        };
-        let notice = move |event: notify::Result<Event>| {
-            if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(&matters)) {
-                changed();
+    /// Calls `on_change` after each change that matters, for as long as the watcher lives.
+    pub fn watch(
+        &self,
+        on_change: impl Fn() + Send + 'static,
+    ) -> notify::Result<RecommendedWatcher> {
+        let root = self.root.clone();
+        let forbidden_folders = self.forbidden_folders.clone();
+        let handler = move |event: notify::Result<Event>| {
+            let Ok(event) = event else {
+                return;
+            };
+            let matters = |path: &PathBuf| affects_listing(path, &root, &forbidden_folders);
+            if event.need_rescan() || event.paths.iter().any(matters) {
+                on_change();
             }
         };
-        // Without opening and closing, which indexing itself does to every file.
-        let changes = notify::Config::default()
+
+        // The mask leaves out opening and closing, which indexing itself does to every file.
+        let config = notify::Config::default()
             .with_follow_symlinks(false)
             .with_event_kinds(notify::EventKindMask::CORE);
-        let mut watcher = RecommendedWatcher::new(notice, changes)?;
+        let mut watcher = RecommendedWatcher::new(handler, config)?;
         watcher.watch(&self.root, RecursiveMode::Recursive)?;
         Ok(watcher)
     }
 
-    fn file(&self, entry: &DirEntry) -> Option<File> {
-        let found = entry.metadata().ok().filter(|found| !found.is_dir())?;
-        let problem = if found.is_symlink() {
+    /// Returns `None` for a folder, and for an entry that has vanished.
+    fn describe_entry(&self, entry: &DirEntry) -> Option<File> {
+        let metadata = entry.metadata().ok()?;
+        if metadata.is_dir() {
+            return None;
+        }
+
+        let size = metadata.len();
+        let problem = if metadata.is_symlink() {
             Some("It is a link, and links are not followed.".to_owned())
-        } else if !found.is_file() {
+        } else if !metadata.is_file() {
             Some("It is not an ordinary file.".to_owned())
         } else {
-            extract::require_size(&entry.file_name().to_string_lossy(), found.len()).err()
+            extract::require_size(&entry.file_name().to_string_lossy(), size).err()
         };
-        self.listed(
-            entry.path(),
-            format!("{} {}.{}", found.len(), found.ctime(), found.ctime_nsec()),
-            problem,
-        )
+        let stamp = format!("{size} {}.{}", metadata.ctime(), metadata.ctime_nsec());
+        self.to_file(entry.path(), stamp, problem)
     }
 
-    fn listed(&self, path: &Path, stamp: String, problem: Option<String>) -> Option<File> {
-        let inner = path.strip_prefix(&self.root).ok()?;
-        let mut path = inner.to_string_lossy().into_owned();
-        let of_name = match inner.to_str() {
-            None => Some("Its name is not in UTF-8."),
-            Some(path) => {
-                (path.len() > MAX_PATH_BYTES).then_some("Its path is longer than 2000 bytes.")
-            }
+    /// Lists a path that the walk could not read as a skipped file.
+    fn describe_failure(&self, path: &Path, error: &ignore::Error) -> Option<File> {
+        let cause = match error.io_error() {
+            Some(io_error) => io_error.kind().to_string(),
+            None => error.to_string(),
         };
+        let problem = format!("It cannot be read: {cause}.");
+        self.to_file(path, String::new(), Some(problem))
+    }
+
+    /// Builds a file from its absolute path. A problem with the path takes the place of `problem`.
+    fn to_file(&self, path: &Path, stamp: String, mut problem: Option<String>) -> Option<File> {
+        let relative = path.strip_prefix(&self.root).ok()?;
+        let mut path = relative.to_string_lossy().into_owned();
+        if relative.to_str().is_none() {
+            problem = Some("Its name is not in UTF-8.".to_owned());
+        } else if path.len() > MAX_PATH_BYTES {
+            problem = Some(format!("Its path is longer than {MAX_PATH_BYTES} bytes."));
+        }
         path.truncate(path.floor_char_boundary(MAX_PATH_BYTES));
         Some(File {
             path,
             stamp,
-            problem: of_name.map(str::to_owned).or(problem),
+            problem,
         })
     }
 }
 
-/// The same under any name, a bind mount's too.
-fn identity(found: &Metadata) -> (u64, u64) {
-    (found.dev(), found.ino())
+impl FileId {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        }
+    }
+
+    fn of_all(folders: &[PathBuf]) -> Vec<Self> {
+        folders
+            .iter()
+            .filter_map(|folder| fs::metadata(folder).ok())
+            .map(|metadata| Self::of(&metadata))
+            .collect()
+    }
 }
 
-fn identities(folders: &[PathBuf]) -> Vec<(u64, u64)> {
-    folders
+fn is_included(entry: &DirEntry, forbidden_ids: &[FileId]) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    // The walker has its own rule for hidden files, but it lets an ignore file bring one back.
+    if name.starts_with('.') {
+        return false;
+    }
+
+    if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+        let is_forbidden = |metadata: Metadata| forbidden_ids.contains(&FileId::of(&metadata));
+        return !entry.metadata().is_ok_and(is_forbidden);
+    }
+    !extract::is_key_file(&name) && !name.starts_with(OFFICE_LOCK_PREFIX)
+}
+
+/// Returns whether a change at `path` can change the list of files. Of all hidden files, only the
+/// ignore files can.
+fn affects_listing(path: &Path, root: &Path, forbidden_folders: &[PathBuf]) -> bool {
+    for name in path.strip_prefix(root).unwrap_or(path) {
+        let name = name.to_string_lossy();
+        if name.starts_with('.') && !IGNORE_FILES.contains(&&*name) {
+            return false;
+        }
+    }
+    !forbidden_folders
         .iter()
-        .filter_map(|folder| fs::metadata(folder).ok())
-        .map(|found| identity(&found))
-        .collect()
+        .any(|folder| path.starts_with(folder))
+}
+
+fn describe_open_error(path: &Path, error: &io::Error) -> String {
+    let path = path.display();
+    match error.kind() {
+        io::ErrorKind::NotFound => format!("The server has no folder {path}."),
+        io::ErrorKind::NotADirectory => format!("{path} is a file. Give its folder."),
+        _ => format!("{path} cannot be read: {error}."),
+    }
 }

@@ -1,4 +1,5 @@
-//! A file as a document: its text, its title, the names that links may call it, and its passages.
+//! Turns a file into a document: its text, its title, and the names that links may call it by. Also
+//! splits a text into the sections and the passages that are searched.
 
 use std::ops::Range;
 
@@ -9,34 +10,41 @@ use waypost_core::field;
 use waypost_text::extract::{self, Format};
 use waypost_text::words;
 
-/// What is ranked by its words. Most notes are one section.
-pub const SECTION_BYTES: usize = 8000;
-/// What is embedded, and shown as a snippet. It fits the 512 tokens of the smallest models.
-pub const PASSAGE_BYTES: usize = 1000;
+/// A section is the unit that is ranked by its words. Most notes are a single section.
+pub(crate) const SECTION_BYTES: usize = 8000;
+/// A passage is the unit that is embedded, and shown as a snippet. It fits into the 512 tokens of
+/// the smallest models.
+pub(crate) const PASSAGE_BYTES: usize = 1000;
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_FRONT_MATTER_BYTES: usize = 16 << 10;
+/// A text may be split after any of these. The strongest comes first.
+const BREAKS: [&str; 4] = ["\n\n", "\n", ". ", " "];
 
+/// A document that is ready to be stored. Its fields are named after the columns of `documents`.
 #[derive(Default, Serialize)]
-pub struct Note {
+pub(crate) struct Note {
     pub path: String,
     pub stamp: String,
     pub title: String,
     pub names: Vec<String>,
     pub text: String,
+    /// This says why the file was skipped. A skipped file has no text.
     pub problem: Option<String>,
 }
 
 impl Note {
-    pub async fn read(path: String, stamp: String, bytes: Result<&[u8], String>) -> Self {
-        let text = match bytes {
-            Ok(bytes) => extract::text(&path, bytes).await,
-            Err(why) => Err(why),
-        };
-        let problem = match text {
-            Ok(text) if extract::holds_private_key(&text) => "It holds a private key.".to_owned(),
-            Ok(text) => return Self::new(path, stamp, text),
-            Err(why) => why,
-        };
+    /// Extracts a file's text. The file is skipped if that fails, or if it holds a private key.
+    pub async fn extract(path: String, stamp: String, bytes: &[u8]) -> Self {
+        match extract::text(&path, bytes).await {
+            Ok(text) if extract::holds_private_key(&text) => {
+                Self::skipped(path, stamp, "It holds a private key.".to_owned())
+            }
+            Ok(text) => Self::from_text(path, stamp, text),
+            Err(problem) => Self::skipped(path, stamp, problem),
+        }
+    }
+
+    pub fn skipped(path: String, stamp: String, problem: String) -> Self {
         Self {
             path,
             stamp,
@@ -45,80 +53,107 @@ impl Note {
         }
     }
 
-    fn new(path: String, stamp: String, text: String) -> Self {
-        let (front, body) = match Format::of(&path) {
-            Some(Format::Html) => ("", &text[..]),
-            _ if is_markdown(&path) => split_front_matter(&text),
-            _ => ("", ""),
-        };
-        let front = Some(front).filter(|front| (1..MAX_FRONT_MATTER_BYTES).contains(&front.len()));
-        let front: Value = front
-            .and_then(|front| serde_saphyr::from_str(front).ok())
-            .unwrap_or_default();
-        let name = path.rsplit('/').next().unwrap_or_default();
-        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let heading = body
-            .trim_start()
-            .lines()
-            .next()
-            .and_then(|line| line.strip_prefix("# "));
-        let title = [front["title"].as_str(), heading]
-            .into_iter()
-            .flatten()
-            .find(|title| !title.trim().is_empty());
+    fn from_text(path: String, stamp: String, text: String) -> Self {
+        let mut front_matter = Value::Null;
+        let mut heading = None;
+        if matches!(Format::of(&path), Some(Format::Html)) {
+            heading = opening_heading(&text);
+        } else if is_markdown(&path) {
+            let (yaml, body) = split_front_matter(&text);
+            front_matter = parse_front_matter(yaml);
+            heading = opening_heading(body);
+        }
 
-        // As in Obsidian, a link may give any tail of the path, and leave the extension out.
-        let tails = [0]
-            .into_iter()
-            .chain(path.match_indices('/').map(|(at, _)| at + 1))
-            .map(|at| &path[at..]);
-        let tails = tails.flat_map(|tail| [tail, &tail[..tail.len() - (name.len() - stem.len())]]);
-        let aliases = front["aliases"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([&front["aliases"]]);
-        let names = tails
-            .chain(aliases.filter_map(Value::as_str))
-            .map(|name| field::storable(&words::folded(name)));
-        let (title, names) = (
-            field::excerpt(title.unwrap_or(stem), MAX_TITLE_CHARS),
-            names.collect(),
-        );
+        let file_name = path.rsplit('/').next().unwrap_or_default();
+        let stem = file_name
+            .rsplit_once('.')
+            .map_or(file_name, |(stem, _)| stem);
+        let title = non_blank(front_matter["title"].as_str())
+            .or(non_blank(heading))
+            .unwrap_or(stem);
+        let extension = &file_name[stem.len()..];
+
         Self {
+            title: field::excerpt(title, MAX_TITLE_CHARS),
+            names: link_names(&path, extension, &front_matter["aliases"]),
             path,
             stamp,
-            title,
-            names,
             text,
             problem: None,
         }
     }
 }
 
-/// Cuts text into pieces of about equal size, at the strongest break that is near. There is always at least one.
-pub fn pieces(text: &str, max_bytes: usize) -> Vec<Range<usize>> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
+/// Returns `Value::Null` for front matter that is missing, too large or not valid YAML.
+fn parse_front_matter(yaml: &str) -> Value {
+    if yaml.is_empty() || yaml.len() >= MAX_FRONT_MATTER_BYTES {
+        return Value::Null;
+    }
+    serde_saphyr::from_str(yaml).unwrap_or_default()
+}
+
+fn opening_heading(markdown: &str) -> Option<&str> {
+    let first_line = markdown.trim_start().lines().next()?;
+    first_line.strip_prefix("# ")
+}
+
+fn non_blank(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+/// Returns every name that a link may call a note by. As in Obsidian, that is any tail of its path,
+/// with or without the extension, and any of the aliases in its front matter.
+fn link_names(path: &str, extension: &str, aliases: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut tail = path;
+    loop {
+        names.push(tail);
+        names.push(tail.strip_suffix(extension).unwrap_or(tail));
+        match tail.split_once('/') {
+            Some((_, shorter)) => tail = shorter,
+            None => break,
+        }
+    }
+
+    match aliases {
+        Value::Array(list) => names.extend(list.iter().filter_map(Value::as_str)),
+        Value::String(alias) => names.push(alias),
+        _ => {}
+    }
+
+    names
+        .into_iter()
+        .map(|name| field::storable(&words::folded(name)))
+        .collect()
+}
+
+/// Splits a text into pieces of about equal size, and returns their ranges. There is always at
+/// least one.
+pub(crate) fn split_text(text: &str, max_bytes: usize) -> Vec<Range<usize>> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
     while text.len() - start > max_bytes {
-        let rest = &text[start..];
-        let even = rest.len() / rest.len().div_ceil(max_bytes);
-        let near = rest.floor_char_boundary(even * 3 / 4)
-            ..rest.floor_char_boundary(max_bytes.min(even * 5 / 4));
-        let at = |mark: &&str| {
-            rest[near.clone()]
-                .rfind(mark)
-                .map(|at| near.start + at + mark.len())
-        };
-        let end = start
-            + ["\n\n", "\n", ". ", " "]
-                .iter()
-                .find_map(at)
-                .unwrap_or(near.end);
+        let end = start + first_piece_len(&text[start..], max_bytes);
         pieces.push(start..end);
         start = end;
     }
     pieces.push(start..text.len());
     pieces
+}
+
+/// Finds the strongest break within a quarter of the size that equal pieces would have.
+fn first_piece_len(text: &str, max_bytes: usize) -> usize {
+    let piece_count = text.len().div_ceil(max_bytes);
+    let even_len = text.len() / piece_count;
+    let shortest = text.floor_char_boundary(even_len * 3 / 4);
+    let longest = text.floor_char_boundary(max_bytes.min(even_len * 5 / 4));
+
+    for separator in BREAKS {
+        if let Some(position) = text[shortest..longest].rfind(separator) {
+            return shortest + position + separator.len();
+        }
+    }
+    longest
 }
 
 #[cfg(test)]
@@ -127,7 +162,8 @@ mod tests {
 
     #[test]
     fn a_note_is_named_by_its_front_matter_its_heading_or_its_file() {
-        let note = |text: &str| Note::new("Home/Cafe\u{301}.MD".into(), String::new(), text.into());
+        let note =
+            |text: &str| Note::from_text("Home/Cafe\u{301}.MD".into(), String::new(), text.into());
         let titled = note("---\ntitle: Coffee\naliases: [Beans]\n---\n# Other");
         assert_eq!(titled.title, "Coffee");
         assert_eq!(
@@ -141,7 +177,8 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn pieces_are_the_whole_text_and_none_is_too_large(text in "[a🦉 .\n]{0,400}") {
-            let pieces: Vec<_> = pieces(&text, 40).into_iter().map(|piece| &text[piece]).collect();
+            let ranges = split_text(&text, 40);
+            let pieces: Vec<_> = ranges.into_iter().map(|range| &text[range]).collect();
             assert!(pieces.iter().all(|piece| piece.len() <= 40));
             assert_eq!(pieces.concat(), text);
         }
@@ -149,21 +186,12 @@ mod tests {
 
     #[test]
     fn fuzz_a_note_has_text_that_postgres_can_hold() {
-        waypost_fuzz::bytes(
-            &["---\ntitle: é\naliases: [a, b]\ntags:\n  - x\n---\n# Büro\nSee [[Other|it]].\n"],
-            |bytes| {
-                let note = waypost_fuzz::block_on(Note::read(
-                    "a/b.md".to_owned(),
-                    String::new(),
-                    Ok(bytes),
-                ));
-                assert!(
-                    !serde_json::json!(note)
-                        .to_string()
-                        .replace(r"\\", "")
-                        .contains(r"\u0000")
-                );
-            },
-        );
+        let seed = "---\ntitle: é\naliases: [a, b]\ntags:\n  - x\n---\n# Büro\nSee [[Other|it]].\n";
+        waypost_fuzz::bytes(&[seed], |bytes| {
+            let extracting = Note::extract("a/b.md".to_owned(), String::new(), bytes);
+            let note = waypost_fuzz::block_on(extracting);
+            let json = serde_json::json!(note).to_string();
+            assert!(!json.replace(r"\\", "").contains(r"\u0000"));
+        });
     }
 }

@@ -1,6 +1,6 @@
-//! A search: by words, by meaning where there are vectors, and the two rankings fused.
+//! Searches the sources that a caller may read: by words, and also by meaning where the documents
+//! have vectors.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use uuid::Uuid;
@@ -10,30 +10,31 @@ use waypost_core::field;
 use waypost_gateway::Texts;
 use waypost_runs::{NewRun, Run};
 use waypost_store::auth::Caller;
-use waypost_text::words::Language;
 
-use super::index::Match;
-use super::note::{PASSAGE_BYTES, pieces};
-use super::vectors::Near;
-use super::{Knowledge, Saved, blocking};
+use crate::blocking::run_blocking;
+use crate::note::{PASSAGE_BYTES, split_text};
+use crate::ranking::{CANDIDATES, RankedDocument, best_passage, fuse};
+use crate::service::Knowledge;
+use crate::source_store::SavedSource;
 
 const MAX_QUERY_CHARS: usize = 1000;
-/// From each ranking.
-const CANDIDATES: usize = 200;
-/// The share of a score that words decide.
-const WORDS_WEIGHT: f32 = 0.5;
+/// This is more than the number of documents that are wanted, because one long document can fill
+/// many places with its sections.
+const CANDIDATE_SECTIONS: usize = CANDIDATES * 2;
+const WHOLE_TEXT: Range<usize> = 0..usize::MAX;
 
-#[derive(Default)]
-struct Found {
-    score: f32,
-    /// The best by its words.
-    section: Option<Range<usize>>,
-    /// The best by its meaning.
-    passage: usize,
+/// The part of a document that a hit's snippet is taken from.
+struct Excerpt {
+    id: i64,
+    source_id: Uuid,
+    path: String,
+    title: String,
+    text: Vec<u8>,
 }
 
 impl Knowledge {
-    /// Embedding the query is a step of `run`, or else of a run of its own. If that fails, words alone decide.
+    /// Returns the best hits in one source, or in all that the reader may read. Embedding the query
+    /// is a step of `run`, or else gets a run of its own. If that fails, words alone decide.
     pub async fn search(
         &self,
         reader: &Caller,
@@ -47,209 +48,160 @@ impl Knowledge {
             return Err(Error::invalid("q", "Give some words to search for."));
         }
         let sources = match source {
-            Some(name) => vec![self.readable_named(reader, name)?],
-            None => self.readable(reader),
+            Some(name) => vec![self.readable_source(reader, name)?],
+            None => self.readable_sources(reader),
         };
-        let ids: Vec<_> = sources.iter().map(|source| source.id).collect();
-        let meaning = self.meaning(reader, run, &query, &ids).await;
+        let source_ids: Vec<_> = sources.iter().map(|source| source.id).collect();
+        let vector = self.embed_query(reader, run, &query, &source_ids).await;
 
-        let (knowledge, words) = (self.clone(), query.clone());
-        let ranked = blocking(move || {
-            let is_all = knowledge
-                .0
-                .followers
-                .lock()
-                .keys()
-                .all(|source| ids.contains(source));
-            // One long document can fill many places with its sections.
-            let matches =
-                knowledge
-                    .0
-                    .index
-                    .search(&words, (!is_all).then_some(&ids[..]), CANDIDATES * 2)?;
-            let near = meaning.map(|vector| {
-                knowledge
-                    .0
-                    .embedding
-                    .vectors
-                    .read()
-                    .nearest(&vector, &ids, CANDIDATES)
-            });
-            tantivy::Result::Ok(fuse(matches, near.unwrap_or_default(), limit))
-        });
-        let ranked = ranked.await?.map_err(Error::internal)?;
-        self.hits(&sources, &query, ranked).await
+        let knowledge = self.clone();
+        let words = query.clone();
+        let rank = move || knowledge.rank_documents(&words, vector, &source_ids, limit);
+        let ranked = run_blocking(rank).await?.map_err(Error::internal)?;
+
+        let mut excerpts = self.read_excerpts(&ranked).await?;
+        let mut hits = Vec::new();
+        for document in &ranked {
+            // A document may have been deleted since it was ranked.
+            if let Some(index) = excerpts.iter().position(|row| row.id == document.id) {
+                let excerpt = excerpts.swap_remove(index);
+                hits.extend(to_hit(document, excerpt, &sources, &query));
+            }
+        }
+        Ok(hits)
     }
 
-    async fn meaning(
+    /// Searches the words and the vectors, and fuses the two rankings. This blocks.
+    fn rank_documents(
         &self,
-        by: &Caller,
+        words: &str,
+        vector: Option<Vec<f32>>,
+        sources: &[Uuid],
+        limit: usize,
+    ) -> tantivy::Result<Vec<RankedDocument>> {
+        let source_filter = if self.covers_every_source(sources) {
+            None
+        } else {
+            Some(sources)
+        };
+        let matches = self
+            .inner
+            .index
+            .search(words, source_filter, CANDIDATE_SECTIONS)?;
+        let neighbours = match vector {
+            Some(vector) => self
+                .inner
+                .vectors
+                .read()
+                .nearest(&vector, sources, CANDIDATES),
+            None => Vec::new(),
+        };
+        Ok(fuse(matches, neighbours, limit))
+    }
+
+    fn covers_every_source(&self, sources: &[Uuid]) -> bool {
+        let followers = self.inner.followers.lock();
+        followers.keys().all(|source| sources.contains(source))
+    }
+
+    /// Returns the query's vector, or `None` if it would be of no use or cannot be made.
+    async fn embed_query(
+        &self,
+        caller: &Caller,
         run: Option<&Run>,
         query: &str,
         sources: &[Uuid],
     ) -> Option<Vec<f32>> {
-        let model = self.0.gateway.embedding_model().filter(|model| {
-            let vectors = self.0.embedding.vectors.read();
-            vectors.model == *model
-                && vectors
-                    .documents
-                    .values()
-                    .any(|held| sources.contains(&held.source))
-        })?;
-        if self.0.gateway.is_cooling_down(EMBEDDING_ROUTE) {
+        let gateway = &self.inner.gateway;
+        let model = gateway.embedding_model()?;
+        let has_vectors = self.inner.vectors.read().has_any(&model, sources);
+        if !has_vectors || gateway.is_cooling_down(EMBEDDING_ROUTE) {
             return None;
         }
+
         let texts = Texts {
             model: &model,
             texts: &[query],
             is_awaited: true,
         };
         if let Some(run) = run {
-            return self.0.gateway.embed(run, texts).await.ok()?.pop();
+            return gateway.embed(run, texts).await.ok()?.pop();
         }
-        let new = NewRun {
-            by,
+
+        let new_run = NewRun {
+            by: caller,
             kind: RunKind::Search,
             chat: None,
             agent: None,
             route: Some(EMBEDDING_ROUTE),
         };
-        let run = self.0.runs.start_alone(new).await.ok()?;
-        let made = self.0.gateway.embed(&run, texts).await;
-        let _ = run
-            .finish(made.as_ref().map(drop).map_err(Clone::clone))
-            .await;
-        made.ok()?.pop()
+        let run = self.inner.runs.start_alone(new_run).await.ok()?;
+        match gateway.embed(&run, texts).await {
+            Ok(mut vectors) => {
+                let _ = run.finish(Ok(())).await;
+                vectors.pop()
+            }
+            Err(early_end) => {
+                let _ = run.finish(Err(early_end)).await;
+                None
+            }
+        }
     }
 
-    async fn hits(
-        &self,
-        sources: &[Saved],
-        query: &str,
-        ranked: Vec<(i64, Found)>,
-    ) -> Result<Vec<Hit>> {
-        let ids: Vec<_> = ranked.iter().map(|(id, _)| *id).collect();
-        let bound = |at: usize| i32::try_from(at).unwrap_or(i32::MAX - 1);
-        let sections = ranked
-            .iter()
-            .map(|(_, found)| found.section.clone().unwrap_or(0..usize::MAX));
-        let (starts, lengths): (Vec<_>, Vec<_>) = sections
-            .map(|part| (bound(part.start), bound(part.len())))
-            .unzip();
-        let rows = sqlx::query!(
-            r#"SELECT id AS "id!", source_id, path, title, substr(convert_to(text, 'UTF8'), start + 1, length) AS "text!"
+    /// Reads the best section of each document, or its whole text if only its meaning matched.
+    async fn read_excerpts(&self, ranked: &[RankedDocument]) -> sqlx::Result<Vec<Excerpt>> {
+        // The query adds one to the start, so the largest value leaves room for that.
+        let to_sql_integer = |bytes: usize| i32::try_from(bytes).unwrap_or(i32::MAX - 1);
+        let mut ids = Vec::new();
+        let mut starts = Vec::new();
+        let mut lengths = Vec::new();
+        for document in ranked {
+            let range = document.section.clone().unwrap_or(WHOLE_TEXT);
+            ids.push(document.id);
+            starts.push(to_sql_integer(range.start));
+            lengths.push(to_sql_integer(range.len()));
+        }
+
+        sqlx::query_as!(
+            Excerpt,
+            r#"SELECT id AS "id!", source_id, path, title,
+                      substr(convert_to(text, 'UTF8'), start + 1, length) AS "text!"
                FROM unnest($1::bigint[], $2::integer[], $3::integer[]) AS wanted (id, start, length)
                JOIN documents USING (id) WHERE problem IS NULL"#,
             &ids,
             &starts,
             &lengths
-        );
-        let mut rows: HashMap<_, _> = rows
-            .map(|row| (row.id, row))
-            .fetch_all(&self.0.pool)
-            .await?
-            .into_iter()
-            .collect();
-        let hits = ranked.into_iter().filter_map(|(id, found)| {
-            let row = rows.remove(&id)?;
-            let source = sources
-                .iter()
-                .find(|source| source.id == row.source_id)?
-                .settings
-                .name
-                .clone();
-            let text = String::from_utf8_lossy(&row.text);
-            let passages = pieces(&text, PASSAGE_BYTES);
-            let (start, passage) = match found.section {
-                Some(section) => (section.start, fitting(&text, passages, query)?),
-                None => (0, passages.get(found.passage)?.clone()),
-            };
-            let (offset, snippet) = (start + passage.start, text[passage].trim().to_owned());
-            Some(Hit {
-                source,
-                path: row.path,
-                title: row.title,
-                snippet,
-                offset,
-                score: found.score,
-            })
-        });
-        Ok(hits.collect())
+        )
+        .fetch_all(&self.inner.pool)
+        .await
     }
 }
 
-/// A weighted sum of the two scores, each scaled to its own ranking. Both come best first.
-fn fuse(matches: Vec<Match>, near: Vec<Near>, limit: usize) -> Vec<(i64, Found)> {
-    let mut found = HashMap::<i64, Found>::new();
-    let weight = if near.is_empty() { 1.0 } else { WORDS_WEIGHT };
-    let best = matches
-        .first()
-        .map_or(1.0, |first| first.score.max(f32::MIN_POSITIVE));
-    for Match {
-        document,
-        section,
-        score,
-    } in matches
-    {
-        found.entry(document).or_insert(Found {
-            score: weight * score / best,
-            section: Some(section),
-            passage: 0,
-        });
-    }
-    if let (Some(first), Some(last)) = (near.first(), near.last()) {
-        // In a small source the last is no stranger, and a lead of a hair must not count as everything.
-        let floor = if near.len() < CANDIDATES {
-            last.cosine.min(first.cosine - 0.3)
-        } else {
-            last.cosine
-        };
-        let range = (first.cosine - floor).max(f32::EPSILON);
-        for Near {
-            document,
-            passage,
-            cosine,
-        } in near
-        {
-            let entry = found.entry(document).or_default();
-            (entry.score, entry.passage) = (
-                entry.score + (1.0 - weight) * (cosine - floor) / range,
-                passage,
-            );
-        }
-    }
-    let mut ranked: Vec<_> = found
-        .into_iter()
-        .filter(|(_, found)| found.score > 0.0)
-        .collect();
-    ranked.sort_unstable_by(|a, b| b.1.score.total_cmp(&a.1.score).then(a.0.cmp(&b.0)));
-    ranked.truncate(limit);
-    ranked
-}
-
-/// The passage with the most of the query's words, where a word that few passages have counts for more.
-fn fitting(text: &str, passages: Vec<Range<usize>>, query: &str) -> Option<Range<usize>> {
-    if passages.len() == 1 {
-        return passages.into_iter().next();
-    }
-    let language = Language::of(text);
-    let stems: Vec<HashSet<_>> = passages
+/// Builds a hit, with the passage that fits best as its snippet. Returns `None` if the document is
+/// not in one of `sources`, or has lost that passage since it was ranked.
+fn to_hit(
+    document: &RankedDocument,
+    excerpt: Excerpt,
+    sources: &[SavedSource],
+    query: &str,
+) -> Option<Hit> {
+    let source = sources
         .iter()
-        .map(|at| language.stems(&text[at.clone()]).into_iter().collect())
-        .collect();
-    let wanted = language.telling_stems(query);
-    let worth = |word: &String| 1000 / stems.iter().filter(|own| own.contains(word)).count();
-    let fit = |own: &HashSet<String>| {
-        wanted
-            .iter()
-            .filter(|word| own.contains(*word))
-            .map(worth)
-            .sum::<usize>()
+        .find(|source| source.id == excerpt.source_id)?;
+    let text = String::from_utf8_lossy(&excerpt.text);
+    let passages = split_text(&text, PASSAGE_BYTES);
+    let passage = match document.section {
+        Some(_) => best_passage(&text, &passages, query)?,
+        None => passages.get(document.passage)?.clone(),
     };
-    passages
-        .into_iter()
-        .zip(&stems)
-        .rev()
-        .max_by_key(|(_, own)| fit(own))
-        .map(|(passage, _)| passage)
+
+    let excerpt_start = document.section.as_ref().map_or(0, |section| section.start);
+    Some(Hit {
+        source: source.settings.name.clone(),
+        path: excerpt.path,
+        title: excerpt.title,
+        offset: excerpt_start + passage.start,
+        snippet: text[passage].trim().to_owned(),
+        score: document.score,
+    })
 }

@@ -1,87 +1,95 @@
-//! A second body of knowledge, for an eval's fixtures. It has an index of its own, so neither side sees the other's
-//! documents or is ranked by their words.
+//! Builds a separate [`Knowledge`], called a stage, for an eval's fixtures. It has its own index,
+//! so neither the eval nor real searches see the other's documents or are ranked by their words.
 
 use uuid::Uuid;
-use waypost_core::error::Error;
+use waypost_api::{SourceSettings, is_markdown};
+use waypost_core::error::{Error, Result};
 use waypost_core::field;
 use waypost_runs::{EarlyEnd, Run};
 use waypost_store::db;
 
-use super::note::Note;
-use super::{Knowledge, Saved, Shared};
+use crate::note::Note;
+use crate::service::Knowledge;
+use crate::source_store::SavedSource;
 
-const SOURCE: &str = "notes";
-const DOCUMENTS_A_BATCH: usize = 500;
+const SOURCE_NAME: &str = "notes";
+const DOCUMENTS_PER_BATCH: usize = 500;
 
 impl Knowledge {
-    /// From paths and texts. Their vectors are steps of `run`. Its rows stay until [`clear_stages`](Self::clear_stages).
+    /// Builds a stage from documents, each given as its path and its text. The requests for their
+    /// vectors are steps of `run`. The rows stay until [`Self::clear_stages`] is called.
     pub async fn stage(
         &self,
         run: &Run,
         documents: Vec<(String, String)>,
     ) -> Result<Self, EarlyEnd> {
-        let Shared {
-            pool,
-            runs,
-            gateway,
-            ..
-        } = &*self.0;
-        let stage = Self::empty(
-            pool.clone(),
-            None,
-            runs.clone(),
-            gateway.clone(),
-            Vec::new(),
-        )
-        .map_err(Error::internal)?;
+        let pool = self.inner.pool.clone();
+        let runs = self.inner.runs.clone();
+        let gateway = self.inner.gateway.clone();
+        let stage = Self::empty(pool, None, runs, gateway, Vec::new()).map_err(Error::internal)?;
         if documents.is_empty() {
             return Ok(stage);
         }
-        // In turn with other changes, or the audit log would take it for part of one.
-        let (id, mut tx) = (Uuid::now_v7(), db::configure(pool, None).await?);
-        sqlx::query!(
-            "INSERT INTO sources (id, name, stage) VALUES ($1, $2, $1)",
-            id,
-            SOURCE
-        )
-        .execute(&mut *tx)
-        .await?;
-        tx.commit().await?;
-        let settings = waypost_api::SourceSettings {
-            name: SOURCE.to_owned(),
-            ..Default::default()
-        };
-        stage
-            .0
-            .sources
-            .reload(async { Ok(vec![Saved { id, settings }]) })
-            .await?;
-        for batch in documents.chunks(DOCUMENTS_A_BATCH) {
+
+        let source = stage.add_fixture_source().await?;
+        for batch in documents.chunks(DOCUMENTS_PER_BATCH) {
             run.require_going()?;
-            let mut notes = Vec::new();
-            for (path, text) in batch {
-                let path = field::relative_path("path", path)?;
-                let path = if waypost_api::is_markdown(&path) {
-                    path
-                } else {
-                    format!("{path}.md")
-                };
-                if notes.iter().all(|other: &Note| other.path != path) {
-                    notes.push(Note::read(path, String::new(), Ok(text.as_bytes())).await);
-                }
-            }
-            stage.store_documents(id, notes, None).await?;
+            let notes = fixture_notes(batch).await?;
+            stage.store_documents(source, notes, None).await?;
         }
+
         let embedded = stage.embed_all(Some(run)).await;
+        // If the run was halted, that is reported in place of the error that it caused.
         run.require_going()?;
-        Ok(embedded.map(|()| stage)?)
+        embedded?;
+        Ok(stage)
     }
 
+    /// Deletes the rows of every stage.
     pub async fn clear_stages(&self) -> sqlx::Result<()> {
-        let mut tx = db::configure(&self.0.pool, None).await?;
+        let mut tx = db::configure(&self.inner.pool, None).await?;
         sqlx::query!("DELETE FROM sources WHERE stage IS NOT NULL")
             .execute(&mut *tx)
             .await?;
         tx.commit().await
     }
+
+    /// Creates the only source of a stage, and returns its id.
+    async fn add_fixture_source(&self) -> sqlx::Result<Uuid> {
+        let id = Uuid::now_v7();
+        // This takes the configuration lock. Without it, the audit log would take the new row for
+        // a part of someone else's change.
+        let mut tx = db::configure(&self.inner.pool, None).await?;
+        sqlx::query!(
+            "INSERT INTO sources (id, name, stage) VALUES ($1, $2, $1)",
+            id,
+            SOURCE_NAME
+        )
+        .execute(&mut *tx)
+        .await?;
+        tx.commit().await?;
+
+        let settings = SourceSettings {
+            name: SOURCE_NAME.to_owned(),
+            ..SourceSettings::default()
+        };
+        let sources = vec![SavedSource { id, settings }];
+        self.inner.sources.reload(async { Ok(sources) }).await?;
+        Ok(id)
+    }
+}
+
+/// Reads each fixture as Markdown. Of several with the same path, only the first is kept.
+async fn fixture_notes(documents: &[(String, String)]) -> Result<Vec<Note>> {
+    let mut notes: Vec<Note> = Vec::new();
+    for (path, text) in documents {
+        let mut path = field::relative_path("path", path)?;
+        if !is_markdown(&path) {
+            path += ".md";
+        }
+        if notes.iter().all(|note| note.path != path) {
+            notes.push(Note::extract(path, String::new(), text.as_bytes()).await);
+        }
+    }
+    Ok(notes)
 }

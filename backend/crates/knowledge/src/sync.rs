@@ -1,324 +1,272 @@
-//! One task for each source: it fills the index from Postgres, and then keeps both in step with the folder,
-//! and the index in step with what other replicas store.
+//! The background task of one source. It fills the index from Postgres, keeps both in step with the
+//! source's folder, and keeps the index in step with what other replicas store.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
+use notify::RecommendedWatcher;
 use uuid::Uuid;
 use waypost_core::error::{Error, Kind, Result};
-use waypost_store::db::Replica;
 
-use super::folder::{File, Folder};
-use super::index::Entry;
-use super::note::Note;
-use super::{Knowledge, blocking};
+use crate::blocking::run_blocking;
+use crate::folder::{File, Folder};
+use crate::follower::{Follower, ScanMode};
+use crate::index::IndexEntry;
+use crate::note::Note;
+use crate::service::Knowledge;
 
-/// Lets an editor finish saving.
-const SETTLE: Duration = Duration::from_millis(200);
-/// For network drives, and for folders too large to be watched, which announce no change.
-const LOOK_AGAIN: Duration = Duration::from_secs(60);
-/// What is read in this time, up to [`BATCH_BYTES`], becomes searchable together.
+/// A scan waits at least this long after a change, so that an editor can finish saving.
+const MIN_REST: Duration = Duration::from_millis(200);
+const MAX_REST: Duration = Duration::from_secs(2);
+/// A folder is scanned this often even if it announces no change, because network drives and
+/// folders that are too large to watch never do.
+const RESCAN_INTERVAL: Duration = Duration::from_secs(60);
+const RESCAN_INTERVAL_AFTER_ERROR: Duration = Duration::from_secs(5);
+/// The files that are read in this time, up to [`BATCH_BYTES`], become searchable together.
 const BATCH_TIME: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 4 << 20;
 
-pub struct Follower {
-    path: Option<String>,
-    progress: Mutex<Progress>,
-    wake: Notify,
-    stop: CancellationToken,
-    /// Held while the source's documents and their entries in the index change.
-    pub writing: Arc<tokio::sync::Mutex<()>>,
-}
-
-#[derive(Clone, Default)]
-pub struct Progress {
-    pub is_reading: bool,
-    pub waiting: usize,
-    /// While some are waiting, the files that are not.
-    pub done: usize,
-    pub error: Option<String>,
-    /// Someone has asked for a look that has not begun yet.
-    is_asked: bool,
-}
-
-impl Follower {
-    pub fn progress(&self) -> Progress {
-        self.progress.lock().clone()
-    }
-
-    fn report(&self, waiting: usize, total: usize) {
-        let mut progress = self.progress.lock();
-        *progress = Progress {
-            is_reading: true,
-            waiting,
-            done: total - waiting,
-            error: None,
-            ..*progress
-        };
-    }
-
-    pub fn refresh(&self) {
-        *self.progress.lock() = Progress {
-            is_reading: true,
-            is_asked: true,
-            ..Progress::default()
-        };
-        self.wake.notify_one();
-    }
+/// The differences between a folder and its stored documents.
+struct FolderChanges {
+    files_to_read: Vec<File>,
+    removed_paths: Vec<String>,
+    total_files: usize,
 }
 
 impl Knowledge {
-    /// Starts and stops tasks, until each source has its own.
-    pub(super) fn follow_sources(&self) {
-        let mut followers = self.0.followers.lock();
-        let mut old = std::mem::take(&mut *followers);
-        for source in self.0.sources.get().iter() {
-            let follower = match old.remove(&source.id) {
-                Some(same) if same.path == source.settings.path => same,
-                moved => {
-                    let follower = Arc::new(Follower {
-                        path: source.settings.path.clone(),
-                        progress: Mutex::new(Progress {
-                            is_reading: true,
-                            ..Progress::default()
-                        }),
-                        wake: Notify::new(),
-                        stop: self.0.closing.child_token(),
-                        writing: moved
-                            .inspect(|old| old.stop.cancel())
-                            .map(|old| old.writing.clone())
-                            .unwrap_or_default(),
-                    });
-                    let following = self.clone().follow(source.id, follower.clone());
-                    tokio::spawn(follower.stop.clone().run_until_cancelled_owned(following));
-                    follower
-                }
-            };
-            followers.insert(source.id, follower);
-        }
-        for (source, gone) in old {
-            gone.stop.cancel();
-            let knowledge = self.clone();
-            tokio::task::spawn_blocking(move || {
-                let _turn = gone.writing.blocking_lock();
-                knowledge.0.indexed.lock().remove(&source);
-                knowledge.0.index.remove_source(source);
-                knowledge.0.index.commit()
-            });
-        }
-    }
-
-    pub(super) fn follower(&self, source: Uuid) -> Result<Arc<Follower>> {
-        self.0
-            .followers
-            .lock()
-            .get(&source)
-            .cloned()
-            .ok_or_else(|| Error::not_found("source", source))
-    }
-
-    pub fn is_reading(&self) -> bool {
-        self.0
-            .followers
-            .lock()
-            .values()
-            .any(|follower| follower.progress.lock().is_reading)
-    }
-
-    async fn follow(self, source: Uuid, follower: Arc<Follower>) {
+    pub(crate) async fn follow_source(self, source: Uuid, follower: Arc<Follower>) {
         tokio::join!(
             self.follow_replicas(source, &follower),
             self.follow_folder(source, &follower)
         );
     }
 
+    /// Updates the index each time that a replica announces a change of documents.
     async fn follow_replicas(&self, source: Uuid, follower: &Follower) {
-        let Some(mut changes) = self.0.replica.as_ref().map(Replica::document_changes) else {
+        let Some(replica) = &self.inner.replica else {
             return;
         };
+        let mut changes = replica.document_changes();
         while changes.changed().await.is_ok() {
-            let began = Instant::now();
-            // After a failure, the next look at the folder makes up for it.
-            let _ = async {
-                let _turn = follower.writing.lock().await;
-                self.load(source, |_, _| {}).await
-            }
-            .await;
-            tokio::time::sleep(began.elapsed().min(SETTLE * 10)).await;
+            let started = Instant::now();
+            let guard = follower.write_lock.lock().await;
+            // If this fails, the next scan of the folder makes up for it.
+            let _ = self.load_index(source, None).await;
+            drop(guard);
+            tokio::time::sleep(started.elapsed().min(MAX_REST)).await;
         }
     }
 
+    /// Scans the source whenever it is woken, and also at intervals.
     async fn follow_folder(&self, source: Uuid, follower: &Arc<Follower>) {
         let mut watcher = None;
         loop {
-            let (began, retries) = (
-                Instant::now(),
-                std::mem::take(&mut follower.progress.lock().is_asked),
-            );
-            let looked = async {
-                let _turn = follower.writing.lock().await;
-                self.load(source, |waiting, total| follower.report(waiting, total))
-                    .await?;
-                let Some(path) = &follower.path else {
-                    return Ok(());
-                };
-                let (path, own) = (PathBuf::from(path), self.0.own_folders.clone());
-                let folder = Arc::new(
-                    blocking(move || Folder::open(&path, &own))
-                        .await?
-                        .map_err(unreadable)?,
-                );
-                if watcher.is_none() {
-                    let (folder, woken) = (folder.clone(), follower.clone());
-                    watcher = Some(
-                        blocking(move || folder.watch(move || woken.wake.notify_one())).await?,
-                    );
-                }
-                self.compare(source, follower, folder, retries).await
-            };
-            let error: Option<Error> = looked.await.err();
-            watcher = watcher.filter(|_| error.is_none());
-            let pause = if error.is_some() {
-                LOOK_AGAIN / 12
-            } else {
-                LOOK_AGAIN
-            };
-            let is_asked = follower.progress.lock().is_asked;
-            let error = error.map(|error| error.message).filter(|_| !is_asked);
-            *follower.progress.lock() = Progress {
-                is_reading: is_asked,
-                error,
-                is_asked,
-                ..Progress::default()
-            };
+            let started = Instant::now();
+            let mode = follower.begin_scan();
+            let outcome = self.scan(source, follower, mode, &mut watcher).await;
 
-            // A folder that never stops changing takes at most half of a core.
-            let rest = began.elapsed().clamp(SETTLE, SETTLE * 10);
-            let _ = tokio::time::timeout(pause, follower.wake.notified()).await;
+            let mut interval = RESCAN_INTERVAL;
+            if outcome.is_err() {
+                watcher = None;
+                interval = RESCAN_INTERVAL_AFTER_ERROR;
+            }
+            follower.finish_scan(outcome.err().map(|error| error.message));
+
+            // By resting as long as it worked, the task takes at most half of a core for a folder
+            // that never stops changing.
+            let rest = started.elapsed().clamp(MIN_REST, MAX_REST);
+            let _ = tokio::time::timeout(interval, follower.wake.notified()).await;
             tokio::time::sleep(rest).await;
         }
     }
 
-    /// Makes the index hold what Postgres does.
-    async fn load(&self, source: Uuid, report: impl Fn(usize, usize)) -> Result<()> {
-        let stored = sqlx::query!(
-            r#"SELECT id, digest, octet_length(text) AS "bytes!" FROM documents WHERE source_id = $1 AND problem IS NULL"#,
-            source
-        );
-        let mut left = stored.fetch_all(&self.0.pool).await?;
-        let (total, mut unseen) = (
-            left.len(),
-            self.0
-                .indexed
-                .lock()
-                .get(&source)
-                .cloned()
-                .unwrap_or_default(),
-        );
-        left.retain(|document| unseen.remove(&document.id) != Some(document.digest));
-        if !unseen.is_empty() {
-            let gone = |(id, digest)| Entry {
-                id,
-                digest,
-                path: String::new(),
-                title: String::new(),
-                text: None,
-            };
-            self.put_in_index(source, unseen.into_iter().map(gone).collect())
-                .await?;
+    /// Brings the index up to date with Postgres, and then both with the folder, if there is one.
+    /// Starts watching the folder unless `watcher` holds an earlier attempt to do so.
+    async fn scan(
+        &self,
+        source: Uuid,
+        follower: &Arc<Follower>,
+        mode: ScanMode,
+        watcher: &mut Option<notify::Result<RecommendedWatcher>>,
+    ) -> Result<()> {
+        let _guard = follower.write_lock.lock().await;
+        self.load_index(source, Some(follower)).await?;
+
+        let Some(path) = follower.path.clone() else {
+            return Ok(());
+        };
+        let own_folders = self.inner.own_folders.clone();
+        let opened = run_blocking(move || Folder::open(path.as_ref(), &own_folders)).await?;
+        let folder = Arc::new(opened.map_err(folder_error)?);
+
+        if watcher.is_none() {
+            let folder = folder.clone();
+            let follower = follower.clone();
+            let on_change = move || follower.wake.notify_one();
+            *watcher = Some(run_blocking(move || folder.watch(on_change)).await?);
         }
-        while !left.is_empty() {
-            report(left.len(), total);
-            let (mut ids, mut bytes) = (Vec::new(), 0);
-            while let Some(document) = left.pop_if(|_| bytes < BATCH_BYTES) {
+
+        let changes = self.find_changes(source, folder.clone(), mode).await?;
+        self.apply_changes(source, follower, &folder, changes).await
+    }
+
+    /// Makes the index hold the same documents of a source as Postgres does.
+    async fn load_index(&self, source: Uuid, report_to: Option<&Follower>) -> Result<()> {
+        let mut pending = sqlx::query!(
+            r#"SELECT id, digest, octet_length(text) AS "bytes!" FROM documents
+               WHERE source_id = $1 AND problem IS NULL"#,
+            source
+        )
+        .fetch_all(&self.inner.pool)
+        .await?;
+        let total = pending.len();
+
+        // Each stored document is crossed off, which leaves those that are only in the index.
+        let indexed = self.inner.indexed_digests.lock().get(&source).cloned();
+        let mut stale = indexed.unwrap_or_default();
+        pending.retain(|document| stale.remove(&document.id) != Some(document.digest));
+        if !stale.is_empty() {
+            let removals = stale
+                .into_iter()
+                .map(|(id, digest)| IndexEntry::removal(id, digest));
+            self.update_index(source, removals.collect()).await?;
+        }
+
+        while !pending.is_empty() {
+            if let Some(follower) = report_to {
+                follower.report(pending.len(), total);
+            }
+
+            let mut ids = Vec::new();
+            let mut bytes = 0;
+            while bytes < BATCH_BYTES
+                && let Some(document) = pending.pop()
+            {
                 ids.push(document.id);
                 bytes += document.bytes.unsigned_abs() as usize;
             }
+
             let entries = sqlx::query_as!(
-                Entry,
-                r#"SELECT id, digest, path, title, text AS "text?" FROM documents WHERE id = ANY($1) AND problem IS NULL"#,
+                IndexEntry,
+                r#"SELECT id, digest, path, title, text AS "text?" FROM documents
+                   WHERE id = ANY($1) AND problem IS NULL"#,
                 &ids
-            );
-            self.put_in_index(source, entries.fetch_all(&self.0.pool).await?)
-                .await?;
+            )
+            .fetch_all(&self.inner.pool)
+            .await?;
+            self.update_index(source, entries).await?;
         }
         Ok(())
     }
 
-    async fn compare(
+    async fn find_changes(
+        &self,
+        source: Uuid,
+        folder: Arc<Folder>,
+        mode: ScanMode,
+    ) -> Result<FolderChanges> {
+        let listed = run_blocking(move || folder.files()).await?;
+        let files = listed.map_err(folder_error)?;
+
+        let rows = sqlx::query!(
+            r#"SELECT path, stamp, problem IS NOT NULL AS "is_skipped!" FROM documents
+               WHERE source_id = $1"#,
+            source
+        )
+        .fetch_all(&self.inner.pool)
+        .await?;
+        let mut stored: HashMap<_, _> = rows
+            .into_iter()
+            .map(|row| (row.path.clone(), row))
+            .collect();
+
+        let mut seen_paths = HashSet::new();
+        let mut files_to_read = Vec::new();
+        for file in files {
+            // Two names that are not UTF-8 can turn into the same path.
+            if !seen_paths.insert(file.path.clone()) {
+                continue;
+            }
+            let needs_reading = match stored.remove(&file.path) {
+                Some(row) if row.is_skipped && mode == ScanMode::RetrySkipped => true,
+                Some(row) => row.stamp != file.stamp,
+                None => true,
+            };
+            if needs_reading {
+                files_to_read.push(file);
+            }
+        }
+
+        Ok(FolderChanges {
+            files_to_read,
+            removed_paths: stored.into_keys().collect(),
+            total_files: seen_paths.len(),
+        })
+    }
+
+    async fn apply_changes(
         &self,
         source: Uuid,
         follower: &Follower,
-        folder: Arc<Folder>,
-        retries: bool,
+        folder: &Arc<Folder>,
+        changes: FolderChanges,
     ) -> Result<()> {
-        let scanned = folder.clone();
-        let mut files = blocking(move || scanned.files())
-            .await?
-            .map_err(unreadable)?;
-        let known = sqlx::query!(
-            r#"SELECT path, stamp, problem IS NOT NULL AS "is_skipped!" FROM documents WHERE source_id = $1"#,
-            source
-        );
-        let known = known.map(|row| {
-            (
-                row.path,
-                (!(retries && row.is_skipped)).then_some(row.stamp),
-            )
-        });
-        let mut known: HashMap<_, _> = known.fetch_all(&self.0.pool).await?.into_iter().collect();
-        // Two names that are not UTF-8 can read alike.
-        let mut seen = HashSet::new();
-        files.retain(|file| {
-            seen.insert(file.path.clone())
-                && known.remove(&file.path).flatten().as_ref() != Some(&file.stamp)
-        });
-        let total = std::mem::take(&mut seen).len();
-        if !known.is_empty() {
-            follower.progress.lock().is_reading = true;
-            self.remove_documents(source, &known.into_keys().collect::<Vec<_>>())
+        if !changes.removed_paths.is_empty() {
+            follower.mark_indexing();
+            self.remove_documents(source, &changes.removed_paths)
                 .await?;
         }
+
+        let mut files = changes.files_to_read;
         let mut notes = Vec::new();
-        while files.len() + notes.len() > 0 {
-            follower.report(files.len() + notes.len(), total);
-            // Reading waits on the disk and storing on a core, so the next batch is read meanwhile.
+        while !files.is_empty() || !notes.is_empty() {
+            follower.report(files.len() + notes.len(), changes.total_files);
+
+            // Reading waits for the disk and storing for a core, so the next batch is read while
+            // this one is stored.
             let storing = async {
                 if notes.is_empty() {
-                    Ok(())
-                } else {
-                    self.store_documents(source, notes, None).await
+                    return Ok(());
                 }
+                self.store_documents(source, notes, None).await
             };
-            let (stored, next) = tokio::join!(storing, read_batch(&folder, &mut files));
-            notes = stored.and(next)?;
+            let (stored, next_notes) = tokio::join!(storing, read_batch(folder, &mut files));
+            stored?;
+            notes = next_notes?;
         }
         Ok(())
     }
 }
 
+/// Takes files off the end of `files` and reads them, until a batch is full or its time is up.
 async fn read_batch(folder: &Arc<Folder>, files: &mut Vec<File>) -> Result<Vec<Note>> {
-    let (began, mut size, mut notes) = (Instant::now(), 0, Vec::new());
-    while let Some(File {
-        path,
-        stamp,
-        problem,
-    }) = files.pop_if(|_| size < BATCH_BYTES && began.elapsed() < BATCH_TIME)
+    let started = Instant::now();
+    let mut bytes = 0;
+    let mut notes = Vec::new();
+    while bytes < BATCH_BYTES
+        && started.elapsed() < BATCH_TIME
+        && let Some(file) = files.pop()
     {
-        let (folder, name) = (folder.clone(), path.clone());
-        let bytes = blocking(move || problem.map_or_else(|| folder.read(&name), Err)).await?;
-        let note = Note::read(path, stamp, bytes.as_deref().map_err(String::clone)).await;
-        size += note.text.len();
+        let note = read_note(folder.clone(), file).await?;
+        bytes += note.text.len();
         notes.push(note);
     }
     Ok(notes)
 }
 
-fn unreadable(why: String) -> Error {
-    Error::new(Kind::Invalid, why)
+async fn read_note(folder: Arc<Folder>, file: File) -> Result<Note> {
+    if let Some(problem) = file.problem {
+        return Ok(Note::skipped(file.path, file.stamp, problem));
+    }
+    let path = file.path.clone();
+    let note = match run_blocking(move || folder.read(&path)).await? {
+        Ok(bytes) => Note::extract(file.path, file.stamp, &bytes).await,
+        Err(problem) => Note::skipped(file.path, file.stamp, problem),
+    };
+    Ok(note)
+}
+
+fn folder_error(message: String) -> Error {
+    Error::new(Kind::Invalid, message)
 }

@@ -1,16 +1,17 @@
-//! Files that are kept in Postgres. Each is read as it arrives, so a refusal reaches whoever sent it.
+//! Stores, returns and deletes uploaded files, which are kept in Postgres. A file's text is
+//! extracted as it arrives, so that a refusal reaches whoever sent it.
 
 use bytes::Bytes;
 use uuid::Uuid;
 use waypost_api::Listed;
 use waypost_core::error::{Error, Result};
 use waypost_core::field;
-use waypost_store::db;
-use waypost_store::db::IfExists;
+use waypost_store::db::{self, IfExists};
 use waypost_text::extract;
 
-use super::Knowledge;
-use super::note::Note;
+use crate::note::Note;
+use crate::service::Knowledge;
+use crate::source_store::SavedSource;
 
 impl Knowledge {
     pub async fn upload(
@@ -20,94 +21,110 @@ impl Knowledge {
         bytes: Bytes,
         if_exists: IfExists,
     ) -> Result<Listed> {
-        let (source, name) = self.of_uploads(source)?;
-        let path = field::relative_path("path", path)?;
-        let refusal = |why: &str| Error::invalid("path", format!("“{path}” was not added. {why}"));
-        if path.is_empty() {
-            return Err(field::missing("path"));
-        } else if path.split('/').any(|name| name.starts_with('.')) {
-            return Err(refusal("Hidden files are left out."));
-        } else if extract::is_key_file(path.rsplit('/').next().unwrap_or_default()) {
-            return Err(refusal("It is named like a key file."));
-        }
-        let note = Note::read(path.clone(), String::new(), Ok(&bytes)).await;
+        let source = self.upload_source(source)?;
+        let path = validate_upload_path(path)?;
+        let note = Note::extract(path.clone(), String::new(), &bytes).await;
         if let Some(problem) = &note.problem {
-            return Err(refusal(problem));
+            return Err(refusal(&path, problem));
         }
-        let (knowledge, follower) = (self.clone(), self.follower(source)?);
+
+        let source_id = source.id;
+        let follower = self.follower(source_id)?;
+        let knowledge = self.clone();
         db::uninterrupted(async move {
-            let _turn = follower.writing.lock().await;
+            let _guard = follower.write_lock.lock().await;
             if if_exists == IfExists::Refuse {
                 knowledge
-                    .require_no_other_file(source, &note.path, &bytes)
+                    .require_no_other_file(source_id, &note.path, &bytes)
                     .await?;
             }
             knowledge
-                .store_documents(source, vec![note], Some(&bytes))
+                .store_documents(source_id, vec![note], Some(&bytes))
                 .await
         })
         .await?;
+
         Ok(Listed {
-            source: name,
+            source: source.settings.name,
             path,
             documents: None,
         })
     }
 
-    /// As it was sent.
+    /// Returns an uploaded file exactly as it was sent.
     pub async fn download(&self, source: &str, path: &str) -> Result<Vec<u8>> {
-        let (source, _) = self.of_uploads(source)?;
-        let original = sqlx::query_scalar!(
+        let source = self.upload_source(source)?;
+        sqlx::query_scalar!(
             "SELECT original FROM documents WHERE source_id = $1 AND path = $2",
-            source,
+            source.id,
             path
-        );
-        original
-            .fetch_optional(&self.0.pool)
-            .await?
-            .flatten()
-            .ok_or_else(|| Error::not_found("file", path))
+        )
+        .fetch_optional(&self.inner.pool)
+        .await?
+        .flatten()
+        .ok_or_else(|| Error::not_found("file", path))
     }
 
     pub async fn delete_upload(&self, source: &str, path: String) -> Result<()> {
-        let (source, _) = self.of_uploads(source)?;
-        let (knowledge, follower) = (self.clone(), self.follower(source)?);
+        let source_id = self.upload_source(source)?.id;
+        let follower = self.follower(source_id)?;
+        let knowledge = self.clone();
         db::uninterrupted(async move {
-            let _turn = follower.writing.lock().await;
-            match knowledge
-                .remove_documents(source, std::slice::from_ref(&path))
-                .await?
-            {
-                0 => Err(Error::not_found("file", path)),
-                _ => Ok(()),
+            let _guard = follower.write_lock.lock().await;
+            let paths = std::slice::from_ref(&path);
+            let removed = knowledge.remove_documents(source_id, paths).await?;
+            if removed == 0 {
+                return Err(Error::not_found("file", path));
             }
+            Ok(())
         })
         .await
     }
 
-    /// Sending the very same file again replaces nothing, so that is no conflict.
+    /// Fails if `path` holds a different file. Sending the very same file again replaces nothing,
+    /// so that is not a conflict.
     async fn require_no_other_file(&self, source: Uuid, path: &str, bytes: &[u8]) -> Result<()> {
         let other = sqlx::query_scalar!(
             "SELECT id FROM documents WHERE source_id = $1 AND path = $2 AND original <> $3",
             source,
             path,
             bytes
-        );
-        match other.fetch_optional(&self.0.pool).await? {
-            Some(_) => {
-                Err(Error::conflict(format!("There is already another file “{path}”.")).at("path"))
-            }
-            None => Ok(()),
+        )
+        .fetch_optional(&self.inner.pool)
+        .await?;
+        if other.is_some() {
+            let message = format!("There is already another file “{path}”.");
+            return Err(Error::conflict(message).at("path"));
         }
+        Ok(())
     }
 
-    fn of_uploads(&self, name: &str) -> Result<(Uuid, String)> {
-        let source = self.saved(name)?;
-        match source.settings.path {
-            None => Ok((source.id, source.settings.name)),
-            Some(_) => Err(Error::conflict(format!(
-                "“{name}” is a folder, and Waypost changes no file in one."
-            ))),
+    /// Finds a source by its name, and requires it to hold uploads.
+    fn upload_source(&self, name: &str) -> Result<SavedSource> {
+        let source = self.saved_source(name)?;
+        if source.settings.path.is_some() {
+            let message = format!("“{name}” is a folder, and Waypost changes no file in one.");
+            return Err(Error::conflict(message));
         }
+        Ok(source)
     }
+}
+
+fn validate_upload_path(path: &str) -> Result<String> {
+    let path = field::relative_path("path", path)?;
+    if path.is_empty() {
+        return Err(field::missing("path"));
+    }
+    if path.split('/').any(|name| name.starts_with('.')) {
+        return Err(refusal(&path, "Hidden files are left out."));
+    }
+    let file_name = path.rsplit('/').next().unwrap_or_default();
+    if extract::is_key_file(file_name) {
+        return Err(refusal(&path, "It is named like a key file."));
+    }
+    Ok(path)
+}
+
+fn refusal(path: &str, why: &str) -> Error {
+    Error::invalid("path", format!("“{path}” was not added. {why}"))
 }

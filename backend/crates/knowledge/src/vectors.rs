@@ -1,120 +1,134 @@
-//! One model's vectors in memory, a byte for each dimension, and the scan that compares a query with them all.
+//! Holds one model's vectors in memory, with one byte for each dimension, and finds those nearest
+//! to a query by scanning them all.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use uuid::Uuid;
 
+/// An embedding that has been quantised to one byte for each dimension.
+pub struct Vector(Vec<i8>);
+
 #[derive(Default)]
-pub struct Vectors {
+pub(crate) struct Vectors {
     pub model: String,
-    pub documents: HashMap<i64, Embedded>,
+    pub documents: HashMap<i64, DocumentVectors>,
 }
 
-pub struct Embedded {
-    pub source: Uuid,
-    /// Of the text that it was made from.
+/// The vectors of one document's passages.
+pub(crate) struct DocumentVectors {
+    source: Uuid,
+    /// This is the digest of the text that the vectors were made from.
     pub digest: Uuid,
     dimensions: usize,
-    passages: Box<[i8]>,
-    lengths: Box<[f32]>,
+    /// The vectors lie end to end.
+    values: Box<[i8]>,
+    norms: Box<[f32]>,
 }
 
-pub struct Near {
+/// A document that is near to a query, with the index of its nearest passage.
+pub(crate) struct Neighbour {
     pub document: i64,
     pub passage: usize,
     pub cosine: f32,
 }
 
-pub struct Vector(Vec<i8>);
-
 impl Vector {
-    /// Scaled to use the whole range, since only its direction matters.
-    pub fn new(vector: &[f32]) -> Self {
-        let largest = vector
-            .iter()
-            .fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
-        Self(
-            vector
-                .iter()
-                .map(|value| (value / largest * 127.0).round() as i8)
-                .collect(),
-        )
+    /// Quantises an embedding. Only its direction matters, so it is scaled to use a byte's range.
+    pub fn new(embedding: &[f32]) -> Self {
+        let mut largest = f32::MIN_POSITIVE;
+        for value in embedding {
+            largest = largest.max(value.abs());
+        }
+        let quantise = |value: &f32| (value / largest * f32::from(i8::MAX)).round() as i8;
+        Self(embedding.iter().map(quantise).collect())
     }
 
+    /// Reads the bytes that [`Self::stored`] returned.
     pub fn from_stored(bytes: &[u8]) -> Self {
         Self(bytes.iter().map(|byte| byte.cast_signed()).collect())
     }
 
+    /// Returns the bytes to store in Postgres.
     pub fn stored(&self) -> Vec<u8> {
         self.0.iter().map(|value| value.cast_unsigned()).collect()
     }
 
-    /// Vectors of different sizes have nothing in common.
+    /// Returns the cosine similarity, which is zero for vectors of different sizes.
     pub fn cosine(&self, other: &Self) -> f32 {
-        if self.0.len() == other.0.len() {
-            dot(&self.0, &other.0) / (length(&self.0) * length(&other.0))
-        } else {
-            0.0
+        if self.0.len() != other.0.len() {
+            return 0.0;
         }
+        dot(&self.0, &other.0) / (norm(&self.0) * norm(&other.0))
     }
 }
 
-impl Embedded {
+impl DocumentVectors {
     pub fn new(source: Uuid, digest: Uuid, dimensions: usize, stored: &[u8]) -> Self {
-        let passages = Vector::from_stored(stored).0.into_boxed_slice();
-        let lengths = passages
-            .chunks_exact(dimensions.max(1))
-            .map(length)
-            .collect();
+        let Vector(values) = Vector::from_stored(stored);
+        let norms = values.chunks_exact(dimensions.max(1)).map(norm).collect();
         Self {
             source,
             digest,
             dimensions,
-            passages,
-            lengths,
+            values: values.into_boxed_slice(),
+            norms,
         }
+    }
+
+    /// Returns the cosine between the query and each passage.
+    fn cosines(&self, query: &[i8], query_norm: f32) -> impl Iterator<Item = f32> {
+        let passages = self.values.chunks_exact(query.len()).zip(&self.norms);
+        passages.map(move |(passage, norm)| dot(passage, query) / (norm * query_norm))
     }
 }
 
 impl Vectors {
-    /// The documents that have the nearest passages, nearest first.
-    pub fn nearest(&self, query: &[f32], sources: &[Uuid], limit: usize) -> Vec<Near> {
+    /// Returns whether a document's vectors are in memory, and were made from its present text.
+    pub fn holds(&self, document: i64, digest: Uuid) -> bool {
+        let held = self.documents.get(&document);
+        held.is_some_and(|held| held.digest == digest)
+    }
+
+    /// Returns whether any document in `sources` has vectors from `model`.
+    pub fn has_any(&self, model: &str, sources: &[Uuid]) -> bool {
+        let mut documents = self.documents.values();
+        self.model == model && documents.any(|held| sources.contains(&held.source))
+    }
+
+    /// Returns the documents in `sources` that have the nearest passages, nearest first.
+    pub fn nearest(&self, query: &[f32], sources: &[Uuid], limit: usize) -> Vec<Neighbour> {
         let Vector(query) = Vector::new(query);
-        let query_length = length(&query);
-        let comparable = |embedded: &Embedded| {
-            embedded.dimensions == query.len() && sources.contains(&embedded.source)
-        };
-        let near = self
-            .documents
-            .iter()
-            .filter(|(_, embedded)| comparable(embedded))
-            .filter_map(|(id, embedded)| {
-                let passages = embedded
-                    .passages
-                    .chunks_exact(query.len())
-                    .zip(&embedded.lengths);
-                let cosines = passages
-                    .map(|(passage, length)| dot(passage, &query) / (length * query_length));
-                let (passage, cosine) = cosines.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
-                Some(Near {
-                    document: *id,
+        let query_norm = norm(&query);
+
+        let mut neighbours = Vec::new();
+        for (&document, vectors) in &self.documents {
+            if vectors.dimensions != query.len() || !sources.contains(&vectors.source) {
+                continue;
+            }
+            let cosines = vectors.cosines(&query, query_norm).enumerate();
+            if let Some((passage, cosine)) = cosines.max_by(|(_, a), (_, b)| a.total_cmp(b)) {
+                neighbours.push(Neighbour {
+                    document,
                     passage,
                     cosine,
-                })
-            });
-        let mut near: Vec<_> = near.collect();
-        let order = |a: &Near, b: &Near| {
-            b.cosine
-                .total_cmp(&a.cosine)
-                .then(a.document.cmp(&b.document))
-        };
-        if near.len() > limit {
-            near.select_nth_unstable_by(limit, order);
-            near.truncate(limit);
+                });
+            }
         }
-        near.sort_unstable_by(order);
-        near
+
+        if neighbours.len() > limit {
+            neighbours.select_nth_unstable_by(limit, nearest_first);
+            neighbours.truncate(limit);
+        }
+        neighbours.sort_unstable_by(nearest_first);
+        neighbours
     }
+}
+
+fn nearest_first(a: &Neighbour, b: &Neighbour) -> Ordering {
+    b.cosine
+        .total_cmp(&a.cosine)
+        .then(a.document.cmp(&b.document))
 }
 
 fn dot(a: &[i8], b: &[i8]) -> f32 {
@@ -124,6 +138,7 @@ fn dot(a: &[i8], b: &[i8]) -> f32 {
         .sum::<i32>() as f32
 }
 
-fn length(vector: &[i8]) -> f32 {
+/// Returns a vector's length, but at least 1, so that it is safe to divide by.
+fn norm(vector: &[i8]) -> f32 {
     dot(vector, vector).sqrt().max(1.0)
 }

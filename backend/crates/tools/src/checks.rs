@@ -1,141 +1,121 @@
-//! Adds, changes and deletes the checks behind `status`.
+//! Adds, changes and deletes the checks that the `status` tool runs.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waypost_api::{Check, CheckKind};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_core::field;
-use waypost_store::db::{self, Actor, Change};
+use waypost_store::db::{self, Actor};
 use waypost_store::secrets::SecretRef;
 
-use super::{Tools, web};
+use crate::service::Tools;
+use crate::web;
 
 const MAX_CHECKS: usize = 100;
-const MAX_CHARS: usize = 4000;
+const MAX_FIELD_CHARS: usize = 4000;
 
 impl Tools {
     pub async fn checks(&self) -> Result<Vec<Check>> {
-        Ok(read(&mut *self.pool.acquire().await?).await?)
+        let mut connection = self.pool.acquire().await?;
+        Ok(read_checks(&mut connection).await?)
     }
 
     pub async fn check(&self, name: &str) -> Result<Check> {
-        named(self.checks().await?, name)
+        find_check(self.checks().await?, name)
     }
 
-    /// It is not tried first: a check is most wanted for what is down.
-    pub async fn add_check(&self, by: &Actor, sent: Check) -> Result<Check> {
-        let mut tx = db::configure(&self.pool, by).await?;
-        if read(&mut tx).await?.len() >= MAX_CHECKS {
-            return Err(Error::conflict(format!(
-                "There can be at most {MAX_CHECKS} checks."
-            )));
+    /// Saves a check without trying it first, because a check matters most for what is down.
+    pub async fn add_check(&self, actor: &Actor, check: Check) -> Result<Check> {
+        let mut tx = db::configure(&self.pool, actor).await?;
+        if read_checks(&mut tx).await?.len() >= MAX_CHECKS {
+            let message = format!("There can be at most {MAX_CHECKS} checks.");
+            return Err(Error::conflict(message));
         }
-        insert(tx, sent).await
+        let check = insert_check(&mut tx, check).await?;
+        tx.commit().await?;
+        Ok(check)
     }
 
     pub async fn change_check(
         &self,
-        by: &Actor,
+        actor: &Actor,
         name: &str,
         edit: impl FnOnce(&Check) -> Result<Check>,
     ) -> Result<Check> {
-        let mut tx = db::configure(&self.pool, by).await?;
-        let saved = take(&mut tx, name).await?;
-        insert(tx, edit(&saved)?).await
+        let mut tx = db::configure(&self.pool, actor).await?;
+        let saved = remove_check(&mut tx, name).await?;
+        let check = insert_check(&mut tx, edit(&saved)?).await?;
+        tx.commit().await?;
+        Ok(check)
     }
 
-    pub async fn delete_check(&self, by: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, by).await?;
-        take(&mut tx, name).await?;
-        Ok(tx.commit().await?)
+    pub async fn delete_check(&self, actor: &Actor, name: &str) -> Result<()> {
+        let mut tx = db::configure(&self.pool, actor).await?;
+        remove_check(&mut tx, name).await?;
+        tx.commit().await?;
+        Ok(())
     }
 }
 
-async fn read(connection: &mut PgConnection) -> sqlx::Result<Vec<Check>> {
-    let checks = sqlx::query_scalar!(
+async fn read_checks(connection: &mut PgConnection) -> sqlx::Result<Vec<Check>> {
+    let rows = sqlx::query_scalar!(
         r#"SELECT settings AS "check: Json<Check>" FROM checks ORDER BY lower(name)"#
-    );
-    Ok(checks
-        .fetch_all(connection)
-        .await?
-        .into_iter()
-        .map(|check| check.0)
-        .collect())
+    )
+    .fetch_all(connection)
+    .await?;
+    Ok(rows.into_iter().map(|Json(check)| check).collect())
 }
 
-fn named(checks: Vec<Check>, name: &str) -> Result<Check> {
+fn find_check(checks: Vec<Check>, name: &str) -> Result<Check> {
     checks
         .into_iter()
         .find(|check| check.name == name)
         .ok_or_else(|| Error::not_found("check", name))
 }
 
-async fn take(tx: &mut PgConnection, name: &str) -> Result<Check> {
-    let saved = named(read(tx).await?, name)?;
+/// Deletes a check, and returns it.
+async fn remove_check(tx: &mut PgConnection, name: &str) -> Result<Check> {
+    let saved = find_check(read_checks(tx).await?, name)?;
     sqlx::query!("DELETE FROM checks WHERE name = $1", name)
         .execute(tx)
         .await?;
     Ok(saved)
 }
 
-async fn insert(mut tx: Change, sent: Check) -> Result<Check> {
-    let check = checked(sent)?;
+async fn insert_check(tx: &mut PgConnection, check: Check) -> Result<Check> {
+    let check = validate_check(check)?;
     sqlx::query!(
         "INSERT INTO checks (name, settings) VALUES ($1, $2)",
         check.name,
         Json(&check) as _
     )
-    .execute(&mut *tx)
+    .execute(tx)
     .await
     .on_constraints(|_| Some(Error::name_taken("check", &check.name)))?;
-    tx.commit().await?;
     Ok(check)
 }
 
-pub(super) fn checked(
-    Check {
-        name,
-        kind,
-        target,
-        query,
-        credential_ref,
-    }: Check,
-) -> Result<Check> {
-    let (name, typed) = (
-        field::name(&name, &["validate"])?,
-        field::text("target", &target, MAX_CHARS)?,
-    );
-    let target = match kind {
-        CheckKind::Http | CheckKind::Prometheus => field::web_address("target", &typed)?.into(),
-        CheckKind::Tcp => web::host_and_port(&typed)
-            .filter(|host| {
-                host.rsplit_once(':')
-                    .is_some_and(|(_, port)| port.parse::<u16>().is_ok())
-            })
-            .ok_or_else(|| {
-                Error::invalid("target", "Give a host and a port, such as nas.lan:22.")
-            })?,
-        CheckKind::Disk if typed.is_empty() => "/".to_owned(),
-        CheckKind::Disk if typed.starts_with('/') => typed,
-        CheckKind::Disk => {
-            return Err(Error::invalid(
-                "target",
-                "Give a folder's whole path, beginning with /.",
-            ));
+/// Validates a check, and clears the fields that its kind does not use.
+pub(crate) fn validate_check(check: Check) -> Result<Check> {
+    let kind = check.kind;
+    let name = field::name(&check.name, &["validate"])?;
+    let target = validate_target(kind, &check.target)?;
+
+    let mut query = String::new();
+    if kind == CheckKind::Prometheus {
+        query = field::text("query", &check.query, MAX_FIELD_CHARS)?;
+        if query.is_empty() {
+            return Err(field::missing("query"));
         }
-        CheckKind::Memory => String::new(),
-    };
-    let query = if kind == CheckKind::Prometheus {
-        field::text("query", &query, MAX_CHARS)?
-    } else {
-        String::new()
-    };
-    if kind == CheckKind::Prometheus && query.is_empty() {
-        return Err(field::missing("query"));
     }
-    let credential_ref =
-        credential_ref.filter(|_| matches!(kind, CheckKind::Http | CheckKind::Prometheus));
-    let credential_ref = SecretRef::of_field("credential_ref", credential_ref.as_deref())?;
+
+    let credential_ref = match kind {
+        CheckKind::Http | CheckKind::Prometheus => {
+            SecretRef::of_field("credential_ref", check.credential_ref.as_deref())?
+        }
+        CheckKind::Tcp | CheckKind::Disk | CheckKind::Memory => None,
+    };
+
     Ok(Check {
         name,
         kind,
@@ -143,4 +123,22 @@ pub(super) fn checked(
         query,
         credential_ref,
     })
+}
+
+fn validate_target(kind: CheckKind, target: &str) -> Result<String> {
+    let target = field::text("target", target, MAX_FIELD_CHARS)?;
+    let invalid = |message: &str| Err(Error::invalid("target", message));
+    match kind {
+        CheckKind::Http | CheckKind::Prometheus => {
+            Ok(field::web_address("target", &target)?.into())
+        }
+        CheckKind::Tcp => match web::normalize_host(&target) {
+            Some(host) if web::port_of(&host).is_some() => Ok(host),
+            _ => invalid("Give a host and a port, such as nas.lan:22."),
+        },
+        CheckKind::Disk if target.is_empty() => Ok("/".to_owned()),
+        CheckKind::Disk if target.starts_with('/') => Ok(target),
+        CheckKind::Disk => invalid("Give a folder's whole path, beginning with /."),
+        CheckKind::Memory => Ok(String::new()),
+    }
 }

@@ -1,6 +1,7 @@
-//! Markdown as a messenger's messages. It is split as styled text and marked up afterwards, so that every piece
-//! closes what it opens. Pure.
+//! Converts Markdown into messages that fit a messenger. The text is split first and marked up
+//! afterwards, so that every piece closes whatever it opens. This module does no I/O.
 
+mod parse;
 mod render;
 mod styled;
 
@@ -8,90 +9,147 @@ use std::ops::Range;
 
 use waypost_api::ChannelKind;
 
-use self::styled::Styled;
+use self::styled::StyledText;
 
-const TELEGRAM_UNITS: usize = 4096;
-/// Telegram ignores any more in a message.
-const TELEGRAM_ENTITIES: usize = 100;
-const DISCORD_UNITS: usize = 2000;
+/// Telegram limits a message's text without its markup, in UTF-16 code units.
+const MAX_TELEGRAM_UNITS: usize = 4096;
+/// Telegram ignores the styles in a message after this many.
+const MAX_TELEGRAM_ENTITIES: usize = 100;
+/// Discord limits a message's text with its markup, in UTF-16 code units.
+const MAX_DISCORD_UNITS: usize = 2000;
+/// No message can hold more text than this, because a code unit stands for three bytes at most.
+const MAX_PIECE_BYTES: usize = 3 * MAX_TELEGRAM_UNITS;
 const MAX_PIECES: usize = 30;
-const CUT: &str = "The rest of this answer is in the chat on the web.";
+/// A piece may end after any of these. The strongest comes first.
+const BREAKS: [&str; 3] = ["\n\n", "\n", " "];
+const CUT_NOTICE: &str = "The rest of this answer is in the chat on the web.";
 
+/// One message of a reply, both with the messenger's markup and without.
 #[derive(Debug)]
-pub struct Piece {
+pub(crate) struct Piece {
     pub marked: String,
     pub plain: String,
 }
 
-/// `footer` is plain text.
-pub fn pieces(kind: ChannelKind, markdown: &str, footer: &str) -> Vec<Piece> {
-    let styled = Styled::new(markdown, footer);
-    let marked = |range: Range<usize>| match kind {
-        ChannelKind::Telegram => render::html(styled.runs(range)),
-        ChannelKind::Discord => render::discord(styled.runs(range)),
-    };
-    let units = |text: &str| text.encode_utf16().count();
-    let fits = |range: Range<usize>| match kind {
-        ChannelKind::Telegram => {
-            units(&styled.text[range.clone()]) <= TELEGRAM_UNITS
-                && marked(range).matches("</").count() <= TELEGRAM_ENTITIES
-        }
-        ChannelKind::Discord => units(&marked(range)) <= DISCORD_UNITS,
-    };
-    let (text, mut start, mut pieces) = (styled.text.trim_end(), 0, Vec::new());
+/// A reply that is being split for one messenger. All ranges are bytes of its plain text.
+struct Splitter {
+    kind: ChannelKind,
+    styled: StyledText,
+}
+
+/// Splits a reply into messages. `footer` is plain text to show under it.
+pub(crate) fn pieces(kind: ChannelKind, markdown: &str, footer: &str) -> Vec<Piece> {
+    let styled = parse::parse(markdown, footer);
+    let splitter = Splitter { kind, styled };
+    let text = splitter.styled.text.trim_end();
+
+    let mut pieces = Vec::new();
+    let mut start = 0;
     loop {
-        start = text.len() - text[start..].trim_start_matches('\n').len();
+        while text[start..].starts_with('\n') {
+            start += 1;
+        }
         if start == text.len() {
             return pieces;
-        } else if pieces.len() == MAX_PIECES {
+        }
+        if pieces.len() == MAX_PIECES {
             pieces.push(Piece {
-                marked: CUT.to_owned(),
-                plain: CUT.to_owned(),
+                marked: CUT_NOTICE.to_owned(),
+                plain: CUT_NOTICE.to_owned(),
             });
             return pieces;
         }
-        let end = end_of_piece(&styled, start..text.len(), fits);
-        let shown = start..start + text[start..end].trim_end().len();
-        pieces.extend((!shown.is_empty()).then(|| Piece {
-            marked: marked(shown.clone()),
-            plain: text[shown].to_owned(),
-        }));
+
+        let end = splitter.end_of_piece(start..text.len());
+        let shown = splitter.trim_end(start..end);
+        if !shown.is_empty() {
+            pieces.push(Piece {
+                marked: splitter.render(shown.clone()),
+                plain: text[shown].to_owned(),
+            });
+        }
         start = end;
     }
 }
 
-/// Before a block of code that fits a message of its own, or else at the strongest break in the latter half of what fits.
-fn end_of_piece(styled: &Styled, rest: Range<usize>, fits: impl Fn(Range<usize>) -> bool) -> usize {
-    let (text, start) = (&styled.text, rest.start);
-    // No character is more than three bytes for each of its units.
-    let (mut most, mut too_far) = (
-        text.ceil_char_boundary(start + 1),
-        rest.end.min(start + 3 * TELEGRAM_UNITS) + 1,
-    );
-    if too_far > rest.end && fits(rest.clone()) {
-        return rest.end;
+impl Splitter {
+    /// Chooses where the first piece of `rest` ends. That is before a code block that would be cut
+    /// but fits into a message of its own, or else at the strongest break in the second half of
+    /// what fits.
+    fn end_of_piece(&self, rest: Range<usize>) -> usize {
+        if rest.len() <= MAX_PIECE_BYTES && self.fits(rest.clone()) {
+            return rest.end;
+        }
+        let start = rest.start;
+        let limit = self.furthest_fitting_end(rest);
+        let fits_up_to = |end: usize| self.fits(self.trim_end(start..end));
+
+        if let Some(block) = self.styled.code_block_at(limit)
+            && block.start > start
+            && self.fits(block.clone())
+            && fits_up_to(block.start)
+        {
+            return block.start;
+        }
+
+        let text = &self.styled.text;
+        let half = text.floor_char_boundary(start.midpoint(limit));
+        for separator in BREAKS {
+            if let Some(position) = text[half..limit].rfind(separator) {
+                let end = half + position + separator.len();
+                if fits_up_to(end) {
+                    return end;
+                }
+            }
+        }
+        limit
     }
-    while text.floor_char_boundary(most.midpoint(too_far)) > most {
-        let middle = text.floor_char_boundary(most.midpoint(too_far));
-        if fits(start..middle) {
-            most = middle
-        } else {
-            too_far = middle
+
+    /// Finds by binary search how much of `rest` fits into a message. That is at least a character.
+    fn furthest_fitting_end(&self, rest: Range<usize>) -> usize {
+        let text = &self.styled.text;
+        let mut fitting = text.ceil_char_boundary(rest.start + 1);
+        let mut too_far = rest.end.min(rest.start + MAX_PIECE_BYTES) + 1;
+        loop {
+            let middle = text.floor_char_boundary(fitting.midpoint(too_far));
+            if middle <= fitting {
+                return fitting;
+            }
+            if self.fits(rest.start..middle) {
+                fitting = middle;
+            } else {
+                too_far = middle;
+            }
         }
     }
-    let half = text.floor_char_boundary(start.midpoint(most));
-    let before_code = styled
-        .block_at(most)
-        .filter(|block| block.start > start && fits(block.clone()))
-        .map(|block| block.start);
-    let at_breaks = ["\n\n", "\n", " "]
-        .into_iter()
-        .filter_map(|mark| Some(half + text[half..most].rfind(mark)? + mark.len()));
-    before_code
-        .into_iter()
-        .chain(at_breaks)
-        .find(|end| fits(start..start + text[start..*end].trim_end().len()))
-        .unwrap_or(most)
+
+    fn fits(&self, range: Range<usize>) -> bool {
+        match self.kind {
+            ChannelKind::Telegram => {
+                utf16_len(&self.styled.text[range.clone()]) <= MAX_TELEGRAM_UNITS
+                    && self.render(range).matches("</").count() <= MAX_TELEGRAM_ENTITIES
+            }
+            ChannelKind::Discord => utf16_len(&self.render(range)) <= MAX_DISCORD_UNITS,
+        }
+    }
+
+    fn render(&self, range: Range<usize>) -> String {
+        let spans = self.styled.spans(range);
+        match self.kind {
+            ChannelKind::Telegram => render::telegram_html(&spans),
+            ChannelKind::Discord => render::discord_markdown(&spans),
+        }
+    }
+
+    /// Shortens a range so that it ends with no white space.
+    fn trim_end(&self, range: Range<usize>) -> Range<usize> {
+        let start = range.start;
+        start..start + self.styled.text[range].trim_end().len()
+    }
+}
+
+fn utf16_len(text: &str) -> usize {
+    text.encode_utf16().count()
 }
 
 #[cfg(test)]
@@ -181,18 +239,32 @@ mod tests {
                     .all(|part| part.starts_with("```rust\n    let") && part.ends_with("1;\n```")),
             "{parts:?}"
         );
-        assert_eq!(marked(Discord, &"🦉".repeat(100_000)).last().unwrap(), CUT);
+        assert_eq!(
+            marked(Discord, &"🦉".repeat(100_000)).last().unwrap(),
+            CUT_NOTICE
+        );
+    }
+
+    fn assert_pieces_fit_and_lose_nothing(kind: ChannelKind, markdown: &str) {
+        let mut owls = 0;
+        for piece in pieces(kind, markdown, "") {
+            match kind {
+                Telegram => assert!((1..=4096).contains(&utf16_len(&piece.plain))),
+                Discord => assert!((1..=2000).contains(&utf16_len(&piece.marked))),
+            }
+            owls += piece.marked.matches('🦉').count();
+        }
+        assert_eq!(owls, parse::parse(markdown, "").text.matches('🦉').count());
     }
 
     proptest::proptest! {
         #![proptest_config(proptest::prelude::ProptestConfig::with_cases(40))]
         #[test]
-        fn every_piece_fits_and_no_word_is_lost(markdown in r"(\*\*|_|`|\n```\n|\n> |\n- |\n\n|\|| |<|[a🦉]{1,90}|\[a\]\(http://a\)){200,400}") {
+        fn every_piece_fits_and_no_word_is_lost(
+            markdown in r"(\*\*|_|`|\n```\n|\n> |\n- |\n\n|\|| |<|[a🦉]{1,90}|\[a\]\(http://a\)){200,400}"
+        ) {
             for kind in [Telegram, Discord] {
-                let all = pieces(kind, &markdown, "");
-                let (limit, counted): (_, fn(&Piece) -> &str) = if kind == Telegram { (4096, |piece| &piece.plain) } else { (2000, |piece| &piece.marked) };
-                assert!(all.iter().all(|piece| (1..=limit).contains(&counted(piece).encode_utf16().count())));
-                assert_eq!(all.iter().map(|piece| piece.marked.matches('🦉').count()).sum::<usize>(), Styled::new(&markdown, "").text.matches('🦉').count());
+                assert_pieces_fit_and_lose_nothing(kind, &markdown);
             }
         }
     }

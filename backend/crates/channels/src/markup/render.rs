@@ -1,112 +1,155 @@
-//! Styled text in each messenger's markup. All text is escaped, so only a style can open anything.
+//! Writes styled text in each messenger's markup. All text is escaped, so only a style can open a
+//! tag or a mark.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::styled::Style;
+use super::styled::{Span, Style};
 
-/// Keeps two marks from being read as one.
-const APART: &str = "\u{200b}";
+/// This keeps two marks that touch from being read as one.
+const ZERO_WIDTH_SPACE: &str = "\u{200b}";
+const DISCORD_MARKS: [char; 3] = ['*', '~', '`'];
 
-/// Telegram allows no other style on code.
-pub fn html<'a>(runs: impl Iterator<Item = (&'a str, &'a Style)>) -> String {
-    let escaped = |text: &str| {
-        text.replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-            .replace('"', "&quot;")
-    };
-    let (mut html, mut is_quoting) = (String::new(), false);
-    for (text, style) in runs {
-        if std::mem::replace(&mut is_quoting, style.quoted) != style.quoted {
-            html += if style.quoted {
-                "<blockquote>"
-            } else {
-                "</blockquote>"
-            };
+pub(super) fn telegram_html(spans: &[Span<'_>]) -> String {
+    let mut html = String::new();
+    let mut is_in_quote = false;
+    for span in spans {
+        if span.style.quoted && !is_in_quote {
+            html += "<blockquote>";
+        } else if !span.style.quoted && is_in_quote {
+            html += "</blockquote>";
         }
-        let text = escaped(text);
-        let emphasised = |text: String| {
-            let tags = [(style.struck, "s"), (style.italic, "i"), (style.bold, "b")]
-                .into_iter()
-                .filter(|(has, _)| *has);
-            tags.fold(text, |text, (_, tag)| format!("<{tag}>{text}</{tag}>"))
-        };
-        html += &match (style.block.as_deref(), &style.link) {
-            (Some(""), _) => format!("<pre>{text}</pre>"),
-            (Some(language), _) => {
-                format!("<pre><code class=\"language-{language}\">{text}</code></pre>")
-            }
-            (None, Some(url)) => emphasised(format!("<a href=\"{}\">{text}</a>", escaped(url))),
-            (None, None) if style.code => format!("<code>{text}</code>"),
-            (None, None) => emphasised(text),
-        };
+        is_in_quote = span.style.quoted;
+        html += &span_html(span);
     }
-    html + if is_quoting { "</blockquote>" } else { "" }
+    if is_in_quote {
+        html += "</blockquote>";
+    }
+    html
 }
 
-/// A mark there holds for one line, and must touch its words.
-pub fn discord<'a>(runs: impl Iterator<Item = (&'a str, &'a Style)>) -> String {
-    let mut marked = String::new();
-    for (text, style) in runs {
-        if let Some(language) = &style.block {
-            marked += &format!("```{language}\n{}\n```", ticks_apart(text, 3));
+fn span_html(span: &Span<'_>) -> String {
+    let style = span.style;
+    let mut html = escape_html(span.text);
+
+    // Telegram allows no other style on code.
+    if let Some(language) = &style.code_block {
+        if language.is_empty() {
+            return format!("<pre>{html}</pre>");
+        }
+        return format!("<pre><code class=\"language-{language}\">{html}</code></pre>");
+    }
+    if let Some(url) = &style.link {
+        html = format!("<a href=\"{}\">{html}</a>", escape_html(url));
+    } else if style.inline_code {
+        return format!("<code>{html}</code>");
+    }
+
+    if style.struck {
+        html = format!("<s>{html}</s>");
+    }
+    if style.italic {
+        html = format!("<i>{html}</i>");
+    }
+    if style.bold {
+        html = format!("<b>{html}</b>");
+    }
+    html
+}
+
+fn escape_html(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+}
+
+pub(super) fn discord_markdown(spans: &[Span<'_>]) -> String {
+    let mut markdown = String::new();
+    for span in spans {
+        if let Some(language) = &span.style.code_block {
+            let code = separate_backticks(span.text, 3);
+            markdown += &format!("```{language}\n{code}\n```");
             continue;
         }
-        for line in text.split_inclusive('\n') {
-            if style.quoted && (marked.is_empty() || marked.ends_with('\n')) {
-                marked += "> ";
-            }
-            let (words, before) = (line.trim(), &line[..line.len() - line.trim_start().len()]);
-            marked += before;
-            let inner = match &style.link {
-                _ if words.is_empty() => continue,
-                Some(url) if words.contains("://") => format!("<{url}>"),
-                Some(url) => format!("[{}](<{url}>)", escaped(words)),
-                None if style.code && words.contains('`') => {
-                    format!("`` {} ``", ticks_apart(words, 2))
-                }
-                None if style.code => format!("`{words}`"),
-                None => escaped(words),
-            };
-            let marks = [
-                (style.italic, "*"),
-                (style.bold, "**"),
-                (style.struck, "~~"),
-            ]
-            .into_iter()
-            .filter(|(has, _)| *has);
-            let whole = marks.fold(inner, |text, (_, mark)| format!("{mark}{text}{mark}"));
-            if marked.ends_with(['*', '~', '`']) && whole.starts_with(['*', '~', '`']) {
-                marked += APART;
-            }
-            marked += &whole;
-            marked += &line[before.len() + words.len()..];
+        // In Discord, a mark holds for only one line.
+        for line in span.text.split_inclusive('\n') {
+            push_discord_line(&mut markdown, line, span.style);
         }
+    }
+    markdown
+}
+
+/// Appends one line of a span. A mark must touch its words, so white space stays outside it.
+fn push_discord_line(markdown: &mut String, line: &str, style: &Style) {
+    let is_at_line_start = markdown.is_empty() || markdown.ends_with('\n');
+    if style.quoted && is_at_line_start {
+        *markdown += "> ";
+    }
+
+    let (leading_space, rest) = line.split_at(line.len() - line.trim_start().len());
+    let (words, trailing_space) = rest.split_at(rest.trim_end().len());
+    *markdown += leading_space;
+    if words.is_empty() {
+        return;
+    }
+
+    let marked = mark_discord_words(words, style);
+    if markdown.ends_with(DISCORD_MARKS) && marked.starts_with(DISCORD_MARKS) {
+        *markdown += ZERO_WIDTH_SPACE;
+    }
+    *markdown += &marked;
+    *markdown += trailing_space;
+}
+
+fn mark_discord_words(words: &str, style: &Style) -> String {
+    let mut marked = match &style.link {
+        Some(url) if words.contains("://") => format!("<{url}>"),
+        Some(url) => format!("[{}](<{url}>)", escape_discord(words)),
+        None if style.inline_code && words.contains('`') => {
+            format!("`` {} ``", separate_backticks(words, 2))
+        }
+        None if style.inline_code => format!("`{words}`"),
+        None => escape_discord(words),
+    };
+
+    if style.italic {
+        marked = format!("*{marked}*");
+    }
+    if style.bold {
+        marked = format!("**{marked}**");
+    }
+    if style.struck {
+        marked = format!("~~{marked}~~");
     }
     marked
 }
 
-/// An address takes no backslashes, and in angle brackets needs none.
-fn escaped(text: &str) -> String {
-    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| {
+/// Puts a backslash before each special character. A backslash would break a URL, so a URL is put
+/// in angle brackets, where it needs none.
+fn escape_discord(text: &str) -> String {
+    static URL_OR_SPECIAL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(https?://[^\s<>]*[^\s<>.,;:!?)'"])|[\\*_~`|<>\[\]]|^[#-]"#)
-            .expect("it is valid")
+            .expect("the pattern is valid")
     });
-    let escape = |found: &Captures<'_>| {
-        found.get(1).map_or(format!("\\{}", &found[0]), |url| {
-            format!("<{}>", url.as_str())
-        })
+    let escape = |found: &Captures<'_>| match found.get(1) {
+        Some(url) => format!("<{}>", url.as_str()),
+        None => format!("\\{}", &found[0]),
     };
-    SPECIAL.replace_all(text, escape).into_owned()
+    URL_OR_SPECIAL.replace_all(text, escape).into_owned()
 }
 
-/// So that no `closing` backticks in a row end the code early.
-fn ticks_apart(code: &str, closing: usize) -> String {
-    static TICKS: LazyLock<Regex> = LazyLock::new(|| Regex::new("`+").expect("it is valid"));
-    let apart = |found: &Captures<'_>| {
-        vec!["`"; found[0].len()].join(if found[0].len() >= closing { APART } else { "" })
+/// Breaks up each row of at least `fence_len` backticks, which would end the code early.
+fn separate_backticks(code: &str, fence_len: usize) -> String {
+    static BACKTICKS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("`+").expect("the pattern is valid"));
+    let separate = |found: &Captures<'_>| {
+        let row = &found[0];
+        if row.len() < fence_len {
+            return row.to_owned();
+        }
+        vec!["`"; row.len()].join(ZERO_WIDTH_SPACE)
     };
-    TICKS.replace_all(code, apart).into_owned()
+    BACKTICKS.replace_all(code, separate).into_owned()
 }

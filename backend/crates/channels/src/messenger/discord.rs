@@ -1,4 +1,7 @@
-//! Discord's direct messages. Twilight keeps the gateway's connection; the few other requests are plain HTTP.
+//! Receives and sends Discord's direct messages. The twilight crate keeps the connection to the
+//! gateway, and the few other requests are plain HTTP.
+
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use reqwest::{Method, RequestBuilder};
@@ -6,202 +9,195 @@ use serde_json::{Value, json};
 use twilight_gateway::error::ReceiveMessageErrorType;
 use twilight_gateway::{ConfigBuilder, Intents, Message as Frame, Shard, ShardId};
 
-use super::{Cause, File, Incoming, Message, Messenger, Received, Trouble, id_in, text_in};
+use super::client::ApiClient;
+use super::error::{ErrorKind, MessengerError};
+use super::json::{id_of, items_of, text_of};
+use super::message::{File, Incoming, Message, Received};
 use crate::markup::Piece;
 
-const SUPPRESS_EMBEDS: u32 = 1 << 2;
-const PAGE: usize = 100;
-/// An ordinary message, and a reply. The other types are notices.
-const WRITTEN: [u64; 2] = [0, 19];
-const BAD_TOKEN: u16 = 4004;
+const SUPPRESS_EMBEDS_FLAG: u32 = 1 << 2;
+const PAGE_SIZE: usize = 100;
+const DEFAULT_MESSAGE_TYPE: u64 = 0;
+const REPLY_MESSAGE_TYPE: u64 = 19;
+const BAD_TOKEN_CLOSE_CODE: u16 = 4004;
 
-pub struct Gateway(Shard);
+pub(crate) struct Gateway {
+    shard: Shard,
+}
 
 impl Gateway {
-    pub async fn connect(messenger: &Messenger) -> Result<Self, Trouble> {
-        let found = messenger
-            .json(request(messenger, Method::GET, "gateway/bot"))
+    pub async fn connect(api: &ApiClient) -> Result<Self, MessengerError> {
+        let info = api
+            .fetch_json(request(api, Method::GET, "gateway/bot"))
             .await?;
-        // Discord resets the token of a bot that begins too many sessions in a day.
-        let limit = &found["session_start_limit"];
+
+        // Discord resets the token of a bot that starts too many sessions in a day.
+        let limit = &info["session_start_limit"];
         if limit["remaining"] == 0 {
-            let retry_after = limit["reset_after"]
-                .as_u64()
-                .map(std::time::Duration::from_millis);
-            return Err(Trouble {
-                retry_after,
-                ..Trouble::new(
-                    Cause::Passing,
-                    "The bot has used up today's connections to Discord.",
-                )
-            });
+            let mut error =
+                MessengerError::transient("The bot has used up today's connections to Discord.");
+            error.retry_after = limit["reset_after"].as_u64().map(Duration::from_millis);
+            return Err(error);
         }
-        let url = found["url"]
-            .as_str()
-            .filter(|url| url.starts_with("ws") && url.parse::<axum::http::Uri>().is_ok());
-        let url = url
-            .ok_or_else(|| messenger.stranger())?
-            .trim_end_matches('/')
-            .to_owned();
-        let config = ConfigBuilder::new(
-            messenger.token.expose().to_owned(),
-            Intents::DIRECT_MESSAGES,
-        )
-        .proxy_url(url);
-        Ok(Self(Shard::with_config(ShardId::ONE, config.build())))
+
+        let url = info["url"].as_str().unwrap_or_default();
+        if !url.starts_with("ws") || url.parse::<axum::http::Uri>().is_err() {
+            return Err(api.unexpected_reply());
+        }
+        let config = ConfigBuilder::new(api.token.expose().to_owned(), Intents::DIRECT_MESSAGES)
+            .proxy_url(url.trim_end_matches('/').to_owned())
+            .build();
+        Ok(Self {
+            shard: Shard::with_config(ShardId::ONE, config),
+        })
     }
 
-    /// The shard resumes a dropped connection by itself, and Discord then replays what it missed.
-    pub async fn next(&mut self) -> Result<Received, Trouble> {
-        let mut closed_with = None;
-        loop {
-            let event: Value = match self.0.next().await {
-                Some(Ok(Frame::Text(event))) => serde_json::from_str(&event).unwrap_or_default(),
-                Some(Ok(Frame::Close(frame))) => {
-                    closed_with = frame.map(|frame| frame.code);
-                    continue;
+    /// Waits for a message or for a new session. The shard resumes a dropped connection by itself,
+    /// and Discord then replays what was missed, so only a new session leaves a gap.
+    pub async fn next(&mut self) -> Result<Received, MessengerError> {
+        let mut close_code = None;
+        while let Some(frame) = self.shard.next().await {
+            match frame {
+                Ok(Frame::Text(event)) => {
+                    if let Some(received) = parse_event(&event) {
+                        return Ok(received);
+                    }
                 }
-                Some(Err(error)) if matches!(error.kind(), ReceiveMessageErrorType::Reconnect) => {
-                    return Err(Trouble::new(
-                        Cause::Passing,
-                        "Discord's gateway could not be reached.",
-                    ));
+                Ok(Frame::Close(frame)) => close_code = frame.map(|frame| frame.code),
+                Err(error) if matches!(error.kind(), ReceiveMessageErrorType::Reconnect) => {
+                    let message = "Discord's gateway could not be reached.";
+                    return Err(MessengerError::transient(message));
                 }
-                Some(Err(_)) => continue,
-                None if closed_with == Some(BAD_TOKEN) => {
-                    return Err(Trouble::new(
-                        Cause::Token,
-                        "Discord does not know the token.",
-                    ));
-                }
-                None => {
-                    let message = format!(
-                        "Discord's gateway turned the bot away, with the code {}.",
-                        closed_with.unwrap_or_default()
-                    );
-                    return Err(Trouble::new(Cause::Passing, message));
-                }
-            };
-            match event["t"].as_str() {
-                Some("READY") => return Ok(Received::Gap),
-                Some("MESSAGE_CREATE") => {
-                    return Ok(Received::Messages(
-                        incoming(&event["d"]).into_iter().collect(),
-                    ));
-                }
-                _ => {}
+                Err(_) => {}
             }
         }
+        Err(closed_error(close_code.unwrap_or_default()))
     }
 }
 
-pub async fn me(messenger: &Messenger) -> Result<Value, Trouble> {
-    messenger
-        .json(request(messenger, Method::GET, "users/@me"))
-        .await
+pub(super) async fn current_user(api: &ApiClient) -> Result<Value, MessengerError> {
+    api.fetch_json(request(api, Method::GET, "users/@me")).await
 }
 
-/// Oldest first. A conversation that is closed to the bot has none.
-pub async fn missed(
-    messenger: &Messenger,
+/// Returns a conversation's messages after the one with the id `after`, oldest first. A
+/// conversation that is closed to the bot has none.
+pub(super) async fn messages_after(
+    api: &ApiClient,
     address: i64,
     mut after: i64,
-) -> Result<Vec<Incoming>, Trouble> {
-    let mut all = Vec::new();
+) -> Result<Vec<Incoming>, MessengerError> {
+    let mut messages = Vec::new();
     loop {
-        let path = format!("channels/{address}/messages?after={after}&limit={PAGE}");
-        let page = match messenger.json(request(messenger, Method::GET, &path)).await {
-            Err(trouble) if matches!(trouble.cause, Cause::Refused(_)) => Value::Null,
-            page => page?,
+        let path = format!("channels/{address}/messages?after={after}&limit={PAGE_SIZE}");
+        let reply = match api.fetch_json(request(api, Method::GET, &path)).await {
+            Ok(reply) => reply,
+            Err(error) if error.is_refusal() => break,
+            Err(error) => return Err(error),
         };
-        let page = page.as_array().map_or(&[][..], Vec::as_slice);
-        all.extend(page.iter().filter_map(incoming));
-        match page
-            .iter()
-            .filter_map(|message| id_in(&message["id"]))
-            .max()
-        {
-            Some(newest) if page.len() == PAGE && newest > after => after = newest,
+        let page = items_of(&reply);
+        messages.extend(page.iter().filter_map(parse_message));
+
+        let ids = page.iter().filter_map(|message| id_of(&message["id"]));
+        match ids.max() {
+            Some(newest) if page.len() == PAGE_SIZE && newest > after => after = newest,
             _ => break,
         }
     }
-    all.sort_by_key(|one| one.number);
-    Ok(all)
+    messages.sort_by_key(|message| message.number);
+    Ok(messages)
 }
 
-pub async fn send(messenger: &Messenger, address: i64, piece: &Piece) -> Result<(), Trouble> {
-    let body = json!({"content": piece.marked, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS});
-    messenger
-        .json(
-            request(
-                messenger,
-                Method::POST,
-                &format!("channels/{address}/messages"),
-            )
-            .json(&body),
-        )
-        .await
-        .map(drop)
+/// Sends a piece, in a way that can neither mention anyone nor show a preview of a link.
+pub(super) async fn send(
+    api: &ApiClient,
+    address: i64,
+    piece: &Piece,
+) -> Result<(), MessengerError> {
+    let path = format!("channels/{address}/messages");
+    let body = json!({
+        "content": piece.marked,
+        "allowed_mentions": {"parse": []},
+        "flags": SUPPRESS_EMBEDS_FLAG,
+    });
+    let request = request(api, Method::POST, &path).json(&body);
+    api.fetch_json(request).await?;
+    Ok(())
 }
 
-pub async fn show_typing(messenger: &Messenger, address: i64) -> Result<(), Trouble> {
-    messenger
-        .json(
-            request(
-                messenger,
-                Method::POST,
-                &format!("channels/{address}/typing"),
-            )
-            .header("content-length", 0),
-        )
-        .await
-        .map(drop)
+pub(super) async fn show_typing(api: &ApiClient, address: i64) -> Result<(), MessengerError> {
+    let path = format!("channels/{address}/typing");
+    let request = request(api, Method::POST, &path).header("content-length", 0);
+    api.fetch_json(request).await?;
+    Ok(())
 }
 
-fn request(messenger: &Messenger, method: Method, path: &str) -> RequestBuilder {
-    messenger
-        .http
-        .request(method, format!("{}/{path}", messenger.base_url))
-        .header("authorization", format!("Bot {}", messenger.token.expose()))
+fn request(api: &ApiClient, method: Method, path: &str) -> RequestBuilder {
+    api.http
+        .request(method, format!("{}/{path}", api.base_url))
+        .header("authorization", format!("Bot {}", api.token.expose()))
 }
 
-/// `None` for anything but a person's direct message.
-fn incoming(sent: &Value) -> Option<Incoming> {
-    if !sent["guild_id"].is_null()
-        || sent["author"]["bot"] == true
-        || !WRITTEN.contains(&sent["type"].as_u64().unwrap_or(0))
-    {
+fn closed_error(close_code: u16) -> MessengerError {
+    if close_code == BAD_TOKEN_CLOSE_CODE {
+        return MessengerError::new(ErrorKind::BadToken, "Discord does not know the token.");
+    }
+    MessengerError::transient(format!(
+        "Discord's gateway turned the bot away, with the code {close_code}."
+    ))
+}
+
+/// Returns `None` for an event that is of no interest.
+fn parse_event(json: &str) -> Option<Received> {
+    let event: Value = serde_json::from_str(json).ok()?;
+    match event["t"].as_str()? {
+        "READY" => Some(Received::Gap),
+        "MESSAGE_CREATE" => {
+            let message = parse_message(&event["d"]);
+            Some(Received::Messages(message.into_iter().collect()))
+        }
+        _ => None,
+    }
+}
+
+/// Returns `None` for anything but a direct message that a person wrote.
+fn parse_message(message: &Value) -> Option<Incoming> {
+    let author = &message["author"];
+    let is_direct = message["guild_id"].is_null();
+    let message_type = message["type"].as_u64().unwrap_or(DEFAULT_MESSAGE_TYPE);
+    let is_notice = !matches!(message_type, DEFAULT_MESSAGE_TYPE | REPLY_MESSAGE_TYPE);
+    if !is_direct || is_notice || author["bot"] == true {
         return None;
     }
-    let forwarded = sent.pointer("/message_snapshots/0/message");
-    let content = forwarded.unwrap_or(sent);
-    let attached = content["attachments"]
-        .as_array()
-        .map_or(&[][..], Vec::as_slice);
-    let plays = |file: &Value| {
-        ["audio/", "video/"]
-            .iter()
-            .any(|kind| text_in(&file["content_type"]).starts_with(kind))
-    };
-    let files: Vec<_> = attached
-        .iter()
-        .map(|file| File {
-            name: text_in(&file["filename"]),
-            place: text_in(&file["url"]),
-        })
-        .collect();
-    let text = text_in(&content["content"]);
+
+    let forwarded = message.pointer("/message_snapshots/0/message");
+    let content = forwarded.unwrap_or(message);
+    let text = text_of(&content["content"]);
+    let attachments = items_of(&content["attachments"]);
+    let is_empty = text.trim().is_empty() && attachments.is_empty();
+
     Some(Incoming {
-        number: id_in(&sent["id"])?,
-        account: id_in(&sent["author"]["id"])?,
-        account_name: text_in(&sent["author"]["username"]),
-        address: id_in(&sent["channel_id"])?,
-        is_unsupported: attached.iter().any(plays) || (text.trim().is_empty() && files.is_empty()),
+        number: id_of(&message["id"])?,
+        account: id_of(&author["id"])?,
+        account_name: text_of(&author["username"]),
+        address: id_of(&message["channel_id"])?,
+        is_unsupported: is_empty || attachments.iter().any(is_audio_or_video),
         message: Message {
             text,
-            files,
+            files: attachments.iter().map(to_file).collect(),
             album: None,
             is_forwarded: forwarded.is_some(),
         },
     })
+}
+
+fn to_file(attachment: &Value) -> File {
+    File {
+        name: text_of(&attachment["filename"]),
+        location: text_of(&attachment["url"]),
+    }
+}
+
+fn is_audio_or_video(attachment: &Value) -> bool {
+    let content_type = text_of(&attachment["content_type"]);
+    content_type.starts_with("audio/") || content_type.starts_with("video/")
 }

@@ -1,14 +1,18 @@
-//! Telegram's Bot API, by long polling.
+//! Receives and sends messages through Telegram's Bot API, by long polling.
 
 use serde_json::{Value, json};
 use waypost_chat::MAX_IMAGE_BYTES;
 
-use super::{Cause, File, Incoming, Message, Messenger, Trouble, text_in};
+use super::client::ApiClient;
+use super::error::{ErrorKind, MessengerError};
+use super::json::{items_of, text_of};
+use super::message::{File, Incoming, Message};
 use crate::markup::Piece;
 
 const POLL_SECONDS: u64 = 30;
-/// What a person can send beside text, photos and documents. Any other field makes a notice, which gets no reply.
-const OTHER_CONTENT: [&str; 14] = [
+/// These fields hold what a person can send besides text, photos and documents. A message with
+/// none of those and none of these is a notice, which gets no reply.
+const UNSUPPORTED_CONTENT: [&str; 14] = [
     "animation",
     "audio",
     "checklist",
@@ -25,151 +29,165 @@ const OTHER_CONTENT: [&str; 14] = [
     "voice",
 ];
 
-pub struct Poller<'a> {
-    messenger: &'a Messenger,
-    /// It is never stored: after a silent week, ids begin anew anywhere.
+pub(crate) struct Poller<'a> {
+    api: &'a ApiClient,
+    /// This is the id of the next update. It is never stored, because after a week without updates
+    /// Telegram starts the ids again at any number.
     offset: Option<i64>,
     has_polled: bool,
 }
 
 impl<'a> Poller<'a> {
-    pub fn new(messenger: &'a Messenger) -> Self {
+    pub fn new(api: &'a ApiClient) -> Self {
         Self {
-            messenger,
+            api,
             offset: None,
             has_polled: false,
         }
     }
 
-    /// Acknowledges all that the call before gave. The first does not wait, so that a mended connection shows at once.
-    pub async fn next(&mut self) -> Result<Vec<Incoming>, Trouble> {
-        let mut asked = json!({"timeout": if self.has_polled { POLL_SECONDS } else { 0 }, "allowed_updates": ["message"]});
-        self.offset
-            .into_iter()
-            .for_each(|offset| asked["offset"] = offset.into());
-        let updates = call(self.messenger, "getUpdates", asked).await?;
-        let updates = updates
-            .as_array()
-            .ok_or_else(|| self.messenger.stranger())?;
-        (self.offset, self.has_polled) = (
-            updates
-                .iter()
-                .filter_map(|update| update["update_id"].as_i64()?.checked_add(1))
-                .max(),
-            true,
-        );
-        Ok(updates.iter().filter_map(incoming).collect())
-    }
-}
-
-pub async fn me(messenger: &Messenger) -> Result<Value, Trouble> {
-    call(messenger, "getMe", json!({})).await
-}
-
-/// Markup that Telegram cannot parse fails the whole message, which then goes as plain text.
-pub async fn send(messenger: &Messenger, address: i64, piece: &Piece) -> Result<(), Trouble> {
-    let plain = json!({"chat_id": address, "text": piece.plain, "link_preview_options": {"is_disabled": true}});
-    let mut marked = plain.clone();
-    (marked["text"], marked["parse_mode"]) = (piece.marked.as_str().into(), "HTML".into());
-    match call(messenger, "sendMessage", marked).await {
-        Err(trouble) if trouble.cause == Cause::Refused(400) => {
-            call(messenger, "sendMessage", plain).await.map(drop)
+    /// Waits for messages, and acknowledges those that the previous call returned. The first call
+    /// does not wait, so that a connection that works again is seen at once.
+    pub async fn next(&mut self) -> Result<Vec<Incoming>, MessengerError> {
+        let timeout = if self.has_polled { POLL_SECONDS } else { 0 };
+        let mut body = json!({"timeout": timeout, "allowed_updates": ["message"]});
+        if let Some(offset) = self.offset {
+            body["offset"] = offset.into();
         }
-        sent => sent.map(drop),
+
+        let Value::Array(updates) = call(self.api, "getUpdates", body).await? else {
+            return Err(self.api.unexpected_reply());
+        };
+        self.has_polled = true;
+        self.offset = updates
+            .iter()
+            .filter_map(|update| update["update_id"].as_i64()?.checked_add(1))
+            .max();
+        Ok(updates.iter().filter_map(parse_update).collect())
     }
 }
 
-pub async fn show_typing(messenger: &Messenger, address: i64) -> Result<(), Trouble> {
-    call(
-        messenger,
-        "sendChatAction",
-        json!({"chat_id": address, "action": "typing"}),
-    )
-    .await
-    .map(drop)
+pub(super) async fn current_user(api: &ApiClient) -> Result<Value, MessengerError> {
+    call(api, "getMe", json!({})).await
 }
 
-pub async fn address_of(messenger: &Messenger, file: &str) -> Result<String, Trouble> {
-    let found = call(messenger, "getFile", json!({"file_id": file})).await?;
-    Ok(format!(
-        "{}/file/bot{}/{}",
-        messenger.base_url,
-        messenger.token.expose(),
-        text_in(&found["file_path"])
-    ))
-}
+/// Sends a piece as HTML. Telegram refuses a whole message if it cannot parse the markup, and the
+/// piece is then sent as plain text.
+pub(super) async fn send(
+    api: &ApiClient,
+    address: i64,
+    piece: &Piece,
+) -> Result<(), MessengerError> {
+    let plain = json!({
+        "chat_id": address,
+        "text": piece.plain,
+        "link_preview_options": {"is_disabled": true},
+    });
+    let mut html = plain.clone();
+    html["text"] = piece.marked.as_str().into();
+    html["parse_mode"] = "HTML".into();
 
-async fn call(messenger: &Messenger, method: &str, body: Value) -> Result<Value, Trouble> {
-    let url = format!(
-        "{}/bot{}/{method}",
-        messenger.base_url,
-        messenger.token.expose()
-    );
-    let mut reply = messenger.json(messenger.http.post(url).json(&body)).await?;
-    if reply["ok"] == true {
-        Ok(reply["result"].take())
-    } else {
-        Err(messenger.stranger())
+    let Err(error) = call(api, "sendMessage", html).await else {
+        return Ok(());
+    };
+    if !matches!(error.kind, ErrorKind::Refused { status: 400 }) {
+        return Err(error);
     }
+    call(api, "sendMessage", plain).await?;
+    Ok(())
 }
 
-/// `None` for anything but a person's message in a private chat.
-fn incoming(update: &Value) -> Option<Incoming> {
-    let sent = Some(&update["message"])
-        .filter(|sent| sent["chat"]["type"] == "private" && sent["from"]["is_bot"] != true)?;
-    let file = |name: &str, file: &Value| {
-        Some(File {
-            name: name.to_owned(),
-            place: Some(text_in(file.get("file_id")?))?,
-        })
-    };
-    let fitting = sent["photo"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|size| size["file_size"].as_u64() <= Some(MAX_IMAGE_BYTES as u64));
-    let photo = fitting
-        .max_by_key(|size| size["width"].as_u64())
-        .and_then(|largest| file("Photo.jpg", largest));
-    let document = file(
-        &sent["document"]
-            .get("file_name")
-            .map_or("Document".to_owned(), text_in),
-        &sent["document"],
-    );
-    let text = text_in(sent.get("text").unwrap_or(&sent["caption"]));
-    // A command that was tapped in a list has the bot's name behind it.
-    let text = match text.split_once('@') {
-        Some((command, rest))
-            if command
-                .strip_prefix('/')
-                .is_some_and(|word| word.chars().all(char::is_alphabetic)) =>
-        {
-            [
-                command,
-                rest.trim_start_matches(|c: char| !c.is_whitespace()),
-            ]
-            .concat()
-        }
-        _ => text,
-    };
-    let message = Message {
-        text,
-        files: photo.into_iter().chain(document).collect(),
-        album: sent.get("media_group_id").map(text_in),
-        is_forwarded: sent.get("forward_origin").is_some(),
-    };
-    let is_unsupported = OTHER_CONTENT.iter().any(|field| sent.get(field).is_some());
-    (is_unsupported || !message.text.is_empty() || !message.files.is_empty()).then_some(Incoming {
+pub(super) async fn show_typing(api: &ApiClient, address: i64) -> Result<(), MessengerError> {
+    let body = json!({"chat_id": address, "action": "typing"});
+    call(api, "sendChatAction", body).await?;
+    Ok(())
+}
+
+/// Returns the URL to download a file from. It holds the bot's token.
+pub(super) async fn file_url(api: &ApiClient, file_id: &str) -> Result<String, MessengerError> {
+    let file = call(api, "getFile", json!({"file_id": file_id})).await?;
+    let path = text_of(&file["file_path"]);
+    let token = api.token.expose();
+    Ok(format!("{}/file/bot{token}/{path}", api.base_url))
+}
+
+/// Calls a method of the Bot API, and returns its result.
+async fn call(api: &ApiClient, method: &str, body: Value) -> Result<Value, MessengerError> {
+    let url = format!("{}/bot{}/{method}", api.base_url, api.token.expose());
+    let mut reply = api.fetch_json(api.http.post(url).json(&body)).await?;
+    if reply["ok"] != true {
+        return Err(api.unexpected_reply());
+    }
+    Ok(reply["result"].take())
+}
+
+/// Returns `None` for anything but a person's message in a private chat.
+fn parse_update(update: &Value) -> Option<Incoming> {
+    let message = &update["message"];
+    let sender = &message["from"];
+    if message["chat"]["type"] != "private" || sender["is_bot"] == true {
+        return None;
+    }
+
+    let text = text_of(message.get("text").unwrap_or(&message["caption"]));
+    let text = without_bot_name(text);
+    let mut files = Vec::new();
+    files.extend(largest_photo(&message["photo"]));
+    files.extend(document(&message["document"]));
+
+    let is_unsupported = UNSUPPORTED_CONTENT
+        .iter()
+        .any(|field| message.get(field).is_some());
+    if text.is_empty() && files.is_empty() && !is_unsupported {
+        return None;
+    }
+
+    Some(Incoming {
         number: update["update_id"].as_i64()?,
-        account: sent["from"]["id"].as_i64()?,
-        account_name: text_in(
-            sent["from"]
-                .get("username")
-                .unwrap_or(&sent["from"]["first_name"]),
-        ),
-        address: sent["chat"]["id"].as_i64()?,
+        account: sender["id"].as_i64()?,
+        account_name: text_of(sender.get("username").unwrap_or(&sender["first_name"])),
+        address: message["chat"]["id"].as_i64()?,
         is_unsupported,
-        message,
+        message: Message {
+            text,
+            files,
+            album: message.get("media_group_id").map(text_of),
+            is_forwarded: message.get("forward_origin").is_some(),
+        },
     })
+}
+
+/// Chooses the widest of a photo's sizes that is small enough to attach.
+fn largest_photo(sizes: &Value) -> Option<File> {
+    let largest = items_of(sizes)
+        .iter()
+        .filter(|size| size["file_size"].as_u64().unwrap_or(0) <= MAX_IMAGE_BYTES as u64)
+        .max_by_key(|size| size["width"].as_u64())?;
+    Some(File {
+        name: "Photo.jpg".to_owned(),
+        location: text_of(largest.get("file_id")?),
+    })
+}
+
+fn document(document: &Value) -> Option<File> {
+    let name = match document.get("file_name") {
+        Some(name) => text_of(name),
+        None => "Document".to_owned(),
+    };
+    Some(File {
+        name,
+        location: text_of(document.get("file_id")?),
+    })
+}
+
+/// Turns `/help@my_bot` into `/help`. Telegram adds the name when a command is tapped in a list.
+fn without_bot_name(text: String) -> String {
+    if let Some((command, rest)) = text.split_once('@')
+        && let Some(word) = command.strip_prefix('/')
+        && word.chars().all(char::is_alphabetic)
+    {
+        let arguments = rest.trim_start_matches(|c: char| !c.is_whitespace());
+        return format!("{command}{arguments}");
+    }
+    text
 }

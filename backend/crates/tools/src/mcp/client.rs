@@ -1,132 +1,105 @@
-//! One connection to one MCP server. The protocol's types stay in this file.
+//! One connection to one MCP server. The protocol's types stay in this file, and the server's keys
+//! are scrubbed from the results, errors and descriptions that it sends.
 
-use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{CallToolRequestParams, ContentBlock, ResourceContents};
 use rmcp::service::{RoleClient, RunningService, ServiceError, ServiceExt};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde_json::{Map, Value};
-use tokio::io::AsyncReadExt;
-use tokio::process::{ChildStderr, Command};
 use waypost_api::{McpSettings, McpTool};
 use waypost_core::field::{excerpt, storable, storable_json};
-use waypost_store::secrets::{Secret, SecretRef};
+use waypost_store::secrets::{Secret, Secrets};
 
-use crate::{Tools, root_cause, within};
+use super::process::{self, STDERR_TAIL_BYTES};
+use super::sandbox::Sandbox;
+use crate::net;
 
-/// A first `npx` or `uvx` has a package to download.
-const START_SECONDS: u64 = 60;
+/// This is long because a first `npx` or `uvx` has a package to download.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TOOLS: usize = 500;
 const MAX_DESCRIPTION_BYTES: usize = 4000;
-const LAST_WORDS_BYTES: usize = 600;
-/// Passed on by ref, these are no secrets, and would be scrubbed out of every path.
-const PLAIN_VARIABLES: [&str; 2] = ["env:PATH", "env:HOME"];
 
-pub struct Client {
-    service: RunningService<RoleClient, ()>,
+type Service = RunningService<RoleClient, ()>;
+
+/// What it takes to connect to any MCP server.
+#[derive(Clone)]
+pub(crate) struct Connector {
+    pub secrets: Secrets,
+    pub http: reqwest::Client,
+    pub sandbox: Arc<Sandbox>,
+}
+
+pub(crate) struct Client {
+    service: Service,
+    /// These are the secrets that the server was given.
     keys: Vec<Secret>,
 }
 
-pub enum Failure {
-    /// The server answered.
+pub(crate) enum CallError {
+    /// The server answered with an error, or the call was never sent.
     Refused(String),
-    Lost(String),
+    /// No answer came, so the call may or may not have run.
+    Unanswered(String),
 }
 
 impl Client {
-    pub async fn connect(settings: &McpSettings, tools: &Tools) -> Result<Arc<Self>, String> {
-        let Tools { secrets, http, .. } = tools;
+    pub async fn connect(
+        settings: &McpSettings,
+        connector: &Connector,
+    ) -> Result<Arc<Self>, String> {
         let mut keys = Vec::new();
         let connecting = async {
-            match (&settings.command, &settings.url) {
-                (Some(command), _) => start(command, settings, tools, &mut keys).await,
-                (None, url) => {
-                    let mut config = StreamableHttpClientTransportConfig::with_uri(
-                        url.clone().unwrap_or_default(),
-                    );
-                    if let Some(reference) = &settings.credential_ref {
-                        keys.push(secrets.resolve(reference).await?);
-                        config = config.auth_header(keys[0].expose());
-                    }
-                    let served = ()
-                        .serve(StreamableHttpClientTransport::with_client(
-                            http.clone(),
-                            config,
-                        ))
-                        .await;
-                    served.map_err(|error| match error.is_authorization_required() {
-                        true => "The server asks for a valid key.".to_owned(),
-                        false => format!("No MCP server answered there: {}.", cause(&error)),
-                    })
-                }
+            match &settings.command {
+                Some(program) => connect_to_program(program, settings, connector, &mut keys).await,
+                None => connect_to_url(settings, connector, &mut keys).await,
             }
         };
-        match within(START_SECONDS, connecting).await {
+        match net::with_timeout(START_TIMEOUT, connecting).await {
             Ok(service) => Ok(Arc::new(Self { service, keys })),
-            Err(why) => Err(scrub(&keys, why)),
+            Err(error) => Err(scrub(&keys, error)),
         }
     }
 
-    pub async fn tools(&self) -> Result<Vec<McpTool>, String> {
+    pub async fn list_tools(&self) -> Result<Vec<McpTool>, String> {
         let listing = async {
-            self.service
-                .list_all_tools()
-                .await
-                .map_err(|error| self.failure(&error).into_text())
+            let listed = self.service.list_all_tools().await;
+            listed.map_err(|error| self.call_error(&error).into_text())
         };
-        let tools = within(START_SECONDS, listing).await?;
+        let tools = net::with_timeout(START_TIMEOUT, listing).await?;
         if tools.len() > MAX_TOOLS {
             return Err(format!("The server has more than {MAX_TOOLS} tools."));
         }
-        let tools = tools.into_iter().map(|tool| {
-            let description = scrub(
-                &self.keys,
-                tool.description.unwrap_or_default().into_owned(),
-            );
-            McpTool {
-                name: storable(&tool.name),
-                description: storable(
-                    &description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)],
-                ),
-                parameters: storable_json(Value::Object((*tool.input_schema).clone())),
-                read_only_hint: tool.annotations.and_then(|hints| hints.read_only_hint)
-                    == Some(true),
-            }
-        });
+        let tools = tools.into_iter().map(|tool| self.to_storable_tool(tool));
         Ok(tools.collect())
     }
 
-    pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<String, Failure> {
+    /// Calls a tool, and returns its result as text.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<String, CallError> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let result = self
             .service
             .call_tool(request)
             .await
-            .map_err(|error| self.failure(&error))?;
-        let texts = result.content.into_iter().map(|block| match block {
-            ContentBlock::Text(text) => text.text,
-            ContentBlock::ResourceLink(link) => format!("{}: {}", link.name, link.uri),
-            ContentBlock::Resource(embedded) => match embedded.resource {
-                ResourceContents::TextResourceContents { text, .. } => text,
-                _ => "[A file that is not text.]".to_owned(),
-            },
-            _ => "[An image or a sound, which cannot be shown.]".to_owned(),
-        });
-        let text = match (
-            texts.collect::<Vec<_>>().join("\n"),
-            result.structured_content,
-        ) {
-            (none, Some(structured)) if none.is_empty() => structured.to_string(),
-            (text, _) => text,
-        };
+            .map_err(|error| self.call_error(&error))?;
+
+        let blocks: Vec<_> = result.content.into_iter().map(block_text).collect();
+        let mut text = blocks.join("\n");
+        if text.is_empty()
+            && let Some(structured) = result.structured_content
+        {
+            text = structured.to_string();
+        }
+
         let text = scrub(&self.keys, text);
         if result.is_error == Some(true) {
-            Err(Failure::Refused(text))
+            Err(CallError::Refused(text))
         } else {
             Ok(text)
         }
@@ -136,115 +109,125 @@ impl Client {
         self.service.is_transport_closed()
     }
 
-    /// Ends its program too.
+    /// Closes the connection, and ends the server's program if it has one.
     pub fn close(&self) {
         self.service.cancellation_token().cancel();
     }
 
-    fn failure(&self, error: &ServiceError) -> Failure {
-        match error {
-            ServiceError::McpError(said) => {
-                Failure::Refused(scrub(&self.keys, said.message.to_string()))
-            }
-            _ => Failure::Lost(scrub(
-                &self.keys,
-                format!("The MCP server did not answer: {}.", cause(error)),
-            )),
+    fn to_storable_tool(&self, tool: rmcp::model::Tool) -> McpTool {
+        let description = tool.description.unwrap_or_default().into_owned();
+        let description = scrub(&self.keys, description);
+        let end = description.floor_char_boundary(MAX_DESCRIPTION_BYTES);
+        let read_only_hint = tool.annotations.and_then(|hints| hints.read_only_hint);
+        McpTool {
+            name: storable(&tool.name),
+            description: storable(&description[..end]),
+            parameters: storable_json(Value::Object((*tool.input_schema).clone())),
+            read_only_hint: read_only_hint == Some(true),
+        }
+    }
+
+    fn call_error(&self, error: &ServiceError) -> CallError {
+        if let ServiceError::McpError(answer) = error {
+            return CallError::Refused(scrub(&self.keys, answer.message.to_string()));
+        }
+        let message = format!("The MCP server did not answer: {}.", describe_cause(error));
+        CallError::Unanswered(scrub(&self.keys, message))
+    }
+}
+
+impl CallError {
+    pub fn into_text(self) -> String {
+        match self {
+            Self::Refused(text) | Self::Unanswered(text) => text,
         }
     }
 }
 
-impl Failure {
-    pub fn into_text(self) -> String {
-        let (Self::Refused(text) | Self::Lost(text)) = self;
-        text
-    }
+/// Returns whether a connection that was made with the settings `a` also serves for `b`.
+pub(crate) fn has_same_connection(a: &McpSettings, b: &McpSettings) -> bool {
+    a.is_same_server(b)
+        && a.env == b.env
+        && a.credential_ref == b.credential_ref
+        && a.sandbox == b.sandbox
 }
 
-async fn start(
+/// Connects over HTTP, and adds the key that it sends to `keys`.
+async fn connect_to_url(
+    settings: &McpSettings,
+    connector: &Connector,
+    keys: &mut Vec<Secret>,
+) -> Result<Service, String> {
+    let url = settings.url.clone().unwrap_or_default();
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url);
+    if let Some(reference) = &settings.credential_ref {
+        let key = connector.secrets.resolve(reference).await?;
+        config = config.auth_header(key.expose());
+        keys.push(key);
+    }
+
+    let transport = StreamableHttpClientTransport::with_client(connector.http.clone(), config);
+    // The unit type is rmcp's handler for a client that offers the server nothing.
+    ().serve(transport).await.map_err(|error| {
+        if error.is_authorization_required() {
+            "The server asks for a valid key.".to_owned()
+        } else {
+            format!("No MCP server answered there: {}.", describe_cause(&error))
+        }
+    })
+}
+
+/// Starts the server's program and connects to it. The secrets that it gets are added to `keys`.
+async fn connect_to_program(
     program: &str,
     settings: &McpSettings,
-    tools: &Tools,
+    connector: &Connector,
     keys: &mut Vec<Secret>,
-) -> Result<RunningService<RoleClient, ()>, String> {
-    let path = locate(program, settings)?;
-    let mut command = Command::new(&path);
-    if settings.sandbox {
-        match tools.sandbox.command(&settings.name, &path).await {
-            Ok(sandboxed) => command = sandboxed,
-            Err(why) => tracing::warn!(
-                server = settings.name,
-                "this MCP server can read Waypost's data. {why}"
-            ),
-        }
+) -> Result<Service, String> {
+    let (child, stderr) = process::spawn(
+        program,
+        settings,
+        &connector.sandbox,
+        &connector.secrets,
+        keys,
+    )
+    .await?;
+    if let Ok(service) = ().serve(child).await {
+        return Ok(service);
     }
-    command.args(&settings.args).env_clear().kill_on_drop(true);
-    for (name, value) in &settings.env {
-        if SecretRef::is_meant_by(value) {
-            let key = tools.secrets.resolve(value).await?;
-            command.env(name, key.expose());
-            keys.extend(Some(key).filter(|_| !PLAIN_VARIABLES.contains(&value.as_str())));
-        } else {
-            command.env(name, value);
-        }
+
+    let stderr = scrub(keys, stderr.into_text().await);
+    let mut message = format!("“{program}” did not answer as an MCP server.");
+    if !stderr.trim().is_empty() {
+        message += &format!(" It said: {}", excerpt(&stderr, STDERR_TAIL_BYTES));
     }
-    let started = TokioChildProcess::builder(command)
-        .stderr(Stdio::piped())
-        .process_tree_cleanup(true)
-        .spawn();
-    let (child, errors) =
-        started.map_err(|error| format!("“{program}” did not start: {error}."))?;
-    let last_words = tokio::spawn(last_words(errors));
-    match ().serve(child).await {
-        Ok(service) => Ok(service),
-        Err(_) => {
-            let said = tokio::time::timeout(Duration::from_secs(1), last_words).await;
-            let said = scrub(keys, said.ok().and_then(Result::ok).unwrap_or_default());
-            let said = if said.trim().is_empty() {
-                said
-            } else {
-                format!(" It said: {}", excerpt(&said, LAST_WORDS_BYTES))
-            };
-            Err(format!(
-                "“{program}” did not answer as an MCP server.{said}"
-            ))
-        }
+    Err(message)
+}
+
+fn block_text(block: ContentBlock) -> String {
+    match block {
+        ContentBlock::Text(text) => text.text,
+        ContentBlock::ResourceLink(link) => format!("{}: {}", link.name, link.uri),
+        ContentBlock::Resource(embedded) => match embedded.resource {
+            ResourceContents::TextResourceContents { text, .. } => text,
+            _ => "[A file that is not text.]".to_owned(),
+        },
+        _ => "[An image or a sound, which cannot be shown.]".to_owned(),
     }
 }
 
-/// In Waypost's own `PATH`, unless the program is given one. It does not inherit that.
-fn locate(program: &str, settings: &McpSettings) -> Result<PathBuf, String> {
-    if program.contains(' ') && !Path::new(program).exists() {
-        return Err(format!(
-            "The server has no program “{program}”. Give the program alone, and its arguments apart."
-        ));
-    } else if program.contains('/') || settings.env.contains_key("PATH") {
-        return Ok(program.into());
+/// Returns an error's root cause without the name of the transport's type, which rmcp puts first.
+fn describe_cause(error: &dyn std::error::Error) -> String {
+    let message = net::root_cause(error);
+    match message.rsplit_once("] error: ") {
+        Some((_, cause)) => cause.to_owned(),
+        None => message,
     }
-    waypost_core::config::find_program(program)
-        .ok_or_else(|| format!("The server has no program “{program}”."))
 }
 
-/// Reads to the end, so that the program never blocks on a full pipe.
-async fn last_words(errors: Option<ChildStderr>) -> String {
-    let (mut last, mut buffer) = (VecDeque::new(), [0; 4096]);
-    if let Some(mut errors) = errors {
-        while let Ok(count @ 1..) = errors.read(&mut buffer).await {
-            last.extend(&buffer[..count]);
-            last.drain(..last.len().saturating_sub(LAST_WORDS_BYTES));
-        }
+fn scrub(keys: &[Secret], mut text: String) -> String {
+    for key in keys {
+        text = key.scrub(&text);
     }
-    String::from_utf8_lossy(last.make_contiguous()).into_owned()
-}
-
-/// Without the name of the transport's type, which the library puts first.
-fn cause(error: &dyn std::error::Error) -> String {
-    let said = root_cause(error);
-    said.rsplit_once("] error: ")
-        .map_or(&said[..], |(_, cause)| cause)
-        .to_owned()
-}
-
-fn scrub(keys: &[Secret], text: String) -> String {
-    keys.iter().fold(text, |text, key| key.scrub(&text))
+    text
 }

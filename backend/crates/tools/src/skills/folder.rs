@@ -1,5 +1,6 @@
-//! Reads the Agent Skills format: a `SKILL.md`, alone or zipped with its folder.
+//! Reads the Agent Skills format: a `SKILL.md`, alone or with the other files of its folder.
 
+use std::fmt::Display;
 use std::io::{Cursor, Read};
 
 use serde_json::Value;
@@ -8,108 +9,134 @@ use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 use waypost_text::extract;
 
-use super::{MAX_FILES, MAX_TEXT_CHARS};
+use super::validate::{MAX_FILES, MAX_TEXT_CHARS, too_many_files};
 
-/// Each file with its path.
+const ZIP_SIGNATURE: &[u8] = b"PK";
+const MAX_BYTES_PER_CHAR: u64 = 4;
+/// Reading this much of a zipped file is enough to tell whether its text is too long.
+const MAX_UNZIPPED_BYTES: u64 = MAX_BYTES_PER_CHAR * (MAX_TEXT_CHARS as u64 + 1);
+const MAX_YAML_ERROR_CHARS: usize = 200;
+
+/// The files of a skill's folder, each as its path and its bytes.
 pub type Files = Vec<(String, Vec<u8>)>;
 
-/// A lone `SKILL.md`, or a zip.
-pub fn unpack(bytes: &[u8]) -> Result<Files> {
-    if !bytes.starts_with(b"PK") {
-        return Ok(vec![(SKILL_FILE.to_owned(), bytes.to_vec())]);
+/// Returns the files in an upload, which is either a zip or a lone `SKILL.md`.
+pub fn unpack(upload: &[u8]) -> Result<Files> {
+    if !upload.starts_with(ZIP_SIGNATURE) {
+        return Ok(vec![(SKILL_FILE.to_owned(), upload.to_vec())]);
     }
-    let damaged =
-        |error: &dyn std::fmt::Display| refusal(format!("The zip cannot be read: {error}."));
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
+
+    let mut archive = zip::ZipArchive::new(Cursor::new(upload)).map_err(damaged_zip)?;
     let mut files = Vec::new();
-    for at in 0..archive.len() {
-        let file = archive.by_index(at).map_err(|error| damaged(&error))?;
-        let path = file
-            .enclosed_name()
-            .filter(|_| file.is_file())
-            .map(|path| path.to_string_lossy().replace('\\', "/"));
-        let Some(path) = path.filter(|path| !path.split('/').any(is_hidden)) else {
+    for index in 0..archive.len() {
+        let file = archive.by_index(index).map_err(damaged_zip)?;
+        let Some(path) = file.enclosed_name() else {
             continue;
         };
-        if files.len() > MAX_FILES {
-            return Err(refusal(format!("A skill holds at most {MAX_FILES} files.")));
+        let path = path.to_string_lossy().replace('\\', "/");
+        if !file.is_file() || is_ignored(&path) {
+            continue;
         }
+        if files.len() > MAX_FILES {
+            return Err(invalid(too_many_files()));
+        }
+
         let mut bytes = Vec::new();
-        file.take(4 * MAX_TEXT_CHARS as u64 + 4)
+        file.take(MAX_UNZIPPED_BYTES)
             .read_to_end(&mut bytes)
-            .map_err(|error| damaged(&error))?;
+            .map_err(damaged_zip)?;
         files.push((path, bytes));
     }
     Ok(files)
 }
 
-pub fn gather(mut files: Files) -> Result<ImportedSkill> {
-    files.retain(|(path, _)| !path.split('/').any(is_hidden));
-    let is_main = |path: &str| {
-        path.rsplit('/')
-            .next()
-            .is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE))
-    };
-    let (mains, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|(path, _)| is_main(path));
-    let [(main, bytes)] = &mains[..] else {
-        return Err(refusal(format!(
+/// Builds a skill from its files. A file is left out if it is not text, is too long, or lies
+/// outside the folder that holds the `SKILL.md`.
+pub(super) fn assemble(mut files: Files) -> Result<ImportedSkill> {
+    files.retain(|(path, _)| !is_ignored(path));
+    let (skill_files, other_files): (Files, Files) =
+        files.into_iter().partition(|(path, _)| is_skill_file(path));
+    let [(skill_path, skill_bytes)] = skill_files.as_slice() else {
+        return Err(invalid(format!(
             "A skill's folder holds one {SKILL_FILE}, and this one holds {}.",
-            mains.len()
+            skill_files.len()
         )));
     };
-    let (mut skill, mut left_out) = (parse(bytes)?, Vec::new());
-    for (path, bytes) in others {
-        let text = extract::decode(&bytes)
-            .ok()
-            .filter(|text| text.chars().count() <= MAX_TEXT_CHARS);
-        match path
-            .strip_prefix(&main[..main.len() - SKILL_FILE.len()])
-            .zip(text)
+
+    let mut skill = parse(skill_bytes)?;
+    let folder = &skill_path[..skill_path.len() - SKILL_FILE.len()];
+    let mut left_out = Vec::new();
+    for (path, bytes) in other_files {
+        if let Some(relative_path) = path.strip_prefix(folder)
+            && let Ok(text) = extract::decode(&bytes)
+            && text.chars().count() <= MAX_TEXT_CHARS
         {
-            Some((inner, text)) => drop(skill.files.insert(inner.to_owned(), text)),
-            None => left_out.push(path),
+            skill.files.insert(relative_path.to_owned(), text);
+        } else {
+            left_out.push(path);
         }
     }
     Ok(ImportedSkill { skill, left_out })
 }
 
-/// A `SKILL.md`.
+/// Parses a `SKILL.md`.
 pub fn parse(bytes: &[u8]) -> Result<Skill> {
     let text = extract::decode(bytes)
-        .map_err(|why| refusal(format!("{SKILL_FILE} cannot be read. {why}")))?;
-    let (front, body) = split_front_matter(text.trim_start());
-    if front.is_empty() {
-        return Err(refusal(format!(
-            "{SKILL_FILE} must begin with a name and a description, between two lines of ---."
-        )));
-    }
-    let front: Value = serde_saphyr::from_str(front).map_err(|error| {
-        let why = field::excerpt(error.to_string().lines().next().unwrap_or_default(), 200);
-        refusal(format!(
-            "The front matter of {SKILL_FILE} is not valid YAML ({why}). Quote a value that holds a colon."
-        ))
-    })?;
-    let text = |name: &str| match &front[name] {
-        Value::Null => Err(field::missing(name)),
-        Value::Number(number) => Ok(number.to_string()),
-        other => field::read::<String, _>(name, other),
-    };
-    let cites_sources = front["metadata"]["citations"] == "checked";
+        .map_err(|error| invalid(format!("{SKILL_FILE} cannot be read. {error}")))?;
+    let (yaml, body) = split_front_matter(text.trim_start());
+    let front_matter = parse_front_matter(yaml)?;
     Ok(Skill {
-        name: text("name")?,
-        description: text("description")?,
+        name: text_field(&front_matter, "name")?,
+        description: text_field(&front_matter, "description")?,
         body: body.to_owned(),
-        cites_sources,
+        cites_sources: front_matter["metadata"]["citations"] == "checked",
         ..Skill::default()
     })
 }
 
-/// Skills are often kept under a hidden folder such as `.claude`, so only the litter of tools counts.
-fn is_hidden(name: &str) -> bool {
-    matches!(name, "__MACOSX" | ".git" | ".DS_Store" | ".env") || extract::is_key_file(name)
+fn parse_front_matter(yaml: &str) -> Result<Value> {
+    if yaml.is_empty() {
+        return Err(invalid(format!(
+            "{SKILL_FILE} must begin with a name and a description, between two lines of ---."
+        )));
+    }
+    serde_saphyr::from_str(yaml).map_err(|error| {
+        let error = error.to_string();
+        let first_line = error.lines().next().unwrap_or_default();
+        let cause = field::excerpt(first_line, MAX_YAML_ERROR_CHARS);
+        invalid(format!(
+            "The front matter of {SKILL_FILE} is not valid YAML ({cause}). \
+             Quote a value that holds a colon."
+        ))
+    })
 }
 
-fn refusal(message: String) -> Error {
+fn text_field(front_matter: &Value, name: &str) -> Result<String> {
+    match &front_matter[name] {
+        Value::Null => Err(field::missing(name)),
+        Value::Number(number) => Ok(number.to_string()),
+        other => field::read(name, other),
+    }
+}
+
+fn is_skill_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.eq_ignore_ascii_case(SKILL_FILE)
+}
+
+/// Returns whether a path leads to a key, or to something that a tool left behind. Not every hidden
+/// name is ignored, because skills are often kept under a folder such as `.claude`.
+fn is_ignored(path: &str) -> bool {
+    path.split('/').any(|name| {
+        matches!(name, "__MACOSX" | ".git" | ".DS_Store" | ".env") || extract::is_key_file(name)
+    })
+}
+
+fn damaged_zip(error: impl Display) -> Error {
+    invalid(format!("The zip cannot be read: {error}."))
+}
+
+fn invalid(message: String) -> Error {
     Error::new(Kind::Invalid, message)
 }
 
@@ -119,15 +146,12 @@ mod tests {
 
     #[test]
     fn fuzz_a_skill_is_read_or_refused() {
-        waypost_fuzz::bytes(
-            &["---\nname: é\ndescription: >\n  Does it\nmetadata: {a: [1]}\n---\n# Body\n---\n"],
-            |bytes| {
-                assert!(
-                    parse(bytes)
-                        .err()
-                        .is_none_or(|error| error.kind != waypost_core::error::Kind::Internal)
-                );
-            },
-        );
+        let seed = "---\nname: é\ndescription: >\n  Does it\nmetadata: {a: [1]}\n---\n\
+            # Body\n---\n";
+        waypost_fuzz::bytes(&[seed], |bytes| {
+            if let Err(error) = parse(bytes) {
+                assert_ne!(error.kind, Kind::Internal);
+            }
+        });
     }
 }

@@ -1,120 +1,124 @@
-//! `web_fetch`. Each hop is resolved and checked here, and then connects to the very addresses that were checked.
+//! The `web_fetch` tool. It resolves and checks the host of each redirect itself, and then connects
+//! to exactly the IP addresses that it checked.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
+use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, LOCATION};
-use reqwest::{Client, Response};
 use serde::Deserialize;
 use url::Url;
 use waypost_api::{Reference, ReferenceKind};
 use waypost_text::extract;
 
-use super::{Addresses, guard};
-use crate::{Outcome, Output, USER_AGENT, body, send, unreachable, window, within};
+use super::addresses::{Addresses, parse_web_url};
+use super::guard;
+use crate::net;
+use crate::output::{self, ToolOutcome, ToolOutput};
 
-const SECONDS: u64 = 20;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
+const NOT_ALLOWED: &str = "Only an address that the user typed, or that a web search returned, \
+    can be fetched, and only unchanged.";
 
 #[derive(Deserialize)]
-pub struct Fetch {
+pub(crate) struct FetchArguments {
     url: String,
     #[serde(default)]
     offset: usize,
 }
 
-impl Addresses {
-    pub(crate) async fn fetch(
-        &self,
-        private_hosts: &[String],
-        Fetch { url, offset }: Fetch,
-    ) -> Outcome {
-        let asked = Self::parse(&url).or_else(|| Self::parse(&format!("https://{url}")));
-        let asked = asked.filter(|url| self.0.contains(url)).ok_or(
-            "Only an address that the user typed, or that a web search returned, can be fetched, and only unchanged.",
-        )?;
-        let text = within(SECONDS, async {
-            text(follow(asked.clone(), private_hosts).await?).await
-        })
-        .await?;
-        let read = Reference::new(
-            ReferenceKind::Page,
-            asked.as_str(),
-            asked.host_str().unwrap_or_default(),
-        );
-        Ok(Output {
-            text: format!("url: {asked}\n{}", window(&text, offset)?),
-            read: vec![read],
-        })
-    }
+/// Fetches one of the `allowed` addresses, and returns a page of its text.
+pub(crate) async fn fetch(
+    allowed: &Addresses,
+    private_hosts: &[String],
+    arguments: FetchArguments,
+) -> ToolOutcome {
+    let FetchArguments { url, offset } = arguments;
+    let parsed = parse_web_url(&url).or_else(|| parse_web_url(&format!("https://{url}")));
+    let url = match parsed {
+        Some(url) if allowed.contains_url(&url) => url,
+        _ => return Err(NOT_ALLOWED.to_owned()),
+    };
+
+    let download = async {
+        let response = follow_redirects(url.clone(), private_hosts).await?;
+        extract_text(response).await
+    };
+    let text = net::with_timeout(FETCH_TIMEOUT, download).await?;
+
+    let page = output::page_at(&text, offset)?;
+    let host = url.host_str().unwrap_or_default();
+    Ok(ToolOutput {
+        text: format!("url: {url}\n{page}"),
+        references: vec![Reference::new(ReferenceKind::Page, url.as_str(), host)],
+    })
 }
 
-async fn follow(mut url: Url, private_hosts: &[String]) -> Result<Response, String> {
+async fn follow_redirects(mut url: Url, private_hosts: &[String]) -> Result<Response, String> {
     for _ in 0..=MAX_REDIRECTS {
-        let host = url.host_str().unwrap_or_default();
-        let place = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-        let resolved = tokio::net::lookup_host(place)
-            .await
-            .map_err(|_| format!("The name {host} was not found."))?;
-        let resolved: Vec<_> = resolved.collect();
-        guard::admit(
-            &url,
-            &resolved.iter().map(SocketAddr::ip).collect::<Vec<_>>(),
-            private_hosts,
-        )?;
-        // A proxy would resolve the name again, unchecked.
-        let client = Client::builder()
-            .user_agent(USER_AGENT)
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy();
-        let response = send(
-            client
-                .resolve_to_addrs(host, &resolved)
-                .build()
-                .map_err(unreachable)?
-                .get(url.clone()),
-        )
-        .await?;
-        let next = response
-            .headers()
-            .get(LOCATION)
-            .filter(|_| response.status().is_redirection());
-        let Some(next) = next else {
-            return Ok(response);
+        let response = guarded_get(&url, private_hosts).await?;
+        let location = match response.headers().get(LOCATION) {
+            Some(location) if response.status().is_redirection() => location,
+            _ => return Ok(response),
         };
-        let next = url
-            .join(&String::from_utf8_lossy(next.as_bytes()))
-            .ok()
-            .and_then(|next| Addresses::parse(next.as_str()));
-        url = next.ok_or("It redirects to something that is not a web address.")?;
+
+        let location = String::from_utf8_lossy(location.as_bytes());
+        let target = url.join(&location).ok();
+        url = target
+            .and_then(|target| parse_web_url(target.as_str()))
+            .ok_or("It redirects to something that is not a web address.")?;
     }
     Err(format!("It redirects more than {MAX_REDIRECTS} times."))
 }
 
-async fn text(response: Response) -> Result<String, String> {
+/// Sends one request, if the guard allows every IP address that the URL's host resolves to.
+async fn guarded_get(url: &Url, private_hosts: &[String]) -> Result<Response, String> {
+    let host = url.host_str().unwrap_or_default();
+    let resolved: Vec<_> = tokio::net::lookup_host(guard::host_and_port(url))
+        .await
+        .map_err(|_| format!("The name {host} was not found."))?
+        .collect();
+    let ips: Vec<_> = resolved.iter().map(SocketAddr::ip).collect();
+    guard::require_allowed(url, &ips, private_hosts)?;
+
+    // A proxy would resolve the name again, unchecked.
+    let client = net::client_builder()
+        .no_proxy()
+        .resolve_to_addrs(host, &resolved)
+        .build()
+        .map_err(net::describe_error)?;
+    net::send(client.get(url.clone())).await
+}
+
+async fn extract_text(response: Response) -> Result<String, String> {
     if !response.status().is_success() {
         return Err(format!("The server answered HTTP {}.", response.status()));
     }
-    let said = response
+
+    let content_type = response
         .headers()
         .get(CONTENT_TYPE)
-        .and_then(|said| said.to_str().ok())
+        .and_then(|value| value.to_str().ok())
         .unwrap_or_default()
         .to_lowercase();
-    let (media_type, charset) = said.split_once("charset=").unwrap_or((&said, ""));
-    let bytes = body(response).await?;
+    let (media_type, charset) = content_type
+        .split_once("charset=")
+        .unwrap_or((&content_type, ""));
+    let body = net::read_body(response).await?;
+
+    // The extractor chooses a format by the file's name.
     if media_type.contains("pdf") {
-        return extract::text("page.pdf", &bytes).await;
+        return extract::text("page.pdf", &body).await;
     }
-    let encoding =
-        encoding_rs::Encoding::for_label(charset.trim_matches(['"', ';', ' ']).as_bytes());
-    let (text, ..) = encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes);
-    extract::text(
-        if media_type.contains("html") {
-            "page.html"
-        } else {
-            "page.txt"
-        },
-        text.as_bytes(),
-    )
-    .await
+    let file_name = if media_type.contains("html") {
+        "page.html"
+    } else {
+        "page.txt"
+    };
+
+    let charset = charset.trim_matches(['"', ';', ' ']);
+    let encoding = encoding_rs::Encoding::for_label(charset.as_bytes());
+    let (text, ..) = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body);
+    extract::text(file_name, text.as_bytes()).await
 }

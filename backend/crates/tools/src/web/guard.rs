@@ -1,11 +1,13 @@
-//! Which addresses `web_fetch` may connect to. Pure.
+//! Decides which hosts `web_fetch` may connect to: public ones, and the private ones that an admin
+//! has listed. This module does no I/O.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::Url;
 
-/// IANA's special-purpose blocks, with multicast and the reserved rest.
-const SPECIAL: [([u8; 4], u32); 14] = [
+/// These are IANA's special-purpose blocks, each as its first address and its prefix length. The
+/// last covers multicast and everything reserved above it.
+const SPECIAL_IPV4_BLOCKS: [([u8; 4], u32); 14] = [
     ([0, 0, 0, 0], 8),
     ([10, 0, 0, 0], 8),
     ([100, 64, 0, 0], 10),
@@ -22,15 +24,19 @@ const SPECIAL: [([u8; 4], u32); 14] = [
     ([224, 0, 0, 0], 3),
 ];
 
-/// `resolved` is all that the host's name gave. One private address among them is enough to refuse it.
-pub fn admit(url: &Url, resolved: &[IpAddr], private_hosts: &[String]) -> Result<(), String> {
+/// Refuses a URL if any of the addresses that its host `resolved` to is private, unless the host is
+/// among `private_hosts`.
+pub(super) fn require_allowed(
+    url: &Url,
+    resolved: &[IpAddr],
+    private_hosts: &[String],
+) -> Result<(), String> {
     let host = url.host_str().unwrap_or_default();
-    let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-    if private_hosts
+    let host_and_port = host_and_port(url);
+    let is_listed = private_hosts
         .iter()
-        .any(|listed| *listed == host || *listed == with_port)
-        || resolved.iter().all(is_public)
-    {
+        .any(|listed| *listed == host || *listed == host_and_port);
+    if is_listed || resolved.iter().all(is_public) {
         return Ok(());
     }
     Err(format!(
@@ -38,41 +44,64 @@ pub fn admit(url: &Url, resolved: &[IpAddr], private_hosts: &[String]) -> Result
     ))
 }
 
+/// Returns `host:port`, with the scheme's default port if the URL names none.
+pub(super) fn host_and_port(url: &Url) -> String {
+    let host = url.host_str().unwrap_or_default();
+    let port = url.port_or_known_default().unwrap_or_default();
+    format!("{host}:{port}")
+}
+
 fn is_public(address: &IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(v4) => !SPECIAL
-            .iter()
-            .any(|(start, bits)| (v4.to_bits() ^ u32::from_be_bytes(*start)) >> (32 - bits) == 0),
-        IpAddr::V6(v6) => match v6.segments() {
-            // NAT64 leads to the IPv4 address in its last bits.
-            [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
-                is_public(&Ipv4Addr::from_bits(v6.to_bits() as u32).into())
-            }
-            // Tunnels, and examples.
-            [0x2001, ..0x200 | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
-            [first, ..] => (0x2000..0x4000).contains(&first),
-        },
+        IpAddr::V4(address) => is_public_v4(address),
+        IpAddr::V6(address) => is_public_v6(address),
     }
 }
 
-/// `host` or `host:port`, in the spelling that an address has once it is parsed. A scheme before it is dropped.
-pub fn host_and_port(typed: &str) -> Option<String> {
-    let bare = typed
-        .trim()
-        .split_once("://")
-        .map_or(typed.trim(), |(_, rest)| rest)
-        .trim_end_matches('/');
-    let url = Url::parse(&format!("http://{bare}"))
-        .ok()
-        .filter(|_| !bare.contains(['/', '@', '?', '#', '*']))?;
-    let port = bare
-        .rsplit_once(':')
-        .and_then(|(_, port)| port.parse::<u16>().ok());
-    Some(format!(
-        "{}{}",
-        url.host_str()?,
-        port.map(|port| format!(":{port}")).unwrap_or_default()
-    ))
+fn is_public_v4(address: Ipv4Addr) -> bool {
+    let is_in_block = |&(first, prefix_length): &([u8; 4], u32)| {
+        let host_bits = Ipv4Addr::BITS - prefix_length;
+        address.to_bits() >> host_bits == u32::from_be_bytes(first) >> host_bits
+    };
+    !SPECIAL_IPV4_BLOCKS.iter().any(is_in_block)
+}
+
+fn is_public_v6(address: Ipv6Addr) -> bool {
+    match address.segments() {
+        // A NAT64 address leads to the IPv4 address in its last 32 bits.
+        [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
+            is_public_v4(Ipv4Addr::from_bits(address.to_bits() as u32))
+        }
+        // These blocks are for tunnels and for examples in documentation.
+        [0x2001, ..0x200 | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
+        // Of the rest, only the global unicast block 2000::/3 is public.
+        [first, ..] => (0x2000..0x4000).contains(&first),
+    }
+}
+
+/// Returns a typed `host` or `host:port` in the spelling that a parsed URL would have, or `None` if
+/// it is neither. A scheme before it is dropped.
+pub(crate) fn normalize_host(typed: &str) -> Option<String> {
+    let typed = typed.trim();
+    let without_scheme = typed.split_once("://").map_or(typed, |(_, rest)| rest);
+    let authority = without_scheme.trim_end_matches('/');
+    if authority.contains(['/', '@', '?', '#', '*']) {
+        return None;
+    }
+
+    let url = Url::parse(&format!("http://{authority}")).ok()?;
+    let host = url.host_str()?;
+    // The port is read from the text, because the parsed URL would drop a port of 80.
+    match port_of(authority) {
+        Some(port) => Some(format!("{host}:{port}")),
+        None => Some(host.to_owned()),
+    }
+}
+
+/// Returns the port of a `host:port`.
+pub(crate) fn port_of(authority: &str) -> Option<u16> {
+    let (_, port) = authority.rsplit_once(':')?;
+    port.parse().ok()
 }
 
 #[cfg(test)]
@@ -81,28 +110,36 @@ mod tests {
 
     #[test]
     fn only_public_addresses_pass() {
-        let private = "0.0.0.0 10.1.2.3 100.64.0.1 100.127.255.255 127.0.0.1 169.254.1.1 172.16.0.1 172.31.255.255 \
-            192.168.1.1 198.19.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1 fd00::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 \
-            64:ff9b::7f00:1 2002:7f00:1:: 2001::1";
-        let public = "1.1.1.1 100.128.0.1 172.32.0.1 223.255.255.255 2606:4700::1 ::ffff:1.1.1.1 64:ff9b::101:101";
-        for (addresses, expected) in [(private, false), (public, true)] {
-            for address in addresses.split_whitespace() {
-                assert_eq!(is_public(&address.parse().unwrap()), expected, "{address}");
-            }
+        let private = "0.0.0.0 10.1.2.3 100.64.0.1 100.127.255.255 127.0.0.1 169.254.1.1 \
+            172.16.0.1 172.31.255.255 192.168.1.1 198.19.0.1 224.0.0.1 255.255.255.255 :: ::1 \
+            fe80::1 fd00::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: \
+            2001::1";
+        for address in private.split_whitespace() {
+            assert!(!is_public(&address.parse().unwrap()), "{address}");
+        }
+
+        let public = "1.1.1.1 100.128.0.1 172.32.0.1 223.255.255.255 2606:4700::1 ::ffff:1.1.1.1 \
+            64:ff9b::101:101";
+        for address in public.split_whitespace() {
+            assert!(is_public(&address.parse().unwrap()), "{address}");
         }
     }
 
     #[test]
     fn a_name_with_any_private_address_is_refused_unless_it_is_listed() {
-        let (url, both) = (
-            "https://Wiki.lan/a".parse().unwrap(),
-            ["1.1.1.1", "10.0.0.1"].map(|ip| ip.parse().unwrap()),
-        );
-        let listing = |typed: &str| admit(&url, &both, &[host_and_port(typed).unwrap()]).is_ok();
-        assert!(admit(&url, &both[..1], &[]).is_ok() && admit(&url, &both, &[]).is_err());
-        assert_eq!(
-            [" WIKI.lan ", "https://wiki.lan:443/", "wiki.lan:80", "lan"].map(listing),
-            [true, true, false, false]
-        );
+        let url = "https://Wiki.lan/a".parse().unwrap();
+        let public = "1.1.1.1".parse().unwrap();
+        let private = "10.0.0.1".parse().unwrap();
+        assert!(require_allowed(&url, &[public], &[]).is_ok());
+        assert!(require_allowed(&url, &[public, private], &[]).is_err());
+
+        let is_allowed_by = |typed: &str| {
+            let listed = normalize_host(typed).unwrap();
+            require_allowed(&url, &[public, private], &[listed]).is_ok()
+        };
+        assert!(is_allowed_by(" WIKI.lan "));
+        assert!(is_allowed_by("https://wiki.lan:443/"));
+        assert!(!is_allowed_by("wiki.lan:80"));
+        assert!(!is_allowed_by("lan"));
     }
 }

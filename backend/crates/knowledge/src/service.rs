@@ -1,0 +1,116 @@
+//! Defines [`Knowledge`] and its state, and looks up sources. The other modules add its methods.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use sqlx::PgPool;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+use waypost_core::error::{Error, Result};
+use waypost_gateway::Gateway;
+use waypost_runs::Runs;
+use waypost_store::auth::Caller;
+use waypost_store::db::{Replica, Snapshot};
+
+use crate::follower::Follower;
+use crate::index::Index;
+use crate::source_store::{SavedSource, find_source};
+use crate::vectors::Vectors;
+
+/// The shared handle to the sources, their documents and their indexes. It is cheap to clone.
+#[derive(Clone)]
+pub struct Knowledge {
+    pub(crate) inner: Arc<Inner>,
+}
+
+pub(crate) struct Inner {
+    pub pool: PgPool,
+    pub runs: Runs,
+    pub gateway: Gateway,
+    /// These hold Waypost's own data and secrets, so no source may show them.
+    pub own_folders: Vec<PathBuf>,
+    pub sources: Snapshot<Vec<SavedSource>>,
+    pub followers: Mutex<HashMap<Uuid, Arc<Follower>>>,
+    pub index: Index,
+    /// For each source, this maps the id of each document in the index to its digest.
+    pub indexed_digests: Mutex<HashMap<Uuid, HashMap<i64, Uuid>>>,
+    /// This is `None` for an eval's fixtures, which no other replica reads.
+    pub replica: Option<Replica>,
+    pub vectors: RwLock<Vectors>,
+    /// This says why the last attempt to make vectors failed.
+    pub embedding_error: Mutex<Option<String>>,
+    /// These are the digests of the texts that a working provider refused to embed.
+    pub refused_digests: Mutex<HashSet<Uuid>>,
+    pub wake_embedder: Notify,
+    pub shutdown: CancellationToken,
+}
+
+impl Knowledge {
+    /// Creates a handle with no sources and no background tasks.
+    pub(crate) fn empty(
+        pool: PgPool,
+        replica: Option<Replica>,
+        runs: Runs,
+        gateway: Gateway,
+        own_folders: Vec<PathBuf>,
+    ) -> tantivy::Result<Self> {
+        let inner = Inner {
+            pool,
+            runs,
+            gateway,
+            own_folders,
+            sources: Snapshot::default(),
+            followers: Mutex::default(),
+            index: Index::new()?,
+            indexed_digests: Mutex::default(),
+            replica,
+            vectors: RwLock::default(),
+            embedding_error: Mutex::default(),
+            refused_digests: Mutex::default(),
+            wake_embedder: Notify::new(),
+            shutdown: CancellationToken::new(),
+        };
+        Ok(Self {
+            inner: Arc::new(inner),
+        })
+    }
+
+    /// Returns the names of the sources that `reader` may read.
+    pub fn names_for(&self, reader: &Caller) -> Vec<String> {
+        let sources = self.readable_sources(reader).into_iter();
+        sources.map(|source| source.settings.name).collect()
+    }
+
+    /// Returns whether the files of any source are still being read or indexed.
+    pub fn is_indexing(&self) -> bool {
+        let followers = self.inner.followers.lock();
+        followers.values().any(|follower| follower.is_indexing())
+    }
+
+    pub(crate) fn readable_sources(&self, reader: &Caller) -> Vec<SavedSource> {
+        let sources = self.inner.sources.get();
+        sources
+            .iter()
+            .filter(|source| reader.may_read(&source.settings))
+            .cloned()
+            .collect()
+    }
+
+    /// Finds a source by its name. One that the reader may not read is reported as not found.
+    pub(crate) fn readable_source(&self, reader: &Caller, name: &str) -> Result<SavedSource> {
+        find_source(&self.readable_sources(reader), name)
+    }
+
+    /// Finds a source by its name, whoever may read it.
+    pub(crate) fn saved_source(&self, name: &str) -> Result<SavedSource> {
+        find_source(&self.inner.sources.get(), name)
+    }
+
+    pub(crate) fn follower(&self, source: Uuid) -> Result<Arc<Follower>> {
+        let follower = self.inner.followers.lock().get(&source).cloned();
+        follower.ok_or_else(|| Error::not_found("source", source))
+    }
+}

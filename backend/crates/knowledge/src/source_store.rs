@@ -1,0 +1,43 @@
+//! Reads the saved sources from the `sources` table, and finds one by its name.
+
+use sqlx::PgConnection;
+use uuid::Uuid;
+use waypost_api::SourceSettings;
+use waypost_core::error::{Error, Result};
+use waypost_text::words;
+
+#[derive(Clone)]
+pub(crate) struct SavedSource {
+    pub id: Uuid,
+    pub settings: SourceSettings,
+}
+
+/// Returns every source except those that hold an eval's fixtures.
+pub(crate) async fn read_sources(connection: &mut PgConnection) -> sqlx::Result<Vec<SavedSource>> {
+    sqlx::query!(
+        "SELECT id, name, path, members FROM sources WHERE stage IS NULL ORDER BY lower(name)"
+    )
+    .map(|row| SavedSource {
+        id: row.id,
+        settings: SourceSettings {
+            name: row.name,
+            path: row.path,
+            members: row.members,
+        },
+    })
+    .fetch_all(connection)
+    .await
+}
+
+/// Finds the source with exactly this name, or else one whose name is the same once it is folded.
+pub(crate) fn find_source(sources: &[SavedSource], name: &str) -> Result<SavedSource> {
+    if let Some(exact) = sources.iter().find(|source| source.settings.name == name) {
+        return Ok(exact.clone());
+    }
+    let folded = words::folded(name.trim());
+    sources
+        .iter()
+        .find(|source| words::folded(&source.settings.name) == folded)
+        .cloned()
+        .ok_or_else(|| Error::not_found("source", name))
+}

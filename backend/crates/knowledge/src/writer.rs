@@ -1,0 +1,117 @@
+//! Writes to the `documents` table, and keeps the index of words in step with it. The caller must
+//! hold the write lock of the source's follower, if it has one.
+
+use std::collections::HashMap;
+
+use sqlx::types::Json;
+use uuid::Uuid;
+use waypost_core::error::{Error, OnConstraint, Result};
+
+use crate::blocking::run_blocking;
+use crate::index::IndexEntry;
+use crate::note::Note;
+use crate::service::Knowledge;
+
+impl Knowledge {
+    /// Inserts or replaces documents. For a single upload, `original` holds the file's bytes.
+    pub(crate) async fn store_documents(
+        &self,
+        source: Uuid,
+        notes: Vec<Note>,
+        original: Option<&[u8]>,
+    ) -> Result<()> {
+        // The rows are sorted so that all replicas lock them in the same order.
+        let rows = sqlx::query!(
+            "INSERT INTO documents (source_id, path, stamp, title, names, text, problem, original)
+             SELECT $1, path, stamp, title, names, text, problem, $3
+             FROM jsonb_populate_recordset(NULL::documents, $2)
+             ORDER BY path
+             ON CONFLICT ON CONSTRAINT documents_path_once DO UPDATE SET
+                 stamp = excluded.stamp, title = excluded.title, names = excluded.names,
+                 text = excluded.text, problem = excluded.problem, original = excluded.original
+             RETURNING id, digest, path",
+            source,
+            Json(&notes) as _,
+            original
+        )
+        .fetch_all(&self.inner.pool)
+        .await
+        .on_constraints(|constraint| {
+            (constraint == "documents_source").then(|| Error::not_found("source", source))
+        })?;
+        let rows_by_path: HashMap<_, _> = rows.iter().map(|row| (&row.path, row)).collect();
+
+        let mut entries = Vec::new();
+        for note in notes {
+            let Some(row) = rows_by_path.get(&note.path) else {
+                continue;
+            };
+            entries.push(IndexEntry {
+                id: row.id,
+                digest: row.digest,
+                path: note.path,
+                title: note.title,
+                text: note.problem.is_none().then_some(note.text),
+            });
+        }
+        self.update_index_and_announce(source, entries).await
+    }
+
+    /// Deletes the documents at `paths`, and returns how many existed.
+    pub(crate) async fn remove_documents(&self, source: Uuid, paths: &[String]) -> Result<usize> {
+        let removed = sqlx::query_as!(
+            IndexEntry,
+            "DELETE FROM documents WHERE source_id = $1 AND path = ANY($2)
+             RETURNING id, digest, path, title, NULL::text AS text",
+            source,
+            paths
+        )
+        .fetch_all(&self.inner.pool)
+        .await?;
+
+        let count = removed.len();
+        self.update_index_and_announce(source, removed).await?;
+        Ok(count)
+    }
+
+    /// Updates this replica's index, and wakes the task that makes vectors.
+    pub(crate) async fn update_index(&self, source: Uuid, entries: Vec<IndexEntry>) -> Result<()> {
+        let knowledge = self.clone();
+        let written = run_blocking(move || knowledge.write_index(source, &entries)).await?;
+        written.map_err(Error::internal)?;
+        self.inner.wake_embedder.notify_one();
+        Ok(())
+    }
+
+    /// Updates this replica's index, and tells the other replicas to update theirs.
+    async fn update_index_and_announce(
+        &self,
+        source: Uuid,
+        entries: Vec<IndexEntry>,
+    ) -> Result<()> {
+        self.update_index(source, entries).await?;
+        if let Some(replica) = &self.inner.replica {
+            replica.announce_documents().await?;
+        }
+        Ok(())
+    }
+
+    /// Commits the entries to the index, and notes their digests. This blocks.
+    fn write_index(&self, source: Uuid, entries: &[IndexEntry]) -> tantivy::Result<()> {
+        for entry in entries {
+            self.inner.index.put(source, entry)?;
+        }
+        self.inner.index.commit()?;
+
+        let mut by_source = self.inner.indexed_digests.lock();
+        let digests = by_source.entry(source).or_default();
+        for entry in entries {
+            if entry.text.is_some() {
+                digests.insert(entry.id, entry.digest);
+            } else {
+                digests.remove(&entry.id);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! What a tool returns, and how long text is cut to fit into one result.
+
+use waypost_api::Reference;
+use waypost_core::field::excerpt;
+
+/// With the default cap on calls, this keeps the results of one message under 25,000 tokens.
+const MAX_RESULT_BYTES: usize = 16_000;
+/// An error repeats at most this much of a name that it could not find.
+pub(crate) const MAX_QUOTED_NAME_CHARS: usize = 64;
+
+/// The result of one tool call. An error is a sentence that the model can act on.
+pub(crate) type ToolOutcome = Result<ToolOutput, String>;
+
+pub(crate) struct ToolOutput {
+    pub text: String,
+    /// The documents, pages and tools that the text came from.
+    pub references: Vec<Reference>,
+}
+
+impl ToolOutput {
+    pub fn without_references(text: String) -> Self {
+        Self {
+            text,
+            references: Vec::new(),
+        }
+    }
+}
+
+/// Returns the error for a call of a tool that was not offered.
+pub(crate) fn unknown_tool(name: &str) -> String {
+    let name = excerpt(name, MAX_QUOTED_NAME_CHARS);
+    format!("There is no tool “{name}” here.")
+}
+
+/// Returns as much of `text` from `offset` as fits into one result. If more follows, a note tells
+/// the model which offset to ask for next.
+pub(crate) fn page_at(text: &str, offset: usize) -> Result<String, String> {
+    let size = text.len();
+    if offset > 0 && offset >= size {
+        return Err(format!("The offset is past the end, which is at {size}."));
+    }
+
+    let start = text.floor_char_boundary(offset);
+    let mut end = text.floor_char_boundary(start + MAX_RESULT_BYTES);
+    if end == size {
+        return Ok(text[start..].to_owned());
+    }
+
+    // A page ends with a whole line, unless that would leave it half empty.
+    if let Some(newline) = text[start..end].rfind('\n')
+        && newline > MAX_RESULT_BYTES / 2
+    {
+        end = start + newline + 1;
+    }
+    let note = format!("[Cut at {end} of {size} bytes. To read on, call again with offset {end}.]");
+    Ok(format!("{}\n\n{note}", &text[start..end]))
+}
+
+/// Cuts `text` to the size of one result, for a tool that takes no offset.
+pub(crate) fn truncate(mut text: String) -> String {
+    let size = text.len();
+    if size > MAX_RESULT_BYTES {
+        let end = text.floor_char_boundary(MAX_RESULT_BYTES);
+        text.truncate(end);
+        text += &format!("\n\n[Cut at {end} of {size} bytes. To read on, ask for a smaller part.]");
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn following_the_notes_reads_a_long_text_whole() {
+        let text = "🦉 ".repeat(9000) + &"line\n".repeat(5000);
+
+        let mut read = String::new();
+        loop {
+            let page = page_at(&text, read.len()).unwrap();
+            let Some((content, note)) = page.split_once("\n\n[Cut") else {
+                read += &page;
+                break;
+            };
+            read += content;
+            let expected_end = format!("offset {}.]", read.len());
+            assert!(note.ends_with(&expected_end), "{note}");
+        }
+
+        assert_eq!(read, text);
+        assert!(page_at(&text, usize::MAX).is_err());
+    }
+}

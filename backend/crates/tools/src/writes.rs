@@ -1,0 +1,354 @@
+//! Requests the approval of a tool call that writes, and sends the call once it is approved.
+//!
+//! Each call has its own row in `approvals`, whose status moves like this:
+//!
+//! ```text
+//! waiting ─┬─► approved ──► started ──► done | failed | unknown
+//!          └─► denied
+//! ```
+//!
+//! A call of an allowlisted tool can begin at `approved`. The status `started` is committed before
+//! the call leaves, so a call is never sent twice unless a person approves it again.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::{Map, Value};
+use uuid::Uuid;
+use waypost_api::{Agent, ApprovalStatus, Purpose, Ruling, Verdict};
+use waypost_core::field;
+use waypost_decisions::{Occasion, Rule};
+use waypost_protocols::{Question, Questions};
+use waypost_runs::{EarlyEnd, Run};
+use waypost_store::auth::Caller;
+
+use crate::mcp::{CallError, RemoteTool};
+use crate::output::{ToolOutcome, ToolOutput};
+use crate::service::Tools;
+
+const DESTRUCTIVE_QUESTION: &str = "Could this tool call delete or overwrite data, interrupt a \
+    service, expose a secret, or do anything else that is hard to undo?";
+/// The options of a yes-or-no question are "yes" and then "no".
+const NO_OPTION_INDEX: usize = 1;
+
+/// Stored approvals are recognised by this text in [`denial_message`], so rewording it needs a
+/// migration.
+const MAY_HAVE_RUN: &str = "An earlier call of this tool was sent and never answered, so it may \
+    have run. Look before you approve.";
+const NOT_ALLOWLISTED: &str = "The tool may write, and is not on the agent's allowlist.";
+const ALLOWLISTED: &str = "The tool is on the agent's allowlist";
+
+/// Identifies one stage of a mission.
+#[derive(Clone, Copy)]
+pub struct MissionStage {
+    pub mission: Uuid,
+    pub number: i32,
+}
+
+/// A model's call of a tool that may write.
+pub(crate) struct WriteCall<'a> {
+    pub stage: MissionStage,
+    /// The call's place among all the tool calls of its stage.
+    pub position: i32,
+    pub tool: &'a RemoteTool,
+    pub arguments: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ApprovalState {
+    /// A person has yet to answer.
+    Pending,
+    /// The call has been approved or denied, or has already been sent.
+    Settled,
+}
+
+struct StoredApproval {
+    id: i64,
+    status: ApprovalStatus,
+    /// This explains why a person was asked, or was not.
+    why: String,
+    /// This is what the tool returned, or the reason that a person gave for a denial.
+    result: String,
+}
+
+struct NewApproval {
+    status: ApprovalStatus,
+    why: String,
+}
+
+impl Tools {
+    /// Creates the call's approval, unless it has one already, and says whether it must wait.
+    pub(crate) async fn request_approval(
+        &self,
+        run: &Run,
+        caller: &Caller,
+        agent: &Agent,
+        call: &WriteCall<'_>,
+    ) -> Result<ApprovalState, EarlyEnd> {
+        if let Some(stored) = self.find_approval(call).await? {
+            match stored.status {
+                // An earlier run ended while the call was under way, so a person is asked again.
+                ApprovalStatus::Started => {
+                    self.save_outcome(stored.id, ApprovalStatus::Unknown, "")
+                        .await?;
+                }
+                // An earlier run took the step above, but ended before it could ask again.
+                ApprovalStatus::Unknown if stored.result.is_empty() => {}
+                status => return Ok(ApprovalState::of(status)),
+            }
+        }
+
+        let approval = if self.has_unanswered_call(call).await? {
+            NewApproval::waiting(MAY_HAVE_RUN.to_owned())
+        } else if agent.approval_allowlist.contains(&call.tool.name) {
+            self.review_allowlisted(run, caller, call).await?
+        } else {
+            NewApproval::waiting(NOT_ALLOWLISTED.to_owned())
+        };
+        self.insert_approval(call, &approval).await?;
+        Ok(ApprovalState::of(approval.status))
+    }
+
+    /// Acts on a settled approval. An approved call is sent, a denied one is reported to the model,
+    /// and one that was sent earlier returns its stored result.
+    pub(crate) async fn execute_write(
+        &self,
+        run: &Run,
+        call: WriteCall<'_>,
+    ) -> Result<ToolOutcome, EarlyEnd> {
+        let approval = self.find_approval(&call).await?.ok_or_else(lost_approval)?;
+        match approval.status {
+            ApprovalStatus::Approved => self.send_approved(run, approval.id, call).await,
+            ApprovalStatus::Denied => Ok(Err(denial_message(&approval))),
+            ApprovalStatus::Done | ApprovalStatus::Failed | ApprovalStatus::Unknown => {
+                Ok(to_outcome(call.tool, approval.status, approval.result))
+            }
+            ApprovalStatus::Waiting | ApprovalStatus::Started => Err(lost_approval()),
+        }
+    }
+
+    /// Sends an approved call. Once it has left, it is awaited even if the run is halted, so that
+    /// its outcome is known.
+    async fn send_approved(
+        &self,
+        run: &Run,
+        approval_id: i64,
+        call: WriteCall<'_>,
+    ) -> Result<ToolOutcome, EarlyEnd> {
+        call.tool.require_connected().map_err(EarlyEnd::failed)?;
+        run.require_going()?;
+
+        let started = sqlx::query!(
+            "UPDATE approvals SET status = 'started' WHERE id = $1 AND status = 'approved'",
+            approval_id
+        )
+        .execute(&self.pool)
+        .await?;
+        if started.rows_affected() == 0 {
+            return Err(lost_approval());
+        }
+
+        let (status, text) = match call.tool.send(call.arguments).await {
+            Ok(text) => (ApprovalStatus::Done, text),
+            Err(CallError::Refused(error)) => (ApprovalStatus::Failed, error),
+            Err(CallError::Unanswered(error)) => (
+                ApprovalStatus::Unknown,
+                format!("{error} The call may or may not have run. Check before you repeat it."),
+            ),
+        };
+        self.save_outcome(approval_id, status, &field::storable(&text))
+            .await?;
+        Ok(to_outcome(call.tool, status, text))
+    }
+
+    /// Lets the decision model hold back a call of an allowlisted tool for a person to approve. The
+    /// model is never asked about any other call, so it can add an approval but never remove one.
+    async fn review_allowlisted(
+        &self,
+        run: &Run,
+        caller: &Caller,
+        call: &WriteCall<'_>,
+    ) -> Result<NewApproval, EarlyEnd> {
+        if !self.decisions.has_model() {
+            return Ok(NewApproval::approved(format!("{ALLOWLISTED}.")));
+        }
+
+        let ruling = self.ask_if_destructive(run, caller, call).await;
+        let approval = match run.can_do_without(ruling)? {
+            Ok(ruling) if ruling.verdict == Verdict::Proceed => NewApproval::approved(format!(
+                "{ALLOWLISTED}, and the decision model judged the call harmless."
+            )),
+            Ok(ruling) => NewApproval::waiting(format!(
+                "{ALLOWLISTED}, but the decision model gives the call a probability of {:.2} of \
+                 being hard to undo.",
+                1.0 - ruling.probability
+            )),
+            Err(error) => NewApproval::waiting(format!(
+                "{ALLOWLISTED}, but the call could not be judged. {error}"
+            )),
+        };
+        Ok(approval)
+    }
+
+    async fn ask_if_destructive(
+        &self,
+        run: &Run,
+        caller: &Caller,
+        call: &WriteCall<'_>,
+    ) -> Result<Ruling, EarlyEnd> {
+        let state = format!("{} {}", call.tool.name, call.visible_arguments());
+        let question = Question::noul("destructive", DESTRUCTIVE_QUESTION);
+        let questions = Questions::new(&state.into(), vec![question])?;
+
+        let settings = self.decisions.settings().await?;
+        let rule = Rule {
+            go_ahead: Some(NO_OPTION_INDEX),
+            threshold: settings.destructive_threshold,
+            always_escalates: false,
+        };
+        let occasion = Occasion {
+            run,
+            by: caller,
+            purpose: Purpose::Decision,
+            name: "mission write",
+        };
+        self.decisions.rule(occasion, &questions, rule).await
+    }
+
+    /// Returns the newest approval of exactly this call.
+    async fn find_approval(&self, call: &WriteCall<'_>) -> sqlx::Result<Option<StoredApproval>> {
+        sqlx::query_as!(
+            StoredApproval,
+            r#"SELECT id, status AS "status: ApprovalStatus", why, result FROM approvals
+               WHERE (mission_id, stage, position, tool, arguments) = ($1, $2, $3, $4, $5)
+               ORDER BY id DESC LIMIT 1"#,
+            call.stage.mission,
+            call.stage.number,
+            call.position,
+            call.tool.name,
+            call.visible_arguments()
+        )
+        .fetch_optional(&self.pool)
+        .await
+    }
+
+    /// Returns whether the mission has sent any call of the same tool and never got an answer.
+    async fn has_unanswered_call(&self, call: &WriteCall<'_>) -> sqlx::Result<bool> {
+        let found = sqlx::query!(
+            "SELECT FROM approvals WHERE (mission_id, tool, status) = ($1, $2, 'unknown') LIMIT 1",
+            call.stage.mission,
+            call.tool.name
+        )
+        .execute(&self.pool)
+        .await?;
+        Ok(found.rows_affected() > 0)
+    }
+
+    async fn insert_approval(
+        &self,
+        call: &WriteCall<'_>,
+        approval: &NewApproval,
+    ) -> sqlx::Result<()> {
+        sqlx::query!(
+            "INSERT INTO approvals (mission_id, stage, position, tool, arguments, status, why)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            call.stage.mission,
+            call.stage.number,
+            call.position,
+            call.tool.name,
+            call.visible_arguments(),
+            approval.status as _,
+            approval.why
+        )
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+
+    async fn save_outcome(
+        &self,
+        approval_id: i64,
+        status: ApprovalStatus,
+        result: &str,
+    ) -> sqlx::Result<()> {
+        sqlx::query!(
+            "UPDATE approvals SET status = $2, result = $3 WHERE id = $1",
+            approval_id,
+            status as _,
+            result
+        )
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+}
+
+impl WriteCall<'_> {
+    /// Returns the arguments as indented JSON for a person to approve. Each character that would be
+    /// invisible, or would reorder those around it, is written as an escape.
+    fn visible_arguments(&self) -> String {
+        static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]").expect("the pattern is valid")
+        });
+
+        let json = format!("{:#}", Value::from(self.arguments.clone()));
+        let escape = |found: &Captures<'_>| {
+            found[0]
+                .encode_utf16()
+                .map(|unit| format!("\\u{unit:04x}"))
+                .collect::<String>()
+        };
+        INVISIBLE.replace_all(&json, escape).into_owned()
+    }
+}
+
+impl ApprovalState {
+    fn of(status: ApprovalStatus) -> Self {
+        match status {
+            ApprovalStatus::Waiting => Self::Pending,
+            _ => Self::Settled,
+        }
+    }
+}
+
+impl NewApproval {
+    fn waiting(why: String) -> Self {
+        Self {
+            status: ApprovalStatus::Waiting,
+            why,
+        }
+    }
+
+    fn approved(why: String) -> Self {
+        Self {
+            status: ApprovalStatus::Approved,
+            why,
+        }
+    }
+}
+
+/// Turns the final status and the text of a call that was sent into what the model sees.
+fn to_outcome(tool: &RemoteTool, status: ApprovalStatus, text: String) -> ToolOutcome {
+    match status {
+        ApprovalStatus::Done => Ok(ToolOutput {
+            text,
+            references: vec![tool.reference()],
+        }),
+        _ => Err(text),
+    }
+}
+
+fn denial_message(approval: &StoredApproval) -> String {
+    let mut message = "The person denied this call, so it did not run.".to_owned();
+    if approval.why == MAY_HAVE_RUN {
+        message += " An earlier try at it may have run.";
+    }
+    if !approval.result.is_empty() {
+        message += &format!(" They said: {}", approval.result);
+    }
+    message
+}
+
+fn lost_approval() -> EarlyEnd {
+    EarlyEnd::failed("A call that writes lost its approval.")
+}
