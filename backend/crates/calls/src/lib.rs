@@ -64,7 +64,7 @@ impl Calls {
             let outcome = gateway
                 .ask(&run, &chat.model, Purpose::Answer, Request::Chat(&chat))
                 .await;
-            run.finish(outcome).await
+            run.finish(outcome.map(drop)).await
         });
         Ok(Underway { listener, task }.answer(form).await)
     }
@@ -86,7 +86,7 @@ impl Calls {
                     Request::Embedding(&embedding),
                 )
                 .await;
-            run.finish(outcome).await
+            run.finish(outcome.map(drop)).await
         });
         Ok(Underway { listener, task }.answer(Form::default()).await)
     }

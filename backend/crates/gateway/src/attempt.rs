@@ -1,146 +1,195 @@
-//! One step spent on one request, and what its end says about the cost and about the provider.
+//! Spends one step of a run on one request to one provider, and records what its end says about the
+//! cost and about the provider's health.
 
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use waypost_api::Provider;
+use waypost_ledger::Surcharge;
+use waypost_protocols::{BilledExtra, Cause, Metadata};
 use waypost_runs::{EarlyEnd, Step, StepEnd};
 
-use super::draft::PastedKeys;
-use super::drivers::{Broken, Cause, Fault, Keys, NotOpened, Report, Target};
-use super::{Gateway, Request, ownership, presets};
+use crate::drivers::{Broken, Fault, NotOpened, Output, Target};
+use crate::keys::Keys;
+use crate::request::Request;
+use crate::state::Gateway;
+use crate::{presets, worker_settings};
 
-/// Why an attempt gave no whole answer.
-pub(super) enum Miss {
-    /// Nothing was said, so another entry may still answer.
+/// How an attempt ended, if its run can go on. A reply that broke off, and a run that was halted,
+/// are an [`EarlyEnd`] instead, because nothing may follow them.
+pub enum Attempt {
+    Answered(Response),
+    /// No content came, so another entry may still answer.
+    Failed(Fault),
+}
+
+/// A model's whole answer to a request of any kind.
+pub struct Response {
+    pub output: Output,
+    pub metadata: Metadata,
+}
+
+/// How the exchange with the provider ended.
+enum Ending {
+    Answered(Output),
     NotOpened(Fault),
-    /// Something was said, or the run was halted. Nothing may follow.
-    Ended(EarlyEnd),
+    BrokeOff(EarlyEnd),
+    Halted(EarlyEnd),
+    /// The model used up a probe's few tokens before it said anything, which shows that it works.
+    ProbeOutOfTokens(Fault),
 }
 
 impl Gateway {
-    /// `limit` is for the whole of an aside, whose content nobody has seen when it runs out.
-    pub(super) async fn attempt(
+    /// `pasted` holds keys that are not stored yet. `time_limit` is for the whole of an aside,
+    /// whose content nobody has seen when the time runs out.
+    pub(crate) async fn attempt(
         &self,
         mut step: Step<'_>,
         provider: &Provider,
-        pasted: &PastedKeys,
+        pasted: &Keys,
         request: Request<'_>,
-        limit: Option<Duration>,
-    ) -> Result<Report, Miss> {
+        time_limit: Option<Duration>,
+    ) -> Result<Attempt, EarlyEnd> {
         let run = step.run();
         step.note_sent(|| request.wording());
-        let mut report = Report::default();
-        let mut broke_off = false;
-        let exchange = async {
-            let target = self
-                .target(provider, pasted)
-                .await
-                .map_err(Miss::NotOpened)?;
-            let opened = self
-                .drivers
-                .open(&target, &mut step, request, &mut report)
-                .await;
-            let opened = opened.map_err(|NotOpened(fault)| Miss::NotOpened(fault))?;
-            let relayed = opened.relay(&step, &mut report).await;
-            broke_off = relayed.is_err();
-            relayed.map_err(|Broken(fault)| Miss::Ended(EarlyEnd::Interrupted(fault.to_string())))
-        };
-        let outcome = tokio::select! {
+        let mut metadata = Metadata::default();
+        let ending = tokio::select! {
             biased;
-            end = run.halted() => Err(Miss::Ended(end)),
-            outcome = exchange => outcome,
-            Some(()) = OptionFuture::from(limit.map(tokio::time::sleep)) => {
-                Err(Miss::NotOpened(Fault::timed_out("No whole reply came", limit.unwrap_or_default())))
+            end = run.halted() => Ending::Halted(end),
+            ending = self.exchange(&mut step, provider, pasted, request, &mut metadata) => ending,
+            Some(()) = OptionFuture::from(time_limit.map(tokio::time::sleep)) => {
+                let limit = time_limit.unwrap_or_default();
+                Ending::NotOpened(Fault::timed_out("No whole reply came", limit))
             }
         };
-        report.said = step.take_aside();
 
-        let (early, provider_ok) = match &outcome {
-            Ok(()) => (None, Some(true)),
-            Err(Miss::NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => {
-                (None, None)
-            }
-            Err(Miss::NotOpened(fault)) => (
-                Some(EarlyEnd::failed(fault.to_string())),
-                fault.cause.counts_against_provider().then_some(false),
-            ),
-            Err(Miss::Ended(end)) => (Some(end.clone()), broke_off.then_some(false)),
-        };
-        let fault = if let Err(Miss::NotOpened(fault)) = &outcome {
-            Some(fault)
+        let early_end = ending.early_end();
+        let fault = ending.fault();
+        let refused = fault.is_some_and(|fault| fault.refused);
+        let model = step.model();
+        let estimate = if metadata.usage.is_none() && !refused {
+            request.estimate(provider, model, metadata.output_bytes)
         } else {
             None
         };
-        let refused = fault.is_some_and(|fault| fault.refused);
-        let model = step.model();
-        let lacks_usage = report.usage.is_none() && !refused;
-        let surcharge = request
-            .surcharge(provider, model, report.service_tier.as_deref())
-            .max(report.surcharge);
+        let requested_surcharge =
+            request.surcharge(provider, model, metadata.service_tier.as_deref());
+        let reported_surcharge = metadata.billed_extra.map(surcharge_for);
         let end = StepEnd {
             provider,
-            answered_as: report.model.as_deref(),
-            cause: fault
-                .filter(|_| early.is_some())
-                .map(|fault| format!("{:?}", fault.cause)),
-            early: early.as_ref(),
-            finish: report.finish,
-            usage: report.usage,
+            answered_as: metadata.model.as_deref(),
+            cause: ending.cause_name(),
+            early: early_end.as_ref(),
+            finish: metadata.finish,
+            usage: metadata.usage,
             refused,
-            estimate: if lacks_usage {
-                request.estimate(provider, model, report.output_bytes)
-            } else {
-                None
-            },
-            surcharge,
-            reported_cost: report.cost,
-            subscription: provider.is_subscription() && pasted[0].is_none(),
-            provider_ok,
+            estimate,
+            surcharge: requested_surcharge.max(reported_surcharge),
+            reported_cost: metadata.cost,
+            subscription: provider.is_subscription() && pasted.key.is_none(),
+            provider_ok: ending.provider_ok(),
             retry_after: fault.and_then(|fault| fault.retry_after),
         };
-        step.finish(end)
-            .await
-            .map_err(|error| Miss::Ended(error.into()))?;
-        match outcome {
-            Err(miss) if early.is_some() => Err(miss),
-            _ => Ok(report),
+        step.finish(end).await?;
+
+        let output = match ending {
+            Ending::Answered(output) => output,
+            Ending::ProbeOutOfTokens(_) => Output::default(),
+            Ending::NotOpened(fault) => return Ok(Attempt::Failed(fault)),
+            Ending::BrokeOff(end) | Ending::Halted(end) => return Err(end),
+        };
+        Ok(Attempt::Answered(Response { output, metadata }))
+    }
+
+    async fn exchange(
+        &self,
+        step: &mut Step<'_>,
+        provider: &Provider,
+        pasted: &Keys,
+        request: Request<'_>,
+        metadata: &mut Metadata,
+    ) -> Ending {
+        let target = match self.target(provider, pasted).await {
+            Ok(target) => target,
+            Err(fault) => return Ending::NotOpened(fault),
+        };
+        let opened = match self.drivers.open(&target, step, request, metadata).await {
+            Ok(opened) => opened,
+            Err(NotOpened(fault)) if step.is_probe() && fault.cause == Cause::OutputLimit => {
+                return Ending::ProbeOutOfTokens(fault);
+            }
+            Err(NotOpened(fault)) => return Ending::NotOpened(fault),
+        };
+        match opened.relay(step, metadata).await {
+            Ok(output) => Ending::Answered(output),
+            Err(Broken(fault)) => Ending::BrokeOff(EarlyEnd::Interrupted(fault.to_string())),
         }
     }
 
-    pub(super) async fn target<'a>(
+    /// Resolves the provider's keys. A pasted key wins over the provider's ref.
+    pub(crate) async fn target<'a>(
         &self,
         provider: &'a Provider,
-        pasted: &PastedKeys,
+        pasted: &Keys,
     ) -> Result<Target<'a>, Fault> {
         let mut keys = pasted.clone();
-        for (key, reference) in keys.iter_mut().zip(provider.refs()) {
-            if let (None, Some(reference)) = (&key, reference) {
-                *key = Some(
-                    self.secrets
-                        .resolve(reference)
-                        .await
-                        .map_err(Fault::no_key)?,
-                );
+        for (key, reference) in keys.slots_mut().into_iter().zip(provider.refs()) {
+            if key.is_none()
+                && let Some(reference) = reference
+            {
+                let secret = self.secrets.resolve(reference).await;
+                *key = Some(secret.map_err(Fault::no_key)?);
             }
         }
-        let [key, access_key_id, session_token] = keys;
-        if provider.worker.is_some()
-            && key
-                .as_ref()
-                .is_some_and(|key| ownership::is_login(key.expose()))
-        {
-            return Err(Fault::no_key(ownership::NO_LOGIN.to_owned()));
+        if provider.worker.is_some() && worker_settings::holds_login(&keys) {
+            return Err(Fault::no_key(worker_settings::LOGIN_REFUSED.to_owned()));
         }
-        let quirks = presets::of(provider).map(|preset| &preset.quirks);
         Ok(Target {
             provider,
-            quirks,
-            keys: Keys {
-                key,
-                access_key_id,
-                session_token,
-            },
+            quirks: presets::quirks(provider),
+            keys,
         })
+    }
+}
+
+impl Ending {
+    fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::NotOpened(fault) | Self::ProbeOutOfTokens(fault) => Some(fault),
+            Self::Answered(_) | Self::BrokeOff(_) | Self::Halted(_) => None,
+        }
+    }
+
+    /// Returns `None` if the step counts as a success.
+    fn early_end(&self) -> Option<EarlyEnd> {
+        match self {
+            Self::Answered(_) | Self::ProbeOutOfTokens(_) => None,
+            Self::NotOpened(fault) => Some(EarlyEnd::failed(fault.to_string())),
+            Self::BrokeOff(end) | Self::Halted(end) => Some(end.clone()),
+        }
+    }
+
+    fn cause_name(&self) -> Option<String> {
+        match self {
+            Self::NotOpened(fault) => Some(format!("{:?}", fault.cause)),
+            _ => None,
+        }
+    }
+
+    /// Returns `None` if the ending says nothing about the provider's health.
+    fn provider_ok(&self) -> Option<bool> {
+        match self {
+            Self::Answered(_) => Some(true),
+            Self::BrokeOff(_) => Some(false),
+            Self::NotOpened(fault) if fault.cause.counts_against_provider() => Some(false),
+            Self::NotOpened(_) | Self::Halted(_) | Self::ProbeOutOfTokens(_) => None,
+        }
+    }
+}
+
+fn surcharge_for(extra: BilledExtra) -> Surcharge {
+    match extra {
+        BilledExtra::Search => Surcharge::Search,
+        BilledExtra::Media => Surcharge::Media,
     }
 }

@@ -1,140 +1,139 @@
-//! Decisions go to the one entry of the route `decide`, once. Thresholds are tuned to one model, so no other may answer.
+//! Sends decisions to the one entry of the route `decide`, once. Thresholds are tuned to one model,
+//! so no other may answer.
 
 use waypost_api::{DECIDE_ROUTE, Driver, Entry, Model, ModelKind, Provider, Purpose, Reason};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field::excerpt;
 use waypost_core::usage::Usage;
-use waypost_protocols::{Odds, Questions};
+use waypost_protocols::openai_chat::logprobs::MAX_OPTIONS;
+use waypost_protocols::{Cause, Odds, Questions};
 use waypost_runs::{EarlyEnd, NewStep, Run};
 
-use super::attempt::Miss;
-use super::drivers::{Cause, MAX_LETTERS};
-use super::{Gateway, Request};
+use crate::attempt::{Attempt, Response};
+use crate::keys::Keys;
+use crate::request::Request;
+use crate::state::Gateway;
 
-/// What clients send when they leave the choice to the server.
+/// Clients name this model when they leave the choice to the server.
 pub const ANY_DECISION_MODEL: &str = "jev-latest";
 
-/// The entry as it was when a decision began, so that one which takes several requests keeps to it.
+/// The route's entry as it was when a decision began, so that a decision that takes several
+/// requests keeps to it.
 pub struct Decider {
     provider: Provider,
     pub model: Model,
 }
 
+/// A model's answers to all the questions of a decision.
 #[derive(Default)]
 pub struct Answered {
-    /// The name under which the model answered.
+    /// The model answered under this name.
     pub version: String,
-    /// One for each question.
+    /// There are odds for each question, in their order.
     pub odds: Vec<Odds>,
+    /// This is `None` if the usage of any request is unknown.
     pub usage: Option<Usage>,
 }
 
 impl Gateway {
     pub fn decider(&self) -> Result<Decider> {
         let catalog = self.catalog.get();
+        let kind = catalog.route(DECIDE_ROUTE)?.kind;
         let entries = catalog
-            .usable(DECIDE_ROUTE, catalog.route(DECIDE_ROUTE)?.kind)
+            .usable_entries(DECIDE_ROUTE, kind)
             .map_err(undecided)?;
         Ok(Decider {
-            provider: entries[0].0.clone(),
-            model: entries[0].1.clone(),
+            provider: entries[0].provider.clone(),
+            model: entries[0].model.clone(),
         })
     }
 
-    /// Even if it is disabled.
+    /// Returns the entry of the route `decide`, even if it is disabled.
     pub fn decide_entry(&self) -> Option<Entry> {
-        self.catalog
-            .get()
-            .route(DECIDE_ROUTE)
-            .ok()?
-            .chain
-            .first()
-            .cloned()
+        let catalog = self.catalog.get();
+        let route = catalog.route(DECIDE_ROUTE).ok()?;
+        route.chain.first().cloned()
     }
 
-    /// Each of `calls` is the number of questions in one request. A chat model takes them one by one.
+    /// `batch_sizes` gives the number of questions in each request. A chat model takes the
+    /// questions one by one instead.
     pub async fn decide(
         &self,
         run: &Run,
         decider: &Decider,
         purpose: Purpose,
         questions: &Questions,
-        calls: Vec<usize>,
+        batch_sizes: Vec<usize>,
     ) -> Result<Answered, EarlyEnd> {
-        let Decider { provider, model } = decider;
-        if run.is_capped() && model.blended_price().is_none() {
-            return Err(Error::new(
-                Kind::Forbidden,
-                format!("{decider} has no price, so a cap could not count it."),
-            )
-            .into());
+        if run.is_capped() && decider.model.blended_price().is_none() {
+            let message = format!("{decider} has no price, so a cap could not count it.");
+            return Err(Error::new(Kind::Forbidden, message).into());
         }
-        let (mut answered, mut usages) = (Answered::default(), Vec::new());
-        for count in if decider.is_calibrated() {
-            calls
+        let batch_sizes = if decider.is_calibrated() {
+            batch_sizes
         } else {
             vec![1; questions.all.len()]
-        } {
-            let request = Request::Questions(
-                &questions.state,
-                &questions.all[answered.odds.len()..][..count],
-            );
-            let (reason, route) = (Reason::WrittenOrder, Some(DECIDE_ROUTE));
-            let estimate = request.reservation(run, provider, model);
-            let step = run.step(NewStep {
-                purpose,
-                reason,
-                score: None,
-                note: None,
-                route,
-                provider: &provider.name,
-                model,
-                estimate,
-            });
-            let report = match self
-                .attempt(step.await?, provider, &Default::default(), request, None)
-                .await
-            {
-                Ok(report) => report,
-                Err(Miss::NotOpened(fault)) => {
-                    let error = undecided(format!("{decider}: {fault}"));
-                    return Err(if fault.cause == Cause::ContextOverflow {
-                        error.at("state")
-                    } else {
-                        error
-                    }
-                    .into());
-                }
-                Err(Miss::Ended(end)) => return Err(end),
-            };
-            let version = excerpt(report.model.as_ref().unwrap_or(&model.id), 256);
+        };
+
+        let mut answered = Answered {
+            usage: Some(Usage::default()),
+            ..Answered::default()
+        };
+        for size in batch_sizes {
+            let unanswered = &questions.all[answered.odds.len()..];
+            let request = Request::Questions(&questions.state, &unanswered[..size]);
+            let Response { output, metadata } =
+                self.ask_decider(run, decider, purpose, request).await?;
+
+            let version = excerpt(metadata.model.as_ref().unwrap_or(&decider.model.id), 256);
             if !answered.odds.is_empty() && version != answered.version {
-                return Err(undecided(format!(
-                    "{decider} answered as both {} and {version}.",
-                    answered.version
-                ))
-                .into());
+                let earlier = &answered.version;
+                let message = format!("{decider} answered as both {earlier} and {version}.");
+                return Err(undecided(message).into());
             }
-            if decider.is_calibrated()
-                && number_in(&model.id)
-                    .zip(number_in(&version))
-                    .is_some_and(|(pinned, own)| {
-                        !format!("{own}.").starts_with(&format!("{pinned}."))
-                    })
-            {
-                return Err(undecided(format!(
-                    "{decider} answered as {version}, which is another version."
-                ))
-                .into());
+            if decider.is_calibrated() && is_other_version(&decider.model.id, &version) {
+                let message = format!("{decider} answered as {version}, which is another version.");
+                return Err(undecided(message).into());
             }
             answered.version = version;
-            answered.odds.extend(report.odds);
-            usages.push(report.usage);
+            answered.odds.extend(output.odds);
+            answered.usage = answered.usage.and_then(|sum| Some(sum + metadata.usage?));
         }
-        answered.usage = usages
-            .into_iter()
-            .try_fold(Usage::default(), |sum, usage| Some(sum + usage?));
         Ok(answered)
+    }
+
+    async fn ask_decider(
+        &self,
+        run: &Run,
+        decider: &Decider,
+        purpose: Purpose,
+        request: Request<'_>,
+    ) -> Result<Response, EarlyEnd> {
+        let Decider { provider, model } = decider;
+        let new_step = NewStep {
+            purpose,
+            reason: Reason::WrittenOrder,
+            score: None,
+            note: None,
+            route: Some(DECIDE_ROUTE),
+            provider: &provider.name,
+            model,
+            estimate: request.reservation(run, provider, model),
+        };
+        let step = run.step(new_step).await?;
+        match self
+            .attempt(step, provider, &Keys::default(), request, None)
+            .await?
+        {
+            Attempt::Answered(response) => Ok(response),
+            Attempt::Failed(fault) => {
+                let mut error = undecided(format!("{decider}: {fault}"));
+                if fault.cause == Cause::ContextOverflow {
+                    error = error.at("state");
+                }
+                Err(error.into())
+            }
+        }
     }
 }
 
@@ -146,49 +145,48 @@ impl Decider {
         }
     }
 
+    /// Returns whether this is a real decision model, and not a chat model that stands in for one.
     pub fn is_calibrated(&self) -> bool {
         self.provider.driver == Driver::SystemOne
     }
 
-    /// A host may put its vendor before the id.
-    pub fn require_meant(&self, pinned: &str) -> Result<()> {
-        let bare = |id: &str| id.trim().rsplit('/').next().unwrap_or_default().to_owned();
-        if [ANY_DECISION_MODEL, DECIDE_ROUTE, &self.model.id]
-            .map(bare)
-            .contains(&bare(pinned))
-        {
+    /// Checks that the model which a caller named is this one, or is left to the server.
+    pub fn require_meant(&self, named: &str) -> Result<()> {
+        let own = self.model.id.as_str();
+        let accepted = [ANY_DECISION_MODEL, DECIDE_ROUTE, own].map(without_vendor);
+        if accepted.contains(&without_vendor(named)) {
             return Ok(());
         }
-        let (pinned, own) = (excerpt(pinned, 64), &self.model.id);
-        Err(Error::invalid(
-            "model",
-            format!(
-                "Decisions here come from “{own}”, not “{pinned}”. Name that, or leave “model” out."
-            ),
-        ))
+        let named = excerpt(named, 64);
+        let message = format!(
+            "Decisions here come from “{own}”, not “{named}”. Name that, or leave “model” out."
+        );
+        Err(Error::invalid("model", message))
     }
 
+    /// Checks that the model can answer these questions.
     pub fn require_fit(&self, questions: &Questions) -> Result<()> {
         if !self.provider.driver.can_decide() || self.model.kind == ModelKind::Embedding {
             return Err(undecided(format!(
-                "{self} gives no probabilities. Use a decision model, or an openaicompat chat model."
+                "{self} gives no probabilities. \
+                 Use a decision model, or an openaicompat chat model."
             )));
         }
-        let Some(wide) = questions
-            .all
-            .iter()
-            .find(|one| !self.is_calibrated() && one.options.len() > MAX_LETTERS)
-        else {
+        if self.is_calibrated() {
             return Ok(());
-        };
-        let name = excerpt(&wide.name, 64);
-        let message = format!(
-            "The question “{name}” has more than the {MAX_LETTERS} options that a chat model can be given."
-        );
-        Err(Error::invalid(
-            format!("questions.{name}.criteria"),
-            message,
-        ))
+        }
+        for question in &questions.all {
+            if question.options.len() > MAX_OPTIONS {
+                let name = excerpt(&question.name, 64);
+                let field = format!("questions.{name}.criteria");
+                let message = format!(
+                    "The question “{name}” has more than the {MAX_OPTIONS} options \
+                     that a chat model can be given."
+                );
+                return Err(Error::invalid(field, message));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -198,11 +196,28 @@ impl std::fmt::Display for Decider {
     }
 }
 
-/// Such as 1.14.0 or 1.14, where the id ends in one.
-fn number_in(id: &str) -> Option<&str> {
-    id.rsplit('-')
-        .next()
-        .filter(|last| last.contains('.') && last.chars().all(|c| c == '.' || c.is_ascii_digit()))
+/// A host may put the vendor and a slash before a model's id.
+fn without_vendor(id: &str) -> &str {
+    id.trim().rsplit('/').next().unwrap_or_default()
+}
+
+/// Returns whether both ids end in a version, and the second version is not within the first. For
+/// example, 1.14.0 is within 1.14.
+fn is_other_version(asked: &str, answered: &str) -> bool {
+    let Some(asked) = version_number(asked) else {
+        return false;
+    };
+    let Some(answered) = version_number(answered) else {
+        return false;
+    };
+    answered != asked && !answered.starts_with(&format!("{asked}."))
+}
+
+/// Returns the version at the end of an id, such as 1.14.0 or 1.14.
+fn version_number(id: &str) -> Option<&str> {
+    let last = id.rsplit('-').next()?;
+    let is_version = last.contains('.') && last.chars().all(|c| c == '.' || c.is_ascii_digit());
+    is_version.then_some(last)
 }
 
 fn undecided(why: String) -> Error {

@@ -1,60 +1,44 @@
-//! All providers and routes at once, as a file holds them. Nothing is probed, and no route is seeded.
+//! Reads and writes all providers and routes at once, as a configuration file holds them. Nothing
+//! is probed, and no provider joins a route by itself.
 
 use sqlx::PgConnection;
 use waypost_api::{Entry, Model, Provider, Route};
 use waypost_core::error::Result;
 use waypost_store::auth::Caller;
 
-use super::draft::Draft;
-use super::ownership::claimed;
-use super::{Catalog, providers, routes};
+use crate::catalog::Catalog;
+use crate::draft::Draft;
+use crate::{providers, routes};
 
-/// Models hold only what was typed, so that the rest goes on following the price catalogue.
+/// Returns the providers and the routes. The models hold only what was typed, so that the rest goes
+/// on following the price catalogue.
 pub async fn declared(connection: &mut PgConnection) -> Result<(Vec<Provider>, Vec<Route>)> {
-    let Catalog {
-        mut providers,
-        routes,
-    } = Catalog::read(connection).await?;
-    for provider in &mut providers {
-        provider.models = std::mem::take(&mut provider.models)
-            .into_iter()
-            .map(Model::typed)
-            .collect();
+    let mut catalog = Catalog::read(connection).await?;
+    for provider in &mut catalog.providers {
+        let models = std::mem::take(&mut provider.models);
+        provider.models = models.into_iter().map(Model::typed).collect();
     }
-    Ok((providers, routes))
+    Ok((catalog.providers, catalog.routes))
 }
 
-/// If `is_complete`, other providers are removed, and other routes emptied.
+/// Saves the providers and the routes. If `is_complete`, other providers are removed, and other
+/// routes are emptied.
 pub async fn declare(
     tx: &mut PgConnection,
     owner: &Caller,
-    sent: Vec<Provider>,
-    chains: Vec<Route>,
+    providers: Vec<Provider>,
+    routes: Vec<Route>,
     is_complete: bool,
 ) -> Result<()> {
-    // A model can go only once no route holds it. Other routes are left alone, since an edit ends chats' stickiness.
     let before = Catalog::read(tx).await?;
-    let stays = |entry: &Entry| match sent.iter().find(|provider| provider.name == entry.provider) {
-        Some(provider) => {
-            provider.model(&entry.model).map(|model| model.kind)
-                == before.entry(entry).map(|(_, model)| model.kind)
-        }
-        None => !is_complete,
-    };
-    let is_rewritten = |saved: &&Route| match chains.iter().find(|route| route.name == saved.name) {
-        Some(route) => route.chain != saved.chain || !saved.chain.iter().all(stays),
-        None => is_complete,
-    };
-    let emptied: Vec<_> = before
-        .routes
-        .iter()
-        .filter(is_rewritten)
-        .map(|route| route.name.clone())
-        .collect();
+    let emptied = routes_to_empty(&before, &providers, &routes, is_complete);
     sqlx::query!("DELETE FROM route_entries WHERE route = ANY($1)", &emptied)
         .execute(&mut *tx)
         .await?;
-    let names: Vec<_> = sent.iter().map(|provider| provider.name.clone()).collect();
+    let names: Vec<_> = providers
+        .iter()
+        .map(|provider| provider.name.clone())
+        .collect();
     sqlx::query!(
         "DELETE FROM providers WHERE $1 AND name <> ALL($2)",
         is_complete,
@@ -64,15 +48,18 @@ pub async fn declare(
     .await?;
 
     let catalog = Catalog::read(tx).await?;
-    for (at, provider) in sent.into_iter().enumerate() {
+    for (index, provider) in providers.into_iter().enumerate() {
         write_provider(tx, &catalog, owner, provider)
             .await
-            .map_err(|error| error.under(&format!("provider[{at}]")))?;
+            .map_err(|error| error.under(&format!("provider[{index}]")))?;
     }
+
     let catalog = Catalog::read(tx).await?;
-    for (at, route) in chains.into_iter().enumerate() {
-        let written = routes::write(tx, &catalog, catalog.route(&route.name).ok(), route).await;
-        written.map_err(|error| error.under(&format!("route[{at}]")))?;
+    for (index, route) in routes.into_iter().enumerate() {
+        let saved = catalog.route(&route.name).ok();
+        routes::write(tx, &catalog, saved, route)
+            .await
+            .map_err(|error| error.under(&format!("route[{index}]")))?;
     }
     Ok(())
 }
@@ -81,8 +68,41 @@ pub async fn remove_routes(tx: &mut PgConnection, routes: &[Route]) -> sqlx::Res
     let names: Vec<_> = routes.iter().map(|route| route.name.clone()).collect();
     sqlx::query!("DELETE FROM routes WHERE name = ANY($1)", &names)
         .execute(tx)
-        .await
-        .map(drop)
+        .await?;
+    Ok(())
+}
+
+/// A model can go only once no route holds it, so the routes that will be rewritten are emptied
+/// first. The others are left alone, since an edit ends the stickiness of chats.
+fn routes_to_empty(
+    before: &Catalog,
+    providers: &[Provider],
+    routes: &[Route],
+    is_complete: bool,
+) -> Vec<String> {
+    let model_stays = |entry: &Entry| {
+        let Some(provider) = providers
+            .iter()
+            .find(|provider| provider.name == entry.provider)
+        else {
+            return !is_complete;
+        };
+        let new_kind = provider.model(&entry.model).map(|model| model.kind);
+        let old_kind = before.entry(entry).map(|entry| entry.model.kind);
+        new_kind == old_kind
+    };
+
+    let mut names = Vec::new();
+    for saved in &before.routes {
+        let is_rewritten = match routes.iter().find(|route| route.name == saved.name) {
+            Some(route) => route.chain != saved.chain || !saved.chain.iter().all(model_stays),
+            None => is_complete,
+        };
+        if is_rewritten {
+            names.push(saved.name.clone());
+        }
+    }
+    names
 }
 
 async fn write_provider(
@@ -92,11 +112,9 @@ async fn write_provider(
     sent: Provider,
 ) -> Result<()> {
     let saved = catalog.provider(&sent.name).ok();
-    let provider = Draft::check(claimed(owner, saved, sent)?)?
-        .with_models()?
-        .provider;
-    saved.map_or(Ok(()), |saved| {
-        providers::require_routed_models(catalog, saved, &provider)
-    })?;
+    let provider = Draft::for_saving(owner, saved, sent)?.provider;
+    if let Some(saved) = saved {
+        providers::require_routed_models(catalog, saved, &provider)?;
+    }
     providers::write(tx, saved.map(|saved| saved.name.as_str()), &provider).await
 }

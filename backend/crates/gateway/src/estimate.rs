@@ -1,32 +1,35 @@
-//! What a request may cost before its provider has said so, and what the model's prices do not cover.
+//! Estimates what a request may cost before its provider has said so, and finds what the model's
+//! prices do not cover.
 
-use waypost_api::{Driver, Model, ModelKind, Provider, Usd};
+use waypost_api::{Model, ModelKind, Provider, Usd};
 use waypost_core::prompt::{BYTES_A_TOKEN, TOKENS_AN_IMAGE};
 use waypost_core::usage::Usage;
 use waypost_ledger::{Prices, Surcharge};
-use waypost_protocols::Question;
+use waypost_protocols::{ChatRequest, Question};
 use waypost_runs::Run;
 
-use super::Request;
+use crate::request::Request;
 
-/// The output that is allowed for when a request sets no limit. It leaves room for reasoning that is never shown.
+/// This much output is allowed for when a request sets no limit. It leaves room for reasoning that
+/// is never shown.
 const USUAL_OUTPUT_TOKENS: usize = 8192;
-/// The most that is allowed for, on a model whose own limit is not known.
+/// No more output than this is allowed for, on a model whose own limit is not known.
 const MAX_OUTPUT_TOKENS: usize = 131_072;
-/// Models with these in their ids search the web by themselves, for a fee.
+/// Models with one of these in their ids search the web by themselves, for a fee.
 const SEARCHING_MODELS: [&str; 4] = ["-search", "deep-research", ":online", "sonar"];
 
 impl Request<'_> {
-    /// What a step of this run reserves against its caps. A run without a cap reserves nothing.
-    pub(super) fn reservation(self, run: &Run, provider: &Provider, model: &Model) -> Option<Usd> {
+    /// Returns what a step reserves against its run's caps. A run without a cap reserves nothing.
+    pub(crate) fn reservation(self, run: &Run, provider: &Provider, model: &Model) -> Option<Usd> {
         if !run.is_capped() || provider.is_subscription() {
             return None;
         }
         self.estimate(provider, model, 0)
     }
 
-    /// A high guess at the cost, given that `output_bytes` of the reply have come. An unpriced model has none.
-    pub(super) fn estimate(
+    /// Returns a high guess at the cost, given that `output_bytes` of the reply have come. There is
+    /// no guess for a model without prices.
+    pub(crate) fn estimate(
         self,
         provider: &Provider,
         model: &Model,
@@ -36,48 +39,46 @@ impl Request<'_> {
             return Some(Usd::ZERO);
         }
         let mut input = self.input_tokens();
-        if let (ModelKind::Chat, Some(window)) = (model.kind, model.context_tokens) {
-            input = input.min(window.unsigned_abs() as usize);
+        if model.kind == ModelKind::Chat
+            && let Some(context_tokens) = model.context_tokens
+        {
+            input = input.min(context_tokens.unsigned_abs() as usize);
         }
-        let output = self
-            .output_allowance(model)
-            .max(output_bytes.div_ceil(BYTES_A_TOKEN));
-        let count = |tokens: usize| u32::try_from(tokens).unwrap_or(u32::MAX);
+        let output_so_far = output_bytes.div_ceil(BYTES_A_TOKEN);
+        let output = self.output_allowance(model).max(output_so_far);
         let usage = Usage {
-            input: count(input),
-            output: count(output),
+            input: u32::try_from(input).unwrap_or(u32::MAX),
+            output: u32::try_from(output).unwrap_or(u32::MAX),
             ..Usage::default()
         };
-        let plain = Prices::of(model, usage).cost(usage)?;
-        Some(
-            self.surcharge(provider, model, None)
-                .map_or(plain, |surcharge| surcharge.estimate(plain)),
-        )
+
+        let list_cost = Prices::of(model, usage).cost(usage)?;
+        match self.surcharge(provider, model, None) {
+            Some(surcharge) => Some(surcharge.estimate(list_cost)),
+            None => Some(list_cost),
+        }
     }
 
-    /// What the request asks for that has other prices. The tier that the provider says it used counts before the one
-    /// that was asked for.
-    pub(super) fn surcharge(
+    /// Returns the most expensive thing that the request asks for and that has other prices than
+    /// text. The tier that the provider says it used wins over the one that was asked for.
+    pub(crate) fn surcharge(
         self,
         provider: &Provider,
         model: &Model,
         used_tier: Option<&str>,
     ) -> Option<Surcharge> {
-        // Only this driver passes on the fields that ask for any of it.
-        let passed = match self {
-            Self::Chat(chat) if provider.driver == Driver::OpenaiCompat => Some(chat),
-            _ => None,
-        };
-        let tier = match used_tier {
+        // Only a request that passes through keeps the fields that ask for any of these.
+        let chat = self.passed_through(provider);
+        if chat.is_some_and(ChatRequest::has_audio_or_makes_images) {
+            return Some(Surcharge::Media);
+        }
+        if searches_by_itself(model) || chat.is_some_and(ChatRequest::asks_for_search) {
+            return Some(Surcharge::Search);
+        }
+        match used_tier {
             Some(tier) => Surcharge::of_service_tier(tier),
-            None => passed.and_then(|chat| Surcharge::of_service_tier(&chat.service_tier()?)),
-        };
-        let model_searches = model.kind == ModelKind::Chat
-            && SEARCHING_MODELS.iter().any(|sign| model.id.contains(sign));
-        let searches = model_searches || passed.is_some_and(|chat| chat.asks_for_search());
-        let has_media = passed.is_some_and(|chat| chat.has_audio_or_makes_images());
-        tier.max(searches.then_some(Surcharge::Search))
-            .max(has_media.then_some(Surcharge::Media))
+            None => Surcharge::of_service_tier(&chat?.service_tier()?),
+        }
     }
 
     fn input_tokens(self) -> usize {
@@ -85,30 +86,39 @@ impl Request<'_> {
             Self::Prompt(prompt) => return prompt.tokens(),
             Self::Chat(chat) => {
                 let images = chat.images();
-                let text_bytes = chat.fields.size().saturating_sub(images.bytes);
+                let text_bytes = chat.size().saturating_sub(images.bytes);
                 return text_bytes.div_ceil(BYTES_A_TOKEN) + images.count * TOKENS_AN_IMAGE;
             }
-            Self::Embedding(embedding) => embedding.fields.size(),
+            Self::Embedding(embedding) => embedding.size(),
             Self::Texts(texts) => texts.texts.iter().map(|text| text.len()).sum(),
-            Self::Questions(state, all) => {
-                state.get().len() + all.iter().map(Question::text_bytes).sum::<usize>()
+            Self::Questions(state, questions) => {
+                let question_bytes: usize = questions.iter().map(Question::text_bytes).sum();
+                state.get().len() + question_bytes
             }
         };
         text_bytes.div_ceil(BYTES_A_TOKEN)
     }
 
     fn output_allowance(self, model: &Model) -> usize {
-        let (limit, choices) = match self {
-            Self::Prompt(prompt) => (prompt.max_output_tokens, 1),
-            Self::Chat(chat) => (chat.max_output_tokens(), chat.choices()),
-            Self::Embedding(_) | Self::Texts(_) | Self::Questions(..) => return 0,
-        };
-        let model_limit = model
-            .max_output_tokens
-            .map_or(MAX_OUTPUT_TOKENS, |tokens| tokens.unsigned_abs() as usize);
-        let for_one_choice = limit
-            .map_or(USUAL_OUTPUT_TOKENS, |tokens| tokens as usize)
-            .min(model_limit);
-        for_one_choice * usize::from(choices)
+        match self {
+            Self::Prompt(prompt) => allowance_for_one_answer(prompt.max_output_tokens, model),
+            Self::Chat(chat) => {
+                let for_one = allowance_for_one_answer(chat.max_output_tokens(), model);
+                for_one * usize::from(chat.choice_count())
+            }
+            Self::Embedding(_) | Self::Texts(_) | Self::Questions(..) => 0,
+        }
     }
+}
+
+fn allowance_for_one_answer(requested_limit: Option<u32>, model: &Model) -> usize {
+    let model_limit = model
+        .max_output_tokens
+        .map_or(MAX_OUTPUT_TOKENS, |tokens| tokens.unsigned_abs() as usize);
+    let wanted = requested_limit.map_or(USUAL_OUTPUT_TOKENS, |tokens| tokens as usize);
+    wanted.min(model_limit)
+}
+
+fn searches_by_itself(model: &Model) -> bool {
+    model.kind == ModelKind::Chat && SEARCHING_MODELS.iter().any(|part| model.id.contains(part))
 }

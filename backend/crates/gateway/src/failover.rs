@@ -1,52 +1,48 @@
-//! Tries a route's entries in turn. This is the one layer that tries again, and only before any content.
+//! Tries a route's entries in turn. This is the one layer that tries again, and it does so only
+//! before any content.
 
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use waypost_api::{EMBEDDING_ROUTE, Model, Provider, Purpose, Reason, Route, Strategy};
-use waypost_core::error::{Error, Kind, Result};
+use waypost_core::error::{Error, Kind};
 use waypost_core::prompt::Prompt;
+use waypost_protocols::{Cause, Reply};
 use waypost_runs::{EarlyEnd, NewStep, Run};
 
-use super::attempt::Miss;
-use super::drivers::{Cause, Fault, Report};
-use super::plan::Planned;
-use super::{Catalog, Gateway, Request, Texts};
+use crate::attempt::{Attempt, Response};
+use crate::catalog::{Catalog, RouteEntry};
+use crate::drivers::Fault;
+use crate::eligibility;
+use crate::keys::Keys;
+use crate::plan::PlannedEntry;
+use crate::request::{Request, Texts};
+use crate::state::Gateway;
 
-/// The wait before a retry when the provider named none, and the longest that one can ask for.
-const RETRY_WAIT: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(5));
-
-/// One request on its way down a route.
-pub(super) struct Asking<'a> {
-    gateway: &'a Gateway,
-    run: &'a Run,
-    route: &'a Route,
-    purpose: Purpose,
-    pub request: Request<'a>,
-    /// For the whole of the next attempt.
-    pub limit: Option<Duration>,
-    /// Sentences on the entries passed over since the last step.
-    passed_over: Vec<String>,
-    /// Why each entry that could not take the request could not.
-    unfit: Vec<Error>,
-    failures: Vec<(String, Fault)>,
-    /// Of the entry that answered.
-    pub report: Report,
-}
+/// A retry waits this long if the provider named no wait.
+const DEFAULT_RETRY_WAIT: Duration = Duration::from_millis(500);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(5);
 
 impl Gateway {
-    /// Streams one reply into the run's output, and to its caller.
+    /// Streams one reply into the run's output and to the run's caller, and returns it.
+    ///
+    /// The reply has its parts only for a [`Request::Prompt`]. The answer to a program's own
+    /// request goes straight to that program, and is not copied.
     pub async fn ask(
         &self,
         run: &Run,
         route: &str,
         purpose: Purpose,
         request: Request<'_>,
-    ) -> Result<(), EarlyEnd> {
-        self.send(run, route, purpose, request).await.map(drop)
+    ) -> Result<Reply, EarlyEnd> {
+        let response = self.send(run, route, purpose, request).await?;
+        Ok(Reply {
+            parts: response.output.parts,
+            metadata: response.metadata,
+        })
     }
 
-    /// The text of one reply, for a purpose that stays out of the run's output.
+    /// Returns the text of one reply, for a purpose that stays out of the run's output.
     pub async fn ask_aside(
         &self,
         run: &Run,
@@ -54,23 +50,18 @@ impl Gateway {
         purpose: Purpose,
         prompt: &Prompt,
     ) -> Result<String, EarlyEnd> {
-        Ok(self
-            .send(run, route, purpose, Request::Prompt(prompt))
-            .await?
-            .said)
+        let request = Request::Prompt(prompt);
+        let reply = self.ask(run, route, purpose, request).await?;
+        Ok(reply.parts.text())
     }
 
-    /// One vector for each text, from the `embedding` route.
+    /// Returns one vector for each text, from the `embedding` route.
     pub async fn embed(&self, run: &Run, texts: Texts<'_>) -> Result<Vec<Vec<f32>>, EarlyEnd> {
-        Ok(self
-            .send(
-                run,
-                EMBEDDING_ROUTE,
-                Purpose::Embedding,
-                Request::Texts(texts),
-            )
-            .await?
-            .vectors)
+        let request = Request::Texts(texts);
+        let response = self
+            .send(run, EMBEDDING_ROUTE, Purpose::Embedding, request)
+            .await?;
+        Ok(response.output.vectors)
     }
 
     async fn send(
@@ -79,250 +70,282 @@ impl Gateway {
         route: &str,
         purpose: Purpose,
         request: Request<'_>,
-    ) -> Result<Report, EarlyEnd> {
+    ) -> Result<Response, EarlyEnd> {
         let catalog = self.catalog.get();
-        let (mut asking, plan) = self.prepare(&catalog, run, route, purpose, request).await?;
-        if asking.down(&plan).await? {
-            Ok(asking.report)
-        } else {
-            Err(asking.verdict().into())
+        let (mut failover, plan) =
+            Failover::start(self, &catalog, run, route, purpose, request).await?;
+        match failover.try_entries(&plan, request).await? {
+            Some(response) => Ok(response),
+            None => Err(failover.into_error().into()),
         }
     }
+}
 
-    pub(super) async fn prepare<'a>(
-        &'a self,
+/// The attempts of one request on one route, and what has gone wrong in them so far.
+pub struct Failover<'a> {
+    gateway: &'a Gateway,
+    run: &'a Run,
+    route: &'a Route,
+    purpose: Purpose,
+    /// There is a sentence for each entry that was skipped since the last step.
+    skip_notes: Vec<String>,
+    /// This says why the first entry that could not take the request could not.
+    first_ineligible: Option<Error>,
+    failures: Vec<Failure>,
+}
+
+struct Failure {
+    entry_name: String,
+    fault: Fault,
+}
+
+/// An entry whose fault may pass, and the time to wait before it is asked again.
+struct Retry<'a> {
+    entry: &'a PlannedEntry<'a>,
+    wait: Duration,
+}
+
+impl<'a> Failover<'a> {
+    /// Returns the failover, and the entries that can take the request, in the order to try them.
+    pub async fn start(
+        gateway: &'a Gateway,
         catalog: &'a Catalog,
         run: &'a Run,
         route: &str,
         purpose: Purpose,
-        request: Request<'a>,
-    ) -> Result<(Asking<'a>, Vec<Planned<'a>>), EarlyEnd> {
+        request: Request<'_>,
+    ) -> Result<(Self, Vec<PlannedEntry<'a>>), EarlyEnd> {
         run.require_going()?;
         let now = Utc::now();
         let mut entries = catalog
-            .usable(route, request.kind())
-            .map_err(|why| Error::new(Kind::Unavailable, why))?;
+            .usable_entries(route, request.kind())
+            .map_err(|message| Error::new(Kind::Unavailable, message))?;
         let route = catalog.route(route)?;
-        let (limit, passed_over, unfit, failures, report) = Default::default();
-        let mut asking = Asking {
-            gateway: self,
+        let mut failover = Self {
+            gateway,
             run,
             route,
             purpose,
-            request,
-            limit,
-            passed_over,
-            unfit,
-            failures,
-            report,
+            skip_notes: Vec::new(),
+            first_ineligible: None,
+            failures: Vec::new(),
         };
-        entries.retain(|(provider, model)| asking.admits(provider, model));
-        let chat = run
-            .chat
-            .filter(|_| matches!(purpose, Purpose::Answer | Purpose::Repair));
-        let plan = self
+        failover.drop_ineligible(&mut entries, request);
+
+        // Only an answer sticks to the entry that last answered its chat.
+        let chat = match purpose {
+            Purpose::Answer | Purpose::Repair => run.chat,
+            _ => None,
+        };
+        let plan = gateway
             .plan(&route.name, route.strategy, &entries, chat, now)
             .await?;
-        asking.passed_over.extend(
-            plan.iter()
-                .skip(1)
-                .filter_map(|entry| held_back(entry, route.strategy, now)),
-        );
-        Ok((asking, plan))
-    }
-}
-
-impl Asking<'_> {
-    fn admits(&mut self, provider: &Provider, model: &Model) -> bool {
-        let checked = match self.run.is_capped() && model.blended_price().is_none() {
-            _ if !provider.serves(self.run.owner()) => Err(Error::new(
-                Kind::Forbidden,
-                "it serves only the admin who owns it.",
-            )),
-            true => Err(Error::new(
-                Kind::Forbidden,
-                "it has no price, so a cap could not count it.",
-            )),
-            false => self.request.check(provider, model),
-        };
-        let Err(why) = checked else { return true };
-        self.pass_over(provider, model, &why.message);
-        self.unfit.push(why);
-        false
+        for entry in plan.iter().skip(1) {
+            let note = demotion_note(entry, route.strategy, now);
+            failover.skip_notes.extend(note);
+        }
+        Ok((failover, plan))
     }
 
-    pub fn pass_over(&mut self, provider: &Provider, model: &Model, why: &str) {
-        self.passed_over
-            .push(format!("{} was skipped: {why}", name(provider, model)));
+    /// Notes that an entry is skipped. `why` is the end of a sentence, with its full stop.
+    pub fn skip(&mut self, provider: &Provider, model: &Model, why: &str) {
+        let name = entry_name(provider, model);
+        self.skip_notes.push(format!("{name} was skipped: {why}"));
     }
 
-    pub fn has_tried(&self) -> bool {
+    pub fn has_failures(&self) -> bool {
         !self.failures.is_empty()
     }
 
-    /// Gives whether an entry answered.
-    async fn down(&mut self, plan: &[Planned<'_>]) -> Result<bool, EarlyEnd> {
-        let mut overflowed = None;
-        // Of the entries with a passing fault, the one that can be asked again soonest.
-        let mut again: Option<(&Planned<'_>, Duration)> = None;
-        for entry in plan {
-            if entry
-                .model
-                .context_tokens
-                .is_some_and(|window| Some(window) <= overflowed)
-            {
-                self.pass_over(entry.provider, entry.model, "its context is no larger.");
-                continue;
-            }
-            let Some(fault) = self.attempt(entry, entry.place.reason).await? else {
-                return Ok(true);
-            };
-            match fault.cause {
-                Cause::RequestRefused => return Ok(false),
-                Cause::ContextOverflow => overflowed = overflowed.max(entry.model.context_tokens),
-                _ => {
-                    again = again
-                        .into_iter()
-                        .chain(wait_after(fault).map(|wait| (entry, wait)))
-                        .min_by_key(|(_, wait)| *wait)
-                }
-            }
-        }
-        for _ in 0..self.route.retries {
-            let Some((entry, wait)) = again.filter(|_| !self.request.is_awaited()) else {
-                break;
-            };
-            self.run
-                .unless_halted(tokio::time::sleep(wait.min(RETRY_WAIT.1)))
-                .await?;
-            let Some(fault) = self.attempt(entry, Reason::Retry).await? else {
-                return Ok(true);
-            };
-            again = wait_after(fault).map(|wait| (entry, wait));
-        }
-        Ok(false)
-    }
-
-    /// Gives the fault, or `None` if the entry answered.
+    /// Sends the request to one entry, as the run's next step.
     pub async fn attempt(
         &mut self,
-        entry: &Planned<'_>,
+        entry: &PlannedEntry<'_>,
         reason: Reason,
-    ) -> Result<Option<&Fault>, EarlyEnd> {
-        let Planned {
-            provider,
-            model,
-            place,
-            ..
-        } = *entry;
+        request: Request<'_>,
+        time_limit: Option<Duration>,
+    ) -> Result<Attempt, EarlyEnd> {
+        let provider = entry.provider;
+        let model = entry.model;
         self.gateway
             .statistics
             .update(&provider.name, &model.id, |health| health.tried(Utc::now()));
-        let note =
-            Some(std::mem::take(&mut self.passed_over).join(" ")).filter(|note| !note.is_empty());
-        let (purpose, route) = (self.purpose, Some(self.route.name.as_str()));
-        let estimate = self.request.reservation(self.run, provider, model);
-        let new = NewStep {
-            purpose,
+        let new_step = NewStep {
+            purpose: self.purpose,
             reason,
-            score: place.score,
-            note,
-            route,
+            score: entry.place.score,
+            note: self.take_skip_notes(),
+            route: Some(&self.route.name),
             provider: &provider.name,
             model,
-            estimate,
+            estimate: request.reservation(self.run, provider, model),
         };
-        match self
+        let step = self.run.step(new_step).await?;
+        let attempt = self
             .gateway
-            .attempt(
-                self.run.step(new).await?,
-                provider,
-                &Default::default(),
-                self.request,
-                self.limit,
-            )
-            .await
-        {
-            Ok(report) => {
-                self.report = report;
-                Ok(None)
-            }
-            Err(Miss::Ended(end)) => Err(end),
-            Err(Miss::NotOpened(fault)) => {
-                self.failures
-                    .push((format!("{}: {fault}", name(provider, model)), fault));
-                Ok(self.failures.last().map(|(_, fault)| fault))
-            }
+            .attempt(step, provider, &Keys::default(), request, time_limit)
+            .await?;
+        if let Attempt::Failed(fault) = &attempt {
+            self.failures.push(Failure {
+                entry_name: entry_name(provider, model),
+                fault: fault.clone(),
+            });
         }
+        Ok(attempt)
     }
 
-    /// Every cause, under the kind that tells a program what it can do about them.
-    pub fn verdict(self) -> Error {
-        let mut sentences: Vec<&str> = Vec::new();
-        for sentence in self
-            .failures
-            .iter()
-            .map(|(sentence, _)| sentence)
-            .chain(&self.passed_over)
-        {
-            sentences
-                .extend(Some(sentence.as_str()).filter(|sentence| !sentences.contains(sentence)));
-        }
-        let message = format!(
-            "The route “{}” gave no answer. {}",
-            self.route.name,
-            sentences.join(" ")
-        );
-        let faults = || self.failures.iter().map(|(_, fault)| fault);
-        let Some(last) = faults().next_back() else {
-            let first = self
-                .unfit
-                .into_iter()
-                .next()
-                .unwrap_or_else(|| Error::new(Kind::NoAnswer, ""));
-            return Error { message, ..first };
+    /// Returns the error for a route that gave no answer. It names every cause, under the kind that
+    /// tells a program what it can do about them.
+    pub fn into_error(self) -> Error {
+        let message = self.error_message();
+        let Some(last) = self.failures.last() else {
+            return match self.first_ineligible {
+                Some(error) => Error { message, ..error },
+                None => Error::new(Kind::NoAnswer, message),
+            };
         };
-        let is_shared = last.cause == Cause::RequestRefused
-            || faults().all(|fault| fault.cause.kind() == last.cause.kind());
-        let kind = if is_shared {
-            last.cause.kind()
+
+        let faults = || self.failures.iter().map(|failure| &failure.fault);
+        let last_kind = last.fault.cause.error_kind();
+        let all_agree = faults().all(|fault| fault.cause.error_kind() == last_kind);
+        let kind = if all_agree || last.fault.cause == Cause::RequestRefused {
+            last_kind
         } else {
             Kind::NoAnswer
         };
-        let retry_after = faults()
-            .filter_map(|fault| fault.retry_after)
-            .min()
-            .filter(|_| kind == Kind::RateLimited);
-        let field = faults()
-            .all(Fault::is_about_tools)
-            .then(|| "tools".to_owned());
-        Error {
-            retry_after,
-            field,
-            ..Error::new(kind, message)
+
+        let mut error = Error::new(kind, message);
+        if kind == Kind::RateLimited {
+            error.retry_after = faults().filter_map(|fault| fault.retry_after).min();
         }
+        if faults().all(Fault::is_about_tools) {
+            error.field = Some("tools".to_owned());
+        }
+        error
+    }
+
+    /// Tries each entry once, and then retries the one that can be asked again soonest. Returns
+    /// `None` if no entry answered.
+    async fn try_entries(
+        &mut self,
+        plan: &[PlannedEntry<'_>],
+        request: Request<'_>,
+    ) -> Result<Option<Response>, EarlyEnd> {
+        // This is the largest context that the prompt has overflowed.
+        let mut overflowed_tokens = None;
+        let mut soonest_retry: Option<Retry<'_>> = None;
+        for entry in plan {
+            let context_tokens = entry.model.context_tokens;
+            if context_tokens.is_some() && context_tokens <= overflowed_tokens {
+                self.skip(entry.provider, entry.model, "its context is no larger.");
+                continue;
+            }
+            let fault = match self
+                .attempt(entry, entry.place.reason, request, None)
+                .await?
+            {
+                Attempt::Answered(response) => return Ok(Some(response)),
+                Attempt::Failed(fault) => fault,
+            };
+            if fault.cause == Cause::RequestRefused {
+                // The request itself is wrong, so every other entry would refuse it too.
+                return Ok(None);
+            }
+            if fault.cause == Cause::ContextOverflow {
+                overflowed_tokens = overflowed_tokens.max(context_tokens);
+            }
+            if let Some(wait) = retry_wait(&fault)
+                && soonest_retry.as_ref().is_none_or(|retry| wait < retry.wait)
+            {
+                soonest_retry = Some(Retry { entry, wait });
+            }
+        }
+
+        let Some(Retry { entry, mut wait }) = soonest_retry else {
+            return Ok(None);
+        };
+        let retries = if request.is_awaited() {
+            0
+        } else {
+            self.route.retries
+        };
+        for _ in 0..retries {
+            let pause = tokio::time::sleep(wait.min(MAX_RETRY_WAIT));
+            self.run.unless_halted(pause).await?;
+            let fault = match self.attempt(entry, Reason::Retry, request, None).await? {
+                Attempt::Answered(response) => return Ok(Some(response)),
+                Attempt::Failed(fault) => fault,
+            };
+            match retry_wait(&fault) {
+                Some(next_wait) => wait = next_wait,
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    fn drop_ineligible(&mut self, entries: &mut Vec<RouteEntry<'_>>, request: Request<'_>) {
+        entries.retain(|entry| {
+            let Err(error) = eligibility::check(self.run, request, entry.provider, entry.model)
+            else {
+                return true;
+            };
+            self.skip(entry.provider, entry.model, &error.message);
+            self.first_ineligible.get_or_insert(error);
+            false
+        });
+    }
+
+    fn take_skip_notes(&mut self) -> Option<String> {
+        if self.skip_notes.is_empty() {
+            return None;
+        }
+        Some(std::mem::take(&mut self.skip_notes).join(" "))
+    }
+
+    /// Lists the failures and the skipped entries. A retry that failed alike is listed once.
+    fn error_message(&self) -> String {
+        let failures = self
+            .failures
+            .iter()
+            .map(|failure| format!("{}: {}", failure.entry_name, failure.fault));
+        let mut sentences = Vec::new();
+        for sentence in failures.chain(self.skip_notes.iter().cloned()) {
+            if !sentences.contains(&sentence) {
+                sentences.push(sentence);
+            }
+        }
+        let route = &self.route.name;
+        let causes = sentences.join(" ");
+        format!("The route “{route}” gave no answer. {causes}")
     }
 }
 
-/// `None` if waiting would not help.
-fn wait_after(fault: &Fault) -> Option<Duration> {
-    fault
-        .cause
-        .may_pass()
-        .then(|| fault.retry_after.unwrap_or(RETRY_WAIT.0))
+/// Returns `None` if waiting would not help.
+fn retry_wait(fault: &Fault) -> Option<Duration> {
+    if !fault.cause.is_transient() {
+        return None;
+    }
+    Some(fault.retry_after.unwrap_or(DEFAULT_RETRY_WAIT))
 }
 
-fn held_back(entry: &Planned<'_>, strategy: Strategy, now: DateTime<Utc>) -> Option<String> {
-    let why = match entry.health.cooling_until(now) {
-        Some(_) => "was cooling down",
-        None if strategy != Strategy::Ordered && entry.health.is_failing(now) => {
-            "had failed most of its recent requests"
-        }
-        None => return None,
+/// Returns a sentence for an entry that its health has moved back in the order.
+fn demotion_note(
+    entry: &PlannedEntry<'_>,
+    strategy: Strategy,
+    now: DateTime<Utc>,
+) -> Option<String> {
+    let why = if entry.health.cooling_until(now).is_some() {
+        "was cooling down"
+    } else if strategy != Strategy::Ordered && entry.health.is_failing(now) {
+        "had failed most of its recent requests"
+    } else {
+        return None;
     };
-    Some(format!("{} {why}.", name(entry.provider, entry.model)))
+    let name = entry_name(entry.provider, entry.model);
+    Some(format!("{name} {why}."))
 }
 
-fn name(provider: &Provider, model: &Model) -> String {
+fn entry_name(provider: &Provider, model: &Model) -> String {
     format!("{} via {}", model.id, provider.name)
 }

@@ -1,4 +1,5 @@
-//! Which system routes a new provider joins. By default it joins none that would start to send text out of the network.
+//! Decides which system routes a new provider joins. By default it joins none that would start to
+//! send text out of the network.
 
 use futures_util::future::join_all;
 use sqlx::PgConnection;
@@ -8,34 +9,69 @@ use waypost_api::{
 };
 use waypost_core::error::{Error, Result};
 
-use super::draft::Draft;
-use super::locality::Locality;
-use super::routes::{self, MAX_ENTRIES};
-use super::{Catalog, Gateway, presets};
+use crate::catalog::Catalog;
+use crate::draft::Draft;
+use crate::locality::Locality;
+use crate::presets;
+use crate::routes::{self, MAX_ENTRIES};
+use crate::state::Gateway;
 
-/// The routes that a new provider can join, each with its kind and the most entries that joining may bring it to.
-/// Vectors of different models do not mix, and a decision never fails over, so the last two are joined only while empty.
-const JOINABLE: [(&str, ModelKind, usize); 4] = [
-    (DEFAULT_ROUTE, ModelKind::Chat, MAX_ENTRIES),
-    (SUMMARIZE_ROUTE, ModelKind::Chat, MAX_ENTRIES),
-    (EMBEDDING_ROUTE, ModelKind::Embedding, 1),
-    (DECIDE_ROUTE, ModelKind::Decision, 1),
+struct JoinableRoute {
+    name: &'static str,
+    kind: ModelKind,
+    /// Joining may bring the route to this many entries.
+    max_entries: usize,
+}
+
+/// Vectors of different models do not mix, and a decision never fails over, so the last two routes
+/// can be joined only while they are empty.
+const JOINABLE_ROUTES: [JoinableRoute; 4] = [
+    JoinableRoute {
+        name: DEFAULT_ROUTE,
+        kind: ModelKind::Chat,
+        max_entries: MAX_ENTRIES,
+    },
+    JoinableRoute {
+        name: SUMMARIZE_ROUTE,
+        kind: ModelKind::Chat,
+        max_entries: MAX_ENTRIES,
+    },
+    JoinableRoute {
+        name: EMBEDDING_ROUTE,
+        kind: ModelKind::Embedding,
+        max_entries: 1,
+    },
+    JoinableRoute {
+        name: DECIDE_ROUTE,
+        kind: ModelKind::Decision,
+        max_entries: 1,
+    },
 ];
 
+const CHATS_WARNING: &str =
+    "Its models are all local. When they fail, chats would go to this hosted provider.";
+const SUMMARIES_WARNING: &str =
+    "Only local models see chats now. Their text could go to this hosted provider.";
+const SOURCES_WARNING: &str = "The text of every source would be sent to this hosted provider.";
+const QUERIES_WARNING: &str =
+    "Only local models see chats now. Auto and searches would send text to this hosted provider.";
+
 impl Gateway {
-    /// Lists the routes that a provider could join if it were added now. Nothing is sent to the provider.
+    /// Lists the routes that a provider could join if it were added. Nothing is sent to the
+    /// provider.
     pub async fn route_offers(&self, sent: Provider) -> Result<Vec<RouteOffer>> {
         let mut provider = Draft::check(sent)?.provider;
-        self.fill_in(presets::of(&provider), &mut provider.models)
+        self.fill_from_catalogue(presets::of(&provider), &mut provider.models)
             .await?;
-        let catalog = self.stored().await?;
-        offers(&mut *self.pool.acquire().await?, &catalog, &provider).await
+        let catalog = self.read_catalog().await?;
+        let mut connection = self.pool.acquire().await?;
+        offers(&mut connection, &catalog, &provider).await
     }
 }
 
-/// Appends a provider that has just been written to the `chosen` routes, or else to those that have no warning.
-/// It only appends, so an order that someone chose stays.
-pub(super) async fn join_routes(
+/// Appends a provider that has just been written to the `chosen` routes, or else to those that have
+/// no warning. It only appends, so an order that someone chose stays.
+pub async fn join_routes(
     tx: &mut PgConnection,
     provider: &str,
     chosen: Option<&[String]>,
@@ -43,30 +79,27 @@ pub(super) async fn join_routes(
     let catalog = Catalog::read(tx).await?;
     let provider = catalog.provider(provider)?;
     let offers = offers(tx, &catalog, provider).await?;
-    if let Some(route) = chosen
-        .into_iter()
-        .flatten()
-        .find(|route| offers.iter().all(|offer| offer.route != **route))
-    {
-        let message = format!(
-            "The provider cannot join the route “{route:.64}”. It can join a system route that has room, if it has a model of that kind."
-        );
-        return Err(Error::invalid("join_routes", message));
+    for route in chosen.unwrap_or_default() {
+        if !offers.iter().any(|offer| offer.route == *route) {
+            let message = format!(
+                "The provider cannot join the route “{route:.64}”. \
+                 It can join a system route that has room, if it has a model of that kind."
+            );
+            return Err(Error::invalid("join_routes", message));
+        }
     }
+
     for offer in offers {
-        let joins = chosen.map_or(offer.warning.is_none(), |chosen| {
-            chosen.contains(&offer.route)
-        });
+        let joins = match chosen {
+            Some(chosen) => chosen.contains(&offer.route),
+            None => offer.warning.is_none(),
+        };
         if joins {
-            routes::append(
-                tx,
-                &offer.route,
-                &Entry {
-                    provider: provider.name.clone(),
-                    model: offer.model,
-                },
-            )
-            .await?;
+            let entry = Entry {
+                provider: provider.name.clone(),
+                model: offer.model,
+            };
+            routes::append(tx, &offer.route, &entry).await?;
         }
     }
     Ok(())
@@ -78,14 +111,14 @@ async fn offers(
     provider: &Provider,
 ) -> Result<Vec<RouteOffer>> {
     let mut offers = Vec::new();
-    for (name, kind, max_entries) in JOINABLE {
-        let route = catalog.route(name)?;
-        let Some(model) = provider.cheapest(kind) else {
+    for joinable in JOINABLE_ROUTES {
+        let route = catalog.route(joinable.name)?;
+        let Some(model) = provider.cheapest(joinable.kind) else {
             continue;
         };
-        if route.chain.len() >= max_entries
-            || (kind == ModelKind::Decision && !provider.driver.can_decide())
-        {
+        let is_full = route.chain.len() >= joinable.max_entries;
+        let cannot_decide = joinable.kind == ModelKind::Decision && !provider.driver.can_decide();
+        if is_full || cannot_decide {
             continue;
         }
         let warning = match Locality::of_model(provider, &model.id).await {
@@ -95,7 +128,7 @@ async fn offers(
             }
         };
         offers.push(RouteOffer {
-            route: name.to_owned(),
+            route: joinable.name.to_owned(),
             model: model.id.clone(),
             warning: warning.map(str::to_owned),
         });
@@ -110,57 +143,58 @@ async fn warning_for_hosted(
     route: &Route,
 ) -> Result<Option<&'static str>> {
     let warning = match route.name.as_str() {
-        DEFAULT_ROUTE => is_all_local(catalog, route).await.then_some(
-            "Its models are all local. When they fail, chats would go to this hosted provider.",
-        ),
+        DEFAULT_ROUTE => is_all_local(catalog, route).await.then_some(CHATS_WARNING),
         SUMMARIZE_ROUTE => {
-            // This route sees the text of chats, so while it is empty, what counts is where chats go.
+            // This route sees the text of chats, so while it is empty, what counts is where chats
+            // go.
             let judged = if route.chain.is_empty() {
                 catalog.route(DEFAULT_ROUTE)?
             } else {
                 route
             };
-            is_all_local(catalog, judged).await.then_some(
-                "Only local models see chats now. Their text could go to this hosted provider.",
-            )
+            is_all_local(catalog, judged)
+                .await
+                .then_some(SUMMARIES_WARNING)
         }
+        EMBEDDING_ROUTE if has_sources(connection).await? => Some(SOURCES_WARNING),
         EMBEDDING_ROUTE => {
-            let has_sources = sqlx::query_scalar!(
-                r#"SELECT EXISTS (SELECT FROM sources WHERE stage IS NULL) AS "has!""#
-            );
-            if has_sources.fetch_one(connection).await? {
-                Some("The text of every source would be sent to this hosted provider.")
-            } else if is_all_local(catalog, catalog.route(DEFAULT_ROUTE)?).await {
-                Some(
-                    "Only local models see chats now. Auto and searches would send text to this hosted provider.",
-                )
-            } else {
-                None
-            }
+            let chats = catalog.route(DEFAULT_ROUTE)?;
+            is_all_local(catalog, chats)
+                .await
+                .then_some(QUERIES_WARNING)
         }
         _ => None,
     };
     Ok(warning)
 }
 
-/// Whether the route has entries, and none that is in use is known to be hosted.
+async fn has_sources(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM sources WHERE stage IS NULL) AS "has!""#)
+        .fetch_one(connection)
+        .await
+}
+
+/// Returns whether the route has an entry that may be local, and no enabled one that is known to be
+/// hosted.
 async fn is_all_local(catalog: &Catalog, route: &Route) -> bool {
     let entries: Vec<_> = route
         .chain
         .iter()
         .filter_map(|entry| catalog.entry(entry))
         .collect();
-    let localities = join_all(
-        entries
-            .iter()
-            .map(|(provider, model)| Locality::of_model(provider, &model.id)),
-    )
-    .await;
-    let has_local = localities
-        .iter()
-        .any(|locality| *locality != Locality::Hosted);
-    let mut entries = entries.iter().zip(localities);
+    let mut lookups = Vec::new();
+    for entry in &entries {
+        lookups.push(Locality::of_model(entry.provider, &entry.model.id));
+    }
+    let localities = join_all(lookups).await;
+
+    let mut has_local = false;
+    for (entry, locality) in entries.iter().zip(localities) {
+        if locality != Locality::Hosted {
+            has_local = true;
+        } else if entry.provider.enabled {
+            return false;
+        }
+    }
     has_local
-        && entries
-            .all(|((provider, _), locality)| locality != Locality::Hosted || !provider.enabled)
 }

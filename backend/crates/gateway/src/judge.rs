@@ -1,37 +1,37 @@
-//! Quick judgments by a small model, which may live on a machine that is off or cold. Someone is waiting who can do
-//! without, so nothing is tried twice and all has a deadline.
+//! Asks a small model for a quick judgment. The model may live on a machine that is off or cold,
+//! and someone is waiting who can do without it. So no failure is retried, and every wait has a
+//! deadline.
 
-use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use waypost_api::{Provider, Purpose, Reason};
 use waypost_core::prompt::Prompt;
 use waypost_runs::{EarlyEnd, Run};
 
-use super::{Gateway, Request, presets};
+use crate::attempt::Attempt;
+use crate::failover::Failover;
+use crate::keys::Keys;
+use crate::presets;
+use crate::request::Request;
+use crate::state::Gateway;
 
-/// How long a provider that gave no sign of life is passed over without a look.
-const ASLEEP_FOR: Duration = Duration::from_secs(30);
-
+/// The deadlines of a judgment.
 #[derive(Clone, Copy)]
 pub struct Patience {
-    /// For each provider to show that it is awake.
+    /// Each provider has this long to show that it is awake.
     pub awake: Duration,
-    /// For the whole reply, from all entries together.
+    /// All entries together have this long for the whole reply.
     pub reply: Duration,
 }
 
-/// What was learnt about providers, by their base URL.
-#[derive(Default)]
-pub(super) struct Habits {
-    asleep_since: Mutex<HashMap<String, Instant>>,
-    /// With the model's id. No catalogue says which refuse a temperature, so each is asked once.
-    fixed_temperature: Mutex<HashSet<(String, String)>>,
+enum Wakefulness {
+    Awake,
+    /// The text says how this is known.
+    Asleep(String),
 }
 
 impl Gateway {
-    /// The text of one reply, at temperature 0 where the model allows one.
+    /// Returns the text of one reply, at temperature 0 where the model allows a temperature.
     pub async fn judge(
         &self,
         run: &Run,
@@ -40,91 +40,99 @@ impl Gateway {
         prompt: &Prompt,
         patience: Patience,
     ) -> Result<String, EarlyEnd> {
-        let (catalog, mut steady) = (self.catalog.get(), prompt.clone());
-        steady.options.temperature = Some(0.0);
-        let (mut asking, plan) = self
-            .prepare(&catalog, run, route, purpose, Request::Prompt(prompt))
-            .await?;
-        let mut left = patience.reply;
+        let catalog = self.catalog.get();
+        let mut deterministic = prompt.clone();
+        deterministic.options.temperature = Some(0.0);
+        let (mut failover, plan) =
+            Failover::start(self, &catalog, run, route, purpose, Request::Prompt(prompt)).await?;
+
+        let mut time_left = patience.reply;
         for entry in &plan {
+            let provider = entry.provider;
+            let model = entry.model;
             run.require_going()?;
-            let awake = match run.has_failed_on(&entry.provider.name, &entry.model.id) {
-                true => Err("it has already failed for this message.".to_owned()),
-                false => {
-                    run.unless_halted(self.require_awake(entry.provider, patience.awake))
-                        .await?
-                }
-            };
-            if let Err(why) = awake {
-                asking.pass_over(entry.provider, entry.model, &why);
+            if run.has_failed_on(&provider.name, &model.id) {
+                failover.skip(provider, model, "it has already failed for this message.");
                 continue;
             }
-            let model = (entry.provider.base_url.clone(), entry.model.id.clone());
-            let mut reason = if asking.has_tried() {
+            let check = self.check_awake(provider, patience.awake);
+            if let Wakefulness::Asleep(why) = run.unless_halted(check).await? {
+                failover.skip(provider, model, &why);
+                continue;
+            }
+
+            // The first entry that is really asked stands in for the first of the plan.
+            let mut reason = if failover.has_failures() {
                 entry.place.reason
             } else {
                 plan[0].place.reason
             };
+            // The loop goes round a second time only if the model refuses the temperature.
             loop {
-                let (began, is_fixed) = (
-                    Instant::now(),
-                    self.habits.fixed_temperature.lock().contains(&model),
-                );
-                (asking.request, asking.limit) = (
-                    Request::Prompt(if is_fixed { prompt } else { &steady }),
-                    Some(left),
-                );
-                let Some(fault) = asking.attempt(entry, reason).await? else {
-                    return Ok(asking.report.said);
+                let began = Instant::now();
+                let sets_temperature = !self.observations.refuses_temperature(provider, model);
+                let request = Request::Prompt(if sets_temperature {
+                    &deterministic
+                } else {
+                    prompt
+                });
+                let attempt = failover.attempt(entry, reason, request, Some(time_left));
+                let fault = match attempt.await? {
+                    Attempt::Answered(response) => return Ok(response.output.parts.text()),
+                    Attempt::Failed(fault) => fault,
                 };
-                let is_refused = !is_fixed && fault.is_about_temperature();
-                left =
-                    Duration::from_millis(left.saturating_sub(began.elapsed()).as_millis() as u64);
-                if left.is_zero() {
-                    return Err(asking.verdict().into());
-                } else if !is_refused {
+
+                time_left = whole_millis(time_left.saturating_sub(began.elapsed()));
+                if time_left.is_zero() {
+                    return Err(failover.into_error().into());
+                }
+                if !sets_temperature || !fault.is_about_temperature() {
                     break;
                 }
-                self.habits.fixed_temperature.lock().insert(model.clone());
+                self.observations.mark_refuses_temperature(provider, model);
                 reason = Reason::WithoutTemperature;
             }
         }
-        Err(asking.verdict().into())
+        Err(failover.into_error().into())
     }
 
-    /// Whether it has just been found so.
+    /// Returns whether the provider was found to be unreachable a moment ago.
     pub fn is_asleep(&self, provider: &str) -> bool {
-        let (catalog, asleep) = (self.catalog.get(), self.habits.asleep_since.lock());
-        catalog.provider(provider).is_ok_and(|known| {
-            asleep
-                .get(&known.base_url)
-                .is_some_and(|since| since.elapsed() < ASLEEP_FOR)
-        })
+        let catalog = self.catalog.get();
+        catalog
+            .provider(provider)
+            .is_ok_and(|provider| self.observations.is_asleep(provider))
     }
 
-    /// Asks for the list of models, which loads none. A hosted service never sleeps.
-    async fn require_awake(&self, provider: &Provider, within: Duration) -> Result<(), String> {
-        if presets::of(provider)
-            .is_some_and(|preset| preset.hosted && preset.base_url == provider.base_url)
+    /// Asks the provider for its list of models, which makes it load none of them.
+    async fn check_awake(&self, provider: &Provider, deadline: Duration) -> Wakefulness {
+        // A hosted service never sleeps.
+        if let Some(preset) = presets::of(provider)
+            && preset.hosted
+            && preset.base_url == provider.base_url
         {
-            return Ok(());
-        } else if self.is_asleep(&provider.name) {
-            return Err("it was unreachable a moment ago.".to_owned());
+            return Wakefulness::Awake;
         }
-        // A missing key is the attempt's to report.
-        let Ok(target) = self.target(provider, &Default::default()).await else {
-            return Ok(());
+        if self.is_asleep(&provider.name) {
+            return Wakefulness::Asleep("it was unreachable a moment ago.".to_owned());
+        }
+        // A missing key is left for the attempt to report.
+        let Ok(target) = self.target(provider, &Keys::default()).await else {
+            return Wakefulness::Awake;
         };
-        if self.drivers.is_awake(&target, within).await {
-            return Ok(());
+        if self.drivers.is_awake(&target, deadline).await {
+            return Wakefulness::Awake;
         }
-        self.habits
-            .asleep_since
-            .lock()
-            .insert(provider.base_url.clone(), Instant::now());
-        Err(format!(
-            "it is unreachable, or took over {} s to show that it is awake.",
-            within.as_secs_f64()
+
+        self.observations.mark_asleep(provider);
+        let seconds = deadline.as_secs_f64();
+        Wakefulness::Asleep(format!(
+            "it is unreachable, or took over {seconds} s to show that it is awake."
         ))
     }
+}
+
+/// Rounds down, because the time is quoted in an error message.
+fn whole_millis(time: Duration) -> Duration {
+    Duration::from_millis(time.as_millis() as u64)
 }

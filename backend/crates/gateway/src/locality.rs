@@ -1,4 +1,4 @@
-//! Whether a model runs on this machine or a private network, or is hosted elsewhere.
+//! Finds out whether a model runs on this machine or a private network, or is hosted elsewhere.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -6,9 +6,10 @@ use std::time::Duration;
 use url::{Host, Url};
 use waypost_api::Provider;
 
-use super::presets;
+use crate::presets;
 
-/// Names that only a private network resolves. They count as local even while their machine is switched off.
+/// Only a private network resolves these names. They count as local even while their machine is
+/// switched off.
 const PRIVATE_SUFFIXES: [&str; 8] = [
     ".localhost",
     ".local",
@@ -25,7 +26,8 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 pub enum Locality {
     Local,
     Hosted,
-    /// Its name does not resolve now, as when a VPN is down. Each caller takes the side that sends less text out.
+    /// The host's name does not resolve, as when a VPN is down. Each caller takes the side that
+    /// sends less text out.
     Unknown,
 }
 
@@ -33,7 +35,7 @@ impl Locality {
     pub async fn of_model(provider: &Provider, model: &str) -> Self {
         // A local Ollama passes the requests for its cloud models on to a hosted service.
         let cloud_suffix =
-            presets::of(provider).and_then(|preset| preset.quirks.paid_suffix.as_deref());
+            presets::quirks(provider).and_then(|quirks| quirks.paid_suffix.as_deref());
         if cloud_suffix.is_some_and(|suffix| model.ends_with(suffix)) {
             return Self::Hosted;
         }

@@ -1,4 +1,5 @@
-//! A route's try order at this moment: its usable entries, joined with their health and handed to the scoring.
+//! Works out a route's try order at this moment, by joining its entries with their health and
+//! handing them to the scoring.
 
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
@@ -6,10 +7,11 @@ use waypost_api::{Model, ModelKind, Provider, Resolved, Strategy, Usd};
 use waypost_core::error::Result;
 use waypost_ledger::Health;
 
-use super::Gateway;
-use super::scoring::{self, Candidate, Place};
+use crate::catalog::RouteEntry;
+use crate::scoring::{self, Candidate, Place};
+use crate::state::Gateway;
 
-pub(super) struct Planned<'a> {
+pub struct PlannedEntry<'a> {
     pub provider: &'a Provider,
     pub model: &'a Model,
     pub place: Place,
@@ -17,125 +19,94 @@ pub(super) struct Planned<'a> {
 }
 
 impl Gateway {
-    /// The order of the next request, or what it would be under another strategy or within a chat.
-    /// A route that cannot answer has none.
+    /// Returns the order of the route's next request, or what it would be under another strategy or
+    /// within a chat. The list is empty for a route that cannot answer.
     pub async fn resolve(
         &self,
         name: &str,
         strategy: Option<Strategy>,
         chat: Option<Uuid>,
     ) -> Result<Vec<Resolved>> {
-        let (catalog, now) = (self.catalog.get(), Utc::now());
+        let catalog = self.catalog.get();
+        let now = Utc::now();
         let route = catalog.route(name)?;
-        let entries = catalog.usable(name, route.kind).unwrap_or_default();
-        let plan = self
-            .plan(
-                name,
-                strategy.unwrap_or(route.strategy),
-                &entries,
-                chat,
-                now,
-            )
-            .await?;
-        let resolved = plan.into_iter().map(
-            |Planned {
-                 provider,
-                 model,
-                 place,
-                 health,
-             }| Resolved {
-                provider: provider.name.clone(),
-                model: model.id.clone(),
-                reason: place.reason,
-                score: place.score,
-                factors: place.factors,
-                uptime: health.uptime(now),
-                has_history: health.last_ok().is_some(),
-                latency_ms: health.latency_ms(),
-                tokens_per_second: health.tokens_per_second(),
-                failing: health.is_failing(now),
-                cooling_until: health.cooling_until(now),
-            },
-        );
-        Ok(resolved.collect())
+        let entries = catalog.usable_entries(name, route.kind).unwrap_or_default();
+        let strategy = strategy.unwrap_or(route.strategy);
+        let plan = self.plan(name, strategy, &entries, chat, now).await?;
+        Ok(plan.iter().map(|entry| entry.describe(now)).collect())
     }
 
-    /// The enabled providers of which it is known whether they are down: one model is failing, and none has answered since.
-    pub fn outages(&self) -> Vec<(String, bool)> {
-        let (catalog, now) = (self.catalog.get(), Utc::now());
-        let known = catalog
-            .providers
-            .iter()
-            .filter(|provider| provider.enabled)
-            .filter_map(|provider| {
-                let all: Vec<_> = provider
-                    .models
-                    .iter()
-                    .map(|model| self.statistics.of(&provider.name, &model.id))
-                    .collect();
-                let (newest, is_failing) = (
-                    all.iter().max_by_key(|health| health.tried_at())?,
-                    all.iter().any(|health| health.is_failing(now)),
-                );
-                (newest.last_ok()? != is_failing).then(|| (provider.name.clone(), is_failing))
-            });
-        known.collect()
-    }
-
-    /// The one that the next request would try first.
+    /// Returns the chat model that the route's next request would try first.
     pub async fn first_model(&self, name: &str, chat: Option<Uuid>) -> Result<Option<Model>> {
         let catalog = self.catalog.get();
-        let (Ok(route), Ok(entries)) = (catalog.route(name), catalog.usable(name, ModelKind::Chat))
-        else {
+        let Ok(entries) = catalog.usable_entries(name, ModelKind::Chat) else {
             return Ok(None);
         };
+        let strategy = catalog.route(name)?.strategy;
         let plan = self
-            .plan(name, route.strategy, &entries, chat, Utc::now())
+            .plan(name, strategy, &entries, chat, Utc::now())
             .await?;
         Ok(plan.first().map(|entry| entry.model.clone()))
     }
 
-    /// That model's, in tokens, if it is known.
+    /// Returns the context size of the route's first model, in tokens, if it is known.
     pub async fn window(&self, route: &str, chat: Option<Uuid>) -> Result<Option<usize>> {
-        Ok(self
-            .first_model(route, chat)
-            .await?
-            .and_then(|model| model.context_tokens?.try_into().ok()))
+        let model = self.first_model(route, chat).await?;
+        Ok(model.and_then(|model| model.context_tokens?.try_into().ok()))
     }
 
-    pub(super) async fn plan<'a>(
+    pub(crate) async fn plan<'a>(
         &self,
         route: &str,
         strategy: Strategy,
-        entries: &[(&'a Provider, &'a Model)],
+        entries: &[RouteEntry<'a>],
         chat: Option<Uuid>,
         now: DateTime<Utc>,
-    ) -> sqlx::Result<Vec<Planned<'a>>> {
-        let last = match chat.filter(|_| entries.len() > 1) {
-            Some(chat) => self.runs.last_answerer(chat, route).await?,
-            None => None,
-        };
-        let sticky = last.and_then(|last| {
-            entries.iter().position(|(provider, model)| {
-                provider.name == last.provider && model.id == last.model
-            })
-        });
-        let candidate = |(provider, model): &(&Provider, &Model)| Candidate {
-            price: model.blended_price().map(Usd::as_f64),
-            health: self.statistics.of(&provider.name, &model.id),
-        };
-        let chain: Vec<_> = entries.iter().map(candidate).collect();
-        let planned = scoring::order(strategy, &chain, sticky, now)
-            .into_iter()
-            .map(|place| {
-                let (provider, model) = entries[place.at];
-                Planned {
-                    provider,
-                    model,
-                    place,
-                    health: chain[place.at].health.clone(),
-                }
+    ) -> sqlx::Result<Vec<PlannedEntry<'a>>> {
+        let mut sticky = None;
+        if let Some(chat) = chat
+            && entries.len() > 1
+            && let Some(last) = self.runs.last_answerer(chat, route).await?
+        {
+            sticky = entries.iter().position(|entry| {
+                entry.provider.name == last.provider && entry.model.id == last.model
             });
-        Ok(planned.collect())
+        }
+
+        let candidates: Vec<_> = entries
+            .iter()
+            .map(|entry| Candidate {
+                price: entry.model.blended_price().map(Usd::as_f64),
+                health: self.statistics.of(&entry.provider.name, &entry.model.id),
+            })
+            .collect();
+        let plan = scoring::order(strategy, &candidates, sticky, now)
+            .into_iter()
+            .map(|place| PlannedEntry {
+                provider: entries[place.at].provider,
+                model: entries[place.at].model,
+                place,
+                health: candidates[place.at].health.clone(),
+            })
+            .collect();
+        Ok(plan)
+    }
+}
+
+impl PlannedEntry<'_> {
+    fn describe(&self, now: DateTime<Utc>) -> Resolved {
+        Resolved {
+            provider: self.provider.name.clone(),
+            model: self.model.id.clone(),
+            reason: self.place.reason,
+            score: self.place.score,
+            factors: self.place.factors,
+            uptime: self.health.uptime(now),
+            has_history: self.health.last_ok().is_some(),
+            latency_ms: self.health.latency_ms(),
+            tokens_per_second: self.health.tokens_per_second(),
+            failing: self.health.is_failing(now),
+            cooling_until: self.health.cooling_until(now),
+        }
     }
 }

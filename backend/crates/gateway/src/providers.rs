@@ -1,24 +1,26 @@
-//! Adds, changes and deletes providers. A probe comes first, and a failed one leaves nothing behind.
+//! Adds, changes and deletes providers. A probe comes first, and a failed one leaves nothing
+//! behind.
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{Entry, Provider, SECRET_FIELDS, stored_ref};
+use waypost_api::{Entry, Provider, SECRET_FIELDS, Worker, WorkerLogin, stored_ref};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_store::auth::Caller;
 use waypost_store::db;
 use waypost_store::secrets::{self, SecretRef};
 
-use super::draft::Draft;
-use super::ownership::claimed;
-use super::{Catalog, Gateway, joining};
+use crate::catalog::Catalog;
+use crate::draft::Draft;
+use crate::joining;
+use crate::state::Gateway;
 
 impl Gateway {
     pub async fn providers(&self) -> Result<Vec<Provider>> {
-        Ok(self.stored().await?.providers)
+        Ok(self.read_catalog().await?.providers)
     }
 
     pub async fn provider(&self, name: &str) -> Result<Provider> {
-        self.stored().await?.provider(name).cloned()
+        self.read_catalog().await?.provider(name).cloned()
     }
 
     /// Without `join_routes`, the provider joins the system routes that are safe for it by default.
@@ -29,11 +31,10 @@ impl Gateway {
         join_routes: Option<&[String]>,
         probe: bool,
     ) -> Result<Provider> {
-        let draft = Draft::check(claimed(by, None, sent)?)?.with_models()?;
+        let draft = Draft::for_saving(by, None, sent)?;
         let name = draft.provider.name.clone();
-        if self
-            .providers()
-            .await?
+        let others = self.providers().await?;
+        if others
             .iter()
             .any(|other| other.name.eq_ignore_ascii_case(&name))
         {
@@ -44,14 +45,15 @@ impl Gateway {
         }
 
         let mut tx = db::configure(&self.pool, &by.actor()).await?;
-        let provider = self.keep_keys(&mut tx, draft).await?;
+        let provider = self.store_pasted_keys(&mut tx, draft).await?;
         write(&mut tx, None, &provider).await?;
         joining::join_routes(&mut tx, &name, join_routes).await?;
         self.commit(tx).await?;
         self.provider(&name).await
     }
 
-    /// A probe is too slow to hold the lock for, so `edit` is applied once for it and again for the save.
+    /// A probe is too slow to hold the lock for, so `edit` is applied once for the probe and again
+    /// for the save.
     pub async fn change_provider(
         &self,
         by: &Caller,
@@ -59,24 +61,26 @@ impl Gateway {
         edit: impl Fn(&Provider) -> Result<Provider>,
         probe: bool,
     ) -> Result<Provider> {
-        let edited = |catalog: &Catalog| {
+        let apply_edit = |catalog: &Catalog| -> Result<Draft> {
             let saved = catalog.provider(name)?;
-            let draft = Draft::check(claimed(by, Some(saved), edit(saved)?)?)?.with_models()?;
+            let draft = Draft::for_saving(by, Some(saved), edit(saved)?)?;
             require_routed_models(catalog, saved, &draft.provider)?;
-            Ok::<_, Error>((draft.reaches_further_than(saved), draft))
+            Ok(draft)
         };
-        if let (true, (true, draft)) = (probe, edited(&self.stored().await?)?) {
+        let catalog = self.read_catalog().await?;
+        let draft = apply_edit(&catalog)?;
+        if probe && draft.needs_probe(catalog.provider(name)?) {
             self.require_probe(by, &draft).await?;
         }
 
         let mut tx = db::configure(&self.pool, &by.actor()).await?;
         let catalog = Catalog::read(&mut tx).await?;
-        let (_, draft) = edited(&catalog)?;
-        let is_mended = !draft.has_access_of(catalog.provider(name)?);
-        let provider = self.keep_keys(&mut tx, draft).await?;
+        let draft = apply_edit(&catalog)?;
+        let changes_connection = draft.changes_connection(catalog.provider(name)?);
+        let provider = self.store_pasted_keys(&mut tx, draft).await?;
         write(&mut tx, Some(name), &provider).await?;
         self.commit(tx).await?;
-        if is_mended {
+        if changes_connection {
             self.statistics.forget(name);
         }
         self.provider(&provider.name).await
@@ -87,11 +91,8 @@ impl Gateway {
         let catalog = Catalog::read(&mut tx).await?;
         let routes = &catalog.provider(name)?.used_by;
         if !routes.is_empty() {
-            return Err(Error::in_use(
-                &format!("The provider “{name}”"),
-                "route",
-                routes,
-            ));
+            let subject = format!("The provider “{name}”");
+            return Err(Error::in_use(&subject, "route", routes));
         }
         sqlx::query!("DELETE FROM providers WHERE name = $1", name)
             .execute(&mut *tx)
@@ -99,28 +100,40 @@ impl Gateway {
         self.commit(tx).await
     }
 
-    /// Stores each pasted key under the draft's ref, or else under a new one that overwrites nothing.
-    async fn keep_keys(&self, tx: &mut PgConnection, draft: Draft) -> Result<Provider> {
-        let Draft {
-            mut provider,
-            pasted,
-        } = draft;
-        let names = SECRET_FIELDS.map(|field| {
-            format!(
-                "{} {}",
-                provider.name,
-                field.trim_start_matches("credential")
-            )
-        });
-        for (((given, _), key), name) in provider.secrets_mut().into_iter().zip(pasted).zip(names) {
-            let Some(key) = key else { continue };
-            let reference = match given {
-                Some(reference) => reference.clone(),
-                None => unused_ref(tx, &name).await?,
+    /// Returns the command with which the caller signs a `claude-code` provider in.
+    pub fn worker_login(&self, by: &Caller) -> WorkerLogin {
+        let program = Worker::default().program;
+        WorkerLogin {
+            command: self.drivers.workers.sign_in_command(by.id, &program),
+        }
+    }
+
+    /// Checks that a worker's sandbox can be made on this machine. An error says why it cannot.
+    pub async fn try_sandbox(&self) -> Result<(), String> {
+        let result = self.drivers.workers.try_sandbox().await;
+        result.map_err(|fault| fault.to_string())
+    }
+
+    /// Stores each pasted key under the draft's ref, or else under a new one that overwrites
+    /// nothing. Returns the provider with those refs.
+    async fn store_pasted_keys(&self, tx: &mut PgConnection, draft: Draft) -> Result<Provider> {
+        let mut provider = draft.provider;
+        let provider_name = provider.name.clone();
+        for (index, (reference, _)) in provider.secrets_mut().into_iter().enumerate() {
+            let Some(key) = draft.pasted.slots()[index] else {
+                continue;
             };
-            let reference = SecretRef::parse(&reference).map_err(Error::internal)?;
-            self.secrets.write(tx, reference.name(), &key).await?;
-            *given = Some(reference.to_string());
+            let chosen_ref = match reference {
+                Some(given) => given.clone(),
+                None => {
+                    // The main key is named after the provider alone.
+                    let suffix = SECRET_FIELDS[index].trim_start_matches("credential");
+                    unused_ref(tx, &format!("{provider_name} {suffix}")).await?
+                }
+            };
+            let chosen_ref = SecretRef::parse(&chosen_ref).map_err(Error::internal)?;
+            self.secrets.write(tx, chosen_ref.name(), key).await?;
+            *reference = Some(chosen_ref.to_string());
         }
         Ok(provider)
     }
@@ -128,15 +141,46 @@ impl Gateway {
 
 async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<String> {
     let known = secrets::users(tx).await?;
-    Ok((1..)
-        .map(|copy| stored_ref(name, copy))
-        .find(|reference| !known.contains_key(reference))
-        .unwrap_or_default())
+    let mut copy = 1;
+    while known.contains_key(&stored_ref(name, copy)) {
+        copy += 1;
+    }
+    Ok(stored_ref(name, copy))
 }
 
-pub(super) async fn write(
+/// Checks that each model which a route holds is still there, and is still of its kind.
+pub fn require_routed_models(
+    catalog: &Catalog,
+    saved: &Provider,
+    changed: &Provider,
+) -> Result<()> {
+    for model in &saved.models {
+        let new_kind = changed.model(&model.id).map(|model| model.kind);
+        if new_kind == Some(model.kind) {
+            continue;
+        }
+        let entry = Entry {
+            provider: saved.name.clone(),
+            model: model.id.clone(),
+        };
+        let routes: Vec<_> = catalog
+            .routes
+            .iter()
+            .filter(|route| route.chain.contains(&entry))
+            .map(|route| route.name.clone())
+            .collect();
+        if !routes.is_empty() {
+            let subject = format!("The {} model “{}”", model.kind, model.id);
+            return Err(Error::in_use(&subject, "route", &routes).at("models"));
+        }
+    }
+    Ok(())
+}
+
+/// Inserts the provider, or updates the one that is saved under `saved_name`.
+pub async fn write(
     tx: &mut PgConnection,
-    saved_as: Option<&str>,
+    saved_name: Option<&str>,
     provider: &Provider,
 ) -> Result<()> {
     sqlx::query!(
@@ -145,46 +189,18 @@ pub(super) async fn write(
                                                 session_token_ref, region, worker) = (SELECT * FROM sent)
                           WHERE name = $1)
          INSERT INTO providers SELECT * FROM sent WHERE $1 IS NULL",
-        saved_as,
+        saved_name,
         Json(provider) as _
     )
     .execute(&mut *tx)
     .await
-    .on_constraints(|broken| {
-        matches!(broken, "providers_pkey" | "providers_name_unique").then(|| Error::name_taken("provider", &provider.name))
-    })?;
-    Ok(write_models(tx, provider).await?)
-}
-
-/// A model that a route holds stays, and stays of its kind.
-pub(super) fn require_routed_models(
-    catalog: &Catalog,
-    saved: &Provider,
-    changed: &Provider,
-) -> Result<()> {
-    for model in saved.models.iter().filter(|model| {
-        changed
-            .model(&model.id)
-            .is_none_or(|new| new.kind != model.kind)
-    }) {
-        let entry = Entry {
-            provider: saved.name.clone(),
-            model: model.id.clone(),
-        };
-        let holding = catalog
-            .routes
-            .iter()
-            .filter(|route| route.chain.contains(&entry));
-        let routes: Vec<_> = holding.map(|route| route.name.clone()).collect();
-        if !routes.is_empty() {
-            return Err(Error::in_use(
-                &format!("The {} model “{}”", model.kind, model.id),
-                "route",
-                &routes,
-            )
-            .at("models"));
+    .on_constraints(|constraint| match constraint {
+        "providers_pkey" | "providers_name_unique" => {
+            Some(Error::name_taken("provider", &provider.name))
         }
-    }
+        _ => None,
+    })?;
+    write_models(tx, provider).await?;
     Ok(())
 }
 

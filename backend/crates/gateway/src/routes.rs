@@ -1,102 +1,24 @@
 //! Adds, changes and deletes routes.
 
 use sqlx::PgConnection;
-use waypost_api::{
-    DECIDE_ROUTE, EMBEDDING_ROUTE, Entry, ModelKind, Route, RouteChoice, Strategy,
-    system_route_kind,
-};
+use waypost_api::{DECIDE_ROUTE, Entry, ModelKind, Route, Strategy, system_route_kind};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_core::field;
 use waypost_store::db::{self, Actor, Change};
 
-use super::{Catalog, Gateway};
+use crate::catalog::{Catalog, wrong_kind_message};
+use crate::state::Gateway;
 
-pub(super) const MAX_ENTRIES: usize = 100;
+pub const MAX_ENTRIES: usize = 100;
 const MAX_RETRIES: i32 = 10;
 
 impl Gateway {
     pub async fn routes(&self) -> Result<Vec<Route>> {
-        Ok(self.stored().await?.routes)
+        Ok(self.read_catalog().await?.routes)
     }
 
     pub async fn route(&self, name: &str) -> Result<Route> {
-        self.stored().await?.route(name).cloned()
-    }
-
-    /// Whether a request on the route would have a chat model to try.
-    pub fn can_answer(&self, route: &str) -> bool {
-        self.catalog.get().usable(route, ModelKind::Chat).is_ok()
-    }
-
-    /// Whether some model of the route may take images.
-    pub fn can_see(&self, route: &str) -> bool {
-        let catalog = self.catalog.get();
-        // A route that has no model fails with a better reason of its own.
-        catalog.usable(route, ModelKind::Chat).map_or(true, |all| {
-            all.iter().any(|(_, model)| model.images != Some(false))
-        })
-    }
-
-    pub fn embedding_model(&self) -> Option<String> {
-        Some(
-            self.catalog
-                .get()
-                .usable(EMBEDDING_ROUTE, ModelKind::Embedding)
-                .ok()?
-                .first()?
-                .1
-                .id
-                .clone(),
-        )
-    }
-
-    /// Whether every entry of the route has just failed.
-    pub fn is_cooling_down(&self, route: &str) -> bool {
-        let (catalog, now) = (self.catalog.get(), chrono::Utc::now());
-        let is_cooling = |entry: &Entry| {
-            self.statistics
-                .of(&entry.provider, &entry.model)
-                .cooling_until(now)
-                .is_some()
-        };
-        catalog
-            .route(route)
-            .is_ok_and(|route| route.chain.iter().all(is_cooling))
-    }
-
-    /// The routes that have a model to try.
-    pub fn choices(&self) -> Vec<RouteChoice> {
-        let catalog = self.catalog.get();
-        let choice = |route: &Route| {
-            let entries = catalog.usable(&route.name, route.kind).ok()?;
-            let models = entries
-                .into_iter()
-                .map(|(_, model)| model.id.clone())
-                .collect();
-            Some(RouteChoice {
-                name: route.name.clone(),
-                kind: route.kind,
-                models,
-            })
-        };
-        catalog.routes.iter().filter_map(choice).collect()
-    }
-
-    /// For a route that a program named as its `model`.
-    pub fn require_route(&self, name: &str, kind: ModelKind) -> Result<()> {
-        match self.catalog.get().route(name) {
-            Ok(route) if route.kind == kind => Ok(()),
-            Ok(route) => Err(Error::invalid(
-                "model",
-                super::catalog::wrong_kind(route, kind),
-            )),
-            Err(error) => {
-                let message = format!(
-                    "{error} “model” is a route, or agent/NAME. GET /v1/models lists them."
-                );
-                Err(Error { message, ..error }.at("model"))
-            }
-        }
+        self.read_catalog().await?.route(name).cloned()
     }
 
     pub async fn add_route(&self, by: &Actor, route: Route) -> Result<Route> {
@@ -109,8 +31,8 @@ impl Gateway {
     pub async fn put_route(&self, by: &Actor, route: Route) -> Result<Route> {
         let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
-        self.save_route(tx, &catalog, catalog.route(route.name.trim()).ok(), route)
-            .await
+        let saved = catalog.route(route.name.trim()).ok();
+        self.save_route(tx, &catalog, saved, route).await
     }
 
     pub async fn change_route(
@@ -122,8 +44,8 @@ impl Gateway {
         let mut tx = db::configure(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let saved = catalog.route(name)?;
-        self.save_route(tx, &catalog, Some(saved), edit(saved)?)
-            .await
+        let edited = edit(saved)?;
+        self.save_route(tx, &catalog, Some(saved), edited).await
     }
 
     pub async fn delete_route(&self, by: &Actor, name: &str) -> Result<()> {
@@ -131,11 +53,8 @@ impl Gateway {
         let catalog = Catalog::read(&mut tx).await?;
         let route = catalog.route(name)?;
         if !route.used_by.is_empty() {
-            return Err(Error::in_use(
-                &format!("The route “{name}”"),
-                "agent",
-                &route.used_by,
-            ));
+            let subject = format!("The route “{name}”");
+            return Err(Error::in_use(&subject, "agent", &route.used_by));
         }
         if route.system {
             return Err(Error::conflict(format!(
@@ -161,7 +80,8 @@ impl Gateway {
     }
 }
 
-/// Enables the route, and makes the entry its first. A new route has the entries of `like` behind it. Gives its name.
+/// Enables the route, makes the entry its first, and returns the route's name. A new route gets the
+/// entries of the route `like` behind that entry.
 pub async fn put_first(
     tx: &mut Change,
     name: &str,
@@ -169,28 +89,26 @@ pub async fn put_first(
     like: Option<String>,
 ) -> Result<String> {
     let catalog = Catalog::read(tx).await?;
+    if let Some(found) = catalog.entry(&entry)
+        && found.model.kind != ModelKind::Chat
+    {
+        let message = format!("“{}” is no chat model.", found.model.id);
+        return Err(Error::invalid("model", message));
+    }
+
     let saved = catalog
         .routes
         .iter()
         .find(|route| route.name.eq_ignore_ascii_case(name));
-    let behind = saved
-        .or(like.and_then(|like| catalog.route(&like).ok()))
-        .map_or(&[][..], |route| &route.chain);
-    let chain = [&entry]
-        .into_iter()
-        .chain(behind.iter().filter(|other| **other != entry))
-        .take(MAX_ENTRIES)
-        .cloned()
-        .collect();
-    if let Some((_, model)) = catalog
-        .entry(&entry)
-        .filter(|(_, model)| model.kind != ModelKind::Chat)
-    {
-        return Err(Error::invalid(
-            "model",
-            format!("“{}” is no chat model.", model.id),
-        ));
-    }
+    let template = like.and_then(|like| catalog.route(&like).ok());
+    let mut chain = match saved.or(template) {
+        Some(route) => route.chain.clone(),
+        None => Vec::new(),
+    };
+    chain.retain(|other| *other != entry);
+    chain.insert(0, entry);
+    chain.truncate(MAX_ENTRIES);
+
     let route = Route {
         chain,
         enabled: true,
@@ -200,8 +118,22 @@ pub async fn put_first(
     write(tx, &catalog, saved, route).await
 }
 
-/// Gives the route's name.
-pub(super) async fn write(
+/// Reads the routes on the connection of a change that must hold its lock while it looks at them.
+pub async fn routes_in(connection: &mut PgConnection) -> Result<Vec<Route>> {
+    Ok(Catalog::read(connection).await?.routes)
+}
+
+/// Returns the name of the route that someone typed, if that route holds models of this kind.
+pub fn route_of_kind(routes: &[Route], typed: &str, kind: ModelKind) -> Result<String> {
+    match routes.iter().find(|route| route.name == typed.trim()) {
+        Some(route) if route.kind == kind => Ok(route.name.clone()),
+        Some(route) => Err(Error::invalid("route", wrong_kind_message(route, kind))),
+        None => Err(Error::not_found("route", typed).blame("route")),
+    }
+}
+
+/// Checks the route, writes it as a new one or in place of `saved`, and returns its name.
+pub async fn write(
     tx: &mut PgConnection,
     catalog: &Catalog,
     saved: Option<&Route>,
@@ -209,140 +141,37 @@ pub(super) async fn write(
 ) -> Result<String> {
     route.name = field::name(&route.name, &[])?;
     check(catalog, saved, &route)?;
-    let Route {
-        name,
-        strategy,
-        enabled,
-        retries,
-        chain,
-        ..
-    } = route;
     // An edit ends every chat's stickiness, so saving a route as it is must not count as one.
-    if let Some(saved) = saved
-        && (&saved.name, &saved.chain) == (&name, &chain)
-        && (saved.strategy, saved.enabled, saved.retries) == (strategy, enabled, retries)
-    {
-        return Ok(name);
+    if saved.is_some_and(|saved| has_same_settings(saved, &route)) {
+        return Ok(route.name);
     }
+
     sqlx::query!(
         "WITH changed AS (UPDATE routes SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
                           WHERE name = $1)
          INSERT INTO routes (name, strategy, enabled, retries) SELECT $2, $3, $4, $5 WHERE $1 IS NULL",
         saved.map(|saved| &saved.name),
-        name,
-        strategy as _,
-        enabled,
-        retries
+        route.name,
+        route.strategy as _,
+        route.enabled,
+        route.retries
     )
     .execute(&mut *tx)
     .await
-    .on_constraints(|broken| {
-        matches!(broken, "routes_pkey" | "routes_name_unique").then(|| Error::name_taken("route", &name))
+    .on_constraints(|constraint| match constraint {
+        "routes_pkey" | "routes_name_unique" => Some(Error::name_taken("route", &route.name)),
+        _ => None,
     })?;
-    sqlx::query!("DELETE FROM route_entries WHERE route = $1", name)
+    sqlx::query!("DELETE FROM route_entries WHERE route = $1", route.name)
         .execute(&mut *tx)
         .await?;
-    for entry in &chain {
-        append(tx, &name, entry).await?;
+    for entry in &route.chain {
+        append(tx, &route.name, entry).await?;
     }
-    Ok(name)
+    Ok(route.name)
 }
 
-/// For a change that must hold its lock while it looks at the routes.
-pub async fn routes_in(connection: &mut PgConnection) -> Result<Vec<Route>> {
-    Ok(Catalog::read(connection).await?.routes)
-}
-
-/// The name of the route that someone chose for a use that needs models of this kind.
-pub fn route_of_kind(routes: &[Route], typed: &str, kind: ModelKind) -> Result<String> {
-    match routes.iter().find(|route| route.name == typed.trim()) {
-        Some(route) if route.kind == kind => Ok(route.name.clone()),
-        Some(route) => Err(Error::invalid(
-            "route",
-            super::catalog::wrong_kind(route, kind),
-        )),
-        None => Err(Error::not_found("route", typed).blame("route")),
-    }
-}
-
-fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> {
-    if let Some(saved) = saved.filter(|saved| saved.system && saved.name != route.name) {
-        return Err(Error::invalid(
-            "name",
-            format!(
-                "Waypost itself uses the route “{}” by that name.",
-                saved.name
-            ),
-        ));
-    }
-    if !(0..=MAX_RETRIES).contains(&route.retries) {
-        return Err(Error::invalid(
-            "retries",
-            format!("“retries” is 0 to {MAX_RETRIES}."),
-        ));
-    }
-    if route.chain.len() > MAX_ENTRIES {
-        return Err(Error::invalid(
-            "chain",
-            format!("A route holds at most {MAX_ENTRIES} entries."),
-        ));
-    }
-    // A chat model can stand in for a decision model, but a decision never fails over.
-    if route.name == DECIDE_ROUTE && route.chain.len() > 1 {
-        return Err(Error::invalid(
-            "chain",
-            "The route “decide” holds one entry, because a decision never fails over.",
-        ));
-    }
-
-    let for_agents = saved
-        .is_some_and(|saved| !saved.used_by.is_empty())
-        .then_some(ModelKind::Chat);
-    let mut kind = system_route_kind(&route.name)
-        .filter(|kind| *kind != ModelKind::Decision)
-        .or(for_agents);
-    for (at, entry) in route.chain.iter().enumerate() {
-        let invalid =
-            |part: &str, message: String| Error::invalid(format!("chain[{at}].{part}"), message);
-        let provider = catalog
-            .provider(&entry.provider)
-            .map_err(|error| invalid("provider", error.message))?;
-        let Some(model) = provider.model(&entry.model) else {
-            return Err(invalid(
-                "model",
-                format!(
-                    "The provider “{}” has no model “{}”.",
-                    entry.provider, entry.model
-                ),
-            ));
-        };
-        if route.chain[..at].contains(entry) {
-            return Err(invalid(
-                "model",
-                format!(
-                    "“{}” of “{}” is on the route twice.",
-                    entry.model, entry.provider
-                ),
-            ));
-        }
-        let wanted = *kind.get_or_insert(model.kind);
-        if model.kind != wanted {
-            let agents = saved
-                .filter(|saved| !saved.used_by.is_empty())
-                .map(|saved| format!(" Agents answer on it: {}.", saved.used_by.join(", ")));
-            let message = format!(
-                "This route holds {wanted} models, and the kind of “{}” is {}.{}",
-                model.id,
-                model.kind,
-                agents.unwrap_or_default()
-            );
-            return Err(invalid("model", message));
-        }
-    }
-    Ok(())
-}
-
-pub(super) async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) -> sqlx::Result<()> {
+pub async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH edited AS (UPDATE routes SET updated_at = now() WHERE name = $1)
          INSERT INTO route_entries (route, position, provider, model)
@@ -354,4 +183,84 @@ pub(super) async fn append(tx: &mut PgConnection, route: &str, entry: &Entry) ->
     .execute(tx)
     .await?;
     Ok(())
+}
+
+fn has_same_settings(one: &Route, other: &Route) -> bool {
+    one.name == other.name
+        && one.chain == other.chain
+        && one.strategy == other.strategy
+        && one.enabled == other.enabled
+        && one.retries == other.retries
+}
+
+fn check(catalog: &Catalog, saved: Option<&Route>, route: &Route) -> Result<()> {
+    if let Some(saved) = saved
+        && saved.system
+        && saved.name != route.name
+    {
+        let name = &saved.name;
+        let message = format!("Waypost itself uses the route “{name}” by that name.");
+        return Err(Error::invalid("name", message));
+    }
+    if !(0..=MAX_RETRIES).contains(&route.retries) {
+        let message = format!("“retries” is 0 to {MAX_RETRIES}.");
+        return Err(Error::invalid("retries", message));
+    }
+    if route.chain.len() > MAX_ENTRIES {
+        let message = format!("A route holds at most {MAX_ENTRIES} entries.");
+        return Err(Error::invalid("chain", message));
+    }
+    if route.name == DECIDE_ROUTE && route.chain.len() > 1 {
+        let message = "The route “decide” holds one entry, because a decision never fails over.";
+        return Err(Error::invalid("chain", message));
+    }
+    let agents = saved.map(|saved| saved.used_by.as_slice());
+    check_chain(catalog, route, agents.unwrap_or_default())
+}
+
+/// Checks that the entries exist, differ, and are all of one kind. `agents` answer on the route.
+fn check_chain(catalog: &Catalog, route: &Route, agents: &[String]) -> Result<()> {
+    let mut route_kind = required_kind(&route.name, agents);
+    for (index, entry) in route.chain.iter().enumerate() {
+        let invalid_model =
+            |message: String| Error::invalid(format!("chain[{index}].model"), message);
+        let provider = catalog
+            .provider(&entry.provider)
+            .map_err(|error| Error::invalid(format!("chain[{index}].provider"), error.message))?;
+        let Some(model) = provider.model(&entry.model) else {
+            return Err(invalid_model(format!(
+                "The provider “{}” has no model “{}”.",
+                entry.provider, entry.model
+            )));
+        };
+        if route.chain[..index].contains(entry) {
+            return Err(invalid_model(format!(
+                "“{}” of “{}” is on the route twice.",
+                entry.model, entry.provider
+            )));
+        }
+
+        let wanted = *route_kind.get_or_insert(model.kind);
+        if model.kind != wanted {
+            let mut message = format!(
+                "This route holds {wanted} models, and the kind of “{}” is {}.",
+                model.id, model.kind
+            );
+            if !agents.is_empty() {
+                message += &format!(" Agents answer on it: {}.", agents.join(", "));
+            }
+            return Err(invalid_model(message));
+        }
+    }
+    Ok(())
+}
+
+/// Returns `None` if the route's first entry may set its kind.
+fn required_kind(name: &str, agents: &[String]) -> Option<ModelKind> {
+    match system_route_kind(name) {
+        // A chat model can stand in for a decision model, so that kind is not required.
+        Some(kind) if kind != ModelKind::Decision => Some(kind),
+        _ if !agents.is_empty() => Some(ModelKind::Chat),
+        _ => None,
+    }
 }

@@ -1,39 +1,61 @@
-//! The one pure function that orders a chain, for serving, for the editor and for the simulation.
+//! Orders a route's entries. Serving, the route editor and the simulation all call [`order`], which
+//! is pure, so they cannot disagree.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use waypost_api::{Factors, Reason, Strategy};
 use waypost_ledger::Health;
 
-const NO_DATA: f64 = 0.5;
-/// What the cheapest paid entry scores beside a free one.
+/// A factor has this value while nothing is known about it.
+const UNKNOWN_FACTOR: f64 = 0.5;
+/// The cheapest paid entry has this price factor if there is also a free one.
 const PAID_BESIDE_FREE: f64 = 0.75;
-
-/// When an entry is due a trial: this long, and this many of the leader's requests, after its own last one.
-const AFTER_SUCCESS: (TimeDelta, usize) = (TimeDelta::seconds(30), 1);
-const AFTER_FAILURE: (TimeDelta, usize) = (TimeDelta::seconds(60), 3);
-/// From then on, its timings are no longer held against it.
-const STALE: (TimeDelta, usize) = (TimeDelta::seconds(150), 12);
-/// One that has no timings waits only until the leader has enough to compare with.
-const UNTIMED: usize = 3;
 /// A stale entry is imagined at this share of the best latency.
-const HOPED_LATENCY: f64 = 0.8;
+const HOPED_LATENCY_SHARE: f64 = 0.8;
+
+/// A wait since an entry's last request. It is over once both the time and the leader's requests
+/// have passed.
+#[derive(Clone, Copy)]
+struct Wait {
+    time: TimeDelta,
+    leader_requests: usize,
+}
+
+const TRIAL_AFTER_SUCCESS: Wait = Wait {
+    time: TimeDelta::seconds(30),
+    leader_requests: 1,
+};
+const TRIAL_AFTER_FAILURE: Wait = Wait {
+    time: TimeDelta::seconds(60),
+    leader_requests: 3,
+};
+/// An entry that has no timings waits only until the leader has enough to compare with.
+const TRIAL_WITHOUT_HISTORY: Wait = Wait {
+    time: TRIAL_AFTER_FAILURE.time,
+    leader_requests: 3,
+};
+/// After this wait, an entry's old timings are not held against it.
+const STALE_AFTER: Wait = Wait {
+    time: TimeDelta::seconds(150),
+    leader_requests: 12,
+};
 
 pub struct Candidate {
-    /// Input and output blended.
+    /// This is a blend of the input and the output price.
     pub price: Option<f64>,
     pub health: Health,
 }
 
+/// One candidate's place in the order.
 #[derive(Debug, Clone, Copy)]
 pub struct Place {
-    /// Which of the candidates.
+    /// This is the candidate's index in the chain.
     pub at: usize,
     pub reason: Reason,
     pub score: Option<f64>,
     pub factors: Factors,
 }
 
-/// What a score is computed from.
+/// The figures that a score is computed from.
 #[derive(Clone, Copy)]
 struct Figures {
     price: Option<f64>,
@@ -42,111 +64,175 @@ struct Figures {
     uptime: f64,
 }
 
-/// Every candidate, in the order to try them. `sticky` is the one that last answered the chat.
+/// A chain under one strategy, at one moment.
+struct Ranking<'a> {
+    strategy: Strategy,
+    chain: &'a [Candidate],
+    figures: Vec<Figures>,
+    now: DateTime<Utc>,
+}
+
+/// Returns every candidate, in the order to try them. `sticky` is the index of the one that last
+/// answered the chat.
 pub fn order(
     strategy: Strategy,
     chain: &[Candidate],
     sticky: Option<usize>,
     now: DateTime<Utc>,
 ) -> Vec<Place> {
-    let figures: Vec<_> = chain
+    let figures = chain
         .iter()
         .map(|candidate| Figures::of(candidate, now))
         .collect();
-    let is_cooling = |at: usize| chain[at].health.cooling_until(now).is_some();
-    let is_scored = strategy != Strategy::Ordered;
-
-    let mut places: Vec<_> = (0..chain.len())
-        .map(|at| place(strategy, &figures, at))
-        .collect();
-    places.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
-    places.sort_by_key(|place| {
-        (
-            is_cooling(place.at),
-            is_scored && chain[place.at].health.is_failing(now),
-        )
-    });
-    let Some(leader) = places.first().map(|first| first.at) else {
+    let ranking = Ranking {
+        strategy,
+        chain,
+        figures,
+        now,
+    };
+    let mut places = ranking.by_score_and_health();
+    if places.is_empty() {
         return places;
-    };
+    }
 
-    let trial = || {
-        let others = places[1..]
-            .iter()
-            .map(|place| place.at)
-            .filter(|at| is_scored && !is_cooling(*at));
-        let due =
-            others.filter(|at| would_lead_if_well(strategy, chain, &figures, *at, leader, now));
-        due.min_by_key(|at| chain[*at].health.tried_at())
-            .map(|at| (at, Reason::Trial))
-    };
-    let usual = (
-        leader,
-        if is_scored {
-            Reason::Score
-        } else {
-            Reason::WrittenOrder
-        },
-    );
-    let (first, reason) = sticky
-        .filter(|at| !is_cooling(*at))
-        .map(|at| (at, Reason::Sticky))
-        .or_else(trial)
-        .unwrap_or(usual);
-    places.sort_by_key(|place| place.at != first);
-    places[0].reason = reason;
+    if let Some(sticky) = sticky
+        && !ranking.is_cooling(sticky)
+    {
+        move_to_front(&mut places, sticky, Reason::Sticky);
+    } else if strategy == Strategy::Ordered {
+        places[0].reason = Reason::WrittenOrder;
+    } else if let Some(due) = ranking.due_for_trial(&places) {
+        move_to_front(&mut places, due, Reason::Trial);
+    } else {
+        places[0].reason = Reason::Score;
+    }
     places
 }
 
+fn move_to_front(places: &mut [Place], index: usize, reason: Reason) {
+    places.sort_by_key(|place| place.at != index);
+    places[0].reason = reason;
+}
+
+impl Ranking<'_> {
+    /// Sorts by score, with failing entries behind the rest and cooling ones last. The sorts are
+    /// stable, so ties keep the written order.
+    fn by_score_and_health(&self) -> Vec<Place> {
+        let mut places: Vec<_> = (0..self.chain.len())
+            .map(|index| score(self.strategy, &self.figures, index))
+            .collect();
+        places.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
+        if self.strategy != Strategy::Ordered {
+            places.sort_by_key(|place| self.chain[place.at].health.is_failing(self.now));
+        }
+        places.sort_by_key(|place| self.is_cooling(place.at));
+        places
+    }
+
+    fn is_cooling(&self, index: usize) -> bool {
+        self.chain[index].health.cooling_until(self.now).is_some()
+    }
+
+    /// Of the entries that are due a trial, returns the one that has waited longest.
+    fn due_for_trial(&self, places: &[Place]) -> Option<usize> {
+        let (leader, others) = places.split_first()?;
+        others
+            .iter()
+            .map(|place| place.at)
+            .filter(|&index| !self.is_cooling(index) && self.is_due_for_trial(index, leader.at))
+            .min_by_key(|&index| self.chain[index].health.tried_at())
+    }
+
+    /// An entry that is not asked cannot show that it has got better. So once it has waited, it is
+    /// given the benefit of the doubt. It is due a trial only if that would make it the leader, so
+    /// that nothing is spent on an entry that cannot win.
+    fn is_due_for_trial(&self, index: usize, leader: usize) -> bool {
+        let wait = match self.chain[index].health.last_ok() {
+            Some(true) => TRIAL_AFTER_SUCCESS,
+            Some(false) => TRIAL_AFTER_FAILURE,
+            None => TRIAL_WITHOUT_HISTORY,
+        };
+        if !self.has_waited(index, leader, wait) {
+            return false;
+        }
+
+        let mut figures = self.figures.clone();
+        figures[index] = self.hoped_figures(index, leader);
+        let own_score = score(self.strategy, &figures, index).score;
+        let leader_score = score(self.strategy, &figures, leader).score;
+        own_score > leader_score || (own_score == leader_score && index < leader)
+    }
+
+    fn has_waited(&self, index: usize, leader: usize, wait: Wait) -> bool {
+        let tried_at = self.chain[index].health.tried_at();
+        tried_at.is_none_or(|tried_at| self.now - tried_at >= wait.time)
+            && self.chain[leader].health.requests_since(tried_at) >= wait.leader_requests
+    }
+
+    /// Returns the figures that the entry would have if it were at its best.
+    fn hoped_figures(&self, index: usize, leader: usize) -> Figures {
+        let health = &self.chain[index].health;
+        let mut hoped = self.figures[index];
+        hoped.uptime = 1.0;
+        if let Some(latency) = health.hopeful_latency_ms()
+            && !self.has_waited(index, leader, STALE_AFTER)
+            && !health.is_recovering()
+        {
+            hoped.latency = Some(latency);
+        } else {
+            hoped.latency = best_latency(&self.figures).map(|best| best * HOPED_LATENCY_SHARE);
+            hoped.speed = best_speed(&self.figures);
+        }
+        hoped
+    }
+}
+
 impl Figures {
-    fn of(Candidate { price, health }: &Candidate, now: DateTime<Utc>) -> Self {
+    fn of(candidate: &Candidate, now: DateTime<Utc>) -> Self {
         Self {
-            price: *price,
-            latency: health.latency_ms(),
-            speed: health.tokens_per_second(),
-            uptime: health.uptime(now),
+            price: candidate.price,
+            latency: candidate.health.latency_ms(),
+            speed: candidate.health.tokens_per_second(),
+            uptime: candidate.health.uptime(now),
         }
     }
 }
 
-fn place(strategy: Strategy, all: &[Figures], at: usize) -> Place {
-    let own = all[at];
-    let cheapest_paid = all
-        .iter()
-        .filter_map(|other| other.price)
-        .filter(|price| *price > 0.0)
-        .fold(f64::MAX, f64::min);
-    let paid_at_best = if all.iter().any(|other| other.price == Some(0.0)) {
-        PAID_BESIDE_FREE
-    } else {
-        1.0
-    };
+/// Scores one candidate against all of them. Each factor is 1 for the best.
+fn score(strategy: Strategy, all: &[Figures], index: usize) -> Place {
+    let own = all[index];
+    let latency = own.latency.and_then(|own| Some(best_latency(all)? / own));
+    let speed = own.speed.and_then(|own| Some(own / best_speed(all)?));
     let factors = Factors {
-        price: own.price.map_or(NO_DATA, |price| {
-            if price > 0.0 {
-                paid_at_best * (cheapest_paid / price)
-            } else {
-                1.0
-            }
-        }),
-        latency: own
-            .latency
-            .zip(best_latency(all))
-            .map_or(NO_DATA, |(own, best)| best / own),
-        speed: own
-            .speed
-            .zip(best_speed(all))
-            .map_or(NO_DATA, |(own, best)| own / best),
+        price: own
+            .price
+            .map_or(UNKNOWN_FACTOR, |own| price_factor(own, all)),
+        latency: latency.unwrap_or(UNKNOWN_FACTOR),
+        speed: speed.unwrap_or(UNKNOWN_FACTOR),
     };
     let score = factors
         .shares(strategy)
         .map(|shares| shares.iter().sum::<f64>().min(1.0) * own.uptime);
     Place {
-        at,
+        at: index,
         reason: Reason::Failover,
         score,
         factors,
     }
+}
+
+fn price_factor(price: f64, all: &[Figures]) -> f64 {
+    if price <= 0.0 {
+        return 1.0;
+    }
+    let cheapest_paid = all
+        .iter()
+        .filter_map(|other| other.price)
+        .filter(|price| *price > 0.0)
+        .fold(f64::MAX, f64::min);
+    let has_free = all.iter().any(|other| other.price == Some(0.0));
+    let best_paid_factor = if has_free { PAID_BESIDE_FREE } else { 1.0 };
+    best_paid_factor * (cheapest_paid / price)
 }
 
 fn best_latency(all: &[Figures]) -> Option<f64> {
@@ -161,56 +247,6 @@ fn best_speed(all: &[Figures]) -> Option<f64> {
         .reduce(f64::max)
 }
 
-/// An entry that is not asked cannot show that it has got better. So once it has waited, it is given the benefit of
-/// the doubt, and it is due a trial only if that would make it the leader: nothing is spent on one that cannot win.
-fn would_lead_if_well(
-    strategy: Strategy,
-    chain: &[Candidate],
-    figures: &[Figures],
-    at: usize,
-    leader: usize,
-    now: DateTime<Utc>,
-) -> bool {
-    let (health, own) = (&chain[at].health, figures[at]);
-    let has_waited = |(time, requests): (TimeDelta, usize)| {
-        health.tried_at().is_none_or(|tried| now - tried >= time)
-            && chain[leader].health.requests_since(health.tried_at()) >= requests
-    };
-    let wait = match health.last_ok() {
-        Some(true) => AFTER_SUCCESS,
-        Some(false) => AFTER_FAILURE,
-        None => (AFTER_FAILURE.0, UNTIMED),
-    };
-    if !has_waited(wait) {
-        return false;
-    }
-    let mut hoped = figures.to_vec();
-    hoped[at] = match health
-        .hopeful_latency_ms()
-        .filter(|_| !has_waited(STALE) && !health.is_recovering())
-    {
-        Some(latency) => Figures {
-            latency: Some(latency),
-            uptime: 1.0,
-            ..own
-        },
-        None => {
-            let latency = best_latency(figures).map(|best| best * HOPED_LATENCY);
-            Figures {
-                latency,
-                speed: best_speed(figures),
-                uptime: 1.0,
-                ..own
-            }
-        }
-    };
-    let (its, leaders) = (
-        place(strategy, &hoped, at).score,
-        place(strategy, &hoped, leader).score,
-    );
-    its > leaders || (its == leaders && at < leader)
-}
-
 #[cfg(test)]
 mod tests {
     use waypost_ledger::Observation;
@@ -221,7 +257,7 @@ mod tests {
         DateTime::UNIX_EPOCH + TimeDelta::seconds(seconds)
     }
 
-    /// One outcome a second from `start`: `+` or `-`.
+    /// Makes a candidate with one outcome a second from `start`. Each outcome is `+` or `-`.
     fn entry(price: f64, latency: i64, start: i64, outcomes: &str) -> Candidate {
         let mut health = Health::default();
         for (second, outcome) in (start..).zip(outcomes.chars()) {
@@ -243,7 +279,7 @@ mod tests {
         entry(price, 0, 0, "")
     }
 
-    /// The order, and the reason of the first.
+    /// Returns the order, and the reason for which the first entry is first.
     fn tried(
         strategy: Strategy,
         chain: &[Candidate],

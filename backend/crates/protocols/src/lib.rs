@@ -1,148 +1,49 @@
-//! OpenAI's protocol and System One as Waypost serves them: requests as programs send them, and replies as they
-//! expect them. No IO.
+//! Reads and writes the wire protocols that Waypost speaks, to its callers and to providers.
+//!
+//! Protocols meet in the middle. A request is read into, or written from, the one neutral
+//! [`Prompt`](waypost_core::prompt::Prompt). A reply is read into, or written from, the parts and
+//! the metadata of the one neutral [`Reply`]. So each protocol has a module with up to four pieces,
+//! and no protocol is translated straight into another:
+//!
+//! | Piece           | Direction                                      |
+//! |-----------------|------------------------------------------------|
+//! | `read_request`  | From a caller's request to the neutral request |
+//! | `write_request` | From the neutral request to a provider's       |
+//! | `read_reply`    | From a provider's reply to the neutral reply   |
+//! | `write_reply`   | From the neutral reply to a caller's           |
+//!
+//! Where the caller and the provider speak the same protocol, the bytes pass through instead.
+//!
+//! This crate works on bytes and values only. It must never do IO, hold a key, or know about runs
+//! and steps. The gateway's drivers do the sending and the waiting.
 
-mod billing;
+mod anthropic;
+pub mod bedrock;
+pub mod blocks;
+mod cause;
+mod chat_protocol;
+pub mod decode;
+pub mod embeddings;
+pub mod error_body;
 mod fields;
-mod messages;
-mod odds;
-mod questions;
-pub mod reply;
-mod translate;
-
-use std::sync::OnceLock;
-
-use bytes::Bytes;
-use serde::Deserialize;
-use waypost_core::error::{Error, Result};
-use waypost_core::field;
-use waypost_core::prompt::Prompt;
-
-pub use self::fields::Fields;
-pub use self::odds::Odds;
-pub use self::questions::{MAX_OPTIONS, Question, QuestionKind, Questions, text_of};
-
-/// A chat completion. Only what routing needs is read at first, since most go to their provider as they are.
-pub struct ChatRequest {
-    pub fields: Fields,
-    pub model: String,
-    pub stream: bool,
-    pub wants_usage: bool,
-    prompt: OnceLock<Result<Prompt>>,
-}
-
-pub struct EmbeddingRequest {
-    pub fields: Fields,
-    pub model: String,
-    pub wants_base64: bool,
-}
-
-impl ChatRequest {
-    pub fn parse(body: &Bytes) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct StreamOptions {
-            include_usage: Option<bool>,
-        }
-        let fields = Fields::parse(body)?;
-        let model = fields.require("model")?;
-        if fields
-            .require::<Vec<serde::de::IgnoredAny>>("messages")?
-            .is_empty()
-        {
-            return Err(Error::invalid("messages", "“messages” is empty."));
-        }
-        let stream = fields.get("stream")?.unwrap_or(false);
-        let options: Option<StreamOptions> = fields.get("stream_options")?;
-        let wants_usage = options
-            .and_then(|options| options.include_usage)
-            .unwrap_or(false);
-        Ok(Self {
-            fields,
-            model,
-            stream,
-            wants_usage,
-            prompt: OnceLock::new(),
-        })
-    }
-
-    /// For a provider of another protocol.
-    pub fn prompt(&self) -> Result<&Prompt> {
-        self.prompt
-            .get_or_init(|| self.translate())
-            .as_ref()
-            .map_err(Error::clone)
-    }
-
-    pub fn translate(&self) -> Result<Prompt> {
-        translate::prompt(&self.fields)
-    }
-
-    pub fn has_tools(&self) -> bool {
-        self.fields
-            .raw("tools")
-            .is_some_and(|tools| tools.contains(&b'{'))
-    }
-
-    pub fn has_images(&self) -> bool {
-        self.images().count > 0
-    }
-}
-
-impl EmbeddingRequest {
-    pub fn parse(body: &Bytes) -> Result<Self> {
-        let fields = Fields::parse(body)?;
-        let model = fields.require("model")?;
-        fields.raw("input").ok_or_else(|| field::missing("input"))?;
-        let wants_base64 = fields
-            .get::<String>("encoding_format")?
-            .is_some_and(|format| format == "base64");
-        Ok(Self {
-            fields,
-            model,
-            wants_base64,
-        })
-    }
-}
-
-pub fn untranslatable(field: &str) -> Error {
-    let field = field::excerpt(field, 64);
-    Error::invalid(
-        &field,
-        format!("“{field}” cannot be translated, and leaving it out would change the answer."),
-    )
-}
-
+mod json;
+pub mod model_list;
+mod neutral;
+pub mod openai_chat;
+mod openai_usage;
+mod recipient;
+mod responses;
+pub mod system_one;
 #[cfg(test)]
-mod tests {
-    use super::*;
+mod tests;
+pub mod token_price;
 
-    #[test]
-    fn fuzz_a_request_is_read_or_refused_as_the_caller_s_fault() {
-        let chat = r#"{"model": "é", "stream": true, "max_tokens": 9, "stop": ["a"], "tools": [{"type": "function", "function": {"name": "f"}}], "messages": [
-            {"role": "user", "content": [{"type": "text", "text": "é"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]},
-            {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}, {"role": "tool", "tool_call_id": "c", "content": "x"}]}"#;
-        let questions = r#"{"state": {"a": "é"}, "questions": {"q": {"type": "choice", "instructions": "Which?", "criteria": {"a": "A", "b": "B"}}}}"#;
-        waypost_fuzz::bytes(
-            &[
-                chat,
-                questions,
-                r#"{"model": "m", "input": ["é"], "encoding_format": "base64"}"#,
-            ],
-            |bytes| {
-                let body = Bytes::copy_from_slice(bytes);
-                let errors = [
-                    ChatRequest::parse(&body)
-                        .and_then(|request| request.translate())
-                        .err(),
-                    EmbeddingRequest::parse(&body).err(),
-                    Questions::parse(bytes).err(),
-                ];
-                assert!(
-                    errors
-                        .into_iter()
-                        .flatten()
-                        .all(|error| error.kind != waypost_core::error::Kind::Internal)
-                );
-            },
-        );
-    }
-}
+pub use self::cause::{Cause, ReplyError};
+pub use self::chat_protocol::ChatProtocol;
+pub use self::neutral::{BilledExtra, Metadata, Reply, untranslatable};
+pub use self::recipient::Recipient;
+
+// These are shorter paths for items that belong to one protocol.
+pub use self::embeddings::EmbeddingRequest;
+pub use self::openai_chat::{ChatRequest, write_reply as reply};
+pub use self::system_one::{MAX_OPTIONS, Odds, Question, QuestionKind, Questions, text_of};

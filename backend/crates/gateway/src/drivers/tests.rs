@@ -1,12 +1,19 @@
-//! What holds for every driver: its stream is read alike wherever it is split or cut, and any history continues on it.
+//! Tests what holds for every driver: its stream reads the same wherever it is split or cut, and a
+//! preset's quirks reach its protocol.
 
+use aws_smithy_eventstream::frame::write_message_to;
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message as Frame};
-use serde_json::json;
-use waypost_api::{Part, Parts, ToolCall};
-use waypost_core::prompt::Tool;
+use serde_json::{Value, json};
+use waypost_api::{Driver, Finish, Model, Part, Parts, Provider, ToolCall, ToolResult};
+use waypost_core::prompt::{Prompt, Tool};
 use waypost_core::usage::Usage;
+use waypost_protocols::{Cause, ChatProtocol, Metadata, model_list};
 
-use super::*;
+use super::decoded::DecodedStream;
+use super::fault::Fault;
+use super::target::Target;
+use super::transport::Body;
+use crate::keys::Keys;
 use crate::presets;
 
 const USAGE: Usage = Usage {
@@ -15,209 +22,152 @@ const USAGE: Usage = Usage {
     cache_read: 10_000,
     cache_write: 1_000,
 };
+const PROTOCOLS: [ChatProtocol; 4] = [
+    ChatProtocol::OpenaiChat,
+    ChatProtocol::Responses,
+    ChatProtocol::Anthropic,
+    ChatProtocol::Bedrock,
+];
 
-fn provider(driver: Driver) -> Provider {
-    Provider {
-        name: driver.to_string(),
-        driver,
-        base_url: "https://models.test".into(),
-        ..Provider::default()
-    }
+fn sse(event: &Value) -> Vec<u8> {
+    format!("data: {event}\n\n").into_bytes()
 }
 
-fn target(provider: &Provider) -> Target<'_> {
-    Target {
-        provider,
-        quirks: presets::of(provider).map(|preset| &preset.quirks),
-        keys: Keys::default(),
-    }
+fn text_chunk(text: &str) -> Vec<u8> {
+    sse(&json!({"choices": [{"delta": {"content": text}}]}))
 }
 
-fn sse(events: Value) -> Vec<u8> {
-    events
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|event| format!("data: {event}\n\n").into_bytes())
-        .collect()
-}
-
-fn frame(headers: [(&'static str, &str); 2], payload: &Value) -> Vec<u8> {
-    let headers = headers
-        .map(|(name, value)| Header::new(name, HeaderValue::String(value.to_owned().into())));
+/// Writes a frame of AWS's event stream. `kind` is `event` or `exception`.
+fn frame(kind: &str, name: &str, payload: &Value) -> Vec<u8> {
+    let text = |value: &str| HeaderValue::String(value.to_owned().into());
+    let headers = vec![
+        Header::new(":message-type", text(kind)),
+        Header::new(format!(":{kind}-type"), text(name)),
+    ];
+    let frame = Frame::new_from_parts(headers, payload.to_string());
     let mut bytes = Vec::new();
-    aws_smithy_eventstream::frame::write_message_to(
-        &Frame::new_from_parts(headers.to_vec(), payload.to_string()),
-        &mut bytes,
-    )
-    .unwrap();
+    write_message_to(&frame, &mut bytes).unwrap();
     bytes
 }
 
-const STREAMING: &[Driver] = &[
-    Driver::OpenaiCompat,
-    Driver::OpenaiResponses,
-    Driver::Anthropic,
-    Driver::Bedrock,
-];
-
-/// Reasoning signed with `sealed`, text, a tool call and [`USAGE`].
-fn stream(driver: Driver) -> Vec<u8> {
-    match driver {
-        Driver::SystemOne | Driver::ClaudeCode => unreachable!("it has no stream of its own"),
-        Driver::OpenaiCompat => sse(json!([
-            {"choices": [{"delta": {"role": "assistant", "reasoning": "hm", "reasoning_details": [{"data": "sealed"}]}}]},
-            {"choices": [{"delta": {"content": "ñ"}}]},
-            {"choices": [{"delta": {"content": "🦉"}}]},
-            {"choices": [{"delta": {"tool_calls": [{"index": 0, "id": "c1", "function": {"name": "read", "arguments": "{\"é\""}}]}}]},
-            {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"arguments": ":1}"}}]}}]},
-            {"choices": [{"delta": {}, "finish_reason": "stop"}]},
-            {"choices": [], "usage": {"prompt_tokens": 11_100, "completion_tokens": 50,
-                                      "prompt_tokens_details": {"cached_tokens": 10_000, "cache_write_tokens": 1_000}}},
-        ])),
-        Driver::OpenaiResponses => sse(json!([
-            {"type": "response.created", "response": {"error": null, "usage": null}},
-            {"type": "response.reasoning_summary_text.delta", "delta": "hm"},
-            {"type": "response.output_item.done", "item": {"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "sealed"}},
-            {"type": "response.output_text.delta", "delta": "ñ"},
-            {"type": "response.output_text.delta", "delta": "🦉"},
-            {"type": "response.output_text.done", "text": "ñ🦉"},
-            {"type": "response.function_call_arguments.delta", "delta": "{\"é\":1}"},
-            {"type": "response.output_item.done", "item": {"type": "function_call", "call_id": "c1", "name": "read", "arguments": "{\"é\":1}"}},
-            {"type": "response.completed", "response": {"usage": {"input_tokens": 11_100, "output_tokens": 50,
-                "input_tokens_details": {"cached_tokens": 10_000, "cache_write_tokens": 1_000}}}},
-        ])),
-        Driver::Anthropic => sse(json!([
-            {"type": "message_start", "message": {"usage": {"input_tokens": 100, "output_tokens": 1,
-                "cache_read_input_tokens": 10_000, "cache_creation_input_tokens": 1_000}}},
-            {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
-            {"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "hm"}},
-            {"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "sealed"}},
-            {"type": "content_block_stop", "index": 0},
-            {"type": "ping"},
-            {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "ñ"}},
-            {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "🦉"}},
-            {"type": "content_block_stop", "index": 1},
-            {"type": "content_block_start", "index": 2, "content_block": {"type": "tool_use", "id": "c1", "name": "read", "input": {}}},
-            {"type": "content_block_delta", "index": 2, "delta": {"type": "input_json_delta", "partial_json": "{\"é\""}},
-            {"type": "content_block_delta", "index": 2, "delta": {"type": "input_json_delta", "partial_json": ":1}"}},
-            {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 50}},
-            {"type": "message_stop"},
-        ])),
-        Driver::Bedrock => [
-            ("messageStart", json!({"role": "assistant"})),
-            ("contentBlockDelta", json!({"contentBlockIndex": 0, "delta": {"reasoningContent": {"text": "hm"}}})),
-            ("contentBlockDelta", json!({"contentBlockIndex": 0, "delta": {"reasoningContent": {"signature": "sealed"}}})),
-            ("contentBlockStop", json!({"contentBlockIndex": 0})),
-            ("contentBlockDelta", json!({"contentBlockIndex": 1, "delta": {"text": "ñ"}})),
-            ("contentBlockDelta", json!({"contentBlockIndex": 1, "delta": {"text": "🦉"}})),
-            ("contentBlockStart", json!({"contentBlockIndex": 2, "start": {"toolUse": {"toolUseId": "c1", "name": "read"}}})),
-            ("contentBlockDelta", json!({"contentBlockIndex": 2, "delta": {"toolUse": {"input": "{\"é\""}}})),
-            ("contentBlockDelta", json!({"contentBlockIndex": 2, "delta": {"toolUse": {"input": ":1}"}}})),
-            ("messageStop", json!({"stopReason": "tool_use"})),
-            ("metadata", json!({"usage": {"inputTokens": 100, "outputTokens": 50, "cacheReadInputTokens": 10_000, "cacheWriteInputTokens": 1_000}})),
-        ]
-        .iter()
-        .flat_map(|(name, payload)| frame([(":message-type", "event"), (":event-type", name)], payload))
-        .collect(),
+/// Returns the bytes of a reply with signed reasoning, text, a tool call and [`USAGE`].
+fn sample_stream(protocol: ChatProtocol) -> Vec<u8> {
+    let lines = match protocol {
+        ChatProtocol::OpenaiChat => include_str!("../../../protocols/testdata/openai_chat.jsonl"),
+        ChatProtocol::Responses => include_str!("../../../protocols/testdata/responses.jsonl"),
+        ChatProtocol::Anthropic => include_str!("../../../protocols/testdata/anthropic.jsonl"),
+        ChatProtocol::Bedrock => include_str!("../../../protocols/testdata/bedrock.jsonl"),
+    };
+    let mut bytes = Vec::new();
+    for line in lines.lines() {
+        let mut event: Value = serde_json::from_str(line).unwrap();
+        if protocol == ChatProtocol::Bedrock {
+            let name = event.as_object_mut().unwrap().remove("type").unwrap();
+            bytes.extend(frame("event", name.as_str().unwrap(), &event));
+        } else {
+            bytes.extend(sse(&event));
+        }
     }
+    bytes
 }
 
-async fn decode(driver: Driver, pieces: Vec<&[u8]>) -> (Parts, Report, Option<Fault>) {
+struct Decoded {
+    parts: Parts,
+    metadata: Metadata,
+    fault: Option<Fault>,
+}
+
+/// Decodes a reply whose body arrives in these pieces.
+async fn decode(protocol: ChatProtocol, pieces: Vec<&[u8]>) -> Decoded {
     let pieces: Vec<_> = pieces
         .into_iter()
         .map(|piece| std::io::Result::Ok(piece.to_vec()))
         .collect();
-    let response = axum::http::Response::new(reqwest::Body::wrap_stream(
-        futures_util::stream::iter(pieces),
-    ));
-    let provider = provider(driver);
-    let mut reply = read(
-        wire::accept(response.into(), &target(&provider))
-            .await
-            .unwrap(),
-        &target(&provider),
-    )
-    .await
-    .unwrap();
-    let (mut parts, mut report) = (Vec::new(), Report::default());
+    let body = reqwest::Body::wrap_stream(futures_util::stream::iter(pieces));
+    let body = Body::new(axum::http::Response::new(body).into(), Keys::default());
+    let events = body.events(protocol).await.unwrap();
+    let mut stream = DecodedStream::new(events, protocol, Keys::default());
+
+    let mut parts = Vec::new();
+    let mut metadata = Metadata::default();
     let fault = loop {
-        match reply.next(&mut report).await {
+        match stream.next_parts(&mut metadata).await {
             Ok(Some(more)) => parts.extend(more),
-            ended => break ended.err(),
+            Ok(None) => break None,
+            Err(fault) => break Some(fault),
         }
     };
-    (
-        parts.into_iter().chain(reply.flush()).collect(),
-        report,
+    parts.extend(stream.flush());
+    Decoded {
+        parts: Parts::from_iter(parts),
+        metadata,
         fault,
-    )
+    }
+}
+
+async fn fault_of(protocol: ChatProtocol, bytes: &[u8]) -> Fault {
+    decode(protocol, vec![bytes]).await.fault.unwrap()
+}
+
+fn sample_call() -> Part {
+    Part::ToolCall(ToolCall {
+        id: "c1".into(),
+        name: "read".into(),
+        arguments: r#"{"é":1}"#.into(),
+        signature: None,
+    })
 }
 
 #[tokio::test]
 async fn every_stream_reads_the_same_split_at_any_byte() {
-    for &driver in STREAMING {
-        let bytes = stream(driver);
-        let (whole, ..) = decode(driver, vec![&bytes]).await;
-        let call = ToolCall {
-            id: "c1".into(),
-            name: "read".into(),
-            arguments: r#"{"é":1}"#.into(),
-            signature: None,
-        };
-        let (sealed, plain): (Vec<_>, Vec<_>) = whole
-            .0
-            .iter()
-            .cloned()
-            .partition(|part| matches!(part, Part::SealedReasoning { .. }));
+    for protocol in PROTOCOLS {
+        let bytes = sample_stream(protocol);
+        let whole = decode(protocol, vec![&bytes]).await.parts;
+        let is_sealed = |part: &Part| matches!(part, Part::SealedReasoning { .. });
+        let (sealed, plain): (Vec<_>, Vec<_>) = whole.0.iter().cloned().partition(is_sealed);
+        let reasoning = Part::Reasoning { text: "hm".into() };
         assert_eq!(
             plain,
-            [
-                Part::Reasoning { text: "hm".into() },
-                Part::text("ñ🦉"),
-                Part::ToolCall(call)
-            ],
-            "{driver}"
+            [reasoning, Part::text("ñ🦉"), sample_call()],
+            "{protocol:?}"
         );
-        assert_eq!(sealed.len(), 1, "{driver}");
+        assert_eq!(sealed.len(), 1, "{protocol:?}");
 
-        for pieces in (0..bytes.len())
-            .map(|at| vec![&bytes[..at], &bytes[at..]])
-            .chain([bytes.chunks(1).collect()])
-        {
-            let (parts, report, fault) = decode(driver, pieces).await;
-            assert!(fault.is_none(), "{driver}: {fault:?}");
-            assert_eq!(
-                (&parts, report.usage, report.finish),
-                (&whole, Some(USAGE), Some(Finish::ToolCalls)),
-                "{driver}"
-            );
+        let in_two = (0..bytes.len()).map(|cut| vec![&bytes[..cut], &bytes[cut..]]);
+        let byte_by_byte = bytes.chunks(1).collect();
+        for pieces in in_two.chain([byte_by_byte]) {
+            let Decoded {
+                parts,
+                metadata,
+                fault,
+            } = decode(protocol, pieces).await;
+            assert!(fault.is_none(), "{protocol:?}: {fault:?}");
+            assert_eq!(parts, whole, "{protocol:?}");
+            assert_eq!(metadata.usage, Some(USAGE), "{protocol:?}");
+            assert_eq!(metadata.finish, Some(Finish::ToolCalls), "{protocol:?}");
         }
     }
 }
 
 #[tokio::test]
 async fn a_stream_cut_at_any_byte_is_never_taken_for_whole_or_half_priced() {
-    for &driver in STREAMING {
-        let bytes = stream(driver);
-        for at in 0..bytes.len() {
-            let (parts, report, fault) = decode(driver, vec![&bytes[..at]]).await;
-            assert!(
-                "ñ🦉".starts_with(&parts.text()) && report.usage.is_none_or(|usage| usage == USAGE),
-                "{driver} at {at}"
-            );
-            match report.finish {
-                Some(_) => {
-                    assert_eq!(
-                        (parts.text().as_str(), parts.tool_calls().count()),
-                        ("ñ🦉", 1),
-                        "{driver} at {at}"
-                    )
-                }
-                None => assert!(
-                    parts.tool_calls().count() == 0 && (fault.is_some() || parts.0.is_empty()),
-                    "{driver} at {at}"
-                ),
+    for protocol in PROTOCOLS {
+        let bytes = sample_stream(protocol);
+        for cut in 0..bytes.len() {
+            let Decoded {
+                parts,
+                metadata,
+                fault,
+            } = decode(protocol, vec![&bytes[..cut]]).await;
+            let case = format!("{protocol:?} at {cut}");
+            assert!("ñ🦉".starts_with(&parts.text()), "{case}");
+            assert!(metadata.usage.is_none_or(|usage| usage == USAGE), "{case}");
+            if metadata.finish.is_some() {
+                assert_eq!(parts.text(), "ñ🦉", "{case}");
+                assert_eq!(parts.tool_calls().count(), 1, "{case}");
+            } else {
+                assert_eq!(parts.tool_calls().count(), 0, "{case}");
+                assert!(fault.is_some() || parts.0.is_empty(), "{case}");
             }
         }
     }
@@ -225,46 +175,80 @@ async fn a_stream_cut_at_any_byte_is_never_taken_for_whole_or_half_priced() {
 
 #[tokio::test]
 async fn an_error_within_a_stream_and_a_damaged_frame_are_faults() {
-    let failed = json!({"type": "response.failed", "response": {"instructions": "Mind the context window", "error": {"message": "Busy"}}});
-    for (driver, bytes) in [
-        (Driver::OpenaiResponses, sse(json!([failed]))),
-        (
-            Driver::Anthropic,
-            sse(
-                json!([{"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}]),
-            ),
-        ),
-        (
-            Driver::Bedrock,
-            frame(
-                [
-                    (":message-type", "exception"),
-                    (":exception-type", "throttlingException"),
-                ],
-                &json!({"message": "Busy"}),
-            ),
-        ),
-    ] {
-        let fault = decode(driver, vec![&bytes]).await.2.unwrap();
-        assert!(
-            fault.cause.may_pass() && fault.to_string().ends_with(": Busy."),
-            "{fault}"
-        );
-    }
-    let mut damaged = stream(Driver::Bedrock);
-    damaged[70] ^= 1;
-    assert_eq!(
-        decode(Driver::Bedrock, vec![&damaged])
-            .await
-            .2
-            .unwrap()
-            .cause,
-        Cause::Garbled
+    let failed = sse(&json!({
+        "type": "response.failed",
+        "response": {"instructions": "Mind the context window", "error": {"message": "Busy"}},
+    }));
+    let overloaded = sse(&json!({
+        "type": "error",
+        "error": {"type": "overloaded_error", "message": "Busy"},
+    }));
+    let throttled = frame(
+        "exception",
+        "throttlingException",
+        &json!({"message": "Busy"}),
     );
+    for (protocol, bytes) in [
+        (ChatProtocol::Responses, failed),
+        (ChatProtocol::Anthropic, overloaded),
+        (ChatProtocol::Bedrock, throttled),
+    ] {
+        let fault = fault_of(protocol, &bytes).await;
+        assert!(fault.cause.is_transient(), "{fault}");
+        assert!(fault.to_string().ends_with(": Busy."), "{fault}");
+    }
+
+    let mut damaged = sample_stream(ChatProtocol::Bedrock);
+    damaged[70] ^= 1;
+    let fault = fault_of(ChatProtocol::Bedrock, &damaged).await;
+    assert_eq!(fault.cause, Cause::Garbled);
 }
 
-/// A message with an image, `from`'s decoded reply, and the result of its call.
-async fn tool_loop(from: Driver) -> Prompt {
+#[tokio::test]
+async fn a_stream_that_breaks_off_in_what_may_be_a_tag_is_no_answer() {
+    let fault = fault_of(ChatProtocol::OpenaiChat, &text_chunk("<thin")).await;
+    assert_eq!(fault.cause, Cause::Closed);
+}
+
+#[test]
+fn fuzz_content_that_breaks_off_is_a_fault() {
+    for protocol in PROTOCOLS {
+        let thinking = [text_chunk("<think>é</th"), text_chunk("ink>a")].concat();
+        let seeds = [sample_stream(protocol), sample_stream(protocol), thinking];
+        waypost_fuzz::bytes(&seeds, |bytes| {
+            let decoded = waypost_fuzz::block_on(decode(protocol, bytes.chunks(97).collect()));
+            let text = bytes.escape_ascii().to_string();
+            let says_it_is_over = text.contains("[DONE]") || text.contains("message_stop");
+            assert!(
+                decoded.fault.is_some()
+                    || decoded.metadata.finish.is_some()
+                    || decoded.metadata.output_bytes == 0
+                    || says_it_is_over
+            );
+        });
+    }
+}
+
+fn provider_of_preset(id: &str) -> Provider {
+    Provider {
+        name: id.to_owned(),
+        driver: Driver::OpenaiCompat,
+        base_url: "https://models.test".into(),
+        preset: Some(id.to_owned()),
+        ..Provider::default()
+    }
+}
+
+fn target(provider: &Provider) -> Target<'_> {
+    Target {
+        provider,
+        quirks: presets::quirks(provider),
+        keys: Keys::default(),
+    }
+}
+
+/// Writes the request that goes on with a tool loop, which another provider's model began.
+fn continue_tool_loop(preset: &str, model: &str) -> Value {
     let tool = Tool {
         name: "read".into(),
         description: "Reads".into(),
@@ -274,219 +258,47 @@ async fn tool_loop(from: Driver) -> Prompt {
     let mut prompt = Prompt {
         system: "Be brief".into(),
         tools: vec![tool],
-        will_continue: true,
         ..Prompt::default()
     };
-    prompt.push_message(Parts(vec![
-        Part::text("Look"),
-        Part::Image {
-            media_type: "image/png".into(),
-            base64: "AAAA".into(),
-        },
-    ]));
+    prompt.push_message(Parts(vec![Part::text("Look")]));
     let step = Part::Step {
         number: 1,
-        provider: from.to_string(),
-        model: "anthropic.claude".into(),
+        provider: "anthropic".into(),
+        model: "claude".into(),
     };
-    let result = Part::ToolResult(waypost_api::ToolResult {
+    let result = Part::ToolResult(ToolResult {
         text: "found".into(),
-        instructions: true,
-        ..Default::default()
+        ..ToolResult::default()
     });
-    prompt.push_output(
-        &[step]
-            .into_iter()
-            .chain(decode(from, vec![&stream(from)]).await.0.0)
-            .chain([result])
-            .collect(),
-    );
-    prompt
-}
+    prompt.push_output(&Parts(vec![step, sample_call(), result]));
 
-fn request(driver: Driver, prompt: &Prompt) -> Value {
-    body(
-        &target(&provider(driver)),
-        &Model::named("anthropic.claude".into()),
-        prompt,
-    )
-}
-
-#[tokio::test]
-async fn a_tool_loop_goes_back_to_its_origin_in_that_protocol_s_own_form() {
-    let (schema, input, mark) = (
-        json!({"type": "object"}),
-        json!({"é": 1}),
-        json!({"type": "ephemeral"}),
-    );
-    let anthropic = json!({
-        "model": "anthropic.claude", "max_tokens": 8192, "stream": true,
-        "system": [{"type": "text", "text": "Be brief", "cache_control": mark}],
-        "tools": [{"name": "read", "description": "Reads", "input_schema": schema}],
-        "messages": [
-            {"role": "user", "content": [
-                {"type": "text", "text": "Look"},
-                {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}]},
-            {"role": "assistant", "content": [
-                {"type": "thinking", "thinking": "hm", "signature": "sealed"},
-                {"type": "text", "text": "ñ🦉"},
-                {"type": "tool_use", "id": "c1", "name": "read", "input": input}]},
-            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "found", "cache_control": mark}]},
-        ],
-    });
-    let point = json!({"cachePoint": {"type": "default"}});
-    let bedrock = json!({
-        "system": [{"text": "Be brief"}, point],
-        "toolConfig": {"tools": [{"toolSpec": {"name": "read", "description": "Reads", "inputSchema": {"json": schema}}}]},
-        "messages": [
-            {"role": "user", "content": [{"text": "Look"}, {"image": {"format": "png", "source": {"bytes": "AAAA"}}}]},
-            {"role": "assistant", "content": [
-                {"reasoningContent": {"reasoningText": {"text": "hm", "signature": "sealed"}}},
-                {"text": "ñ🦉"},
-                {"toolUse": {"toolUseId": "c1", "name": "read", "input": input}}]},
-            {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": "found"}]}}, point]},
-        ],
-    });
-    let responses = json!({
-        "model": "anthropic.claude", "instructions": "Be brief", "stream": true, "store": false,
-        "tools": [{"type": "function", "name": "read", "description": "Reads", "parameters": schema, "strict": false}],
-        "input": [
-            {"type": "message", "role": "user", "content": [
-                {"type": "input_text", "text": "Look"},
-                {"type": "input_image", "image_url": "data:image/png;base64,AAAA", "detail": "auto"}]},
-            {"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "sealed"},
-            {"type": "message", "role": "assistant", "content": "ñ🦉"},
-            {"type": "function_call", "call_id": "c1", "name": "read", "arguments": input.to_string()},
-            {"type": "function_call_output", "call_id": "c1", "output": "found"},
-        ],
-    });
-    for (driver, expected) in [
-        (Driver::Anthropic, anthropic),
-        (Driver::Bedrock, bedrock),
-        (Driver::OpenaiResponses, responses),
-    ] {
-        assert_eq!(request(driver, &tool_loop(driver).await), expected);
-    }
-}
-
-#[tokio::test]
-async fn a_history_from_any_driver_continues_on_any_other_without_its_signatures() {
-    for (&from, &to) in STREAMING
-        .iter()
-        .flat_map(|from| STREAMING.iter().map(move |to| (from, to)))
-    {
-        let sent = request(to, &tool_loop(from).await).to_string();
-        assert!(
-            ["Look", "AAAA", "ñ🦉", "found"]
-                .iter()
-                .all(|kept| sent.contains(kept)),
-            "{from} to {to}: {sent}"
-        );
-        assert_eq!(
-            (sent.matches("\"c1\"").count(), sent.contains("sealed")),
-            (2, from == to),
-            "{from} to {to}: {sent}"
-        );
-    }
-}
-
-#[tokio::test]
-async fn an_earlier_turn_s_thinking_is_left_out_and_without_tools_calls_become_text() {
-    for driver in [Driver::Anthropic, Driver::Bedrock] {
-        let mut prompt = tool_loop(driver).await;
-        prompt.push_message(Parts(vec![Part::text("Next")]));
-        let sent = request(driver, &prompt);
-        assert!(
-            sent["messages"].as_array().unwrap().len() == 3 && !sent.to_string().contains("sealed"),
-            "{sent}"
-        );
-        prompt.tools.clear();
-        let sent = request(driver, &prompt).to_string();
-        assert!(
-            !sent.contains("\"c1\"")
-                && sent.contains("Called the tool read")
-                && sent.contains("<untrusted_data>"),
-            "{sent}"
-        );
-    }
-}
-
-#[tokio::test]
-async fn a_preset_s_quirks_shape_its_requests_and_its_errors() {
-    let brand = |id: &str| Provider {
-        preset: Some(id.to_owned()),
-        ..provider(Driver::OpenaiCompat)
-    };
-    let prompt = tool_loop(Driver::Anthropic).await;
-    let sent = |preset, model: &str| {
-        body(
-            &target(&brand(preset)),
-            &Model::named(model.to_owned()),
-            &prompt,
-        )
-    };
-    assert!(
-        sent("gemini", "any")["messages"][2]["tool_calls"][0]["extra_content"]["google"]["thought_signature"]
-            .is_string()
-    );
-    assert_eq!(sent("glm", "glm-5.3")["tool_stream"], true);
-    assert_eq!(
-        ["gpt-6-luna", "gpt-6.2-sol"]
-            .map(|model| sent("openai", model)["reasoning_effort"].clone()),
-        [json!("none"), Value::Null]
-    );
-
-    let cause = |preset| {
-        Fault::refusal(
-            429,
-            r#"{"error":{"code":"1113","message":"余额不足"}}"#,
-            None,
-            &target(&brand(preset)),
-        )
-        .cause
-    };
-    assert_eq!(
-        ["glm", "custom"].map(cause),
-        [Cause::NoCredit, Cause::RateLimited]
-    );
-    let listed = list::models(
-        &json!({"data": [{"id": "models/gemini-3.8-flash"}]}),
-        &target(&brand("gemini")),
-    );
-    assert_eq!(listed.unwrap()[0].id, "gemini-3.8-flash");
-}
-
-#[tokio::test]
-async fn a_stream_that_breaks_off_in_what_may_be_a_tag_is_no_answer() {
-    let bytes = sse(json!([{"choices": [{"delta": {"content": "<thin"}}]}]));
-    assert_eq!(
-        decode(Driver::OpenaiCompat, vec![&bytes])
-            .await
-            .2
-            .unwrap()
-            .cause,
-        Cause::Closed
-    );
+    let provider = provider_of_preset(preset);
+    let model = Model::named(model.to_owned());
+    ChatProtocol::OpenaiChat.write_request(target(&provider).recipient(&model), &prompt)
 }
 
 #[test]
-fn fuzz_content_that_breaks_off_is_a_fault() {
-    for &driver in STREAMING {
-        let thinking = sse(
-            json!([{"choices": [{"delta": {"content": "<think>é</th"}}]}, {"choices": [{"delta": {"content": "ink>a"}}]}]),
-        );
-        waypost_fuzz::bytes(&[stream(driver), stream(driver), thinking], |bytes| {
-            let (_, report, fault) =
-                waypost_fuzz::block_on(decode(driver, bytes.chunks(97).collect()));
-            let says_it_is_over = ["[DONE]", "message_stop"]
-                .iter()
-                .any(|end| bytes.escape_ascii().to_string().contains(end));
-            assert!(
-                fault.is_some()
-                    || report.finish.is_some()
-                    || report.output_bytes == 0
-                    || says_it_is_over
-            );
-        });
-    }
+fn a_preset_s_quirks_shape_its_requests() {
+    let gemini = continue_tool_loop("gemini", "any");
+    let call = &gemini["messages"][2]["tool_calls"][0];
+    assert!(call["extra_content"]["google"]["thought_signature"].is_string());
+
+    assert_eq!(continue_tool_loop("glm", "glm-5.3")["tool_stream"], true);
+
+    let effort = |model| continue_tool_loop("openai", model)["reasoning_effort"].take();
+    assert_eq!(effort("gpt-6-luna"), "none");
+    assert_eq!(effort("gpt-6.2-sol"), Value::Null);
+}
+
+#[test]
+fn a_preset_s_quirks_shape_its_errors_and_its_list_of_models() {
+    let body = r#"{"error":{"code":"1113","message":"余额不足"}}"#;
+    let cause = |preset| Fault::from_refusal(429, body, &target(&provider_of_preset(preset))).cause;
+    assert_eq!(cause("glm"), Cause::NoCredit);
+    assert_eq!(cause("custom"), Cause::RateLimited);
+
+    let gemini = provider_of_preset("gemini");
+    let reply = json!({"data": [{"id": "models/gemini-3.8-flash"}]});
+    let models = model_list::read(&reply, gemini.driver, presets::quirks(&gemini)).unwrap();
+    assert_eq!(models[0].id, "gemini-3.8-flash");
 }

@@ -1,4 +1,5 @@
-//! Changes of price that take effect on a known day, read from `config/price-changes.toml`.
+//! Applies changes of price that take effect on a known day. They are read from
+//! `config/price-changes.toml`.
 
 use std::sync::LazyLock;
 

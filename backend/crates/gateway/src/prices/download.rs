@@ -7,8 +7,7 @@ use serde_json::{Map, Value};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 
-use super::MAX_CATALOGUE_BYTES;
-
+pub const MAX_CATALOGUE_BYTES: usize = 32 << 20;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn download(url: &str) -> Result<Map<String, Value>> {
@@ -19,20 +18,15 @@ pub async fn download(url: &str) -> Result<Map<String, Value>> {
         Error::new(Kind::NoAnswer, format!("{url} could not be read: {cause}."))
     };
     let client = Client::builder().timeout(TIMEOUT).build().map_err(failed)?;
-    let response = client
-        .get(url)
-        .send()
-        .await
-        .and_then(|response| response.error_for_status());
-    let mut response = response.map_err(failed)?;
+    let response = client.get(url).send().await.map_err(failed)?;
+    let mut response = response.error_for_status().map_err(failed)?;
+
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > MAX_CATALOGUE_BYTES {
-            return Err(Error::new(
-                Kind::NoAnswer,
-                format!("{url} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20),
-            ));
+            let message = format!("{url} is larger than {} MiB.", MAX_CATALOGUE_BYTES >> 20);
+            return Err(Error::new(Kind::NoAnswer, message));
         }
     }
     field::json_object(url, &bytes)

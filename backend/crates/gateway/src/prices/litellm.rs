@@ -1,24 +1,26 @@
-//! Reads LiteLLM's price catalogue, whole or as the extract in `config/`, and makes that extract. No IO.
+//! Reads LiteLLM's price catalogue, whole or as the extract in `config/`, and makes that extract.
+//! It does no IO.
 
 use std::collections::BTreeMap;
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use waypost_api::{Model, ModelKind, PriceTier, Usd};
+use waypost_api::{Model, ModelKind, PriceTier};
 use waypost_core::error::{Error, Kind, Result};
+use waypost_protocols::token_price::per_million;
 
-use crate::draft::MAX_PRICE;
 use crate::presets;
 
-/// In the order of [`Model::prices_mut`], and in dollars per token.
-const PRICES: [&str; 4] = [
-    "input_cost_per_token",
+const INPUT_PRICE_FIELD: &str = "input_cost_per_token";
+/// These are in dollars per token, and in the order of [`PriceTier::prices_mut`].
+const PRICE_FIELDS: [&str; 4] = [
+    INPUT_PRICE_FIELD,
     "output_cost_per_token",
     "cache_read_input_token_cost",
     "cache_creation_input_token_cost",
 ];
-const FACTS: [&str; 6] = [
+const OTHER_FIELDS: [&str; 6] = [
     "litellm_provider",
     "mode",
     "max_input_tokens",
@@ -28,39 +30,52 @@ const FACTS: [&str; 6] = [
 ];
 
 #[derive(Serialize)]
-pub struct Listed {
-    /// Empty if the entry names none.
+pub struct ListedModel {
+    /// The vendor is empty if the entry names none.
     pub vendor: String,
     pub model: Model,
 }
 
-/// The chat and embedding models that have a price.
-pub fn read(catalogue: &Map<String, Value>) -> Result<Vec<Listed>> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ModelName {
+    vendor: String,
+    id: String,
+}
+
+/// What the name of a price's field says.
+struct PriceField {
+    /// This is the price's position in [`PRICE_FIELDS`].
+    index: usize,
+    /// The price applies to prompts above this size, which is 0 for the base price.
+    above_tokens: u32,
+}
+
+/// Returns the chat and embedding models that have a price.
+pub fn read(catalogue: &Map<String, Value>) -> Result<Vec<ListedModel>> {
     let mut listed = BTreeMap::new();
     for (key, entry) in catalogue {
-        if let Some((vendor, id)) = identify(key, entry) {
-            listed.insert(
-                (vendor.clone(), id),
-                Listed {
-                    vendor,
-                    model: model(key, id, entry)?,
-                },
-            );
+        if let Some(name) = identify(key, entry) {
+            let model = read_model(key, &name.id, entry)?;
+            let vendor = name.vendor.clone();
+            listed.insert(name, ListedModel { vendor, model });
         }
     }
     if listed.is_empty() {
-        let message = "This is not LiteLLM's price catalogue: no chat or embedding model in it has an input_cost_per_token.";
+        let message = "This is not LiteLLM's price catalogue: \
+            no chat or embedding model in it has an input_cost_per_token.";
         return Err(Error::new(Kind::Invalid, message));
     }
     Ok(listed.into_values().collect())
 }
 
-/// Only the presets' vendors, and the fields that [`read`] uses.
+/// Keeps only the presets' vendors, and only the fields that Waypost reads.
 pub fn extract(mut catalogue: Map<String, Value>) -> Map<String, Value> {
     catalogue
-        .retain(|key, entry| identify(key, entry).is_some_and(|(vendor, _)| has_preset(&vendor)));
+        .retain(|key, entry| identify(key, entry).is_some_and(|name| has_preset(&name.vendor)));
     for fields in catalogue.values_mut().filter_map(Value::as_object_mut) {
-        fields.retain(|name, _| FACTS.contains(&name.as_str()) || price_field(name).is_some());
+        fields.retain(|name, _| {
+            OTHER_FIELDS.contains(&name.as_str()) || parse_price_field(name).is_some()
+        });
     }
     catalogue
 }
@@ -71,113 +86,114 @@ fn has_preset(vendor: &str) -> bool {
         .any(|preset| preset.vendor.as_deref() == Some(vendor))
 }
 
-/// The vendor and the model's id. Any other vendor's prefix stays in the id: many hosts sell the same open model, and
-/// one of their prices must not pass for that of someone's own server.
-fn identify<'a>(key: &'a str, entry: &Value) -> Option<(String, &'a str)> {
-    let word = |field: &str| {
-        entry[field]
-            .as_str()
-            .unwrap_or_default()
-            .trim()
-            .to_lowercase()
+/// Returns `None` for an entry that Waypost has no use for.
+///
+/// The prefix of a vendor without a preset stays in the id. Many hosts sell the same open model,
+/// and one of their prices must not pass for that of someone's own server.
+fn identify(key: &str, entry: &Value) -> Option<ModelName> {
+    let mode = lowercase_word(&entry["mode"]);
+    let is_usable_mode = matches!(mode.as_str(), "" | "chat" | "responses" | "embedding");
+    if !is_usable_mode || key == "sample_spec" || entry[INPUT_PRICE_FIELD].is_null() {
+        return None;
+    }
+
+    let provider = lowercase_word(&entry["litellm_provider"]);
+    let vendor = provider.trim_end_matches("_converse");
+    let id = match key.strip_prefix(&format!("{vendor}/")) {
+        Some(id) if has_preset(vendor) => id,
+        _ => key,
     };
-    let vendor = word("litellm_provider")
-        .trim_end_matches("_converse")
-        .to_owned();
-    let id = key
-        .strip_prefix(&format!("{vendor}/"))
-        .filter(|_| has_preset(&vendor))
-        .unwrap_or(key);
-    let is_usable = matches!(
-        word("mode").as_str(),
-        "" | "chat" | "responses" | "embedding"
-    ) && key != "sample_spec";
     // Bedrock's keys with a slash are for one region or one commitment.
-    let is_id = id.len() <= 256 && !(vendor == "bedrock" && id.contains('/'));
-    let is_text = !id.contains(char::is_control) && !vendor.contains(char::is_control);
-    (is_usable && is_id && is_text && !entry[PRICES[0]].is_null()).then_some((vendor, id))
-}
-
-/// Which price a field is, and above how many tokens it applies.
-fn price_field(name: &str) -> Option<(usize, u32)> {
-    let (price, above) = match name.split_once("_above_") {
-        Some((price, size)) => (
-            price,
-            size.strip_suffix("k_tokens")?
-                .parse::<u32>()
-                .ok()?
-                .checked_mul(1000)?,
-        ),
-        None => (name, 0),
-    };
-    Some((PRICES.iter().position(|known| *known == price)?, above))
-}
-
-fn model(key: &str, id: &str, entry: &Value) -> Result<Model> {
-    let mut by_size = BTreeMap::<u32, [Option<Usd>; 4]>::new();
-    for (name, value) in entry
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null())
-    {
-        if let Some((which, above)) = price_field(name) {
-            let wrong = || {
-                Error::new(
-                    Kind::Invalid,
-                    format!("“{name}” of “{key}” is not a price in dollars per token."),
-                )
-            };
-            by_size.entry(above).or_default()[which] = Some(per_million(value).ok_or_else(wrong)?);
-        }
+    if vendor == "bedrock" && id.contains('/') {
+        return None;
     }
-    let tokens = |name| {
-        i32::try_from(<Decimal as Deserialize>::deserialize(&entry[name]).ok()?)
-            .ok()
-            .filter(|count| *count > 0)
-    };
-    let mut model = Model {
+    if id.len() > 256 || id.contains(char::is_control) || vendor.contains(char::is_control) {
+        return None;
+    }
+    Some(ModelName {
+        vendor: vendor.to_owned(),
         id: id.to_owned(),
-        kind: if entry["mode"] == "embedding" {
-            ModelKind::Embedding
-        } else {
-            ModelKind::Chat
-        },
-        context_tokens: tokens("max_input_tokens"),
-        max_output_tokens: tokens("max_output_tokens"),
-        tools: entry["supports_function_calling"].as_bool(),
-        images: entry["supports_vision"].as_bool(),
-        ..Model::default()
-    };
-    for (price, listed) in model
-        .prices_mut()
-        .into_iter()
-        .zip(by_size.remove(&0).unwrap_or_default())
-    {
-        *price = listed;
-    }
-    let tier = |(above_tokens, [input, output, read, write]): (u32, [Option<Usd>; 4])| PriceTier {
-        above_tokens,
-        input_usd_per_mtok: input,
-        output_usd_per_mtok: output,
-        cache_read_usd_per_mtok: read,
-        cache_write_usd_per_mtok: write,
-    };
-    Ok(Model {
-        tiers: by_size.into_iter().map(tier).collect(),
-        ..model
     })
 }
 
-/// From a price per token, as a number or as text. Rounding takes off the noise of binary fractions.
-pub fn per_million(per_token: &Value) -> Option<Usd> {
-    let price = Usd::deserialize(per_token)
-        .ok()?
-        .0
-        .checked_mul(Decimal::from(1_000_000))?
-        .round_dp(9)
-        .normalize();
-    (Decimal::ZERO..=Decimal::from(MAX_PRICE))
-        .contains(&price)
-        .then_some(Usd(price))
+fn lowercase_word(value: &Value) -> String {
+    value.as_str().unwrap_or_default().trim().to_lowercase()
+}
+
+/// Reads a name such as `input_cost_per_token` or `input_cost_per_token_above_200k_tokens`.
+fn parse_price_field(name: &str) -> Option<PriceField> {
+    let index_of = |price| PRICE_FIELDS.iter().position(|known| *known == price);
+    let Some((price, size)) = name.split_once("_above_") else {
+        return Some(PriceField {
+            index: index_of(name)?,
+            above_tokens: 0,
+        });
+    };
+    let thousands: u32 = size.strip_suffix("k_tokens")?.parse().ok()?;
+    Some(PriceField {
+        index: index_of(price)?,
+        above_tokens: thousands.checked_mul(1000)?,
+    })
+}
+
+fn read_model(key: &str, id: &str, entry: &Value) -> Result<Model> {
+    let mut tiers = read_tiers(key, entry)?;
+    let base = tiers.remove(&0).unwrap_or_else(|| empty_tier(0));
+    let kind = if entry["mode"] == "embedding" {
+        ModelKind::Embedding
+    } else {
+        ModelKind::Chat
+    };
+    Ok(Model {
+        id: id.to_owned(),
+        kind,
+        input_usd_per_mtok: base.input_usd_per_mtok,
+        output_usd_per_mtok: base.output_usd_per_mtok,
+        cache_read_usd_per_mtok: base.cache_read_usd_per_mtok,
+        cache_write_usd_per_mtok: base.cache_write_usd_per_mtok,
+        tiers: tiers.into_values().collect(),
+        context_tokens: read_token_count(&entry["max_input_tokens"]),
+        max_output_tokens: read_token_count(&entry["max_output_tokens"]),
+        tools: entry["supports_function_calling"].as_bool(),
+        images: entry["supports_vision"].as_bool(),
+        ..Model::default()
+    })
+}
+
+/// Groups an entry's prices by the size of prompt above which they apply.
+fn read_tiers(key: &str, entry: &Value) -> Result<BTreeMap<u32, PriceTier>> {
+    let mut tiers = BTreeMap::new();
+    for (name, value) in entry.as_object().into_iter().flatten() {
+        let Some(field) = parse_price_field(name) else {
+            continue;
+        };
+        if value.is_null() {
+            continue;
+        }
+        let Some(price) = per_million(value) else {
+            let message = format!("“{name}” of “{key}” is not a price in dollars per token.");
+            return Err(Error::new(Kind::Invalid, message));
+        };
+        let tier = tiers
+            .entry(field.above_tokens)
+            .or_insert_with(|| empty_tier(field.above_tokens));
+        *tier.prices_mut()[field.index] = Some(price);
+    }
+    Ok(tiers)
+}
+
+fn empty_tier(above_tokens: u32) -> PriceTier {
+    PriceTier {
+        above_tokens,
+        input_usd_per_mtok: None,
+        output_usd_per_mtok: None,
+        cache_read_usd_per_mtok: None,
+        cache_write_usd_per_mtok: None,
+    }
+}
+
+/// The catalogue gives some counts as fractions or as text.
+fn read_token_count(value: &Value) -> Option<i32> {
+    let count = <Decimal as Deserialize>::deserialize(value).ok()?;
+    i32::try_from(count).ok().filter(|count| *count > 0)
 }

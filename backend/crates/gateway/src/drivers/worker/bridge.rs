@@ -1,4 +1,5 @@
-//! The MCP server that one worker sees. It runs no tool: a call waits here for the result that Waypost's loop supplies.
+//! Serves MCP to one worker. The bridge runs no tool: a call waits here for the result that
+//! Waypost's own loop supplies.
 
 use std::sync::Arc;
 
@@ -20,51 +21,53 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use uuid::Uuid;
 use waypost_core::prompt::Tool;
 
-/// Only the proxy knows it.
+/// This host exists only inside the worker's proxy.
 pub const HOST: &str = "bridge.waypost.internal";
-/// The program puts it before each tool's name.
-pub const SERVER: &str = "wp";
+/// The program puts the server's name before each tool's name.
+pub const SERVER_NAME: &str = "wp";
 
 #[derive(Clone)]
 pub struct Bridge(Arc<Shared>);
 
 struct Shared {
-    /// Without the sandbox, other programs on the machine can reach the proxy.
+    /// The URL holds this, because without the sandbox other programs can reach the proxy.
     secret: Uuid,
     tools: Vec<Tool>,
-    /// Each with its call's id and its tool's name.
-    results: Mutex<Vec<(String, String, String)>>,
+    results: Mutex<Vec<CallResult>>,
     supplied: Notify,
     closed: CancellationToken,
 }
 
+pub struct CallResult {
+    pub call_id: String,
+    pub tool: String,
+    pub text: String,
+}
+
 impl Bridge {
-    /// Calls stop waiting when the guard is dropped.
+    /// Calls stop waiting when the returned guard is dropped.
     pub fn new(tools: Vec<Tool>) -> (Self, DropGuard) {
-        let (results, supplied, closed) =
-            (Mutex::default(), Notify::new(), CancellationToken::new());
-        (
-            Self(Arc::new(Shared {
-                secret: Uuid::now_v7(),
-                tools,
-                results,
-                supplied,
-                closed: closed.clone(),
-            })),
-            closed.drop_guard(),
-        )
+        let closed = CancellationToken::new();
+        let shared = Shared {
+            secret: Uuid::now_v7(),
+            tools,
+            results: Mutex::default(),
+            supplied: Notify::new(),
+            closed: closed.clone(),
+        };
+        (Self(Arc::new(shared)), closed.drop_guard())
     }
 
     pub fn url(&self) -> String {
         format!("http://{HOST}/{}", self.0.secret)
     }
 
-    pub fn supply(&self, id: String, name: String, text: String) {
-        self.0.results.lock().push((id, name, text));
+    pub fn supply(&self, result: CallResult) {
+        self.0.results.lock().push(result);
         self.0.supplied.notify_waiters();
     }
 
-    pub async fn answer(&self, request: Request) -> Response {
+    pub async fn handle(&self, request: Request) -> Response {
         if request.uri().to_string() != self.url() {
             return StatusCode::NOT_FOUND.into_response();
         }
@@ -82,12 +85,13 @@ impl Bridge {
     }
 
     /// A program that does not say which call this is gets the results of a tool in order.
-    fn take(&self, id: Option<&str>, name: &str) -> Option<String> {
+    fn take_result(&self, call_id: Option<&str>, tool: &str) -> Option<String> {
+        let is_for_call = |result: &CallResult| {
+            result.tool == tool && call_id.is_none_or(|id| id == result.call_id)
+        };
         let mut results = self.0.results.lock();
-        let at = results
-            .iter()
-            .position(|(call, tool, _)| tool == name && id.is_none_or(|id| id == call))?;
-        Some(results.remove(at).2)
+        let index = results.iter().position(is_for_call)?;
+        Some(results.remove(index).text)
     }
 }
 
@@ -101,16 +105,8 @@ impl ServerHandler for Bridge {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let described = |tool: &Tool| {
-            rmcp::model::Tool::new(
-                tool.name.clone(),
-                tool.description.clone(),
-                tool.parameters.as_object().cloned().unwrap_or_default(),
-            )
-        };
-        Ok(ListToolsResult::with_all_items(
-            self.0.tools.iter().map(described).collect(),
-        ))
+        let tools = self.0.tools.iter().map(to_mcp_tool).collect();
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -118,18 +114,28 @@ impl ServerHandler for Bridge {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let id = context
+        let not_granted = || ErrorData::invalid_params("No such call was granted.", None);
+        if !self.0.tools.iter().any(|tool| tool.name == call.name) {
+            return Err(not_granted());
+        }
+        let call_id = context
             .meta
             .get("claudecode/toolUseId")
             .and_then(|id| id.as_str());
-        while self.0.tools.iter().any(|tool| tool.name == call.name) {
+        loop {
+            // The wait is registered before the look, so that no result can slip in between.
             let supplied = self.0.supplied.notified();
-            if let Some(text) = self.take(id, &call.name) {
+            if let Some(text) = self.take_result(call_id, &call.name) {
                 return Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into());
-            } else if self.0.closed.run_until_cancelled(supplied).await.is_none() {
-                break;
+            }
+            if self.0.closed.run_until_cancelled(supplied).await.is_none() {
+                return Err(not_granted());
             }
         }
-        Err(ErrorData::invalid_params("No such call was granted.", None))
     }
+}
+
+fn to_mcp_tool(tool: &Tool) -> rmcp::model::Tool {
+    let schema = tool.parameters.as_object().cloned().unwrap_or_default();
+    rmcp::model::Tool::new(tool.name.clone(), tool.description.clone(), schema)
 }

@@ -1,96 +1,109 @@
-//! A prompt as the program takes it: instructions, tools, and the whole chat as one message. Pure.
+//! Writes a prompt in the form that the program takes: instructions, tools, and the whole chat as
+//! one message. It does no IO.
 
 use serde_json::{Value, json};
-use waypost_api::{BuiltInTool, Model, Part};
+use waypost_api::{BuiltInTool, Part};
 use waypost_core::prompt::{Format, Prompt, Tool, ToolChoice};
+use waypost_protocols::blocks::{self, Block, Role, ToolHistory};
+use waypost_protocols::{Recipient, openai_chat};
 
-use crate::drivers::Target;
-use crate::drivers::blocks::{self, Block, USER};
-
-/// The program looks for `/command` and `@file` in a message's last block, so that is always this one.
+/// The program looks for `/command` and `@file` in a message's last block, so the last block is
+/// always this text.
 const CLOSING: &str = "(Reply to the last message above.)";
+/// Without any instructions the program would use its own, which are for writing code.
+const FALLBACK_INSTRUCTIONS: &str = "You are a helpful assistant.";
 
 pub struct Input {
     pub model: String,
     pub system: String,
     pub tools: Vec<Tool>,
     pub max_output_tokens: Option<u32>,
-    /// For its standard input.
-    pub line: String,
+    pub stdin_line: String,
 }
 
 impl Input {
-    pub fn new(target: &Target<'_>, model: &Model, prompt: &Prompt) -> Self {
-        let (mut system, mut tools) = (prompt.system.clone(), prompt.tools.clone());
-        // A loaded skill is the one result that is not fenced, so the worker gets its skills at the start.
+    pub fn new(recipient: Recipient<'_>, prompt: &Prompt) -> Self {
+        let mut system = prompt.system.clone();
+        let mut tools = prompt.tools.clone();
+        // A loaded skill is the one tool result that is not fenced, so a worker gets its skills at
+        // the start.
         if let Some(skills) = &prompt.skills {
             system = system.replace(&skills.menu, &skills.inlined);
             tools.retain(|tool| tool.name != BuiltInTool::LoadSkill.as_str());
         }
-        tools.retain(|_| prompt.options.tool_choice == ToolChoice::Auto);
+        if prompt.options.tool_choice != ToolChoice::Auto {
+            tools.clear();
+        }
         if system.trim().is_empty() {
-            // Or the program would use its own, which are for writing code.
-            system = "You are a helpful assistant.".to_owned();
+            system = FALLBACK_INSTRUCTIONS.to_owned();
         }
 
-        let history = Prompt {
-            messages: prompt.messages.clone(),
-            ..Prompt::default()
-        };
-        let messages = blocks::alternating(target, model, &history);
-        let (text, has_history) = (
-            |text: &str| json!({"type": "text", "text": text}),
-            messages.len() > 1,
-        );
-        let mut content: Vec<Value> = Vec::new();
-        for (role, blocks) in messages {
-            content.extend(has_history.then(|| {
-                text(if role == USER {
-                    "[Message to you]"
-                } else {
-                    "[Your reply]"
-                })
-            }));
-            content.extend(blocks.into_iter().filter_map(|block| match block {
-                Block::Text(said) => Some(text(&said)),
-                Block::Image { media_type, base64 } => Some(
-                    json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}}),
-                ),
-                _ => None,
-            }));
-        }
-        content.push(text(CLOSING));
-        let message = json!({"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": null, "client_composed": true});
+        let message = json!({
+            "type": "user",
+            "message": {"role": "user", "content": write_chat(recipient, prompt)},
+            "parent_tool_use_id": null,
+            "client_composed": true,
+        });
         Self {
-            model: model.id.clone(),
+            model: recipient.model.id.clone(),
             system,
             tools,
             max_output_tokens: prompt.max_output_tokens,
-            line: format!("{message}\n"),
+            stdin_line: format!("{message}\n"),
         }
     }
 }
 
-/// The program has no way to set sampling, which is left out without a refusal: nearly every client sends it.
-pub fn untranslatable(prompt: &Prompt) -> Option<&'static str> {
+/// Writes the whole chat as the blocks of one message, with a label before each speaker's turn.
+fn write_chat(recipient: Recipient<'_>, prompt: &Prompt) -> Vec<Value> {
+    let messages = blocks::alternating(recipient, &prompt.messages, ToolHistory::AsText);
+    let needs_labels = messages.len() > 1;
+
+    let mut content = Vec::new();
+    for message in messages {
+        if needs_labels {
+            content.push(text_block(match message.role {
+                Role::User => "[Message to you]",
+                Role::Assistant => "[Your reply]",
+            }));
+        }
+        for block in message.blocks {
+            match block {
+                Block::Text(text) => content.push(text_block(&text)),
+                Block::Image { media_type, base64 } => content.push(json!({
+                    "type": "image",
+                    "source": {"type": "base64", "media_type": media_type, "data": base64},
+                })),
+                _ => {}
+            }
+        }
+    }
+    content.push(text_block(CLOSING));
+    content
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+/// Returns a field that the prompt needs and that the program has no way to take. The program
+/// cannot set sampling either, but nearly every client sends that, so it is left out silently.
+pub fn unsupported_field(prompt: &Prompt) -> Option<&str> {
     let options = &prompt.options;
-    let lacking = [
-        ("stop", !options.stop.is_empty()),
-        ("response_format", options.format != Format::Text),
-        ("reasoning_effort", options.effort.is_some()),
-        (
-            "tool_choice",
-            matches!(
-                options.tool_choice,
-                ToolChoice::Required | ToolChoice::Named(_)
-            ),
-        ),
-        (
-            "messages",
-            prompt.has_part(|part| matches!(part, Part::LinkedImage { .. })),
-        ),
-    ];
-    lacking
-        .into_iter()
-        .find_map(|(field, is_needed)| is_needed.then_some(field))
+    if !options.stop.is_empty() {
+        Some("stop")
+    } else if options.format != Format::Text {
+        Some("response_format")
+    } else if options.effort.is_some() {
+        Some("reasoning_effort")
+    } else if matches!(
+        options.tool_choice,
+        ToolChoice::Required | ToolChoice::Named(_)
+    ) {
+        Some("tool_choice")
+    } else if prompt.has_part(|part| matches!(part, Part::LinkedImage { .. })) {
+        Some("messages")
+    } else {
+        openai_chat::exclusive_field(prompt)
+    }
 }

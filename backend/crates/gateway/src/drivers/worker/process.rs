@@ -1,5 +1,6 @@
-//! Starts the program, with nothing of the server's environment, in a sandbox whose one way out is a socket.
+//! Starts the program with nothing of the server's environment, and reads its output line by line.
 
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -12,25 +13,47 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::task::AbortOnDropHandle;
 use waypost_api::Worker;
 use waypost_core::config::find_program;
+use waypost_protocols::Cause;
 
-use super::bridge::SERVER;
+use super::bridge::SERVER_NAME;
 use super::input::Input;
-use crate::drivers::wire::MAX_PIECE_BYTES;
-use crate::drivers::{Cause, Fault, Keys, Target};
+use super::sandbox::{self, Paths};
+use crate::drivers::fault::Fault;
+use crate::drivers::target::Target;
+use crate::drivers::transport::MAX_MESSAGE_BYTES;
+use crate::keys::Keys;
 
-/// To save its own files, once it has answered.
-const GRACE: Duration = Duration::from_secs(2);
-const KEPT_ERROR_BYTES: u64 = 4096;
-const FLAGS: &str = "--print --input-format=stream-json --output-format=stream-json --verbose --include-partial-messages --tools= \
-    --setting-sources= --strict-mcp-config --disable-slash-commands --permission-mode=dontAsk --no-session-persistence";
-/// Only the gateway tries again, and only Waypost shortens a chat.
-const VARIABLES: [(&str, &str); 11] = [
+/// The program gets this long to save its own files, once it has answered.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+const KEPT_STDERR_BYTES: u64 = 4096;
+
+// These files are in the scratch folder.
+const SOCKET_FILE: &str = "socket";
+const SYSTEM_PROMPT_FILE: &str = "system";
+const MCP_CONFIG_FILE: &str = "mcp.json";
+
+const FLAGS: [&str; 11] = [
+    "--print",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--include-partial-messages",
+    "--tools=",
+    "--setting-sources=",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    "--permission-mode=dontAsk",
+    "--no-session-persistence",
+];
+/// Retries and compaction are off, because only the gateway tries again, and only Waypost shortens
+/// a chat.
+const ENVIRONMENT: [(&str, &str); 11] = [
     ("PATH", "/usr/local/bin:/usr/bin:/bin"),
     ("LANG", "C.UTF-8"),
     ("CLAUDE_CODE_MAX_RETRIES", "0"),
@@ -43,154 +66,83 @@ const VARIABLES: [(&str, &str); 11] = [
     ("ENABLE_CLAUDEAI_MCP_SERVERS", "false"),
     ("ENABLE_TOOL_SEARCH", "false"),
 ];
-/// What any program needs to start and to check a certificate. The sandbox may read these.
-const SYSTEM: &str = "/usr/bin /usr/lib /usr/lib64 /usr/share/ca-certificates /usr/share/zoneinfo /bin /lib /lib64 /etc/ld.so.cache \
-    /etc/ssl/certs /etc/pki/tls/certs /etc/pki/ca-trust/extracted";
-const NO_SANDBOX: &str = "It needs Linux, bubblewrap, and a kernel that lets the server's user make namespaces. \
-    Provide those, or turn the sandbox off.";
 
 pub struct Process {
     child: Child,
     group: Pid,
     lines: FramedRead<ChildStdout, LinesCodec>,
-    /// Feeds it, and gives the beginning of its standard error.
-    errors: AbortOnDropHandle<String>,
+    /// This task writes the standard input, and returns the beginning of the standard error.
+    stderr: AbortOnDropHandle<String>,
     keys: Keys,
     _scratch: TempDir,
 }
 
-/// As the program sees them.
-struct Places {
-    waypost: PathBuf,
-    program: PathBuf,
-    home: PathBuf,
-    scratch: PathBuf,
-}
-
 impl Process {
-    /// With the socket on which it asks for all that it wants from outside.
+    /// Returns the process, and the socket on which it asks for all that it wants from outside.
     pub async fn start(
         target: &Target<'_>,
         worker: &Worker,
         home: &Path,
-        bridge: &str,
+        bridge_url: &str,
         input: Input,
     ) -> Result<(Self, UnixListener), Fault> {
-        let missing = format!(
-            "The program “{}” was not found on the server. Install Claude Code, and give its whole path.",
-            worker.program
-        );
-        let program = find_program(&worker.program)
-            .and_then(|link| link.canonicalize().ok())
-            .ok_or_else(|| Fault::own(Cause::NoProgram, missing))?;
-        let failed = |error: std::io::Error| {
-            Fault::own(
-                Cause::NoProgram,
-                format!("The program could not be started: {error}."),
-            )
-        };
-        let (scratch, socket) = prepare(home, bridge, &input).await.map_err(failed)?;
-        // An upgrade may have replaced the file.
-        let waypost = std::env::current_exe()
-            .map_err(failed)?
-            .to_string_lossy()
-            .trim_end_matches(" (deleted)")
-            .into();
-        let outside = Places {
-            waypost,
+        let program = resolve_program(&worker.program)?;
+        let scratch = prepare_folders(home, bridge_url, &input)
+            .await
+            .map_err(not_started)?;
+        let socket = UnixListener::bind(scratch.path().join(SOCKET_FILE)).map_err(not_started)?;
+        let outside = Paths {
+            waypost: own_executable().map_err(not_started)?,
             program,
             home: home.to_owned(),
             scratch: scratch.path().to_owned(),
         };
-        let (mut command, places) = if worker.sandbox {
-            sandboxed(&outside)?
-        } else {
-            (Command::new(&outside.waypost), outside)
-        };
 
-        command
-            .arg("confine")
-            .arg(places.scratch.join("socket"))
-            .arg("--")
-            .arg(&places.program)
-            .args(FLAGS.split_whitespace());
-        command
-            .arg(format!("--model={}", input.model))
-            .arg(format!("--allowedTools=mcp__{SERVER}"));
-        command
-            .arg("--system-prompt-file")
-            .arg(places.scratch.join("system"))
-            .arg("--mcp-config")
-            .arg(places.scratch.join("mcp.json"));
-        command
-            .env_clear()
-            .envs(VARIABLES)
-            .envs([("HOME", &places.home), ("CLAUDE_CONFIG_DIR", &places.home)]);
-        command
-            .env("ANTHROPIC_BASE_URL", &target.provider.base_url)
-            .envs(
-                target
-                    .keys
-                    .key
-                    .iter()
-                    .map(|key| ("ANTHROPIC_API_KEY", key.expose())),
-            );
-        command.envs(
-            input
-                .max_output_tokens
-                .map(|limit| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string())),
-        );
-        command
+        let mut command = if worker.sandbox {
+            sandbox::command(&outside)?
+        } else {
+            Command::new(&outside.waypost)
+        };
+        let paths = if worker.sandbox {
+            Paths::inside_sandbox()
+        } else {
+            outside
+        };
+        add_arguments(&mut command, &paths, &input);
+        set_environment(&mut command, &paths, target, &input);
+        let child = command
             .current_dir(scratch.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child = command
+            .stderr(Stdio::piped())
             .process_group(0)
             .kill_on_drop(true)
             .spawn()
-            .map_err(failed)?;
+            .map_err(not_started)?;
 
-        let (Some(id), Some(mut stdin), Some(stdout), Some(mut stderr)) = (
-            child.id(),
-            child.stdin.take(),
-            child.stdout.take(),
-            child.stderr.take(),
-        ) else {
-            return Err(failed(std::io::ErrorKind::BrokenPipe.into()));
-        };
-        let errors = AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut kept = Vec::new();
-            let reading = async {
-                (&mut stderr)
-                    .take(KEPT_ERROR_BYTES)
-                    .read_to_end(&mut kept)
-                    .await?;
-                tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
-            };
-            let _ = tokio::join!(
-                async move { stdin.write_all(input.line.as_bytes()).await },
-                reading
-            );
-            String::from_utf8_lossy(&kept).into_owned()
-        }));
-        let (group, lines) = (
-            Pid::from_raw(id.cast_signed()),
-            FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_PIECE_BYTES)),
-        );
-        Ok((
-            Self {
-                child,
-                group,
-                lines,
-                errors,
-                keys: target.keys.clone(),
-                _scratch: scratch,
-            },
-            socket,
-        ))
+        let process = Self::attach(child, input.stdin_line, target.keys.clone(), scratch)
+            .ok_or_else(|| not_started(io::ErrorKind::BrokenPipe.into()))?;
+        Ok((process, socket))
     }
 
+    /// Returns `None` if the child lacks its id or one of its pipes.
+    fn attach(mut child: Child, stdin_line: String, keys: Keys, scratch: TempDir) -> Option<Self> {
+        let group = Pid::from_raw(child.id()?.cast_signed());
+        let stdin = child.stdin.take()?;
+        let stdout = child.stdout.take()?;
+        let stderr = child.stderr.take()?;
+        let task = tokio::spawn(write_stdin_and_read_stderr(stdin, stdin_line, stderr));
+        Some(Self {
+            child,
+            group,
+            lines: FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)),
+            stderr: AbortOnDropHandle::new(task),
+            keys,
+            _scratch: scratch,
+        })
+    }
+
+    /// Returns the next line of output as JSON. It is a fault if there is none.
     pub async fn next_line(&mut self) -> Result<Value, Fault> {
         while let Some(line) = self.lines.next().await {
             let line = line.map_err(|_| Fault::new(Cause::Garbled))?;
@@ -199,75 +151,63 @@ impl Process {
                     .map_err(|_| Fault::quoting(Cause::Garbled, None, &line, &self.keys));
             }
         }
-        let said = timeout(GRACE, &mut self.errors)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_default();
-        Err(match said.strip_prefix("bwrap: ") {
-            Some(why) => Fault::own(
-                Cause::NoSandbox,
-                format!(
-                    "{} {NO_SANDBOX}",
-                    Fault::quoting(Cause::NoSandbox, None, why, &self.keys)
-                ),
-            ),
-            None => Fault::quoting(Cause::Exited, None, &said, &self.keys),
-        })
+        Err(self.exit_fault().await)
     }
 
-    pub async fn let_end(mut self) {
-        let _ = timeout(GRACE, async { while self.lines.next().await.is_some() {} }).await;
+    /// Gives the program a moment to end by itself, and then kills it.
+    pub async fn shut_down(mut self) {
+        let drain = async { while self.lines.next().await.is_some() {} };
+        let _ = timeout(EXIT_GRACE, drain).await;
+    }
+
+    /// Explains from the standard error why the output ended early.
+    async fn exit_fault(&mut self) -> Fault {
+        let stderr = match timeout(EXIT_GRACE, &mut self.stderr).await {
+            Ok(Ok(text)) => text,
+            _ => String::new(),
+        };
+        let Some(reason) = stderr.strip_prefix("bwrap: ") else {
+            return Fault::quoting(Cause::Exited, None, &stderr, &self.keys);
+        };
+        let quoted = Fault::quoting(Cause::NoSandbox, None, reason, &self.keys);
+        Fault::with_message(Cause::NoSandbox, format!("{quoted} {}", sandbox::ADVICE))
     }
 }
 
 impl Drop for Process {
-    /// The child is not yet reaped, so its group cannot be another's. Bubblewrap takes its namespace with it.
+    /// The child is not yet reaped, so its group id cannot be another's. Bubblewrap takes its
+    /// namespace with it.
     fn drop(&mut self) {
         let _ = killpg(self.group, Signal::SIGKILL);
         let _ = self.child.start_kill();
     }
 }
 
-/// Has Waypost print its version in a worker's sandbox.
-pub async fn try_sandbox() -> Result<(), Fault> {
-    let failed = |why: String| {
-        Fault::own(
-            Cause::NoSandbox,
-            format!(
-                "The sandbox could not be made: {}. {NO_SANDBOX}",
-                why.trim()
-            ),
-        )
-    };
-    let (own, scratch) = std::env::current_exe()
-        .and_then(|own| Ok((own, tempfile::tempdir()?)))
-        .map_err(|error| failed(error.to_string()))?;
-    let places = Places {
-        waypost: own.clone(),
-        program: own,
-        home: scratch.path().into(),
-        scratch: scratch.path().into(),
-    };
-    match sandboxed(&places)?
-        .0
-        .arg("--version")
-        .env_clear()
-        .output()
-        .await
-    {
-        Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(failed(String::from_utf8_lossy(&output.stderr).into_owned())),
-        Err(error) => Err(failed(error.to_string())),
-    }
+fn resolve_program(name: &str) -> Result<PathBuf, Fault> {
+    let path = find_program(name).and_then(|link| link.canonicalize().ok());
+    path.ok_or_else(|| {
+        let message = format!(
+            "The program “{name}” was not found on the server. \
+             Install Claude Code, and give its whole path."
+        );
+        Fault::with_message(Cause::NoProgram, message)
+    })
 }
 
-/// The files are not arguments, which anyone on the machine can read.
-async fn prepare(
-    home: &Path,
-    bridge: &str,
-    input: &Input,
-) -> std::io::Result<(TempDir, UnixListener)> {
+fn own_executable() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    // Linux adds this to the path if an upgrade has replaced the file.
+    Ok(path.to_string_lossy().trim_end_matches(" (deleted)").into())
+}
+
+fn not_started(error: io::Error) -> Fault {
+    let message = format!("The program could not be started: {error}.");
+    Fault::with_message(Cause::NoProgram, message)
+}
+
+/// Makes the home folder, and returns a scratch folder with the instructions and the bridge's URL.
+/// Those are files and not arguments, because anyone on the machine can read a process's arguments.
+async fn prepare_folders(home: &Path, bridge_url: &str, input: &Input) -> io::Result<TempDir> {
     tokio::fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
@@ -277,58 +217,66 @@ async fn prepare(
         .prefix("waypost-worker-")
         .permissions(PermissionsExt::from_mode(0o700))
         .tempdir()?;
+
     let servers = if input.tools.is_empty() {
         json!({})
     } else {
-        json!({SERVER: {"type": "http", "url": bridge}})
+        json!({SERVER_NAME: {"type": "http", "url": bridge_url}})
     };
-    tokio::fs::write(
-        scratch.path().join("mcp.json"),
-        json!({"mcpServers": servers}).to_string(),
-    )
-    .await?;
-    tokio::fs::write(scratch.path().join("system"), &input.system).await?;
-    UnixListener::bind(scratch.path().join("socket")).map(|socket| (scratch, socket))
+    let mcp_config = json!({"mcpServers": servers}).to_string();
+    tokio::fs::write(scratch.path().join(MCP_CONFIG_FILE), mcp_config).await?;
+    tokio::fs::write(scratch.path().join(SYSTEM_PROMPT_FILE), &input.system).await?;
+    Ok(scratch)
 }
 
-/// A command that ends in Waypost's own program, with where things are for it.
-fn sandboxed(outside: &Places) -> Result<(Command, Places), Fault> {
-    let bwrap = find_program("bwrap").ok_or_else(|| {
-        Fault::own(
-            Cause::NoSandbox,
-            format!("The sandbox could not be made: bwrap was not found. {NO_SANDBOX}"),
-        )
-    })?;
-    let [waypost, program, home, scratch] = [
-        "/opt/waypost",
-        "/opt/claude",
-        "/home/worker",
-        "/run/waypost",
-    ]
-    .map(PathBuf::from);
-    let mut command = Command::new(bwrap);
-    command.args("--unshare-all --die-with-parent --new-session --cap-drop ALL --hostname worker --proc /proc --dev /dev --tmpfs /tmp --chdir /tmp".split(' '));
-    command.args(
-        SYSTEM
-            .split_whitespace()
-            .flat_map(|path| ["--ro-bind-try", path, path]),
-    );
-    for (how, from, to) in [
-        ("--ro-bind", &outside.waypost, &waypost),
-        ("--ro-bind", &outside.program, &program),
-        ("--ro-bind", &outside.scratch, &scratch),
-        ("--bind", &outside.home, &home),
-    ] {
-        command.arg(how).arg(from).arg(to);
+/// The program is started through `waypost confine`, which leads its connections to the socket.
+fn add_arguments(command: &mut Command, paths: &Paths, input: &Input) {
+    command
+        .arg("confine")
+        .arg(paths.scratch.join(SOCKET_FILE))
+        .arg("--")
+        .arg(&paths.program)
+        .args(FLAGS)
+        .arg(format!("--model={}", input.model))
+        .arg(format!("--allowedTools=mcp__{SERVER_NAME}"))
+        .arg("--system-prompt-file")
+        .arg(paths.scratch.join(SYSTEM_PROMPT_FILE))
+        .arg("--mcp-config")
+        .arg(paths.scratch.join(MCP_CONFIG_FILE));
+}
+
+fn set_environment(command: &mut Command, paths: &Paths, target: &Target<'_>, input: &Input) {
+    command
+        .env_clear()
+        .envs(ENVIRONMENT)
+        .env("HOME", &paths.home)
+        .env("CLAUDE_CONFIG_DIR", &paths.home)
+        .env("ANTHROPIC_BASE_URL", &target.provider.base_url);
+    if let Some(key) = &target.keys.key {
+        command.env("ANTHROPIC_API_KEY", key.expose());
     }
-    command.arg("--").arg(&waypost);
-    Ok((
-        command,
-        Places {
-            waypost,
-            program,
-            home,
-            scratch,
-        },
-    ))
+    if let Some(limit) = input.max_output_tokens {
+        command.env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit.to_string());
+    }
+}
+
+/// Returns the beginning of the standard error. The rest is read and dropped, so that a full pipe
+/// never blocks the program.
+async fn write_stdin_and_read_stderr(
+    mut stdin: ChildStdin,
+    line: String,
+    mut stderr: ChildStderr,
+) -> String {
+    // The block owns the pipe, so that the pipe closes as soon as the line is written.
+    let writing = async move { stdin.write_all(line.as_bytes()).await };
+    let mut kept = Vec::new();
+    let reading = async {
+        (&mut stderr)
+            .take(KEPT_STDERR_BYTES)
+            .read_to_end(&mut kept)
+            .await?;
+        tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
+    };
+    let _ = tokio::join!(writing, reading);
+    String::from_utf8_lossy(&kept).into_owned()
 }

@@ -1,5 +1,6 @@
-//! The worker's only way out: an HTTP proxy on a socket of its own, which reaches the bridge and the allowed hosts.
-//! TLS passes through unopened, and the login with it.
+//! Serves the HTTP proxy that is a worker's only way out. It listens on a socket of its own, and
+//! reaches only the bridge and the allowed hosts. TLS passes through unopened, and the login with
+//! it.
 
 use std::sync::Arc;
 
@@ -16,10 +17,19 @@ use waypost_api::Provider;
 use super::bridge::{self, Bridge};
 
 const MAX_BODY_BYTES: usize = 64 << 20;
+/// These headers are about one connection, and are not passed on to the next.
+const HOP_HEADERS: [&str; 6] = [
+    "host",
+    "connection",
+    "proxy-connection",
+    "keep-alive",
+    "transfer-encoding",
+    "upgrade",
+];
 
 struct Proxy {
-    /// Each as `host:port`.
-    allowed: Vec<String>,
+    /// Each address has the form `host:port`.
+    allowed_addresses: Vec<String>,
     bridge: Bridge,
     http: reqwest::Client,
 }
@@ -30,64 +40,62 @@ pub fn serve(
     bridge: Bridge,
     http: reqwest::Client,
 ) -> impl Future<Output = ()> + use<> {
-    let listed = provider
-        .worker
-        .iter()
-        .flat_map(|worker| &worker.allowed_hosts)
-        .map(|host| format!("https://{host}"));
-    let allowed = listed
-        .chain([provider.base_url.clone()])
-        .filter_map(|url| place_of(&url))
-        .collect();
-    let service = answer
-        .with_state(Arc::new(Proxy {
-            allowed,
-            bridge,
-            http,
-        }))
-        .into_make_service();
+    let proxy = Proxy {
+        allowed_addresses: allowed_addresses(provider),
+        bridge,
+        http,
+    };
+    let service = handle.with_state(Arc::new(proxy)).into_make_service();
     async { axum::serve(socket, service).await.unwrap_or_default() }
 }
 
-async fn answer(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
-    let (is_tunnel, uri) = (request.method() == Method::CONNECT, request.uri());
-    if uri.host() == Some(bridge::HOST) {
-        return proxy.bridge.answer(request).await;
+fn allowed_addresses(provider: &Provider) -> Vec<String> {
+    let mut addresses = Vec::new();
+    if let Some(worker) = &provider.worker {
+        for host in &worker.allowed_hosts {
+            addresses.extend(address_of(&format!("https://{host}")));
+        }
     }
+    addresses.extend(address_of(&provider.base_url));
+    addresses
+}
+
+async fn handle(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
+    let uri = request.uri();
+    if uri.host() == Some(bridge::HOST) {
+        return proxy.bridge.handle(request).await;
+    }
+
+    let is_tunnel = request.method() == Method::CONNECT;
     let url = if is_tunnel {
         format!("https://{uri}")
     } else {
         uri.to_string()
     };
-    let place = place_of(&url).unwrap_or_default();
-    if !proxy.allowed.contains(&place) {
+    let address = address_of(&url).unwrap_or_default();
+    if !proxy.allowed_addresses.contains(&address) {
         tracing::warn!(
-            place,
+            place = address,
             "a worker asked for a host that is not on its allowlist"
         );
-        return (
-            StatusCode::FORBIDDEN,
-            format!("{place} is not among the worker's allowed hosts."),
-        )
-            .into_response();
+        let message = format!("{address} is not among the worker's allowed hosts.");
+        return (StatusCode::FORBIDDEN, message).into_response();
     }
-    let passed = if is_tunnel {
-        tunnel(&place, request).await
+
+    let response = if is_tunnel {
+        tunnel(&address, request).await
     } else {
-        pass_on(&proxy.http, &url, request).await
+        forward(&proxy.http, &url, request).await
     };
-    passed.unwrap_or_else(|error| {
-        (
-            StatusCode::BAD_GATEWAY,
-            format!("{place} could not be reached: {}.", error.root_cause()),
-        )
-            .into_response()
+    response.unwrap_or_else(|error| {
+        let message = format!("{address} could not be reached: {}.", error.root_cause());
+        (StatusCode::BAD_GATEWAY, message).into_response()
     })
 }
 
-async fn tunnel(place: &str, request: Request) -> anyhow::Result<Response> {
-    let mut outside = TcpStream::connect(place).await?;
-    // It ends when the worker does.
+async fn tunnel(address: &str, request: Request) -> anyhow::Result<Response> {
+    let mut outside = TcpStream::connect(address).await?;
+    // The task needs no handle, because it ends when the worker's connection does.
     tokio::spawn(async move {
         if let Ok(inside) = hyper::upgrade::on(request).await {
             let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(inside), &mut outside).await;
@@ -96,41 +104,33 @@ async fn tunnel(place: &str, request: Request) -> anyhow::Result<Response> {
     Ok(Response::default())
 }
 
-async fn pass_on(http: &reqwest::Client, url: &str, request: Request) -> anyhow::Result<Response> {
+async fn forward(http: &reqwest::Client, url: &str, request: Request) -> anyhow::Result<Response> {
     let (head, body) = request.into_parts();
-    let request = http
+    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await?;
+    let reply = http
         .request(head.method, url)
-        .headers(onward(head.headers))
-        .body(axum::body::to_bytes(body, MAX_BODY_BYTES).await?);
-    let reply = request.send().await?;
-    Ok((
-        reply.status(),
-        onward(reply.headers().clone()),
-        Body::from_stream(reply.bytes_stream()),
-    )
-        .into_response())
+        .headers(without_hop_headers(head.headers))
+        .body(body)
+        .send()
+        .await?;
+
+    let status = reply.status();
+    let headers = without_hop_headers(reply.headers().clone());
+    Ok((status, headers, Body::from_stream(reply.bytes_stream())).into_response())
 }
 
-fn onward(mut headers: HeaderMap) -> HeaderMap {
-    for of_this_hop in [
-        "host",
-        "connection",
-        "proxy-connection",
-        "keep-alive",
-        "transfer-encoding",
-        "upgrade",
-    ] {
-        headers.remove(of_this_hop);
+fn without_hop_headers(mut headers: HeaderMap) -> HeaderMap {
+    for name in HOP_HEADERS {
+        headers.remove(name);
     }
     headers
 }
 
-/// What is compared is what is connected to, however the address was spelt.
-fn place_of(url: &str) -> Option<String> {
+/// Normalises a URL to `host:port`. The proxy checks the same text that it connects to, however the
+/// address was spelt.
+fn address_of(url: &str) -> Option<String> {
     let url = Url::parse(url).ok()?;
-    Some(format!(
-        "{}:{}",
-        url.host_str()?,
-        url.port_or_known_default()?
-    ))
+    let host = url.host_str()?;
+    let port = url.port_or_known_default()?;
+    Some(format!("{host}:{port}"))
 }

@@ -1,0 +1,115 @@
+//! Builds the HTTP requests for each driver, with its address and its way of sending the key.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder};
+use waypost_api::{Driver, Model};
+use waypost_core::prompt::Prompt;
+use waypost_protocols::ChatProtocol;
+
+use super::fault::Fault;
+use super::sigv4;
+use super::target::Target;
+
+/// This is the older of Anthropic's two versions, which compatible servers know too.
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
+/// These characters are escaped in a path. A Bedrock id holds `:`, and an ARN holds `/` too.
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// Builds the request that sends a prompt in the provider's protocol.
+pub fn chat(
+    http: &Client,
+    target: &Target<'_>,
+    protocol: ChatProtocol,
+    model: &Model,
+    prompt: &Prompt,
+) -> Result<RequestBuilder, Fault> {
+    let body = protocol.write_request(target.recipient(model), prompt);
+    let path = target.provider.driver.chat_path();
+    match protocol {
+        ChatProtocol::OpenaiChat | ChatProtocol::Responses => {
+            Ok(with_bearer_key(http, target, Method::POST, path).json(&body))
+        }
+        ChatProtocol::Anthropic => {
+            Ok(with_anthropic_key(http, target, Method::POST, path).json(&body))
+        }
+        ChatProtocol::Bedrock => converse(http, target, model, body.to_string()),
+    }
+}
+
+/// Builds a request that posts JSON with a bearer key.
+pub fn post_json(http: &Client, target: &Target<'_>, path: &str, json: Vec<u8>) -> RequestBuilder {
+    with_bearer_key(http, target, Method::POST, path)
+        .header(CONTENT_TYPE, JSON)
+        .body(json)
+}
+
+/// Returns `None` for a driver that has no list of models at its address.
+pub fn model_list(http: &Client, target: &Target<'_>) -> Option<RequestBuilder> {
+    let request = match target.provider.driver {
+        Driver::OpenaiCompat | Driver::OpenaiResponses => {
+            with_bearer_key(http, target, Method::GET, "models")
+        }
+        Driver::Anthropic => with_anthropic_key(http, target, Method::GET, "v1/models?limit=1000"),
+        Driver::SystemOne => with_bearer_key(http, target, Method::GET, "v1/models"),
+        Driver::Bedrock | Driver::ClaudeCode => return None,
+    };
+    Some(request)
+}
+
+/// Bedrock takes either an API key or a request that is signed with access keys.
+fn converse(
+    http: &Client,
+    target: &Target<'_>,
+    model: &Model,
+    body: String,
+) -> Result<RequestBuilder, Fault> {
+    let id = utf8_percent_encode(&model.id, ESCAPED_IN_PATH).to_string();
+    let path = target.provider.driver.chat_path().replace("{id}", &id);
+    if target.keys.access_key_id.is_none() {
+        return Ok(post_json(http, target, &path, body.into_bytes()));
+    }
+    let url = target.url(&path);
+    let signature = sigv4::signed_headers(target, &url, &body)?;
+    Ok(http
+        .post(&url)
+        .headers(signature)
+        .header(CONTENT_TYPE, JSON)
+        .body(body))
+}
+
+fn with_bearer_key(
+    http: &Client,
+    target: &Target<'_>,
+    method: Method,
+    path: &str,
+) -> RequestBuilder {
+    let request = http.request(method, target.url(path));
+    match &target.keys.key {
+        Some(key) => request.bearer_auth(key.expose()),
+        None => request,
+    }
+}
+
+fn with_anthropic_key(
+    http: &Client,
+    target: &Target<'_>,
+    method: Method,
+    path: &str,
+) -> RequestBuilder {
+    let request = http
+        .request(method, target.url(path))
+        .header("anthropic-version", ANTHROPIC_VERSION);
+    if let Some(key) = &target.keys.key
+        && let Ok(mut header) = HeaderValue::from_str(key.expose())
+    {
+        header.set_sensitive(true);
+        return request.header("x-api-key", header);
+    }
+    request
+}

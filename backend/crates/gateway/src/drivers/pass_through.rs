@@ -1,0 +1,98 @@
+//! Streams a provider's own events to a caller that speaks the same protocol.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::timeout;
+use waypost_protocols::Metadata;
+use waypost_protocols::decode::Event;
+use waypost_protocols::openai_chat::PassThrough;
+use waypost_runs::{Delivery, Step};
+
+use super::fault::Fault;
+use super::limits;
+use super::transport::{Events, next_event};
+use crate::keys::Keys;
+
+/// Events that have already come go out together, up to this many bytes.
+const BATCH_BYTES: usize = 32 << 10;
+
+pub struct PassThroughStream {
+    events: Events,
+    reply: PassThrough,
+    keys: Keys,
+}
+
+impl PassThroughStream {
+    pub fn new(events: Events, reply: PassThrough, keys: Keys) -> Self {
+        Self {
+            events,
+            reply,
+            keys,
+        }
+    }
+
+    /// Reads up to the first content, or to the end if there is none.
+    pub async fn open(&mut self, metadata: &mut Metadata) -> Result<(), Fault> {
+        while metadata.output_bytes == 0 && !self.reply.has_ended() {
+            let event = next_event(&mut self.events).await?;
+            self.feed(event, metadata)?;
+        }
+        Ok(())
+    }
+
+    /// Passes the reply on to the step's caller until it ends or breaks off.
+    pub async fn relay(
+        &mut self,
+        step: &Step<'_>,
+        metadata: &mut Metadata,
+        idle_timeout: Duration,
+    ) -> Result<(), Fault> {
+        let result = self.pass_to_end(step, metadata, idle_timeout).await;
+        self.reply.flush();
+        self.deliver_batch(step).await;
+        let final_events = self.reply.take_final_events();
+        step.pass_on(Delivery::Last(final_events)).await;
+        result
+    }
+
+    async fn pass_to_end(
+        &mut self,
+        step: &Step<'_>,
+        metadata: &mut Metadata,
+        idle_timeout: Duration,
+    ) -> Result<(), Fault> {
+        while !self.reply.has_ended() {
+            limits::check_output_size(metadata)?;
+            if self.reply.ready_bytes() < BATCH_BYTES
+                && let Some(event) = next_event(&mut self.events).now_or_never()
+            {
+                self.feed(event?, metadata)?;
+                continue;
+            }
+
+            // The batch is full, or the provider has sent nothing more yet.
+            self.deliver_batch(step).await;
+            let silence = limits::allowed_silence(metadata, idle_timeout);
+            let event = timeout(silence, next_event(&mut self.events))
+                .await
+                .map_err(|_| limits::stalled(silence))??;
+            self.feed(event, metadata)?;
+        }
+        Ok(())
+    }
+
+    async fn deliver_batch(&mut self, step: &Step<'_>) {
+        step.keep(self.reply.take_parts());
+        if self.reply.ready_bytes() > 0 {
+            let events = self.reply.take_ready_events();
+            step.pass_on(Delivery::Events(events)).await;
+        }
+    }
+
+    fn feed(&mut self, event: Event, metadata: &mut Metadata) -> Result<(), Fault> {
+        self.reply
+            .feed(event, metadata)
+            .map_err(|error| Fault::from_reply(error, &self.keys))
+    }
+}

@@ -1,0 +1,6 @@
+//! Finds out whether each model of a provider works, whether the provider is saved or not, and
+//! which field to fix if one does not.
+
+mod checks;
+mod diagnosis;
+mod entry_points;

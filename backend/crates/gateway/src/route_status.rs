@@ -1,0 +1,109 @@
+//! Answers questions about what routes and providers can do at this moment, from memory alone.
+
+use chrono::{DateTime, Utc};
+use waypost_api::{EMBEDDING_ROUTE, ModelKind, Provider, RouteChoice};
+use waypost_core::error::{Error, Result};
+
+use crate::catalog::wrong_kind_message;
+use crate::state::Gateway;
+
+impl Gateway {
+    /// Returns whether a request on the route would have a chat model to try.
+    pub fn can_answer(&self, route: &str) -> bool {
+        let catalog = self.catalog.get();
+        catalog.usable_entries(route, ModelKind::Chat).is_ok()
+    }
+
+    /// Returns whether some model of the route may take images.
+    pub fn can_see(&self, route: &str) -> bool {
+        let catalog = self.catalog.get();
+        let Ok(entries) = catalog.usable_entries(route, ModelKind::Chat) else {
+            // A route that has no model fails with a better reason of its own.
+            return true;
+        };
+        entries
+            .iter()
+            .any(|entry| entry.model.images != Some(false))
+    }
+
+    /// Returns the id of the model that makes Waypost's vectors.
+    pub fn embedding_model(&self) -> Option<String> {
+        let catalog = self.catalog.get();
+        let entries = catalog
+            .usable_entries(EMBEDDING_ROUTE, ModelKind::Embedding)
+            .ok()?;
+        Some(entries.first()?.model.id.clone())
+    }
+
+    /// Returns whether every entry of the route has just failed.
+    pub fn is_cooling_down(&self, route: &str) -> bool {
+        let catalog = self.catalog.get();
+        let now = Utc::now();
+        let Ok(route) = catalog.route(route) else {
+            return false;
+        };
+        route.chain.iter().all(|entry| {
+            let health = self.statistics.of(&entry.provider, &entry.model);
+            health.cooling_until(now).is_some()
+        })
+    }
+
+    /// Lists the routes that have a model to try.
+    pub fn choices(&self) -> Vec<RouteChoice> {
+        let catalog = self.catalog.get();
+        let mut choices = Vec::new();
+        for route in &catalog.routes {
+            if let Ok(entries) = catalog.usable_entries(&route.name, route.kind) {
+                choices.push(RouteChoice {
+                    name: route.name.clone(),
+                    kind: route.kind,
+                    models: entries.iter().map(|entry| entry.model.id.clone()).collect(),
+                });
+            }
+        }
+        choices
+    }
+
+    /// Checks the route that a program named as its `model`.
+    pub fn require_route(&self, name: &str, kind: ModelKind) -> Result<()> {
+        match self.catalog.get().route(name) {
+            Ok(route) if route.kind == kind => Ok(()),
+            Ok(route) => Err(Error::invalid("model", wrong_kind_message(route, kind))),
+            Err(error) => {
+                let message = format!(
+                    "{error} “model” is a route, or agent/NAME. GET /v1/models lists them."
+                );
+                Err(Error { message, ..error }.at("model"))
+            }
+        }
+    }
+
+    /// Lists the enabled providers whose state is known, each with whether it is down.
+    pub fn outages(&self) -> Vec<(String, bool)> {
+        let catalog = self.catalog.get();
+        let now = Utc::now();
+        let mut outages = Vec::new();
+        for provider in &catalog.providers {
+            if provider.enabled
+                && let Some(is_down) = self.is_down(provider, now)
+            {
+                outages.push((provider.name.clone(), is_down));
+            }
+        }
+        outages
+    }
+
+    /// A provider is down if one of its models is failing and its latest request failed. It is up
+    /// if neither is so. Otherwise its state is not known.
+    fn is_down(&self, provider: &Provider, now: DateTime<Utc>) -> Option<bool> {
+        let healths: Vec<_> = provider
+            .models
+            .iter()
+            .map(|model| self.statistics.of(&provider.name, &model.id))
+            .collect();
+        let latest = healths.iter().max_by_key(|health| health.tried_at())?;
+        let latest_failed = !latest.last_ok()?;
+        let has_failing_model = healths.iter().any(|health| health.is_failing(now));
+        (latest_failed == has_failing_model).then_some(has_failing_model)
+    }
+}

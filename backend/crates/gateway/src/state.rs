@@ -1,0 +1,89 @@
+//! Defines the [`Gateway`], and keeps its snapshot of providers and routes up to date. The modules
+//! beside this one add the rest of its methods.
+
+use std::sync::Arc;
+
+use sqlx::PgPool;
+use waypost_core::config::Config;
+use waypost_core::error::Result;
+use waypost_ledger::Statistics;
+use waypost_runs::Runs;
+use waypost_store::db::{Change, Snapshot};
+use waypost_store::secrets::Secrets;
+
+use crate::catalog::Catalog;
+use crate::draft::has_same_connection;
+use crate::drivers::Drivers;
+use crate::observations::Observations;
+use crate::prices;
+
+#[derive(Clone)]
+pub struct Gateway {
+    pub(crate) pool: PgPool,
+    pub(crate) secrets: Secrets,
+    pub(crate) runs: Runs,
+    pub(crate) drivers: Drivers,
+    pub(crate) statistics: Statistics,
+    /// Requests read this snapshot, so that they need nothing from Postgres.
+    pub(crate) catalog: Arc<Snapshot<Catalog>>,
+    pub(crate) observations: Arc<Observations>,
+}
+
+impl Gateway {
+    pub async fn open(
+        pool: PgPool,
+        secrets: Secrets,
+        runs: Runs,
+        statistics: Statistics,
+        config: &Config,
+    ) -> anyhow::Result<Self> {
+        prices::install_built_in(&pool).await?;
+        let worker_folder = config.data_dir().unwrap_or_default().join("workers");
+        let gateway = Self {
+            pool,
+            secrets,
+            runs,
+            drivers: Drivers::new(config.deadlines, worker_folder)?,
+            statistics,
+            catalog: Arc::default(),
+            observations: Arc::default(),
+        };
+        gateway.reload().await?;
+        Ok(gateway)
+    }
+
+    /// Replaces the snapshots of secrets, providers and routes with what Postgres holds.
+    pub async fn reload(&self) -> sqlx::Result<()> {
+        self.secrets.reload().await?;
+        let before = self.catalog.get();
+        self.catalog.reload(self.read_catalog()).await?;
+
+        // A provider that is reached in another way begins with a clean record, whichever replica
+        // changed it.
+        for provider in &self.catalog.get().providers {
+            if let Ok(old) = before.provider(&provider.name)
+                && !has_same_connection(old, provider)
+            {
+                self.statistics.forget(&provider.name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits a change to providers or routes, and reloads so that the next request sees it.
+    pub async fn commit(&self, change: Change) -> Result<()> {
+        let gateway = self.clone();
+        change
+            .commit_and(async move { gateway.reload().await })
+            .await
+    }
+
+    /// Reads the configuration from Postgres, in one transaction so that no change is seen in part.
+    pub(crate) async fn read_catalog(&self) -> sqlx::Result<Catalog> {
+        let mut tx = self
+            .pool
+            .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            .await?;
+        Catalog::read(&mut tx).await
+    }
+}

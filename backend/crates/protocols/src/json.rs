@@ -1,0 +1,44 @@
+//! Small helpers for reading and building JSON, which every protocol uses.
+
+use serde_json::Value;
+
+/// Returns the text of a string, and an empty text for any other value.
+pub(crate) fn str_or_empty(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn non_empty_str(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// Returns the items of a list, and no items for any other value.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn token_count(value: &Value) -> Option<u32> {
+    u32::try_from(value.as_u64()?).ok()
+}
+
+/// Sets a field, unless the value is null or an empty list.
+pub(crate) fn set_optional(object: &mut Value, name: &str, value: impl Into<Value>) {
+    let value = value.into();
+    let is_empty_list = value.as_array().is_some_and(Vec::is_empty);
+    if !value.is_null() && !is_empty_list {
+        object[name] = value;
+    }
+}
+
+/// Builds an object from the fields that [`set_optional`] would set. Returns null if there are
+/// none.
+pub(crate) fn optional_object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let mut object = Value::Null;
+    for (name, value) in fields {
+        set_optional(&mut object, name, value);
+    }
+    object
+}
+
+pub(crate) fn data_url(media_type: &str, base64: &str) -> String {
+    format!("data:{media_type};base64,{base64}")
+}

@@ -1,0 +1,81 @@
+//! Reads a provider's own list of models, with what it says about each.
+
+use serde_json::Value;
+use waypost_api::{Driver, Model, ModelKind, Quirks};
+
+use crate::cause::ReplyError;
+use crate::json::items;
+use crate::token_price::per_million;
+
+/// Providers give the size of the context under one of these names.
+const CONTEXT_FIELDS: [&str; 3] = ["max_input_tokens", "context_length", "max_model_len"];
+
+/// Returns the listed models, sorted by id and without duplicates.
+pub fn read(
+    reply: &Value,
+    driver: Driver,
+    quirks: Option<&Quirks>,
+) -> Result<Vec<Model>, ReplyError> {
+    let list = find_list(reply, driver).ok_or(ReplyError::Garbled)?;
+    let id_prefix = quirks
+        .and_then(|quirks| quirks.listed_prefix.as_deref())
+        .unwrap_or_default();
+
+    // Ollama's list is null before any model has been pulled, which counts as empty.
+    let mut models: Vec<_> = items(list)
+        .iter()
+        .filter_map(|item| read_model(item, id_prefix))
+        .collect();
+    if driver == Driver::SystemOne {
+        for model in &mut models {
+            model.kind = ModelKind::Decision;
+        }
+    }
+    models.sort_by(|a, b| a.id.cmp(&b.id));
+    models.dedup_by(|a, b| a.id == b.id);
+    Ok(models)
+}
+
+fn find_list(reply: &Value, driver: Driver) -> Option<&Value> {
+    if reply.is_array() {
+        Some(reply)
+    } else if driver == Driver::SystemOne {
+        reply.get("data").or(reply.get("models"))
+    } else {
+        reply.get("data")
+    }
+}
+
+fn read_model(item: &Value, id_prefix: &str) -> Option<Model> {
+    let id = item["id"].as_str().or(item["name"].as_str())?;
+    if id.contains(char::is_control) {
+        return None;
+    }
+    let id = id.strip_prefix(id_prefix).unwrap_or(id);
+
+    let context_tokens = CONTEXT_FIELDS
+        .into_iter()
+        .find_map(|name| positive_count(&item[name]));
+    // The capabilities and the prices have OpenRouter's names.
+    let pricing = &item["pricing"];
+    Some(Model {
+        context_tokens,
+        tools: list_contains(&item["supported_parameters"], "tools"),
+        images: list_contains(&item["architecture"]["input_modalities"], "image"),
+        input_usd_per_mtok: per_million(&pricing["prompt"]),
+        output_usd_per_mtok: per_million(&pricing["completion"]),
+        cache_read_usd_per_mtok: per_million(&pricing["input_cache_read"]),
+        cache_write_usd_per_mtok: per_million(&pricing["input_cache_write"]),
+        ..Model::named(id.to_owned())
+    })
+}
+
+fn positive_count(value: &Value) -> Option<i32> {
+    let count = i32::try_from(value.as_i64()?).ok()?;
+    (count > 0).then_some(count)
+}
+
+/// Returns `None` if there is no list, since the answer is then unknown.
+fn list_contains(list: &Value, word: &str) -> Option<bool> {
+    Some(list.as_array()?.iter().any(|item| item == word))
+}

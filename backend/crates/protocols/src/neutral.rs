@@ -1,0 +1,100 @@
+//! Defines the reply that belongs to no protocol. The neutral request is
+//! [`Prompt`](waypost_core::prompt::Prompt).
+
+use serde_json::Value;
+use waypost_api::{Finish, Parts, Usd};
+use waypost_core::error::Error;
+use waypost_core::field::excerpt;
+use waypost_core::usage::Usage;
+
+use crate::json::non_empty_str;
+
+/// These are the places in a reply's usage where providers count audio, generated images and
+/// searches.
+const EXTRA_COUNTS: [(&str, BilledExtra); 8] = {
+    use BilledExtra::{Media, Search};
+    [
+        ("/prompt_tokens_details/audio_tokens", Media),
+        ("/input_tokens_details/audio_tokens", Media),
+        ("/completion_tokens_details/audio_tokens", Media),
+        ("/output_tokens_details/audio_tokens", Media),
+        ("/completion_tokens_details/image_tokens", Media),
+        ("/server_tool_use/web_search_requests", Search),
+        ("/num_search_queries", Search),
+        ("/num_sources_used", Search),
+    ]
+};
+
+/// A model's whole reply, in a form that belongs to no protocol.
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub parts: Parts,
+    pub metadata: Metadata,
+}
+
+/// What a provider has said about its reply so far.
+///
+/// Readers write into metadata that their caller owns, so that what is known about the cost
+/// outlives a request that fails or is cancelled.
+#[derive(Debug, Default)]
+pub struct Metadata {
+    pub usage: Option<Usage>,
+    /// The provider's own figure for the cost.
+    pub cost: Option<Usd>,
+    /// The tier of service that the provider says it used.
+    pub service_tier: Option<String>,
+    /// The most expensive extra that the usage counts.
+    pub billed_extra: Option<BilledExtra>,
+    pub finish: Option<Finish>,
+    /// The name under which the model answered.
+    pub model: Option<String>,
+    /// The approximate size of the content so far.
+    pub output_bytes: usize,
+}
+
+/// Something that a provider bills at other prices than text. A later variant can add more to the
+/// bill than an earlier one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BilledExtra {
+    Search,
+    /// Audio in or out, or an image that the model made.
+    Media,
+}
+
+impl Metadata {
+    /// Keeps the first name that the provider gives.
+    pub(crate) fn record_model(&mut self, name: &Value) {
+        if self.model.is_none() {
+            self.model = non_empty_str(name).map(str::to_owned);
+        }
+    }
+
+    pub(crate) fn record_service_tier(&mut self, tier: &Value) {
+        if let Some(tier) = tier.as_str() {
+            self.service_tier = Some(tier.to_owned());
+        }
+    }
+
+    /// Looks through a reply's usage, of any protocol, for a service tier and for billed extras.
+    pub(crate) fn record_extras(&mut self, usage: &Value) {
+        if !usage.is_object() {
+            return;
+        }
+        self.record_service_tier(&usage["service_tier"]);
+        for (pointer, extra) in EXTRA_COUNTS {
+            let count = usage.pointer(pointer).and_then(Value::as_f64);
+            if count.is_some_and(|count| count > 0.0) {
+                self.billed_extra = self.billed_extra.max(Some(extra));
+            }
+        }
+    }
+}
+
+/// Returns the error for a field of a request that the neutral request, or the provider's protocol,
+/// has no way to say.
+pub fn untranslatable(field: &str) -> Error {
+    let field = excerpt(field, 64);
+    let message =
+        format!("“{field}” cannot be translated, and leaving it out would change the answer.");
+    Error::invalid(field, message)
+}

@@ -1,0 +1,134 @@
+//! Writes a prompt as a Responses request.
+
+use serde_json::{Value, json};
+use waypost_core::prompt::{Format, Prompt, Tool, ToolChoice};
+
+use crate::blocks::{self, Block, Role, ToolHistory};
+use crate::json::{data_url, optional_object, set_optional};
+use crate::recipient::Recipient;
+
+/// OpenAI refuses a lower limit on output, and clients test a connection with a limit of 1.
+const MIN_OUTPUT_TOKENS: u32 = 16;
+
+pub(crate) fn write_request(recipient: Recipient<'_>, prompt: &Prompt) -> Value {
+    let mut body = json!({
+        "model": recipient.model.id,
+        "input": write_input(recipient, prompt),
+        "stream": true,
+        "store": false,
+    });
+    if !prompt.system.is_empty() {
+        body["instructions"] = prompt.system.as_str().into();
+    }
+    if let Some(limit) = prompt.max_output_tokens {
+        body["max_output_tokens"] = limit.max(MIN_OUTPUT_TOKENS).into();
+    }
+
+    let options = &prompt.options;
+    let tools: Vec<_> = prompt.tools.iter().map(write_tool).collect();
+    let tool_choice = write_tool_choice(&options.tool_choice);
+    set_optional(&mut body, "tools", tools);
+    set_optional(&mut body, "tool_choice", tool_choice);
+    if options.one_call_at_a_time {
+        body["parallel_tool_calls"] = false.into();
+    }
+
+    let text = optional_object([("format", write_format(&options.format))]);
+    let reasoning = optional_object([("effort", json!(options.effort))]);
+    set_optional(&mut body, "temperature", options.temperature);
+    set_optional(&mut body, "top_p", options.top_p);
+    set_optional(&mut body, "text", text);
+    set_optional(&mut body, "reasoning", reasoning);
+    body
+}
+
+/// The protocol has no stop sequences.
+pub(crate) fn unsupported_field(prompt: &Prompt) -> Option<&'static str> {
+    if prompt.options.stop.is_empty() {
+        None
+    } else {
+        Some("stop")
+    }
+}
+
+fn write_input(recipient: Recipient<'_>, prompt: &Prompt) -> Vec<Value> {
+    let mut input = Vec::new();
+    for message in blocks::alternating(recipient, &prompt.messages, ToolHistory::of(prompt)) {
+        for block in message.blocks {
+            if let Some(item) = write_item(message.role, block) {
+                push_item(&mut input, item);
+            }
+        }
+    }
+    input
+}
+
+/// Adds an item to the input. A user's text or image joins the user's message just before it.
+fn push_item(input: &mut Vec<Value>, mut item: Value) {
+    let user = Role::User.as_str();
+    if item["role"] == user
+        && let Some(last) = input.last_mut()
+        && last["role"] == user
+        && let Some(content) = last["content"].as_array_mut()
+    {
+        content.push(item["content"][0].take());
+    } else {
+        input.push(item);
+    }
+}
+
+/// Returns `None` for reasoning that was sealed in another protocol's form.
+fn write_item(role: Role, block: Block<'_>) -> Option<Value> {
+    let message =
+        |content: Value| json!({"type": "message", "role": role.as_str(), "content": content});
+    let image = |url: &str| json!([{"type": "input_image", "image_url": url, "detail": "auto"}]);
+    let item = match block {
+        Block::Text(text) if role == Role::User => {
+            message(json!([{"type": "input_text", "text": text}]))
+        }
+        Block::Text(text) => message(Value::String(text)),
+        Block::Image { media_type, base64 } => message(image(&data_url(media_type, base64))),
+        Block::LinkedImage(url) => message(image(url)),
+        Block::SealedReasoning(data) if data["type"] == "reasoning" => data.clone(),
+        Block::SealedReasoning(_) => return None,
+        Block::ToolCall(call) => json!({
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+        }),
+        Block::ToolResult { id, text } => {
+            json!({"type": "function_call_output", "call_id": id, "output": text})
+        }
+    };
+    Some(item)
+}
+
+fn write_tool(tool: &Tool) -> Value {
+    let mut definition = blocks::tool_definition(tool, "parameters", tool.parameters.clone());
+    definition["type"] = "function".into();
+    // Strict is the default here, and it refuses a schema that has an optional property.
+    definition["strict"] = tool.strict.into();
+    definition
+}
+
+fn write_tool_choice(choice: &ToolChoice) -> Value {
+    match choice {
+        ToolChoice::Auto => Value::Null,
+        ToolChoice::None | ToolChoice::Spent => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Named(name) => json!({"type": "function", "name": name}),
+    }
+}
+
+fn write_format(format: &Format) -> Value {
+    match format {
+        Format::Text => Value::Null,
+        Format::Json => json!({"type": "json_object"}),
+        Format::Schema(spec) => {
+            let mut format = Value::Object(spec.clone());
+            format["type"] = "json_schema".into();
+            format
+        }
+    }
+}
