@@ -183,7 +183,7 @@ async fn reset_password_works_whether_the_server_runs_or_not_and_ends_logins() {
             .unwrap();
         assert!(command.wait().unwrap().success());
     };
-    let server = Launch::new().start().await;
+    let server = Launch::with_private_postgres().start().await;
     let old = log_in(&server, PASSWORD).await;
     assert!(is_logged_in(&server, session_cookie(&old)).await);
     reset(&server.launch, "second password\r\n");

@@ -27,7 +27,7 @@ async fn dump_tables(database: &PgPool) -> Vec<(String, Vec<String>)> {
 
 #[tokio::test]
 async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_elsewhere() {
-    let server = Launch::new().start().await;
+    let server = Launch::with_private_postgres().start().await;
     let a = server.add_provider("A").await;
     a.require_key("sk-stored");
     server
@@ -170,7 +170,7 @@ async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migr
     let shared = Shared::start().await;
     let database = shared.database().await;
     let earlier = shared.replica();
-    let later = Launch::new();
+    let later = Launch::with_private_postgres();
     sqlx::migrate!("../migrations")
         .run_to(6, &database)
         .await
@@ -278,7 +278,7 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
 
 #[tokio::test]
 async fn a_restore_pauses_missions_and_schedules_and_asks_again_about_an_approved_write() {
-    let (server, a, _b) = start_with_two_providers().await;
+    let (server, a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
     let log_server = server.add_log_server().await;
     server
         .post(
@@ -340,7 +340,7 @@ async fn a_restore_pauses_missions_and_schedules_and_asks_again_about_an_approve
 
 #[tokio::test]
 async fn a_restore_that_fails_leaves_nothing_behind() {
-    let server = Launch::new().start().await;
+    let server = Launch::with_private_postgres().start().await;
     server
         .put("secrets/token", json!({"value": "sk-stored"}))
         .await
@@ -362,7 +362,7 @@ async fn a_restore_that_fails_leaves_nothing_behind() {
     std::io::Write::write_all(&mut copy, secret_key("w").as_bytes()).unwrap();
     copy.finish().unwrap();
 
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     let restore = ["restore", &format!("{file}.wrong")];
     launch.fails(&restore, 1, "Nothing was restored").await;
     assert!(!launch.path("data").exists());

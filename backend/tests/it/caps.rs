@@ -189,7 +189,7 @@ async fn a_caller_who_hangs_up_is_counted_what_was_reserved() {
 #[tokio::test]
 async fn a_step_that_a_crash_cuts_off_is_counted_what_was_reserved() {
     avoid_utc_midnight().await;
-    let (server, a, _b) = start_with_two_providers().await;
+    let (server, a, _b) = launch_with_two_providers(Launch::new().with_quick_recovery()).await;
     let (key, _) = server.create_key(json!({"cap_usd": 0.01})).await;
     let reply = a.enqueue_live();
     reply.send(text_chunk("Half"));

@@ -143,7 +143,8 @@ async fn a_turn_that_ends_while_its_chat_is_read_announces_the_title() {
         .unwrap();
     let end = async {
         let waiting =
-            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'turns'::regclass";
+            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'turns'::regclass
+             AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
         eventually(async || (count(&database, waiting).await > 0).then_some(())).await;
         answer.send(finish_chunk("stop"));
         drop(answer);

@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[tokio::test]
 async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
-    let (server, a, _b) = start_with_two_providers().await;
+    let (server, a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
     let tiered = json!({"id": "small", "input_usd_per_mtok": 0.0375, "tiers": [{"above_tokens": 1000, "input_usd_per_mtok": 2}]});
     let listed = json!({"name": "Open AI", "driver": "openaicompat", "preset": "openai", "base_url": a.url, "credential": "sk-planted-value",
                         "models": [tiered, {"id": "gpt-4o-mini"}]});
@@ -63,8 +63,8 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
         "Nothing differs.\n"
     );
 
-    let empty = Launch::new().start().await;
-    let remote = Launch::new()
+    let empty = Launch::with_private_postgres().start().await;
+    let remote = Launch::with_private_postgres()
         .with("WAYPOST_URL", &empty.url)
         .with("WAYPOST_API_KEY", TOKEN);
     let before = empty.launch.succeeds(&["export"]).await;

@@ -13,7 +13,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_kill_under_load_loses_no_reply_that_a_caller_saw_finish() {
-    let (server, a, _b) = start_with_two_providers().await;
+    let launch = Launch::with_private_postgres().with_quick_recovery();
+    let (server, a, _b) = launch_with_two_providers(launch).await;
     let (key, _) = server.create_key(json!({})).await;
     let database = server.database().await;
     let slow = a.enqueue_live();
@@ -128,7 +129,8 @@ async fn no_reply_ends_before_its_commit() {
         }
     });
     let look = async {
-        let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted";
+        let waiting = "SELECT count(*) FROM pg_stat_activity
+                       WHERE datname = current_database() AND wait_event_type = 'Lock'";
         eventually(async || {
             (received.lock().matches("Hi").count() == 2 && count(&database, waiting).await > 0)
                 .then_some(())
@@ -180,31 +182,16 @@ async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_los
     assert_totals_are_the_sum_of_the_steps(&database).await;
 }
 
-/// Starts Waypost on a database that had these rows at that migration. Returns the server whose
-/// Postgres holds the database, a pool for the database, and the upgraded server.
-async fn start_on_old_database(migration: i64, rows: &'static str) -> (Server, PgPool, Server) {
-    let host = Launch::new().start().await;
-    sqlx::raw_sql("CREATE DATABASE earlier")
-        .execute(&host.database().await)
-        .await
-        .unwrap();
-    let database = PgPool::connect_with(host.launch.socket().database("earlier"))
-        .await
-        .unwrap();
+/// Starts Waypost on a database that had these rows at that migration.
+async fn start_on_old_database(migration: i64, rows: &'static str) -> Server {
+    let database = TestDatabase::create(Template::Empty).await;
+    let pool = PgPool::connect(&database.url()).await.unwrap();
     sqlx::migrate!("../migrations")
-        .run_to(migration, &database)
+        .run_to(migration, &pool)
         .await
         .unwrap();
-    sqlx::raw_sql(rows).execute(&database).await.unwrap();
-    let url = format!(
-        "postgres://waypost@localhost/earlier?host={}",
-        host.launch.path("data/socket").display()
-    );
-    (
-        host,
-        database,
-        Launch::new().with("DATABASE_URL", url).start().await,
-    )
+    sqlx::raw_sql(rows).execute(&pool).await.unwrap();
+    Launch::new().with_database(database).start().await
 }
 
 #[tokio::test]
@@ -216,7 +203,7 @@ async fn a_chat_from_before_commands_opens_whole_and_goes_on() {
                '[{"type": "step", "number": 1, "provider": "A", "model": "m"}, {"type": "text", "text": "Of what?"}]' FROM users;
         INSERT INTO turns (run_id, chat_id, message) SELECT id, id, '[{"type": "text", "text": "status"}]' FROM users;
         UPDATE chats SET head_id = id"#;
-    let (_host, _, server) = start_on_old_database(6, rows).await;
+    let server = start_on_old_database(6, rows).await;
     let provider = server.add_provider("A").await;
     let chats = server.get("chats").await;
     assert_json_includes(
@@ -241,7 +228,8 @@ async fn a_database_from_before_calls_and_members_opens_whole() {
         INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, output_tokens, cost_usd)
         SELECT id, 1, 'answer', 'written_order', 'default', 'A', 'small', 5, 0.25 FROM runs;
         UPDATE steps SET status = 'done'; UPDATE runs SET status = 'done', finished_at = now()";
-    let (_host, database, server) = start_on_old_database(4, rows).await;
+    let server = start_on_old_database(4, rows).await;
+    let database = server.database().await;
     let _provider = server.add_provider("A").await;
     server
         .complete_with_key("wp_earlier", json!({}))

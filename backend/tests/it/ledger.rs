@@ -131,7 +131,7 @@ async fn the_gauge_is_the_sum_of_the_steps_and_promtool_accepts_the_scrape() {
 #[tokio::test]
 async fn windows_are_utc_whatever_the_zone_of_the_database() {
     let server = Launch::new().start().await;
-    let zoned = server.launch.socket();
+    let zoned = server.launch.connect_options();
     let pool = PgPoolOptions::new()
         .max_connections(1)
         .connect_with(zoned)

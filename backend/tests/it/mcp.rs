@@ -288,7 +288,7 @@ async fn a_configuration_file_names_only_tools_that_a_saved_server_has() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_program_cannot_reach_waypost_s_data_or_secrets_unless_it_is_let_out() {
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     std::fs::write(launch.path("secrets/key"), "sk-file").unwrap();
     std::fs::write(launch.path("token"), TOKEN).unwrap();
     let token_file = launch.path("token").display().to_string();

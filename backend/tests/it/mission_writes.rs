@@ -200,11 +200,14 @@ async fn the_decision_model_can_add_an_approval_and_never_remove_one() {
 /// Kills the server and starts it again. After the first crash the leases expire by themselves,
 /// which shows that they do. After later crashes this expires them, to save time.
 async fn crash_and_restart(server: Server, is_first: bool) -> Server {
-    let server = server.kill().start().await;
+    let launch = server.kill();
+    let killed_at = chrono::Utc::now();
+    let server = launch.start().await;
     if !is_first {
         let lapse = "UPDATE missions SET leased_until = now() WHERE leased_until > now() AND lease IS NOT NULL
-                     AND NOT EXISTS (SELECT FROM runs WHERE started_at > pg_postmaster_start_time())";
+                     AND NOT EXISTS (SELECT FROM runs WHERE started_at > $1)";
         sqlx::query(lapse)
+            .bind(killed_at)
             .execute(&server.database().await)
             .await
             .unwrap();

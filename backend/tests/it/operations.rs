@@ -12,10 +12,10 @@ use crate::support::*;
 
 #[tokio::test]
 async fn the_doctor_names_each_fault_and_how_to_mend_it() {
-    Launch::new()
+    Launch::with_private_postgres()
         .fails(&["doctor"], 1, "MEND  Database: There is no Waypost data")
         .await;
-    let (server, a, _b) = start_with_two_providers().await;
+    let (server, a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
     server.write_file("Notes/a.md", "A note");
     server.add_source("Notes").await;
     let idle = json!({"name": "Idle", "driver": "openaicompat", "base_url": a.url, "credential_ref": "file:none",

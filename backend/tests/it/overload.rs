@@ -14,7 +14,8 @@ use tokio::net::TcpStream;
 
 use crate::support::*;
 
-const SEARCHES_WAITING: &str = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%pattern%'";
+const SEARCHES_WAITING: &str = "SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%pattern%'";
 
 async fn readiness(server: &Server) -> u16 {
     Response::fetch(server.anonymous_request("GET", "/readyz"))
@@ -193,7 +194,7 @@ async fn postgres_s_death_is_blamed_on_its_cause_and_not_on_its_last_words() {
             "Input/output error",
         ),
     ] {
-        let server = Launch::new().start().await;
+        let server = Launch::with_private_postgres().start().await;
         let launch = server.launch.clone();
         let mut log = fs::OpenOptions::new()
             .append(true)
@@ -226,7 +227,7 @@ async fn postgres_s_death_is_blamed_on_its_cause_and_not_on_its_last_words() {
 
 #[tokio::test]
 async fn a_postgres_that_does_not_shut_down_is_made_to_quit() {
-    let (server, _a, _b) = start_with_two_providers().await;
+    let (server, _a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
     let chat = server.create_chat().await;
     server.run_turn(&chat, "Hello").await;
     // A clean shutdown waits for the checkpointer, as it can for a crash recovery.

@@ -80,7 +80,7 @@ async fn a_stopped_run_keeps_its_text_and_is_unpriced_not_free() {
 
 #[tokio::test]
 async fn after_a_kill_the_message_and_the_text_so_far_are_there() {
-    let (server, a, _b) = start_with_two_providers().await;
+    let (server, a, _b) = launch_with_two_providers(Launch::new().with_quick_recovery()).await;
     let chat = server.create_chat().await;
     let reply = a.enqueue_live();
     reply.send(text_chunk("So far"));

@@ -21,7 +21,7 @@ async fn use_ref(server: &Server, reference: &str) -> Response {
 
 #[tokio::test]
 async fn a_planted_key_is_in_no_reply_log_metric_or_row() {
-    let launch = Launch::new()
+    let launch = Launch::with_private_postgres()
         .with("PLANTED", PLANTED)
         .with("RUST_LOG", "trace");
     fs::write(launch.path("secrets/planted"), PLANTED).unwrap();
@@ -130,7 +130,7 @@ async fn a_file_is_trimmed_rotated_without_a_restart_and_refused_by_name_if_brok
 
 #[tokio::test]
 async fn a_ref_reaches_neither_waypost_s_variables_nor_outside_its_folder() {
-    let server = Launch::new().start().await;
+    let server = Launch::with_private_postgres().start().await;
     let a = server.add_provider("A").await;
     for reference in ["env:WAYPOST_ADMIN_TOKEN", "env:DATABASE_URL"] {
         use_ref(&server, reference).await.assert_refused(
@@ -157,7 +157,7 @@ async fn a_ref_reaches_neither_waypost_s_variables_nor_outside_its_folder() {
 
 #[tokio::test]
 async fn a_stored_secret_outlasts_a_restart_and_opens_only_under_its_key() {
-    let server = Launch::new().start().await;
+    let server = Launch::with_private_postgres().start().await;
     let a = server.add_provider("A").await;
     a.require_key(PLANTED);
     server

@@ -149,7 +149,7 @@ async fn each_format_is_found_by_its_words_in_its_own_language() {
 
 #[tokio::test]
 async fn nothing_hidden_ignored_secret_or_outside_can_be_searched_read_or_listed() {
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     let inside = |name| launch.path(name).display().to_string();
     let data = inside("notes/data");
     let secrets = inside("notes/keys");

@@ -87,24 +87,14 @@ async fn a_month_is_reported_projected_and_exported() {
 
 #[tokio::test]
 async fn a_ledger_from_before_daily_totals_is_carried_over() {
-    let host = Launch::new().start().await;
-    sqlx::raw_sql("CREATE DATABASE old")
-        .execute(&host.database().await)
-        .await
-        .unwrap();
-    let old = sqlx::PgPool::connect_with(host.launch.socket().database("old"))
-        .await
-        .unwrap();
+    let database = TestDatabase::create(Template::Empty).await;
+    let old = sqlx::PgPool::connect(&database.url()).await.unwrap();
     sqlx::migrate!("../migrations")
         .run_to(3, &old)
         .await
         .unwrap();
     sqlx::raw_sql(OCTOBER).execute(&old).await.unwrap();
-    let url = format!(
-        "postgres://waypost@localhost/old?host={}",
-        host.launch.path("data/socket").display()
-    );
-    assert_october(&Launch::new().with("DATABASE_URL", url).start().await).await;
+    assert_october(&Launch::new().with_database(database).start().await).await;
 }
 
 #[tokio::test]

@@ -18,11 +18,11 @@ fn assert_one_sentence(said: &str, words: &str) {
 
 #[tokio::test]
 async fn a_taken_port_and_a_taken_folder_each_get_one_sentence() {
-    let server = Launch::new().start().await;
+    let server = Launch::with_private_postgres().start().await;
     assert_one_sentence(&server.launch.refusal().await, "Another Waypost is using");
     let address = server.url.trim_start_matches("http://");
     assert_one_sentence(
-        &Launch::new()
+        &Launch::with_private_postgres()
             .with("WAYPOST_LISTEN", address)
             .refusal()
             .await,
@@ -38,7 +38,7 @@ async fn a_taken_port_and_a_taken_folder_each_get_one_sentence() {
 
 #[tokio::test]
 async fn data_from_another_major_version_gets_one_sentence_and_is_left_alone() {
-    let launch = Launch::new().start().await.stop();
+    let launch = Launch::with_private_postgres().start().await.stop();
     let marker = launch.path("data/postgres/PG_VERSION");
     fs::write(&marker, "12\n").unwrap();
     assert_one_sentence(&launch.refusal().await, "is from Postgres 12");
@@ -47,7 +47,7 @@ async fn data_from_another_major_version_gets_one_sentence_and_is_left_alone() {
 
 #[tokio::test]
 async fn without_postgres_it_says_how_to_install_one() {
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     let said = launch
         .clone()
         .with(
@@ -64,7 +64,7 @@ async fn without_postgres_it_says_how_to_install_one() {
 
 #[tokio::test]
 async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest() {
-    let installed = Launch::new().start().await.stop();
+    let installed = Launch::with_private_postgres().start().await.stop();
     let options = fs::read_to_string(installed.path("data/postgres/postmaster.opts")).unwrap();
     let bin = options.split_once("/postgres \"").unwrap().0;
     let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
@@ -92,7 +92,7 @@ async fn without_postgres_it_downloads_one_once_and_only_with_the_right_digest()
     let mirror =
         MockSite::start(axum::Router::new().route("/pg.tar.gz", axum::routing::get(archive))).await;
 
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     let launch = launch.clone().with(
         "WAYPOST_POSTGRES_BIN",
         launch.path("secrets").display().to_string(),
@@ -136,7 +136,10 @@ async fn bad_secret_settings_are_named_but_not_repeated() {
         "WAYPOST_ADMIN_PASSWORD",
         "DATABASE_URL",
     ] {
-        let said = Launch::new().with(name, "hunter2").refusal().await;
+        let said = Launch::with_private_postgres()
+            .with(name, "hunter2")
+            .refusal()
+            .await;
         assert!(
             said.starts_with(name) && !said.contains("hunter2"),
             "{said}"
@@ -146,7 +149,7 @@ async fn bad_secret_settings_are_named_but_not_repeated() {
 
 #[tokio::test]
 async fn the_private_postgres_stops_with_the_server_however_that_ends() {
-    let launch = Launch::new().start().await.stop();
+    let launch = Launch::with_private_postgres().start().await.stop();
     let running = launch.path("data/postgres/postmaster.pid");
     assert!(!running.exists());
     let server = launch.start().await;
@@ -160,7 +163,7 @@ async fn the_private_postgres_stops_with_the_server_however_that_ends() {
 
 #[tokio::test]
 async fn a_folder_may_have_spaces_and_be_too_long_for_a_socket() {
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     let folder = launch.path(&format!("Application Support, é/{}", "long".repeat(30)));
     fs::create_dir_all(&folder).unwrap();
     for inner in folder.ancestors().take(2) {
@@ -179,7 +182,7 @@ async fn a_folder_may_have_spaces_and_be_too_long_for_a_socket() {
 
 #[tokio::test]
 async fn database_url_names_an_outside_postgres() {
-    let host = Launch::new().start().await;
+    let host = Launch::with_private_postgres().start().await;
     sqlx::raw_sql("CREATE DATABASE outside")
         .execute(&host.database().await)
         .await

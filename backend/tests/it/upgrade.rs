@@ -22,7 +22,7 @@ fn released_json(name: &str) -> Value {
 }
 
 async fn start_from_released_backup() -> Server {
-    let launch = Launch::new().with("WAYPOST_SECRET_KEY", SECRET_KEY);
+    let launch = Launch::with_private_postgres().with("WAYPOST_SECRET_KEY", SECRET_KEY);
     launch
         .succeeds(&["restore", released_path("backup.zip").to_str().unwrap()])
         .await;
@@ -166,7 +166,7 @@ async fn every_released_endpoint_field_and_metric_is_still_there() {
 /// migration cleans up.
 #[tokio::test]
 async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_first_admin() {
-    let launch = Launch::new();
+    let launch = Launch::with_private_postgres();
     let mut files = Vec::new();
     let mut archive =
         zip::ZipArchive::new(fs::File::open(released_path("backup.zip")).unwrap()).unwrap();

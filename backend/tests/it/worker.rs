@@ -169,8 +169,11 @@ async fn from_the_sandbox_only_allowed_hosts_and_its_own_files_are_in_reach() {
     let site = || MockSite::start(Router::new().route("/", get(async || "Here")));
     let allowed = site().await;
     let other = site().await;
-    let (server, _a) =
-        start_with_worker(Launch::new(), json!({"allowed_hosts": [allowed.url]})).await;
+    let (server, _a) = start_with_worker(
+        Launch::with_private_postgres(),
+        json!({"allowed_hosts": [allowed.url]}),
+    )
+    .await;
     let [key, socket] = ["data/secret.key", "data/socket/.s.PGSQL.5432"]
         .map(|path| server.launch.path(path).display().to_string());
     let question = format!(

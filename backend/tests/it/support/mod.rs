@@ -6,9 +6,11 @@ mod client;
 mod decider;
 mod embedder;
 mod evals;
+mod launch;
 mod messengers;
 mod missions;
 mod people;
+mod postgres;
 mod protocols;
 mod provider;
 mod reading;
@@ -22,8 +24,10 @@ use serde_json::Value;
 pub use self::calls::{completion_body, merge};
 pub use self::client::Response;
 pub use self::evals::assert_metrics;
+pub use self::launch::{Launch, PASSWORD, TOKEN};
 pub use self::messengers::{MockMessenger, telegram_visible_text, wait_for_delivery};
 pub use self::missions::{MockLogServer, plan_reply};
+pub use self::postgres::{Template, TestDatabase};
 pub use self::protocols::{
     DRIVERS, answer_for_path, anthropic_answer, bedrock_events, bedrock_frames, weather_tool_call,
 };
@@ -32,7 +36,7 @@ pub use self::provider::{
 };
 pub use self::reading::{MockSite, assert_fenced_results, docx, pdf, zip_archive};
 pub use self::replicas::{Shared, assert_totals_are_the_sum_of_the_steps, count, secret_key};
-pub use self::server::{Launch, PASSWORD, Server, TOKEN};
+pub use self::server::Server;
 
 /// This timeout only ends a test that hangs. No test passes or fails by its speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);

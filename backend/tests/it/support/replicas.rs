@@ -1,19 +1,17 @@
-//! A Postgres that several servers share. It is the private one of a further Waypost, which serves nothing.
+//! A Postgres for several replicas, which a test can stop or silence. It is the private Postgres of
+//! a further Waypost, which serves nothing, and the replicas reach it through a relay.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use sqlx::PgPool;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, UnixStream};
-use tokio::runtime::Runtime;
+
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::postgres::BACKGROUND;
 use super::{Launch, Server};
-
-/// A test blocks its own thread while it stops a server, which needs its Postgres until the end.
-static RELAYS: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub struct Shared {
     host: Option<Server>,
@@ -23,28 +21,27 @@ pub struct Shared {
     _relay: AbortOnDropHandle<()>,
 }
 
-/// One of many secret keys.
+/// Returns a valid secret key, which is different for each letter.
 pub fn secret_key(letter: &str) -> String {
     format!("{}A=", letter.repeat(42))
 }
 
 impl Shared {
     pub async fn start() -> Self {
-        let host = Launch::new().start().await;
+        let host = Launch::with_private_postgres().start().await;
         sqlx::raw_sql("CREATE DATABASE shared")
             .execute(&host.database().await)
             .await
             .unwrap();
-        let (listener, is_silent) = (
-            RELAYS.spawn(TcpListener::bind("127.0.0.1:0")),
-            watch::Sender::new(false),
-        );
+        // A test blocks its own thread while it stops a server, which needs the relay until the end.
+        let listener = BACKGROUND.spawn(TcpListener::bind("127.0.0.1:0"));
         let listener = listener.await.unwrap().unwrap();
+        let is_silent = watch::Sender::new(false);
         let url = format!(
             "postgres://waypost@{}/shared",
             listener.local_addr().unwrap()
         );
-        let relay = RELAYS.spawn(relay(
+        let relay = BACKGROUND.spawn(relay(
             listener,
             host.launch.path("data/socket/.s.PGSQL.5432"),
             is_silent.subscribe(),
@@ -58,7 +55,7 @@ impl Shared {
         }
     }
 
-    /// With a data folder of its own.
+    /// Prepares a replica, which has a data folder of its own.
     pub fn replica(&self) -> Launch {
         Launch::new()
             .with("DATABASE_URL", &self.url)
@@ -70,7 +67,7 @@ impl Shared {
     }
 
     pub async fn database(&self) -> PgPool {
-        PgPool::connect_with(self.launch.socket().database("shared"))
+        PgPool::connect_with(self.launch.connect_options().database("shared"))
             .await
             .unwrap()
     }
@@ -83,7 +80,7 @@ impl Shared {
         self.host = Some(self.launch.clone().start().await);
     }
 
-    /// Connections stay open, and nothing passes.
+    /// While Postgres is silent, connections stay open and nothing passes through them.
     pub fn silence(&self, is_silent: bool) {
         self.is_silent.send_replace(is_silent);
     }
@@ -95,8 +92,8 @@ async fn relay(listener: TcpListener, socket: PathBuf, is_silent: watch::Receive
             continue;
         };
         client.set_nodelay(true).unwrap();
-        let ((from_client, to_client), (from_postgres, to_postgres)) =
-            (client.into_split(), postgres.into_split());
+        let (from_client, to_client) = client.into_split();
+        let (from_postgres, to_postgres) = postgres.into_split();
         tokio::spawn(pass(from_client, to_postgres, is_silent.clone()));
         tokio::spawn(pass(from_postgres, to_client, is_silent.clone()));
     }
