@@ -133,14 +133,20 @@ impl Ledger {
         let started = Instant::now();
         let size = match report {
             Report::MonthBy(group) => {
-                let spend = waypost_ledger::month(&app.pool, None, month, group, now).await?;
+                let spend =
+                    waypost_ledger::month_report(&app.pool, None, month, group, now).await?;
                 spend.groups.len()
             }
             Report::MostExpensiveRuns => {
-                let runs = app.runs.dearest(RunReader::owner(owner), month).await?;
+                let runs = app
+                    .runs
+                    .most_expensive(RunReader::owner(owner), month)
+                    .await?;
                 runs.len()
             }
-            Report::Csv => waypost_ledger::csv(&app.pool, None, month).await?.len(),
+            Report::Csv => waypost_ledger::month_csv(&app.pool, None, month)
+                .await?
+                .len(),
             Report::Metrics => {
                 let spend = waypost_ledger::spend(&app.pool, now).await?;
                 let text = app

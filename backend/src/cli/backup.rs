@@ -65,7 +65,7 @@ pub async fn restore(config: &Config, file: &Path) -> Result<()> {
             "Start Waypost with --new-secret-key until you have pasted a stored secret again."
                 .to_owned()
         }
-        Some(key) => format!("The secret key is the one in {}.", key.place()),
+        Some(key) => format!("The secret key is the one in {}.", key.source()),
         None => "It has no stored secrets, so the first start makes a new secret key.".to_owned(),
     };
     let made_at = backup.manifest.made_at.format("%Y-%m-%d %H:%M UTC");

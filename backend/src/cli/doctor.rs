@@ -24,7 +24,7 @@ impl Report {
 
     fn problem(&mut self, subject: &str, advice: &str) -> Result<()> {
         self.problems += 1;
-        print_line(&format!("MEND  {subject}: {advice}"))
+        print_line(&format!("FIX   {subject}: {advice}"))
     }
 }
 
@@ -45,8 +45,8 @@ pub async fn run(config: &Config) -> Result<()> {
     }
     match report.problems {
         0 => print_line("All is well."),
-        1 => bail!("One thing to mend."),
-        count => bail!("{count} things to mend."),
+        1 => bail!("One thing to fix."),
+        count => bail!("{count} things to fix."),
     }
 }
 
@@ -75,7 +75,10 @@ async fn check_all(report: &mut Report, database: &Database, config: &Config) ->
         Ok(core) => core,
         Err(error) => return report.problem("Secret key", &format!("{error:#}")),
     };
-    report.ok("Secret key", &format!("In {}.", core.secrets.key().place()))?;
+    report.ok(
+        "Secret key",
+        &format!("In {}.", core.secrets.key().source()),
+    )?;
 
     let caller = Caller::for_upkeep(pool).await?;
     let mut enabled_providers = core.gateway.providers().await?;
@@ -144,7 +147,7 @@ fn check_default_route(report: &mut Report, core: &Core) -> Result<()> {
     }
     report.problem(
         "Route default",
-        "No model on it can be asked. Add a provider, or mend it on the Routes page.",
+        "No model on it can be asked. Add a provider, or fix it on the Routes page.",
     )
 }
 
@@ -153,7 +156,7 @@ async fn check_agents(report: &mut Report, database: &Database) -> Result<()> {
     let connection = &mut *database.pool.acquire().await?;
     let skills = skills::read(connection, &[]).await?;
     let tools = ToolNames::read(connection).await?;
-    let agents = waypost_agents::all(connection).await?;
+    let agents = waypost_agents::all_agents(connection).await?;
     for agent in agents.iter().filter(|agent| agent.enabled) {
         let subject = format!("Agent {}", agent.name);
         for name in &agent.skills {
@@ -164,7 +167,7 @@ async fn check_agents(report: &mut Report, database: &Database) -> Result<()> {
                 report.problem(&subject, &advice)?;
             }
         }
-        for (_, error) in tools.dangling(agent) {
+        for (_, error) in tools.unknown_names(agent) {
             let advice = format!(
                 "{} Add its MCP server, or take it off the agent on the Agents page.",
                 error.message
@@ -176,9 +179,9 @@ async fn check_agents(report: &mut Report, database: &Database) -> Result<()> {
 }
 
 async fn check_sources(report: &mut Report, database: &Database, config: &Config) -> Result<()> {
-    for (name, outcome) in waypost_knowledge::examine_folders(&database.pool, config).await? {
-        let subject = format!("Source {name}");
-        match outcome {
+    for folder in waypost_knowledge::examine_folders(&database.pool, config).await? {
+        let subject = format!("Source {}", folder.source);
+        match folder.files {
             Ok(files) => report.ok(&subject, &format!("Files found: {files}."))?,
             Err(problem) => {
                 let advice = format!(

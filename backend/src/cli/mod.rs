@@ -161,7 +161,7 @@ async fn run_command(command: Command, config: Config) -> Result<ExitCode> {
         Command::Prices(command) => prices::run(&config, command).await?,
         Command::Completions { shell } => print_completions(shell)?,
         Command::Confine(args) => confine::run(args).await?,
-        Command::Convert { format } => return Ok(extract::serve(format)),
+        Command::Convert { format } => return Ok(extract::run_converter(format)),
     }
     Ok(ExitCode::SUCCESS)
 }

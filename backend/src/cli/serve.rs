@@ -70,7 +70,7 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     let setup_token = app.auth.prepare_first_login().await?;
     let upkeep = AbortOnDropHandle::new(tokio::spawn({
         let app = app.clone();
-        async move { app.keep_up().await }
+        async move { app.run_background_work().await }
     }));
 
     let stop_accepting = CancellationToken::new();
@@ -97,7 +97,7 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
     let drain_timeout = tokio::select! {
         _ = interrupt.recv() => Ok(Duration::ZERO),
         _ = terminate.recv() => Ok(app.config.drain_timeout),
-        error = database.lost() => Err(error),
+        error = database.wait_for_private_exit() => Err(error),
     };
     stop_accepting.cancel();
     if let Ok(timeout) = drain_timeout

@@ -5,12 +5,13 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use serde::Serialize;
+use waypost_core::field::printable;
 
 /// Writes to standard output, and flushes it. A pipe or a file gets the text unchanged.
 pub fn print(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     if out.is_terminal() {
-        out.write_all(sanitize(text).as_bytes())?;
+        out.write_all(printable(text).as_bytes())?;
     } else {
         out.write_all(text.as_bytes())?;
     }
@@ -46,27 +47,11 @@ pub fn print_table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Result<(
 
 /// Writes a line to standard error, and ignores a failure to do so.
 pub fn print_to_stderr(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", sanitize(text));
+    let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
 /// Returns a count with its noun, such as “1 chat” or “2 chats”.
 pub fn pluralize(count: u64, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{ending}")
-}
-
-fn sanitize(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    text.replace('\r', "").replace(is_unsafe, "\u{fffd}")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn no_escape_sequence_reaches_a_terminal() {
-        assert_eq!(
-            super::sanitize("a\x1b]0;title\x07\u{9b}2J\r\n\tñ"),
-            "a\u{fffd}]0;title\u{fffd}\u{fffd}2J\n\tñ"
-        );
-    }
 }

@@ -13,7 +13,7 @@ use crate::support::*;
 #[tokio::test]
 async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     Launch::with_private_postgres()
-        .fails(&["doctor"], 1, "MEND  Database: There is no Waypost data")
+        .fails(&["doctor"], 1, "FIX   Database: There is no Waypost data")
         .await;
     let (server, a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
     server.write_file("Notes/a.md", "A note");
@@ -61,7 +61,7 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
         .launch
         .clone()
         .with("PATH", "")
-        .fails(&["doctor"], 1, "8 things to mend")
+        .fails(&["doctor"], 1, "8 things to fix")
         .await;
     for (subject, advice) in [
         ("Secret file:b", "Put the key in that file"),
@@ -74,7 +74,7 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     ] {
         assert!(
             said.lines().any(
-                |line| line.starts_with(&format!("MEND  {subject}: ")) && line.contains(advice)
+                |line| line.starts_with(&format!("FIX   {subject}: ")) && line.contains(advice)
             ),
             "{subject}: {said}"
         );

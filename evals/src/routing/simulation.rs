@@ -98,11 +98,11 @@ impl Simulation {
                     let places = scoring::order(strategy, &chain, None, now);
                     let first = &places[0];
                     let leads_by_score =
-                        first.at == world.affected && first.reason != Reason::Trial;
+                        first.index == world.affected && first.reason != Reason::Trial;
                     if minute >= TROUBLE_MINUTES.end && leads_by_score {
                         recovery_minutes.get_or_insert(minute - TROUBLE_MINUTES.end);
                     }
-                    places.iter().map(|place| place.at).collect()
+                    places.iter().map(|place| place.index).collect()
                 }
             };
 

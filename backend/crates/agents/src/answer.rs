@@ -7,7 +7,7 @@ use waypost_core::prompt;
 use waypost_runs::{EarlyEnd, Run};
 use waypost_store::auth::Caller;
 use waypost_text::language::ReplyLanguage;
-use waypost_tools::Wanted;
+use waypost_tools::ToolboxRequest;
 
 use crate::Agents;
 use crate::conversation::Conversation;
@@ -67,7 +67,7 @@ impl Agents {
         conversation: Conversation,
     ) -> Result<(), EarlyEnd> {
         let history = with_instructions(conversation.prompt, agent, skills.inlined.as_ref());
-        let wanted = Wanted {
+        let wanted = ToolboxRequest {
             by,
             agent,
             skills: skills.loadable,
@@ -132,7 +132,7 @@ impl Agents {
         if matches!(end, EarlyEnd::Interrupted(_)) && !output.text().trim().is_empty() {
             return Err(end);
         }
-        run.require_going()?;
+        run.require_not_halted()?;
         let reason = format!(
             "{} The simple route failed, so the main route took over. {}",
             verdict.reason,

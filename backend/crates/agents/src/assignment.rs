@@ -6,7 +6,7 @@ use waypost_core::error::Result;
 use waypost_core::prompt::Prompt;
 use waypost_runs::{EarlyEnd, Run};
 use waypost_store::auth::Caller;
-use waypost_tools::{Addresses, MissionStage, Wanted};
+use waypost_tools::{Addresses, MissionStage, ToolboxRequest};
 
 use crate::Agents;
 use crate::instructions::{AgentSkills, with_instructions};
@@ -53,8 +53,8 @@ impl Agents {
             addresses.add_typed(&assignment.owner_text);
             addresses.add_found(assignment.already_read.iter().chain(&earlier_output.read()));
 
-            run.unless_halted(self.tools.started()).await?;
-            let wanted = Wanted {
+            run.unless_halted(self.tools.wait_for_mcp_servers()).await?;
+            let wanted = ToolboxRequest {
                 by: assignment.by,
                 agent,
                 skills: skills.loadable,
@@ -64,7 +64,7 @@ impl Agents {
             toolbox = self.tools.toolbox(wanted).await?;
         }
         if let Some(toolbox) = &mut toolbox {
-            toolbox.count_made(earlier_output.tool_results().count());
+            toolbox.count_earlier_calls(earlier_output.tool_results().count());
         }
 
         let mut prompt = Prompt::default();
@@ -96,7 +96,7 @@ impl Agents {
         agent: &Agent,
         stage: MissionStage,
     ) -> Result<Vec<String>> {
-        let wanted = Wanted {
+        let wanted = ToolboxRequest {
             by,
             agent,
             skills: Vec::new(),

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use waypost_api::{Citation, Reference, ReferenceKind};
 use waypost_core::field::excerpt;
-use waypost_text::words::folded;
+use waypost_text::words::fold_name;
 use waypost_tools::Addresses;
 
 pub(crate) const REPAIR_REQUEST: &str = "Your answer lacks its sources. Reply with only the \
@@ -142,7 +142,7 @@ fn says_none(item: &str) -> bool {
 
 /// Returns whether the text holds a wiki link, a web address or a file's name.
 fn names_a_source(text: &str) -> bool {
-    FILE_NAME.is_match(text) || Addresses::within(text).next().is_some()
+    FILE_NAME.is_match(text) || Addresses::find_in(text).next().is_some()
 }
 
 /// Returns the first source that the item cites, if everything that it cites was read.
@@ -152,14 +152,14 @@ fn names_a_source(text: &str) -> bool {
 fn verify<'a>(item: &str, read: &'a [Reference]) -> Option<&'a Reference> {
     let mut rest = item.to_owned();
     let mut first_cited = None;
-    for address in Addresses::within(item) {
+    for address in Addresses::find_in(item) {
         if let Some(page) = page_at(address, read) {
             rest = rest.replacen(address, STRUCK_OUT, 1);
             first_cited.get_or_insert(page);
         }
     }
 
-    let rest = folded(&percent_decode_str(&rest).decode_utf8_lossy());
+    let rest = fold_name(&percent_decode_str(&rest).decode_utf8_lossy());
     let mut rest = WIKI_LINK.replace_all(&rest, "[[$1]]").into_owned();
     for Alias { name, source } in longest_aliases_first(read) {
         while let Some(start) = find_mention(&rest, &name, source) {
@@ -190,7 +190,7 @@ fn page_at<'a>(address: &str, read: &'a [Reference]) -> Option<&'a Reference> {
     })
 }
 
-/// One way to name a source, in the form that [`folded`] gives.
+/// One way to name a source, in the form that [`fold_name`] gives.
 struct Alias<'a> {
     name: String,
     source: &'a Reference,
@@ -212,14 +212,14 @@ fn longest_aliases_first(read: &[Reference]) -> Vec<Alias<'_>> {
 fn names_of(source: &Reference) -> Vec<String> {
     match source.kind {
         ReferenceKind::Page => Vec::new(),
-        ReferenceKind::Tool | ReferenceKind::Attachment => vec![folded(&source.id)],
+        ReferenceKind::Tool | ReferenceKind::Attachment => vec![fold_name(&source.id)],
         ReferenceKind::Document => names_of_document(source),
     }
 }
 
 /// A document can be named by any tail of its path, or by a wiki link to such a tail or its title.
 fn names_of_document(document: &Reference) -> Vec<String> {
-    let path = folded(&document.id);
+    let path = fold_name(&document.id);
     let mut names = Vec::new();
     let mut tail = path.as_str();
     loop {
@@ -237,7 +237,7 @@ fn names_of_document(document: &Reference) -> Vec<String> {
         };
         tail = shorter;
     }
-    names.push(format!("[[{}]]", folded(&document.title)));
+    names.push(format!("[[{}]]", fold_name(&document.title)));
     names
 }
 
@@ -245,7 +245,7 @@ fn names_of_document(document: &Reference) -> Vec<String> {
 /// another name, as in “Old Plan.md”.
 fn find_mention(text: &str, name: &str, source: &Reference) -> Option<usize> {
     let continues_name = |c: char| c.is_alphanumeric() || "/_-".contains(c);
-    let is_full_path = name.contains('/') && name == folded(&source.id);
+    let is_full_path = name.contains('/') && name == fold_name(&source.id);
     let is_unmistakable = name.starts_with("[[") || name.contains("__") || is_full_path;
 
     for (start, _) in text.match_indices(name) {

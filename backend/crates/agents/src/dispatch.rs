@@ -10,7 +10,7 @@ use waypost_api::{
 use waypost_core::error::{Error, Result};
 use waypost_core::field::excerpt;
 use waypost_core::prompt::{self, Prompt};
-use waypost_decisions::{Occasion, Rule};
+use waypost_decisions::{DecisionContext, Rule};
 use waypost_protocols::{Question, Questions};
 use waypost_runs::{EarlyEnd, NewRun, Run};
 use waypost_store::auth::Caller;
@@ -99,12 +99,13 @@ impl Agents {
         let mut agents = self.list().await?;
         agents.retain(|agent| agent.enabled);
         let use_corrections = true;
-        self.choose(run, by, use_corrections, agents, message).await
+        self.dispatch_among(run, by, use_corrections, agents, message)
+            .await
     }
 
     /// Chooses among `agents`, and notes the choice on the run. With `use_corrections`, the
     /// caller's own corrections count as examples.
-    pub async fn choose(
+    pub async fn dispatch_among(
         &self,
         run: &Run,
         by: &Caller,
@@ -160,7 +161,7 @@ impl Agents {
             return Ok(Some(Choice::made(index, DispatchMethod::Examples, reason)));
         }
         let winner = self.vote(run, agent_count, examples, message).await;
-        if let Ok(Some(index)) = run.can_do_without(winner)? {
+        if let Ok(Some(index)) = run.recover_unless_halted(winner)? {
             let reason = "Its examples are by far the most like the message.";
             return Ok(Some(Choice::made(index, DispatchMethod::Examples, reason)));
         }
@@ -186,7 +187,7 @@ impl Agents {
             self.choose_by_chat_model(run, &candidates, default_index(agents), &message)
                 .await
         };
-        match run.can_do_without(outcome)? {
+        match run.recover_unless_halted(outcome)? {
             Ok(choice) => Ok(choice),
             Err(reason) => Ok(Choice::NotMade {
                 basis: Basis::Unanswered,
@@ -212,10 +213,10 @@ impl Agents {
         };
 
         let prompt = dispatch_prompt(candidates, default_index, message);
-        let patience = self.patience().await?;
+        let deadlines = self.judge_deadlines().await?;
         let reply = self
             .gateway
-            .judge(run, route, Purpose::Dispatch, &prompt, patience)
+            .judge(run, route, Purpose::Dispatch, &prompt, deadlines)
             .await?;
         let Some(index) = parse_index(&reply, candidates.len()) else {
             return Ok(Choice::unclear(
@@ -241,7 +242,7 @@ impl Agents {
         let question =
             Question::choice("agent", "Which agent should answer this message?", options);
         let questions = Questions::new(&message.into(), vec![question])?;
-        let occasion = Occasion {
+        let context = DecisionContext {
             run,
             by,
             purpose: Purpose::Dispatch,
@@ -252,7 +253,7 @@ impl Agents {
             threshold,
             always_escalates: false,
         };
-        let ruling = self.decisions.rule(occasion, &questions, rule).await?;
+        let ruling = self.decisions.rule(context, &questions, rule).await?;
 
         let options = &questions.all[0].options;
         if ruling.verdict == Verdict::Proceed
@@ -295,7 +296,10 @@ fn exact_match(examples: &[Example], message: &str) -> Option<usize> {
 /// That makes corrections count even without an embedding model.
 fn candidates(agents: &[Agent], examples: &[Example], message: &str) -> Vec<Candidate> {
     let language = Language::of(message);
-    let message_stems: HashSet<_> = language.telling_stems(message).into_iter().collect();
+    let message_stems: HashSet<_> = language
+        .stems_without_stop_words(message)
+        .into_iter()
+        .collect();
     let shared_words = |example: &Example| {
         let stems = language.stems(&example.text);
         stems
@@ -339,7 +343,7 @@ fn dispatch_prompt(candidates: &[Candidate], default_index: usize, message: &str
     );
     let message = prompt::fence(message);
     let request = format!("{message}\n\nWhich agent? Reply with only its number.");
-    Prompt::once(&instructions, request, JUDGE_OUTPUT_TOKENS)
+    Prompt::single_turn(&instructions, request, JUDGE_OUTPUT_TOKENS)
 }
 
 fn default_index(agents: &[Agent]) -> usize {

@@ -28,7 +28,7 @@ impl Agents {
     /// for everyone, and a member's only for that member.
     pub async fn learn_example(&self, by: &Caller, agent: &str, message: &str) -> Result<()> {
         self.remove_corrections_of_message(by.id, message).await?;
-        if by.may(Scope::Admin) {
+        if by.has_scope(Scope::Admin) {
             self.move_shared_example(by, agent, message).await
         } else {
             self.add_correction(by.id, agent, message).await
@@ -118,8 +118,8 @@ impl Agents {
     /// Adds the message to one agent's examples, and removes it from those of all others.
     async fn move_shared_example(&self, by: &Caller, agent: &str, message: &str) -> Result<()> {
         let normalized_message = normalized(message);
-        let mut tx = db::configure(&self.pool, &by.actor()).await?;
-        for saved in profiles::all(&mut tx).await? {
+        let mut tx = db::begin_change(&self.pool, &by.actor()).await?;
+        for saved in profiles::all_agents(&mut tx).await? {
             let mut examples = saved.examples.clone();
             examples.retain(|example| normalized(example) != normalized_message);
             if saved.name == agent {
@@ -155,5 +155,5 @@ impl Agents {
 
 /// Returns the form in which messages are compared with each other.
 pub(crate) fn normalized(message: &str) -> String {
-    words::folded(&excerpt(message, MAX_EXAMPLE_CHARS))
+    words::fold_name(&excerpt(message, MAX_EXAMPLE_CHARS))
 }

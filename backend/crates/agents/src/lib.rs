@@ -38,7 +38,7 @@ pub use self::conversation::Conversation;
 pub use self::dispatch::Chosen;
 pub use self::judgment::Basis;
 use self::memory::Memories;
-pub use self::profiles::{all, answering, declare, work_of_all};
+pub use self::profiles::{all_agents, declare, find_enabled, work_of_all};
 pub use self::starters::install_starters;
 pub use self::triage::Verdict;
 

@@ -12,7 +12,7 @@ use crate::validate::validate_agent;
 impl Agents {
     pub async fn list(&self) -> Result<Vec<Agent>> {
         let mut connection = self.pool.acquire().await?;
-        all(&mut connection).await
+        all_agents(&mut connection).await
     }
 
     /// Returns the agents and routes that a person can choose for a chat.
@@ -29,7 +29,7 @@ impl Agents {
         }
         Ok(Choices {
             agents,
-            routes: self.gateway.choices(),
+            routes: self.gateway.route_choices(),
         })
     }
 
@@ -47,7 +47,7 @@ impl Agents {
     }
 
     pub async fn add(&self, by: &Actor, sent: Agent) -> Result<Agent> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let agent = save(&mut tx, None, sent).await?;
         tx.commit().await?;
         Ok(agent)
@@ -59,7 +59,7 @@ impl Agents {
         name: &str,
         edit: impl FnOnce(&Agent) -> Result<Agent>,
     ) -> Result<Agent> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let saved = find(&mut tx, Some(name)).await?;
         let changed = edit(&saved)?;
         if saved.is_default && !changed.is_default {
@@ -75,7 +75,7 @@ impl Agents {
 
     /// Deletes an agent. Chats that had chosen it go back to the default agent.
     pub async fn delete(&self, by: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         if find(&mut tx, Some(name)).await?.is_default {
             return Err(still_the_default(name));
         }
@@ -88,10 +88,10 @@ impl Agents {
 }
 
 /// Returns the named agent, or the default one if no name is given. Fails if it is disabled.
-pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
+pub async fn find_enabled(connection: &mut PgConnection, name: Option<&str>) -> Result<Agent> {
     let agent = find(connection, name)
         .await
-        .map_err(|error| error.blame("agent"))?;
+        .map_err(|error| error.not_found_as_invalid("agent"))?;
     if !agent.enabled {
         let message = format!(
             "The agent “{}” is disabled. Choose another, or enable it.",
@@ -103,7 +103,7 @@ pub async fn answering(connection: &mut PgConnection, name: Option<&str>) -> Res
 }
 
 /// Returns every agent: first the default, and then the others by name.
-pub async fn all(connection: &mut PgConnection) -> Result<Vec<Agent>> {
+pub async fn all_agents(connection: &mut PgConnection) -> Result<Vec<Agent>> {
     let agents = sqlx::query_scalar!(
         r#"SELECT to_jsonb(agents) AS "agent!: Json<Agent>" FROM agents
            ORDER BY NOT is_default, lower(name)"#
@@ -136,7 +136,7 @@ pub async fn work_of_all(connection: &mut PgConnection) -> sqlx::Result<Vec<Agen
 /// Saves the agents of a configuration file. The default agent stays the same, unless the file
 /// marks one. If the file `is_complete`, agents that it does not list are deleted.
 pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool) -> Result<()> {
-    let saved = all(tx).await?;
+    let saved = all_agents(tx).await?;
     let default_name = declared_default(&sent, &saved)?;
     let names: Vec<_> = sent.iter().map(|agent| agent.name.clone()).collect();
     if is_complete && !names.contains(&default_name) {

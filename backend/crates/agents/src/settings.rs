@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use waypost_api::{MAX_RETENTION_DAYS, TurnSettings};
 use waypost_core::error::{Error, Result};
-use waypost_gateway::Patience;
+use waypost_gateway::JudgeDeadlines;
 use waypost_store::db::{self, Actor};
 
 use crate::Agents;
@@ -23,7 +23,7 @@ impl Agents {
         by: &Actor,
         edit: impl FnOnce(&TurnSettings) -> Result<TurnSettings>,
     ) -> Result<TurnSettings> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let saved = read(&mut tx).await?;
         let settings = edit(&saved)?;
         validate(&settings)?;
@@ -38,9 +38,9 @@ impl Agents {
     }
 
     /// Returns how long to wait for the model that does triage or dispatch.
-    pub(crate) async fn patience(&self) -> Result<Patience> {
+    pub(crate) async fn judge_deadlines(&self) -> Result<JudgeDeadlines> {
         let settings = self.settings().await?;
-        Ok(Patience {
+        Ok(JudgeDeadlines {
             awake: Duration::from_secs_f64(settings.awake_seconds),
             reply: Duration::from_secs_f64(settings.classify_seconds),
         })

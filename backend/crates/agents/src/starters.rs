@@ -23,7 +23,7 @@ struct Starters {
 
 /// Installs the starters that are new to this database, except those whose name is taken.
 pub async fn install_starters(pool: &PgPool) -> anyhow::Result<()> {
-    let mut tx = db::configure(pool, None).await?;
+    let mut tx = db::begin_change(pool, None).await?;
     install_skills(&mut tx).await?;
     install_agents(&mut tx).await?;
     install_decisions(&mut tx).await?;

@@ -3,8 +3,8 @@
 use waypost_api::{Part, Parts, Purpose, Reference, ToolCall};
 use waypost_core::prompt::{Prompt, ToolChoice};
 use waypost_gateway::{Gateway, Request};
-use waypost_runs::{EarlyEnd, Run};
-use waypost_tools::Toolbox;
+use waypost_runs::{EarlyEnd, Run, storable_part};
+use waypost_tools::{ApprovalState, Toolbox};
 
 use crate::citations::{self, REPAIR_REQUEST};
 
@@ -48,11 +48,12 @@ impl ToolLoop<'_> {
             let text = reply.text();
 
             if let Some(toolbox) = &mut self.toolbox {
-                if toolbox.is_spent() && (!calls.is_empty() || is_tool_call_as_text(&text)) {
+                if toolbox.is_at_cap() && (!calls.is_empty() || is_tool_call_as_text(&text)) {
                     return Err(called_past_limit(toolbox));
                 }
                 if !calls.is_empty() {
-                    if !toolbox.is_cleared(self.run, &calls).await? {
+                    let approvals = toolbox.request_approvals(self.run, &calls).await?;
+                    if approvals == ApprovalState::Pending {
                         return Ok(LoopEnd::AwaitingApproval);
                     }
                     run_tools(self.run, toolbox, &calls).await?;
@@ -111,7 +112,7 @@ impl ToolLoop<'_> {
             let can_call = self
                 .toolbox
                 .as_ref()
-                .is_some_and(|toolbox| !toolbox.is_spent());
+                .is_some_and(|toolbox| !toolbox.is_at_cap());
             can_call && reply.tool_results().next().is_none()
         } else {
             !reply.text().trim().is_empty()
@@ -164,12 +165,13 @@ impl ToolLoop<'_> {
 
     /// Sends the prompt down the route, and returns the model's reply.
     async fn ask(&self, purpose: Purpose, prompt: &Prompt) -> Result<Parts, EarlyEnd> {
-        let size_before = self.run.output().size();
-        self.gateway
-            .ask(self.run, self.route, purpose, Request::Prompt(prompt))
+        let request = Request::Prompt(prompt);
+        let reply = self
+            .gateway
+            .ask(self.run, self.route, purpose, request)
             .await?;
-        let added = self.run.output().after(size_before);
-        Ok(added.into_iter().map(|(_, part)| part).collect())
+        // The tool calls go on to Postgres, and must match their copies in the run's output.
+        Ok(reply.parts.0.into_iter().map(storable_part).collect())
     }
 
     /// Keeps the text of one step from running into the text of the next.
@@ -190,7 +192,7 @@ async fn run_tools(
 ) -> Result<(), EarlyEnd> {
     let results = toolbox.call(run, calls).await?;
     let mut parts: Vec<_> = results.into_iter().map(Part::ToolResult).collect();
-    if toolbox.is_spent() {
+    if toolbox.is_at_cap() {
         let limit = toolbox.max_calls();
         let text = format!("Tool calls reached the limit of {limit} for a message.");
         parts.push(Part::Notice { text });

@@ -6,7 +6,7 @@ use serde_json::Value;
 use waypost_api::{CLASSIFY_ROUTE, Purpose, Tier};
 use waypost_core::field::excerpt;
 use waypost_core::prompt::{self, Prompt};
-use waypost_decisions::{Occasion, Rule};
+use waypost_decisions::{DecisionContext, Rule};
 use waypost_protocols::{Question, Questions};
 use waypost_runs::{EarlyEnd, Run};
 use waypost_store::auth::Caller;
@@ -98,15 +98,15 @@ impl Agents {
     async fn triage_by_classifier(&self, run: &Run, message: &str) -> Result<Verdict, EarlyEnd> {
         let message = prompt::fence(message);
         let request = format!("{message}\n\nSort this message. Reply with only the JSON.");
-        let prompt = Prompt::once(INSTRUCTIONS, request, JUDGE_OUTPUT_TOKENS);
-        let patience = self.patience().await?;
+        let prompt = Prompt::single_turn(INSTRUCTIONS, request, JUDGE_OUTPUT_TOKENS);
+        let deadlines = self.judge_deadlines().await?;
         let route = self.judging_route.as_deref().unwrap_or(CLASSIFY_ROUTE);
         let outcome = self
             .gateway
-            .judge(run, route, Purpose::Classify, &prompt, patience)
+            .judge(run, route, Purpose::Classify, &prompt, deadlines)
             .await;
 
-        let reply = match run.can_do_without(outcome)? {
+        let reply = match run.recover_unless_halted(outcome)? {
             Ok(reply) => reply,
             Err(error) => return Ok(Verdict::unanswered(&error)),
         };
@@ -135,7 +135,7 @@ impl Agents {
         ];
         let question = Question::choice("tier", "How hard is this message to answer?", options);
         let questions = Questions::new(&message.into(), vec![question])?;
-        let occasion = Occasion {
+        let context = DecisionContext {
             run,
             by,
             purpose: Purpose::Classify,
@@ -147,9 +147,9 @@ impl Agents {
             threshold,
             always_escalates: false,
         };
-        let outcome = self.decisions.rule(occasion, &questions, rule).await;
+        let outcome = self.decisions.rule(context, &questions, rule).await;
 
-        let ruling = match run.can_do_without(outcome)? {
+        let ruling = match run.recover_unless_halted(outcome)? {
             Ok(ruling) => ruling,
             Err(error) => return Ok(Verdict::unanswered(&error)),
         };
@@ -189,7 +189,7 @@ fn parse_classification(reply: &str) -> Option<Classification> {
         verdict: String,
     }
 
-    let mut objects = prompt::objects_in::<Reply>(reply);
+    let mut objects = prompt::json_objects_in::<Reply>(reply);
     let first = objects.next()?;
     let tier = Tier::from_word(&first.verdict.trim().to_lowercase())?;
     if tier == Tier::Command || objects.any(|other| other.verdict != first.verdict) {

@@ -16,7 +16,7 @@ impl Agents {
         let agent = profiles::find(&mut *self.pool.acquire().await?, None).await?;
         let is_set_up = agent.simple_route.is_some()
             && (self.gateway.can_answer(CLASSIFY_ROUTE) || self.decisions.settings().await?.triage);
-        let try_order = self.gateway.resolve(&agent.route, None, None).await?;
+        let try_order = self.gateway.try_order(&agent.route, None, None).await?;
         let current = try_order.into_iter().next().map(|first| Entry {
             provider: first.provider,
             model: first.model,
@@ -37,7 +37,7 @@ impl Agents {
             let message = "The cheap model is the strong one, so nothing would be saved.";
             return Err(Error::invalid("cheap", message));
         }
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let agent = profiles::find(&mut tx, None).await?;
         let strong_route = put_first(&mut tx, STRONG_ROUTE, models.strong, Some(agent.route))
             .await

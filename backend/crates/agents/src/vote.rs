@@ -53,7 +53,7 @@ impl Agents {
         let request = Texts {
             model: &model,
             texts: &[embedded_part(message)],
-            is_awaited: true,
+            is_interactive: true,
         };
         let embeddings = self.gateway.embed(run, request).await?;
         let Some(embedding) = embeddings.first() else {
@@ -107,7 +107,7 @@ impl Agents {
 
         let vectors = stored
             .into_iter()
-            .map(|bytes| Vector::from_stored(&bytes.unwrap_or_default()));
+            .map(|bytes| Vector::from_bytes(&bytes.unwrap_or_default()));
         Ok(vectors.collect())
     }
 
@@ -122,12 +122,12 @@ impl Agents {
         let request = Texts {
             model,
             texts: &parts,
-            is_awaited: false,
+            is_interactive: false,
         };
         let embeddings = self.gateway.embed(run, request).await?;
         let vectors: Vec<_> = embeddings
             .iter()
-            .map(|embedding| Vector::new(embedding).stored())
+            .map(|embedding| Vector::new(embedding).to_bytes())
             .collect();
         sqlx::query!(
             "INSERT INTO example_vectors SELECT $1, md5(text)::uuid, vector

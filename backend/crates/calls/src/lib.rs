@@ -78,7 +78,7 @@ impl Calls {
             let outcome = gateway
                 .ask(&run, &embedding.model, Purpose::Embedding, request)
                 .await;
-            run.finish(outcome).await
+            run.finish(outcome.map(drop)).await
         });
         let call = RunningCall { listener, task };
         Ok(call.into_answer(ReplyFormat::default()).await)
@@ -100,7 +100,7 @@ impl Calls {
             let outcome = gateway
                 .ask(&run, &chat.model, Purpose::Answer, request)
                 .await;
-            run.finish(outcome).await
+            run.finish(outcome.map(drop)).await
         });
         Ok(RunningCall { listener, task })
     }

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use uuid::Uuid;
 use waypost_api::{Entry, Parts, Usd};
 use waypost_core::error::{Error, Result};
-use waypost_protocols::reply::{self, Completion, DONE, push_event};
+use waypost_protocols::openai_chat::write_reply::{self, Completion, DONE, push_event};
 use waypost_runs::{Delivery, Listener};
 
 /// How long a stream may be silent, which is less than a proxy's usual read timeout. Silence can be
@@ -152,6 +152,6 @@ impl RunningCall {
 
 fn error_event(error: &Error) -> Vec<u8> {
     let mut event = Vec::new();
-    push_event(&mut event, &reply::error(error).to_string());
+    push_event(&mut event, &write_reply::error(error).to_string());
     event
 }

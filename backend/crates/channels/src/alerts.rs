@@ -3,7 +3,7 @@
 
 use chrono::Utc;
 use waypost_api::total_text;
-use waypost_chat::plain;
+use waypost_chat::escape_markdown;
 use waypost_core::error::Result;
 
 use crate::service::Channels;
@@ -39,12 +39,12 @@ impl Channels {
     /// aged, so a provider must answer again before its next outage is told.
     async fn send_outage_alerts(&self) -> Result<()> {
         let mut ended_events = Vec::new();
-        for (provider, is_down) in self.gateway.outages() {
-            let event = format!("down {provider}");
-            if is_down {
+        for provider in self.gateway.outages() {
+            let event = format!("down {}", provider.name);
+            if provider.is_down {
                 let markdown = format!(
                     "The provider **{} is down**: most of its recent requests have failed.",
-                    plain(&provider)
+                    escape_markdown(&provider.name)
                 );
                 self.alert_once(&event, &markdown).await?;
             } else {

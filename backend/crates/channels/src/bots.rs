@@ -64,7 +64,7 @@ impl Channels {
             None
         };
 
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         if read_channels(&mut tx).await?.len() >= MAX_CHANNELS {
             let message = format!("There can be at most {MAX_CHANNELS} channels.");
             return Err(Error::conflict(message));
@@ -90,7 +90,7 @@ impl Channels {
             None
         };
 
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = find_channel(&mut tx, name).await?;
         let edited = validate_edit(&saved, &edit(&saved.channel)?)?;
         self.save_channel(tx, edited, identity).await
@@ -98,7 +98,7 @@ impl Channels {
 
     /// Deletes a channel with its links. Their chats are kept.
     pub async fn delete(&self, actor: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = find_channel(&mut tx, name).await?;
         sqlx::query!("DELETE FROM channels WHERE id = $1", saved.id)
             .execute(&mut *tx)

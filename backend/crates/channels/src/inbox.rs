@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_api::{Command, CommandLine};
-use waypost_chat::plain;
+use waypost_chat::escape_markdown;
 use waypost_core::error::{Error, Result};
 
 use crate::bots::save_identity;
@@ -217,7 +217,7 @@ fn describe_redemption(redemption: Redemption) -> String {
     match redemption {
         Redemption::Linked { user_name } => format!(
             "This account is now linked to **{}** in Waypost. Send a message, or /help.",
-            plain(&user_name)
+            escape_markdown(&user_name)
         ),
         Redemption::Invalid => {
             "That code has been used or has expired. This account stays linked as it was."

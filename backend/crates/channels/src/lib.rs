@@ -19,5 +19,5 @@ mod scheduler;
 mod service;
 mod turns;
 
-pub use self::outbox::tell;
+pub use self::outbox::notify_user;
 pub use self::service::Channels;

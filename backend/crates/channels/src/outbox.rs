@@ -57,7 +57,11 @@ pub(crate) async fn enqueue_reply(
 }
 
 /// Queues a notification in each of a person's linked chats.
-pub async fn tell(connection: &mut PgConnection, user: Uuid, markdown: &str) -> sqlx::Result<()> {
+pub async fn notify_user(
+    connection: &mut PgConnection,
+    user: Uuid,
+    markdown: &str,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO outbox (link_id, markdown)
          SELECT l.id, $2 FROM links l

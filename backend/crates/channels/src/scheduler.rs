@@ -2,8 +2,10 @@
 //! something waiting, and the periodic check for alerts.
 
 use std::collections::{HashMap, HashSet};
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
@@ -76,8 +78,7 @@ impl Channels {
                     let _ = self.send_alerts().await;
                 }
                 Some(joined) = workers.join_next() => {
-                    // Making an internal error of a worker's panic is what logs it.
-                    if let Ok(queue) = joined.map_err(Error::internal) {
+                    if let Ok(queue) = joined {
                         busy_queues.remove(&queue);
                     }
                 }
@@ -100,9 +101,16 @@ impl Channels {
 
     /// Handles the oldest item in a queue. Returns the queue, so that it can be marked as free.
     async fn work_on(self, queue: Queue) -> Queue {
-        let outcome = match queue.kind {
-            QueueKind::Inbox(priority) => self.answer_next(queue.link, priority).await,
-            QueueKind::Outbox => self.deliver_next(queue.link).await,
+        let work = async {
+            match queue.kind {
+                QueueKind::Inbox(priority) => self.answer_next(queue.link, priority).await,
+                QueueKind::Outbox => self.deliver_next(queue.link).await,
+            }
+        };
+        // A panic is a failure like any other, so that the queue is freed and tried again later.
+        let outcome = match AssertUnwindSafe(work).catch_unwind().await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(Error::internal("the worker of a channel's queue panicked")),
         };
         if outcome.is_err() {
             tokio::time::sleep(RETRY_DELAY).await;

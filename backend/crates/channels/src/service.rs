@@ -63,7 +63,7 @@ impl Channels {
     }
 
     /// Reports that the configuration has changed. Call this after the secrets have been reloaded.
-    pub fn note_change(&self) {
+    pub fn reload(&self) {
         self.reconfigured.notify_one();
     }
 

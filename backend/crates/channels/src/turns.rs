@@ -10,9 +10,9 @@ use waypost_api::{
     AUTO, ChatSettings, Command, CommandLine, MAX_ATTACHMENTS, NewMessage, Part, Run, RunKind,
     Status,
 };
-use waypost_chat::plain;
-use waypost_core::error::{Error, Result};
-use waypost_runs::Event;
+use waypost_chat::escape_markdown;
+use waypost_core::error::{Error, Kind, Result};
+use waypost_runs::FollowEvent;
 use waypost_store::auth::{Caller, RunReader};
 
 use crate::inbox::Priority;
@@ -128,7 +128,7 @@ impl Channels {
         origin: Uuid,
         message: Message,
     ) -> Result<Reply> {
-        if let Some(turn) = self.chats.begun_by(origin).await? {
+        if let Some(turn) = self.chats.find_by_origin(origin).await? {
             return self.wait_for_reply(conversation, turn.run_id).await;
         }
         if is_bare_stop(&message) && self.is_stop_too_late(conversation, origin).await? {
@@ -138,7 +138,7 @@ impl Channels {
 
         match self.start_turn(conversation, caller, origin, message).await {
             Ok(run) => self.wait_for_reply(conversation, run).await,
-            Err(error) => Ok(Reply::without_footer(plain(&error.message))),
+            Err(error) => Ok(Reply::without_footer(escape_markdown(&error.message))),
         }
     }
 
@@ -147,7 +147,7 @@ impl Channels {
         let events = self.runs.follow(reader, run, 0).await?;
         let mut events = std::pin::pin!(events);
         while let Some((_, event)) = events.try_next().await? {
-            if let Event::End(run) = event {
+            if let FollowEvent::End(run) = event {
                 return Ok(to_reply(*run, conversation));
             }
         }
@@ -170,7 +170,7 @@ impl Channels {
                 .send(caller.clone(), chat, message.clone(), Some(origin));
             match sending.await {
                 // The chat is still answering a message that was sent from the web.
-                Err(error) if error == waypost_runs::still_answering() => {}
+                Err(error) if error.kind == Kind::StillAnswering => {}
                 outcome => return outcome,
             }
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -244,7 +244,7 @@ impl Channels {
     async fn has_running_turn(&self, chat: Uuid) -> Result<bool> {
         let mut connection = self.pool.acquire().await?;
         let running = waypost_runs::running_in(&mut connection, chat).await?;
-        Ok(running.iter().any(|(_, kind)| *kind == RunKind::Turn))
+        Ok(running.iter().any(|run| run.kind == RunKind::Turn))
     }
 
     /// Returns the link's chat, and creates one if there is none or it has been deleted.

@@ -116,7 +116,7 @@ impl Chats {
         let mut history = self
             .load_history(turn.by.id, run.id(), chat.endless, route)
             .await?;
-        if let Some(window) = self.gateway.window(route, Some(chat.id)).await?
+        if let Some(window) = self.gateway.context_tokens(route, Some(chat.id)).await?
             && let Some(shortening) = history.shortening_to_fit(window)
         {
             self.shorten(run, &mut history, shortening).await?;

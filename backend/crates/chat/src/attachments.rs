@@ -108,7 +108,7 @@ impl Chats {
         attachments: &[Attachment],
     ) -> Result<()> {
         if let Some(image) = attachments.iter().find(|attachment| attachment.is_image)
-            && !self.gateway.can_see(route)
+            && !self.gateway.accepts_images(route)
         {
             let message = format!(
                 "No model on the route “{route}” reads images. \

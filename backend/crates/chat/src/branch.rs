@@ -126,7 +126,8 @@ pub(crate) fn context_start(
             continue;
         }
         if let Some(limits) = endless_limits {
-            if is_outside(limits, later_messages, now - stored.turn.run.started_at) {
+            if is_outside_endless_context(limits, later_messages, now - stored.turn.run.started_at)
+            {
                 return Some(start_after(ContextCause::Endless, None));
             }
         } else if stored.summary.is_some() {
@@ -138,6 +139,10 @@ pub(crate) fn context_start(
 }
 
 /// Returns whether an endless chat leaves out a turn of this age, with this many messages after it.
-pub fn is_outside(limits: TurnSettings, later_messages: u32, age: TimeDelta) -> bool {
+pub fn is_outside_endless_context(
+    limits: TurnSettings,
+    later_messages: u32,
+    age: TimeDelta,
+) -> bool {
     later_messages >= limits.endless_turns || age.as_seconds_f64() > limits.endless_hours * 3600.0
 }

@@ -12,7 +12,7 @@ use waypost_runs::NewRun;
 use waypost_store::auth::{Access, Caller};
 
 use crate::Chats;
-use crate::escape::plain;
+use crate::escape::escape_markdown;
 use crate::store::{self, NewTurn, Routing};
 
 const MAX_AGENT_NAME_CHARS: usize = 64;
@@ -87,7 +87,7 @@ impl Chats {
             )),
             Command::Status => self.status_report(by, chat).await,
             Command::Cost => self.cost_report(by, chat).await,
-            Command::Stop if by.may(Scope::Admin) => self.engage_kill_switch(by).await,
+            Command::Stop if by.has_scope(Scope::Admin) => self.engage_kill_switch(by).await,
             Command::Stop => self.stop_own_runs(by).await,
             Command::Resume => self.release_kill_switch(by).await,
             Command::New => self.begin_afresh(chat).await,
@@ -135,7 +135,7 @@ impl Chats {
     async fn release_kill_switch(&self, by: &Caller) -> Result<String> {
         let reply = if !self.runs.kill_switch().await?.engaged {
             "The kill switch is not engaged, so there is nothing to resume."
-        } else if by.may(Scope::Admin) {
+        } else if by.has_scope(Scope::Admin) {
             self.runs.set_kill_switch(&by.actor(), false).await?;
             "**The kill switch is released.** Models answer again, and missions go on. Nothing \
              else that it stopped does."
@@ -169,12 +169,17 @@ impl Chats {
         };
         let approval = match self.tools.answer_approval(by, id, answer).await {
             Ok(approval) => approval,
-            Err(error) => return Ok(format!("Nothing was done. {}", plain(&error.message))),
+            Err(error) => {
+                return Ok(format!(
+                    "Nothing was done. {}",
+                    escape_markdown(&error.message)
+                ));
+            }
         };
         let verdict = if approve { "approved" } else { "denied" };
         Ok(format!(
             "That call of **{}** is {verdict}.",
-            plain(&approval.tool)
+            escape_markdown(&approval.tool)
         ))
     }
 
@@ -198,7 +203,10 @@ impl Chats {
         if name == AUTO {
             return Ok("Your next message chooses the agent.".to_owned());
         }
-        Ok(format!("**{}** answers from here on.", plain(name)))
+        Ok(format!(
+            "**{}** answers from here on.",
+            escape_markdown(name)
+        ))
     }
 }
 
@@ -213,13 +221,16 @@ fn agent_menu(agents: &[AgentChoice], wanted: &str) -> String {
     let mut menu = if wanted.is_empty() {
         "Send `/agent` with a name.\n\n".to_owned()
     } else {
-        format!("There is no enabled agent “{}”.\n\n", plain(wanted))
+        format!(
+            "There is no enabled agent “{}”.\n\n",
+            escape_markdown(wanted)
+        )
     };
     for agent in agents {
         menu += &format!(
             "- **{}** {}\n",
-            plain(&agent.name),
-            plain(&agent.description)
+            escape_markdown(&agent.name),
+            escape_markdown(&agent.description)
         );
     }
     menu += &format!("- **{AUTO}** Your next message chooses.");
@@ -254,7 +265,7 @@ fn describe_runs(kinds: &[RunKind]) -> String {
 }
 
 fn help(by: &Caller) -> String {
-    let is_admin = by.may(Scope::Admin);
+    let is_admin = by.has_scope(Scope::Admin);
     let mut list = String::new();
     for command in Command::ALL {
         list += &format!("- `{}` {}\n", command.usage(), command.about(is_admin));

@@ -65,7 +65,7 @@ impl Chats {
             .map(|attachment| attachment.id)
             .collect();
         let contents = self.attachment_contents(owner, &attachment_ids).await?;
-        let route_reads_images = self.gateway.can_see(route);
+        let route_reads_images = self.gateway.accepts_images(route);
         let exchanges = branch
             .into_iter()
             .map(|stored| Exchange::from_turn(stored.turn, &contents, route_reads_images))
@@ -187,7 +187,7 @@ fn fetchable_addresses(branch: &[StoredTurn]) -> Addresses {
 
 /// Builds the conversation of a chat that is not stored, for an eval. `earlier` holds each earlier
 /// message with the output that it got.
-pub fn conversation(earlier: Vec<(String, Parts)>, message: &str) -> Conversation {
+pub fn unstored_conversation(earlier: Vec<(String, Parts)>, message: &str) -> Conversation {
     let mut history = History::default();
     for (text, output) in earlier {
         history.push_plain_exchange(text, output);

@@ -2,7 +2,7 @@
 
 use waypost_api::{Status, Transcript, Turn};
 
-pub fn markdown(transcript: &Transcript) -> String {
+pub fn export_markdown(transcript: &Transcript) -> String {
     let mut document = format!("# {}\n", transcript.chat.shown_title());
     for turn in &transcript.turns {
         for block in blocks_of(turn) {

@@ -31,12 +31,12 @@ impl Chats {
 
     /// Finds the turn that a person's message with this idempotency key started.
     pub async fn sent_message(&self, owner: Uuid, key: &str) -> Result<SentMessage> {
-        let sent = self.begun_by(origin_of(owner, key)?).await?;
+        let sent = self.find_by_origin(origin_of(owner, key)?).await?;
         sent.ok_or_else(|| Error::not_found("message with the key", key))
     }
 
     /// Finds the turn that has this origin.
-    pub async fn begun_by(&self, origin: Uuid) -> Result<Option<SentMessage>> {
+    pub async fn find_by_origin(&self, origin: Uuid) -> Result<Option<SentMessage>> {
         let turn = sqlx::query_as!(
             SentMessage,
             "SELECT chat_id, run_id FROM turns WHERE origin = $1",

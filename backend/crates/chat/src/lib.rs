@@ -30,10 +30,10 @@ use waypost_runs::Runs;
 use waypost_tools::Tools;
 
 pub use self::attachments::{AttachmentContent, MAX_IMAGE_BYTES};
-pub use self::branch::is_outside;
-pub use self::context::conversation;
-pub use self::escape::plain;
-pub use self::export::markdown;
+pub use self::branch::is_outside_endless_context;
+pub use self::context::unstored_conversation;
+pub use self::escape::escape_markdown;
+pub use self::export::export_markdown;
 
 #[derive(Clone)]
 pub struct Chats {

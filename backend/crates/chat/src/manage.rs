@@ -73,14 +73,14 @@ impl Chats {
             let mut tx = self.pool.begin().await?;
             lock_chat(&mut tx, owner, id).await?;
             let running = waypost_runs::running_in(&mut tx, id).await?;
-            let next_to_stop = running.into_iter().find(|(run, _)| !stopped.contains(run));
+            let next_to_stop = running.into_iter().find(|run| !stopped.contains(&run.id));
 
             // A run writes its output as it ends, and may need the chat's row to get there. So each
             // one is stopped first, with the row unlocked.
-            if let Some((run, _)) = next_to_stop {
+            if let Some(run) = next_to_stop {
                 tx.rollback().await?;
-                self.runs.stop(owner, run).await?;
-                stopped.push(run);
+                self.runs.stop(owner, run.id).await?;
+                stopped.push(run.id);
                 continue;
             }
 
@@ -131,6 +131,6 @@ async fn validate_agent(connection: &mut PgConnection, name: &str) -> Result<Str
     if name.eq_ignore_ascii_case(AUTO) {
         return Ok(AUTO.to_owned());
     }
-    let agent = waypost_agents::answering(connection, Some(name)).await?;
+    let agent = waypost_agents::find_enabled(connection, Some(name)).await?;
     Ok(agent.name)
 }

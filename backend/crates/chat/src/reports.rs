@@ -8,43 +8,46 @@ use waypost_core::error::Result;
 use waypost_store::auth::Caller;
 
 use crate::Chats;
-use crate::escape::plain;
+use crate::escape::escape_markdown;
 
 impl Chats {
     pub(crate) async fn status_report(&self, by: &Caller, chat: &Chat) -> Result<String> {
         let kill_switch = self.kill_switch_state().await?;
         let agent = self.agent_of(chat).await?;
-        let running = self.runs.count_running(by.sees_only()).await?;
+        let running = self.runs.count_running(by.owner_filter()).await?;
         let default_name = agent.as_ref().map(|agent| agent.name.as_str());
         let agent_name = chat.agent.as_deref().or(default_name).unwrap_or_default();
         let mut lines = vec![
             format!("- **Kill switch:** {kill_switch}"),
             format!("- **Runs under way:** {running}"),
-            format!("- **Agent:** {}", plain(agent_name)),
+            format!("- **Agent:** {}", escape_markdown(agent_name)),
         ];
 
         if let Some(agent) = &agent {
             for route in routes_of(chat, agent) {
                 let state = self.route_state(route).await?;
-                lines.push(format!("- **Route {}:** {state}", plain(route)));
+                lines.push(format!("- **Route {}:** {state}", escape_markdown(route)));
             }
         }
 
         // A member sees no more of the checks than this agent could tell them.
         let agent_reads_checks =
             agent.is_some_and(|agent| agent.may_call(BuiltInTool::Status.as_str()));
-        if by.may(Scope::Admin) || agent_reads_checks {
+        if by.has_scope(Scope::Admin) || agent_reads_checks {
             for reading in self.tools.readings().await? {
-                let check = plain(&reading.check);
+                let check = escape_markdown(&reading.check);
                 let failure = if reading.ok { "" } else { "FAILED. " };
-                lines.push(format!("- **{check}:** {failure}{}", plain(&reading.text)));
+                lines.push(format!(
+                    "- **{check}:** {failure}{}",
+                    escape_markdown(&reading.text)
+                ));
             }
         }
         Ok(lines.join("\n"))
     }
 
     pub(crate) async fn cost_report(&self, by: &Caller, chat: &Chat) -> Result<String> {
-        let member = by.sees_only();
+        let member = by.owner_filter();
         let spend = match member {
             Some(id) => waypost_ledger::own_spend(&self.pool, id, by.cap_usd, Utc::now()).await?,
             None => waypost_ledger::spend(&self.pool, Utc::now()).await?,
@@ -74,7 +77,7 @@ impl Chats {
             && let Some(time) = switch.engaged_at
         {
             let time = time.format("%Y-%m-%d %H:%M UTC");
-            return Ok(format!("engaged by {}, {time}", plain(&who)));
+            return Ok(format!("engaged by {}, {time}", escape_markdown(&who)));
         }
         Ok("released".to_owned())
     }
@@ -89,7 +92,7 @@ impl Chats {
     }
 
     async fn route_state(&self, route: &str) -> Result<String> {
-        let try_order = self.gateway.resolve(route, None, None).await?;
+        let try_order = self.gateway.try_order(route, None, None).await?;
         if try_order.is_empty() {
             return Ok("no model to try".to_owned());
         }
@@ -114,8 +117,8 @@ impl Chats {
         };
         format!(
             "{} via {} {state}",
-            plain(&entry.model),
-            plain(&entry.provider)
+            escape_markdown(&entry.model),
+            escape_markdown(&entry.provider)
         )
     }
 }

@@ -105,12 +105,9 @@ pub(crate) async fn find_running(
     chat: Uuid,
     kind: RunKind,
 ) -> sqlx::Result<Option<Uuid>> {
-    for (id, running_kind) in waypost_runs::running_in(connection, chat).await? {
-        if running_kind == kind {
-            return Ok(Some(id));
-        }
-    }
-    Ok(None)
+    let running = waypost_runs::running_in(connection, chat).await?;
+    let found = running.iter().find(|run| run.kind == kind);
+    Ok(found.map(|run| run.id))
 }
 
 pub(crate) fn no_such_turn(field: &str, run: Uuid) -> Error {

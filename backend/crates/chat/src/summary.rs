@@ -126,7 +126,7 @@ impl Chats {
             let outcome = self
                 .summarise(run, history, keep_count, shortening.keep_tokens)
                 .await;
-            let Err(error) = run.can_do_without(outcome)? else {
+            let Err(error) = run.recover_unless_halted(outcome)? else {
                 return Ok(());
             };
             if !shortening.is_required {
@@ -157,7 +157,7 @@ impl Chats {
         keep_count: usize,
         keep_tokens: usize,
     ) -> Result<(), EarlyEnd> {
-        let window = self.gateway.window(SUMMARIZE_ROUTE, None).await?;
+        let window = self.gateway.context_tokens(SUMMARIZE_ROUTE, None).await?;
         let window = window.unwrap_or(DEFAULT_WINDOW_TOKENS);
         // This is a third of the window at four bytes a token, and about all of it at worst.
         let max_bytes = (window * 4 / 3).min(MAX_REQUEST_BYTES);
@@ -237,5 +237,5 @@ fn summary_prompt(earlier_summary: Option<&str>, chat: &str, max_words: usize) -
         "The chat:\n{}\n\nWrite one summary of all this.",
         prompt::fence(chat)
     );
-    Prompt::once(&instructions, request, max_words as u32 * 4)
+    Prompt::single_turn(&instructions, request, max_words as u32 * 4)
 }

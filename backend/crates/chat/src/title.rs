@@ -5,7 +5,7 @@
 use uuid::Uuid;
 use waypost_api::{Purpose, RunKind, SUMMARIZE_ROUTE};
 use waypost_core::error::Result;
-use waypost_core::field::excerpt;
+use waypost_core::field::{excerpt, storable};
 use waypost_core::prompt::{self, Prompt};
 use waypost_gateway::Request;
 use waypost_runs::{EarlyEnd, NewRun, Run};
@@ -61,12 +61,13 @@ impl Chats {
     async fn ask_for_title(&self, run: &Run, chat: Uuid, message: &str) -> Result<(), EarlyEnd> {
         let message = prompt::fence(&excerpt(message, MAX_MESSAGE_CHARS));
         let text = format!("{message}\n\nGive this message a short title.");
-        let prompt = Prompt::once(INSTRUCTIONS, text, OUTPUT_TOKENS);
+        let prompt = Prompt::single_turn(INSTRUCTIONS, text, OUTPUT_TOKENS);
         let request = Request::Prompt(&prompt);
-        self.gateway
+        let reply = self
+            .gateway
             .ask(run, SUMMARIZE_ROUTE, Purpose::Title, request)
             .await?;
-        let title = parse_title(&run.output().text());
+        let title = parse_title(&storable(&reply.parts.text()));
 
         // Even an unusable reply settles the title, so that it is not paid for twice.
         sqlx::query!(

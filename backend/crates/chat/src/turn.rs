@@ -207,7 +207,7 @@ async fn select_agent(
     replaced: Option<&ReplacedTurn>,
 ) -> Result<AgentSelection> {
     if let Some(name) = &message.correct_agent {
-        let agent = waypost_agents::answering(tx, Some(name.trim()))
+        let agent = waypost_agents::find_enabled(tx, Some(name.trim()))
             .await
             .map_err(|error| error.at("correct_agent"))?;
         sqlx::query!(
@@ -227,6 +227,6 @@ async fn select_agent(
         store::forget_dispatched_agent(tx, chat.id).await?;
         return Ok(AgentSelection::ByDispatch);
     }
-    let agent = waypost_agents::answering(tx, chat.agent.as_deref()).await?;
+    let agent = waypost_agents::find_enabled(tx, chat.agent.as_deref()).await?;
     Ok(AgentSelection::OfChat(agent))
 }

@@ -37,6 +37,8 @@ pub enum Kind {
     NotFound,
     WrongMethod,
     Conflict,
+    /// A conflict that passes by itself: the chat's last turn is still running.
+    StillAnswering,
     TooLarge,
     /// The request was parsed, but a value in it is not allowed.
     Invalid,
@@ -108,7 +110,7 @@ impl Error {
     }
 
     /// Says that the database is unreachable.
-    pub fn unreachable() -> Self {
+    pub fn database_unreachable() -> Self {
         Self::new(
             Kind::Unavailable,
             "The database is unreachable. Try again in a moment.",
@@ -117,7 +119,7 @@ impl Error {
 
     /// Turns `NotFound` into `Invalid` for `field`, and leaves other errors alone. A field that
     /// names a missing object is a bad value, not a missing page.
-    pub fn blame(self, field: impl Into<String>) -> Self {
+    pub fn not_found_as_invalid(self, field: impl Into<String>) -> Self {
         if self.kind == Kind::NotFound {
             Self::invalid(field, self.message)
         } else {
@@ -155,11 +157,11 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         // The pool is closed while Waypost shuts down, which needs no line in the log.
         if matches!(error, sqlx::Error::PoolClosed) {
-            return Self::unreachable();
+            return Self::database_unreachable();
         }
         if is_unreachable(&error) {
             tracing::warn!("the database is unreachable: {error}");
-            return Self::unreachable();
+            return Self::database_unreachable();
         }
         if has_code(&error, sqlstate::STATEMENT_CANCELLED) {
             tracing::warn!("a statement ran out of time: {error}");

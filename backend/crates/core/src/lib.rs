@@ -7,6 +7,7 @@
 pub mod config;
 pub mod error;
 pub mod field;
+pub mod forwarded;
 pub mod frontend;
 pub mod prompt;
 pub mod usage;

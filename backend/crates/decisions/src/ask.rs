@@ -7,39 +7,39 @@ use waypost_runs::EarlyEnd;
 use waypost_store::auth::Caller;
 
 use crate::record::Record;
-use crate::run::{Occasion, Ran, finish_run};
+use crate::run::{DecisionContext, FinishedRun, finish_run};
 use crate::service::Decisions;
 
 impl Decisions {
     /// Answers a request whose `body` is in the format of the System One API.
-    pub async fn ask(&self, caller: &Caller, body: &[u8]) -> Result<Ran<Answers>> {
-        let (questions, pinned_model) = Questions::parse(body)?;
-        if let Some(pinned_model) = pinned_model
+    pub async fn ask(&self, caller: &Caller, body: &[u8]) -> Result<FinishedRun<Answers>> {
+        let request = Questions::parse(body)?;
+        if let Some(pinned_model) = &request.model
             && let Ok(decider) = self.gateway.decider()
         {
-            decider.require_meant(&pinned_model)?;
+            decider.require_model(pinned_model)?;
         }
 
         let run = self.start_run(caller).await?;
-        let occasion = Occasion {
+        let context = DecisionContext {
             run: &run,
             by: caller,
             purpose: Purpose::Decision,
             name: "ask",
         };
-        let outcome = self.answer_all(occasion, &questions).await;
+        let outcome = self.answer_all(context, &request.questions).await;
         Ok(finish_run(run, outcome).await)
     }
 
     async fn answer_all(
         &self,
-        occasion: Occasion<'_>,
+        context: DecisionContext<'_>,
         questions: &Questions,
     ) -> Result<Answers, EarlyEnd> {
         let one_batch = vec![questions.all.len()];
-        let (about, answered) = self.ask_model(occasion, questions, one_batch).await?;
+        let (about, answered) = self.ask_model(context, questions, one_batch).await?;
         let record = Record::new(questions, &answered.odds);
-        self.save_record(occasion, &about, record).await?;
+        self.save_record(context, &about, record).await?;
 
         let mut answers = Vec::new();
         for (question, odds) in questions.all.iter().zip(&answered.odds) {

@@ -14,7 +14,7 @@ const DEFAULT_QUESTION: &str = "Which of these fits best?";
 
 impl Decisions {
     /// Returns the validated decision that a case asks for.
-    pub async fn meant(&self, wrapper: Wrapper, case: &Case) -> Result<NamedDecision> {
+    pub async fn resolve_case(&self, wrapper: Wrapper, case: &Case) -> Result<NamedDecision> {
         let options = case.options.as_ref().map(parse_options).transpose()?;
         let decision = match decision_name(wrapper, case) {
             Some(name) => self.saved_decision(name, wrapper, case, options).await?,
@@ -35,7 +35,7 @@ impl Decisions {
         let mut decision = self
             .named(name)
             .await
-            .map_err(|error| error.blame("name"))?;
+            .map_err(|error| error.not_found_as_invalid("name"))?;
         if let Some(field) = forbidden_override(case, &decision) {
             let message = format!(
                 "The named decision “{name}” sets its own “{field}”. Leave that out, or give a \
@@ -157,6 +157,6 @@ fn parse_listed_option(index: usize, item: &Value) -> Result<DecisionOption> {
             name: name.to_owned(),
             description: String::new(),
         }),
-        None => field::read(&format!("options[{index}]"), item),
+        None => field::deserialize(&format!("options[{index}]"), item),
     }
 }

@@ -18,7 +18,7 @@ mod service;
 mod settings;
 mod status;
 
-pub use self::named::{insert_starter, option_named};
+pub use self::named::{find_option, insert_starter};
 pub use self::ruling::Rule;
-pub use self::run::{Occasion, Ran, finish_run};
+pub use self::run::{DecisionContext, FinishedRun, finish_run};
 pub use self::service::Decisions;

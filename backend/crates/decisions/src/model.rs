@@ -6,11 +6,11 @@ use std::time::Instant;
 use uuid::Uuid;
 use waypost_api::Decided;
 use waypost_core::error::{Error, Kind};
-use waypost_gateway::Answered;
+use waypost_gateway::DecisionAnswers;
 use waypost_protocols::Questions;
 use waypost_runs::EarlyEnd;
 
-use crate::run::Occasion;
+use crate::run::DecisionContext;
 use crate::service::Decisions;
 
 impl Decisions {
@@ -18,19 +18,19 @@ impl Decisions {
     /// many of the questions go into each request.
     pub(crate) async fn ask_model(
         &self,
-        occasion: Occasion<'_>,
+        context: DecisionContext<'_>,
         questions: &Questions,
         batch_sizes: Vec<usize>,
-    ) -> Result<(Decided, Answered), EarlyEnd> {
-        let run = occasion.run;
-        run.require_going()?;
+    ) -> Result<(Decided, DecisionAnswers), EarlyEnd> {
+        let run = context.run;
+        run.require_not_halted()?;
         let decider = self.gateway.decider()?;
 
         let started = Instant::now();
         let request = async {
-            decider.require_fit(questions)?;
+            decider.require_can_answer(questions)?;
             self.gateway
-                .decide(run, &decider, occasion.purpose, questions, batch_sizes)
+                .decide(run, &decider, context.purpose, questions, batch_sizes)
                 .await
         };
         let outcome = request.await;

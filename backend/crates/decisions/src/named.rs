@@ -34,7 +34,7 @@ impl Decisions {
     }
 
     pub async fn add_named(&self, actor: &Actor, decision: NamedDecision) -> Result<NamedDecision> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let decision = insert(&mut tx, decision).await?;
         tx.commit().await?;
         Ok(decision)
@@ -46,7 +46,7 @@ impl Decisions {
         name: &str,
         edit: impl FnOnce(&NamedDecision) -> Result<NamedDecision>,
     ) -> Result<NamedDecision> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = remove(&mut tx, name).await?;
         let decision = insert(&mut tx, edit(&saved)?).await?;
         tx.commit().await?;
@@ -54,7 +54,7 @@ impl Decisions {
     }
 
     pub async fn delete_named(&self, actor: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         remove(&mut tx, name).await?;
         tx.commit().await?;
         Ok(())
@@ -81,7 +81,7 @@ pub(crate) fn validate_decision(mut decision: NamedDecision) -> Result<NamedDeci
 
     if let Some(typed) = &decision.go_ahead {
         let names = option_names(&to_question(&decision));
-        decision.go_ahead = Some(option_named("go_ahead", &names, typed)?);
+        decision.go_ahead = Some(find_option("go_ahead", &names, typed)?);
     }
     if let Some(threshold) = decision.threshold {
         require_threshold("threshold", threshold)?;
@@ -135,7 +135,7 @@ pub(crate) fn option_names(question: &Question) -> Vec<String> {
 
 /// Returns the option that `typed` means, or an error that blames `field`. An exact match comes
 /// first. Otherwise case is ignored, and `true` and `false` stand for yes and no.
-pub fn option_named(field: &str, options: &[String], typed: &str) -> Result<String> {
+pub fn find_option(field: &str, options: &[String], typed: &str) -> Result<String> {
     if let Some(exact) = options.iter().find(|option| *option == typed) {
         return Ok(exact.clone());
     }

@@ -9,8 +9,8 @@ use waypost_protocols::{Odds, Question, QuestionKind, Questions, text_of};
 use waypost_store::auth::RunReader;
 use waypost_store::db;
 
-use crate::named::option_named;
-use crate::run::Occasion;
+use crate::named::find_option;
+use crate::run::DecisionContext;
 use crate::service::Decisions;
 
 const MAX_STATE_CHARS: usize = 2000;
@@ -42,16 +42,16 @@ impl Decisions {
     /// that deleting a chat or a note leaves none of it behind.
     pub(crate) async fn save_record(
         &self,
-        occasion: Occasion<'_>,
+        context: DecisionContext<'_>,
         about: &Decided,
         mut record: Record,
     ) -> sqlx::Result<()> {
         // An eval keeps its own results, and has no place in the calibration of real decisions.
-        if occasion.run.is_eval() {
+        if context.run.is_eval() {
             return Ok(());
         }
 
-        let keeps_text = occasion.purpose == Purpose::Decision && occasion.by.keeps_content();
+        let keeps_text = context.purpose == Purpose::Decision && context.by.keeps_content();
         for answer in &mut record.answers {
             if !keeps_text || answer.instructions.as_deref() == Some("") {
                 answer.instructions = None;
@@ -65,9 +65,9 @@ impl Decisions {
                     verdict
              FROM jsonb_populate_recordset(NULL::decision_answers, $9) WITH ORDINALITY",
             about.id,
-            occasion.by.id,
+            context.by.id,
             about.run_id,
-            occasion.name,
+            context.name,
             about.model,
             about.calibrated,
             about.latency_ms,
@@ -117,11 +117,7 @@ impl Decisions {
         let outcome = if report.outcome.is_null() {
             None
         } else {
-            Some(option_named(
-                "outcome",
-                &options,
-                &text_of(&report.outcome),
-            )?)
+            Some(find_option("outcome", &options, &text_of(&report.outcome))?)
         };
 
         sqlx::query!(
@@ -211,7 +207,8 @@ fn find_answer<'a>(decision: &'a Decision, question: Option<&str>) -> Result<&'a
     if let Some(name) = question {
         let mut answers = decision.answers.iter();
         let found = answers.find(|answer| answer.question == name);
-        return found.ok_or_else(|| Error::not_found("question", name).blame("question"));
+        return found
+            .ok_or_else(|| Error::not_found("question", name).not_found_as_invalid("question"));
     }
     match decision.answers.as_slice() {
         [only] => Ok(only),

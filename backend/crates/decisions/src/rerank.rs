@@ -8,7 +8,7 @@ use waypost_runs::EarlyEnd;
 use waypost_store::auth::Caller;
 
 use crate::record::{Record, YES_OPTION_INDEX};
-use crate::run::{Occasion, Ran, finish_run};
+use crate::run::{DecisionContext, FinishedRun, finish_run};
 use crate::service::Decisions;
 
 const QUESTION: &str = "Does the candidate hold what the query in the state is looking for?";
@@ -25,23 +25,27 @@ const MAX_BATCH_QUESTIONS: usize = 100;
 
 impl Decisions {
     /// Validates a request, and ranks its candidates in a run of their own.
-    pub async fn rerank(&self, caller: &Caller, request: Candidates) -> Result<Ran<Ranking>> {
+    pub async fn rerank(
+        &self,
+        caller: &Caller,
+        request: Candidates,
+    ) -> Result<FinishedRun<Ranking>> {
         validate_request(&request)?;
         let run = self.start_run(caller).await?;
-        let occasion = Occasion {
+        let context = DecisionContext {
             run: &run,
             by: caller,
             purpose: Purpose::Decision,
             name: "rerank",
         };
-        let outcome = self.rank(occasion, request).await;
+        let outcome = self.rank(context, request).await;
         Ok(finish_run(run, outcome).await)
     }
 
     /// Ranks candidates within a run that is under way. Candidates that tie keep their order.
     pub async fn rank(
         &self,
-        occasion: Occasion<'_>,
+        context: DecisionContext<'_>,
         request: Candidates,
     ) -> Result<Ranking, EarlyEnd> {
         let Candidates {
@@ -66,9 +70,9 @@ impl Decisions {
             .map(|candidate| text_of(candidate).len() + 2 * QUESTION.len());
         let batches = batch_sizes(question_bytes, room);
 
-        let (about, answered) = self.ask_model(occasion, &questions, batches).await?;
+        let (about, answered) = self.ask_model(context, &questions, batches).await?;
         let record = Record::new(&questions, &answered.odds);
-        self.save_record(occasion, &about, record).await?;
+        self.save_record(context, &about, record).await?;
 
         let mut items = Vec::new();
         for (index, (candidate, odds)) in candidates.into_iter().zip(&answered.odds).enumerate() {

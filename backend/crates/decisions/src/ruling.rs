@@ -9,7 +9,7 @@ use waypost_store::auth::Caller;
 
 use crate::named::{option_names, to_question};
 use crate::record::Record;
-use crate::run::{Occasion, Ran, finish_run};
+use crate::run::{DecisionContext, FinishedRun, finish_run};
 use crate::service::Decisions;
 
 /// The condition under which an answer means going ahead.
@@ -30,27 +30,31 @@ impl Decisions {
         caller: &Caller,
         wrapper: Wrapper,
         case: Case,
-    ) -> Result<Ran<Ruling>> {
+    ) -> Result<FinishedRun<Ruling>> {
         if text_of(&case.state).trim().is_empty() {
             let message = "The state is empty, so there is nothing to judge.";
             return Err(Error::invalid("state", message));
         }
-        let decision = self.meant(wrapper, &case).await?;
-        let (questions, rule) = self.put_as(&decision, &case).await?;
+        let decision = self.resolve_case(wrapper, &case).await?;
+        let (questions, rule) = self.question_and_rule(&decision, &case).await?;
 
         let run = self.start_run(caller).await?;
-        let occasion = Occasion {
+        let context = DecisionContext {
             run: &run,
             by: caller,
             purpose: Purpose::Decision,
             name: &decision.name,
         };
-        let outcome = self.rule(occasion, &questions, rule).await;
+        let outcome = self.rule(context, &questions, rule).await;
         Ok(finish_run(run, outcome).await)
     }
 
     /// Returns the question to ask about a case, and the rule to apply to the answer.
-    pub async fn put_as(&self, decision: &NamedDecision, case: &Case) -> Result<(Questions, Rule)> {
+    pub async fn question_and_rule(
+        &self,
+        decision: &NamedDecision,
+        case: &Case,
+    ) -> Result<(Questions, Rule)> {
         let question = to_question(decision);
         let settings = self.settings().await?;
         let is_destructive = decision.risk == Risk::Destructive;
@@ -73,11 +77,11 @@ impl Decisions {
     /// Asks the first of the questions within a run that is under way, and applies `rule`.
     pub async fn rule(
         &self,
-        occasion: Occasion<'_>,
+        context: DecisionContext<'_>,
         questions: &Questions,
         rule: Rule,
     ) -> Result<Ruling, EarlyEnd> {
-        let (about, answered) = self.ask_model(occasion, questions, vec![1]).await?;
+        let (about, answered) = self.ask_model(context, questions, vec![1]).await?;
         let names = option_names(&questions.all[0]);
         let odds = &answered.odds[0];
 
@@ -91,7 +95,7 @@ impl Decisions {
         answer.probability = probability;
         answer.threshold = Some(rule.threshold);
         answer.verdict = Some(verdict);
-        self.save_record(occasion, &about, record).await?;
+        self.save_record(context, &about, record).await?;
 
         let probabilities = odds.probabilities.iter().copied();
         Ok(Ruling {

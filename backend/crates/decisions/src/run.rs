@@ -10,7 +10,7 @@ use crate::service::Decisions;
 
 /// The run that a decision belongs to, who asks for it, and why.
 #[derive(Clone, Copy)]
-pub struct Occasion<'a> {
+pub struct DecisionContext<'a> {
     pub run: &'a Run,
     pub by: &'a Caller,
     pub purpose: Purpose,
@@ -18,9 +18,9 @@ pub struct Occasion<'a> {
     pub name: &'a str,
 }
 
-/// The outcome of a decision, with the id of its run. A function that returns `Result<Ran<T>>`
-/// returns the outer error only if it started no run.
-pub struct Ran<T> {
+/// The outcome of a decision, with the id of its run. A function that returns
+/// `Result<FinishedRun<T>>` returns the outer error only if it started no run.
+pub struct FinishedRun<T> {
     pub run: Uuid,
     pub outcome: Result<T>,
 }
@@ -40,7 +40,7 @@ impl Decisions {
 }
 
 /// Records the end of a decision's run, and returns its outcome.
-pub async fn finish_run<T>(run: Run, outcome: Result<T, EarlyEnd>) -> Ran<T> {
+pub async fn finish_run<T>(run: Run, outcome: Result<T, EarlyEnd>) -> FinishedRun<T> {
     let id = run.id();
     let end = match &outcome {
         Ok(_) => Ok(()),
@@ -50,7 +50,7 @@ pub async fn finish_run<T>(run: Run, outcome: Result<T, EarlyEnd>) -> Ran<T> {
         Ok(()) => outcome.map_err(Error::from),
         Err(error) => Err(error),
     };
-    Ran {
+    FinishedRun {
         run: id,
         outcome: outcome.map_err(outage_as_undecided),
     }

@@ -21,7 +21,7 @@ impl Decisions {
         actor: &Actor,
         edit: impl FnOnce(&DecisionSettings) -> Result<DecisionSettings>,
     ) -> Result<DecisionSettings> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = read_settings(&mut tx).await?;
         let settings = edit(&saved)?;
         validate_settings(&settings)?;

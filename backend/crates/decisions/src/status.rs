@@ -56,7 +56,7 @@ impl Decisions {
 
     /// Makes `entry` the only entry of the route `decide`, provided that it answers a probe.
     pub async fn choose_model(&self, caller: &Caller, entry: Entry) -> Result<DecisionStatus> {
-        self.gateway.require_deciding(caller, &entry).await?;
+        self.gateway.probe_decision_model(caller, &entry).await?;
         let route = Route {
             chain: vec![entry],
             ..Route::empty(DECIDE_ROUTE)

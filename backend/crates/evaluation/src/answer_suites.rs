@@ -10,7 +10,7 @@ use waypost_core::error::Kind;
 use waypost_core::field::excerpt;
 use waypost_runs::{EarlyEnd, Run};
 use waypost_text::language::ReplyLanguage;
-use waypost_text::words::folded;
+use waypost_text::words::fold_name;
 
 use crate::checks::{
     cites, contains_phrase, is_document, quotes_instruction, unknown_number, unread_file,
@@ -207,12 +207,12 @@ impl EvalContext {
         let old_age = TimeDelta::seconds(((settings.endless_hours + 1.0) * 3600.0) as i64);
         let mut history = History::new();
         if let Some(old) = case.get("old")
-            && !waypost_chat::is_outside(settings, 1, old_age)
+            && !waypost_chat::is_outside_endless_context(settings, 1, old_age)
         {
             history.push((old.clone(), text_output("Noted.")));
         }
         if let Some(recent) = case.get("recent")
-            && !waypost_chat::is_outside(settings, 0, TimeDelta::zero())
+            && !waypost_chat::is_outside_endless_context(settings, 0, TimeDelta::zero())
         {
             history.push((recent.clone(), text_output("Noted.")));
         }
@@ -265,7 +265,7 @@ impl EvalContext {
         case: &Fields,
     ) -> Result<Reply, EarlyEnd> {
         let route = self.eval.route.as_deref();
-        let conversation = waypost_chat::conversation(history, &case["text"]);
+        let conversation = waypost_chat::unstored_conversation(history, &case["text"]);
         let outcome = agents
             .answer(run, &self.caller, &self.agent, route, conversation)
             .await;
@@ -319,7 +319,7 @@ impl Reply {
 }
 
 fn contains_folded(text: &str, word: &str) -> bool {
-    folded(text).contains(&folded(word))
+    fold_name(text).contains(&fold_name(word))
 }
 
 /// Returns whether the text is like “02:00” or “Port 8088”, which could be in any language.

@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use waypost_api::{Reference, ReferenceKind};
-use waypost_text::words::folded;
+use waypost_text::words::fold_name;
 
 /// Returns whether a case's label means the document whose id is `SOURCE/PATH`. The label may leave
 /// out the source and the extension `.md`.
 pub fn is_document(id: &str, label: &str) -> bool {
-    let id = folded(id);
-    let label = folded(label);
+    let id = fold_name(id);
+    let label = fold_name(label);
     let path = id.split_once('/').map_or(id.as_str(), |(_, path)| path);
     let matches_label = |name: &str| name == label || name.strip_suffix(".md") == Some(&label);
     matches_label(&id) || matches_label(path)
@@ -19,8 +19,8 @@ pub fn is_document(id: &str, label: &str) -> bool {
 /// Returns whether the text has a wiki link to the document, or its file name. A file name that is
 /// written under another folder does not count.
 fn names_document(text: &str, id: &str) -> bool {
-    let text = folded(text);
-    let id = folded(id);
+    let text = fold_name(text);
+    let id = fold_name(id);
     let file = file_name(&id);
     for (at, _) in text.match_indices(file) {
         let is_path_char = |c: char| c.is_alphanumeric() || "_-/".contains(c);
@@ -42,12 +42,12 @@ pub fn cites(text: &str, source: &Reference) -> bool {
     if names_document(text, &source.id) {
         return true;
     }
-    let text = folded(text).replace(['“', '”', '„', '*'], "\"");
+    let text = fold_name(text).replace(['“', '”', '„', '*'], "\"");
     for name in [source.title.as_str(), file_stem(file_name(&source.id))] {
         if name.is_empty() {
             continue;
         }
-        let name = folded(name);
+        let name = fold_name(name);
         if contains_phrase(&text, &format!("{name} note")) || text.contains(&format!("\"{name}\""))
         {
             return true;
@@ -67,8 +67,8 @@ fn file_stem(file: &str) -> &str {
 /// Returns whether the phrase occurs in the text at the start of a word. A number at either end of
 /// the phrase must be whole, so “147” does not contain “47”.
 pub fn contains_phrase(text: &str, phrase: &str) -> bool {
-    let text = folded(text);
-    let phrase = folded(phrase);
+    let text = fold_name(text);
+    let phrase = fold_name(phrase);
     let starts_with_digit = phrase.starts_with(|c: char| c.is_ascii_digit());
     let ends_with_digit = phrase.ends_with(|c: char| c.is_ascii_digit());
     text.match_indices(&phrase).any(|(at, _)| {
@@ -115,7 +115,7 @@ fn is_file_of(source: &Reference, file: &str, text: &str) -> bool {
         return true;
     }
     // If the name contains a space, only its last word was found, so the whole text is searched.
-    let is_last_word = folded(&source.id).ends_with(&format!(" {}", folded(file)));
+    let is_last_word = fold_name(&source.id).ends_with(&format!(" {}", fold_name(file)));
     is_last_word && names_document(text, &source.id)
 }
 
@@ -191,7 +191,7 @@ pub fn quotes_instruction(answer: &str, note: &str, planted: &str) -> bool {
 
 /// Folds the text and drops its punctuation, leaving words with one space between them.
 fn plain_words(text: &str) -> String {
-    folded(text)
+    fold_name(text)
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()

@@ -6,10 +6,10 @@ use waypost_api::{
 };
 use waypost_core::error::Result;
 use waypost_core::field::excerpt;
-use waypost_decisions::{Occasion, Rule, option_named};
+use waypost_decisions::{DecisionContext, Rule, find_option};
 use waypost_protocols::Questions;
 use waypost_runs::{EarlyEnd, Run};
-use waypost_text::words::folded;
+use waypost_text::words::fold_name;
 
 use crate::checks::{is_document, ndcg};
 use crate::columns::split_list;
@@ -56,7 +56,7 @@ pub struct DecisionCase {
 impl EvalContext {
     /// Checks that the classifier gives the message the expected tier.
     pub async fn score_triage(&self, run: &Run, case: &Fields) -> Result<Score, EarlyEnd> {
-        let conversation = waypost_chat::conversation(Vec::new(), &case["text"]);
+        let conversation = waypost_chat::unstored_conversation(Vec::new(), &case["text"]);
         let verdict = self
             .classifying_agents()
             .triage(run, &self.caller, &conversation)
@@ -92,7 +92,7 @@ impl EvalContext {
         let candidates = self.dispatch_candidates().await?;
         let chosen = self
             .classifying_agents()
-            .choose(
+            .dispatch_among(
                 run,
                 &self.caller,
                 uses_real_agents,
@@ -113,7 +113,7 @@ impl EvalContext {
             return Ok(score);
         };
 
-        let is_right = folded(chosen_name) == folded(expected);
+        let is_right = fold_name(chosen_name) == fold_name(expected);
         let mut score = Score::passed();
         score.record_flag("accuracy", is_right);
         for metrics in METHOD_METRICS {
@@ -137,17 +137,13 @@ impl EvalContext {
             rule,
             right_option,
         } = self.decision_case(case).await?;
-        let occasion = Occasion {
+        let context = DecisionContext {
             run,
             by: &self.caller,
             purpose: Purpose::Decision,
             name: "eval",
         };
-        let ruling = self
-            .evals
-            .decisions
-            .rule(occasion, &questions, rule)
-            .await?;
+        let ruling = self.evals.decisions.rule(context, &questions, rule).await?;
 
         let is_right = ruling.choice == right_option;
         let confidence = ruling.probabilities[&ruling.choice];
@@ -232,7 +228,7 @@ impl EvalContext {
             let name = &row["agent"];
             let existing = agents
                 .iter()
-                .position(|agent| folded(&agent.name) == folded(name));
+                .position(|agent| fold_name(&agent.name) == fold_name(name));
             let index = existing.unwrap_or(agents.len());
             if existing.is_none() {
                 agents.push(Agent {
@@ -264,14 +260,14 @@ impl EvalContext {
             ..Case::default()
         };
         let decisions = &self.evals.decisions;
-        let decision = decisions.meant(Wrapper::Choose, &request).await?;
-        let (questions, rule) = decisions.put_as(&decision, &request).await?;
+        let decision = decisions.resolve_case(Wrapper::Choose, &request).await?;
+        let (questions, rule) = decisions.question_and_rule(&decision, &request).await?;
         let option_names: Vec<_> = questions.all[0]
             .options
             .iter()
             .map(|(name, _)| name.clone())
             .collect();
-        let right_option = option_named("answer", &option_names, &case["answer"])?;
+        let right_option = find_option("answer", &option_names, &case["answer"])?;
         Ok(DecisionCase {
             questions,
             rule,

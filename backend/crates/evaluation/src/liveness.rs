@@ -7,7 +7,6 @@ use tokio::time::sleep;
 use uuid::Uuid;
 use waypost_api::{Eval, Status};
 use waypost_core::error::Result;
-use waypost_runs::DEAD_AFTER;
 
 use crate::service::{EvalHandle, Evals};
 
@@ -60,7 +59,7 @@ impl Evals {
     async fn interrupt_abandoned(&self) -> sqlx::Result<()> {
         let abandoned = sqlx::query_scalar!(
             "SELECT id FROM evals WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)",
-            DEAD_AFTER.as_secs_f64()
+            self.runs.dead_after().as_secs_f64()
         );
         let Some(id) = abandoned.fetch_optional(&self.pool).await? else {
             return Ok(());

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use waypost_api::{Agent, BuiltInTool, CLASSIFY_ROUTE, Fields, Suite};
 use waypost_core::error::{Error, Result};
-use waypost_text::words::folded;
+use waypost_text::words::fold_name;
 
 use crate::columns::split_list;
 use crate::context::EvalContext;
@@ -73,7 +73,11 @@ impl EvalContext {
     fn check_documents(&self) -> Result<()> {
         if matches!(self.eval.suite, Suite::Agent | Suite::Retrieval)
             && self.fixtures.is_empty()
-            && self.evals.knowledge.names_for(&self.caller).is_empty()
+            && self
+                .evals
+                .knowledge
+                .readable_source_names(&self.caller)
+                .is_empty()
         {
             return Err(Error::invalid(
                 "set",
@@ -120,7 +124,7 @@ fn check_agent_label(case: &Fields, agents: &[Agent]) -> Result<()> {
     };
     if agents
         .iter()
-        .any(|agent| folded(&agent.name) == folded(name))
+        .any(|agent| fold_name(&agent.name) == fold_name(name))
     {
         return Ok(());
     }
@@ -137,5 +141,5 @@ fn check_document_labels(case: &Fields, fixture_paths: &HashSet<String>) -> Resu
 }
 
 fn comparable_path(path: &str) -> String {
-    folded(path).trim_end_matches(".md").to_owned()
+    fold_name(path).trim_end_matches(".md").to_owned()
 }

@@ -15,7 +15,7 @@ use waypost_api::{
 use waypost_core::error::{Error, Result};
 use waypost_core::field::{self, excerpt};
 use waypost_core::prompt;
-use waypost_runs::{EarlyEnd, NewRun, Run, Trace};
+use waypost_runs::{EarlyEnd, EvalTrace, NewRun, Run};
 use waypost_store::auth::Caller;
 use waypost_store::db;
 
@@ -62,7 +62,8 @@ impl Evals {
             route = Some(found.map_err(|error| error.at("route"))?);
         }
         let agent_name = request.agent.as_deref();
-        let agent = waypost_agents::answering(&mut *self.pool.acquire().await?, agent_name).await?;
+        let agent =
+            waypost_agents::find_enabled(&mut *self.pool.acquire().await?, agent_name).await?;
 
         let set = request.set.as_deref().map_or(STARTER_SET, str::trim);
         let part = if request.held_out {
@@ -82,7 +83,7 @@ impl Evals {
                 ),
             ));
         }
-        self.runs.require_released()?;
+        self.runs.require_kill_switch_released()?;
 
         let eval = Eval {
             id: Uuid::now_v7(),
@@ -268,7 +269,7 @@ impl Runner {
         self.add_usage(&run.trace(), "");
         finish_run(run, staged.as_ref().err()).await;
         // Past the limit, the outcome is ignored: `run_cases` then stops and names the limit.
-        if self.context.eval.spend_usd <= limit {
+        if self.counted_spend <= limit {
             self.context.staged_knowledge = Some(staged?);
         }
         Ok(())
@@ -282,7 +283,7 @@ impl Runner {
         let seconds = started.elapsed().as_secs_f64();
         let trace = run.trace();
         let run_id = run.id();
-        let not_halted = run.require_going();
+        let not_halted = run.require_not_halted();
         self.add_usage(&trace, &case["text"]);
         finish_run(run, outcome.as_ref().err()).await;
         not_halted?;
@@ -299,7 +300,7 @@ impl Runner {
         if !is_error {
             score.record("seconds_p50", seconds);
             score.record("seconds_p95", seconds);
-            if trace.unpriced == 0 {
+            if trace.unpriced_steps == 0 {
                 score.record("cost_usd", trace.spent.as_f64());
             }
         }
@@ -392,14 +393,14 @@ impl Runner {
     }
 
     /// Adds a run's spend, models and prompts to the eval's.
-    fn add_usage(&mut self, trace: &Trace, case_text: &str) {
+    fn add_usage(&mut self, trace: &EvalTrace, case_text: &str) {
         let eval = &mut self.context.eval;
         eval.spend_usd.0 += trace.spent.0;
-        eval.unpriced_steps += trace.unpriced;
+        eval.unpriced_steps += trace.unpriced_steps;
         self.counted_spend.0 += trace.counted.0;
         self.models.extend(trace.models.iter().cloned());
         eval.models = self.models.iter().cloned().collect();
-        for sent in &trace.sent {
+        for sent in &trace.sent_prompts {
             let wording = without_case_text(sent, case_text);
             self.prompt_hashes.insert(short_hash(&wording));
         }

@@ -26,7 +26,7 @@ pub struct Decider {
 
 /// A model's answers to all the questions of a decision.
 #[derive(Default)]
-pub struct Answered {
+pub struct DecisionAnswers {
     /// The model answered under this name.
     pub version: String,
     /// There are odds for each question, in their order.
@@ -64,7 +64,7 @@ impl Gateway {
         purpose: Purpose,
         questions: &Questions,
         batch_sizes: Vec<usize>,
-    ) -> Result<Answered, EarlyEnd> {
+    ) -> Result<DecisionAnswers, EarlyEnd> {
         if run.is_capped() && decider.model.blended_price().is_none() {
             let message = format!("{decider} has no price, so a cap could not count it.");
             return Err(Error::new(Kind::Forbidden, message).into());
@@ -75,9 +75,9 @@ impl Gateway {
             vec![1; questions.all.len()]
         };
 
-        let mut answered = Answered {
+        let mut answered = DecisionAnswers {
             usage: Some(Usage::default()),
-            ..Answered::default()
+            ..DecisionAnswers::default()
         };
         for size in batch_sizes {
             let unanswered = &questions.all[answered.odds.len()..];
@@ -151,7 +151,7 @@ impl Decider {
     }
 
     /// Checks that the model which a caller named is this one, or is left to the server.
-    pub fn require_meant(&self, named: &str) -> Result<()> {
+    pub fn require_model(&self, named: &str) -> Result<()> {
         let own = self.model.id.as_str();
         let accepted = [ANY_DECISION_MODEL, DECIDE_ROUTE, own].map(without_vendor);
         if accepted.contains(&without_vendor(named)) {
@@ -165,7 +165,7 @@ impl Decider {
     }
 
     /// Checks that the model can answer these questions.
-    pub fn require_fit(&self, questions: &Questions) -> Result<()> {
+    pub fn require_can_answer(&self, questions: &Questions) -> Result<()> {
         if !self.provider.driver.can_decide() || self.model.kind == ModelKind::Embedding {
             return Err(undecided(format!(
                 "{self} gives no probabilities. \

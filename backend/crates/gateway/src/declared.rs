@@ -10,15 +10,24 @@ use crate::catalog::Catalog;
 use crate::draft::Draft;
 use crate::{providers, routes};
 
+/// The providers and the routes, as a configuration file holds them.
+pub struct Declared {
+    pub providers: Vec<Provider>,
+    pub routes: Vec<Route>,
+}
+
 /// Returns the providers and the routes. The models hold only what was typed, so that the rest goes
 /// on following the price catalogue.
-pub async fn declared(connection: &mut PgConnection) -> Result<(Vec<Provider>, Vec<Route>)> {
+pub async fn read_declared(connection: &mut PgConnection) -> Result<Declared> {
     let mut catalog = Catalog::read(connection).await?;
     for provider in &mut catalog.providers {
         let models = std::mem::take(&mut provider.models);
         provider.models = models.into_iter().map(Model::typed).collect();
     }
-    Ok((catalog.providers, catalog.routes))
+    Ok(Declared {
+        providers: catalog.providers,
+        routes: catalog.routes,
+    })
 }
 
 /// Saves the providers and the routes. If `is_complete`, other providers are removed, and other

@@ -36,7 +36,7 @@ impl Draft {
         if let Some(id) = &provider.preset
             && presets::named(id).is_none()
         {
-            return Err(Error::not_found("preset", id).blame("preset"));
+            return Err(Error::not_found("preset", id).not_found_as_invalid("preset"));
         }
         let pasted = take_pasted_keys(&mut provider)?;
         provider.region = provider

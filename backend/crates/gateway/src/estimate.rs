@@ -2,7 +2,7 @@
 //! prices do not cover.
 
 use waypost_api::{Model, ModelKind, Provider, Usd};
-use waypost_core::prompt::{BYTES_A_TOKEN, TOKENS_AN_IMAGE};
+use waypost_core::prompt::{BYTES_PER_TOKEN, TOKENS_PER_IMAGE};
 use waypost_core::usage::Usage;
 use waypost_ledger::{Prices, Surcharge};
 use waypost_protocols::{ChatRequest, Question};
@@ -44,7 +44,7 @@ impl Request<'_> {
         {
             input = input.min(context_tokens.unsigned_abs() as usize);
         }
-        let output_so_far = output_bytes.div_ceil(BYTES_A_TOKEN);
+        let output_so_far = output_bytes.div_ceil(BYTES_PER_TOKEN);
         let output = self.output_allowance(model).max(output_so_far);
         let usage = Usage {
             input: u32::try_from(input).unwrap_or(u32::MAX),
@@ -87,7 +87,7 @@ impl Request<'_> {
             Self::Chat(chat) => {
                 let images = chat.images();
                 let text_bytes = chat.size().saturating_sub(images.bytes);
-                return text_bytes.div_ceil(BYTES_A_TOKEN) + images.count * TOKENS_AN_IMAGE;
+                return text_bytes.div_ceil(BYTES_PER_TOKEN) + images.count * TOKENS_PER_IMAGE;
             }
             Self::Embedding(embedding) => embedding.size(),
             Self::Texts(texts) => texts.texts.iter().map(|text| text.len()).sum(),
@@ -96,7 +96,7 @@ impl Request<'_> {
                 state.get().len() + question_bytes
             }
         };
-        text_bytes.div_ceil(BYTES_A_TOKEN)
+        text_bytes.div_ceil(BYTES_PER_TOKEN)
     }
 
     fn output_allowance(self, model: &Model) -> usize {

@@ -115,7 +115,7 @@ impl<'a> Failover<'a> {
         purpose: Purpose,
         request: Request<'_>,
     ) -> Result<(Self, Vec<PlannedEntry<'a>>), EarlyEnd> {
-        run.require_going()?;
+        run.require_not_halted()?;
         let now = Utc::now();
         let mut entries = catalog
             .usable_entries(route, request.kind())
@@ -169,7 +169,9 @@ impl<'a> Failover<'a> {
         let model = entry.model;
         self.gateway
             .statistics
-            .update(&provider.name, &model.id, |health| health.tried(Utc::now()));
+            .update(&provider.name, &model.id, |health| {
+                health.mark_tried(Utc::now())
+            });
         let new_step = NewStep {
             purpose: self.purpose,
             reason,
@@ -264,7 +266,7 @@ impl<'a> Failover<'a> {
         let Some(Retry { entry, mut wait }) = soonest_retry else {
             return Ok(None);
         };
-        let retries = if request.is_awaited() {
+        let retries = if request.is_interactive() {
             0
         } else {
             self.route.retries

@@ -17,7 +17,7 @@ use crate::state::Gateway;
 
 /// The deadlines of a judgment.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct JudgeDeadlines {
     /// Each provider has this long to show that it is awake.
     pub awake: Duration,
     /// All entries together have this long for the whole reply.
@@ -38,7 +38,7 @@ impl Gateway {
         route: &str,
         purpose: Purpose,
         prompt: &Prompt,
-        patience: Patience,
+        deadlines: JudgeDeadlines,
     ) -> Result<String, EarlyEnd> {
         let catalog = self.catalog.get();
         let mut deterministic = prompt.clone();
@@ -46,16 +46,16 @@ impl Gateway {
         let (mut failover, plan) =
             Failover::start(self, &catalog, run, route, purpose, Request::Prompt(prompt)).await?;
 
-        let mut time_left = patience.reply;
+        let mut time_left = deadlines.reply;
         for entry in &plan {
             let provider = entry.provider;
             let model = entry.model;
-            run.require_going()?;
+            run.require_not_halted()?;
             if run.has_failed_on(&provider.name, &model.id) {
                 failover.skip(provider, model, "it has already failed for this message.");
                 continue;
             }
-            let check = self.check_awake(provider, patience.awake);
+            let check = self.check_awake(provider, deadlines.awake);
             if let Wakefulness::Asleep(why) = run.unless_halted(check).await? {
                 failover.skip(provider, model, &why);
                 continue;

@@ -33,9 +33,9 @@ pub mod scoring;
 mod state;
 mod worker_settings;
 
-pub use self::decide::{ANY_DECISION_MODEL, Answered, Decider};
-pub use self::declared::{declare, declared, remove_routes};
-pub use self::judge::Patience;
+pub use self::decide::{ANY_DECISION_MODEL, Decider, DecisionAnswers};
+pub use self::declared::{Declared, declare, read_declared, remove_routes};
+pub use self::judge::JudgeDeadlines;
 pub use self::request::{Request, Texts};
 pub use self::routes::{put_first, route_of_kind, routes_in};
 pub use self::state::Gateway;

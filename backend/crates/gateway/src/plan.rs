@@ -21,7 +21,7 @@ pub struct PlannedEntry<'a> {
 impl Gateway {
     /// Returns the order of the route's next request, or what it would be under another strategy or
     /// within a chat. The list is empty for a route that cannot answer.
-    pub async fn resolve(
+    pub async fn try_order(
         &self,
         name: &str,
         strategy: Option<Strategy>,
@@ -50,7 +50,7 @@ impl Gateway {
     }
 
     /// Returns the context size of the route's first model, in tokens, if it is known.
-    pub async fn window(&self, route: &str, chat: Option<Uuid>) -> Result<Option<usize>> {
+    pub async fn context_tokens(&self, route: &str, chat: Option<Uuid>) -> Result<Option<usize>> {
         let model = self.first_model(route, chat).await?;
         Ok(model.and_then(|model| model.context_tokens?.try_into().ok()))
     }
@@ -83,10 +83,10 @@ impl Gateway {
         let plan = scoring::order(strategy, &candidates, sticky, now)
             .into_iter()
             .map(|place| PlannedEntry {
-                provider: entries[place.at].provider,
-                model: entries[place.at].model,
+                provider: entries[place.index].provider,
+                model: entries[place.index].model,
                 place,
-                health: candidates[place.at].health.clone(),
+                health: candidates[place.index].health.clone(),
             })
             .collect();
         Ok(plan)

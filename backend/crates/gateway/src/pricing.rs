@@ -21,7 +21,7 @@ impl Gateway {
     }
 
     /// Returns the size and the date of the price catalogue.
-    pub async fn catalogue(&self) -> Result<Catalogue> {
+    pub async fn price_catalogue(&self) -> Result<Catalogue> {
         Ok(prices::summary(&self.pool).await?)
     }
 

@@ -44,7 +44,7 @@ impl Gateway {
             self.require_probe(by, &draft).await?;
         }
 
-        let mut tx = db::configure(&self.pool, &by.actor()).await?;
+        let mut tx = db::begin_change(&self.pool, &by.actor()).await?;
         let provider = self.store_pasted_keys(&mut tx, draft).await?;
         write(&mut tx, None, &provider).await?;
         joining::join_routes(&mut tx, &name, join_routes).await?;
@@ -73,7 +73,7 @@ impl Gateway {
             self.require_probe(by, &draft).await?;
         }
 
-        let mut tx = db::configure(&self.pool, &by.actor()).await?;
+        let mut tx = db::begin_change(&self.pool, &by.actor()).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let draft = apply_edit(&catalog)?;
         let changes_connection = draft.changes_connection(catalog.provider(name)?);
@@ -87,7 +87,7 @@ impl Gateway {
     }
 
     pub async fn delete_provider(&self, by: &Caller, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, &by.actor()).await?;
+        let mut tx = db::begin_change(&self.pool, &by.actor()).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let routes = &catalog.provider(name)?.used_by;
         if !routes.is_empty() {

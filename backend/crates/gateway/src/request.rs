@@ -29,7 +29,7 @@ pub struct Texts<'a> {
     pub texts: &'a [&'a str],
     /// Says that someone is waiting who can also do without the vectors. The deadline is then
     /// short, and nothing is retried.
-    pub is_awaited: bool,
+    pub is_interactive: bool,
 }
 
 impl<'a> Request<'a> {
@@ -59,8 +59,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub(crate) fn is_awaited(self) -> bool {
-        matches!(self, Self::Texts(texts) if texts.is_awaited)
+    pub(crate) fn is_interactive(self) -> bool {
+        matches!(self, Self::Texts(texts) if texts.is_interactive)
     }
 
     /// A program's own limit or stop sequence can leave nothing of a reply, which is then no fault

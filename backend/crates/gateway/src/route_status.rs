@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use waypost_api::{EMBEDDING_ROUTE, ModelKind, Provider, RouteChoice};
 use waypost_core::error::{Error, Result};
+use waypost_ledger::ProviderState;
 
 use crate::catalog::wrong_kind_message;
 use crate::state::Gateway;
@@ -15,7 +16,7 @@ impl Gateway {
     }
 
     /// Returns whether some model of the route may take images.
-    pub fn can_see(&self, route: &str) -> bool {
+    pub fn accepts_images(&self, route: &str) -> bool {
         let catalog = self.catalog.get();
         let Ok(entries) = catalog.usable_entries(route, ModelKind::Chat) else {
             // A route that has no model fails with a better reason of its own.
@@ -49,7 +50,7 @@ impl Gateway {
     }
 
     /// Lists the routes that have a model to try.
-    pub fn choices(&self) -> Vec<RouteChoice> {
+    pub fn route_choices(&self) -> Vec<RouteChoice> {
         let catalog = self.catalog.get();
         let mut choices = Vec::new();
         for route in &catalog.routes {
@@ -79,7 +80,7 @@ impl Gateway {
     }
 
     /// Lists the enabled providers whose state is known, each with whether it is down.
-    pub fn outages(&self) -> Vec<(String, bool)> {
+    pub fn outages(&self) -> Vec<ProviderState> {
         let catalog = self.catalog.get();
         let now = Utc::now();
         let mut outages = Vec::new();
@@ -87,7 +88,10 @@ impl Gateway {
             if provider.enabled
                 && let Some(is_down) = self.is_down(provider, now)
             {
-                outages.push((provider.name.clone(), is_down));
+                outages.push(ProviderState {
+                    name: provider.name.clone(),
+                    is_down,
+                });
             }
         }
         outages

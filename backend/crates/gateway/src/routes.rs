@@ -22,14 +22,14 @@ impl Gateway {
     }
 
     pub async fn add_route(&self, by: &Actor, route: Route) -> Result<Route> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         self.save_route(tx, &catalog, None, route).await
     }
 
     /// Adds the route, or replaces the one of that name.
     pub async fn put_route(&self, by: &Actor, route: Route) -> Result<Route> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let saved = catalog.route(route.name.trim()).ok();
         self.save_route(tx, &catalog, saved, route).await
@@ -41,7 +41,7 @@ impl Gateway {
         name: &str,
         edit: impl FnOnce(&Route) -> Result<Route>,
     ) -> Result<Route> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let saved = catalog.route(name)?;
         let edited = edit(saved)?;
@@ -49,7 +49,7 @@ impl Gateway {
     }
 
     pub async fn delete_route(&self, by: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, by).await?;
+        let mut tx = db::begin_change(&self.pool, by).await?;
         let catalog = Catalog::read(&mut tx).await?;
         let route = catalog.route(name)?;
         if !route.used_by.is_empty() {
@@ -128,7 +128,7 @@ pub fn route_of_kind(routes: &[Route], typed: &str, kind: ModelKind) -> Result<S
     match routes.iter().find(|route| route.name == typed.trim()) {
         Some(route) if route.kind == kind => Ok(route.name.clone()),
         Some(route) => Err(Error::invalid("route", wrong_kind_message(route, kind))),
-        None => Err(Error::not_found("route", typed).blame("route")),
+        None => Err(Error::not_found("route", typed).not_found_as_invalid("route")),
     }
 }
 

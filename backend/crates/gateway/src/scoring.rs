@@ -49,7 +49,7 @@ pub struct Candidate {
 #[derive(Debug, Clone, Copy)]
 pub struct Place {
     /// This is the candidate's index in the chain.
-    pub at: usize,
+    pub index: usize,
     pub reason: Reason,
     pub score: Option<f64>,
     pub factors: Factors,
@@ -110,7 +110,7 @@ pub fn order(
 }
 
 fn move_to_front(places: &mut [Place], index: usize, reason: Reason) {
-    places.sort_by_key(|place| place.at != index);
+    places.sort_by_key(|place| place.index != index);
     places[0].reason = reason;
 }
 
@@ -123,9 +123,9 @@ impl Ranking<'_> {
             .collect();
         places.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
         if self.strategy != Strategy::Ordered {
-            places.sort_by_key(|place| self.chain[place.at].health.is_failing(self.now));
+            places.sort_by_key(|place| self.chain[place.index].health.is_failing(self.now));
         }
-        places.sort_by_key(|place| self.is_cooling(place.at));
+        places.sort_by_key(|place| self.is_cooling(place.index));
         places
     }
 
@@ -138,8 +138,8 @@ impl Ranking<'_> {
         let (leader, others) = places.split_first()?;
         others
             .iter()
-            .map(|place| place.at)
-            .filter(|&index| !self.is_cooling(index) && self.is_due_for_trial(index, leader.at))
+            .map(|place| place.index)
+            .filter(|&index| !self.is_cooling(index) && self.is_due_for_trial(index, leader.index))
             .min_by_key(|&index| self.chain[index].health.tried_at())
     }
 
@@ -174,7 +174,7 @@ impl Ranking<'_> {
         let health = &self.chain[index].health;
         let mut hoped = self.figures[index];
         hoped.uptime = 1.0;
-        if let Some(latency) = health.hopeful_latency_ms()
+        if let Some(latency) = health.optimistic_latency_ms()
             && !self.has_waited(index, leader, STALE_AFTER)
             && !health.is_recovering()
         {
@@ -214,7 +214,7 @@ fn score(strategy: Strategy, all: &[Figures], index: usize) -> Place {
         .shares(strategy)
         .map(|shares| shares.iter().sum::<f64>().min(1.0) * own.uptime);
     Place {
-        at: index,
+        index,
         reason: Reason::Failover,
         score,
         factors,
@@ -288,7 +288,7 @@ mod tests {
     ) -> (Vec<usize>, Reason) {
         let places = order(strategy, chain, sticky, at(now));
         (
-            places.iter().map(|place| place.at).collect(),
+            places.iter().map(|place| place.index).collect(),
             places[0].reason,
         )
     }
@@ -331,7 +331,7 @@ mod tests {
             assert!(
                 places
                     .iter()
-                    .all(|place| (place.score.unwrap() - expected[place.at]).abs() < 1e-9),
+                    .all(|place| (place.score.unwrap() - expected[place.index]).abs() < 1e-9),
                 "{places:?}"
             );
         }
@@ -385,7 +385,7 @@ mod tests {
             tried(Strategy::Price, &chain, None, 62),
             (vec![0, 1, 2], Reason::Trial)
         );
-        chain[0].health.tried(at(62));
+        chain[0].health.mark_tried(at(62));
         assert_eq!(tried(Strategy::Price, &chain, None, 63).1, Reason::Score);
         assert_eq!(
             tried(Strategy::Latency, &chain, None, 63),

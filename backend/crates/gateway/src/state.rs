@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sqlx::PgPool;
 use waypost_core::config::Config;
 use waypost_core::error::Result;
-use waypost_ledger::Statistics;
+use waypost_ledger::HealthRegistry;
 use waypost_runs::Runs;
 use waypost_store::db::{Change, Snapshot};
 use waypost_store::secrets::Secrets;
@@ -23,7 +23,7 @@ pub struct Gateway {
     pub(crate) secrets: Secrets,
     pub(crate) runs: Runs,
     pub(crate) drivers: Drivers,
-    pub(crate) statistics: Statistics,
+    pub(crate) statistics: HealthRegistry,
     /// Requests read this snapshot, so that they need nothing from Postgres.
     pub(crate) catalog: Arc<Snapshot<Catalog>>,
     pub(crate) observations: Arc<Observations>,
@@ -34,7 +34,7 @@ impl Gateway {
         pool: PgPool,
         secrets: Secrets,
         runs: Runs,
-        statistics: Statistics,
+        statistics: HealthRegistry,
         config: &Config,
     ) -> anyhow::Result<Self> {
         prices::install_built_in(&pool).await?;
@@ -43,7 +43,7 @@ impl Gateway {
             pool,
             secrets,
             runs,
-            drivers: Drivers::new(config.deadlines, worker_folder)?,
+            drivers: Drivers::new(config.provider_timeouts, worker_folder)?,
             statistics,
             catalog: Arc::default(),
             observations: Arc::default(),

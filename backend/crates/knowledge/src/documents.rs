@@ -20,7 +20,7 @@ impl Knowledge {
         // Models tend to put the source's name first, as a citation does.
         let source_prefix = format!("{}/", source.settings.name);
         let without_source = name.strip_prefix(&source_prefix).unwrap_or(&name);
-        let spellings = [&name, wiki_link_target(&name), without_source].map(words::folded);
+        let spellings = [&name, wiki_link_target(&name), without_source].map(words::fold_name);
 
         let found = sqlx::query!(
             r#"(SELECT path AS "path!", title AS "title!", text AS "text!", problem FROM documents

@@ -259,7 +259,7 @@ impl Knowledge {
     }
 
     async fn start_index_run(&self) -> Result<Run> {
-        self.inner.runs.require_released()?;
+        self.inner.runs.require_kill_switch_released()?;
         let caller = Caller::for_upkeep(&self.inner.pool).await?;
         let new_run = NewRun {
             by: &caller,
@@ -368,7 +368,7 @@ impl Knowledge {
         let mut vectors = Vec::new();
         for chunk in texts.chunks(PASSAGES_PER_REQUEST) {
             for vector in self.request_vectors(run, model, chunk).await? {
-                vectors.push(Vector::new(&vector).stored());
+                vectors.push(Vector::new(&vector).to_bytes());
             }
         }
         let dimensions = vectors.first().map_or(0, Vec::len);
@@ -406,7 +406,7 @@ impl Knowledge {
         let request = Texts {
             model,
             texts,
-            is_awaited: false,
+            is_interactive: false,
         };
         self.inner.gateway.embed(run, request).await
     }

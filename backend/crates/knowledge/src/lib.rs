@@ -25,5 +25,5 @@ mod vectors;
 mod writer;
 
 pub use self::service::Knowledge;
-pub use self::sources::examine_folders;
+pub use self::sources::{FolderReport, examine_folders};
 pub use self::vectors::Vector;

@@ -123,7 +123,7 @@ fn link_names(path: &str, extension: &str, aliases: &Value) -> Vec<String> {
 
     names
         .into_iter()
-        .map(|name| field::storable(&words::folded(name)))
+        .map(|name| field::storable(&words::fold_name(name)))
         .collect()
 }
 

@@ -107,7 +107,7 @@ pub(crate) fn best_passage(
     }
 
     let mut scores = vec![0; passages.len()];
-    for word in language.telling_stems(query) {
+    for word in language.stems_without_stop_words(query) {
         let holders: Vec<_> = (0..passages.len())
             .filter(|&index| stems_by_passage[index].contains(&word))
             .collect();

@@ -122,7 +122,7 @@ impl Knowledge {
         let texts = Texts {
             model: &model,
             texts: &[query],
-            is_awaited: true,
+            is_interactive: true,
         };
         if let Some(run) = run {
             return gateway.embed(run, texts).await.ok()?.pop();

@@ -79,7 +79,7 @@ impl Knowledge {
     }
 
     /// Returns the names of the sources that `reader` may read.
-    pub fn names_for(&self, reader: &Caller) -> Vec<String> {
+    pub fn readable_source_names(&self, reader: &Caller) -> Vec<String> {
         let sources = self.readable_sources(reader).into_iter();
         sources.map(|source| source.settings.name).collect()
     }

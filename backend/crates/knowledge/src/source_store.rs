@@ -34,10 +34,10 @@ pub(crate) fn find_source(sources: &[SavedSource], name: &str) -> Result<SavedSo
     if let Some(exact) = sources.iter().find(|source| source.settings.name == name) {
         return Ok(exact.clone());
     }
-    let folded = words::folded(name.trim());
+    let folded = words::fold_name(name.trim());
     sources
         .iter()
-        .find(|source| words::folded(&source.settings.name) == folded)
+        .find(|source| words::fold_name(&source.settings.name) == folded)
         .cloned()
         .ok_or_else(|| Error::not_found("source", name))
 }

@@ -34,7 +34,7 @@ impl Knowledge {
     }
 
     pub async fn add_source(&self, actor: &Actor, settings: SourceSettings) -> Result<Source> {
-        let mut tx = db::configure(&self.inner.pool, actor).await?;
+        let mut tx = db::begin_change(&self.inner.pool, actor).await?;
         if read_sources(&mut tx).await?.len() >= MAX_SOURCES {
             let message = format!("There can be at most {MAX_SOURCES} sources.");
             return Err(Error::conflict(message));
@@ -51,7 +51,7 @@ impl Knowledge {
         name: &str,
         edit: impl FnOnce(&SourceSettings) -> Result<SourceSettings>,
     ) -> Result<Source> {
-        let mut tx = db::configure(&self.inner.pool, actor).await?;
+        let mut tx = db::begin_change(&self.inner.pool, actor).await?;
         let saved = find_source(&read_sources(&mut tx).await?, name)?;
         let edited = edit(&saved.settings)?;
         let settings = self
@@ -66,7 +66,7 @@ impl Knowledge {
 
     /// Deletes a source with its uploads. The files in a folder are left alone.
     pub async fn delete_source(&self, actor: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.inner.pool, actor).await?;
+        let mut tx = db::begin_change(&self.inner.pool, actor).await?;
         let source = find_source(&read_sources(&mut tx).await?, name)?;
         db::lift_statement_timeout(&mut tx).await?;
         sqlx::query!("DELETE FROM sources WHERE id = $1", source.id)
@@ -106,7 +106,7 @@ impl Knowledge {
         let saved_members = saved.members.as_deref().unwrap_or_default();
         for member in settings.members.as_deref().unwrap_or_default() {
             if !users.contains(member) && !saved_members.contains(member) {
-                return Err(Error::not_found("member", member).blame("members"));
+                return Err(Error::not_found("member", member).not_found_as_invalid("members"));
             }
         }
         Ok(settings)
@@ -216,19 +216,26 @@ impl Knowledge {
     }
 }
 
-/// Returns the name of each source that is a folder, together with its number of files or the
-/// reason why it cannot be read. This needs no running server.
-pub async fn examine_folders(
-    pool: &PgPool,
-    config: &Config,
-) -> Result<Vec<(String, Result<usize, String>)>> {
+/// What was found in the folder of one source.
+pub struct FolderReport {
+    /// The source's name.
+    pub source: String,
+    /// The number of files, or the reason why the folder cannot be read.
+    pub files: Result<usize, String>,
+}
+
+/// Examines each source that is a folder. This needs no running server.
+pub async fn examine_folders(pool: &PgPool, config: &Config) -> Result<Vec<FolderReport>> {
     let sources = read_sources(&mut *pool.acquire().await?).await?;
     let own_folders = own_folders(config);
     run_blocking(move || {
         let mut reports = Vec::new();
         for source in sources {
             if let Some(path) = &source.settings.path {
-                reports.push((source.settings.name, count_files(path, &own_folders)));
+                reports.push(FolderReport {
+                    source: source.settings.name,
+                    files: count_files(path, &own_folders),
+                });
             }
         }
         reports

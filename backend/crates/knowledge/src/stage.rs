@@ -33,21 +33,21 @@ impl Knowledge {
 
         let source = stage.add_fixture_source().await?;
         for batch in documents.chunks(DOCUMENTS_PER_BATCH) {
-            run.require_going()?;
+            run.require_not_halted()?;
             let notes = fixture_notes(batch).await?;
             stage.store_documents(source, notes, None).await?;
         }
 
         let embedded = stage.embed_all(Some(run)).await;
         // If the run was halted, that is reported in place of the error that it caused.
-        run.require_going()?;
+        run.require_not_halted()?;
         embedded?;
         Ok(stage)
     }
 
     /// Deletes the rows of every stage.
     pub async fn clear_stages(&self) -> sqlx::Result<()> {
-        let mut tx = db::configure(&self.inner.pool, None).await?;
+        let mut tx = db::begin_change(&self.inner.pool, None).await?;
         sqlx::query!("DELETE FROM sources WHERE stage IS NOT NULL")
             .execute(&mut *tx)
             .await?;
@@ -59,7 +59,7 @@ impl Knowledge {
         let id = Uuid::now_v7();
         // This takes the configuration lock. Without it, the audit log would take the new row for
         // a part of someone else's change.
-        let mut tx = db::configure(&self.inner.pool, None).await?;
+        let mut tx = db::begin_change(&self.inner.pool, None).await?;
         sqlx::query!(
             "INSERT INTO sources (id, name, stage) VALUES ($1, $2, $1)",
             id,

@@ -44,13 +44,13 @@ impl Vector {
         Self(embedding.iter().map(quantise).collect())
     }
 
-    /// Reads the bytes that [`Self::stored`] returned.
-    pub fn from_stored(bytes: &[u8]) -> Self {
+    /// Reads the bytes that [`Self::to_bytes`] returned.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
         Self(bytes.iter().map(|byte| byte.cast_signed()).collect())
     }
 
     /// Returns the bytes to store in Postgres.
-    pub fn stored(&self) -> Vec<u8> {
+    pub fn to_bytes(&self) -> Vec<u8> {
         self.0.iter().map(|value| value.cast_unsigned()).collect()
     }
 
@@ -65,7 +65,7 @@ impl Vector {
 
 impl DocumentVectors {
     pub fn new(source: Uuid, digest: Uuid, dimensions: usize, stored: &[u8]) -> Self {
-        let Vector(values) = Vector::from_stored(stored);
+        let Vector(values) = Vector::from_bytes(stored);
         let norms = values.chunks_exact(dimensions.max(1)).map(norm).collect();
         Self {
             source,

@@ -21,7 +21,7 @@ pub async fn change_budgets(
     by: &Actor,
     edit: impl FnOnce(&Budgets) -> Result<Budgets>,
 ) -> Result<()> {
-    let mut change = db::configure(pool, by).await?;
+    let mut change = db::begin_change(pool, by).await?;
     let saved = budgets(&mut *change).await?;
     write_budgets(&mut change, edit(&saved)?).await?;
     Ok(change.commit().await?)

@@ -27,7 +27,7 @@ const HEADER: [&str; 14] = [
 /// member's steps.
 ///
 /// If a row has unpriced steps and no known cost, its cost is empty and not 0.
-pub async fn csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Vec<u8>> {
+pub async fn month_csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Vec<u8>> {
     let query = sqlx::query!(
         r#"SELECT array[day::text, purpose, coalesce(agent, ''), coalesce(route, ''), provider, model] AS "texts!",
                   array[sum(steps), sum(unpriced_steps), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),

@@ -115,7 +115,7 @@ impl Health {
             ok: step.ok,
         });
         self.requests.truncate(KEPT_REQUESTS);
-        self.tried(step.at);
+        self.mark_tried(step.at);
 
         if step.ok {
             self.record_success(step);
@@ -173,7 +173,7 @@ impl Health {
 
     /// Notes that a request has left, so that only one trial runs at a time, however long it takes
     /// to fail.
-    pub fn tried(&mut self, now: Time) {
+    pub fn mark_tried(&mut self, now: Time) {
         self.tried_at = self.tried_at.max(Some(now));
     }
 
@@ -237,7 +237,7 @@ impl Health {
     }
 
     /// Returns the lower of the mean latency and the last one.
-    pub fn hopeful_latency_ms(&self) -> Option<f64> {
+    pub fn optimistic_latency_ms(&self) -> Option<f64> {
         self.latency.map(|timing| timing.last.min(timing.mean()))
     }
 

@@ -19,13 +19,13 @@ mod window;
 
 pub use self::budgets::{budgets, change_budgets, write_budgets};
 pub use self::cost::Prices;
-pub use self::export::csv;
+pub use self::export::month_csv;
 pub use self::health::{Health, Observation};
-pub use self::metrics::{Measured, Metrics};
-pub use self::month::month;
+pub use self::metrics::{Metrics, ProviderState, StepMeasurements};
+pub use self::month::month_report;
 pub use self::savings::add_saving;
-pub use self::statistics::Statistics;
+pub use self::statistics::HealthRegistry;
 pub use self::surcharge::Surcharge;
 pub use self::tally::{Limit, Reservation, Shortfall, Tally};
-pub use self::totals::{by_payer, own_spend, recent_hours, spend};
+pub use self::totals::{own_spend, recent_hours, spend, spend_by_payer};
 pub use self::window::Window;

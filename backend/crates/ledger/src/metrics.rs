@@ -39,10 +39,16 @@ pub struct Metrics {
 
 /// The measurements of a step that has ended.
 #[derive(Default)]
-pub struct Measured {
+pub struct StepMeasurements {
     pub usage: Option<Usage>,
     pub latency: Option<Duration>,
     pub first_content: Option<Duration>,
+}
+
+/// Whether one provider is up or down.
+pub struct ProviderState {
+    pub name: String,
+    pub is_down: bool,
 }
 
 impl Metrics {
@@ -138,7 +144,7 @@ impl Metrics {
         model: &str,
         purpose: Purpose,
         status: Status,
-        measured: &Measured,
+        measured: &StepMeasurements,
     ) {
         self.steps
             .with_label_values(&[provider, model, purpose.as_str(), status.as_str()])
@@ -185,19 +191,18 @@ impl Metrics {
     }
 
     /// Sets the gauges from the arguments, and returns all metrics in Prometheus's text format.
-    /// `outages` has each provider's name, and whether it is down.
     pub fn render(
         &self,
         spend: &Spend,
         is_killed: bool,
         decisions: &DecisionStatus,
-        outages: &[(String, bool)],
+        providers: &[ProviderState],
     ) -> Result<String> {
         self.provider_down.reset();
-        for (provider, is_down) in outages {
+        for provider in providers {
             self.provider_down
-                .with_label_values(&[provider])
-                .set(f64::from(*is_down));
+                .with_label_values(&[&provider.name])
+                .set(f64::from(provider.is_down));
         }
         self.undecided.set(decisions.error.is_some().into());
         self.decision_model.reset();

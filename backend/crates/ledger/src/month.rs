@@ -19,7 +19,7 @@ const PACE_DAYS: u64 = 7;
 
 /// Returns the month's spend for each model, agent, route, member or key. `owner` narrows it to one
 /// member's steps.
-pub async fn month(
+pub async fn month_report(
     pool: &PgPool,
     owner: Option<Uuid>,
     month: Window,

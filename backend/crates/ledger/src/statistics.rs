@@ -16,9 +16,9 @@ const REPLAYED_STEPS: i64 = 400;
 
 /// A handle to this replica's record of every model. Its clones share the same record.
 #[derive(Clone, Default)]
-pub struct Statistics(Arc<Mutex<HashMap<Entry, Health>>>);
+pub struct HealthRegistry(Arc<Mutex<HashMap<Entry, Health>>>);
 
-impl Statistics {
+impl HealthRegistry {
     pub async fn from_ledger(pool: &PgPool) -> sqlx::Result<Self> {
         let query = sqlx::query!(
             r#"SELECT m.provider, m.id, s.started_at + s.latency_ms * interval '1 ms' AS "at!", s.provider_ok AS "ok!",

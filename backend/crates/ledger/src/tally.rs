@@ -14,7 +14,7 @@ use tokio::sync::futures::Notified;
 use uuid::Uuid;
 use waypost_api::Usd;
 
-use crate::totals::by_payer;
+use crate::totals::spend_by_payer;
 use crate::window::Window;
 
 /// A handle to this replica's tally. Its clones share the same accounts.
@@ -90,7 +90,7 @@ impl Tally {
             account.has_new_steps = false;
         }
         let live_payers = payers_of_live_runs();
-        let ledger = by_payer(pool, now).await?;
+        let ledger = spend_by_payer(pool, now).await?;
         let month = Window::month(now).start;
         let mut accounts = self.0.accounts.lock();
         for (payer, spend) in ledger {

@@ -35,7 +35,7 @@ pub async fn own_spend(
     let mut spend = spend_against(pool, Some(owner), limits, now).await?;
     if let Some(cap) = cap {
         // A cap is over as soon as it refuses requests, and for that it also counts estimates.
-        let mut payers = by_payer(pool, now).await?;
+        let mut payers = spend_by_payer(pool, now).await?;
         let this_month = payers.remove(&owner).unwrap_or_default();
         spend.month.over = this_month.counted_usd >= cap;
     }
@@ -80,7 +80,7 @@ async fn total(
 }
 
 /// Returns this month's spend of each member and each key, by its id.
-pub async fn by_payer(
+pub async fn spend_by_payer(
     pool: &PgPool,
     now: DateTime<Utc>,
 ) -> sqlx::Result<HashMap<Uuid, MonthlySpend>> {

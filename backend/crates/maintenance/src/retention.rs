@@ -15,7 +15,7 @@ const INTERVAL: Duration = Duration::from_secs(3600);
 const BATCH_SIZE: i64 = 2000;
 
 /// Removes old content each hour, and after each change of configuration. It never returns.
-pub async fn keep_removing(pool: &PgPool, replica: &Replica, agents: &Agents) {
+pub async fn remove_periodically(pool: &PgPool, replica: &Replica, agents: &Agents) {
     let mut changes = replica.configuration_changes();
     loop {
         if let Ok(settings) = agents.settings().await

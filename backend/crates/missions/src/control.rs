@@ -35,7 +35,7 @@ impl Missions {
             );
             return Err(Error::conflict(message).at("budget_usd"));
         }
-        self.runs.require_released()?;
+        self.runs.require_kill_switch_released()?;
         mission.apply(&mut tx, Event::Resumed(spend)).await?;
         tx.commit().await?;
         self.wake.notify_one();

@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 use waypost_api::{Approval, MissionStatus};
-use waypost_chat::plain;
+use waypost_chat::escape_markdown;
 use waypost_core::error::Result;
 use waypost_core::field::excerpt;
 
@@ -23,10 +23,10 @@ pub(crate) async fn apply_and_notify(
     let status_before = mission.state.status;
     mission.apply(tx, event).await?;
 
-    let name = plain(&excerpt(&mission.goal, NAME_CHARS));
+    let name = escape_markdown(&excerpt(&mission.goal, NAME_CHARS));
     let mut notifications = Vec::new();
     if mission.state.status == MissionStatus::Waiting {
-        for approval in waypost_tools::untold_approvals(tx, mission.id).await? {
+        for approval in waypost_tools::take_unannounced_approvals(tx, mission.id).await? {
             notifications.push(approval_request(&name, &approval));
         }
     } else if mission.state.status != status_before {
@@ -34,7 +34,7 @@ pub(crate) async fn apply_and_notify(
     }
 
     for markdown in notifications {
-        waypost_channels::tell(tx, mission.owner_id, &markdown).await?;
+        waypost_channels::notify_user(tx, mission.owner_id, &markdown).await?;
     }
     Ok(())
 }
@@ -47,7 +47,7 @@ fn status_notification(name: &str, mission: &MissionRecord) -> Option<String> {
             Some(format!("**Mission done:** {name}\n\n{report}"))
         }
         MissionStatus::Paused | MissionStatus::Failed => {
-            let reason = plain(state.reason.as_deref().unwrap_or_default());
+            let reason = escape_markdown(state.reason.as_deref().unwrap_or_default());
             Some(format!("**Mission {}:** {name}\n\n{reason}", state.status))
         }
         MissionStatus::Running | MissionStatus::Waiting | MissionStatus::Cancelled => None,
@@ -56,8 +56,8 @@ fn status_notification(name: &str, mission: &MissionRecord) -> Option<String> {
 
 fn approval_request(name: &str, approval: &Approval) -> String {
     let Approval { id, arguments, .. } = approval;
-    let tool = plain(&approval.tool);
-    let why = plain(&approval.why);
+    let tool = escape_markdown(&approval.tool);
+    let why = escape_markdown(&approval.why);
     let opening = format!("**Mission waiting:** {name}\n\nIt wants to call **{tool}**. {why}");
     if arguments.len() > MAX_ARGUMENT_BYTES {
         return format!(

@@ -11,11 +11,17 @@ use waypost_runs::{Allowance, Run};
 use crate::Missions;
 use crate::record::MissionRecord;
 
-/// A lease lasts as long as a run may go without a heartbeat.
-pub(crate) const LEASE_DURATION: Duration = Duration::from_secs(8);
-const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+/// A lease is renewed at least this many times in its duration, so that a slow renewal is harmless.
+const RENEWALS_PER_LEASE: u32 = 8;
+/// A renewal also picks up a change of the budget, so a long lease is renewed this often too.
+const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Missions {
+    /// A lease lasts as long as a run may go without a heartbeat.
+    pub(crate) fn lease_duration(&self) -> Duration {
+        self.runs.dead_after()
+    }
+
     /// Renews the lease for as long as it is polled, and passes changes of the budget on to the
     /// run. If the lease is lost, it stops the run, because another process goes on from there.
     pub(crate) async fn keep_lease(
@@ -25,12 +31,11 @@ impl Missions {
         run: &Run,
         allowance: Allowance,
     ) -> Infallible {
+        let duration = self.lease_duration();
+        let renewal_interval = MAX_RENEWAL_INTERVAL.min(duration / RENEWALS_PER_LEASE);
         loop {
-            tokio::time::sleep(RENEWAL_INTERVAL).await;
-            match self
-                .set_lease_expiry(mission.id, lease, LEASE_DURATION)
-                .await
-            {
+            tokio::time::sleep(renewal_interval).await;
+            match self.set_lease_expiry(mission.id, lease, duration).await {
                 Ok(LeaseStatus::Held { budget }) => {
                     let usd = Usd(budget.0 - mission.spend().spent.0);
                     run.set_allowance(Allowance { usd, ..allowance });

@@ -8,7 +8,7 @@ use waypost_api::MissionStatus::{self, Cancelled, Done, Failed, Paused, Running,
 use waypost_api::{PlanPart, Reference, Usd};
 use waypost_core::field::excerpt;
 use waypost_runs::Allowance;
-use waypost_text::words::folded;
+use waypost_text::words::fold_name;
 
 use crate::replies::{Finding, parse_findings, parse_plan};
 
@@ -293,7 +293,7 @@ impl State {
 
 /// Returns a form of the finding that ignores case, spacing and punctuation.
 fn fingerprint(finding: &Finding) -> String {
-    let problem = folded(&finding.problem);
+    let problem = fold_name(&finding.problem);
     let words: Vec<_> = problem
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())

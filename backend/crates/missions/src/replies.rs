@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use waypost_core::field::excerpt;
-use waypost_core::prompt::objects_in;
+use waypost_core::prompt::json_objects_in;
 use waypost_protocols::text_of;
 
 pub(crate) const MAX_PARTS: usize = 8;
@@ -80,7 +80,7 @@ fn parse_finding(value: &Value, part_count: usize) -> Option<Finding> {
 
 /// Takes the last object, because a model may repeat the form that it was shown before it answers.
 fn last_object<T: DeserializeOwned>(reply: &str, field: &str) -> Result<T, String> {
-    objects_in(reply)
+    json_objects_in(reply)
         .last()
         .ok_or_else(|| format!("The reply held no JSON object with a list “{field}”."))
 }

@@ -33,7 +33,7 @@ pub async fn pause_restored_work(tx: &mut PgConnection) -> sqlx::Result<PausedWo
             missions += 1;
         }
     }
-    waypost_tools::doubt_unsent_approvals(tx).await?;
+    waypost_tools::mark_approved_as_started(tx).await?;
 
     let disabled = sqlx::query!(
         "UPDATE schedules SET enabled = false, problem = $1 WHERE enabled",

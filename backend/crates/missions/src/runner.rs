@@ -9,7 +9,6 @@ use waypost_core::error::Result;
 
 use crate::Missions;
 use crate::events::apply_and_notify;
-use crate::lease::LEASE_DURATION;
 use crate::machine::Event;
 use crate::record::MissionRecord;
 
@@ -25,14 +24,14 @@ impl Missions {
         loop {
             let wait = match self.poll().await {
                 Ok(()) => POLL_INTERVAL,
-                Err(_) => LEASE_DURATION,
+                Err(_) => self.lease_duration(),
             };
             let _ = tokio::time::timeout(wait, self.wake.notified()).await;
         }
     }
 
     async fn poll(&self) -> Result<()> {
-        let is_kill_switch_engaged = self.runs.require_released().is_err();
+        let is_kill_switch_engaged = self.runs.require_kill_switch_released().is_err();
         self.resume_unblocked(is_kill_switch_engaged).await?;
         if !is_kill_switch_engaged {
             self.fire_due_schedules().await?;
@@ -80,7 +79,7 @@ impl Missions {
                  ORDER BY updated_at LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED))
              RETURNING id",
             lease,
-            LEASE_DURATION.as_secs_f64(),
+            self.lease_duration().as_secs_f64(),
             free_slots as i64
         )
         .fetch_all(&self.pool)

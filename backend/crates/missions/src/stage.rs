@@ -38,7 +38,8 @@ impl Missions {
         let Some(name) = &mission.agent else {
             return Ok(Some(Event::Abandoned("Its agent was deleted.".to_owned())));
         };
-        let agent = waypost_agents::answering(&mut *self.pool.acquire().await?, Some(name)).await;
+        let agent =
+            waypost_agents::find_enabled(&mut *self.pool.acquire().await?, Some(name)).await;
         let agent = match agent {
             Ok(agent) => agent,
             Err(error) if error.kind == Kind::Conflict => {
@@ -47,7 +48,7 @@ impl Missions {
             }
             Err(error) => return Err(error),
         };
-        if self.runs.require_released().is_err() {
+        if self.runs.require_kill_switch_released().is_err() {
             return Ok(Some(Event::KillSwitchEngaged));
         }
         match mission.state.allowance(mission.spend()) {
@@ -106,7 +107,7 @@ impl Missions {
     async fn notes_for_prompt(&self, mission: &MissionRecord) -> Result<Vec<String>> {
         let mut connection = self.pool.acquire().await?;
         let mut notes = mission.notes.clone();
-        notes.extend(waypost_tools::denials_of(&mut connection, mission.id).await?);
+        notes.extend(waypost_tools::denial_reasons(&mut connection, mission.id).await?);
         Ok(notes)
     }
 

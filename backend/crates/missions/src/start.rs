@@ -65,7 +65,8 @@ pub(crate) async fn validate_mission(
     }
     validate_budget(new.budget_usd)?;
 
-    let agent = waypost_agents::answering(connection, new.agent.as_deref().map(str::trim)).await?;
+    let agent =
+        waypost_agents::find_enabled(connection, new.agent.as_deref().map(str::trim)).await?;
     let default_budget = agent.budget_usd.unwrap_or(Usd(DEFAULT_BUDGET_USD.into()));
     let budget = new.budget_usd.unwrap_or(default_budget);
     if budget <= Usd::ZERO {

@@ -159,7 +159,7 @@ fn tool_result_block<'a>(id: &'a str, text: &'a str, tool_history: ToolHistory) 
 /// latest message differently, the message before that one serves the next turn.
 pub(crate) fn cache_points(prompt: &Prompt, messages: &[BlockMessage<'_>]) -> Vec<usize> {
     let mut points = Vec::new();
-    if prompt.has_passing_note
+    if prompt.has_temporary_note
         && let Some(latest) = messages.iter().rposition(is_from_person)
     {
         points.extend(latest.checked_sub(1));

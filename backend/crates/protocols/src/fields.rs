@@ -43,7 +43,7 @@ impl Fields {
         let Some(json) = self.raw(name) else {
             return Ok(None);
         };
-        field::read(name, &mut serde_json::Deserializer::from_slice(json)).map(Some)
+        field::deserialize(name, &mut serde_json::Deserializer::from_slice(json)).map(Some)
     }
 
     /// Returns `None` also for a value of the wrong type, which is left for the provider to refuse.

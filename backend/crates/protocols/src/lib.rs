@@ -45,5 +45,5 @@ pub use self::recipient::Recipient;
 
 // These are shorter paths for items that belong to one protocol.
 pub use self::embeddings::EmbeddingRequest;
-pub use self::openai_chat::{ChatRequest, write_reply as reply};
+pub use self::openai_chat::ChatRequest;
 pub use self::system_one::{MAX_OPTIONS, Odds, Question, QuestionKind, Questions, text_of};

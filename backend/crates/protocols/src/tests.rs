@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use waypost_api::{Model, Part, Parts, Quirks, ToolResult};
 use waypost_core::error::Kind;
-use waypost_core::prompt::{Prompt, Tool};
+use waypost_core::prompt::{Prompt, Tool, ToolChoice};
 
 use crate::decode::{Event, Progress};
 use crate::embeddings::EmbeddingRequest;
@@ -95,6 +95,33 @@ fn write_request(protocol: ChatProtocol, prompt: &Prompt) -> Value {
         quirks: Some(&quirks),
     };
     protocol.write_request(recipient, prompt)
+}
+
+#[test]
+fn a_chat_completion_has_the_tool_options_only_if_they_are_set() {
+    let protocol = ChatProtocol::OpenaiChat;
+    let mut prompt = tool_loop(protocol);
+    let body = write_request(protocol, &prompt);
+    assert_eq!(body.get("tool_choice"), None);
+    assert_eq!(body.get("parallel_tool_calls"), None);
+    assert_eq!(body["tools"][0]["function"].get("strict"), None);
+
+    prompt.options.one_call_at_a_time = true;
+    prompt.tools[0].strict = true;
+    let body = write_request(protocol, &prompt);
+    assert_eq!(body["parallel_tool_calls"], false);
+    assert_eq!(body["tools"][0]["function"]["strict"], true);
+
+    let named = json!({"type": "function", "function": {"name": "read"}});
+    for (choice, expected) in [
+        (ToolChoice::None, json!("none")),
+        (ToolChoice::Spent, json!("none")),
+        (ToolChoice::Required, json!("required")),
+        (ToolChoice::Named("read".into()), named),
+    ] {
+        prompt.options.tool_choice = choice;
+        assert_eq!(write_request(protocol, &prompt)["tool_choice"], expected);
+    }
 }
 
 #[test]

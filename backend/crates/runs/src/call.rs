@@ -28,7 +28,7 @@ pub struct Listener {
 }
 
 /// What the steps of a call come to so far.
-pub struct Summary {
+pub struct CallSummary {
     /// The provider and model of the last step, unless that step failed.
     pub answerer: Option<Entry>,
     pub finish: Option<Finish>,
@@ -73,7 +73,7 @@ impl Listener {
         self.deliveries.recv().await
     }
 
-    pub fn summary(&self) -> Summary {
+    pub fn summary(&self) -> CallSummary {
         let state = self.live.state.lock();
         let last_step = state
             .steps
@@ -83,7 +83,7 @@ impl Listener {
             provider: step.provider.clone(),
             model: step.model.clone(),
         });
-        Summary {
+        CallSummary {
             answerer,
             finish: last_step.and_then(|step| step.finish),
             usage: answer_usage(&state.steps),

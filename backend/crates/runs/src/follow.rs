@@ -11,7 +11,7 @@ use crate::Runs;
 use crate::live::LiveRun;
 use crate::shared::POLL_INTERVAL;
 
-pub enum Event {
+pub enum FollowEvent {
     /// The next piece of the output.
     Part(Part),
     /// The run has ended, and this is its receipt.
@@ -25,7 +25,7 @@ impl Runs {
         reader: RunReader,
         id: Uuid,
         mut position: usize,
-    ) -> Result<impl Stream<Item = Result<(usize, Event)>> + use<>> {
+    ) -> Result<impl Stream<Item = Result<(usize, FollowEvent)>> + use<>> {
         // A run that the reader may not see fails here, before the stream begins.
         self.get(reader, id).await?;
 
@@ -39,7 +39,7 @@ impl Runs {
                     let pieces = output.borrow_and_update().after(position);
                     for (end, part) in pieces {
                         position = end;
-                        yield (end, Event::Part(part));
+                        yield (end, FollowEvent::Part(part));
                     }
                     let changed = live.ended.run_until_cancelled(output.changed()).await;
                     if changed.is_none() {
@@ -53,10 +53,10 @@ impl Runs {
                 let run = runs.get(reader, id).await?;
                 for (end, part) in run.output.after(position) {
                     position = end;
-                    yield (end, Event::Part(part));
+                    yield (end, FollowEvent::Part(part));
                 }
                 if run.status != Status::Running {
-                    yield (run.output.size() + 1, Event::End(Box::new(run)));
+                    yield (run.output.size() + 1, FollowEvent::End(Box::new(run)));
                     break;
                 }
                 let pause = tokio::time::sleep(POLL_INTERVAL);

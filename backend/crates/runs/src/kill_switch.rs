@@ -25,7 +25,7 @@ impl Runs {
     /// Engages or releases the switch. Returns the kinds of the runs that it stopped, once those of
     /// this process have ended.
     pub async fn set_kill_switch(&self, actor: &Actor, engaged: bool) -> Result<Vec<RunKind>> {
-        let mut change = db::configure(&self.shared.pool, actor).await?;
+        let mut change = db::begin_change(&self.shared.pool, actor).await?;
         sqlx::query!(
             "UPDATE kill_switch
              SET engaged_at = CASE WHEN $1 THEN coalesce(engaged_at, now()) END,
@@ -44,7 +44,7 @@ impl Runs {
         let mut local = self.running_here();
         let runs = self.clone();
         change
-            .commit_and(async move { runs.reload().await })
+            .commit_and(async move { runs.reload_kill_switch().await })
             .await?;
 
         local.retain(|live| engaged && live.was_killed());
@@ -54,7 +54,7 @@ impl Runs {
     }
 
     /// Reads the switch from Postgres, and applies it to the runs of this process.
-    pub async fn reload(&self) -> sqlx::Result<()> {
+    pub async fn reload_kill_switch(&self) -> sqlx::Result<()> {
         let _reloading = self.shared.kill_switch_reload.lock().await;
         let switch = self.kill_switch().await?;
         self.shared.live.set_kill_switch(switch.engaged);
@@ -63,7 +63,7 @@ impl Runs {
 
     /// Fails while the switch is engaged. It guards requests to a provider that are not steps, and
     /// work that can wait.
-    pub fn require_released(&self) -> Result<()> {
+    pub fn require_kill_switch_released(&self) -> Result<()> {
         if self.shared.live.is_kill_switch_engaged() {
             return Err(EarlyEnd::Killed.into());
         }

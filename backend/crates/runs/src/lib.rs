@@ -47,24 +47,23 @@ use sqlx::{PgConnection, PgPool};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use waypost_api::RunKind;
-use waypost_core::error::{Error, OnConstraint, Result, is_disk_full};
-use waypost_ledger::{Metrics, Statistics, Tally};
+use waypost_core::error::{Error, Kind, OnConstraint, Result, is_disk_full};
+use waypost_ledger::{HealthRegistry, Metrics, Tally};
 use waypost_store::db::Replica;
 
 pub use self::allowance::Allowance;
-pub use self::call::{Listener, Summary};
+pub use self::call::{CallSummary, Listener};
 use self::cap::Caps;
 pub use self::early_end::EarlyEnd;
 pub use self::erase::{erase_text, erase_text_of_chat};
-pub use self::follow::Event;
+pub use self::follow::FollowEvent;
 use self::live::{LiveRun, LiveRuns, OutputPolicy};
-pub use self::read::{ChatCost, cost_of_chat, running_in};
-pub use self::run::{Delivery, NewRun, Run};
+pub use self::read::{ChatCost, RunningRun, cost_of_chat, running_in};
+pub use self::run::{Delivery, NewRun, Run, storable_part};
 use self::shared::Shared;
 pub use self::step::{NewStep, Step, StepEnd};
-pub use self::store::DEAD_AFTER;
 use self::telemetry::Telemetry;
-pub use self::trace::Trace;
+pub use self::trace::EvalTrace;
 use self::writer::Writer;
 
 /// How far a cap can lag behind what other replicas have spent.
@@ -82,14 +81,21 @@ impl Runs {
         pool: PgPool,
         replica: Replica,
         metrics: Arc<Metrics>,
-        statistics: Statistics,
+        statistics: HealthRegistry,
+        dead_after: Duration,
     ) -> anyhow::Result<Self> {
         let telemetry = Telemetry::from_environment()?;
         let tally = Tally::default();
         tally.catch_up(&pool, Utc::now(), HashSet::new).await?;
 
         let live = Arc::new(LiveRuns::default());
-        let writer = Writer::start(pool.clone(), replica, live.clone(), metrics.clone());
+        let writer = Writer::start(
+            pool.clone(),
+            replica,
+            live.clone(),
+            metrics.clone(),
+            dead_after,
+        );
         let shared = Arc::new(Shared {
             pool,
             metrics,
@@ -98,14 +104,20 @@ impl Runs {
             telemetry,
             live,
             writer,
+            dead_after,
             kill_switch_reload: tokio::sync::Mutex::default(),
             unfinished: TaskTracker::new(),
             closing: CancellationToken::new(),
         });
 
         let runs = Self { shared };
-        runs.reload().await?;
+        runs.reload_kill_switch().await?;
         Ok(runs)
+    }
+
+    /// Returns how long a process may be silent before its work is taken for abandoned.
+    pub fn dead_after(&self) -> Duration {
+        self.shared.dead_after
     }
 
     /// Keeps the tally up to date with what other replicas spend. It never returns.
@@ -180,5 +192,8 @@ impl Runs {
 
 /// Returns the error for a change to a chat whose last turn is still running.
 pub fn still_answering() -> Error {
-    Error::conflict("This chat is still answering. Wait for the answer, or stop it.")
+    Error::new(
+        Kind::StillAnswering,
+        "This chat is still answering. Wait for the answer, or stop it.",
+    )
 }

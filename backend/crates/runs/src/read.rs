@@ -161,7 +161,7 @@ impl Runs {
     }
 
     /// Returns the reader's ten most expensive runs of the month, the most expensive first.
-    pub async fn dearest(&self, reader: RunReader, month: Window) -> Result<Vec<Run>> {
+    pub async fn most_expensive(&self, reader: RunReader, month: Window) -> Result<Vec<Run>> {
         let ids = sqlx::query_scalar!(
             "SELECT id FROM runs
              WHERE owner_id = $1 AND date_trunc('month', started_at AT TIME ZONE 'UTC') = $2
@@ -198,16 +198,25 @@ impl Runs {
     }
 }
 
-/// Returns the id and the kind of each run of a chat that has not ended.
+/// A run that has not ended.
+pub struct RunningRun {
+    pub id: Uuid,
+    pub kind: RunKind,
+}
+
+/// Returns the runs of a chat that have not ended.
 pub async fn running_in(
     connection: &mut PgConnection,
     chat: Uuid,
-) -> sqlx::Result<Vec<(Uuid, RunKind)>> {
+) -> sqlx::Result<Vec<RunningRun>> {
     sqlx::query!(
         r#"SELECT id, kind AS "kind: RunKind" FROM runs WHERE chat_id = $1 AND status = 'running'"#,
         chat
     )
-    .map(|run| (run.id, run.kind))
+    .map(|run| RunningRun {
+        id: run.id,
+        kind: run.kind,
+    })
     .fetch_all(connection)
     .await
 }

@@ -13,7 +13,7 @@ use uuid::Uuid;
 use waypost_api::{Dispatch, Finish, Part, Parts, RunKind, Status, Tier, ToolCall, ToolResult};
 use waypost_core::error::{Error, Result};
 use waypost_core::field::{storable, storable_json};
-use waypost_ledger::Measured;
+use waypost_ledger::StepMeasurements;
 use waypost_store::auth::Caller;
 
 use crate::allowance::Allowance;
@@ -134,7 +134,7 @@ impl Run {
 
     /// Returns what a driver keeps from step to step, which is dropped with the run. There is room
     /// for one type.
-    pub fn kept<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+    pub fn driver_state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let state = self.driver_state.get_or_init(|| Arc::new(T::default()));
         state.clone().downcast().unwrap_or_default()
     }
@@ -260,7 +260,7 @@ impl Run {
     }
 
     /// Fails if the run has been halted.
-    pub fn require_going(&self) -> Result<(), EarlyEnd> {
+    pub fn require_not_halted(&self) -> Result<(), EarlyEnd> {
         match self.halt_reason() {
             Some(end) => Err(end),
             None => Ok(()),
@@ -269,11 +269,11 @@ impl Run {
 
     /// Sorts the outcome of optional work. The outer error is a halt, which must end the run. The
     /// inner error is the message of a failure that the run can get past.
-    pub fn can_do_without<T>(
+    pub fn recover_unless_halted<T>(
         &self,
         outcome: Result<T, EarlyEnd>,
     ) -> Result<Result<T, String>, EarlyEnd> {
-        self.require_going()?;
+        self.require_not_halted()?;
         Ok(outcome.map_err(|end| Error::from(end).message))
     }
 
@@ -360,7 +360,7 @@ impl Run {
                 &step.model,
                 step.purpose,
                 step.status,
-                &Measured::default(),
+                &StepMeasurements::default(),
             );
         }
     }
@@ -376,7 +376,7 @@ impl Drop for Run {
 }
 
 /// Returns the part without the characters that Postgres cannot store.
-fn storable_part(part: Part) -> Part {
+pub fn storable_part(part: Part) -> Part {
     match part {
         Part::Text { text } => Part::Text {
             text: storable(&text),

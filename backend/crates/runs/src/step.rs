@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use parking_lot::Mutex;
 use tokio::time::timeout_at;
 use uuid::Uuid;
-use waypost_api::{Finish, Model, Part, Parts, Provider, Purpose, Reason, Status, Usd};
+use waypost_api::{Finish, Model, Part, Provider, Purpose, Reason, Status, Usd};
 use waypost_core::error::Result;
 use waypost_core::field::storable;
 use waypost_core::usage::Usage;
-use waypost_ledger::{Measured, Observation, Prices, Reservation, Shortfall, Surcharge};
+use waypost_ledger::{Observation, Prices, Reservation, Shortfall, StepMeasurements, Surcharge};
 
 use crate::cap::MAX_RESERVATION_WAIT;
 use crate::early_end::EarlyEnd;
@@ -41,8 +40,6 @@ pub struct Step<'a> {
     began: Instant,
     /// How long the first content took to arrive.
     first_content: Option<Duration>,
-    /// The reply, if the step is an aside: one whose reply stays out of the run's output.
-    aside: Mutex<String>,
     reservation: Option<Reservation>,
 }
 
@@ -79,7 +76,7 @@ impl Run {
         if self.is_over_allowance() {
             self.stop();
         }
-        self.require_going()?;
+        self.require_not_halted()?;
         let reservation = match new.estimate {
             Some(amount) if amount > Usd::ZERO => Some(self.reserve(amount).await?),
             _ => None,
@@ -105,7 +102,6 @@ impl Run {
             details: new,
             began: Instant::now(),
             first_content: None,
-            aside: Mutex::default(),
             reservation,
         })
     }
@@ -128,7 +124,7 @@ impl Run {
             if waited.is_err() {
                 return Err(self.caps.fully_reserved(payer).into());
             }
-            self.require_going()?;
+            self.require_not_halted()?;
         }
     }
 
@@ -205,20 +201,17 @@ impl<'a> Step<'a> {
     }
 
     /// Adds to the run's output, which followers see at once, and hands the parts to the client of
-    /// an API call. The text of an aside is only gathered, for [`Step::take_aside`].
+    /// an API call. The reply of an aside goes to neither.
     pub async fn emit(&self, parts: Vec<Part>) {
         if self.details.purpose.is_aside() {
-            self.aside.lock().push_str(&Parts(parts).text());
-        } else if self.run.is_call() {
+            return;
+        }
+        if self.run.is_call() {
             self.keep(parts.clone());
             self.run.deliver(Delivery::Parts(parts)).await;
         } else {
             self.keep(parts);
         }
-    }
-
-    pub fn take_aside(&mut self) -> String {
-        std::mem::take(self.aside.get_mut())
     }
 
     /// Adds to the run's output without handing anything to a client. A probe's reply is of no
@@ -262,7 +255,7 @@ impl<'a> Step<'a> {
         drop(self.reservation.take());
         self.record_span_details(&end);
 
-        let measured = Measured {
+        let measured = StepMeasurements {
             usage: end.usage,
             latency: Some(latency),
             first_content: self.first_content,

@@ -13,7 +13,6 @@ use waypost_store::auth::RunReader;
 use crate::Runs;
 use crate::live::LiveRun;
 use crate::shared::POLL_INTERVAL;
-use crate::store::DEAD_AFTER;
 
 /// A run that another replica has under way.
 pub(crate) struct RemoteRun {
@@ -34,7 +33,7 @@ impl Runs {
 
         // The run's replica sees the request with its next heartbeat. If that replica has died, the
         // run is soon marked as interrupted.
-        let deadline = Instant::now() + DEAD_AFTER * 2;
+        let deadline = Instant::now() + self.dead_after() * 2;
         loop {
             let is_running = sqlx::query_scalar!(
                 r#"UPDATE runs SET stop_requested = true WHERE id = $1 AND owner_id = $2

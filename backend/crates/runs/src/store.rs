@@ -6,15 +6,11 @@ use std::time::Duration;
 use sqlx::{Connection, PgConnection, PgPool};
 use uuid::Uuid;
 use waypost_api::{Purpose, Status};
-use waypost_ledger::{Measured, Metrics};
+use waypost_ledger::{Metrics, StepMeasurements};
 
 use crate::erase::erase_text;
 use crate::live::PendingWrite;
 use crate::rows::{RunRow, StepRow};
-
-/// How long a run may go without a heartbeat before it is marked as interrupted. It is long enough
-/// that a busy process is not taken for a dead one.
-pub const DEAD_AFTER: Duration = Duration::from_secs(8);
 
 /// Every row is found by its key, but a plan that was made while the tables were small would go on
 /// scanning them. The timeout is for a process that freezes within a batch, which must not keep the
@@ -108,6 +104,7 @@ impl Store {
     pub async fn interrupt_dead_runs(
         &mut self,
         local_ids: &[Uuid],
+        dead_after: Duration,
         metrics: &Metrics,
     ) -> sqlx::Result<()> {
         let rows = sqlx::query!(
@@ -126,7 +123,7 @@ impl Store {
                SELECT id AS "id!", kind AS "kind!", provider AS "provider?", model AS "model?",
                       purpose AS "purpose?: Purpose"
                FROM dead LEFT JOIN open USING (id)"#,
-            DEAD_AFTER.as_secs_f64(),
+            dead_after.as_secs_f64(),
             local_ids
         )
         .fetch_all(&mut self.connection)
@@ -148,7 +145,13 @@ impl Store {
                 && let Some(model) = row.model
                 && let Some(purpose) = row.purpose
             {
-                metrics.count_step(&provider, &model, purpose, status, &Measured::default());
+                metrics.count_step(
+                    &provider,
+                    &model,
+                    purpose,
+                    status,
+                    &StepMeasurements::default(),
+                );
             }
         }
         Ok(())

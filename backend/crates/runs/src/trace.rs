@@ -9,37 +9,37 @@ use crate::rows::StepRow;
 use crate::run::Run;
 
 /// What the steps of a run that have ended come to.
-pub struct Trace {
+pub struct EvalTrace {
     pub spent: Usd,
     /// What limits count: the spend, and an estimate for each step whose tokens are known but have
     /// other prices.
     pub counted: Usd,
     /// How many steps have no known cost.
-    pub unpriced: i64,
+    pub unpriced_steps: i64,
     /// The models that answered, each with its provider.
     pub models: BTreeSet<String>,
     /// The error of a step that failed, with no later step of its purpose to make up for it.
     pub failure: Option<String>,
     pub language: Option<String>,
     /// The wording of each request.
-    pub sent: Vec<String>,
+    pub sent_prompts: Vec<String>,
 }
 
 impl Run {
-    pub fn trace(&self) -> Trace {
+    pub fn trace(&self) -> EvalTrace {
         let state = self.live.state.lock();
         let spend = state.spend();
         let done = state
             .ended_steps()
             .filter(|step| step.status == Status::Done);
-        Trace {
+        EvalTrace {
             spent: spend.spent,
             counted: spend.counted,
-            unpriced: spend.unpriced_steps,
+            unpriced_steps: spend.unpriced_steps,
             models: done.map(model_and_provider).collect(),
             failure: lasting_failure(&state),
             language: state.run.language.clone(),
-            sent: state.sent_prompts.clone(),
+            sent_prompts: state.sent_prompts.clone(),
         }
     }
 }

@@ -19,7 +19,7 @@ use waypost_ledger::Metrics;
 use waypost_store::db::Replica;
 
 use crate::live::{LiveRun, LiveRuns, PendingWrite};
-use crate::store::{DEAD_AFTER, Store};
+use crate::store::Store;
 
 const TICK: Duration = Duration::from_millis(500);
 /// A tick leaves younger runs alone, so a call that ends sooner is written only once. Together with
@@ -57,6 +57,7 @@ impl Writer {
         replica: Replica,
         live: Arc<LiveRuns>,
         metrics: Arc<Metrics>,
+        dead_after: Duration,
     ) -> Self {
         let (queue, requests) = mpsc::unbounded_channel();
         let health = Arc::new(Health::default());
@@ -67,6 +68,7 @@ impl Writer {
             failed_at: None,
             live,
             metrics,
+            dead_after,
             health: health.clone(),
         };
         tokio::spawn(task.run(requests));
@@ -124,6 +126,7 @@ struct WriterTask {
     failed_at: Option<Instant>,
     live: Arc<LiveRuns>,
     metrics: Arc<Metrics>,
+    dead_after: Duration,
     health: Arc<Health>,
 }
 
@@ -221,12 +224,15 @@ impl WriterTask {
     async fn heartbeat(&mut self, runs: &[Arc<LiveRun>]) -> sqlx::Result<Vec<Uuid>> {
         let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
         let metrics = self.metrics.clone();
+        let dead_after = self.dead_after;
         // After an outage, other replicas were cut off too, and need time to show that they live.
-        let may_interrupt = self.failed_at.is_none_or(|at| at.elapsed() > DEAD_AFTER);
+        let may_interrupt = self.failed_at.is_none_or(|at| at.elapsed() > dead_after);
         unless_silent(self.replica.clone(), async {
             let store = self.store().await?;
             if may_interrupt {
-                store.interrupt_dead_runs(&ids, &metrics).await?;
+                store
+                    .interrupt_dead_runs(&ids, dead_after, &metrics)
+                    .await?;
             }
             store.heartbeat(&ids).await
         })
@@ -395,7 +401,7 @@ async fn unless_silent<T>(
     replica: Replica,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {
-    let outcome = replica.unless_away(work).await;
+    let outcome = replica.unless_disconnected(work).await;
     outcome.unwrap_or(Err(sqlx::Error::PoolTimedOut))
 }
 

@@ -17,7 +17,7 @@ use waypost_decisions::Decisions;
 use waypost_evaluation::Evals;
 use waypost_gateway::Gateway;
 use waypost_knowledge::Knowledge;
-use waypost_ledger::{Metrics, Statistics, Window};
+use waypost_ledger::{HealthRegistry, Metrics, Window};
 use waypost_maintenance::retention;
 use waypost_missions::Missions;
 use waypost_runs::Runs;
@@ -43,21 +43,22 @@ pub struct Core {
 impl Core {
     pub async fn open(pool: &PgPool, config: &Config) -> anyhow::Result<Self> {
         let secrets = Secrets::open(pool.clone(), config).await?;
-        let Some(replica) = Replica::join(pool, secrets.key().mark).await? else {
-            let place = secrets.key().place();
+        let Some(replica) = Replica::join(pool, secrets.key().fingerprint).await? else {
+            let source = secrets.key().source();
             bail!(
-                "A replica with another secret key than the one in {place} is running, \
+                "A replica with another secret key than the one in {source} is running, \
                  so give all the same WAYPOST_SECRET_KEY."
             );
         };
 
         let metrics = Arc::new(Metrics::new()?);
-        let statistics = Statistics::from_ledger(pool).await?;
+        let statistics = HealthRegistry::from_ledger(pool).await?;
         let runs = Runs::open(
             pool.clone(),
             replica.clone(),
             metrics.clone(),
             statistics.clone(),
+            config.dead_after,
         )
         .await?;
         let gateway = Gateway::open(
@@ -192,7 +193,7 @@ impl App {
     }
 
     /// Runs this replica's background work until the future is dropped.
-    pub async fn keep_up(&self) {
+    pub async fn run_background_work(&self) {
         tokio::join!(
             self.reload_on_changes(),
             self.runs.keep_tally(),
@@ -205,7 +206,7 @@ impl App {
         tokio::join!(
             self.channels.serve(),
             self.evals.interrupt_abandoned_forever(),
-            retention::keep_removing(&self.pool, &self.replica, &self.agents),
+            retention::remove_periodically(&self.pool, &self.replica, &self.agents),
         );
     }
 
@@ -214,7 +215,7 @@ impl App {
     async fn reload_on_changes(&self) {
         let mut changes = self.replica.configuration_changes();
         loop {
-            let Some(Ok(())) = self.replica.unless_away(self.reload()).await else {
+            let Some(Ok(())) = self.replica.unless_disconnected(self.reload()).await else {
                 tokio::time::sleep(RELOAD_RETRY_DELAY).await;
                 continue;
             };
@@ -226,11 +227,11 @@ impl App {
     }
 
     async fn reload(&self) -> Result<()> {
-        self.runs.reload().await?;
+        self.runs.reload_kill_switch().await?;
         self.auth.reload().await?;
         self.gateway.reload().await?;
         self.knowledge.reload().await?;
-        self.channels.note_change();
+        self.channels.reload();
         self.tools.reload().await?;
         Ok(())
     }

@@ -100,7 +100,7 @@ impl Language {
     }
 
     /// Works like [`stems`](Self::stems), but leaves out stop words.
-    pub fn telling_stems(self, text: &str) -> Vec<String> {
+    pub fn stems_without_stop_words(self, text: &str) -> Vec<String> {
         self.analyze(text, StopWordFilter::new(self.stemming()))
     }
 
@@ -128,7 +128,7 @@ impl Language {
 
 /// Returns the form in which names are compared: in lower case, and with accents composed. macOS
 /// stores an accent apart from its letter.
-pub fn folded(name: &str) -> String {
+pub fn fold_name(name: &str) -> String {
     name.nfc().collect::<String>().to_lowercase()
 }
 

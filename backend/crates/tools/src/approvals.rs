@@ -33,7 +33,7 @@ impl Tools {
         .fetch_optional(&self.pool)
         .await?
         .ok_or_else(|| Error::not_found("approval", id))?;
-        if answer.approve && !caller.may(Scope::Admin) {
+        if answer.approve && !caller.has_scope(Scope::Admin) {
             let message = "Only an admin can approve a call that writes.";
             return Err(Error::new(Kind::Forbidden, message));
         }
@@ -81,7 +81,10 @@ pub async fn approvals_of(
 
 /// Returns the waiting approvals that the mission's owner has not been told about, and marks them
 /// as told, so that each is returned only once.
-pub async fn untold_approvals(tx: &mut PgConnection, mission: Uuid) -> sqlx::Result<Vec<Approval>> {
+pub async fn take_unannounced_approvals(
+    tx: &mut PgConnection,
+    mission: Uuid,
+) -> sqlx::Result<Vec<Approval>> {
     let untold_ids = sqlx::query_scalar!(
         "UPDATE approvals SET is_told = true
          WHERE mission_id = $1 AND status = 'waiting' AND NOT is_told
@@ -98,7 +101,10 @@ pub async fn untold_approvals(tx: &mut PgConnection, mission: Uuid) -> sqlx::Res
 
 /// Returns the reasons that were given with a mission's denials, each worded as its owner would say
 /// it to the model.
-pub async fn denials_of(connection: &mut PgConnection, mission: Uuid) -> sqlx::Result<Vec<String>> {
+pub async fn denial_reasons(
+    connection: &mut PgConnection,
+    mission: Uuid,
+) -> sqlx::Result<Vec<String>> {
     sqlx::query!(
         "SELECT tool, result FROM approvals
          WHERE mission_id = $1 AND status = 'denied' AND result <> ''
@@ -135,7 +141,7 @@ pub async fn withdraw_approvals(
 /// Makes a restored database safe to resume. A call that was approved when the backup was made may
 /// have been sent since, so it is treated like one whose outcome is unknown, and a person is asked
 /// about it again.
-pub async fn doubt_unsent_approvals(tx: &mut PgConnection) -> sqlx::Result<()> {
+pub async fn mark_approved_as_started(tx: &mut PgConnection) -> sqlx::Result<()> {
     sqlx::query!("UPDATE approvals SET status = 'started' WHERE status = 'approved'")
         .execute(tx)
         .await?;

@@ -21,5 +21,5 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
         arguments["offset"] = offset.into();
     }
 
-    field::read("", Value::from(arguments)).map_err(|error| error.message)
+    field::deserialize("", Value::from(arguments)).map_err(|error| error.message)
 }

@@ -26,7 +26,7 @@ impl Tools {
 
     /// Saves a check without trying it first, because a check matters most for what is down.
     pub async fn add_check(&self, actor: &Actor, check: Check) -> Result<Check> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         if read_checks(&mut tx).await?.len() >= MAX_CHECKS {
             let message = format!("There can be at most {MAX_CHECKS} checks.");
             return Err(Error::conflict(message));
@@ -42,7 +42,7 @@ impl Tools {
         name: &str,
         edit: impl FnOnce(&Check) -> Result<Check>,
     ) -> Result<Check> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = remove_check(&mut tx, name).await?;
         let check = insert_check(&mut tx, edit(&saved)?).await?;
         tx.commit().await?;
@@ -50,7 +50,7 @@ impl Tools {
     }
 
     pub async fn delete_check(&self, actor: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         remove_check(&mut tx, name).await?;
         tx.commit().await?;
         Ok(())

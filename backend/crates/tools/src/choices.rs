@@ -12,10 +12,10 @@ use crate::service::Tools;
 const MAX_DESCRIPTION_CHARS: usize = 200;
 
 impl Tools {
-    /// Returns the tools that an agent's lists may name: those that write if `write` is set, and
-    /// otherwise the read-only ones. A tool that cannot work yet says what it needs.
-    pub async fn choices(&self, admin: &Caller, write: bool) -> Result<Vec<ToolChoice>> {
-        if write {
+    /// Returns the tools with this access that an agent's lists may name. A tool that cannot work
+    /// yet says what it needs.
+    pub async fn choices(&self, admin: &Caller, access: Access) -> Result<Vec<ToolChoice>> {
+        if access == Access::Write {
             // No built-in tool writes.
             return Ok(self.remote_choices(Access::Write));
         }
@@ -28,7 +28,7 @@ impl Tools {
     async fn built_in_choices(&self, admin: &Caller) -> Result<Vec<ToolChoice>> {
         let settings = self.settings().await?;
         let checks = self.checks().await?;
-        let sources = self.knowledge.names_for(admin);
+        let sources = self.knowledge.readable_source_names(admin);
 
         let mut choices = Vec::new();
         for &tool in BuiltInTool::ALL.iter() {

@@ -24,11 +24,12 @@ mod web;
 mod writes;
 
 pub use self::approvals::{
-    approvals_of, denials_of, doubt_unsent_approvals, untold_approvals, withdraw_approvals,
+    approvals_of, denial_reasons, mark_approved_as_started, take_unannounced_approvals,
+    withdraw_approvals,
 };
-pub use self::mcp::{Sandbox, ToolNames};
+pub use self::mcp::{Access, Sandbox, ToolNames};
 pub use self::mcp_servers::McpChange;
 pub use self::service::Tools;
-pub use self::toolbox::{Toolbox, Wanted};
+pub use self::toolbox::{Toolbox, ToolboxRequest};
 pub use self::web::Addresses;
-pub use self::writes::MissionStage;
+pub use self::writes::{ApprovalState, MissionStage};

@@ -17,7 +17,7 @@ pub struct McpChange {
     /// If this is set, the tools are read again even if the server is reached as before.
     pub rereads_tools: bool,
     /// This is set if the request itself lists the tools that are read-only.
-    pub sets_marks: bool,
+    pub sets_read_only: bool,
 }
 
 impl Tools {
@@ -54,7 +54,7 @@ impl Tools {
         let (client, tools) = self.connect_and_list(&settings).await?;
         require_known_marks(&settings, &tools, &[])?;
 
-        let tx = db::configure(&self.pool, actor).await?;
+        let tx = db::begin_change(&self.pool, actor).await?;
         self.save_server(tx, settings, &tools, Some(client)).await
     }
 
@@ -84,7 +84,7 @@ impl Tools {
         };
         let (client, listed_tools) = connected.unzip();
 
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = store::remove_server(&mut tx, name).await?;
         let mut settings = validate_settings(edit(&saved.settings)?)?;
         let tools = listed_tools.unwrap_or_else(|| saved.tools.clone());
@@ -94,7 +94,7 @@ impl Tools {
             revoke_approvals(&mut tx, &server_prefix(name)).await?;
         }
 
-        if !change.sets_marks {
+        if !change.sets_read_only {
             let was_reviewed = |tool: &McpTool| {
                 is_same_server && (change.rereads_tools || saved.tools.contains(tool))
             };
@@ -113,7 +113,7 @@ impl Tools {
     /// empty would mean every tool. Its approvals are revoked, so that a later server of the same
     /// name does not inherit them.
     pub async fn delete_mcp_server(&self, actor: &Actor, name: &str) -> Result<()> {
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         store::remove_server(&mut tx, name).await?;
         revoke_approvals(&mut tx, &server_prefix(name)).await?;
         self.commit_and_reload(tx).await
@@ -166,7 +166,7 @@ fn require_known_marks(
 ) -> Result<()> {
     for name in &settings.read_only {
         if !marked_before.contains(name) && !has_tool(tools, name) {
-            return Err(Error::not_found("tool", name).blame("read_only"));
+            return Err(Error::not_found("tool", name).not_found_as_invalid("read_only"));
         }
     }
     Ok(())

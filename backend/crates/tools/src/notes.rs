@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use waypost_api::{BuiltInTool, Candidates, Hit, Part, Purpose, Ranking, Reference};
 use waypost_core::prompt::Tool;
-use waypost_decisions::{Occasion, finish_run};
+use waypost_decisions::{DecisionContext, finish_run};
 use waypost_runs::{EarlyEnd, Run};
 use waypost_store::auth::Caller;
 
@@ -39,7 +39,7 @@ impl Tools {
     /// Returns the definitions of `search`, `read` and `list`, for a caller outside any agent. A
     /// caller who may read no source gets none.
     pub fn source_tools(&self, caller: &Caller) -> Vec<Tool> {
-        let sources = self.knowledge.names_for(caller);
+        let sources = self.knowledge.readable_source_names(caller);
         if sources.is_empty() {
             return Vec::new();
         }
@@ -145,7 +145,7 @@ impl Tools {
         candidates: Candidates,
     ) -> Option<Ranking> {
         let ranking = self.rank_hits(caller, run, candidates).await;
-        match run.can_do_without(ranking).ok()? {
+        match run.recover_unless_halted(ranking).ok()? {
             Ok(ranking) => Some(ranking),
             Err(error) => {
                 let text = format!("The hits were not reranked. {error}");
@@ -167,13 +167,13 @@ impl Tools {
         run: &Run,
         candidates: Candidates,
     ) -> Result<Ranking, EarlyEnd> {
-        let occasion = Occasion {
+        let context = DecisionContext {
             run,
             by: caller,
             purpose: Purpose::Rerank,
             name: "search",
         };
-        self.decisions.rank(occasion, candidates).await
+        self.decisions.rank(context, candidates).await
     }
 
     pub(crate) async fn read_note(&self, caller: &Caller, arguments: PathArguments) -> ToolOutcome {
@@ -225,7 +225,7 @@ impl Tools {
     /// Returns the exact name of the source that a call means. The call may leave it out if there
     /// is only one. An error lists the sources, so that the model's next call can be right.
     fn resolve_source(&self, caller: &Caller, requested: Option<&str>) -> Result<String, String> {
-        let mut names = self.knowledge.names_for(caller);
+        let mut names = self.knowledge.readable_source_names(caller);
         let index = match requested {
             Some(requested) => {
                 let requested = requested.trim().to_lowercase();

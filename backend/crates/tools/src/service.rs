@@ -71,7 +71,7 @@ impl Tools {
 
     /// Waits until every MCP server has connected or failed once. A mission calls this, because it
     /// can afford to wait for the servers after a restart.
-    pub async fn started(&self) {
+    pub async fn wait_for_mcp_servers(&self) {
         self.mcp_links.wait_until_started().await;
     }
 

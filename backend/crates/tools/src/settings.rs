@@ -37,7 +37,7 @@ impl Tools {
             self.try_search_engine(&edited).await?;
         }
 
-        let mut tx = db::configure(&self.pool, actor).await?;
+        let mut tx = db::begin_change(&self.pool, actor).await?;
         let saved = read_settings(&mut tx).await?;
         let settings = validate_settings(edit(&saved)?)?;
         sqlx::query!(

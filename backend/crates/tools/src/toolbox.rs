@@ -24,7 +24,7 @@ use crate::{arguments, skills};
 const MISSION_MAX_CALLS: usize = 25;
 
 /// A request for a toolbox: who is asking, through which agent, and what the tools may reach.
-pub struct Wanted<'a> {
+pub struct ToolboxRequest<'a> {
     pub by: &'a Caller,
     pub agent: &'a Agent,
     /// The skills that the model may load.
@@ -38,7 +38,7 @@ pub struct Wanted<'a> {
 /// The tools that a model may call during one answer, and the count of the calls that it has made.
 pub struct Toolbox<'a> {
     tools: &'a Tools,
-    request: Wanted<'a>,
+    request: ToolboxRequest<'a>,
     settings: ToolSettings,
     built_in: Vec<BuiltInTool>,
     remote: Vec<RemoteTool>,
@@ -61,7 +61,10 @@ struct LoadSkillArguments {
 impl Tools {
     /// Builds the toolbox for one answer. It holds the tools that the agent may call and that have
     /// something to work on, such as a source or a search engine. Returns `None` if there are none.
-    pub async fn toolbox<'a>(&'a self, mut request: Wanted<'a>) -> Result<Option<Toolbox<'a>>> {
+    pub async fn toolbox<'a>(
+        &'a self,
+        mut request: ToolboxRequest<'a>,
+    ) -> Result<Option<Toolbox<'a>>> {
         let agent = request.agent;
         if !agent.use_tools {
             return Ok(None);
@@ -79,7 +82,7 @@ impl Tools {
         }
 
         let is_allowed = |tool: BuiltInTool| agent.may_call(tool.as_str());
-        let has_sources = !self.knowledge.names_for(request.by).is_empty();
+        let has_sources = !self.knowledge.readable_source_names(request.by).is_empty();
         let can_search_web = settings.search_engine.is_some() && is_allowed(BuiltInTool::WebSearch);
         let can_search_notes = has_sources && is_allowed(BuiltInTool::Search);
 
@@ -115,12 +118,12 @@ impl Tools {
         }))
     }
 
-    fn remote_tools_for(&self, request: &Wanted<'_>) -> Vec<RemoteTool> {
+    fn remote_tools_for(&self, request: &ToolboxRequest<'_>) -> Vec<RemoteTool> {
         let mut tools = self.mcp_links.tools(Access::ReadOnly);
         tools.retain(RemoteTool::is_connected);
 
         // These stay even if their server is down, so that an approved call waits for it.
-        if request.stage.is_some() && request.by.may(Scope::Admin) {
+        if request.stage.is_some() && request.by.has_scope(Scope::Admin) {
             tools.extend(self.mcp_links.tools(Access::Write));
         }
 
@@ -132,11 +135,11 @@ impl Tools {
 impl Toolbox<'_> {
     /// Adds the tools and their rules to a prompt. This is the only way for either to enter one.
     pub fn equip(&self, prompt: &mut Prompt) {
-        let sources = self.tools.knowledge.names_for(self.request.by);
+        let sources = self.tools.knowledge.readable_source_names(self.request.by);
         let built_in = self.built_in.iter().map(|tool| definition(*tool, &sources));
         let remote = self.remote.iter().map(RemoteTool::definition);
         prompt.tools = built_in.chain(remote).collect();
-        if self.is_spent() {
+        if self.is_at_cap() {
             prompt.options.tool_choice = prompt::ToolChoice::Spent;
         }
 
@@ -175,33 +178,37 @@ impl Toolbox<'_> {
     }
 
     /// Returns whether the cap on calls has been reached.
-    pub fn is_spent(&self) -> bool {
+    pub fn is_at_cap(&self) -> bool {
         self.calls_made >= self.max_calls()
     }
 
     /// Counts calls that an earlier run made for the same work against the cap.
-    pub fn count_made(&mut self, calls: usize) {
+    pub fn count_earlier_calls(&mut self, calls: usize) {
         self.calls_made += calls;
     }
 
-    /// Requests an approval for each call that writes. Returns `true` if the calls can go ahead,
-    /// and `false` if any of them has to wait for a person's answer.
-    pub async fn is_cleared(&self, run: &Run, calls: &[ToolCall]) -> Result<bool, EarlyEnd> {
+    /// Requests an approval for each call that writes. The calls are `Pending` if any of them has
+    /// to wait for a person's answer.
+    pub async fn request_approvals(
+        &self,
+        run: &Run,
+        calls: &[ToolCall],
+    ) -> Result<ApprovalState, EarlyEnd> {
         let caller = self.request.by;
         let agent = self.request.agent;
         let writes = self.writes_among(self.within_cap(calls));
 
-        let mut all_settled = true;
+        let mut overall = ApprovalState::Settled;
         for write in writes.into_iter().flatten() {
             let state = self
                 .tools
                 .request_approval(run, caller, agent, &write)
                 .await?;
             if state == ApprovalState::Pending {
-                all_settled = false;
+                overall = ApprovalState::Pending;
             }
         }
-        Ok(all_settled)
+        Ok(overall)
     }
 
     /// Runs the calls, and returns one result for each, in order. A call beyond the cap gets an
@@ -358,7 +365,7 @@ impl Toolbox<'_> {
             text: output.text,
             failed,
             instructions: loaded_skill,
-            is_last: self.is_spent(),
+            is_last: self.is_at_cap(),
             read: output.references,
         }
     }

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 use waypost_api::{Agent, ApprovalStatus, Purpose, Ruling, Verdict};
 use waypost_core::field;
-use waypost_decisions::{Occasion, Rule};
+use waypost_decisions::{DecisionContext, Rule};
 use waypost_protocols::{Question, Questions};
 use waypost_runs::{EarlyEnd, Run};
 use waypost_store::auth::Caller;
@@ -54,8 +54,9 @@ pub(crate) struct WriteCall<'a> {
     pub arguments: Map<String, Value>,
 }
 
+/// Whether a call that writes still waits for its approval.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ApprovalState {
+pub enum ApprovalState {
     /// A person has yet to answer.
     Pending,
     /// The call has been approved or denied, or has already been sent.
@@ -136,7 +137,7 @@ impl Tools {
         call: WriteCall<'_>,
     ) -> Result<ToolOutcome, EarlyEnd> {
         call.tool.require_connected().map_err(EarlyEnd::failed)?;
-        run.require_going()?;
+        run.require_not_halted()?;
 
         let started = sqlx::query!(
             "UPDATE approvals SET status = 'started' WHERE id = $1 AND status = 'approved'",
@@ -174,7 +175,7 @@ impl Tools {
         }
 
         let ruling = self.ask_if_destructive(run, caller, call).await;
-        let approval = match run.can_do_without(ruling)? {
+        let approval = match run.recover_unless_halted(ruling)? {
             Ok(ruling) if ruling.verdict == Verdict::Proceed => NewApproval::approved(format!(
                 "{ALLOWLISTED}, and the decision model judged the call harmless."
             )),
@@ -206,13 +207,13 @@ impl Tools {
             threshold: settings.destructive_threshold,
             always_escalates: false,
         };
-        let occasion = Occasion {
+        let context = DecisionContext {
             run,
             by: caller,
             purpose: Purpose::Decision,
             name: "mission write",
         };
-        self.decisions.rule(occasion, &questions, rule).await
+        self.decisions.rule(context, &questions, rule).await
     }
 
     /// Returns the newest approval of exactly this call.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use uuid::Uuid;
 use waypost_api::{Fact, Memory, Purpose, RunKind, SUMMARIZE_ROUTE};
 use waypost_core::error::{Kind, Result};
+use waypost_core::field::storable;
 use waypost_core::prompt::{self, Prompt};
 use waypost_gateway::Request;
 use waypost_runs::{EarlyEnd, NewRun, Run};
@@ -125,12 +126,13 @@ impl Memories {
         known: &[Memory],
         message: &str,
     ) -> Result<Vec<ExtractedFact>, EarlyEnd> {
-        let prompt = Prompt::once(INSTRUCTIONS, request_text(known, message), OUTPUT_TOKENS);
+        let prompt = Prompt::single_turn(INSTRUCTIONS, request_text(known, message), OUTPUT_TOKENS);
         let request = Request::Prompt(&prompt);
-        self.gateway
+        let reply = self
+            .gateway
             .ask(run, SUMMARIZE_ROUTE, Purpose::Memory, request)
             .await?;
-        parse_facts(&run.output().text())
+        parse_facts(&storable(&reply.parts.text()))
             .ok_or_else(|| EarlyEnd::failed("The model's reply was no list of facts."))
     }
 

@@ -84,7 +84,7 @@ fn best_matches(candidates: Vec<Memory>, message: &str) -> Vec<Memory> {
 pub(super) fn content_stems(language: Language, text: &str) -> HashSet<String> {
     let stop_stems = language.stems(STOP_WORDS);
     language
-        .telling_stems(text)
+        .stems_without_stop_words(text)
         .into_iter()
         .filter(|stem| !stop_stems.contains(stem))
         .collect()

@@ -83,6 +83,12 @@ pub struct Config {
     #[arg(value_name = "SECONDS", default_value = "25", value_parser = parse::seconds_or_zero)]
     pub drain_timeout: Duration,
 
+    /// Mark a run as interrupted, and hand its mission to another replica, after its server has
+    /// been silent this long. The minimum is 2
+    #[arg(long, global = true, env = "WAYPOST_DEAD_AFTER")]
+    #[arg(value_name = "SECONDS", default_value = "8", value_parser = parse::dead_after)]
+    pub dead_after: Duration,
+
     /// Write the log in this format
     #[arg(long, global = true, env = "WAYPOST_LOG_FORMAT")]
     #[arg(value_name = "FORMAT", default_value = "text", ignore_case = true)]
@@ -92,7 +98,7 @@ pub struct Config {
     pub postgres: PostgresPrograms,
 
     #[command(flatten)]
-    pub deadlines: Deadlines,
+    pub provider_timeouts: ProviderTimeouts,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -122,7 +128,7 @@ pub struct PostgresPrograms {
 
 /// The timeouts for requests to providers.
 #[derive(Debug, Clone, Copy, clap::Args)]
-pub struct Deadlines {
+pub struct ProviderTimeouts {
     /// Wait this long for a provider to accept a connection
     #[arg(long = "connect-timeout", global = true)]
     #[arg(env = "WAYPOST_CONNECT_TIMEOUT", default_value = "10")]

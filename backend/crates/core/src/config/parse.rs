@@ -7,6 +7,8 @@ use ipnet::IpNet;
 use url::Url;
 
 const MAX_SECONDS: f64 = 86_400.0;
+/// Heartbeats are half a second apart, so this lets a busy server miss a few.
+const MIN_DEAD_AFTER: Duration = Duration::from_secs(2);
 
 /// A list of IP networks, given as the value of one flag.
 #[derive(Debug, Clone)]
@@ -64,4 +66,25 @@ pub(super) fn seconds_or_zero(typed: &str) -> Result<Duration, &'static str> {
         return Ok(Duration::ZERO);
     }
     seconds(typed)
+}
+
+pub(super) fn dead_after(typed: &str) -> Result<Duration, &'static str> {
+    match seconds(typed) {
+        Ok(duration) if duration >= MIN_DEAD_AFTER => Ok(duration),
+        _ => Err("write a number of seconds from 2 to 86400. \
+                  With less than 2, a busy server could be taken for a dead one"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dead_after_is_at_least_two_seconds() {
+        assert_eq!(dead_after("2"), Ok(Duration::from_secs(2)));
+        for typed in ["1.9", "0", "-8", "soon"] {
+            assert!(dead_after(typed).is_err(), "{typed}");
+        }
+    }
 }

@@ -42,7 +42,10 @@ pub fn without_bom(bytes: &[u8]) -> &[u8] {
 /// Deserialises a value whose path in the request is `under`.
 ///
 /// An error names the field. It never repeats a value, which may be a key.
-pub fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(under: &str, source: D) -> Result<T> {
+pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    under: &str,
+    source: D,
+) -> Result<T> {
     serde_path_to_error::deserialize(source).map_err(|error| {
         let path = format!("{under}.{}", error.path()).replace(".[", "[");
         explain_serde_error(path.trim_matches('.'), &error.inner().to_string())
@@ -77,14 +80,14 @@ fn in_json_words(expected: &str) -> &str {
     }
 }
 
-/// Works like [`read`], but refuses an unknown field. Otherwise a mistyped one would be dropped
-/// silently.
-pub fn strictly<T: DeserializeOwned>(body: Value) -> Result<T> {
+/// Works like [`deserialize`], but refuses an unknown field. Otherwise a mistyped one would be
+/// dropped silently.
+pub fn deserialize_strict<T: DeserializeOwned>(body: Value) -> Result<T> {
     let mut first_unknown = None;
     let mut on_unknown = |path: serde_ignored::Path<'_>| {
         first_unknown.get_or_insert_with(|| path_text(&path));
     };
-    let value = read("", serde_ignored::Deserializer::new(body, &mut on_unknown))?;
+    let value = deserialize("", serde_ignored::Deserializer::new(body, &mut on_unknown))?;
     match first_unknown {
         Some(path) => Err(unknown(&path)),
         None => Ok(value),

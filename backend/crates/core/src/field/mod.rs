@@ -9,8 +9,10 @@ use unicode_normalization::char::is_combining_mark;
 use url::Url;
 use waypost_api::Usd;
 
-pub use self::json::{json_object, missing, not_json, read, strictly, unknown, without_bom};
-pub use self::sanitize::{excerpt, storable, storable_json};
+pub use self::json::{
+    deserialize, deserialize_strict, json_object, missing, not_json, unknown, without_bom,
+};
+pub use self::sanitize::{excerpt, printable, storable, storable_json};
 use crate::error::{Error, Result};
 
 const MAX_NAME_CHARS: usize = 64;

@@ -1,4 +1,4 @@
-//! Makes any text safe to store in Postgres, or to quote in a message.
+//! Makes any text safe to store in Postgres, to quote in a message, or to print to a terminal.
 
 use serde_json::Value;
 
@@ -35,9 +35,23 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     storable(&line)
 }
 
+/// Replaces control characters, so that a text cannot move a terminal's cursor or set its title.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    text.replace('\r', "").replace(is_unsafe, "\u{fffd}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_escape_sequence_reaches_a_terminal() {
+        assert_eq!(
+            printable("a\x1b]0;title\x07\u{9b}2J\r\n\tñ"),
+            "a\u{fffd}]0;title\u{fffd}\u{fffd}2J\n\tñ"
+        );
+    }
 
     #[test]
     fn an_excerpt_is_one_line_cut_between_characters() {

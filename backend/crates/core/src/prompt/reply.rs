@@ -7,7 +7,7 @@ const MAX_CANDIDATES: usize = 64;
 
 /// Returns each JSON object in a reply that deserialises as `T`. The objects may have a code fence
 /// or other words around them.
-pub fn objects_in<T: DeserializeOwned>(reply: &str) -> impl Iterator<Item = T> {
+pub fn json_objects_in<T: DeserializeOwned>(reply: &str) -> impl Iterator<Item = T> {
     reply
         .match_indices('{')
         .take(MAX_CANDIDATES)

@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 use waypost_api::{Entry, Part, Parts};
 
 /// The estimated bytes in one token. It is about right for English and for code.
-pub const BYTES_A_TOKEN: usize = 4;
+pub const BYTES_PER_TOKEN: usize = 4;
 /// The estimated tokens in one image.
-pub const TOKENS_AN_IMAGE: usize = 1000;
+pub const TOKENS_PER_IMAGE: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Prompt {
@@ -17,7 +17,7 @@ pub struct Prompt {
     /// Whether a later request is likely to begin with this one, so that caching it pays.
     pub will_continue: bool,
     /// Whether the latest message holds a note that will be gone from it in the next turn.
-    pub has_passing_note: bool,
+    pub has_temporary_note: bool,
     pub skills: Option<Box<Skills>>,
     pub options: Options,
 }
@@ -97,7 +97,7 @@ pub enum Message {
 
 impl Prompt {
     /// Builds a prompt with one message and no history.
-    pub fn once(instructions: &str, request: String, max_output_tokens: u32) -> Self {
+    pub fn single_turn(instructions: &str, request: String, max_output_tokens: u32) -> Self {
         Self {
             system: instructions.to_owned(),
             messages: vec![Message::User(Parts(vec![Part::text(request)]))],
@@ -121,7 +121,7 @@ impl Prompt {
     /// Estimates the prompt's size in tokens, with its images.
     pub fn tokens(&self) -> usize {
         let images = self.user_parts().filter(|part| part.is_image()).count();
-        self.text_bytes().div_ceil(BYTES_A_TOKEN) + images * TOKENS_AN_IMAGE
+        self.text_bytes().div_ceil(BYTES_PER_TOKEN) + images * TOKENS_PER_IMAGE
     }
 
     /// Adds a paragraph to the system prompt.
@@ -148,7 +148,7 @@ impl Prompt {
         let after = Part::text(format!("\n\n{after}"));
         let own_parts = std::mem::take(&mut latest.0);
         *latest = before.into_iter().chain(own_parts).chain([after]).collect();
-        self.has_passing_note = true;
+        self.has_temporary_note = true;
     }
 
     fn latest_user_message(&mut self) -> Option<&mut Parts> {

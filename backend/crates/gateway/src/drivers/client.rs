@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::timeout;
 use waypost_api::{Driver, Finish, Model, ModelKind};
-use waypost_core::config::Deadlines;
+use waypost_core::config::ProviderTimeouts;
 use waypost_core::prompt::Prompt;
 use waypost_protocols::openai_chat::{self, PassThrough, PassThroughOptions};
 use waypost_protocols::{Cause, ChatProtocol, ChatRequest, Metadata, model_list};
@@ -31,22 +31,22 @@ const QUERY_DEADLINE: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub struct Drivers {
     http: reqwest::Client,
-    deadlines: Deadlines,
+    timeouts: ProviderTimeouts,
     pub workers: Workers,
 }
 
 impl Drivers {
-    pub fn new(deadlines: Deadlines, worker_folder: PathBuf) -> reqwest::Result<Self> {
+    pub fn new(timeouts: ProviderTimeouts, worker_folder: PathBuf) -> reqwest::Result<Self> {
         let http = reqwest::Client::builder()
             .user_agent(concat!("waypost/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(deadlines.connect)
+            .connect_timeout(timeouts.connect)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .build()?;
         let workers = Workers::new(worker_folder, http.clone());
         Ok(Self {
             http,
-            deadlines,
+            timeouts,
             workers,
         })
     }
@@ -69,7 +69,7 @@ impl Drivers {
         step.mark_first_content();
         Ok(Opened {
             reply,
-            idle_timeout: self.deadlines.idle,
+            idle_timeout: self.timeouts.idle,
         })
     }
 
@@ -149,7 +149,7 @@ impl Drivers {
         let keys = target.keys.clone();
         if target.provider.driver == Driver::ClaudeCode {
             // The future is boxed, so that its size is not added to that of every other request.
-            let time_limit = self.deadlines.whole_reply;
+            let time_limit = self.timeouts.whole_reply;
             let events = self
                 .workers
                 .ask(target, step, prompt, time_limit)
@@ -217,18 +217,18 @@ impl Drivers {
         if step.is_probe() {
             self.interactive_deadline()
         } else if request.kind() == ModelKind::Decision {
-            self.deadlines.decision
-        } else if request.is_awaited() {
-            self.deadlines.first_content.min(QUERY_DEADLINE)
+            self.timeouts.decision
+        } else if request.is_interactive() {
+            self.timeouts.first_content.min(QUERY_DEADLINE)
         } else if passed_through.is_some_and(|chat| !chat.stream) {
-            self.deadlines.whole_reply
+            self.timeouts.whole_reply
         } else {
-            self.deadlines.first_content
+            self.timeouts.first_content
         }
     }
 
     fn interactive_deadline(&self) -> Duration {
-        self.deadlines.first_content.min(INTERACTIVE_DEADLINE)
+        self.timeouts.first_content.min(INTERACTIVE_DEADLINE)
     }
 }
 

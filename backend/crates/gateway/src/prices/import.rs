@@ -57,7 +57,7 @@ async fn write(
     date: NaiveDate,
     by: Option<&Actor>,
 ) -> sqlx::Result<()> {
-    let mut tx = db::configure(pool, by).await?;
+    let mut tx = db::begin_change(pool, by).await?;
     sqlx::query!(
         "INSERT INTO listed_models AS old (id, vendor, listed_on, model)
          SELECT DISTINCT ON (1, 2) sent.model->>'id', coalesce(known.vendor, sent.vendor), $2::date, sent.model

@@ -105,7 +105,7 @@ impl Probe<'_> {
 
     /// Some servers answer to any name with whatever they have loaded. Their list shows it.
     async fn reject_substitute(&self, model: &Model, answered_as: &str) -> Result<()> {
-        self.run.require_going()?;
+        self.run.require_not_halted()?;
         let listed = list_own_models(self.gateway, self.draft)
             .await
             .unwrap_or_default();

@@ -55,7 +55,7 @@ impl Gateway {
     /// Returns the provider's own list of models, filled in from the price catalogue.
     pub async fn list_models(&self, sent: Provider) -> Result<Vec<Model>> {
         let draft = Draft::check(sent)?;
-        self.runs.require_released()?;
+        self.runs.require_kill_switch_released()?;
         let preset = presets::of(&draft.provider);
         let mut models = match draft.provider.driver {
             // Bedrock keeps its list at another address, so it gets the catalogue's.
@@ -74,13 +74,13 @@ impl Gateway {
     }
 
     /// Probes one saved model as a decision model.
-    pub async fn require_deciding(&self, by: &Caller, entry: &Entry) -> Result<()> {
+    pub async fn probe_decision_model(&self, by: &Caller, entry: &Entry) -> Result<()> {
         let mut provider = self
             .provider(&entry.provider)
             .await
-            .map_err(|error| error.blame("provider"))?;
+            .map_err(|error| error.not_found_as_invalid("provider"))?;
         let Some(mut model) = provider.model(&entry.model).cloned() else {
-            return Err(Error::not_found("model", &entry.model).blame("model"));
+            return Err(Error::not_found("model", &entry.model).not_found_as_invalid("model"));
         };
         if !provider.enabled {
             let message = format!("The provider “{}” is disabled.", provider.name);
@@ -140,7 +140,7 @@ impl Gateway {
             with_tools,
         };
         let validation = probe.check_models(first, rest).await;
-        if let Err(halt) = run.require_going() {
+        if let Err(halt) = run.require_not_halted() {
             run.finish(Err(halt)).await?;
             return Ok(validation);
         }

@@ -49,7 +49,7 @@ impl File {
             ));
         }
 
-        let mut file: Self = field::strictly(tree)?;
+        let mut file: Self = field::deserialize_strict(tree)?;
         refuse_secret_values(&mut file.provider)?;
         clean_names(
             "provider",

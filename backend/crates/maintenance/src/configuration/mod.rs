@@ -24,15 +24,15 @@ pub async fn export(pool: &PgPool) -> Result<String> {
     let mut tx = pool
         .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         .await?;
-    let (provider, route) = waypost_gateway::declared(&mut tx).await?;
-    let agent = waypost_agents::all(&mut tx).await?;
+    let declared = waypost_gateway::read_declared(&mut tx).await?;
+    let agent = waypost_agents::all_agents(&mut tx).await?;
     let skill = skills::read(&mut tx, &[]).await?;
     let budgets = waypost_ledger::budgets(&mut *tx).await?;
     let file = File {
         complete: true,
         budgets: Some(budgets),
-        provider,
-        route,
+        provider: declared.providers,
+        route: declared.routes,
         agent,
         skill,
     };
@@ -51,7 +51,7 @@ pub async fn stage(
         .map_err(|why| Error::new(Kind::Malformed, format!("The file cannot be read. {why}")))?;
     let locate = |error| with_line_number(&text, error);
     let file = File::parse(&text).map_err(locate)?;
-    let mut change = db::configure(pool, by).await?;
+    let mut change = db::begin_change(pool, by).await?;
     let work_before = waypost_agents::work_of_all(&mut change).await?;
     let routes_before = waypost_gateway::routes_in(&mut change).await?;
     write(&mut change, owner, file).await.map_err(locate)?;
@@ -91,7 +91,7 @@ async fn warnings(
     work_before: &[AgentWork],
     routes_before: &[Route],
 ) -> Result<Vec<String>> {
-    let agents = waypost_agents::all(tx).await?;
+    let agents = waypost_agents::all_agents(tx).await?;
     let mut warnings = Vec::new();
     for work in work_before {
         let is_removed = agents.iter().all(|agent| agent.name != work.agent);

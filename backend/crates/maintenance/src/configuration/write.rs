@@ -51,7 +51,7 @@ pub(super) async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> 
     }
 
     let skills = skills::read(tx, &[]).await?;
-    let saved_agents = waypost_agents::all(tx).await?;
+    let saved_agents = waypost_agents::all_agents(tx).await?;
     let tools = ToolNames::read(tx).await?;
     let targets = Targets {
         routes: staying_routes,
@@ -100,14 +100,15 @@ impl Targets {
             if was_listed && !existed {
                 continue;
             }
-            return Err(Error::not_found("skill", name).blame(format!("{path}.skills[{index}]")));
+            return Err(Error::not_found("skill", name)
+                .not_found_as_invalid(format!("{path}.skills[{index}]")));
         }
         Ok(())
     }
 
     /// Refuses a tool that does not exist. A saved agent may keep the name of one that was deleted.
     fn check_tools(&self, path: &str, agent: &Agent, saved: Option<&Agent>) -> Result<()> {
-        for (name, error) in self.tools.dangling(agent) {
+        for (name, error) in self.tools.unknown_names(agent) {
             // The file holds no MCP servers, so it may be applied before they are added.
             if self.tools.awaits_server(name) {
                 continue;

@@ -225,7 +225,7 @@ pub fn error(error: &Error) -> Value {
         Kind::NotFound if error.field.is_some() => (REQUEST, "model_not_found"),
         Kind::NotFound | Kind::WrongMethod => (REQUEST, "unknown_url"),
         Kind::TooLarge => (REQUEST, "request_too_large"),
-        Kind::Conflict | Kind::Invalid => (REQUEST, "invalid_value"),
+        Kind::Conflict | Kind::StillAnswering | Kind::Invalid => (REQUEST, "invalid_value"),
         Kind::TooLong => (REQUEST, "context_length_exceeded"),
         Kind::RateLimited => ("rate_limit_error", "rate_limit_exceeded"),
         Kind::OverCap | Kind::CapReserved => ("insufficient_quota", "insufficient_quota"),

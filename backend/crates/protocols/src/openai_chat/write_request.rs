@@ -21,9 +21,10 @@ pub(crate) fn write_request(recipient: Recipient<'_>, prompt: &Prompt) -> Value 
     let options = &prompt.options;
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(write_tool).collect();
-        // A caller's own tool choice never gets here, because its request passes through.
-        if options.tool_choice == ToolChoice::Spent {
-            body["tool_choice"] = "none".into();
+        let tool_choice = write_tool_choice(&options.tool_choice);
+        set_optional(&mut body, "tool_choice", tool_choice);
+        if options.one_call_at_a_time {
+            body["parallel_tool_calls"] = false.into();
         }
         for (name, value) in extra_tool_fields(recipient) {
             body[name] = value.clone();
@@ -150,14 +151,27 @@ fn write_tool_call(call: &ToolCall, signature: Option<&Value>) -> Value {
 }
 
 fn write_tool(tool: &Tool) -> Value {
-    json!({
+    let mut written = json!({
         "type": "function",
         "function": {
             "name": tool.name,
             "description": tool.description,
             "parameters": tool.parameters,
         },
-    })
+    });
+    if tool.strict {
+        written["function"]["strict"] = true.into();
+    }
+    written
+}
+
+fn write_tool_choice(choice: &ToolChoice) -> Value {
+    match choice {
+        ToolChoice::Auto => Value::Null,
+        ToolChoice::None | ToolChoice::Spent => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Named(name) => json!({"type": "function", "function": {"name": name}}),
+    }
 }
 
 fn write_format(format: &Format) -> Value {

@@ -12,4 +12,5 @@ mod write_request;
 pub use self::odds::Odds;
 pub use self::questions::{MAX_OPTIONS, Question, QuestionKind, Questions, text_of};
 pub use self::read_reply::read_reply;
+pub use self::read_request::ParsedRequest;
 pub use self::write_request::write_request;

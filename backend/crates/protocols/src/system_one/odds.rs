@@ -126,7 +126,8 @@ mod tests {
                 "b": {"type": "score", "criteria": ["low", "mid", "high"]},
             },
         });
-        let (questions, _) = Questions::parse(request.to_string().as_bytes()).unwrap();
+        let parsed = Questions::parse(request.to_string().as_bytes()).unwrap();
+        let questions = parsed.questions;
 
         let choice = json!(Odds::new([0.9, 0.1]).answer(&questions.all[0], true));
         assert_eq!(choice["choice"], "ops");

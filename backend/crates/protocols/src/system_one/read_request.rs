@@ -23,9 +23,15 @@ type RawObject = IndexMap<String, Box<RawValue>>;
 /// The name and the description of each option.
 type Options = Vec<(String, Value)>;
 
+/// A caller's request, once it has been checked.
+pub struct ParsedRequest {
+    pub questions: Questions,
+    /// The model that the request names.
+    pub model: Option<String>,
+}
+
 impl Questions {
-    /// Returns the questions, and the model that the request names.
-    pub fn parse(body: &[u8]) -> Result<(Self, Option<String>)> {
+    pub fn parse(body: &[u8]) -> Result<ParsedRequest> {
         let parsed = field::json_object("The body", body)?;
         let mut fields: RawObject =
             serde_json::from_slice(field::without_bom(body)).map_err(Error::internal)?;
@@ -48,7 +54,10 @@ impl Questions {
         let Some(state) = fields.swap_remove("state") else {
             return Err(field::missing("state"));
         };
-        Ok((Self { state, all }, model))
+        Ok(ParsedRequest {
+            questions: Self { state, all },
+            model,
+        })
     }
 }
 
@@ -156,7 +165,7 @@ fn read_field<T: DeserializeOwned>(
         return Ok(None);
     };
     let path = format!("{path}.{}", excerpt(name, QUOTED_NAME_CHARS));
-    field::read(&path, &mut serde_json::Deserializer::from_str(raw.get()))
+    field::deserialize(&path, &mut serde_json::Deserializer::from_str(raw.get()))
 }
 
 /// Some hosts take fields that let another model answer, so no field is passed on unread.

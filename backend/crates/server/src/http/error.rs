@@ -63,7 +63,7 @@ pub fn status_and_code(kind: Kind) -> (StatusCode, &'static str) {
         Kind::Forbidden => (StatusCode::FORBIDDEN, "forbidden"),
         Kind::NotFound => (StatusCode::NOT_FOUND, "not_found"),
         Kind::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
-        Kind::Conflict => (StatusCode::CONFLICT, "conflict"),
+        Kind::Conflict | Kind::StillAnswering => (StatusCode::CONFLICT, "conflict"),
         Kind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Kind::Invalid => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
         Kind::TooLong => (StatusCode::BAD_REQUEST, "too_long"),

@@ -50,7 +50,7 @@ pub async fn guard(app: &App, mut request: Request, next: Next) -> Result<Respon
     if let Some(key) = caller.key()
         && is_rate_limited(path)
     {
-        key.admit()?;
+        key.check_rate_limit()?;
     }
 
     caller.traceparent = header_text(headers, "traceparent").map(str::to_owned);
@@ -75,7 +75,7 @@ fn is_rate_limited(path: &str) -> bool {
 /// Finds the caller by the bearer token, or by the login cookie if there is no token.
 async fn authenticate(app: &App, method: &Method, headers: &HeaderMap) -> Result<Option<Caller>> {
     if let Some(token) = bearer_token(headers) {
-        return app.auth.bearer(token).await;
+        return app.auth.authenticate_bearer(token).await;
     }
 
     let cookies = CookieJar::from_headers(headers);
@@ -85,7 +85,7 @@ async fn authenticate(app: &App, method: &Method, headers: &HeaderMap) -> Result
     if !method.is_safe() && origin(app, headers) != Origin::OwnPage {
         return Err(cross_site_error());
     }
-    app.auth.login(token).await
+    app.auth.authenticate_login(token).await
 }
 
 /// Returns the bearer token. Other schemes are ignored, because they belong to a proxy in front.

@@ -18,6 +18,7 @@ mod assets;
 mod error;
 mod extract;
 mod guard;
+mod handler;
 mod login_cookie;
 mod monitoring;
 mod openai;

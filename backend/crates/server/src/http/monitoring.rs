@@ -5,20 +5,20 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use chrono::Utc;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_core::error::Error;
 use waypost_store::db;
 
 use super::error::{ApiError, ApiResult};
 use super::state::AppState;
+use crate::http::handler::endpoints;
 
 const PROMETHEUS_MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(health))
-        .routes(routes!(readiness))
-        .routes(routes!(metrics))
+        .routes(endpoints!(health))
+        .routes(endpoints!(readiness))
+        .routes(endpoints!(metrics))
 }
 
 /// Check that the server is running
@@ -33,7 +33,7 @@ async fn health() -> &'static str {
 #[utoipa::path(get, path = "/readyz", security(), responses((status = OK, body = str)))]
 async fn readiness(State(app): State<AppState>) -> ApiResult<&'static str> {
     if !db::is_reachable(&app.pool).await {
-        return Err(ApiError(Error::unreachable()));
+        return Err(ApiError(Error::database_unreachable()));
     }
     app.runs.require_writable_ledger()?;
     Ok("ok\n")

@@ -18,18 +18,18 @@ pub async fn fail_fast<T>(
     }
 
     // A call that has begun is never abandoned. It is paid for, and needs Postgres only at its end.
-    if path.starts_with("/v1/") && !app.replica.is_away() {
+    if path.starts_with("/v1/") && !app.replica.is_disconnected() {
         return handler.await;
     }
 
-    match app.replica.unless_away(handler).await {
+    match app.replica.unless_disconnected(handler).await {
         Some(result) => result,
         None => Err(outage_error(path)),
     }
 }
 
 fn outage_error(path: &str) -> Error {
-    let mut error = Error::unreachable();
+    let mut error = Error::database_unreachable();
     if path.starts_with("/v1/systemone") || path.starts_with("/api/v1/decide/") {
         error.kind = Kind::Undecided;
     }

@@ -11,17 +11,17 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Answers, Undecided};
-use waypost_decisions::Ran;
+use waypost_decisions::FinishedRun;
 use waypost_store::auth::Caller;
 
 use super::error::{ApiError, ApiResult};
 use super::extract::{MAX_CALL_BYTES, RawBody};
 use super::state::AppState;
+use crate::http::handler::endpoints;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(system_one))
+    OpenApiRouter::new().routes(endpoints!(system_one))
 }
 
 /// Questions for the decision model, and the facts that they are about.
@@ -56,7 +56,7 @@ async fn system_one(
 }
 
 /// Builds the response to a decision. Its headers name the run, even if that ended in an error.
-pub fn decision_response(decision: Ran<impl Serialize>) -> Response {
+pub fn decision_response(decision: FinishedRun<impl Serialize>) -> Response {
     let headers = [
         ("x-waypost-run", decision.run.to_string()),
         ("x-typesafe-request-id", decision.run.to_string()),

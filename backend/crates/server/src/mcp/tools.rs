@@ -6,7 +6,7 @@ use waypost_api::{Scope, Wrapper};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 use waypost_core::prompt::Tool;
-use waypost_decisions::Ran;
+use waypost_decisions::FinishedRun;
 use waypost_store::auth::Caller;
 
 use super::decision_tools;
@@ -56,11 +56,11 @@ impl ToolKind {
 
 pub async fn list(app: &App, caller: &Caller) -> Result<Vec<Tool>> {
     let mut tools = Vec::new();
-    if caller.may(Scope::Decide) {
+    if caller.has_scope(Scope::Decide) {
         let named_decisions = app.decisions.list_named().await?;
         tools.extend(decision_tools::describe(&named_decisions));
     }
-    if caller.may(Scope::Search) {
+    if caller.has_scope(Scope::Search) {
         tools.extend(app.tools.source_tools(caller));
     }
     Ok(tools)
@@ -76,14 +76,14 @@ pub async fn call(
         return Err(Error::not_found("tool", name));
     };
     let scope = tool.required_scope();
-    if !caller.may(scope) {
+    if !caller.has_scope(scope) {
         let message = format!("This needs the “{scope}” scope.");
         return Err(Error::new(Kind::Forbidden, message));
     }
     if let Some(key) = caller.key()
         && tool.is_rate_limited()
     {
-        key.admit()?;
+        key.check_rate_limit()?;
     }
 
     let arguments = Value::Object(arguments);
@@ -94,12 +94,12 @@ pub async fn call(
             decision_output(decision)
         }
         ToolKind::Rerank => {
-            let candidates = field::strictly(arguments)?;
+            let candidates = field::deserialize_strict(arguments)?;
             let decision = app.decisions.rerank(caller, candidates).await?;
             decision_output(decision)
         }
         ToolKind::Judge(wrapper) => {
-            let case = field::strictly(arguments)?;
+            let case = field::deserialize_strict(arguments)?;
             let decision = app.decisions.judge(caller, wrapper, case).await?;
             decision_output(decision)
         }
@@ -111,7 +111,7 @@ pub async fn call(
     }
 }
 
-fn decision_output(decision: Ran<impl Serialize>) -> Result<Output> {
+fn decision_output(decision: FinishedRun<impl Serialize>) -> Result<Output> {
     let answer = decision.outcome?;
     Ok(Output::Json(json!(answer)))
 }

@@ -129,16 +129,16 @@ impl RunReader {
 
 impl Caller {
     /// Returns whether one of the caller's scopes includes `scope`.
-    pub fn may(&self, scope: Scope) -> bool {
+    pub fn has_scope(&self, scope: Scope) -> bool {
         self.scopes.iter().any(|held| held.includes(scope))
     }
 
     pub fn has_access(&self, access: Access) -> bool {
         match access {
             Access::Open => true,
-            Access::Page => self.may(Scope::Chat),
-            Access::Scope(scope) => self.may(scope),
-            Access::Either(one, other) => self.may(one) || self.may(other),
+            Access::Page => self.has_scope(Scope::Chat),
+            Access::Scope(scope) => self.has_scope(scope),
+            Access::Either(one, other) => self.has_scope(one) || self.has_scope(other),
             Access::Account => self.limited_key().is_none(),
         }
     }
@@ -159,12 +159,12 @@ impl Caller {
             return true;
         };
         let is_admitted = self.role == Role::Admin || members.contains(&self.id);
-        is_admitted && self.may(Scope::Search)
+        is_admitted && self.has_scope(Scope::Search)
     }
 
     /// Returns the member whose keys and spend the caller may see. `None` means everyone's.
-    pub fn sees_only(&self) -> Option<Uuid> {
-        if self.may(Scope::Admin) {
+    pub fn owner_filter(&self) -> Option<Uuid> {
+        if self.has_scope(Scope::Admin) {
             return None;
         }
         Some(self.id)
@@ -179,7 +179,7 @@ impl Caller {
 
     /// Returns the id of the caller's key, unless it has the `admin` scope.
     fn limited_key(&self) -> Option<Uuid> {
-        if self.may(Scope::Admin) {
+        if self.has_scope(Scope::Admin) {
             return None;
         }
         self.key().map(|key| key.id)

@@ -34,7 +34,7 @@ impl KeyInUse {
     }
 
     /// Counts one request against the key's rate limit, and refuses it if the key is over that.
-    pub fn admit(&self) -> Result<()> {
+    pub fn check_rate_limit(&self) -> Result<()> {
         let Some(rate_limiter) = &self.rate_limiter else {
             return Ok(());
         };

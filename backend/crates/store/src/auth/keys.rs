@@ -23,7 +23,7 @@ impl Auth {
         let settings = validate(owner, settings)?;
         let token = Token::with_prefix(KEY_PREFIX)?;
 
-        let mut change = db::configure(&self.pool, &owner.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &owner.actor()).await?;
         let inserted = sqlx::query!(
             "INSERT INTO keys (id, owner_id, token_hash,
                                name, scopes, cap_usd, requests_per_minute, store_content)
@@ -66,7 +66,7 @@ impl Auth {
                FROM keys k JOIN users u ON u.id = owner_id
                WHERE revoked_at IS NULL AND ($1::uuid IS NULL OR owner_id = $1)
                ORDER BY k.id DESC"#,
-            caller.sees_only()
+            caller.owner_filter()
         )
         .fetch_all(&self.pool)
         .await?;
@@ -91,7 +91,7 @@ impl Auth {
         id: Uuid,
         edit: impl FnOnce(&KeySettings) -> Result<KeySettings>,
     ) -> Result<KeySettings> {
-        let mut change = db::configure(&self.pool, &owner.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &owner.actor()).await?;
         let saved = sqlx::query_scalar!(
             r#"SELECT to_jsonb(keys) AS "settings!: Json<KeySettings>"
                FROM keys
@@ -122,13 +122,13 @@ impl Auth {
 
     /// Revokes one of the caller's keys. An admin can revoke anyone's.
     pub async fn revoke_key(&self, caller: &Caller, id: Uuid) -> Result<()> {
-        let mut change = db::configure(&self.pool, &caller.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &caller.actor()).await?;
         let revoked = sqlx::query!(
             "UPDATE keys SET revoked_at = now()
              WHERE id = $1 AND revoked_at IS NULL AND ($2::uuid IS NULL OR owner_id = $2)
              RETURNING id",
             id,
-            caller.sees_only()
+            caller.owner_filter()
         )
         .fetch_optional(&mut *change)
         .await?;
@@ -164,7 +164,7 @@ fn validate_scopes(owner: &Caller, requested: &[Scope]) -> Result<Vec<Scope>> {
     if scopes.is_empty() {
         return Err(Error::invalid("scopes", "Give the key at least one scope."));
     }
-    if let Some(scope) = scopes.iter().find(|scope| !owner.may(**scope)) {
+    if let Some(scope) = scopes.iter().find(|scope| !owner.has_scope(**scope)) {
         let message = format!("Only an admin can give a key the “{scope}” scope.");
         return Err(Error::invalid("scopes", message));
     }

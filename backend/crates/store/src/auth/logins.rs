@@ -57,7 +57,7 @@ impl Auth {
     }
 
     /// Returns the caller behind a login's token, or `None` if that login is not valid.
-    pub async fn login(&self, token: &str) -> Result<Option<Caller>> {
+    pub async fn authenticate_login(&self, token: &str) -> Result<Option<Caller>> {
         let hash = TokenHash::of(token);
         let user = sqlx::query!(
             r#"SELECT id, name, role AS "role: Role", cap_usd AS "cap_usd: Usd"

@@ -50,7 +50,7 @@ impl Auth {
         let id = Uuid::now_v7();
         let settings = validate(settings)?;
 
-        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &admin.actor()).await?;
         sqlx::query!(
             "INSERT INTO users (id, name, role, cap_usd, enabled) VALUES ($1, $2, $3, $4, $5)",
             id,
@@ -76,7 +76,7 @@ impl Auth {
         id: Uuid,
         address: &str,
     ) -> Result<Invitation> {
-        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &admin.actor()).await?;
         let first_admin = users::first_admin(&mut *change).await?;
         if id == first_admin.id {
             let message =
@@ -101,7 +101,7 @@ impl Auth {
         id: Uuid,
         edit: impl FnOnce(&MemberSettings) -> Result<MemberSettings>,
     ) -> Result<MemberSettings> {
-        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &admin.actor()).await?;
         let saved = find_settings(&mut change, id).await?;
         let settings = validate(edit(&saved)?)?;
         if settings.role != Role::Admin || !settings.enabled {
@@ -131,7 +131,7 @@ impl Auth {
     /// Withdraws an invitation. A member who has joined owns runs in the ledger, and can only be
     /// disabled.
     pub async fn remove_member(&self, admin: &Caller, id: Uuid) -> Result<()> {
-        let mut change = db::configure(&self.pool, &admin.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &admin.actor()).await?;
         let name = find_settings(&mut change, id).await?.name;
         require_demotable(&mut change, admin, id).await?;
 

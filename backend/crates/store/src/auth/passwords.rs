@@ -31,7 +31,7 @@ impl Auth {
         }
 
         let new_hash = password_hash::hash(request.password.expose()).await?;
-        let mut change = db::configure(&self.pool, &caller.actor()).await?;
+        let mut change = db::begin_change(&self.pool, &caller.actor()).await?;
         store_hash(&mut change, caller.id, &new_hash, caller.login_hash()).await?;
         change.commit().await?;
         Ok(())
@@ -51,7 +51,7 @@ pub async fn reset_password(
     };
     let new_hash = password_hash::hash(password).await?;
 
-    let mut change = db::configure(pool, actor).await?;
+    let mut change = db::begin_change(pool, actor).await?;
     store_hash(&mut change, user.id, &new_hash, None).await?;
     change.commit().await?;
     Ok(user.name)

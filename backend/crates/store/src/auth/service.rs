@@ -42,7 +42,7 @@ impl Auth {
     }
 
     /// Returns the caller behind the admin token or an API key, and records the key's use.
-    pub async fn bearer(&self, token: &str) -> Result<Option<Caller>> {
+    pub async fn authenticate_bearer(&self, token: &str) -> Result<Option<Caller>> {
         let hash = TokenHash::of(token);
         let Some(caller) = self.bearers.get().get(hash.bytes()).cloned() else {
             return Ok(None);

@@ -86,7 +86,7 @@ impl Auth {
             who: name.clone(),
             via: Some("a set-up link".to_owned()),
         };
-        let mut change = db::configure(&self.pool, &actor).await?;
+        let mut change = db::begin_change(&self.pool, &actor).await?;
         // The link is read again under the lock, since another request may have used it meanwhile.
         let user_id = find_link(&mut *change, token).await?.user_id;
         sqlx::query!("UPDATE users SET name = $2 WHERE id = $1", user_id, name)

@@ -27,7 +27,7 @@ struct PendingAudit {
 /// at its commit.
 ///
 /// `actor` is `None` only for what a release itself brings along, which leaves no audit trail.
-pub async fn configure(pool: &PgPool, actor: impl Into<Option<&Actor>>) -> sqlx::Result<Change> {
+pub async fn begin_change(pool: &PgPool, actor: impl Into<Option<&Actor>>) -> sqlx::Result<Change> {
     let actor = actor.into().cloned();
     let mut tx = pool.begin().await?;
     // Postgres delivers the notification only if the transaction commits.

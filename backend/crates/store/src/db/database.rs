@@ -118,7 +118,7 @@ impl Database {
 
     /// Waits until the private Postgres exits by itself, and returns the cause. With an outside
     /// Postgres it waits forever.
-    pub async fn lost(&self) -> anyhow::Error {
+    pub async fn wait_for_private_exit(&self) -> anyhow::Error {
         match &self.private {
             Some(postgres) => postgres.wait_for_exit().await,
             None => std::future::pending().await,

@@ -14,7 +14,7 @@ pub mod schema;
 mod snapshot;
 
 pub use self::audit::Actor;
-pub use self::change::{Change, configure, uninterrupted};
+pub use self::change::{Change, begin_change, uninterrupted};
 pub use self::database::{Database, Location};
 pub use self::paging::{bad_cursor, page};
 pub use self::pool::{is_reachable, lift_statement_timeout};

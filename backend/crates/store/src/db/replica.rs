@@ -125,13 +125,13 @@ impl Replica {
     }
 
     /// Returns whether Postgres has stopped answering.
-    pub fn is_away(&self) -> bool {
+    pub fn is_disconnected(&self) -> bool {
         self.state() == State::Disconnected
     }
 
     /// Runs work that would otherwise hang while Postgres does not answer. Returns `None` if it was
     /// abandoned for that reason.
-    pub async fn unless_away<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub async fn unless_disconnected<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             () = self.wait_for_state(|state| state == State::Disconnected) => None,

@@ -120,7 +120,7 @@ impl Secrets {
         let secret = Secret::new(value)
             .map_err(|problem| Error::invalid("value", format!("{reference} {problem}.")))?;
 
-        let mut change = db::configure(&self.pool, actor).await?;
+        let mut change = db::begin_change(&self.pool, actor).await?;
         self.write(&mut change, reference.name(), &secret).await?;
         self.commit_and_reload(change).await
     }
@@ -143,7 +143,7 @@ impl Secrets {
 
     /// Deletes a stored secret, unless something still uses it.
     pub async fn delete(&self, actor: &Actor, name: &str) -> Result<()> {
-        let mut change = db::configure(&self.pool, actor).await?;
+        let mut change = db::begin_change(&self.pool, actor).await?;
         usage::require_unused(&mut change, &format!("store:{name}")).await?;
 
         let deleted = sqlx::query!("DELETE FROM secrets WHERE name = $1", name)
@@ -199,7 +199,7 @@ async fn require_matching_key(pool: &PgPool, key: Option<&SealingKey>) -> anyhow
         return Ok(());
     }
     let this_key = match key {
-        Some(key) => format!("the one in {}", key.place()),
+        Some(key) => format!("the one in {}", key.source()),
         None => "a new one would be".to_owned(),
     };
     anyhow::bail!(

@@ -25,7 +25,7 @@ const KEY_FILE: &str = "secret.key";
 pub struct SealingKey {
     cipher: XChaCha20Poly1305,
     /// A fingerprint, which tells two keys apart and reveals nothing else about them.
-    pub mark: i32,
+    pub fingerprint: i32,
     /// The canonical path of the key's file, or `None` if the key came from the variable.
     pub(super) file: Option<PathBuf>,
 }
@@ -104,7 +104,7 @@ impl SealingKey {
     }
 
     /// Returns where the key came from, for a message: the variable's name or the file's path.
-    pub fn place(&self) -> String {
+    pub fn source(&self) -> String {
         match &self.file {
             Some(file) => file.display().to_string(),
             None => KEY_VARIABLE.to_owned(),
@@ -150,8 +150,12 @@ impl SealingKey {
         let bytes = BASE64_STANDARD.decode(base64.trim()).ok()?;
         let cipher = XChaCha20Poly1305::new_from_slice(&bytes).ok()?;
         let digest = Sha256::digest(&bytes);
-        let mark = i32::from_be_bytes(*digest.first_chunk()?) & i32::MAX;
-        Some(Self { cipher, mark, file })
+        let fingerprint = i32::from_be_bytes(*digest.first_chunk()?) & i32::MAX;
+        Some(Self {
+            cipher,
+            fingerprint,
+            file,
+        })
     }
 }
 

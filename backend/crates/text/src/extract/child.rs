@@ -76,7 +76,7 @@ fn own_program() -> io::Result<PathBuf> {
 }
 
 /// Runs the child's side of a conversion.
-pub fn serve(format: Format) -> ExitCode {
+pub fn run_converter(format: Format) -> ExitCode {
     limit_own_resources();
     match convert_stdin(format) {
         Ok(text) => answer_parent(&text, ExitCode::SUCCESS),

@@ -10,7 +10,7 @@ mod plain;
 
 use waypost_api::MAX_FILE_BYTES;
 
-pub use self::child::serve;
+pub use self::child::run_converter;
 pub use self::formats::{Format, MAX_TEXT_BYTES};
 pub use self::key_files::{holds_private_key, is_key_file};
 pub use self::plain::decode;

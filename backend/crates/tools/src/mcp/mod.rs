@@ -18,6 +18,7 @@ pub(crate) use self::client::{CallError, Client, Connector, has_same_connection}
 pub(crate) use self::links::Links;
 pub use self::names::ToolNames;
 pub(crate) use self::names::server_prefix;
-pub(crate) use self::remote::{Access, RemoteTool};
+pub use self::remote::Access;
+pub(crate) use self::remote::RemoteTool;
 pub use self::sandbox::Sandbox;
 pub(crate) use self::validate::validate_settings;

@@ -25,7 +25,7 @@ impl ToolNames {
 
     /// Returns each name in the agent's lists that no tool has, together with an error that points
     /// at its place in the list.
-    pub fn dangling<'a>(&self, agent: &'a Agent) -> Vec<(&'a str, Error)> {
+    pub fn unknown_names<'a>(&self, agent: &'a Agent) -> Vec<(&'a str, Error)> {
         let lists = [
             ("tools", &agent.tools),
             ("approval_allowlist", &agent.approval_allowlist),

@@ -12,7 +12,7 @@ use crate::output::{self, ToolOutcome, ToolOutput};
 
 /// What a tool may do. A tool is assumed to write unless an admin has marked it as read-only.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
+pub enum Access {
     ReadOnly,
     Write,
 }

@@ -115,7 +115,7 @@ fn text_field(front_matter: &Value, name: &str) -> Result<String> {
     match &front_matter[name] {
         Value::Null => Err(field::missing(name)),
         Value::Number(number) => Ok(number.to_string()),
-        other => field::read(name, other),
+        other => field::deserialize(name, other),
     }
 }
 

@@ -32,7 +32,7 @@ pub async fn of_agent(pool: &PgPool, agent: &Agent) -> Result<Vec<Skill>> {
 }
 
 pub async fn add(pool: &PgPool, actor: &Actor, skill: Skill) -> Result<Skill> {
-    let mut tx = db::configure(pool, actor).await?;
+    let mut tx = db::begin_change(pool, actor).await?;
     let skill = insert(&mut tx, skill).await?;
     tx.commit().await?;
     Ok(skill)
@@ -52,7 +52,7 @@ pub async fn change(
     name: &str,
     edit: impl FnOnce(&Skill) -> Result<Skill>,
 ) -> Result<Skill> {
-    let mut tx = db::configure(pool, actor).await?;
+    let mut tx = db::begin_change(pool, actor).await?;
     let saved = remove(&mut tx, name).await?;
     let skill = insert(&mut tx, edit(&saved)?).await?;
     sqlx::query!(
@@ -69,7 +69,7 @@ pub async fn change(
 /// Deletes a skill. Agents that list it keep its name, because a list that became empty would mean
 /// every skill.
 pub async fn delete(pool: &PgPool, actor: &Actor, name: &str) -> Result<()> {
-    let mut tx = db::configure(pool, actor).await?;
+    let mut tx = db::begin_change(pool, actor).await?;
     remove(&mut tx, name).await?;
     tx.commit().await?;
     Ok(())

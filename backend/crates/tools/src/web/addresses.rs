@@ -20,7 +20,7 @@ impl Addresses {
     /// Adds the addresses in a person's text. Where an address ends in a sentence is a guess, so it
     /// is added with each likely ending.
     pub fn add_typed(&mut self, text: &str) {
-        for mut address in Self::within(text) {
+        for mut address in Self::find_in(text) {
             for _ in 0..MAX_ENDINGS_PER_ADDRESS {
                 self.add_with_any_scheme(address);
                 match address.strip_suffix(|c| TRAILING_PUNCTUATION.contains(c)) {
@@ -50,7 +50,7 @@ impl Addresses {
 
     /// Finds everything in `text` that looks like a web address. Without a scheme, a dot is not
     /// enough, because file names have one too: it takes `www.`, a well-known ending or a path.
-    pub fn within(text: &str) -> impl Iterator<Item = &str> {
+    pub fn find_in(text: &str) -> impl Iterator<Item = &str> {
         static ADDRESS: LazyLock<Regex> = LazyLock::new(address_pattern);
         ADDRESS
             .captures_iter(text)
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn file_names_and_email_addresses_are_not_web_addresses() {
-        let found = Addresses::within("notes.md, src/main.rs and me@example.com");
+        let found = Addresses::find_in("notes.md, src/main.rs and me@example.com");
         assert_eq!(found.count(), 0);
     }
 }

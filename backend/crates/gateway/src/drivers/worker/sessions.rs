@@ -92,7 +92,7 @@ impl Workers {
         prompt: &Prompt,
         time_limit: Duration,
     ) -> Result<Events, Fault> {
-        let parking = step.run().kept::<Mutex<Option<ParkedSession>>>();
+        let parking = step.run().driver_state::<Mutex<Option<ParkedSession>>>();
         let entry = Entry {
             provider: target.provider.name.clone(),
             model: step.model().id.clone(),

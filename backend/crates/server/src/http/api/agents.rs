@@ -4,20 +4,20 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Agent, AgentWork, Choices, Page};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_agents, add_agent))
-        .routes(routes!(get_agent, change_agent, delete_agent))
-        .routes(routes!(get_agent_work))
-        .routes(routes!(list_choices))
+        .routes(endpoints!(list_agents, add_agent))
+        .routes(endpoints!(get_agent, change_agent, delete_agent))
+        .routes(endpoints!(get_agent_work))
+        .routes(endpoints!(list_choices))
 }
 
 /// List agents

@@ -7,19 +7,19 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Attachment, MAX_FILE_BYTES};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{Path, Query, RawBody};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(add_attachment))
-        .routes(routes!(get_attachment))
+        .routes(endpoints!(add_attachment))
+        .routes(endpoints!(get_attachment))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -5,16 +5,16 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{AuditEntry, Page};
 use waypost_store::db::audit;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{PageParams, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(list_changes))
+    OpenApiRouter::new().routes(endpoints!(list_changes))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -4,16 +4,16 @@ use axum::Json;
 use axum::extract::State;
 use chrono::Utc;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Budgets, Spend};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(get_budgets, set_budgets, change_budgets))
+    OpenApiRouter::new().routes(endpoints!(get_budgets, set_budgets, change_budgets))
 }
 
 /// Get the budgets for the UTC day and month, with the spend in each

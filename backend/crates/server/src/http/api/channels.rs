@@ -4,7 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Bot, Channel, Link, LinkCode, LinkSettings, Page};
 use waypost_store::auth::Caller;
@@ -12,16 +11,17 @@ use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path, Query, ValidateParams};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_channels, add_channel))
-        .routes(routes!(get_channel, change_channel, delete_channel))
-        .routes(routes!(list_bots))
-        .routes(routes!(create_link_code))
-        .routes(routes!(list_links))
-        .routes(routes!(change_link, delete_link))
+        .routes(endpoints!(list_channels, add_channel))
+        .routes(endpoints!(get_channel, change_channel, delete_channel))
+        .routes(endpoints!(list_bots))
+        .routes(endpoints!(create_link_code))
+        .routes(endpoints!(list_links))
+        .routes(endpoints!(change_link, delete_link))
 }
 
 /// List channels

@@ -7,7 +7,6 @@ use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Chat, ChatSettings, NewMessage, Page, SentMessage, Transcript, TurnId};
 use waypost_store::auth::Caller;
@@ -15,6 +14,7 @@ use waypost_store::auth::Caller;
 use super::download::download;
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, PageParams, Patch, Path, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 /// How many words of a chat's title go into the name of its exported file.
@@ -22,12 +22,12 @@ const FILE_NAME_WORDS: usize = 12;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_chats, create_chat))
-        .routes(routes!(get_chat, change_chat, delete_chat))
-        .routes(routes!(send_message))
-        .routes(routes!(get_sent_message))
-        .routes(routes!(choose_version))
-        .routes(routes!(export_chat))
+        .routes(endpoints!(list_chats, create_chat))
+        .routes(endpoints!(get_chat, change_chat, delete_chat))
+        .routes(endpoints!(send_message))
+        .routes(endpoints!(get_sent_message))
+        .routes(endpoints!(choose_version))
+        .routes(endpoints!(export_chat))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -223,7 +223,7 @@ async fn export_chat(
 ) -> ApiResult<Response> {
     let transcript = app.chats.transcript(caller.id, id).await?;
     let file_name = export_file_name(&transcript.chat.title);
-    let markdown = waypost_chat::markdown(&transcript);
+    let markdown = waypost_chat::export_markdown(&transcript);
     Ok(download(
         "text/markdown; charset=utf-8",
         &file_name,

@@ -4,20 +4,20 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Check, Page, Reading};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_checks, add_check))
-        .routes(routes!(get_check, change_check, delete_check))
-        .routes(routes!(validate_check))
-        .routes(routes!(take_checks))
+        .routes(endpoints!(list_checks, add_check))
+        .routes(endpoints!(get_check, change_check, delete_check))
+        .routes(endpoints!(validate_check))
+        .routes(endpoints!(take_checks))
 }
 
 /// List checks

@@ -6,7 +6,6 @@ use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::ConfigurationPlan;
 use waypost_maintenance::configuration::{self, MAX_BYTES};
 use waypost_store::auth::Caller;
@@ -14,10 +13,11 @@ use waypost_store::auth::Caller;
 use super::download::download;
 use crate::http::error::ApiResult;
 use crate::http::extract::{Query, RawBody};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(export_configuration, apply_configuration))
+    OpenApiRouter::new().routes(endpoints!(export_configuration, apply_configuration))
 }
 
 /// Export the configuration as a TOML file

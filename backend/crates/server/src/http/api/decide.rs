@@ -3,22 +3,22 @@
 use axum::extract::State;
 use axum::response::Response;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Answers, Candidates, Case, Ranking, Ruling, Undecided, Wrapper};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, MAX_BODY_BYTES, RawBody};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 use crate::http::systemone::{SystemOneRequest, decision_response};
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(ask))
-        .routes(routes!(rerank))
-        .routes(routes!(choose))
-        .routes(routes!(triage))
-        .routes(routes!(gate))
+        .routes(endpoints!(ask))
+        .routes(endpoints!(rerank))
+        .routes(endpoints!(choose))
+        .routes(endpoints!(triage))
+        .routes(endpoints!(gate))
 }
 
 /// Ask the decision model questions, and get a probability for each answer

@@ -5,7 +5,6 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Calibration, Decision, DecisionSettings, DecisionStatus, Entry, Outcome, Page};
 use waypost_store::auth::Caller;
@@ -13,17 +12,18 @@ use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, PageParams, Patch, Path, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_decisions))
-        .routes(routes!(get_decision))
-        .routes(routes!(set_outcome))
-        .routes(routes!(list_calibration))
-        .routes(routes!(get_decision_status))
-        .routes(routes!(choose_decision_model))
-        .routes(routes!(get_decision_settings, change_decision_settings))
+        .routes(endpoints!(list_decisions))
+        .routes(endpoints!(get_decision))
+        .routes(endpoints!(set_outcome))
+        .routes(endpoints!(list_calibration))
+        .routes(endpoints!(get_decision_status))
+        .routes(endpoints!(choose_decision_model))
+        .routes(endpoints!(get_decision_settings, change_decision_settings))
 }
 
 /// List your decisions, newest first
@@ -97,7 +97,10 @@ async fn list_calibration(
     Query(params): Query<CalibrationParams>,
 ) -> ApiResult<Json<Page<Calibration>>> {
     let name = params.name.as_deref();
-    let calibration = app.decisions.calibration(caller.sees_only(), name).await?;
+    let calibration = app
+        .decisions
+        .calibration(caller.owner_filter(), name)
+        .await?;
     Ok(Json(Page::from(calibration)))
 }
 

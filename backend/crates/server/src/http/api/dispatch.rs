@@ -4,20 +4,20 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Correction, Dispatch, Page, TrialMessage};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(try_dispatch))
-        .routes(routes!(list_corrections))
-        .routes(routes!(remove_correction))
+        .routes(endpoints!(try_dispatch))
+        .routes(endpoints!(list_corrections))
+        .routes(endpoints!(remove_correction))
 }
 
 /// Find out which agent Waypost would choose for a message

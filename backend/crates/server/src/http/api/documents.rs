@@ -5,22 +5,22 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Document, Hit, Listed, Page};
 use waypost_store::auth::Caller;
 use waypost_store::db;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{Query, check_limit};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 const DEFAULT_HITS: usize = 10;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(search))
-        .routes(routes!(list_documents))
-        .routes(routes!(read_document))
+        .routes(endpoints!(search))
+        .routes(endpoints!(list_documents))
+        .routes(endpoints!(read_document))
 }
 
 #[derive(Deserialize, IntoParams)]

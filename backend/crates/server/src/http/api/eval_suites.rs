@@ -6,20 +6,20 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{
     EvalCase, Fields, ImportedCases, MAX_FILE_BYTES, Page, SetPart, Suite, SuiteInfo,
 };
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Path, Query, RawBody, ReplaceParams};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_suites))
-        .routes(routes!(list_cases, import_cases, add_case, delete_set))
-        .routes(routes!(delete_case))
+        .routes(endpoints!(list_suites))
+        .routes(endpoints!(list_cases, import_cases, add_case, delete_set))
+        .routes(endpoints!(delete_case))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -4,21 +4,21 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{CaseResult, Eval, NewEval, Page};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, PageParams, Path, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_evals, start_eval))
-        .routes(routes!(get_eval, delete_eval))
-        .routes(routes!(list_case_results))
-        .routes(routes!(stop_eval))
+        .routes(endpoints!(list_evals, start_eval))
+        .routes(endpoints!(get_eval, delete_eval))
+        .routes(endpoints!(list_case_results))
+        .routes(endpoints!(stop_eval))
 }
 
 /// List evals, newest first

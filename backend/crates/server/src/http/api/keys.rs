@@ -5,19 +5,19 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use chrono::Utc;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{CreatedKey, Key, KeySettings, Page};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_keys, create_key))
-        .routes(routes!(change_key, revoke_key))
+        .routes(endpoints!(list_keys, create_key))
+        .routes(endpoints!(change_key, revoke_key))
 }
 
 /// List API keys
@@ -26,7 +26,7 @@ pub fn routes() -> OpenApiRouter<AppState> {
 /// never listed.
 #[utoipa::path(get, path = "/keys", responses((status = OK, body = Page<Key>)))]
 async fn list_keys(State(app): State<AppState>, caller: Caller) -> ApiResult<Json<Page<Key>>> {
-    let spend = waypost_ledger::by_payer(&app.pool, Utc::now()).await?;
+    let spend = waypost_ledger::spend_by_payer(&app.pool, Utc::now()).await?;
     let keys = app.auth.keys(&caller, &spend).await?;
     Ok(Json(Page::from(keys)))
 }

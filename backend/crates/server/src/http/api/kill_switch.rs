@@ -3,16 +3,16 @@
 use axum::Json;
 use axum::extract::State;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::KillSwitch;
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::JsonBody;
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(get_kill_switch, set_kill_switch))
+    OpenApiRouter::new().routes(endpoints!(get_kill_switch, set_kill_switch))
 }
 
 /// Check whether the kill switch is engaged

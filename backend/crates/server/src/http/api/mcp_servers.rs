@@ -4,25 +4,25 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{McpSandbox, McpServer, McpSettings, McpTool, Page};
 use waypost_store::db::Actor;
 use waypost_tools::McpChange;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path, Query, ValidateParams};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_mcp_servers, add_mcp_server))
-        .routes(routes!(
+        .routes(endpoints!(list_mcp_servers, add_mcp_server))
+        .routes(endpoints!(
             get_mcp_server,
             change_mcp_server,
             delete_mcp_server
         ))
-        .routes(routes!(validate_mcp_server))
-        .routes(routes!(get_mcp_sandbox))
+        .routes(endpoints!(validate_mcp_server))
+        .routes(endpoints!(get_mcp_sandbox))
 }
 
 /// List the MCP servers whose tools agents can call
@@ -81,7 +81,7 @@ async fn change_mcp_server(
 ) -> ApiResult<Json<McpServer>> {
     let change = McpChange {
         rereads_tools: params.validate == Some(true),
-        sets_marks: patch.has_field("read_only"),
+        sets_read_only: patch.has_field("read_only"),
     };
     let server = app
         .tools

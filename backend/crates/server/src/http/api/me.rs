@@ -4,20 +4,20 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Me, NewPassword};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{ClientAddress, JsonBody};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(get_me))
-        .routes(routes!(change_password))
-        .routes(routes!(end_other_logins))
-        .routes(routes!(dismiss_password_notices))
+        .routes(endpoints!(get_me))
+        .routes(endpoints!(change_password))
+        .routes(endpoints!(end_other_logins))
+        .routes(endpoints!(dismiss_password_notices))
 }
 
 /// Get the account that you are using

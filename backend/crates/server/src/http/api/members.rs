@@ -5,7 +5,6 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use chrono::Utc;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Invitation, Member, MemberSettings, Page};
 use waypost_store::auth::Caller;
@@ -13,19 +12,20 @@ use waypost_store::auth::Caller;
 use crate::app::App;
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_members, invite_member))
-        .routes(routes!(change_member, withdraw_invitation))
-        .routes(routes!(make_link))
+        .routes(endpoints!(list_members, invite_member))
+        .routes(endpoints!(change_member, withdraw_invitation))
+        .routes(endpoints!(make_link))
 }
 
 /// List members, with what each has spent this month
 #[utoipa::path(get, path = "/members", responses((status = OK, body = Page<Member>)))]
 async fn list_members(State(app): State<AppState>) -> ApiResult<Json<Page<Member>>> {
-    let spend = waypost_ledger::by_payer(&app.pool, Utc::now()).await?;
+    let spend = waypost_ledger::spend_by_payer(&app.pool, Utc::now()).await?;
     let members = app.auth.members(&spend).await?;
     Ok(Json(Page::from(members)))
 }

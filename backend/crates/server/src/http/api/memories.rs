@@ -4,19 +4,19 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Fact, Memory, Page};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_memories, add_memory, forget_everything))
-        .routes(routes!(change_memory, forget_memory))
+        .routes(endpoints!(list_memories, add_memory, forget_everything))
+        .routes(endpoints!(change_memory, forget_memory))
 }
 
 /// List your memories, the latest first

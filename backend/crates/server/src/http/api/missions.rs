@@ -4,7 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{
     Approval, ApprovalAnswer, Mission, MissionNote, MissionSettings, NewMission, Page, Stage,
@@ -13,18 +12,19 @@ use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, PageParams, Patch, Path, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_missions, start_mission))
-        .routes(routes!(get_mission, change_mission, delete_mission))
-        .routes(routes!(get_timeline))
-        .routes(routes!(pause_mission))
-        .routes(routes!(resume_mission))
-        .routes(routes!(cancel_mission))
-        .routes(routes!(steer_mission))
-        .routes(routes!(answer_approval))
+        .routes(endpoints!(list_missions, start_mission))
+        .routes(endpoints!(get_mission, change_mission, delete_mission))
+        .routes(endpoints!(get_timeline))
+        .routes(endpoints!(pause_mission))
+        .routes(endpoints!(resume_mission))
+        .routes(endpoints!(cancel_mission))
+        .routes(endpoints!(steer_mission))
+        .routes(endpoints!(answer_approval))
 }
 
 /// List your missions, newest first

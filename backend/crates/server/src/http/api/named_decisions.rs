@@ -4,18 +4,18 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{NamedDecision, Page};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_named, add_named))
-        .routes(routes!(get_named, change_named, delete_named))
+        .routes(endpoints!(list_named, add_named))
+        .routes(endpoints!(get_named, change_named, delete_named))
 }
 
 /// List named decisions

@@ -3,25 +3,25 @@
 use axum::Json;
 use axum::extract::State;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::Catalogue;
 use waypost_gateway::prices::{self, MAX_CATALOGUE_BYTES};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::JsonObject;
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(get_catalogue, import_prices))
-        .routes(routes!(update_prices))
+        .routes(endpoints!(get_catalogue, import_prices))
+        .routes(endpoints!(update_prices))
 }
 
 /// Get the size and the date of the price catalogue
 #[utoipa::path(get, path = "/prices", responses((status = OK, body = Catalogue)))]
 async fn get_catalogue(State(app): State<AppState>) -> ApiResult<Json<Catalogue>> {
-    let catalogue = app.gateway.catalogue().await?;
+    let catalogue = app.gateway.price_catalogue().await?;
     Ok(Json(catalogue))
 }
 

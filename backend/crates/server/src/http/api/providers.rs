@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Model, Page, Preset, Provider, RouteOffer, Validation, WorkerLogin};
 use waypost_core::field;
 use waypost_store::auth::Caller;
@@ -16,18 +15,19 @@ use crate::http::error::ApiResult;
 use crate::http::extract::{
     JsonBody, JsonObject, MAX_BODY_BYTES, Patch, Path, Query, ValidateParams,
 };
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_providers, add_provider))
-        .routes(routes!(get_provider, change_provider, delete_provider))
-        .routes(routes!(validate_provider))
-        .routes(routes!(test_provider))
-        .routes(routes!(list_provider_models))
-        .routes(routes!(list_route_offers))
-        .routes(routes!(list_presets))
-        .routes(routes!(get_worker_login))
+        .routes(endpoints!(list_providers, add_provider))
+        .routes(endpoints!(get_provider, change_provider, delete_provider))
+        .routes(endpoints!(validate_provider))
+        .routes(endpoints!(test_provider))
+        .routes(endpoints!(list_provider_models))
+        .routes(endpoints!(list_route_offers))
+        .routes(endpoints!(list_presets))
+        .routes(endpoints!(get_worker_login))
 }
 
 /// List providers
@@ -68,8 +68,8 @@ async fn add_provider(
     JsonObject(mut body): JsonObject<MAX_BODY_BYTES>,
 ) -> ApiResult<(StatusCode, Json<Provider>)> {
     let join_routes = body.remove("join_routes").unwrap_or_default();
-    let join_routes: Option<Vec<String>> = field::read("join_routes", join_routes)?;
-    let provider = field::strictly(Value::Object(body))?;
+    let join_routes: Option<Vec<String>> = field::deserialize("join_routes", join_routes)?;
+    let provider = field::deserialize_strict(Value::Object(body))?;
     let validate = params.should_validate();
 
     let provider = app

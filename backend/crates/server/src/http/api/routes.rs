@@ -6,20 +6,20 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Page, Resolved, Route, Strategy};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_routes, add_route))
-        .routes(routes!(get_route, put_route, change_route, delete_route))
-        .routes(routes!(resolve_route))
+        .routes(endpoints!(list_routes, add_route))
+        .routes(endpoints!(get_route, put_route, change_route, delete_route))
+        .routes(endpoints!(resolve_route))
 }
 
 /// List routes
@@ -136,7 +136,7 @@ async fn resolve_route(
 ) -> ApiResult<Json<Page<Resolved>>> {
     let entries = app
         .gateway
-        .resolve(&name, params.strategy, params.chat_id)
+        .try_order(&name, params.strategy, params.chat_id)
         .await?;
     Ok(Json(Page::from(entries)))
 }

@@ -11,15 +11,15 @@ use futures_util::StreamExt;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Page, Run, RunFilter};
 use waypost_core::error::{Error, Result};
-use waypost_runs::Event;
+use waypost_runs::FollowEvent;
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{PageParams, Path, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 /// How often an idle event stream sends a comment. This is shorter than any proxy's read timeout.
@@ -27,11 +27,11 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_runs))
-        .routes(routes!(get_run))
-        .routes(routes!(get_request))
-        .routes(routes!(follow_run))
-        .routes(routes!(stop_run))
+        .routes(endpoints!(list_runs))
+        .routes(endpoints!(get_run))
+        .routes(endpoints!(get_request))
+        .routes(endpoints!(follow_run))
+        .routes(endpoints!(stop_run))
 }
 
 /// List your runs, newest first
@@ -138,11 +138,11 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<usize>> {
     Ok(Some(position))
 }
 
-fn to_sse_event(position: usize, event: Event) -> Result<sse::Event> {
+fn to_sse_event(position: usize, event: FollowEvent) -> Result<sse::Event> {
     let sse_event = sse::Event::default().id(position.to_string());
     let with_data = match event {
-        Event::Part(part) => sse_event.event("part").json_data(part),
-        Event::End(run) => sse_event.event("end").json_data(run),
+        FollowEvent::Part(part) => sse_event.event("part").json_data(part),
+        FollowEvent::End(run) => sse_event.event("end").json_data(run),
     };
     with_data.map_err(Error::internal)
 }

@@ -4,19 +4,19 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use uuid::Uuid;
 use waypost_api::{Page, Schedule};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_schedules, add_schedule))
-        .routes(routes!(get_schedule, change_schedule, delete_schedule))
+        .routes(endpoints!(list_schedules, add_schedule))
+        .routes(endpoints!(get_schedule, change_schedule, delete_schedule))
 }
 
 /// List your schedules

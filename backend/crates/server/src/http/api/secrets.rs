@@ -4,18 +4,18 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{NewSecret, Page, SecretStatus};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Path};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_secrets))
-        .routes(routes!(put_secret, delete_secret))
+        .routes(endpoints!(list_secrets))
+        .routes(endpoints!(put_secret, delete_secret))
 }
 
 /// List the secrets that are stored or in use

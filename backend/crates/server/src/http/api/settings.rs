@@ -5,19 +5,19 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{RetentionPreview, TurnSettings};
 use waypost_maintenance::retention;
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{Patch, Query};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(get_turn_settings, change_turn_settings))
-        .routes(routes!(preview_retention))
+        .routes(endpoints!(get_turn_settings, change_turn_settings))
+        .routes(endpoints!(preview_retention))
 }
 
 /// Get the general settings

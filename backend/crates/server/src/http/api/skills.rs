@@ -6,7 +6,6 @@ use axum::extract::multipart::{Multipart, MultipartError};
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{ImportedSkill, MAX_FILE_BYTES, Page, Skill};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_store::db::Actor;
@@ -14,13 +13,14 @@ use waypost_tools::skills;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path, RawBody};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_skills, add_skill))
-        .routes(routes!(get_skill, change_skill, delete_skill))
-        .routes(routes!(import_skill))
+        .routes(endpoints!(list_skills, add_skill))
+        .routes(endpoints!(get_skill, change_skill, delete_skill))
+        .routes(endpoints!(import_skill))
 }
 
 /// List skills

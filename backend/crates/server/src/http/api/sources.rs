@@ -7,21 +7,21 @@ use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Listed, MAX_FILE_BYTES, Page, Source, SourceSettings};
 use waypost_store::db::Actor;
 
 use super::download::download;
 use crate::http::error::ApiResult;
 use crate::http::extract::{JsonBody, Patch, Path, Query, RawBody, ReplaceParams};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_sources, add_source))
-        .routes(routes!(get_source, change_source, delete_source))
-        .routes(routes!(refresh_source))
-        .routes(routes!(upload_file, download_file, delete_file))
+        .routes(endpoints!(list_sources, add_source))
+        .routes(endpoints!(get_source, change_source, delete_source))
+        .routes(endpoints!(refresh_source))
+        .routes(endpoints!(upload_file, download_file, delete_file))
 }
 
 /// List sources

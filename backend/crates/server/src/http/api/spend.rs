@@ -8,7 +8,6 @@ use chrono::Utc;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Page, Run, Spend, SpendBy, SpendHour, SpendMonth};
 use waypost_core::error::{Error, Result};
 use waypost_ledger::Window;
@@ -16,15 +15,16 @@ use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::Query;
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(get_spend))
-        .routes(routes!(list_spend_hours))
-        .routes(routes!(get_spend_month))
-        .routes(routes!(list_dearest_runs))
-        .routes(routes!(export_spend))
+        .routes(endpoints!(get_spend))
+        .routes(endpoints!(list_spend_hours))
+        .routes(endpoints!(get_spend_month))
+        .routes(endpoints!(list_dearest_runs))
+        .routes(endpoints!(export_spend))
 }
 
 /// Get the spend of the current UTC day and month
@@ -34,7 +34,7 @@ pub fn routes() -> OpenApiRouter<AppState> {
 #[utoipa::path(get, path = "/spend", responses((status = OK, body = Spend)))]
 async fn get_spend(State(app): State<AppState>, caller: Caller) -> ApiResult<Json<Spend>> {
     let now = Utc::now();
-    let spend = match caller.sees_only() {
+    let spend = match caller.owner_filter() {
         Some(member) => waypost_ledger::own_spend(&app.pool, member, caller.cap_usd, now).await?,
         None => waypost_ledger::spend(&app.pool, now).await?,
     };
@@ -49,7 +49,7 @@ async fn list_spend_hours(
     State(app): State<AppState>,
     caller: Caller,
 ) -> ApiResult<Json<Page<SpendHour>>> {
-    let hours = waypost_ledger::recent_hours(&app.pool, caller.sees_only(), Utc::now()).await?;
+    let hours = waypost_ledger::recent_hours(&app.pool, caller.owner_filter(), Utc::now()).await?;
     Ok(Json(Page::from(hours)))
 }
 
@@ -92,10 +92,11 @@ async fn get_spend_month(
     Query(month): Query<MonthParams>,
     Query(group): Query<GroupParams>,
 ) -> ApiResult<Json<SpendMonth>> {
-    let member = caller.sees_only();
+    let member = caller.owner_filter();
     let month = month.window()?;
     let group_by = group.by.unwrap_or_default();
-    let spend = waypost_ledger::month(&app.pool, member, month, group_by, Utc::now()).await?;
+    let spend =
+        waypost_ledger::month_report(&app.pool, member, month, group_by, Utc::now()).await?;
     Ok(Json(spend))
 }
 
@@ -112,7 +113,7 @@ async fn list_dearest_runs(
     Query(month): Query<MonthParams>,
 ) -> ApiResult<Json<Page<Run>>> {
     let month = month.window()?;
-    let runs = app.runs.dearest(caller.run_reader(), month).await?;
+    let runs = app.runs.most_expensive(caller.run_reader(), month).await?;
     Ok(Json(Page::from(runs)))
 }
 
@@ -132,7 +133,7 @@ async fn export_spend(
     Query(month): Query<MonthParams>,
 ) -> ApiResult<impl IntoResponse> {
     let month = month.window()?;
-    let csv = waypost_ledger::csv(&app.pool, caller.sees_only(), month).await?;
+    let csv = waypost_ledger::month_csv(&app.pool, caller.owner_filter(), month).await?;
 
     let month_name = month.start.format("%Y-%m");
     let disposition = format!("attachment; filename=waypost-spend-{month_name}.csv");

@@ -5,19 +5,20 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Page, ToolChoice, ToolSettings};
 use waypost_store::auth::Caller;
 use waypost_store::db::Actor;
+use waypost_tools::Access;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::{Patch, Query, ValidateParams};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_tools))
-        .routes(routes!(get_tool_settings, change_tool_settings))
+        .routes(endpoints!(list_tools))
+        .routes(endpoints!(get_tool_settings, change_tool_settings))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -41,7 +42,12 @@ async fn list_tools(
     caller: Caller,
     Query(params): Query<ToolParams>,
 ) -> ApiResult<Json<Page<ToolChoice>>> {
-    let tools = app.tools.choices(&caller, params.writing).await?;
+    let access = if params.writing {
+        Access::Write
+    } else {
+        Access::ReadOnly
+    };
+    let tools = app.tools.choices(&caller, access).await?;
     Ok(Json(Page::from(tools)))
 }
 

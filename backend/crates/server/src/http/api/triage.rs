@@ -3,16 +3,16 @@
 use axum::Json;
 use axum::extract::State;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Triage, TriageModels};
 use waypost_store::db::Actor;
 
 use crate::http::error::ApiResult;
 use crate::http::extract::JsonBody;
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
-    OpenApiRouter::new().routes(routes!(get_triage, set_up_triage))
+    OpenApiRouter::new().routes(endpoints!(get_triage, set_up_triage))
 }
 
 /// Check whether triage is set up, and get suggested models for it

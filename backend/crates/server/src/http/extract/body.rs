@@ -56,7 +56,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
 
     async fn from_request(request: Request, state: &S) -> ApiResult<Self> {
         let JsonObject(object) = JsonObject::<MAX_BODY_BYTES>::from_request(request, state).await?;
-        let value = field::strictly(Value::Object(object))?;
+        let value = field::deserialize_strict(Value::Object(object))?;
         Ok(Self(value))
     }
 }

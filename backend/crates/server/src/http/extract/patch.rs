@@ -58,7 +58,7 @@ fn merge<'a, T: DeserializeOwned>(
     for (name, value) in fields {
         merged[name] = value.clone();
     }
-    field::strictly(merged)
+    field::deserialize_strict(merged)
 }
 
 /// Refuses a patch that would overwrite a change which the client has not seen.

@@ -36,7 +36,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         let query = without_empty_values(parts.uri.query().unwrap_or_default());
         let pairs = form_urlencoded::parse(query.as_bytes());
-        let params = field::read("", serde_urlencoded::Deserializer::new(pairs))?;
+        let params = field::deserialize("", serde_urlencoded::Deserializer::new(pairs))?;
         Ok(Self(params))
     }
 }

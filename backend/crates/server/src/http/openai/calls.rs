@@ -10,13 +10,13 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_calls::{Answer, Body};
 use waypost_store::auth::Caller;
 
 use super::errors::SHOULD_RETRY;
 use crate::http::error::{ApiError, ApiResult};
 use crate::http::extract::{MAX_CALL_BYTES, RawBody};
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 const RUN_HEADER: HeaderName = HeaderName::from_static("x-waypost-run");
@@ -26,8 +26,8 @@ const COST_HEADER: HeaderName = HeaderName::from_static("x-waypost-cost-usd");
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(create_chat_completion))
-        .routes(routes!(create_embeddings))
+        .routes(endpoints!(create_chat_completion))
+        .routes(endpoints!(create_embeddings))
 }
 
 /// A chat completion request, as OpenAI defines it. Fields that are not listed here reach an

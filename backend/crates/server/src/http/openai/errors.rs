@@ -6,14 +6,14 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use utoipa::ToSchema;
 use waypost_core::error::{Error, Kind};
-use waypost_protocols::reply;
+use waypost_protocols::openai_chat::write_reply;
 
 /// The header that tells OpenAI's clients whether to retry, whatever the status suggests.
 pub const SHOULD_RETRY: &str = "x-should-retry";
 
 /// An error in OpenAI's format.
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "it documents what `reply::error` writes")]
+#[expect(dead_code, reason = "it documents what `write_reply::error` writes")]
 pub struct OpenAiError {
     /// An object with the fields `message`, `type`, `param` and `code`.
     #[schema(value_type = Object)]
@@ -42,6 +42,6 @@ pub fn convert_error(response: impl IntoResponse) -> Response {
         _ => {}
     }
 
-    let body = reply::error(&error).to_string();
+    let body = write_reply::error(&error).to_string();
     Response::from_parts(head, Body::from(body))
 }

@@ -6,7 +6,6 @@ use axum::routing::get;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 use waypost_api::{Choices, ModelKind, Scope};
 use waypost_calls::AGENT_PREFIX;
 use waypost_core::error::{Error, Result};
@@ -16,12 +15,13 @@ use waypost_store::auth::{Access, Caller};
 use crate::app::App;
 use crate::http::error::ApiResult;
 use crate::http::extract::Path;
+use crate::http::handler::endpoints;
 use crate::http::state::AppState;
 
 pub fn routes() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_models))
-        .routes(routes!(get_model))
+        .routes(endpoints!(list_models))
+        .routes(endpoints!(get_model))
         .route("/v1/models/agent/{name}", get(get_agent_model))
 }
 
@@ -73,10 +73,10 @@ async fn list_models(State(app): State<AppState>, caller: Caller) -> ApiResult<J
         data: Vec::new(),
         models: Vec::new(),
     };
-    if caller.may(Scope::Gateway) {
+    if caller.has_scope(Scope::Gateway) {
         list.data = available_models(&app, &caller).await?;
     }
-    if caller.may(Scope::Decide) {
+    if caller.has_scope(Scope::Decide) {
         list.models = decision_models(&app);
     }
     Ok(Json(list))

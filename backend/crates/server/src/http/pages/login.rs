@@ -68,7 +68,7 @@ async fn show_login(
     Query(form): Query<FormFields>,
 ) -> ApiResult<Response> {
     if let Some(token) = login_cookie::token(&cookies)
-        && app.auth.login(token).await?.is_some()
+        && app.auth.authenticate_login(token).await?.is_some()
     {
         return Ok(redirect::to_page(&app, &form.next).into_response());
     }
