@@ -62,9 +62,10 @@ async fn a_month_is_reported_projected_and_exported() {
 
     // The last seven days cost $6.00002, and 21 days of the month remain.
     let now = "2025-10-11T00:00:00Z".parse().unwrap();
-    let month = waypost_ledger::month(&database, None, Window::month(now), SpendBy::Route, now)
-        .await
-        .unwrap();
+    let month =
+        waypost_ledger::month_report(&database, None, Window::month(now), SpendBy::Route, now)
+            .await
+            .unwrap();
     assert_eq!(month.projected_usd, "25.00008".parse().ok());
 
     let export = Response::fetch(server.request("GET", "spend/export?month=2025-10")).await;
