@@ -29,6 +29,32 @@ async fn start_from_released_backup() -> Server {
     launch.start().await
 }
 
+/// Starts from the released backup, after `edit` has had the name and the text of each of its
+/// files. That gives data which the released build could store, but which the backup lacks.
+async fn start_from_edited_backup(edit: impl Fn(&str, String) -> String) -> Server {
+    let backup = fs::File::open(released_path("backup.zip")).unwrap();
+    let mut archive = zip::ZipArchive::new(backup).unwrap();
+    let mut files = Vec::new();
+    for index in 0..archive.len() {
+        let file = archive.by_index(index).unwrap();
+        let name = file.name().unwrap().into_owned();
+        let text = edit(&name, std::io::read_to_string(file).unwrap());
+        files.push((name, text));
+    }
+    let files: Vec<_> = files
+        .iter()
+        .map(|(name, text)| (name.as_str(), text.as_bytes()))
+        .collect();
+
+    let launch = Launch::with_private_postgres().with("WAYPOST_SECRET_KEY", SECRET_KEY);
+    let edited = launch.path("edited.zip");
+    fs::write(&edited, zip_archive(&files)).unwrap();
+    launch
+        .succeeds(&["restore", edited.to_str().unwrap()])
+        .await;
+    launch.start().await
+}
+
 /// Takes out the figures that depend on today's date.
 fn without_current_figures(endpoint: &str, mut reply: Value) -> Value {
     if endpoint.starts_with("spend/month") {
@@ -162,40 +188,17 @@ async fn every_released_endpoint_field_and_metric_is_still_there() {
     }
 }
 
-/// The backup is edited into one that a released build made after the two faults that the next
-/// migration cleans up.
 #[tokio::test]
 async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_first_admin() {
-    let launch = Launch::with_private_postgres();
-    let mut files = Vec::new();
-    let mut archive =
-        zip::ZipArchive::new(fs::File::open(released_path("backup.zip")).unwrap()).unwrap();
     let members = released_json("replies.json")["replies"]["members"]["items"].clone();
-    for index in 0..archive.len() {
-        let file = archive.by_index(index).unwrap();
-        let name = file.name().unwrap().into_owned();
-        let text = std::io::read_to_string(file).unwrap();
-        let text = match name.as_str() {
-            // A turn without a chat is one whose chat was deleted.
-            "tables/runs" => text.replace("\tcall\t", "\tturn\t"),
-            "tables/setup_links" => {
-                text.replace(string(&members[1]["id"]), string(&members[0]["id"]))
-            }
-            _ => text,
-        };
-        files.push((name, text));
-    }
-    let files: Vec<_> = files
-        .iter()
-        .map(|(name, text)| (name.as_str(), text.as_bytes()))
-        .collect();
-    fs::write(launch.path("edited.zip"), zip_archive(&files)).unwrap();
+    let server = start_from_edited_backup(|name, text| match name {
+        // A turn without a chat is one whose chat was deleted.
+        "tables/runs" => text.replace("\tcall\t", "\tturn\t"),
+        "tables/setup_links" => text.replace(string(&members[1]["id"]), string(&members[0]["id"])),
+        _ => text,
+    })
+    .await;
 
-    let launch = launch.with("WAYPOST_SECRET_KEY", SECRET_KEY);
-    launch
-        .succeeds(&["restore", launch.path("edited.zip").to_str().unwrap()])
-        .await;
-    let server = launch.start().await;
     let run = server
         .get("runs/01a2c184-ccab-72f4-a818-fb029cae277b")
         .await;
@@ -207,4 +210,28 @@ async fn an_upgrade_erases_the_errors_of_deleted_chats_and_ends_links_for_the_fi
         count(&server.database().await, "SELECT count(*) FROM setup_links").await,
         0
     );
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_requests_for_the_main_route_and_the_alerts_that_were_sent() {
+    let server = start_from_edited_backup(|name, text| match name {
+        "tables/alerts" => "Today's 2030 near $5\nThis month's 2030 over $9\n".to_owned(),
+        "waypost.json" => text.replace(r#""alerts": 0"#, r#""alerts": 2"#),
+        _ => text,
+    })
+    .await;
+
+    let database = server.database().await;
+    let sent_up: Vec<String> =
+        sqlx::query_scalar("SELECT run_id::text FROM turns WHERE routing = 'main_route'")
+            .fetch_all(&database)
+            .await
+            .unwrap();
+    assert_eq!(sent_up, ["01a2c184-cf1d-7720-a7a0-8c23c5c70ba2"]);
+
+    let alerts: Vec<String> = sqlx::query_scalar("SELECT event FROM alerts ORDER BY event")
+        .fetch_all(&database)
+        .await
+        .unwrap();
+    assert_eq!(alerts, ["day 2030 near $5", "month 2030 over $9"]);
 }

@@ -16,7 +16,11 @@ impl Channels {
 
     async fn send_budget_alerts(&self) -> Result<()> {
         let spend = waypost_ledger::spend(&self.pool, Utc::now()).await?;
-        for (period, window) in [("Today's", spend.day), ("This month's", spend.month)] {
+        let budgets = [
+            ("day", "Today's", spend.day),
+            ("month", "This month's", spend.month),
+        ];
+        for (period, label, window) in budgets {
             let Some(limit) = window.limit_usd else {
                 continue;
             };
@@ -26,10 +30,9 @@ impl Channels {
 
             let level = if window.over { "over" } else { "near" };
             let spent = total_text(Some(window.spend_usd), window.unpriced_steps);
-            // This key is stored, so rewording it would repeat the alerts of the present period.
             let event = format!("{period} {} {level} {limit}", window.resets_at);
             let markdown =
-                format!("{period} spend of {spent} is **{level} its budget** of {limit}.");
+                format!("{label} spend of {spent} is **{level} its budget** of {limit}.");
             self.alert_once(&event, &markdown).await?;
         }
         Ok(())

@@ -31,8 +31,6 @@ const DESTRUCTIVE_QUESTION: &str = "Could this tool call delete or overwrite dat
 /// The options of a yes-or-no question are "yes" and then "no".
 const NO_OPTION_INDEX: usize = 1;
 
-/// Stored approvals are recognised by this text in [`denial_message`], so rewording it needs a
-/// migration.
 const MAY_HAVE_RUN: &str = "An earlier call of this tool was sent and never answered, so it may \
     have run. Look before you approve.";
 const NOT_ALLOWLISTED: &str = "The tool may write, and is not on the agent's allowlist.";
@@ -66,8 +64,6 @@ pub enum ApprovalState {
 struct StoredApproval {
     id: i64,
     status: ApprovalStatus,
-    /// This explains why a person was asked, or was not.
-    why: String,
     /// This is what the tool returned, or the reason that a person gave for a denial.
     result: String,
 }
@@ -120,12 +116,28 @@ impl Tools {
         let approval = self.find_approval(&call).await?.ok_or_else(lost_approval)?;
         match approval.status {
             ApprovalStatus::Approved => self.send_approved(run, approval.id, call).await,
-            ApprovalStatus::Denied => Ok(Err(denial_message(&approval))),
+            ApprovalStatus::Denied => Ok(Err(self.explain_denial(&call, &approval).await?)),
             ApprovalStatus::Done | ApprovalStatus::Failed | ApprovalStatus::Unknown => {
                 Ok(to_outcome(call.tool, approval.status, approval.result))
             }
             ApprovalStatus::Waiting | ApprovalStatus::Started => Err(lost_approval()),
         }
+    }
+
+    /// Returns what the model is told about a call that a person denied.
+    async fn explain_denial(
+        &self,
+        call: &WriteCall<'_>,
+        approval: &StoredApproval,
+    ) -> sqlx::Result<String> {
+        let mut message = "The person denied this call, so it did not run.".to_owned();
+        if self.has_unanswered_call(call).await? {
+            message += " An earlier try at it may have run.";
+        }
+        if !approval.result.is_empty() {
+            message += &format!(" They said: {}", approval.result);
+        }
+        Ok(message)
     }
 
     /// Sends an approved call. Once it has left, it is awaited even if the run is halted, so that
@@ -220,7 +232,7 @@ impl Tools {
     async fn find_approval(&self, call: &WriteCall<'_>) -> sqlx::Result<Option<StoredApproval>> {
         sqlx::query_as!(
             StoredApproval,
-            r#"SELECT id, status AS "status: ApprovalStatus", why, result FROM approvals
+            r#"SELECT id, status AS "status: ApprovalStatus", result FROM approvals
                WHERE (mission_id, stage, position, tool, arguments) = ($1, $2, $3, $4, $5)
                ORDER BY id DESC LIMIT 1"#,
             call.stage.mission,
@@ -337,17 +349,6 @@ fn to_outcome(tool: &RemoteTool, status: ApprovalStatus, text: String) -> ToolOu
         }),
         _ => Err(text),
     }
-}
-
-fn denial_message(approval: &StoredApproval) -> String {
-    let mut message = "The person denied this call, so it did not run.".to_owned();
-    if approval.why == MAY_HAVE_RUN {
-        message += " An earlier try at it may have run.";
-    }
-    if !approval.result.is_empty() {
-        message += &format!(" They said: {}", approval.result);
-    }
-    message
 }
 
 fn lost_approval() -> EarlyEnd {
