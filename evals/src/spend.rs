@@ -172,13 +172,20 @@ async fn write_batch(
     sqlx::query(
         "WITH runs AS (
              INSERT INTO runs (id, owner_id, kind, agent, route, started_at)
-             SELECT gen_random_uuid(), id, 'turn', 'agent ' || abs(hashint4(n)) % 8, 'route ' || abs(hashint4(-n)) % 4,
+             SELECT gen_random_uuid(), id, 'turn',
+                    'agent ' || abs(hashint4(n)) % 8,
+                    'route ' || abs(hashint4(-n)) % 4,
                     $4::timestamptz + ($5::timestamptz - $4) * (n::float / $3)
-             FROM users, generate_series($1::int, $2) AS n RETURNING id, route, started_at)
-         INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, started_at, input_tokens,
-                            output_tokens, cache_read_tokens, cache_write_tokens, cost_usd)
-         SELECT id, 1, 'answer', 'score', route, 'provider ' || floor(random() * 3), 'model ' || floor(random() * 4),
-                started_at, 1000, 200, 0, 0, round((random() / 100)::numeric, 7) FROM runs",
+             FROM users, generate_series($1::int, $2) AS n
+             RETURNING id, route, started_at)
+         INSERT INTO steps
+             (run_id, number, purpose, reason, route, provider, model, started_at,
+              input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd)
+         SELECT id, 1, 'answer', 'score', route,
+                'provider ' || floor(random() * 3),
+                'model ' || floor(random() * 4),
+                started_at, 1000, 200, 0, 0, round((random() / 100)::numeric, 7)
+         FROM runs",
     )
     .bind(first)
     .bind(first + BATCH - 1)
@@ -187,9 +194,10 @@ async fn write_batch(
     .bind(now)
     .execute(pool)
     .await?;
-    let end =
-        "UPDATE steps SET status = 'done' WHERE run_id = ANY(array(SELECT id FROM runs WHERE status = 'running'));
-               UPDATE runs SET status = 'done', finished_at = started_at WHERE status = 'running'";
+    let end = "UPDATE steps SET status = 'done'
+         WHERE run_id = ANY(array(SELECT id FROM runs WHERE status = 'running'));
+         UPDATE runs SET status = 'done', finished_at = started_at
+         WHERE status = 'running'";
     sqlx::raw_sql(end).execute(pool).await?;
     Ok(())
 }

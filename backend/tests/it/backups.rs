@@ -10,7 +10,10 @@ use crate::support::*;
 
 /// Returns each table's name with all of its rows as text.
 async fn dump_tables(database: &PgPool) -> Vec<(String, Vec<String>)> {
-    let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' AND tablename <> '_sqlx_migrations' ORDER BY 1";
+    let tables = "
+        SELECT tablename::text FROM pg_tables
+        WHERE schemaname = 'public' AND tablename <> '_sqlx_migrations'
+        ORDER BY 1";
     let mut all = Vec::new();
     for table in sqlx::query_scalar::<_, String>(tables)
         .fetch_all(database)
@@ -153,7 +156,10 @@ async fn a_backup_of_a_running_server_restores_every_row_and_secret_here_or_else
         "done"
     );
 
-    let newer = "INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)";
+    let newer = "
+        INSERT INTO _sqlx_migrations
+            (version, description, installed_on, success, checksum, execution_time)
+        VALUES (9999, 'later', now(), true, '', 0)";
     sqlx::raw_sql(newer)
         .execute(&shared.database().await)
         .await
@@ -175,7 +181,9 @@ async fn a_backup_of_an_earlier_release_s_database_leaves_that_alone_and_is_migr
         .run_to(6, &database)
         .await
         .unwrap();
-    let chat = "INSERT INTO chats (id, owner_id, title, title_settled) SELECT id, id, 'Old', true FROM users";
+    let chat = "
+        INSERT INTO chats (id, owner_id, title, title_settled)
+        SELECT id, id, 'Old', true FROM users";
     sqlx::raw_sql(chat).execute(&database).await.unwrap();
     let file = later.path("backup.zip").display().to_string();
     earlier.succeeds(&["backup", &file]).await;
@@ -228,8 +236,11 @@ async fn retention_removes_old_content_and_keeps_the_totals() {
     );
     let paused = server.start_mission(json!({"budget_usd": 0.001})).await;
     let paused_before = server.wait_for_mission(&paused).await["spend_usd"].clone();
-    let ageing = "UPDATE runs SET finished_at = now() - interval '31 days'; UPDATE chats SET updated_at = now() - interval '31 days';
-                  UPDATE attachments SET created_at = now() - interval '31 days'; UPDATE missions SET updated_at = now() - interval '31 days'";
+    let ageing = "
+        UPDATE runs SET finished_at = now() - interval '31 days';
+        UPDATE chats SET updated_at = now() - interval '31 days';
+        UPDATE attachments SET created_at = now() - interval '31 days';
+        UPDATE missions SET updated_at = now() - interval '31 days'";
     sqlx::raw_sql(ageing).execute(&database).await.unwrap();
     server.run_turn(&kept, "Recent question").await;
     sqlx::raw_sql("UPDATE turns SET summary = 'Bygone things were said'")

@@ -263,8 +263,10 @@ async fn a_long_answer_arrives_whole_through_a_429_and_a_crash_loses_nothing(kin
     bot.say(7, "Running");
     bot.say(7, "Waiting");
     let database = server.database().await;
-    let ready = "SELECT (SELECT count(*) FROM inbox WHERE message IS NOT NULL) = 2 AND EXISTS (SELECT FROM runs WHERE output::text LIKE '%Half%')
-                        AND NOT EXISTS (SELECT FROM outbox)";
+    let ready = "
+        SELECT (SELECT count(*) FROM inbox WHERE message IS NOT NULL) = 2
+           AND EXISTS (SELECT FROM runs WHERE output::text LIKE '%Half%')
+           AND NOT EXISTS (SELECT FROM outbox)";
     eventually(async || {
         sqlx::query_scalar::<_, bool>(ready)
             .fetch_one(&database)

@@ -257,7 +257,9 @@ async fn deleting_a_chat_stops_it_and_erases_its_words_but_not_its_spend() {
 async fn deleting_a_chat_or_a_mission_erases_the_errors_that_quote_it() {
     let (server, a, _b) = start_with_two_providers().await;
     let database = server.database().await;
-    let quotes = "SELECT count(*) FROM runs LEFT JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%my diagnosis%'";
+    let quotes = "
+        SELECT count(*) FROM runs LEFT JOIN steps ON run_id = id
+        WHERE concat(runs, steps) LIKE '%my diagnosis%'";
     let chat = server.create_chat().await;
     a.enqueue(Reply::error(400, "Cannot read “my diagnosis”"));
     server.run_turn(&chat, "my diagnosis").await;

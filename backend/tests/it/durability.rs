@@ -197,11 +197,15 @@ async fn start_on_old_database(migration: i64, rows: &'static str) -> Server {
 #[tokio::test]
 async fn a_chat_from_before_commands_opens_whole_and_goes_on() {
     let rows = r#"
-        INSERT INTO chats (id, owner_id, title, title_settled, agent) SELECT id, id, 'Old', true, 'General' FROM users;
+        INSERT INTO chats (id, owner_id, title, title_settled, agent)
+        SELECT id, id, 'Old', true, 'General' FROM users;
         INSERT INTO runs (id, owner_id, kind, chat_id, status, finished_at, output)
         SELECT id, id, 'turn', id, 'done', now(),
-               '[{"type": "step", "number": 1, "provider": "A", "model": "m"}, {"type": "text", "text": "Of what?"}]' FROM users;
-        INSERT INTO turns (run_id, chat_id, message) SELECT id, id, '[{"type": "text", "text": "status"}]' FROM users;
+               '[{"type": "step", "number": 1, "provider": "A", "model": "m"},
+                 {"type": "text", "text": "Of what?"}]'
+        FROM users;
+        INSERT INTO turns (run_id, chat_id, message)
+        SELECT id, id, '[{"type": "text", "text": "status"}]' FROM users;
         UPDATE chats SET head_id = id"#;
     let server = start_on_old_database(6, rows).await;
     let provider = server.add_provider("A").await;
@@ -222,12 +226,15 @@ async fn a_chat_from_before_commands_opens_whole_and_goes_on() {
 #[tokio::test]
 async fn a_database_from_before_calls_and_members_opens_whole() {
     let rows = "
-        INSERT INTO keys (id, owner_id, token_hash, name, scopes) SELECT id, id, sha256('wp_earlier'), 'Old', '{chat}' FROM users;
+        INSERT INTO keys (id, owner_id, token_hash, name, scopes)
+        SELECT id, id, sha256('wp_earlier'), 'Old', '{chat}' FROM users;
         INSERT INTO runs (id, owner_id, kind, agent, route)
         SELECT '01900000-0000-7000-8000-000000000000', id, 'turn', 'General', 'default' FROM users;
-        INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, output_tokens, cost_usd)
+        INSERT INTO steps
+            (run_id, number, purpose, reason, route, provider, model, output_tokens, cost_usd)
         SELECT id, 1, 'answer', 'written_order', 'default', 'A', 'small', 5, 0.25 FROM runs;
-        UPDATE steps SET status = 'done'; UPDATE runs SET status = 'done', finished_at = now()";
+        UPDATE steps SET status = 'done';
+        UPDATE runs SET status = 'done', finished_at = now()";
     let server = start_on_old_database(4, rows).await;
     let database = server.database().await;
     let _provider = server.add_provider("A").await;

@@ -46,8 +46,12 @@ async fn a_held_out_set_leaves_only_its_totals_and_its_spend() {
         assert_eq!(server.get(endpoint).await["items"], json!([]), "{endpoint}");
     }
     let database = server.database().await;
-    let kept = "SELECT concat((SELECT json_agg(r) FROM runs r), (SELECT json_agg(s) FROM steps s), (SELECT json_agg(e) FROM evals e),
-                              (SELECT json_agg(e) FROM eval_results e), (SELECT json_agg(d) FROM documents d))";
+    let kept = "
+        SELECT concat((SELECT json_agg(r) FROM runs r),
+                      (SELECT json_agg(s) FROM steps s),
+                      (SELECT json_agg(e) FROM evals e),
+                      (SELECT json_agg(e) FROM eval_results e),
+                      (SELECT json_agg(d) FROM documents d))";
     let kept: String = sqlx::query_scalar(kept).fetch_one(&database).await.unwrap();
     assert!(
         kept.contains("held_out") && !kept.contains("unseen") && !kept.contains("quokka"),

@@ -377,8 +377,10 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
         .await
     };
     let usually = key_gets(200).await;
-    let cut = "SELECT count(pg_terminate_backend(pid)) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
-               AND database = (SELECT oid FROM pg_database WHERE datname = 'shared')";
+    let cut = "
+        SELECT count(pg_terminate_backend(pid)) FROM pg_locks
+        WHERE locktype = 'advisory' AND objsubid = 2
+          AND database = (SELECT oid FROM pg_database WHERE datname = 'shared')";
     assert_eq!(count(&shared.database().await, cut).await, 2);
     one.delete(&endpoint).await.assert_ok();
     let revoked = key_gets(401).await;

@@ -74,7 +74,9 @@ async fn content_is_stored_only_for_a_key_that_asks() {
                 json!({"has_request": stores, "answer": if stores { said } else { "" }}),
             );
         }
-        let rows = "SELECT count(*) FROM runs JOIN steps ON run_id = id WHERE concat(runs, steps) LIKE '%private%'";
+        let rows = "
+            SELECT count(*) FROM runs JOIN steps ON run_id = id
+            WHERE concat(runs, steps) LIKE '%private%'";
         assert_eq!(
             sqlx::query_scalar::<_, i64>(rows)
                 .fetch_one(&database)

@@ -141,9 +141,11 @@ async fn windows_are_utc_whatever_the_zone_of_the_database() {
         SET TIME ZONE 'Pacific/Chatham';
         INSERT INTO runs (id, owner_id, kind, status) SELECT id, id, 'turn', 'done' FROM users;
         INSERT INTO steps (run_id, number, purpose, reason, provider, model, started_at, cost_usd)
-        SELECT id, cost, 'answer', 'named', 'A', 'small', time::timestamptz, cost FROM runs,
-            (VALUES ('2025-09-30 23:59:59Z', 1), ('2025-10-30 23:59:59Z', 2), ('2025-10-31 23:59:59Z', 4),
-                    ('2025-11-01 00:00:00Z', 8)) AS planted (time, cost);
+        SELECT id, cost, 'answer', 'named', 'A', 'small', time::timestamptz, cost
+        FROM runs, (VALUES ('2025-09-30 23:59:59Z', 1),
+                           ('2025-10-30 23:59:59Z', 2),
+                           ('2025-10-31 23:59:59Z', 4),
+                           ('2025-11-01 00:00:00Z', 8)) AS planted (time, cost);
         UPDATE steps SET status = 'done'";
     sqlx::raw_sql(steps).execute(&pool).await.unwrap();
     let at = async |now: &str| {

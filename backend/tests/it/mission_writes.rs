@@ -204,8 +204,10 @@ async fn crash_and_restart(server: Server, is_first: bool) -> Server {
     let killed_at = chrono::Utc::now();
     let server = launch.start().await;
     if !is_first {
-        let lapse = "UPDATE missions SET leased_until = now() WHERE leased_until > now() AND lease IS NOT NULL
-                     AND NOT EXISTS (SELECT FROM runs WHERE started_at > $1)";
+        let lapse = "
+            UPDATE missions SET leased_until = now()
+            WHERE leased_until > now() AND lease IS NOT NULL
+              AND NOT EXISTS (SELECT FROM runs WHERE started_at > $1)";
         sqlx::query(lapse)
             .bind(killed_at)
             .execute(&server.database().await)

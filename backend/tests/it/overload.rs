@@ -146,12 +146,15 @@ async fn a_full_disk_shows_in_readiness_and_the_metrics_until_it_has_room() {
     };
     let database = server.database().await;
     let fill_disk = "
-        CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
+        CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE disk_full; END $$;
         CREATE TRIGGER no_space BEFORE INSERT ON runs FOR EACH ROW EXECUTE FUNCTION no_space();
         CREATE TRIGGER no_space BEFORE UPDATE ON keys FOR EACH ROW EXECUTE FUNCTION no_space();
         CREATE TRIGGER no_space BEFORE INSERT ON chats FOR EACH ROW EXECUTE FUNCTION no_space();
-        CREATE FUNCTION no_new_table() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
-        CREATE EVENT TRIGGER no_space ON ddl_command_start WHEN TAG IN ('CREATE TABLE AS') EXECUTE FUNCTION no_new_table()";
+        CREATE FUNCTION no_new_table() RETURNS event_trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE disk_full; END $$;
+        CREATE EVENT TRIGGER no_space ON ddl_command_start WHEN TAG IN ('CREATE TABLE AS')
+            EXECUTE FUNCTION no_new_table()";
     let free_disk = "DROP FUNCTION no_space, no_new_table CASCADE";
     let messages = format!("/api/v1/chats/{}/messages", server.create_chat().await);
 

@@ -9,15 +9,24 @@ use crate::support::*;
 /// This inserts five runs in October 2025, and uses only the columns that the first release had.
 const OCTOBER: &str = "
     WITH planted (id, agent, model, day, cost) AS (VALUES
-        (gen_random_uuid(), 'General', 'small', 1, 1.0), (gen_random_uuid(), 'General', 'large', 9, 4.0),
-        (gen_random_uuid(), 'Poet', 'small', 9, 2.0), (gen_random_uuid(), 'Poet', '=1+1;@A1', 10, NULL),
+        (gen_random_uuid(), 'General', 'small', 1, 1.0),
+        (gen_random_uuid(), 'General', 'large', 9, 4.0),
+        (gen_random_uuid(), 'Poet', 'small', 9, 2.0),
+        (gen_random_uuid(), 'Poet', '=1+1;@A1', 10, NULL),
         (gen_random_uuid(), NULL, 'small', 10, 0.00002)),
-    runs AS (INSERT INTO runs (id, owner_id, kind, agent, started_at)
-             SELECT planted.id, users.id, 'turn', agent, make_timestamptz(2025, 10, day, 23, 59, 59, 'UTC') FROM planted, users)
-    INSERT INTO steps (run_id, number, purpose, reason, route, provider, model, started_at, cost_usd, latency_ms,
-                       cache_read_tokens, cache_write_tokens, input_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok)
-    SELECT id, 1, 'answer', 'written_order', 'default', 'A', model, make_timestamptz(2025, 10, day, 23, 59, 59, 'UTC'),
-           cost, 5, 10000, 1000, CASE WHEN cost >= 2 THEN 2 END, 0.2, 2.5 FROM planted;
+    runs AS (
+        INSERT INTO runs (id, owner_id, kind, agent, started_at)
+        SELECT planted.id, users.id, 'turn', agent,
+               make_timestamptz(2025, 10, day, 23, 59, 59, 'UTC')
+        FROM planted, users)
+    INSERT INTO steps
+        (run_id, number, purpose, reason, route, provider, model, started_at,
+         cost_usd, latency_ms, cache_read_tokens, cache_write_tokens,
+         input_usd_per_mtok, cache_read_usd_per_mtok, cache_write_usd_per_mtok)
+    SELECT id, 1, 'answer', 'written_order', 'default', 'A', model,
+           make_timestamptz(2025, 10, day, 23, 59, 59, 'UTC'),
+           cost, 5, 10000, 1000, CASE WHEN cost >= 2 THEN 2 END, 0.2, 2.5
+    FROM planted;
     UPDATE steps SET status = 'done';
     UPDATE runs SET status = 'done'";
 

@@ -137,8 +137,12 @@ impl Agents {
     async fn add_correction(&self, owner: Uuid, agent: &str, message: &str) -> Result<()> {
         sqlx::query!(
             "WITH oldest AS (
-                 DELETE FROM corrections WHERE id IN (
-                     SELECT id FROM corrections WHERE owner_id = $2 ORDER BY id DESC OFFSET $5))
+                 DELETE FROM corrections
+                 WHERE id IN (
+                     SELECT id FROM corrections
+                     WHERE owner_id = $2
+                     ORDER BY id DESC
+                     OFFSET $5))
              INSERT INTO corrections (id, owner_id, agent, text)
              SELECT $1, $2, name, $4 FROM agents WHERE name = $3",
             Uuid::now_v7(),

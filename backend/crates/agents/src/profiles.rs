@@ -126,8 +126,11 @@ pub async fn work_of_all(connection: &mut PgConnection) -> sqlx::Result<Vec<Agen
                   count(*) FILTER (WHERE kind = 'schedule') AS "schedules!",
                   count(*) FILTER (WHERE kind = 'mission') AS "missions!",
                   array_remove(array_agg(DISTINCT u.name), NULL) AS "owners!"
-           FROM agents a LEFT JOIN work ON agent = a.name LEFT JOIN users u ON u.id = owner_id
-           GROUP BY a.name ORDER BY a.name"#
+           FROM agents a
+           LEFT JOIN work ON agent = a.name
+           LEFT JOIN users u ON u.id = owner_id
+           GROUP BY a.name
+           ORDER BY a.name"#
     )
     .fetch_all(connection)
     .await
@@ -214,14 +217,22 @@ pub(crate) async fn save(
     }
 
     sqlx::query!(
-        "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::agents, $2)),
+        "WITH sent AS (
+             SELECT name, description, prompt_overlay, route, simple_route, review_route,
+                    skills, tools, use_tools, memory, examples, budget_usd,
+                    approval_allowlist, is_default, enabled
+             FROM jsonb_populate_record(NULL::agents, $2)),
          changed AS (
              UPDATE agents
              SET (name, description, prompt_overlay, route, simple_route, review_route,
                   skills, tools, use_tools, memory, examples, budget_usd,
                   approval_allowlist, is_default, enabled) = (SELECT * FROM sent)
              WHERE name = $1)
-         INSERT INTO agents SELECT * FROM sent WHERE $1 IS NULL",
+         INSERT INTO agents
+             (name, description, prompt_overlay, route, simple_route, review_route,
+              skills, tools, use_tools, memory, examples, budget_usd,
+              approval_allowlist, is_default, enabled)
+         SELECT * FROM sent WHERE $1 IS NULL",
         current_name,
         Json(&agent) as _
     )

@@ -52,7 +52,14 @@ async fn install_agents(tx: &mut PgConnection) -> anyhow::Result<()> {
         // A database begins with its default agent, which may have been renamed since.
         if is_new && !agent.is_default {
             sqlx::query!(
-                "INSERT INTO agents SELECT * FROM jsonb_populate_record(NULL::agents, $1)
+                "INSERT INTO agents
+                     (name, description, prompt_overlay, route, simple_route, review_route,
+                      skills, tools, use_tools, memory, examples, budget_usd,
+                      approval_allowlist, is_default, enabled)
+                 SELECT name, description, prompt_overlay, route, simple_route, review_route,
+                        skills, tools, use_tools, memory, examples, budget_usd,
+                        approval_allowlist, is_default, enabled
+                 FROM jsonb_populate_record(NULL::agents, $1)
                  ON CONFLICT DO NOTHING",
                 Json(&agent) as _
             )
@@ -76,7 +83,7 @@ async fn install_decisions(tx: &mut PgConnection) -> anyhow::Result<()> {
 /// Records that this database has seen the starter. Returns whether this is the first time.
 async fn record_if_new(tx: &mut PgConnection, kind: &str, name: &str) -> sqlx::Result<bool> {
     let inserted = sqlx::query!(
-        "INSERT INTO starters VALUES ($1 || ' ' || $2) ON CONFLICT DO NOTHING",
+        "INSERT INTO starters (name) VALUES ($1 || ' ' || $2) ON CONFLICT DO NOTHING",
         kind,
         name
     )

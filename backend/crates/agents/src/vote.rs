@@ -130,8 +130,10 @@ impl Agents {
             .map(|embedding| Vector::new(embedding).to_bytes())
             .collect();
         sqlx::query!(
-            "INSERT INTO example_vectors SELECT $1, md5(text)::uuid, vector
-             FROM unnest($2::text[], $3::bytea[]) AS made (text, vector) ON CONFLICT DO NOTHING",
+            "INSERT INTO example_vectors (model, digest, vector)
+             SELECT $1, md5(text)::uuid, vector
+             FROM unnest($2::text[], $3::bytea[]) AS made (text, vector)
+             ON CONFLICT DO NOTHING",
             model,
             texts,
             &vectors

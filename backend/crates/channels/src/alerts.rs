@@ -65,12 +65,19 @@ impl Channels {
     /// told only if there was an admin to tell.
     async fn alert_once(&self, event: &str, markdown: &str) -> Result<()> {
         sqlx::query!(
-            "WITH admins AS (SELECT l.id FROM links l
-                             JOIN users u ON u.id = user_id JOIN channels c ON c.id = channel_id
-                             WHERE role = 'admin' AND u.enabled AND c.enabled),
-                  told AS (INSERT INTO alerts SELECT $1 FROM admins LIMIT 1
-                           ON CONFLICT DO NOTHING RETURNING event)
-             INSERT INTO outbox (link_id, markdown) SELECT id, $2 FROM admins, told",
+            "WITH admins AS (
+                 SELECT l.id
+                 FROM links l
+                 JOIN users u ON u.id = user_id
+                 JOIN channels c ON c.id = channel_id
+                 WHERE role = 'admin' AND u.enabled AND c.enabled),
+             new_alert AS (
+                 INSERT INTO alerts (event)
+                 SELECT $1 FROM admins LIMIT 1
+                 ON CONFLICT DO NOTHING
+                 RETURNING event)
+             INSERT INTO outbox (link_id, markdown)
+             SELECT id, $2 FROM admins, new_alert",
             event,
             markdown
         )

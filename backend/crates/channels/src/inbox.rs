@@ -156,7 +156,9 @@ async fn record_message(
     };
 
     let link = sqlx::query!(
-        r#"UPDATE links l SET last_number = greatest(last_number, $3) FROM users u
+        r#"UPDATE links l
+           SET last_number = greatest(last_number, $3)
+           FROM users u
            WHERE (channel_id, account) = ($1, $2) AND u.id = user_id
            RETURNING l.id, enabled,
                (SELECT count(*) FROM inbox WHERE link_id = l.id AND message IS NOT NULL)

@@ -33,7 +33,8 @@ impl Channels {
     pub async fn link_code(&self, user: Uuid) -> Result<LinkCode> {
         let letters = random_letters()?;
         let expires_at = sqlx::query_scalar!(
-            "INSERT INTO link_codes VALUES ($1, $2, now() + make_interval(mins => $3))
+            "INSERT INTO link_codes (user_id, code_hash, expires_at)
+             VALUES ($1, $2, now() + make_interval(mins => $3))
              ON CONFLICT ON CONSTRAINT link_codes_pkey DO UPDATE
              SET code_hash = $2, expires_at = excluded.expires_at
              RETURNING expires_at",

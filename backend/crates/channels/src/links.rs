@@ -22,7 +22,10 @@ impl Channels {
         let links = sqlx::query_as!(
             Link,
             "SELECT l.id, name AS channel, account_name, chat_id, receipts, l.problem, linked_at
-             FROM links l JOIN channels c ON c.id = channel_id WHERE user_id = $1 ORDER BY l.id",
+             FROM links l
+             JOIN channels c ON c.id = channel_id
+             WHERE user_id = $1
+             ORDER BY l.id",
             user
         )
         .fetch_all(&self.pool)

@@ -68,10 +68,13 @@ impl Chats {
         sqlx::query!(
             "WITH RECURSIVE later AS (
                  SELECT run_id FROM turns WHERE run_id = $2 AND chat_id = $1
-                 UNION ALL SELECT turns.run_id FROM turns JOIN later ON parent_id = later.run_id)
-             UPDATE chats SET head_id = newest.run_id
+                 UNION ALL
+                 SELECT turns.run_id FROM turns JOIN later ON parent_id = later.run_id)
+             UPDATE chats
+             SET head_id = newest.run_id
              FROM (SELECT run_id FROM later ORDER BY 1 DESC LIMIT 1) AS newest
-             WHERE id = $1 RETURNING id",
+             WHERE id = $1
+             RETURNING id",
             id,
             version
         )

@@ -133,9 +133,14 @@ impl ReplacedTurn {
         let row = sqlx::query!(
             r#"SELECT parent_id, attachments, message AS "message: Json<Parts>",
                       routing AS "routing: Routing", dispatch AS "dispatch: Json<Dispatch>",
-                      NOT EXISTS (SELECT FROM turns newer WHERE chat_id = $2 AND run_id > $1
-                                  AND parent_id IS NOT DISTINCT FROM old.parent_id) AS "is_newest!"
-               FROM turns old JOIN runs ON id = run_id WHERE run_id = $1 AND old.chat_id = $2"#,
+                      NOT EXISTS (
+                          SELECT FROM turns newer
+                          WHERE chat_id = $2 AND run_id > $1
+                            AND parent_id IS NOT DISTINCT FROM old.parent_id
+                      ) AS "is_newest!"
+               FROM turns old
+               JOIN runs ON id = run_id
+               WHERE run_id = $1 AND old.chat_id = $2"#,
             run,
             chat
         )

@@ -181,7 +181,7 @@ async fn remove(tx: &mut PgConnection, name: &str) -> Result<NamedDecision> {
 async fn insert(tx: &mut PgConnection, decision: NamedDecision) -> Result<NamedDecision> {
     let decision = validate_decision(decision)?;
     sqlx::query!(
-        "INSERT INTO named_decisions VALUES ($1, $2)",
+        "INSERT INTO named_decisions (name, settings) VALUES ($1, $2)",
         decision.name,
         Json(&decision) as _
     )

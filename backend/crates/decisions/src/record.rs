@@ -59,10 +59,15 @@ impl Decisions {
         }
 
         sqlx::query!(
-            "WITH decision AS (INSERT INTO decisions VALUES ($1, $2, $3, $4, $5, $6, $7, $8))
+            "WITH decision AS (
+                 INSERT INTO decisions
+                     (id, owner_id, run_id, name, model, calibrated, latency_ms, state)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8))
              INSERT INTO decision_answers
-             SELECT $1, ordinality, question, instructions, odds, subject, probability, threshold,
-                    verdict
+                 (decision_id, position, question, instructions, odds, subject, probability,
+                  threshold, verdict)
+             SELECT $1, ordinality, question, instructions, odds, subject, probability,
+                    threshold, verdict
              FROM jsonb_populate_recordset(NULL::decision_answers, $9) WITH ORDINALITY",
             about.id,
             context.by.id,

@@ -70,7 +70,8 @@ impl Decisions {
 
     pub(crate) async fn record_outage(&self, decider: &Decider, error: &str) -> sqlx::Result<()> {
         sqlx::query!(
-            "INSERT INTO decision_outages VALUES ($1, $2)
+            "INSERT INTO decision_outages (entry, error)
+             VALUES ($1, $2)
              ON CONFLICT ON CONSTRAINT decision_outages_pkey DO UPDATE SET error = $2",
             decider.to_string(),
             error
@@ -88,10 +89,14 @@ impl Decisions {
     ) -> sqlx::Result<()> {
         let entry = decider.to_string();
         let inserted = sqlx::query!(
-            "WITH over AS (DELETE FROM decision_outages WHERE entry = $1)
-             INSERT INTO decision_versions (entry, version) SELECT $1, $2
-             WHERE $2 IS DISTINCT FROM
-                 (SELECT version FROM decision_versions WHERE entry = $1 ORDER BY id DESC LIMIT 1)",
+            "WITH ended_outage AS (DELETE FROM decision_outages WHERE entry = $1)
+             INSERT INTO decision_versions (entry, version)
+             SELECT $1, $2
+             WHERE $2 IS DISTINCT FROM (
+                 SELECT version FROM decision_versions
+                 WHERE entry = $1
+                 ORDER BY id DESC
+                 LIMIT 1)",
             entry,
             version
         )
@@ -104,9 +109,13 @@ impl Decisions {
         // The first decisions of a new version can arrive together and each insert a row, so any
         // row that repeats the one before it is deleted.
         sqlx::query!(
-            "DELETE FROM decision_versions WHERE id IN (
-                 SELECT id FROM (SELECT id, version = lag(version) OVER (ORDER BY id) AS repeats
-                                 FROM decision_versions WHERE entry = $1) AS noted WHERE repeats)",
+            "DELETE FROM decision_versions
+             WHERE id IN (
+                 SELECT id
+                 FROM (SELECT id, version = lag(version) OVER (ORDER BY id) AS repeats
+                       FROM decision_versions
+                       WHERE entry = $1) AS noted
+                 WHERE repeats)",
             entry
         )
         .execute(&self.pool)

@@ -58,7 +58,8 @@ impl Evals {
 
     async fn interrupt_abandoned(&self) -> sqlx::Result<()> {
         let abandoned = sqlx::query_scalar!(
-            "SELECT id FROM evals WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)",
+            "SELECT id FROM evals
+             WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => $1)",
             self.runs.dead_after().as_secs_f64()
         );
         let Some(id) = abandoned.fetch_optional(&self.pool).await? else {
@@ -70,7 +71,9 @@ impl Evals {
         // The fixtures are removed first, while this eval's row still keeps another from starting.
         self.knowledge.clear_stages().await?;
         sqlx::query!(
-            "UPDATE evals SET status = $2, result = result || jsonb_build_object('status', $2::text, 'reason', $3::text)
+            "UPDATE evals
+             SET status = $2,
+                 result = result || jsonb_build_object('status', $2::text, 'reason', $3::text)
              WHERE id = $1 AND status = 'running'",
             id,
             Status::Interrupted as _,

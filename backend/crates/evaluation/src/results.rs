@@ -16,7 +16,11 @@ impl Evals {
             .transpose()
             .map_err(|_| db::bad_cursor())?;
         let query = sqlx::query_scalar!(
-            r#"SELECT result AS "result: Json<Eval>" FROM evals WHERE id < $1 ORDER BY id DESC LIMIT $2"#,
+            r#"SELECT result AS "result: Json<Eval>"
+               FROM evals
+               WHERE id < $1
+               ORDER BY id DESC
+               LIMIT $2"#,
             before.unwrap_or(Uuid::max()),
             limit as i64 + 1
         );
@@ -55,8 +59,12 @@ impl Evals {
         };
         let query = sqlx::query_as!(
             CaseResult,
-            r#"SELECT number, text, run_id, mark AS "mark: Mark", why FROM eval_results WHERE eval_id = $1
-               ORDER BY mark = 'passed', mark = 'uncounted', number OFFSET $2 LIMIT $3"#,
+            r#"SELECT number, text, run_id, mark AS "mark: Mark", why
+               FROM eval_results
+               WHERE eval_id = $1
+               ORDER BY mark = 'passed', mark = 'uncounted', number
+               OFFSET $2
+               LIMIT $3"#,
             id,
             i64::from(offset),
             limit as i64 + 1
@@ -78,20 +86,27 @@ impl Evals {
     /// Inserts or updates the eval. A unique index allows only one eval to be running.
     pub(crate) async fn save(&self, eval: &Eval) -> Result<()> {
         sqlx::query!(
-            "INSERT INTO evals VALUES ($1, $2, $3) ON CONFLICT ON CONSTRAINT evals_pkey DO UPDATE SET status = $2, result = $3",
+            "INSERT INTO evals (id, status, result)
+             VALUES ($1, $2, $3)
+             ON CONFLICT ON CONSTRAINT evals_pkey DO UPDATE SET status = $2, result = $3",
             eval.id,
             eval.status as _,
             Json(eval) as _
         )
         .execute(&self.pool)
         .await
-        .on_constraints(|_| Some(Error::conflict("Another eval is running. Wait for it, or stop it.")))?;
+        .on_constraints(|_| {
+            Some(Error::conflict(
+                "Another eval is running. Wait for it, or stop it.",
+            ))
+        })?;
         Ok(())
     }
 
     pub(crate) async fn save_case_result(&self, eval_id: Uuid, result: CaseResult) -> Result<()> {
         sqlx::query!(
-            "INSERT INTO eval_results VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO eval_results (eval_id, number, text, run_id, mark, why)
+             VALUES ($1, $2, $3, $4, $5, $6)",
             eval_id,
             result.number,
             result.text,

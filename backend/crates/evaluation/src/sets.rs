@@ -18,10 +18,13 @@ impl Evals {
     /// Describes every suite, with its sets.
     pub async fn suites(&self) -> Result<Vec<SuiteInfo>> {
         let query = sqlx::query!(
-            r#"SELECT suite AS "suite: Suite", set_name, count(*) FILTER (WHERE part = 'dev') AS "dev!",
+            r#"SELECT suite AS "suite: Suite", set_name,
+                      count(*) FILTER (WHERE part = 'dev') AS "dev!",
                       count(*) FILTER (WHERE part = 'held_out') AS "held_out!",
                       count(*) FILTER (WHERE part = 'fixtures') AS "fixtures!"
-               FROM eval_cases GROUP BY 1, 2 ORDER BY lower(set_name)"#
+               FROM eval_cases
+               GROUP BY 1, 2
+               ORDER BY lower(set_name)"#
         );
         let stored_sets = query.fetch_all(&self.pool).await?;
         let mut suites = Vec::new();
@@ -80,7 +83,8 @@ impl Evals {
         }
         sqlx::query!(
             "WITH old AS (DELETE FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3))
-             INSERT INTO eval_cases (suite, set_name, part, fields) SELECT $1, $2, $3, jsonb_array_elements($4)",
+             INSERT INTO eval_cases (suite, set_name, part, fields)
+             SELECT $1, $2, $3, jsonb_array_elements($4)",
             suite as _,
             set,
             part as _,
@@ -102,7 +106,9 @@ impl Evals {
                 Error::new(Kind::Invalid, format!("The case was not saved: {cause}"))
             })?;
         let insert = sqlx::query_scalar!(
-            "INSERT INTO eval_cases (suite, set_name, part, fields) VALUES ($1, $2, 'dev', $3) RETURNING id",
+            "INSERT INTO eval_cases (suite, set_name, part, fields)
+             VALUES ($1, $2, 'dev', $3)
+             RETURNING id",
             suite as _,
             editable_set_name(set)?,
             Json(&fields) as _
@@ -134,7 +140,9 @@ impl Evals {
     /// deleted.
     async fn delete_rows(&self, suite: Suite, set: &str, case: Option<i64>) -> Result<u64> {
         let delete = sqlx::query!(
-            "DELETE FROM eval_cases WHERE (suite, set_name) = ($1, $2) AND ($3::bigint IS NULL OR (id, part) = ($3, 'dev'))",
+            "DELETE FROM eval_cases
+             WHERE (suite, set_name) = ($1, $2)
+               AND ($3::bigint IS NULL OR (id, part) = ($3, 'dev'))",
             suite as _,
             editable_set_name(set)?,
             case
@@ -156,7 +164,10 @@ impl Evals {
                 .collect());
         }
         let query = sqlx::query!(
-            r#"SELECT id, fields AS "fields: Json<Fields>" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3) ORDER BY id"#,
+            r#"SELECT id, fields AS "fields: Json<Fields>"
+               FROM eval_cases
+               WHERE (suite, set_name, part) = ($1, $2, $3)
+               ORDER BY id"#,
             suite as _,
             set,
             part as _
@@ -177,7 +188,9 @@ async fn require_empty(
     part: SetPart,
 ) -> Result<()> {
     let count = sqlx::query_scalar!(
-        r#"SELECT count(*) AS "rows!" FROM eval_cases WHERE (suite, set_name, part) = ($1, $2, $3)"#,
+        r#"SELECT count(*) AS "rows!"
+           FROM eval_cases
+           WHERE (suite, set_name, part) = ($1, $2, $3)"#,
         suite as _,
         set,
         part as _

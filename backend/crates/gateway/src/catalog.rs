@@ -31,11 +31,15 @@ impl Catalog {
         };
         let rows = sqlx::query!(
             r#"SELECT name, strategy AS "strategy: Strategy", enabled, retries,
-                      (SELECT coalesce(jsonb_agg(e ORDER BY position), '[]') FROM route_entries e WHERE route = r.name)
-                          AS "chain!: Json<Vec<Entry>>",
-                      array(SELECT a.name FROM agents a WHERE r.name IN (route, simple_route, review_route) ORDER BY 1)
-                          AS "used_by!"
-               FROM routes r ORDER BY name <> 'default', lower(name)"#
+                      (SELECT coalesce(jsonb_agg(e ORDER BY position), '[]')
+                       FROM route_entries e
+                       WHERE route = r.name) AS "chain!: Json<Vec<Entry>>",
+                      array(SELECT a.name
+                            FROM agents a
+                            WHERE r.name IN (route, simple_route, review_route)
+                            ORDER BY 1) AS "used_by!"
+               FROM routes r
+               ORDER BY name <> 'default', lower(name)"#
         );
         for row in rows.fetch_all(connection).await? {
             let system_kind = system_route_kind(&row.name);
@@ -122,12 +126,18 @@ impl Catalog {
 /// Reads the providers, and fills in their models from the price catalogue.
 async fn read_providers(connection: &mut PgConnection) -> sqlx::Result<Vec<Provider>> {
     let query = sqlx::query!(
-        r#"SELECT name, driver AS "driver: Driver", base_url, credential_ref, access_key_id_ref, session_token_ref,
-                      region, preset, enabled, worker AS "worker: Json<Worker>",
-                      (SELECT coalesce(jsonb_agg(models ORDER BY position), '[]') FROM models WHERE provider = name)
-                          AS "models!: Json<Vec<Model>>",
-                      array(SELECT DISTINCT route FROM route_entries WHERE provider = name ORDER BY route) AS "used_by!"
-               FROM providers ORDER BY lower(name)"#
+        r#"SELECT name, driver AS "driver: Driver", base_url,
+                  credential_ref, access_key_id_ref, session_token_ref,
+                  region, preset, enabled, worker AS "worker: Json<Worker>",
+                  (SELECT coalesce(jsonb_agg(models ORDER BY position), '[]')
+                   FROM models
+                   WHERE provider = name) AS "models!: Json<Vec<Model>>",
+                  array(SELECT DISTINCT route
+                        FROM route_entries
+                        WHERE provider = name
+                        ORDER BY route) AS "used_by!"
+           FROM providers
+           ORDER BY lower(name)"#
     )
     .map(|row| Provider {
         name: row.name,

@@ -184,11 +184,19 @@ pub async fn write(
     provider: &Provider,
 ) -> Result<()> {
     sqlx::query!(
-        "WITH sent AS (SELECT * FROM jsonb_populate_record(NULL::providers, $2)),
-              changed AS (UPDATE providers SET (name, driver, base_url, credential_ref, preset, enabled, access_key_id_ref,
-                                                session_token_ref, region, worker) = (SELECT * FROM sent)
-                          WHERE name = $1)
-         INSERT INTO providers SELECT * FROM sent WHERE $1 IS NULL",
+        "WITH sent AS (
+             SELECT name, driver, base_url, credential_ref, preset, enabled,
+                    access_key_id_ref, session_token_ref, region, worker
+             FROM jsonb_populate_record(NULL::providers, $2)),
+         changed AS (
+             UPDATE providers
+             SET (name, driver, base_url, credential_ref, preset, enabled,
+                  access_key_id_ref, session_token_ref, region, worker) = (SELECT * FROM sent)
+             WHERE name = $1)
+         INSERT INTO providers
+             (name, driver, base_url, credential_ref, preset, enabled,
+              access_key_id_ref, session_token_ref, region, worker)
+         SELECT * FROM sent WHERE $1 IS NULL",
         saved_name,
         Json(provider) as _
     )
@@ -206,20 +214,31 @@ pub async fn write(
 
 async fn write_models(tx: &mut PgConnection, provider: &Provider) -> sqlx::Result<()> {
     sqlx::query!(
-        "WITH sent AS (SELECT * FROM jsonb_populate_recordset(NULL::models, $2) WITH ORDINALITY),
-              gone AS (DELETE FROM models WHERE provider = $1 AND id NOT IN (SELECT id FROM sent))
-         INSERT INTO models (provider, id, position, kind, input_usd_per_mtok, output_usd_per_mtok,
-                             cache_read_usd_per_mtok, cache_write_usd_per_mtok, context_tokens, tiers,
-                             max_output_tokens, tools, images)
+        "WITH sent AS (
+             SELECT * FROM jsonb_populate_recordset(NULL::models, $2) WITH ORDINALITY),
+         removed AS (
+             DELETE FROM models
+             WHERE provider = $1 AND id NOT IN (SELECT id FROM sent))
+         INSERT INTO models
+             (provider, id, position, kind, input_usd_per_mtok, output_usd_per_mtok,
+              cache_read_usd_per_mtok, cache_write_usd_per_mtok,
+              context_tokens, tiers, max_output_tokens, tools, images)
          SELECT $1, id, ordinality, kind, input_usd_per_mtok, output_usd_per_mtok,
-                cache_read_usd_per_mtok, cache_write_usd_per_mtok, context_tokens, tiers, max_output_tokens, tools,
-                images FROM sent
-         ON CONFLICT ON CONSTRAINT models_pkey DO UPDATE SET
-             position = excluded.position, kind = excluded.kind, context_tokens = excluded.context_tokens,
-             input_usd_per_mtok = excluded.input_usd_per_mtok, output_usd_per_mtok = excluded.output_usd_per_mtok,
+                cache_read_usd_per_mtok, cache_write_usd_per_mtok,
+                context_tokens, tiers, max_output_tokens, tools, images
+         FROM sent
+         ON CONFLICT ON CONSTRAINT models_pkey DO UPDATE
+         SET position = excluded.position,
+             kind = excluded.kind,
+             context_tokens = excluded.context_tokens,
+             input_usd_per_mtok = excluded.input_usd_per_mtok,
+             output_usd_per_mtok = excluded.output_usd_per_mtok,
              cache_read_usd_per_mtok = excluded.cache_read_usd_per_mtok,
-             cache_write_usd_per_mtok = excluded.cache_write_usd_per_mtok, tiers = excluded.tiers,
-             max_output_tokens = excluded.max_output_tokens, tools = excluded.tools, images = excluded.images",
+             cache_write_usd_per_mtok = excluded.cache_write_usd_per_mtok,
+             tiers = excluded.tiers,
+             max_output_tokens = excluded.max_output_tokens,
+             tools = excluded.tools,
+             images = excluded.images",
         provider.name,
         Json(&provider.models) as _
     )

@@ -147,9 +147,12 @@ pub async fn write(
     }
 
     sqlx::query!(
-        "WITH changed AS (UPDATE routes SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
-                          WHERE name = $1)
-         INSERT INTO routes (name, strategy, enabled, retries) SELECT $2, $3, $4, $5 WHERE $1 IS NULL",
+        "WITH changed AS (
+             UPDATE routes
+             SET name = $2, strategy = $3, enabled = $4, retries = $5, updated_at = now()
+             WHERE name = $1)
+         INSERT INTO routes (name, strategy, enabled, retries)
+         SELECT $2, $3, $4, $5 WHERE $1 IS NULL",
         saved.map(|saved| &saved.name),
         route.name,
         route.strategy as _,

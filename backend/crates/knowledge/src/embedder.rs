@@ -140,7 +140,9 @@ impl Knowledge {
         let source_ids: Vec<_> = sources.iter().map(|source| source.id).collect();
         let documents = sqlx::query_as!(
             DocumentVersion,
-            "SELECT id, digest FROM documents WHERE problem IS NULL AND source_id = ANY($1)
+            "SELECT id, digest
+             FROM documents
+             WHERE problem IS NULL AND source_id = ANY($1)
              ORDER BY id",
             &source_ids
         )
@@ -236,10 +238,13 @@ impl Knowledge {
         let refused: Vec<_> = self.inner.refused_digests.lock().iter().copied().collect();
         let pending = sqlx::query_as!(
             PendingDocument,
-            r#"SELECT min(id) AS "id!", max(octet_length(text)) AS "bytes!" FROM documents d
-               WHERE id = ANY($1) AND digest <> ALL($2)
+            r#"SELECT min(id) AS "id!", max(octet_length(text)) AS "bytes!"
+               FROM documents d
+               WHERE id = ANY($1)
+                 AND digest <> ALL($2)
                  AND NOT EXISTS (SELECT FROM vectors WHERE (model, digest) = ($3, d.digest))
-               GROUP BY digest ORDER BY 1 DESC"#,
+               GROUP BY digest
+               ORDER BY 1 DESC"#,
             ids,
             &refused,
             model
@@ -386,7 +391,8 @@ impl Knowledge {
 
         sqlx::query!(
             "INSERT INTO vectors (model, dimensions, digest, passages)
-             SELECT $1, $2, * FROM unnest($3::uuid[], $4::bytea[]) ON CONFLICT DO NOTHING",
+             SELECT $1, $2, * FROM unnest($3::uuid[], $4::bytea[])
+             ON CONFLICT DO NOTHING",
             model,
             dimensions,
             &digests,

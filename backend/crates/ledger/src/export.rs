@@ -29,13 +29,24 @@ const HEADER: [&str; 14] = [
 /// If a row has unpriced steps and no known cost, its cost is empty and not 0.
 pub async fn month_csv(pool: &PgPool, owner: Option<Uuid>, month: Window) -> Result<Vec<u8>> {
     let query = sqlx::query!(
-        r#"SELECT array[day::text, purpose, coalesce(agent, ''), coalesce(route, ''), provider, model] AS "texts!",
-                  array[sum(steps), sum(unpriced_steps), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
-                        sum(cache_write_tokens),
-                        CASE WHEN sum(cost_usd) > 0 OR sum(unpriced_steps) = 0 THEN trim_scale(sum(cost_usd)) END,
-                        trim_scale(sum(cache_saved_usd))]::text[] AS "numbers!: Vec<Option<String>>"
-           FROM spend_days WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3)
-           GROUP BY day, purpose, agent, route, provider, model ORDER BY day, purpose, agent, route, provider, model"#,
+        r#"SELECT array[
+                      day::text, purpose, coalesce(agent, ''), coalesce(route, ''), provider, model
+                  ] AS "texts!",
+                  array[
+                      sum(steps),
+                      sum(unpriced_steps),
+                      sum(input_tokens),
+                      sum(output_tokens),
+                      sum(cache_read_tokens),
+                      sum(cache_write_tokens),
+                      CASE WHEN sum(cost_usd) > 0 OR sum(unpriced_steps) = 0
+                           THEN trim_scale(sum(cost_usd)) END,
+                      trim_scale(sum(cache_saved_usd))
+                  ]::text[] AS "numbers!: Vec<Option<String>>"
+           FROM spend_days
+           WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3)
+           GROUP BY day, purpose, agent, route, provider, model
+           ORDER BY day, purpose, agent, route, provider, model"#,
         month.start.date_naive(),
         month.end.date_naive(),
         owner

@@ -28,15 +28,26 @@ pub async fn month_report(
 ) -> Result<SpendMonth> {
     let rows = sqlx::query!(
         r#"SELECT day,
-                  CASE $3 WHEN 'agent' THEN agent WHEN 'route' THEN route
-                          WHEN 'member' THEN (SELECT name FROM users WHERE id = owner_id)
-                          WHEN 'key' THEN (SELECT keys.name || ' (' || users.name || ')'
-                                           FROM keys JOIN users ON users.id = keys.owner_id WHERE keys.id = key_id)
-                          ELSE model || ' via ' || provider END AS name,
-                  sum(cost_usd) AS "cost!: Usd", sum(cache_saved_usd) AS "saved!: Usd", sum(steps)::bigint AS "steps!",
+                  CASE $3
+                      WHEN 'agent' THEN agent
+                      WHEN 'route' THEN route
+                      WHEN 'member' THEN (SELECT name FROM users WHERE id = owner_id)
+                      WHEN 'key' THEN (
+                          SELECT keys.name || ' (' || users.name || ')'
+                          FROM keys
+                          JOIN users ON users.id = keys.owner_id
+                          WHERE keys.id = key_id)
+                      ELSE model || ' via ' || provider
+                  END AS name,
+                  sum(cost_usd) AS "cost!: Usd",
+                  sum(cache_saved_usd) AS "saved!: Usd",
+                  sum(steps)::bigint AS "steps!",
                   sum(unpriced_steps)::bigint AS "unpriced!",
-                  sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens)::bigint AS "tokens!"
-           FROM spend_days WHERE day >= $1 AND day < $2 AND ($4::uuid IS NULL OR owner_id = $4) GROUP BY 1, 2"#,
+                  sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens)::bigint
+                      AS "tokens!"
+           FROM spend_days
+           WHERE day >= $1 AND day < $2 AND ($4::uuid IS NULL OR owner_id = $4)
+           GROUP BY 1, 2"#,
         month.start.date_naive(),
         month.end.date_naive(),
         by.as_str(),
@@ -90,8 +101,12 @@ async fn project(
 ) -> sqlx::Result<Usd> {
     let recent = sqlx::query!(
         r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd",
-                  greatest($1, (SELECT min(day) FROM spend_days WHERE $3::uuid IS NULL OR owner_id = $3)) AS "since!"
-           FROM spend_days WHERE day >= $1 AND day <= $2 AND ($3::uuid IS NULL OR owner_id = $3)"#,
+                  greatest(
+                      $1,
+                      (SELECT min(day) FROM spend_days WHERE $3::uuid IS NULL OR owner_id = $3)
+                  ) AS "since!"
+           FROM spend_days
+           WHERE day >= $1 AND day <= $2 AND ($3::uuid IS NULL OR owner_id = $3)"#,
         now.date_naive() - Days::new(PACE_DAYS),
         now.date_naive(),
         owner

@@ -21,10 +21,16 @@ pub struct HealthRegistry(Arc<Mutex<HashMap<Entry, Health>>>);
 impl HealthRegistry {
     pub async fn from_ledger(pool: &PgPool) -> sqlx::Result<Self> {
         let query = sqlx::query!(
-            r#"SELECT m.provider, m.id, s.started_at + s.latency_ms * interval '1 ms' AS "at!", s.provider_ok AS "ok!",
-                      s.latency_ms AS "latency_ms!", s.first_content_ms, s.output_tokens, s.retry_after_ms
-               FROM models m, LATERAL (SELECT * FROM steps WHERE provider = m.provider AND model = m.id
-                                       AND provider_ok IS NOT NULL ORDER BY started_at DESC LIMIT $1) s
+            r#"SELECT m.provider, m.id,
+                      s.started_at + s.latency_ms * interval '1 ms' AS "at!",
+                      s.provider_ok AS "ok!",
+                      s.latency_ms AS "latency_ms!",
+                      s.first_content_ms, s.output_tokens, s.retry_after_ms
+               FROM models m, LATERAL (
+                   SELECT * FROM steps
+                   WHERE provider = m.provider AND model = m.id AND provider_ok IS NOT NULL
+                   ORDER BY started_at DESC
+                   LIMIT $1) s
                ORDER BY 3"#,
             REPLAYED_STEPS
         );

@@ -61,8 +61,10 @@ async fn total(
     limit_usd: Option<Usd>,
 ) -> sqlx::Result<SpendWindow> {
     let total = sqlx::query!(
-        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd", coalesce(sum(unpriced_steps), 0)::bigint AS "unpriced!"
-           FROM spend_days WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3)"#,
+        r#"SELECT coalesce(sum(cost_usd), 0) AS "spent!: Usd",
+                  coalesce(sum(unpriced_steps), 0)::bigint AS "unpriced!"
+           FROM spend_days
+           WHERE day >= $1 AND day < $2 AND ($3::uuid IS NULL OR owner_id = $3)"#,
         window.start.date_naive(),
         window.end.date_naive(),
         owner
@@ -86,10 +88,13 @@ pub async fn spend_by_payer(
 ) -> sqlx::Result<HashMap<Uuid, MonthlySpend>> {
     let month = Window::month(now);
     let query = sqlx::query!(
-        r#"SELECT payer AS "payer!", sum(cost_usd) AS "spent!: Usd", sum(unpriced_steps)::bigint AS "unpriced!",
+        r#"SELECT payer AS "payer!",
+                  sum(cost_usd) AS "spent!: Usd",
+                  sum(unpriced_steps)::bigint AS "unpriced!",
                   sum(cost_usd + estimate_usd) AS "counted!: Usd"
            FROM spend_days, unnest(array[owner_id, key_id]) AS payer
-           WHERE day >= $1 AND day < $2 AND payer IS NOT NULL GROUP BY payer"#,
+           WHERE day >= $1 AND day < $2 AND payer IS NOT NULL
+           GROUP BY payer"#,
         month.start.date_naive(),
         month.end.date_naive()
     );
@@ -113,13 +118,19 @@ pub async fn recent_hours(
 ) -> Result<Vec<SpendHour>> {
     let query = sqlx::query_as!(
         SpendHour,
-        r#"SELECT hour AS "hour!", coalesce(sum(steps), 0)::bigint AS "steps!",
+        r#"SELECT hour AS "hour!",
+                  coalesce(sum(steps), 0)::bigint AS "steps!",
                   coalesce(sum(failed_steps), 0)::bigint AS "failed_steps!",
                   coalesce(sum(unpriced_steps), 0)::bigint AS "unpriced_steps!",
                   coalesce(sum(cost_usd), 0) AS "spend_usd!: _"
-           FROM generate_series(date_trunc('hour', $1::timestamptz, 'UTC'), $2::timestamptz, '1 hour') AS hours (hour)
-           LEFT JOIN (SELECT * FROM spend_hours WHERE $3::uuid IS NULL OR owner_id = $3) AS spent USING (hour)
-           GROUP BY hour ORDER BY hour"#,
+           FROM generate_series(
+               date_trunc('hour', $1::timestamptz, 'UTC'), $2::timestamptz, '1 hour'
+           ) AS hours (hour)
+           LEFT JOIN (
+               SELECT * FROM spend_hours WHERE $3::uuid IS NULL OR owner_id = $3
+           ) AS spent USING (hour)
+           GROUP BY hour
+           ORDER BY hour"#,
         now - TimeDelta::hours(RECENT_HOURS - 1),
         now,
         owner

@@ -36,20 +36,34 @@ pub async fn preview(pool: &PgPool, days: u32) -> Result<RetentionPreview> {
             format!("Give a number of days above 0, and up to {MAX_RETENTION_DAYS}."),
         ));
     }
+    // A chat goes if it is idle and all of its turns are old. Any other chat with old turns is only
+    // shortened. An old run goes unless its mission stays.
     let query = sqlx::query_as!(
         RetentionPreview,
-        r#"WITH chat AS (
-               SELECT c.updated_at < $1 AS is_idle, count(run_id) AS turns, count(*) FILTER (WHERE finished_at < $1) AS old_turns
-               FROM chats c LEFT JOIN turns t ON t.chat_id = c.id LEFT JOIN runs r ON r.id = run_id GROUP BY c.id)
+        r#"WITH chat_ages AS (
+               SELECT c.updated_at < $1 AS is_idle,
+                      count(run_id) AS turns,
+                      count(*) FILTER (WHERE finished_at < $1) AS old_turns
+               FROM chats c
+               LEFT JOIN turns t ON t.chat_id = c.id
+               LEFT JOIN runs r ON r.id = run_id
+               GROUP BY c.id)
            SELECT count(*) FILTER (WHERE is_idle AND old_turns = turns) AS "chats!",
-                  count(*) FILTER (WHERE old_turns > 0 AND NOT (is_idle AND old_turns = turns)) AS "shortened_chats!",
-                  (SELECT count(*) FROM missions WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled'))
-                      AS "missions!",
-                  (SELECT count(*) FROM runs WHERE finished_at < $1 AND NOT EXISTS (
-                       SELECT FROM mission_runs JOIN missions m ON m.id = mission_id
-                       WHERE run_id = runs.id AND (m.updated_at >= $1 OR m.status IN ('running', 'waiting', 'paused'))))
-                      AS "runs!"
-           FROM chat"#,
+                  count(*) FILTER (WHERE old_turns > 0 AND NOT (is_idle AND old_turns = turns))
+                      AS "shortened_chats!",
+                  (SELECT count(*) FROM missions
+                   WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled')
+                  ) AS "missions!",
+                  (SELECT count(*) FROM runs
+                   WHERE finished_at < $1
+                     AND NOT EXISTS (
+                         SELECT FROM mission_runs
+                         JOIN missions m ON m.id = mission_id
+                         WHERE run_id = runs.id
+                           AND (m.updated_at >= $1
+                                OR m.status IN ('running', 'waiting', 'paused')))
+                  ) AS "runs!"
+           FROM chat_ages"#,
         days_ago(days)
     );
     Ok(query.fetch_one(pool).await?)
@@ -82,17 +96,37 @@ async fn remove_before(pool: &PgPool, cutoff: DateTime<Utc>) -> Result<()> {
 async fn remove_other_content(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<()> {
     let mut tx = pool.begin().await?;
     db::lift_statement_timeout(&mut tx).await?;
+
+    // One statement removes the attachments, missions and decisions. Its parts share a snapshot, so
+    // each old decision is either cleared or removed, and never both.
     sqlx::query!(
-        "WITH attached AS (DELETE FROM attachments a WHERE created_at < $1
-                           AND NOT EXISTS (SELECT FROM turns WHERE chat_id = a.chat_id AND a.id = ANY(attachments))),
-              ended AS (DELETE FROM missions WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled')),
-              judged AS (SELECT decision_id FROM decision_answers WHERE outcome IS NOT NULL),
-              calibrating AS (UPDATE decisions SET state = NULL WHERE at < $1 AND state IS NOT NULL AND id IN (TABLE judged))
-         DELETE FROM decisions d WHERE at < $1 AND NOT EXISTS (SELECT FROM judged WHERE decision_id = d.id)",
+        "WITH removed_attachments AS (
+             DELETE FROM attachments a
+             WHERE created_at < $1
+               AND NOT EXISTS (
+                   SELECT FROM turns
+                   WHERE chat_id = a.chat_id AND a.id = ANY(attachments))),
+         removed_missions AS (
+             DELETE FROM missions
+             WHERE updated_at < $1 AND status IN ('done', 'failed', 'cancelled')),
+         decisions_with_outcome AS (
+             SELECT decision_id FROM decision_answers
+             WHERE outcome IS NOT NULL),
+         cleared_states AS (
+             UPDATE decisions
+             SET state = NULL
+             WHERE at < $1
+               AND state IS NOT NULL
+               AND id IN (SELECT decision_id FROM decisions_with_outcome))
+         DELETE FROM decisions d
+         WHERE at < $1
+           AND NOT EXISTS (SELECT FROM decisions_with_outcome WHERE decision_id = d.id)",
         cutoff
     )
     .execute(&mut *tx)
     .await?;
+
+    // An idle chat goes once it has no turns left, which is when it has no head.
     sqlx::query!(
         "DELETE FROM chats WHERE updated_at < $1 AND head_id IS NULL",
         cutoff
@@ -108,21 +142,43 @@ async fn remove_other_content(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Res
 /// beginning. Its summaries go too, because they retell those turns.
 async fn remove_turns(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<usize> {
     let mut tx = pool.begin().await?;
+
+    // This picks the oldest turns, and locks their chats until the transaction ends.
     let query = sqlx::query_scalar!(
-        "SELECT run_id FROM turns t JOIN runs r ON r.id = run_id JOIN chats c ON c.id = t.chat_id
-         WHERE finished_at < $1 ORDER BY run_id LIMIT $2 FOR UPDATE OF c",
+        "SELECT run_id
+         FROM turns t
+         JOIN runs r ON r.id = run_id
+         JOIN chats c ON c.id = t.chat_id
+         WHERE finished_at < $1
+         ORDER BY run_id
+         LIMIT $2
+         FOR UPDATE OF c",
         cutoff,
         BATCH_SIZE
     );
     let old = query.fetch_all(&mut *tx).await?;
+
+    // One statement removes those turns and every reference to them. A chat whose head goes gets
+    // its newest remaining turn as the head. A remaining turn loses its summary, and also its
+    // parent if that goes.
     sqlx::query!(
-        "WITH heads AS (UPDATE chats SET head_id = (SELECT run_id FROM turns WHERE chat_id = id AND run_id <> ALL($1)
-                                                    ORDER BY run_id DESC LIMIT 1)
-                        WHERE head_id = ANY($1)),
-              later AS (UPDATE turns SET parent_id = CASE WHEN parent_id <> ALL($1) THEN parent_id END, summary = NULL
-                        WHERE chat_id IN (SELECT chat_id FROM turns WHERE run_id = ANY($1)) AND run_id <> ALL($1)
-                          AND (parent_id = ANY($1) OR summary IS NOT NULL))
-         DELETE FROM turns WHERE run_id = ANY($1)",
+        "WITH moved_heads AS (
+             UPDATE chats
+             SET head_id = (
+                 SELECT run_id FROM turns
+                 WHERE chat_id = chats.id AND run_id <> ALL($1)
+                 ORDER BY run_id DESC
+                 LIMIT 1)
+             WHERE head_id = ANY($1)),
+         detached_turns AS (
+             UPDATE turns
+             SET parent_id = CASE WHEN parent_id <> ALL($1) THEN parent_id END,
+                 summary = NULL
+             WHERE chat_id IN (SELECT chat_id FROM turns WHERE run_id = ANY($1))
+               AND run_id <> ALL($1)
+               AND (parent_id = ANY($1) OR summary IS NOT NULL))
+         DELETE FROM turns
+         WHERE run_id = ANY($1)",
         &old
     )
     .execute(&mut *tx)
@@ -134,12 +190,23 @@ async fn remove_turns(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<usiz
 /// Removes one batch of old runs, and returns how many it removed. A mission that stays keeps its
 /// runs, because its spend is read from them.
 async fn remove_runs(pool: &PgPool, cutoff: DateTime<Utc>) -> sqlx::Result<u64> {
+    // This picks old runs that no turn or mission refers to, and removes them together with their
+    // steps and eval results.
     let query = sqlx::query!(
-        "WITH old AS (SELECT id FROM runs WHERE finished_at < $1 AND NOT EXISTS (SELECT FROM turns WHERE run_id = id)
-                        AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = id) LIMIT $2),
-              their_steps AS (DELETE FROM steps WHERE run_id IN (TABLE old)),
-              their_cases AS (DELETE FROM eval_results WHERE run_id IN (TABLE old))
-         DELETE FROM runs WHERE id IN (TABLE old)",
+        "WITH old_runs AS (
+             SELECT id FROM runs
+             WHERE finished_at < $1
+               AND NOT EXISTS (SELECT FROM turns WHERE run_id = runs.id)
+               AND NOT EXISTS (SELECT FROM mission_runs WHERE run_id = runs.id)
+             LIMIT $2),
+         removed_steps AS (
+             DELETE FROM steps
+             WHERE run_id IN (SELECT id FROM old_runs)),
+         removed_eval_results AS (
+             DELETE FROM eval_results
+             WHERE run_id IN (SELECT id FROM old_runs))
+         DELETE FROM runs
+         WHERE id IN (SELECT id FROM old_runs)",
         cutoff,
         BATCH_SIZE
     );

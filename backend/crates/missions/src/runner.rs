@@ -73,10 +73,14 @@ impl Missions {
         let lease = Uuid::now_v7();
         let free_slots = MAX_CONCURRENT.saturating_sub(self.tasks.len());
         let claimed = sqlx::query_scalar!(
-            "UPDATE missions SET lease = $1, leased_until = now() + make_interval(secs => $2)
+            "UPDATE missions
+             SET lease = $1, leased_until = now() + make_interval(secs => $2)
              WHERE id = ANY(array(
-                 SELECT id FROM missions WHERE status = 'running' AND leased_until < now()
-                 ORDER BY updated_at LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED))
+                 SELECT id FROM missions
+                 WHERE status = 'running' AND leased_until < now()
+                 ORDER BY updated_at
+                 LIMIT $3
+                 FOR NO KEY UPDATE SKIP LOCKED))
              RETURNING id",
             lease,
             self.lease_duration().as_secs_f64(),

@@ -227,7 +227,10 @@ async fn save(connection: &mut PgConnection, owner: Uuid, id: Uuid, sent: &Sched
     let time_zone = cron::validate_time_zone(connection, &sent.time_zone).await?;
     let next_at = cron::next_time(connection, &expression, &time_zone).await?;
     sqlx::query!(
-        "INSERT INTO schedules VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, NULL, $10)
+        "INSERT INTO schedules
+             (id, owner_id, agent, goal, budget_usd, cron, time_zone, enabled, next_at,
+              problem, idempotency_key)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, NULL, $10)
          ON CONFLICT ON CONSTRAINT schedules_pkey DO UPDATE
          SET agent = $3, goal = $4, budget_usd = $5, cron = $6, time_zone = $7, enabled = $8,
              next_at = $9, problem = NULL",

@@ -188,7 +188,8 @@ impl Missions {
             Err(error) => return Err(error),
         };
         sqlx::query!(
-            "INSERT INTO mission_runs VALUES ($1, $2, $3, $4, $5)",
+            "INSERT INTO mission_runs (run_id, mission_id, stage, label, notes)
+             VALUES ($1, $2, $3, $4, $5)",
             run.id(),
             mission.id,
             mission.state.stage,

@@ -120,9 +120,14 @@ pub async fn count(database: &PgPool, query: &'static str) -> i64 {
 
 pub async fn assert_totals_are_the_sum_of_the_steps(database: &PgPool) {
     let sums = "
-        SELECT (count(*), count(*) - count(cost_usd), sum(output_tokens), sum(cost_usd))::text FROM steps UNION ALL
-        SELECT (sum(steps), sum(unpriced_steps), sum(output_tokens), sum(cost_usd))::text FROM spend_hours UNION ALL
-        SELECT (sum(steps), sum(unpriced_steps), sum(output_tokens), sum(cost_usd))::text FROM spend_days";
+        SELECT (count(*), count(*) - count(cost_usd), sum(output_tokens), sum(cost_usd))::text
+        FROM steps
+        UNION ALL
+        SELECT (sum(steps), sum(unpriced_steps), sum(output_tokens), sum(cost_usd))::text
+        FROM spend_hours
+        UNION ALL
+        SELECT (sum(steps), sum(unpriced_steps), sum(output_tokens), sum(cost_usd))::text
+        FROM spend_days";
     let sums: Vec<String> = sqlx::query_scalar(sums).fetch_all(database).await.unwrap();
     assert_eq!([&sums[1], &sums[2]], [&sums[0], &sums[0]]);
 }

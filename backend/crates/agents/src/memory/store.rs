@@ -35,8 +35,10 @@ impl Memories {
         let id = Uuid::now_v7();
         let fact = validate_fact(sent)?;
         let inserted = sqlx::query_scalar!(
-            "INSERT INTO memories (id, owner_id, text, topics, always) SELECT $1, $2, $3, $4, $5
-             WHERE (SELECT count(*) FROM memories WHERE owner_id = $2) < $6 RETURNING updated_at",
+            "INSERT INTO memories (id, owner_id, text, topics, always)
+             SELECT $1, $2, $3, $4, $5
+             WHERE (SELECT count(*) FROM memories WHERE owner_id = $2) < $6
+             RETURNING updated_at",
             id,
             owner,
             fact.text,

@@ -60,13 +60,17 @@ async fn write(
     let mut tx = db::begin_change(pool, by).await?;
     sqlx::query!(
         "INSERT INTO listed_models AS old (id, vendor, listed_on, model)
-         SELECT DISTINCT ON (1, 2) sent.model->>'id', coalesce(known.vendor, sent.vendor), $2::date, sent.model
+         SELECT DISTINCT ON (1, 2)
+                sent.model->>'id', coalesce(known.vendor, sent.vendor), $2::date, sent.model
          FROM jsonb_to_recordset($1) AS sent (vendor text, model jsonb)
          LEFT JOIN listed_models known ON sent.vendor = '' AND known.id = sent.model->>'id'
          ORDER BY 1, 2, sent.vendor DESC
-         ON CONFLICT ON CONSTRAINT listed_models_pkey DO UPDATE SET listed_on = $2,
-             model = (old.model - array['output_usd_per_mtok', 'cache_read_usd_per_mtok', 'cache_write_usd_per_mtok'])
-                 || jsonb_strip_nulls(excluded.model)
+         ON CONFLICT ON CONSTRAINT listed_models_pkey DO UPDATE
+         SET listed_on = $2,
+             model = (old.model - array['output_usd_per_mtok',
+                                        'cache_read_usd_per_mtok',
+                                        'cache_write_usd_per_mtok'])
+                     || jsonb_strip_nulls(excluded.model)
          WHERE $3 OR old.listed_on < $2",
         Json(listed) as _,
         date,

@@ -14,7 +14,9 @@ pub struct Listing(Vec<ListedModel>);
 impl Listing {
     pub async fn read(connection: &mut PgConnection, ids: Vec<String>) -> sqlx::Result<Self> {
         let rows = sqlx::query!(
-            r#"SELECT vendor, model AS "model: Json<Model>" FROM listed_models WHERE id = ANY($1)
+            r#"SELECT vendor, model AS "model: Json<Model>"
+               FROM listed_models
+               WHERE id = ANY($1)
                ORDER BY listed_on DESC, vendor DESC"#,
             &ids
         );

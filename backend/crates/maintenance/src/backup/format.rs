@@ -44,12 +44,19 @@ impl Table {
 pub(super) async fn tables(connection: &mut PgConnection) -> sqlx::Result<Vec<Table>> {
     let query = sqlx::query_as!(
         Table,
-        r#"SELECT relname::text AS "name!", quote_ident(relname) AS "quoted!",
+        r#"SELECT relname::text AS "name!",
+                  quote_ident(relname) AS "quoted!",
                   string_agg(quote_ident(attname), ', ' ORDER BY attnum) AS "columns!"
-           FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
-           WHERE nspname = current_schema() AND relkind = 'r' AND relname <> '_sqlx_migrations' AND pg_has_role(relowner, 'USAGE')
+           FROM pg_class c
+           JOIN pg_namespace n ON n.oid = relnamespace
+           JOIN pg_attribute ON attrelid = c.oid
+           WHERE nspname = current_schema()
+             AND relkind = 'r'
+             AND relname <> '_sqlx_migrations'
+             AND pg_has_role(relowner, 'USAGE')
              AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
-           GROUP BY relname ORDER BY relname"#
+           GROUP BY relname
+           ORDER BY relname"#
     );
     query.fetch_all(connection).await
 }

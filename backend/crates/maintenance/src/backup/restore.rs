@@ -111,7 +111,8 @@ impl Backup {
         let names: Vec<String> = self.manifest.sequences.keys().cloned().collect();
         let values: Vec<i64> = self.manifest.sequences.values().copied().collect();
         sqlx::query!(
-            "SELECT setval(to_regclass(quote_ident(name)), last) FROM unnest($1::text[], $2::bigint[]) AS s (name, last)",
+            "SELECT setval(to_regclass(quote_ident(name)), last)
+             FROM unnest($1::text[], $2::bigint[]) AS s (name, last)",
             &names,
             &values
         )
@@ -160,9 +161,13 @@ async fn require_empty_database(tx: &mut PgConnection) -> Result<()> {
 
 async fn foreign_keys(tx: &mut PgConnection) -> sqlx::Result<ForeignKeys> {
     let query = sqlx::query!(
-        r#"SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) AS "drop!",
-                      format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(c.oid)) AS "add!"
-               FROM pg_constraint c JOIN pg_namespace n ON n.oid = connamespace WHERE contype = 'f' AND nspname = current_schema()"#
+        r#"SELECT format('ALTER TABLE %s DROP CONSTRAINT %I',
+                         conrelid::regclass, conname) AS "drop!",
+                  format('ALTER TABLE %s ADD CONSTRAINT %I %s',
+                         conrelid::regclass, conname, pg_get_constraintdef(c.oid)) AS "add!"
+           FROM pg_constraint c
+           JOIN pg_namespace n ON n.oid = connamespace
+           WHERE contype = 'f' AND nspname = current_schema()"#
     );
     let rows = query.fetch_all(tx).await?;
     let drops: Vec<_> = rows.iter().map(|row| row.drop.as_str()).collect();

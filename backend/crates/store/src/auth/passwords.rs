@@ -66,9 +66,13 @@ pub(super) async fn store_hash(
     kept_login: Option<&[u8]>,
 ) -> sqlx::Result<()> {
     sqlx::query!(
-        "WITH logins AS (DELETE FROM logins WHERE user_id = $1 AND token_hash IS DISTINCT FROM $3),
-              links AS (DELETE FROM setup_links WHERE user_id = $1)
-         UPDATE users SET password_hash = $2, password_set_at = now() WHERE id = $1",
+        "WITH logins AS (
+             DELETE FROM logins WHERE user_id = $1 AND token_hash IS DISTINCT FROM $3),
+         links AS (
+             DELETE FROM setup_links WHERE user_id = $1)
+         UPDATE users
+         SET password_hash = $2, password_set_at = now()
+         WHERE id = $1",
         user_id,
         new_hash,
         kept_login

@@ -34,7 +34,7 @@ pub(crate) async fn insert_server(
     tools: &[McpTool],
 ) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO mcp_servers VALUES ($1, $2, $3)",
+        "INSERT INTO mcp_servers (name, settings, tools) VALUES ($1, $2, $3)",
         settings.name,
         Json(settings) as _,
         Json(tools) as _

@@ -79,7 +79,9 @@ pub async fn delete(pool: &PgPool, actor: &Actor, name: &str) -> Result<()> {
 pub async fn insert(tx: &mut PgConnection, skill: Skill) -> Result<Skill> {
     let skill = validate_skill(skill)?;
     sqlx::query!(
-        "INSERT INTO skills SELECT * FROM jsonb_populate_record(NULL::skills, $1)",
+        "INSERT INTO skills (name, description, body, files, cites_sources)
+         SELECT name, description, body, files, cites_sources
+         FROM jsonb_populate_record(NULL::skills, $1)",
         Json(&skill) as _
     )
     .execute(tx)
