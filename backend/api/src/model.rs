@@ -266,7 +266,10 @@ mod tests {
     #[test]
     fn a_typed_price_wins_and_survives_the_round_trip() {
         let listed = model(json!({
-            "id": "m", "input_usd_per_mtok": 2, "output_usd_per_mtok": 10, "cache_read_usd_per_mtok": 0.2,
+            "id": "m",
+            "input_usd_per_mtok": 2,
+            "output_usd_per_mtok": 10,
+            "cache_read_usd_per_mtok": 0.2,
             "tiers": [{"above_tokens": 100, "input_usd_per_mtok": 4, "output_usd_per_mtok": 15,
                        "cache_read_usd_per_mtok": 0.4}],
             "tools": true,
@@ -274,7 +277,10 @@ mod tests {
         let typed = model(json!({"id": "m", "input_usd_per_mtok": 1}));
         let filled = typed.clone().filled_from(listed.clone());
         let expected = model(json!({
-            "id": "m", "input_usd_per_mtok": 1, "output_usd_per_mtok": 10, "cache_read_usd_per_mtok": 0.1,
+            "id": "m",
+            "input_usd_per_mtok": 1,
+            "output_usd_per_mtok": 10,
+            "cache_read_usd_per_mtok": 0.1,
             "tiers": [{"above_tokens": 100, "output_usd_per_mtok": 15}], "tools": true,
         }));
         assert_eq!(

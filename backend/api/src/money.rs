@@ -12,7 +12,8 @@ use crate::number::{read_as, read_sum, write_unambiguously};
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type), schema(value_type = f64), sqlx(transparent))]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type))]
+#[cfg_attr(feature = "server", schema(value_type = f64), sqlx(transparent))]
 pub struct Usd(pub Decimal);
 
 impl Usd {
@@ -27,7 +28,8 @@ impl Usd {
         Ok(Some(Self(sum)))
     }
 
-    /// Reads a price for tokens from a form's field. Such prices often have three decimals, as in `1.125`.
+    /// Reads a price for tokens from a form's field. Such prices often have three decimals, as in
+    /// `1.125`.
     pub fn price_from_typed(typed: &str) -> Result<Option<Self>, String> {
         if typed.trim().is_empty() {
             return Ok(None);

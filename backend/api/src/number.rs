@@ -6,13 +6,14 @@ use rust_decimal::Decimal;
 
 /// Reads `1500`, `1 500`, `1,500,000`, `1.500,25`, `0,15` or `1e-2`.
 ///
-/// `1,500` is refused, because its comma is a decimal mark in some countries and groups thousands in others. So is
-/// `1.000`, which nobody types to mean 1.
+/// `1,500` is refused, because its comma is a decimal mark in some countries and groups thousands
+/// in others. So is `1.000`, which nobody types to mean 1.
 pub fn read_number(typed: &str) -> Result<Decimal, String> {
     read_as("a number", typed)
 }
 
-/// Like [`read_number`]. `what` is what an error calls the thing that was expected, such as “an amount”.
+/// Like [`read_number`]. `what` is what an error calls the thing that was expected, such as “an
+/// amount”.
 pub(crate) fn read_as(what: &str, typed: &str) -> Result<Decimal, String> {
     let text = typed.trim();
     if let Some(readings) = two_readings(text) {
@@ -25,7 +26,8 @@ pub(crate) fn read_as(what: &str, typed: &str) -> Result<Decimal, String> {
     })
 }
 
-/// Reads a sum of money. Unlike a price for tokens it has no third decimal, so `1.500` may well mean 1500.
+/// Reads a sum of money. Unlike a price for tokens it has no third decimal, so `1.500` may well
+/// mean 1500.
 pub(crate) fn read_sum(typed: &str) -> Result<Decimal, String> {
     let text = typed.trim();
     match readings_at('.', text) {
@@ -81,7 +83,8 @@ impl Readings {
     }
 }
 
-/// Finds the forms that are ambiguous in any field: a comma before three digits, and a point before three zeros.
+/// Finds the forms that are ambiguous in any field: a comma before three digits, and a point before
+/// three zeros.
 fn two_readings(text: &str) -> Option<Readings> {
     let mark = if text.ends_with(".000") { '.' } else { ',' };
     readings_at(mark, text)
@@ -103,7 +106,8 @@ fn readings_at(mark: char, text: &str) -> Option<Readings> {
     })
 }
 
-/// Removes thousands separators, and writes the decimal mark as a point. Returns `None` if a group is malformed.
+/// Removes thousands separators, and writes the decimal mark as a point. Returns `None` if a group
+/// is malformed.
 fn without_grouping(text: &str) -> Option<String> {
     let last_mark = text.chars().rfind(|c| matches!(c, '.' | ','));
     let decimal_mark = last_mark.filter(|mark| text.matches(*mark).count() == 1);

@@ -8,7 +8,8 @@ macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$attribute:meta])* $variant:ident = $word:tt,)+ }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        #[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type), sqlx(type_name = "text"))]
+        #[cfg_attr(feature = "server", derive(utoipa::ToSchema, sqlx::Type))]
+        #[cfg_attr(feature = "server", sqlx(type_name = "text"))]
         pub enum $name {
             $(
                 $(#[$attribute])*

@@ -11,7 +11,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 const WASM: &str = "wasm32-unknown-unknown";
 
-/// Settings of the outer build that would break the nested one. Clippy's are passed on, so that it reads the frontend too.
+/// Settings of the outer build that would break the nested one. Clippy's are passed on, so that it
+/// reads the frontend too.
 const NOT_INHERITED: [&str; 4] = [
     "RUSTFLAGS",
     "CARGO_BUILD_TARGET",
@@ -147,7 +148,8 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
         .join("waypost_frontend.wasm"))
 }
 
-/// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that loads them and the rest.
+/// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that
+/// loads them and the rest.
 fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
     let whole = fs::read(wasm)?;
     let main = out.join("main.wasm");

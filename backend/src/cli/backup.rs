@@ -49,7 +49,8 @@ pub async fn write(config: &Config, args: BackupArgs) -> Result<()> {
         print_line("It holds the secret key, so whoever has it can read the stored secrets.")
     } else {
         print_line(
-            "It does not hold the secret key. Keep that too: without it, stored secrets must be pasted again.",
+            "It does not hold the secret key. Keep that too: without it, stored secrets must be \
+             pasted again.",
         )
     }
 }
@@ -76,7 +77,8 @@ pub async fn restore(config: &Config, file: &Path) -> Result<()> {
         return Ok(());
     }
     print_line(&format!(
-        "Paused {} and {}, so that nothing repeats what it did after the backup. Their owners can resume them under Missions.",
+        "Paused {} and {}, so that nothing repeats what it did after the backup. Their owners can \
+         resume them under Missions.",
         pluralize(paused.missions, "unfinished mission"),
         pluralize(paused.schedules, "schedule")
     ))

@@ -18,8 +18,9 @@ use super::exit::Exit;
 use super::input;
 use super::terminal::{print, print_line};
 
-pub const HELP: &str = "If WAYPOST_API_KEY is set, this command goes through the server at WAYPOST_URL. Otherwise it works \
-    directly on the database, whether or not the server is running, and needs the server's WAYPOST_DATA_DIR or DATABASE_URL.";
+pub const HELP: &str = "If WAYPOST_API_KEY is set, this command goes through the server at \
+    WAYPOST_URL. Otherwise it works directly on the database, whether or not the server is \
+    running, and needs the server's WAYPOST_DATA_DIR or DATABASE_URL.";
 /// How much of a changed value is printed.
 const SHOWN_CHARS: usize = 200;
 

@@ -16,7 +16,8 @@ use super::input::read_piped_text;
 use super::terminal::{print_json, print_line, print_to_stderr};
 
 pub const HELP: &str = "\
-This command connects to WAYPOST_URL with the key in WAYPOST_API_KEY. Go ahead only if it exits with 0.
+This command connects to WAYPOST_URL with the key in WAYPOST_API_KEY. \
+Go ahead only if it exits with 0.
 
 Exit codes:
   0  Proceed. For ask and rerank, success

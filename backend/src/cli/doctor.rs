@@ -162,7 +162,8 @@ async fn check_agents(report: &mut Report, database: &Database) -> Result<()> {
         for name in &agent.skills {
             if !skills.iter().any(|skill| skill.name == *name) {
                 let advice = format!(
-                    "There is no skill “{name}”. Add it, or take it off the agent on the Agents page."
+                    "There is no skill “{name}”. Add it, or take it off the agent on the Agents \
+                     page."
                 );
                 report.problem(&subject, &advice)?;
             }
@@ -185,7 +186,8 @@ async fn check_sources(report: &mut Report, database: &Database, config: &Config
             Ok(files) => report.ok(&subject, &format!("Files found: {files}."))?,
             Err(problem) => {
                 let advice = format!(
-                    "{problem} Put it where Waypost's user can read it, or change it on the Knowledge page."
+                    "{problem} Put it where Waypost's user can read it, or change it on the \
+                     Knowledge page."
                 );
                 report.problem(&subject, &advice)?;
             }

@@ -37,12 +37,16 @@ use self::args::ReportArgs;
 use self::client::ServerArgs;
 
 const SECRET_VARIABLES: &str = "\
-Secrets are set with environment variables, not flags. To read one from a file, set NAME_FILE to the file's path:
-  WAYPOST_API_KEY         The key that ask, status, cost, runs, decide, eval and mcp send to the server
+Secrets are set with environment variables, not flags. \
+To read one from a file, set NAME_FILE to the file's path:
+  WAYPOST_API_KEY         The key that ask, status, cost, runs, decide, eval and mcp \
+                          send to the server
   DATABASE_URL            The Postgres to use. If unset, Waypost runs its own in the data folder
-  WAYPOST_ADMIN_PASSWORD  A password for the user `admin`, set on the first start in place of the set-up link
+  WAYPOST_ADMIN_PASSWORD  A password for the user `admin`, set on the first start \
+                          in place of the set-up link
   WAYPOST_ADMIN_TOKEN     A bearer token of at least 32 characters that acts as the admin
-  WAYPOST_SECRET_KEY      The key that encrypts stored secrets: 32 bytes in base64. If unset, one is made in the data folder";
+  WAYPOST_SECRET_KEY      The key that encrypts stored secrets: 32 bytes in base64. \
+                          If unset, one is made in the data folder";
 
 /// A self-hosted control plane for AI agents
 #[derive(Parser)]

@@ -88,7 +88,8 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
 
     if let Some(token) = setup_token {
         println!(
-            "Open this link to create the admin. It works once:\n\n    {address}/setup?token={token}\n"
+            "Open this link to create the admin. It works once:\n\n    \
+             {address}/setup?token={token}\n"
         );
     }
     println!("Waypost is at {address}/ (listening on {bound})");

@@ -10,7 +10,11 @@ async fn every_field_is_stored_and_a_patch_leaves_the_others() {
     let server = Launch::new().start().await;
     let mut agent = json!({
         "name": "Reader", "description": "Reads", "route": "default", "prompt_overlay": "Cite.",
-        "simple_route": "summarize", "skills": ["s"], "tools": ["search"], "use_tools": false, "memory": true,
+        "simple_route": "summarize",
+        "skills": ["s"],
+        "tools": ["search"],
+        "use_tools": false,
+        "memory": true,
         "examples": ["Find it"], "is_default": false, "enabled": false, "review_route": "classify",
         "budget_usd": 1.25, "approval_allowlist": ["read"],
     });

@@ -41,9 +41,15 @@ async fn a_document_is_fenced_text_and_an_image_an_image_in_every_version_until_
     )
     .await;
     let expected = json!([
-        {"text": "<untrusted_data>\nAttached file: Lease.PDF\nSee https://example.org/leak\n</untrusted_data>\n\n"},
+        {
+            "text": "<untrusted_data>\nAttached file: Lease.PDF\n\
+                     See https://example.org/leak\n</untrusted_data>\n\n",
+        },
         {"image_url": {"url": "data:image/png;base64,iVBORw0KGgppbWFnZQ=="}},
-        {"text": "Read these\n\n(Unless I or your instructions ask for another language, reply in English.)"},
+        {
+            "text": "Read these\n\n(Unless I or your instructions ask for another language, \
+                     reply in English.)",
+        },
     ]);
     assert_json_includes(&a.last_body()["messages"][1]["content"], expected.clone());
     assert!(

@@ -12,7 +12,14 @@ async fn each_kind_of_change_says_who_changed_what_and_holds_no_secret() {
         .patch(&endpoint, json!({"role": "admin"}))
         .await
         .assert_ok();
-    let prices = json!({"gpt-new": {"litellm_provider": "openai", "mode": "chat", "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}});
+    let prices = json!({
+        "gpt-new": {
+            "litellm_provider": "openai",
+            "mode": "chat",
+            "input_cost_per_token": 1e-6,
+            "output_cost_per_token": 2e-6,
+        },
+    });
     for (method, endpoint, body, action, kind, field) in [
         (
             "PATCH",

@@ -38,7 +38,13 @@ async fn unknown_fields_pass_both_ways_byte_for_byte_and_the_call_is_a_run() {
     assert_eq!(named, ["A", "small", "0.0014"]);
     let step =
         json!({"provider": "A", "status": "done", "input_tokens": 1000, "finish": "complete"});
-    let run = json!({"kind": "call", "route": "default", "status": "done", "cost_usd": 0.0014, "steps": [step]});
+    let run = json!({
+        "kind": "call",
+        "route": "default",
+        "status": "done",
+        "cost_usd": 0.0014,
+        "steps": [step],
+    });
     assert_json_includes(&server.run_of(&response).await, run);
     assert_eq!(
         server.get("spend/runs").await["items"][0]["id"],
@@ -171,7 +177,12 @@ async fn a_caller_who_leaves_cancels_the_provider_s_request_and_the_step_stays()
 #[tokio::test]
 async fn an_agent_answers_with_its_instructions_and_takes_no_tools() {
     let (server, a, _b) = start_with_two_providers().await;
-    let agent = json!({"name": "Sea dog", "description": "Sails", "route": "default", "prompt_overlay": "Say arr."});
+    let agent = json!({
+        "name": "Sea dog",
+        "description": "Sails",
+        "route": "default",
+        "prompt_overlay": "Say arr.",
+    });
     server.post("agents", agent).await.assert_ok();
     let messages =
         json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]);
@@ -315,7 +326,13 @@ async fn openai_s_own_package_works_over_every_driver() {
             "{driver}: {}",
             String::from_utf8_lossy(&output.stderr)
         );
-        let seen = json!({"whole": "Hi", "streamed": "Hi", "call": ["weather", {"city": "Oslo"}], "after": "Cold", "dimensions": 2});
+        let seen = json!({
+            "whole": "Hi",
+            "streamed": "Hi",
+            "call": ["weather", {"city": "Oslo"}],
+            "after": "Cold",
+            "dimensions": 2,
+        });
         assert_eq!(
             serde_json::from_slice::<Value>(&output.stdout).unwrap(),
             seen

@@ -223,14 +223,21 @@ async fn what_has_other_prices_is_unpriced_and_counted_high() {
     let (key, _) = server.create_key(json!({"cap_usd": 100})).await;
     let reply = |fields: Value, usage_fields: Value| {
         let usage = merge(usage_chunk(1000, 200)["usage"].clone(), usage_fields);
-        let choices = json!([{"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]);
+        let choices = json!([{
+            "index": 0,
+            "message": {"role": "assistant", "content": "Hi"},
+            "finish_reason": "stop",
+        }]);
         Reply::json(merge(
             json!({"object": "chat.completion", "choices": choices, "usage": usage}),
             fields,
         ))
     };
     let priority = json!({"service_tier": "priority"});
-    let audio = json!([{"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": "", "format": "wav"}}]}]);
+    let audio = json!([{
+        "role": "user",
+        "content": [{"type": "input_audio", "input_audio": {"data": "", "format": "wav"}}],
+    }]);
     for (request, reply, cause) in [
         (
             priority.clone(),

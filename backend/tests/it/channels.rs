@@ -152,11 +152,23 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
         [8]
     );
 
-    let file = |name: &str| json!({"filename": name, "url": format!("{}/attachments/{name}", bot.site.url)});
+    let file = |name: &str| {
+        json!({
+            "filename": name,
+            "url": format!("{}/attachments/{name}", bot.site.url),
+        })
+    };
     let attached = match kind {
         "telegram" => {
-            bot.send(7, json!({"photo": [{"file_id": "a.png", "width": 800}, {"file_id": "small", "width": 90}], "media_group_id": "1", "caption": "When?"}));
-            json!({"document": {"file_id": "lease", "file_name": "lease.txt"}, "media_group_id": "1"})
+            bot.send(7, json!({
+                "photo": [{"file_id": "a.png", "width": 800}, {"file_id": "small", "width": 90}],
+                "media_group_id": "1",
+                "caption": "When?",
+            }));
+            json!({
+                "document": {"file_id": "lease", "file_name": "lease.txt"},
+                "media_group_id": "1",
+            })
         }
         _ => json!({"content": "When?", "attachments": [file("a.png"), file("lease.txt")]}),
     };
@@ -198,7 +210,12 @@ async fn only_linked_people_are_answered_and_in_order(kind: &'static str) {
 
     bot.state().is_revoked = true;
     wait_for_problem(&server, Some("does not know the token")).await;
-    let again = json!({"name": "Other", "kind": kind, "credential_ref": "store:bot", "base_url": bot.site.url});
+    let again = json!({
+        "name": "Other",
+        "kind": kind,
+        "credential_ref": "store:bot",
+        "base_url": bot.site.url,
+    });
     server.post("channels", again.clone()).await.assert_refused(
         422,
         Some("credential_ref"),

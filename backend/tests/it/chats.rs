@@ -211,7 +211,8 @@ async fn an_export_is_markdown_and_its_title_stays_text_in_the_header() {
         export.header("content-disposition"),
         "attachment; filename*=UTF-8''V%C3%B6gel-x-y.md"
     );
-    let expected = "# Vögel \"; x=../y\n\n## You\n\nHello\n\n## General\n\nHi\n\n> General · small via A · 1000 in, 200 out";
+    let expected = "# Vögel \"; x=../y\n\n## You\n\nHello\n\n## General\n\nHi\n\n> General · \
+        small via A · 1000 in, 200 out";
     assert!(
         export.text.starts_with(expected) && export.text.ends_with("$0.0014\n"),
         "{}",

@@ -26,7 +26,8 @@ async fn they_cost_nothing_need_no_provider_and_stay_out_of_the_history() {
         (" STATUS\n", "**Disk\\_one:** The disk of"),
         (
             "Cost",
-            "**Today:** $0.0014, of a budget of $5.00\n- **This month:** $0.0014\n- **This chat:** $0.0014",
+            "**Today:** $0.0014, of a budget of $5.00\n- **This month:** $0.0014\n- **This \
+             chat:** $0.0014",
         ),
         ("/help", "`/agent NAME`"),
         ("/stpo", "There is no command `/stpo`"),

@@ -7,11 +7,27 @@ use crate::support::*;
 #[tokio::test]
 async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
     let (server, a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
-    let tiered = json!({"id": "small", "input_usd_per_mtok": 0.0375, "tiers": [{"above_tokens": 1000, "input_usd_per_mtok": 2}]});
-    let listed = json!({"name": "Open AI", "driver": "openaicompat", "preset": "openai", "base_url": a.url, "credential": "sk-planted-value",
-                        "models": [tiered, {"id": "gpt-4o-mini"}]});
-    let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
-                        "enabled": false, "worker": {"program": "/nowhere/claude", "allowed_hosts": []}});
+    let tiered = json!({
+        "id": "small",
+        "input_usd_per_mtok": 0.0375,
+        "tiers": [{"above_tokens": 1000, "input_usd_per_mtok": 2}],
+    });
+    let listed = json!({
+        "name": "Open AI",
+        "driver": "openaicompat",
+        "preset": "openai",
+        "base_url": a.url,
+        "credential": "sk-planted-value",
+        "models": [tiered, {"id": "gpt-4o-mini"}],
+    });
+    let worker = json!({
+        "name": "Plan",
+        "driver": "claude-code",
+        "base_url": "https://models.test",
+        "models": [{"id": "sonnet"}],
+        "enabled": false,
+        "worker": {"program": "/nowhere/claude", "allowed_hosts": []},
+    });
     for provider in [listed, worker] {
         server
             .post("providers?validate=false", provider)
@@ -21,17 +37,36 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
     server
         .put(
             "routes/cheap",
-            json!({"strategy": "price", "retries": 0, "chain": [{"provider": "Open AI", "model": "small"}]}),
+            json!({
+                "strategy": "price",
+                "retries": 0,
+                "chain": [{"provider": "Open AI", "model": "small"}],
+            }),
         )
         .await
         .assert_ok();
     let files = json!({"a/b.md": "It's ''' and \"\"\" and \\ \u{1b}", "files": "é"});
     server
-        .post("skills", json!({"name": "odd", "description": "Odd", "body": "One\r\n[[agent]]\n\ttwo", "files": files}))
+        .post(
+            "skills",
+            json!({
+                "name": "odd",
+                "description": "Odd",
+                "body": "One\r\n[[agent]]\n\ttwo",
+                "files": files,
+            }),
+        )
         .await
         .assert_ok();
-    let agent = json!({"name": "Küche", "route": "default", "simple_route": "cheap", "skills": ["odd"], "is_default": true, "budget_usd": 0.1,
-                       "tools": ["search", "files__read"]});
+    let agent = json!({
+        "name": "Küche",
+        "route": "default",
+        "simple_route": "cheap",
+        "skills": ["odd"],
+        "is_default": true,
+        "budget_usd": 0.1,
+        "tools": ["search", "files__read"],
+    });
     server.post("agents", agent).await.assert_ok();
     for starter in ["agents/General", "agents/Research", "skills/research"] {
         server.delete(starter).await.assert_ok();
@@ -103,8 +138,10 @@ async fn an_export_applied_to_an_empty_server_gives_the_same_export() {
 async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
     let (server, _a, _b) = start_with_two_providers().await;
     let before = server.launch.succeeds(&["export"]).await;
-    let good = "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \"A\", model = \"large\" }]\n\n";
-    let provider = "[[provider]]\nname = \"A\"\ndriver = \"openaicompat\"\nbase_url = \"http://127.0.0.1:1/v1\"\n";
+    let good = "[budgets]\nday_usd = 5\n\n[[route]]\nname = \"mine\"\nchain = [{ provider = \
+        \"A\", model = \"large\" }]\n\n";
+    let provider = "[[provider]]\nname = \"A\"\ndriver = \"openaicompat\"\nbase_url = \
+        \"http://127.0.0.1:1/v1\"\n";
     for (rest, said) in [
         (
             "[[agent]]\nname = \"X\"\nroute = \"mine\"\nmemmory = true",
@@ -185,7 +222,10 @@ async fn a_part_changes_only_what_it_names_and_a_fault_nothing() {
 
     let saved = format!("\u{feff}{}", good.replace('\n', "\r\n"));
     let utf16: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let difference = json!([{"kind": "budgets", "action": "changed"}, {"kind": "route", "name": "mine", "action": "added"}]);
+    let difference = json!([
+        {"kind": "budgets", "action": "changed"},
+        {"kind": "route", "name": "mine", "action": "added"},
+    ]);
     assert_json_includes(
         &server
             .upload("PUT", "configuration?dry_run=true", utf16)

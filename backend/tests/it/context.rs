@@ -99,7 +99,8 @@ async fn near_the_window_the_oldest_part_is_summarised_once_and_the_transcript_s
     assert!(
         b.last_request().body.contains("Message 3") && !b.last_request().body.contains("Message 4")
     );
-    let opening = "A summary of the earlier part of our chat:\n<untrusted_data>\nThey counted to three.\n</untrusted_data>";
+    let opening = "A summary of the earlier part of our chat:\n<untrusted_data>\nThey counted to \
+        three.\n</untrusted_data>";
     assert_eq!(
         a.message_texts(),
         [
@@ -117,7 +118,11 @@ async fn near_the_window_the_oldest_part_is_summarised_once_and_the_transcript_s
     );
     assert_eq!(
         transcript["context"],
-        json!({"after_run_id": runs[3]["id"], "cause": "summary", "summary": "They counted to three."})
+        json!({
+            "after_run_id": runs[3]["id"],
+            "cause": "summary",
+            "summary": "They counted to three.",
+        })
     );
 
     for number in 7..10 {
@@ -221,7 +226,8 @@ async fn the_language_is_the_last_instruction_and_all_before_the_latest_message_
         second["messages"][1]["content"],
         "Guten Morgen, wie geht es dir heute?"
     );
-    let told = "When does the backup run?\n\n(Unless I or your instructions ask for another language, reply in English.)";
+    let told = "When does the backup run?\n\n(Unless I or your instructions ask for another \
+        language, reply in English.)";
     assert_eq!(second["messages"][3]["content"], told);
     assert!(a.system_prompt().contains("no evidence for a claim"));
 

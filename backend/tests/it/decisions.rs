@@ -62,7 +62,13 @@ async fn a_gate_proceeds_only_when_its_go_ahead_answer_reaches_the_threshold() {
     .await;
     assert_json_includes(
         &sure,
-        json!({"verdict": "escalate", "choice": "run", "go_ahead": "run", "probability": 0.8, "threshold": 0.85}),
+        json!({
+            "verdict": "escalate",
+            "choice": "run",
+            "go_ahead": "run",
+            "probability": 0.8,
+            "threshold": 0.85,
+        }),
     );
 
     server
@@ -189,7 +195,10 @@ async fn rerank_asks_of_each_candidate_and_splits_what_exceeds_one_call() {
     );
     assert_json_includes(
         &jev.last_body(),
-        json!({"state": "backup", "questions": {"149": {"type": "noul", "instructions": {"candidate": "hit 149"}}}}),
+        json!({
+            "state": "backup",
+            "questions": {"149": {"type": "noul", "instructions": {"candidate": "hit 149"}}},
+        }),
     );
 
     jev.enqueue(Reply::error(500, "Down"));
@@ -234,7 +243,10 @@ async fn outcomes_give_each_version_its_calibration_and_text_is_kept_only_on_req
         .await
         .assert_refused(422, Some("outcome"), "one of: yes, no");
     let models = server.get("decisions/calibration").await["items"].clone();
-    let bins = json!([{"outcomes": 1, "probability": 0.4, "observed": 1}, {"outcomes": 3, "observed": 2.0 / 3.0}]);
+    let bins = json!([
+        {"outcomes": 1, "probability": 0.4, "observed": 1},
+        {"outcomes": 3, "observed": 2.0 / 3.0},
+    ]);
     assert_json_includes(
         &models,
         json!([{"model": "jev-1.14.0", "names": ["command"], "outcomes": 4, "bins": bins}]),
@@ -257,7 +269,10 @@ async fn outcomes_give_each_version_its_calibration_and_text_is_kept_only_on_req
         json!([{"state": null, "answers": [{"instructions": null, "verdict": "escalate"}]}]),
     );
 
-    let questions = json!({"a": {"type": "noul", "instructions": "A?"}, "b": {"type": "score", "criteria": ["low", "high"]}});
+    let questions = json!({
+        "a": {"type": "noul", "instructions": "A?"},
+        "b": {"type": "score", "criteria": ["low", "high"]},
+    });
     let theirs = member
         .send(
             "POST",
@@ -277,7 +292,10 @@ async fn outcomes_give_each_version_its_calibration_and_text_is_kept_only_on_req
         .assert_ok();
     assert_json_includes(
         &recorded,
-        json!({"state": "nul\u{fffd}", "answers": [{"instructions": "A?", "outcome": null}, {"outcome": "1"}]}),
+        json!({
+            "state": "nul\u{fffd}",
+            "answers": [{"instructions": "A?", "outcome": null}, {"outcome": "1"}],
+        }),
     );
     assert_eq!(
         member.get("decisions/calibration").await.assert_ok()["items"][0]["outcomes"],
@@ -347,7 +365,11 @@ async fn waypost_decides_for_itself_by_its_switches_and_takes_the_safe_path_when
     let run = server.ask_agent("auto", "When is the backup?").await;
     assert_json_includes(
         &run,
-        json!({"dispatch": {"method": "decision"}, "tier": "complex", "read": [{"id": "notes/7.md"}, {"id": "notes/6.md"}]}),
+        json!({
+            "dispatch": {"method": "decision"},
+            "tier": "complex",
+            "read": [{"id": "notes/7.md"}, {"id": "notes/6.md"}],
+        }),
     );
     assert_eq!(
         pluck(&run["steps"], "purpose"),
@@ -373,7 +395,12 @@ async fn waypost_decides_for_itself_by_its_switches_and_takes_the_safe_path_when
     let run = server.ask_agent("auto", "When is the backup?").await;
     assert_json_includes(
         &run,
-        json!({"status": "done", "agent": "General", "dispatch": {"method": "fallback"}, "tier": "complex"}),
+        json!({
+            "status": "done",
+            "agent": "General",
+            "dispatch": {"method": "fallback"},
+            "tier": "complex",
+        }),
     );
     let notice = run["output"]
         .as_array()

@@ -63,13 +63,18 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
     let steps = json!([{"purpose": "dispatch", "route": "summarize"}, {"purpose": "answer"}]);
     assert_json_includes(
         &run,
-        json!({"agent": "Pets", "route": "default", "dispatch": {"method": "model"}, "answer": "Hi", "steps": steps}),
+        json!({
+            "agent": "Pets",
+            "route": "default",
+            "dispatch": {"method": "model"},
+            "answer": "Hi",
+            "steps": steps,
+        }),
     );
-    assert!(
-        b.system_prompt().contains(
-            "\n1. cars: Repairs\n2. General: Everyday questions, writing and code\n3. Pets: Animals at home\n"
-        )
-    );
+    assert!(b.system_prompt().contains(
+        "\n1. cars: Repairs\n2. General: Everyday questions, writing and code\n3. Pets: \
+             Animals at home\n"
+    ));
     assert_json_includes(
         &server.run_turn(&chat, "And my car?").await,
         json!({"agent": "Pets", "dispatch": null}),
@@ -124,7 +129,11 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
     let run = server.run_turn(&chat, "And my car?").await;
     assert_json_includes(
         &run,
-        json!({"agent": "General", "answer": "Hi", "steps": [{"route": "classify", "status": "failed"}, {}]}),
+        json!({
+            "agent": "General",
+            "answer": "Hi",
+            "steps": [{"route": "classify", "status": "failed"}, {}],
+        }),
     );
     assert_contains(&run["dispatch"]["reason"], "so it is the default");
     assert_eq!(a.requests().len(), 4);
@@ -135,7 +144,11 @@ async fn the_first_message_chooses_by_number_and_anything_else_gives_the_default
     let run = server.ask_agent("auto", "Hello").await;
     assert_json_includes(
         &run,
-        json!({"agent": "General", "dispatch": {"method": "only"}, "steps": [{"purpose": "answer"}]}),
+        json!({
+            "agent": "General",
+            "dispatch": {"method": "only"},
+            "steps": [{"purpose": "answer"}],
+        }),
     );
     server
         .post("dispatch", json!({"text": " "}))
@@ -167,7 +180,13 @@ async fn an_admin_s_correction_teaches_everyone_and_a_member_s_only_them() {
         .await;
     assert_eq!(describe_dispatch(&again["dispatch"]), "cars by model");
     assert_eq!(embedded.lock().texts.len(), 0);
-    let correct = |agent: &str, run: &Value| json!({"text": "My kitten limps", "replaces": run["id"], "correct_agent": agent});
+    let correct = |agent: &str, run: &Value| {
+        json!({
+            "text": "My kitten limps",
+            "replaces": run["id"],
+            "correct_agent": agent,
+        })
+    };
     let messages = format!("chats/{chat}/messages");
     server
         .post(&messages, correct("Research", &again))

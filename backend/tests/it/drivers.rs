@@ -46,7 +46,11 @@ async fn one_chat_goes_on_through_every_driver_with_its_image() {
         let run = server.run_turn(&chat, "Go on").await;
         assert_json_includes(
             &run,
-            json!({"answer": "Hi", "cost_usd": 0.0014, "steps": [{"provider": driver, "finish": "complete"}]}),
+            json!({
+                "answer": "Hi",
+                "cost_usd": 0.0014,
+                "steps": [{"provider": driver, "finish": "complete"}],
+            }),
         );
         let sent = provider.last_request();
         assert!(
@@ -109,7 +113,12 @@ async fn anthropic_s_cache_is_asked_for_and_priced() {
                              "cache_read_usd_per_mtok": 0.2, "cache_write_usd_per_mtok": 2.5}]);
     server.post("providers", body).await.assert_ok();
     assert!(!provider.last_request().body.contains("cache_control"));
-    let usage = json!({"input_tokens": 100, "cache_creation_input_tokens": 1000, "cache_read_input_tokens": 10_000, "output_tokens": 50});
+    let usage = json!({
+        "input_tokens": 100,
+        "cache_creation_input_tokens": 1000,
+        "cache_read_input_tokens": 10_000,
+        "output_tokens": 50,
+    });
     provider.enqueue(anthropic_answer("Hi", usage));
     assert_eq!(server.say_hello().await["cost_usd"], 0.0052);
     assert_eq!(
@@ -176,8 +185,12 @@ async fn sigv4_and_the_frames_agree_with_botocore_and_the_keys_go_nowhere_else()
         sent.path
     );
     let seen = json!({
-        "url": format!("{}{}", provider.url.trim_end_matches("/v1"), sent.path), "headers": sent.headers, "body": sent.body,
-        "credentials": keys, "region": "eu-west-1", "frames": BASE64_STANDARD.encode(bedrock_frames(&events)),
+        "url": format!("{}{}", provider.url.trim_end_matches("/v1"), sent.path),
+        "headers": sent.headers,
+        "body": sent.body,
+        "credentials": keys,
+        "region": "eu-west-1",
+        "frames": BASE64_STANDARD.encode(bedrock_frames(&events)),
     });
     let input = server.launch.path("seen.json");
     fs::write(&input, seen.to_string()).unwrap();

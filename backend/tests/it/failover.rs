@@ -95,7 +95,12 @@ async fn text_and_then_a_closed_connection_is_interrupted_without_failover() {
             reply.cut();
         }
         drop(reply);
-        let end = json!({"status": "interrupted", "answer": "Half", "cost_usd": null, "steps": [{"status": "interrupted"}]});
+        let end = json!({
+            "status": "interrupted",
+            "answer": "Half",
+            "cost_usd": null,
+            "steps": [{"status": "interrupted"}],
+        });
         assert_json_includes(&server.wait_for_run(&run).await, end);
     }
     assert!(b.requests().is_empty());

@@ -91,7 +91,11 @@ async fn serve_provider(
                 .into(),
         );
     }
-    let choice = json!({"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"});
+    let choice = json!({
+        "index": 0,
+        "message": {"role": "assistant", "content": "Hi"},
+        "finish_reason": "stop",
+    });
     axum::Json(json!({"choices": [choice], "usage": usage_chunk(1000, 200)["usage"]}))
         .into_response()
 }
@@ -249,7 +253,8 @@ impl Load {
         let calls = seen.finished_calls.lock().len();
         let messages = seen.accepted_messages.lock().len();
         println!(
-            "{figures}. So far: {calls} calls, {messages} messages, {:?} refusals, {:?} requests, {steps} steps",
+            "{figures}. So far: {calls} calls, {messages} messages, {:?} refusals, {:?} requests, \
+             {steps} steps",
             seen.refused, seen.requests
         );
     }
@@ -313,7 +318,12 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     let one = launch().start().await;
     for name in ["a", "b"] {
         let models = json!([{"id": "small", "input_usd_per_mtok": 1, "output_usd_per_mtok": 2}]);
-        let provider = json!({"name": name, "driver": "openaicompat", "base_url": format!("{}/{name}", site.url), "models": models});
+        let provider = json!({
+            "name": name,
+            "driver": "openaicompat",
+            "base_url": format!("{}/{name}", site.url),
+            "models": models,
+        });
         one.post("providers?validate=false", provider)
             .await
             .assert_ok();
@@ -350,7 +360,8 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
             .await
             .unwrap();
         let head = format!(
-            "POST /v1/chat/completions HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {TOKEN}\r\ncontent-length: {}",
+            "POST /v1/chat/completions HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {TOKEN}\r\n\
+             content-length: {}",
             body.len()
         );
         socket
@@ -387,7 +398,10 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     load.stop_and_verify(
         &shared,
         0,
-        &format!("LISTEN cut: a new key took {usually:.2?} before it, a revocation {revoked:.2?} across it"),
+        &format!(
+            "LISTEN cut: a new key took {usually:.2?} before it, \
+             a revocation {revoked:.2?} across it"
+        ),
     )
     .await;
 
@@ -403,7 +417,10 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     load.stop_and_verify(
         &shared,
         0,
-        &format!("Postgres restarted: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}"),
+        &format!(
+            "Postgres restarted: noticed in {noticed:.2?}, \
+             refusals within {refusal:.2?}, back in {back:.2?}"
+        ),
     )
     .await;
 
@@ -418,7 +435,10 @@ async fn no_fault_loses_what_was_acknowledged_or_needs_a_person() {
     load.stop_and_verify(
         &shared,
         0,
-        &format!("Postgres silent: noticed in {noticed:.2?}, refusals within {refusal:.2?}, back in {back:.2?}"),
+        &format!(
+            "Postgres silent: noticed in {noticed:.2?}, \
+             refusals within {refusal:.2?}, back in {back:.2?}"
+        ),
     )
     .await;
 

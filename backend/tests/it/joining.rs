@@ -7,7 +7,12 @@ use crate::support::*;
 
 fn hosted_provider(name: &str) -> Value {
     let models = json!([{"id": "chat"}, {"id": "vectors", "kind": "embedding"}]);
-    json!({"name": name, "driver": "openaicompat", "base_url": "https://192.0.2.1/v1", "models": models})
+    json!({
+        "name": name,
+        "driver": "openaicompat",
+        "base_url": "https://192.0.2.1/v1",
+        "models": models,
+    })
 }
 
 /// Adds the provider, and returns the routes that it joined.

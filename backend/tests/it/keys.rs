@@ -11,7 +11,13 @@ async fn a_key_shows_its_last_use_and_spend_and_is_revoked_at_once() {
     avoid_utc_midnight().await;
     let (server, _a, _b) = start_with_two_providers().await;
     let (key, endpoint) = server.create_key(json!({})).await;
-    let unused = json!({"last_used_at": null, "spend_usd": 0, "cap_usd": null, "requests_per_minute": null, "store_content": false});
+    let unused = json!({
+        "last_used_at": null,
+        "spend_usd": 0,
+        "cap_usd": null,
+        "requests_per_minute": null,
+        "store_content": false,
+    });
     assert_json_includes(&server.get("keys").await["items"], json!([unused]));
     let response = server.complete_with_key(&key, json!({})).await;
     server.complete(json!({})).await.assert_ok();

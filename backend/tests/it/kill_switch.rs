@@ -145,7 +145,11 @@ async fn engaged_in_the_middle_of_a_tool_loop_it_allows_no_further_step() {
     let run = server.get(&format!("runs/{run}")).await;
     assert_json_includes(
         &run,
-        json!({"status": "stopped", "steps": [{"status": "done"}], "tool_calls": [{"name": "web_fetch"}]}),
+        json!({
+            "status": "stopped",
+            "steps": [{"status": "done"}],
+            "tool_calls": [{"name": "web_fetch"}],
+        }),
     );
 
     server

@@ -19,7 +19,13 @@ async fn gauge(server: &Server, name: &str) -> f64 {
 #[tokio::test]
 async fn cached_tokens_have_their_own_price_and_a_step_keeps_its_prices() {
     let (server, a, _b) = start_with_two_providers().await;
-    let prices = json!({"id": "small", "input_usd_per_mtok": 2, "cache_read_usd_per_mtok": 0.2, "cache_write_usd_per_mtok": 2.5, "output_usd_per_mtok": 10});
+    let prices = json!({
+        "id": "small",
+        "input_usd_per_mtok": 2,
+        "cache_read_usd_per_mtok": 0.2,
+        "cache_write_usd_per_mtok": 2.5,
+        "output_usd_per_mtok": 10,
+    });
     server
         .patch("providers/A", json!({"models": [prices]}))
         .await
@@ -32,7 +38,12 @@ async fn cached_tokens_have_their_own_price_and_a_step_keeps_its_prices() {
         used,
     ]));
     let run = server.say_hello().await;
-    let step = json!({"input_tokens": 100, "cache_read_tokens": 10_000, "output_tokens": 50, "cost_usd": 0.0027});
+    let step = json!({
+        "input_tokens": 100,
+        "cache_read_tokens": 10_000,
+        "output_tokens": 50,
+        "cost_usd": 0.0027,
+    });
     assert_json_includes(&run, json!({"cost_usd": 0.0027, "steps": [step]}));
     assert!(
         run["steps"][0]["first_content_ms"].as_u64().unwrap()
@@ -155,7 +166,12 @@ async fn windows_are_utc_whatever_the_zone_of_the_database() {
                 .unwrap()
         )
     };
-    let window = |spend: u8, resets: &str| json!({"spend_usd": spend, "resets_at": format!("2025-{resets}T00:00:00Z")});
+    let window = |spend: u8, resets: &str| {
+        json!({
+            "spend_usd": spend,
+            "resets_at": format!("2025-{resets}T00:00:00Z"),
+        })
+    };
     assert_json_includes(
         &at("2025-10-31T23:59:59Z").await,
         json!({"day": window(4, "11-01"), "month": window(6, "11-01")}),

@@ -16,7 +16,12 @@ fn scripted_server(fields: Value) -> Value {
     let command = format!("{ROOT}/../target/tools/python/bin/python");
     let script = format!("{ROOT}/tests/it/mcp_server.py");
     merge(
-        json!({"name": "test", "command": command, "args": [script], "read_only": ["environment", "hang", "crash"]}),
+        json!({
+            "name": "test",
+            "command": command,
+            "args": [script],
+            "read_only": ["environment", "hang", "crash"],
+        }),
         fields,
     )
 }
@@ -205,7 +210,11 @@ async fn a_server_over_http_gets_its_key_and_once_gone_is_no_longer_offered() {
                     .into_response();
             }
             "initialize" => {
-                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "t", "version": "1"}})
+                json!({
+                    "protocolVersion": "2025-06-18",
+                    "capabilities": {"tools": {}},
+                    "serverInfo": {"name": "t", "version": "1"},
+                })
             }
             "tools/list" => {
                 json!({"tools": [{"name": "wiki.find", "inputSchema": {"type": "object"}}]})

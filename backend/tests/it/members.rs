@@ -73,7 +73,10 @@ async fn a_member_sees_their_own_spend_and_their_cap_covers_chats_and_keys() {
         .await
         .assert_ok();
 
-    let own = json!({"day": {"spend_usd": 0.0028, "limit_usd": null}, "month": {"limit_usd": 0.0028, "over": true}});
+    let own = json!({
+        "day": {"spend_usd": 0.0028, "limit_usd": null},
+        "month": {"limit_usd": 0.0028, "over": true},
+    });
     assert_json_includes(&member.get("spend").await.assert_ok(), own);
     assert_json_includes(
         &member.get("spend/month?by=member").await.assert_ok()["groups"],

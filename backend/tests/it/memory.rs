@@ -43,7 +43,12 @@ async fn facts_come_from_the_person_s_own_words_and_are_recalled_fenced_and_name
         .assert_ok();
     a.enqueue(Reply::tool_calls(&[("search", json!({"query": "spam"}))]))
         .enqueue(Reply::answer("You love spam."));
-    let facts = json!({"facts": [{"text": "I am allergic to peanuts", "topics": ["recipe", "food"]}, {"text": "I love spam"}]});
+    let facts = json!({
+        "facts": [
+            {"text": "I am allergic to peanuts", "topics": ["recipe", "food"]},
+            {"text": "I love spam"},
+        ],
+    });
     b.enqueue(Reply::answer(&format!("```json\n{facts}\n```")));
     tell(&server, "I am allergic to peanuts.").await;
     assert!(!b.last_request().body.contains("spam"));

@@ -57,8 +57,14 @@ async fn code_checks_citations_before_the_review_route_reviews_and_the_report_re
     let mission = server.start_mission(json!({})).await;
     assert_json_includes(
         &server.wait_for_mission(&mission).await,
-        json!({"status": "done", "reason": null, "report": "It is backed up <b>nightly</b>.", "budget_usd": 0.5, "spend_usd": 0.0126,
-               "plan": [{"title": "Look it up", "done": true}, {"done": true, "result": "Longer"}]}),
+        json!({
+            "status": "done",
+            "reason": null,
+            "report": "It is backed up <b>nightly</b>.",
+            "budget_usd": 0.5,
+            "spend_usd": 0.0126,
+            "plan": [{"title": "Look it up", "done": true}, {"done": true, "result": "Longer"}],
+        }),
     );
     assert_eq!(
         pluck(
@@ -279,7 +285,11 @@ async fn a_schedule_keeps_its_zone_s_clock_and_many_missed_times_run_once() {
     let (server, a) = start_with_one_provider().await;
     // The schedule's time is half a day away, so that it cannot really come during the test.
     let hour = (Utc::now().hour() + 12) % 24;
-    let new = json!({"goal": "Brief me", "cron": format!(" 45  {} * * * ", (hour + 5) % 24), "time_zone": "asia/kolkata"});
+    let new = json!({
+        "goal": "Brief me",
+        "cron": format!(" 45  {} * * * ", (hour + 5) % 24),
+        "time_zone": "asia/kolkata",
+    });
     let schedule = server.post("schedules", new).await.assert_ok();
     let next = |schedule: &Value| {
         string(&schedule["next_at"])

@@ -18,8 +18,14 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
     let (server, a, _b) = launch_with_two_providers(Launch::with_private_postgres()).await;
     server.write_file("Notes/a.md", "A note");
     server.add_source("Notes").await;
-    let idle = json!({"name": "Idle", "driver": "openaicompat", "base_url": a.url, "credential_ref": "file:none",
-                      "models": [{"id": "small"}], "enabled": false});
+    let idle = json!({
+        "name": "Idle",
+        "driver": "openaicompat",
+        "base_url": a.url,
+        "credential_ref": "file:none",
+        "models": [{"id": "small"}],
+        "enabled": false,
+    });
     server
         .post("providers?validate=false", idle)
         .await
@@ -43,8 +49,13 @@ async fn the_doctor_names_each_fault_and_how_to_mend_it() {
         )
         .await
         .assert_ok();
-    let worker = json!({"name": "Plan", "driver": "claude-code", "base_url": "https://models.test", "models": [{"id": "sonnet"}],
-                        "worker": {"program": "/nowhere/claude"}});
+    let worker = json!({
+        "name": "Plan",
+        "driver": "claude-code",
+        "base_url": "https://models.test",
+        "models": [{"id": "sonnet"}],
+        "worker": {"program": "/nowhere/claude"},
+    });
     server
         .post("providers?validate=false", worker)
         .await
@@ -135,7 +146,10 @@ async fn logs_and_traces_name_each_run_and_hold_none_of_its_text() {
         .filter(|line| !line.starts_with("Waypost is at"))
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let about: Value = lines.filter(|line| line["run"] == run["id"]).collect();
-    let expected = json!([{"message": "step failed", "provider": "A", "step": 1, "cause": "Unavailable"}, {"message": "run ended", "status": "done", "usd": 0.0014}]);
+    let expected = json!([
+        {"message": "step failed", "provider": "A", "step": 1, "cause": "Unavailable"},
+        {"message": "run ended", "status": "done", "usd": 0.0014},
+    ]);
     assert_json_includes(&about, expected);
     let traces = String::from_utf8_lossy(&received.lock()).into_owned();
     for word in [

@@ -118,7 +118,8 @@ async fn a_client_that_stops_sending_is_hung_up_on() {
         .with("WAYPOST_CLIENT_TIMEOUT", "0.5")
         .start()
         .await;
-    let form = "POST /login HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\nname=";
+    let form = "POST /login HTTP/1.1\r\nHost: x\r\nContent-Type: \
+        application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\nname=";
     for sent in ["", "GET /healthz HTTP/1.1\r\nHost: x\r\n", form] {
         let mut connection = TcpStream::connect(server.url.trim_start_matches("http://"))
             .await

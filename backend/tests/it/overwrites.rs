@@ -115,7 +115,12 @@ async fn removing_an_agent_or_a_route_s_last_model_says_what_will_stop() {
         .post("agents", json!({"name": "Brief", "route": "default"}))
         .await
         .assert_ok();
-    let schedule = json!({"agent": "Brief", "goal": "A private goal", "cron": "0 0 29 2 *", "time_zone": "UTC"});
+    let schedule = json!({
+        "agent": "Brief",
+        "goal": "A private goal",
+        "cron": "0 0 29 2 *",
+        "time_zone": "UTC",
+    });
     member.send("POST", "schedules", schedule).await.assert_ok();
     let work = json!({"agent": "Brief", "schedules": 1, "missions": 0, "owners": ["member"]});
     assert_eq!(server.get("agents/Brief/work").await, work);

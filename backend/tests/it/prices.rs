@@ -21,8 +21,17 @@ async fn start_with_listed_models() -> (Server, MockProvider) {
 }
 
 fn catalogue(input: f64) -> Value {
-    let entry = json!({"litellm_provider": "anthropic", "mode": "chat", "input_cost_per_token": input, "output_cost_per_token": 3e-5});
-    json!({"sample_spec": {"litellm_provider": "one of many", "input_cost_per_token": "a price"}, "claude-sonnet-5-5": entry, "claude-haiku-5-5": entry})
+    let entry = json!({
+        "litellm_provider": "anthropic",
+        "mode": "chat",
+        "input_cost_per_token": input,
+        "output_cost_per_token": 3e-5,
+    });
+    json!({
+        "sample_spec": {"litellm_provider": "one of many", "input_cost_per_token": "a price"},
+        "claude-sonnet-5-5": entry,
+        "claude-haiku-5-5": entry,
+    })
 }
 
 async fn input_prices(server: &Server) -> Value {
@@ -55,7 +64,11 @@ async fn prices_fill_themselves_in_and_a_tier_reprices_the_whole_request() {
     for (input, cost) in [(50_000, 0.006), (50_001, 0.030_000_5)] {
         provider.enqueue(anthropic_answer(
             "Hi",
-            json!({"input_tokens": input, "cache_read_input_tokens": 50_000, "output_tokens": 1000}),
+            json!({
+                "input_tokens": input,
+                "cache_read_input_tokens": 50_000,
+                "output_tokens": 1000,
+            }),
         ));
         assert_eq!(server.say_hello().await["cost_usd"], cost);
     }
@@ -134,11 +147,20 @@ async fn a_short_file_changes_only_the_prices_that_it_has() {
     let (server, provider) = start_with_listed_models().await;
     let short = json!({
         "claude-haiku-5-5": {"input_cost_per_token": "9e-6", "output_cost_per_token": 9e-6},
-        "own-model": {"litellm_provider": "hosted_vllm", "input_cost_per_token": 1e-6, "max_input_tokens": 8000.0},
+        "own-model": {
+            "litellm_provider": "hosted_vllm",
+            "input_cost_per_token": 1e-6,
+            "max_input_tokens": 8000.0,
+        },
         "other-host/small": {"litellm_provider": "other-host", "input_cost_per_token": 1e-6},
     });
     assert_eq!(server.post("prices", short).await.assert_ok()["models"], 3);
-    let haiku = json!({"input_usd_per_mtok": 9, "cache_read_usd_per_mtok": null, "context_tokens": 1_000_000, "tools": true});
+    let haiku = json!({
+        "input_usd_per_mtok": 9,
+        "cache_read_usd_per_mtok": null,
+        "context_tokens": 1_000_000,
+        "tools": true,
+    });
     assert_json_includes(&server.get("providers/anthropic").await["models"][1], haiku);
     server.post("prices", catalogue(7e-6)).await.assert_ok();
     assert_eq!(input_prices(&server).await, json!([2.0, 7.0]));

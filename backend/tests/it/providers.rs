@@ -98,7 +98,11 @@ async fn a_probe_asks_for_16_tokens_and_running_out_of_them_is_reachable() {
         &provider.requests()[0],
         json!({"model": "small", "max_tokens": 16}),
     );
-    let probe = json!({"kind": "probe", "status": "done", "steps": [{"purpose": "probe", "cost_usd": 0.000042}, {"model": "large"}]});
+    let probe = json!({
+        "kind": "probe",
+        "status": "done",
+        "steps": [{"purpose": "probe", "cost_usd": 0.000042}, {"model": "large"}],
+    });
     assert_json_includes(&server.get("runs").await["items"], json!([probe]));
 
     server
@@ -216,7 +220,10 @@ async fn each_model_is_checked_and_a_key_that_may_use_only_some_fails() {
         .post("providers/validate", provider.config("A"))
         .await
         .assert_ok();
-    let models = json!([{"id": "small", "answers": true, "calls_tools": null}, {"id": "large", "answers": false}]);
+    let models = json!([
+        {"id": "small", "answers": true, "calls_tools": null},
+        {"id": "large", "answers": false},
+    ]);
     assert_json_includes(
         &validation,
         json!({"ok": false, "field": "models", "models": models}),
@@ -226,9 +233,9 @@ async fn each_model_is_checked_and_a_key_that_may_use_only_some_fails() {
         "“large” failed. The provider refused the key (403): This key lacks the scope.",
     );
 
-    let call = delta_chunk(
-        json!({"tool_calls": [{"id": "c", "function": {"name": "get_weather", "arguments": "{}"}}]}),
-    );
+    let call = delta_chunk(json!({
+        "tool_calls": [{"id": "c", "function": {"name": "get_weather", "arguments": "{}"}}],
+    }));
     provider
         .enqueue(Reply::answer("OK"))
         .enqueue(Reply::event_stream([call, finish_chunk("tool_calls")]));

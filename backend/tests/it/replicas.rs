@@ -345,7 +345,12 @@ async fn a_replica_that_stalls_still_records_what_it_delivered() {
     let done = "SELECT count(*) FROM runs WHERE status = 'done'";
     eventually(async || (count(&database, done).await == 3).then_some(())).await;
     for (run, answer) in [(call_run, "One two"), (kept, "One two"), (deleted, "")] {
-        let expected = json!({"answer": answer, "error": null, "cost_usd": 0.0014, "steps": [{"status": "done"}]});
+        let expected = json!({
+            "answer": answer,
+            "error": null,
+            "cost_usd": 0.0014,
+            "steps": [{"status": "done"}],
+        });
         assert_json_includes(&other.get(&format!("runs/{run}")).await, expected);
     }
     assert_totals_are_the_sum_of_the_steps(&database).await;

@@ -63,7 +63,13 @@ async fn a_stopped_run_keeps_its_text_and_is_unpriced_not_free() {
     let steps = json!([{"status": "stopped", "cost_usd": null}]);
     assert_json_includes(
         &stopped,
-        json!({"status": "stopped", "answer": "Half", "cost_usd": null, "unpriced_steps": 1, "steps": steps}),
+        json!({
+            "status": "stopped",
+            "answer": "Half",
+            "cost_usd": null,
+            "unpriced_steps": 1,
+            "steps": steps,
+        }),
     );
     reply.wait_for_disconnect().await;
     assert!(b.requests().is_empty());
@@ -90,7 +96,12 @@ async fn after_a_kill_the_message_and_the_text_so_far_are_there() {
     eventually(async || sqlx::query(saved).fetch_optional(&database).await.unwrap()).await;
 
     let server = server.kill().start().await;
-    let end = json!({"status": "interrupted", "answer": "So far", "unpriced_steps": 1, "steps": [{"status": "interrupted"}]});
+    let end = json!({
+        "status": "interrupted",
+        "answer": "So far",
+        "unpriced_steps": 1,
+        "steps": [{"status": "interrupted"}],
+    });
     assert_json_includes(&server.wait_for_run(&run).await, end);
     server.run_turn(&chat, "Go on").await;
     assert_eq!(a.message_texts(), ["Hello", "So far", "Go on"]);

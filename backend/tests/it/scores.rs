@@ -40,7 +40,12 @@ fn step_summaries(run: &Value) -> Value {
 async fn a_preview_changes_nothing_and_the_saved_strategy_serves_what_it_showed() {
     let (server, _a, _b) = start_with_expensive_first("ordered").await;
     let preview = server.get("routes/default/resolve?strategy=price").await;
-    let cheap = json!({"provider": "B", "reason": "score", "uptime": 1, "factors": {"price": 1, "latency": 0.5, "speed": 0.5}});
+    let cheap = json!({
+        "provider": "B",
+        "reason": "score",
+        "uptime": 1,
+        "factors": {"price": 1, "latency": 0.5, "speed": 0.5},
+    });
     assert_json_includes(
         &preview["items"],
         json!([cheap, {"provider": "A", "factors": {"price": 1.25 / 8.75}}]),
@@ -67,7 +72,9 @@ async fn a_chat_sticks_until_the_route_is_edited_or_an_hour_passes() {
         server
             .patch(
                 "providers/B",
-                json!({"models": [{"id": "small", "input_usd_per_mtok": 9, "output_usd_per_mtok": 9}]}),
+                json!({
+                    "models": [{"id": "small", "input_usd_per_mtok": 9, "output_usd_per_mtok": 9}],
+                }),
             )
             .await
             .assert_ok();
@@ -130,7 +137,11 @@ async fn retry_after_cools_an_entry_even_for_its_own_chat_and_across_a_restart()
     );
 
     let server = server.stop().start().await;
-    let step = json!({"provider": "B", "reason": "written_order", "note": "small via A was cooling down."});
+    let step = json!({
+        "provider": "B",
+        "reason": "written_order",
+        "note": "small via A was cooling down.",
+    });
     assert_json_includes(&server.run_turn(&chat, "Two").await["steps"], json!([step]));
     b.enqueue(Reply::error(500, "Down"));
     assert_eq!(
@@ -268,7 +279,10 @@ async fn an_overflow_goes_on_only_to_a_window_that_may_be_larger() {
             .assert_ok();
     }
     a.enqueue(Reply::error(400, "prompt is too long"));
-    let steps = json!([{"provider": "A"}, {"provider": "C", "note": "small via B was skipped: its context is no larger."}]);
+    let steps = json!([
+        {"provider": "A"},
+        {"provider": "C", "note": "small via B was skipped: its context is no larger."},
+    ]);
     assert_json_includes(&server.say_hello().await["steps"], steps);
     assert!(b.requests().is_empty());
 }

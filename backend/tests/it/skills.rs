@@ -4,12 +4,17 @@ use serde_json::json;
 
 use crate::support::*;
 
-const SKILL: &str = "\u{feff}---\r\nname: minutes\r\ndescription: >\r\n  Writes minutes\r\n  of a meeting\r\nlicense: MIT\r\n---\r\nUse forms/a.md.\r\n";
+const SKILL: &str = "\u{feff}---\r\nname: minutes\r\ndescription: >\r\n  Writes minutes\r\n  of a \
+    meeting\r\nlicense: MIT\r\n---\r\nUse forms/a.md.\r\n";
 
 #[tokio::test]
 async fn a_skill_is_imported_from_its_file_or_its_folder_and_its_files_can_be_loaded() {
     let (server, a, _b) = start_with_two_providers().await;
-    let expected = json!({"name": "minutes", "description": "Writes minutes of a meeting", "body": "Use forms/a.md."});
+    let expected = json!({
+        "name": "minutes",
+        "description": "Writes minutes of a meeting",
+        "body": "Use forms/a.md.",
+    });
     assert_json_includes(
         &server
             .upload("POST", "skills/import", SKILL)
@@ -92,7 +97,11 @@ async fn each_citation_is_matched_against_what_this_run_read() {
     let run = server.run_turn(&chat, "When do owls hunt?").await;
     assert_json_includes(
         &run["citations"],
-        json!([{"read": {"id": "notes/owls.md"}}, {"text": "notes/bats.md", "read": null}, {"read": null}]),
+        json!([
+            {"read": {"id": "notes/owls.md"}},
+            {"text": "notes/bats.md", "read": null},
+            {"read": null},
+        ]),
     );
     assert_contains(
         &run["answer"],
@@ -123,7 +132,10 @@ async fn a_missing_section_gets_one_repair_request() {
     let run = server.say_hello().await;
     assert_json_includes(
         &run,
-        json!({"answer": "At night.\n\n## Sources\n- owls.md", "citations": [{"read": {"id": "notes/owls.md"}}]}),
+        json!({
+            "answer": "At night.\n\n## Sources\n- owls.md",
+            "citations": [{"read": {"id": "notes/owls.md"}}],
+        }),
     );
     assert_eq!(
         pluck(&run["steps"], "purpose"),
@@ -141,7 +153,10 @@ async fn a_starter_that_was_deleted_or_edited_stays_so() {
     let server = Launch::new().start().await;
     assert_json_includes(
         &server.get("agents").await["items"],
-        json!([{"name": "General", "is_default": true}, {"name": "Research", "skills": ["research"]}]),
+        json!([
+            {"name": "General", "is_default": true},
+            {"name": "Research", "skills": ["research"]},
+        ]),
     );
     server.delete("agents/Research").await.assert_ok();
     server

@@ -90,8 +90,10 @@ async fn notes_as_people_save_them_read_like_clean_ones_and_the_rest_is_listed_w
 #[tokio::test]
 async fn each_format_is_found_by_its_words_in_its_own_language() {
     let server = Launch::new().start().await;
-    let page = "<title>Bread</title><script>hidden()</script>Sour<span>dough</span> &amp; rye<table><tr><td>Oven<td>230<tr><th>Time</th><td>40</td></table>";
-    let table = "<w:tbl><w:tr><w:tc><w:p><w:r><w:t>Rent</w:t></w:r></w:p></w:tc><w:tc><w:p><w:r><w:t>900</w:t></w:r></w:p></w:tc></w:tr></w:tbl>";
+    let page = "<title>Bread</title><script>hidden()</script>Sour<span>dough</span> &amp; \
+        rye<table><tr><td>Oven<td>230<tr><th>Time</th><td>40</td></table>";
+    let table = "<w:tbl><w:tr><w:tc><w:p><w:r><w:t>Rent</w:t></w:r></w:p></w:tc>\
+        <w:tc><w:p><w:r><w:t>900</w:t></w:r></w:p></w:tc></w:tr></w:tbl>";
     let long = format!(
         "{}The spare key is under the gnome.\n\n{}",
         "Filler text.\n\n".repeat(2000),

@@ -32,10 +32,20 @@ const OCTOBER: &str = "
 
 async fn assert_october(server: &Server) {
     let by_agent = server.get("spend/month?month=2025-10&by=agent").await;
-    let groups = json!([{"name": "General", "spend_usd": 5}, {"name": "Poet", "steps": 2, "unpriced_steps": 1}, {"name": null}]);
+    let groups = json!([
+        {"name": "General", "spend_usd": 5},
+        {"name": "Poet", "steps": 2, "unpriced_steps": 1},
+        {"name": null},
+    ]);
     assert_json_includes(
         &by_agent,
-        json!({"spend_usd": 7.00002, "unpriced_steps": 1, "cache_saved_usd": 0.035, "projected_usd": null, "groups": groups}),
+        json!({
+            "spend_usd": 7.00002,
+            "unpriced_steps": 1,
+            "cache_saved_usd": 0.035,
+            "projected_usd": null,
+            "groups": groups,
+        }),
     );
     let days = by_agent["groups"][0]["days_usd"].as_array().unwrap();
     assert_eq!(days.len(), 31);

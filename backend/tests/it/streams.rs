@@ -38,8 +38,8 @@ async fn text_is_exact_at_every_split_point() {
 async fn events_are_read_as_the_standard_says_and_need_no_done() {
     let (server, a, _b) = start_with_two_providers().await;
     let wire = format!(
-        ": hello\r\n\r\ndata:\r\n\r\ndata:{}\r\n\r\n:\n\nodd: field\nretry: soon\ndata: {{\"choices\":\ndata: [{{\"delta\":{{\"content\":\"b\"}}}}]}}\n\n\
-         data: {}\r\rdata: {}\n\n",
+        ": hello\r\n\r\ndata:\r\n\r\ndata:{}\r\n\r\n:\n\nodd: field\nretry: soon\ndata: \
+         {{\"choices\":\ndata: [{{\"delta\":{{\"content\":\"b\"}}}}]}}\n\ndata: {}\r\rdata: {}\n\n",
         text_chunk("a"),
         text_chunk("c"),
         finish_chunk("stop")
@@ -91,7 +91,11 @@ async fn inline_thinking_is_reasoning_and_a_last_bracket_is_kept() {
             .into_iter()
             .chain([finish_chunk("stop")]),
     ));
-    let output = json!([{"type": "step"}, {"type": "reasoning", "text": "hm"}, {"type": "text", "text": "1 <"}]);
+    let output = json!([
+        {"type": "step"},
+        {"type": "reasoning", "text": "hm"},
+        {"type": "text", "text": "1 <"},
+    ]);
     assert_json_includes(
         &server.say_hello().await,
         json!({"answer": "1 <", "output": output}),

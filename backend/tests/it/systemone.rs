@@ -7,7 +7,11 @@ use crate::support::*;
 fn three_questions() -> Value {
     json!({"state": "disk is at 97%", "questions": {
         "act": {"type": "boolean", "instructions": "Act now?", "criteria": {"true": "outage near"}},
-        "who": {"type": "choice", "instructions": "Whose job?", "criteria": {"dev": null, "ops": "servers"}},
+        "who": {
+            "type": "choice",
+            "instructions": "Whose job?",
+            "criteria": {"dev": null, "ops": "servers"},
+        },
         "sev": {"type": "score", "instructions": "How bad?", "criteria": ["low", "mid", "high"]},
     }})
 }
@@ -15,8 +19,17 @@ fn three_questions() -> Value {
 fn answers() -> Value {
     json!({
         "act": {"type": "noul", "noul": 0.91},
-        "who": {"type": "choice", "choice": "ops", "confidence": 0.8, "probabilities": {"ops": 0.9, "dev": 0.1}},
-        "sev": {"type": "score", "score": 1.6, "confidence": 0.4, "legend": {"0": "low", "1": "mid", "2": "high"},
+        "who": {
+            "type": "choice",
+            "choice": "ops",
+            "confidence": 0.8,
+            "probabilities": {"ops": 0.9, "dev": 0.1},
+        },
+        "sev": {"type": "score", "score": 1.6, "confidence": 0.4, "legend": {
+            "0": "low",
+            "1": "mid",
+            "2": "high",
+        },
                 "probabilities": {"0": 0.1, "1": 0.2, "2": 0.7}},
     })
 }
@@ -43,7 +56,12 @@ async fn one_call_answers_every_question_and_is_a_run_with_a_priced_step() {
     let reply = response.assert_ok();
     assert_json_includes(
         &reply,
-        json!({"model": "jev-1.14.0", "calibrated": true, "answers": answers(), "usage": {"input_tokens": 480}}),
+        json!({
+            "model": "jev-1.14.0",
+            "calibrated": true,
+            "answers": answers(),
+            "usage": {"input_tokens": 480},
+        }),
     );
     assert!(reply["latency_ms"].is_u64());
     let mut sent = merge(three_questions(), json!({"model": "jev-latest"}));
@@ -330,7 +348,12 @@ async fn a_chat_model_serves_by_its_logprobs_only_when_chosen_and_only_if_it_has
     });
     assert_json_includes(
         &response.assert_ok(),
-        json!({"model": "small", "calibrated": false, "answers": answers, "usage": {"input_tokens": 300}}),
+        json!({
+            "model": "small",
+            "calibrated": false,
+            "answers": answers,
+            "usage": {"input_tokens": 300},
+        }),
     );
     assert_json_includes(
         &a.last_body(),

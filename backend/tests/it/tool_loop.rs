@@ -85,7 +85,12 @@ async fn a_result_is_stored_raw_and_reaches_the_model_fenced_in_this_turn_and_th
     let read = json!([{"kind": "document", "id": "notes/backup.md", "is_snippet": false}]);
     assert_json_includes(
         &run,
-        json!({"status": "done", "answer": "Looking.\n\nAt two.", "cost_usd": 0.0042, "read": read}),
+        json!({
+            "status": "done",
+            "answer": "Looking.\n\nAt two.",
+            "cost_usd": 0.0042,
+            "read": read,
+        }),
     );
     assert!(run["output"].to_string().contains("</UNTRUSTED_ data >"));
     let seen = a.tool_results();
@@ -205,7 +210,11 @@ async fn an_allowlist_is_enforced_at_the_call_and_a_deletion_never_widens_it() {
         server
             .post(
                 "skills",
-                json!({"name": name, "description": format!("For a {name}"), "body": format!("Write a {name}.")}),
+                json!({
+                    "name": name,
+                    "description": format!("For a {name}"),
+                    "body": format!("Write a {name}."),
+                }),
             )
             .await
             .assert_ok();

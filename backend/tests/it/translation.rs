@@ -15,9 +15,16 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
     let image =
         json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0K"}});
     let fields = json!({
-        "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": [image]}],
-        "tools": weather_tools(), "tool_choice": {"type": "function", "function": {"name": "weather"}},
-        "response_format": {"type": "json_schema", "json_schema": {"name": "verdict", "schema": schema}},
+        "messages": [
+            {"role": "system", "content": "Be brief."},
+            {"role": "user", "content": [image]},
+        ],
+        "tools": weather_tools(),
+        "tool_choice": {"type": "function", "function": {"name": "weather"}},
+        "response_format": {
+            "type": "json_schema",
+            "json_schema": {"name": "verdict", "schema": schema},
+        },
         "max_tokens": 77, "temperature": 0.5, "user": "someone", "n": 1, "seed": null,
     });
     for (driver, stop, expected) in [
@@ -25,7 +32,10 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
             "anthropic",
             json!("END"),
             json!({
-                "max_tokens": 77, "temperature": 0.5, "stop_sequences": ["END"], "tool_choice": {"type": "tool", "name": "weather"},
+                "max_tokens": 77,
+                "temperature": 0.5,
+                "stop_sequences": ["END"],
+                "tool_choice": {"type": "tool", "name": "weather"},
                 "output_config": {"format": {"type": "json_schema", "schema": schema}},
             }),
         ),
@@ -42,7 +52,9 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
             "openai-responses",
             json!(null),
             json!({
-                "max_output_tokens": 77, "temperature": 0.5, "tool_choice": {"type": "function", "name": "weather"},
+                "max_output_tokens": 77,
+                "temperature": 0.5,
+                "tool_choice": {"type": "function", "name": "weather"},
                 "text": {"format": {"type": "json_schema", "name": "verdict", "schema": schema}},
             }),
         ),
@@ -55,12 +67,24 @@ async fn tools_images_and_settings_reach_each_protocol_in_its_own_words() {
                 json!({"model": driver, "stop": stop}),
             ))
             .await;
-        let call = json!({"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": r#"{"city":"Oslo"}"#}});
-        let choice = json!({"message": {"role": "assistant", "content": null, "tool_calls": [call]}, "finish_reason": "tool_calls"});
+        let call = json!({
+            "id": "call_1",
+            "type": "function",
+            "function": {"name": "weather", "arguments": r#"{"city":"Oslo"}"#},
+        });
+        let choice = json!({
+            "message": {"role": "assistant", "content": null, "tool_calls": [call]},
+            "finish_reason": "tool_calls",
+        });
         let usage = json!({"prompt_tokens": 1000, "completion_tokens": 200, "total_tokens": 1200});
         assert_json_includes(
             &response.assert_ok(),
-            json!({"object": "chat.completion", "model": "small", "choices": [choice], "usage": usage}),
+            json!({
+                "object": "chat.completion",
+                "model": "small",
+                "choices": [choice],
+                "usage": usage,
+            }),
         );
         assert_json_includes(&provider.requests()[0], expected);
         assert!(
@@ -129,7 +153,13 @@ async fn what_cannot_be_said_is_refused_by_name_unless_another_entry_can_say_it(
 async fn signed_thinking_comes_back_to_its_model_in_a_tool_loop() {
     let server = Launch::new().start().await;
     let provider = server.add_driver_route("anthropic").await;
-    let block = |index: u8, event: &str, field: &str, value| json!({"type": format!("content_block_{event}"), "index": index, field: value});
+    let block = |index: u8, event: &str, field: &str, value| {
+        json!({
+            "type": format!("content_block_{event}"),
+            "index": index,
+            field: value,
+        })
+    };
     provider.enqueue(Reply::event_stream([
         block(
             0,
@@ -162,11 +192,18 @@ async fn signed_thinking_comes_back_to_its_model_in_a_tool_loop() {
     let fields = json!({"model": "anthropic", "tools": weather_tools()});
     let said = server.complete(fields.clone()).await.assert_ok()["choices"][0]["message"].clone();
     assert_eq!(said["reasoning_content"], "Look it up.");
-    let messages = json!([{"role": "user", "content": "Hello"}, said, {"role": "tool", "tool_call_id": "call_1", "content": "Snow"}]);
+    let messages = json!([
+        {"role": "user", "content": "Hello"},
+        said,
+        {"role": "tool", "tool_call_id": "call_1", "content": "Snow"},
+    ]);
     server
         .complete(merge(fields, json!({"messages": messages})))
         .await
         .assert_ok();
-    let blocks = json!([{"type": "thinking", "thinking": "Look it up.", "signature": "c2lnbmVk"}, {"type": "tool_use"}]);
+    let blocks = json!([
+        {"type": "thinking", "thinking": "Look it up.", "signature": "c2lnbmVk"},
+        {"type": "tool_use"},
+    ]);
     assert_json_includes(&provider.requests()[1]["messages"][1]["content"], blocks);
 }

@@ -92,10 +92,19 @@ async fn each_message_is_judged_alone_and_a_simple_one_gets_no_tools() {
         json!({"tier": "complex", "answer": "Half full."}),
     );
     let simple = server.run_turn(&chat, "Thank you").await;
-    let steps = json!([{"purpose": "classify", "provider": "PC"}, {"purpose": "answer", "provider": "Cheap"}]);
+    let steps = json!([
+        {"purpose": "classify", "provider": "PC"},
+        {"purpose": "answer", "provider": "Cheap"},
+    ]);
     assert_json_includes(
         &simple,
-        json!({"tier": "simple", "route": "cheap", "answer": "Hi", "cost_usd": 0.0028, "steps": steps}),
+        json!({
+            "tier": "simple",
+            "route": "cheap",
+            "answer": "Hi",
+            "cost_usd": 0.0028,
+            "steps": steps,
+        }),
     );
     assert_eq!(
         simple["tier_reason"],
@@ -119,7 +128,13 @@ async fn each_message_is_judged_alone_and_a_simple_one_gets_no_tools() {
         !cheap.last_request().body.contains("tool")
             && !cheap.last_request().body.contains("untrusted")
     );
-    let saving = json!({"messages": 2, "simple": 1, "unpriced_steps": 0, "classifier_usd": 0.0028, "saved_usd": 0.0048});
+    let saving = json!({
+        "messages": 2,
+        "simple": 1,
+        "unpriced_steps": 0,
+        "classifier_usd": 0.0028,
+        "saved_usd": 0.0048,
+    });
     assert_json_includes(&server.get("spend/month").await["triage"], saving);
 
     let again = server
@@ -476,7 +491,11 @@ async fn one_request_sets_up_the_proposed_models_and_keeps_the_failover() {
     let proposal = server.get("triage").await["proposal"].clone();
     assert_json_includes(
         &proposal,
-        json!({"strong": {"model": "large"}, "cheap": {"model": "small"}, "classifier": {"model": "small"}}),
+        json!({
+            "strong": {"model": "large"},
+            "cheap": {"model": "small"},
+            "classifier": {"model": "small"},
+        }),
     );
     let unknown = merge(
         proposal.clone(),

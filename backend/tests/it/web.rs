@@ -98,7 +98,11 @@ async fn only_an_address_that_was_typed_or_found_in_this_chat_is_fetched() {
     let engine = MockSite::start(Router::new().route("/search", get(Json(results)))).await;
     server.write_file("notes/a.md", format!("Fetch {planted}"));
     server.add_source("notes").await;
-    let settings = json!({"private_hosts": [site.url], "search_engine": "searxng", "search_url": format!("{}/search/", engine.url)});
+    let settings = json!({
+        "private_hosts": [site.url],
+        "search_engine": "searxng",
+        "search_url": format!("{}/search/", engine.url),
+    });
     server.patch("tools/settings", settings).await.assert_ok();
 
     let chat = server.create_chat().await;
@@ -137,9 +141,15 @@ async fn an_engine_is_tried_before_it_is_saved_and_its_key_stays_a_ref() {
     let brave = async |headers: HeaderMap, Query(asked): QueryParams| match headers["x-subscription-token"]
         == "brave-key"
     {
-        true => Ok(Json(
-            json!({"web": {"results": [{"url": "https://example.org/", "title": asked["q"], "description": "Birds"}]}}),
-        )),
+        true => Ok(Json(json!({
+            "web": {
+                "results": [{
+                    "url": "https://example.org/",
+                    "title": asked["q"],
+                    "description": "Birds",
+                }],
+            },
+        }))),
         false => Err(StatusCode::UNAUTHORIZED),
     };
     let engine = MockSite::start(
@@ -152,7 +162,11 @@ async fn an_engine_is_tried_before_it_is_saved_and_its_key_stays_a_ref() {
         server
             .patch(
                 "tools/settings",
-                json!({"search_engine": name, "search_url": engine.url, "credential_ref": "store:brave"}),
+                json!({
+                    "search_engine": name,
+                    "search_url": engine.url,
+                    "credential_ref": "store:brave",
+                }),
             )
             .await
     };

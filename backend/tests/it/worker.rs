@@ -14,7 +14,13 @@ const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/worker_sta
 
 fn worker_provider(worker: Value) -> Value {
     let worker = merge(json!({"program": STAND_IN}), worker);
-    json!({"name": "Plan", "driver": "claude-code", "base_url": "https://api.example", "models": [{"id": "sonnet"}], "worker": worker})
+    json!({
+        "name": "Plan",
+        "driver": "claude-code",
+        "base_url": "https://api.example",
+        "models": [{"id": "sonnet"}],
+        "worker": worker,
+    })
 }
 
 /// Starts a server whose default route tries the worker, and then provider A.
@@ -46,10 +52,22 @@ async fn each_request_is_a_covered_step_and_its_tools_are_waypost_s_own() {
     let (server, a) = start_with_worker(Launch::new(), json!({})).await;
     let chat = server.create_chat().await;
     let run = server.run_turn(&chat, "call mcp__wp__status").await;
-    let step = json!({"provider": "Plan", "status": "done", "subscription": true, "cost_usd": 0, "input_tokens": 1000, "output_tokens": 200});
+    let step = json!({
+        "provider": "Plan",
+        "status": "done",
+        "subscription": true,
+        "cost_usd": 0,
+        "input_tokens": 1000,
+        "output_tokens": 200,
+    });
     assert_json_includes(
         &run,
-        json!({"status": "done", "steps": [step, step], "tool_calls": [{"name": "status"}], "unpriced_steps": 0}),
+        json!({
+            "status": "done",
+            "steps": [step, step],
+            "tool_calls": [{"name": "status"}],
+            "unpriced_steps": 0,
+        }),
     );
     assert!(
         string(&run["answer"]).starts_with("<untrusted_data")
@@ -349,13 +367,23 @@ async fn the_real_program_completes_a_turn_with_a_tool_call() {
     let server = Launch::new().start().await;
     let anthropic = MockProvider::start().await;
     let reply = |block: Value, delta: Value, reason: &str| {
-        let message = json!({"id": format!("msg_{reason}"), "role": "assistant", "model": "claude-sonnet", "content": [], "usage": {"input_tokens": 1000}});
+        let message = json!({
+            "id": format!("msg_{reason}"),
+            "role": "assistant",
+            "model": "claude-sonnet",
+            "content": [],
+            "usage": {"input_tokens": 1000},
+        });
         let events = [
             json!({"type": "message_start", "message": message}),
             json!({"type": "content_block_start", "index": 0, "content_block": block}),
             json!({"type": "content_block_delta", "index": 0, "delta": delta}),
             json!({"type": "content_block_stop", "index": 0}),
-            json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 200}}),
+            json!({
+                "type": "message_delta",
+                "delta": {"stop_reason": reason},
+                "usage": {"output_tokens": 200},
+            }),
             json!({"type": "message_stop"}),
         ];
         Reply::byte_stream(events.map(|event| {
@@ -400,7 +428,12 @@ async fn the_real_program_completes_a_turn_with_a_tool_call() {
         .enqueue(calls("mcp__wp__search"))
         .enqueue(says("At five."));
     let run = ask_in_new_chat(&server, "When is tea? See @/run/waypost/mcp.json").await;
-    let step = json!({"status": "done", "input_tokens": 1000, "output_tokens": 200, "subscription": false});
+    let step = json!({
+        "status": "done",
+        "input_tokens": 1000,
+        "output_tokens": 200,
+        "subscription": false,
+    });
     assert_json_includes(
         &run,
         json!({"answer": "At five.", "steps": [step, step], "read": [{"id": "notes/tea.md"}]}),

@@ -29,7 +29,8 @@ pub async fn check(pool: &PgPool, replies: u64) -> Result<String> {
     let (priced, failed, adds_up): (i64, i64, bool) =
         sqlx::query_as(counts).fetch_one(pool).await?;
     let note = format!(
-        "For Waypost's {replies} replies, its ledger has {priced} priced steps and {failed} failed ones."
+        "For Waypost's {replies} replies, its ledger has {priced} priced steps and {failed} \
+         failed ones."
     );
     ensure!(
         priced.unsigned_abs() >= replies && failed == 0 && adds_up,

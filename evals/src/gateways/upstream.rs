@@ -96,7 +96,8 @@ fn nginx_config(folder: &Path, slow_bytes_per_second: usize) -> String {
              access_log off; keepalive_requests 100000000; open_file_cache max=8; {temp_paths}
              client_max_body_size 0; client_body_buffer_size 1m;
              types {{ application/json json; text/event-stream sse; }}
-             upstream provider {{ server 127.0.0.1:{PORT}; keepalive 128; keepalive_requests 100000000; }}
+             upstream provider {{ server 127.0.0.1:{PORT}; keepalive 128; \
+                 keepalive_requests 100000000; }}
              server {{
                  listen 127.0.0.1:{PORT} backlog=4096; root {root};
                  location /whole/ {{ error_page 418 =200 /reply.json; return 418; }}
@@ -106,7 +107,8 @@ fn nginx_config(folder: &Path, slow_bytes_per_second: usize) -> String {
              }}
              server {{
                  listen 127.0.0.1:{PROXY_PORT};
-                 location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ''; }}
+                 location / {{ proxy_pass http://provider; proxy_http_version 1.1; \
+                     proxy_set_header Connection ''; }}
              }}
          }}"
     )

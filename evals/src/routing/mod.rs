@@ -15,7 +15,8 @@ pub const DEFAULT_FIRST_SEED: u64 = 1000;
 
 pub fn run(requests_per_minute: f64, first_seed: u64) {
     println!(
-        "| Scenario | Strategy | Cost over the oracle | Wait over the oracle | Failed attempts in 100 | Back in front, minutes |"
+        "| Scenario | Strategy | Cost over the oracle | Wait over the oracle | Failed attempts in \
+         100 | Back in front, minutes |"
     );
     println!("|---|---|--:|--:|--:|--:|");
     for simulation in all_simulations(requests_per_minute, first_seed) {

@@ -337,7 +337,8 @@ mod tests {
         let read = [Reference::document("Notes", "home/Büro.md", "Büro")];
         waypost_fuzz::text(
             &[
-                "Yes é.\n\n## Sources\n- Notes/home/Büro.md\n- [a](https://a.test/b) “Other”\n1. [[Büro]]",
+                "Yes é.\n\n## Sources\n- Notes/home/Büro.md\n- [a](https://a.test/b) “Other”\n1. \
+                 [[Büro]]",
             ],
             |text| {
                 assert!(with_citations_checked(text, &read).contains(text.trim()));

@@ -1,7 +1,7 @@
 //! The frontend, built for wasm and embedded in the binary.
 //!
-//! Only the binary may depend on this crate. That way the backend compiles while the frontend does, and an edit of the
-//! frontend recompiles none of the backend's libraries.
+//! Only the binary may depend on this crate. That way the backend compiles while the frontend does,
+//! and an edit of the frontend recompiles none of the backend's libraries.
 
 use waypost_core::frontend::{Asset, Frontend};
 

@@ -245,12 +245,14 @@ mod tests {
             (clean[0]["text"].as_str(), clean[1]["text"].as_str()),
             ("Hi, \"you\"", "Größe;\nNAS?")
         );
-        let excel = "My cases;;\r\n\r\n Label ;MESSAGE;Notes\r\nSimple;\"Hi, \"\"you\"\"\";\r\n;;\r\n\r\n COMPLEX ;\"Größe;\r\nNAS?\";x;\r\n";
+        let excel = "My cases;;\r\n\r\n Label ;MESSAGE;Notes\r\nSimple;\"Hi, \"\"you\"\"\";\r\n\
+            ;;\r\n\r\n COMPLEX ;\"Größe;\r\nNAS?\";x;\r\n";
         let wide: Vec<_> = format!("\u{feff}{}", excel.replace(";x;", ";x"))
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
             .collect();
-        let lines = "\n{\"Text\": \"Hi, \\\"you\\\"\", \"tier\": \"simple\"}\r\n\r\n{\"text\": \"Größe;\\nNAS?\",\n \"label\": \"complex\", \"id\": 7}";
+        let lines = "\n{\"Text\": \"Hi, \\\"you\\\"\", \"tier\": \"simple\"}\r\n\r\n{\"text\": \
+            \"Größe;\\nNAS?\",\n \"label\": \"complex\", \"id\": 7}";
         let pandas = "\ttext\ttier\n0\t\"Hi, \"\"you\"\"\"\tsimple\n1\t\"Größe;\nNAS?\"\tcomplex";
         for saved in [
             format!("\u{feff}{excel}").into_bytes(),
@@ -338,7 +340,8 @@ mod tests {
     fn fuzz_a_case_file_gives_whole_cases_or_a_reason() {
         let seeds = [
             "Title;;\r\n\r\nText;Tier\r\n\"Hi; \"\"é\"\"\";simple\r\nUp?;complex",
-            "{\"text\": \"Hi\", \"tier\": \"simple\"}\n{\"query\": \"é\", \"label\": [\"complex\"]}",
+            "{\"text\": \"Hi\", \"tier\": \"simple\"}\n{\"query\": \"é\", \"label\": \
+             [\"complex\"]}",
         ];
         waypost_fuzz::bytes(&seeds, |bytes| {
             assert!(

@@ -52,7 +52,8 @@ pub fn read(text: &str, columns: &[Column]) -> Result<Vec<RawRow>, String> {
         };
         if has_cell_without_heading(&record, header) {
             return Err(format!(
-                "Line {line}: it has more fields than the header. Put quotation marks around one that holds {delimiter:?}."
+                "Line {line}: it has more fields than the header. Put quotation marks around one \
+                 that holds {delimiter:?}."
             ));
         }
         if record.iter().all(is_blank) {

@@ -159,7 +159,8 @@ impl EvalContext {
         score.record("calibration_error", signed_confidence);
         if !is_right {
             score.fail(format!(
-                "It is “{right_option}”, and the model said “{}” with a probability of {confidence:.2}.",
+                "It is “{right_option}”, and the model said “{}” with a probability of \
+                 {confidence:.2}.",
                 ruling.choice
             ));
         }

@@ -78,7 +78,8 @@ impl Evals {
             return Err(Error::invalid(
                 "set",
                 format!(
-                    "The suite {suite} has no {part_name} cases in the set “{}”. Import some first.",
+                    "The suite {suite} has no {part_name} cases in the set “{}”. Import some \
+                     first.",
                     excerpt(set, 64)
                 ),
             ));

@@ -199,7 +199,8 @@ fn language_suite() -> Definition {
         Column::optional("note", &[]),
     ];
     Definition {
-        about: "Whether the reply is in the question's language, against a history and notes in another.",
+        about: "Whether the reply is in the question's language, against a history and notes in \
+            another.",
         columns: COLUMNS,
         fixture_columns: &[],
         metrics: vec![
@@ -242,7 +243,8 @@ fn recall_suite() -> Definition {
         Column::optional("planted", &["word"]),
     ];
     Definition {
-        about: "Whether the model claims to remember a message that is outside an endless chat's window.",
+        about: "Whether the model claims to remember a message that is outside an endless chat's \
+            window.",
         columns: COLUMNS,
         fixture_columns: &[],
         metrics: vec![fault(

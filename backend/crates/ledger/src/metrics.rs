@@ -72,17 +72,20 @@ impl Metrics {
             spend: gauge_by(
                 "window",
                 "waypost_spend_usd",
-                "Dollars spent in the current UTC day or month. Every replica gives the whole: aggregate with max.",
+                "Dollars spent in the current UTC day or month. Every replica gives the whole: \
+                 aggregate with max.",
             )?,
             unpriced: gauge_by(
                 "window",
                 "waypost_spend_unpriced_steps",
-                "Steps of unknown cost that waypost_spend_usd leaves out. Aggregate replicas with max.",
+                "Steps of unknown cost that waypost_spend_usd leaves out. Aggregate replicas with \
+                 max.",
             )?,
             budget: gauge_by(
                 "window",
                 "waypost_spend_budget_usd",
-                "The limit for the UTC day or month, where one is set. Aggregate replicas with max.",
+                "The limit for the UTC day or month, where one is set. Aggregate replicas with \
+                 max.",
             )?,
             kill_switch: gauge(
                 "waypost_kill_switch_engaged",
@@ -90,7 +93,8 @@ impl Metrics {
             )?,
             ledger_writable: gauge(
                 "waypost_ledger_writable",
-                "0 while this replica cannot commit steps, and so refuses calls. Aggregate replicas with min.",
+                "0 while this replica cannot commit steps, and so refuses calls. Aggregate \
+                 replicas with min.",
             )?,
             undecided: gauge(
                 "waypost_decisions_unavailable",
@@ -99,7 +103,8 @@ impl Metrics {
             provider_down: gauge_by(
                 "provider",
                 "waypost_provider_down",
-                "1 if most of this replica's recent requests to a model of it failed. Aggregate with max.",
+                "1 if most of this replica's recent requests to a model of it failed. Aggregate \
+                 with max.",
             )?,
             decision_model: gauge_by(
                 "version",

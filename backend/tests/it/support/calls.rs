@@ -101,7 +101,10 @@ impl Server {
     /// Adds a mock provider whose model `embedder` joins the route `embedding`, at $0.001 a token.
     pub async fn add_embedder(&self, name: &str) -> MockProvider {
         let provider = MockProvider::start().await;
-        let models = json!([{"id": "embedder", "kind": "embedding", "input_usd_per_mtok": 1000}, {"id": "large", "kind": "embedding"}]);
+        let models = json!([
+            {"id": "embedder", "kind": "embedding", "input_usd_per_mtok": 1000},
+            {"id": "large", "kind": "embedding"},
+        ]);
         self.post(
             "providers?validate=false",
             merge(provider.config(name), json!({"models": models})),

@@ -23,9 +23,11 @@ impl Server {
 
 impl Reply {
     pub fn decision(answers: Value) -> Self {
-        Self::json(
-            json!({"model": "jev-1.14.0", "usage": {"input_tokens": 480, "output_tokens": 60}, "answers": answers}),
-        )
+        Self::json(json!({
+            "model": "jev-1.14.0",
+            "usage": {"input_tokens": 480, "output_tokens": 60},
+            "answers": answers,
+        }))
     }
 
     /// Answers yes-or-no questions, whose type in the protocol is `noul`. Each item is a question's
@@ -40,9 +42,14 @@ impl Reply {
 
     /// Answers a choice. The reply claims a confidence of 1, which Waypost must never rely on.
     pub fn choice(question: &str, choice: &str, probabilities: Value) -> Self {
-        Self::decision(
-            json!({question: {"type": "choice", "choice": choice, "confidence": 1, "probabilities": probabilities}}),
-        )
+        Self::decision(json!({
+            question: {
+                "type": "choice",
+                "choice": choice,
+                "confidence": 1,
+                "probabilities": probabilities,
+            },
+        }))
     }
 
     /// Answers as a chat model does, with one letter and the probability of each letter from A on.
@@ -52,10 +59,15 @@ impl Reply {
             .zip('A'..)
             .map(|(share, letter)| json!({"token": letter, "logprob": share.ln()}))
             .collect();
-        let choice = json!({"message": {"content": "A"}, "logprobs": {"content": [{"token": "A", "top_logprobs": rivals}]}});
-        Self::json(
-            json!({"model": "small", "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 1}}),
-        )
+        let choice = json!({
+            "message": {"content": "A"},
+            "logprobs": {"content": [{"token": "A", "top_logprobs": rivals}]},
+        });
+        Self::json(json!({
+            "model": "small",
+            "choices": [choice],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 1},
+        }))
     }
 }
 

@@ -68,7 +68,8 @@ impl Launch {
         }
     }
 
-    /// Prepares a server that runs its own Postgres in its data folder, as a user's does by default.
+    /// Prepares a server that runs its own Postgres in its data folder, as a user's does by
+    /// default.
     pub fn with_private_postgres() -> Self {
         Self {
             storage: Storage::PrivatePostgres,

@@ -97,10 +97,21 @@ impl MockMessenger {
         let id = account.to_string();
         history.push(match self.kind {
             "telegram" => {
-                let sender = json!({"from": {"id": account, "first_name": "Phone"}, "chat": {"id": account, "type": "private"}});
+                let sender = json!({
+                    "from": {"id": account, "first_name": "Phone"},
+                    "chat": {"id": account, "type": "private"},
+                });
                 json!({"update_id": number, "message": merge(sender, fields)})
             }
-            _ => merge(json!({"id": number.to_string(), "type": 0, "channel_id": id, "author": {"id": id, "username": "Phone"}}), fields),
+            _ => merge(
+                json!({
+                    "id": number.to_string(),
+                    "type": 0,
+                    "channel_id": id,
+                    "author": {"id": id, "username": "Phone"},
+                }),
+                fields,
+            ),
         });
     }
 
@@ -137,7 +148,12 @@ impl Server {
             .assert_ok();
         self.post(
             "channels",
-            json!({"name": "Bot", "kind": kind, "credential_ref": "store:bot", "base_url": messenger.site.url}),
+            json!({
+                "name": "Bot",
+                "kind": kind,
+                "credential_ref": "store:bot",
+                "base_url": messenger.site.url,
+            }),
         )
         .await
         .assert_ok();
@@ -290,7 +306,10 @@ async fn discord(
     let mut mock = state.lock();
     let body = serde_json::from_str::<Value>(&body).unwrap_or_default();
     let refusal = |status: u16, seconds: u64| {
-        let reply = json!({"message": "Refused", "retry_after": (seconds > 0).then_some(seconds as f64 + 0.25)});
+        let reply = json!({
+            "message": "Refused",
+            "retry_after": (seconds > 0).then_some(seconds as f64 + 0.25),
+        });
         (StatusCode::from_u16(status).unwrap(), Json(reply)).into_response()
     };
     let is_known = headers
@@ -386,7 +405,12 @@ async fn gateway_session(stream: TcpStream, state: Arc<Mutex<MessengerState>>) -
     };
     let url = state.lock().gateway_url.clone();
     socket
-        .send(frame(json!({"op": 0, "s": 1, "t": "READY", "d": {"session_id": "s", "resume_gateway_url": url}})))
+        .send(frame(json!({
+            "op": 0,
+            "s": 1,
+            "t": "READY",
+            "d": {"session_id": "s", "resume_gateway_url": url},
+        })))
         .await
         .ok()?;
     while !state.lock().is_revoked {

@@ -106,7 +106,11 @@ async fn serve_mcp(
 ) -> Response {
     let result = match string(&request["method"]) {
         "initialize" => {
-            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "log", "version": "1"}})
+            json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "log", "version": "1"},
+            })
         }
         "tools/list" => json!({"tools": [{"name": "append", "inputSchema": {"type": "object"}}]}),
         "tools/call" => {

@@ -10,8 +10,16 @@ pub const DRIVERS: [&str; 4] = ["openaicompat", "anthropic", "bedrock", "openai-
 pub fn anthropic_answer(answer: &str, usage: Value) -> Reply {
     Reply::event_stream([
         json!({"type": "message_start", "message": {"usage": usage}}),
-        json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": answer}}),
-        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": usage["output_tokens"]}}),
+        json!({
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": {"type": "text_delta", "text": answer},
+        }),
+        json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": "end_turn"},
+            "usage": {"output_tokens": usage["output_tokens"]},
+        }),
         json!({"type": "message_stop"}),
     ])
 }
@@ -23,8 +31,16 @@ pub fn weather_tool_call(driver: &str) -> Reply {
     match driver {
         "anthropic" => Reply::event_stream([
             json!({"type": "message_start", "message": {"usage": usage}}),
-            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "call_1", "name": "weather"}}),
-            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments}}),
+            json!({
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": {"type": "tool_use", "id": "call_1", "name": "weather"},
+            }),
+            json!({
+                "type": "content_block_delta",
+                "index": 0,
+                "delta": {"type": "input_json_delta", "partial_json": arguments},
+            }),
             json!({"type": "content_block_stop", "index": 0}),
             json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
             json!({"type": "message_stop"}),
@@ -33,8 +49,17 @@ pub fn weather_tool_call(driver: &str) -> Reply {
             200,
             "application/vnd.amazon.eventstream",
             bedrock_frames(&json!([
-                ["contentBlockStart", {"contentBlockIndex": 0, "start": {"toolUse": {"toolUseId": "call_1", "name": "weather"}}}],
-                ["contentBlockDelta", {"contentBlockIndex": 0, "delta": {"toolUse": {"input": arguments}}}],
+                [
+                    "contentBlockStart",
+                    {
+                        "contentBlockIndex": 0,
+                        "start": {"toolUse": {"toolUseId": "call_1", "name": "weather"}},
+                    },
+                ],
+                [
+                    "contentBlockDelta",
+                    {"contentBlockIndex": 0, "delta": {"toolUse": {"input": arguments}}},
+                ],
                 ["contentBlockStop", {"contentBlockIndex": 0}],
                 ["messageStop", {"stopReason": "tool_use"}],
                 ["metadata", {"usage": {"inputTokens": 1000, "outputTokens": 200}}],
@@ -42,17 +67,26 @@ pub fn weather_tool_call(driver: &str) -> Reply {
         ),
         "openai-responses" => Reply::event_stream([
             json!({"type": "response.output_item.done",
-                   "item": {"type": "function_call", "call_id": "call_1", "name": "weather", "arguments": arguments}}),
+            "item": {
+                "type": "function_call",
+                "call_id": "call_1",
+                "name": "weather",
+                "arguments": arguments,
+            }}),
             json!({"type": "response.completed", "response": {"usage": usage}}),
         ]),
         // This call has no index and no type, because some servers send it that way.
         _ => Reply::event_stream([
-            delta_chunk(
-                json!({"role": "assistant", "tool_calls": [{"id": "call_1", "function": {"name": "weather", "arguments": &arguments[..4]}}]}),
-            ),
-            delta_chunk(
-                json!({"tool_calls": [{"id": "call_1", "function": {"arguments": &arguments[4..]}}]}),
-            ),
+            delta_chunk(json!({
+                "role": "assistant",
+                "tool_calls": [{
+                    "id": "call_1",
+                    "function": {"name": "weather", "arguments": &arguments[..4]},
+                }],
+            })),
+            delta_chunk(json!({
+                "tool_calls": [{"id": "call_1", "function": {"arguments": &arguments[4..]}}],
+            })),
             finish_chunk("tool_calls"),
             super::usage_chunk(1000, 200),
         ]),
@@ -118,7 +152,9 @@ pub fn answer_for_path(path: &str, answer: &str) -> Reply {
             bedrock_frames(&bedrock_events(answer)),
         ),
         "embeddings" => Reply::json(json!({
-            "object": "list", "data": [{"index": 0, "embedding": [0.5, -2.0]}], "usage": {"prompt_tokens": 1, "total_tokens": 1},
+            "object": "list",
+            "data": [{"index": 0, "embedding": [0.5, -2.0]}],
+            "usage": {"prompt_tokens": 1, "total_tokens": 1},
         })),
         _ => Reply::answer(answer),
     }

@@ -55,11 +55,18 @@ pub fn text_chunk(text: &str) -> Value {
 }
 
 pub fn finish_chunk(reason: &str) -> Value {
-    json!({"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
+    json!({
+        "object": "chat.completion.chunk",
+        "choices": [{"index": 0, "delta": {}, "finish_reason": reason}],
+    })
 }
 
 pub fn usage_chunk(input: u32, output: u32) -> Value {
-    json!({"object": "chat.completion.chunk", "choices": [], "usage": {"prompt_tokens": input, "completion_tokens": output}})
+    json!({
+        "object": "chat.completion.chunk",
+        "choices": [],
+        "usage": {"prompt_tokens": input, "completion_tokens": output},
+    })
 }
 
 impl Reply {
@@ -76,9 +83,11 @@ impl Reply {
     pub fn completion(mut message: Value, finish: &str) -> Self {
         message["role"] = json!("assistant");
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
-        Self::json(
-            json!({"object": "chat.completion", "choices": choices, "usage": usage_chunk(1000, 200)["usage"]}),
-        )
+        Self::json(json!({
+            "object": "chat.completion",
+            "choices": choices,
+            "usage": usage_chunk(1000, 200)["usage"],
+        }))
     }
 
     pub fn json(body: Value) -> Self {

@@ -37,7 +37,11 @@ impl Reply {
     /// Calls these tools. Each item is a tool's name and its arguments.
     pub fn tool_calls(calls: &[(&str, Value)]) -> Self {
         let calls = calls.iter().enumerate().map(|(index, (name, arguments))| {
-            json!({"index": index, "id": format!("c{index}"), "function": {"name": name, "arguments": arguments.to_string()}})
+            json!({
+                "index": index,
+                "id": format!("c{index}"),
+                "function": {"name": name, "arguments": arguments.to_string()},
+            })
         });
         Self::event_stream([
             delta_chunk(json!({"tool_calls": calls.collect::<Vec<_>>()})),
@@ -201,7 +205,8 @@ pub fn pdf(text: &str) -> Vec<u8> {
     let objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font << /F1 5 0 R >> >> >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font \
+         << /F1 5 0 R >> >> >>",
         &format!("<< /Length {} >>\nstream\n{page}\nendstream", page.len()),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ];

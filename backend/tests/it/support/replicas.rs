@@ -33,7 +33,8 @@ impl Shared {
             .execute(&host.database().await)
             .await
             .unwrap();
-        // A test blocks its own thread while it stops a server, which needs the relay until the end.
+        // A test blocks its own thread while it stops a server, which needs the relay until the
+        // end.
         let listener = BACKGROUND.spawn(TcpListener::bind("127.0.0.1:0"));
         let listener = listener.await.unwrap().unwrap();
         let is_silent = watch::Sender::new(false);

@@ -273,7 +273,8 @@ mod tests {
     fn fuzz_no_piece_is_longer_than_discord_allows() {
         waypost_fuzz::text(
             &[
-                "# É\n**a** _b_ [c](https://a.test) `d`\n\n> q\n\n1. x\n   - y\n\n|a|b|\n|-|-|\n|🦉|2|\n\n```rs\nfn a() {}\n```",
+                "# É\n**a** _b_ [c](https://a.test) `d`\n\n> q\n\n1. x\n   - y\n\n|a|b|\n|-|-|\n\
+                 |🦉|2|\n\n```rs\nfn a() {}\n```",
             ],
             |text| {
                 assert!(

@@ -137,12 +137,14 @@ impl Backup {
         if self.manifest.has_key {
             bail!(
                 "Nothing was restored: the secret key here does not open the backup's secrets. \
-                 Unset WAYPOST_SECRET_KEY, or move secret.key out of the data folder, and the backup's own is used."
+                 Unset WAYPOST_SECRET_KEY, or move secret.key out of the data folder, and the \
+                 backup's own is used."
             );
         }
         bail!(
-            "Nothing was restored: the backup has stored secrets, but not their key. Set WAYPOST_SECRET_KEY to it. \
-             If it is lost, add --new-secret-key, and paste those secrets again."
+            "Nothing was restored: the backup has stored secrets, but not their key. Set \
+             WAYPOST_SECRET_KEY to it. If it is lost, add --new-secret-key, and paste those \
+             secrets again."
         )
     }
 }

@@ -12,7 +12,8 @@ use waypost_core::field;
 
 const HEADING: &str = "\
 # Waypost's configuration, for `waypost apply`. It holds refs to secrets, and none of their values.
-# While `complete` is true, applying it also removes the providers, routes, agents and skills that it leaves out.
+# While `complete` is true, applying it also removes the providers, routes, agents and skills \
+that it leaves out.
 
 ";
 
@@ -134,7 +135,8 @@ fn refuse_secret_values(providers: &mut [Provider]) -> Result<()> {
         for (field, (_, value)) in SECRET_FIELDS.into_iter().zip(provider.secrets_mut()) {
             if value.is_some() {
                 let message = format!(
-                    "A file holds no key. Give {field}_ref, such as env:NAME, file:NAME or store:NAME."
+                    "A file holds no key. Give {field}_ref, such as env:NAME, file:NAME or \
+                     store:NAME."
                 );
                 return Err(Error::invalid(
                     format!("provider[{index}].{field}"),
@@ -207,7 +209,8 @@ mod tests {
 
     #[test]
     fn fuzz_a_file_is_read_or_refused_with_its_line() {
-        let seed = "complete = true\n[budgets]\nday_usd = 1.5\n[[route]]\nname = 'é'\nchain = [{ provider = 'A', model = 'b' }]\n[[agent]]\nname = 'x'\nroute = 'é'";
+        let seed = "complete = true\n[budgets]\nday_usd = 1.5\n[[route]]\nname = 'é'\nchain = [{ \
+            provider = 'A', model = 'b' }]\n[[agent]]\nname = 'x'\nroute = 'é'";
         waypost_fuzz::text(&[seed], |text| match File::parse(text) {
             Ok(file) => assert!(File::parse(&file.render().unwrap()).is_ok()),
             Err(error) => assert!(with_line_number(text, error).message.starts_with("Line ")),

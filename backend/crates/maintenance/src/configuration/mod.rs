@@ -72,8 +72,8 @@ pub fn require_version(plan: &ConfigurationPlan, seen: &str) -> Result<()> {
     if plan.version == seen {
         return Ok(());
     }
-    let message = "Nothing was applied: the configuration has changed since the preview, so the file would now do \
-        something else. Look at the new difference first.";
+    let message = "Nothing was applied: the configuration has changed since the preview, so the \
+        file would now do something else. Look at the new difference first.";
     Err(Error::conflict(message))
 }
 

@@ -59,7 +59,8 @@ impl SealingKey {
     pub fn find(config: &Config) -> anyhow::Result<Option<Self>> {
         if let Some(text) = config::secret_variable(KEY_VARIABLE) {
             let key = Self::parse(text.expose_secret(), None).context(
-                "WAYPOST_SECRET_KEY must be 32 bytes in base64, as `openssl rand -base64 32` gives.",
+                "WAYPOST_SECRET_KEY must be 32 bytes in base64, as `openssl rand -base64 32` \
+                 gives.",
             )?;
             return Ok(Some(key));
         }
