@@ -182,6 +182,49 @@ async fn while_the_ledger_cannot_be_written_no_money_is_spent_and_no_step_is_los
     assert_totals_are_the_sum_of_the_steps(&database).await;
 }
 
+#[tokio::test]
+async fn a_run_whose_rows_are_refused_does_not_stop_the_heartbeat_of_another() {
+    let (mut server, a, _b) = start_with_two_providers().await;
+    server.allow_logged_error("a run cannot be recorded");
+    let database = server.database().await;
+    sqlx::raw_sql("ALTER TABLE runs ADD CHECK (output::text NOT LIKE '%Refused%')")
+        .execute(&database)
+        .await
+        .unwrap();
+
+    let refused_reply = a.enqueue_live();
+    server
+        .send_message(&server.create_chat().await, "One")
+        .await;
+    eventually(async || a.requests().first().cloned()).await;
+
+    let other_reply = a.enqueue_live();
+    other_reply.send(text_chunk("Half"));
+    let other_run = server
+        .send_message(&server.create_chat().await, "Two")
+        .await;
+
+    // Only a tick saves this text. Once one has been refused, every later tick is too.
+    refused_reply.send(text_chunk("Refused"));
+    eventually(async || {
+        server
+            .log()
+            .contains("a run cannot be recorded")
+            .then_some(())
+    })
+    .await;
+
+    let read_heartbeat = async || {
+        sqlx::query_scalar::<_, String>("SELECT heartbeat_at::text FROM runs WHERE id::text = $1")
+            .bind(other_run.as_str())
+            .fetch_one(&database)
+            .await
+            .unwrap()
+    };
+    let before = read_heartbeat().await;
+    eventually(async || (read_heartbeat().await != before).then_some(())).await;
+}
+
 /// Starts Waypost on a database that had these rows at that migration.
 async fn start_on_old_database(migration: i64, rows: &'static str) -> Server {
     let database = TestDatabase::create(Template::Empty).await;

@@ -195,7 +195,8 @@ impl WriterTask {
         let runs = self.live.all();
         for batch in due_for_saving(&runs).chunks(MAX_BATCH) {
             let failures = self.write(batch).await;
-            if !failures.runs.is_empty() {
+            // A run whose rows are refused must not cost the other runs their heartbeat.
+            if failures.is_database_down {
                 return;
             }
         }

@@ -14,6 +14,8 @@ pub struct Server {
     pub launch: Launch,
     pub http: reqwest::Client,
     process: Child,
+    /// The server may log errors that contain these words.
+    allowed_error: Option<&'static str>,
 }
 
 impl Server {
@@ -39,6 +41,7 @@ impl Server {
             launch,
             http,
             process,
+            allowed_error: None,
         };
         server.url = eventually(async || server.announced_url()).await;
         server
@@ -56,6 +59,11 @@ impl Server {
     /// Returns everything that the server has printed.
     pub fn log(&self) -> String {
         fs::read_to_string(self.launch.path("log")).unwrap()
+    }
+
+    /// Keeps logged errors that contain `words` from failing the test. Any other still fails it.
+    pub fn allow_logged_error(&mut self, words: &'static str) {
+        self.allowed_error = Some(words);
     }
 
     pub async fn database(&self) -> PgPool {
@@ -105,7 +113,10 @@ impl Drop for Server {
         }
         let log = self.log();
         assert!(ended_well || !was_running, "{log}");
-        assert!(!log.contains(" ERROR "), "{log}");
+        for line in log.lines().filter(|line| line.contains(" ERROR ")) {
+            let is_allowed = self.allowed_error.is_some_and(|words| line.contains(words));
+            assert!(is_allowed, "{log}");
+        }
         assert!(!log.contains("panicked"), "{log}");
     }
 }
