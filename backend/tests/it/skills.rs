@@ -149,6 +149,43 @@ async fn a_missing_section_gets_one_repair_request() {
 }
 
 #[tokio::test]
+async fn a_repair_that_breaks_off_leaves_the_answer_done_and_its_sources_checked() {
+    let (server, a, _b) = start_with_two_providers().await;
+    server.write_file("notes/owls.md", "Owls hunt at night.");
+    server.add_source("notes").await;
+    a.enqueue(Reply::answer("At night."));
+    let repair = a.enqueue_live();
+    repair.send(text_chunk("## Sources\n- notes/ow"));
+
+    let chat = server.create_chat_with(json!({"agent": "Research"})).await;
+    let id = server.send_message(&chat, "When do owls hunt?").await;
+    let mut events = server.follow_run(&id, "").await;
+    events
+        .read_until("At night.\n\n## Sources\n- notes/ow")
+        .await;
+    repair.cut();
+
+    let (_, run) = events.read_to_end().await;
+    assert_json_includes(
+        &run,
+        json!({
+            "status": "done",
+            "steps": [
+                {"purpose": "answer", "status": "done"},
+                {"purpose": "repair", "status": "interrupted"},
+            ],
+            "citations": [{"text": "notes/ow", "read": null}],
+        }),
+    );
+    assert_contains(&run["answer"], "**Unverified:**");
+    assert!(
+        run["output"]
+            .to_string()
+            .contains("The list of sources broke off")
+    );
+}
+
+#[tokio::test]
 async fn a_starter_that_was_deleted_or_edited_stays_so() {
     let server = Launch::new().start().await;
     assert_json_includes(

@@ -140,7 +140,11 @@ impl ToolLoop<'_> {
         self.ask(Purpose::Answer, &self.prompt()).await
     }
 
-    /// Returns an empty text if the request fails, because the answer stands without its sources.
+    /// Asks the model for the sources that its answer lacks, and returns the reply's text.
+    ///
+    /// The answer stands without its sources, so a reply that fails or breaks off gives an empty
+    /// text. What came before a break has already streamed into the output. It stays there, and is
+    /// checked like any other list of sources.
     async fn ask_for_sources(&self) -> Result<String, EarlyEnd> {
         self.end_paragraph().await?;
         let mut prompt = self.prompt();
@@ -149,6 +153,13 @@ impl ToolLoop<'_> {
         match self.ask(Purpose::Repair, &prompt).await {
             Ok(reply) => Ok(reply.text()),
             Err(EarlyEnd::Failed(_)) => Ok(String::new()),
+            Err(EarlyEnd::Interrupted(_)) => {
+                // A shutdown is an interruption too, and must end the run.
+                self.run.require_not_halted()?;
+                let text = "The list of sources broke off, and may be incomplete.".to_owned();
+                self.run.emit(vec![Part::Notice { text }]).await?;
+                Ok(String::new())
+            }
             Err(halt) => Err(halt),
         }
     }
