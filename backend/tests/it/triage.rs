@@ -538,3 +538,23 @@ async fn one_request_sets_up_the_proposed_models_and_keeps_the_failover() {
         json!(["classify", "strong"])
     );
 }
+
+#[tokio::test]
+async fn a_saving_that_cannot_be_written_is_logged_and_fails_no_turn() {
+    let mut tiers = start_with_tiers().await;
+    tiers.server.allow_logged_error("refuses_savings");
+    let database = tiers.server.database().await;
+    sqlx::raw_sql("ALTER TABLE triage_days ADD CONSTRAINT refuses_savings CHECK (false)")
+        .execute(&database)
+        .await
+        .unwrap();
+
+    for tier in ["simple", "complex"] {
+        tiers.classifier.enqueue(verdict(tier));
+        assert_json_includes(
+            &tiers.server.say_hello().await,
+            json!({"status": "done", "tier": tier, "answer": "Hi"}),
+        );
+    }
+    eventually(async || tiers.server.log().contains("refuses_savings").then_some(())).await;
+}

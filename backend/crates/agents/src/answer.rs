@@ -44,8 +44,11 @@ impl Agents {
                 .await;
             if outcome != Err(EarlyEnd::Killed) && !run.is_eval() {
                 let counted = outcome.clone().unwrap_or(SimpleRouteOutcome::NotAnswered);
-                self.count_saving(by.id, run.id(), &agent.route, counted)
-                    .await?;
+                // The saving is only a statistic, so the turn goes on without it. A failure is
+                // logged where it becomes an `Error`.
+                let _ = self
+                    .count_saving(by.id, run.id(), &agent.route, counted)
+                    .await;
             }
             if outcome? == SimpleRouteOutcome::Answered {
                 return Ok(());
