@@ -124,7 +124,7 @@ impl ToolLoop<'_> {
     async fn next_reply(&mut self) -> Result<Parts, EarlyEnd> {
         let outcome = self.ask(Purpose::Answer, &self.prompt()).await;
         let refused_tools = match &outcome {
-            Err(EarlyEnd::Failed(error)) => error.field.as_deref() == Some("tools"),
+            Err(EarlyEnd::Failed(error)) => error.is_about_tools(),
             _ => false,
         };
         if !refused_tools || self.toolbox.is_none() {

@@ -15,6 +15,9 @@ mod sqlstate {
     pub const UNREACHABLE: &[&str] = &["08", "53300", "57P", "25006"];
 }
 
+/// The field of a request that lists its tools.
+const TOOLS_FIELD: &str = "tools";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -133,6 +136,16 @@ impl Error {
             field: Some(field.into()),
             ..self
         }
+    }
+
+    /// Blames the request's tools, because no model that could be asked takes any.
+    pub fn at_tools(self) -> Self {
+        self.at(TOOLS_FIELD)
+    }
+
+    /// Returns whether the request's tools are at fault, so that it may succeed without them.
+    pub fn is_about_tools(&self) -> bool {
+        self.field.as_deref() == Some(TOOLS_FIELD)
     }
 
     /// Puts `part` before the path of the field, for an error in one part of something larger. A

@@ -171,7 +171,7 @@ impl Ending {
 
     fn cause_name(&self) -> Option<String> {
         match self {
-            Self::NotOpened(fault) => Some(format!("{:?}", fault.cause)),
+            Self::NotOpened(fault) => Some(fault.cause.as_str().to_owned()),
             _ => None,
         }
     }

@@ -61,7 +61,7 @@ fn check_prompt(prompt: &Prompt, provider: &Provider, model: &Model) -> Result<(
 }
 
 fn calls_no_tools() -> Error {
-    Error::new(Kind::Invalid, "it calls no tools.").at("tools")
+    Error::new(Kind::Invalid, "it calls no tools.").at_tools()
 }
 
 fn reads_no_images() -> Error {

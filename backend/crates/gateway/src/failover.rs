@@ -221,7 +221,7 @@ impl<'a> Failover<'a> {
             error.retry_after = faults().filter_map(|fault| fault.retry_after).min();
         }
         if faults().all(Fault::is_about_tools) {
-            error.field = Some("tools".to_owned());
+            error = error.at_tools();
         }
         error
     }

@@ -2,7 +2,7 @@
 
 use waypost_core::error::Kind;
 
-/// The kind of a failed request. The names of the variants appear in logs and traces.
+/// The kind of a failed request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     NoKey,
@@ -50,6 +50,35 @@ pub enum ReplyError {
 }
 
 impl Cause {
+    /// Returns the name that logs and traces give this cause.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NoKey => "NoKey",
+            Self::Unreachable => "Unreachable",
+            Self::TimedOut => "TimedOut",
+            Self::Closed => "Closed",
+            Self::KeyRefused => "KeyRefused",
+            Self::NoCredit => "NoCredit",
+            Self::RateLimited => "RateLimited",
+            Self::NoEndpoint => "NoEndpoint",
+            Self::UnknownModel => "UnknownModel",
+            Self::ContextOverflow => "ContextOverflow",
+            Self::OutputLimit => "OutputLimit",
+            Self::Unavailable => "Unavailable",
+            Self::Garbled => "Garbled",
+            Self::Empty => "Empty",
+            Self::Filtered => "Filtered",
+            Self::Unsupported => "Unsupported",
+            Self::RequestRefused => "RequestRefused",
+            Self::NoProgram => "NoProgram",
+            Self::NoSandbox => "NoSandbox",
+            Self::Exited => "Exited",
+            Self::Breach => "Breach",
+            Self::PlanLimit => "PlanLimit",
+            Self::Busy => "Busy",
+        }
+    }
+
     /// Returns whether the provider is unhealthy, and not just the wrong one for this request.
     pub fn counts_against_provider(self) -> bool {
         !matches!(

@@ -145,11 +145,8 @@ impl Toolbox<'_> {
 
         if self.built_in.contains(&BuiltInTool::LoadSkill) {
             let menu = skills::menu(&self.request.skills);
-            prompt.instruct(&menu);
-            prompt.skills = Some(Box::new(prompt::Skills {
-                menu: menu.trim().to_owned(),
-                inlined: skills::inlined(&self.request.skills),
-            }));
+            let inlined = skills::inlined(&self.request.skills);
+            prompt.offer_skills(&menu, &inlined);
         }
 
         prompt.instruct(&self.rules());

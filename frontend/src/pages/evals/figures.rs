@@ -63,13 +63,13 @@ pub fn table(evals: Vec<Eval>, mut metrics: Vec<MetricInfo>) -> impl IntoView {
             </thead>
             <tbody>
                 {metric_rows}
-                {fact_row(&evals, "Models", |eval| eval.models.join(", "))}
-                {fact_row(&evals, "Agent", |eval| eval.agent.clone().unwrap_or_default())}
-                {fact_row(&evals, "Route", |eval| eval.route.clone().unwrap_or_default())}
-                {fact_row(&evals, "Prompts", |eval| eval.prompts_hash.clone())}
-                {fact_row(&evals, "Cases", cases_text)}
-                {fact_row(&evals, "Run", progress_text)}
-                {fact_row(&evals, "Spend", spend_text)}
+                {fact_row(&evals, "Models", Difference::Expected, |eval| eval.models.join(", "))}
+                {fact_row(&evals, "Agent", Difference::Expected, agent_text)}
+                {fact_row(&evals, "Route", Difference::Expected, route_text)}
+                {fact_row(&evals, "Prompts", Difference::Unfair, |eval| eval.prompts_hash.clone())}
+                {fact_row(&evals, "Cases", Difference::Unfair, cases_text)}
+                {fact_row(&evals, "Run", Difference::Expected, progress_text)}
+                {fact_row(&evals, "Spend", Difference::Expected, spend_text)}
             </tbody>
         </table>
     }
@@ -95,18 +95,26 @@ fn metric_row(evals: &[Eval], metric: &MetricInfo) -> impl IntoView + use<> {
     }
 }
 
+/// What it means for a comparison if two evals differ in some fact.
+#[derive(Clone, Copy, PartialEq)]
+enum Difference {
+    Expected,
+    /// The comparison is unfair, so the row is marked.
+    Unfair,
+}
+
 /// Shows one fact about each eval, unless it is empty for all of them.
 fn fact_row(
     evals: &[Eval],
     name: &'static str,
+    difference: Difference,
     text_of: fn(&Eval) -> String,
 ) -> Option<impl IntoView + use<>> {
     let texts: Vec<_> = evals.iter().map(text_of).collect();
     if texts.iter().all(String::is_empty) {
         return None;
     }
-    // Other cases or prompts make a comparison unfair, so those differences are marked.
-    let should_match = name == "Cases" || name == "Prompts";
+    let should_match = difference == Difference::Unfair;
     let differs = should_match && texts.iter().any(|text| *text != texts[0]);
     let badge = differs.then(|| view! { " " <span class="badge warn">"differ"</span> });
     Some(view! {
@@ -115,6 +123,14 @@ fn fact_row(
             {texts.into_iter().map(|text| view! { <td>{text}</td> }).collect_view()}
         </tr>
     })
+}
+
+fn agent_text(eval: &Eval) -> String {
+    eval.agent.clone().unwrap_or_default()
+}
+
+fn route_text(eval: &Eval) -> String {
+    eval.route.clone().unwrap_or_default()
 }
 
 fn cases_text(eval: &Eval) -> String {

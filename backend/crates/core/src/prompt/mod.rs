@@ -10,5 +10,5 @@ pub use self::fence::{FENCE, fence, is_fenced};
 pub use self::history::broken_arguments;
 pub use self::reply::json_objects_in;
 pub use self::request::{
-    BYTES_PER_TOKEN, Format, Message, Options, Prompt, Skills, TOKENS_PER_IMAGE, Tool, ToolChoice,
+    BYTES_PER_TOKEN, Format, Message, Options, Prompt, TOKENS_PER_IMAGE, Tool, ToolChoice,
 };

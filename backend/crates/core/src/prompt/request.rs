@@ -18,17 +18,10 @@ pub struct Prompt {
     pub will_continue: bool,
     /// Whether the latest message holds a note that will be gone from it in the next turn.
     pub has_temporary_note: bool,
-    pub skills: Option<Box<Skills>>,
+    /// The system prompt with the skills written out in place of their menu, for a driver that
+    /// cannot load skills. It is `None` unless [`Prompt::offer_skills`] was called.
+    pub system_with_skills: Option<String>,
     pub options: Options,
-}
-
-/// The skills that the model may load. A driver that cannot load skills inlines them instead.
-#[derive(Debug, Clone)]
-pub struct Skills {
-    /// The list of skills, exactly as it stands in the system prompt.
-    pub menu: String,
-    /// The skills' own text, for use in place of the menu.
-    pub inlined: String,
 }
 
 /// The options that a program may send beside the messages. Each default leaves the choice to the
@@ -130,10 +123,19 @@ impl Prompt {
         if paragraph.is_empty() {
             return;
         }
-        if !self.system.is_empty() {
-            self.system.push_str("\n\n");
+        push_paragraph(&mut self.system, paragraph);
+        if let Some(system) = &mut self.system_with_skills {
+            push_paragraph(system, paragraph);
         }
-        self.system.push_str(paragraph);
+    }
+
+    /// Adds the `menu` of skills to the system prompt, and keeps a second version of that prompt
+    /// which has their full text, `inlined`, in the same place. Later instructions go to both.
+    pub fn offer_skills(&mut self, menu: &str, inlined: &str) {
+        let mut system_with_skills = self.system.clone();
+        push_paragraph(&mut system_with_skills, inlined);
+        self.system_with_skills = Some(system_with_skills);
+        push_paragraph(&mut self.system, menu.trim());
     }
 
     /// Puts paragraphs before and after the latest user message.
@@ -166,6 +168,13 @@ impl Prompt {
             _ => &[],
         })
     }
+}
+
+fn push_paragraph(text: &mut String, paragraph: &str) {
+    if !text.is_empty() {
+        text.push_str("\n\n");
+    }
+    text.push_str(paragraph);
 }
 
 impl Message {

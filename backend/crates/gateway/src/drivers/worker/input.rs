@@ -25,10 +25,10 @@ impl Input {
     pub fn new(recipient: Recipient<'_>, prompt: &Prompt) -> Self {
         let mut system = prompt.system.clone();
         let mut tools = prompt.tools.clone();
-        // A loaded skill is the one tool result that is not fenced, so a worker gets its skills at
-        // the start.
-        if let Some(skills) = &prompt.skills {
-            system = system.replace(&skills.menu, &skills.inlined);
+        // Every tool result that Claude Code gets must be fenced, and that of `load_skill` is not.
+        // So Claude Code gets the skills in its instructions, and does not get that tool.
+        if let Some(system_with_skills) = &prompt.system_with_skills {
+            system.clone_from(system_with_skills);
             tools.retain(|tool| tool.name != BuiltInTool::LoadSkill.as_str());
         }
         if prompt.options.tool_choice != ToolChoice::Auto {
