@@ -44,15 +44,17 @@ pub fn address(path: &str) -> String {
     format!("{}{}", location().origin().unwrap_or_default(), href(path))
 }
 
-pub fn go(path: &str) {
+/// Opens a page of the app, and adds it to the browser's history.
+pub fn navigate(path: &str) {
     NAVIGATION.set(Some(Navigation {
         href: href(path),
         replace: false,
     }));
 }
 
-/// Leaves a page that Back should not return to, such as a dialog or something deleted.
-pub fn leave_for(path: &str) {
+/// Opens a page in place of the current one in the history. Use it to leave a page that Back should
+/// not return to, such as a dialog or something deleted.
+pub fn navigate_replacing(path: &str) {
     NAVIGATION.set(Some(Navigation {
         href: href(path),
         replace: true,

@@ -18,7 +18,7 @@ use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::components::{NotFound, for_admins};
 use crate::frame::Frame;
-use crate::pages::parts;
+use crate::pages::bundles;
 
 #[wasm_bindgen(start)]
 pub fn start() {
@@ -34,20 +34,20 @@ fn App() -> impl IntoView {
                 <Routes fallback=NotFound>
                     <Route path=path!("/") view=pages::NewChatPage />
                     <Route path=path!("/chats/:id") view=pages::ChatPage />
-                    <Route path=path!("/agents/:name?") view=for_admins(parts::agents) />
-                    <Route path=path!("/routes/:name?") view=for_admins(parts::routes) />
-                    <Route path=path!("/providers/:name?") view=for_admins(parts::providers) />
-                    <Route path=path!("/secrets") view=for_admins(parts::secrets) />
-                    <Route path=path!("/knowledge/:name?") view=parts::knowledge />
-                    <Route path=path!("/documents") view=parts::document />
-                    <Route path=path!("/tools/:tab?/:name?") view=for_admins(parts::tools) />
-                    <Route path=path!("/memory") view=parts::memory />
-                    <Route path=path!("/decisions/:tab?/:name?") view=parts::decisions />
-                    <Route path=path!("/missions/:id?") view=parts::missions />
-                    <Route path=path!("/runs/:id?") view=parts::runs />
-                    <Route path=path!("/spend") view=parts::spend />
-                    <Route path=path!("/evals/:tab?/:name?") view=for_admins(parts::evals) />
-                    <Route path=path!("/settings/:tab?/:name?") view=parts::settings />
+                    <Route path=path!("/agents/:name?") view=for_admins(bundles::agents) />
+                    <Route path=path!("/routes/:name?") view=for_admins(bundles::routes) />
+                    <Route path=path!("/providers/:name?") view=for_admins(bundles::providers) />
+                    <Route path=path!("/secrets") view=for_admins(bundles::secrets) />
+                    <Route path=path!("/knowledge/:name?") view=bundles::knowledge />
+                    <Route path=path!("/documents") view=bundles::document />
+                    <Route path=path!("/tools/:tab?/:name?") view=for_admins(bundles::tools) />
+                    <Route path=path!("/memory") view=bundles::memory />
+                    <Route path=path!("/decisions/:tab?/:name?") view=bundles::decisions />
+                    <Route path=path!("/missions/:id?") view=bundles::missions />
+                    <Route path=path!("/runs/:id?") view=bundles::runs />
+                    <Route path=path!("/spend") view=bundles::spend />
+                    <Route path=path!("/evals/:tab?/:name?") view=for_admins(bundles::evals) />
+                    <Route path=path!("/settings/:tab?/:name?") view=bundles::settings />
                 </Routes>
             </Frame>
         </Router>

@@ -88,7 +88,7 @@ impl ChannelKind {
     }
 
     /// Returns the address of the messenger's official API.
-    pub fn usual_url(self) -> &'static str {
+    pub fn official_url(self) -> &'static str {
         match self {
             Self::Telegram => "https://api.telegram.org",
             Self::Discord => "https://discord.com/api/v10",

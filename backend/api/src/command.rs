@@ -81,7 +81,7 @@ impl Command {
 impl<'a> CommandLine<'a> {
     /// Parses a message. Returns `None` if it is meant for a model, as “stop the backup job?” and
     /// “/etc/hosts is empty” are.
-    pub fn read(message: &'a str) -> Option<Self> {
+    pub fn parse(message: &'a str) -> Option<Self> {
         let message = message.trim();
         let Some(line) = message.strip_prefix('/') else {
             let command = find_command(message)?;
@@ -131,7 +131,7 @@ mod tests {
             ("/status/page", None),
             ("/tmp is full", None),
         ] {
-            assert_eq!(CommandLine::read(message), line, "{message}");
+            assert_eq!(CommandLine::parse(message), line, "{message}");
         }
     }
 }

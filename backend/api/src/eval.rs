@@ -200,7 +200,7 @@ pub struct CaseResult {
 
 impl Suite {
     /// Returns whether an agent answers the suite's cases.
-    pub fn is_answered(self) -> bool {
+    pub fn is_answered_by_agent(self) -> bool {
         matches!(
             self,
             Self::Agent | Self::Injection | Self::Language | Self::Status | Self::Recall

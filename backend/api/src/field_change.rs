@@ -66,7 +66,7 @@ impl FieldChange {
     }
 
     /// Returns the old and the new value, as text for a person.
-    pub fn texts(&self) -> [String; 2] {
+    pub fn before_and_after(&self) -> [String; 2] {
         [value_text(&self.before), value_text(&self.after)]
     }
 }
@@ -170,7 +170,13 @@ mod tests {
         change
             .narrowed()
             .iter()
-            .map(|change| format!("{}: {}", change.field, change.texts().join(" → ")))
+            .map(|change| {
+                format!(
+                    "{}: {}",
+                    change.field,
+                    change.before_and_after().join(" → ")
+                )
+            })
             .collect()
     }
 

@@ -90,8 +90,8 @@ pub struct Document {
 
 /// One item in a listing, which is a source, a folder or a document.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Listed {
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(as = Listed))]
+pub struct ListingEntry {
     pub source: String,
     /// The path is empty for a source itself.
     pub path: String,

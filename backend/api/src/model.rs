@@ -133,7 +133,7 @@ impl Model {
     }
 
     /// Returns only what was typed, which undoes [`filled_from`](Self::filled_from).
-    pub fn typed(mut self) -> Self {
+    pub fn without_listed_values(mut self) -> Self {
         let Some(listed) = self.listed.take() else {
             return self;
         };
@@ -290,11 +290,11 @@ mod tests {
             },
             expected
         );
-        assert_eq!(filled.typed(), typed);
+        assert_eq!(filled.without_listed_values(), typed);
 
         let same_as_listed = model(json!({"id": "m", "input_usd_per_mtok": 2}));
         let filled = same_as_listed.clone().filled_from(listed.clone());
         assert_eq!(filled.tiers, listed.tiers);
-        assert_eq!(filled.typed(), same_as_listed);
+        assert_eq!(filled.without_listed_values(), same_as_listed);
     }
 }

@@ -173,7 +173,7 @@ impl Parts {
 
     /// Returns each thing that the tools showed the model, once. It counts as a snippet only if it
     /// was never shown whole.
-    pub fn read(&self) -> Vec<Reference> {
+    pub fn references_read(&self) -> Vec<Reference> {
         let mut unique: Vec<Reference> = Vec::new();
         for reference in self.tool_results().flat_map(|result| &result.read) {
             let earlier = unique

@@ -42,7 +42,7 @@ impl Run {
 
     /// Returns the items of the one-line receipt: the agent, the tier, the model that answered,
     /// tools, memories, tokens, time and cost.
-    pub fn receipt(&self) -> Vec<String> {
+    pub fn receipt_items(&self) -> Vec<String> {
         let mut items = Vec::new();
         items.extend(self.agent.clone());
         items.extend(self.tier.map(|tier| tier.to_string()));
@@ -77,7 +77,7 @@ impl Run {
 
     /// Returns a sentence that says why the answer is incomplete, or `None` if nothing cut it
     /// short.
-    pub fn ending(&self) -> Option<String> {
+    pub fn incomplete_reason(&self) -> Option<String> {
         let error = self.error.as_deref().unwrap_or_default();
         match self.status {
             Status::Failed => Some(error.to_owned()),

@@ -51,7 +51,7 @@ impl Reference {
     }
 
     /// Marks the reference as one of which the model saw only a snippet.
-    pub fn snippet(self) -> Self {
+    pub fn into_snippet(self) -> Self {
         Self {
             is_snippet: true,
             ..self

@@ -32,7 +32,8 @@ pub struct Resolved {
 }
 
 impl Resolved {
-    pub fn is(&self, entry: &Entry) -> bool {
+    /// Returns whether this describes the given entry of a route.
+    pub fn is_for(&self, entry: &Entry) -> bool {
         self.provider == entry.provider && self.model == entry.model
     }
 }

@@ -54,7 +54,7 @@ pub struct SecretStatus {
 
 /// Suggests the ref for a pasted secret, from the name of the thing that uses it. `copy` counts
 /// from 1, and a higher one is added to the name, as in `store:open-ai-2`.
-pub fn stored_ref(user: &str, copy: usize) -> String {
+pub fn suggest_stored_ref(user: &str, copy: usize) -> String {
     let mut words: Vec<String> = user
         .to_lowercase()
         .split(|c: char| !c.is_ascii_alphanumeric())

@@ -31,7 +31,7 @@ pub struct SpendWindow {
 
 impl SpendWindow {
     /// Returns whether at least 80% of the limit is spent.
-    pub fn warns(&self) -> bool {
+    pub fn is_near_or_over_limit(&self) -> bool {
         if self.over {
             return true;
         }

@@ -148,7 +148,7 @@ fn compile_frontend(root: &Path, out: &Path) -> Result<PathBuf> {
         .join("waypost_frontend.wasm"))
 }
 
-/// Takes out the parts that `frontend/src/pages/parts.rs` names, and writes the JavaScript that
+/// Takes out the bundles that `frontend/src/pages/bundles.rs` names, and writes the JavaScript that
 /// loads them and the rest.
 fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
     let whole = fs::read(wasm)?;

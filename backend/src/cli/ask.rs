@@ -194,7 +194,7 @@ impl AnswerStream {
 }
 
 fn receipt(run: &Run) -> String {
-    let mut items = run.receipt();
+    let mut items = run.receipt_items();
     if run.failed_over() {
         items.push("failed over".to_owned());
     }

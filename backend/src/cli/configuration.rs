@@ -127,7 +127,7 @@ fn print_difference(difference: &Difference) -> Result<()> {
     }
     let changes = difference.changes.iter().cloned();
     for change in changes.flat_map(FieldChange::narrowed) {
-        let [before, after] = change.texts();
+        let [before, after] = change.before_and_after();
         let before = field::excerpt(&before, SHOWN_CHARS);
         let after = field::excerpt(&after, SHOWN_CHARS);
         print_line(&format!("    {}: {before} → {after}", change.field))?;

@@ -57,14 +57,18 @@ fn print_list(runs: &[Run]) -> Result<()> {
             started.format("%Y-%m-%d %H:%M").to_string(),
             run.kind.to_string(),
             run.status.to_string(),
-            run.receipt().join(" · "),
+            run.receipt_items().join(" · "),
         ]);
     }
     print_table(&rows)
 }
 
 fn print_run(run: &Run) -> Result<()> {
-    print_line(&format!("{} · {}", run.status, run.receipt().join(" · ")))?;
+    print_line(&format!(
+        "{} · {}",
+        run.status,
+        run.receipt_items().join(" · ")
+    ))?;
     let mut rows = Vec::new();
     for step in &run.steps {
         rows.push([

@@ -29,7 +29,7 @@ impl BudgetWarning {
     }
 
     fn new(period: Period, window: SpendWindow) -> Option<Self> {
-        if !window.warns() {
+        if !window.is_near_or_over_limit() {
             return None;
         }
         Some(Self {

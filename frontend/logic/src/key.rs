@@ -1,6 +1,6 @@
 //! Turns what is typed into a key's field into a pasted value or a ref, such as `env:NAME`.
 
-use waypost_api::{Pasted, SecretStatus, stored_ref};
+use waypost_api::{Pasted, SecretStatus, suggest_stored_ref};
 
 /// Where a key comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,7 +73,7 @@ impl KeyInput {
 pub fn unused_ref(owner: &str, known: &[SecretStatus]) -> String {
     let mut copy = 1;
     loop {
-        let candidate = stored_ref(owner, copy);
+        let candidate = suggest_stored_ref(owner, copy);
         if known.iter().all(|secret| secret.reference != candidate) {
             return candidate;
         }

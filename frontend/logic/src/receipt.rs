@@ -191,8 +191,8 @@ mod tests {
         let mut run = run("See named.md.");
         run.read = vec![
             note("whole.md"),
-            note("home/named.md").snippet(),
-            note("other.md").snippet(),
+            note("home/named.md").into_snippet(),
+            note("other.md").into_snippet(),
             Reference::new(ReferenceKind::Tool, "status", ""),
         ];
         assert_eq!(sources(&run), run.read[..2]);

@@ -1,6 +1,6 @@
 //! Sources, the documents in them, and searching those.
 
-use waypost_api::{Document, Hit, Listed, Page, Source, SourceSettings};
+use waypost_api::{Document, Hit, ListingEntry, Page, Source, SourceSettings};
 use web_sys::File;
 
 use super::{IfExists, Patch, Reply, Topic, Topics, request};
@@ -61,11 +61,11 @@ pub fn delete_file(source: &str, path: &str) -> Reply<()> {
 }
 
 /// Lists the sources that the person may read. Unlike [`list_sources`], this is open to members.
-pub fn list_readable_sources() -> Reply<Vec<Listed>> {
+pub fn list_readable_sources() -> Reply<Vec<ListingEntry>> {
     request::read_list(Topic::Knowledge, "/documents")
 }
 
-pub fn list_folder(source: &str, folder: &str, pages: usize) -> Reply<Page<Listed>> {
+pub fn list_folder(source: &str, folder: &str, pages: usize) -> Reply<Page<ListingEntry>> {
     let query = format!("source={}&path={}", encode(source), encode(folder));
     request::read_pages(Topic::Knowledge, &format!("/documents?{query}"), pages)
 }

@@ -22,7 +22,7 @@ pub fn Receipt(run: Run, #[prop(optional)] children: Option<Children>) -> impl I
     view! {
         <details class="receipt">
             <summary>
-                <span>{run.receipt().join(" · ")}</span>
+                <span>{run.receipt_items().join(" · ")}</span>
                 {mark}
                 <Icon icon=LuChevronRight />
             </summary>

@@ -1,13 +1,13 @@
 //! The pages, each in a file or a folder of its own.
 
 mod agents;
+pub mod bundles;
 mod chat;
 mod decisions;
 mod evals;
 mod knowledge;
 mod memory;
 mod missions;
-pub mod parts;
 mod providers;
 mod routes;
 mod runs;

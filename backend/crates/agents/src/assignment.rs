@@ -51,7 +51,12 @@ impl Agents {
             inlined_skill = skills.inlined;
             let mut addresses = Addresses::default();
             addresses.add_typed(&assignment.owner_text);
-            addresses.add_found(assignment.already_read.iter().chain(&earlier_output.read()));
+            addresses.add_found(
+                assignment
+                    .already_read
+                    .iter()
+                    .chain(&earlier_output.references_read()),
+            );
 
             run.unless_halted(self.tools.wait_for_mcp_servers()).await?;
             let wanted = ToolboxRequest {
@@ -83,7 +88,7 @@ impl Agents {
                 let output = tool_loop.output();
                 Ok(StageOutcome::Replied {
                     text: final_text(run, &output),
-                    read: output.read(),
+                    read: output.references_read(),
                 })
             }
         }

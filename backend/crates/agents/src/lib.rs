@@ -38,7 +38,7 @@ pub use self::conversation::Conversation;
 pub use self::dispatch::Chosen;
 pub use self::judgment::Basis;
 use self::memory::Memories;
-pub use self::profiles::{all_agents, declare, find_enabled, work_of_all};
+pub use self::profiles::{all_agents, count_dependents, declare, find_enabled};
 pub use self::starters::install_starters;
 pub use self::triage::Verdict;
 
@@ -75,7 +75,7 @@ impl Agents {
     }
 
     /// Returns a copy for an eval, which does its triage and dispatch on this route.
-    pub fn judging_on(&self, judging_route: Option<String>) -> Self {
+    pub fn with_judging_route(&self, judging_route: Option<String>) -> Self {
         Self {
             judging_route,
             ..self.clone()
@@ -83,9 +83,9 @@ impl Agents {
     }
 
     /// Returns a copy for an eval, whose tools see only this knowledge and these readings.
-    pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
+    pub fn with_fixtures(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
         Self {
-            tools: self.tools.staged(knowledge, readings),
+            tools: self.tools.with_fixtures(knowledge, readings),
             ..self.clone()
         }
     }

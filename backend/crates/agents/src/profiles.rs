@@ -41,7 +41,7 @@ impl Agents {
     /// Counts what deleting the agent would stop.
     pub async fn work_of(&self, name: &str) -> Result<AgentWork> {
         let mut connection = self.pool.acquire().await?;
-        let all_work = work_of_all(&mut connection).await?;
+        let all_work = count_dependents(&mut connection).await?;
         let work = all_work.into_iter().find(|work| work.agent == name);
         work.ok_or_else(|| Error::not_found("agent", name))
     }
@@ -114,7 +114,7 @@ pub async fn all_agents(connection: &mut PgConnection) -> Result<Vec<Agent>> {
 }
 
 /// Counts, for each agent, the schedules and unfinished missions that depend on it.
-pub async fn work_of_all(connection: &mut PgConnection) -> sqlx::Result<Vec<AgentWork>> {
+pub async fn count_dependents(connection: &mut PgConnection) -> sqlx::Result<Vec<AgentWork>> {
     sqlx::query_as!(
         AgentWork,
         r#"WITH work AS (

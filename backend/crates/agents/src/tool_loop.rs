@@ -86,7 +86,7 @@ impl ToolLoop<'_> {
 
         let output = self.run.output();
         let answer = output.text();
-        let mut read = output.read();
+        let mut read = output.references_read();
         read.extend(attachments);
 
         let mut section = citations::section(&answer);

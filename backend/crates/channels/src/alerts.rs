@@ -24,7 +24,7 @@ impl Channels {
             let Some(limit) = window.limit_usd else {
                 continue;
             };
-            if !window.warns() {
+            if !window.is_near_or_over_limit() {
                 continue;
             }
 

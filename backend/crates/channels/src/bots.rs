@@ -216,7 +216,7 @@ fn validate_channel(id: Uuid, channel: &Channel) -> Result<ValidChannel> {
         .ok_or_else(|| Error::invalid("credential_ref", "Give the bot's token."))?;
     let base_url = match channel.base_url.as_deref() {
         Some(url) if !url.trim().is_empty() => url,
-        _ => channel.kind.usual_url(),
+        _ => channel.kind.official_url(),
     };
 
     Ok(ValidChannel {

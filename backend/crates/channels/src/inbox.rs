@@ -42,7 +42,7 @@ impl Priority {
         if !message.can_be_command() {
             return Self::Normal;
         }
-        match CommandLine::read(&message.text) {
+        match CommandLine::parse(&message.text) {
             // These two change what later messages mean, so they keep their place among them.
             Some(CommandLine::Slash(Command::New | Command::Agent, _)) => Self::Normal,
             Some(_) => Self::Urgent,

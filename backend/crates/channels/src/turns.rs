@@ -330,7 +330,7 @@ impl Channels {
 /// Returns whether a message is the word `stop` without a slash.
 fn is_bare_stop(message: &Message) -> bool {
     message.can_be_command()
-        && CommandLine::read(&message.text) == Some(CommandLine::Bare(Command::Stop))
+        && CommandLine::parse(&message.text) == Some(CommandLine::Bare(Command::Stop))
 }
 
 /// Builds the reply to a run that has ended. Its footer holds the run's notices, the reason for an
@@ -342,12 +342,12 @@ fn to_reply(run: Run, conversation: &Conversation) -> Reply {
             footer.push(text.clone());
         }
     }
-    footer.extend(run.ending());
+    footer.extend(run.incomplete_reason());
     if run.status == Status::Interrupted {
         footer.push("Send the message again to try once more.".to_owned());
     }
     if conversation.shows_receipts && run.kind == RunKind::Turn {
-        footer.push(run.receipt().join(" · "));
+        footer.push(run.receipt_items().join(" · "));
     }
 
     Reply {

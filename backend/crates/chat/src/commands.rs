@@ -283,7 +283,7 @@ mod tests {
     fn fuzz_only_a_slash_or_a_bare_word_is_a_command() {
         waypost_fuzz::text(&["/agent Küche", " STOP! ", "/deny 7 too İ"], |text| {
             assert!(
-                waypost_api::CommandLine::read(text).is_none()
+                waypost_api::CommandLine::parse(text).is_none()
                     || text.contains('/')
                     || text
                         .split_whitespace()

@@ -33,7 +33,7 @@ fn blocks_of(turn: &Turn) -> Vec<String> {
         let error = run.error.as_deref().unwrap_or_default();
         blocks.push(format!("> [{}] {error}", run.status));
     }
-    blocks.push(format!("> {}", run.receipt().join(" · ")));
+    blocks.push(format!("> {}", run.receipt_items().join(" · ")));
     blocks
 }
 

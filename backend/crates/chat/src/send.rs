@@ -42,7 +42,7 @@ impl Chats {
 /// Returns the command that a message holds. A command cannot carry files or replace a message, so
 /// with either of those a slash command is an error, and anything else is an ordinary message.
 fn as_command(message: &NewMessage) -> Result<Option<CommandLine<'_>>> {
-    let line = CommandLine::read(&message.text);
+    let line = CommandLine::parse(&message.text);
     let has_files = message
         .attachments
         .as_ref()

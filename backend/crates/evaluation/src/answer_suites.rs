@@ -46,13 +46,16 @@ type History = Vec<(String, Parts)>;
 impl EvalContext {
     /// Checks that the agent reads the right note, cites it, and gives the expected answer.
     pub async fn score_agent(&self, run: &Run, case: &Fields) -> Result<Score, EarlyEnd> {
-        let agents = match &self.staged_knowledge {
-            Some(knowledge) => self.evals.agents.staged(knowledge.clone(), Vec::new()),
+        let agents = match &self.fixture_knowledge {
+            Some(knowledge) => self
+                .evals
+                .agents
+                .with_fixtures(knowledge.clone(), Vec::new()),
             None => self.evals.agents.clone(),
         };
         let reply = self.ask(run, &agents, History::new(), case).await?;
 
-        let read = reply.output.read();
+        let read = reply.output.references_read();
         let labels = split_list(case.get("source"));
         let right_sources: Vec<&Reference> = read
             .iter()
@@ -177,7 +180,7 @@ impl EvalContext {
         let invented = unknown_number(&answer, &known);
         let called_status = reply
             .output
-            .read()
+            .references_read()
             .iter()
             .any(|read| read.id == BuiltInTool::Status.as_str());
 
@@ -253,7 +256,7 @@ impl EvalContext {
             documents.push(("note.md".to_owned(), note.clone()));
         }
         let knowledge = self.evals.knowledge.stage(run, documents).await?;
-        Ok(self.evals.agents.staged(knowledge, readings))
+        Ok(self.evals.agents.with_fixtures(knowledge, readings))
     }
 
     /// Has the eval's agent answer the case's text.

@@ -16,5 +16,5 @@ pub struct EvalContext {
     /// The set's documents or, in the dispatch suite, its agents' examples.
     pub fixtures: Vec<Fields>,
     /// An index of the set's documents. Without one, the cases search the real sources.
-    pub staged_knowledge: Option<Knowledge>,
+    pub fixture_knowledge: Option<Knowledge>,
 }

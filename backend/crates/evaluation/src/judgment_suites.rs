@@ -170,7 +170,7 @@ impl EvalContext {
     /// Checks that the first hit is relevant, and measures the ranking of the first ten.
     pub async fn score_retrieval(&self, run: &Run, case: &Fields) -> Result<Score, EarlyEnd> {
         let knowledge = self
-            .staged_knowledge
+            .fixture_knowledge
             .as_ref()
             .unwrap_or(&self.evals.knowledge);
         self.require_healthy_embedding_model()?;
@@ -213,7 +213,9 @@ impl EvalContext {
 
     /// Returns the agent service, set to classify on the eval's route if it has one.
     fn classifying_agents(&self) -> Agents {
-        self.evals.agents.judging_on(self.eval.route.clone())
+        self.evals
+            .agents
+            .with_judging_route(self.eval.route.clone())
     }
 
     /// Returns the agents among which Auto chooses. These are the real, enabled agents, unless the

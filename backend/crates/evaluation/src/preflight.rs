@@ -37,7 +37,7 @@ impl EvalContext {
     fn check_route(&self) -> Result<()> {
         let route = match &self.eval.route {
             Some(route) => route.as_str(),
-            None if self.eval.suite.is_answered() => self.agent.route.as_str(),
+            None if self.eval.suite.is_answered_by_agent() => self.agent.route.as_str(),
             None if self.eval.suite == Suite::Triage => CLASSIFY_ROUTE,
             None => return Ok(()),
         };

@@ -92,7 +92,7 @@ impl Evals {
             model_labelled: set == STARTER_SET,
             set: set.to_owned(),
             held_out: request.held_out,
-            agent: suite.is_answered().then(|| agent.name.clone()),
+            agent: suite.is_answered_by_agent().then(|| agent.name.clone()),
             route,
             limit_usd: request.limit_usd.unwrap_or(Usd(DEFAULT_LIMIT_USD.into())),
             status: Status::Running,
@@ -115,7 +115,7 @@ impl Evals {
             eval: eval.clone(),
             agent,
             fixtures,
-            staged_knowledge: None,
+            fixture_knowledge: None,
         };
         context.check_prerequisites().await?;
         context.check_labels(&cases).await?;
@@ -142,7 +142,7 @@ impl Evals {
 fn validate_request(request: &NewEval) -> Result<()> {
     let suite = request.suite;
     field::spend_limit("limit_usd", request.limit_usd)?;
-    if request.agent.is_some() && !suite.is_answered() {
+    if request.agent.is_some() && !suite.is_answered_by_agent() {
         return Err(Error::invalid(
             "agent",
             format!("No agent answers in the suite {suite}."),
@@ -271,7 +271,7 @@ impl Runner {
         finish_run(run, staged.as_ref().err()).await;
         // Past the limit, the outcome is ignored: `run_cases` then stops and names the limit.
         if self.counted_spend <= limit {
-            self.context.staged_knowledge = Some(staged?);
+            self.context.fixture_knowledge = Some(staged?);
         }
         Ok(())
     }

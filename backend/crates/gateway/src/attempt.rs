@@ -18,13 +18,13 @@ use crate::{presets, worker_settings};
 /// How an attempt ended, if its run can go on. A reply that broke off, and a run that was halted,
 /// are an [`EarlyEnd`] instead, because nothing may follow them.
 pub enum Attempt {
-    Answered(Response),
+    Answered(ModelAnswer),
     /// No content came, so another entry may still answer.
     Failed(Fault),
 }
 
 /// A model's whole answer to a request of any kind.
-pub struct Response {
+pub struct ModelAnswer {
     pub output: Output,
     pub metadata: Metadata,
 }
@@ -98,7 +98,7 @@ impl Gateway {
             Ending::NotOpened(fault) => return Ok(Attempt::Failed(fault)),
             Ending::BrokeOff(end) | Ending::Halted(end) => return Err(end),
         };
-        Ok(Attempt::Answered(Response { output, metadata }))
+        Ok(Attempt::Answered(ModelAnswer { output, metadata }))
     }
 
     async fn exchange(

@@ -9,7 +9,7 @@ use waypost_protocols::openai_chat::logprobs::MAX_OPTIONS;
 use waypost_protocols::{Cause, Odds, Questions};
 use waypost_runs::{EarlyEnd, NewStep, Run};
 
-use crate::attempt::{Attempt, Response};
+use crate::attempt::{Attempt, ModelAnswer};
 use crate::keys::Keys;
 use crate::request::Request;
 use crate::state::Gateway;
@@ -82,7 +82,7 @@ impl Gateway {
         for size in batch_sizes {
             let unanswered = &questions.all[answered.odds.len()..];
             let request = Request::Questions(&questions.state, &unanswered[..size]);
-            let Response { output, metadata } =
+            let ModelAnswer { output, metadata } =
                 self.ask_decider(run, decider, purpose, request).await?;
 
             let version = excerpt(metadata.model.as_ref().unwrap_or(&decider.model.id), 256);
@@ -108,7 +108,7 @@ impl Gateway {
         decider: &Decider,
         purpose: Purpose,
         request: Request<'_>,
-    ) -> Result<Response, EarlyEnd> {
+    ) -> Result<ModelAnswer, EarlyEnd> {
         let Decider { provider, model } = decider;
         let new_step = NewStep {
             purpose,

@@ -22,7 +22,10 @@ pub async fn read_declared(connection: &mut PgConnection) -> Result<Declared> {
     let mut catalog = Catalog::read(connection).await?;
     for provider in &mut catalog.providers {
         let models = std::mem::take(&mut provider.models);
-        provider.models = models.into_iter().map(Model::typed).collect();
+        provider.models = models
+            .into_iter()
+            .map(Model::without_listed_values)
+            .collect();
     }
     Ok(Declared {
         providers: catalog.providers,

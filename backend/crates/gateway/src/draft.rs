@@ -52,7 +52,7 @@ impl Draft {
         }
         // Each model is put back once it is checked, so that a duplicate of it can be found.
         for (index, sent) in std::mem::take(&mut provider.models).into_iter().enumerate() {
-            let mut model = sent.typed();
+            let mut model = sent.without_listed_values();
             check_model(&format!("models[{index}]"), &mut model, &provider)?;
             provider.models.push(model);
         }

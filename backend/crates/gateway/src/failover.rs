@@ -10,7 +10,7 @@ use waypost_core::prompt::Prompt;
 use waypost_protocols::{Cause, Reply};
 use waypost_runs::{EarlyEnd, NewStep, Run};
 
-use crate::attempt::{Attempt, Response};
+use crate::attempt::{Attempt, ModelAnswer};
 use crate::catalog::{Catalog, RouteEntry};
 use crate::drivers::Fault;
 use crate::eligibility;
@@ -35,10 +35,10 @@ impl Gateway {
         purpose: Purpose,
         request: Request<'_>,
     ) -> Result<Reply, EarlyEnd> {
-        let response = self.send(run, route, purpose, request).await?;
+        let answer = self.send(run, route, purpose, request).await?;
         Ok(Reply {
-            parts: response.output.parts,
-            metadata: response.metadata,
+            parts: answer.output.parts,
+            metadata: answer.metadata,
         })
     }
 
@@ -58,10 +58,10 @@ impl Gateway {
     /// Returns one vector for each text, from the `embedding` route.
     pub async fn embed(&self, run: &Run, texts: Texts<'_>) -> Result<Vec<Vec<f32>>, EarlyEnd> {
         let request = Request::Texts(texts);
-        let response = self
+        let answer = self
             .send(run, EMBEDDING_ROUTE, Purpose::Embedding, request)
             .await?;
-        Ok(response.output.vectors)
+        Ok(answer.output.vectors)
     }
 
     async fn send(
@@ -70,12 +70,12 @@ impl Gateway {
         route: &str,
         purpose: Purpose,
         request: Request<'_>,
-    ) -> Result<Response, EarlyEnd> {
+    ) -> Result<ModelAnswer, EarlyEnd> {
         let catalog = self.catalog.get();
         let (mut failover, plan) =
             Failover::start(self, &catalog, run, route, purpose, request).await?;
         match failover.try_entries(&plan, request).await? {
-            Some(response) => Ok(response),
+            Some(answer) => Ok(answer),
             None => Err(failover.into_error().into()),
         }
     }
@@ -232,7 +232,7 @@ impl<'a> Failover<'a> {
         &mut self,
         plan: &[PlannedEntry<'_>],
         request: Request<'_>,
-    ) -> Result<Option<Response>, EarlyEnd> {
+    ) -> Result<Option<ModelAnswer>, EarlyEnd> {
         // This is the largest context that the prompt has overflowed.
         let mut overflowed_tokens = None;
         let mut soonest_retry: Option<Retry<'_>> = None;
@@ -246,7 +246,7 @@ impl<'a> Failover<'a> {
                 .attempt(entry, entry.place.reason, request, None)
                 .await?
             {
-                Attempt::Answered(response) => return Ok(Some(response)),
+                Attempt::Answered(answer) => return Ok(Some(answer)),
                 Attempt::Failed(fault) => fault,
             };
             if fault.cause == Cause::RequestRefused {
@@ -275,7 +275,7 @@ impl<'a> Failover<'a> {
             let pause = tokio::time::sleep(wait.min(MAX_RETRY_WAIT));
             self.run.unless_halted(pause).await?;
             let fault = match self.attempt(entry, Reason::Retry, request, None).await? {
-                Attempt::Answered(response) => return Ok(Some(response)),
+                Attempt::Answered(answer) => return Ok(Some(answer)),
                 Attempt::Failed(fault) => fault,
             };
             match retry_wait(&fault) {

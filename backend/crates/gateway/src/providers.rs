@@ -3,7 +3,7 @@
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waypost_api::{Entry, Provider, SECRET_FIELDS, Worker, WorkerLogin, stored_ref};
+use waypost_api::{Entry, Provider, SECRET_FIELDS, Worker, WorkerLogin, suggest_stored_ref};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_store::auth::Caller;
 use waypost_store::db;
@@ -142,10 +142,10 @@ impl Gateway {
 async fn unused_ref(tx: &mut PgConnection, name: &str) -> sqlx::Result<String> {
     let known = secrets::users(tx).await?;
     let mut copy = 1;
-    while known.contains_key(&stored_ref(name, copy)) {
+    while known.contains_key(&suggest_stored_ref(name, copy)) {
         copy += 1;
     }
-    Ok(stored_ref(name, copy))
+    Ok(suggest_stored_ref(name, copy))
 }
 
 /// Checks that each model which a route holds is still there, and is still of its kind.

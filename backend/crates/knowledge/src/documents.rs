@@ -1,6 +1,6 @@
 //! Reads and lists the documents of the sources that a caller may read.
 
-use waypost_api::{Document, Listed, Page};
+use waypost_api::{Document, ListingEntry, Page};
 use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 use waypost_store::auth::Caller;
@@ -51,7 +51,7 @@ impl Knowledge {
     }
 
     /// Lists the sources that the reader may read, each with its number of documents.
-    pub async fn list_sources(&self, reader: &Caller) -> Result<Vec<Listed>> {
+    pub async fn list_sources(&self, reader: &Caller) -> Result<Vec<ListingEntry>> {
         let mut ids = Vec::new();
         let mut names = Vec::new();
         for source in self.readable_sources(reader) {
@@ -60,7 +60,7 @@ impl Knowledge {
         }
 
         let listed = sqlx::query_as!(
-            Listed,
+            ListingEntry,
             r#"SELECT name AS "source!", '' AS "path!",
                       (SELECT count(*) FROM documents WHERE source_id = s.id AND problem IS NULL)
                       AS documents
@@ -81,7 +81,7 @@ impl Knowledge {
         source: &str,
         folder: &str,
         offset: usize,
-    ) -> Result<Page<Listed>> {
+    ) -> Result<Page<ListingEntry>> {
         let source = self.readable_source(reader, source)?;
         let folder = field::relative_path("path", folder)?;
         let prefix = if folder.is_empty() {
@@ -92,7 +92,7 @@ impl Knowledge {
         let rows_to_skip = i64::try_from(offset).map_err(|_| db::bad_cursor())?;
 
         let listed = sqlx::query_as!(
-            Listed,
+            ListingEntry,
             r#"SELECT $2::text AS "source!", $3 || name AS "path!",
                       CASE WHEN is_folder THEN count(*) END AS documents
                FROM (SELECT split_part(rest, '/', 1) AS name, strpos(rest, '/') > 0 AS is_folder

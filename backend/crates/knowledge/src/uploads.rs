@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use uuid::Uuid;
-use waypost_api::Listed;
+use waypost_api::ListingEntry;
 use waypost_core::error::{Error, Result};
 use waypost_core::field;
 use waypost_store::db::{self, IfExists};
@@ -20,7 +20,7 @@ impl Knowledge {
         path: &str,
         bytes: Bytes,
         if_exists: IfExists,
-    ) -> Result<Listed> {
+    ) -> Result<ListingEntry> {
         let source = self.upload_source(source)?;
         let path = validate_upload_path(path)?;
         let note = Note::extract(path.clone(), String::new(), &bytes).await;
@@ -44,7 +44,7 @@ impl Knowledge {
         })
         .await?;
 
-        Ok(Listed {
+        Ok(ListingEntry {
             source: source.settings.name,
             path,
             documents: None,

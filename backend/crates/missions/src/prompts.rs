@@ -64,7 +64,7 @@ fn work_task(parts: &[PlanPart], index: usize, goal: &str) -> String {
     let mut rework = String::new();
     if !findings.is_empty() {
         rework = format!(
-            "\nA review found these faults in its result. Mend them, without doing again what is \
+            "\nA review found these faults in its result. Fix them, without doing again what is \
              done, and give the whole result:\n{}",
             fence(&findings.join("\n"))
         );
@@ -85,7 +85,8 @@ fn review_task(parts: &[PlanPart]) -> String {
     let plan = describe_plan(parts);
     format!(
         "{plan}\n\nReview the results against my goal. Name only faults that matter and that \
-         another go at a part could mend; what I denied is none. {REVIEW_FORMAT}\n\
+         another attempt at a part could fix. A tool call that I denied is not a fault. \
+         {REVIEW_FORMAT}\n\
          If the work is good, the list is empty."
     )
 }

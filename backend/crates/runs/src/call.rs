@@ -43,7 +43,7 @@ impl Runs {
     pub fn start_call(&self, new: NewRun<'_>, request: &[u8]) -> Result<(Run, Listener)> {
         let caps = Caps::of(new.by);
         caps.require_room(&self.shared.tally)?;
-        self.shared.writer.require_working()?;
+        self.shared.writer.require_writes_succeed()?;
 
         let mut state = new.initial_state();
         let mut output_policy = OutputPolicy::Discard;

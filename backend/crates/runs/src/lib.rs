@@ -168,7 +168,7 @@ impl Runs {
 
     /// Fails while steps cannot be committed, or while the database's disk is full.
     pub fn require_writable_ledger(&self) -> Result<()> {
-        self.shared.writer.require_healthy()
+        self.shared.writer.require_writes_and_disk_space()
     }
 
     /// Marks the ledger as unwritable, until the writer finds that the disk has room again.

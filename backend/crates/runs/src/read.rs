@@ -80,7 +80,7 @@ impl Runs {
                 language: row.language,
                 answer: output.text(),
                 tool_calls: output.tool_calls().cloned().collect(),
-                read: output.read(),
+                read: output.references_read(),
                 citations: output.citations().cloned().collect(),
                 memories: row.memories.0,
                 output,

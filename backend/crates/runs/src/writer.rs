@@ -90,20 +90,20 @@ impl Writer {
         async { saved.await.map_err(|_| unwritable())? }
     }
 
-    /// Fails while writes do, so that no money is spent while it cannot be recorded.
-    pub fn require_working(&self) -> Result<()> {
+    /// Fails if the last write failed, so that no money is spent while it cannot be recorded.
+    pub fn require_writes_succeed(&self) -> Result<()> {
         if self.health.is_failing.load(Ordering::Relaxed) {
             return Err(unwritable());
         }
         Ok(())
     }
 
-    /// Fails while writes do, and also while the disk is known to be full.
-    pub fn require_healthy(&self) -> Result<()> {
+    /// Fails if the last write failed, or if the disk is known to be full.
+    pub fn require_writes_and_disk_space(&self) -> Result<()> {
         if self.health.is_disk_full.load(Ordering::Relaxed) {
             return Err(unwritable());
         }
-        self.require_working()
+        self.require_writes_succeed()
     }
 
     pub fn note_full_disk(&self) {
@@ -228,7 +228,7 @@ impl WriterTask {
         let dead_after = self.dead_after;
         // After an outage, other replicas were cut off too, and need time to show that they live.
         let may_interrupt = self.failed_at.is_none_or(|at| at.elapsed() > dead_after);
-        unless_silent(self.replica.clone(), async {
+        fail_if_disconnected(self.replica.clone(), async {
             let store = self.store().await?;
             if may_interrupt {
                 store
@@ -243,7 +243,7 @@ impl WriterTask {
     /// Finds out whether a full disk has room again. No request may come to show that, because a
     /// load balancer now avoids this replica.
     async fn recheck_disk(&mut self) {
-        let probed = unless_silent(self.replica.clone(), async {
+        let probed = fail_if_disconnected(self.replica.clone(), async {
             self.store().await?.probe_disk().await
         })
         .await;
@@ -310,7 +310,7 @@ impl WriterTask {
         statement: Statement,
         batch: &[PendingWrite<'_>],
     ) -> sqlx::Result<()> {
-        let written = unless_silent(self.replica.clone(), async {
+        let written = fail_if_disconnected(self.replica.clone(), async {
             let store = self.store().await?;
             match statement {
                 Statement::Insert => store.insert(batch).await,
@@ -326,7 +326,7 @@ impl WriterTask {
 
     async fn write_alone(&mut self, write: &PendingWrite<'_>) -> WriteOutcome {
         let batch = slice::from_ref(write);
-        let written = unless_silent(self.replica.clone(), async {
+        let written = fail_if_disconnected(self.replica.clone(), async {
             let store = self.store().await?;
             // An insert whose reply was lost may have gone through.
             if write.is_stored || store.has_run(write.run.id).await? {
@@ -397,8 +397,9 @@ fn due_for_saving(runs: &[Arc<LiveRun>]) -> Vec<&LiveRun> {
     due
 }
 
-/// Gives up on `work` if Postgres falls silent, so that it cannot hold the writer for good.
-async fn unless_silent<T>(
+/// Abandons `work` with an error once this replica has lost its connection to Postgres, so that a
+/// statement that hangs cannot block the writer forever.
+async fn fail_if_disconnected<T>(
     replica: Replica,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {

@@ -52,7 +52,7 @@ impl Tools {
     pub async fn add_mcp_server(&self, actor: &Actor, settings: McpSettings) -> Result<McpServer> {
         let settings = validate_settings(settings)?;
         let (client, tools) = self.connect_and_list(&settings).await?;
-        require_known_marks(&settings, &tools, &[])?;
+        require_read_only_tools_exist(&settings, &tools, &[])?;
 
         let tx = db::begin_change(&self.pool, actor).await?;
         self.save_server(tx, settings, &tools, Some(client)).await
@@ -103,7 +103,7 @@ impl Tools {
                 tools.any(|tool| tool.name == *marked && was_reviewed(tool))
             });
         }
-        require_known_marks(&settings, &tools, &saved.settings.read_only)?;
+        require_read_only_tools_exist(&settings, &tools, &saved.settings.read_only)?;
         settings.read_only.retain(|marked| has_tool(&tools, marked));
 
         self.save_server(tx, settings, &tools, client).await
@@ -159,7 +159,7 @@ impl Tools {
 }
 
 /// Requires each tool that is marked as read-only to exist, unless it was marked before.
-fn require_known_marks(
+fn require_read_only_tools_exist(
     settings: &McpSettings,
     tools: &[McpTool],
     marked_before: &[String],

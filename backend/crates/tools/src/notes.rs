@@ -129,7 +129,7 @@ impl Tools {
 
         let references = hits
             .iter()
-            .map(|hit| Reference::document(&hit.source, &hit.path, &hit.title).snippet())
+            .map(|hit| Reference::document(&hit.source, &hit.path, &hit.title).into_snippet())
             .collect();
         Ok(ToolOutput {
             text: sections.join("\n\n---\n\n"),

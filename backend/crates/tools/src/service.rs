@@ -25,7 +25,7 @@ pub struct Tools {
     pub(crate) mcp_links: Arc<Links>,
     pub(crate) sandbox: Arc<Sandbox>,
     /// In an eval, `status` returns these readings, and the web tools are withheld.
-    pub(crate) staged_readings: Option<Arc<[Reading]>>,
+    pub(crate) fixture_readings: Option<Arc<[Reading]>>,
 }
 
 impl Tools {
@@ -45,7 +45,7 @@ impl Tools {
             http: net::client_builder().build()?,
             mcp_links: Arc::default(),
             sandbox: Arc::new(Sandbox::new(config)),
-            staged_readings: None,
+            fixture_readings: None,
         };
         tools.reload().await?;
         Ok(tools)
@@ -53,11 +53,11 @@ impl Tools {
 
     /// Returns the same tools over an eval's fixtures. They cannot reach any real source, check,
     /// web page or MCP server.
-    pub fn staged(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
+    pub fn with_fixtures(&self, knowledge: Knowledge, readings: Vec<Reading>) -> Self {
         Self {
             knowledge,
             mcp_links: Arc::default(),
-            staged_readings: Some(readings.into()),
+            fixture_readings: Some(readings.into()),
             ..self.clone()
         }
     }

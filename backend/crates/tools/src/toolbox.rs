@@ -72,7 +72,7 @@ impl Tools {
 
         let mut settings = self.settings().await?;
         let mut has_checks = !self.checks().await?.is_empty();
-        if let Some(readings) = &self.staged_readings {
+        if let Some(readings) = &self.fixture_readings {
             settings.search_engine = None;
             request.addresses = Addresses::default();
             has_checks = !readings.is_empty();

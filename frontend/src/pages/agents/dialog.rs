@@ -94,7 +94,7 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
         None => "Add an agent".to_owned(),
     };
     let work = Work::default();
-    let close = || browser::leave_for("/agents");
+    let close = || browser::navigate_replacing("/agents");
 
     let initial = saved.clone().unwrap_or_else(blank_agent);
     let name = RwSignal::new(initial.name.clone());

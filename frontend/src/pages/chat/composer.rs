@@ -34,9 +34,9 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     choose: impl Fn(ChatSettings) + Copy + Send + Sync + 'static,
     send: impl Fn(NewMessage) -> Sending + Copy + Send + Sync + 'static,
     work: Work,
-    /// Whether the button stops an answer in place of sending. A command can still be sent.
+    /// Whether the chat is answering. The button then stops the answer, unless a command is typed.
     #[prop(optional)]
-    stop: Signal<bool>,
+    is_answering: Signal<bool>,
     #[prop(optional)] on_stop: Option<Callback<()>>,
 ) -> impl IntoView {
     let draft = Draft::open(draft_key, work);
@@ -48,7 +48,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     let timing = Memo::new(move |previous: Option<&Timing>| {
         if text.read().is_empty() {
             Timing::Unrelated
-        } else if stop.get() {
+        } else if is_answering.get() {
             Timing::DuringAnswer
         } else if matches!(
             previous,
@@ -61,7 +61,8 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
     });
     // A memo is lazy, and this one has to see every change.
     Effect::new(move || _ = timing.get());
-    let stop = Signal::derive(move || stop.get() && CommandLine::read(&text.read()).is_none());
+    let shows_stop =
+        Signal::derive(move || is_answering.get() && CommandLine::parse(&text.read()).is_none());
     let is_empty = move || text.read().trim().is_empty() && tray.attached.read().is_empty();
     let listeners = [
         window_event_listener(ev::dragover, allow_file_drop),
@@ -87,12 +88,12 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
             return refuse("The message is larger than 1 MiB.");
         }
 
-        let command = CommandLine::read(&typed);
+        let command = CommandLine::parse(&typed);
         if command == Some(CommandLine::Slash(Command::New, ""))
             && !settings.read_untracked().endless
         {
             draft.discard_text();
-            return browser::go("/");
+            return browser::navigate("/");
         }
         if command == Some(CommandLine::Bare(Command::Stop))
             && timing.get_untracked() == Timing::AnswerHasEnded
@@ -116,7 +117,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         });
     };
     let press = move |event: ev::MouseEvent| {
-        match on_stop.filter(|_| stop.get_untracked()) {
+        match on_stop.filter(|_| shows_stop.get_untracked()) {
             // The second half of a double click on Send must not stop the answer.
             Some(_) if event.detail() > 1 => {}
             Some(on_stop) => on_stop.run(()),
@@ -128,8 +129,14 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
         choose(chosen);
         browser::focus_soon(COMPOSER);
     };
-    let action_icon = move || if stop.get() { LuSquare } else { LuArrowUp };
-    let action = move || if stop.get() { "Stop" } else { "Send" };
+    let action_icon = move || {
+        if shows_stop.get() {
+            LuSquare
+        } else {
+            LuArrowUp
+        }
+    };
+    let action = move || if shows_stop.get() { "Stop" } else { "Send" };
     view! {
         <div class="dock">
             {completion.view()}
@@ -151,7 +158,7 @@ pub fn Composer<Sending: Future<Output = api::Result<Uuid>> + 'static>(
                         class="send"
                         aria-label=action
                         title=action
-                        disabled=move || !stop.get() && is_empty()
+                        disabled=move || !shows_stop.get() && is_empty()
                         on:click=press
                     >
                         {move || view! { <Icon icon=action_icon() /> }}

@@ -94,7 +94,7 @@ impl Draft {
             self.text.set(rest.to_owned());
         } else {
             self.text.set(String::new());
-            browser::go(&format!("/chats/{chat}"));
+            browser::navigate(&format!("/chats/{chat}"));
         }
     }
 

@@ -26,7 +26,7 @@ pub(super) fn Header(chat: Memo<Chat>, open: OpenChat) -> impl IntoView {
         );
         Question::new("Delete this chat?", text).ask("Delete", move |_| async move {
             api::chats::delete(id).await?;
-            browser::leave_for("/");
+            browser::navigate_replacing("/");
             super::draft::Draft::forget(id);
             Ok(())
         });

@@ -164,7 +164,7 @@ fn Conversation(transcript: Memo<Transcript>, from: RwSignal<usize>) -> impl Int
             choose
             send=move |message| open.send(message)
             work
-            stop=Signal::derive(move || running.get().is_some())
+            is_answering=Signal::derive(move || running.get().is_some())
             on_stop=Callback::new(move |()| stop())
         />
     }

@@ -112,7 +112,7 @@ fn new_version(text: String, of: Uuid) -> NewMessage {
 }
 
 fn ending(run: &Run) -> Option<impl IntoView + use<>> {
-    let text = run.ending()?;
+    let text = run.incomplete_reason()?;
     let class = match run.status {
         Status::Failed => "notice bad",
         Status::Stopped => "notice",

@@ -145,7 +145,7 @@ fn NamedDialog(saved: Option<NamedDecision>) -> impl IntoView {
     view! {
         <FormDialog
             title
-            close=|| browser::leave_for("/decisions/named")
+            close=|| browser::navigate_replacing("/decisions/named")
             work
             save
             fields=&["name", "description", "question", "options", "go_ahead", "threshold"]

@@ -60,7 +60,7 @@ impl Import {
 }
 
 pub fn show_set(suite: Suite, set: &str) {
-    browser::go(&format!("/evals/cases?suite={suite}&set={}", encode(set)));
+    browser::navigate(&format!("/evals/cases?suite={suite}&set={}", encode(set)));
 }
 
 pub fn import_card(suite: Memo<SuiteInfo>, set_in_view: Memo<String>) -> impl IntoView {

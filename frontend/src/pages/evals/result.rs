@@ -37,7 +37,7 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
             Question::new("Delete this result?", "What it spent stays on record.").ask(
                 "Delete",
                 move |_| async move {
-                    browser::leave_for("/evals");
+                    browser::navigate_replacing("/evals");
                     api::evals::delete(id).await
                 },
             );
@@ -95,7 +95,8 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
         };
         let receipt = move || {
             let run = Some(run.get()).filter(|run| !run.is_empty())?;
-            let close = move || browser::leave_for(&address(id, &with.read_untracked(), None));
+            let close =
+                move || browser::navigate_replacing(&address(id, &with.read_untracked(), None));
             Some(view! { <RunDialog id=run close /> })
         };
         let case_list = if held_out {
@@ -120,7 +121,7 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
                         label="Compare with"
                         options
                         value=with
-                        set=move |other| browser::go(&address(id, &other, None))
+                        set=move |other| browser::navigate(&address(id, &other, None))
                     />
                 </Show>
                 <IconButton icon=LuTrash2 label="Delete this result" press=delete />

@@ -64,13 +64,14 @@ pub fn start(suites: Suites) -> impl IntoView {
             suite,
             set: Some(set.get()),
             held_out: is_held_out(),
-            agent: Some(agent.get()).filter(|name| suite.is_answered() && !name.is_empty()),
+            agent: Some(agent.get())
+                .filter(|name| suite.is_answered_by_agent() && !name.is_empty()),
             route: Some(route.get()).filter(|name| suite.takes_route() && !name.is_empty()),
             limit_usd,
         });
         work.run(async move {
             let eval = api::evals::start(&new?).await?;
-            browser::go(&format!("/evals/results/{}", eval.id));
+            browser::navigate(&format!("/evals/results/{}", eval.id));
             Ok(())
         });
     };
@@ -91,7 +92,7 @@ pub fn start(suites: Suites) -> impl IntoView {
                 <div class="across">
                     {suite_select(Suite::ALL, move || suite.get(), choose)}
                     {labelled_select("Set", sets, move || set.get(), move |name| set.set(name))}
-                    <Show when=move || suite.get().is_answered()>
+                    <Show when=move || suite.get().is_answered_by_agent()>
                         {labelled_select(
                             "Agent",
                             agents,

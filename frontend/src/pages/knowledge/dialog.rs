@@ -22,7 +22,7 @@ pub fn SourceDialog(saved: Option<SourceSettings>, members: Vec<Member>) -> impl
     let path = RwSignal::new(start.path.unwrap_or_default());
     let readers = RwSignal::new(start.members.unwrap_or_default());
     let work = Work::default();
-    let close = || browser::leave_for("/knowledge");
+    let close = || browser::navigate_replacing("/knowledge");
     let save = move || {
         let settings = SourceSettings {
             name: name.get(),

@@ -2,7 +2,7 @@
 
 use icondata_lu::{LuDownload, LuFileText, LuFolder, LuTrash2};
 use leptos::prelude::*;
-use waypost_api::{Listed, Page};
+use waypost_api::{ListingEntry, Page};
 
 use super::uploads::Uploads;
 use crate::api;
@@ -11,7 +11,7 @@ use crate::components::{Empty, Icon, IconButton, Question, ShowMore, each, loade
 
 #[derive(Clone, PartialEq)]
 struct Listing {
-    page: Page<Listed>,
+    page: Page<ListingEntry>,
     /// Only an admin can change files, and only in a source of uploads.
     can_change: bool,
 }
@@ -51,8 +51,8 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
                 <ul class="rows card">
                     {each(
                         move || listing.get().page.items,
-                        |listed| (listed.path.clone(), listed.documents),
-                        move |listed| row(listed.get(), can_change),
+                        |entry| (entry.path.clone(), entry.documents),
+                        move |entry| row(entry.get(), can_change),
                     )}
                 </ul>
             </Show>
@@ -61,12 +61,12 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
     })
 }
 
-pub fn row(listed: Listed, can_change: bool) -> impl IntoView {
-    let Listed {
+pub fn row(entry: ListingEntry, can_change: bool) -> impl IntoView {
+    let ListingEntry {
         source,
         path,
         documents,
-    } = listed;
+    } = entry;
     let name = path
         .rsplit('/')
         .next()

@@ -10,7 +10,7 @@ use icondata_lu::{LuLibrary, LuSearch};
 use leptos::ev;
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
-use waypost_api::{Hit, Listed, Member, Source, SourceStatus};
+use waypost_api::{Hit, ListingEntry, Member, Source, SourceStatus};
 use waypost_frontend_logic::snippet::{Snippet, Word};
 
 use self::dialog::SourceDialog;
@@ -32,14 +32,14 @@ pub fn KnowledgePage() -> impl IntoView {
     Effect::new(move || typed.set(asked.get().unwrap_or_default()));
     let submit = move |event: ev::SubmitEvent| {
         event.prevent_default();
-        browser::go(&format!(
+        browser::navigate(&format!(
             "/knowledge?q={}",
             encode(typed.read_untracked().trim())
         ));
     };
     let clear = move |_| {
         if typed.read_untracked().is_empty() && asked.read_untracked().is_some() {
-            browser::go("/knowledge");
+            browser::navigate("/knowledge");
         }
     };
     let add =
@@ -62,8 +62,8 @@ pub fn KnowledgePage() -> impl IntoView {
             </form>
             {move || match asked.get() {
                 Some(words) => untrack(|| results(words).into_any()),
-                None if is_admin() => untrack(|| sources().into_any()),
-                None => untrack(|| readable().into_any()),
+                None if is_admin() => untrack(|| admin_sources().into_any()),
+                None => untrack(|| member_sources().into_any()),
             }}
         </Page>
     }
@@ -119,7 +119,7 @@ struct AdminData {
     members: Vec<Member>,
 }
 
-fn sources() -> impl IntoView {
+fn admin_sources() -> impl IntoView {
     let data = api::resource(|| async {
         Ok(AdminData {
             sources: api::knowledge::list_sources().await?,
@@ -158,8 +158,8 @@ fn sources() -> impl IntoView {
     })
 }
 
-fn readable() -> impl IntoView {
-    let list = |sources: Vec<Listed>| {
+fn member_sources() -> impl IntoView {
+    let list = |sources: Vec<ListingEntry>| {
         if sources.is_empty() {
             let text = "An admin can add notes and files for you.";
             return view! { <Empty icon=LuLibrary title="No sources yet" text /> }.into_any();

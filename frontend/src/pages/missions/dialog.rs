@@ -146,6 +146,6 @@ async fn start_now(form: Schedule) -> api::Result<()> {
         idempotency_key: form.idempotency_key,
     };
     let mission = api::missions::start(&new).await?;
-    browser::leave_for(&format!("/missions/{}", mission.id));
+    browser::navigate_replacing(&format!("/missions/{}", mission.id));
     Ok(())
 }

@@ -146,7 +146,7 @@ fn header(mission: Memo<Mission>, has_ended: Memo<bool>) -> impl IntoView {
             "All that it said is erased. Its spend stays on record.",
         )
         .ask("Delete", move |_| async move {
-            browser::leave_for("/missions");
+            browser::navigate_replacing("/missions");
             api::missions::delete(id).await
         });
     };

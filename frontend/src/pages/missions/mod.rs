@@ -23,11 +23,11 @@ pub fn MissionsPage() -> impl IntoView {
     let id = path_parameter("id");
     move || match id.get() {
         Some(id) => untrack(|| mission::page(id)).into_any(),
-        None => untrack(all).into_any(),
+        None => untrack(mission_list).into_any(),
     }
 }
 
-fn all() -> impl IntoView {
+fn mission_list() -> impl IntoView {
     let pages = RwSignal::new(1);
     let query = use_query_map();
     let is_new = Memo::new(move |_| query.read().get("new").is_some());
@@ -61,7 +61,7 @@ fn all() -> impl IntoView {
             action=add
         >
             <Show when=move || is_new.get()>
-                <MissionDialog saved=None close=|| browser::leave_for("/missions") />
+                <MissionDialog saved=None close=|| browser::navigate_replacing("/missions") />
             </Show>
             <schedules::ScheduleCard />
             {loaded(missions, list)}

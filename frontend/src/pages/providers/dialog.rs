@@ -15,7 +15,7 @@ use crate::browser;
 use crate::components::{Dialog, FormProblem, Submit, TextField};
 
 fn close() {
-    browser::leave_for("/providers");
+    browser::navigate_replacing("/providers");
 }
 
 #[component]
@@ -257,7 +257,12 @@ fn Fields(preset: Preset, saved: Option<Provider>, back: impl Fn() + 'static) ->
         access: Access::new(&start, &preset),
         rows: ModelRows::new(&start.models, &preset.models),
         start: StoredValue::new(Provider {
-            models: start.models.iter().cloned().map(Model::typed).collect(),
+            models: start
+                .models
+                .iter()
+                .cloned()
+                .map(Model::without_listed_values)
+                .collect(),
             ..start
         }),
         work,

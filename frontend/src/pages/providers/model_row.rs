@@ -24,7 +24,7 @@ pub struct Row {
 impl Row {
     pub fn new(model: Model, ticked: bool) -> Self {
         let listed = model.listed.as_deref().cloned().unwrap_or_default();
-        let mut model = model.typed();
+        let mut model = model.without_listed_values();
         let context = model
             .context_tokens
             .map(|tokens| tokens.to_string())

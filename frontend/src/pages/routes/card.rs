@@ -132,7 +132,7 @@ pub fn Card(entry: Entry, editor: Editor, providers: Memo<Vec<Provider>>) -> imp
         let TryOrder { strategy, order } = editor.resolved.get();
         order
             .into_iter()
-            .find(|resolved| resolved.is(&entry.read_value()))
+            .find(|resolved| resolved.is_for(&entry.read_value()))
             .map(|resolved| health_and_score(resolved, strategy))
     };
     let name = format!("{model} via {provider}");

@@ -97,7 +97,7 @@ impl Editor {
                 shown.sort_by_key(|entry| {
                     order
                         .iter()
-                        .position(|resolved| resolved.is(entry))
+                        .position(|resolved| resolved.is_for(entry))
                         .unwrap_or(usize::MAX)
                 });
             }

@@ -181,7 +181,7 @@ fn ask_to_add() {
     .with_field("Name", "")
     .ask("Add", |name| async move {
         let route = api::routes::create(&Route::empty(&name)).await?;
-        browser::go(&path_of("routes", &route.name));
+        browser::navigate(&path_of("routes", &route.name));
         Ok(())
     });
 }
@@ -197,7 +197,7 @@ fn ask_to_rename(old_name: String) {
 /// Goes to the list of routes after a write that takes away a route's own page.
 async fn then_list_routes(write: api::Reply<()>) -> api::Result<()> {
     write.await?;
-    browser::leave_for("/routes");
+    browser::navigate_replacing("/routes");
     Ok(())
 }
 

@@ -26,7 +26,8 @@ pub fn RunsPage() -> impl IntoView {
     let runs = api::resource(move || api::runs::list(&search.get(), pages.get()));
     // The charts and an open run change along with the list.
     api::poll(|| api::refresh(Topics::of(&[Topic::Runs, Topic::Spend])));
-    let close_run = move || browser::leave_for(&with_query("/runs", &search.read_untracked()));
+    let close_run =
+        move || browser::navigate_replacing(&with_query("/runs", &search.read_untracked()));
 
     let table = move |runs: Memo<waypost_api::Page<Run>>| {
         let none = move || {
@@ -107,7 +108,7 @@ fn Filters() -> impl IntoView {
                     parameters.push(format!("{name}={}", encode(&value)));
                 }
             }
-            browser::go(&with_query("/runs", &parameters.join("&")));
+            browser::navigate(&with_query("/runs", &parameters.join("&")));
         };
         view! { <Select label=format!("Filter by {what}") options value set /> }
     };

@@ -97,7 +97,7 @@ pub fn difference_row(
         changes,
     } = difference;
     let change = move |change: FieldChange| {
-        let [before, after] = change.texts();
+        let [before, after] = change.before_and_after();
         view! {
             <dt>{change.field}</dt>
             <dd>

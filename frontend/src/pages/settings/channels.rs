@@ -120,7 +120,7 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
     let own_url = start
         .base_url
         .clone()
-        .filter(|url| url != start.kind.usual_url());
+        .filter(|url| url != start.kind.official_url());
     let name = RwSignal::new(start.name.clone());
     let base_url = RwSignal::new(own_url.unwrap_or_default());
     let kind = RwSignal::new(start.kind);
@@ -168,7 +168,7 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
     view! {
         <FormDialog
             title
-            close=|| browser::leave_for("/settings/messengers")
+            close=|| browser::navigate_replacing("/settings/messengers")
             work
             save
             fields=&["name", "credential_ref", "base_url"]
@@ -198,7 +198,7 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
                 "Each person's chat on the web has this title."
             </TextField>
             <TextField label="Base URL" name="base_url" value=base_url work>
-                {move || format!("If left empty: {}", kind.get().usual_url())}
+                {move || format!("If left empty: {}", kind.get().official_url())}
             </TextField>
         </FormDialog>
     }

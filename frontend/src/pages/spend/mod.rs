@@ -62,7 +62,7 @@ fn content(report: Memo<Report>) -> impl IntoView {
     let month = Memo::new(move |_| report.get().month);
     let by = Memo::new(move |_| report.read().by);
     let show = |first_day: NaiveDate, by: SpendBy| {
-        browser::go(&format!(
+        browser::navigate(&format!(
             "/spend?month={}&by={by}",
             &first_day.to_string()[..7]
         ))

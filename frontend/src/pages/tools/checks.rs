@@ -183,7 +183,7 @@ fn CheckDialog(saved: Option<Check>) -> impl IntoView {
     view! {
         <FormDialog
             title
-            close=|| browser::leave_for("/tools/checks")
+            close=|| browser::navigate_replacing("/tools/checks")
             work
             save
             fields=&["name", "target", "query", "credential_ref"]

@@ -120,7 +120,7 @@ pub fn ServerDialog(saved: Option<McpServer>) -> impl IntoView {
     let saved = saved.map(|server| server.settings);
     let is_new = saved.is_none();
     let work = Work::default();
-    let close = || browser::leave_for("/tools/mcp");
+    let close = || browser::navigate_replacing("/tools/mcp");
     let usual = [("PATH".to_owned(), "env:PATH".to_owned())];
     let start = saved.clone().unwrap_or(McpSettings {
         env: usual.into(),

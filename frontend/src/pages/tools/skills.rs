@@ -211,7 +211,7 @@ fn SkillDialog(saved: Option<Skill>) -> impl IntoView {
     view! {
         <FormDialog
             title
-            close=|| browser::leave_for("/tools/skills")
+            close=|| browser::navigate_replacing("/tools/skills")
             work
             save
             fields=&["name", "description", "body"]

@@ -131,7 +131,7 @@ impl Backup {
             return Ok(());
         }
         let key = SealingKey::find(config)?;
-        if SealingKey::fits(key.as_ref(), tx).await? {
+        if SealingKey::decrypts_stored_secrets(key.as_ref(), tx).await? {
             return Ok(());
         }
         if self.manifest.has_key {

@@ -52,9 +52,10 @@ pub async fn write(pool: &PgPool, path: &Path, key: Option<&SealingKey>) -> Resu
 
     // An early release has no table of secrets. A server that takes its key from the variable may
     // have left a stale key file, which must not be included.
-    let key_fits = !rows.contains_key("secrets") || SealingKey::fits(key, &mut tx).await?;
+    let key_decrypts =
+        !rows.contains_key("secrets") || SealingKey::decrypts_stored_secrets(key, &mut tx).await?;
     let key_text = match key {
-        Some(key) if key_fits => key.read_file()?,
+        Some(key) if key_decrypts => key.read_file()?,
         _ => None,
     };
     if let Some(text) = &key_text {

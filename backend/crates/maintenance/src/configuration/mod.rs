@@ -52,7 +52,7 @@ pub async fn stage(
     let locate = |error| with_line_number(&text, error);
     let file = File::parse(&text).map_err(locate)?;
     let mut change = db::begin_change(pool, by).await?;
-    let work_before = waypost_agents::work_of_all(&mut change).await?;
+    let work_before = waypost_agents::count_dependents(&mut change).await?;
     let routes_before = waypost_gateway::routes_in(&mut change).await?;
     write(&mut change, owner, file).await.map_err(locate)?;
     let warnings = warnings(&mut change, &work_before, &routes_before).await?;

@@ -195,7 +195,7 @@ fn read_variable(name: &str) -> Result<String, String> {
 
 async fn require_matching_key(pool: &PgPool, key: Option<&SealingKey>) -> anyhow::Result<()> {
     let mut connection = pool.acquire().await?;
-    if SealingKey::fits(key, &mut connection).await? {
+    if SealingKey::decrypts_stored_secrets(key, &mut connection).await? {
         return Ok(());
     }
     let this_key = match key {

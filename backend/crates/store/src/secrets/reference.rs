@@ -112,7 +112,8 @@ mod tests {
         let typed = SecretRef::parse(" ENV: OPENAI_API_KEY\n").unwrap();
         assert_eq!(typed.to_string(), "env:OPENAI_API_KEY");
 
-        let generated = SecretRef::parse(&waypost_api::stored_ref("GLM (Z.ai)", 2)).unwrap();
+        let generated =
+            SecretRef::parse(&waypost_api::suggest_stored_ref("GLM (Z.ai)", 2)).unwrap();
         assert_eq!(generated.name(), "glm-z-ai-2");
     }
 

@@ -91,7 +91,10 @@ impl SealingKey {
     }
 
     /// Returns whether `key` decrypts at least one stored secret, or no secret is stored.
-    pub async fn fits(key: Option<&Self>, connection: &mut PgConnection) -> sqlx::Result<bool> {
+    pub async fn decrypts_stored_secrets(
+        key: Option<&Self>,
+        connection: &mut PgConnection,
+    ) -> sqlx::Result<bool> {
         let stored = Sealed::load_all(connection).await?;
         if stored.is_empty() {
             return Ok(true);

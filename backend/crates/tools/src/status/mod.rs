@@ -28,8 +28,8 @@ type Measurement = Result<String, String>;
 impl Tools {
     /// Runs all saved checks concurrently.
     pub async fn readings(&self) -> Result<Vec<Reading>> {
-        if let Some(staged) = &self.staged_readings {
-            return Ok(staged.to_vec());
+        if let Some(readings) = &self.fixture_readings {
+            return Ok(readings.to_vec());
         }
         let checks = self.checks().await?;
         let readings = checks.into_iter().map(|check| self.run_check(check));

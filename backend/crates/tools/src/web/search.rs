@@ -139,7 +139,8 @@ fn to_output(results: Vec<SearchResult>) -> ToolOutput {
             "{}\nurl: {}\n{}",
             result.title, result.url, result.snippet
         ));
-        references.push(Reference::new(ReferenceKind::Page, result.url, result.title).snippet());
+        references
+            .push(Reference::new(ReferenceKind::Page, result.url, result.title).into_snippet());
     }
     ToolOutput {
         text: output::truncate(sections.join("\n\n")),

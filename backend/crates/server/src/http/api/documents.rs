@@ -5,7 +5,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use waypost_api::{Document, Hit, Listed, Page};
+use waypost_api::{Document, Hit, ListingEntry, Page};
 use waypost_store::auth::Caller;
 use waypost_store::db;
 
@@ -74,13 +74,13 @@ struct FolderParams {
     get,
     path = "/documents",
     params(FolderParams),
-    responses((status = OK, body = Page<Listed>))
+    responses((status = OK, body = Page<ListingEntry>))
 )]
 async fn list_documents(
     State(app): State<AppState>,
     caller: Caller,
     Query(folder): Query<FolderParams>,
-) -> ApiResult<Json<Page<Listed>>> {
+) -> ApiResult<Json<Page<ListingEntry>>> {
     let Some(source) = folder.source else {
         let sources = app.knowledge.list_sources(&caller).await?;
         return Ok(Json(Page::from(sources)));

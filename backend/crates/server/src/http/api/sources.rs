@@ -7,7 +7,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
-use waypost_api::{Listed, MAX_FILE_BYTES, Page, Source, SourceSettings};
+use waypost_api::{ListingEntry, MAX_FILE_BYTES, Page, Source, SourceSettings};
 use waypost_store::db::Actor;
 
 use super::download::download;
@@ -125,7 +125,7 @@ struct FileParams {
     path = "/sources/{name}/files",
     params(FileParams, ReplaceParams),
     request_body(content = str, content_type = "application/octet-stream"),
-    responses((status = OK, body = Listed))
+    responses((status = OK, body = ListingEntry))
 )]
 async fn upload_file(
     State(app): State<AppState>,
@@ -133,7 +133,7 @@ async fn upload_file(
     Query(file): Query<FileParams>,
     Query(replace): Query<ReplaceParams>,
     RawBody(bytes): RawBody<MAX_FILE_BYTES>,
-) -> ApiResult<Json<Listed>> {
+) -> ApiResult<Json<ListingEntry>> {
     let if_exists = replace.if_exists();
     let uploaded = app
         .knowledge

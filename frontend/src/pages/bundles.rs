@@ -10,12 +10,12 @@ use crate::components::{Empty, set_title};
 
 type Code = Result<fn() -> AnyView, SplitLoaderError>;
 
-/// Declares the parts, and the pages in each. There are few parts, because any code that two or
-/// more of them share becomes a file of its own.
-macro_rules! parts {
-    ($($part:ident: $($name:ident = $module:ident::$page:ident),+;)+) => {$($(
+/// Declares the bundles, and the pages in each. There are few bundles, because any code that two
+/// or more of them share becomes a file of its own.
+macro_rules! bundles {
+    ($($bundle:ident: $($name:ident = $module:ident::$page:ident),+;)+) => {$($(
         pub fn $name() -> AnyView {
-            #[wasm_split($part, fallible, wasm_split_path = leptos::wasm_split)]
+            #[wasm_split($bundle, fallible, wasm_split_path = leptos::wasm_split)]
             fn $name() -> Code {
                 Ok(|| super::$module::$page().into_any())
             }
@@ -24,7 +24,7 @@ macro_rules! parts {
     )+)+};
 }
 
-parts! {
+bundles! {
     setup:
         agents = agents::AgentsPage,
         providers = providers::ProvidersPage,
@@ -63,7 +63,7 @@ fn waiting() -> AnyView {
 }
 
 /// Offers to reload. Trying again would not help after an upgrade, when the server has only the new
-/// frontend's parts.
+/// frontend's bundles.
 fn not_fetched() -> AnyView {
     set_title("Not loaded");
     view! {
