@@ -100,6 +100,14 @@ impl Part {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Parts(pub Vec<Part>);
 
+/// A part, or the rest of one, together with its place in a [`Parts`].
+#[derive(Debug, PartialEq)]
+pub struct PositionedPart {
+    pub part: Part,
+    /// The position just after the part.
+    pub end: usize,
+}
+
 impl Parts {
     /// Appends a part, joining it to the last one when both are text or both are reasoning.
     pub fn push(&mut self, part: Part) {
@@ -112,9 +120,8 @@ impl Parts {
         }
     }
 
-    /// Returns everything after `position`, cutting a text there if needed. Each piece comes with
-    /// the position of its end.
-    pub fn after(&self, position: usize) -> Vec<(usize, Part)> {
+    /// Returns everything after `position`, cutting a text there if needed.
+    pub fn after(&self, position: usize) -> Vec<PositionedPart> {
         let mut end = 0;
         let mut pieces = Vec::new();
         for part in &self.0 {
@@ -129,7 +136,7 @@ impl Parts {
                 Part::Reasoning { text } => Part::Reasoning { text: rest(text) },
                 whole => whole.clone(),
             };
-            pieces.push((end, piece));
+            pieces.push(PositionedPart { part: piece, end });
         }
         pieces
     }
@@ -224,9 +231,9 @@ mod tests {
 
         for seen in 0..=pieces.len() {
             let mut resumed: Parts = pieces[..seen].iter().cloned().collect();
-            for (position, piece) in whole.after(resumed.size()) {
-                resumed.push(piece);
-                assert_eq!(resumed.size(), position);
+            for piece in whole.after(resumed.size()) {
+                resumed.push(piece.part);
+                assert_eq!(resumed.size(), piece.end);
             }
             assert_eq!(resumed, whole);
         }
@@ -235,7 +242,11 @@ mod tests {
     #[test]
     fn a_made_up_position_splits_no_character() {
         let parts = Parts(vec![Part::text("🦉a")]);
-        assert_eq!(parts.after(1), [(5, Part::text("a"))]);
+        let rest = PositionedPart {
+            part: Part::text("a"),
+            end: 5,
+        };
+        assert_eq!(parts.after(1), [rest]);
         assert_eq!(parts.after(99), []);
     }
 }

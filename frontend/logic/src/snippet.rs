@@ -25,7 +25,7 @@ impl Snippet {
         let stems = stems(query);
         let is_match = |word: &str| stems.iter().any(|stem| normalize(word).starts_with(stem));
 
-        let (_, body) = split_front_matter(passage);
+        let body = split_front_matter(passage).body;
         let mut plain = body.to_owned();
         for mark in ["**", "[[", "]]", "`"] {
             plain = plain.replace(mark, "");

@@ -146,8 +146,8 @@ impl Channels {
         let reader = RunReader::owner(conversation.user);
         let events = self.runs.follow(reader, run, 0).await?;
         let mut events = std::pin::pin!(events);
-        while let Some((_, event)) = events.try_next().await? {
-            if let FollowEvent::End(run) = event {
+        while let Some(next) = events.try_next().await? {
+            if let FollowEvent::End(run) = next.event {
                 return Ok(to_reply(*run, conversation));
             }
         }

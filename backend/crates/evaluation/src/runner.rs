@@ -263,15 +263,15 @@ impl Runner {
             run.stop();
             std::future::pending().await
         };
-        let staged = tokio::select! {
-            staged = self.stoppable(&run, indexing) => staged,
+        let indexed = tokio::select! {
+            indexed = self.stoppable(&run, indexing) => indexed,
             never = stop_at_limit => never,
         };
         self.add_usage(&run.trace(), "");
-        finish_run(run, staged.as_ref().err()).await;
+        finish_run(run, indexed.as_ref().err()).await;
         // Past the limit, the outcome is ignored: `run_cases` then stops and names the limit.
         if self.counted_spend <= limit {
-            self.context.fixture_knowledge = Some(staged?);
+            self.context.fixture_knowledge = Some(indexed?);
         }
         Ok(())
     }

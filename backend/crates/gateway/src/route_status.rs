@@ -8,6 +8,16 @@ use waypost_ledger::ProviderState;
 use crate::catalog::wrong_kind_message;
 use crate::state::Gateway;
 
+/// What a provider's recent requests say about it.
+enum Availability {
+    /// Its latest request succeeded, and none of its models is failing.
+    Up,
+    /// Its latest request failed, and one of its models is failing.
+    Down,
+    /// It has not been tried, or those two signs disagree.
+    Unknown,
+}
+
 impl Gateway {
     /// Returns whether a request on the route would have a chat model to try.
     pub fn can_answer(&self, route: &str) -> bool {
@@ -85,29 +95,39 @@ impl Gateway {
         let now = Utc::now();
         let mut outages = Vec::new();
         for provider in &catalog.providers {
-            if provider.enabled
-                && let Some(is_down) = self.is_down(provider, now)
-            {
-                outages.push(ProviderState {
-                    name: provider.name.clone(),
-                    is_down,
-                });
+            if !provider.enabled {
+                continue;
             }
+            let is_down = match self.availability(provider, now) {
+                Availability::Up => false,
+                Availability::Down => true,
+                Availability::Unknown => continue,
+            };
+            outages.push(ProviderState {
+                name: provider.name.clone(),
+                is_down,
+            });
         }
         outages
     }
 
-    /// A provider is down if one of its models is failing and its latest request failed. It is up
-    /// if neither is so. Otherwise its state is not known.
-    fn is_down(&self, provider: &Provider, now: DateTime<Utc>) -> Option<bool> {
+    fn availability(&self, provider: &Provider, now: DateTime<Utc>) -> Availability {
         let healths: Vec<_> = provider
             .models
             .iter()
             .map(|model| self.statistics.of(&provider.name, &model.id))
             .collect();
-        let latest = healths.iter().max_by_key(|health| health.tried_at())?;
-        let latest_failed = !latest.last_ok()?;
+        let latest = healths.iter().max_by_key(|health| health.tried_at());
+        let Some(latest_succeeded) = latest.and_then(|health| health.last_ok()) else {
+            return Availability::Unknown;
+        };
         let has_failing_model = healths.iter().any(|health| health.is_failing(now));
-        (latest_failed == has_failing_model).then_some(has_failing_model)
+        if latest_succeeded && !has_failing_model {
+            Availability::Up
+        } else if !latest_succeeded && has_failing_model {
+            Availability::Down
+        } else {
+            Availability::Unknown
+        }
     }
 }

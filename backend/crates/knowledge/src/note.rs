@@ -59,9 +59,9 @@ impl Note {
         if matches!(Format::of(&path), Some(Format::Html)) {
             heading = opening_heading(&text);
         } else if is_markdown(&path) {
-            let (yaml, body) = split_front_matter(&text);
-            front_matter = parse_front_matter(yaml);
-            heading = opening_heading(body);
+            let markdown = split_front_matter(&text);
+            front_matter = parse_front_matter(markdown.front_matter);
+            heading = opening_heading(markdown.body);
         }
 
         let file_name = path.rsplit('/').next().unwrap_or_default();

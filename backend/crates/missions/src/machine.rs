@@ -86,24 +86,30 @@ pub(crate) enum Event {
     Abandoned(String),
 }
 
+/// Whether a mission's budget has room for another run.
+pub(crate) enum BudgetCheck {
+    /// The next run may spend this much.
+    Allowed(Allowance),
+    /// Nothing is left, so the mission must pause for this reason.
+    Exhausted(String),
+}
+
 impl State {
-    /// Returns what the next run may spend. If nothing is left, it returns the event that pauses
-    /// the mission.
-    pub fn allowance(&self, spend: Spend) -> Result<Allowance, Event> {
+    pub fn check_budget(&self, spend: Spend) -> BudgetCheck {
         let Spend { budget, spent, .. } = spend;
         if spent >= budget {
-            return Err(Event::Paused(format!(
+            return BudgetCheck::Exhausted(format!(
                 "It has spent {spent} of its budget of {budget}. Raise that to go on."
-            )));
+            ));
         }
         let unpriced_steps = self.unpriced_seen + MAX_UNPRICED_STEPS - spend.unpriced;
         if unpriced_steps <= 0 {
-            return Err(Event::Paused(format!(
+            return BudgetCheck::Exhausted(format!(
                 "It has made {MAX_UNPRICED_STEPS} unpriced steps, which its budget cannot count. \
                  Resuming allows as many again."
-            )));
+            ));
         }
-        Ok(Allowance {
+        BudgetCheck::Allowed(Allowance {
             usd: Usd(budget.0 - spent.0),
             unpriced_steps,
         })
@@ -411,13 +417,13 @@ mod tests {
             let mut unpriced = 0;
             let mut seen = 0;
             for (costs, mut event) in stages {
-                match state.allowance(spend(cents, unpriced)) {
-                    Err(pause) => {
+                match state.check_budget(spend(cents, unpriced)) {
+                    BudgetCheck::Exhausted(reason) => {
                         prop_assert!(cents >= 100 || unpriced - seen >= MAX_UNPRICED_STEPS);
-                        state.apply(pause);
+                        state.apply(Event::Paused(reason));
                         prop_assert_ne!(state.status, Running);
                     }
-                    Ok(allowance) => {
+                    BudgetCheck::Allowed(allowance) => {
                         let cents_before = cents;
                         let unpriced_before = unpriced;
                         for cost in costs {

@@ -11,6 +11,7 @@ use crate::Missions;
 use crate::events::apply_and_notify;
 use crate::machine::Event;
 use crate::record::MissionRecord;
+use crate::stage::StageResult;
 
 /// How many missions one process works on at once.
 const MAX_CONCURRENT: usize = 4;
@@ -110,7 +111,7 @@ impl Missions {
         let Some(mission) = mission else {
             return Ok(Duration::ZERO);
         };
-        let Some(event) = self.run_stage(&mission, lease).await? else {
+        let StageResult::Event(event) = self.run_stage(&mission, lease).await? else {
             return Ok(Duration::ZERO);
         };
         let delay = match event {

@@ -8,9 +8,17 @@ use waypost_runs::{Allowance, EarlyEnd, NewRun, Run};
 use waypost_store::auth::Caller;
 use waypost_tools::MissionStage;
 
-use crate::machine::{Event, Phase};
+use crate::machine::{BudgetCheck, Event, Phase};
 use crate::record::MissionRecord;
 use crate::{Missions, prompts};
+
+/// What came of trying to run a mission's current stage.
+pub(crate) enum StageResult {
+    /// The run ended in this event, or this event kept it from starting.
+    Event(Event),
+    /// Nothing happened that changes the mission, so it only has to be taken up again.
+    Unchanged,
+}
 
 enum RunStart {
     Started(Run),
@@ -21,22 +29,25 @@ enum RunStart {
 }
 
 impl Missions {
-    /// Returns the event that the run ended in, or that kept it from starting. It returns `None` if
-    /// nothing changes, and the mission only has to be taken up again.
+    /// Checks that the mission can go on, and then runs its agent once on the current stage.
     pub(crate) async fn run_stage(
         &self,
         mission: &MissionRecord,
         lease: Uuid,
-    ) -> Result<Option<Event>> {
+    ) -> Result<StageResult> {
         let owner = self
             .auth
             .acting_for(mission.owner_id, "a mission".to_owned())
             .await?;
         let Some(owner) = owner else {
-            return Ok(Some(Event::Paused("Its owner is disabled.".to_owned())));
+            return Ok(StageResult::Event(Event::Paused(
+                "Its owner is disabled.".to_owned(),
+            )));
         };
         let Some(name) = &mission.agent else {
-            return Ok(Some(Event::Abandoned("Its agent was deleted.".to_owned())));
+            return Ok(StageResult::Event(Event::Abandoned(
+                "Its agent was deleted.".to_owned(),
+            )));
         };
         let agent =
             waypost_agents::find_enabled(&mut *self.pool.acquire().await?, Some(name)).await;
@@ -44,19 +55,19 @@ impl Missions {
             Ok(agent) => agent,
             Err(error) if error.kind == Kind::Conflict => {
                 let reason = format!("The agent “{name}” is disabled.");
-                return Ok(Some(Event::Paused(reason)));
+                return Ok(StageResult::Event(Event::Paused(reason)));
             }
             Err(error) => return Err(error),
         };
         if self.runs.require_kill_switch_released().is_err() {
-            return Ok(Some(Event::KillSwitchEngaged));
+            return Ok(StageResult::Event(Event::KillSwitchEngaged));
         }
-        match mission.state.allowance(mission.spend()) {
-            Ok(allowance) => {
+        match mission.state.check_budget(mission.spend()) {
+            BudgetCheck::Allowed(allowance) => {
                 self.run_agent(mission, lease, &owner, &agent, allowance)
                     .await
             }
-            Err(pause) => Ok(Some(pause)),
+            BudgetCheck::Exhausted(reason) => Ok(StageResult::Event(Event::Paused(reason))),
         }
     }
 
@@ -67,7 +78,7 @@ impl Missions {
         owner: &Caller,
         agent: &Agent,
         allowance: Allowance,
-    ) -> Result<Option<Event>> {
+    ) -> Result<StageResult> {
         let notes = self.notes_for_prompt(mission).await?;
         let assignment = self.assignment(mission, owner, agent, &notes).await?;
         let run = match self
@@ -75,8 +86,8 @@ impl Missions {
             .await?
         {
             RunStart::Started(run) => run,
-            RunStart::Superseded => return Ok(None),
-            RunStart::OverCap(message) => return Ok(Some(Event::Paused(message))),
+            RunStart::Superseded => return Ok(StageResult::Unchanged),
+            RunStart::OverCap(message) => return Ok(StageResult::Event(Event::Paused(message))),
         };
 
         run.set_allowance(allowance);
@@ -89,15 +100,15 @@ impl Missions {
         match outcome {
             Ok(outcome) => {
                 run.finish(Ok(())).await?;
-                Ok(Some(match outcome {
+                Ok(StageResult::Event(match outcome {
                     StageOutcome::Replied { text, read } => Event::Replied { text, read },
                     StageOutcome::AwaitingApproval => Event::ApprovalRequested,
                 }))
             }
             Err(end) => {
-                let event = self.event_for_early_end(&run, &end);
+                let result = self.result_of_early_end(&run, &end);
                 let _ = run.finish(Err(end)).await;
-                Ok(event)
+                Ok(result)
             }
         }
     }
@@ -202,12 +213,13 @@ impl Missions {
         Ok(RunStart::Started(run))
     }
 
-    fn event_for_early_end(&self, run: &Run, end: &EarlyEnd) -> Option<Event> {
-        // Neither is a failure. The check before the next run pauses a mission that is over budget.
+    fn result_of_early_end(&self, run: &Run, end: &EarlyEnd) -> StageResult {
+        // A run that reached its allowance, or that a shutdown cut off, has not failed. If the
+        // mission is now over its budget, the check before its next run pauses it.
         if run.is_over_allowance() || self.closing.is_cancelled() {
-            return None;
+            return StageResult::Unchanged;
         }
-        Some(match end {
+        StageResult::Event(match end {
             EarlyEnd::Killed => Event::KillSwitchEngaged,
             EarlyEnd::Stopped => Event::Paused("Its run was stopped.".to_owned()),
             EarlyEnd::Failed(error) if error.kind == Kind::OverCap => {

@@ -3,7 +3,7 @@
 
 use futures_util::Stream;
 use uuid::Uuid;
-use waypost_api::{Part, Status};
+use waypost_api::{Part, PositionedPart, Status};
 use waypost_core::error::Result;
 use waypost_store::auth::RunReader;
 
@@ -18,14 +18,29 @@ pub enum FollowEvent {
     End(Box<waypost_api::Run>),
 }
 
+pub struct PositionedEvent {
+    pub event: FollowEvent,
+    /// A follower that has seen the event resumes from this position.
+    pub position: usize,
+}
+
+impl From<PositionedPart> for PositionedEvent {
+    fn from(piece: PositionedPart) -> Self {
+        Self {
+            event: FollowEvent::Part(piece.part),
+            position: piece.end,
+        }
+    }
+}
+
 impl Runs {
-    /// Streams what follows `position`. Each event comes with the position to resume from after it.
+    /// Streams the run's output after `position`, and then its end.
     pub async fn follow(
         &self,
         reader: RunReader,
         id: Uuid,
         mut position: usize,
-    ) -> Result<impl Stream<Item = Result<(usize, FollowEvent)>> + use<>> {
+    ) -> Result<impl Stream<Item = Result<PositionedEvent>> + use<>> {
         // A run that the reader may not see fails here, before the stream begins.
         self.get(reader, id).await?;
 
@@ -37,9 +52,9 @@ impl Runs {
                 let mut output = live.output.subscribe();
                 loop {
                     let pieces = output.borrow_and_update().after(position);
-                    for (end, part) in pieces {
-                        position = end;
-                        yield (end, FollowEvent::Part(part));
+                    for piece in pieces {
+                        position = piece.end;
+                        yield PositionedEvent::from(piece);
                     }
                     let changed = live.ended.run_until_cancelled(output.changed()).await;
                     if changed.is_none() {
@@ -51,12 +66,15 @@ impl Runs {
             // The rest comes from Postgres, as does all of a run that another replica holds.
             loop {
                 let run = runs.get(reader, id).await?;
-                for (end, part) in run.output.after(position) {
-                    position = end;
-                    yield (end, FollowEvent::Part(part));
+                for piece in run.output.after(position) {
+                    position = piece.end;
+                    yield PositionedEvent::from(piece);
                 }
                 if run.status != Status::Running {
-                    yield (run.output.size() + 1, FollowEvent::End(Box::new(run)));
+                    yield PositionedEvent {
+                        position: run.output.size() + 1,
+                        event: FollowEvent::End(Box::new(run)),
+                    };
                     break;
                 }
                 let pause = tokio::time::sleep(POLL_INTERVAL);

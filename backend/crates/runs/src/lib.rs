@@ -56,7 +56,7 @@ pub use self::call::{CallSummary, Listener};
 use self::cap::Caps;
 pub use self::early_end::EarlyEnd;
 pub use self::erase::{erase_text, erase_text_of_chat};
-pub use self::follow::FollowEvent;
+pub use self::follow::{FollowEvent, PositionedEvent};
 use self::live::{LiveRun, LiveRuns, OutputPolicy};
 pub use self::read::{ChatCost, RunningRun, cost_of_chat, running_in};
 pub use self::run::{Delivery, NewRun, Run, storable_part};

@@ -123,11 +123,13 @@ fn document(document: Document, at: usize) -> impl IntoView {
             }
             .into_any();
         }
-        let (front, rest) = split_front_matter(part);
-        let rest = rest
+        let markdown = split_front_matter(part);
+        let front = markdown.front_matter;
+        let rest = markdown
+            .body
             .trim_start()
             .strip_prefix(&format!("# {title}\n"))
-            .unwrap_or(rest);
+            .unwrap_or(markdown.body);
         let front_matter = (!front.is_empty())
             .then(|| view! { <pre class="front-matter">{front.to_owned()}</pre> });
         view! {

@@ -51,12 +51,18 @@ impl Prompt {
         for part in produced {
             match part {
                 Part::ToolCall(call) => {
-                    let (mut call, text) = replay_call(call, stored_results.next());
+                    let ReplayedCall {
+                        mut call,
+                        result_text,
+                    } = replay_call(call, stored_results.next());
                     if !self.can_use_call_id(&call.id, &reply) {
                         call.id = format!("call_{}_{}", self.messages.len(), results.len());
                     }
                     let id = call.id.clone();
-                    results.push(Message::ToolResult { id, text });
+                    results.push(Message::ToolResult {
+                        id,
+                        text: result_text,
+                    });
                     reply.push(Part::ToolCall(call));
                 }
                 Part::ToolResult(_) | Part::Notice { .. } | Part::Citation(_) => {}
@@ -133,8 +139,14 @@ pub fn broken_arguments(error: &serde_json::Error) -> String {
     format!("The arguments were not a valid JSON object ({error}), so the tool did not run.")
 }
 
-/// Returns a call in a form that every provider accepts back, and its result as the model sees it.
-fn replay_call(call: &ToolCall, result: Option<&ToolResult>) -> (ToolCall, String) {
+struct ReplayedCall {
+    /// The call, in a form that every provider accepts back.
+    call: ToolCall,
+    /// The call's result, as the model sees it.
+    result_text: String,
+}
+
+fn replay_call(call: &ToolCall, result: Option<&ToolResult>) -> ReplayedCall {
     let parse_error = serde_json::from_str::<Map<String, Value>>(&call.arguments).err();
     let text = if let Some(result) = result {
         result_text(result)
@@ -148,7 +160,10 @@ fn replay_call(call: &ToolCall, result: Option<&ToolResult>) -> (ToolCall, Strin
     if parse_error.is_some() {
         call.arguments = "{}".to_owned();
     }
-    (call, text)
+    ReplayedCall {
+        call,
+        result_text: text,
+    }
 }
 
 fn result_text(result: &ToolResult) -> String {

@@ -83,12 +83,12 @@ pub(super) fn assemble(mut files: Files) -> Result<ImportedSkill> {
 pub fn parse(bytes: &[u8]) -> Result<Skill> {
     let text = extract::decode(bytes)
         .map_err(|error| invalid(format!("{SKILL_FILE} cannot be read. {error}")))?;
-    let (yaml, body) = split_front_matter(text.trim_start());
-    let front_matter = parse_front_matter(yaml)?;
+    let markdown = split_front_matter(text.trim_start());
+    let front_matter = parse_front_matter(markdown.front_matter)?;
     Ok(Skill {
         name: text_field(&front_matter, "name")?,
         description: text_field(&front_matter, "description")?,
-        body: body.to_owned(),
+        body: markdown.body.to_owned(),
         cites_sources: front_matter["metadata"]["citations"] == "checked",
         ..Skill::default()
     })

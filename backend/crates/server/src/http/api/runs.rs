@@ -14,7 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 use uuid::Uuid;
 use waypost_api::{Page, Run, RunFilter};
 use waypost_core::error::{Error, Result};
-use waypost_runs::FollowEvent;
+use waypost_runs::{FollowEvent, PositionedEvent};
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
@@ -111,10 +111,7 @@ async fn follow_run(
 ) -> ApiResult<impl IntoResponse> {
     let position = last_event_id(&headers)?.or(resume.after).unwrap_or(0);
     let events = app.runs.follow(caller.run_reader(), id, position).await?;
-    let events = events.map(|item| {
-        let (position, event) = item?;
-        to_sse_event(position, event)
-    });
+    let events = events.map(|next| to_sse_event(next?));
 
     let keep_alive = KeepAlive::new().interval(KEEP_ALIVE_INTERVAL);
     let stream = Sse::new(events).keep_alive(keep_alive);
@@ -138,7 +135,7 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<usize>> {
     Ok(Some(position))
 }
 
-fn to_sse_event(position: usize, event: FollowEvent) -> Result<sse::Event> {
+fn to_sse_event(PositionedEvent { event, position }: PositionedEvent) -> Result<sse::Event> {
     let sse_event = sse::Event::default().id(position.to_string());
     let with_data = match event {
         FollowEvent::Part(part) => sse_event.event("part").json_data(part),
