@@ -4,6 +4,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use waypost_api::{Agent, AgentChoice, AgentWork, Choices};
 use waypost_core::error::{Error, OnConstraint, Result};
+use waypost_core::save_options::Unlisted;
 use waypost_store::db::{self, Actor};
 
 use crate::Agents;
@@ -137,18 +138,19 @@ pub async fn count_dependents(connection: &mut PgConnection) -> sqlx::Result<Vec
 }
 
 /// Saves the agents of a configuration file. The default agent stays the same, unless the file
-/// marks one. If the file `is_complete`, agents that it does not list are deleted.
-pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, is_complete: bool) -> Result<()> {
+/// marks one.
+pub async fn declare(tx: &mut PgConnection, sent: Vec<Agent>, unlisted: Unlisted) -> Result<()> {
     let saved = all_agents(tx).await?;
     let default_name = declared_default(&sent, &saved)?;
+    let deletes_unlisted = unlisted == Unlisted::Delete;
     let names: Vec<_> = sent.iter().map(|agent| agent.name.clone()).collect();
-    if is_complete && !names.contains(&default_name) {
+    if deletes_unlisted && !names.contains(&default_name) {
         let message = "A complete file needs an agent with is_default = true.";
         return Err(Error::invalid("complete", message));
     }
     sqlx::query!(
         "DELETE FROM agents WHERE $1 AND name <> ALL($2)",
-        is_complete,
+        deletes_unlisted,
         &names
     )
     .execute(&mut *tx)

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use waypost_api::{Bot, Channel, ChannelKind};
 use waypost_core::error::{Error, OnConstraint, Result};
 use waypost_core::field;
+use waypost_core::save_options::ConnectionTest;
 use waypost_store::db::{self, Actor, Change};
 use waypost_store::secrets::SecretRef;
 
@@ -55,10 +56,15 @@ impl Channels {
         Ok(bots)
     }
 
-    /// Adds a channel. If `validate` is set, the messenger is asked about its token first.
-    pub async fn add(&self, actor: &Actor, channel: Channel, validate: bool) -> Result<Channel> {
+    /// Adds a channel. The connection test asks the messenger about its token.
+    pub async fn add(
+        &self,
+        actor: &Actor,
+        channel: Channel,
+        test: ConnectionTest,
+    ) -> Result<Channel> {
         let channel = validate_channel(Uuid::now_v7(), &channel)?;
-        let identity = if validate {
+        let identity = if test == ConnectionTest::Run {
             Some(self.identify(&channel.bot).await?)
         } else {
             None
@@ -72,19 +78,19 @@ impl Channels {
         self.save_channel(tx, channel, identity).await
     }
 
-    /// Changes a channel. If `validate` is set, the messenger is asked about a new token or address
-    /// first. That is too slow to hold the configuration lock for, so `edit` is applied twice.
+    /// Changes a channel. The connection test asks the messenger about a new token or address.
+    /// That is too slow to hold the configuration lock for, so `edit` is applied twice.
     pub async fn change(
         &self,
         actor: &Actor,
         name: &str,
         edit: impl Fn(&Channel) -> Result<Channel>,
-        validate: bool,
+        test: ConnectionTest,
     ) -> Result<Channel> {
         let saved = find_channel(&mut *self.pool.acquire().await?, name).await?;
         let edited = validate_edit(&saved, &edit(&saved.channel)?)?;
         let before = validate_channel(saved.id, &saved.channel)?;
-        let identity = if validate && edited.bot != before.bot {
+        let identity = if test == ConnectionTest::Run && edited.bot != before.bot {
             Some(self.identify(&edited.bot).await?)
         } else {
             None

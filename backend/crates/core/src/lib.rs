@@ -10,4 +10,5 @@ pub mod field;
 pub mod forwarded;
 pub mod frontend;
 pub mod prompt;
+pub mod save_options;
 pub mod usage;

@@ -4,6 +4,7 @@
 use sqlx::PgConnection;
 use waypost_api::{Entry, Model, Provider, Route};
 use waypost_core::error::Result;
+use waypost_core::save_options::Unlisted;
 use waypost_store::auth::Caller;
 
 use crate::catalog::Catalog;
@@ -33,17 +34,17 @@ pub async fn read_declared(connection: &mut PgConnection) -> Result<Declared> {
     })
 }
 
-/// Saves the providers and the routes. If `is_complete`, other providers are removed, and other
-/// routes are emptied.
+/// Saves the providers and the routes. With [`Unlisted::Delete`], other providers are removed, and
+/// other routes are emptied.
 pub async fn declare(
     tx: &mut PgConnection,
     owner: &Caller,
     providers: Vec<Provider>,
     routes: Vec<Route>,
-    is_complete: bool,
+    unlisted: Unlisted,
 ) -> Result<()> {
     let before = Catalog::read(tx).await?;
-    let emptied = routes_to_empty(&before, &providers, &routes, is_complete);
+    let emptied = routes_to_empty(&before, &providers, &routes, unlisted);
     sqlx::query!("DELETE FROM route_entries WHERE route = ANY($1)", &emptied)
         .execute(&mut *tx)
         .await?;
@@ -51,9 +52,10 @@ pub async fn declare(
         .iter()
         .map(|provider| provider.name.clone())
         .collect();
+    let deletes_unlisted = unlisted == Unlisted::Delete;
     sqlx::query!(
         "DELETE FROM providers WHERE $1 AND name <> ALL($2)",
-        is_complete,
+        deletes_unlisted,
         &names
     )
     .execute(&mut *tx)
@@ -90,14 +92,14 @@ fn routes_to_empty(
     before: &Catalog,
     providers: &[Provider],
     routes: &[Route],
-    is_complete: bool,
+    unlisted: Unlisted,
 ) -> Vec<String> {
     let model_stays = |entry: &Entry| {
         let Some(provider) = providers
             .iter()
             .find(|provider| provider.name == entry.provider)
         else {
-            return !is_complete;
+            return unlisted == Unlisted::Keep;
         };
         let new_kind = provider.model(&entry.model).map(|model| model.kind);
         let old_kind = before.entry(entry).map(|entry| entry.model.kind);
@@ -108,7 +110,7 @@ fn routes_to_empty(
     for saved in &before.routes {
         let is_rewritten = match routes.iter().find(|route| route.name == saved.name) {
             Some(route) => route.chain != saved.chain || !saved.chain.iter().all(model_stays),
-            None => is_complete,
+            None => unlisted == Unlisted::Delete,
         };
         if is_rewritten {
             names.push(saved.name.clone());

@@ -36,6 +36,7 @@ mod worker_settings;
 pub use self::decide::{ANY_DECISION_MODEL, Decider, DecisionAnswers};
 pub use self::declared::{Declared, declare, read_declared, remove_routes};
 pub use self::judge::JudgeDeadlines;
+pub use self::probe::ToolCheck;
 pub use self::request::{Request, Texts};
 pub use self::routes::{put_first, route_of_kind, routes_in};
 pub use self::state::Gateway;

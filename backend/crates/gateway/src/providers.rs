@@ -5,6 +5,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use waypost_api::{Entry, Provider, SECRET_FIELDS, Worker, WorkerLogin, suggest_stored_ref};
 use waypost_core::error::{Error, OnConstraint, Result};
+use waypost_core::save_options::ConnectionTest;
 use waypost_store::auth::Caller;
 use waypost_store::db;
 use waypost_store::secrets::{self, SecretRef};
@@ -29,7 +30,7 @@ impl Gateway {
         by: &Caller,
         sent: Provider,
         join_routes: Option<&[String]>,
-        probe: bool,
+        test: ConnectionTest,
     ) -> Result<Provider> {
         let draft = Draft::for_saving(by, None, sent)?;
         let name = draft.provider.name.clone();
@@ -40,7 +41,7 @@ impl Gateway {
         {
             return Err(Error::name_taken("provider", &name));
         }
-        if probe {
+        if test == ConnectionTest::Run {
             self.require_probe(by, &draft).await?;
         }
 
@@ -59,7 +60,7 @@ impl Gateway {
         by: &Caller,
         name: &str,
         edit: impl Fn(&Provider) -> Result<Provider>,
-        probe: bool,
+        test: ConnectionTest,
     ) -> Result<Provider> {
         let apply_edit = |catalog: &Catalog| -> Result<Draft> {
             let saved = catalog.provider(name)?;
@@ -69,7 +70,7 @@ impl Gateway {
         };
         let catalog = self.read_catalog().await?;
         let draft = apply_edit(&catalog)?;
-        if probe && draft.needs_probe(catalog.provider(name)?) {
+        if test == ConnectionTest::Run && draft.needs_probe(catalog.provider(name)?) {
             self.require_probe(by, &draft).await?;
         }
 

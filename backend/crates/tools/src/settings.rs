@@ -6,6 +6,7 @@ use sqlx::types::Json;
 use waypost_api::{SearchEngine, ToolSettings};
 use waypost_core::error::{Error, Result};
 use waypost_core::field;
+use waypost_core::save_options::ConnectionTest;
 use waypost_store::db::{self, Actor};
 use waypost_store::secrets::SecretRef;
 
@@ -23,17 +24,20 @@ impl Tools {
         Ok(read_settings(&mut connection).await?)
     }
 
-    /// Changes the settings. If `validate` is set, a new search engine is tried first. That is too
-    /// slow to hold the configuration lock for, so `edit` is applied twice.
+    /// Changes the settings. The connection test tries a new search engine. That is too slow
+    /// to hold the configuration lock for, so `edit` is applied twice.
     pub async fn change_settings(
         &self,
         actor: &Actor,
         edit: impl Fn(&ToolSettings) -> Result<ToolSettings>,
-        validate: bool,
+        test: ConnectionTest,
     ) -> Result<ToolSettings> {
         let saved = self.settings().await?;
         let edited = validate_settings(edit(&saved)?)?;
-        if validate && edited.search_engine.is_some() && !has_same_engine(&edited, &saved) {
+        if test == ConnectionTest::Run
+            && edited.search_engine.is_some()
+            && !has_same_engine(&edited, &saved)
+        {
             self.try_search_engine(&edited).await?;
         }
 

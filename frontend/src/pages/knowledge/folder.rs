@@ -12,8 +12,14 @@ use crate::components::{Empty, Icon, IconButton, Question, ShowMore, each, loade
 #[derive(Clone, PartialEq)]
 struct Listing {
     page: Page<ListingEntry>,
-    /// Only an admin can change files, and only in a source of uploads.
-    can_change: bool,
+    access: FileAccess,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileAccess {
+    ReadOnly,
+    /// Files can be added and deleted. Only an admin can do so, and only in a source of uploads.
+    Editable,
 }
 
 async fn read_listing(source: String, folder: String, pages: usize) -> api::Result<Listing> {
@@ -24,7 +30,12 @@ async fn read_listing(source: String, folder: String, pages: usize) -> api::Resu
             .settings
             .path
             .is_none();
-    Ok(Listing { page, can_change })
+    let access = if can_change {
+        FileAccess::Editable
+    } else {
+        FileAccess::ReadOnly
+    };
+    Ok(Listing { page, access })
 }
 
 #[component]
@@ -38,8 +49,8 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
         }
     };
     loaded(listing, move |listing: Memo<Listing>| {
-        let can_change = listing.read().can_change;
-        let upload_controls = can_change.then(|| {
+        let access = listing.read().access;
+        let upload_controls = (access == FileAccess::Editable).then(|| {
             view! {
                 <div class="row">{uploads.button()}</div>
                 {uploads.report()}
@@ -52,7 +63,7 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
                     {each(
                         move || listing.get().page.items,
                         |entry| (entry.path.clone(), entry.documents),
-                        move |entry| row(entry.get(), can_change),
+                        move |entry| row(entry.get(), access),
                     )}
                 </ul>
             </Show>
@@ -61,7 +72,7 @@ pub fn Folder(source: String, path: String) -> impl IntoView {
     })
 }
 
-pub fn row(entry: ListingEntry, can_change: bool) -> impl IntoView {
+pub fn row(entry: ListingEntry, access: FileAccess) -> impl IntoView {
     let ListingEntry {
         source,
         path,
@@ -80,7 +91,7 @@ pub fn row(entry: ListingEntry, can_change: bool) -> impl IntoView {
     } else {
         document_href(&source, &path)
     };
-    let actions = (can_change && documents.is_none()).then(|| {
+    let actions = (access == FileAccess::Editable && !is_folder).then(|| {
         let url = api::knowledge::file_url(&source, &path);
         let label = format!("Download {name}");
         let question = Question::new(

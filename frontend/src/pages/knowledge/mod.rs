@@ -14,6 +14,7 @@ use waypost_api::{Hit, ListingEntry, Member, Source, SourceStatus};
 use waypost_frontend_logic::snippet::{Snippet, Word};
 
 use self::dialog::SourceDialog;
+use self::folder::FileAccess;
 pub use self::viewer::DocumentPage;
 use crate::api;
 use crate::browser::{self, document_href, encode, is_admin};
@@ -164,7 +165,9 @@ fn member_sources() -> impl IntoView {
             let text = "An admin can add notes and files for you.";
             return view! { <Empty icon=LuLibrary title="No sources yet" text /> }.into_any();
         }
-        let rows = sources.into_iter().map(|source| folder::row(source, false));
+        let rows = sources
+            .into_iter()
+            .map(|source| folder::row(source, FileAccess::ReadOnly));
         view! { <ul class="rows card">{rows.collect_view()}</ul> }.into_any()
     };
     let sources = api::resource(api::knowledge::list_readable_sources);

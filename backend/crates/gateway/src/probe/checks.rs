@@ -22,11 +22,18 @@ const PROBE_TOKENS: u32 = 16;
 const TOOL_PROBE_TOKENS: u32 = 512;
 const CONCURRENT_CHECKS: usize = 4;
 
+/// Says whether a probe also finds out if each chat model can call tools.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ToolCheck {
+    Run,
+    Skip,
+}
+
 pub struct Probe<'a> {
     pub gateway: &'a Gateway,
     pub run: &'a Run,
     pub draft: &'a Draft,
-    pub with_tools: bool,
+    pub tool_check: ToolCheck,
 }
 
 struct CheckedModel {
@@ -76,7 +83,7 @@ impl Probe<'_> {
     async fn fill_check(&self, model: &Model, check: &mut ModelCheck) -> Result<()> {
         self.require_answer(model).await?;
         check.answers = true;
-        if !self.with_tools || model.kind != ModelKind::Chat {
+        if self.tool_check == ToolCheck::Skip || model.kind != ModelKind::Chat {
             return Ok(());
         }
         match self.try_tool(model).await? {

@@ -5,7 +5,7 @@ use waypost_core::error::{Error, Result};
 use waypost_runs::{EarlyEnd, NewRun};
 use waypost_store::auth::Caller;
 
-use super::checks::{Probe, list_own_models};
+use super::checks::{Probe, ToolCheck, list_own_models};
 use super::diagnosis::diagnose;
 use crate::draft::Draft;
 use crate::state::Gateway;
@@ -17,10 +17,10 @@ impl Gateway {
         &self,
         by: &Caller,
         sent: Provider,
-        with_tools: bool,
+        tool_check: ToolCheck,
     ) -> Result<Validation> {
         let draft = Draft::for_saving(by, None, sent)?;
-        self.probe(by, &draft, with_tools).await
+        self.probe(by, &draft, tool_check).await
     }
 
     /// Probes every model of a saved provider.
@@ -28,11 +28,11 @@ impl Gateway {
         &self,
         by: &Caller,
         name: &str,
-        with_tools: bool,
+        tool_check: ToolCheck,
     ) -> Result<Validation> {
         let draft = Draft::check(self.provider(name).await?)?;
         draft.require_models()?;
-        self.probe(by, &draft, with_tools).await
+        self.probe(by, &draft, tool_check).await
     }
 
     /// Probes those of a saved provider's models that a route holds. If there are none, its first
@@ -49,7 +49,8 @@ impl Gateway {
         } else {
             provider.models.truncate(1);
         }
-        self.probe(by, &Draft::check(provider)?, false).await
+        self.probe(by, &Draft::check(provider)?, ToolCheck::Skip)
+            .await
     }
 
     /// Returns the provider's own list of models, filled in from the price catalogue.
@@ -102,7 +103,7 @@ impl Gateway {
 
     /// Probes the draft, and turns a failure into an error.
     pub(crate) async fn require_probe(&self, by: &Caller, draft: &Draft) -> Result<()> {
-        let validation = self.probe(by, draft, false).await?;
+        let validation = self.probe(by, draft, ToolCheck::Skip).await?;
         if validation.ok {
             return Ok(());
         }
@@ -112,7 +113,7 @@ impl Gateway {
         })
     }
 
-    async fn probe(&self, by: &Caller, draft: &Draft, with_tools: bool) -> Result<Validation> {
+    async fn probe(&self, by: &Caller, draft: &Draft, tool_check: ToolCheck) -> Result<Validation> {
         let models = self.models_to_probe(&draft.provider).await?;
         let Some((first, rest)) = models.split_first() else {
             return Err(Error::invalid(
@@ -137,7 +138,7 @@ impl Gateway {
             gateway: self,
             run: &run,
             draft,
-            with_tools,
+            tool_check,
         };
         let validation = probe.check_models(first, rest).await;
         if let Err(halt) = run.require_not_halted() {

@@ -4,3 +4,5 @@
 mod checks;
 mod diagnosis;
 mod entry_points;
+
+pub use self::checks::ToolCheck;

@@ -3,6 +3,7 @@
 use sqlx::PgConnection;
 use waypost_api::{Agent, Budgets, ModelKind, Route, Skill, system_route_kind};
 use waypost_core::error::{Error, Result};
+use waypost_core::save_options::Unlisted;
 use waypost_store::auth::Caller;
 use waypost_tools::{ToolNames, skills};
 
@@ -31,11 +32,16 @@ pub(super) async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> 
             .map_err(|error| error.under("budgets"))?;
     }
 
+    let unlisted = if complete {
+        Unlisted::Delete
+    } else {
+        Unlisted::Keep
+    };
     let earlier_skills = skills::read(tx, &[]).await?;
-    skills::declare(tx, file.skill, complete).await?;
+    skills::declare(tx, file.skill, unlisted).await?;
 
     let routes_in_file: Vec<_> = file.route.iter().map(|route| route.name.clone()).collect();
-    waypost_gateway::declare(tx, owner, file.provider, file.route, complete).await?;
+    waypost_gateway::declare(tx, owner, file.provider, file.route, unlisted).await?;
 
     // A route can be removed only after the agents that use it. So the agents are checked against
     // the routes that will stay, and the other routes are removed last.
@@ -66,7 +72,7 @@ pub(super) async fn write(tx: &mut PgConnection, owner: &Caller, file: File) -> 
         targets.check_skills(&path, agent, saved)?;
         targets.check_tools(&path, agent, saved)?;
     }
-    waypost_agents::declare(tx, file.agent, complete).await?;
+    waypost_agents::declare(tx, file.agent, unlisted).await?;
 
     waypost_gateway::remove_routes(tx, &leaving_routes).await?;
     Ok(())

@@ -9,6 +9,7 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgPool};
 use waypost_api::{Agent, ImportedSkill, Skill};
 use waypost_core::error::{Error, OnConstraint, Result};
+use waypost_core::save_options::Unlisted;
 use waypost_store::db::{self, Actor};
 
 pub use self::folder::{Files, parse, unpack};
@@ -90,9 +91,12 @@ pub async fn insert(tx: &mut PgConnection, skill: Skill) -> Result<Skill> {
     Ok(skill)
 }
 
-/// Saves the skills of a configuration file, each in place of any skill of the same name. If
-/// `is_complete` is set, all other skills are removed.
-pub async fn declare(tx: &mut PgConnection, declared: Vec<Skill>, is_complete: bool) -> Result<()> {
+/// Saves the skills of a configuration file, each in place of any skill of the same name.
+pub async fn declare(
+    tx: &mut PgConnection,
+    declared: Vec<Skill>,
+    unlisted: Unlisted,
+) -> Result<()> {
     let locate = |error: Error, index: usize| error.under(&format!("skill[{index}]"));
 
     let mut skills = Vec::new();
@@ -101,9 +105,10 @@ pub async fn declare(tx: &mut PgConnection, declared: Vec<Skill>, is_complete: b
     }
 
     let names: Vec<_> = skills.iter().map(|skill| skill.name.clone()).collect();
+    let deletes_unlisted = unlisted == Unlisted::Delete;
     sqlx::query!(
         "DELETE FROM skills WHERE $1 OR name = ANY($2)",
-        is_complete,
+        deletes_unlisted,
         &names
     )
     .execute(&mut *tx)

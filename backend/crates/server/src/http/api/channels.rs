@@ -50,8 +50,8 @@ async fn add_channel(
     Query(params): Query<ValidateParams>,
     JsonBody(channel): JsonBody<Channel>,
 ) -> ApiResult<(StatusCode, Json<Channel>)> {
-    let validate = params.should_validate();
-    let channel = app.channels.add(&actor, channel, validate).await?;
+    let test = params.connection_test();
+    let channel = app.channels.add(&actor, channel, test).await?;
     Ok((StatusCode::CREATED, Json(channel)))
 }
 
@@ -83,10 +83,10 @@ async fn change_channel(
     Query(params): Query<ValidateParams>,
     patch: Patch,
 ) -> ApiResult<Json<Channel>> {
-    let validate = params.should_validate();
+    let test = params.connection_test();
     let channel = app
         .channels
-        .change(&actor, &name, |saved| patch.apply(saved), validate)
+        .change(&actor, &name, |saved| patch.apply(saved), test)
         .await?;
     Ok(Json(channel))
 }

@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use waypost_api::{Model, Page, Preset, Provider, RouteOffer, Validation, WorkerLogin};
 use waypost_core::field;
+use waypost_gateway::ToolCheck;
 use waypost_store::auth::Caller;
 
 use crate::http::error::ApiResult;
@@ -70,11 +71,11 @@ async fn add_provider(
     let join_routes = body.remove("join_routes").unwrap_or_default();
     let join_routes: Option<Vec<String>> = field::deserialize("join_routes", join_routes)?;
     let provider = field::deserialize_strict(Value::Object(body))?;
-    let validate = params.should_validate();
+    let test = params.connection_test();
 
     let provider = app
         .gateway
-        .add_provider(&caller, provider, join_routes.as_deref(), validate)
+        .add_provider(&caller, provider, join_routes.as_deref(), test)
         .await?;
     Ok((StatusCode::CREATED, Json(provider)))
 }
@@ -107,10 +108,10 @@ async fn change_provider(
     Query(params): Query<ValidateParams>,
     patch: Patch,
 ) -> ApiResult<Json<Provider>> {
-    let validate = params.should_validate();
+    let test = params.connection_test();
     let provider = app
         .gateway
-        .change_provider(&caller, &name, |saved| patch.apply(saved), validate)
+        .change_provider(&caller, &name, |saved| patch.apply(saved), test)
         .await?;
     Ok(Json(provider))
 }
@@ -136,6 +137,16 @@ struct TestParams {
     tools: bool,
 }
 
+impl TestParams {
+    fn tool_check(&self) -> ToolCheck {
+        if self.tools {
+            ToolCheck::Run
+        } else {
+            ToolCheck::Skip
+        }
+    }
+}
+
 /// Test a provider without saving it
 #[utoipa::path(
     post,
@@ -152,7 +163,7 @@ async fn validate_provider(
 ) -> ApiResult<Json<Validation>> {
     let validation = app
         .gateway
-        .validate(&caller, provider, params.tools)
+        .validate(&caller, provider, params.tool_check())
         .await?;
     Ok(Json(validation))
 }
@@ -172,7 +183,7 @@ async fn test_provider(
 ) -> ApiResult<Json<Validation>> {
     let validation = app
         .gateway
-        .test_provider(&caller, &name, params.tools)
+        .test_provider(&caller, &name, params.tool_check())
         .await?;
     Ok(Json(validation))
 }

@@ -77,10 +77,10 @@ async fn change_tool_settings(
     Query(params): Query<ValidateParams>,
     patch: Patch,
 ) -> ApiResult<Json<ToolSettings>> {
-    let validate = params.should_validate();
+    let test = params.connection_test();
     let settings = app
         .tools
-        .change_settings(&actor, |saved| patch.apply(saved), validate)
+        .change_settings(&actor, |saved| patch.apply(saved), test)
         .await?;
     Ok(Json(settings))
 }

@@ -4,6 +4,7 @@
 use serde::Deserialize;
 use utoipa::IntoParams;
 use waypost_core::error::{Error, Result};
+use waypost_core::save_options::ConnectionTest;
 use waypost_store::db::IfExists;
 
 const DEFAULT_LIMIT: usize = 50;
@@ -63,8 +64,11 @@ pub struct ValidateParams {
 }
 
 impl ValidateParams {
-    /// Returns `true` unless the client has switched the test off.
-    pub fn should_validate(&self) -> bool {
-        self.validate.unwrap_or(true)
+    /// The test runs unless the client has switched it off.
+    pub fn connection_test(&self) -> ConnectionTest {
+        match self.validate {
+            Some(false) => ConnectionTest::Skip,
+            Some(true) | None => ConnectionTest::Run,
+        }
     }
 }
