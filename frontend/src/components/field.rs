@@ -23,18 +23,37 @@ pub fn typed_usd(name: &str, typed: RwSignal<String>) -> api::Result<Option<Usd>
     parse_usd(name, &typed.read_untracked())
 }
 
+/// One option of a [`Select`].
+#[derive(Clone, PartialEq)]
+pub struct SelectOption {
+    pub value: String,
+    pub label: String,
+}
+
+impl SelectOption {
+    pub fn new(value: impl Into<String>, label: impl Into<String>) -> Self {
+        Self {
+            value: value.into(),
+            label: label.into(),
+        }
+    }
+}
+
 /// Returns options for a [`Select`], each of which is labelled with its value.
-pub fn name_options(names: impl IntoIterator<Item = String>) -> Vec<(String, String)> {
-    names.into_iter().map(|name| (name.clone(), name)).collect()
+pub fn name_options(names: impl IntoIterator<Item = String>) -> Vec<SelectOption> {
+    names
+        .into_iter()
+        .map(|name| SelectOption::new(name.clone(), name))
+        .collect()
 }
 
 /// Works like [`name_options`], with an empty option first that is labelled `empty_label`.
 pub fn options_with_empty(
     empty_label: &str,
     names: impl IntoIterator<Item = String>,
-) -> Vec<(String, String)> {
+) -> Vec<SelectOption> {
     let mut options = name_options(names);
-    options.insert(0, (String::new(), empty_label.to_owned()));
+    options.insert(0, SelectOption::new("", empty_label));
     options
 }
 
@@ -116,15 +135,18 @@ pub fn Check(
     }
 }
 
-/// A drop-down list. Each option is a value and its label.
+/// A drop-down list.
 #[component]
 pub fn Select(
     #[prop(into)] label: String,
-    #[prop(into)] options: Signal<Vec<(String, String)>>,
+    #[prop(into)] options: Signal<Vec<SelectOption>>,
     #[prop(into)] value: Signal<String>,
     set: impl Fn(String) + 'static,
 ) -> impl IntoView {
-    let option = move |(option, label): (String, String)| {
+    let option = move |SelectOption {
+                           value: option,
+                           label,
+                       }: SelectOption| {
         view! {
             <option value=option.clone() prop:selected=move || *value.read() == option>
                 {label}
@@ -142,7 +164,7 @@ pub fn Select(
 #[component]
 pub fn SelectField(
     label: &'static str,
-    #[prop(into)] options: Signal<Vec<(String, String)>>,
+    #[prop(into)] options: Signal<Vec<SelectOption>>,
     #[prop(into)] value: Signal<String>,
     set: impl Fn(String) + 'static,
     #[prop(optional)] children: Option<Children>,

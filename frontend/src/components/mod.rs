@@ -24,7 +24,7 @@ pub use self::address::{
 pub use self::button::{CopyButton, Icon, IconButton, Segments, Switch};
 pub use self::dialog::{Dialog, FormDialog, Submit};
 pub use self::field::{
-    Check, FieldProblem, FormProblem, Select, SelectField, TextField, name_options,
+    Check, FieldProblem, FormProblem, Select, SelectField, SelectOption, TextField, name_options,
     options_with_empty, set_ticked, typed_count, typed_number, typed_usd,
 };
 pub use self::files::{FileButton, Takes, allow_file_drop, path_of_file, take_files};

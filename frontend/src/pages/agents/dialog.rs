@@ -8,7 +8,7 @@ use super::examples::Examples;
 use super::missions::MissionFields;
 use crate::api::{self, Work};
 use crate::browser;
-use crate::components::{Check, FieldProblem, FormDialog, SelectField, TextField};
+use crate::components::{Check, FieldProblem, FormDialog, SelectField, SelectOption, TextField};
 
 const TOOLS: &[ReachOption] = &[
     ReachOption {
@@ -147,10 +147,7 @@ pub fn AgentDialog(saved: Option<Agent>, offered: Offered) -> impl IntoView {
     let mut simple_options = options.clone();
     simple_options.insert(
         0,
-        (
-            String::new(),
-            "None: the main route answers everything".to_owned(),
-        ),
+        SelectOption::new("", "None: the main route answers everything"),
     );
     let missions = missions.view(options.clone(), writing, work);
     let simple_hint = move || {
@@ -235,10 +232,10 @@ fn blank_agent() -> Agent {
     }
 }
 
-/// Returns a route's name, and a label that also names its first model.
-fn route_option(route: &Route) -> (String, String) {
+/// Returns the option for a route, whose label also names the route's first model.
+fn route_option(route: &Route) -> SelectOption {
     let first = route.chain.first().map_or("empty", |entry| &entry.model);
     let more = if route.chain.len() > 1 { ", …" } else { "" };
     let label = format!("{} ({first}{more})", route.name);
-    (route.name.clone(), label)
+    SelectOption::new(route.name.clone(), label)
 }

@@ -5,7 +5,7 @@ use waypost_api::{Agent, Usd};
 
 use super::allowlist::{Offer, checkbox_list};
 use crate::api::{self, Work};
-use crate::components::{FieldProblem, SelectField, TextField, typed_usd};
+use crate::components::{FieldProblem, SelectField, SelectOption, TextField, typed_usd};
 
 #[derive(Clone, Copy)]
 pub struct MissionFields {
@@ -45,7 +45,7 @@ impl MissionFields {
     /// Shows the fields. `writing` lists the tools that may write.
     pub fn view(
         self,
-        mut routes: Vec<(String, String)>,
+        mut routes: Vec<SelectOption>,
         writing: Vec<Offer>,
         work: Work,
     ) -> impl IntoView {
@@ -65,7 +65,7 @@ impl MissionFields {
             "In an admin's missions, these tools run without approval, unless the decision model \
              objects. Any other call that writes waits for approval."
         };
-        routes.insert(0, (String::new(), "The agent's own route".to_owned()));
+        routes.insert(0, SelectOption::new("", "The agent's own route"));
         view! {
             <details class="folded" open=is_used>
                 <summary>"Missions"</summary>

@@ -8,7 +8,7 @@ use waypost_api::{Entry, ModelKind, Provider, Triage, TriageModels};
 use waypost_frontend_logic::text::price_text;
 
 use crate::api::{self, Work};
-use crate::components::{FormProblem, Icon, IconButton, SelectField, Submit};
+use crate::components::{FormProblem, Icon, IconButton, SelectField, SelectOption, Submit};
 use crate::{browser, storage};
 
 #[derive(Clone, PartialEq)]
@@ -149,7 +149,7 @@ fn model_field(
                 model: model.id.clone(),
             };
             let label = format!("{} via {}", model.id, provider.name);
-            options.push((json!(entry).to_string(), label));
+            options.push(SelectOption::new(json!(entry).to_string(), label));
             prices.push((entry, price_text(model)));
         }
     }

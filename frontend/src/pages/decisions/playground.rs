@@ -8,7 +8,7 @@ use waypost_frontend_logic::decision_question::{QuestionKind, build_question};
 use super::record::record;
 use crate::api::{self, Work};
 use crate::components::{
-    Check, FormProblem, SelectField, Submit, TextField, each, loaded, name_options,
+    Check, FormProblem, SelectField, SelectOption, Submit, TextField, each, loaded, name_options,
 };
 
 // These are the values of the options for a question of one's own. No decision's name can begin
@@ -71,9 +71,9 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
     });
     let options = Signal::derive(move || {
         let mut options = name_options(named.get().into_iter().map(|decision| decision.name));
-        options.push((OWN_YES_OR_NO.to_owned(), "Your own: yes or no".to_owned()));
-        options.push((OWN_CHOICE.to_owned(), "Your own: a choice".to_owned()));
-        options.push((OWN_SCORE.to_owned(), "Your own: a score".to_owned()));
+        options.push(SelectOption::new(OWN_YES_OR_NO, "Your own: yes or no"));
+        options.push(SelectOption::new(OWN_CHOICE, "Your own: a choice"));
+        options.push(SelectOption::new(OWN_SCORE, "Your own: a score"));
         options
     });
     let build_request = move || -> api::Result<api::Reply<()>> {

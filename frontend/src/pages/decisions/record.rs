@@ -5,7 +5,7 @@ use waypost_api::{Decision, OptionOdds, Outcome, RecordedAnswer, Verdict, durati
 
 use crate::api::{self, Work};
 use crate::browser::{self, href};
-use crate::components::{FormProblem, Select};
+use crate::components::{FormProblem, Select, SelectOption};
 
 /// A decision shows this many of its answers, until the rest are asked for.
 const FIRST_ANSWERS: usize = 3;
@@ -34,11 +34,10 @@ pub fn record(decision: Memo<Decision>) -> impl IntoView {
             .instructions
             .clone()
             .unwrap_or(answer.question.clone());
-        let options = answer
-            .odds
-            .iter()
-            .map(|odds| (odds.option.clone(), format!("Outcome: {}", odds.option)));
-        let options: Vec<_> = [(String::new(), "Outcome not known".to_owned())]
+        let options = answer.odds.iter().map(|odds| {
+            SelectOption::new(odds.option.clone(), format!("Outcome: {}", odds.option))
+        });
+        let options: Vec<_> = [SelectOption::new("", "Outcome not known")]
             .into_iter()
             .chain(options)
             .collect();

@@ -10,7 +10,7 @@ use super::suites::labelled_select;
 use crate::api::evals::SetId;
 use crate::api::{self, IfExists, Work};
 use crate::browser::{self, counted, encode};
-use crate::components::{FileButton, FormProblem, Icon, Question, Takes, TextField};
+use crate::components::{FileButton, FormProblem, Icon, Question, SelectOption, Takes, TextField};
 
 /// A file, and where its cases go.
 #[derive(Clone)]
@@ -88,7 +88,7 @@ pub fn import_card(suite: Memo<SuiteInfo>, set_in_view: Memo<String>) -> impl In
         part => part,
     };
     let options = move || {
-        let option = |part: SetPart, label: &str| (part.to_string(), label.to_owned());
+        let option = |part: SetPart, label: &str| SelectOption::new(part.to_string(), label);
         let mut options = vec![
             option(SetPart::Dev, "Dev cases, which you can read"),
             option(SetPart::HeldOut, "Held-out cases, which stay hidden"),

@@ -11,8 +11,8 @@ use super::suites::{Suites, suite_info, title};
 use crate::api::{self, Work};
 use crate::browser::{self, encode, href, with_query};
 use crate::components::{
-    FormProblem, Icon, IconButton, Question, Select, ShowMore, StatusBadge, each, loaded,
-    query_parameter,
+    FormProblem, Icon, IconButton, Question, Select, SelectOption, ShowMore, StatusBadge, each,
+    loaded, query_parameter,
 };
 use crate::pages::runs::RunDialog;
 
@@ -62,9 +62,9 @@ pub fn result(id: String, suites: Suites) -> impl IntoView {
                     .into_iter()
                     .chain(figure)
                     .chain(other.models);
-                (other.id.to_string(), facts.collect::<Vec<_>>().join(" · "))
+                SelectOption::new(other.id.to_string(), facts.collect::<Vec<_>>().join(" · "))
             };
-            [(String::new(), "Compare with…".to_owned())]
+            [SelectOption::new("", "Compare with…")]
                 .into_iter()
                 .chain(others.get().into_iter().map(named))
                 .collect()

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use waypost_api::{Eval, Suite, SuiteInfo};
 
-use crate::components::{SelectField, name_options};
+use crate::components::{SelectField, SelectOption, name_options};
 
 pub type Suites = Memo<Vec<SuiteInfo>>;
 
@@ -22,7 +22,7 @@ pub fn title(eval: &Eval) -> String {
 /// Builds a [`SelectField`] from closures.
 pub fn labelled_select(
     label: &'static str,
-    options: impl Fn() -> Vec<(String, String)> + Send + Sync + 'static,
+    options: impl Fn() -> Vec<SelectOption> + Send + Sync + 'static,
     value: impl Fn() -> String + Send + Sync + 'static,
     set: impl Fn(String) + Send + 'static,
 ) -> impl IntoView {

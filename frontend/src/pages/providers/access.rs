@@ -7,7 +7,7 @@ use waypost_frontend_logic::key::KeyInput;
 
 use super::worker::{WorkerFields, WorkerForm};
 use crate::api::Work;
-use crate::components::{KeyField, KeyForm, Segments, SelectField, TextField};
+use crate::components::{KeyField, KeyForm, Segments, SelectField, SelectOption, TextField};
 
 const CREDENTIAL: [&str; 2] = ["credential", "credential_ref"];
 
@@ -87,7 +87,7 @@ pub fn AccessFields(access: Access, preset: Preset, work: Work) -> impl IntoView
             Driver::SystemOne => "System One (for decision models)",
             Driver::ClaudeCode => "Claude Code",
         };
-        (driver.to_string(), name.to_owned())
+        SelectOption::new(driver.to_string(), name)
     };
     let protocol_field = (preset.base_url.is_empty() || preset.driver != driver.get_untracked())
         .then(|| {

@@ -6,7 +6,7 @@ use waypost_api::{Model, ModelCheck, ModelKind, Usd, read_whole_number};
 
 use super::model_check::check_badge;
 use crate::api;
-use crate::components::Select;
+use crate::components::{Select, SelectOption};
 
 const PRICES: [&str; 4] = ["Input", "Output", "Cache read", "Cache write"];
 
@@ -107,7 +107,7 @@ pub fn ModelRow(
                 if can { "listed: yes" } else { "listed: no" }
             });
             [("", listed), ("true", "yes"), ("false", "no")]
-                .map(|(value, label)| (value.to_owned(), label.to_owned()))
+                .map(|(value, label)| SelectOption::new(value, label))
                 .to_vec()
         });
         let value = Memo::new(move |_| {
@@ -120,7 +120,7 @@ pub fn ModelRow(
     };
     let kinds = ModelKind::ALL
         .iter()
-        .map(|kind| (kind.to_string(), kind.to_string()))
+        .map(|kind| SelectOption::new(kind.as_str(), kind.as_str()))
         .collect::<Vec<_>>();
     // Only a chat model has more than an input price.
     let price_fields = move || {

@@ -14,7 +14,9 @@ pub use self::detail::RunDialog;
 pub use self::table::RunTable;
 use crate::api::{self, Topic, Topics};
 use crate::browser::{self, encode, href, with_query};
-use crate::components::{Empty, Page, Select, ShowMore, loaded, name_options, path_parameter};
+use crate::components::{
+    Empty, Page, Select, SelectOption, ShowMore, loaded, name_options, path_parameter,
+};
 
 const FILTERS: [&str; 6] = ["status", "kind", "agent", "route", "provider", "key_id"];
 
@@ -88,11 +90,11 @@ fn Filters() -> impl IntoView {
         let what = filter.trim_end_matches("_id");
         let value = Memo::new(move |_| query.read().get(filter).unwrap_or_default());
         let options = Memo::new(move |_| {
-            let mut options = vec![(String::new(), format!("Any {what}"))];
+            let mut options = vec![SelectOption::new("", format!("Any {what}"))];
             options.extend(known.get().and_then(Result::ok).unwrap_or_default());
             // A filter may name something that has been deleted, since its runs remain.
-            if options.iter().all(|(known, _)| *known != *value.read()) {
-                options.push((value.get(), value.get()));
+            if options.iter().all(|option| option.value != *value.read()) {
+                options.push(SelectOption::new(value.get(), value.get()));
             }
             options
         });
@@ -119,7 +121,7 @@ fn Filters() -> impl IntoView {
 }
 
 /// Returns the values that a filter can have, each with its label.
-async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
+async fn options(filter: &str) -> api::Result<Vec<SelectOption>> {
     let names: Vec<String> = match filter {
         "status" => Status::ALL.iter().map(Status::to_string).collect(),
         "kind" => RunKind::ALL
@@ -149,7 +151,7 @@ async fn options(filter: &str) -> api::Result<Vec<(String, String)>> {
             let keys = api::keys::list().await?;
             let own = keys.into_iter().filter(|key| key.owner_id == me.id);
             return Ok(own
-                .map(|key| (key.id.to_string(), key.settings.name))
+                .map(|key| SelectOption::new(key.id.to_string(), key.settings.name))
                 .collect());
         }
     };
