@@ -1,4 +1,5 @@
-//! The settings for turns, and how long content is kept.
+//! Reads and saves the settings under `/settings`: those that govern how a chat message is
+//! answered, and the number of days for which content is kept.
 
 use serde_json::{Map, Value, json};
 use waypost_api::{RetentionPreview, TurnSettings};
@@ -9,7 +10,8 @@ pub fn get() -> Reply<TurnSettings> {
     request::read(Topic::Settings, "/settings")
 }
 
-/// Saves fields of [`TurnSettings`]. They go as they were typed, for the server to check.
+/// Saves some fields of [`TurnSettings`]. The values are JSON and not that type, so that the server
+/// is the one to check them and to name a field that is wrong.
 pub fn update(baseline: Baseline, fields: &Map<String, Value>) -> Reply<()> {
     // The settings decide where the context of an endless chat begins.
     let changed = Topics::of(&[Topic::Settings, Topic::Chats, Topic::Audit]);

@@ -2,8 +2,10 @@
 //!
 //! A message passes through `dispatch`, which chooses the agent, and then through `answer`. That
 //! asks `triage` whether the cheap route will do, and runs `tool_loop` on the route that it takes.
-//! This crate reaches models only through the gateway, and never retries a failed request. It does
-//! not store chats or missions: its callers hand it a [`Conversation`] or an [`Assignment`].
+//!
+//! This crate reaches models only through the gateway, and leaves retries to it. After a failure it
+//! may ask again without tools, or on the main route, but it never repeats a request unchanged. It
+//! does not store chats or missions: its callers hand it a [`Conversation`] or an [`Assignment`].
 
 mod answer;
 mod assignment;

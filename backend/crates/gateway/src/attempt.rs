@@ -40,8 +40,11 @@ enum Ending {
 }
 
 impl Gateway {
-    /// `pasted` holds keys that are not stored yet. `time_limit` is for the whole of an aside,
-    /// whose content nobody has seen when the time runs out.
+    /// Sends the request to one provider, relays the reply, and finishes the step with its cost.
+    ///
+    /// `pasted` holds keys that are not stored yet. `time_limit` covers the whole reply, and
+    /// running out of it counts as if no content had come. So set it only for a request whose
+    /// reply stays out of the run's output, such as a classifier's.
     pub(crate) async fn attempt(
         &self,
         mut step: Step<'_>,

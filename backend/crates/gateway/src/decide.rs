@@ -55,8 +55,10 @@ impl Gateway {
         route.chain.first().cloned()
     }
 
-    /// `batch_sizes` gives the number of questions in each request. A chat model takes the
-    /// questions one by one instead.
+    /// Asks the decision model all the questions, and returns the odds for each.
+    ///
+    /// The questions are sent in batches, and `batch_sizes` gives the number in each request. A
+    /// chat model ignores it, and gets one question in each request.
     pub async fn decide(
         &self,
         run: &Run,

@@ -87,9 +87,11 @@ pub struct Failover<'a> {
     run: &'a Run,
     route: &'a Route,
     purpose: Purpose,
-    /// There is a sentence for each entry that was skipped since the last step.
+    /// One sentence for each entry that was skipped or moved back since the last step. They become
+    /// the note of the next step, or part of the error if no step follows.
     skip_notes: Vec<String>,
-    /// This says why the first entry that could not take the request could not.
+    /// Why the first ineligible entry was dropped. If no attempt fails, because none is made, the
+    /// route's error takes its kind and its field from this one.
     first_ineligible: Option<Error>,
     failures: Vec<Failure>,
 }

@@ -17,7 +17,8 @@ pub enum Request<'a> {
     Embedding(&'a EmbeddingRequest),
     /// This is Waypost's own request for embeddings.
     Texts(Texts<'a>),
-    /// This is a state and the questions about it. A chat model takes only one question.
+    /// A request for a decision: the state to judge, as JSON, and the questions to answer about it.
+    /// A chat model can take only one question in a request.
     Questions(&'a RawValue, &'a [Question]),
 }
 
@@ -27,8 +28,8 @@ pub struct Texts<'a> {
     /// This model made the vectors that the new ones will be compared with.
     pub model: &'a str,
     pub texts: &'a [&'a str],
-    /// Says that someone is waiting who can also do without the vectors. The deadline is then
-    /// short, and nothing is retried.
+    /// Whether a person is waiting for these vectors, as in a search, which can fall back on
+    /// matching words. Such a request gets a short deadline and no retries.
     pub is_interactive: bool,
 }
 
@@ -50,7 +51,9 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Returns the words that Waypost itself puts to the model, without the history or the state.
+    /// Returns the request's instructions, tools and latest message, or a decision's questions. An
+    /// eval hashes this text to tell whether two results used the same prompts. A program's own
+    /// request and a request for embeddings have none.
     pub(crate) fn wording(self) -> Option<String> {
         match self {
             Self::Prompt(prompt) => Some(prompt_wording(prompt)),

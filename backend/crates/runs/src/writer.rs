@@ -412,7 +412,8 @@ fn is_row_error(error: &sqlx::Error) -> bool {
     let Some(error) = error.as_database_error() else {
         return false;
     };
-    // A run that is there already came with a batch that was given up, and went through late.
+    // A duplicate run id is not a bad row. It means that an earlier insert, which the writer had
+    // abandoned, was committed after all. The next try finds the row and updates it.
     if error.constraint() == Some("runs_pkey") {
         return false;
     }

@@ -9,8 +9,9 @@ pub(crate) fn parse_object(json: &str) -> Result<Map<String, Value>, String> {
     serde_json::from_str(json).map_err(|error| prompt::broken_arguments(&error))
 }
 
-/// Parses the arguments of a built-in tool, and forgives two habits of models: they send `null` or
-/// an empty string for an argument that they mean to leave out, and they put numbers in quotes.
+/// Parses the arguments of a built-in tool, and forgives two habits of models. An argument that is
+/// `null` or an empty string counts as left out. `offset` may be a number in quotes, though no
+/// other argument may.
 pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     let mut arguments = parse_object(json)?;
     arguments.retain(|_, value| !value.is_null() && value != "");

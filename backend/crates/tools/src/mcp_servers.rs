@@ -58,12 +58,15 @@ impl Tools {
         self.save_server(tx, settings, &tools, Some(client)).await
     }
 
-    /// Changes a server. Connecting is too slow to hold the configuration lock for, so `edit` is
-    /// applied twice.
+    /// Changes a server's settings.
     ///
-    /// A new address or command makes it another server, so the read-only marks and the approvals
-    /// that were given to the old one's tools are taken back. So is the mark of a tool that has
-    /// changed without anyone asking to see it.
+    /// `edit` is called twice: first to get the settings to connect with, and again under the
+    /// configuration lock to get those to save. Connecting is too slow to do under that lock.
+    ///
+    /// A new address or command makes it a different server, so the approvals for its tools are
+    /// revoked. Unless the request sets `read_only` itself, a tool also stops being marked as
+    /// read-only if the server is a different one, or if the tool's definition has changed and the
+    /// admin did not ask for the tools to be read again.
     pub async fn change_mcp_server(
         &self,
         actor: &Actor,

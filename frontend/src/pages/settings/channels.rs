@@ -35,8 +35,8 @@ pub fn ChannelCard() -> impl IntoView {
                 <div>
                     <h2>"Bots"</h2>
                     <p class="muted">
-                        "They answer linked accounts only. An admin's also gets budget warnings \
-                         and outages."
+                        "They answer linked accounts only. Admins also get budget warnings and \
+                         outage alerts there."
                     </p>
                 </div>
                 <AddLink path="/settings/messengers?new">"Add a bot"</AddLink>
@@ -194,7 +194,7 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
                 hint="It is checked before the bot is saved."
                 work
             />
-            <TextField label="Name" name="name" value=name work placeholder="The messenger's">
+            <TextField label="Name" name="name" value=name work placeholder="Telegram or Discord">
                 "Each person's chat on the web has this title."
             </TextField>
             <TextField label="Base URL" name="base_url" value=base_url work>

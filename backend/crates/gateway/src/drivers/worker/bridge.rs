@@ -23,7 +23,7 @@ use waypost_core::prompt::Tool;
 
 /// This host exists only inside the worker's proxy.
 pub const HOST: &str = "bridge.waypost.internal";
-/// The program puts the server's name before each tool's name.
+/// Claude Code puts the server's name before each tool's name.
 pub const SERVER_NAME: &str = "wp";
 
 #[derive(Clone)]
@@ -84,7 +84,7 @@ impl Bridge {
         service.handle(request).await.map(Body::new)
     }
 
-    /// A program that does not say which call this is gets the results of a tool in order.
+    /// If Claude Code does not say which call it means, it gets the tool's results in order.
     fn take_result(&self, call_id: Option<&str>, tool: &str) -> Option<String> {
         let is_for_call = |result: &CallResult| {
             result.tool == tool && call_id.is_none_or(|id| id == result.call_id)

@@ -1,5 +1,5 @@
-//! Writes a prompt in the form that the program takes: instructions, tools, and the whole chat as
-//! one message. It does no IO.
+//! Turns a prompt into Claude Code's input: a system prompt, a list of tools, and one line for its
+//! stdin that holds the whole chat as a single message. It does no IO.
 
 use serde_json::{Value, json};
 use waypost_api::{BuiltInTool, Part};
@@ -7,10 +7,10 @@ use waypost_core::prompt::{Format, Prompt, Tool, ToolChoice};
 use waypost_protocols::blocks::{self, Block, Role, ToolHistory};
 use waypost_protocols::{Recipient, openai_chat};
 
-/// The program looks for `/command` and `@file` in a message's last block, so the last block is
+/// Claude Code looks for `/command` and `@file` in a message's last block, so the last block is
 /// always this text.
 const CLOSING: &str = "(Reply to the last message above.)";
-/// Without any instructions the program would use its own, which are for writing code.
+/// Without any instructions Claude Code would use its own, which are for writing code.
 const FALLBACK_INSTRUCTIONS: &str = "You are a helpful assistant.";
 
 pub struct Input {
@@ -86,8 +86,8 @@ fn text_block(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
 
-/// Returns a field that the prompt needs and that the program has no way to take. The program
-/// cannot set sampling either, but nearly every client sends that, so it is left out silently.
+/// Returns a field that the prompt needs and that Claude Code has no way to take. It cannot set
+/// sampling either, but nearly every client sends that, so it is left out silently.
 pub fn unsupported_field(prompt: &Prompt) -> Option<&str> {
     let options = &prompt.options;
     if !options.stop.is_empty() {

@@ -1,7 +1,7 @@
-//! Implements the `claude-code` driver, which runs the Claude Code program as a worker.
+//! Implements the `claude-code` driver, which runs Claude Code as a worker.
 //!
-//! Each request that the program makes of its model is one step. When a step ends in tool calls,
-//! the program waits on the bridge while Waypost's own loop runs them, and the run's next step
+//! Each request that Claude Code makes of its model is one step. When a step ends in tool calls,
+//! Claude Code waits on the bridge while Waypost's own loop runs them, and the run's next step
 //! resumes it.
 
 mod bridge;

@@ -1,5 +1,5 @@
-//! Checks the program's output line by line, and picks out the model's own events. It fails at the
-//! first sign that the program has a tool or a tool result that is not Waypost's. It does no IO.
+//! Checks Claude Code's output line by line, and picks out the model's own events. It fails at the
+//! first sign that Claude Code has a tool or a tool result that is not Waypost's. It does no IO.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub struct Update {
 #[derive(Debug, PartialEq)]
 pub enum WorkerState {
     Running,
-    /// The reply is over, and the program waits for the results of its tool calls.
+    /// The reply is over, and Claude Code waits for the results of its tool calls.
     AwaitingResults,
     Finished,
 }
@@ -41,7 +41,7 @@ pub struct Monitor {
     /// This is `None` if the provider has a key, and so is no subscription.
     sign_in_command: Option<String>,
     keys: Keys,
-    /// The replies with these ids came as events. The program repeats each of them whole.
+    /// The replies with these ids came as events. Claude Code repeats each of them whole.
     streamed_ids: HashSet<String>,
     is_streaming: bool,
     /// These events end a reply. They are held until nothing more can spoil it.
@@ -121,7 +121,7 @@ impl Monitor {
         match str_or_empty(&event["type"]) {
             // Two answers are never spliced.
             "message_start" if self.is_streaming => return Err(Fault::new(Cause::Closed)),
-            // The reply is over, and what the program goes on to ask by itself is not wanted.
+            // The reply is over, and what Claude Code goes on to ask by itself is not wanted.
             "message_start" if !self.final_events.is_empty() => return Ok(self.finish()),
             "message_start" => {
                 let id = str_or_empty(&event["message"]["id"]);
@@ -172,7 +172,7 @@ impl Monitor {
         Ok(self.end_reply(events))
     }
 
-    /// A reply that made tool calls ends its step here. Any other waits for the program's result.
+    /// A reply that made tool calls ends its step here. Any other waits for Claude Code's result.
     fn end_reply(&mut self, mut events: Vec<Value>) -> Update {
         if self.calls.is_empty() {
             return Update::running(events);
@@ -191,7 +191,7 @@ impl Monitor {
         }
     }
 
-    /// Checks the tools and the login that the program reports as it starts.
+    /// Checks the tools and the login that Claude Code reports as it starts.
     fn check_start(&self, line: &Value) -> Result<(), Fault> {
         let tools = items(&line["tools"]);
         for name in tools {
@@ -241,7 +241,7 @@ impl Monitor {
         Ok(())
     }
 
-    /// Turns the program's name for a tool into Waypost's. A tool that was not granted is a breach.
+    /// Turns Claude Code's name for a tool into Waypost's. A tool that was not granted is a breach.
     fn granted_tool(&self, name: &Value) -> Result<String, Fault> {
         let name = str_or_empty(name);
         if let Some(tool) = name.strip_prefix(&format!("mcp__{SERVER_NAME}__"))
@@ -253,7 +253,7 @@ impl Monitor {
         Err(breach(&format!("The tool “{name}” was not granted")))
     }
 
-    /// Makes the fault for an error that the program itself reports.
+    /// Makes the fault for an error that Claude Code itself reports.
     fn reported_fault(&self, line: &Value, detail: &str) -> Fault {
         let status = line["api_error_status"]
             .as_u64()

@@ -1,4 +1,4 @@
-//! Starts the program with nothing of the server's environment, and reads its output line by line.
+//! Starts Claude Code with nothing of the server's environment, and reads its output line by line.
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -29,7 +29,7 @@ use crate::drivers::target::Target;
 use crate::drivers::transport::MAX_MESSAGE_BYTES;
 use crate::keys::Keys;
 
-/// The program gets this long to save its own files, once it has answered.
+/// Claude Code gets this long to save its own files, once it has answered.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 const KEPT_STDERR_BYTES: u64 = 4096;
 
@@ -154,7 +154,7 @@ impl Process {
         Err(self.exit_fault().await)
     }
 
-    /// Gives the program a moment to end by itself, and then kills it.
+    /// Gives Claude Code a moment to end by itself, and then kills it.
     pub async fn shut_down(mut self) {
         let drain = async { while self.lines.next().await.is_some() {} };
         let _ = timeout(EXIT_GRACE, drain).await;
@@ -229,7 +229,7 @@ async fn prepare_folders(home: &Path, bridge_url: &str, input: &Input) -> io::Re
     Ok(scratch)
 }
 
-/// The program is started through `waypost confine`, which leads its connections to the socket.
+/// Claude Code is started through `waypost confine`, which leads its connections to the socket.
 fn add_arguments(command: &mut Command, paths: &Paths, input: &Input) {
     command
         .arg("confine")
@@ -261,7 +261,7 @@ fn set_environment(command: &mut Command, paths: &Paths, target: &Target<'_>, in
 }
 
 /// Returns the beginning of the standard error. The rest is read and dropped, so that a full pipe
-/// never blocks the program.
+/// never blocks Claude Code.
 async fn write_stdin_and_read_stderr(
     mut stdin: ChildStdin,
     line: String,

@@ -38,7 +38,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    /// Returns the paths as a sandboxed program sees them.
+    /// Returns the paths as Claude Code sees them inside the sandbox.
     pub fn inside_sandbox() -> Self {
         Self {
             waypost: "/opt/waypost".into(),

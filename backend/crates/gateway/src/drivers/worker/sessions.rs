@@ -27,7 +27,7 @@ use crate::drivers::fault::Fault;
 use crate::drivers::target::Target;
 use crate::drivers::transport::Events;
 
-/// A request waits this long for a copy of the program to come free, before the route moves on.
+/// A request waits this long for a copy of Claude Code to come free, before the route moves on.
 const SLOT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
@@ -45,7 +45,8 @@ struct SlotsKey {
     max_concurrent: usize,
 }
 
-/// One running copy of the program. Dropping it ends the program, and all that the program began.
+/// One running copy of Claude Code. Dropping it ends that process, and every process that it
+/// started.
 struct Session {
     process: Process,
     monitor: Monitor,
@@ -76,7 +77,7 @@ impl Workers {
         sandbox::self_test().await
     }
 
-    /// Returns the shell command that signs the program in for this owner.
+    /// Returns the shell command that signs Claude Code in for this owner.
     pub fn sign_in_command(&self, owner: Uuid, program: &str) -> String {
         let home = shell_quote(&self.home(owner).to_string_lossy());
         let program = shell_quote(program);
