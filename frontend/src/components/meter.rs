@@ -9,7 +9,11 @@ pub fn Meter(window: SpendWindow) -> impl IntoView {
     let width = format!("{:.1}%", 100.0 * share.min(1.0));
     Some(view! {
         <span class="meter">
-            <span class:warn=window.is_near_or_over_limit() class:bad=window.over style:width=width></span>
+            <span
+                class:warn=window.is_near_or_over_limit()
+                class:bad=window.over
+                style:width=width
+            ></span>
         </span>
     })
 }

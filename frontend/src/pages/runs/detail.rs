@@ -25,7 +25,8 @@ pub fn RunDialog(id: String, close: impl Fn() + Copy + 'static) -> impl IntoView
                 <p class="row">
                     <StatusBadge status=run.status />
                     <span class="muted">
-                        {browser::day_and_time(run.started_at)}" · "{run.receipt_items().join(" · ")}
+                        {browser::day_and_time(run.started_at)}" · "
+                        {run.receipt_items().join(" · ")}
                     </span>
                 </p>
                 {run.error.clone().map(|error| view! { <p class="problem">{error}</p> })}
