@@ -143,12 +143,13 @@ pub fn Select(
     #[prop(into)] value: Signal<String>,
     set: impl Fn(String) + 'static,
 ) -> impl IntoView {
-    let option = move |SelectOption {
-                           value: option,
-                           label,
-                       }: SelectOption| {
+    let option = move |option: SelectOption| {
+        let SelectOption {
+            value: own_value,
+            label,
+        } = option;
         view! {
-            <option value=option.clone() prop:selected=move || *value.read() == option>
+            <option value=own_value.clone() prop:selected=move || *value.read() == own_value>
                 {label}
             </option>
         }
