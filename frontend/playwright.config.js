@@ -4,7 +4,7 @@ import { defineConfig } from "@playwright/test";
 export default defineConfig({
   testDir: "e2e",
   outputDir: "e2e/test-results",
-  globalSetup: "./e2e/support/template.js",
+  globalSetup: "./e2e/support/global-setup.js",
   fullyParallel: true,
   forbidOnly: true,
   // Much of a test is waiting, so there are more of them at once than processors.

@@ -8,7 +8,8 @@ import { button, expect, expectAccessible, send, test } from "./support/index.js
 async function telegram() {
   const mock = { updates: [], sent: [] };
   mock.server = createServer(async (request, response) => {
-    const [body, [, token, method]] = [await json(request), request.url.split("/")];
+    const body = await json(request);
+    const [, token, method] = request.url.split("/");
     if (token !== "bot1:right") return response.writeHead(401).end('{"ok": false, "description": "Unauthorized"}');
     if (method === "sendMessage") mock.sent.push(body.text);
     if (body.timeout) await new Promise((done) => setTimeout(done, 100));

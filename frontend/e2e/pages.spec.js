@@ -16,7 +16,8 @@ const ANSWER = `Use a **token bucket**: it allows short bursts, and holds the lo
 fn admit(&mut self, now: Instant) -> bool {
     // Refill for the time that has passed.
     let earned = (now - self.last).as_secs_f64() * self.rate;
-    (self.tokens, self.last) = (self.size.min(self.tokens + earned), now);
+    self.tokens = self.size.min(self.tokens + earned);
+    self.last = now;
     let admitted = self.tokens >= 1.0;
     self.tokens -= f64::from(admitted);
     admitted
@@ -25,7 +26,7 @@ fn admit(&mut self, now: Instant) -> bool {
 
 Reply to a refused request with \`429\` and a \`Retry-After\` header.`;
 
-/** Gives the id of a chat whose answer failed over. */
+/** Returns the id of a chat whose answer failed over. */
 async function furnish(server, provider) {
   const asleep = await new Provider().start();
   asleep.down = true;
@@ -53,7 +54,7 @@ const NOTES = {
   "old/recipes.txt": Buffer.from("cr\xeape", "latin1"),
 };
 
-/** Gives the id of a chat whose answer cites a note. */
+/** Returns the id of a chat whose answer cites a note. */
 async function furnishReading(server, provider) {
   await server.api("POST", "sources", { name: "Notes", path: server.writeFiles("vault", NOTES) });
   await server.api("POST", "sources", { name: "Papers", members: [] });
@@ -92,7 +93,7 @@ async function furnishDecisions(server, provider) {
   }
 }
 
-/** Gives the address that compares two results. */
+/** Returns the address that compares two results. */
 async function furnishEvals(server, provider) {
   const ids = [];
   for (const judgment of ["No idea", '{"verdict": "complex"}']) {
@@ -104,7 +105,7 @@ async function furnishEvals(server, provider) {
   return `/evals/results/${ids[1]}?with=${ids[0]}`;
 }
 
-/** Gives the address of a mission that is done, and of one that waits. */
+/** Returns the address of a mission that is done, and of one that waits. */
 async function furnishMissions(server, provider) {
   const plan = JSON.stringify({ parts: ["Check last night's backup", "Write the result to backup-log.md"] });
   const write = { path: `${server.folder}/share/backup-log.md`, content: "02:00, 41 GB, no errors" };

@@ -28,7 +28,8 @@ test("cards are added, moved by keyboard and mouse, and removed", async ({ page,
   await page.keyboard.press("ArrowLeft");
   await stored().toEqual(["B/large", "A/small", "B/small"]);
 
-  const [from, to] = [await centre(grip(page, "large via B")), await centre(grip(page, "small via B"))];
+  const from = await centre(grip(page, "large via B"));
+  const to = await centre(grip(page, "small via B"));
   await page.mouse.move(from.x, from.y);
   await page.mouse.down();
   await page.mouse.move(to.x, to.y, { steps: 8 });
@@ -150,7 +151,8 @@ test.describe("on a phone", () => {
 
   test("cards move by touch", async ({ page, open, server }) => {
     await open("/routes/default");
-    const [from, to] = [await centre(grip(page, "small via B")), await centre(grip(page, "small via A"))];
+    const from = await centre(grip(page, "small via B"));
+    const to = await centre(grip(page, "small via A"));
     const session = await page.context().newCDPSession(page);
     const touch = (type, ...touchPoints) => session.send("Input.dispatchTouchEvent", { type, touchPoints });
     await touch("touchStart", from);

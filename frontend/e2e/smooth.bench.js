@@ -48,7 +48,8 @@ for (const messages of [10, 1000]) {
     });
     const sending = [];
     for (let round = 0; round < ROUNDS; round++) {
-      const [next, began] = [provider.next(), performance.now()];
+      const next = provider.next();
+      const began = performance.now();
       await send(page, "And then?");
       const reply = (await next).say(`Round${round} `);
       await page.waitForFunction(

@@ -1,14 +1,17 @@
 // The fixtures. Any test fails if its page crashes, breaks the security policy or asks another host for something.
+import { randomUUID } from "node:crypto";
 import AxeBuilder from "@axe-core/playwright";
 import { test as base, expect } from "@playwright/test";
+import { runSql } from "./postgres.js";
 import { Provider } from "./provider.js";
-import { PASSWORD, Server } from "./server.js";
+import { PASSWORD, Server, TEMPLATE } from "./server.js";
 
 export { expect, PASSWORD };
 
 /** “Today” begins anew at midnight, for spend in UTC and for chats in the browser's zone, so a near one is waited out. */
 async function clearOfMidnight(testInfo) {
-  const [minute, day] = [60_000, 86_400_000];
+  const minute = 60_000;
+  const day = 86_400_000;
   const left = Math.min(...[0, 330].map((offset) => day - ((Date.now() + offset * minute) % day)));
   if (left < 2 * minute) {
     testInfo.setTimeout(testInfo.timeout + left);
@@ -21,9 +24,13 @@ export const test = base.extend({
 
   server: async ({ settings }, use, testInfo) => {
     await clearOfMidnight(testInfo);
-    const server = await new Server(settings).start();
+    const database = `test_${randomUUID().replaceAll("-", "")}`;
+    const template = settings.WAYPOST_ADMIN_PASSWORD === PASSWORD ? TEMPLATE : "template0";
+    runSql("postgres", `CREATE DATABASE ${database} TEMPLATE ${template}`);
+    const server = await new Server(settings, database).start();
     await use(server);
     await server.remove();
+    runSql("postgres", `DROP DATABASE ${database} WITH (FORCE)`);
   },
 
   provider: async ({ server: _ }, use) => {

@@ -1,26 +1,27 @@
-// The real binary, with a private Postgres in a folder of its own.
-import { execFileSync, spawn } from "node:child_process";
+// The real binary, with a data folder of its own.
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { databaseUrl, runSql } from "./postgres.js";
 
 const BINARY = process.env.WAYPOST_BINARY ?? fileURLToPath(new URL("../../../target/debug/waypost", import.meta.url));
 const TOKEN = "a-token-for-the-browser-tests-0123456789";
 export const PASSWORD = "correct horse";
 
+/** The database that is as a first start with PASSWORD leaves it. */
+export const TEMPLATE = "started";
+
 export class Server {
   folder = mkdtempSync("/tmp/waypost-e2e-");
   listen = "127.0.0.1:0";
 
-  constructor(settings) {
-    this.settings = settings;
-    const template = process.env.TEMPLATE_CLUSTER;
-    if (template && settings.WAYPOST_ADMIN_PASSWORD === PASSWORD) {
-      // This keeps the files' owner, who is not root even when the tests run as root.
-      execFileSync("cp", ["-Rp", template, this.folder]);
-    }
+  /** Without a database in the shared Postgres, the server starts a private one. */
+  constructor(settings, database) {
+    this.settings = database ? { ...settings, DATABASE_URL: databaseUrl(database) } : settings;
+    this.database = database;
   }
 
   /** A later start is on the same port. */
@@ -71,7 +72,7 @@ export class Server {
     return response;
   }
 
-  /** Gives the folder, which is beside the data folder. */
+  /** Returns the folder, which is beside the data folder. */
   writeFiles(name, files) {
     const folder = `${this.folder}-files/${name}`;
     for (const [path, content] of Object.entries(files)) {
@@ -82,8 +83,7 @@ export class Server {
   }
 
   sql(statements) {
-    const psql = process.env.POSTGRES_BIN ? `${process.env.POSTGRES_BIN}/psql` : "psql";
-    execFileSync(psql, ["-h", `${this.folder}/socket`, "-p", "5432", "-U", "waypost", "-c", statements, "postgres"]);
+    runSql(this.database, statements);
   }
 
   addDecider(provider) {

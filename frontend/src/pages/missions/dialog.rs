@@ -42,7 +42,7 @@ pub fn MissionDialog(
     let chosen = Signal::derive(move || {
         Some(agent.get())
             .filter(|name| !name.is_empty())
-            .or(agents.read().first().map(|(name, _)| name.clone()))
+            .or(agents.read().first().map(|agent| agent.value.clone()))
     });
     // Pressing the button again after a lost reply sends the same key, unless something was typed
     // in between.
