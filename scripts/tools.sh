@@ -55,7 +55,9 @@ install_tools() {
     "$folder/python/bin/pip" install --quiet --disable-pip-version-check --requirement backend/tests/requirements.txt
     CHROMIUM=$(command -v "$CHROMIUM")
     export CHROMIUM
+}
 
+install_rust_tools() {
     if has rustup; then
         cargo fmt --version &>/dev/null || rustup component add rustfmt
         cargo clippy --version &>/dev/null || rustup component add clippy

@@ -93,18 +93,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_strategy_stays_near_its_oracle_and_recovers_from_an_outage() {
-        for simulation in all_simulations(DEFAULT_RATE, DEFAULT_FIRST_SEED) {
-            let Simulation { scenario, goal, .. } = simulation;
+    fn the_price_strategy_stays_near_its_oracle_and_recovers_from_an_outage() {
+        assert_near_oracle(Strategy::Price, |totals| totals.cost, 2.0);
+    }
+
+    #[test]
+    fn the_latency_strategy_stays_near_its_oracle_and_recovers_from_an_outage() {
+        assert_near_oracle(Strategy::Latency, |totals| totals.wait_ms, 10.0);
+    }
+
+    fn assert_near_oracle(goal: Strategy, figure: fn(&Totals) -> f64, max_percent_over: f64) {
+        for scenario in Scenario::ALL {
+            let simulation = Simulation {
+                scenario,
+                goal,
+                requests_per_minute: DEFAULT_RATE,
+                first_seed: DEFAULT_FIRST_SEED,
+            };
             let scored = simulation.run(Router::Waypost(goal));
             let oracle = simulation.run(Router::Oracle);
-            if goal == Strategy::Price {
-                let over = percent_over(scored.cost, oracle.cost);
-                assert!(over <= 2.0, "the cost is {over}% over in {scenario:?}");
-            } else {
-                let over = percent_over(scored.wait_ms, oracle.wait_ms);
-                assert!(over <= 10.0, "the wait is {over}% over in {scenario:?}");
-            }
+            let over = percent_over(figure(&scored), figure(&oracle));
+            assert!(over <= max_percent_over, "{over}% over in {scenario:?}");
             if scenario == Scenario::Outage {
                 let minutes = scored.recovery_minutes;
                 assert!(minutes.iter().all(|&taken| taken <= 10.0), "{minutes:?}");
