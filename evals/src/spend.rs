@@ -9,9 +9,9 @@ use clap::Parser;
 use sqlx::PgPool;
 use tempfile::TempDir;
 use waypost_api::SpendBy;
+use waypost_app::App;
 use waypost_core::config::Config;
 use waypost_ledger::Window;
-use waypost_server::app::App;
 use waypost_store::auth::RunReader;
 use waypost_store::db::{DataFolder, Database, Location};
 

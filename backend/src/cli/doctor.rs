@@ -3,8 +3,8 @@
 
 use anyhow::{Result, bail};
 use waypost_api::{DEFAULT_ROUTE, Provider};
+use waypost_app::Core;
 use waypost_core::config::Config;
-use waypost_server::app::Core;
 use waypost_store::auth::Caller;
 use waypost_store::db::{Database, Location, schema};
 use waypost_tools::{Sandbox, ToolNames, skills};

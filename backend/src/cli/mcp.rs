@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_util::task::TaskTracker;
-use waypost_server::mcp::ON_UNAVAILABLE;
+use waypost_endpoints::mcp::ON_UNAVAILABLE;
 
 use super::client::{Client, ServerArgs};
 use super::terminal::print_line;

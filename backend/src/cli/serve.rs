@@ -13,9 +13,10 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use waypost_app::App;
 use waypost_core::config::Config;
-use waypost_server::app::App;
-use waypost_server::http;
+use waypost_server::Server;
+use waypost_server::state::AppState;
 use waypost_store::db::{Database, Location};
 
 /// How long open connections may delay the exit.
@@ -75,11 +76,12 @@ async fn serve(listener: TcpListener, database: &Database, config: Config) -> Re
 
     let stop_accepting = CancellationToken::new();
     let connections_closed = CancellationToken::new();
-    let server = http::Server::new(
-        app.clone(),
-        &waypost_assets::FRONTEND,
-        stop_accepting.clone(),
-    );
+    let state = AppState {
+        app: app.clone(),
+        frontend: &waypost_assets::FRONTEND,
+    };
+    let endpoints = waypost_endpoints::routes(&state);
+    let server = Server::new(state, endpoints, stop_accepting.clone());
     let closed_guard = connections_closed.clone().drop_guard();
     tokio::spawn(async move {
         let _closed_guard = closed_guard;

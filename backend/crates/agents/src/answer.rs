@@ -1,6 +1,7 @@
 //! An agent's answer to a message: on its simple route if triage allows that, and otherwise on its
 //! main route, with tools.
 
+use futures_util::future::BoxFuture;
 use waypost_api::{Agent, Part, Parts, Skill, Tier, ToolResult};
 use waypost_core::error::Error;
 use waypost_core::prompt;
@@ -17,7 +18,20 @@ use crate::tool_loop::ToolLoop;
 
 impl Agents {
     /// Writes the answer to the run's output. With a `chosen_route` there is no triage.
-    pub async fn answer(
+    ///
+    /// The future is boxed so that it is compiled here, and not again in each crate that awaits it.
+    pub fn answer<'a>(
+        &'a self,
+        run: &'a Run,
+        by: &'a Caller,
+        agent: &'a Agent,
+        chosen_route: Option<&'a str>,
+        conversation: Conversation,
+    ) -> BoxFuture<'a, Result<(), EarlyEnd>> {
+        Box::pin(self.triage_and_answer(run, by, agent, chosen_route, conversation))
+    }
+
+    async fn triage_and_answer(
         &self,
         run: &Run,
         by: &Caller,

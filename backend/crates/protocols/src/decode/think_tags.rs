@@ -115,7 +115,8 @@ impl ThinkSplitter {
         if bytes == 0 {
             return None;
         }
-        let text = self.held.drain(..bytes).collect();
+        let rest = self.held.split_off(bytes);
+        let text = std::mem::replace(&mut self.held, rest);
         if self.state == State::Reasoning {
             Some(Part::Reasoning { text })
         } else {

@@ -8,6 +8,7 @@ mod read_messages;
 mod read_reply;
 mod read_request;
 mod request;
+mod text_chunks;
 pub mod write_reply;
 mod write_request;
 

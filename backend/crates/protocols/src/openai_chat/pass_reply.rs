@@ -1,13 +1,11 @@
 //! Passes a provider's reply to a caller of the same protocol. The reply is read only as far as the
 //! ledger and failover need, and its events go on as they came.
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use waypost_api::Part;
 
 use super::read_reply::{ChunkDecoder, delta_of, read_finish};
+use super::text_chunks::TextChunks;
 use super::write_reply::push_event;
 use crate::cause::ReplyError;
 use crate::decode::{
@@ -32,6 +30,7 @@ pub struct PassThroughOptions {
 /// One reply on its way through.
 pub struct PassThrough {
     options: PassThroughOptions,
+    text_chunks: TextChunks,
     decoder: ChunkDecoder,
     content: Content,
     /// These are the calls as the caller has been told of them.
@@ -48,6 +47,7 @@ impl PassThrough {
     pub fn new(options: PassThroughOptions) -> Self {
         Self {
             options,
+            text_chunks: TextChunks::default(),
             decoder: ChunkDecoder::default(),
             content: Content::default(),
             forwarded_calls: ToolCalls::default(),
@@ -126,7 +126,7 @@ impl PassThrough {
         let is_mid_reply = metadata.output_bytes > 0 && metadata.finish.is_none();
         if is_mid_reply
             && !self.options.keeps_parts
-            && let Some(text_bytes) = text_only_bytes(data)
+            && let Some(text_bytes) = self.text_chunks.text_bytes(data)
         {
             metadata.output_bytes += text_bytes;
             push_event(&mut self.ready_events, data);
@@ -230,40 +230,4 @@ fn has_other_content(delta: &Value) -> bool {
         let value = &delta[name];
         value.is_object() || !value[0].is_null()
     })
-}
-
-/// Returns the size of a chunk's text, or `None` if the chunk holds more than one choice's text.
-fn text_only_bytes(data: &str) -> Option<usize> {
-    let chunk: ChunkOutline<'_> = serde_json::from_str(data).ok()?;
-    let choice = &chunk.choices[0];
-    let is_text_only = chunk.usage.is_none()
-        && chunk.error.is_none()
-        && choice.finish_reason.is_none()
-        && choice.delta.tool_calls.is_none();
-    // The raw content has a quote at each end.
-    let text_bytes = choice.delta.content.get().len().saturating_sub(2);
-    is_text_only.then_some(text_bytes)
-}
-
-/// Just enough of a chunk to tell that it is only more text. Reading it allocates nothing.
-#[derive(Deserialize)]
-struct ChunkOutline<'a> {
-    #[serde(borrow)]
-    choices: [ChoiceOutline<'a>; 1],
-    usage: Option<IgnoredAny>,
-    error: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct ChoiceOutline<'a> {
-    #[serde(borrow)]
-    delta: DeltaOutline<'a>,
-    finish_reason: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct DeltaOutline<'a> {
-    #[serde(borrow)]
-    content: &'a RawValue,
-    tool_calls: Option<IgnoredAny>,
 }

@@ -1,0 +1,66 @@
+//! The endpoints for the caller's own account.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use waypost_api::{Me, NewPassword};
+use waypost_store::auth::Caller;
+
+use waypost_server::endpoints;
+use waypost_server::error::ApiResult;
+use waypost_server::extract::{ClientAddress, JsonBody};
+use waypost_server::state::AppState;
+
+pub fn routes() -> OpenApiRouter<AppState> {
+    OpenApiRouter::new()
+        .routes(endpoints!(get_me))
+        .routes(endpoints!(change_password))
+        .routes(endpoints!(end_other_logins))
+        .routes(endpoints!(dismiss_password_notices))
+}
+
+/// Get the account that you are using
+#[utoipa::path(get, path = "/me", responses((status = OK, body = Me)))]
+async fn get_me(State(app): State<AppState>, caller: Caller) -> ApiResult<Json<Me>> {
+    let me = app.auth.me(caller).await?;
+    Ok(Json(me))
+}
+
+/// Change your password
+///
+/// This logs you out everywhere else.
+#[utoipa::path(
+    put,
+    path = "/me/password",
+    request_body = NewPassword,
+    responses((status = NO_CONTENT))
+)]
+async fn change_password(
+    State(app): State<AppState>,
+    ClientAddress(address): ClientAddress,
+    caller: Caller,
+    JsonBody(request): JsonBody<NewPassword>,
+) -> ApiResult<StatusCode> {
+    app.auth.change_password(&caller, address, request).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Log out everywhere else
+#[utoipa::path(delete, path = "/me/logins", responses((status = NO_CONTENT)))]
+async fn end_other_logins(State(app): State<AppState>, caller: Caller) -> ApiResult<StatusCode> {
+    app.auth.end_other_logins(&caller).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Dismiss the notices that an admin made a password link for your account
+///
+/// Your other logins still show them.
+#[utoipa::path(delete, path = "/me/password-notices", responses((status = NO_CONTENT)))]
+async fn dismiss_password_notices(
+    State(app): State<AppState>,
+    caller: Caller,
+) -> ApiResult<StatusCode> {
+    app.auth.dismiss_password_notices(&caller).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,90 @@
+//! Waypost's own API, under `/api/v1`.
+//!
+//! Each module registers its handlers together with their entries in the OpenAPI document. To add
+//! an endpoint, write the handler and name it in its module's `routes`. It is then for admins only,
+//! unless `waypost_store::auth::Access` says otherwise.
+
+mod agents;
+mod attachments;
+mod audit;
+mod budgets;
+mod channels;
+mod chats;
+mod checks;
+mod configuration;
+mod decide;
+mod decisions;
+mod dispatch;
+mod documents;
+mod download;
+mod eval_suites;
+mod evals;
+mod keys;
+mod kill_switch;
+mod mcp_servers;
+mod me;
+mod members;
+mod memories;
+mod missions;
+mod named_decisions;
+mod prices;
+mod providers;
+mod routes;
+mod runs;
+mod schedules;
+mod secrets;
+mod settings;
+mod skills;
+mod sources;
+mod spend;
+mod tools;
+mod triage;
+
+use utoipa_axum::router::OpenApiRouter;
+use waypost_server::state::AppState;
+
+/// Returns the router of each module.
+///
+/// They are built one at a time, so that a caller which wants only the handlers never holds the
+/// whole OpenAPI document in memory.
+pub fn groups() -> impl Iterator<Item = OpenApiRouter<AppState>> {
+    let builders = [
+        agents::routes,
+        attachments::routes,
+        audit::routes,
+        budgets::routes,
+        channels::routes,
+        chats::routes,
+        checks::routes,
+        configuration::routes,
+        decide::routes,
+        decisions::routes,
+        dispatch::routes,
+        documents::routes,
+        eval_suites::routes,
+        evals::routes,
+        keys::routes,
+        kill_switch::routes,
+        mcp_servers::routes,
+        me::routes,
+        members::routes,
+        memories::routes,
+        missions::routes,
+        named_decisions::routes,
+        prices::routes,
+        providers::routes,
+        routes::routes,
+        runs::routes,
+        schedules::routes,
+        secrets::routes,
+        settings::routes,
+        skills::routes,
+        sources::routes,
+        spend::routes,
+        tools::routes,
+        triage::routes,
+    ];
+    builders
+        .into_iter()
+        .map(|build| OpenApiRouter::new().nest("/api/v1", build()))
+}

@@ -1,0 +1,161 @@
+//! The endpoints that pass a program's request to a model: chat completions and embeddings.
+
+use std::convert::Infallible;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde_json::Value;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use waypost_calls::{Answer, Body};
+use waypost_store::auth::Caller;
+
+use super::errors::SHOULD_RETRY;
+use crate::endpoints;
+use crate::error::{ApiError, ApiResult};
+use crate::extract::{MAX_CALL_BYTES, RawBody};
+use crate::state::AppState;
+
+const RUN_HEADER: HeaderName = HeaderName::from_static("x-waypost-run");
+const PROVIDER_HEADER: HeaderName = HeaderName::from_static("x-waypost-provider");
+const MODEL_HEADER: HeaderName = HeaderName::from_static("x-waypost-model");
+const COST_HEADER: HeaderName = HeaderName::from_static("x-waypost-cost-usd");
+
+pub fn routes() -> OpenApiRouter<AppState> {
+    OpenApiRouter::new()
+        .routes(endpoints!(create_chat_completion))
+        .routes(endpoints!(create_embeddings))
+}
+
+/// A chat completion request, as OpenAI defines it. Fields that are not listed here reach an
+/// `openaicompat` provider unchanged.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it documents a body that is passed on unparsed")]
+struct ChatCompletionRequest {
+    /// The name of a route, or `agent/NAME` to ask an agent.
+    model: String,
+    messages: Vec<Value>,
+    stream: Option<bool>,
+    /// With `include_usage`, the last chunk holds the token usage.
+    stream_options: Option<Value>,
+    tools: Option<Vec<Value>>,
+    tool_choice: Option<Value>,
+    response_format: Option<Value>,
+    stop: Option<Value>,
+    max_completion_tokens: Option<u32>,
+    temperature: Option<f64>,
+}
+
+/// An embedding request, as OpenAI defines it. Fields that are not listed here reach the provider
+/// unchanged.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it documents a body that is passed on unparsed")]
+struct EmbeddingRequest {
+    /// The name of a route of embedding models.
+    model: String,
+    /// A text, or a list of texts.
+    input: Value,
+    /// Either `float` or `base64`.
+    encoding_format: Option<String>,
+}
+
+/// Create a chat completion
+///
+/// The answer comes as one JSON object, or as server-sent events if `stream` is `true`.
+#[utoipa::path(
+    post,
+    path = "/v1/chat/completions",
+    request_body = ChatCompletionRequest,
+    responses((
+        status = OK,
+        content((Object = "application/json"), (str = "text/event-stream")),
+        headers(
+            ("x-waypost-run" = String, description = "The id of the run that records this call."),
+            (
+                "x-waypost-provider" = String,
+                description = "The provider that answered. Non-ASCII text is percent-encoded."
+            ),
+            (
+                "x-waypost-model" = String,
+                description = "The model that answered. Non-ASCII text is percent-encoded."
+            ),
+            (
+                "x-waypost-cost-usd" = String,
+                description = "The cost in dollars, if it is known and the answer is not streamed."
+            )
+        )
+    ))
+)]
+async fn create_chat_completion(
+    State(app): State<AppState>,
+    caller: Caller,
+    RawBody(body): RawBody<MAX_CALL_BYTES>,
+) -> ApiResult<Response> {
+    let answer = app.calls.chat(&caller, body).await?;
+    Ok(call_response(answer))
+}
+
+/// Create embeddings for one or more texts
+///
+/// The response has the same `x-waypost-` headers as a chat completion.
+#[utoipa::path(
+    post,
+    path = "/v1/embeddings",
+    request_body = EmbeddingRequest,
+    responses((status = OK, body = Object))
+)]
+async fn create_embeddings(
+    State(app): State<AppState>,
+    caller: Caller,
+    RawBody(body): RawBody<MAX_CALL_BYTES>,
+) -> ApiResult<Response> {
+    let answer = app.calls.embed(&caller, body).await?;
+    Ok(call_response(answer))
+}
+
+fn call_response(answer: Answer) -> Response {
+    let mut response = match answer.body {
+        Ok(Body::Whole(json)) => {
+            let media_type = HeaderValue::from_static("application/json");
+            ([(header::CONTENT_TYPE, media_type)], json).into_response()
+        }
+        Ok(Body::Events(events)) => {
+            let headers = [
+                ("content-type", "text/event-stream"),
+                ("x-accel-buffering", "no"),
+            ];
+            let body = axum::body::Body::from_stream(events.map(Ok::<_, Infallible>));
+            (headers, body).into_response()
+        }
+        // The client must not retry, because the gateway has made every attempt that the route
+        // allows.
+        Err(error) => ([(SHOULD_RETRY, "false")], ApiError(error)).into_response(),
+    };
+
+    let headers = response.headers_mut();
+    insert_header(headers, RUN_HEADER, answer.run.to_string());
+    if let Some(entry) = &answer.answerer {
+        insert_header(headers, PROVIDER_HEADER, percent_encode(&entry.provider));
+        insert_header(headers, MODEL_HEADER, percent_encode(&entry.model));
+    }
+    if let Some(cost) = answer.cost {
+        insert_header(headers, COST_HEADER, cost.0.normalize().to_string());
+    }
+    response
+}
+
+/// Sets a header, unless the value is not valid in one.
+fn insert_header(headers: &mut HeaderMap, name: HeaderName, value: String) {
+    if let Ok(value) = HeaderValue::try_from(value) {
+        headers.insert(name, value);
+    }
+}
+
+/// Escapes control characters, `%`, and everything that is not ASCII.
+fn percent_encode(name: &str) -> String {
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+    utf8_percent_encode(name, ESCAPED).to_string()
+}
