@@ -16,7 +16,7 @@ test("a decision is made, its outcome recorded, and another threshold tried", as
     ["rm -r build", 0.2, "escalate", "yes"],
   ]) {
     provider.yes = yes;
-    await page.getByLabel("State", { exact: true }).fill(state);
+    await page.getByLabel("Text to judge").fill(state);
     await button(page, "Decide").click();
     await expect(first).toContainText(state);
     await expect(first.locator(".badge")).toHaveText(verdict);
@@ -62,7 +62,7 @@ test("an outage and a new version show at once, and named decisions and settings
   expect((await server.api("GET", "decisions/settings")).rerank_search).toBe(true);
 
   await page.getByRole("link", { name: "Playground" }).click();
-  await page.getByLabel("State", { exact: true }).fill("Invoice 12");
+  await page.getByLabel("Text to judge").fill("Invoice 12");
   await button(page, "Decide").click();
   await expect(page.getByText("Has answered as kev-1")).toBeVisible();
   provider.down = true;

@@ -12,7 +12,7 @@ test("a suite is run, followed, opened at a failed case and compared", async ({ 
   const accuracy = page.getByRole("row", { name: /^accuracy/ });
   await expect(accuracy).toContainText("0.0%");
   await page.getByRole("link", { name: "Hey there" }).click();
-  await expect(page.getByRole("dialog")).toContainText("held no verdict");
+  await expect(page.getByRole("dialog")).toContainText("said neither");
   await page.reload();
   await button(page, "Close").click();
 

@@ -128,7 +128,7 @@ test("the next request is served by the card that is shown first", async ({ page
   await grip(page, "large via B").dragTo(grip(page, "small via A"));
   await expect.poll(order(server, "default")).toEqual(["B/large", "A/small"]);
   await expect(first).toContainText("large");
-  await expectServedBy("large via B", "written order");
+  await expectServedBy("large via B", "First model on the route");
   await expect(first).toContainText("100% up");
 
   await button(page, "Price").click();

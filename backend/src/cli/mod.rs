@@ -48,7 +48,7 @@ To read one from a file, set NAME_FILE to the file's path:
   WAYPOST_SECRET_KEY      The key that encrypts stored secrets: 32 bytes in base64. \
                           If unset, one is made in the data folder";
 
-/// A self-hosted control plane for AI agents
+/// A self-hosted AI gateway and chat
 #[derive(Parser)]
 #[command(version, after_help = SECRET_VARIABLES)]
 struct Cli {

@@ -217,7 +217,7 @@ async fn prose_an_error_or_a_late_verdict_goes_to_the_main_route_and_a_slow_one_
         ..
     } = &tiers;
     classifier.enqueue(Reply::answer("This one is simple."));
-    tiers.assert_reaches_main_route("held no verdict").await;
+    tiers.assert_reaches_main_route("said neither").await;
     classifier.enqueue(Reply::error(500, "Out of memory"));
     assert_eq!(
         tiers.assert_reaches_main_route("Out of memory").await["steps"]

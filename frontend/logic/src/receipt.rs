@@ -41,7 +41,7 @@ pub fn choices_made(run: &Run) -> Vec<Fact> {
 pub fn step_reason(step: &Step) -> String {
     let route = step.route.as_deref().unwrap_or_default();
     match step.reason {
-        Reason::WrittenOrder => format!("First in the written order of the route “{route}”."),
+        Reason::WrittenOrder => format!("First model on the route “{route}”."),
         Reason::Score => format!("The best score on the route “{route}”."),
         Reason::Sticky => {
             "It gave this chat's last answer, so its prompt cache may still be warm.".to_owned()
@@ -86,7 +86,7 @@ pub fn step_facts(step: &Step) -> Vec<Fact> {
         facts.push(Fact::new("Output", tokens));
     }
     if let Some(ms) = step.first_content_ms {
-        facts.push(Fact::new("First content", duration_text(ms)));
+        facts.push(Fact::new("First token", duration_text(ms)));
     }
     if let Some(ms) = step.latency_ms {
         facts.push(Fact::new("Time", duration_text(ms)));

@@ -66,8 +66,8 @@ pub fn MemoryPage() -> impl IntoView {
         }
     };
     let empty = move || {
-        let text = "An agent whose memory is on notes the lasting facts that you tell it, and \
-            recalls them when they matter.";
+        let text = "Turn on an agent's memory, and it saves the facts that you tell it for later \
+            chats.";
         view! {
             <Empty icon=LuBrain title="Nothing is remembered" text>
                 {add()}

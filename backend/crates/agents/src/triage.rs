@@ -54,7 +54,8 @@ impl Verdict {
     }
 
     fn unclear() -> Self {
-        let reason = "The classifier's reply held no verdict, so the main route answered.";
+        let reason =
+            "The classifier said neither “simple” nor “complex”, so the main route answered.";
         Self {
             tier: Tier::Complex,
             reason: reason.to_owned(),

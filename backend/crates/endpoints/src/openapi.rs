@@ -25,7 +25,7 @@ use crate::{api, monitoring, pages};
 // in the document.
 #[derive(utoipa::OpenApi)]
 #[openapi(
-    info(title = "Waypost", description = "A self-hosted control plane for AI agents"),
+    info(title = "Waypost", description = "A self-hosted AI gateway and chat"),
     components(schemas(ErrorReply, OpenAiError, SpendBy)),
     security(("bearer" = []))
 )]

@@ -108,8 +108,8 @@ pub fn TriageOffer(#[prop(optional)] can_dismiss: bool) -> impl IntoView {
                 <p class="row wrap">
                     <Submit work>"Set up triage"</Submit>
                     <span class="hint">
-                        "These are proposed by price. Each goes first on its own route (a list of \
-                         models): strong, cheap or classify."
+                        "These are proposed by price, so check them if a model has none. Each goes \
+                         first on its own route (a list of models): strong, cheap or classify."
                     </span>
                 </p>
             </form>

@@ -99,9 +99,9 @@ fn greeting(readiness: Readiness) -> AnyView {
         Readiness::NoModelOnRoute => view! {
             <Empty
                 icon=LuRoute
-                title="No route has a model"
-                text="A route is a list of models to try. Put a model on one, so that it can \
-                      answer."
+                title="No model is available"
+                text="A route is a list of models to try. Add a model to one, or switch on a \
+                      provider that is disabled."
             >
                 <a class="button primary" href=href("/routes")>"Open the routes"</a>
             </Empty>

@@ -36,8 +36,8 @@ fn content(status: Memo<DecisionStatus>) -> impl IntoView {
             let next = if browser::is_admin() {
                 view! {
                     <a href=href("/providers?new")>"Add a provider"</a>
-                    " with a decision model, such as TypeSafe, or choose a chat model that gives \
-                     logprobs."
+                    " with a decision model, such as TypeSafe, or choose a chat model that \
+                     reports token probabilities (logprobs)."
                 }
                 .into_any()
             } else {

@@ -132,12 +132,12 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
                 </TextField>
             </Show>
             <TextField
-                label="State"
+                label="Text to judge"
                 name="state"
                 value=state
                 work
                 rows=3
-                placeholder="The text that the model judges"
+                placeholder="The API calls this the state"
             />
             <Show
                 when=move || {
@@ -145,7 +145,7 @@ fn form(named: Memo<Vec<NamedDecision>>) -> impl IntoView {
                 }
             >
                 <Check on=untrusted set=move |on| untrusted.set(on)>
-                    "The state holds text from outside"
+                    "The text is untrusted, such as a web page"
                 </Check>
             </Show>
             <FormProblem work fields=&["state", "question", "options"] />

@@ -114,20 +114,20 @@ fn form(saved: Memo<DecisionSettings>) -> impl IntoView {
                 value=destructive_threshold.typed
                 work
             >
-                "A gate proceeds only if its go-ahead answer has at least this probability."
+                "A gate says “proceed” only if the model is at least this sure that it may."
             </TextField>
             <div>
                 <h2>"Waypost's own use"</h2>
                 <p class="hint">
-                    "While the model is unavailable, each takes its safe path, and the receipt \
-                     says so."
+                    "If the decision model is unavailable, these features use their fallback, and \
+                     the receipt says so."
                 </p>
             </div>
             {check(rerank, "Rerank what an agent's search finds")}
             {under_check(search_hits, "Hits to keep")}
             {check(triage, triage_label)}
             {under_check(triage_threshold, "Threshold for “simple”")}
-            {check(dispatch, "Choose the agent for Auto, where examples do not")}
+            {check(dispatch, "Choose the agent for Auto when no example matches")}
             {under_check(dispatch_threshold, "Threshold for the agent")}
             <FormProblem work fields=&NUMBER_FIELDS />
             <p class="row">

@@ -37,7 +37,7 @@ pub fn start(suites: Suites) -> impl IntoView {
         let mut routes = choices().routes;
         routes.retain(|route| route.kind == ModelKind::Chat);
         options_with_empty(
-            "As for real messages",
+            "The one that chats use",
             routes.into_iter().map(|route| route.name),
         )
     };
@@ -109,7 +109,7 @@ pub fn start(suites: Suites) -> impl IntoView {
                         )}
                     </Show>
                     <TextField
-                        label="Stop at, in dollars"
+                        label="Spending limit, in dollars"
                         name="limit_usd"
                         value=limit
                         work

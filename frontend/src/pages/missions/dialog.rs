@@ -101,7 +101,8 @@ pub fn MissionDialog(
                         <FieldProblem work name="agent" />
                     </SelectField>
                     <TextField label="Budget, in dollars" name="budget_usd" value=budget work>
-                        "If left empty: the agent's, or else $1. Reaching it pauses the mission."
+                        "Leave this empty to use the agent's budget, or $1 if it has none. "
+                        "The mission pauses when it reaches its budget."
                     </TextField>
                     <Show when=move || is_new>
                         <div class="row">

@@ -149,7 +149,7 @@ fn card(route: Memo<Route>, providers: Memo<Vec<Provider>>) -> impl IntoView {
                         <span class="badge accent">
                             {move || strategy_label(route.read().strategy).to_lowercase()}
                         </span>
-                        {system.then(|| view! { <span class="badge">"system"</span> })}
+                        {system.then(|| view! { <span class="badge">"built-in"</span> })}
                         {move || {
                             (!route.read().enabled).then(|| view! {
                                 <span class="badge warn">"disabled"</span>

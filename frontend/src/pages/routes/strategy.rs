@@ -65,7 +65,7 @@ pub fn StrategyBar(editor: Editor) -> impl IntoView {
                     prop:checked=move || route.read().retries != 0
                     on:change=set_retries
                 />
-                "Try once more"
+                "Retry if all fail"
             </label>
         </div>
         <Show when=move || editor.strategy.get() != route.read().strategy>

@@ -124,11 +124,13 @@ fn Filters() -> impl IntoView {
 async fn options(filter: &str) -> api::Result<Vec<SelectOption>> {
     let names: Vec<String> = match filter {
         "status" => Status::ALL.iter().map(Status::to_string).collect(),
-        "kind" => RunKind::ALL
-            .iter()
-            .filter(|kind| **kind != RunKind::HeldOut)
-            .map(RunKind::to_string)
-            .collect(),
+        "kind" => {
+            return Ok(RunKind::ALL
+                .iter()
+                .filter(|kind| **kind != RunKind::HeldOut)
+                .map(|kind| SelectOption::new(kind.to_string(), table::kind_label(*kind)))
+                .collect());
+        }
         "agent" => api::agents::choices()
             .await?
             .agents

@@ -33,24 +33,29 @@ pub fn RunTable(runs: Signal<Vec<Run>>, #[prop(into)] query: Signal<String>) -> 
     }
 }
 
+pub(super) fn kind_label(kind: RunKind) -> &'static str {
+    match kind {
+        RunKind::Turn => "Chat answer",
+        RunKind::Call => "API call",
+        RunKind::Title => "Chat title",
+        RunKind::Probe => "Provider test",
+        RunKind::Index => "Indexing",
+        RunKind::Search => "Search",
+        RunKind::Memory => "Memory",
+        RunKind::Command => "Command",
+        RunKind::Decision => "Decision",
+        RunKind::Eval | RunKind::HeldOut => "Eval case",
+        RunKind::Mission => "Mission",
+        RunKind::Dispatch => "Agent choice test",
+    }
+}
+
 fn row(run: Run, query: &str) -> impl IntoView + use<> {
     let last = run.last_step();
-    let purpose = match run.kind {
-        RunKind::Turn => run.agent.clone().unwrap_or("Auto".to_owned()),
-        RunKind::Call => run
-            .key
-            .as_ref()
-            .map_or("API call".to_owned(), |key| format!("Key: {key}")),
-        RunKind::Title => "Chat title".to_owned(),
-        RunKind::Probe => "Provider test".to_owned(),
-        RunKind::Index => "Indexing".to_owned(),
-        RunKind::Search => "Search".to_owned(),
-        RunKind::Memory => "Memory".to_owned(),
-        RunKind::Command => "Command".to_owned(),
-        RunKind::Decision => "Decision".to_owned(),
-        RunKind::Eval | RunKind::HeldOut => "Eval case".to_owned(),
-        RunKind::Mission => "Mission".to_owned(),
-        RunKind::Dispatch => "Agent choice test".to_owned(),
+    let purpose = match (run.kind, &run.key) {
+        (RunKind::Turn, _) => run.agent.clone().unwrap_or("Auto".to_owned()),
+        (RunKind::Call, Some(key)) => format!("Key: {key}"),
+        (kind, _) => kind_label(kind).to_owned(),
     };
     let target = href(&with_query(&format!("/runs/{}", run.id), query));
     let model = last.map(|step| {

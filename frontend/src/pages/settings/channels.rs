@@ -198,7 +198,7 @@ fn ChannelDialog(saved: Option<Channel>) -> impl IntoView {
                 "Each person's chat on the web has this title."
             </TextField>
             <TextField label="Base URL" name="base_url" value=base_url work>
-                {move || format!("If left empty: {}", kind.get().official_url())}
+                {move || format!("Leave this empty to use {}", kind.get().official_url())}
             </TextField>
         </FormDialog>
     }

@@ -97,7 +97,7 @@ pub fn KeyCards() -> impl IntoView {
                 <div>
                     <h2>"OpenAI's clients"</h2>
                     <p class="muted">
-                        "Give one this address and a key. Its model is a route, or "
+                        "Give your client this address and a key. As the model, name a route or "
                         <code>"agent/NAME"</code> "."
                     </p>
                 </div>

@@ -54,7 +54,7 @@ fn form(saved: Memo<TurnSettings>) -> impl IntoView {
     view! {
         <form class="fields" on:submit=submit on:input=move |_| is_saved.set(false)>
             <TextField
-                label="Seconds for the classifier to show that it is awake"
+                label="Seconds to reach the classifier's provider"
                 name="awake_seconds"
                 value=awake_seconds
                 work
@@ -80,7 +80,7 @@ fn form(saved: Memo<TurnSettings>) -> impl IntoView {
                  with its answer."
             </TextField>
             <TextField
-                label="Hours for which it keeps them"
+                label="Hours after which a turn is left out"
                 name="endless_hours"
                 value=endless_hours
                 work

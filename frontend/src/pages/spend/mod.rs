@@ -192,7 +192,7 @@ fn tiles(Report { month, now, .. }: &Report) -> impl IntoView + use<> {
              with the main route, after {classifier_usd} for sorting them."
         );
         if *unpriced_steps > 0 {
-            text += &format!(" Leaves out {unpriced_steps} unpriced.");
+            text += &format!(" This leaves out {unpriced_steps} with no price.");
         }
         tile("Saved by triage (an estimate)", figure, hint(text))
     });

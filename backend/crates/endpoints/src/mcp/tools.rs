@@ -7,7 +7,7 @@ use waypost_core::error::{Error, Kind, Result};
 use waypost_core::field;
 use waypost_core::prompt::Tool;
 use waypost_decisions::FinishedRun;
-use waypost_store::auth::Caller;
+use waypost_store::auth::{Access, Caller};
 
 use super::decision_tools;
 use waypost_app::App;
@@ -75,11 +75,7 @@ pub async fn call(
     let Some(tool) = ToolKind::parse(name) else {
         return Err(Error::not_found("tool", name));
     };
-    let scope = tool.required_scope();
-    if !caller.has_scope(scope) {
-        let message = format!("This needs the “{scope}” scope.");
-        return Err(Error::new(Kind::Forbidden, message));
-    }
+    caller.require(Access::Scope(tool.required_scope()))?;
     if let Some(key) = caller.key()
         && tool.is_rate_limited()
     {

@@ -1,5 +1,4 @@
-//! The one place that decides which endpoints, commands, models, sources and runs a caller may
-//! reach.
+//! Decides which endpoints, commands, models, sources and runs a caller may reach.
 //!
 //! An endpoint under `/api` that is not named here is for admins only.
 
@@ -148,7 +147,10 @@ impl Caller {
         if self.has_access(access) {
             return Ok(());
         }
-        let message = format!("This needs {}.", access.needs());
+        let mut message = format!("This needs {}.", access.needs());
+        if self.key().is_some() {
+            message += " A key's scopes are set under Settings → Keys.";
+        }
         Err(Error::new(Kind::Forbidden, message))
     }
 
