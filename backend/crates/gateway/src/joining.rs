@@ -83,7 +83,7 @@ pub async fn join_routes(
         if !offers.iter().any(|offer| offer.route == *route) {
             let message = format!(
                 "The provider cannot join the route “{route:.64}”. \
-                 It can join a system route that has room, if it has a model of that kind."
+                 It can join a built-in route that has room, if it has a model of that kind."
             );
             return Err(Error::invalid("join_routes", message));
         }
