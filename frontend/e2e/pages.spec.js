@@ -162,7 +162,7 @@ const LOOKS = [
   ["light", 390, 844],
 ];
 
-// The first two cover both themes and both widths. The others add only screenshots.
+// The first two cover both themes and both widths. ALL_LOOKS adds the others, and takes screenshots.
 for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS.slice(0, 2)) {
   test.describe(`${colorScheme} at ${width}`, () => {
     test.use({ colorScheme, viewport: { width, height }, reducedMotion: "reduce" });
@@ -172,7 +172,9 @@ for (const [colorScheme, width, height] of process.env.ALL_LOOKS ? LOOKS : LOOKS
       const look = async (name, sign) => {
         await expect(page.getByText(sign).filter({ visible: true }).first()).toBeVisible();
         await expect(page.locator("main .skeleton")).toHaveCount(0);
-        await page.screenshot({ path: `${project.outputDir}/screenshots/${name}-${width}-${colorScheme}.png` });
+        if (process.env.ALL_LOOKS) {
+          await page.screenshot({ path: `${project.outputDir}/screenshots/${name}-${width}-${colorScheme}.png` });
+        }
         await expectAccessible(page);
       };
       await open("/");

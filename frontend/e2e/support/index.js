@@ -55,6 +55,11 @@ export const test = base.extend({
   /** Logs in, and opens a page of Waypost. */
   open: async ({ page, server }, use) => {
     await use(async (path, origin = server.url) => {
+      // Posting the form directly saves loading the login page in every test.
+      const cookies = await page.context().cookies();
+      if (origin === server.url && cookies.length === 0) {
+        await page.request.post(`${origin}/login`, { form: { name: "admin", password: PASSWORD }, maxRedirects: 0 });
+      }
       await page.goto(origin + path);
       if (new URL(page.url()).pathname.endsWith("/login")) await logIn(page);
       await expect(page.locator(".frame")).toBeVisible();
